@@ -1,0 +1,10 @@
+workspace(name = "tributary")
+
+load("//bazel:libraries.bzl", "prebuilt_libraries")
+
+local_repository(
+    name = "rules_cc",
+    path = "bazel/rules_cc",
+)
+
+prebuilt_libraries(name = "libraries")

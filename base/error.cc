@@ -1,0 +1,35 @@
+#include "base/error.h"
+
+namespace tributary {
+namespace {
+
+constexpr int kMaxCallsShown = 12;
+
+}  // namespace
+
+std::string Error::Render() const {
+  std::string text = location_.known() ? location_.ToString() + ": " : "";
+  absl::StrAppend(&text, "error[", code_, "]: ", message_);
+  if (location_.known() && marks_.empty()) absl::StrAppend(&text, "\n", location_.Excerpt());
+  for (const auto& [location, label] : marks_) {
+    if (location.known()) {
+      absl::StrAppend(&text, "\n", location.ToString(), ":\n", location.Excerpt(label));
+    } else {
+      absl::StrAppend(&text, "\n  ", label);
+    }
+  }
+  int shown = 0;
+  for (const Location* call = location_.caller.get(); call != nullptr && shown < kMaxCallsShown;
+       call = call->caller.get(), ++shown) {
+    if (call->known()) absl::StrAppend(&text, "\nnote: called from ", call->ToString());
+  }
+  if (!help_.empty()) absl::StrAppend(&text, "\nhelp: ", help_);
+  return text;
+}
+
+absl::Status Annotate(const absl::Status& status, const std::string& context) {
+  if (status.ok()) return status;
+  return {status.code(), absl::StrCat(context, ": ", status.message())};
+}
+
+}  // namespace tributary

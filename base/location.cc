@@ -1,0 +1,37 @@
+#include "base/location.h"
+
+#include <algorithm>
+#include <string_view>
+
+#include "absl/strings/str_cat.h"
+
+namespace tributary {
+namespace {
+
+constexpr size_t kContext = 120;  // Bytes shown on each side of the caret.
+
+bool ContinuesCharacter(char byte) { return (byte & 0xC0) == 0x80; }
+
+}  // namespace
+
+std::string Location::ToString() const {
+  return absl::StrCat(line->file, ":", line->number, ":", column);
+}
+
+std::string Location::Excerpt(const std::string& label) const {
+  const std::string_view text = line->text;
+  const size_t caret = std::min<size_t>(std::max(column, 1) - 1, text.size());
+  size_t begin = caret - std::min(caret, kContext);
+  size_t end = std::min(text.size(), caret + kContext);
+  while (begin < caret && ContinuesCharacter(text[begin])) ++begin;
+  while (end < text.size() && ContinuesCharacter(text[end])) ++end;
+
+  std::string padding;
+  for (const char byte : text.substr(begin, caret - begin)) {
+    if (!ContinuesCharacter(byte)) padding += byte == '\t' ? '\t' : ' ';
+  }
+  return absl::StrCat(text.substr(begin, end - begin), "\n", padding, "^", label.empty() ? "" : " ",
+                      label);
+}
+
+}  // namespace tributary

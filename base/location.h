@@ -1,0 +1,34 @@
+#ifndef TRIBUTARY_BASE_LOCATION_H_
+#define TRIBUTARY_BASE_LOCATION_H_
+
+#include <memory>
+#include <string>
+
+namespace tributary {
+
+// One line of a program. It carries its text so that a worker, which has no source file, can
+// still show it.
+struct SourceLine {
+  std::string file;
+  int number = 0;
+  std::string text;
+};
+
+// A place in a program, with the chain of calls that led there. Cheap to copy.
+struct Location {
+  std::shared_ptr<const SourceLine> line;  // Null if the place is unknown.
+  int column = 0;                          // In bytes, from 1.
+  std::shared_ptr<const Location> caller;
+
+  bool known() const { return line != nullptr; }
+
+  // "file:line:column". Requires known().
+  std::string ToString() const;
+
+  // The source line and, below it, a caret and `label`. Requires known().
+  std::string Excerpt(const std::string& label = "") const;
+};
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_BASE_LOCATION_H_

@@ -1,0 +1,15 @@
+#ifndef TRIBUTARY_BASE_SHA256_H_
+#define TRIBUTARY_BASE_SHA256_H_
+
+#include <string>
+
+#include "absl/strings/cord.h"
+
+namespace tributary {
+
+// The digest as 64 lower-case hexadecimal digits.
+std::string Sha256(const absl::Cord& bytes);
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_BASE_SHA256_H_

@@ -1,0 +1,22 @@
+#ifndef TRIBUTARY_BASE_SPELLING_H_
+#define TRIBUTARY_BASE_SPELLING_H_
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tributary {
+
+// "; did you mean 'x'?" for the candidate nearest to `word`, or nothing if none is near.
+std::string DidYouMean(std::string_view word, const std::vector<std::string>& candidates);
+
+// "1 client", "2 clients".
+std::string Count(int64_t count, std::string_view noun);
+
+// The order of clients and sites: names made of digits first, by value, then the rest by bytes.
+bool NameLess(std::string_view a, std::string_view b);
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_BASE_SPELLING_H_

@@ -1,0 +1,49 @@
+#ifndef TRIBUTARY_BASE_THREAD_POOL_H_
+#define TRIBUTARY_BASE_THREAD_POOL_H_
+
+#include <atomic>
+#include <deque>
+#include <thread>
+#include <vector>
+
+#include "absl/base/thread_annotations.h"
+#include "absl/functional/any_invocable.h"
+#include "absl/synchronization/mutex.h"
+
+namespace tributary {
+
+// The cores that this process may use: its affinity mask, capped by its cgroup's quota.
+int AllowedCores();
+
+// A fixed set of threads that start tasks in the order given. Thread-safe.
+class ThreadPool {
+ public:
+  using Task = absl::AnyInvocable<void()>;
+
+  explicit ThreadPool(int threads);
+  // Finishes every task.
+  ~ThreadPool();
+
+  int size() const { return static_cast<int>(threads_.size()); }
+
+  void Schedule(Task task);
+
+  // Whether a thread has nothing to do. A hint, cheap enough for an inner loop.
+  bool HasIdleThread() const { return idle_.load(std::memory_order_relaxed) > 0; }
+  // Schedules `task` only if it can start at once, so a task may wait for it without deadlock.
+  bool TrySchedule(Task task);
+
+ private:
+  void Work();
+
+  absl::Mutex mutex_;
+  absl::CondVar wake_;
+  std::deque<Task> queue_ ABSL_GUARDED_BY(mutex_);
+  bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
+  std::atomic<int> idle_;  // Threads less unfinished tasks. Written under mutex_.
+  std::vector<std::jthread> threads_;
+};
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_BASE_THREAD_POOL_H_

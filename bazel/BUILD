@@ -1,0 +1,47 @@
+# The layers, from the bottom up. Each group holds the packages that may depend
+# on the layer that it is named after: the layer itself and all those above it.
+
+package_group(
+    name = "may_use_runtime",
+    packages = [
+        "//cmd/...",
+        "//runtime/...",
+        "//tests/...",
+    ],
+)
+
+package_group(
+    name = "may_use_executors",
+    includes = [":may_use_runtime"],
+    packages = ["//executors/..."],
+)
+
+package_group(
+    name = "may_use_data",
+    includes = [":may_use_executors"],
+    packages = ["//data/..."],
+)
+
+package_group(
+    name = "may_use_compiler",
+    includes = [":may_use_data"],
+    packages = ["//compiler/..."],
+)
+
+package_group(
+    name = "may_use_tensor",
+    includes = [":may_use_compiler"],
+    packages = ["//tensor/..."],
+)
+
+package_group(
+    name = "may_use_base",
+    includes = [":may_use_tensor"],
+    packages = ["//base/..."],
+)
+
+package_group(
+    name = "may_use_proto",
+    includes = [":may_use_base"],
+    packages = ["//proto/..."],
+)

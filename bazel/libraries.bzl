@@ -1,0 +1,59 @@
+"""Exposes the libraries that ./bazelw installed, as @libraries//:NAME."""
+
+# `packages` are pkg-config names; `links` are for libraries that ship no .pc file.
+_LIBRARIES = {
+    "abseil": {"packages": [
+        "absl_cleanup",
+        "absl_cord",
+        "absl_flat_hash_map",
+        "absl_flat_hash_set",
+        "absl_statusor",
+        "absl_str_format",
+        "absl_strings",
+        "absl_synchronization",
+        "absl_time",
+    ]},
+    "arrow": {"packages": ["arrow", "arrow-csv"]},
+    "cli11": {},
+    "grpc": {"packages": ["grpc++", "protobuf"]},
+    "gtest": {"packages": ["gmock_main"]},
+    "highway": {"packages": ["libhwy"]},
+    "indicators": {},
+    "json": {},
+    "onednn": {"links": ["-ldnnl", "-lgomp"]},
+    "openssl": {"packages": ["libcrypto"]},
+    "protobuf": {"packages": ["protobuf"]},
+    "spdlog": {"defines": ["SPDLOG_COMPILED_LIB", "SPDLOG_FMT_EXTERNAL"], "packages": ["spdlog"]},
+    "toml": {},
+}
+
+_TOOLS = ["protoc", "grpc_cpp_plugin"]
+
+def _link_flags(ctx, prefix, packages):
+    if not packages:
+        return []
+    result = ctx.execute(
+        [prefix + "/bin/pkg-config", "--libs-only-l"] + packages,
+        environment = {"PKG_CONFIG_PATH": "{0}/lib/pkgconfig:{0}/share/pkgconfig".format(prefix)},
+    )
+    if result.return_code:
+        fail(result.stderr)
+    return [flag for flag in result.stdout.strip().split(" ") if flag]
+
+def _prebuilt_libraries(ctx):
+    prefix = ctx.os.environ.get("TRIBUTARY_LIBRARIES")
+    if not prefix:
+        fail("run Bazel through ./bazelw, which installs the libraries")
+    build = ['package(default_visibility = ["//visibility:public"])', "exports_files(%r)" % _TOOLS]
+    search = ["-L%s/lib" % prefix, "-Wl,-rpath,%s/lib" % prefix, "-Wl,--as-needed", "-pthread"]
+    for name, library in _LIBRARIES.items():
+        links = _link_flags(ctx, prefix, library.get("packages")) + library.get("links", [])
+        build.append("cc_library(name = %r, defines = %r, linkopts = %r)" % (name, library.get("defines", []), search + links))
+    for tool in _TOOLS:
+        ctx.symlink("%s/bin/%s" % (prefix, tool), tool)
+    ctx.file("BUILD", "\n".join(build))
+
+prebuilt_libraries = repository_rule(
+    implementation = _prebuilt_libraries,
+    environ = ["TRIBUTARY_LIBRARIES"],
+)

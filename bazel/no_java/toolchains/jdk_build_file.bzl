@@ -1,0 +1,3 @@
+"""Declares no JDK."""
+
+JDK_BUILD_TEMPLATE = ""

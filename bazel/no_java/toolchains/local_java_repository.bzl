@@ -1,0 +1,4 @@
+"""Declares no JDK."""
+
+def local_java_repository(**_kwargs):
+    pass

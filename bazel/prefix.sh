@@ -1,0 +1,40 @@
+# Sourced by the scripts that install packages from conda-forge.
+
+tributary_cache="${XDG_CACHE_HOME:-$HOME/.cache}/tributary"
+
+# prefix FILE.yml [FLAG...]
+# Prints the folder that holds the packages of an environment file, and installs
+# them first if needed. The folder is keyed by the file's hash, so checkouts
+# share it and an edited file gets a new one.
+prefix() {
+  local file=$1 folder
+  shift
+  folder="$tributary_cache/$(basename "$file" .yml)-$(sha256sum <"$file" | cut -c1-12)"
+  if [[ ! -e "$folder/.complete" ]]; then
+    mkdir -p "$tributary_cache"
+    (
+      flock 9
+      [[ -e "$folder/.complete" ]] || install_prefix "$file" "$folder" "$@"
+    ) 9>"$tributary_cache/lock" >&2 || return
+  fi
+  echo "$folder"
+}
+
+install_prefix() {
+  local file=$1 folder=$2 installer packages
+  shift 2
+  if ! installer=$(type -P micromamba || type -P mamba || type -P conda); then
+    echo "error: Tributary installs its toolchain with micromamba, mamba or conda, and none is on the PATH."
+    echo "help: see https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html"
+    return 1
+  fi
+  echo "Installing $(basename "$file") into $folder"
+  mapfile -t packages < <(sed -n '/^dependencies:/,$s/^  - //p' "$file")
+  rm -rf "$folder"
+  if ! "$installer" create --yes --prefix "$folder" --override-channels --channel conda-forge \
+    "$@" "${packages[@]}" >"$folder.log" 2>&1; then
+    tail -n 20 "$folder.log"
+    return 1
+  fi
+  touch "$folder/.complete"
+}
