@@ -1,0 +1,21 @@
+#ifndef TRIBUTARY_TENSOR_FORMAT_H_
+#define TRIBUTARY_TENSOR_FORMAT_H_
+
+#include <string>
+#include <string_view>
+
+#include "tensor/spec.h"
+
+namespace tributary {
+
+// The shortest digits that read back as the same number, laid out as Python's repr does.
+std::string FloatRepr(double value);
+std::string FloatRepr(float value);
+
+// Row-major elements as Python writes them: `format(x, spec)` for a scalar, and nested lists of
+// such elements for an array. Throws on a format spec that the dtype does not take.
+std::string FormatElements(const TensorSpec& spec, const void* elements, std::string_view format);
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_TENSOR_FORMAT_H_

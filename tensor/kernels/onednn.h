@@ -1,0 +1,34 @@
+#ifndef TRIBUTARY_TENSOR_KERNELS_ONEDNN_H_
+#define TRIBUTARY_TENSOR_KERNELS_ONEDNN_H_
+
+#include <functional>
+#include <vector>
+
+#include "oneapi/dnnl/dnnl.hpp"
+#include "tensor/kernel.h"
+
+// Only kernels include this header.
+namespace tributary::onednn {
+
+// An operand or the result of a primitive: its role, and its layout in our memory.
+struct Argument {
+  int role;
+  dnnl::memory::desc layout;
+};
+
+// Row-major float32.
+dnnl::memory::desc Plain(const Dims& dims);
+// float32 in whichever layout the primitive runs fastest on.
+dnnl::memory::desc AnyLayout(const Dims& dims);
+
+using Describe =
+    std::function<dnnl::primitive_desc(const dnnl::engine&, const dnnl::primitive_attr&)>;
+
+// A single-threaded kernel that runs the primitive from `describe`, converting its inputs and its
+// output through scratch memory where the primitive wants other layouts than ours.
+Kernel MakeKernel(const Describe& describe, const std::vector<Argument>& inputs,
+                  const Argument& output);
+
+}  // namespace tributary::onednn
+
+#endif  // TRIBUTARY_TENSOR_KERNELS_ONEDNN_H_

@@ -1,0 +1,156 @@
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "tensor/kernels/convolution.h"
+#include "tensor/kernels/onednn.h"
+#include "tensor/kernels/vector_math.h"
+
+namespace tributary {
+namespace {
+
+// A window over every plane of a batch of images.
+struct Pool {
+  // Calls `visit(offset of the plane, row, column, offset in the pooled array)`.
+  template <typename Visit>
+  void ForEachWindow(const Visit& visit) const {
+    int64_t at = 0;
+    for (int64_t plane = 0; plane < image[0] * image[1]; ++plane) {
+      for (int64_t row = 0; row < pooled[2]; ++row) {
+        for (int64_t column = 0; column < pooled[3]; ++column) {
+          visit(plane * image[2] * image[3], row, column, at++);
+        }
+      }
+    }
+  }
+
+  // Calls `visit(offset of the window's maximum, offset in the pooled array)`.
+  template <typename T, typename Visit>
+  void ForEachMaximum(const T* x, const Visit& visit) const {
+    ForEachWindow([&](int64_t plane, int64_t row, int64_t column, int64_t at) {
+      int64_t best = -1;
+      T most = 0;
+      window.ForEachTap(row, column, image[2], image[3], [&](int64_t /*tap*/, int64_t pixel) {
+        const T value = x[plane + pixel];
+        const bool better = best < 0 || (!(value <= most) && !std::isnan(most));
+        best = better ? pixel : best;
+        most = better ? value : most;
+      });
+      visit(plane + best, at);
+    });
+  }
+
+  // Calls `visit(offset in the image, offset in the pooled array)` for each pixel of each window.
+  template <typename Visit>
+  void ForEachPixel(const Visit& visit) const {
+    ForEachWindow([&](int64_t plane, int64_t row, int64_t column, int64_t at) {
+      window.ForEachTap(row, column, image[2], image[3],
+                        [&](int64_t /*tap*/, int64_t pixel) { visit(plane + pixel, at); });
+    });
+  }
+
+  dnnl::pooling_forward::primitive_desc Forward(dnnl::algorithm algorithm, dnnl::prop_kind kind,
+                                                const dnnl::engine& engine,
+                                                const dnnl::primitive_attr& attributes) const {
+    return {engine,
+            kind,
+            algorithm,
+            onednn::Plain(image),
+            onednn::Plain(pooled),
+            Pair(window.stride),
+            Pair(window.size),
+            {0, 0},
+            Pair(window.padding),
+            Pair(window.padding, 2),
+            attributes};
+  }
+
+  Kernel ThroughOneDnn(dnnl::algorithm algorithm) const {
+    return onednn::MakeKernel(
+        [&](const dnnl::engine& engine, const dnnl::primitive_attr& attributes) {
+          return Forward(algorithm, dnnl::prop_kind::forward_inference, engine, attributes);
+        },
+        {{DNNL_ARG_SRC, onednn::Plain(image)}}, {DNNL_ARG_DST, onednn::Plain(pooled)});
+  }
+
+  static dnnl::memory::dims Pair(const Dims& values, int first = 0) {
+    return {values[first], values[first + 1]};
+  }
+
+  Window window;
+  Dims image;
+  Dims pooled;
+};
+
+constexpr auto kAverage = dnnl::algorithm::pooling_avg_include_padding;
+
+template <typename T>
+Kernel ExactMaxPool(const Pool& pool) {
+  return {[pool](const Buffers& buffers) {
+    const T* const x = buffers.in<T>(0);
+    pool.ForEachMaximum(x, [&](int64_t best, int64_t at) { buffers.out<T>()[at] = x[best]; });
+  }};
+}
+
+template <typename T>
+Kernel MaxPoolIndex(const Pool& pool) {
+  return {[pool](const Buffers& buffers) {
+    pool.ForEachMaximum(buffers.in<T>(0),
+                        [&](int64_t best, int64_t at) { buffers.out<int64_t>()[at] = best; });
+  }};
+}
+
+Kernel AverageInFloat64(const Pool& pool, bool transpose, int64_t size) {
+  return {[pool, transpose, size](const Buffers& buffers) {
+    const auto area = static_cast<double>(Product(pool.window.size));
+    std::fill_n(buffers.out<double>(), size, 0.0);
+    pool.ForEachPixel([&](int64_t pixel, int64_t at) {
+      buffers.out<double>()[transpose ? pixel : at] +=
+          buffers.in<double>(0)[transpose ? at : pixel] / area;
+    });
+  }};
+}
+
+}  // namespace
+
+Kernel MaxPoolKernel(const Window& window, const OpSite& site) {
+  const Pool pool{window, site.dims(0), site.result.dims};
+  if (site.result.dtype == DType::kFloat64) return ExactMaxPool<double>(pool);
+  Kernel fast = pool.ThroughOneDnn(dnnl::algorithm::pooling_max);
+  // oneDNN loses NaN, and turns a window of -inf into the lowest finite float.
+  return {[fast = std::move(fast.run), exact = ExactMaxPool<float>(pool).run,
+           size = site.operands[0].size()](const Buffers& buffers) {
+            (AllFinite(buffers.in<float>(0), size) ? fast : exact)(buffers);
+          },
+          fast.scratch_bytes};
+}
+
+Kernel MaxPoolIndexKernel(const Window& window, const OpSite& site) {
+  const Pool pool{window, site.dims(0), site.result.dims};
+  return site.operands[0].dtype == DType::kFloat32 ? MaxPoolIndex<float>(pool)
+                                                   : MaxPoolIndex<double>(pool);
+}
+
+Kernel AveragePoolKernel(const Window& window, const OpSite& site) {
+  const Pool pool{window, site.dims(0), site.result.dims};
+  return site.result.dtype == DType::kFloat32 ? pool.ThroughOneDnn(kAverage)
+                                              : AverageInFloat64(pool, false, site.result.size());
+}
+
+Kernel AveragePoolTransposeKernel(const Window& window, const OpSite& site) {
+  const Pool pool{window, site.result.dims, site.dims(0)};
+  if (site.result.dtype == DType::kFloat64) return AverageInFloat64(pool, true, site.result.size());
+  const dnnl::memory::desc image = onednn::Plain(pool.image);
+  const dnnl::memory::desc pooled = onednn::Plain(pool.pooled);
+  return onednn::MakeKernel(
+      [&](const dnnl::engine& engine, const dnnl::primitive_attr& attributes) {
+        return dnnl::pooling_backward::primitive_desc(
+            engine, kAverage, image, pooled, Pool::Pair(window.stride), Pool::Pair(window.size),
+            {0, 0}, Pool::Pair(window.padding), Pool::Pair(window.padding, 2),
+            pool.Forward(kAverage, dnnl::prop_kind::forward_training, engine, attributes),
+            attributes);
+      },
+      {{DNNL_ARG_DIFF_DST, pooled}}, {DNNL_ARG_DIFF_SRC, image});
+}
+
+}  // namespace tributary

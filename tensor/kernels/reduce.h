@@ -1,0 +1,23 @@
+#ifndef TRIBUTARY_TENSOR_KERNELS_REDUCE_H_
+#define TRIBUTARY_TENSOR_KERNELS_REDUCE_H_
+
+#include "tensor/kernel.h"
+
+namespace tributary {
+
+enum class Reduction { kSum, kProduct, kMax, kMin };
+
+// Reduces the sorted `axes` of `x`. The order of the arithmetic depends on the shape alone.
+Kernel ReduceKernel(Reduction reduction, const TensorSpec& x, const Dims& axes);
+
+// The first position of the extreme along the axis, where NaN is the most extreme of all.
+Kernel ArgExtremeKernel(const OpSite& site);
+
+Kernel CumulativeSumKernel(const OpSite& site);
+
+// Stable, with NaN above every number.
+Kernel ArgSortKernel(const OpSite& site);
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_TENSOR_KERNELS_REDUCE_H_

@@ -1,0 +1,105 @@
+#include "tensor/op.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "tensor/functions.h"
+#include "tensor/kernels/elementwise.h"
+
+namespace tributary {
+namespace {
+
+bool Holds(const Attribute& attribute, ArgumentKind kind) {
+  return std::visit(
+      [kind](const auto& value) { return Argument(value).index() == static_cast<size_t>(kind); },
+      attribute);
+}
+
+void CheckArity(const Op& op, size_t operands, const Attributes& attributes) {
+  size_t fixed = 0;
+  size_t seen = 0;
+  bool variadic = false;
+  bool fits = true;
+  for (const ArgumentType& type : op.types) {
+    if (type.kind <= ArgumentKind::kKey) {
+      fixed += type.kind != ArgumentKind::kShape;
+      variadic |= type.kind == ArgumentKind::kShape || type.kind == ArgumentKind::kTensors;
+    } else {
+      fits &= seen < attributes.size() && Holds(attributes[seen++], type.kind);
+    }
+  }
+  if (!fits || seen != attributes.size() || operands < fixed || (operands > fixed && !variadic)) {
+    throw Error("call", "the arguments do not fit ", op.signature.ToString());
+  }
+}
+
+int64_t SizeOf(const Operand& operand) {
+  if (operand.spec.dtype != DType::kInt64 || !operand.spec.is_scalar()) {
+    throw Error("type", "a dimension must be an integer, not ", operand.spec);
+  }
+  if (operand.value == nullptr) return kUnknown;
+  const int64_t size = *operand.value->data<int64_t>();
+  if (size < 0) throw Error("shape", "a dimension cannot be ", size);
+  return size;
+}
+
+}  // namespace
+
+size_t ArrayOperandCount(const Op& op, size_t count) {
+  const auto shape = std::ranges::find(op.types, ArgumentKind::kShape, &ArgumentType::kind);
+  return shape == op.types.end() ? count : shape - op.types.begin();
+}
+
+OpSite Resolve(const Op& op, std::span<const Operand> operands, Attributes attributes) {
+  CheckArity(op, operands.size(), attributes);
+  OpSite site{.attributes = std::move(attributes)};
+  const size_t arrays = ArrayOperandCount(op, operands.size());
+  for (const Operand& operand : operands) {
+    if (operand.spec.ragged_depth > 0 || operand.spec.secret) {
+      throw Error("type", op.name(), " does not take ", operand.spec);
+    }
+    if (site.operands.size() < arrays) {
+      site.operands.push_back(operand.spec);
+    } else {
+      site.sizes.push_back(SizeOf(operand));
+    }
+  }
+  site.result = op.primitive->type(site);
+  CheckValid(site.result);
+  return site;
+}
+
+bool CanFail(const Op& op, const OpSite& site) {
+  return op.primitive->can_fail != nullptr && op.primitive->can_fail(site);
+}
+
+bool IsView(const Op& op, const OpSite& site) {
+  return op.primitive->is_view != nullptr && op.primitive->is_view(site);
+}
+
+Kernel MakeKernel(const Op& op, const OpSite& site) {
+  if (site.result.size() == 0) return {[](const Buffers&) {}};
+  if (op.primitive->kernel != nullptr) return op.primitive->kernel(site);
+  ElementwiseLoop loop(site.result.dims);
+  std::vector<ElementwiseLoop::Value> inputs;
+  inputs.reserve(site.operands.size());
+  for (const TensorSpec& operand : site.operands) inputs.push_back(loop.AddInput(operand));
+  loop.AddStep(op.primitive->span(site), inputs, site.result.dtype);
+  return std::move(loop).Finish();
+}
+
+Tensor PullBack(const Op& op, const Primal& primal, int operand, const Tensor& g) {
+  const Tensor& x = primal[operand];
+  Tensor cotangent = op.primitive->pullback(primal, operand, g);
+  if (op.primitive->span && primal.operands.size() > 1) {
+    // Beside scalars alone, an operand cannot have been broadcast.
+    const auto arrays = std::ranges::count_if(primal.operands, &Tensor::rank);
+    if (arrays > (x.rank() > 0)) cotangent = SumToShape(cotangent, ShapeOf(x));
+  }
+  return IsAssignable(x.spec().With(x.dims()), cotangent.spec())
+             ? cotangent
+             : ExpectShape(AsType(cotangent, x.dtype()), ShapeOf(x));
+}
+
+}  // namespace tributary

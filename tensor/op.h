@@ -1,0 +1,132 @@
+#ifndef TRIBUTARY_TENSOR_OP_H_
+#define TRIBUTARY_TENSOR_OP_H_
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "tensor/kernel.h"
+#include "tensor/signature.h"
+#include "tensor/tensor.h"
+
+namespace tributary {
+
+using Tensors = std::vector<Tensor>;
+
+// Dimensions as int64 scalars, each of which may be known only at run time.
+struct Shape : Tensors {
+  using Tensors::Tensors;
+};
+
+// Names a random stream. The compiler supplies one for each draw.
+struct Key {
+  Tensor value;
+};
+
+// `(1, 2)` or "same".
+using Padding = std::variant<Dims, std::string>;
+
+// An argument of any op. The alternatives are in the order of ArgumentKind.
+using Argument = std::variant<std::monostate, Tensor, Tensors, Shape, Key, bool, int64_t, double,
+                              Dims, DType, std::string, Padding>;
+
+enum class ArgumentKind {
+  kNone,
+  kTensor,
+  kTensors,
+  kShape,
+  kKey,
+  kBool,
+  kInt,
+  kFloat,
+  kInts,
+  kDType,
+  kText,
+  kPadding
+};
+
+struct ArgumentType {
+  ArgumentKind kind;
+  bool optional = false;
+};
+
+// How operands are cast before a primitive sees them.
+enum class Promotion {
+  kNone,
+  kCommon,      // All to their common dtype.
+  kComparison,  // The same, but a Python integer is never narrowed.
+  kArithmetic,  // The same, with booleans as integers.
+  kFloating,    // The same, with booleans and integers as floats.
+  kBranches,    // All but the first to their common dtype.
+};
+
+// What a derivative rule sees of the op that it differentiates.
+struct Primal {
+  const Tensors& operands;
+  const Attributes& attributes;
+  const Tensor& result;
+
+  const Tensor& operator[](int operand) const { return operands[operand]; }
+};
+
+// Maps the result's cotangent `g` to that of one floating operand, in ordinary ops. The rule of an
+// element-wise op may ignore broadcasting.
+using Pullback = Tensor (*)(const Primal& p, int operand, const Tensor& g);
+
+// An op that has a kernel. Building blocks hold only these.
+struct Primitive {
+  Promotion promotion = Promotion::kNone;
+  // Must throw on any site that the kernel could not run safely.
+  std::function<TensorSpec(const OpSite&)> type;
+  // An element-wise op has `span`, any other has `kernel`.
+  std::function<SpanKernel(const OpSite&)> span;
+  Kernel (*kernel)(const OpSite&) = nullptr;
+  // Whether the result is the first operand's memory whenever both have as many bytes.
+  bool (*is_view)(const OpSite&) = nullptr;
+  // Whether some elements make the kernel throw, in which case the op is never dropped or fused.
+  bool (*can_fail)(const OpSite&) = nullptr;
+  // The kernel reads the operands' shapes, but not their elements.
+  bool reads_shape_only = false;
+  Pullback pullback = nullptr;
+  // The derivative is zero wherever it exists.
+  bool piecewise_constant = false;
+};
+
+// A row of the op table: a primitive, or a definition in other ops.
+struct Op {
+  Signature signature;
+  std::vector<ArgumentType> types;  // One for each parameter.
+  std::optional<Primitive> primitive;
+  std::function<Tensor(std::span<const Argument>)> definition;
+
+  const std::string& name() const { return signature.name; }
+};
+
+// An operand of a primitive: its spec, and its value if that is known.
+struct Operand {
+  TensorSpec spec;
+  const Tensor* value = nullptr;
+};
+
+// Checks `operands` and `attributes` against a primitive's signature and type rule. Throws.
+OpSite Resolve(const Op& op, std::span<const Operand> operands, Attributes attributes);
+
+// How many of a primitive's `count` operands are arrays. The rest give sizes.
+size_t ArrayOperandCount(const Op& op, size_t count);
+
+bool CanFail(const Op& op, const OpSite& site);
+bool IsView(const Op& op, const OpSite& site);
+
+// Requires a site whose dimensions are all known.
+Kernel MakeKernel(const Op& op, const OpSite& site);
+
+// The cotangent of one operand, with that operand's shape. Requires a pullback.
+Tensor PullBack(const Op& op, const Primal& primal, int operand, const Tensor& g);
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_TENSOR_OP_H_

@@ -1,0 +1,191 @@
+#include <cmath>
+#include <concepts>
+
+#include "tensor/dispatch.h"
+#include "tensor/functions.h"
+#include "tensor/kernels/scalar_math.h"
+#include "tensor/ops/declare.h"
+#include "tensor/ops/families.h"
+
+namespace tributary {
+namespace {
+
+using scalar::Checked;
+using scalar::Floating;
+using scalar::Number;
+
+template <typename T>
+concept Int = std::same_as<T, int64_t>;
+
+template <Number T>
+T PythonPow(T base, T exponent) {
+  if constexpr (Floating<T>) {
+    const T result = std::pow(base, exponent);
+    if (std::isfinite(result) || !std::isfinite(base) || !std::isfinite(exponent)) return result;
+    throw Error("arithmetic", base == 0            ? "zero cannot be raised to a negative power"
+                              : std::isnan(result) ? "a negative number has no fractional power"
+                                                   : "the power is too large for a float");
+  } else {
+    return scalar::IntegerPow<int64_t>(base, exponent, scalar::CheckedMultiply);
+  }
+}
+
+// Each branch is kept finite where it is not selected, so that higher derivatives are too.
+Tensor PowPullback(const Primal& p, int operand, const Tensor& g) {
+  const Tensor base = Strong(p[0]);
+  const Tensor& exponent = p[1];
+  if (operand == 1) return g * p.result * Log(Where(Equal(base, 0), 1, base));
+  if (exponent.is_dense() && exponent.rank() == 0 && exponent.As<double>() != 0) {
+    return g * (exponent * Pow(base, exponent - 1));
+  }
+  return g * (exponent * Pow(Where(Equal(base, 0) & Equal(exponent, 0), 1, base), exponent - 1));
+}
+
+// A tie shares the gradient equally.
+Tensor ExtremePullback(const Primal& p, int operand, const Tensor& g) {
+  return Where(Equal(p[0], p[1]), g / 2, Where(Equal(p[operand], p.result), g, 0));
+}
+
+Tensor Square(const Tensor& x) { return x * x; }
+Tensor Reciprocal(const Tensor& x) { return 1 / x; }
+Tensor Positive(const Tensor& x) { return x * 1; }
+
+void AddRing(OpTable& table) {
+  constexpr Promotion kPromotion = Promotion::kArithmetic;
+  Elementwise(table, "add(x1, x2)", kPromotion, []<Number T>(T a, T b) {
+    return scalar::Add(a, b);
+  }).OnPythonScalars([]<Int T>(T a, T b) {
+      return Checked(__int128{a} + b);
+    }).WithPullback([](const Primal&, int, const Tensor& g) { return g; });
+  Elementwise(table, "subtract(x1, x2)", kPromotion, []<Number T>(T a, T b) {
+    return scalar::Subtract(a, b);
+  }).OnPythonScalars([]<Int T>(T a, T b) {
+      return Checked(__int128{a} - b);
+    }).WithPullback([](const Primal&, int i, const Tensor& g) { return i == 0 ? g : -g; });
+  Elementwise(table, "multiply(x1, x2)", kPromotion, []<Number T>(T a, T b) {
+    return scalar::Multiply(a, b);
+  }).OnPythonScalars([]<Int T>(T a, T b) {
+      return scalar::CheckedMultiply(a, b);
+    }).WithPullback([](const Primal& p, int i, const Tensor& g) { return g * p[1 - i]; });
+  Elementwise(table, "negative(x)", kPromotion, []<Number T>(T x) {
+    return Floating<T> ? T(-x) : scalar::Subtract(T{0}, x);
+  }).OnPythonScalars([]<Int T>(T x) {
+      return Checked(-__int128{x});
+    }).WithPullback([](const Primal&, int, const Tensor& g) { return -g; });
+  Elementwise(table, "abs(x)", kPromotion, []<Number T>(T x) {
+    return x > 0 ? x : scalar::Subtract(T{0}, x);
+  }).OnPythonScalars([]<Int T>(T x) {
+      return Checked(x < 0 ? -__int128{x} : x);
+    }).WithPullback([](const Primal& p, int, const Tensor& g) {
+    return g * Apply("sign", {p[0]});
+  });
+  table.Define("square(x)", Square);
+  table.Define("positive(x)", Positive);
+}
+
+void AddDivision(OpTable& table) {
+  Elementwise(table, "divide(x1, x2)", Promotion::kFloating, []<Floating T>(T a, T b) {
+    return a / b;
+  }).OnPythonScalars([]<Floating T>(T a, T b) {
+      return a / scalar::Divisor(b);
+    }).WithPullback([](const Primal& p, int i, const Tensor& g) {
+    return i == 0 ? g / p[1] : -(g / p[1]) * p.result;
+  });
+  Elementwise(table, "floor_divide(x1, x2)", Promotion::kArithmetic,
+              []<Number T>(T a, T b) { return scalar::FloorDivide(a, b); })
+      .OnPythonScalars([]<Number T>(T a, T b) -> T {
+        if (Int<T> && b == T(-1)) return Checked(-static_cast<__int128>(a));
+        return scalar::FloorDivide(a, scalar::Divisor(b));
+      })
+      .FailsOnIntegers()
+      .PiecewiseConstant();
+  Elementwise(table, "remainder(x1, x2)", Promotion::kArithmetic,
+              []<Number T>(T a, T b) { return scalar::Remainder(a, b); })
+      .OnPythonScalars([]<Number T>(T a, T b) { return scalar::Remainder(a, scalar::Divisor(b)); })
+      .FailsOnIntegers()
+      .WithPullback([](const Primal& p, int i, const Tensor& g) {
+        return i == 0 ? g : -g * FloorDivide(p[0], p[1]);
+      });
+  Elementwise(table, "ops.pow(x1, x2)", Promotion::kArithmetic,
+              []<Number T>(T a, T b) -> T {
+                if constexpr (Floating<T>) {
+                  return std::pow(a, b);
+                } else {
+                  return scalar::IntegerPow(a, b, scalar::Multiply<T>);
+                }
+              })
+      .OnPythonScalars([]<Number T>(T a, T b) { return PythonPow(a, b); })
+      .FailsOnIntegers()
+      .WithPullback(PowPullback);
+  table.Define("pow(x1, x2)", Pow);
+  table.AddSpelling("power", "pow");
+  table.Define("reciprocal(x)", Reciprocal);
+}
+
+void AddOrderAndRounding(OpTable& table) {
+  Elementwise(table, "maximum(x1, x2)", Promotion::kCommon, []<typename T>(const T& a, const T& b) {
+    return scalar::Maximum(a, b);
+  }).WithPullback(ExtremePullback);
+  Elementwise(table, "minimum(x1, x2)", Promotion::kCommon, []<typename T>(const T& a, const T& b) {
+    return scalar::Minimum(a, b);
+  }).WithPullback(ExtremePullback);
+  table.Define("clip(x, min=None, max=None)", Clip);
+  table.AddSpelling("clamp", "clip");
+
+  constexpr Promotion kPromotion = Promotion::kArithmetic;
+  Elementwise(table, "sign(x)", kPromotion, []<Number T>(T x) -> T {
+    return x > 0 ? 1 : x < T{0} ? -1 : x;
+  }).PiecewiseConstant();
+  Elementwise(table, "floor(x)", kPromotion, []<Number T>(T x) -> T {
+    return Floating<T> ? T(std::floor(x)) : x;
+  }).PiecewiseConstant();
+  Elementwise(table, "ceil(x)", kPromotion, []<Number T>(T x) -> T {
+    return Floating<T> ? T(std::ceil(x)) : x;
+  }).PiecewiseConstant();
+  Elementwise(table, "trunc(x)", kPromotion, []<Number T>(T x) -> T {
+    return Floating<T> ? T(std::trunc(x)) : x;
+  }).PiecewiseConstant();
+  Elementwise(table, "round(x)", kPromotion, []<Number T>(T x) -> T {
+    return Floating<T> ? T(std::nearbyint(x)) : x;
+  }).PiecewiseConstant();
+}
+
+// Whether `x` is a Python scalar known to be `value`.
+bool IsConstant(const Tensor& x, double value) {
+  return x.weak() && x.is_dense() && x.As<double>() == value;
+}
+
+}  // namespace
+
+Tensor operator+(const Tensor& a, const Tensor& b) { return Apply("add", {a, b}); }
+Tensor operator-(const Tensor& a, const Tensor& b) { return Apply("subtract", {a, b}); }
+Tensor operator*(const Tensor& a, const Tensor& b) { return Apply("multiply", {a, b}); }
+Tensor operator/(const Tensor& a, const Tensor& b) { return Apply("divide", {a, b}); }
+Tensor operator-(const Tensor& x) { return Apply("negative", {x}); }
+Tensor FloorDivide(const Tensor& a, const Tensor& b) { return Apply("floor_divide", {a, b}); }
+Tensor Abs(const Tensor& x) { return Apply("abs", {x}); }
+Tensor Maximum(const Tensor& a, const Tensor& b) { return Apply("maximum", {a, b}); }
+Tensor Minimum(const Tensor& a, const Tensor& b) { return Apply("minimum", {a, b}); }
+
+Tensor Pow(const Tensor& base, const Tensor& exponent) {
+  if (IsFloating(base.dtype()) && !base.weak() && IsConstant(exponent, 2)) return base * base;
+  // In Python, 2 ** -1 is a float.
+  if (base.weak() && exponent.weak() && exponent.is_dense() && exponent.As<double>() < 0) {
+    return Apply("ops.pow", {AsFloating(base), exponent});
+  }
+  return Apply("ops.pow", {base, exponent});
+}
+
+// At a bound the gradient goes to `x`, as in PyTorch. NaN stays NaN.
+Tensor Clip(const Tensor& x, const std::optional<Tensor>& min, const std::optional<Tensor>& max) {
+  const Tensor raised = min ? Where(x < *min, *min, x) : x;
+  return max ? Where(raised > *max, *max, raised) : raised;
+}
+
+void AddArithmeticOps(OpTable& table) {
+  AddRing(table);
+  AddDivision(table);
+  AddOrderAndRounding(table);
+}
+
+}  // namespace tributary

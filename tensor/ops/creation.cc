@@ -1,0 +1,188 @@
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include "tensor/dispatch.h"
+#include "tensor/functions.h"
+#include "tensor/kernels/scalar_math.h"
+#include "tensor/kernels/vector_math.h"
+#include "tensor/ops/declare.h"
+#include "tensor/ops/families.h"
+
+namespace tributary {
+namespace {
+
+// To an integer, arrays saturate (floats) or wrap (integers), and Python scalars must fit.
+template <typename To, bool kChecked>
+struct Convert {
+  template <typename From>
+    requires std::is_same_v<From, To> || (std::is_arithmetic_v<From> && std::is_arithmetic_v<To>)
+  To operator()(const From& x) const {
+    if constexpr (scalar::Integer<To> && (kChecked || scalar::Floating<From>)) {
+      using Limits = std::numeric_limits<To>;
+      const long double exact = x;
+      if (!(exact > Limits::min() - 1.0L && exact < Limits::max() + 1.0L)) {
+        if (kChecked) throw Error("arithmetic", +x, " does not fit in ", DTypeOf<To>());
+        return x > From{0} ? Limits::max() : x < From{0} ? Limits::min() : 0;
+      }
+    }
+    return static_cast<To>(x);
+  }
+};
+
+bool IsCheckedCast(const OpSite& site) {
+  return IsInteger(site.result.dtype) && site.result.dtype != site.operands[0].dtype &&
+         (site.result.weak || site.operands[0].weak);
+}
+
+TensorSpec CastType(const OpSite& site) {
+  const TensorSpec& x = site.operands[0];
+  if ((x.dtype == DType::kString) != (site.dtype(0) == DType::kString)) {
+    throw Error("type", x, " cannot be converted to ", site.dtype(0));
+  }
+  return {site.dtype(0), x.dims, site.flag(1)};
+}
+
+SpanKernel CastKernel(const OpSite& site) {
+  const DType from = site.operands[0].dtype;
+  if (from == DType::kUint8 && site.result.dtype == DType::kFloat32) return ByteToFloatKernel();
+  return VisitDType(site.result.dtype, [&]<typename To>() {
+    return VisitDType(from, [&]<typename From>() {
+      return (IsCheckedCast(site) ? ScalarKernelOf<Convert<To, true>, From>()
+                                  : ScalarKernelOf<Convert<To, false>, From>())
+          ->kernel;
+    });
+  });
+}
+
+TensorSpec IotaType(const OpSite& site) {
+  if (site.sizes.size() != 1) throw Error("shape", "iota takes one size");
+  return {DType::kInt64, site.sizes};
+}
+
+Kernel IotaKernel(const OpSite& site) {
+  return {[count = site.sizes[0]](const Buffers& buffers) {
+    std::iota(buffers.out<int64_t>(), buffers.out<int64_t>() + count, int64_t{0});
+  }};
+}
+
+// New floating arrays are float32.
+DType DefaultDType(const Tensor& x) {
+  return x.weak() && IsFloating(x.dtype()) ? DType::kFloat32 : x.dtype();
+}
+
+Tensor AsArray(const Tensor& x, std::optional<DType> dtype) {
+  return AsType(x, dtype.value_or(DefaultDType(x)));
+}
+
+Tensor FullLike(const Tensor& x, const Tensor& value, std::optional<DType> dtype) {
+  return Full(ShapeOf(x), value, dtype.value_or(x.dtype()));
+}
+
+template <int kValue>
+Tensor Filled(const Shape& shape, std::optional<DType> dtype) {
+  return Full(shape, kValue, dtype.value_or(DType::kFloat32));
+}
+
+template <int kValue>
+Tensor FilledLike(const Tensor& x, std::optional<DType> dtype) {
+  return FullLike(x, kValue, dtype);
+}
+
+Tensor Arange(const Tensor& first, const std::optional<Tensor>& second, const Tensor& step,
+              std::optional<DType> dtype) {
+  const Tensor start = second ? first : Tensor(0);
+  const Tensor stop = second.value_or(first);
+  if (!IsFloating(std::max({start.dtype(), stop.dtype(), step.dtype()}))) {
+    const Tensor count = RangeLength(AsIndex(start), AsIndex(stop), AsIndex(step));
+    return AsType(start + Iota(count) * step, dtype.value_or(DType::kInt64));
+  }
+  const Tensor count = Cast(Apply("ceil", {(stop - start) / step}), DType::kInt64, true);
+  return AsType(start + AsType(Iota(Maximum(count, 0)), DType::kFloat64) * step,
+                dtype.value_or(DType::kFloat32));
+}
+
+Tensor Linspace(const Tensor& start, const Tensor& stop, const Tensor& num,
+                std::optional<DType> dtype, bool endpoint) {
+  const Tensor fraction = Iota(num) / Maximum(endpoint ? num - 1 : num, 1);
+  return AsType(Where(Equal(fraction, 1), stop, start + fraction * (stop - start)),
+                dtype.value_or(DType::kFloat32));
+}
+
+Tensor Eye(const Tensor& rows, const std::optional<Tensor>& columns, const Tensor& k,
+           std::optional<DType> dtype) {
+  return AsType(Equal(ExpandDims(Iota(rows), 1) + k, Iota(columns.value_or(rows))),
+                dtype.value_or(DType::kFloat32));
+}
+
+}  // namespace
+
+Tensor Cast(const Tensor& x, DType dtype, bool weak) {
+  return x.dtype() == dtype && x.weak() == weak ? x : Apply("ops.cast", {x}, {dtype, weak});
+}
+
+Tensor AsType(const Tensor& x, DType dtype) { return Cast(x, dtype, false); }
+
+Tensor Strong(const Tensor& x) { return AsType(x, x.dtype()); }
+
+Tensor AsFloating(const Tensor& x) {
+  return Cast(x, x.weak() ? DType::kFloat64 : FloatingDType(x.dtype()), x.weak());
+}
+
+Tensor AsIndex(const Tensor& x) {
+  if (x.rank() > 0 || x.dtype() > DType::kInt64) {
+    throw Error("type", "expected an integer, not ", x.spec());
+  }
+  return Cast(x, DType::kInt64, true);
+}
+
+Tensor Full(const Shape& shape, const Tensor& value, std::optional<DType> dtype) {
+  return BroadcastTo(AsArray(value, dtype), shape);
+}
+
+Tensor ZerosLike(const Tensor& x) { return FullLike(x, 0, std::nullopt); }
+
+Tensor Placeholder(const TensorSpec& spec) {
+  Shape shape;
+  for (const int64_t dim : spec.dims) shape.emplace_back(std::max<int64_t>(dim, 0));
+  const Tensor zero = spec.dtype == DType::kString ? Text("") : Cast(0, spec.dtype, spec.weak);
+  return shape.empty() ? zero : BroadcastTo(zero, shape);
+}
+
+Tensor Iota(const Tensor& count) { return Apply("ops.iota", {AsIndex(count)}); }
+
+Tensor RangeLength(const Tensor& start, const Tensor& stop, const Tensor& step) {
+  if (step.is_dense() && step.As<int64_t>() == 1) return Maximum(stop - start, 0);
+  return Maximum(-FloorDivide(start - stop, step), 0);
+}
+
+Tensor StopGradient(const Tensor& x) { return Apply("stop_gradient", {x}); }
+
+void AddCreationOps(OpTable& table) {
+  table.AddPrimitive(
+      "ops.cast(x, dtype: DType, weak: bool)",
+      {.type = CastType,
+       .span = CastKernel,
+       .is_view = [](const OpSite& site) { return site.result.dtype == site.operands[0].dtype; },
+       .can_fail = IsCheckedCast,
+       .pullback = [](const Primal& p, int, const Tensor& g) { return AsType(g, p[0].dtype()); }});
+  table.AddPrimitive("ops.iota(count: Shape)", {.type = IotaType, .kernel = IotaKernel});
+  table.AddPrimitive("stop_gradient(x)",
+                     {.type = [](const OpSite& site) { return site.operands[0]; },
+                      .is_view = Always,
+                      .piecewise_constant = true});
+  table.Define("astype(x, dtype)", AsType);
+  table.Define("asarray(obj, dtype=None)", AsArray);
+  table.AddSpelling("array", "asarray");
+  table.Define("full(shape, fill_value, dtype=None)", Full);
+  table.Define("zeros(shape, dtype=None)", Filled<0>);
+  table.Define("ones(shape, dtype=None)", Filled<1>);
+  table.Define("full_like(x, fill_value, dtype=None)", FullLike);
+  table.Define("zeros_like(x, dtype=None)", FilledLike<0>);
+  table.Define("ones_like(x, dtype=None)", FilledLike<1>);
+  table.Define("arange(start, stop=None, step=1, dtype=None)", Arange);
+  table.Define("linspace(start, stop, num, dtype=None, endpoint=True)", Linspace);
+  table.Define("eye(n_rows, n_cols=None, k=0, dtype=None)", Eye);
+}
+
+}  // namespace tributary

@@ -1,0 +1,99 @@
+#ifndef TRIBUTARY_TENSOR_OPS_DECLARE_H_
+#define TRIBUTARY_TENSOR_OPS_DECLARE_H_
+
+#include <optional>
+#include <string_view>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+
+#include "tensor/op_table.h"
+
+// What the families share to declare their ops.
+namespace tributary {
+
+// Each throws an Error that names the fault.
+void RequireSameDType(const OpSite& site);
+void RequireFloating(const TensorSpec& spec);
+void RequireNumeric(const TensorSpec& spec);
+void RequireRank(const TensorSpec& spec, int rank, std::string_view what);
+// An int64 of rank zero.
+void RequireInteger(const TensorSpec& spec);
+// An attribute that must be an axis of `spec`, counted from the front.
+int RequireAxis(const TensorSpec& spec, int64_t axis);
+
+// The broadcast of all operands, weak if they all are.
+TensorSpec ElementwiseResult(const OpSite& site, DType dtype);
+
+inline bool Always(const OpSite& /*site*/) { return true; }
+inline bool KeepsSize(const OpSite& site) { return site.result.size() == site.operands[0].size(); }
+
+// The kernel of a C++ function on one element of each operand.
+struct ScalarKernel {
+  SpanKernel kernel;
+  DType result;
+};
+
+template <typename Function, typename... T>
+constexpr std::optional<ScalarKernel> ScalarKernelOf() {
+  if constexpr (std::is_invocable_v<Function, const T&...>) {
+    using Result = std::decay_t<std::invoke_result_t<Function, const T&...>>;
+    const SpanKernel kernel = [](const void* const* inputs, void* output, int64_t count) {
+      [&]<size_t... kOperand>(std::index_sequence<kOperand...>) {
+        const std::tuple in(static_cast<const T*>(inputs[kOperand])...);
+        auto* const out = static_cast<Result*>(output);
+        for (int64_t i = 0; i < count; ++i) out[i] = Function()(std::get<kOperand>(in)[i]...);
+      }(std::index_sequence_for<T...>());
+    };
+    return ScalarKernel{kernel, DTypeOf<Result>()};
+  }
+  return std::nullopt;
+}
+
+// An element-wise op on operands of one dtype, given as generic lambdas of one or two arguments.
+// The op takes the dtypes that the lambda does. A vector kernel of the op's name replaces it.
+class Elementwise {
+ public:
+  template <typename Function>
+  Elementwise(OpTable& table, std::string_view declaration, Promotion promotion,
+              Function /*function*/)
+      : table_(table), declaration_(declaration), on_arrays_(Lookup<Function>) {
+    primitive_.promotion = promotion;
+  }
+
+  // Replaces the function on Python scalars, with one that fails where Python's does.
+  template <typename Function>
+  Elementwise& OnPythonScalars(Function /*function*/) {
+    on_python_scalars_ = Lookup<Function>;
+    return *this;
+  }
+  // The function throws on some integers.
+  Elementwise& FailsOnIntegers();
+
+  // Each of these adds the op to the table.
+  void WithPullback(Pullback pullback);
+  void PiecewiseConstant();
+
+ private:
+  using Finder = std::optional<ScalarKernel> (*)(DType);
+
+  template <typename Function>
+  static std::optional<ScalarKernel> Lookup(DType dtype) {
+    return VisitDType(dtype, []<typename T>() {
+      const std::optional<ScalarKernel> unary = ScalarKernelOf<Function, T>();
+      return unary ? unary : ScalarKernelOf<Function, T, T>();
+    });
+  }
+
+  void Add();
+
+  OpTable& table_;
+  std::string_view declaration_;
+  Finder on_arrays_;
+  Finder on_python_scalars_ = nullptr;
+  Primitive primitive_;
+};
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_TENSOR_OPS_DECLARE_H_

@@ -1,0 +1,142 @@
+#include <cmath>
+#include <concepts>
+
+#include "tensor/dispatch.h"
+#include "tensor/functions.h"
+#include "tensor/kernels/scalar_math.h"
+#include "tensor/ops/declare.h"
+#include "tensor/ops/families.h"
+
+namespace tributary {
+namespace {
+
+using scalar::Integer;
+
+template <typename T>
+concept Arithmetic = std::is_arithmetic_v<T>;
+
+Tensor Truth(const Tensor& x) { return Cast(x, DType::kBool, x.weak()); }
+Tensor LogicalAnd(const Tensor& a, const Tensor& b) { return Truth(a) & Truth(b); }
+Tensor LogicalOr(const Tensor& a, const Tensor& b) { return Truth(a) | Truth(b); }
+Tensor LogicalXor(const Tensor& a, const Tensor& b) { return NotEqual(Truth(a), Truth(b)); }
+
+template <Integer T>
+T ShiftCount(T count) {
+  if (count < T{0}) throw Error("arithmetic", "negative shift count");
+  return count;
+}
+
+void AddComparisons(OpTable& table) {
+  constexpr Promotion kPromotion = Promotion::kComparison;
+  Elementwise(table, "equal(x1, x2)", kPromotion, []<typename T>(const T& a, const T& b) {
+    return a == b;
+  }).PiecewiseConstant();
+  Elementwise(table, "not_equal(x1, x2)", kPromotion, []<typename T>(const T& a, const T& b) {
+    return a != b;
+  }).PiecewiseConstant();
+  Elementwise(table, "less(x1, x2)", kPromotion, []<typename T>(const T& a, const T& b) {
+    return a < b;
+  }).PiecewiseConstant();
+  Elementwise(table, "less_equal(x1, x2)", kPromotion, []<typename T>(const T& a, const T& b) {
+    return a <= b;
+  }).PiecewiseConstant();
+  table.Define("greater(x1, x2)", +[](const Tensor& a, const Tensor& b) { return a > b; });
+  table.Define("greater_equal(x1, x2)", +[](const Tensor& a, const Tensor& b) { return a >= b; });
+
+  Elementwise(table, "isnan(x)", Promotion::kNone, []<Arithmetic T>(T x) {
+    return scalar::IsNan(x);
+  }).PiecewiseConstant();
+  Elementwise(table, "isinf(x)", Promotion::kNone, []<Arithmetic T>(T x) -> bool {
+    return std::isinf(x);
+  }).PiecewiseConstant();
+  Elementwise(table, "isfinite(x)", Promotion::kNone, []<Arithmetic T>(T x) -> bool {
+    return std::isfinite(x);
+  }).PiecewiseConstant();
+}
+
+void AddBitwise(OpTable& table) {
+  constexpr Promotion kPromotion = Promotion::kCommon;
+  Elementwise(table, "bitwise_and(x1, x2)", kPromotion, []<std::integral T>(T a, T b) -> T {
+    return a & b;
+  }).PiecewiseConstant();
+  Elementwise(table, "bitwise_or(x1, x2)", kPromotion, []<std::integral T>(T a, T b) -> T {
+    return a | b;
+  }).PiecewiseConstant();
+  Elementwise(table, "bitwise_xor(x1, x2)", kPromotion, []<std::integral T>(T a, T b) -> T {
+    return a ^ b;
+  }).PiecewiseConstant();
+  Elementwise(table, "bitwise_invert(x)", kPromotion, []<std::integral T>(T x) -> T {
+    return x ^ static_cast<T>(-1);
+  }).PiecewiseConstant();
+  Elementwise(table, "bitwise_left_shift(x1, x2)", Promotion::kArithmetic,
+              []<Integer T>(T a, T b) -> T {
+                return ShiftCount(b) < 64 ? static_cast<uint64_t>(a) << b : 0;
+              })
+      .OnPythonScalars([]<std::same_as<int64_t> T>(T a, T b) {
+        return scalar::Checked(__int128{a} << std::min<T>(ShiftCount(b), 64));
+      })
+      .FailsOnIntegers()
+      .PiecewiseConstant();
+  Elementwise(table, "bitwise_right_shift(x1, x2)", Promotion::kArithmetic,
+              []<Integer T>(T a, T b) -> T { return int64_t{a} >> std::min<T>(ShiftCount(b), 63); })
+      .FailsOnIntegers()
+      .PiecewiseConstant();
+  table.Define("logical_and(x1, x2)", LogicalAnd);
+  table.Define("logical_or(x1, x2)", LogicalOr);
+  table.Define("logical_xor(x1, x2)", LogicalXor);
+  table.Define("logical_not(x)", LogicalNot);
+}
+
+TensorSpec WhereType(const OpSite& site) {
+  const std::vector<TensorSpec>& operands = site.operands;
+  if (operands[0].dtype != DType::kBool) {
+    throw Error("type", "the condition must be boolean, not ", operands[0]);
+  }
+  RequireSameDType({{operands[1], operands[2]}});
+  return ElementwiseResult(site, operands[1].dtype);
+}
+
+SpanKernel WhereKernel(const OpSite& site) {
+  return VisitDType(site.result.dtype, []<typename T>() {
+    using Select = decltype([](bool condition, T a, T b) { return condition ? a : b; });
+    return ScalarKernelOf<Select, bool, T, T>()->kernel;
+  });
+}
+
+}  // namespace
+
+Tensor Equal(const Tensor& a, const Tensor& b) { return Apply("equal", {a, b}); }
+Tensor NotEqual(const Tensor& a, const Tensor& b) { return Apply("not_equal", {a, b}); }
+Tensor operator<(const Tensor& a, const Tensor& b) { return Apply("less", {a, b}); }
+Tensor operator<=(const Tensor& a, const Tensor& b) { return Apply("less_equal", {a, b}); }
+Tensor operator>(const Tensor& a, const Tensor& b) { return b < a; }
+Tensor operator>=(const Tensor& a, const Tensor& b) { return b <= a; }
+Tensor operator&(const Tensor& a, const Tensor& b) { return Apply("bitwise_and", {a, b}); }
+Tensor operator|(const Tensor& a, const Tensor& b) { return Apply("bitwise_or", {a, b}); }
+Tensor LogicalNot(const Tensor& x) { return Apply("bitwise_invert", {Truth(x)}); }
+
+Tensor Where(const Tensor& condition, const Tensor& a, const Tensor& b) {
+  if (condition.weak() && condition.is_dense() && a.spec() == b.spec() && a.rank() == 0) {
+    return condition.As<bool>() ? a : b;
+  }
+  // Arrays made from Python floats alone are float32, like all new floating arrays.
+  if (condition.rank() > 0 && a.weak() && b.weak() && IsFloating(std::max(a.dtype(), b.dtype()))) {
+    return Where(condition, AsType(a, DType::kFloat32), b);
+  }
+  return Apply("ops.where", {Truth(condition), a, b});
+}
+
+void AddLogicOps(OpTable& table) {
+  AddComparisons(table);
+  AddBitwise(table);
+  table.AddPrimitive("ops.where(condition, x1, x2)",
+                     {.promotion = Promotion::kBranches,
+                      .type = WhereType,
+                      .span = WhereKernel,
+                      .pullback = [](const Primal& p, int i, const Tensor& g) {
+                        return i == 1 ? Where(p[0], g, 0) : Where(p[0], 0, g);
+                      }});
+  table.Define("where(condition, x1, x2)", Where);
+}
+
+}  // namespace tributary

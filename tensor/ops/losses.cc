@@ -1,0 +1,132 @@
+#include "base/error.h"
+#include "tensor/dispatch.h"
+#include "tensor/functions.h"
+#include "tensor/ops/declare.h"
+#include "tensor/ops/families.h"
+
+namespace tributary {
+namespace {
+
+using Optional = std::optional<Tensor>;
+
+// `total_weight` replaces the number of elements in a mean.
+Tensor Reduced(const Tensor& losses, const std::string& reduction,
+               const Optional& total_weight = {}) {
+  if (reduction == "mean") return total_weight ? Sum(losses) / *total_weight : Mean(losses);
+  if (reduction == "sum") return Sum(losses);
+  if (reduction == "none") return losses;
+  throw Error("call", "reduction is \"mean\", \"sum\" or \"none\", not \"", reduction, "\"");
+}
+
+// A target that would broadcast against the input is nearly always a mistake.
+Tensor Matched(const Tensor& target, const Tensor& input) {
+  RequireFloating(input.spec());
+  const Tensor shaped = ExpectShape(target, ShapeOf(input));
+  return IsFloating(target.dtype()) ? shaped : AsType(shaped, input.dtype());
+}
+
+// Classes are along axis 1, as in PyTorch. They are last in the result.
+Tensor ClassesLast(const Tensor& input) {
+  if (input.rank() == 0) RequireRank(input.spec(), 2, "the input");
+  return input.rank() > 2 ? MoveAxis(input, 1, -1) : input;
+}
+
+Tensor LabelLoss(const Tensor& log_p, const Tensor& target, const Optional& weight,
+                 int64_t ignore_index, const std::string& reduction, double smoothing) {
+  Shape shape = ShapeOf(log_p);
+  const Tensor classes = shape.back();
+  shape.pop_back();
+  const Tensor counted = NotEqual(ExpectShape(target, shape), ignore_index);
+  const Tensor labels = CheckIndex(Where(counted, target, 0), classes, false);
+  const Tensor row_starts = Reshape(Iota(ElementCount(shape)) * classes, shape);
+  const Tensor weighted = weight ? log_p * ExpectShape(*weight, {classes}) : log_p;
+  Tensor losses = -Take(weighted, row_starts + labels, std::nullopt);
+  if (smoothing != 0) losses = (1 - smoothing) * losses - smoothing * Mean(weighted, Dims{-1});
+  const Tensor shares = weight ? Where(counted, Take(*weight, labels, 0), 0) : counted;
+  return Reduced(Where(counted, losses, 0), reduction, Sum(shares));
+}
+
+Tensor NllLoss(const Tensor& input, const Tensor& target, const Optional& weight,
+               int64_t ignore_index, const std::string& reduction) {
+  return LabelLoss(ClassesLast(input), target, weight, ignore_index, reduction, 0);
+}
+
+Tensor CrossEntropy(const Tensor& input, const Tensor& target, const Optional& weight,
+                    int64_t ignore_index, const std::string& reduction, double smoothing) {
+  const Tensor log_p = LogSoftmax(ClassesLast(input), -1);
+  if (!IsFloating(target.dtype())) {
+    return LabelLoss(log_p, target, weight, ignore_index, reduction, smoothing);
+  }
+  if (target.rank() != input.rank()) {
+    throw Error("type", "class labels must be integers, not ", target.spec());
+  }
+  Tensor p = ClassesLast(Matched(target, input));
+  if (smoothing != 0) p = (1 - smoothing) * p + smoothing / Dim(log_p, -1);
+  return Reduced(-Sum(weight ? p * log_p * *weight : p * log_p, Dims{-1}), reduction);
+}
+
+Tensor BinaryCrossEntropy(const Tensor& input, const Tensor& target, const Optional& weight,
+                          const std::string& reduction) {
+  // Logarithms stop at -100, as in PyTorch, so a certain and wrong answer has a finite loss.
+  const auto log = [](const Tensor& p) {
+    return Where(Equal(p, 0), -100, Maximum(Log(Where(Equal(p, 0), 1, p)), -100));
+  };
+  const Tensor y = Matched(target, input);
+  const Tensor losses = -(y * log(input) + (1 - y) * log(1 - input));
+  return Reduced(weight ? losses * *weight : losses, reduction);
+}
+
+Tensor BinaryCrossEntropyWithLogits(const Tensor& input, const Tensor& target,
+                                    const Optional& weight, const std::string& reduction,
+                                    const Optional& pos_weight) {
+  const Tensor y = Matched(target, input);
+  const Tensor positive = y * Softplus(-input);
+  const Tensor losses =
+      (pos_weight ? *pos_weight * positive : positive) + (1 - y) * Softplus(input);
+  return Reduced(weight ? losses * *weight : losses, reduction);
+}
+
+Tensor MseLoss(const Tensor& input, const Tensor& target, const std::string& reduction) {
+  const Tensor error = input - Matched(target, input);
+  return Reduced(error * error, reduction);
+}
+
+Tensor L1Loss(const Tensor& input, const Tensor& target, const std::string& reduction) {
+  return Reduced(Abs(input - Matched(target, input)), reduction);
+}
+
+Tensor HuberLoss(const Tensor& input, const Tensor& target, const std::string& reduction,
+                 double delta) {
+  const Tensor error = input - Matched(target, input);
+  return Reduced(Where(Abs(error) < delta, 0.5 * error * error, delta * (Abs(error) - 0.5 * delta)),
+                 reduction);
+}
+
+Tensor SmoothL1Loss(const Tensor& input, const Tensor& target, const std::string& reduction,
+                    double beta) {
+  return beta == 0 ? L1Loss(input, target, reduction)
+                   : HuberLoss(input, target, reduction, beta) / beta;
+}
+
+}  // namespace
+
+void AddLossOps(OpTable& table) {
+  table.Define(
+      "nn.cross_entropy(input, target, weight=None, *, ignore_index=-100, reduction='mean', "
+      "label_smoothing=0.0)",
+      CrossEntropy);
+  table.Define("nn.nll_loss(input, target, weight=None, *, ignore_index=-100, reduction='mean')",
+               NllLoss);
+  table.Define("nn.binary_cross_entropy(input, target, weight=None, *, reduction='mean')",
+               BinaryCrossEntropy);
+  table.Define(
+      "nn.binary_cross_entropy_with_logits(input, target, weight=None, *, reduction='mean', "
+      "pos_weight=None)",
+      BinaryCrossEntropyWithLogits);
+  table.Define("nn.mse_loss(input, target, *, reduction='mean')", MseLoss);
+  table.Define("nn.l1_loss(input, target, *, reduction='mean')", L1Loss);
+  table.Define("nn.huber_loss(input, target, reduction='mean', delta=1.0)", HuberLoss);
+  table.Define("nn.smooth_l1_loss(input, target, *, reduction='mean', beta=1.0)", SmoothL1Loss);
+}
+
+}  // namespace tributary

@@ -1,0 +1,255 @@
+#include <algorithm>
+#include <numeric>
+
+#include "base/error.h"
+#include "tensor/dispatch.h"
+#include "tensor/functions.h"
+#include "tensor/kernels/reduce.h"
+#include "tensor/ops/declare.h"
+#include "tensor/ops/families.h"
+
+namespace tributary {
+namespace {
+
+Dims SortedAxes(const Tensor& x, const Axes& axes) {
+  Dims sorted(axes ? 0 : x.rank());
+  std::iota(sorted.begin(), sorted.end(), 0);
+  for (const int64_t axis : axes.value_or(Dims())) sorted.push_back(NormalAxis(axis, x.rank()));
+  std::ranges::sort(sorted);
+  return sorted;
+}
+
+// `reduced` with a dimension of one at each of `axes` of `x`.
+Tensor KeepDims(const Tensor& reduced, const Tensor& x, const Dims& axes) {
+  Shape shape = ShapeOf(x);
+  for (const int64_t axis : axes) shape[axis] = 1;
+  return Reshape(reduced, shape);
+}
+
+Tensor Reduce(std::string_view op, const Tensor& x, const Axes& axes, bool keepdims) {
+  const Dims sorted = SortedAxes(x, axes);
+  const Tensor reduced = Apply(op, {x}, {sorted});
+  return keepdims ? KeepDims(reduced, x, sorted) : reduced;
+}
+
+// Sums and products of small integers and booleans are int64, as in the array API standard.
+Tensor Widened(const Tensor& x) { return x.dtype() < DType::kInt64 ? AsType(x, DType::kInt64) : x; }
+
+Tensor ReducedCount(const Tensor& x, const Axes& axes) {
+  Shape sizes;
+  for (const int64_t axis : SortedAxes(x, axes)) sizes.push_back(Dim(x, axis));
+  return ElementCount(sizes);
+}
+
+void RequireOrdered(const TensorSpec& x, int64_t axis) {
+  if (x.dtype == DType::kString) RequireNumeric(x);
+  if (x.dims[axis] == 0)
+    throw Error("shape", x, " is empty, so it has no largest or smallest element");
+}
+
+template <Reduction kReduction>
+TensorSpec ReduceType(const OpSite& site) {
+  const TensorSpec& x = site.operands[0];
+  const Dims& axes = site.ints(0);
+  if (std::ranges::adjacent_find(axes, std::greater_equal<>()) != axes.end()) {
+    throw Error("shape", "an axis is repeated");
+  }
+  if (kReduction <= Reduction::kProduct || x.dtype == DType::kString) RequireNumeric(x);
+  Dims dims = x.dims;
+  for (size_t i = axes.size(); i-- > 0;) {
+    const int axis = RequireAxis(x, axes[i]);
+    if (kReduction > Reduction::kProduct) RequireOrdered(x, axis);
+    dims.erase(dims.begin() + axis);
+  }
+  return x.With(dims);
+}
+
+template <Reduction kReduction>
+void AddReduction(OpTable& table, std::string_view declaration, Pullback pullback) {
+  table.AddPrimitive(declaration, {.type = ReduceType<kReduction>,
+                                   .kernel =
+                                       [](const OpSite& site) {
+                                         return ReduceKernel(kReduction, site.operands[0],
+                                                             site.ints(0));
+                                       },
+                                   .is_view = KeepsSize,
+                                   .pullback = pullback});
+}
+
+const Dims& AxesOf(const Primal& p) { return std::get<Dims>(p.attributes[0]); }
+
+// Ties share the gradient equally.
+Tensor ExtremePullback(const Primal& p, int /*operand*/, const Tensor& g) {
+  const Tensor chosen = AsType(Equal(p[0], KeepDims(p.result, p[0], AxesOf(p))), g.dtype());
+  return chosen * KeepDims(g / Sum(chosen, AxesOf(p)), p[0], AxesOf(p));
+}
+
+// The product of the other elements, without dividing by a zero. Zeros enter it through their sum,
+// which is the other zero where there are two, so the second derivative is right too.
+Tensor ProductPullback(const Primal& p, int /*operand*/, const Tensor& g) {
+  const Tensor zero = Equal(p[0], 0);
+  const Tensor nonzero = Where(zero, 1, p[0]);
+  const Tensor zeros = Where(zero, p[0], 0);
+  const Tensor other_count = Sum(zero, AxesOf(p), true) - zero;
+  const Tensor other_zero = Sum(zeros, AxesOf(p), true) - zeros;
+  return KeepDims(g, p[0], AxesOf(p)) * Reduce("ops.product", nonzero, AxesOf(p), true) / nonzero *
+         Where(Equal(other_count, 0), 1, Where(Equal(other_count, 1), other_zero, 0));
+}
+
+// The axes that summing to `sizes` removes or shrinks. Requires known dimensions.
+Dims BroadcastAxes(const Dims& dims, const Dims& sizes) {
+  Dims axes;
+  const int64_t extra = std::ssize(dims) - std::ssize(sizes);
+  for (int64_t i = 0; i < std::ssize(dims); ++i) {
+    if (i < extra || sizes[i - extra] != dims[i]) axes.push_back(i);
+  }
+  return axes;
+}
+
+TensorSpec SumToShapeType(const OpSite& site) {
+  const TensorSpec& x = site.operands[0];
+  RequireNumeric(x);
+  bool fits = site.sizes.size() <= x.dims.size();
+  for (int64_t i = 1; fits && i <= std::ssize(site.sizes); ++i) {
+    fits = site.sizes.end()[-i] == 1 || Unify(site.sizes.end()[-i], x.dims.end()[-i]);
+  }
+  if (!fits) throw Error("shape", x, " cannot be summed to ", ToString(site.sizes));
+  return x.With(site.sizes);
+}
+
+TensorSpec ArgExtremeType(const OpSite& site) {
+  const TensorSpec& x = site.operands[0];
+  const int axis = RequireAxis(x, site.integer(0));
+  RequireOrdered(x, axis);
+  TensorSpec result{DType::kInt64, x.dims};
+  result.dims.erase(result.dims.begin() + axis);
+  return result;
+}
+
+template <bool kLargest>
+Tensor ArgExtreme(const Tensor& x, std::optional<int64_t> axis, bool keepdims) {
+  const Dims axes = SortedAxes(x, axis ? Axes({*axis}) : Axes());
+  const Tensor found = Apply("ops.arg_extreme", {axis ? x : Flatten(x, 0, -1)},
+                             {axis ? axes[0] : int64_t{0}, kLargest});
+  return keepdims ? KeepDims(found, x, axes) : found;
+}
+
+TensorSpec CumulativeSumType(const OpSite& site) {
+  RequireNumeric(site.operands[0]);
+  RequireAxis(site.operands[0], site.integer(0));
+  return site.operands[0];
+}
+
+Tensor CumulativeSum(const Tensor& x, std::optional<int64_t> axis) {
+  if (!axis) return CumulativeSum(Flatten(x, 0, -1), 0);
+  return Apply("ops.cumulative_sum", {Widened(x)}, {int64_t{NormalAxis(*axis, x.rank())}, false});
+}
+
+Tensor SumAs(const Tensor& x, const Axes& axes, std::optional<DType> dtype, bool keepdims) {
+  return Reduce("ops.sum", dtype ? AsType(x, *dtype) : Widened(x), axes, keepdims);
+}
+
+Tensor Prod(const Tensor& x, const Axes& axes, std::optional<DType> dtype, bool keepdims) {
+  return Reduce("ops.product", dtype ? AsType(x, *dtype) : Widened(x), axes, keepdims);
+}
+
+Tensor Min(const Tensor& x, const Axes& axes, bool keepdims) {
+  return Reduce("ops.min", x, axes, keepdims);
+}
+
+Tensor CountNonzero(const Tensor& x, const Axes& axes, bool keepdims) {
+  return Sum(AsType(x, DType::kBool), axes, keepdims);
+}
+
+Tensor All(const Tensor& x, const Axes& axes, bool keepdims) {
+  return LogicalNot(Any(LogicalNot(x), axes, keepdims));
+}
+
+Tensor Var(const Tensor& x, const Axes& axes, const Tensor& correction, bool keepdims) {
+  const Tensor deviation = x - Mean(x, axes, true);
+  return Sum(deviation * deviation, axes, keepdims) /
+         Maximum(ReducedCount(x, axes) - correction, 0);
+}
+
+Tensor Std(const Tensor& x, const Axes& axes, const Tensor& correction, bool keepdims) {
+  return Sqrt(Var(x, axes, correction, keepdims));
+}
+
+Tensor LogSumExp(const Tensor& x, const Axes& axes, bool keepdims) {
+  const Tensor largest = StopGradient(Max(x, axes));
+  const Tensor shift = Where(Apply("isfinite", {largest}), largest, 0);
+  const Dims sorted = SortedAxes(x, axes);
+  const Tensor result = shift + Log(Sum(Exp(x - KeepDims(shift, x, sorted)), axes));
+  return keepdims ? KeepDims(result, x, sorted) : result;
+}
+
+}  // namespace
+
+Tensor Sum(const Tensor& x, const Axes& axes, bool keepdims) {
+  return SumAs(x, axes, std::nullopt, keepdims);
+}
+
+Tensor Mean(const Tensor& x, const Axes& axes, bool keepdims) {
+  return Sum(AsFloating(x), axes, keepdims) / ReducedCount(x, axes);
+}
+
+Tensor Max(const Tensor& x, const Axes& axes, bool keepdims) {
+  return Reduce("ops.max", x, axes, keepdims);
+}
+
+Tensor Any(const Tensor& x, const Axes& axes, bool keepdims) {
+  return CountNonzero(x, axes, keepdims) > 0;
+}
+
+Tensor SumToShape(const Tensor& x, const Shape& shape) {
+  Tensors operands = {x};
+  operands.insert(operands.end(), shape.begin(), shape.end());
+  return Apply("ops.sum_to_shape", std::move(operands));
+}
+
+void AddReductionOps(OpTable& table) {
+  AddReduction<Reduction::kSum>(table, "ops.sum(x, axes: Ints)",
+                                [](const Primal& p, int, const Tensor& g) {
+                                  return BroadcastTo(KeepDims(g, p[0], AxesOf(p)), ShapeOf(p[0]));
+                                });
+  AddReduction<Reduction::kProduct>(table, "ops.product(x, axes: Ints)", ProductPullback);
+  AddReduction<Reduction::kMax>(table, "ops.max(x, axes: Ints)", ExtremePullback);
+  AddReduction<Reduction::kMin>(table, "ops.min(x, axes: Ints)", ExtremePullback);
+  table.AddPrimitive("ops.sum_to_shape(x, shape: Shape)",
+                     {.type = SumToShapeType,
+                      .kernel =
+                          [](const OpSite& site) {
+                            return ReduceKernel(Reduction::kSum, site.operands[0],
+                                                BroadcastAxes(site.dims(0), site.sizes));
+                          },
+                      .is_view = KeepsSize,
+                      .pullback = [](const Primal& p, int,
+                                     const Tensor& g) { return BroadcastTo(g, ShapeOf(p[0])); }});
+  table.AddPrimitive("ops.arg_extreme(x, axis: int, largest: bool)",
+                     {.type = ArgExtremeType, .kernel = ArgExtremeKernel});
+  table.AddPrimitive("ops.cumulative_sum(x, axis: int, reverse: bool)",
+                     {.type = CumulativeSumType,
+                      .kernel = CumulativeSumKernel,
+                      .pullback = [](const Primal& p, int, const Tensor& g) {
+                        return Apply("ops.cumulative_sum", {g},
+                                     {p.attributes[0], !std::get<bool>(p.attributes[1])});
+                      }});
+
+  table.Define("sum(x, axis=None, dtype=None, keepdims=False)", SumAs);
+  table.Define("prod(x, axis=None, dtype=None, keepdims=False)", Prod);
+  table.Define("mean(x, axis=None, keepdims=False)", Mean);
+  table.Define("var(x, axis=None, correction=0, keepdims=False)", Var);
+  table.Define("std(x, axis=None, correction=0, keepdims=False)", Std);
+  table.Define("max(x, axis=None, keepdims=False)", Max);
+  table.Define("min(x, axis=None, keepdims=False)", Min);
+  table.Define("argmax(x, axis=None, keepdims=False)", ArgExtreme<true>);
+  table.Define("argmin(x, axis=None, keepdims=False)", ArgExtreme<false>);
+  table.Define("any(x, axis=None, keepdims=False)", Any);
+  table.Define("all(x, axis=None, keepdims=False)", All);
+  table.Define("count_nonzero(x, axis=None, keepdims=False)", CountNonzero);
+  table.Define("logsumexp(x, axis=None, keepdims=False)", LogSumExp);
+  table.Define("cumulative_sum(x, axis=None)", CumulativeSum);
+  table.AddSpelling("cumsum", "cumulative_sum");
+}
+
+}  // namespace tributary

@@ -1,0 +1,137 @@
+#include "tensor/subscript.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "base/error.h"
+#include "base/spelling.h"
+#include "tensor/dispatch.h"
+#include "tensor/functions.h"
+
+namespace tributary {
+namespace {
+
+int AxesConsumed(const Index& index) {
+  if (const auto* array = std::get_if<Tensor>(&index)) {
+    return array->dtype() == DType::kBool ? array->rank() : 1;
+  }
+  return std::holds_alternative<SliceIndex>(index);
+}
+
+// Python's slice.indices, on values that may be known only at run time.
+Tensor Slice(const Tensor& x, int axis, const SliceIndex& slice) {
+  if (!slice.start && !slice.stop && !slice.step) return x;
+  const Tensor size = Dim(x, axis);
+  const Tensor step = slice.step ? AsIndex(*slice.step) : Tensor(1);
+  if (step.is_dense() && step.As<int64_t>() == 0)
+    throw Error("index", "a slice's step cannot be zero");
+  const Tensor forward = step > 0;
+  const Tensor lowest = Where(forward, 0, -1);
+  const Tensor highest = Where(forward, size, size - 1);
+  const auto bound = [&](const std::optional<Tensor>& given, const Tensor& absent) {
+    if (!given) return absent;
+    const Tensor index = AsIndex(*given);
+    return Clip(index + Where(index < 0, size, 0), lowest, highest);
+  };
+  const Tensor start = bound(slice.start, Where(forward, lowest, highest));
+  const Tensor count = RangeLength(start, bound(slice.stop, Where(forward, highest, lowest)), step);
+  if (step.is_dense()) return Narrow(x, axis, start, count, step.As<int64_t>());
+  return Take(x, start + Iota(count) * step, axis);
+}
+
+// Applies the indices one by one. Arrays of indices are kept until the end, since they broadcast
+// against each other.
+class Selection {
+ public:
+  explicit Selection(Tensor x) : x_(std::move(x)) {}
+
+  void Skip(int axes) { axis_ += axes; }
+  void Add(const NewAxis& /*index*/) { x_ = ExpandDims(x_, axis_++); }
+  void Add(const SliceIndex& slice) { x_ = Slice(x_, axis_++, slice); }
+  void Add(const Tensor& index) {
+    axes_.push_back(axis_);
+    arrays_.push_back(index.dtype() == DType::kBool ? Positions(index) : index);
+    ++axis_;
+  }
+
+  Tensor Finish() && {
+    if (std::ranges::none_of(arrays_, &Tensor::rank) || arrays_.size() == 1) {
+      for (size_t i = arrays_.size(); i-- > 0;) x_ = Take(x_, arrays_[i], axes_[i]);
+      return x_;
+    }
+    Tensor flat = 0;
+    for (size_t i = 0; i < arrays_.size(); ++i) {
+      const Tensor size = Dim(x_, axes_[i]);
+      flat = flat * size + CheckIndex(arrays_[i], size, true);
+    }
+    // Neighbouring arrays put their result in their place; separated ones put it first.
+    const int64_t count = std::ssize(axes_);
+    int64_t first = axes_.front();
+    if (axes_.back() - first + 1 != count) {
+      Dims order = axes_;
+      for (int axis = 0; axis < x_.rank(); ++axis) {
+        if (std::ranges::count(axes_, axis) == 0) order.push_back(axis);
+      }
+      x_ = Transpose(x_, order);
+      first = 0;
+    }
+    return Take(Flatten(x_, first, first + count - 1), flat, first);
+  }
+
+ private:
+  // Merges the axes that `mask` covers, and returns where it is true along them.
+  Tensor Positions(const Tensor& mask) {
+    if (mask.rank() == 0) throw Error("index", "a single boolean is not an index");
+    const Shape shape = ShapeOf(x_);
+    const Tensor checked =
+        ExpectShape(mask, Shape(shape.begin() + axis_, shape.begin() + axis_ + mask.rank()));
+    x_ = Flatten(x_, axis_, axis_ + mask.rank() - 1);
+    return Apply("ops.nonzero", {Flatten(checked, 0, -1), Sum(checked)});
+  }
+
+  Tensor x_;
+  int axis_ = 0;
+  Dims axes_;
+  Tensors arrays_;
+};
+
+}  // namespace
+
+Tensor Subscript(const Tensor& x, const std::vector<Index>& indices) {
+  int consumed = 0;
+  int ellipses = 0;
+  for (const Index& index : indices) {
+    consumed += AxesConsumed(index);
+    ellipses += std::holds_alternative<Ellipsis>(index);
+  }
+  if (ellipses > 1) throw Error("index", "an index has at most one '...'");
+  if (consumed > x.rank()) {
+    throw Error("index", "too many indices: ", x.spec(), " has ", Count(x.rank(), "dimension"));
+  }
+  Selection selection(x);
+  for (const Index& index : indices) {
+    std::visit(
+        [&]<typename T>(const T& item) {
+          if constexpr (std::is_same_v<T, Ellipsis>) {
+            selection.Skip(x.rank() - consumed);
+          } else {
+            selection.Add(item);
+          }
+        },
+        index);
+  }
+  return std::move(selection).Finish();
+}
+
+Tensor UpdateAt(const Tensor& x, const std::vector<Index>& indices, const Tensor& values,
+                bool add) {
+  const Tensor* rows = indices.size() == 1 ? std::get_if<Tensor>(indices.data()) : nullptr;
+  if (rows != nullptr && rows->dtype() != DType::kBool) return Scatter(x, *rows, values, 0, add);
+  // Reading the elements' own positions says where any other index writes.
+  const Shape shape = ShapeOf(x);
+  const Tensor positions = Subscript(Reshape(Iota(ElementCount(shape)), shape), indices);
+  return Reshape(Scatter(Flatten(x, 0, -1), positions, values, 0, add), shape);
+}
+
+}  // namespace tributary

@@ -1,0 +1,31 @@
+#ifndef TRIBUTARY_TENSOR_SUBSCRIPT_H_
+#define TRIBUTARY_TENSOR_SUBSCRIPT_H_
+
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "tensor/tensor.h"
+
+namespace tributary {
+
+// What stands between the brackets of `x[...]`, with NumPy's meaning.
+struct SliceIndex {
+  std::optional<Tensor> start;
+  std::optional<Tensor> stop;
+  std::optional<Tensor> step;
+};
+struct NewAxis {};
+struct Ellipsis {};
+// A Tensor is an integer, an array of integers or a mask.
+using Index = std::variant<Tensor, SliceIndex, NewAxis, Ellipsis>;
+
+// `x[indices]`
+Tensor Subscript(const Tensor& x, const std::vector<Index>& indices);
+
+// `x.at[indices].add(values)` or `.set(values)`
+Tensor UpdateAt(const Tensor& x, const std::vector<Index>& indices, const Tensor& values, bool add);
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_TENSOR_SUBSCRIPT_H_
