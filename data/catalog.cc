@@ -1,0 +1,102 @@
+#include "data/catalog.h"
+
+#include <algorithm>
+#include <map>
+#include <new>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "base/error.h"
+#include "base/spelling.h"
+#include "base/status_macros.h"
+#include "data/description.h"
+#include "data/load.h"
+
+namespace tributary {
+namespace {
+
+// An equals sign after a slash belongs to a path.
+bool IsNameAndPath(std::string_view flag) { return flag.find('=') < flag.find('/'); }
+
+absl::StatusOr<std::vector<Description>> Describe(const std::string& flag,
+                                                  const Partition& partition) {
+  const bool toml = absl::EndsWithIgnoreCase(flag, ".toml");
+  if (!IsNameAndPath(flag)) {
+    if (toml) return ReadDescriptions(flag);
+    return Refused("--data takes FILE.toml or NAME=PATH, not '", flag, "'");
+  }
+  const std::string name = flag.substr(0, flag.find('='));
+  const std::string path = flag.substr(name.size() + 1);
+  if (name.empty() || path.empty()) {
+    return Refused("--data ", flag, ": NAME=PATH needs both a name and a path");
+  }
+  if (toml) {
+    return Refused("--data ", flag, ": a TOML file names its own datasets; write --data ", path);
+  }
+  return std::vector<Description>{
+      {.name = name, .origin = "--data " + flag, .files = {path}, .partition = partition}};
+}
+
+}  // namespace
+
+struct Catalog::Descriptions {
+  std::map<std::string, Description, std::less<>> by_name;
+};
+
+Catalog::Catalog() : descriptions_(std::make_shared<Descriptions>()) {}
+
+absl::StatusOr<Catalog> Catalog::FromFlags(const std::vector<std::string>& data_flags,
+                                           const std::string& partition) {
+  Partition rule;
+  if (!partition.empty()) {
+    TRIB_ASSIGN_OR_RETURN(rule, ParsePartition(partition));
+    if (std::ranges::none_of(data_flags, IsNameAndPath)) {
+      return Refused(
+          "--partition applies to --data NAME=PATH, and there is none; in a TOML file, "
+          "set the dataset's 'partition'");
+    }
+  }
+  auto descriptions = std::make_shared<Descriptions>();
+  for (const std::string& flag : data_flags) {
+    TRIB_ASSIGN_OR_RETURN(const std::vector<Description> described, Describe(flag, rule));
+    for (const Description& description : described) {
+      const auto [first, added] = descriptions->by_name.emplace(description.name, description);
+      if (!added) {
+        return Refused("dataset '", description.name, "' is given twice: by ", first->second.origin,
+                       " and by ", description.origin);
+      }
+    }
+  }
+  Catalog catalog;
+  catalog.descriptions_ = std::move(descriptions);
+  return catalog;
+}
+
+std::vector<std::string> Catalog::names() const {
+  std::vector<std::string> names;
+  names.reserve(descriptions_->by_name.size());
+  for (const auto& [name, description] : descriptions_->by_name) names.push_back(name);
+  return names;
+}
+
+bool Catalog::Has(std::string_view name) const { return descriptions_->by_name.contains(name); }
+
+absl::StatusOr<Dataset> Catalog::Load(std::string_view name,
+                                      const std::vector<Field>& fields) const {
+  const auto found = descriptions_->by_name.find(name);
+  if (found == descriptions_->by_name.end()) {
+    const std::vector<std::string> known = names();
+    return Refused("no dataset is named '", name, "'; --data gives ",
+                   known.empty() ? "none" : absl::StrJoin(known, ", "), DidYouMean(name, known));
+  }
+  try {
+    absl::StatusOr<Dataset> dataset = LoadDataset(found->second, fields);
+    if (dataset.ok()) return dataset;
+    return Annotate(dataset.status(), absl::StrCat("dataset '", name, "'"));
+  } catch (const std::bad_alloc&) {
+    return Refused("dataset '", name, "' does not fit in memory");
+  }
+}
+
+}  // namespace tributary

@@ -1,0 +1,40 @@
+#ifndef TRIBUTARY_DATA_CATALOG_H_
+#define TRIBUTARY_DATA_CATALOG_H_
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "data/dataset.h"
+
+namespace tributary {
+
+// The datasets that a command line names, described but not yet read. Cheap to copy. Thread-safe.
+class Catalog {
+ public:
+  // No datasets.
+  Catalog();
+
+  // Each of `data_flags` is FILE.toml or NAME=PATH. `partition`, unless empty, divides those of
+  // the second form. Every failure here and in Load is a refusal that names the cause.
+  static absl::StatusOr<Catalog> FromFlags(const std::vector<std::string>& data_flags,
+                                           const std::string& partition);
+
+  // Sorted.
+  std::vector<std::string> names() const;
+  bool Has(std::string_view name) const;
+
+  // Reads a dataset. Each client's tensors are assignable to the specs of `fields`.
+  absl::StatusOr<Dataset> Load(std::string_view name, const std::vector<Field>& fields) const;
+
+ private:
+  struct Descriptions;
+
+  std::shared_ptr<const Descriptions> descriptions_;
+};
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_DATA_CATALOG_H_

@@ -1,0 +1,218 @@
+#include "data/cell_parser.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <type_traits>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/strip.h"
+#include "base/error.h"
+#include "base/status_macros.h"
+#include "data/csv_records.h"
+#include "data/file_content.h"
+#include "data/table.h"
+#include "tensor/dtype.h"
+
+namespace tributary {
+namespace {
+
+constexpr std::string_view kMissingNumbers[] = {"NA", "N/A", "#N/A", "NaN", "-NaN", "NULL", "None"};
+constexpr std::string_view kMinusSign = "\xE2\x88\x92";
+constexpr std::string_view kSetDecimal = R"(set decimal = "." or decimal = ",")";
+constexpr size_t kNone = std::string_view::npos;
+
+bool AllDigits(std::string_view text) { return std::ranges::all_of(text, absl::ascii_isdigit); }
+
+// Whether unsigned `text` is digits that `mark` divides into thousands.
+bool IsGrouped(std::string_view text, char mark) {
+  const size_t first = text.find(mark);
+  if (first < 1 || first > 3 || text[0] == '0' || (text.size() - first) % 4 != 0) return false;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const bool at_mark = i >= first && (i - first) % 4 == 0;
+    if (at_mark ? text[i] != mark : !absl::ascii_isdigit(text[i])) return false;
+  }
+  return true;
+}
+
+std::string_view Unsigned(std::string_view text) {
+  for (const std::string_view sign : {std::string_view("+"), std::string_view("-"), kMinusSign}) {
+    if (absl::ConsumePrefix(&text, sign)) break;
+  }
+  return text;
+}
+
+bool MightBeGrouped(std::string_view text) {
+  text = Unsigned(text);
+  return IsGrouped(text.substr(0, text.find('.')), ',') ||
+         IsGrouped(text.substr(0, text.find(',')), '.');
+}
+
+std::optional<bool> TruthOf(std::string_view text) {
+  if (absl::EqualsIgnoreCase(text, "true") || absl::EqualsIgnoreCase(text, "yes")) return true;
+  if (absl::EqualsIgnoreCase(text, "false") || absl::EqualsIgnoreCase(text, "no")) return false;
+  return std::nullopt;
+}
+
+template <typename T>
+absl::Status OutOfRange() {
+  return Refused("is outside the range of ", DTypeOf<T>());
+}
+
+// The functions below take normalized text.
+
+absl::StatusOr<double> ParseDouble(std::string_view text) {
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error == std::errc::invalid_argument || end != text.data() + text.size() ||
+      std::isnan(value)) {
+    return Refused("is not a number");
+  }
+  const bool underflows = absl::StrContainsIgnoreCase(text, "e-");
+  if (error == std::errc::result_out_of_range && !underflows) return OutOfRange<double>();
+  return value;
+}
+
+template <typename T>
+absl::StatusOr<T> ParseInteger(std::string_view text) {
+  // Not through a double, which would round long integers.
+  int64_t value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  const std::string_view rest = text.substr(end - text.data());
+  const bool whole = rest.empty() || (rest[0] == '.' && rest.find_first_not_of('0', 1) == kNone);
+  if (error == std::errc::invalid_argument || !whole) {
+    TRIB_ASSIGN_OR_RETURN(const double number, ParseDouble(text));
+    const bool has_fraction = rest.starts_with('.') && AllDigits(rest.substr(1)) && !whole;
+    if (has_fraction || number != std::trunc(number)) return Refused("is not a whole number");
+    if (std::abs(number) >= 0x1p63) return OutOfRange<T>();
+    if (std::abs(number) > 0x1p53) return Refused("is too large to be exact with an exponent");
+    value = static_cast<int64_t>(number);
+  }
+  if (error == std::errc::result_out_of_range || !std::in_range<T>(value)) return OutOfRange<T>();
+  return static_cast<T>(value);
+}
+
+template <typename T>
+absl::StatusOr<T> ParseNormalized(std::string_view text) {
+  if constexpr (std::is_same_v<T, bool>) {
+    const absl::StatusOr<uint8_t> value = ParseInteger<uint8_t>(text);
+    if (!value.ok() || *value > 1) return Refused("is not true, false, yes, no, 1 or 0");
+    return *value == 1;
+  } else if constexpr (std::is_integral_v<T>) {
+    return ParseInteger<T>(text);
+  } else {
+    TRIB_ASSIGN_OR_RETURN(const double value, ParseDouble(text));
+    if (std::isinf(static_cast<T>(value)) && !std::isinf(value)) return OutOfRange<T>();
+    return static_cast<T>(value);
+  }
+}
+
+}  // namespace
+
+std::string CellParser::Place::Describe(std::string_view text) const {
+  return absl::StrCat("row ", row, ", column ", Quoted(column), ": ", Quoted(text));
+}
+
+CellParser::CellParser(const Dialect& dialect, char delimiter)
+    : decimal_(dialect.decimal), delimiter_(delimiter) {
+  for (const std::string& marker : dialect.missing) {
+    markers_.emplace_back(Trim(marker));
+    if (const auto value = ToDouble(markers_.back())) numeric_markers_.push_back(*value);
+  }
+}
+
+bool CellParser::IsMissingText(std::string_view text) const {
+  return text.empty() || std::ranges::find(markers_, text) != markers_.end();
+}
+
+bool CellParser::IsMissingNumber(std::string_view text) const {
+  if (IsMissingText(text)) return true;
+  if (!absl::ascii_isdigit(text.back())) {
+    const auto same = [&](std::string_view marker) { return absl::EqualsIgnoreCase(text, marker); };
+    if (std::ranges::any_of(kMissingNumbers, same)) return true;
+  }
+  return !numeric_markers_.empty() &&
+         std::ranges::find(numeric_markers_, ToDouble(text)) != numeric_markers_.end();
+}
+
+std::optional<std::string> CellParser::Normalize(std::string_view text) const {
+  const std::string_view digits = Unsigned(text);
+  if (Unsigned(digits) != digits) return std::nullopt;
+  std::string number(digits);
+  if (decimal_) {
+    const char group = *decimal_ == '.' ? ',' : '.';
+    if (const size_t last = digits.rfind(group); last != kNone) {
+      const std::string_view whole = digits.substr(0, digits.find(*decimal_));
+      if (last >= whole.size() || !IsGrouped(whole, group)) return std::nullopt;
+      std::erase(number, group);
+    }
+  }
+  std::ranges::replace(number, ',', '.');
+  if (digits.size() < text.size() && text[0] != '+') number.insert(0, 1, '-');
+  return number;
+}
+
+std::optional<double> CellParser::ToDouble(std::string_view text) const {
+  const absl::StatusOr<double> value = ParseDouble(Normalize(text).value_or(""));
+  return value.ok() ? std::optional(*value) : std::nullopt;
+}
+
+template <typename T>
+absl::StatusOr<T> CellParser::Parse(std::string_view text, const Place& place) {
+  if (const std::optional<bool> truth = TruthOf(text)) return static_cast<T>(*truth);
+  const std::optional<std::string> number = Normalize(text);
+  absl::StatusOr<T> value = ParseNormalized<T>(number.value_or(""));
+  if (value.ok()) {
+    if (!decimal_) Witness(text, place);
+    return value;
+  }
+  std::string hint;
+  if (!decimal_ && MightBeGrouped(text)) {
+    hint = absl::StrCat("; if it has a thousands separator, ", kSetDecimal);
+  } else if (decimal_ && !number) {
+    hint = absl::StrCat(" when decimal = \"", std::string(1, *decimal_), "\"");
+  } else if (std::ranges::none_of(text, absl::ascii_isdigit)) {
+    hint = "; if it stands for no value, list it in 'missing'";
+  }
+  return Refused(place.Describe(text), " ", value.status().message(), hint);
+}
+
+template absl::StatusOr<bool> CellParser::Parse(std::string_view, const Place&);
+template absl::StatusOr<uint8_t> CellParser::Parse(std::string_view, const Place&);
+template absl::StatusOr<int32_t> CellParser::Parse(std::string_view, const Place&);
+template absl::StatusOr<int64_t> CellParser::Parse(std::string_view, const Place&);
+template absl::StatusOr<float> CellParser::Parse(std::string_view, const Place&);
+template absl::StatusOr<double> CellParser::Parse(std::string_view, const Place&);
+
+std::string CellParser::Label(std::string_view text) const {
+  if (IsMissingNumber(text)) return "";
+  if (const std::optional<bool> truth = TruthOf(text)) return *truth ? "1" : "0";
+  const absl::StatusOr<int64_t> integer = ParseInteger<int64_t>(Normalize(text).value_or(""));
+  if (integer.ok()) return absl::StrCat(*integer);
+  const std::optional<double> number = ToDouble(text);
+  return number ? LabelText(*number) : std::string(text);
+}
+
+void CellParser::Witness(std::string_view text, const Place& place) {
+  const auto mark = std::ranges::find_if(text, [](char c) { return c == '.' || c == ','; });
+  if (mark == text.end()) return;
+  Evidence& evidence = *mark == '.' ? point_ : comma_;
+  if (evidence.first.empty()) evidence.first = place.Describe(text);
+  evidence.proven = evidence.proven || !MightBeGrouped(text);
+}
+
+absl::Status CellParser::CheckDecimalMark() const {
+  if (!point_.first.empty() && !comma_.first.empty()) {
+    return Refused(comma_.first, " has a comma, but ", point_.first, " has a point; ", kSetDecimal,
+                   " if the other mark separates thousands");
+  }
+  // Those who separate cells with semicolons mostly group thousands with a point.
+  const Evidence& doubtful = comma_.first.empty() && delimiter_ == ';' ? point_ : comma_;
+  if (doubtful.first.empty() || doubtful.proven) return absl::OkStatus();
+  return Refused(doubtful.first, " could have a decimal mark or a thousands separator; ",
+                 kSetDecimal);
+}
+
+}  // namespace tributary

@@ -1,0 +1,64 @@
+#ifndef TRIBUTARY_DATA_CELL_PARSER_H_
+#define TRIBUTARY_DATA_CELL_PARSER_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "data/description.h"
+
+namespace tributary {
+
+// Turns the cells of one file into values.
+class CellParser {
+ public:
+  // Where a cell is, for messages.
+  struct Place {
+    int64_t row;
+    std::string_view column;
+
+    std::string Describe(std::string_view text) const;
+  };
+
+  CellParser(const Dialect& dialect, char delimiter);
+
+  // `NA` and its like are missing numbers, but ordinary text.
+  bool IsMissingText(std::string_view text) const;
+  bool IsMissingNumber(std::string_view text) const;
+
+  // The value of a trimmed cell that is not missing. T is the element type of a dtype but string.
+  template <typename T>
+  absl::StatusOr<T> Parse(std::string_view text, const Place& place);
+
+  // The same text for all spellings of one number, or of a missing one; otherwise `text` itself.
+  std::string Label(std::string_view text) const;
+
+  // Refuses a file whose numbers, taken together, leave open which mark is the decimal one.
+  absl::Status CheckDecimalMark() const;
+
+ private:
+  // The first cell with a mark, and whether some cell proves that it does not group thousands.
+  struct Evidence {
+    std::string first;
+    bool proven = false;
+  };
+
+  // With a point as the decimal mark, no grouping and no plus sign.
+  std::optional<std::string> Normalize(std::string_view text) const;
+  std::optional<double> ToDouble(std::string_view text) const;
+  void Witness(std::string_view text, const Place& place);
+
+  std::optional<char> decimal_;
+  char delimiter_;
+  std::vector<std::string> markers_;
+  std::vector<double> numeric_markers_;
+  Evidence point_;
+  Evidence comma_;
+};
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_DATA_CELL_PARSER_H_

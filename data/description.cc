@@ -1,0 +1,235 @@
+#include "data/description.h"
+
+#include <toml++/toml.h>
+
+#include <algorithm>
+#include <string_view>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "base/error.h"
+#include "base/files.h"
+#include "base/spelling.h"
+#include "base/status_macros.h"
+
+namespace tributary {
+namespace {
+
+constexpr int64_t kMaxDescriptionBytes = 16 << 20;
+
+std::string Where(const toml::source_region& source) {
+  return absl::StrCat(source.path ? *source.path : "", ":", source.begin.line);
+}
+
+// One `key = value`, which knows how to refuse itself.
+class Entry {
+ public:
+  Entry(std::string key, const toml::node& value) : key_(std::move(key)), value_(value) {}
+
+  template <typename... Parts>
+  absl::Status Refuse(const Parts&... message) const {
+    return Refused(Where(value_.source()), ": ", message...);
+  }
+  absl::Status MustBe(std::string_view what) const { return Refuse("'", key_, "' must be ", what); }
+  absl::Status Unknown(std::string_view name, const std::vector<std::string>& known) const {
+    return Refuse("unknown key '", key_, "'", DidYouMean(name, known));
+  }
+
+  const toml::node& value() const { return value_; }
+
+  absl::StatusOr<std::string> Text() const {
+    if (!value_.is_string() || value_.as_string()->get().empty()) {
+      return MustBe("a string that is not empty");
+    }
+    return value_.as_string()->get();
+  }
+
+  // One string stands for a list of one.
+  absl::StatusOr<std::vector<std::string>> Texts() const {
+    if (value_.is_string()) return std::vector{value_.as_string()->get()};
+    constexpr std::string_view kExpected = "a string or a list of strings, in quotes";
+    if (!value_.is_array()) return MustBe(kExpected);
+    std::vector<std::string> texts;
+    for (const toml::node& item : *value_.as_array()) {
+      if (!item.is_string()) return MustBe(kExpected);
+      texts.push_back(item.as_string()->get());
+    }
+    return texts;
+  }
+
+  absl::StatusOr<std::vector<std::string>> Names() const {
+    TRIB_ASSIGN_OR_RETURN(std::vector<std::string> names, Texts());
+    if (names.empty() || std::ranges::any_of(names, &std::string::empty)) {
+      return MustBe("one or more names that are not empty");
+    }
+    return names;
+  }
+
+  absl::StatusOr<int64_t> Natural() const {
+    if (!value_.is_integer() || value_.as_integer()->get() < 0) {
+      return MustBe("a whole number, 0 or more");
+    }
+    return value_.as_integer()->get();
+  }
+
+ private:
+  std::string key_;
+  const toml::node& value_;
+};
+
+absl::Status ReadFields(const Entry& entry, Description& description) {
+  if (!entry.value().is_table()) {
+    return entry.MustBe(R"(a table such as { x = ["age", "sex"], y = "ill" })");
+  }
+  for (const auto& [name, value] : *entry.value().as_table()) {
+    TRIB_ASSIGN_OR_RETURN(description.fields[std::string(name.str())],
+                          Entry(absl::StrCat("fields.", name.str()), value).Names());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ReadSplit(const Entry& entry, Description& description) {
+  constexpr std::string_view kExpected = R"(a table such as { part = "train", test = 0.2 })";
+  const toml::table* table = entry.value().as_table();
+  if (table == nullptr) return entry.MustBe(kExpected);
+  Split& split = description.split.emplace();
+  for (const auto& [key, value] : *table) {
+    const Entry item(absl::StrCat("split.", key.str()), value);
+    if (key.str() == "part") {
+      const std::string part = value.value_or(std::string());
+      if (part != "train" && part != "test") return item.MustBe(R"("train" or "test")");
+      split.keep_test = part == "test";
+    } else if (key.str() == "test") {
+      split.test_fraction = value.value_or(0.0);
+      const bool fraction = split.test_fraction > 0 && split.test_fraction < 1;
+      if (!fraction) return item.MustBe("a fraction above 0 and below 1");
+    } else if (key.str() == "seed") {
+      TRIB_ASSIGN_OR_RETURN(split.seed, item.Natural());
+    } else {
+      return item.Unknown(key.str(), {"part", "test", "seed"});
+    }
+  }
+  if (!table->contains("part") || !table->contains("test")) return entry.MustBe(kExpected);
+  return absl::OkStatus();
+}
+
+absl::Status ReadDelimiter(const Entry& entry, Description& description) {
+  const std::string text = entry.value().value_or(std::string());
+  if (text.size() != 1 || absl::ascii_isalnum(text[0]) ||
+      text.find_first_of("\"\r\n") != std::string::npos) {
+    return entry.MustBe(R"(one separating character, such as ";" or "\t")");
+  }
+  description.dialect.delimiter = text[0];
+  return absl::OkStatus();
+}
+
+absl::Status ReadDecimal(const Entry& entry, Description& description) {
+  const std::string text = entry.value().value_or(std::string());
+  if (text != "." && text != ",") return entry.MustBe(R"("." or ",")");
+  description.dialect.decimal = text[0];
+  return absl::OkStatus();
+}
+
+absl::Status ReadDropMissing(const Entry& entry, Description& description) {
+  if (!entry.value().is_boolean()) return entry.MustBe("true or false");
+  description.drop_missing = entry.value().as_boolean()->get();
+  return absl::OkStatus();
+}
+
+absl::Status ReadPartition(const Entry& entry, Description& description) {
+  TRIB_ASSIGN_OR_RETURN(const std::string text, entry.Text());
+  absl::StatusOr<Partition> partition = ParsePartition(text);
+  if (!partition.ok()) return entry.Refuse(partition.status().message());
+  description.partition = *std::move(partition);
+  return absl::OkStatus();
+}
+
+template <typename Target, typename Value>
+absl::Status Set(Target& target, absl::StatusOr<Value> value) {
+  TRIB_ASSIGN_OR_RETURN(target, std::move(value));
+  return absl::OkStatus();
+}
+
+struct Key {
+  std::string_view name;
+  absl::Status (*read)(const Entry&, Description&);
+  bool needs_files = false;
+};
+
+constexpr Key kKeys[] = {
+    {"files", [](const Entry& e, Description& d) { return Set(d.files, e.Names()); }},
+    {"fields", ReadFields},
+    {"columns", [](const Entry& e, Description& d) { return Set(d.dialect.columns, e.Names()); },
+     true},
+    {"missing", [](const Entry& e, Description& d) { return Set(d.dialect.missing, e.Texts()); },
+     true},
+    {"delimiter", ReadDelimiter, true},
+    {"decimal", ReadDecimal, true},
+    {"encoding", [](const Entry& e, Description& d) { return Set(d.dialect.encoding, e.Text()); },
+     true},
+    {"skip_rows",
+     [](const Entry& e, Description& d) { return Set(d.dialect.skip_rows, e.Natural()); }, true},
+    {"drop_missing", ReadDropMissing},
+    {"partition", ReadPartition},
+    {"seed", [](const Entry& e, Description& d) { return Set(d.seed, e.Natural()); }},
+    {"split", ReadSplit},
+    {"unit",
+     [](const Entry& e, Description&) {
+       return e.Refuse("'unit' is not supported: this version has no differential privacy");
+     }},
+    {"key",
+     [](const Entry& e, Description&) {
+       return e.Refuse("'key' is not supported: this version does not align rows between parties");
+     }},
+};
+
+absl::Status ReadTable(const toml::table& table, Description& description) {
+  const Key* needs_files = nullptr;
+  for (const auto& [name, value] : table) {
+    const Entry entry(std::string(name.str()), value);
+    const Key* key = std::ranges::find(kKeys, name.str(), &Key::name);
+    if (key == std::end(kKeys)) {
+      std::vector<std::string> known;
+      for (const Key& candidate : kKeys) known.emplace_back(candidate.name);
+      return entry.Unknown(name.str(), known);
+    }
+    TRIB_RETURN_IF_ERROR(key->read(entry, description));
+    if (key->needs_files) needs_files = key;
+  }
+  if (!description.files.empty()) return absl::OkStatus();
+  const std::string lacks =
+      absl::StrCat(description.origin, ": dataset '", description.name, "' has no 'files'");
+  if (description.fields.empty()) return Refused(lacks, ", and no 'fields' that name IDX files");
+  if (needs_files != nullptr) return Refused(lacks, " for '", needs_files->name, "' to apply to");
+  for (const auto& [field, sources] : description.fields) {
+    if (sources.size() > 1) return Refused(lacks, ", so field '", field, "' must name one file");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Description>> ReadDescriptions(const std::filesystem::path& path) {
+  TRIB_ASSIGN_OR_RETURN(const std::string text, ReadFile(path, kMaxDescriptionBytes));
+  toml::table root;
+  try {
+    root = toml::parse(text, path.string());
+  } catch (const toml::parse_error& error) {
+    return Refused(path.string(), ":", error.source().begin.line, ": ", error.description());
+  }
+  std::vector<Description> descriptions;
+  for (const auto& [name, value] : root) {
+    if (!value.is_table()) {
+      return Refused(Where(value.source()), ": '", name.str(),
+                     "' is not a dataset; a dataset's keys go under a line such as [train]");
+    }
+    descriptions.push_back({.name = std::string(name.str()),
+                            .origin = Where(name.source()),
+                            .folder = path.parent_path()});
+    TRIB_RETURN_IF_ERROR(ReadTable(*value.as_table(), descriptions.back()));
+  }
+  if (descriptions.empty()) return Refused(path.string(), " describes no dataset");
+  return descriptions;
+}
+
+}  // namespace tributary

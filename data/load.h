@@ -1,0 +1,18 @@
+#ifndef TRIBUTARY_DATA_LOAD_H_
+#define TRIBUTARY_DATA_LOAD_H_
+
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "data/dataset.h"
+#include "data/description.h"
+
+namespace tributary {
+
+// Reads the files, drops rows with missing values, partitions and splits, in that order.
+absl::StatusOr<Dataset> LoadDataset(const Description& description,
+                                    const std::vector<Field>& fields);
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_DATA_LOAD_H_

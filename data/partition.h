@@ -1,0 +1,55 @@
+#ifndef TRIBUTARY_DATA_PARTITION_H_
+#define TRIBUTARY_DATA_PARTITION_H_
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+namespace tributary {
+
+// A rule that gives every row to one client.
+struct Partition {
+  enum class Kind { kFiles, kColumn, kIid, kDirichlet, kShards };
+
+  Kind kind = Kind::kFiles;
+  int64_t clients = 0;
+  double alpha = 0;
+  int64_t shards_per_client = 0;
+  // The column or field that the rule looks at. Empty if there is none.
+  std::string by;
+};
+
+absl::StatusOr<Partition> ParsePartition(std::string_view text);
+
+// Which test or training rows of each client a dataset keeps.
+struct Split {
+  bool keep_test = false;
+  double test_fraction = 0;
+  uint64_t seed = 0;
+};
+
+// Client i holds the rows listed from `rows[offsets[i]]` up to `rows[offsets[i + 1]]`.
+struct Division {
+  std::vector<std::string> clients;  // Sorted by NameLess.
+  std::vector<int64_t> offsets;
+  std::vector<int64_t> rows;
+};
+
+// Client i holds the next `sizes[i]` rows.
+Division DivideInOrder(std::vector<std::string> clients, std::span<const int64_t> sizes);
+
+// Applies any partition but kFiles. `keys` has each row's value of `partition.by`, if that is set.
+Division Divide(const Partition& partition, int64_t rows, std::span<const std::string> keys,
+                uint64_t seed);
+
+// Keeps one part of each client's rows, in their order. The choice depends only on the seed, the
+// fraction, and the client's name and number of rows.
+Division KeepPart(Division division, const Split& split);
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_DATA_PARTITION_H_
