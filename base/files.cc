@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <cstdio>
 #include <memory>
@@ -27,6 +28,12 @@ bool WriteAll(const absl::Cord& content, std::FILE* file) {
   return std::fflush(file) == 0;
 }
 
+// A name beside `path` that no other thread or process is writing.
+std::string TemporaryName(const std::filesystem::path& path) {
+  static std::atomic<uint64_t> count = 0;
+  return absl::StrCat(path.string(), ".", getpid(), ".", count++);
+}
+
 }  // namespace
 
 absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path, int64_t max_bytes) {
@@ -48,11 +55,14 @@ absl::Status ReplaceFile(const std::filesystem::path& path, const absl::Cord& co
   // Renaming would replace a device such as /dev/null instead of writing to it.
   std::error_code ignored;
   const bool in_place = std::filesystem::is_other(path, ignored);
-  const std::string written = in_place ? path.string() : absl::StrCat(path.string(), ".", getpid());
+  // It would also replace a link, such as /dev/stdout, instead of the file that the link names.
+  std::filesystem::path target = std::filesystem::canonical(path, ignored);
+  if (target.empty()) target = path;
+  const std::string written = in_place ? path.string() : TemporaryName(target);
   const File file(std::fopen(written.c_str(), "wbe"));
   if (file && WriteAll(content, file.get()) &&
       (in_place ||
-       (fsync(fileno(file.get())) == 0 && std::rename(written.c_str(), path.c_str()) == 0))) {
+       (fsync(fileno(file.get())) == 0 && std::rename(written.c_str(), target.c_str()) == 0))) {
     return absl::OkStatus();
   }
   absl::Status status = Failed("cannot write ", path.string(), ": ", LastError());
