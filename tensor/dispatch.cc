@@ -14,20 +14,26 @@ namespace {
 constinit thread_local Mode* current_mode = nullptr;
 
 void Promote(Promotion promotion, std::span<Tensor> operands) {
-  if (promotion == Promotion::kNone || operands.empty()) return;
-  if (promotion == Promotion::kBranches) operands = operands.subspan(1);
-  TensorSpec common = operands[0].spec();
+  const size_t skipped = promotion == Promotion::kBranches;
+  if (promotion == Promotion::kNone || operands.size() <= skipped) return;
+  operands = operands.subspan(skipped);
+  // So that `mask / 2` has the dtype of `mask / 2.0`.
+  const TensorSpec python_float{.dtype = DType::kFloat64, .weak = true};
+  const auto spec = [&](const Tensor& operand) -> const TensorSpec& {
+    return promotion == Promotion::kFloating && operand.weak() ? python_float : operand.spec();
+  };
+  TensorSpec common = spec(operands[0]);
   for (const Tensor& operand : operands.subspan(1)) {
     const bool integers = IsInteger(common.dtype) && IsInteger(operand.dtype());
     common.dtype = promotion == Promotion::kComparison && integers
                        ? std::max(common.dtype, operand.dtype())
-                       : CommonDType(common, operand.spec());
+                       : CommonDType(common, spec(operand));
     common.weak &= operand.weak();
   }
   if (promotion == Promotion::kArithmetic && common.dtype == DType::kBool) {
     common.dtype = DType::kInt64;
   } else if (promotion == Promotion::kFloating) {
-    common.dtype = common.weak ? DType::kFloat64 : FloatingDType(common.dtype);
+    common.dtype = FloatingDType(common.dtype);
   }
   for (Tensor& operand : operands) {
     if (operand.dtype() != common.dtype) operand = Cast(operand, common.dtype, common.weak);
@@ -63,7 +69,8 @@ Tensor Call(const Op& op, std::span<const Argument> arguments) {
 }
 
 Tensor Apply(const Op& op, Tensors operands, const Attributes& attributes) {
-  Promote(op.primitive->promotion, operands);
+  const size_t arrays = std::min(ArrayOperandCount(op, operands.size()), operands.size());
+  Promote(op.primitive->promotion, std::span(operands).first(arrays));
   Mode* const mode = current_mode;
   if (mode == nullptr) return RunKernel(op, Resolve(op, operands, attributes), operands);
   current_mode = mode->below_;
