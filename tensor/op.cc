@@ -6,11 +6,14 @@
 #include "base/error.h"
 #include "tensor/functions.h"
 #include "tensor/kernels/elementwise.h"
+#include "tensor/kernels/strided.h"
 
 namespace tributary {
 namespace {
 
 bool Holds(const Attribute& attribute, ArgumentKind kind) {
+  const DType* const dtype = std::get_if<DType>(&attribute);
+  if (dtype != nullptr && *dtype > kAllDTypes.back()) return false;
   return std::visit(
       [kind](const auto& value) { return Argument(value).index() == static_cast<size_t>(kind); },
       attribute);
@@ -44,6 +47,12 @@ int64_t SizeOf(const Operand& operand) {
   return size;
 }
 
+// For a primitive that is always a view, where the result has memory of its own.
+Kernel CopyKernel(const TensorSpec& result) {
+  return {[reader = StridedReader(result.dtype, {result.size()}, {1}), size = result.size()](
+              const Buffers& buffers) { reader.Read(buffers.inputs[0], 0, size, buffers.output); }};
+}
+
 }  // namespace
 
 size_t ArrayOperandCount(const Op& op, size_t count) {
@@ -52,6 +61,7 @@ size_t ArrayOperandCount(const Op& op, size_t count) {
 }
 
 OpSite Resolve(const Op& op, std::span<const Operand> operands, Attributes attributes) {
+  if (!op.primitive) throw Error("call", op.name(), " is not a primitive");
   CheckArity(op, operands.size(), attributes);
   OpSite site{.attributes = std::move(attributes)};
   const size_t arrays = ArrayOperandCount(op, operands.size());
@@ -81,6 +91,7 @@ bool IsView(const Op& op, const OpSite& site) {
 Kernel MakeKernel(const Op& op, const OpSite& site) {
   if (site.result.size() == 0) return {[](const Buffers&) {}};
   if (op.primitive->kernel != nullptr) return op.primitive->kernel(site);
+  if (!op.primitive->span) return CopyKernel(site.result);
   ElementwiseLoop loop(site.result.dims);
   std::vector<ElementwiseLoop::Value> inputs;
   inputs.reserve(site.operands.size());

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <optional>
+#include <ranges>
 
 #include "tensor/block_cache.h"
 #include "tensor/kernels/strided.h"
@@ -84,7 +85,9 @@ ElementwiseLoop::Value ElementwiseLoop::AddStep(SpanKernel kernel, std::span<con
 Kernel ElementwiseLoop::Finish() && {
   const int64_t size = Product(dims_);
   const auto is_whole = [size](const TensorSpec& input) { return input.size() == size; };
-  if (steps_.size() == 1 && steps_[0].arguments.size() == inputs_.size() &&
+  if (steps_.size() == 1 &&
+      std::ranges::equal(steps_[0].arguments, std::views::iota(0, static_cast<int>(inputs_.size())),
+                         {}, &Value::index) &&
       std::ranges::all_of(inputs_, is_whole)) {
     return {[kernel = steps_[0].kernel, size](const Buffers& buffers) {
       kernel(buffers.inputs, buffers.output, size);
