@@ -15,16 +15,26 @@ namespace {
 
 constexpr int kMaxWidth = 1000;
 
-template <typename T>
-std::string Shortest(T value) {
+std::string Shortest(double value) {
   if (std::isnan(value)) return "nan";
-  const bool fixed = value == 0 || (std::abs(value) >= T(1e-4) && std::abs(value) < T(1e16));
+  const bool fixed = value == 0 || (std::abs(value) >= 1e-4 && std::abs(value) < 1e16);
   std::array<char, 64> buffer;
   char* const end = std::to_chars(buffer.begin(), buffer.end(), value,
                                   fixed ? std::chars_format::fixed : std::chars_format::scientific)
                         .ptr;
   std::string text(buffer.data(), end);
   return fixed && text.find('.') == std::string::npos ? text + ".0" : text;
+}
+
+// Through the double with the same shortest digits, since the fixed layout of a large float32
+// would spell out its binary value.
+std::string Shortest(float value) {
+  std::array<char, 64> buffer;
+  const char* const end =
+      std::to_chars(buffer.begin(), buffer.end(), value, std::chars_format::scientific).ptr;
+  double widened = value;
+  std::from_chars(buffer.data(), end, widened);
+  return Shortest(widened);
 }
 
 // Python's format spec: [[fill]align][sign][0][width][,][.precision][type].
@@ -42,11 +52,11 @@ class FormatSpec {
     grouping_ = Take(",_");
     if (Take(".") && (precision_ = Number()) < 0) Reject();
     type_ = Take("dfeEg%xs");
-    if (!rest_.empty() || (zeros_ && grouping_)) Reject();
+    if (!rest_.empty() || (zeros_ && grouping_) || (type_ == 'x' && grouping_ == ',')) Reject();
   }
 
   std::string Write(const std::string& text) const {
-    if ((type_ && type_ != 's') || sign_ || grouping_ || precision_ >= 0) Reject();
+    if ((type_ && type_ != 's') || sign_ || grouping_ || precision_ >= 0 || align_ == '=') Reject();
     return Pad("", text, '<');
   }
 
@@ -107,8 +117,10 @@ class FormatSpec {
   }
 
   std::string Signed(bool negative, std::string digits) const {
-    auto whole = std::ranges::find_if_not(digits, absl::ascii_isdigit) - digits.begin();
-    while (grouping_ && (whole -= 3) > 0) digits.insert(whole, 1, grouping_);
+    const bool hex = type_ == 'x';
+    auto whole = hex ? std::ssize(digits)
+                     : std::ranges::find_if_not(digits, absl::ascii_isdigit) - digits.begin();
+    while (grouping_ && (whole -= hex ? 4 : 3) > 0) digits.insert(whole, 1, grouping_);
     const std::string sign = negative ? "-" : sign_ && sign_ != '-' ? std::string(1, sign_) : "";
     return Pad(sign, digits, zeros_ ? '=' : '>');
   }

@@ -46,10 +46,15 @@ class Selection {
  public:
   explicit Selection(Tensor x) : x_(std::move(x)) {}
 
-  void Skip(int axes) { axis_ += axes; }
+  void Skip(int axes) {
+    axis_ += axes;
+    after_ellipsis_ = !arrays_.empty();
+  }
   void Add(const NewAxis& /*index*/) { x_ = ExpandDims(x_, axis_++); }
   void Add(const SliceIndex& slice) { x_ = Slice(x_, axis_++, slice); }
   void Add(const Tensor& index) {
+    // In NumPy an ellipsis separates two arrays even where it stands for no axis.
+    separated_ |= after_ellipsis_;
     axes_.push_back(axis_);
     arrays_.push_back(index.dtype() == DType::kBool ? Positions(index) : index);
     ++axis_;
@@ -68,7 +73,7 @@ class Selection {
     // Neighbouring arrays put their result in their place; separated ones put it first.
     const int64_t count = std::ssize(axes_);
     int64_t first = axes_.front();
-    if (axes_.back() - first + 1 != count) {
+    if (separated_ || axes_.back() - first + 1 != count) {
       Dims order = axes_;
       for (int axis = 0; axis < x_.rank(); ++axis) {
         if (std::ranges::count(axes_, axis) == 0) order.push_back(axis);
@@ -92,6 +97,8 @@ class Selection {
 
   Tensor x_;
   int axis_ = 0;
+  bool after_ellipsis_ = false;
+  bool separated_ = false;
   Dims axes_;
   Tensors arrays_;
 };

@@ -85,8 +85,18 @@ T FloorDivide(T a, T b) {
     // floor(a / b) would be one too high where the quotient rounds up to a whole number.
     const T rest = std::fmod(a, b);
     const T quotient = (a - rest) / b - (rest != 0 && (rest < 0) != (b < 0));
-    return quotient == 0 ? std::copysign(T{0}, a / b) : std::round(quotient);
+    if (quotient == 0) return std::copysign(T{0}, a / b);
+    // Halves, which only rounding error makes, go down as in CPython.
+    const T whole = std::floor(quotient);
+    return quotient - whole > T{0.5} ? whole + 1 : whole;
   }
+}
+
+// The exponential never overflows, so the smallest results are subnormal rather than zero.
+template <Floating T>
+T Sigmoid(T x) {
+  const T small = std::exp(-std::abs(x));
+  return (x < 0 ? small : 1) / (1 + small);
 }
 
 template <Integer T, typename Multiplier>

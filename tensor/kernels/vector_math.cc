@@ -5,6 +5,8 @@
 #include <limits>
 #include <utility>
 
+#include "tensor/kernels/scalar_math.h"
+
 // Each target is compiled in full, so keep to the three widths.
 #define HWY_DISABLED_TARGETS \
   (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_AVX3_ZEN4 | HWY_AVX3_SPR | HWY_AVX10_2)
@@ -59,6 +61,12 @@ HWY_INLINE V Within(D d, V x, T low, T high, V fast, T (*exact)(T)) {
   return hn::Load(d, out);
 }
 
+// Highway's polynomials turn -0 into 0.
+template <typename D, typename V>
+HWY_INLINE V KeepingZeros(D d, V x, V result) {
+  return hn::IfThenElse(hn::Eq(x, hn::Zero(d)), x, result);
+}
+
 #define TRIB_VECTOR_FUNCTION(Name, parameters, ...)               \
   struct Name {                                                   \
     template <typename D, typename V, typename T = hn::TFromD<D>> \
@@ -88,8 +96,8 @@ TRIB_VECTOR_FUNCTION(Sqrt, (D, V x), hn::Sqrt(x));
 TRIB_VECTOR_FUNCTION(Exp, (D d, V x),
                      Within<D, V, T>(d, x, -kExpLimit<T>, kExpLimit<T>, hn::Exp(d, x), std::exp));
 TRIB_VECTOR_FUNCTION(Expm1, (D d, V x),
-                     Within<D, V, T>(d, x, -kExpLimit<T>, kExpLimit<T>, hn::Expm1(d, x),
-                                     std::expm1));
+                     Within<D, V, T>(d, x, -kExpLimit<T>, kExpLimit<T>,
+                                     KeepingZeros(d, x, hn::Expm1(d, x)), std::expm1));
 TRIB_VECTOR_FUNCTION(Log, (D d, V x),
                      Within<D, V, T>(d, x, Limits<T>::min(), Limits<T>::max(), hn::Log(d, x),
                                      std::log));
@@ -97,10 +105,15 @@ TRIB_VECTOR_FUNCTION(Log1p, (D d, V x),
                      Within<D, V, T>(d, x, 0, 1e30, hn::Log1p(d, x), std::log1p));
 TRIB_VECTOR_FUNCTION(Tanh, (D d, V x),
                      Within<D, V, T>(d, x, -1e30, 1e30, hn::Tanh(d, x), std::tanh));
-TRIB_VECTOR_FUNCTION(Sin, (D d, V x), Within<D, V, T>(d, x, -1000, 1000, hn::Sin(d, x), std::sin));
+TRIB_VECTOR_FUNCTION(Sin, (D d, V x),
+                     Within<D, V, T>(d, x, -1000, 1000, KeepingZeros(d, x, hn::Sin(d, x)),
+                                     std::sin));
 TRIB_VECTOR_FUNCTION(Cos, (D d, V x), Within<D, V, T>(d, x, -1000, 1000, hn::Cos(d, x), std::cos));
 TRIB_VECTOR_FUNCTION(Sigmoid, (D d, V x),
-                     hn::Div(hn::Set(d, 1), hn::Add(hn::Set(d, 1), Exp::Of(d, hn::Neg(x)))));
+                     Within<D, V, T>(d, x, -kExpLimit<T>, kExpLimit<T>,
+                                     hn::Div(hn::Set(d, 1),
+                                             hn::Add(hn::Set(d, 1), hn::Exp(d, hn::Neg(x)))),
+                                     scalar::Sigmoid<T>));
 
 #undef TRIB_VECTOR_FUNCTION
 

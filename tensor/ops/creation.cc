@@ -104,8 +104,11 @@ Tensor Arange(const Tensor& first, const std::optional<Tensor>& second, const Te
 
 Tensor Linspace(const Tensor& start, const Tensor& stop, const Tensor& num,
                 std::optional<DType> dtype, bool endpoint) {
-  const Tensor fraction = Iota(num) / Maximum(endpoint ? num - 1 : num, 1);
-  return AsType(Where(Equal(fraction, 1), stop, start + fraction * (stop - start)),
+  // Multiples of the step, unlike fractions of the span, are exact where the step is whole.
+  const Tensor steps = Maximum(endpoint ? num - 1 : num, 1);
+  const Tensor step = (AsType(stop, DType::kFloat64) - start) / steps;
+  const Tensor index = Iota(num);
+  return AsType(Where(Equal(index, steps), stop, start + index * step),
                 dtype.value_or(DType::kFloat32));
 }
 

@@ -21,7 +21,8 @@ Tensor Elu(const Tensor& x, const Tensor& alpha) {
   return Where(x > 0, x, alpha * Apply("expm1", {Where(x > 0, 0, x)}));
 }
 
-Tensor Gelu(const Tensor& x, const std::string& approximate) {
+Tensor Gelu(const Tensor& input, const std::string& approximate) {
+  const Tensor x = AsFloating(input);
   if (approximate == "none") return 0.5 * x * (1 + Apply("erf", {x / std::numbers::sqrt2}));
   if (approximate != "tanh") throw Error("call", "approximate is \"none\" or \"tanh\"");
   constexpr double kScale = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
@@ -29,7 +30,7 @@ Tensor Gelu(const Tensor& x, const std::string& approximate) {
 }
 
 Tensor Silu(const Tensor& x) { return x * Sigmoid(x); }
-Tensor LogSigmoid(const Tensor& x) { return -Softplus(-x); }
+Tensor LogSigmoid(const Tensor& x) { return -Softplus(-AsFloating(x)); }
 
 // The shift cancels in the result, so no gradient needs to pass through it.
 Tensor Shifted(const Tensor& x, int64_t axis) { return x - StopGradient(Max(x, Dims{axis}, true)); }

@@ -176,7 +176,7 @@ Tensor Std(const Tensor& x, const Axes& axes, const Tensor& correction, bool kee
 }
 
 Tensor LogSumExp(const Tensor& x, const Axes& axes, bool keepdims) {
-  const Tensor largest = StopGradient(Max(x, axes));
+  const Tensor largest = StopGradient(AsFloating(Max(x, axes)));
   const Tensor shift = Where(Apply("isfinite", {largest}), largest, 0);
   const Dims sorted = SortedAxes(x, axes);
   const Tensor result = shift + Log(Sum(Exp(x - KeepDims(shift, x, sorted)), axes));

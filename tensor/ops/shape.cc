@@ -140,8 +140,13 @@ Tensor Squeeze(const Tensor& x, const Axes& axes) {
     throw Error("shape", "which dimensions of ", x.spec(), " are 1 is not known")
         .Help("give the axis");
   }
-  Shape shape;
   const auto normal = [&](int64_t axis) { return NormalAxis(axis, x.rank()); };
+  for (const int64_t axis : axes.value_or(Dims())) {
+    if (!Unify(x.dims()[normal(axis)], 1)) {
+      throw Error("shape", "axis ", axis, " of ", x.spec(), " is not of size 1");
+    }
+  }
+  Shape shape;
   for (int i = 0; i < x.rank(); ++i) {
     if (axes ? std::ranges::count(*axes, i, normal) == 0 : x.dims()[i] != 1) {
       shape.push_back(Dim(x, i));

@@ -21,7 +21,7 @@ void AddFunction(OpTable& table, std::string_view declaration, Function function
 Tensor Rsqrt(const Tensor& x) { return 1 / Sqrt(x); }
 
 Tensor LogAddExp(const Tensor& a, const Tensor& b) {
-  const Tensor largest = StopGradient(Maximum(a, b));
+  const Tensor largest = StopGradient(AsFloating(Maximum(a, b)));
   const Tensor shift = Where(Apply("isfinite", {largest}), largest, 0);
   return shift + Log(Exp(a - shift) + Exp(b - shift));
 }
@@ -54,7 +54,7 @@ void AddExponentials(OpTable& table) {
         return g * (2 * std::numbers::inv_sqrtpi) * Exp(-(p[0] * p[0]));
       });
   AddFunction(
-      table, "nn.sigmoid(x)", []<Floating T>(T x) { return 1 / (1 + std::exp(-x)); },
+      table, "nn.sigmoid(x)", []<Floating T>(T x) { return scalar::Sigmoid(x); },
       [](const Primal& p, int, const Tensor& g) { return g * (p.result * (1 - p.result)); });
   table.AddSpelling("sigmoid", "nn.sigmoid");
   table.Define("rsqrt(x)", Rsqrt);
