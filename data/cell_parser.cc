@@ -8,6 +8,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "base/error.h"
 #include "base/status_macros.h"
@@ -48,6 +49,17 @@ bool MightBeGrouped(std::string_view text) {
   text = Unsigned(text);
   return IsGrouped(text.substr(0, text.find('.')), ',') ||
          IsGrouped(text.substr(0, text.find(',')), '.');
+}
+
+// Spaces and apostrophes are never decimal marks, so they may group thousands in any file.
+std::string WithoutSpacedGroups(std::string_view digits) {
+  const auto is_mark = [](char c) { return c == ' ' || c == '\'' || !absl::ascii_isascii(c); };
+  if (std::ranges::none_of(digits, is_mark)) return std::string(digits);
+  std::string number =
+      absl::StrReplaceAll(digits, {{"\u00A0", " "}, {"\u202F", " "}, {"\u2019", " "}, {"'", " "}});
+  const std::string_view whole = std::string_view(number).substr(0, number.find_first_of(".,"));
+  if (IsGrouped(whole, ' ') && number.rfind(' ') < whole.size()) std::erase(number, ' ');
+  return number;
 }
 
 std::optional<bool> TruthOf(std::string_view text) {
@@ -140,7 +152,7 @@ bool CellParser::IsMissingNumber(std::string_view text) const {
 std::optional<std::string> CellParser::Normalize(std::string_view text) const {
   const std::string_view digits = Unsigned(text);
   if (Unsigned(digits) != digits) return std::nullopt;
-  std::string number(digits);
+  std::string number = WithoutSpacedGroups(digits);
   if (decimal_) {
     const char group = *decimal_ == '.' ? ',' : '.';
     if (const size_t last = digits.rfind(group); last != kNone) {
@@ -173,7 +185,7 @@ absl::StatusOr<T> CellParser::Parse(std::string_view text, const Place& place) {
     hint = absl::StrCat("; if it has a thousands separator, ", kSetDecimal);
   } else if (decimal_ && !number) {
     hint = absl::StrCat(" when decimal = \"", std::string(1, *decimal_), "\"");
-  } else if (std::ranges::none_of(text, absl::ascii_isdigit)) {
+  } else if (text.starts_with('#') || std::ranges::none_of(text, absl::ascii_isdigit)) {
     hint = "; if it stands for no value, list it in 'missing'";
   }
   return Refused(place.Describe(text), " ", value.status().message(), hint);

@@ -7,6 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/match.h"
+#include "absl/strings/strip.h"
 #include "base/error.h"
 #include "base/spelling.h"
 #include "base/status_macros.h"
@@ -21,6 +23,7 @@ namespace {
 using Role = Request::Role;
 
 constexpr std::string_view kDropHint = "; drop_missing = true leaves such rows out";
+constexpr std::string_view kTotalTitles[] = {"total", "totals", "grand total"};
 
 // The values of one request, as they are read.
 struct Array {
@@ -69,7 +72,9 @@ class TableBuilder {
   absl::Status AddRow(const Record& record) {
     if (record.row <= layout_.header_row || IsEmpty(record)) return absl::OkStatus();
     TRIB_RETURN_IF_ERROR(CheckWidth(record));
+    totals_row_ = 0;
     if (description_.drop_missing && HasMissing(record)) return absl::OkStatus();
+    if (named_ > 1 && IsTitledTotal(record)) totals_row_ = record.row;
     for (Array& array : arrays_) {
       TRIB_RETURN_IF_ERROR(VisitDType(array.dtype(), [&]<typename T>() {
         for (const size_t column : array.columns) {
@@ -85,6 +90,10 @@ class TableBuilder {
 
   absl::StatusOr<Table> Finish() && {
     TRIB_RETURN_IF_ERROR(parser_.CheckDecimalMark());
+    if (totals_row_ > 0) {
+      return Refused("row ", totals_row_, ", the last, looks like a row of totals; delete it, or ",
+                     "move it up if it is data");
+    }
     Table table;
     for (Array& array : arrays_) {
       std::vector<std::string>& names = table.columns.emplace_back();
@@ -98,6 +107,13 @@ class TableBuilder {
   // In a table of one column, writers put "" to tell a missing value from an empty line.
   bool IsEmpty(const Record& record) const {
     return record.filled() == 0 && !(layout_.names.size() == 1 && record.cells.front().quoted);
+  }
+
+  // Nothing else gives such a row away when its title is not read as a number.
+  static bool IsTitledTotal(const Record& record) {
+    const std::string_view title = absl::StripSuffix(record.cells.front().text, ":");
+    return std::ranges::any_of(
+        kTotalTitles, [&](std::string_view word) { return absl::EqualsIgnoreCase(title, word); });
   }
 
   absl::Status CheckWidth(const Record& record) const {
@@ -173,6 +189,8 @@ class TableBuilder {
   CellParser parser_;
   std::vector<Array> arrays_;
   int64_t rows_ = 0;
+  // The latest row, if it looks like totals.
+  int64_t totals_row_ = 0;
 };
 
 absl::StatusOr<Table> ParseTable(std::string_view text, const Description& description,

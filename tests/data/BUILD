@@ -1,0 +1,17 @@
+load("@rules_cc//cc:defs.bzl", "cc_test")
+
+cc_test(
+    name = "data_test",
+    size = "small",
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]),
+    deps = [
+        "//base",
+        "//data",
+        "//tensor:storage",
+        "@libraries//:gtest",
+        "@libraries//:json",
+    ],
+)

@@ -1,0 +1,176 @@
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "tests/data/fixture.h"
+
+namespace tributary {
+namespace {
+
+using ::testing::AnyOf;
+using ::testing::Each;
+using ::testing::ElementsAre;
+using ::testing::SizeIs;
+using Clients = std::vector<std::vector<int32_t>>;
+
+class PartitionTest : public DataTest {
+ protected:
+  // Row i has the id i and the label i % classes.
+  void WriteRows(int rows, int classes) {
+    std::string text = "id,label\n";
+    for (int i = 0; i < rows; ++i) absl::StrAppend(&text, i, ",", i % classes, "\n");
+    Write("t.csv", text);
+  }
+
+  static Field Id() { return FieldOf("id", DType::kInt32); }
+  static std::string Keys(const std::string& partition) {
+    return "files = 't.csv'\npartition = '" + partition + "'\n";
+  }
+
+  Clients Ids(const std::string& keys, const std::vector<Field>& fields = {Id()}) {
+    const Dataset dataset = Load(keys, fields);
+    Clients ids(dataset.clients().size());
+    for (size_t i = 0; i < ids.size(); ++i) ids[i] = Values<int32_t>(dataset, i);
+    return ids;
+  }
+};
+
+std::vector<int32_t> Sorted(const Clients& clients) {
+  std::vector<int32_t> all;
+  for (const auto& ids : clients) all.insert(all.end(), ids.begin(), ids.end());
+  std::ranges::sort(all);
+  return all;
+}
+
+TEST_F(PartitionTest, EveryRowLandsInOneClient) {
+  for (const int rows : {0, 1, 103}) {
+    WriteRows(rows, 5);
+    std::vector<int32_t> all(rows);
+    std::iota(all.begin(), all.end(), 0);
+    for (const char* partition :
+         {"files", "column:label", "iid:1", "iid:7", "iid:500", "dirichlet:7:0.5:label",
+          "dirichlet:500:1e-320:label", "dirichlet:7:1e308:id", "shards:7:2:label",
+          "shards:500:3:label"}) {
+      EXPECT_EQ(Sorted(Ids(Keys(partition))), all) << partition;
+    }
+  }
+}
+
+TEST_F(PartitionTest, IidIsEvenAndSeeded) {
+  WriteRows(103, 5);
+  const Clients clients = Ids(Keys("iid:10"));
+  EXPECT_THAT(clients, SizeIs(10));
+  EXPECT_THAT(clients, Each(SizeIs(AnyOf(10, 11))));
+  EXPECT_EQ(clients, Ids(Keys("iid:10") + "seed = 0"));
+  EXPECT_NE(clients, Ids(Keys("iid:10") + "seed = 1"));
+  EXPECT_FALSE(Load(Keys("iid:10"), {Id()}).clients_are_sites());
+}
+
+TEST_F(PartitionTest, AColumnNamesClientsAndKeepsOrder) {
+  Write("t.csv", "id,a:b\n0,west\n1,10\n2, west \n3,9\n4,NA\n5,09\n");
+  EXPECT_THAT(Load(Keys("column:A:B"), {Id()}).clients(),
+              ElementsAre("09", "9", "10", "NA", "west"));
+  EXPECT_EQ(Ids(Keys("column:a:b")), (Clients{{5}, {3}, {1}, {4}, {0, 2}}));
+  Write("t.csv", "id,site\n0,a\n1,\n");
+  EXPECT_THAT(Refusal(Keys("column:site"), {Id()}), Mentions("row 3", "no client"));
+  EXPECT_EQ(Ids(Keys("column:site") + "drop_missing = true"), Clients{{0}});
+  EXPECT_THAT(Refusal(Keys("column:sight"), {Id()}), Mentions("'sight' for the partition"));
+}
+
+// Under a symmetric Dirichlet over N clients, two rows of one class share a client with
+// probability (alpha + 1) / (N alpha + 1).
+TEST_F(PartitionTest, DirichletHasTheRightConcentration) {
+  constexpr int kClasses = 2000;
+  constexpr int kClassRows = 20;
+  WriteRows(kClasses * kClassRows, kClasses);
+  for (const double alpha : {1e-300, 0.1, 1.0, 100.0}) {
+    double pairs = 0;
+    for (const auto& ids : Ids(Keys(absl::StrCat("dirichlet:5:", alpha, ":label")))) {
+      std::vector<int> seen(kClasses);
+      for (const int32_t id : ids) pairs += seen[id % kClasses]++;
+      EXPECT_NEAR(ids.size(), 8000, 1500);
+    }
+    EXPECT_NEAR(pairs / (kClasses * kClassRows * (kClassRows - 1) / 2.0),
+                (alpha + 1) / (5 * alpha + 1), 0.02);
+  }
+}
+
+TEST_F(PartitionTest, ShardsGiveEachClientFewClasses) {
+  WriteRows(600, 10);
+  size_t most = 0;
+  for (const auto& ids : Ids(Keys("shards:15:2:label"))) {
+    EXPECT_THAT(ids, SizeIs(40));
+    std::set<int> labels;
+    for (const int32_t id : ids) labels.insert(id % 10);
+    most = std::max(most, labels.size());
+  }
+  EXPECT_EQ(most, 2);
+}
+
+TEST_F(PartitionTest, ClassesDependOnValuesAlone) {
+  for (const std::string rule : {"shards:3:1:", "dirichlet:3:0.1:"}) {
+    Write("t.csv", "id,label\n0,10\n1,-2\n2,1\n3,10\n4,-2\n5,1\n6,\n");
+    const Clients expected = Ids(Keys(rule + "label"));
+    Write("t.csv", "id;label\n0;1e1\n1;-2\n2;1,0\n3;10\n4;-2,0\n5;TRUE\n6;NA\n");
+    EXPECT_EQ(Ids(Keys(rule + "label")), expected);
+    EXPECT_EQ(
+        Ids(Keys(rule + "y") + "fields = { y = 'label' }", {Id(), FieldOf("y", DType::kFloat32)}),
+        expected);
+  }
+}
+
+TEST_F(PartitionTest, ScalesToAMillionClientsAndManyClasses) {
+  WriteRows(100'000, 100'000);
+  for (const char* partition :
+       {"iid:1000000", "dirichlet:1000000:0.1:label", "shards:1000000:2:label"}) {
+    const Dataset dataset = Load(Keys(partition), {Id()});
+    EXPECT_EQ(dataset.clients().size(), 1'000'000);
+    EXPECT_EQ(dataset.clients().back(), "999999");
+  }
+}
+
+TEST_F(PartitionTest, SplitPartsAreDisjointAndComplete) {
+  WriteRows(203, 5);
+  for (const char* partition : {"files", "column:label", "dirichlet:9:0.2:label", "iid:300"}) {
+    const auto part = [&](const char* name, int seed) {
+      return Ids(absl::StrCat(Keys(partition), "split = { part = '", name,
+                              "', test = 0.34, seed = ", seed, " }"));
+    };
+    const Clients whole = Ids(Keys(partition));
+    const Clients train = part("train", 4);
+    const Clients test = part("test", 4);
+    for (size_t i = 0; i < whole.size(); ++i) {
+      EXPECT_EQ(Sorted({train.at(i), test.at(i)}), Sorted({whole[i]}));
+      EXPECT_NEAR(test[i].size(), 0.34 * whole[i].size(), 0.501);
+    }
+    EXPECT_EQ(test == part("test", 5), Sorted(test).empty());
+  }
+}
+
+TEST_F(PartitionTest, RefusesBadRules) {
+  const std::pair<std::string, std::string> cases[] = {
+      {"iid", "iid:N"},
+      {"files:2", "its form is files"},
+      {"column:", "column:NAME"},
+      {"iid:0", "from 1 to 10000000"},
+      {"iid:10000001", "from 1 to 10000000"},
+      {"iid:2:3", "N must be"},
+      {"dirichlet:2:label", "dirichlet:N:ALPHA:FIELD"},
+      {"dirichlet:2:0:label", "ALPHA must be"},
+      {"dirichlet:2:nan:label", "ALPHA must be"},
+      {"shards:10000000:11:label", "PER_CLIENT must be"},
+      {"shards:2:2:*", "needs one column"},
+  };
+  WriteRows(3, 2);
+  for (const auto& [rule, message] : cases) {
+    EXPECT_THAT(Refusal(Keys(rule), {Id()}), Mentions(message));
+  }
+}
+
+}  // namespace
+}  // namespace tributary
