@@ -1,6 +1,7 @@
 #include "tensor/kernels/convolution.h"
 
 #include <algorithm>
+#include <array>
 
 #include "tensor/kernels/matmul.h"
 #include "tensor/kernels/onednn.h"
@@ -70,12 +71,13 @@ void ForEachTerm(const Convolution& c, const Visit& visit) {
   }
 }
 
-Kernel InFloat64(const Convolution& c, Side result, int64_t size) {
+template <typename T>
+Kernel TermByTerm(const Convolution& c, Side result, int64_t size) {
   return {[c, result, size](const Buffers& buffers) {
-    const auto* const a = buffers.in<double>(0);
-    const auto* const b = buffers.in<double>(1);
-    auto* const out = buffers.out<double>();
-    std::fill_n(out, size, 0.0);
+    const auto* const a = buffers.in<T>(0);
+    const auto* const b = buffers.in<T>(1);
+    auto* const out = buffers.out<T>();
+    std::fill_n(out, size, T{0});
     if (result == Side::kOutput) {
       ForEachTerm(c, [&](int64_t x, int64_t w, int64_t y) { out[y] += a[x] * b[w]; });
     } else if (result == Side::kInput) {
@@ -86,12 +88,24 @@ Kernel InFloat64(const Convolution& c, Side result, int64_t size) {
   }};
 }
 
+// oneDNN's memory grows with the stride, padding and dilation, however small the image.
+bool DwarfsTheImage(const Convolution& c) {
+  constexpr int64_t kAlwaysCheap = 64;
+  const Window& window = c.window;
+  return std::ranges::any_of(std::array{0, 1}, [&](int axis) {
+    return std::max({window.stride[axis], window.dilation[axis], window.padding[axis],
+                     window.padding[axis + 2]}) > std::max(c.input[2 + axis], kAlwaysCheap);
+  });
+}
+
 }  // namespace
 
 Kernel ConvolutionKernel(const Convolution& convolution, Side result, const OpSite& site) {
   if (site.operands[0].size() == 0 || site.operands[1].size() == 0) return ZeroKernel(site);
-  return site.result.dtype == DType::kFloat32 ? ThroughOneDnn(convolution, result)
-                                              : InFloat64(convolution, result, site.result.size());
+  const int64_t size = site.result.size();
+  if (site.result.dtype == DType::kFloat64) return TermByTerm<double>(convolution, result, size);
+  return DwarfsTheImage(convolution) ? TermByTerm<float>(convolution, result, size)
+                                     : ThroughOneDnn(convolution, result);
 }
 
 }  // namespace tributary
