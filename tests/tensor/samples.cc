@@ -1,0 +1,132 @@
+#include "tests/tensor/samples.h"
+
+#include <initializer_list>
+#include <map>
+#include <string>
+
+#include "tensor/functions.h"
+#include "tests/tensor/arrays.h"
+
+namespace tributary {
+namespace {
+
+class Samples {
+ public:
+  Samples() {
+    AddElementwise();
+    AddMovement();
+    AddReductions();
+    AddProducts();
+    AddSources();
+  }
+
+  std::vector<Sample> Of(std::string_view name) { return samples_[name]; }
+
+ private:
+  void Add(std::initializer_list<const char*> names, const Tensors& operands,
+           const Attributes& attributes = {}) {
+    for (const char* name : names) samples_[name].push_back({operands, attributes});
+  }
+  Tensor Real(const Dims& dims) { return Noise(kF64, dims, ++seed_); }
+  Tensor Positive(const Dims& dims) { return Noise(kF64, dims, ++seed_, 0.5, 3); }
+  static Attribute Int(int64_t value) { return value; }
+
+  void AddElementwise() {
+    Add({"negative",   "abs",     "sign",        "floor", "ceil",  "trunc",   "round",
+         "exp",        "expm1",   "erf",         "sin",   "cos",   "tan",     "tanh",
+         "nn.sigmoid", "nn.relu", "nn.softplus", "isnan", "isinf", "isfinite"},
+        {Real({2, 5})});
+    Add({"log", "log1p", "log2", "log10", "sqrt"}, {Positive({2, 3})});
+    const Dims pairs[][2] = {{{2, 3}, {2, 3}}, {{2, 1}, {3}}, {{}, {3}}, {{3}, {}}, {{}, {}}};
+    for (const auto& [a, b] : pairs) {
+      Add({"add", "subtract", "multiply", "maximum", "minimum", "ops.gate", "equal", "not_equal",
+           "less", "less_equal"},
+          {Real(a), Real(b)});
+      Add({"divide", "remainder", "floor_divide"}, {4 * Real(a), Positive(b)});
+      Add({"ops.pow"}, {Positive(a), Real(b)});
+      Add({"ops.where"}, {Array(DType::kBool, {2, 1, 1}, {1, 0}), Real(a), Real(b)});
+      Add({"ops.where"}, {Tensor::Bool(true), Real(a), Real(b)});
+      Add({"bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_left_shift", "bitwise_right_shift",
+           "ops.fold_key"},
+          {Digits(kI64, a, 1), Digits(kI64, b, 2)});
+    }
+    Add({"multiply", "divide", "ops.pow"}, {1.5, Positive({3})});
+    Add({"bitwise_invert"}, {Digits(kI32, {3}, 1)});
+    Add({"ops.cast"}, {Real({3})}, {kF64, false});
+    Add({"ops.cast"}, {Real({})}, {kF64, true});
+  }
+
+  void AddMovement() {
+    const Tensor x = Real({2, 4, 3});
+    const Tensor repeated = Array(kI64, {2, 2}, {3, 0, -1, 1});
+    Add({"stop_gradient"}, {x});
+    Add({"ops.dim"}, {x}, {Int(1)});
+    Add({"ops.reshape"}, {x, 8, 3});
+    Add({"ops.expect_shape"}, {x, 2, 4, 3});
+    Add({"ops.broadcast"}, {Real({3, 1}), 2, 3, 4});
+    Add({"ops.permute"}, {x}, {Dims{1, 2, 0}});
+    Add({"ops.concat"}, {x, Real({2, 0, 3}), Real({2, 1, 3})}, {Int(1)});
+    Add({"ops.narrow"}, {x, 3, 2}, {Int(1), Int(-2)});
+    Add({"ops.narrow"}, {x, 1, 2}, {Int(2), Int(1)});
+    Add({"ops.take"}, {x, repeated}, {Int(1)});
+    Add({"ops.take"}, {x, -1}, {Int(2)});
+    for (const bool add : {false, true}) {
+      Add({"ops.scatter"}, {x, repeated, Real({2, 2, 2, 3})}, {Int(1), add});
+      Add({"ops.scatter"}, {x, 1, Real({4, 3})}, {Int(0), add});
+    }
+    Add({"ops.check_index"}, {repeated, 4}, {true});
+    Add({"ops.nonzero"}, {Vector(DType::kBool, {1, 0, 1}), 2});
+  }
+
+  void AddReductions() {
+    const Tensor x = Real({2, 4, 3});
+    for (const Dims& axes : {Dims{}, {1}, {0, 2}, {0, 1, 2}}) {
+      Add({"ops.sum", "ops.product", "ops.max", "ops.min"}, {x}, {axes});
+    }
+    Add({"ops.product"}, {Array(kF64, {3, 3}, {2, 0, 3, 0, 0, 5, 0, 0, 0})}, {Dims{1}});
+    Add({"ops.sum_to_shape"}, {x, 4, 1});
+    for (const bool flag : {false, true}) {
+      Add({"ops.cumulative_sum", "ops.arg_extreme", "ops.argsort"}, {x}, {Int(1), flag});
+    }
+  }
+
+  void AddProducts() {
+    for (const bool ta : {false, true}) {
+      for (const bool tb : {false, true}) {
+        Add({"ops.matmul"}, {Real({2, ta ? 4 : 3, ta ? 3 : 4}), Real({2, tb ? 5 : 4, tb ? 4 : 5})},
+            {ta, tb});
+      }
+    }
+    const Tensor image = Real({1, 4, 5, 4});
+    const Tensor weight = Real({2, 2, 2, 2});
+    const Tensor output = Real({1, 2, 3, 3});
+    const Attributes convolution = {Dims{2, 1}, Dims{1, 0, 0, 1}, Dims{1, 2}, Int(2)};
+    Add({"ops.conv2d"}, {image, weight}, convolution);
+    Add({"ops.conv2d_input"}, {weight, output, 1, 4, 5, 4}, convolution);
+    Add({"ops.conv2d_weight"}, {image, output, 2, 2, 2, 2}, convolution);
+    const Attributes pool = {Dims{3, 2}, Dims{2, 1}, Dims{1, 0, 1, 0}};
+    Add({"ops.max_pool2d", "ops.max_pool2d_index", "ops.avg_pool2d"}, {image}, pool);
+    Add({"ops.avg_pool2d_input"}, {output, 1, 2, 5, 4}, pool);
+  }
+
+  void AddSources() {
+    Add({"ops.iota"}, {3});
+    Add({"ops.uniform", "ops.normal"}, {7, 2, 3}, {kF32});
+    Add({"ops.integers"}, {7, 0, 9, 3});
+    Add({"ops.permutation"}, {7, 3});
+    Add({"ops.format"}, {Real({2})}, {std::string(".2f")});
+    Add({"ops.join"}, {Text("a"), Text("b")});
+  }
+
+  std::map<std::string_view, std::vector<Sample>> samples_;
+  uint64_t seed_ = 0;
+};
+
+}  // namespace
+
+std::vector<Sample> SamplesOf(std::string_view primitive) {
+  static Samples& samples = *new Samples;
+  return samples.Of(primitive);
+}
+
+}  // namespace tributary
