@@ -50,7 +50,10 @@ class FormatSpec {
     zeros_ = Take("0");
     width_ = std::max(Number(), 0);
     grouping_ = Take(",_");
-    if (Take(".") && (precision_ = Number()) < 0) Reject();
+    if (Take(".")) {
+      precision_ = Number();
+      if (precision_ < 0) Reject();
+    }
     type_ = Take("dfeEg%xs");
     if (!rest_.empty() || (zeros_ && grouping_) || (type_ == 'x' && grouping_ == ',')) Reject();
   }
@@ -111,7 +114,8 @@ class FormatSpec {
   int Number() {
     int number = -1;
     while (const char digit = Take("0123456789")) {
-      if ((number = std::max(number, 0) * 10 + (digit - '0')) > kMaxWidth) Reject();
+      number = std::max(number, 0) * 10 + (digit - '0');
+      if (number > kMaxWidth) Reject();
     }
     return number;
   }

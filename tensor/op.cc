@@ -29,7 +29,8 @@ void CheckArity(const Op& op, size_t operands, const Attributes& attributes) {
       fixed += type.kind != ArgumentKind::kShape;
       variadic |= type.kind == ArgumentKind::kShape || type.kind == ArgumentKind::kTensors;
     } else {
-      fits &= seen < attributes.size() && Holds(attributes[seen++], type.kind);
+      fits &= seen < attributes.size() && Holds(attributes[seen], type.kind);
+      ++seen;
     }
   }
   if (!fits || seen != attributes.size() || operands < fixed || (operands > fixed && !variadic)) {

@@ -108,7 +108,8 @@ T IntegerPow(T base, T exponent, Multiplier multiply) {
   T result = 1;
   while (true) {
     if (exponent & 1) result = multiply(result, base);
-    if ((exponent >>= 1) == 0) return result;
+    exponent >>= 1;
+    if (exponent == 0) return result;
     base = multiply(base, base);
   }
 }

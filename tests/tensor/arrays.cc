@@ -90,7 +90,10 @@ void ForEachIndex(const Dims& dims, const std::function<void(const Dims&)>& visi
   Dims index(dims.size(), 0);
   for (int64_t left = Product(dims); left > 0; --left) {
     visit(index);
-    for (size_t i = dims.size(); i-- > 0 && ++index[i] == dims[i];) index[i] = 0;
+    for (size_t i = dims.size(); i-- > 0;) {
+      if (++index[i] < dims[i]) break;
+      index[i] = 0;
+    }
   }
 }
 
