@@ -18,6 +18,7 @@ spdlog::logger& Logger() {
 }
 
 spdlog::level::level_enum ToSpdlog(LogLevel level) {
+  if (level == LogLevel::kSilent) return spdlog::level::off;
   return level == LogLevel::kInfo ? spdlog::level::info : spdlog::level::warn;
 }
 

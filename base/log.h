@@ -7,7 +7,7 @@
 
 namespace tributary {
 
-enum class LogLevel { kInfo, kWarning };
+enum class LogLevel { kInfo, kWarning, kSilent };
 
 // Drops messages below `level` from now on.
 void SetLogLevel(LogLevel level);

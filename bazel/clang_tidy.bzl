@@ -1,5 +1,7 @@
 """Runs clang-tidy as an aspect, so that Bazel caches each file's verdict. See tools/lint."""
 
+load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
+
 def _clang_tidy(target, ctx):
     if CcInfo not in target:
         return []

@@ -25,6 +25,7 @@ _LIBRARIES = {
     "protobuf": {"packages": ["protobuf"]},
     "spdlog": {"defines": ["SPDLOG_COMPILED_LIB", "SPDLOG_FMT_EXTERNAL"], "packages": ["spdlog"]},
     "toml": {},
+    "utf8": {"packages": ["utf8_range"]},
 }
 
 _TOOLS = ["protoc", "grpc_cpp_plugin"]

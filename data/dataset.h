@@ -27,6 +27,9 @@ class Dataset {
   // Whether a simulation treats each client as a site of its own, as it does files.
   bool clients_are_sites() const { return clients_are_sites_; }
 
+  const std::vector<Tensor>& columns() const { return columns_; }
+  const std::vector<int64_t>& offsets() const { return offsets_; }
+
   // One tensor for each field, without copying.
   std::vector<Tensor> Rows(int64_t client) const;
   // What a client that is absent from this dataset holds.

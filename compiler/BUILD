@@ -1,0 +1,33 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+package(default_visibility = ["//bazel:may_use_compiler"])
+
+cc_library(
+    name = "compile",
+    srcs = ["compile.cc"],
+    hdrs = ["compile.h"],
+    deps = [
+        ":program",
+        "//compiler/frontend",
+        "//compiler/frontend/library",
+    ],
+)
+
+cc_library(
+    name = "program",
+    srcs = [
+        "decode.cc",
+        "encode.cc",
+        "explain.cc",
+        "program.cc",
+    ],
+    hdrs = [
+        "encoding.h",
+        "explain.h",
+        "program.h",
+    ],
+    deps = [
+        "//compiler/mergeable",
+        "//proto:program",
+    ],
+)

@@ -1,0 +1,273 @@
+#include "compiler/autodiff/reverse.h"
+
+#include <optional>
+#include <ranges>
+#include <utility>
+
+#include "base/error.h"
+#include "compiler/autodiff/activity.h"
+#include "compiler/ir/assignability.h"
+#include "compiler/ir/traced_values.h"
+#include "compiler/passes/rewriter.h"
+#include "tensor/functions.h"
+
+namespace tributary::ir {
+namespace {
+
+// A cotangent has the type of its value, made strong. An empty list stands for a list of zeros.
+Expr Zero(const Expr& value) {
+  std::vector<Expr> leaves = Leaves(value);
+  for (Expr& leaf : leaves) {
+    if (leaf.type().is_list()) {
+      leaf = MakeEmptyList(leaf.type());
+    } else if (IsDifferentiable(leaf.type())) {
+      leaf = ToExpr(ZerosLike(ToTensor(leaf)));
+    }
+  }
+  return Assemble(value.type(), leaves);
+}
+
+Expr Add(Builder& builder, const Expr& a, const Expr& b);
+
+Expr AddLists(Builder& builder, const Expr& a, const Expr& b) {
+  const Type list = Join(a.type(), b.type()).value();
+  const Expr unused = PlaceholderOf(list.member());
+  const auto has_more = [&](const Expr& state, int side) {
+    return Length(builder, Select(state, side)) > 0;
+  };
+  const Expr last = builder.Loop(
+      Type::Struct({list, list, list}), MakeStruct({a, b, MakeEmptyList(list)}),
+      [&](const Expr& state) {
+        const Tensor left = has_more(state, 0);
+        return ToExpr(left & has_more(state, 1));
+      },
+      [&](const Expr& state) {
+        const auto [x, xs] = Pop(builder, Select(state, 0), unused);
+        const auto [y, ys] = Pop(builder, Select(state, 1), unused);
+        return MakeStruct({xs, ys, Push(builder, Select(state, 2), Add(builder, x, y))});
+      });
+  const Expr longer = builder.Branch(
+      has_more(last, 0), [&] { return Select(last, 0); }, [&] { return Select(last, 1); });
+  return Pour(builder, Select(last, 2), longer);
+}
+
+Expr Add(Builder& builder, const Expr& a, const Expr& b) {
+  std::vector<Expr> sums = Leaves(a);
+  const std::vector<Expr> others = Leaves(b);
+  for (size_t i = 0; i < sums.size(); ++i) {
+    if (!IsDifferentiable(sums[i].type())) continue;
+    sums[i] = sums[i].type().is_list() ? AddLists(builder, sums[i], others[i])
+                                       : ToExpr(ToTensor(sums[i]) + ToTensor(others[i]));
+  }
+  return Assemble(a.type(), sums);
+}
+
+}  // namespace
+
+// Works on the variables of the function being differentiated. Rewrite gives what each stands for
+// in the emitted code.
+class Vjp::Pass : private Rewriter {
+ public:
+  Pass(Builder& builder, Expr lambda, const Expr& argument)
+      : Rewriter(builder), lambda_(std::move(lambda)), activity_(lambda_) {
+    Bind(parameter(), argument);
+    Forward(lambda_);
+    result_ = Rewrite(ResultOf(lambda_));
+    repeating_ = true;
+  }
+
+  const Expr& result() const { return *result_; }
+
+  Expr PullBack(const Tensors& seeds) {
+    Cotangents cotangents;
+    const std::vector<Expr> results = Leaves(ResultOf(lambda_));
+    for (size_t i = 0; i < results.size(); ++i) {
+      if (seeds[i].defined()) Accumulate(results[i], ToExpr(Strong(seeds[i])), cotangents);
+    }
+    Backward(lambda_, cotangents);
+    return Collect(parameter(), cotangents);
+  }
+
+ private:
+  // By variable. One that is absent is zero.
+  using Cotangents = ExprMap<Expr>;
+
+  const Expr& parameter() const { return *lambda_.As<Lambda>()->parameter; }
+
+  Expr OnIntrinsic(IntrinsicId id, const Expr& argument, const std::string& name) override {
+    if (repeating_ && Info(id).has_effect) return MakeStruct({});
+    return Rewriter::OnIntrinsic(id, argument, name);
+  }
+
+  void Forward(const Expr& lambda) {
+    for (const auto& [pattern, value] : BindingsOf(lambda)) {
+      const bool records = value.As<While>() && activity_.AnyActive(pattern);
+      Bind(pattern, records ? RecordLoop(value) : Rewrite(value));
+    }
+  }
+
+  Expr RecordLoop(const Expr& value) {
+    const While& loop = *value.As<While>();
+    const auto at = builder().At(value.location());
+    const Type history = Type::Stack(value.type());
+    const Expr last = builder().Loop(
+        Type::Struct({value.type(), history}),
+        MakeStruct({MatchWeakness(Rewrite(loop.initial), value.type()), MakeEmptyList(history)}),
+        [&](const Expr& state) { return Inline(loop.condition, Select(state, 0)); },
+        [&](const Expr& state) {
+          const Expr pushed = Push(builder(), Select(state, 1), Select(state, 0));
+          return MakeStruct(
+              {MatchWeakness(Inline(loop.body, Select(state, 0)), value.type()), pushed});
+        });
+    histories_.insert_or_assign(value, Select(last, 1));
+    return Select(last, 0);
+  }
+
+  // Adds each leaf of `g` to the cotangent of that leaf of `variables`.
+  void Accumulate(const Expr& variables, const Expr& g, Cotangents& cotangents) {
+    const std::vector<Expr> terms = Leaves(g);
+    size_t i = 0;
+    for (const Expr& variable : Leaves(variables)) {
+      const Expr& term = terms[i++];
+      if (!activity_.IsActive(variable)) continue;
+      const auto [sum, is_first] = cotangents.try_emplace(variable, term);
+      if (!is_first) sum->second = Add(builder(), sum->second, term);
+    }
+  }
+
+  // The cotangents of `variables`, with zeros spelled out and each as static as its variable.
+  Expr Collect(const Expr& variables, const Cotangents& cotangents) {
+    std::vector<Expr> leaves = Leaves(variables);
+    for (Expr& leaf : leaves) {
+      const auto found = cotangents.find(leaf);
+      if (found == cotangents.end()) {
+        leaf = Zero(Rewrite(leaf));
+      } else if (leaf.type().is_tensor() &&
+                 !IsAssignable(Strong(leaf.type()), found->second.type())) {
+        leaf = ToExpr(ExpectShape(ToTensor(found->second), ShapeOf(ToTensor(Rewrite(leaf)))));
+      } else {
+        leaf = found->second;
+      }
+    }
+    return Assemble(variables.type(), leaves);
+  }
+
+  void Backward(const Expr& lambda, Cotangents& cotangents) {
+    for (const Binding& binding : std::views::reverse(BindingsOf(lambda))) {
+      const auto has_cotangent = [&](const Expr& leaf) { return cotangents.contains(leaf); };
+      if (std::ranges::none_of(Leaves(binding.pattern), has_cotangent)) continue;
+      const auto at = builder().At(binding.value.location());
+      Located(binding.value.location(), [&] {
+        if (binding.value.As<OpCall>()) return ThroughOp(binding, cotangents);
+        if (binding.value.As<If>()) return ThroughBranch(binding, cotangents);
+        if (binding.value.As<While>()) return ThroughLoop(binding, cotangents);
+        ThroughList(binding, cotangents);
+      });
+    }
+  }
+
+  void ThroughOp(const Binding& binding, Cotangents& cotangents) {
+    const OpCall& call = *binding.value.As<OpCall>();
+    if (call.op->primitive->pullback == nullptr) {
+      throw Error("no-derivative", call.op->name(), " has no derivative")
+          .Help("wrap its argument in tb.stop_gradient to treat it as a constant");
+    }
+    Tensors operands;
+    for (const Expr& operand : call.operands) operands.push_back(ToTensor(Rewrite(operand)));
+    const Tensor result = ToTensor(Rewrite(binding.pattern));
+    const Tensor g = ToTensor(cotangents.at(binding.pattern));
+    for (int i = 0; i < std::ssize(operands); ++i) {
+      if (!activity_.IsActive(call.operands[i])) continue;
+      const Tensor term = tributary::PullBack(*call.op, {operands, call.attributes, result}, i, g);
+      Accumulate(call.operands[i], ToExpr(term), cotangents);
+    }
+  }
+
+  void ThroughBranch(const Binding& binding, Cotangents& cotangents) {
+    const If& branch = *binding.value.As<If>();
+    const Expr captures = MakeStruct(activity_.Captures(binding.value));
+    const std::vector<Expr> targets = Leaves(binding.pattern);
+    const auto through = [&](const Expr& arm) {
+      Forward(arm);
+      Cotangents inner;
+      const std::vector<Expr> results = Leaves(ResultOf(arm));
+      for (size_t i = 0; i < targets.size(); ++i) {
+        const auto g = cotangents.find(targets[i]);
+        if (g != cotangents.end()) Accumulate(results[i], g->second, inner);
+      }
+      Backward(arm, inner);
+      return Collect(captures, inner);
+    };
+    const Expr terms = builder().Branch(
+        ToTensor(Rewrite(branch.condition)), [&] { return through(branch.then_branch); },
+        [&] { return through(branch.else_branch); });
+    Accumulate(captures, terms, cotangents);
+  }
+
+  void ThroughLoop(const Binding& binding, Cotangents& cotangents) {
+    const While& loop = *binding.value.As<While>();
+    const Expr& state = *loop.body.As<Lambda>()->parameter;
+    // The leaves of an expression shaped like the state, where the state is active.
+    const auto active = [&](const Expr& expr) {
+      const std::vector<Expr> leaves = Leaves(expr);
+      std::vector<Expr> kept;
+      size_t i = 0;
+      for (const Expr& variable : Leaves(state)) {
+        if (activity_.IsActive(variable)) kept.push_back(leaves[i]);
+        ++i;
+      }
+      return MakeStruct(std::move(kept));
+    };
+    const Expr captures = MakeStruct(activity_.Captures(loop.body));
+    const Expr history = histories_.at(binding.value);
+    const Expr initial = Rewrite(loop.initial);
+    const Expr g = Collect(active(binding.pattern), cotangents);
+    const Expr first = builder().Loop(
+        Strong(Type::Struct({history.type(), active(state).type(), captures.type()})),
+        MakeStruct({history, g, Collect(captures, {})}),
+        [&](const Expr& carried) { return ToExpr(Length(builder(), Select(carried, 0)) > 0); },
+        [&](const Expr& carried) {
+          const auto [saved, earlier] = Pop(builder(), Select(carried, 0), initial);
+          Bind(state, saved);
+          Forward(loop.body);
+          Cotangents inner;
+          Accumulate(captures, Select(carried, 2), inner);
+          Accumulate(active(ResultOf(loop.body)), Select(carried, 1), inner);
+          Backward(loop.body, inner);
+          const Expr of_state = Collect(active(state), inner);
+          return MakeStruct({earlier, of_state, Collect(captures, inner)});
+        });
+    Accumulate(active(loop.initial), Select(first, 1), cotangents);
+    Accumulate(captures, Select(first, 2), cotangents);
+  }
+
+  // Push and pop are each other's transpose.
+  void ThroughList(const Binding& binding, Cotangents& cotangents) {
+    const Expr list = Select(ArgumentOf(binding.value), 0);
+    const Expr element = Select(ArgumentOf(binding.value), 1);
+    const Expr g = Collect(binding.pattern, cotangents);
+    if (CalledIntrinsic(binding.value) == IntrinsicId::kPop) {
+      return Accumulate(list, Push(builder(), Select(g, 1), Select(g, 0)), cotangents);
+    }
+    const auto [of_element, of_list] = Pop(builder(), g, Zero(Rewrite(element)));
+    Accumulate(element, of_element, cotangents);
+    Accumulate(list, of_list, cotangents);
+  }
+
+  const Expr lambda_;
+  const Activity activity_;
+  std::optional<Expr> result_;
+  ExprMap<Expr> histories_;  // By loop.
+  bool repeating_ = false;
+};
+
+Vjp::Vjp(Builder& builder, const Expr& lambda, const Expr& argument)
+    : pass_(std::make_unique<Pass>(builder, Normalize(lambda), argument)) {}
+
+Vjp::~Vjp() = default;
+
+const Expr& Vjp::result() const { return pass_->result(); }
+
+Expr Vjp::PullBack(const Tensors& cotangents) { return pass_->PullBack(cotangents); }
+
+}  // namespace tributary::ir

@@ -1,0 +1,29 @@
+#ifndef TRIBUTARY_COMPILER_ENCODING_H_
+#define TRIBUTARY_COMPILER_ENCODING_H_
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "compiler/program.h"
+
+namespace tributary {
+
+inline constexpr uint32_t kProgramFormatVersion = 1;
+inline constexpr int64_t kMaxProgramBytes = int64_t{256} << 20;
+
+// A serialised tributary.v1.Program.
+std::string EncodeProgram(const Program& program);
+
+// The verifier. It builds every block again through the typing rules, so it accepts only what the
+// compiler could have made. Anything else is refused.
+absl::StatusOr<Program> DecodeProgram(std::string_view bytes);
+
+// A SHA-256 of what the program does. Source locations, names of variables and defaults of
+// run-time parameters do not change it.
+std::string Digest(const Program& program);
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_COMPILER_ENCODING_H_

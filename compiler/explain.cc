@@ -1,0 +1,116 @@
+#include "compiler/explain.h"
+
+#include <array>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "base/spelling.h"
+#include "compiler/encoding.h"
+#include "compiler/ir/analysis.h"
+#include "compiler/ir/blocks.h"
+#include "tensor/format.h"
+
+namespace tributary {
+namespace {
+
+std::string SizeOf(const ir::Type& type) {
+  const std::optional<int64_t> bytes = ir::StaticBytes(type);
+  if (!bytes) return "size depends on the data";
+  if (*bytes < 1000) return Count(*bytes, "byte");
+  constexpr std::array kUnits = {"kB", "MB", "GB", "TB"};
+  auto scaled = static_cast<double>(*bytes) / 1000;
+  size_t unit = 0;
+  for (; scaled >= 1000 && unit + 1 < kUnits.size(); ++unit) scaled /= 1000;
+  return absl::StrFormat("%d bytes, %.1f %s", *bytes, scaled, kUnits[unit]);
+}
+
+class EntryReport {
+ public:
+  EntryReport(const ir::Entry& entry, std::string& text) : entry_(entry), text_(text) {
+    for (const auto& [name, pattern] : entry.parameters()) {
+      for (const ir::Expr& variable : ir::Leaves(pattern)) parameters_.emplace(variable, name);
+    }
+  }
+
+  void Write() {
+    const ir::Expr whole = entry_.AsLambda();
+    const size_t stages = entry_.stages().size();
+    absl::StrAppend(&text_, "\n", entry_.name(), ": ", whole.type(), "\n");
+    if (stages == 0) text_ += "  no stages: it runs at the server alone\n";
+    for (size_t i = 0; i < stages; ++i) {
+      const ir::Stage& stage = entry_.stages()[i];
+      const ir::Traffic& traffic = entry_.traffic(i);
+      absl::StrAppend(&text_, "  stage ", i + 1, " of ", stages, "\n");
+      List("the server sends", traffic.sent, true);
+      List("each client reads", traffic.held, false);
+      List("each client keeps for a later stage", traffic.kept, false);
+      List("each subround returns, for merging", Partials(stage), true);
+      List("each client releases its own", traffic.released, false);
+      Messages(stage);
+    }
+  }
+
+ private:
+  // The elements of a fused partial say more than the struct of them does.
+  static std::vector<ir::Expr> Partials(const ir::Stage& stage) {
+    for (const auto& [pattern, value] : stage.up_to_merge) {
+      if (pattern == stage.partial && ir::CalledIntrinsic(value) == ir::IntrinsicId::kZip) {
+        return ir::Leaves(ir::ArgumentOf(value));
+      }
+    }
+    return {stage.partial};
+  }
+
+  void List(const char* heading, const std::vector<ir::Expr>& variables, bool say_if_empty) {
+    if (variables.empty() && !say_if_empty) return;
+    absl::StrAppend(&text_, "    ", heading, variables.empty() ? " nothing\n" : "\n");
+    for (const ir::Expr& variable : variables) {
+      absl::StrAppend(&text_, "      ", Origin(variable), ": ", variable.type(), " (",
+                      SizeOf(variable.type()), ")\n");
+    }
+  }
+
+  std::string Origin(const ir::Expr& variable) const {
+    if (const auto found = parameters_.find(variable); found != parameters_.end())
+      return found->second;
+    const std::string& name = variable.As<ir::Reference>()->name;
+    return absl::StrCat(name.empty() ? "value" : name, Where(variable));
+  }
+
+  static std::string Where(const ir::Expr& expr) {
+    return expr.location().known() ? " at " + expr.location().ToString() : "";
+  }
+
+  // What a client prints reaches the analyst too.
+  void Messages(const ir::Stage& stage) {
+    std::string lines;
+    ir::Visit(ir::MakeBlock(stage.up_to_merge, stage.partial), [&](const ir::Expr& node) {
+      const std::optional<ir::IntrinsicId> id = ir::CalledIntrinsic(node);
+      if (id && ir::Info(*id).has_effect && !ir::ArgumentOf(node).As<ir::Literal>()) {
+        absl::StrAppend(&lines, "      ", id == ir::IntrinsicId::kPrint ? "print" : "assert",
+                        Where(node), "\n");
+      }
+    });
+    if (!lines.empty())
+      absl::StrAppend(&text_, "    text computed at a client may leave through\n", lines);
+  }
+
+  const ir::Entry& entry_;
+  std::string& text_;
+  ir::ExprMap<std::string> parameters_;
+};
+
+}  // namespace
+
+std::string Explain(const Program& program) {
+  std::string text = absl::StrCat("digest: ", Digest(program), "\n");
+  for (const Program::Parameter& parameter : program.parameters()) {
+    const auto number = [](const Tensor& x) { return FormatElements(x.spec(), x.data(), ""); };
+    absl::StrAppend(&text, "parameter ", parameter.name, ": from ", number(parameter.low), " to ",
+                    number(parameter.high), "\n");
+  }
+  for (const ir::Entry& entry : program.entries()) EntryReport(entry, text).Write();
+  return text;
+}
+
+}  // namespace tributary

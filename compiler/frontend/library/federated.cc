@@ -1,0 +1,147 @@
+#include <algorithm>
+#include <utility>
+
+#include "compiler/frontend/interpreter.h"
+#include "compiler/frontend/layout.h"
+#include "compiler/frontend/library/library.h"
+#include "compiler/frontend/placed.h"
+#include "compiler/ir/assignability.h"
+
+namespace tributary::frontend {
+namespace {
+
+using ir::IntrinsicId;
+
+constexpr auto kLocal = ir::Builder::ScopeKind::kLocal;
+
+Opaque Zipped(Interpreter& in, const Value& value) { return *Zip(in, value).As<Opaque>(); }
+
+bool IsServer(const Value& placement) {
+  const auto* where = placement.As<ir::Placement>();
+  if (where == nullptr)
+    throw Error("type", "a placement is tb.SERVER or tb.CLIENTS, not ", Describe(placement));
+  return *where == ir::Placement::kServer;
+}
+
+// An intrinsic whose result has its argument's containers.
+Native Keeping(IntrinsicId id) {
+  return [id](Interpreter& in, const Values& a) {
+    const Opaque value = Zipped(in, a[0]);
+    return Opaque{in.builder().Call(id, value.expr), value.member};
+  };
+}
+
+// Whatever in the arguments has no placement is the same everywhere, and is passed on as it is.
+Value Map(Interpreter& in, const Values& a) {
+  Values placed = TreeLeaves(in, a[1]);
+  std::erase_if(placed, [](const Value& leaf) { return !AsPlaced(leaf); });
+  if (placed.empty()) {
+    throw Error("placement", "federated_map needs a value at the server or at the clients")
+        .Help("call the function directly, or use tb.federated_eval");
+  }
+  const bool is_lone = placed.size() == 1;
+  return MapPlaced(in, Zipped(in, is_lone ? placed[0] : Tuple{placed}), [&](const Value& members) {
+    size_t next = 0;
+    const Value arguments = MapTrees(in, {a[1]}, [&](const Values& leaf) {
+      return !AsPlaced(leaf[0]) ? leaf[0] : is_lone ? members : (*ItemsOf(members))[next++];
+    });
+    return in.Call(a[0], {*ItemsOf(arguments)});
+  });
+}
+
+Value Place(Interpreter& in, const Values& a) {
+  const Packed value = Pack(a[0]);
+  const IntrinsicId id =
+      IsServer(a[1]) ? IntrinsicId::kValueAtServer : IntrinsicId::kValueAtClients;
+  return Opaque{in.builder().Call(id, value.expr), value.layout};
+}
+
+Value Eval(Interpreter& in, const Values& a) {
+  const IntrinsicId id = IsServer(a[1]) ? IntrinsicId::kEvalAtServer : IntrinsicId::kEvalAtClients;
+  const Packed function =
+      TraceFunction(in, kLocal, nullptr, [&](const Value&) { return in.Call(a[0], {}); });
+  return Opaque{in.builder().Call(id, function.expr), function.layout};
+}
+
+Value Mean(Interpreter& in, const Values& a) {
+  if (IsAbsent(a[1])) return Keeping(IntrinsicId::kMean)(in, a);
+  const Opaque value = Zipped(in, a[0]);
+  const ir::Expr both = ir::MakeStruct({value.expr, Zipped(in, a[1]).expr});
+  return Opaque{in.builder().Call(IntrinsicId::kWeightedMean, both), value.member};
+}
+
+// Traces `function` on two values, with a result as like an `accumulator` as it can be.
+Packed TraceBinary(Interpreter& in, const Value& function, const Annotation& accumulator,
+                   const Annotation& other) {
+  const Annotation pair{ir::Type::Struct({accumulator.type, other.type}),
+                        {Layout::Kind::kTuple, {accumulator.layout, other.layout}}};
+  return TraceFunction(in, kLocal, &pair, [&](const Value& given) {
+    return Conform(in, in.Call(function, {*ItemsOf(given)}), accumulator);
+  });
+}
+
+// Widens an accumulator's type to cover `next`, as a loop would.
+ir::Type Widen(const ir::Type& type, const ir::Type& next) {
+  if (type.is_struct() && next.is_struct() && type.elements().size() == next.elements().size()) {
+    std::vector<ir::Type> elements;
+    for (size_t i = 0; i < type.elements().size(); ++i)
+      elements.push_back(Widen(type.elements()[i], next.elements()[i]));
+    return type.WithChildren(std::move(elements));
+  }
+  if (!type.is_tensor() || !next.is_tensor()) return ir::Join(type, next).value_or(type);
+  return ir::Type::Tensor(Join(type.spec(), next.spec()).value_or(type.spec()));
+}
+
+Value Aggregate(Interpreter& in, const Values& a) {
+  const Opaque value = Zipped(in, a[0]);
+  const Annotation member{value.expr.type().member(), value.member};
+  Annotation total = Pack(a[1]).annotation();
+  if (!total.type.is_local())
+    throw Error("placement", "zero must not be placed, but it is ", total.type);
+  // Python scalars in `zero` first take the dtypes that accumulating gives them, and then turn
+  // strong.
+  for (const bool strong : {false, true}) {
+    for (std::optional<ir::Type> before; before != total.type;) {
+      before = total.type = strong ? ir::Strong(total.type) : total.type;
+      const Annotation loose{ir::Type::Struct({total.type, member.type}),
+                             {Layout::Kind::kTuple, {total.layout, member.layout}}};
+      const Packed step = TraceFunction(in, kLocal, &loose, [&](const Value& given) {
+        // Only the containers are made alike, since the dtypes are still to be found.
+        return MapTrees(in, {ItemsOf(given)->front(), in.Call(a[2], {*ItemsOf(given)})},
+                        [](const Values& leaves) { return leaves[1]; });
+      });
+      total.type = Widen(total.type, step.expr.type().result());
+      if (strong)
+        total.type = Widen(total.type, TraceBinary(in, a[3], total, total).expr.type().result());
+    }
+  }
+  const ir::Expr zero = PackAs(in, a[1], total, "type", "zero is not an accumulator");
+  const Packed accumulate = TraceBinary(in, a[2], total, member);
+  const Packed merge = TraceBinary(in, a[3], total, total);
+  const Packed report = TraceFunction(in, kLocal, &total,
+                                      [&](const Value& given) { return in.Call(a[4], {{given}}); });
+  const ir::Expr parts =
+      ir::MakeStruct({value.expr, zero, accumulate.expr, merge.expr, report.expr});
+  return Opaque{in.builder().Call(IntrinsicId::kAggregate, parts), report.layout};
+}
+
+}  // namespace
+
+void AddFederated(Namespace& tb) {
+  tb.Add("SERVER", ir::Placement::kServer);
+  tb.Add("CLIENTS", ir::Placement::kClients);
+  tb.Define("federated_broadcast(x)", Keeping(IntrinsicId::kBroadcast));
+  tb.Define("federated_map(f, *values)", Map);
+  tb.Define("federated_zip(*values)", [](Interpreter& in, const Values& a) {
+    return Zip(in, ItemsOf(a[0])->size() == 1 ? ItemsOf(a[0])->front() : a[0]);
+  });
+  tb.Define("federated_value(x, placement)", Place);
+  tb.Define("federated_eval(f, placement)", Eval);
+  tb.Define("federated_sum(x)", Keeping(IntrinsicId::kSum));
+  tb.Define("federated_min(x)", Keeping(IntrinsicId::kMin));
+  tb.Define("federated_max(x)", Keeping(IntrinsicId::kMax));
+  tb.Define("federated_mean(x, weight=None)", Mean);
+  tb.Define("federated_aggregate(x, zero, accumulate, merge, report)", Aggregate);
+}
+
+}  // namespace tributary::frontend

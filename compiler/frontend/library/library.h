@@ -1,0 +1,48 @@
+#ifndef TRIBUTARY_COMPILER_FRONTEND_LIBRARY_LIBRARY_H_
+#define TRIBUTARY_COMPILER_FRONTEND_LIBRARY_LIBRARY_H_
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "compiler/frontend/namespace.h"
+#include "compiler/program.h"
+
+// The functions and modules that a program finds already there. Each is in the file of its name.
+namespace tributary::frontend {
+
+// The tb.param calls of a program, and the settings that override them.
+class Parameters {
+ public:
+  explicit Parameters(Settings settings) : settings_(std::move(settings)) {}
+
+  Value Declare(const std::string& name, const Value& default_value, const Value& range);
+
+  // Those with a range. Throws if a setting names no parameter at all.
+  std::vector<Program::Parameter> Finish() const;
+
+ private:
+  Settings settings_;
+  std::map<std::string, Tensors> declared_;  // The default, then the range if there is one.
+  std::vector<Program::Parameter> run_time_;
+};
+
+// `print` gets what a module prints while it is compiled.
+Namespace PythonBuiltins(std::function<void(const std::string&)> print);
+
+// Those of Python's standard library, by the path that imports them.
+Namespace StandardModules();
+
+Value TributaryModule(Parameters& parameters);
+void AddDifferentiation(Namespace& tb);
+void AddFederated(Namespace& tb);
+void AddStructure(Namespace& tb);
+
+// The subscripts of `tuple` and `Sequence`.
+Value TupleAnnotation(Interpreter& in, const Values& elements);
+Value SequenceAnnotation(Interpreter& in, const Values& element);
+
+}  // namespace tributary::frontend
+
+#endif  // TRIBUTARY_COMPILER_FRONTEND_LIBRARY_LIBRARY_H_

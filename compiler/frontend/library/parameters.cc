@@ -1,0 +1,66 @@
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/spelling.h"
+#include "compiler/frontend/library/library.h"
+#include "compiler/frontend/text.h"
+#include "compiler/ir/builder.h"
+#include "tensor/functions.h"
+
+namespace tributary::frontend {
+namespace {
+
+Tensor RequirePythonConstant(const Value& value, const char* what) {
+  const auto* number = value.As<Tensor>();
+  if (!value.As<Str>() && !(number && number->weak() && number->is_dense())) {
+    throw Error("param", what, " must be a constant bool, int, float or str, not ",
+                Describe(value));
+  }
+  return RequireTensor(value, what);
+}
+
+// The default, the low end and the high end, as integers if all three are and else as floats.
+Tensors WithRange(const Tensor& default_value, const Value& range) {
+  if (ItemsOf(range) == nullptr || ItemsOf(range)->size() != 2)
+    throw Error("param", "range is (low, high)");
+  Tensors values = {default_value};
+  for (const Value& end : *ItemsOf(range))
+    values.push_back(RequirePythonConstant(end, "an end of the range"));
+  if (!std::ranges::all_of(values, IsNumeric, &Tensor::dtype))
+    throw Error("param", "only a number has a range");
+  const DType dtype = std::ranges::max(values, {}, &Tensor::dtype).dtype();
+  for (Tensor& value : values) value = Cast(value, dtype, true);
+  return values;
+}
+
+}  // namespace
+
+Value Parameters::Declare(const std::string& name, const Value& default_value, const Value& range) {
+  const Tensor constant = RequirePythonConstant(default_value, "the default");
+  const Tensors values = IsAbsent(range) ? Tensors{constant} : WithRange(constant, range);
+  const auto [declared, is_new] = declared_.try_emplace(name, values);
+  if (!std::ranges::equal(declared->second, values, Identical)) {
+    throw Error("param", "'", name, "' is already a parameter, with another default or range");
+  }
+  const auto setting = settings_.find(name);
+  const Tensor value = setting == settings_.end()
+                           ? values[0]
+                           : ParseSetting(name, setting->second, values[0].dtype());
+  if (values.size() == 1) return FromTensor(value);
+  if (is_new) run_time_.push_back({name, values[1], values[2], value});
+  return ir::ToTensor(ir::MakeParameter(name, value.dtype()));
+}
+
+std::vector<Program::Parameter> Parameters::Finish() const {
+  std::vector<std::string> names;
+  names.reserve(declared_.size());
+  for (const auto& [name, values] : declared_) names.push_back(name);
+  for (const auto& [name, text] : settings_) {
+    if (declared_.contains(name)) continue;
+    throw Error("param", "--set ", name, ": the program has no tb.param of that name",
+                DidYouMean(name, names));
+  }
+  return run_time_;
+}
+
+}  // namespace tributary::frontend

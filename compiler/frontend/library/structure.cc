@@ -1,0 +1,144 @@
+#include <algorithm>
+#include <utility>
+
+#include "compiler/frontend/interpreter.h"
+#include "compiler/frontend/iteration.h"
+#include "compiler/frontend/layout.h"
+#include "compiler/frontend/library/library.h"
+#include "compiler/frontend/operators.h"
+#include "compiler/frontend/placed.h"
+#include "compiler/ir/traced_values.h"
+#include "tensor/functions.h"
+
+namespace tributary::frontend {
+namespace {
+
+Value TreeMap(Interpreter& in, const Values& a) {
+  Values trees = *ItemsOf(a[2]);
+  trees.insert(trees.begin(), a[1]);
+  return MapTrees(in, trees, [&](const Values& leaves) { return in.Call(a[0], {leaves}); });
+}
+
+// The number of rows, which every array of `data` must share.
+Tensor RowCount(Interpreter& in, const Value& data) {
+  Tensor rows;
+  for (const Value& leaf : TreeLeaves(in, data)) {
+    const Tensor column = RequireTensor(leaf, "each part of the data");
+    if (column.rank() == 0)
+      throw Error("shape", "each part of the data needs rows, but one is ", Describe(leaf));
+    const Tensor count = Dim(column, 0);
+    if (!rows.defined()) rows = count;
+    if (rows.Is(count)) continue;
+    in.Check(Equal(rows, count), [&] {
+      return JoinText({Text("the parts of the data have different numbers of rows: "), Format(rows),
+                       Text(" and "), Format(count)});
+    });
+  }
+  if (!rows.defined()) throw Error("type", "the data has no arrays");
+  return rows;
+}
+
+Value MakeBatches(Interpreter& in, const Values& a) {
+  const Value data = MapTrees(in, {a[0]}, [](const Values& leaf) { return leaf[0]; });
+  const Tensor rows = RowCount(in, data);
+  const Tensor size = AsIndex(RequireTensor(a[1], "the size of a batch"));
+  if (size.is_dense() && size.As<int64_t>() < 1)
+    throw Error("call", "a batch has at least one row");
+  in.Check(size > 0, [] { return Text("a batch has at least one row"); });
+  const bool shuffle = a[2].defined() && RequireConstantInt(Truth(in, a[2]), "shuffle");
+  const Tensor order = shuffle ? RandomPermutation(rows, in.NextKey()) : Tensor();
+  return Batches{
+      RangeLength(0, rows, size), [&in, data, rows, size, order](const Tensor& index) {
+        const Tensor start = index * size;
+        const Tensor count = Minimum(size, rows - start);
+        const Tensor picked = order.defined() ? Narrow(order, 0, start, count) : Tensor();
+        return MapTrees(in, {data}, [&](const Values& leaf) {
+          const Tensor& column = *leaf[0].As<Tensor>();
+          return picked.defined() ? Take(column, picked, 0) : Narrow(column, 0, start, count);
+        });
+      }};
+}
+
+// Lets a function of a sequence, its argument `index`, take a placed one too.
+Native AtAnyPlacement(size_t index, Value (*apply)(Interpreter&, const Values&)) {
+  return [index, apply](Interpreter& in, const Values& a) {
+    const Opaque* const placed = AsPlaced(a[index]);
+    if (placed == nullptr) return apply(in, a);
+    return MapPlaced(in, *placed, [&](const Value& member) {
+      Values local = a;
+      local[index] = member;
+      return apply(in, local);
+    });
+  };
+}
+
+// Any element of `items`, to find out types with. Its value must not be used.
+Value SampleOf(Interpreter& in, const Value& items) {
+  const auto* sequence = items.As<Opaque>();
+  if (sequence == nullptr && !items.As<Batches>()) {
+    throw Error("type", "expected a Sequence or tb.batches, not ", Describe(items));
+  }
+  if (sequence != nullptr) return Iterate(in, items).next();
+  return items.As<Batches>()->at(
+      ir::ToTensor(ir::MakeReference("", ir::Type::Tensor(Tensor(0).spec()))));
+}
+
+// The type of `apply` on an element of `items`. What it emits is thrown away.
+Annotation TypeOfMapped(Interpreter& in, const Value& items,
+                        absl::FunctionRef<Value(const Value&)> apply) {
+  const Packed traced = TraceFunction(in, ir::Builder::ScopeKind::kInline, nullptr,
+                                      [&](const Value&) { return apply(SampleOf(in, items)); });
+  return {ir::Strong(traced.expr.type().result()), traced.layout};
+}
+
+Value SequenceMap(Interpreter& in, const Values& a) {
+  const auto apply = [&](const Value& item) { return in.Call(a[0], {{item}}); };
+  const Annotation element = TypeOfMapped(in, a[1], apply);
+  const ir::Expr empty = ir::MakeEmptyList(ir::Type::Sequence(element.type));
+  const Value reversed =
+      Fold(in, a[1], Opaque{empty, element.layout}, [&](const Value& done, const Value& item) {
+        return Opaque{ir::Push(in.builder(), done.As<Opaque>()->expr, Pack(apply(item)).expr),
+                      element.layout};
+      });
+  return Opaque{ir::Pour(in.builder(), reversed.As<Opaque>()->expr, empty), element.layout};
+}
+
+Value SequenceReduce(Interpreter& in, const Values& a) {
+  return Fold(in, a[0], a[1], [&](const Value& total, const Value& item) {
+    return in.Call(a[2], {{total, item}});
+  });
+}
+
+// Starts from the first element, which has the shape that zeros along a `?` would not.
+Value SequenceSum(Interpreter& in, const Values& a) {
+  const Annotation element = TypeOfMapped(in, a[0], [](const Value& item) { return item; });
+  for (const ir::Type& leaf : ir::Leaves(element.type)) {
+    if (!IsNumeric(leaf.spec().dtype))
+      throw Error("type", "only numbers can be summed, not ", leaf);
+  }
+  const Iterator items = Iterate(in, a[0]);
+  const Value first = in.control().Choose(items.has_next(), items.next, [&] {
+    return Unpack(in, element.layout, ir::PlaceholderOf(element.type));
+  });
+  return Fold(in, items, first, [&](const Value& total, const Value& item) {
+    return MapTrees(in, {total, item}, [](const Values& leaves) {
+      const Tensor& sum = *leaves[0].As<Tensor>();
+      return sum + ExpectShape(*leaves[1].As<Tensor>(), ShapeOf(sum));
+    });
+  });
+}
+
+}  // namespace
+
+void AddStructure(Namespace& tb) {
+  tb.Define("tree_map(f, tree, /, *others)", TreeMap);
+  tb.Define("tree_leaves(tree)", [](Interpreter& in, const Values& a) {
+    return in.store().NewList(TreeLeaves(in, a[0]));
+  });
+  tb.Define("batches(data, size, shuffle=False)", MakeBatches);
+  tb.Define("sequence_map(f, sequence)", AtAnyPlacement(1, SequenceMap));
+  tb.Define("sequence_reduce(sequence, zero, op)", AtAnyPlacement(0, SequenceReduce));
+  tb.Define("sequence_sum(sequence)", AtAnyPlacement(0, SequenceSum));
+}
+
+}  // namespace tributary::frontend

@@ -1,0 +1,103 @@
+#include <limits>
+#include <numbers>
+#include <utility>
+
+#include "absl/strings/strip.h"
+#include "compiler/frontend/interpreter.h"
+#include "compiler/frontend/layout.h"
+#include "compiler/frontend/library/library.h"
+#include "tensor/op_table.h"
+
+namespace tributary::frontend {
+namespace {
+
+// A module with `members`, and with the ops whose names start with `prefix`.
+Value WithOps(std::string name, const std::string& prefix, Namespace members) {
+  const auto shared = std::make_shared<const Namespace>(std::move(members));
+  const auto find = [shared, prefix](const std::string& member) {
+    const Value own = shared->Find(member);
+    const Op* const op = own.defined() ? nullptr : OpTable::Get().Find(prefix + member);
+    return op ? OpFunction{op} : own;
+  };
+  const auto names = [shared, prefix] {
+    std::vector<std::string> all = shared->names();
+    for (const auto& [full, op] : OpTable::Get().ops()) {
+      if (std::string_view rest = full; absl::ConsumePrefix(&rest, prefix)) all.emplace_back(rest);
+    }
+    return all;
+  };
+  return Module{std::move(name), find, names};
+}
+
+Native Placing(ir::Placement placement) {
+  return [placement](Interpreter& in, const Values& a) {
+    if (a.size() != 1)
+      throw Error("type", "a placement holds one type").Help("group several with tuple[A, B]");
+    const Annotation member = ToAnnotation(in, a[0]);
+    return Annotation{ir::Type::Placed(member.type, placement),
+                      {Layout::Kind::kOpaque, {member.layout}}};
+  };
+}
+
+void AddTypes(Namespace& tb) {
+  for (const DType dtype : kAllDTypes) {
+    // `from tributary import bool` must leave Python's own as it is.
+    tb.Add(std::string(Name(dtype)),
+           Annotation{ir::Type::Tensor({.dtype = dtype, .weak = dtype == DType::kBool})});
+  }
+  tb.Define("Server()", nullptr, Placing(ir::Placement::kServer));
+  tb.Define("Clients()", nullptr, Placing(ir::Placement::kClients));
+  tb.Define("AllClients()", nullptr, Placing(ir::Placement::kAllClients));
+  tb.Define("Sequence()", nullptr, SequenceAnnotation);
+}
+
+Value MakeComputation(Interpreter& /*in*/, const Values& a) {
+  const auto* function = a[0].As<Function>();
+  if (function == nullptr) {
+    throw Error("type", "tb.computation takes a function made with def or lambda, not ",
+                Describe(a[0]));
+  }
+  return Computation{a, function->definition->location};
+}
+
+Value MakeMergeable(Interpreter& in, const Values& parts) {
+  for (const Value& part : parts) {
+    const auto* computation = part.As<Computation>();
+    if (computation != nullptr && computation->parts.size() == 1) continue;
+    throw Error("type", "each part of tb.mergeable must be a @tb.computation, not ",
+                computation ? "another tb.mergeable" : Describe(part));
+  }
+  return Computation{parts, in.builder().location()};
+}
+
+Native Supplied(ir::Data::Source source) {
+  return [source](Interpreter&, const Values&) { return ir::ToTensor(ir::MakeData(source)); };
+}
+
+}  // namespace
+
+Value TributaryModule(Parameters& parameters) {
+  Namespace tb;
+  AddTypes(tb);
+  AddDifferentiation(tb);
+  AddFederated(tb);
+  AddStructure(tb);
+  tb.Add("pi", Tensor(std::numbers::pi));
+  tb.Add("e", Tensor(std::numbers::e));
+  tb.Add("inf", Tensor(std::numeric_limits<double>::infinity()));
+  tb.Add("nan", Tensor(std::numeric_limits<double>::quiet_NaN()));
+  tb.Add("newaxis", None{});
+  tb.Define("computation(function)", MakeComputation);
+  tb.Define("mergeable(up_to_merge, merge, after_merge)", MakeMergeable);
+  tb.Define("param(name, default, range=None)", [&parameters](Interpreter&, const Values& a) {
+    return parameters.Declare(RequireStr(a[0], "a parameter's name"), a[1], a[2]);
+  });
+  tb.Define("round_number()", Supplied(ir::Data::Source::kRound));
+  tb.Define("population_size()", Supplied(ir::Data::Source::kPopulation));
+  for (const std::string family : {"nn", "ops", "random"}) {
+    tb.Add(family, WithOps("tributary." + family, family + ".", {}));
+  }
+  return WithOps("tributary", "", std::move(tb));
+}
+
+}  // namespace tributary::frontend

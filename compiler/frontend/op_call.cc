@@ -1,0 +1,130 @@
+#include "compiler/frontend/op_call.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/numbers.h"
+#include "compiler/frontend/interpreter.h"
+#include "compiler/frontend/iteration.h"
+#include "compiler/frontend/operators.h"
+#include "compiler/frontend/text.h"
+#include "tensor/functions.h"
+
+namespace tributary::frontend {
+namespace {
+
+// Defaults in the op table are None, True, False, numbers, quoted strings and dtypes.
+Value DefaultValue(const std::string& text) {
+  if (text == "True" || text == "False") return Tensor::Bool(text == "True");
+  if (text.starts_with('\'')) return Str{text.substr(1, text.size() - 2)};
+  if (int64_t integer = 0; absl::SimpleAtoi(text, &integer)) return Tensor(integer);
+  if (double real = 0; absl::SimpleAtod(text, &real)) return Tensor(real);
+  if (const std::optional<DType> dtype = DTypeNamed(text))
+    return Annotation{ir::Type::Scalar(*dtype)};
+  return None{};
+}
+
+// One integer stands for a tuple of one.
+Values OneOrMany(const Value& value) { return ItemsOf(value) ? *ItemsOf(value) : Values{value}; }
+
+Dims ToInts(const Value& value, const std::string& what) {
+  Dims integers;
+  for (const Value& item : OneOrMany(value)) integers.push_back(RequireConstantInt(item, what));
+  return integers;
+}
+
+Tensor RequireConstant(const Value& value, const std::string& what) {
+  Tensor number = RequireTensor(value, what);
+  if (!number.is_dense() || number.rank() > 0 || number.dtype() == DType::kString) {
+    throw Error("not-constant", what,
+                " must be a number that is known when the program is compiled");
+  }
+  return number;
+}
+
+DType RequireDType(const Value& value, const std::string& what) {
+  const auto* annotation = value.As<Annotation>();
+  if (annotation == nullptr || !annotation->type.is_tensor() ||
+      !annotation->type.spec().is_scalar()) {
+    throw Error("type", what, " must be a dtype such as tb.float32, not ", Describe(value));
+  }
+  return annotation->type.spec().dtype;
+}
+
+Argument ToArgument(Interpreter& in, ArgumentType type, const Value& value, const std::string& what,
+                    std::optional<DType> dtype) {
+  if (type.optional && value.As<None>()) return {};
+  switch (type.kind) {
+    case ArgumentKind::kTensors: {
+      Tensors arrays;
+      for (const Value& item : Drain(in, value)) arrays.push_back(ToArray(item, what));
+      return arrays;
+    }
+    case ArgumentKind::kShape: {
+      Shape shape;
+      for (const Value& item : OneOrMany(value))
+        shape.push_back(AsIndex(RequireTensor(item, what)));
+      return shape;
+    }
+    case ArgumentKind::kKey:
+      return value.As<None>() ? in.NextKey() : Key{RequireTensor(value, what)};
+    case ArgumentKind::kBool:
+      return RequireConstant(value, what).As<bool>();
+    case ArgumentKind::kInt:
+      return RequireConstantInt(value, what);
+    case ArgumentKind::kFloat:
+      return RequireConstant(value, what).As<double>();
+    case ArgumentKind::kInts:
+      return ToInts(value, what);
+    case ArgumentKind::kDType:
+      return RequireDType(value, what);
+    case ArgumentKind::kText:
+      return Argument(std::in_place_type<std::string>, RequireStr(value, what));
+    case ArgumentKind::kPadding:
+      return value.As<Str>() ? Padding(value.As<Str>()->text) : Padding(ToInts(value, what));
+    default:
+      return ToArray(value, what, dtype);
+  }
+}
+
+}  // namespace
+
+Tensor ToArray(const Value& value, std::string_view what, std::optional<DType> dtype) {
+  if (const auto* range = value.As<Range>()) {
+    return range->start + Iota(RangeLength(range->start, range->stop, range->step)) * range->step;
+  }
+  const Values* const items = ItemsOf(value);
+  if (items == nullptr) return RequireTensor(value, what);
+  const NestingGuard guard;
+  if (items->empty()) return Placeholder({dtype.value_or(DType::kFloat32), {0}});
+  Tensors rows;
+  for (const Value& item : *items) {
+    const Tensor row = ToArray(item, what, dtype);
+    rows.push_back(dtype ? AsType(row, *dtype) : row);
+  }
+  return Stack(rows, 0);
+}
+
+Value CallOp(Interpreter& in, const Op& op, Arguments arguments) {
+  const std::vector<Signature::Parameter>& parameters = op.signature.parameters;
+  Values bound = BindArguments(op.signature, std::move(arguments), in.store(), true);
+  const auto what = [&](size_t i) {
+    return absl::StrCat("'", parameters[i].name, "' of ", op.name());
+  };
+  // A list of Python floats must not pass through float32 on its way to another dtype.
+  std::optional<DType> dtype;
+  for (size_t i = 0; i < bound.size(); ++i) {
+    if (!bound[i].defined()) bound[i] = DefaultValue(*parameters[i].default_text);
+    if (op.types[i].kind == ArgumentKind::kDType && !bound[i].As<None>())
+      dtype = RequireDType(bound[i], what(i));
+  }
+  std::vector<Argument> converted;
+  converted.reserve(bound.size());
+  for (size_t i = 0; i < bound.size(); ++i)
+    converted.push_back(ToArgument(in, op.types[i], bound[i], what(i), dtype));
+  const Tensor result = Call(op, converted);
+  if (result.is_dense()) in.Charge(result.size() / 1024);
+  return FromTensor(result);
+}
+
+}  // namespace tributary::frontend

@@ -1,0 +1,22 @@
+#ifndef TRIBUTARY_COMPILER_FRONTEND_OP_CALL_H_
+#define TRIBUTARY_COMPILER_FRONTEND_OP_CALL_H_
+
+#include <optional>
+#include <string_view>
+
+#include "compiler/frontend/binder.h"
+#include "tensor/op.h"
+
+namespace tributary::frontend {
+
+// Binds a call to a row of the op table, converts each argument to the type that the row declares,
+// and applies it.
+Value CallOp(Interpreter& in, const Op& op, Arguments arguments);
+
+// A tensor, or nested lists and tuples of them stacked into one. The stacked elements have `dtype`
+// if that is given.
+Tensor ToArray(const Value& value, std::string_view what, std::optional<DType> dtype = {});
+
+}  // namespace tributary::frontend
+
+#endif  // TRIBUTARY_COMPILER_FRONTEND_OP_CALL_H_

@@ -1,0 +1,24 @@
+#ifndef TRIBUTARY_COMPILER_FRONTEND_OPERATORS_H_
+#define TRIBUTARY_COMPILER_FRONTEND_OPERATORS_H_
+
+#include <string_view>
+
+#include "compiler/frontend/value.h"
+
+// Python's operators and conversions. `op` is spelled as in the source.
+namespace tributary::frontend {
+
+Value ApplyUnary(std::string_view op, const Value& operand);
+Value ApplyBinary(Interpreter& in, std::string_view op, const Value& left, const Value& right);
+// `left op= right`, which changes a list or dict in place.
+Value ApplyInPlace(Interpreter& in, std::string_view op, const Value& left, const Value& right);
+Tensor Compare(Interpreter& in, std::string_view op, const Value& left, const Value& right);
+
+// `bool(value)`
+Tensor Truth(Interpreter& in, const Value& value);
+// `int(value)`, `str(value)`, `float32(value)` and so on, by `target`.
+Value Convert(Interpreter& in, const Value& value, const TensorSpec& target);
+
+}  // namespace tributary::frontend
+
+#endif  // TRIBUTARY_COMPILER_FRONTEND_OPERATORS_H_

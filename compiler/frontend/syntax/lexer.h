@@ -1,0 +1,46 @@
+#ifndef TRIBUTARY_COMPILER_FRONTEND_SYNTAX_LEXER_H_
+#define TRIBUTARY_COMPILER_FRONTEND_SYNTAX_LEXER_H_
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/location.h"
+
+namespace tributary::syntax {
+
+inline constexpr int64_t kMaxSourceBytes = 4 << 20;
+
+struct Token {
+  enum class Kind : uint8_t {
+    kName,  // Keywords too.
+    kNumber,
+    kString,        // `text` has its escapes resolved.
+    kFormatString,  // `text` is what stands between the quotes.
+    kRawFormatString,
+    kOperator,
+    kNewline,
+    kIndent,
+    kDedent,
+    kEnd,
+  };
+
+  Kind kind;
+  std::string text;
+  Location location;
+};
+
+// Python's tokens, ending with kEnd. Takes UTF-8 with or without a byte-order mark, and any line
+// ending. Throws error[syntax].
+std::vector<Token> Tokenize(std::string_view source, const std::string& file);
+
+// The tokens of an expression inside an f-string, all at that string's location.
+std::vector<Token> TokenizeField(std::string_view expression, const Location& location);
+
+// Resolves the backslashes of a string literal.
+std::string Unescape(std::string_view text, const Location& location);
+
+}  // namespace tributary::syntax
+
+#endif  // TRIBUTARY_COMPILER_FRONTEND_SYNTAX_LEXER_H_

@@ -1,0 +1,193 @@
+#include "compiler/ir/builder.h"
+
+#include <algorithm>
+#include <memory>
+
+#include "base/error.h"
+
+namespace tributary::ir {
+namespace {
+
+// A folded result may always be this large. A larger one is folded only if its operands are.
+constexpr int64_t kFoldedElements = 256;
+
+struct Traced final : TensorKind {
+  explicit Traced(Expr traced) : expr(std::move(traced)) {}
+  const void* identity() const override { return &expr.node(); }
+
+  Expr expr;
+};
+
+}  // namespace
+
+Tensor ToTensor(const Expr& expr) {
+  if (const auto* literal = expr.As<Literal>()) return literal->value;
+  return Tensor::OfKind(expr.type().spec(), std::make_shared<Traced>(expr));
+}
+
+Expr ToExpr(const Tensor& tensor) {
+  if (tensor.is_dense()) return MakeLiteral(tensor);
+  return dynamic_cast<const Traced&>(*tensor.kind()).expr;
+}
+
+Builder::Scope::Scope(Builder& builder, ScopeKind kind)
+    : builder_(builder), kind_(kind), id_(builder.is_open_.size()) {
+  builder.is_open_.push_back(false);
+}
+
+Expr Builder::Scope::Declare(const Type& type, const std::string& name) {
+  Expr pattern = MakePattern(name, type, builder_.location_);
+  Adopt(pattern);
+  return pattern;
+}
+
+void Builder::Scope::Adopt(const Expr& pattern) {
+  for (const Expr& variable : Leaves(pattern)) builder_.scope_of_.emplace(variable, id_);
+}
+
+Expr Builder::Scope::Close(std::optional<Expr> parameter, const Expr& result) {
+  const auto entered = Enter();
+  builder_.CheckVisible(result);
+  const Location& at = builder_.location_;
+  return MakeLambda(std::move(parameter), MakeBlock(std::move(bindings_), result, at), at);
+}
+
+void Builder::Push(Scope& scope) {
+  open_.push_back(&scope);
+  is_open_[scope.id_] = true;
+}
+
+void Builder::Pop() {
+  const Scope* const scope = open_.back();
+  open_.pop_back();
+  is_open_[scope->id_] = !open_.empty() && open_.back() == scope;
+}
+
+bool Builder::IsVisible(const Expr& leaf) const {
+  const auto scope = scope_of_.find(leaf);
+  return scope == scope_of_.end() || is_open_[scope->second];
+}
+
+void Builder::CheckVisible(const Expr& expr) const {
+  if (expr.As<Lambda>()) return;
+  ForEachChild(expr, [this](const Expr& child) { CheckVisible(child); });
+  if (!IsVisible(expr)) {
+    throw Error("scope", "this value was computed in a branch, loop or function that has ended")
+        .Help("return the value, or assign it to a variable, instead of capturing it");
+  }
+}
+
+Expr Builder::Emit(const Expr& value, const std::string& name) {
+  Expr pattern = MakePattern(name, value.type(), location_);
+  Bind(pattern, value);
+  return pattern;
+}
+
+void Builder::Bind(const Expr& pattern, const Expr& value) {
+  if (!in_scope()) throw Error("scope", "this needs a run: move it inside a @tb.computation");
+  Scope& scope = *open_.back();
+  if (value.node().is_federated && scope.kind_ == ScopeKind::kLocal) {
+    throw Error("placement", "a function that runs at one placement cannot use placed values")
+        .Help(
+            "call federated intrinsics in the computation, and pass their results to "
+            "tb.federated_map");
+  }
+  if (value.node().is_federated && scope.kind_ == ScopeKind::kInline) {
+    throw Error("placement",
+                "a federated intrinsic cannot be inside tb.grad, or inside a branch "
+                "or loop that depends on run-time values")
+        .Help(
+            "branch inside the function given to tb.federated_map, or make the condition a "
+            "constant");
+  }
+  if (++emitted_ > kMaxBindings) {
+    throw Error("limit", "the program expands to more than ", kMaxBindings, " operations");
+  }
+  CheckVisible(value);
+  scope.Adopt(pattern);
+  scope.bindings_.push_back({pattern, value});
+}
+
+Expr Builder::Call(IntrinsicId id, const Expr& argument, const std::string& name) {
+  return Emit(MakeIntrinsicCall(id, argument, location_), name);
+}
+
+Expr Builder::Apply(const Op& op, const std::vector<Expr>& operands, const Attributes& attributes) {
+  Tensors tensors;
+  tensors.reserve(operands.size());
+  for (const Expr& operand : operands) tensors.push_back(ToTensor(operand));
+  return ToExpr(Handle(op, tensors, attributes));
+}
+
+std::optional<Tensor> Builder::Fold(const Op& op, const Tensors& operands,
+                                    const Attributes& attributes) {
+  const OpSite site = Resolve(op, operands, attributes);
+  int64_t elements = 0;
+  for (const Tensor& operand : operands) elements += operand.size();
+  if (in_scope() && site.result.size() > std::max(elements, kFoldedElements)) return std::nullopt;
+  try {
+    return RunKernel(op, site, operands);
+  } catch (const Error&) {
+    // Inside a function it is a failure only if a run gets there.
+    if (!in_scope()) throw;
+    return std::nullopt;
+  }
+}
+
+// One node for each scalar constant, so that equal ops are seen to be equal.
+Expr Builder::Intern(const Tensor& tensor) {
+  if (!tensor.is_dense() || tensor.rank() > 0 || tensor.dtype() == DType::kString) {
+    return ToExpr(tensor);
+  }
+  const std::tuple key(tensor.dtype(), tensor.weak(), std::string(tensor.bytes()));
+  const auto known = scalars_.find(key);
+  return (known != scalars_.end() ? known : scalars_.emplace(key, ToExpr(tensor)).first)->second;
+}
+
+Tensor Builder::Handle(const Op& op, const Tensors& operands, const Attributes& attributes) {
+  if (std::ranges::all_of(operands, &Tensor::is_dense)) {
+    if (std::optional<Tensor> folded = Fold(op, operands, attributes)) return *std::move(folded);
+  }
+  std::vector<Expr> exprs;
+  exprs.reserve(operands.size());
+  for (const Tensor& operand : operands) exprs.push_back(Intern(operand));
+  if (!in_scope()) return ToTensor(MakeOp(op, exprs, attributes, location_));
+
+  std::tuple key(&op, exprs, attributes);
+  for (auto scope = open_.rbegin(); scope != open_.rend(); ++scope) {
+    const auto known = (*scope)->emitted_ops_.find(key);
+    if (known != (*scope)->emitted_ops_.end()) return ToTensor(known->second);
+    // A function's own value is not worth sending to it, and its key is another.
+    if ((*scope)->kind_ != ScopeKind::kInline) break;
+  }
+  const Expr variable = Emit(MakeOp(op, std::move(exprs), attributes, location_));
+  open_.back()->emitted_ops_.emplace(std::move(key), variable);
+  return ToTensor(variable);
+}
+
+Expr Builder::Function(ScopeKind kind, const Type& parameter, Body body) {
+  Scope scope(*this, kind);
+  const auto entered = scope.Enter();
+  const Expr pattern = scope.Declare(parameter);
+  return scope.Close(pattern, body(pattern));
+}
+
+Expr Builder::Function(ScopeKind kind, Thunk body) {
+  Scope scope(*this, kind);
+  const auto entered = scope.Enter();
+  return scope.Close(std::nullopt, body());
+}
+
+Expr Builder::Branch(const Tensor& condition, Thunk then_body, Thunk else_body) {
+  if (condition.is_dense()) return condition.As<bool>() ? then_body() : else_body();
+  const Expr then_branch = Function(ScopeKind::kInline, then_body);
+  const Expr else_branch = Function(ScopeKind::kInline, else_body);
+  return Emit(MakeIf(ToExpr(condition), then_branch, else_branch, location_));
+}
+
+Expr Builder::Loop(const Type& state, const Expr& initial, Body condition, Body body) {
+  const Expr test = Function(ScopeKind::kInline, state, condition);
+  return Emit(MakeWhile(test, Function(ScopeKind::kInline, state, body), initial, location_));
+}
+
+}  // namespace tributary::ir

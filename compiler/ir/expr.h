@@ -1,0 +1,160 @@
+#ifndef TRIBUTARY_COMPILER_IR_EXPR_H_
+#define TRIBUTARY_COMPILER_IR_EXPR_H_
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "base/location.h"
+#include "compiler/ir/intrinsics.h"
+#include "compiler/ir/type.h"
+#include "tensor/kernel.h"
+#include "tensor/tensor.h"
+
+namespace tributary {
+struct Op;
+}
+
+namespace tributary::ir {
+
+struct Node;
+
+// These bound every walk over an expression, in stack and in time.
+inline constexpr int kMaxExprDepth = 512;
+inline constexpr int64_t kMaxExprSize = 1 << 25;
+
+// A well-typed building block, immutable and shared by copying the handle. Two handles are equal
+// if they are the same node. Made by the functions of compiler/ir/blocks.h.
+class Expr {
+ public:
+  explicit Expr(std::shared_ptr<const Node> node) : node_(std::move(node)) {}
+
+  const Node& node() const { return *node_; }
+  const Type& type() const;
+  const Location& location() const;
+
+  // Null if it is another kind of block.
+  template <typename Block>
+  const Block* As() const;
+
+  bool operator==(const Expr&) const = default;
+  template <typename H>
+  friend H AbslHashValue(H state, const Expr& expr) {
+    return H::combine(std::move(state), expr.node_.get());
+  }
+
+ private:
+  std::shared_ptr<const Node> node_;
+};
+
+// A variable. It is the node itself, so there is no shadowing, and the name is only for people.
+// It is never a struct: a binder names each leaf, in a pattern of Structs around References.
+struct Reference {
+  std::string name;
+};
+
+struct Selection {
+  Expr source;
+  int index;
+};
+
+struct Struct {
+  std::vector<Expr> elements;
+};
+
+// Takes and returns no function.
+struct Lambda {
+  std::optional<Expr> parameter;  // A pattern.
+  Expr body;
+};
+
+struct Call {
+  Expr function;
+  std::optional<Expr> argument;
+};
+
+struct Binding {
+  Expr pattern;
+  Expr value;
+};
+
+// Bindings run in order, which is what orders effects.
+struct Block {
+  std::vector<Binding> bindings;
+  Expr result;
+};
+
+// A dense tensor or, if `value` is not defined, a list with no elements.
+struct Literal {
+  Tensor value;
+};
+
+// A scalar that the runtime supplies.
+struct Data {
+  enum class Source : uint8_t {
+    kRound,
+    kPopulation,
+    kKey,  // Of the seed, the entry point, the round and the client, if any, that evaluates it.
+    kParameter,  // The run-time parameter `name`.
+  };
+  Source source;
+  std::string name;
+};
+
+struct Intrinsic {
+  IntrinsicId id;
+};
+
+// A primitive of the op table.
+struct OpCall {
+  const Op* op;
+  std::vector<Expr> operands;
+  Attributes attributes;
+  bool can_fail;
+};
+
+// The branches are lambdas with no parameter.
+struct If {
+  Expr condition;
+  Expr then_branch;
+  Expr else_branch;
+};
+
+// The condition and the body are lambdas of the loop's state.
+struct While {
+  Expr condition;
+  Expr body;
+  Expr initial;
+};
+
+struct Node {
+  using Kind = std::variant<Reference, Selection, Struct, Lambda, Call, Block, Literal, Data,
+                            Intrinsic, OpCall, If, While>;
+
+  Kind kind;
+  Type type;
+  Location location;
+
+  // Over the node and all below it.
+  int depth = 1;
+  int64_t size = 0;  // Nodes and their types, counting shared ones each time.
+  bool is_federated = false;
+  bool has_effect = false;
+};
+
+inline const Type& Expr::type() const { return node_->type; }
+inline const Location& Expr::location() const { return node_->location; }
+
+template <typename Block>
+const Block* Expr::As() const {
+  return std::get_if<Block>(&node_->kind);
+}
+
+}  // namespace tributary::ir
+
+#endif  // TRIBUTARY_COMPILER_IR_EXPR_H_

@@ -1,0 +1,237 @@
+#include "compiler/ir/intrinsics.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "base/error.h"
+#include "compiler/ir/assignability.h"
+
+namespace tributary::ir {
+namespace {
+
+std::span<const Type> Arguments(const Type& argument, size_t count) {
+  if (!argument.is_struct() || argument.elements().size() != count) {
+    throw Error("type", "expected a struct of ", count, " arguments, not ", argument);
+  }
+  return argument.elements();
+}
+
+bool IsAtClients(const Type& type) {
+  return type.is_at(Placement::kClients) || type.is_at(Placement::kAllClients);
+}
+
+const Type& MemberAtClients(const Type& type) {
+  if (!IsAtClients(type)) throw Error("placement", "expected a value at the clients, not ", type);
+  return type.member();
+}
+
+Type AtServer(const Type& member) { return Type::Placed(member, Placement::kServer); }
+
+// The result of calling a local function on `argument`, or on nothing if that is null.
+const Type& Applied(const Type& function, const Type* argument) {
+  if (!function.is_function() || (function.parameter() == nullptr) != (argument == nullptr) ||
+      function.Contains(Type::Kind::kPlaced)) {
+    throw Error("type", "expected a local function with ", argument ? "one" : "no",
+                " parameter, not ", function);
+  }
+  if (argument != nullptr) {
+    CheckAssignable(*function.parameter(), *argument, "type",
+                    "the function cannot take this value");
+  }
+  return function.result();
+}
+
+Type Broadcast(const Type& value) {
+  if (!value.is_at(Placement::kServer)) {
+    throw Error("placement", "only a value at the server can be broadcast, not ", value)
+        .Help(value.is_local() ? "place it first with tb.federated_value(x, tb.SERVER)" : "");
+  }
+  return Type::Placed(value.member(), Placement::kAllClients);
+}
+
+Type Map(const Type& argument) {
+  const std::span<const Type> parts = Arguments(argument, 2);
+  const bool at_server = parts[1].is_at(Placement::kServer);
+  const Type& member = at_server ? parts[1].member() : MemberAtClients(parts[1]);
+  return Type::Placed(Applied(parts[0], &member),
+                      at_server ? Placement::kServer : Placement::kClients);
+}
+
+Type Members(const Type& type) {
+  if (!type.is_struct()) return type.member();
+  std::vector<Type> members;
+  for (const Type& element : type.elements()) members.push_back(Members(element));
+  return type.WithChildren(std::move(members));
+}
+
+Type Zip(const Type& values) {
+  const std::vector<Type> leaves = Leaves(values);
+  const auto at_server = [](const Type& leaf) { return leaf.is_at(Placement::kServer); };
+  if (std::ranges::all_of(leaves, at_server)) return AtServer(Members(values));
+  if (!std::ranges::all_of(leaves, IsAtClients)) {
+    throw Error("placement", "these values are not all at one placement: ", values)
+        .Help("a server value reaches the clients through tb.federated_broadcast");
+  }
+  return Type::Placed(Members(values), values.Contains(Placement::kClients)
+                                           ? Placement::kClients
+                                           : Placement::kAllClients);
+}
+
+Type Aggregate(const Type& argument) {
+  const std::span<const Type> parts = Arguments(argument, 5);
+  const Type& accumulate = parts[2];
+  if (!accumulate.is_function() || accumulate.parameter() == nullptr) {
+    throw Error("type", "accumulate must be a function of two values, not ", accumulate);
+  }
+  const Type total = Strong(Arguments(*accumulate.parameter(), 2)[0]);
+  const Type step = Type::Struct({total, MemberAtClients(parts[0])});
+  const Type pair = Type::Struct({total, total});
+  CheckAssignable(total, parts[1], "type", "zero is not an accumulator");
+  CheckAssignable(total, Applied(accumulate, &step), "type",
+                  "accumulate must return an accumulator");
+  CheckAssignable(total, Applied(parts[3], &pair), "type", "merge must return an accumulator");
+  return AtServer(Applied(parts[4], &total));
+}
+
+// The type of a sum, an extreme or a mean of values of type `member`.
+Type Combined(const Type& member, bool mean) {
+  if (member.is_struct()) {
+    std::vector<Type> elements;
+    for (const Type& element : member.elements()) elements.push_back(Combined(element, mean));
+    return member.WithChildren(std::move(elements));
+  }
+  if (!member.is_tensor() || member.spec().dtype == DType::kString) {
+    throw Error("type", "only numbers can be aggregated this way, not ", member);
+  }
+  TensorSpec spec = member.spec();
+  if (mean && !IsFloating(spec.dtype)) spec.dtype = DType::kFloat64;
+  return Type::Tensor(spec);
+}
+
+Type Extreme(const Type& value) { return AtServer(Combined(MemberAtClients(value), false)); }
+Type Mean(const Type& value) { return AtServer(Combined(MemberAtClients(value), true)); }
+
+Type Sum(const Type& value) {
+  Type result = Extreme(value);
+  for (const Type& leaf : Leaves(result.member())) {
+    if (leaf.spec().dtype != DType::kBool) continue;
+    throw Error("type", "a sum keeps its dtype, so it cannot add the booleans in ", value)
+        .Help("count them as integers, with tb.astype(x, int64)");
+  }
+  return result;
+}
+
+Type WeightedMean(const Type& argument) {
+  const std::span<const Type> parts = Arguments(argument, 2);
+  const Type& weight = MemberAtClients(parts[1]);
+  if (!weight.is_tensor() || !weight.spec().is_scalar() || weight.spec().dtype == DType::kString) {
+    throw Error("type", "a client's weight must be one number, not ", weight);
+  }
+  return Mean(parts[0]);
+}
+
+Type Subrounds(const Type& argument) {
+  const std::span<const Type> parts = Arguments(argument, 2);
+  if (!parts[0].is_function() || parts[0].parameter() != nullptr ||
+      !parts[0].result().is_at(Placement::kServer)) {
+    throw Error("up-to-merge-type", "expected ( -> U@SERVER), not ", parts[0]);
+  }
+  // Inlining can narrow the result that a merge declared, which must still cover a lone partial.
+  const Type& partial = parts[0].result().member();
+  if (!parts[1].is_function())
+    throw Error("merge-type", "merge must be a function, not ", parts[1]);
+  const Type result = Join(partial, parts[1].result()).value_or(parts[1].result());
+  const Type* const pair = parts[1].parameter();
+  return AtServer(
+      CheckMergeFolds(Type::Function(pair ? std::optional(*pair) : std::nullopt, result), partial));
+}
+
+const Type& RequireList(const Type& type) {
+  if (!type.is_list()) throw Error("type", "expected a sequence, not ", type);
+  return type;
+}
+
+Type Push(const Type& argument) {
+  const std::span<const Type> parts = Arguments(argument, 2);
+  const std::optional<Type> element = Join(RequireList(parts[0]).member(), parts[1]);
+  if (!element) throw Error("type", parts[0], " cannot hold ", parts[1]);
+  return parts[0].WithChildren({*element});
+}
+
+Type Pop(const Type& argument) {
+  const Type widened = Push(argument);
+  return Type::Struct({widened.member(), argument.elements()[0]});
+}
+
+Type Length(const Type& list) {
+  RequireList(list);
+  return Type::Tensor({.dtype = DType::kInt64, .weak = true});
+}
+
+Type Message(const Type& text) {
+  CheckAssignable(Type::Scalar(DType::kString), text, "type", "a message is a string");
+  return Type::Struct({});
+}
+
+template <Placement kPlacement>
+Type Value(const Type& value) {
+  return Type::Placed(value, kPlacement);
+}
+
+template <Placement kPlacement>
+Type Eval(const Type& function) {
+  return Type::Placed(Applied(function, nullptr), kPlacement);
+}
+
+// In the order of IntrinsicId.
+constexpr auto kIntrinsics = std::to_array<IntrinsicInfo>({
+    {"federated_broadcast", Broadcast},
+    {"federated_map", Map},
+    {"federated_zip", Zip},
+    {"federated_value_at_server", Value<Placement::kServer>},
+    {"federated_value_at_clients", Value<Placement::kAllClients>},
+    {"federated_eval_at_server", Eval<Placement::kServer>},
+    {"federated_eval_at_clients", Eval<Placement::kClients>},
+    {"federated_aggregate", Aggregate},
+    {"federated_sum", Sum},
+    {"federated_min", Extreme},
+    {"federated_max", Extreme},
+    {"federated_mean", Mean},
+    {"federated_weighted_mean", WeightedMean},
+    {"mergeable", Subrounds},
+    {"push", Push},
+    {"pop", Pop},
+    {"length", Length},
+    {"print", Message, true},
+    {"fail", Message, true},
+});
+
+}  // namespace
+
+const IntrinsicInfo& Info(IntrinsicId id) { return kIntrinsics[static_cast<size_t>(id)]; }
+
+std::optional<IntrinsicId> IntrinsicNamed(std::string_view name) {
+  const auto found = std::ranges::find(kIntrinsics, name, &IntrinsicInfo::name);
+  if (found == kIntrinsics.end()) return std::nullopt;
+  return static_cast<IntrinsicId>(found - kIntrinsics.begin());
+}
+
+Type CheckMergeFolds(const Type& merge, const Type& partial) {
+  const Type pair = Type::Struct({partial, partial});
+  if (!merge.is_function() || merge.parameter() == nullptr) {
+    throw Error("merge-type", "merge must take two partials, ", pair, ", but its type is ", merge);
+  }
+  CheckAssignable(*merge.parameter(), pair, "merge-type",
+                  "merge must accept two results of up_to_merge");
+  Type result = Strong(merge.result());
+  for (const Type& side : merge.parameter()->elements()) {
+    CheckAssignable(side, result, "merge-type", "merge must accept its own result on either side");
+  }
+  CheckAssignable(
+      result, partial, "merge-type",
+      "merge's result must cover that of up_to_merge, since a lone subround is never merged");
+  return result;
+}
+
+}  // namespace tributary::ir

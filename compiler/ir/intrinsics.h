@@ -1,0 +1,50 @@
+#ifndef TRIBUTARY_COMPILER_IR_INTRINSICS_H_
+#define TRIBUTARY_COMPILER_IR_INTRINSICS_H_
+
+#include <optional>
+#include <string_view>
+
+#include "compiler/ir/type.h"
+
+namespace tributary::ir {
+
+// What the runtime provides beyond tensor ops. S is @SERVER, C is @CLIENTS, and L is a sequence or
+// a stack.
+enum class IntrinsicId : uint8_t {
+  kBroadcast,       // T S -> T C
+  kMap,             // <(T -> U),{T}C> -> {U}C, and the same at S
+  kZip,             // Nested structs of values at one placement -> those structs, placed
+  kValueAtServer,   // T -> T S
+  kValueAtClients,  // T -> T C
+  kEvalAtServer,    // ( -> T) -> T S
+  kEvalAtClients,   // ( -> T) -> {T}C
+  kAggregate,       // <{T}C,U,(<U,T> -> U),(<U,U> -> U),(U -> R)> -> R S
+  kSum,             // {T}C -> T S
+  kMin,             // {T}C -> T S
+  kMax,             // {T}C -> T S
+  kMean,            // {T}C -> T S, with integers as float64
+  kWeightedMean,    // <{T}C,{W}C> -> T S
+  kSubrounds,       // <( -> U S),(<U,U> -> R)> -> R S: runs on each slice, and merges in order
+  kPush,            // <L(T),T> -> L(T), with the new element first
+  kPop,             // <L(T),T> -> <T,L(T)>: the first element, or the given one if it is empty
+  kLength,          // L(T) -> int
+  kPrint,           // string -> <>
+  kFail,            // string -> <>
+};
+
+struct IntrinsicInfo {
+  std::string_view name;  // Stored in compiled programs.
+  // Throws an Error on an argument that the intrinsic does not take.
+  Type (*result)(const Type& argument);
+  bool has_effect = false;
+};
+
+const IntrinsicInfo& Info(IntrinsicId id);
+std::optional<IntrinsicId> IntrinsicNamed(std::string_view name);
+
+// The rules that let `merge` fold any number of partials. Returns its result type.
+Type CheckMergeFolds(const Type& merge, const Type& partial);
+
+}  // namespace tributary::ir
+
+#endif  // TRIBUTARY_COMPILER_IR_INTRINSICS_H_

@@ -1,0 +1,36 @@
+#ifndef TRIBUTARY_COMPILER_IR_TRACED_VALUES_H_
+#define TRIBUTARY_COMPILER_IR_TRACED_VALUES_H_
+
+#include <utility>
+
+#include "absl/functional/function_ref.h"
+#include "compiler/ir/builder.h"
+
+// Emits the operations on structs and lists that several passes need. All take and return local
+// values in normal form.
+namespace tributary::ir {
+
+// Some value of `type`, for a slot that will not be read.
+Expr PlaceholderOf(const Type& type);
+
+// `value` with `apply` on each of its leaves, which must all be tensors.
+Expr MapTensors(const Expr& value, absl::FunctionRef<Tensor(const Tensor&)> apply);
+Expr MapTensors(const Expr& a, const Expr& b,
+                absl::FunctionRef<Tensor(const Tensor&, const Tensor&)> apply);
+
+// `value` with each scalar made weak or strong to match `type`.
+Expr MatchWeakness(const Expr& value, const Type& type);
+
+// Fails with `message` at run time unless `condition` holds.
+void Require(Builder& builder, const Tensor& condition, const std::string& message);
+
+Tensor Length(Builder& builder, const Expr& list);
+Expr Push(Builder& builder, const Expr& list, const Expr& element);
+// The first element and the rest. `fallback` stands in for the element of an empty list.
+std::pair<Expr, Expr> Pop(Builder& builder, const Expr& list, const Expr& fallback);
+// Pushes each element of `from` on to `onto`, which reverses them.
+Expr Pour(Builder& builder, const Expr& from, const Expr& onto);
+
+}  // namespace tributary::ir
+
+#endif  // TRIBUTARY_COMPILER_IR_TRACED_VALUES_H_

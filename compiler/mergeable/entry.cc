@@ -1,0 +1,154 @@
+#include "compiler/mergeable/entry.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "compiler/ir/analysis.h"
+#include "compiler/ir/assignability.h"
+#include "compiler/ir/blocks.h"
+#include "compiler/mergeable/levels.h"
+
+namespace tributary::ir {
+namespace {
+
+// An argument of a federated intrinsic, or a result: structs around placed variables, local
+// lambdas and local expressions.
+bool IsFlat(const Expr& expr) {
+  if (const auto* parts = expr.As<Struct>()) return std::ranges::all_of(parts->elements, IsFlat);
+  if (expr.type().is_placed()) return expr.As<Reference>() != nullptr;
+  return !expr.node().is_federated && (expr.type().is_local() || expr.As<Lambda>());
+}
+
+bool IsExecutable(const Binding& binding) {
+  const auto& [pattern, value] = binding;
+  if (!value.node().is_federated) return value.type().is_local();
+  const std::optional<IntrinsicId> id = CalledIntrinsic(value);
+  // The splitter leaves none of the intrinsics after kAggregate.
+  return id && *id <= IntrinsicId::kAggregate && IsFlat(ArgumentOf(value)) &&
+         pattern.type().placement() == value.type().placement() &&
+         Info(*id).result(ArgumentOf(value).type()).placement() == value.type().placement();
+}
+
+void CheckBindings(const std::vector<Binding>& bindings, bool at_server) {
+  for (const Binding& binding : bindings) {
+    if (!IsExecutable(binding)) {
+      throw Error("stage", "a stage has a step that is not in normal form")
+          .At(binding.value.location());
+    }
+    if (at_server && RoleOf(binding) != Role::kServer) {
+      throw Error("after-merge-structure", "only up_to_merge may use the clients' own values")
+          .At(binding.value.location());
+    }
+  }
+}
+
+void CheckStage(const Stage& stage) {
+  CheckBindings(stage.prepare, true);
+  CheckBindings(stage.up_to_merge, false);
+  CheckBindings(stage.after_merge, true);
+}
+
+// The form's own checks, which come first since they make the stage a well-typed expression.
+void CheckMergeable(const Stage& stage) {
+  if (!stage.partial.As<Reference>() || !stage.partial.type().is_at(Placement::kServer)) {
+    throw Error("up-to-merge-type", "up_to_merge must return one value at the server, not ",
+                stage.partial.type());
+  }
+  const Type merged = CheckMergeFolds(stage.merge.type(), stage.partial.type().member());
+  if (!IsFlat(stage.merge)) throw Error("merge-type", "merge must be a local lambda");
+  CheckAssignable(stage.merged.type(), Type::Placed(merged, Placement::kServer), "after-merge-type",
+                  "after_merge must accept merge's result");
+}
+
+void CheckParameters(const std::vector<Entry::Parameter>& parameters) {
+  absl::flat_hash_set<std::string> names;
+  for (const auto& [name, pattern] : parameters) {
+    if (name.empty() || !names.insert(name).second) {
+      throw Error("stage", "each parameter needs a name of its own");
+    }
+    if (pattern.type().Contains(Type::Kind::kStack) || pattern.type().Contains(Placement::kParty)) {
+      throw Error("type", "a job cannot supply ", name, ": ", pattern.type());
+    }
+  }
+}
+
+void Append(std::vector<Binding>& to, const std::vector<Binding>& bindings) {
+  to.insert(to.end(), bindings.begin(), bindings.end());
+}
+
+// Finds what crosses each boundary, from the last stage to the first.
+std::vector<Traffic> FindTraffic(const Entry::Parts& parts) {
+  std::vector<Traffic> traffic(parts.stages.size());
+  ExprSet used_later;
+  const auto use = [&used_later](const std::vector<Expr>& variables) {
+    used_later.insert(variables.begin(), variables.end());
+  };
+  std::vector<Expr> released;
+  for (const Expr& variable : FreeVariables(parts.result)) {
+    IsPerClient(variable) ? released.push_back(variable) : use({variable});
+  }
+  if (!released.empty() && parts.stages.empty()) {
+    throw Error("stage", "a result for each client needs a stage to release it");
+  }
+  use(FreeVariables(parts.finish));
+  for (size_t i = parts.stages.size(); i-- > 0;) {
+    const Stage& stage = parts.stages[i];
+    use(FreeVariables(stage.after_merge));
+    use(FreeVariables(stage.merge));
+    for (const Binding& binding : stage.up_to_merge) {
+      for (const Expr& variable : Leaves(binding.pattern)) {
+        if (!used_later.contains(variable)) continue;
+        if (!IsPerClient(variable)) throw Error("stage", "a value of one slice is used outside it");
+        traffic[i].kept.push_back(variable);
+      }
+    }
+    traffic[i].released = std::exchange(released, {});
+    const Expr outputs = MakeStruct({stage.partial, MakeStruct(traffic[i].released)});
+    const std::vector<Expr> inputs = FreeVariables(MakeBlock(stage.up_to_merge, outputs));
+    for (const Expr& input : inputs)
+      (IsPerClient(input) ? traffic[i].held : traffic[i].sent).push_back(input);
+    use(inputs);
+    use(FreeVariables(stage.prepare));
+  }
+  return traffic;
+}
+
+}  // namespace
+
+Entry::Entry(Parts parts) : parts_(std::move(parts)) {
+  CheckParameters(parts_.parameters);
+  for (const Stage& stage : parts_.stages) CheckMergeable(stage);
+  CheckScopes(AsLambda());
+  for (const Stage& stage : parts_.stages) CheckStage(stage);
+  CheckBindings(parts_.finish, true);
+  if (!IsFlat(parts_.result) || parts_.result.type().Contains(Type::Kind::kStack)) {
+    throw Error("stage", "a job cannot return ", parts_.result.type());
+  }
+  traffic_ = FindTraffic(parts_);
+}
+
+Expr Entry::AsLambda() const {
+  std::vector<Binding> bindings;
+  for (const Stage& stage : parts_.stages) {
+    Append(bindings, stage.prepare);
+    Append(bindings, stage.up_to_merge);
+    const Expr slice = MakeLambda(std::nullopt, stage.partial);
+    bindings.push_back({stage.merged, MakeIntrinsicCall(IntrinsicId::kSubrounds,
+                                                        MakeStruct({slice, stage.merge}))});
+    Append(bindings, stage.after_merge);
+  }
+  Append(bindings, parts_.finish);
+  const Expr body = MakeBlock(std::move(bindings), parts_.result);
+
+  std::vector<Expr> patterns;
+  std::vector<std::string> names;
+  for (const Parameter& parameter : parts_.parameters) {
+    patterns.push_back(parameter.pattern);
+    names.push_back(parameter.name);
+  }
+  if (patterns.empty()) return MakeLambda(std::nullopt, body);
+  return MakeLambda(patterns.size() == 1 ? patterns[0] : MakeStruct(patterns, names), body);
+}
+
+}  // namespace tributary::ir

@@ -1,0 +1,182 @@
+#include "compiler/mergeable/lower_aggregations.h"
+
+#include <algorithm>
+
+#include "compiler/ir/traced_values.h"
+#include "compiler/passes/prune.h"
+#include "compiler/passes/rewriter.h"
+#include "tensor/functions.h"
+
+namespace tributary::ir {
+namespace {
+
+using Combine = Tensor (*)(const Tensor&, const Tensor&);
+
+Tensor Plus(const Tensor& a, const Tensor& b) { return a + b; }
+
+// `total` and `value` combined leaf by leaf. Clients whose shapes differ fail; they never
+// broadcast.
+Expr CombineLeaves(const Expr& total, const Expr& value, Combine combine) {
+  return MapTensors(total, value, [combine](const Tensor& a, const Tensor& b) {
+    return combine(a, ExpectShape(b, ShapeOf(a)));
+  });
+}
+
+class Lowering : public Rewriter {
+ public:
+  using Rewriter::Rewriter;
+
+ private:
+  using Body = Builder::Body;
+
+  Expr OnIntrinsic(IntrinsicId id, const Expr& argument, const std::string& /*name*/) override {
+    const std::string name(Info(id).name);
+    switch (id) {
+      case IntrinsicId::kSum:
+        return Sum(argument);
+      case IntrinsicId::kMin:
+        return Extreme(argument, Minimum, name);
+      case IntrinsicId::kMax:
+        return Extreme(argument, Maximum, name);
+      case IntrinsicId::kMean:
+      case IntrinsicId::kWeightedMean:
+        return Mean(id, argument);
+      default:
+        return builder().Call(id, argument, name);
+    }
+  }
+
+  Expr Local(const Type& parameter, Body body) {
+    return builder().Function(Builder::ScopeKind::kLocal, parameter, body);
+  }
+
+  // Folds pairs of a `total` and a `count` that is zero only if the total holds nothing yet. Such
+  // a total is replaced rather than combined: it may not have its shape, and a copy is saved.
+  struct Counted {
+    std::string name;
+    Type type;
+    Combine combine;
+  };
+
+  Expr Join(const Counted& fold, const Expr& left, const Expr& right) {
+    const auto is_empty = [](const Expr& side) { return Equal(ToTensor(Select(side, 1)), 0); };
+    return builder().Branch(
+        is_empty(right), [&] { return left; },
+        [&] {
+          return builder().Branch(
+              is_empty(left), [&] { return right; },
+              [&] {
+                const Expr total = CombineLeaves(Select(left, 0), Select(right, 0), fold.combine);
+                const Tensor count = ToTensor(Select(left, 1)) + ToTensor(Select(right, 1));
+                return MakeStruct({total, ToExpr(count)}, fold.type.names());
+              });
+        });
+  }
+
+  Expr Aggregate(const std::string& name, const Expr& value, const Type& type, Body accumulate,
+                 Body merge, Body report) {
+    return builder().Call(
+        IntrinsicId::kAggregate,
+        MakeStruct({value, PlaceholderOf(type),
+                    Local(Type::Struct({type, value.type().member()}), accumulate),
+                    Local(Type::Struct({type, type}), merge), Local(type, report)}),
+        name);
+  }
+
+  Expr Fold(const Counted& fold, const Expr& value, Body report) {
+    return Aggregate(
+        fold.name, value, fold.type,
+        [&](const Expr& pair) {
+          const Expr one =
+              MakeStruct({Select(pair, 1), ToExpr(Tensor::Scalar<int64_t>(1))}, fold.type.names());
+          return Join(fold, Select(pair, 0), one);
+        },
+        [&](const Expr& pair) { return Join(fold, Select(pair, 0), Select(pair, 1)); }, report);
+  }
+
+  static Type WithCount(const Type& total) {
+    return Type::Struct({total, Type::Scalar(DType::kInt64)}, {"value", "clients"});
+  }
+
+  static bool IsStatic(const Type& type) { return StaticBytes(type).has_value(); }
+
+  Expr Sum(const Expr& value) {
+    const Type& type = value.type().member();
+    if (!IsStatic(type)) {
+      return Fold({"federated_sum", WithCount(type), Plus}, value,
+                  [](const Expr& folded) { return Select(folded, 0); });
+    }
+    const auto add = [](const Expr& pair) {
+      return CombineLeaves(Select(pair, 0), Select(pair, 1), Plus);
+    };
+    return Aggregate("federated_sum", value, type, add, add,
+                     [](const Expr& total) { return total; });
+  }
+
+  Expr Extreme(const Expr& value, Combine combine, const std::string& name) {
+    return Fold({name, WithCount(value.type().member()), combine}, value, [&](const Expr& folded) {
+      Require(builder(), ToTensor(Select(folded, 1)) > 0, name + " over no clients has no value");
+      return Select(folded, 0);
+    });
+  }
+
+  // The accumulator is the weighted total, and the total weight. Weights are never negative, so
+  // the total weight is zero only while nothing has been added.
+  Expr Mean(IntrinsicId id, const Expr& argument) {
+    const bool weighted = id == IntrinsicId::kWeightedMean;
+    const Type total = Info(id).result(argument.type()).member();
+    const Counted fold{"federated_mean",
+                       Type::Struct({total, Type::Scalar(DType::kFloat64)}, {"total", "weight"}),
+                       Plus};
+    const auto accumulate = [&](const Expr& pair) {
+      const Expr sum = Select(pair, 0);
+      const Expr x = weighted ? Select(Select(pair, 1), 0) : Select(pair, 1);
+      const Tensor weight =
+          AsType(weighted ? ToTensor(Select(Select(pair, 1), 1)) : 1, DType::kFloat64);
+      Require(builder(), (weight >= 0) & Apply("isfinite", {weight}),
+              "the weight of a federated_mean must be finite and not negative");
+      return AddWeighted(fold, sum, x, weight);
+    };
+    return Aggregate(
+        fold.name, weighted ? builder().Call(IntrinsicId::kZip, argument) : argument, fold.type,
+        accumulate, [&](const Expr& pair) { return Join(fold, Select(pair, 0), Select(pair, 1)); },
+        [&](const Expr& sum) {
+          const Tensor weight = ToTensor(Select(sum, 1));
+          Require(builder(), weight > 0,
+                  "federated_mean has nothing to divide by: there are no clients, or no weight");
+          return MapTensors(Select(sum, 0),
+                            [&](const Tensor& x) { return x / AsType(weight, x.dtype()); });
+        });
+  }
+
+  Expr AddWeighted(const Counted& fold, const Expr& sum, const Expr& x, const Tensor& weight) {
+    const auto scaled = [&] {
+      return MapTensors(Select(sum, 0), x, [&](const Tensor& total, const Tensor& value) {
+        const Tensor converted = AsType(value, total.dtype());
+        return weight.is_dense() ? converted : converted * AsType(weight, total.dtype());
+      });
+    };
+    // A client with no weight adds nothing, even if its value is NaN, as a mean over no rows is.
+    return builder().Branch(
+        Equal(weight, 0), [&] { return sum; },
+        [&] {
+          if (!IsStatic(fold.type)) {
+            return Join(fold, sum, MakeStruct({scaled(), ToExpr(weight)}, fold.type.names()));
+          }
+          // In one block, so that the product and the sum are one pass over memory.
+          const Expr total = CombineLeaves(Select(sum, 0), scaled(), Plus);
+          return MakeStruct({total, ToExpr(ToTensor(Select(sum, 1)) + weight)}, fold.type.names());
+        });
+  }
+};
+
+}  // namespace
+
+Expr LowerAggregations(const Expr& lambda) {
+  // Pruning first lets an unused aggregation go, before it gains an assertion that would keep it.
+  const Expr pruned = Normalize(lambda);
+  Builder builder;
+  return Prune(Lowering(builder).Rewrite(pruned));
+}
+
+}  // namespace tributary::ir

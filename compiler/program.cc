@@ -1,0 +1,155 @@
+#include "compiler/program.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/numbers.h"
+#include "base/error.h"
+#include "base/spelling.h"
+#include "compiler/ir/analysis.h"
+#include "compiler/ir/assignability.h"
+#include "tensor/format.h"
+
+namespace tributary {
+namespace {
+
+void CheckInRange(const Program::Parameter& parameter, const Tensor& value) {
+  const auto number = value.As<long double>();
+  if (number >= parameter.low.As<long double>() && number <= parameter.high.As<long double>())
+    return;
+  const auto text = [](const Tensor& x) { return FormatElements(x.spec(), x.data(), ""); };
+  throw Error("param", parameter.name, " is ", text(value), ", outside its range from ",
+              text(parameter.low), " to ", text(parameter.high));
+}
+
+}  // namespace
+
+Program::Program(std::vector<ir::Entry> entries, std::vector<Parameter> parameters,
+                 std::vector<Declaration> computations)
+    : entries_(std::move(entries)),
+      parameters_(std::move(parameters)),
+      computations_(std::move(computations)) {
+  for (const ir::Entry& entry : entries_) {
+    if (!IsEntryPoint(entry.name()) || Find(entry.name()) != &entry) {
+      throw Error("entry-point", "'", entry.name(), "' is repeated, or is not an entry point");
+    }
+  }
+  if (!entries_.empty() && Find(kMain) == nullptr) {
+    CheckProcess();
+  } else if (entries_.size() > 1) {
+    throw Error("entry-point", "a program has either main, or initialize and step, but not both");
+  }
+  CheckParameters();
+}
+
+bool Program::IsEntryPoint(std::string_view name) {
+  return name == kMain || name == kInitialize || name == kStep || name == kEvaluate;
+}
+
+const ir::Entry* Program::Find(std::string_view name) const {
+  const auto found = std::ranges::find(entries_, name, &ir::Entry::name);
+  return found == entries_.end() ? nullptr : &*found;
+}
+
+void Program::CheckProcess() const {
+  const ir::Entry* const initialize = Find(kInitialize);
+  const ir::Entry* const step = Find(kStep);
+  if (initialize == nullptr || step == nullptr) {
+    throw Error("entry-point", "a process needs a computation named ", step ? kInitialize : kStep)
+        .Help("mark it with @tb.computation");
+  }
+  for (const ir::Entry* entry : {step, Find(kEvaluate)}) {
+    if (entry != nullptr && entry->parameters().empty()) {
+      throw Error("entry-point", entry->name(), " must take the state as its first parameter");
+    }
+  }
+  const ir::Type& state = step->parameters()[0].pattern.type();
+  if (state.Contains(ir::Placement::kClients)) {
+    throw Error("state-type", "the state must be at the server, but it is ", state)
+        .Help("this version keeps no values at the clients between rounds");
+  }
+  ir::CheckAssignable(state, initialize->result().type(), "state-type",
+                      "step must accept the state that initialize returns");
+  CheckStepResult(state, step->result().type());
+  if (const ir::Entry* const evaluate = Find(kEvaluate)) {
+    const ir::Type& taken = evaluate->parameters()[0].pattern.type();
+    ir::CheckAssignable(taken, state, "state-type", "evaluate must accept the state");
+    if (taken.Contains(ir::Placement::kClients))
+      throw Error("state-type", "the state must be at the server");
+  }
+}
+
+void Program::CheckParameters() const {
+  absl::flat_hash_map<std::string_view, DType> dtypes;
+  for (const Parameter& parameter : parameters_) {
+    const TensorSpec& spec = parameter.default_value.spec();
+    if (!spec.weak || parameter.low.spec() != spec || parameter.high.spec() != spec ||
+        !dtypes.emplace(parameter.name, spec.dtype).second) {
+      throw Error("param", parameter.name, " is repeated, or its range is not of its type");
+    }
+    CheckInRange(parameter, parameter.default_value);
+  }
+  for (const ir::Entry& entry : entries_) {
+    ir::Visit(entry.AsLambda(), [&](const ir::Expr& node) {
+      const auto* data = node.As<ir::Data>();
+      if (data == nullptr || data->source != ir::Data::Source::kParameter) return;
+      const auto declared = dtypes.find(data->name);
+      if (declared == dtypes.end() || declared->second != node.type().spec().dtype) {
+        throw Error("param", data->name, " is not declared as ", node.type());
+      }
+    });
+  }
+}
+
+absl::StatusOr<std::map<std::string, Tensor>> Program::ResolveParameters(
+    const Settings& settings) const {
+  return Catch(kRefused, [&] {
+    std::vector<std::string> names;
+    std::map<std::string, Tensor> values;
+    for (const Parameter& parameter : parameters_) {
+      const auto given = settings.find(parameter.name);
+      names.push_back(parameter.name);
+      values[parameter.name] = given == settings.end() ? parameter.default_value
+                                                       : ParseSetting(parameter.name, given->second,
+                                                                      parameter.low.dtype());
+      CheckInRange(parameter, values[parameter.name]);
+    }
+    for (const auto& [name, text] : settings) {
+      if (std::ranges::count(names, name) > 0) continue;
+      throw Error("param", "--set ", name, ": a compiled program has no such run-time parameter",
+                  DidYouMean(name, names))
+          .Help("a tb.param without a range is compiled in: give --set to trib compile");
+    }
+    return values;
+  });
+}
+
+void CheckStepResult(const ir::Type& state, const ir::Type& result) {
+  if (!result.is_struct() || result.elements().size() != 2) {
+    throw Error("state-type", "step must return the next state and its metrics, not ", result)
+        .Help("return state, {} if there are no metrics");
+  }
+  try {
+    ir::CheckAssignable(state, result.elements()[0], "state-type",
+                        "step must return a state of the type that it was given");
+  } catch (Error& error) {
+    throw std::move(error).Help("convert with tb.astype, or annotate what initialize returns");
+  }
+}
+
+Tensor ParseSetting(const std::string& name, const std::string& text, DType dtype) {
+  if (dtype == DType::kString) return Tensor::Scalar(text);
+  if (bool flag = false; dtype == DType::kBool && absl::SimpleAtob(text, &flag)) {
+    return Tensor::Bool(flag);
+  }
+  if (int64_t integer = 0; dtype == DType::kInt64 && absl::SimpleAtoi(text, &integer))
+    return integer;
+  if (double real = 0; dtype == DType::kFloat64 && absl::SimpleAtod(text, &real)) return real;
+  const char* const wanted = dtype == DType::kBool    ? "true or false"
+                             : dtype == DType::kInt64 ? "an integer"
+                                                      : "a number";
+  throw Error("param", "--set ", name, "=", text, ": its default is ", wanted,
+              ", so it must be too");
+}
+
+}  // namespace tributary

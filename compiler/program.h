@@ -1,0 +1,74 @@
+#ifndef TRIBUTARY_COMPILER_PROGRAM_H_
+#define TRIBUTARY_COMPILER_PROGRAM_H_
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "compiler/mergeable/entry.h"
+
+namespace tributary {
+
+// `--set NAME=VALUE`, as the user typed it.
+using Settings = std::map<std::string, std::string>;
+
+// What a job runs: `main`, or the process `initialize`, `step` and optionally `evaluate`. One that
+// exists has been verified. A program with neither can be checked, but not run.
+class Program {
+ public:
+  static constexpr std::string_view kMain = "main";
+  static constexpr std::string_view kInitialize = "initialize";
+  static constexpr std::string_view kStep = "step";
+  static constexpr std::string_view kEvaluate = "evaluate";
+
+  // A tb.param with a range. The three values are Python scalars of one dtype.
+  struct Parameter {
+    std::string name;
+    Tensor low;
+    Tensor high;
+    Tensor default_value;
+  };
+
+  struct Declaration {
+    std::string name;
+    ir::Type type;
+  };
+
+  // Throws an Error unless the entry points fit together.
+  Program(std::vector<ir::Entry> entries, std::vector<Parameter> parameters,
+          std::vector<Declaration> computations);
+
+  static bool IsEntryPoint(std::string_view name);
+
+  const std::vector<ir::Entry>& entries() const { return entries_; }
+  // Null if there is none of that name.
+  const ir::Entry* Find(std::string_view name) const;
+  bool is_process() const { return Find(kStep) != nullptr; }
+
+  const std::vector<Parameter>& parameters() const { return parameters_; }
+  // The value of each of parameters(). Refuses a setting that names none, or is outside its range.
+  absl::StatusOr<std::map<std::string, Tensor>> ResolveParameters(const Settings& settings) const;
+
+  // Every computation of the source, entry point or not.
+  const std::vector<Declaration>& computations() const { return computations_; }
+
+ private:
+  void CheckProcess() const;
+  void CheckParameters() const;
+
+  std::vector<ir::Entry> entries_;
+  std::vector<Parameter> parameters_;
+  std::vector<Declaration> computations_;
+};
+
+// Throws unless `result`, the type that step returns, is a next `state` and metrics.
+void CheckStepResult(const ir::Type& state, const ir::Type& result);
+
+// Reads the text of a setting as a Python scalar of `dtype`. Throws an Error that names it.
+Tensor ParseSetting(const std::string& name, const std::string& text, DType dtype);
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_COMPILER_PROGRAM_H_
