@@ -1,0 +1,65 @@
+#include "cmd/command_line.h"
+
+#include <csignal>
+#include <cstdlib>
+#include <iostream>
+
+#include "CLI/CLI.hpp"
+#include "absl/log/globals.h"
+#include "absl/log/initialize.h"
+#include "absl/strings/match.h"
+#include "base/error.h"
+
+namespace tributary {
+
+int Main(CLI::App& app, int argc, char** argv, const std::function<absl::Status()>& command) {
+  // A closed pipe is then a failed write, which is reported like any other.
+  std::signal(SIGPIPE, SIG_IGN);
+  // gRPC and protobuf log what we report ourselves.
+  absl::InitializeLog();
+  if (std::getenv("GRPC_VERBOSITY") == nullptr)
+    absl::SetStderrThreshold(absl::LogSeverityAtLeast::kFatal);
+
+  absl::Status status;
+  try {
+    app.parse(argc, argv);
+    status = command();
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    status = Refused(error.what(), "\nhelp: see --help");
+  } catch (const std::bad_alloc&) {
+    status = Failed("out of memory");
+  }
+  if (status.ok()) return 0;
+  const std::string_view first_line = status.message().substr(0, status.message().find('\n'));
+  std::cerr << (absl::StrContains(first_line, "error[") ? "" : "error: ") << status.message()
+            << '\n';
+  return status.code() == kRefused ? 2 : 1;
+}
+
+void AddDataFlags(CLI::App& app, std::vector<std::string>& data, std::string& partition) {
+  app.add_option("--data", data,
+                 "Datasets: a TOML file of them, or one table, glob or folder by name")
+      ->type_name("FILE.toml|NAME=PATH")
+      ->allow_extra_args(false)
+      ->take_all();
+  app.add_option("--partition", partition,
+                 "How NAME=PATH is divided: files, column:NAME, iid:N, dirichlet:N:ALPHA:FIELD or "
+                 "shards:N:PER_CLIENT:FIELD")
+      ->type_name("P");
+}
+
+void AddInsecureFlag(CLI::App& app, bool& insecure) {
+  app.add_flag("--insecure", insecure,
+               "Accept connections that are neither encrypted nor authenticated");
+}
+
+absl::Status RequireInsecure(bool insecure) {
+  if (insecure) return absl::OkStatus();
+  return Refused(
+      "connections are neither encrypted nor authenticated\n"
+      "help: say --insecure, on a network that you trust");
+}
+
+}  // namespace tributary

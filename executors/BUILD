@@ -1,0 +1,76 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+package(default_visibility = ["//bazel:may_use_executors"])
+
+cc_library(
+    name = "value",
+    srcs = [
+        "json.cc",
+        "value.cc",
+    ],
+    hdrs = [
+        "json.h",
+        "value.h",
+    ],
+    deps = [
+        "//compiler/ir",
+        "@libraries//:json",
+    ],
+)
+
+cc_library(
+    name = "local",
+    srcs = [
+        "context.cc",
+        "executable.cc",
+        "federated_block.cc",
+        "local_executor.cc",
+        "local_function.cc",
+        "named_rows.cc",
+    ] + glob(["plan/*.cc"]),
+    hdrs = [
+        "context.h",
+        "executable.h",
+        "executor.h",
+        "federated_block.h",
+        "local_executor.h",
+        "local_function.h",
+        "named_rows.h",
+        "pending.h",
+    ] + glob(["plan/*.h"]),
+    deps = [
+        ":value",
+        "//compiler:program",
+        "//data",
+    ],
+)
+
+cc_library(
+    name = "wire",
+    srcs = glob(["wire/*.cc"]),
+    hdrs = glob(["wire/*.h"]),
+    deps = [
+        ":local",
+        "//proto:worker",
+    ],
+)
+
+cc_library(
+    name = "remote",
+    srcs = ["remote_executor.cc"],
+    hdrs = ["remote_executor.h"],
+    deps = [
+        ":wire",
+        "//base:log",
+    ],
+)
+
+cc_library(
+    name = "worker",
+    srcs = ["worker.cc"],
+    hdrs = ["worker.h"],
+    deps = [
+        ":wire",
+        "//base:log",
+    ],
+)

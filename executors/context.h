@@ -1,0 +1,51 @@
+#ifndef TRIBUTARY_EXECUTORS_CONTEXT_H_
+#define TRIBUTARY_EXECUTORS_CONTEXT_H_
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "tensor/tensor.h"
+
+namespace tributary {
+
+// What is the same for all the code of one job, wherever it runs.
+struct JobContext {
+  uint64_t seed = 0;
+  std::map<std::string, Tensor> parameters;
+  // Gets each line that the program prints. Called from any thread.
+  std::function<void(const std::string&)> print;
+};
+
+// One call of an entry point.
+struct Invocation {
+  int64_t id = 0;  // Unique within the job, also across retries of a round.
+  std::string entry;
+  int64_t round = 0;
+  int64_t population = 0;
+};
+
+// A client as every process of a job knows it.
+struct Client {
+  int64_t place;  // In the job's roster.
+  std::string name;
+};
+
+// What running code can ask about where it is.
+struct Context {
+  // Of every random draw here: from the seed, the entry point, the round and the client's place.
+  uint64_t Key() const;
+
+  const JobContext& job;
+  const Invocation& invocation;
+  // Once it is set, loops stop by throwing.
+  const std::atomic<bool>& cancelled;
+  const Client* client = nullptr;  // Null at the server.
+};
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_EXECUTORS_CONTEXT_H_

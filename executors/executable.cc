@@ -1,0 +1,111 @@
+#include "executors/executable.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "compiler/ir/blocks.h"
+#include "compiler/mergeable/levels.h"
+
+namespace tributary {
+namespace {
+
+// The variables that some part of `entry` takes from another.
+ir::ExprSet SharedVariables(const ir::Entry& entry) {
+  ir::ExprSet shared;
+  const auto add = [&shared](const std::vector<ir::Expr>& variables) {
+    shared.insert(variables.begin(), variables.end());
+  };
+  for (size_t i = 0; i < entry.stages().size(); ++i) {
+    const ir::Stage& stage = entry.stages()[i];
+    add(ir::FreeVariables(stage.prepare));
+    add(entry.traffic(i).sent);
+    add(ir::FreeVariables(stage.merge));
+    add(ir::FreeVariables(stage.after_merge));
+  }
+  add(ir::FreeVariables(entry.finish()));
+  add(ir::FreeVariables(entry.result()));
+  return shared;
+}
+
+FederatedBlock ServerBlock(const std::vector<ir::Binding>& bindings, const ir::ExprSet& shared) {
+  std::vector<ir::Expr> outputs;
+  for (const ir::Binding& binding : bindings) {
+    for (const ir::Expr& variable : ir::Leaves(binding.pattern)) {
+      if (shared.contains(variable)) outputs.push_back(variable);
+    }
+  }
+  return {bindings, std::move(outputs)};
+}
+
+FederatedBlock FinishBlock(const ir::Entry& entry) {
+  std::vector<ir::Binding> bindings = entry.finish();
+  std::vector<ir::Expr> outputs;
+  for (const ir::Expr& leaf : ir::Leaves(entry.result())) {
+    if (ir::IsPerClient(leaf)) continue;
+    outputs.push_back(leaf.As<ir::Reference>() ? leaf : ir::MakeReference("", leaf.type()));
+    if (outputs.back() != leaf) bindings.push_back({outputs.back(), leaf});
+  }
+  return {bindings, std::move(outputs)};
+}
+
+ExecutableEntry Prepare(const ir::Entry& entry) {
+  const ir::ExprSet shared = SharedVariables(entry);
+  std::vector<ExecutableStage> stages;
+  for (size_t i = 0; i < entry.stages().size(); ++i) {
+    const ir::Stage& stage = entry.stages()[i];
+    const ir::Traffic& traffic = entry.traffic(i);
+    std::vector<ir::Expr> outputs = {stage.partial};
+    outputs.insert(outputs.end(), traffic.released.begin(), traffic.released.end());
+    outputs.insert(outputs.end(), traffic.kept.begin(), traffic.kept.end());
+    stages.push_back({ServerBlock(stage.prepare, shared),
+                      FederatedBlock(stage.up_to_merge, std::move(outputs)),
+                      LocalFunction(stage.merge), ServerBlock(stage.after_merge, shared)});
+  }
+  return {entry, std::move(stages), FinishBlock(entry)};
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<const Executable>> Executable::Create(Program program) {
+  return Catch(kRefused, [&] {
+    return std::shared_ptr<const Executable>(new Executable(std::move(program)));
+  });
+}
+
+Executable::Executable(Program program) : program_(std::move(program)) {
+  for (const ir::Entry& entry : program_.entries()) {
+    entries_.push_back(Prepare(entry));
+    for (const ir::Entry::Parameter& parameter : entry.parameters()) AddDataset(parameter);
+  }
+}
+
+void Executable::AddDataset(const ir::Entry::Parameter& parameter) {
+  if (!ir::IsPerClient(parameter.pattern)) return;
+  const ir::Type& rows = parameter.pattern.type().member();
+  if (!rows.is_struct() || rows.elements().empty()) return;
+  std::vector<Field> fields;
+  for (size_t i = 0; i < rows.elements().size(); ++i) {
+    if (!rows.elements()[i].is_tensor() || rows.names()[i].empty()) return;
+    fields.push_back({rows.names()[i], rows.elements()[i].spec()});
+  }
+  const auto same = std::ranges::find_if(datasets_, [&](const DatasetParameter& known) {
+    return known.name == parameter.name && known.type == rows;
+  });
+  dataset_of_.emplace(parameter.pattern, same - datasets_.begin());
+  if (same == datasets_.end()) datasets_.push_back({parameter.name, rows, std::move(fields)});
+}
+
+const ExecutableEntry* Executable::Find(std::string_view name) const {
+  const auto found = std::ranges::find(entries_, name, [](const ExecutableEntry& entry) {
+    return std::string_view(entry.source.name());
+  });
+  return found == entries_.end() ? nullptr : &*found;
+}
+
+int Executable::DatasetOf(const ir::Expr& variable) const {
+  const auto found = dataset_of_.find(variable);
+  return found == dataset_of_.end() ? -1 : found->second;
+}
+
+}  // namespace tributary

@@ -1,0 +1,239 @@
+#include "executors/json.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <utility>
+
+#include "absl/strings/str_join.h"
+#include "base/error.h"
+#include "nlohmann/json.hpp"
+#include "tensor/format.h"
+
+namespace tributary {
+namespace {
+
+using Json = nlohmann::json;
+
+bool HasNames(const ir::Type& type) { return std::ranges::count(type.names(), "") == 0; }
+
+std::string Dump(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+class Reader {
+ public:
+  void Read(const Json& json, const ir::Type& type, PlacedValues& out) {
+    if (type.is_struct()) {
+      return ForEachField(json, type, [&](const Json& field, const ir::Type& element) {
+        Read(field, element, out);
+      });
+    }
+    PlacedValue& placed = out.emplace_back();
+    if (type.is_at(ir::Placement::kClients)) {
+      placed.per_client = ReadList(json, type, "a list with a value for each client");
+    } else {
+      Read(json, ir::Unplaced(type), placed.value);
+    }
+  }
+
+ private:
+  [[noreturn]] void Fail(const ir::Type& type, const std::string& wanted, const Json& found) const {
+    const std::string what = found.is_array()    ? "a list of " + absl::StrCat(found.size())
+                             : found.is_object() ? "an object"
+                                                 : Dump(found).substr(0, 60);
+    throw Error("", path_.empty() ? "" : absl::StrCat("at ", absl::StrJoin(path_, ""), ", "), type,
+                " needs ", wanted, ", not ", what);
+  }
+
+  template <typename Visit>
+  void ForEachItem(const Json& list, const Visit& visit) {
+    for (size_t i = 0; i < list.size(); ++i) {
+      path_.push_back(absl::StrCat("[", i, "]"));
+      visit(list[i], i);
+      path_.pop_back();
+    }
+  }
+
+  template <typename Visit>
+  void ForEachField(const Json& json, const ir::Type& type, const Visit& visit) {
+    const size_t count = type.elements().size();
+    if (json.is_array() && json.size() == count) {
+      return ForEachItem(json,
+                         [&](const Json& item, size_t i) { visit(item, type.elements()[i]); });
+    }
+    if (!HasNames(type)) Fail(type, absl::StrCat("a list of ", count), json);
+    const auto has = [&json](const std::string& name) { return json.contains(name); };
+    if (!json.is_object() || json.size() != count || !std::ranges::all_of(type.names(), has)) {
+      Fail(type, "an object with just the keys " + absl::StrJoin(type.names(), ", "), json);
+    }
+    for (size_t i = 0; i < count; ++i) {
+      path_.push_back("." + type.names()[i]);
+      visit(json[type.names()[i]], type.elements()[i]);
+      path_.pop_back();
+    }
+  }
+
+  std::vector<Value> ReadList(const Json& json, const ir::Type& type, const char* wanted) {
+    if (!json.is_array()) Fail(type, wanted, json);
+    std::vector<Value> values(json.size());
+    ForEachItem(json, [&](const Json& item, size_t i) { Read(item, type.member(), values[i]); });
+    return values;
+  }
+
+  void Read(const Json& json, const ir::Type& type, Value& out) {
+    if (type.is_struct()) {
+      return ForEachField(json, type, [&](const Json& field, const ir::Type& element) {
+        Read(field, element, out);
+      });
+    }
+    if (type.is_list()) return out.push_back({.list = List::Of(ReadList(json, type, "a list"))});
+    VisitDType(type.spec().dtype, [&]<typename T>() {
+      Dims dims = type.spec().dims;
+      std::vector<T> elements;
+      ReadElements(json, type, dims, 0, elements);
+      std::ranges::replace(dims, kUnknown, 0);
+      out.push_back({Tensor::Of<T>(dims, elements)});
+    });
+  }
+
+  // The first list at each depth settles a dimension that the type leaves open.
+  template <typename T>
+  void ReadElements(const Json& json, const ir::Type& type, Dims& dims, size_t axis,
+                    std::vector<T>& elements) {
+    if (axis == dims.size()) return elements.push_back(ReadElement<T>(json, type));
+    if (json.is_array() && dims[axis] == kUnknown) dims[axis] = std::ssize(json);
+    if (!json.is_array() || std::ssize(json) != dims[axis]) {
+      Fail(type, dims[axis] == kUnknown ? "a list" : absl::StrCat("a list of ", dims[axis]), json);
+    }
+    for (size_t i = 0; i < json.size(); ++i) {
+      // Naming the place of every number would cost more than reading it.
+      if (axis + 1 < dims.size()) path_.push_back(absl::StrCat("[", i, "]"));
+      ReadElements(json[i], type, dims, axis + 1, elements);
+      if (axis + 1 < dims.size()) path_.pop_back();
+    }
+  }
+
+  template <typename T>
+  T ReadElement(const Json& json, const ir::Type& type) const {
+    using Limits = std::numeric_limits<T>;
+    if constexpr (std::is_same_v<T, std::string>) {
+      if (!json.is_string()) Fail(type, "a string", json);
+    } else if constexpr (std::is_same_v<T, bool>) {
+      if (!json.is_boolean()) Fail(type, "true or false", json);
+    } else if constexpr (std::is_floating_point_v<T>) {
+      if (json == "NaN") return Limits::quiet_NaN();
+      if (json == "Infinity" || json == "-Infinity")
+        return json == "Infinity" ? Limits::infinity() : -Limits::infinity();
+      if (!json.is_number() || std::isinf(json.get<T>()))
+        Fail(type, "a number within its range", json);
+    } else {
+      const auto number = json.is_number() ? json.get<long double>() : 0.5L;
+      const bool was_rounded = json.is_number_float() && std::abs(number) > 0x1p53;
+      if (number != std::trunc(number) || number < Limits::min() || number > Limits::max() ||
+          was_rounded) {
+        Fail(type, absl::StrCat("an integer from ", +Limits::min(), " to ", +Limits::max()), json);
+      }
+    }
+    return json.get<T>();
+  }
+
+  std::vector<std::string> path_;
+};
+
+class Writer {
+ public:
+  void Write(const PlacedValue*& next, const ir::Type& type) {
+    if (type.is_struct()) return WriteStruct(next, type);
+    const PlacedValue& placed = *next++;
+    if (!type.is_at(ir::Placement::kClients)) return WriteValue(placed.value, ir::Unplaced(type));
+    Bracketed("[]", placed.per_client.size(),
+              [&](size_t i) { WriteValue(placed.per_client[i], type.member()); });
+  }
+
+  std::string text() && { return std::move(text_); }
+
+ private:
+  template <typename Item>
+  void Bracketed(const char* brackets, size_t count, const Item& item) {
+    text_ += brackets[0];
+    for (size_t i = 0; i < count; ++i) {
+      if (i > 0) text_ += ", ";
+      item(i);
+    }
+    text_ += brackets[1];
+  }
+
+  template <typename Next>
+  void WriteStruct(Next& next, const ir::Type& type) {
+    const bool named = HasNames(type);
+    Bracketed(named ? "{}" : "[]", type.elements().size(), [&](size_t i) {
+      if (named) absl::StrAppend(&text_, Dump(type.names()[i]), ": ");
+      Write(next, type.elements()[i]);
+    });
+  }
+
+  void WriteValue(const Value& value, const ir::Type& type) {
+    const Leaf* next = value.data();
+    Write(next, type);
+  }
+
+  void Write(const Leaf*& next, const ir::Type& type) {
+    if (type.is_struct()) return WriteStruct(next, type);
+    const Leaf& leaf = *next++;
+    if (type.is_list()) {
+      const List* list = &leaf.list;
+      return Bracketed("[]", list->size(), [&](size_t) {
+        WriteValue(std::exchange(list, &list->rest())->first(), type.member());
+      });
+    }
+    VisitDType(leaf.tensor.dtype(), [&]<typename T>() {
+      const T* element = leaf.tensor.data<T>();
+      WriteElements(element, leaf.tensor.dims());
+    });
+  }
+
+  template <typename T>
+  void WriteElements(const T*& next, std::span<const int64_t> dims) {
+    if (!dims.empty())
+      return Bracketed("[]", dims[0], [&](size_t) { WriteElements(next, dims.subspan(1)); });
+    const T& x = *next++;
+    if constexpr (std::is_floating_point_v<T>) {
+      text_ += std::isfinite(x) ? FloatRepr(x)
+               : std::isnan(x)  ? "\"NaN\""
+               : x > 0          ? "\"Infinity\""
+                                : "\"-Infinity\"";
+    } else {
+      text_ += Dump(x);
+    }
+  }
+
+  std::string text_;
+};
+
+}  // namespace
+
+absl::StatusOr<PlacedValues> FromJson(std::string_view text, const ir::Type& type) {
+  // A shell strips the quotes of a lone string.
+  const bool is_bare = ir::Unplaced(type) == ir::Type::Scalar(DType::kString) &&
+                       !type.is_at(ir::Placement::kClients) && !text.starts_with('"');
+  PlacedValues values;
+  try {
+    Reader().Read(is_bare ? Json(text) : Json::parse(text), type, values);
+  } catch (const Json::exception& error) {
+    const std::string_view message = error.what();
+    return Refused("this is not JSON: ", message.substr(message.find(']') + 2, 200));
+  } catch (const Error& error) {
+    return Refused(error.what());
+  }
+  return values;
+}
+
+std::string ToJson(std::span<const PlacedValue> values, const ir::Type& type) {
+  Writer writer;
+  const PlacedValue* next = values.data();
+  writer.Write(next, type);
+  return std::move(writer).text();
+}
+
+}  // namespace tributary

@@ -1,0 +1,199 @@
+#include "executors/local_function.h"
+
+#include <optional>
+#include <utility>
+
+#include "absl/container/node_hash_map.h"
+#include "absl/synchronization/mutex.h"
+#include "base/error.h"
+#include "executors/plan/plan.h"
+#include "executors/plan/routine.h"
+
+namespace tributary {
+namespace {
+
+constexpr size_t kMaxPlansOfSegment = 128;
+
+// The registers, plans and memory of one call at a time.
+class Machine {
+ public:
+  explicit Machine(const plan::Routine& routine)
+      : routine_(routine), registers_(routine.registers), plans_(routine.segments) {
+    for (const auto& [target, value] : routine.constants) registers_[target].tensor = value;
+  }
+
+  Value Call(Value arguments, const Context& context) {
+    context_ = &context;
+    for (const auto& [target, data] : routine_.data) registers_[target].tensor = Supply(data);
+    Assign(routine_.arguments, arguments);
+    Value results = Run(routine_.body);
+    for (const plan::Register argument : routine_.arguments) registers_[argument] = {};
+    return results;
+  }
+
+ private:
+  struct Plans {
+    absl::node_hash_map<std::vector<int64_t>, plan::Plan> by_shapes;
+    std::pair<const std::vector<int64_t>, plan::Plan>* last = nullptr;
+  };
+
+  Tensor Supply(const ir::Data& data) const {
+    switch (data.source) {
+      case ir::Data::Source::kRound:
+        return context_->invocation.round;
+      case ir::Data::Source::kPopulation:
+        return context_->invocation.population;
+      case ir::Data::Source::kKey:
+        return static_cast<int64_t>(context_->Key());
+      case ir::Data::Source::kParameter:
+        break;
+    }
+    return context_->job.parameters.at(data.name);
+  }
+
+  Leaf Read(const plan::Use& use) {
+    return use.is_last ? std::exchange(registers_[use.source], {}) : registers_[use.source];
+  }
+
+  Value Read(const plan::Uses& uses) {
+    Value leaves;
+    leaves.reserve(uses.size());
+    for (const plan::Use& use : uses) leaves.push_back(Read(use));
+    return leaves;
+  }
+
+  void Assign(const std::vector<plan::Register>& targets, Value& leaves) {
+    for (size_t i = 0; i < targets.size(); ++i) registers_[targets[i]] = std::move(leaves[i]);
+  }
+
+  void Execute(const plan::Block& block) {
+    for (const plan::Instruction& instruction : block.instructions) {
+      std::visit([&](const auto& kind) { Execute(kind, instruction); }, instruction.kind);
+      for (const plan::Register dead : instruction.released) registers_[dead] = {};
+    }
+  }
+
+  Value Run(const plan::Block& block) {
+    Execute(block);
+    return Read(block.results);
+  }
+
+  plan::Plan& PlanFor(const plan::Segment& segment) {
+    const auto input = [&](int i) -> const Tensor& {
+      return registers_[segment.inputs[i].source].tensor;
+    };
+    shapes_.clear();
+    for (const int i : segment.open_inputs)
+      shapes_.insert(shapes_.end(), input(i).dims().begin(), input(i).dims().end());
+    for (const int i : segment.sizing_inputs) shapes_.push_back(*input(i).data<int64_t>());
+    Plans& plans = plans_[segment.id];
+    if (plans.last == nullptr || plans.last->first != shapes_) {
+      plans.last = nullptr;
+      if (plans.by_shapes.size() == kMaxPlansOfSegment && !plans.by_shapes.contains(shapes_))
+        plans.by_shapes.clear();
+      auto found = plans.by_shapes.find(shapes_);
+      if (found == plans.by_shapes.end())
+        found = plans.by_shapes.emplace(shapes_, plan::Plan(segment, registers_)).first;
+      plans.last = &*found;
+    }
+    return plans.last->second;
+  }
+
+  void Execute(const plan::Segment& segment, const plan::Instruction& /*instruction*/) {
+    plan::Plan& plan = PlanFor(segment);
+    const auto bytes = static_cast<int64_t>(plan.arena_bytes());
+    if (!arena_.defined() || arena_.size() < bytes) {
+      arena_ = {};
+      arena_ = Tensor::Allocate({DType::kUint8, {bytes}});
+    }
+    plan.Run(segment, registers_, arena_.mutable_data<std::byte>());
+  }
+
+  void Execute(const plan::Branch& branch, const plan::Instruction& instruction) {
+    Value results =
+        Run(*Read(branch.condition).tensor.data<bool>() ? branch.then_block : branch.else_block);
+    Assign(instruction.targets, results);
+  }
+
+  void Execute(const plan::Loop& loop, const plan::Instruction& instruction) {
+    for (Value state = Read(loop.initial);; state = Run(loop.body)) {
+      Assign(instruction.targets, state);
+      if (context_->cancelled.load(std::memory_order_relaxed))
+        throw Error("cancelled", "the job was cancelled");
+      Execute(loop.condition);
+      if (!*Read(loop.condition.results[0]).tensor.data<bool>()) return;
+    }
+  }
+
+  void Execute(const plan::IntrinsicCall& call, const plan::Instruction& instruction) {
+    Value leaves = Read(call.arguments);
+    const Leaf first = std::move(leaves[0]);
+    leaves.erase(leaves.begin());
+    switch (call.id) {
+      case ir::IntrinsicId::kPush:
+        leaves = {Leaf{.list = first.list.Pushed(std::move(leaves))}};
+        break;
+      case ir::IntrinsicId::kPop:
+        if (first.list.size() > 0) leaves = first.list.first();
+        leaves.push_back({.list = first.list.size() > 0 ? first.list.rest() : List()});
+        break;
+      case ir::IntrinsicId::kLength:
+        leaves = {Leaf{first.list.size()}};
+        break;
+      case ir::IntrinsicId::kPrint:
+        Print(*first.tensor.data<std::string>());
+        break;
+      default:
+        throw Error("assert", *first.tensor.data<std::string>()).At(instruction.location);
+    }
+    Assign(instruction.targets, leaves);
+  }
+
+  void Print(const std::string& text) const {
+    if (!context_->job.print) return;
+    context_->job.print(context_->client ? absl::StrCat("[", context_->client->name, "] ", text)
+                                         : text);
+  }
+
+  const plan::Routine& routine_;
+  const Context* context_ = nullptr;
+  std::vector<Leaf> registers_;
+  std::vector<Plans> plans_;  // By segment.
+  std::vector<int64_t> shapes_;
+  Tensor arena_;
+};
+
+}  // namespace
+
+struct LocalFunction::State {
+  explicit State(const ir::Expr& lambda) : routine(lambda) {}
+
+  std::unique_ptr<Machine> TakeMachine() {
+    const absl::MutexLock lock(mutex);
+    if (idle.empty()) return std::make_unique<Machine>(routine);
+    std::unique_ptr<Machine> machine = std::move(idle.back());
+    idle.pop_back();
+    return machine;
+  }
+
+  const plan::Routine routine;
+  absl::Mutex mutex;
+  std::vector<std::unique_ptr<Machine>> idle ABSL_GUARDED_BY(mutex);
+};
+
+LocalFunction::LocalFunction(const ir::Expr& lambda) : state_(std::make_unique<State>(lambda)) {}
+LocalFunction::LocalFunction(LocalFunction&&) noexcept = default;
+LocalFunction::~LocalFunction() = default;
+
+const std::vector<ir::Expr>& LocalFunction::captures() const { return state_->routine.captures; }
+
+Value LocalFunction::Call(Value arguments, const Context& context) const {
+  // A machine that throws is dropped, with whatever its registers hold.
+  std::unique_ptr<Machine> machine = state_->TakeMachine();
+  Value results = machine->Call(std::move(arguments), context);
+  const absl::MutexLock lock(state_->mutex);
+  state_->idle.push_back(std::move(machine));
+  return results;
+}
+
+}  // namespace tributary

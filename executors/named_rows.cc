@@ -1,0 +1,37 @@
+#include "executors/named_rows.h"
+
+#include <utility>
+
+#include "base/error.h"
+#include "tensor/functions.h"
+
+namespace tributary {
+
+NamedRows::NamedRows(Dataset dataset, const DatasetParameter& parameter)
+    : dataset_(std::move(dataset)), parameter_(parameter) {
+  positions_.reserve(dataset_.clients().size());
+  for (const std::string& client : dataset_.clients())
+    positions_.emplace(client, positions_.size());
+}
+
+Value NamedRows::Of(std::string_view client) const {
+  const auto found = positions_.find(client);
+  if (found != positions_.end()) return ToValue(dataset_.Rows(found->second));
+  // The dataset's own empty rows also have the dimensions that the type leaves open.
+  NoRows(parameter_);
+  return ToValue(dataset_.NoRows());
+}
+
+Value NoRows(const DatasetParameter& parameter) {
+  Value value;
+  for (const Field& field : parameter.fields) {
+    if (field.spec.is_scalar() || field.spec.dims[0] > 0) {
+      throw Error("data", "it has no rows in ", parameter.name, ", but ", field.name, " is ",
+                  field.spec);
+    }
+    value.push_back({Placeholder(field.spec)});
+  }
+  return value;
+}
+
+}  // namespace tributary

@@ -1,0 +1,34 @@
+#ifndef TRIBUTARY_EXECUTORS_NAMED_ROWS_H_
+#define TRIBUTARY_EXECUTORS_NAMED_ROWS_H_
+
+#include <string>
+#include <string_view>
+
+#include "absl/container/flat_hash_map.h"
+#include "executors/executor.h"
+
+namespace tributary {
+
+// A dataset whose clients are found by name, which is how two datasets pair up. Thread-safe.
+class NamedRows {
+ public:
+  NamedRows(Dataset dataset, const DatasetParameter& parameter);
+  NamedRows(const NamedRows&) = delete;
+
+  Holding holding() const { return {dataset_.clients(), dataset_.clients_are_sites()}; }
+
+  // A client that is absent has no rows. Throws if the parameter's type does not allow that.
+  Value Of(std::string_view client) const;
+
+ private:
+  const Dataset dataset_;
+  const DatasetParameter& parameter_;
+  absl::flat_hash_map<std::string_view, int64_t> positions_;
+};
+
+// The same for a holder that has no such dataset at all.
+Value NoRows(const DatasetParameter& parameter);
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_EXECUTORS_NAMED_ROWS_H_

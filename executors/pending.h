@@ -1,0 +1,39 @@
+#ifndef TRIBUTARY_EXECUTORS_PENDING_H_
+#define TRIBUTARY_EXECUTORS_PENDING_H_
+
+#include <atomic>
+#include <optional>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
+
+namespace tributary {
+
+// A result that one thread sets and another waits for. Thread-safe.
+template <typename T>
+class Pending {
+ public:
+  // Only the first call counts.
+  void Set(absl::StatusOr<T> result) {
+    const absl::MutexLock lock(mutex_);
+    if (!result_) result_ = std::move(result);
+  }
+
+  absl::StatusOr<T> Take(const std::atomic<bool>& cancelled) {
+    const absl::MutexLock lock(mutex_);
+    const auto is_set = [this] { return result_.has_value(); };
+    while (!mutex_.AwaitWithTimeout(absl::Condition(&is_set), absl::Milliseconds(100))) {
+      if (cancelled) return absl::CancelledError("the job was cancelled");
+    }
+    return *std::move(result_);
+  }
+
+ private:
+  absl::Mutex mutex_;
+  std::optional<absl::StatusOr<T>> result_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_EXECUTORS_PENDING_H_

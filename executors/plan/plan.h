@@ -1,0 +1,69 @@
+#ifndef TRIBUTARY_EXECUTORS_PLAN_PLAN_H_
+#define TRIBUTARY_EXECUTORS_PLAN_PLAN_H_
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "executors/plan/routine.h"
+#include "executors/value.h"
+
+namespace tributary::plan {
+
+// A segment made ready for the shapes of its inputs. What those settle is computed once, views
+// cost nothing, chains of element-wise ops are one loop, and values that stay inside have fixed
+// places in an arena, which those with disjoint lifetimes share. Running it is a row of kernel
+// calls. One thread at a time may run it.
+class Plan {
+ public:
+  // For the inputs that `registers` holds now. Throws a located Error if their shapes do not fit.
+  Plan(const Segment& segment, std::span<const Leaf> registers);
+
+  size_t arena_bytes() const { return arena_bytes_; }
+  size_t kernel_count() const { return steps_.size(); }
+
+  // Reads the segment's inputs from `registers`, and writes its outputs there. An output takes
+  // over the memory of a dying input that nothing else holds.
+  void Run(const Segment& segment, std::span<Leaf> registers, std::byte* arena);
+
+ private:
+  class Planner;
+
+  // Where the elements of one value are.
+  struct Slot {
+    enum class Kind { kInput, kConstant, kArena, kTensor };
+
+    Kind kind;
+    Register input = -1;  // Of a kInput; of a kTensor, the one that it may take over.
+    size_t offset = 0;
+    TensorSpec spec;
+    Tensor tensor;  // A kTensor's is held only during a run.
+  };
+
+  struct Step {
+    Kernel kernel;
+    std::vector<int> inputs;
+    int output;
+    Location location;
+  };
+
+  struct Output {
+    Register target;
+    int slot;
+    TensorSpec spec;
+  };
+
+  std::vector<Slot> slots_;
+  std::vector<Step> steps_;
+  std::vector<Output> outputs_;
+  size_t scratch_offset_ = 0;
+  size_t arena_bytes_ = 0;
+
+  // Reused by every run.
+  std::vector<void*> addresses_;
+  std::vector<const void*> arguments_;
+};
+
+}  // namespace tributary::plan
+
+#endif  // TRIBUTARY_EXECUTORS_PLAN_PLAN_H_

@@ -1,0 +1,62 @@
+#ifndef TRIBUTARY_RUNTIME_JOB_SPEC_H_
+#define TRIBUTARY_RUNTIME_JOB_SPEC_H_
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/strings/cord.h"
+#include "absl/time/time.h"
+#include "data/catalog.h"
+#include "executors/executable.h"
+
+namespace tributary {
+
+inline constexpr int kMaxSubrounds = 1'000'000;
+inline constexpr int64_t kMaxClients = 10'000'000;
+
+// The flags of `trib run` of the same names.
+struct JobOptions {
+  uint64_t seed = 0;
+  int subrounds = 32;
+  int64_t rounds = 1;
+  std::optional<int64_t> cohort;
+  std::optional<int64_t> eval_every;
+  std::optional<int64_t> min_clients;
+  std::optional<int64_t> clients;
+  absl::Duration wait = absl::Seconds(60);
+};
+
+// All that an analyst asks for.
+struct JobSpec {
+  std::shared_ptr<const Executable> executable;
+  // JSON, by the name of the parameter.
+  std::map<std::string, std::string> arguments;
+  // Datasets that travel with the job, by index in executable->datasets(). A parameter that is
+  // neither here nor among the arguments is the executors' dataset of its name.
+  std::map<int, Dataset> uploads;
+  // Of the program's run-time parameters.
+  Settings settings;
+  JobOptions options;
+};
+
+// Where a job reports. A failure from one of these ends the job.
+struct JobEvents {
+  // A line of JSON: the result of main, or the summary of a round.
+  std::function<absl::Status(const std::string&)> result;
+  // The last state of a process, as a safetensors file, even if a later round failed. May be empty.
+  std::function<absl::Status(const absl::Cord&)> state;
+  // A line that the program printed. Called from any thread.
+  std::function<void(const std::string&)> print;
+  // What the job waits for, or has had to do without.
+  std::function<void(const std::string&)> notice;
+};
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_RUNTIME_JOB_SPEC_H_

@@ -1,0 +1,133 @@
+#include "runtime/roster.h"
+
+#include <algorithm>
+#include <iterator>
+#include <ranges>
+#include <utility>
+
+#include "base/error.h"
+#include "base/spelling.h"
+#include "base/status_macros.h"
+
+namespace tributary {
+namespace {
+
+using Names = std::vector<std::string_view>;
+
+void Unite(Names& names, const Holding& holding) {
+  Names united;
+  std::ranges::set_union(names, holding.clients, std::back_inserter(united), NameLess);
+  names = std::move(united);
+}
+
+std::vector<Participant> Numbered(int64_t count) {
+  std::vector<Participant> clients;
+  clients.reserve(count);
+  for (int64_t i = 0; i < count; ++i) clients.push_back({{i, absl::StrCat(i)}, i, 0, nullptr});
+  return clients;
+}
+
+}  // namespace
+
+std::vector<Roster::Group> Roster::Groups(const Members& sites, const Members& pool) {
+  std::vector<Group> groups;
+  const auto add = [](Group& group, const Holdings& holdings) {
+    for (const auto& [dataset, holding] : holdings) group.holdings[dataset] = &holding;
+  };
+  for (const auto& site : sites)
+    add(groups.emplace_back(site->name, site->executor.get()), *site->holdings);
+  for (const auto& [dataset, upload] : spec_.uploads) {
+    uploaded_.try_emplace(dataset, upload.clients(), upload.clients_are_sites());
+  }
+  add(groups.emplace_back(), uploaded_);
+  if (!pool.empty()) add(groups.back(), *pool[0]->holdings);
+  return groups;
+}
+
+void Roster::AssignPlaces(const Group& group) {
+  Names names;
+  for (const auto& [dataset, holding] : group.holdings) Unite(names, *holding);
+  auto& places = places_[group.name];
+  places.reserve(names.size());
+  for (const std::string_view name : names)
+    next_place_ += places.try_emplace(name, next_place_).second;
+}
+
+absl::StatusOr<std::vector<Participant>> Roster::NamedClients(const EntryArguments& bound,
+                                                              const std::vector<Group>& groups) {
+  if (groups.size() > 1 && !bound.held_datasets.empty() && !bound.uploaded_datasets.empty()) {
+    return Refused(
+        "one computation cannot take both a dataset given with --data and one that sites hold");
+  }
+  std::vector<Participant> clients;
+  int64_t site = 0;
+  for (const Group& group : groups) {
+    Names names;
+    bool each_is_a_site = false;
+    for (const auto& [dataset, holding] : group.holdings) {
+      if (std::ranges::count(bound.held_datasets, dataset) +
+              std::ranges::count(bound.uploaded_datasets, dataset) ==
+          0)
+        continue;
+      Unite(names, *holding);
+      each_is_a_site |= group.holder == nullptr && holding->clients_are_sites;
+    }
+    const auto& places = places_[group.name];
+    for (const std::string_view name : names) {
+      clients.push_back(
+          {{places.at(name), std::string(name)}, std::ssize(clients), site, group.holder});
+      site += each_is_a_site;
+    }
+    ++site;
+  }
+  if (bound.list_length && bound.list_length != std::ssize(clients)) {
+    return Refused("--arg ", bound.list_name, " has values for ",
+                   Count(*bound.list_length, "client"), ", but the data has ", clients.size());
+  }
+  return clients;
+}
+
+// Gives clients to the entry points that take nothing from them.
+absl::Status Roster::ShareClients() {
+  std::shared_ptr<const std::vector<Participant>> shared;
+  for (const std::string_view entry :
+       {Program::kMain, Program::kStep, Program::kInitialize, Program::kEvaluate}) {
+    if (const auto found = of_entry_.find(entry); !shared && found != of_entry_.end())
+      shared = found->second;
+  }
+  const std::optional<int64_t>& count = spec_.options.clients;
+  if (shared && count && count != std::ssize(*shared)) {
+    return Refused("--clients is ", *count, ", but the arguments and data have ",
+                   Count(std::ssize(*shared), "client"));
+  }
+  const bool is_known = shared || count;
+  if (!shared)
+    shared = std::make_shared<const std::vector<Participant>>(Numbered(count.value_or(0)));
+  for (const ir::Entry& entry : spec_.executable->program().entries()) {
+    if (!is_known && !entry.stages().empty()) {
+      return Refused(entry.name(),
+                     " runs on clients, but no argument or dataset says how many there are\nhelp: "
+                     "give --clients N");
+    }
+    of_entry_.try_emplace(entry.name(), shared);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Roster::Update(const Members& sites, const Members& pool) {
+  const std::vector<Group> groups = Groups(sites, pool);
+  for (const Group& group : groups) AssignPlaces(group);
+  of_entry_.clear();
+  for (const auto& [entry, bound] : arguments_) {
+    if (!bound.held_datasets.empty() || !bound.uploaded_datasets.empty()) {
+      TRIB_ASSIGN_OR_RETURN(std::vector<Participant> clients, NamedClients(bound, groups));
+      of_entry_[entry] = std::make_shared<const std::vector<Participant>>(std::move(clients));
+    } else if (bound.list_length) {
+      of_entry_[entry] =
+          std::make_shared<const std::vector<Participant>>(Numbered(*bound.list_length));
+    }
+  }
+  return ShareClients();
+}
+
+}  // namespace tributary

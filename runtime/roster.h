@@ -1,0 +1,68 @@
+#ifndef TRIBUTARY_RUNTIME_ROSTER_H_
+#define TRIBUTARY_RUNTIME_ROSTER_H_
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "runtime/arguments.h"
+#include "runtime/fleet.h"
+
+namespace tributary {
+
+struct Participant {
+  Client client;
+  // Its position among the entry point's clients, which is where a list of values has it.
+  int64_t index;
+  // No slice spans two sites, real or simulated.
+  int64_t site;
+  // The site that holds it. Null if any of the pool can run it.
+  Executor* holder;
+};
+
+// The clients of each entry point of a job, given who is connected.
+//
+// An entry point's clients are those of its datasets, paired by name and ordered by site and then
+// by name; else one for each value of its lists; else those of another entry point. A client's
+// place is fixed when it is first seen, so its random draws do not change when others come or go.
+class Roster {
+ public:
+  // Both must outlive it.
+  Roster(const JobSpec& spec, const Arguments& arguments) : spec_(spec), arguments_(arguments) {}
+
+  // Either `sites` or `pool` is empty. The sites are in name order. Refuses arguments that do not
+  // fit the clients.
+  absl::Status Update(const Members& sites, const Members& pool);
+
+  const std::vector<Participant>& ClientsOf(std::string_view entry) const {
+    return *of_entry_.find(entry)->second;
+  }
+
+ private:
+  // The sources of names at one site, or in the pool.
+  struct Group {
+    std::string name;
+    Executor* holder = nullptr;
+    std::map<int, const Holding*> holdings;
+  };
+
+  std::vector<Group> Groups(const Members& sites, const Members& pool);
+  void AssignPlaces(const Group& group);
+  absl::StatusOr<std::vector<Participant>> NamedClients(const EntryArguments& bound,
+                                                        const std::vector<Group>& groups);
+  absl::Status ShareClients();
+
+  const JobSpec& spec_;
+  const Arguments& arguments_;
+  std::map<int, Holding> uploaded_;
+  std::map<std::string, absl::flat_hash_map<std::string, int64_t>>
+      places_;  // By site, then client.
+  int64_t next_place_ = 0;
+  std::map<std::string, std::shared_ptr<const std::vector<Participant>>, std::less<>> of_entry_;
+};
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_RUNTIME_ROSTER_H_
