@@ -1,11 +1,10 @@
 """Runs clang-tidy as an aspect, so that Bazel caches each file's verdict. See tools/lint."""
 
-load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
-
 def _clang_tidy(target, ctx):
-    if CcInfo not in target:
+    info = CcInfo  # buildifier: disable=native-cc-info
+    if info not in target:
         return []
-    context = target[CcInfo].compilation_context
+    context = target[info].compilation_context
     only = ctx.attr.only.split(":") if ctx.attr.only else None
     flags = ["-std=c++20", "-DNDEBUG", "-iquote", ".", "-iquote", ctx.bin_dir.path]
     flags += ["-D" + define for define in context.defines.to_list()]
