@@ -14,6 +14,7 @@ dependencies:
   - libhwy=1.4
   - openssl=3.6
   - libarrow=25
+  - libiconv=1.18
   - cli11=2.7
   - tomlplusplus=3.3
   - nlohmann_json=3.12

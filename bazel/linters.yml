@@ -1,8 +1,8 @@
-# What tools/lint needs beyond buildifier. clang-21 supplies clang-tidy's stddef.h.
+# What tools/lint needs beyond buildifier. clang-22 supplies clang-tidy's stddef.h.
 channels:
   - conda-forge
 dependencies:
-  - clang-tools=21
-  - clang-21
+  - clang-tools=22
+  - clang-22
   - ruff=0.16
   - mypy=2.3

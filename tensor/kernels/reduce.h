@@ -7,7 +7,8 @@ namespace tributary {
 
 enum class Reduction { kSum, kProduct, kMax, kMin };
 
-// Reduces the sorted `axes` of `x`. The order of the arithmetic depends on the shape alone.
+// Reduces the sorted `axes` of `x`. The order of the arithmetic depends on the shape and the vector
+// width.
 Kernel ReduceKernel(Reduction reduction, const TensorSpec& x, const Dims& axes);
 
 // The first position of the extreme along the axis, where NaN is the most extreme of all.
