@@ -133,7 +133,10 @@ void CheckStepResult(const ir::Type& state, const ir::Type& result) {
     ir::CheckAssignable(state, result.elements()[0], "state-type",
                         "step must return a state of the type that it was given");
   } catch (Error& error) {
-    throw std::move(error).Help("convert with tb.astype, or annotate what initialize returns");
+    throw std::move(error).Help(
+        "a placed int or float is a 64-bit array, which widens the float32 it meets: use it as "
+        "int(x) or "
+        "float(x). Otherwise convert with tb.astype, or annotate what initialize returns");
   }
 }
 

@@ -149,6 +149,7 @@ void SetItem(Interpreter& in, const Value& object, const Value& index, const Val
 }
 
 void Update(Interpreter& in, Entries& entries, const Value& source) {
+  if (AsPlaced(source)) return Update(in, entries, Unzip(in, source));
   if (const Entries* const others = EntriesOf(source)) {
     in.Charge(std::ssize(others->keys));
     for (size_t i = 0; i < others->keys.size(); ++i)

@@ -68,7 +68,14 @@ const Value& Usable(const Value& value, std::string_view what) {
   const auto* unusable = value.As<Unusable>();
   if (unusable == nullptr) return value;
   throw Error(unusable->code, what, " ", unusable->reason)
-      .Help("give it a value of one type and shape before the branch or loop, and keep to that");
+      .Help(unusable->reason.find('@') != std::string::npos
+                ? "placed values cannot be chosen at run time; choose inside tb.federated_map"
+            : unusable->reason.find("float32") != std::string::npos &&
+                    unusable->reason.find("float64") != std::string::npos
+                ? "a float64 array, which a placed float is, widens the float32 it meets: use it "
+                  "as float(x)"
+                : "give it a value of one type and shape before the branch or loop, and keep to "
+                  "that");
 }
 
 }  // namespace tributary::frontend

@@ -107,7 +107,10 @@ Tensor RequireTensor(const Value& value, std::string_view what) {
   if (const auto* text = value.As<Str>()) return Tensor::Scalar(text->text);
   if (AsPlaced(value)) {
     throw Error("placement", what, " cannot be ", Describe(value))
-        .Help("compute on a placed value inside a function given to tb.federated_map");
+        .Help(
+            "pass it as an argument of tb.federated_map, after tb.federated_broadcast if it is at "
+            "the "
+            "server and the clients need it");
   }
   throw Error("type", what, " must be a number or an array, not ", Describe(value));
 }

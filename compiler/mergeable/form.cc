@@ -27,7 +27,14 @@ void CheckAfterMergeAccepts(const Type& after_merge, const Type* argument, const
   if (after_merge.parameter() == nullptr) {
     throw Error("after-merge-type", rule, ", ", given, ", but its type is ", after_merge);
   }
-  CheckAssignable(*after_merge.parameter(), given, "after-merge-type", rule);
+  try {
+    CheckAssignable(*after_merge.parameter(), given, "after-merge-type", rule);
+  } catch (Error& error) {
+    throw std::move(error).Help(
+        argument && argument->is_struct()
+            ? "several parameters of up_to_merge arrive as one NamedTuple, with their names"
+            : "");
+  }
 }
 
 bool MovesToServer(const Intrinsic& intrinsic, const Type& type) {

@@ -31,6 +31,19 @@ Native Keeping(IntrinsicId id) {
   };
 }
 
+// TensorFlow Federated's federated_map(f, (a, b)), for an `f` that cannot take the pair as one
+// value.
+Values SpreadIfNeeded(const Value& callee, const Values& arguments) {
+  const auto* function = callee.As<Function>();
+  if (function == nullptr || arguments.size() != 1 || ItemsOf(arguments[0]) == nullptr)
+    return arguments;
+  const auto& parameters = function->definition->signature.parameters;
+  const bool needs_more = parameters.size() > 1 &&
+                          parameters[1].passing <= Signature::Passing::kEither &&
+                          !parameters[1].default_text;
+  return needs_more ? *ItemsOf(arguments[0]) : arguments;
+}
+
 // Whatever in the arguments has no placement is the same everywhere, and is passed on as it is.
 Value Map(Interpreter& in, const Values& a) {
   Values placed = TreeLeaves(in, a[1]);
@@ -45,7 +58,7 @@ Value Map(Interpreter& in, const Values& a) {
     const Value arguments = MapTrees(in, {a[1]}, [&](const Values& leaf) {
       return !AsPlaced(leaf[0]) ? leaf[0] : is_lone ? members : (*ItemsOf(members))[next++];
     });
-    return in.Call(a[0], {*ItemsOf(arguments)});
+    return in.Call(a[0], {SpreadIfNeeded(a[0], *ItemsOf(arguments))});
   });
 }
 
