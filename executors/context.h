@@ -36,7 +36,7 @@ struct Client {
 
 // What running code can ask about where it is.
 struct Context {
-  // Of every random draw here: from the seed, the entry point, the round and the client's place.
+  // Of every random draw here: from the seed, the entry point, the round, and the client or merge.
   uint64_t Key() const;
 
   const JobContext& job;
@@ -44,6 +44,7 @@ struct Context {
   // Once it is set, loops stop by throwing.
   const std::atomic<bool>& cancelled;
   const Client* client = nullptr;  // Null at the server.
+  int64_t merge = 0;               // In a merge, the index of the slice on its right.
 };
 
 }  // namespace tributary

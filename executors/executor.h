@@ -21,12 +21,14 @@ struct JobSetup {
   JobContext context;
   // The indices in executable->datasets() that it is to bind to its own data, if it has it.
   std::vector<int> datasets;
+  bool wants_fingerprints = false;
 };
 
 // The clients that an executor has in one dataset.
 struct Holding {
   std::vector<std::string> clients;
   bool clients_are_sites = false;
+  std::string fingerprint;  // Of the rows. Empty unless it was asked for.
 
   bool operator==(const Holding&) const = default;
 };
@@ -70,6 +72,8 @@ class Executor {
  public:
   virtual ~Executor() = default;
 
+  // Whether Open would not wait for another process.
+  virtual bool HasAnswered() const { return true; }
   // Waits until it has verified the program and read its data.
   virtual absl::StatusOr<Holdings> Open(const std::atomic<bool>& cancelled) = 0;
 

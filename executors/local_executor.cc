@@ -62,8 +62,10 @@ absl::StatusOr<Holdings> LocalExecutor::Open(const std::atomic<bool>& /*cancelle
     const DatasetParameter& parameter = job_->setup.executable->datasets()[index];
     if (!catalog_.Has(parameter.name)) continue;
     TRIB_ASSIGN_OR_RETURN(Dataset dataset, catalog_.Load(parameter.name, parameter.fields));
-    holdings[index] =
-        job_->datasets.try_emplace(index, std::move(dataset), parameter).first->second.holding();
+    const NamedRows& rows =
+        job_->datasets.try_emplace(index, std::move(dataset), parameter).first->second;
+    holdings[index] = rows.holding();
+    if (job_->setup.wants_fingerprints) holdings[index].fingerprint = rows.Fingerprint();
   }
   return holdings;
 }

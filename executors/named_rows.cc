@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/sha256.h"
 #include "tensor/functions.h"
 
 namespace tributary {
@@ -12,6 +13,21 @@ NamedRows::NamedRows(Dataset dataset, const DatasetParameter& parameter)
   positions_.reserve(dataset_.clients().size());
   for (const std::string& client : dataset_.clients())
     positions_.emplace(client, positions_.size());
+}
+
+std::string NamedRows::Fingerprint() const {
+  const Tensor offsets = Tensor::Of<int64_t>({std::ssize(dataset_.offsets())}, dataset_.offsets());
+  absl::Cord content(offsets.bytes());
+  for (const Tensor& column : dataset_.columns()) {
+    content.Append(column.spec().ToString());
+    if (column.dtype() != DType::kString) {
+      content.Append(absl::MakeCordFromExternal(column.bytes(), [] {}));
+      continue;
+    }
+    for (const std::string& text : column.values<std::string>())
+      content.Append(absl::StrCat(text.size(), ":", text));
+  }
+  return Sha256(content);
 }
 
 Value NamedRows::Of(std::string_view client) const {

@@ -17,6 +17,9 @@ class NamedRows {
 
   Holding holding() const { return {dataset_.clients(), dataset_.clients_are_sites()}; }
 
+  // Equal for two copies only if each client has the same rows in both.
+  std::string Fingerprint() const;
+
   // A client that is absent has no rows. Throws if the parameter's type does not allow that.
   Value Of(std::string_view client) const;
 

@@ -20,6 +20,11 @@ class Pending {
     if (!result_) result_ = std::move(result);
   }
 
+  bool IsSet() {
+    const absl::MutexLock lock(mutex_);
+    return result_.has_value();
+  }
+
   absl::StatusOr<T> Take(const std::atomic<bool>& cancelled) {
     const absl::MutexLock lock(mutex_);
     const auto is_set = [this] { return result_.has_value(); };

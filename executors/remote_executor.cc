@@ -204,6 +204,8 @@ class RemoteExecutor final : public Executor {
     route_.Send(std::move(message));
   }
 
+  bool HasAnswered() const override { return opened_->IsSet(); }
+
   absl::StatusOr<Holdings> Open(const std::atomic<bool>& cancelled) override {
     TRIB_ASSIGN_OR_RETURN(const Reply reply, opened_->Take(cancelled));
     const v1::FromWorker::JobOpened& opened = reply.message.job_opened();

@@ -65,12 +65,12 @@ class WorkerJob {
  public:
   WorkerJob(uint64_t id, SharedOutbox outbox) : id_(id), outbox_(std::move(outbox)) {}
 
-  void Open(const v1::ToWorker::OpenJob& request, absl::Cord program, const Catalog& catalog,
+  void Open(const v1::ToWorker::OpenJob& request, absl::Cord program, const WorkerOptions& options,
             ThreadPool& pool) {
     v1::FromWorker reply;
     reply.set_job(id_);
     v1::FromWorker::JobOpened& opened = *reply.mutable_job_opened();
-    if (const absl::StatusOr<Holdings> holdings = Load(request, program.Flatten(), catalog, pool);
+    if (const absl::StatusOr<Holdings> holdings = Load(request, program.Flatten(), options, pool);
         holdings.ok()) {
       LogInfo("opened job ", id_, ", program ", request.digest());
       for (const auto& [dataset, holding] : *holdings)
@@ -100,7 +100,7 @@ class WorkerJob {
 
  private:
   absl::StatusOr<Holdings> Load(const v1::ToWorker::OpenJob& request, std::string_view bytes,
-                                const Catalog& catalog, ThreadPool& pool) {
+                                const WorkerOptions& options, ThreadPool& pool) {
     TRIB_ASSIGN_OR_RETURN(Program program, DecodeProgram(bytes));
     if (Digest(program) != request.digest())
       return Refused("the program does not have the digest that came with it");
@@ -109,7 +109,7 @@ class WorkerJob {
       settings[name] =
           number.has_real() ? FloatRepr(number.real()) : absl::StrCat(number.integer());
     }
-    JobSetup setup{.context = {.seed = request.seed()}};
+    JobSetup setup{.context = {.seed = request.seed()}, .wants_fingerprints = options.pool};
     TRIB_ASSIGN_OR_RETURN(setup.context.parameters, program.ResolveParameters(settings));
     TRIB_ASSIGN_OR_RETURN(executable_, Executable::Create(std::move(program)));
     setup.executable = executable_;
@@ -125,7 +125,7 @@ class WorkerJob {
       outbox->AwaitRoom();
       outbox->Send(std::move(message));
     };
-    executor_ = std::make_unique<LocalExecutor>(std::move(setup), catalog, pool);
+    executor_ = std::make_unique<LocalExecutor>(std::move(setup), options.catalog, pool);
     return executor_->Open(std::atomic<bool>(false));
   }
 
@@ -215,7 +215,7 @@ grpc::Status Serve(v1::Workers::Stub& stub, const WorkerOptions& options, Thread
       LogInfo("connected to ", options.server, " as ", options.name);
     } else if (message.has_open_job() && job == jobs.end()) {
       jobs.try_emplace(message.job(), message.job(), outbox)
-          .first->second.Open(message.open_job(), payload, options.catalog, pool);
+          .first->second.Open(message.open_job(), payload, options, pool);
     } else if (message.has_close_job()) {
       jobs.erase(message.job());
     } else if (job != jobs.end()) {

@@ -94,6 +94,11 @@ absl::StatusOr<Arguments> BindArguments(const JobSpec& spec) {
   return arguments;
 }
 
+bool HasLists(const Arguments& arguments) {
+  return std::ranges::any_of(arguments,
+                             [](const auto& entry) { return !entry.second.lists.empty(); });
+}
+
 std::vector<int> HeldDatasets(const Arguments& arguments) {
   std::set<int> held;
   for (const auto& [entry, bound] : arguments)

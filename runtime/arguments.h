@@ -33,6 +33,9 @@ using Arguments = std::map<std::string, EntryArguments, std::less<>>;  // By ent
 // and a parameter that is not given and cannot be a dataset.
 absl::StatusOr<Arguments> BindArguments(const JobSpec& spec);
 
+// Whether any entry point was given a value for each client.
+bool HasLists(const Arguments& arguments);
+
 // The datasets that any entry point wants the executors to hold, sorted.
 std::vector<int> HeldDatasets(const Arguments& arguments);
 

@@ -12,7 +12,9 @@
 namespace tributary {
 namespace {
 
-constexpr absl::Duration kPoll = absl::Milliseconds(20);
+constexpr absl::Duration kPoll = absl::Milliseconds(5);
+// A worker gets this long to verify a program and read its data, even under a shorter --wait.
+constexpr absl::Duration kLeastAnswerWait = absl::Seconds(10);
 // Longer than a worker's longest pause between attempts to dial, so every worker that was already
 // running has arrived by then.
 constexpr absl::Duration kSettle = absl::Seconds(2);
@@ -21,17 +23,31 @@ constexpr absl::Duration kUnknownDatasetWait = absl::Seconds(15);
 
 }  // namespace
 
+// Why `member` cannot take part, beside those of `pool` that are admitted already.
+absl::Status Attendance::Admit(const Member& member, const Members& pool) const {
+  TRIB_RETURN_IF_ERROR(member.holdings.status());
+  if (member.is_site) {
+    if (!has_started_ || !has_lists_ || member.holdings->empty() ||
+        known_sites_.contains(member.name))
+      return absl::OkStatus();
+    return Refused("--arg has no values for its clients");
+  }
+  if (member.holdings->size() != setup_.datasets.size()) return absl::OkStatus();
+  if (has_started_ && pool_holdings_ && *member.holdings != *pool_holdings_) {
+    return Refused("its data is not what the job started on");
+  }
+  if (!pool.empty() && *member.holdings != *pool[0]->holdings) {
+    return Refused("pool workers ", pool[0]->name, " and ", member.name,
+                   " do not hold the same data");
+  }
+  return absl::OkStatus();
+}
+
 // Sorts the members that can take part into sites and a pool.
 absl::Status Attendance::Sort(const Members& present, Members& sites, Members& pool) {
   Members spare;
   for (const auto& member : present) {
-    absl::Status fault = member->holdings.status();
-    if (fault.ok() && !member->is_site && member->holdings->size() == setup_.datasets.size() &&
-        !pool.empty() && *member->holdings != *pool[0]->holdings) {
-      fault = Refused("pool workers ", pool[0]->name, " and ", member->name,
-                      " do not hold the same clients");
-    }
-    if (!fault.ok()) {
+    if (const absl::Status fault = Admit(*member, pool); !fault.ok()) {
       if (!has_started_) return fault;
       events_.notice(absl::StrCat("leaving out worker ", member->name, ": ", fault.message()));
     } else if (member->is_site) {
@@ -77,7 +93,8 @@ Attendance::Verdict Attendance::Review(const Members& present) {
   TRIB_RETURN_IF_ERROR(Sort(present, sites, pool));
   const std::optional<int64_t>& min_clients = spec_.options.min_clients;
   const std::string absent = AbsentSites(sites);
-  if (!absent.empty() && (!min_clients || sites.empty())) return Shortfall{"site " + absent};
+  if (!absent.empty() && (!min_clients || has_lists_ || sites.empty()))
+    return Shortfall{"site " + absent};
   if (auto missing = MissingDataset(sites.empty() ? present : sites, !present.empty()))
     return missing;
   if (sites.empty() && pool.empty())
@@ -95,12 +112,13 @@ Attendance::Verdict Attendance::Review(const Members& present) {
   if (const int64_t needed = std::max(min_clients.value_or(0), cohort); clients < needed) {
     const char* const flag = needed == cohort ? "--cohort" : "--min-clients";
     if (sites.empty())
-      return Refused(flag, " is ", needed, ", but there are only ", Count(clients, "client"));
+      return Refused(flag, " is ", needed, ", but the job has only ", Count(clients, "client"));
     return Shortfall{absl::StrCat(Count(needed, "client"), " (", flag, "), with ", clients,
                                   " so far", absent.empty() ? "" : " and without site ", absent)};
   }
 
   if (!absent.empty()) events_.notice("going on without site " + absent);
+  if (!has_started_ && !pool.empty()) pool_holdings_ = *pool[0]->holdings;
   pool_.clear();
   for (const auto& member : pool.empty() ? sites : pool) pool_.push_back(member->executor.get());
   known_sites_.clear();
@@ -115,11 +133,32 @@ bool Attendance::HasSettled() const {
       present_, [](const auto& member) { return absl::Now() - member->since > kSettle; });
 }
 
+// A job starts with all the workers that are there, but a running one does not pause for a
+// newcomer. Workers that this process started are never given up on, however large their data.
+Members Attendance::AwaitAnswers(const std::atomic<bool>& cancelled, absl::Time start) {
+  const absl::Duration limit =
+      fleet_.can_grow() ? std::max(spec_.options.wait, kLeastAnswerWait) : absl::InfiniteDuration();
+  for (bool is_announced = false;; absl::SleepFor(kPoll)) {
+    Fleet::Presence presence = fleet_.Current(setup_);
+    const absl::Duration waited = absl::Now() - start;
+    if (presence.unanswered.empty() || has_started_ || cancelled)
+      return std::move(presence.members);
+    const std::string names = absl::StrJoin(presence.unanswered, ", ");
+    if (waited > limit) {
+      events_.notice("no answer from worker " + names);
+      return std::move(presence.members);
+    }
+    if (waited > kSettle && !std::exchange(is_announced, true))
+      events_.notice("waiting for worker " + names + " to read its data");
+  }
+}
+
 absl::Status Attendance::Await(const std::atomic<bool>& cancelled) {
   const absl::Time start = absl::Now();
   std::optional<Shortfall> shortfall;
   for (bool is_reviewed = has_started_; !cancelled; absl::SleepFor(kPoll)) {
-    TRIB_ASSIGN_OR_RETURN(Members present, fleet_.Current(setup_, cancelled));
+    Members present = AwaitAnswers(cancelled, start);
+    if (cancelled) break;
     if (!std::exchange(is_reviewed, true) || present != present_) {
       present_ = std::move(present);
       if (!has_started_) known_sites_.clear();

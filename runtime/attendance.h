@@ -2,6 +2,7 @@
 #define TRIBUTARY_RUNTIME_ATTENDANCE_H_
 
 #include <atomic>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -18,7 +19,12 @@ class Attendance {
   // Everything given must outlive it.
   Attendance(const JobSpec& spec, const Arguments& arguments, const JobSetup& setup, Fleet& fleet,
              const JobEvents& events)
-      : spec_(spec), setup_(setup), fleet_(fleet), events_(events), roster_(spec, arguments) {}
+      : spec_(spec),
+        setup_(setup),
+        fleet_(fleet),
+        events_(events),
+        roster_(spec, arguments),
+        has_lists_(HasLists(arguments)) {}
 
   // Returns once a round can start, after saying what it waits for, and fails if that does not come
   // within the job's limit. The accessors are valid from then until the next call.
@@ -37,7 +43,9 @@ class Attendance {
   };
   using Verdict = absl::StatusOr<std::optional<Shortfall>>;
 
+  Members AwaitAnswers(const std::atomic<bool>& cancelled, absl::Time start);
   Verdict Review(const Members& present);
+  absl::Status Admit(const Member& member, const Members& pool) const;
   absl::Status Sort(const Members& present, Members& sites, Members& pool);
   std::optional<Shortfall> MissingDataset(const Members& holders, bool anyone_is_there) const;
   std::string AbsentSites(const Members& sites) const;
@@ -48,6 +56,10 @@ class Attendance {
   Fleet& fleet_;
   const JobEvents& events_;
   Roster roster_;
+  // Values bound to clients by position, so the clients must stay those that the job started with.
+  const bool has_lists_;
+  // What the pool held when the job started.
+  std::optional<Holdings> pool_holdings_;
   Members present_;
   std::vector<Executor*> pool_;
   std::set<std::string> known_sites_;

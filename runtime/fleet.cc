@@ -9,18 +9,19 @@
 namespace tributary {
 namespace {
 
+void Open(Member& member) { member.holdings = member.executor->Open(std::atomic<bool>(false)); }
+
 class LocalFleet final : public Fleet {
  public:
   LocalFleet(Catalog catalog, ThreadPool& pool) : catalog_(std::move(catalog)), pool_(pool) {}
 
-  absl::StatusOr<Members> Current(const JobSetup& setup,
-                                  const std::atomic<bool>& cancelled) override {
+  Presence Current(const JobSetup& setup) override {
     if (only_ == nullptr) {
       only_ = std::make_shared<Member>();
       only_->executor = std::make_unique<LocalExecutor>(setup, catalog_, pool_);
-      only_->holdings = only_->executor->Open(cancelled);
+      Open(*only_);
     }
-    return Members{only_};
+    return {{only_}};
   }
 
   bool can_grow() const override { return false; }
@@ -36,39 +37,41 @@ class WorkerFleet final : public Fleet {
   WorkerFleet(const WorkerRegistry& registry, bool can_grow)
       : registry_(registry), can_grow_(can_grow) {}
 
-  absl::StatusOr<Members> Current(const JobSetup& setup,
-                                  const std::atomic<bool>& cancelled) override {
-    // All newcomers get the job before any is waited for, so they read their data at the same time.
-    Known present;
-    Members members;
-    std::vector<Member*> newcomers;
+  Presence Current(const JobSetup& setup) override {
+    Offers connected;
+    Presence presence;
     for (const std::shared_ptr<WorkerConnection>& worker : registry_.workers()) {
-      std::shared_ptr<Member>& member = present[worker] = known_[worker];
-      if (member == nullptr) {
-        member = std::make_shared<Member>(worker->name(), !worker->is_pool(), worker->since(),
-                                          worker->OpenJob(setup));
-        newcomers.push_back(member.get());
+      Offer& offer = connected[worker] = offers_[worker];
+      if (offer.member == nullptr) {
+        offer.member = std::make_shared<Member>(worker->name(), !worker->is_pool(), worker->since(),
+                                                worker->OpenJob(setup));
       }
-      members.push_back(member);
+      if (!offer.is_answered && offer.member->executor->HasAnswered()) {
+        Open(*offer.member);
+        offer.is_answered = true;
+      }
+      if (!offer.is_answered) {
+        presence.unanswered.push_back(worker->name());
+      } else if (!absl::IsUnavailable(offer.member->holdings.status())) {
+        presence.members.push_back(offer.member);
+      }
     }
-    known_ = std::move(present);
-    for (Member* const member : newcomers) {
-      member->holdings = member->executor->Open(cancelled);
-      if (absl::IsCancelled(member->holdings.status())) return member->holdings.status();
-    }
-    std::erase_if(
-        members, [](const auto& member) { return absl::IsUnavailable(member->holdings.status()); });
-    return members;
+    offers_ = std::move(connected);
+    return presence;
   }
 
   bool can_grow() const override { return can_grow_; }
 
  private:
-  using Known = std::map<std::shared_ptr<WorkerConnection>, std::shared_ptr<Member>>;
+  struct Offer {
+    std::shared_ptr<Member> member;
+    bool is_answered = false;
+  };
+  using Offers = std::map<std::shared_ptr<WorkerConnection>, Offer>;
 
   const WorkerRegistry& registry_;
   const bool can_grow_;
-  Known known_;
+  Offers offers_;
 };
 
 }  // namespace

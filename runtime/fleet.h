@@ -1,8 +1,6 @@
 #ifndef TRIBUTARY_RUNTIME_FLEET_H_
 #define TRIBUTARY_RUNTIME_FLEET_H_
 
-#include <atomic>
-#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -34,10 +32,16 @@ class Fleet {
  public:
   virtual ~Fleet() = default;
 
-  // Those that are there now, in the order of their names, once each has opened the job or turned
-  // it down. The same object stands for the same executor. `setup` must outlive the result.
-  virtual absl::StatusOr<Members> Current(const JobSetup& setup,
-                                          const std::atomic<bool>& cancelled) = 0;
+  struct Presence {
+    // Those that have opened the job or turned it down, in the order of their names. The same
+    // object stands for the same executor.
+    Members members;
+    // The names of those that have been offered it, and have not answered yet.
+    std::vector<std::string> unanswered;
+  };
+
+  // Who is there now. It waits for no other process. `setup` must outlive the result.
+  virtual Presence Current(const JobSetup& setup) = 0;
 
   // Whether waiting could bring more.
   virtual bool can_grow() const = 0;

@@ -70,7 +70,7 @@ class Job {
     for (int64_t round = 1; round <= spec_.options.rounds; ++round) {
       const absl::Status status = RunRound(round);
       if (status.ok()) continue;
-      if (round > 1) SaveState().IgnoreError();
+      if (has_stepped_) SaveState().IgnoreError();
       return {status.code(), absl::StrCat(status.message(), "\nnote: in round ", round)};
     }
     return absl::OkStatus();
@@ -132,6 +132,7 @@ class Job {
                                        ResultType(Program::kStep).elements()[1]);
     step.result.resize(state_.size());
     state_ = std::move(step.result);
+    has_stepped_ = true;
     return Report(
         round, absl::StrFormat(R"("round": %d, "seconds": %.6f, "clients": %d, "metrics": %s)",
                                round, absl::ToDoubleSeconds(step.elapsed), step.clients, metrics));
@@ -169,6 +170,7 @@ class Job {
   Attendance attendance_;
   int64_t invocations_ = 0;
   PlacedValues state_;
+  bool has_stepped_ = false;
 };
 
 }  // namespace

@@ -106,8 +106,8 @@ class MergeableContext {
       if (i == 0) {
         merged = std::move(result.partial);
       } else {
-        TRIB_ASSIGN_OR_RETURN(merged,
-                              Merge(code.merge, std::move(merged), std::move(result.partial)));
+        TRIB_ASSIGN_OR_RETURN(merged, Merge(code.merge, static_cast<int64_t>(i), std::move(merged),
+                                            std::move(result.partial)));
       }
     }
     values_[call_.entry.source.stages()[stage].merged] = std::move(merged);
@@ -161,10 +161,19 @@ class MergeableContext {
       std::ranges::move(values[i], std::back_inserter(released_[variables[i]]));
   }
 
-  absl::StatusOr<Value> Merge(const LocalFunction& merge, Value left, Value right) const {
+  absl::StatusOr<Value> Merge(const LocalFunction& merge, int64_t index, Value left,
+                              Value right) const {
     std::ranges::move(right, std::back_inserter(left));
     for (const ir::Expr& capture : merge.captures()) Append(left, values_.at(capture));
-    return Catch(kFailed, [&] { return merge.Call(std::move(left), context_); });
+    Context context = context_;
+    context.merge = index;
+    absl::StatusOr<Value> merged =
+        Catch(kFailed, [&] { return merge.Call(std::move(left), context); });
+    if (merged.ok()) return merged;
+    return absl::Status(merged.status().code(),
+                        absl::StrCat(merged.status().message(),
+                                     "\nnote: on merging the slice that starts at client ",
+                                     call_.cohort[slices_[index].range.begin].client.name));
   }
 
   const EntryCall& call_;

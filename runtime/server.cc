@@ -22,7 +22,7 @@ namespace {
 
 using Stream = grpc::ServerReaderWriter<v1::JobEvent, v1::JobRequest>;
 
-JobEvents EventsTo(Outbox<v1::JobEvent>& outbox, bool wants_state) {
+JobEvents EventsTo(Outbox<v1::JobEvent>& outbox, bool wants_state, std::atomic<int64_t>& dropped) {
   const auto send = [&outbox](const auto& fill, absl::Cord payload = {}) {
     v1::JobEvent event;
     fill(event);
@@ -30,18 +30,22 @@ JobEvents EventsTo(Outbox<v1::JobEvent>& outbox, bool wants_state) {
     outbox.Send(std::move(event), std::move(payload));
     return absl::OkStatus();
   };
-  JobEvents events{.result =
-                       [send](const std::string& line) {
-                         return send([](auto& event) { event.mutable_result(); }, absl::Cord(line));
-                       },
-                   .print =
-                       [send](const std::string& line) {
-                         send([&](auto& event) { event.set_print(line); }).IgnoreError();
-                       },
-                   .notice =
-                       [send](const std::string& text) {
-                         send([&](auto& event) { event.set_notice(text); }).IgnoreError();
-                       }};
+  JobEvents events{
+      .result =
+          [send](const std::string& line) {
+            return send([](auto& event) { event.mutable_result(); }, absl::Cord(line));
+          },
+      // This runs on the thread that reads a worker's stream, which other jobs need too.
+      .print =
+          [&outbox, &dropped](const std::string& line) {
+            v1::JobEvent event;
+            event.set_print(line);
+            dropped += !outbox.TrySend(std::move(event));
+          },
+      .notice =
+          [send](const std::string& text) {
+            send([&](auto& event) { event.set_notice(text); }).IgnoreError();
+          }};
   if (wants_state) {
     events.state = [send](const absl::Cord& file) {
       return send([](auto& event) { event.mutable_state(); }, file);
@@ -70,8 +74,12 @@ class JobService final : public v1::Jobs::Service {
     Outbox<v1::JobEvent> outbox(
         [stream](const v1::JobEvent& event) { return stream->Write(event); });
     const int64_t id = ++jobs_;
-    const absl::Status status = RunRequest(id, request, std::move(payload),
-                                           EventsTo(outbox, request.wants_state()), cancelled);
+    std::atomic<int64_t> dropped = 0;
+    const JobEvents events = EventsTo(outbox, request.wants_state(), dropped);
+    const absl::Status status = RunRequest(id, request, std::move(payload), events, cancelled);
+    if (dropped > 0)
+      events.notice(absl::StrCat(dropped.load(),
+                                 " printed lines were dropped, since they were not read in time"));
     finished.Notify();
     LogInfo("job ", id, status.ok() ? " is done" : " ended: ", status.message());
 

@@ -31,6 +31,14 @@ class Outbox {
     if (!closed_) queue_.emplace_back(std::move(message), std::move(payload));
   }
 
+  // Drops the message, and says so, if very many are queued. For a sender that must not wait.
+  bool TrySend(Message message) {
+    const absl::MutexLock lock(mutex_);
+    if (closed_ || queue_.size() >= kMostQueued) return false;
+    queue_.emplace_back(std::move(message), absl::Cord());
+    return true;
+  }
+
   // Waits while many messages are queued, for a sender that could outrun the network for ever.
   void AwaitRoom() {
     const auto has_room = [this] { return queue_.size() < kRoom; };
@@ -48,6 +56,7 @@ class Outbox {
 
  private:
   static constexpr size_t kRoom = 1024;
+  static constexpr size_t kMostQueued = 250'000;
 
   void Drain() {
     const auto has_work = [this] { return closed_ || !queue_.empty(); };

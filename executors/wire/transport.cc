@@ -84,6 +84,7 @@ void ToProto(int dataset, const Holding& holding, v1::Holding& out) {
   out.set_dataset(dataset);
   out.mutable_clients()->Assign(holding.clients.begin(), holding.clients.end());
   out.set_clients_are_sites(holding.clients_are_sites);
+  out.set_fingerprint(holding.fingerprint);
 }
 
 absl::StatusOr<Holding> FromProto(const v1::Holding& holding) {
@@ -91,7 +92,8 @@ absl::StatusOr<Holding> FromProto(const v1::Holding& holding) {
   if (std::ranges::adjacent_find(clients, std::not_fn(NameLess)) != clients.end()) {
     return Refused("the clients of a dataset are repeated or out of order");
   }
-  return Holding{{clients.begin(), clients.end()}, holding.clients_are_sites()};
+  return Holding{
+      {clients.begin(), clients.end()}, holding.clients_are_sites(), holding.fingerprint()};
 }
 
 }  // namespace tributary
