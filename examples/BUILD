@@ -1,0 +1,5 @@
+filegroup(
+    name = "programs",
+    srcs = glob(["*/*.py"]),
+    visibility = ["//tests:__subpackages__"],
+)

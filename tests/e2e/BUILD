@@ -1,0 +1,35 @@
+load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+
+cc_library(
+    name = "process",
+    testonly = True,
+    srcs = ["process.cc"],
+    hdrs = ["process.h"],
+    copts = ["-O1"],
+    data = [
+        "//cmd:trib",
+        "//cmd:trib-server",
+        "//cmd:trib-worker",
+    ],
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        "@libraries//:abseil",
+        "@libraries//:gtest",
+    ],
+)
+
+cc_test(
+    name = "e2e_test",
+    srcs = [
+        "commands_test.cc",
+        "deployment_test.cc",
+        "training.h",
+    ],
+    copts = ["-O1"],
+    data = ["//examples:programs"],
+    deps = [
+        ":process",
+        "//base",
+        "@libraries//:json",
+    ],
+)

@@ -1,0 +1,13 @@
+load("@rules_cc//cc:defs.bzl", "cc_test")
+
+cc_test(
+    name = "executors_test",
+    srcs = glob(["*_test.cc"]),
+    copts = ["-O1"],
+    deps = [
+        "//compiler/autodiff",
+        "//executors:wire",
+        "//tests/compiler:type_text",
+        "@libraries//:gtest",
+    ],
+)

@@ -1,0 +1,173 @@
+#include "executors/local_function.h"
+
+#include <cstdlib>
+#include <new>
+
+#include "base/error.h"
+#include "base/random.h"
+#include "compiler/autodiff/reverse.h"
+#include "compiler/ir/builder.h"
+#include "executors/plan/plan.h"
+#include "gtest/gtest.h"
+#include "tensor/functions.h"
+
+namespace {
+
+thread_local int64_t allocations = 0;
+
+void* Counted(size_t bytes, size_t alignment) {
+  ++allocations;
+  void* memory = nullptr;
+  if (posix_memalign(&memory, alignment, bytes) != 0) throw std::bad_alloc();
+  return memory;
+}
+
+}  // namespace
+
+// The library's own operator delete calls free.
+void* operator new(size_t bytes) { return Counted(bytes, alignof(std::max_align_t)); }
+void* operator new(size_t bytes, std::align_val_t alignment) {
+  return Counted(bytes, static_cast<size_t>(alignment));
+}
+
+namespace tributary {
+namespace {
+
+using Code = std::function<Tensors(const Tensors&)>;
+
+Tensor Random(const Dims& dims, uint64_t seed) {
+  RandomStream stream(seed);
+  std::vector<float> values(Product(dims));
+  for (float& value : values) value = static_cast<float>(stream.Normal());
+  return Tensor::Of<float>(dims, values);
+}
+
+// `code` on float32 arrays of these ranks, whose dimensions only a run knows.
+ir::Expr Trace(const std::vector<int>& ranks, const Code& code) {
+  std::vector<ir::Type> types;
+  types.reserve(ranks.size());
+  for (const int rank : ranks)
+    types.push_back(ir::Type::Tensor({DType::kFloat32, Dims(rank, kUnknown)}));
+  return ir::Builder().Function(ir::Builder::ScopeKind::kLocal, ir::Type::Struct(types),
+                                [&](const ir::Expr& parameter) {
+                                  Tensors inputs;
+                                  for (const ir::Expr& leaf : ir::Leaves(parameter))
+                                    inputs.push_back(ir::ToTensor(leaf));
+                                  std::vector<ir::Expr> outputs;
+                                  for (const Tensor& output : code(inputs))
+                                    outputs.push_back(ir::ToExpr(output));
+                                  return ir::MakeStruct(outputs);
+                                });
+}
+
+class LocalFunctions : public testing::Test {
+ protected:
+  const JobContext job;
+  const Invocation invocation;
+  const std::atomic<bool> cancelled = false;
+  const Context context{job, invocation, cancelled};
+};
+
+// Random ops on earlier values, so that plans meet sharing, views, broadcasts and dead ends.
+Tensors RandomCode(const Tensors& inputs, uint64_t seed) {
+  RandomStream stream(seed);
+  Tensors values = inputs;
+  for (int i = 0; i < 14; ++i) {
+    const Tensor a = values[values.size() - 1 - stream.Below(3)];
+    const Tensor b = values[stream.Below(values.size())];
+    const std::function<Tensor()> ops[] = {[&] { return a + b; },
+                                           [&] { return b - a; },
+                                           [&] { return Tanh(a * b); },
+                                           [&] { return Maximum(a, 0.5); },
+                                           [&] { return Where(a < 0, b, a); },
+                                           [&] { return a - Max(b); },
+                                           [&] { return StopGradient(b); },
+                                           [&] { return Reshape(Flatten(a, 0, -1), ShapeOf(a)); },
+                                           [&] { return Sum(a, Dims{-1}, true); }};
+    values.push_back(ops[stream.Below(std::size(ops))]());
+  }
+  return {values.back(), values[stream.Below(values.size())], values[stream.Below(values.size())]};
+}
+
+TEST_F(LocalFunctions, APlanGivesTheBitsOfRunningOpByOp) {
+  for (uint64_t seed = 0; seed < 200; ++seed) {
+    const Code code = [seed](const Tensors& inputs) { return RandomCode(inputs, seed); };
+    const LocalFunction function(Trace({2, 2, 1}, code));
+    for (const int64_t rows : {3, 70, 3, 1}) {
+      const auto inputs = [&] {
+        return Tensors{Random({rows, 37}, 1), Random({rows, 37}, 2), Random({37}, 3)};
+      };
+      const Tensors expected = code(inputs());
+      // Arguments that the caller holds must survive; those that it gives away may be overwritten.
+      const Tensors held = inputs();
+      Value given = ToValue(inputs());
+      const Value results[] = {function.Call(ToValue(held), context),
+                               function.Call(std::move(given), context)};
+      for (size_t i = 0; i < expected.size(); ++i) {
+        for (const Value& result : results)
+          ASSERT_TRUE(Identical(result[i].tensor, expected[i])) << "seed " << seed;
+        ASSERT_TRUE(Identical(held[i], inputs()[i])) << "seed " << seed;
+      }
+    }
+  }
+}
+
+TEST_F(LocalFunctions, AnElementwiseChainIsOneKernelThatWritesInPlace) {
+  const ir::Expr update =
+      Trace({1, 1}, [](const Tensors& x) { return Tensors{x[0] - 0.1 * Tanh(x[1])}; });
+  Value arguments = ToValue({Random({5000}, 1), Random({5000}, 2)});
+
+  const plan::Routine routine(update);
+  std::vector<Leaf> registers(routine.registers);
+  for (size_t i = 0; i < arguments.size(); ++i) registers[routine.arguments[i]] = arguments[i];
+  ASSERT_EQ(routine.body.instructions.size(), 1);
+  EXPECT_EQ(plan::Plan(std::get<plan::Segment>(routine.body.instructions[0].kind), registers)
+                .kernel_count(),
+            1);
+  registers.clear();
+
+  const void* const memory = arguments[0].tensor.data();
+  EXPECT_EQ(LocalFunction(update).Call(std::move(arguments), context)[0].tensor.data(), memory);
+}
+
+TEST_F(LocalFunctions, AGradientStepAllocatesNothingOnceItIsPlanned) {
+  ir::Builder builder;
+  const auto matrix = ir::Type::Tensor({DType::kFloat32, {kUnknown, kUnknown}});
+  const ir::Expr step = builder.Function(
+      ir::Builder::ScopeKind::kLocal, ir::Type::Struct({matrix, matrix}), [&](const ir::Expr& p) {
+        const ir::Expr loss =
+            builder.Function(ir::Builder::ScopeKind::kInline, matrix, [&](const ir::Expr& w) {
+              return ir::ToExpr(
+                  Mean(LogSoftmax(Tanh(ir::ToTensor(ir::Select(p, 1)) * ir::ToTensor(w)), 1)));
+            });
+        const ir::Expr gradient =
+            ir::Vjp(builder, loss, ir::Select(p, 0)).PullBack({Tensor::Scalar(1.0F)});
+        return ir::ToExpr(ir::ToTensor(ir::Select(p, 0)) - 0.1 * ir::ToTensor(gradient));
+      });
+  const LocalFunction function(step);
+  const Tensor batch = Random({10, 33}, 1);
+  Value state = ToValue({Random({1, 33}, 2)});
+  const auto run = [&](int steps) {
+    const int64_t before = allocations;
+    for (int i = 0; i < steps; ++i) {
+      state.push_back({batch});
+      state = function.Call(std::move(state), context);
+    }
+    return allocations - before;
+  };
+  EXPECT_GT(run(3), 0);
+  EXPECT_EQ(run(100), 0);
+}
+
+TEST_F(LocalFunctions, ShapesThatDoNotFitFailAndLeaveItUsable) {
+  const LocalFunction add(Trace({1, 1}, [](const Tensors& x) { return Tensors{x[0] + x[1]}; }));
+  EXPECT_THROW(add.Call(ToValue({Random({2}, 1), Random({3}, 1)}), context), Error);
+  // More shapes than the cache holds.
+  for (int64_t size = 0; size < 300; ++size) {
+    const Tensor x = Random({size}, 1);
+    ASSERT_TRUE(Identical(add.Call(ToValue({x, x}), context)[0].tensor, 2 * x));
+  }
+}
+
+}  // namespace
+}  // namespace tributary
