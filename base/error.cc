@@ -1,11 +1,6 @@
 #include "base/error.h"
 
 namespace tributary {
-namespace {
-
-constexpr int kMaxCallsShown = 12;
-
-}  // namespace
 
 std::string Error::Render() const {
   std::string text = location_.known() ? location_.ToString() + ": " : "";

@@ -41,6 +41,10 @@ class Error : public std::exception {
   void Locate(const Location& location) {
     if (!location_.known()) location_ = location;
   }
+  // For an error in a shared function, whose own locations do not say who called it.
+  void CalledFrom(const Location& call) {
+    if (location_.known()) location_ = location_.CalledFrom(std::make_shared<const Location>(call));
+  }
   // Shows one more source line, with `label` at its caret.
   void Mark(Location location, std::string label) {
     marks_.emplace_back(std::move(location), std::move(label));

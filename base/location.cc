@@ -34,4 +34,11 @@ std::string Location::Excerpt(const std::string& label) const {
                       label);
 }
 
+Location Location::CalledFrom(const std::shared_ptr<const Location>& call, int room) const {
+  if (caller == nullptr || !caller->known()) return {line, column, call};
+  return {
+      line, column,
+      room == 0 ? nullptr : std::make_shared<const Location>(caller->CalledFrom(call, room - 1))};
+}
+
 }  // namespace tributary

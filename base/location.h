@@ -14,6 +14,8 @@ struct SourceLine {
   std::string text;
 };
 
+inline constexpr int kMaxCallsShown = 12;
+
 // A place in a program, with the chain of calls that led there. Cheap to copy.
 struct Location {
   std::shared_ptr<const SourceLine> line;  // Null if the place is unknown.
@@ -27,6 +29,9 @@ struct Location {
 
   // The source line and, below it, a caret and `label`. Requires known().
   std::string Excerpt(const std::string& label = "") const;
+  // The same place, with its chain of calls going on from `call`. Only the innermost calls of a
+  // chain that is too long to show are kept.
+  Location CalledFrom(const std::shared_ptr<const Location>& call, int room = kMaxCallsShown) const;
 };
 
 }  // namespace tributary

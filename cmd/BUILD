@@ -35,6 +35,7 @@ cc_binary(
     deps = [
         ":command_line",
         "//compiler:compile",
+        "//compiler/source",
         "//runtime",
         "@libraries//:indicators",
     ],

@@ -11,6 +11,7 @@
 #include "cmd/run_command.h"
 #include "compiler/encoding.h"
 #include "compiler/explain.h"
+#include "compiler/source/source.h"
 
 namespace tributary {
 namespace {
@@ -80,8 +81,11 @@ int Trib(int argc, char** argv) {
   CLI::App* const compile = add_command("compile", "Write the compiled program");
   std::string output;
   compile->add_option("-o,--output", output, "Where to write it")->type_name("OUT.pb")->required();
-  const CLI::App* const explain =
+  CLI::App* const explain =
       add_command("explain", "Print the stages, and all that leaves a client or the server");
+  bool as_source = false;
+  explain->add_flag("--source", as_source,
+                    "Print the compiled program instead, derivatives included, as a program");
   CLI::App* const run = add_command("run", "Run a program, and print its results as JSON");
   RunFlags flags;
   AddRunFlags(*run, flags);
@@ -90,6 +94,10 @@ int Trib(int argc, char** argv) {
     if (run->parsed()) return RunCommand(file, settings, flags);
     TRIB_ASSIGN_OR_RETURN(const LoadedProgram loaded, LoadProgram(file, settings));
     if (check->parsed()) return WriteOutput(Signatures(loaded.program));
+    if (as_source) {
+      TRIB_ASSIGN_OR_RETURN(const std::string source, ToSource(loaded.program));
+      return WriteOutput(source);
+    }
     if (explain->parsed()) return WriteOutput(Explain(loaded.program));
     if (!loaded.settings.empty())
       return Refused("--set cannot change a compiled program; give it to trib run");

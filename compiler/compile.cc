@@ -10,6 +10,7 @@
 #include "compiler/frontend/attributes.h"
 #include "compiler/frontend/computation.h"
 #include "compiler/frontend/interpreter.h"
+#include "compiler/frontend/left_out.h"
 #include "compiler/frontend/library/library.h"
 #include "compiler/frontend/syntax/lexer.h"
 #include "compiler/frontend/syntax/parser.h"
@@ -115,8 +116,8 @@ class Compiler final : frontend::Interpreter::World {
     if (!source.ok() || in_.builder().in_scope()) imported_.erase(known);
     if (!source.ok()) {
       throw Error("import", "there is no module ", name, ": ", source.status().message())
-          .Help("a program can import ", absl::StrJoin(provided_.names(), ", "),
-                " and the files beside it");
+          .Help(frontend::HelpForImport(name), "a program can import ",
+                absl::StrJoin(provided_.names(), ", "), " and the files beside it");
     }
     if (in_.builder().in_scope()) throw Error("import", "import ", name, " at the top of the file");
     return known->second = ModuleOf(

@@ -96,7 +96,8 @@ class Decoder {
 
  private:
   void Charge(int64_t work) {
-    if ((work_ += work) > kMaxWork) throw Error("limit", "the program is too large");
+    work_ += work;
+    if (work_ > kMaxWork) throw Error("limit", "the program is too large");
   }
   ir::Type Charge(ir::Type type) {
     Charge(type.size());
@@ -193,10 +194,12 @@ class Decoder {
         return ir::MakeSelection(Node(in.selection().source()), in.selection().index(), at);
       case v1::Node::kStructNode:
         return ir::MakeStruct(Nodes(in.struct_node().elements()), type.names(), at);
-      case v1::Node::kLambdaNode:
-        return ir::MakeLambda(
-            NodeIf(in.lambda_node().has_parameter(), in.lambda_node().parameter()),
-            Node(in.lambda_node().body()), at);
+      case v1::Node::kLambdaNode: {
+        const v1::Node::Lambda& stored = in.lambda_node();
+        ir::Expr lambda = ir::MakeLambda(NodeIf(stored.has_parameter(), stored.parameter()),
+                                         Node(stored.body()), at);
+        return stored.name().empty() ? lambda : ir::MakeSharedFunction(stored.name(), lambda);
+      }
       case v1::Node::kCall:
         return ir::MakeCall(Node(in.call().function()),
                             NodeIf(in.call().has_argument(), in.call().argument()), at);

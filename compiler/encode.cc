@@ -175,6 +175,7 @@ class Encoder {
   void Fill(const ir::Lambda& lambda, v1::Node& out) {
     if (lambda.parameter) out.mutable_lambda_node()->set_parameter(Add(*lambda.parameter));
     out.mutable_lambda_node()->set_body(Add(lambda.body));
+    if (for_people_) out.mutable_lambda_node()->set_name(lambda.name);
   }
   void Fill(const ir::Call& call, v1::Node& out) {
     out.mutable_call()->set_function(Add(call.function));

@@ -135,8 +135,8 @@ void CheckStepResult(const ir::Type& state, const ir::Type& result) {
   } catch (Error& error) {
     throw std::move(error).Help(
         "a placed int or float is a 64-bit array, which widens the float32 it meets: use it as "
-        "int(x) or "
-        "float(x). Otherwise convert with tb.astype, or annotate what initialize returns");
+        "int(x) or float(x). Otherwise convert with tb.astype, or annotate what initialize "
+        "returns");
   }
 }
 

@@ -47,7 +47,8 @@ class ChildProcess {
     for (std::string& word : command) argv.push_back(word.data());
     argv.push_back(nullptr);
     const pid_t parent = getpid();
-    if ((pid_ = fork()) != 0) return;
+    pid_ = fork();
+    if (pid_ != 0) return;
     // The kernel ends the child even if the parent is killed. The parent may have gone already.
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent) execv(argv[0], argv.data());
     _exit(127);

@@ -43,6 +43,7 @@ cc_library(
 cc_library(
     name = "tensor",
     srcs = [
+        "derivative.cc",
         "dispatch.cc",
         "op.cc",
         "op_table.cc",
@@ -50,6 +51,7 @@ cc_library(
         "subscript.cc",
     ] + glob(["ops/*"]),
     hdrs = [
+        "derivative.h",
         "dispatch.h",
         "functions.h",
         "op.h",

@@ -9,7 +9,12 @@ namespace tributary {
 namespace {
 
 constexpr std::align_val_t kAlignment{kBlockAlignment};
+#ifdef __SANITIZE_ADDRESS__
+// It can guard only what it sees allocated and freed.
+constexpr size_t kLargestCached = 0;
+#else
 constexpr size_t kLargestCached = size_t{16} << 20;
+#endif
 constexpr size_t kMaxCachedBytes = size_t{48} << 20;
 
 struct SizeClass {

@@ -46,8 +46,12 @@ Mode::Mode() : below_(std::exchange(current_mode, this)) {}
 
 Mode::~Mode() { current_mode = below_; }
 
+Tensors CallForAll(const Op& op, std::span<const Argument> arguments) {
+  return op.primitive ? Tensors{Call(op, arguments)} : op.definition(arguments);
+}
+
 Tensor Call(const Op& op, std::span<const Argument> arguments) {
-  if (!op.primitive) return op.definition(arguments);
+  if (!op.primitive) return op.definition(arguments).at(0);
   Tensors operands;
   Attributes attributes;
   for (const Argument& argument : arguments) {

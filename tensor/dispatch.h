@@ -29,6 +29,8 @@ class Mode {
 
 // Runs any op on arguments of the types that it declares.
 Tensor Call(const Op& op, std::span<const Argument> arguments);
+// The same for an op that may return a tuple.
+Tensors CallForAll(const Op& op, std::span<const Argument> arguments);
 
 // Promotes the operands of a primitive, and hands it to the current mode or else to its kernel.
 Tensor Apply(const Op& op, Tensors operands, const Attributes& attributes = {});

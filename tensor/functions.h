@@ -22,6 +22,7 @@ Tensor operator*(const Tensor& a, const Tensor& b);
 Tensor operator/(const Tensor& a, const Tensor& b);
 Tensor operator-(const Tensor& x);
 Tensor FloorDivide(const Tensor& a, const Tensor& b);
+Tensor Remainder(const Tensor& a, const Tensor& b);
 Tensor Pow(const Tensor& base, const Tensor& exponent);
 Tensor Abs(const Tensor& x);
 Tensor Maximum(const Tensor& a, const Tensor& b);
@@ -34,6 +35,8 @@ Tensor Log(const Tensor& x);
 Tensor Sqrt(const Tensor& x);
 Tensor Tanh(const Tensor& x);
 Tensor Sigmoid(const Tensor& x);
+Tensor Log1p(const Tensor& x);
+Tensor Expm1(const Tensor& x);
 
 // Logic.
 Tensor Equal(const Tensor& a, const Tensor& b);
@@ -46,6 +49,9 @@ Tensor operator&(const Tensor& a, const Tensor& b);
 Tensor operator|(const Tensor& a, const Tensor& b);
 Tensor LogicalNot(const Tensor& x);
 Tensor Where(const Tensor& condition, const Tensor& a, const Tensor& b);
+Tensor IsNan(const Tensor& x);
+// Fails with `message` unless every element of `condition` is true.
+void Ensure(const Tensor& condition, const std::string& message);
 
 // Creation and conversion.
 Tensor Cast(const Tensor& x, DType dtype, bool weak);
@@ -62,6 +68,9 @@ Tensor ZerosLike(const Tensor& x);
 Tensor Placeholder(const TensorSpec& spec);
 // 0, 1, ... up to `count`, as int64.
 Tensor Iota(const Tensor& count);
+// The same along `axis` of `x`, with as many dimensions after it as `x` has, to broadcast with it.
+Tensor PositionsAlong(const Tensor& x, int64_t axis);
+Tensor Eye(const Tensor& size, DType dtype);
 // How many values Python's range yields.
 Tensor RangeLength(const Tensor& start, const Tensor& stop, const Tensor& step);
 Tensor StopGradient(const Tensor& x);
@@ -75,6 +84,7 @@ Shape BroadcastShapes(const Shape& a, const Shape& b);
 Tensor Reshape(const Tensor& x, const Shape& shape);
 Tensor Flatten(const Tensor& x, int64_t first, int64_t last);
 Tensor ExpandDims(const Tensor& x, int64_t axis);
+Tensor Squeeze(const Tensor& x, const Axes& axes);
 Tensor BroadcastTo(const Tensor& x, const Shape& shape);
 // `x`, or a failure if it has another shape.
 Tensor ExpectShape(const Tensor& x, const Shape& shape);
@@ -83,6 +93,11 @@ Tensor MoveAxis(const Tensor& x, int64_t source, int64_t destination);
 Tensor SwapAxes(const Tensor& x, int64_t a, int64_t b);
 Tensor Concat(const Tensors& arrays, std::optional<int64_t> axis);
 Tensor Stack(const Tensors& arrays, int64_t axis);
+// `axes` of `x` merged into one, which comes last.
+Tensor MergeToLast(const Tensor& x, const Dims& axes);
+// `mode` is NumPy's: "constant", "edge", "reflect", "symmetric" or "wrap".
+Tensor PadAxis(const Tensor& x, int64_t axis, const Tensor& before, const Tensor& after,
+               const std::string& mode, const Tensor& value);
 
 // Indexing.
 Tensor Narrow(const Tensor& x, int axis, const Tensor& start, const Tensor& count,
@@ -94,19 +109,48 @@ Tensor Scatter(const Tensor& x, const Tensor& indices, const Tensor& values, int
 // end if `wrap`.
 Tensor CheckIndex(const Tensor& indices, const Tensor& size, bool wrap);
 Tensor TakeAlongAxis(const Tensor& x, const Tensor& indices, int64_t axis);
+// Where a mask of rank one is true.
+Tensor TruePositions(const Tensor& mask);
+
+// Sorting.
+Tensor Sort(const Tensor& x, int64_t axis, bool descending = false);
+Tensor SearchSorted(const Tensor& sorted, const Tensor& values, bool right);
 
 // Reductions.
 Tensor Sum(const Tensor& x, const Axes& axes = {}, bool keepdims = false);
 Tensor Mean(const Tensor& x, const Axes& axes = {}, bool keepdims = false);
 Tensor Max(const Tensor& x, const Axes& axes = {}, bool keepdims = false);
 Tensor Any(const Tensor& x, const Axes& axes = {}, bool keepdims = false);
+Tensor Min(const Tensor& x, const Axes& axes = {}, bool keepdims = false);
+Tensor All(const Tensor& x, const Axes& axes = {}, bool keepdims = false);
+Tensor ArgMax(const Tensor& x, std::optional<int64_t> axis, bool keepdims = false);
+Tensor CumulativeSum(const Tensor& x, int64_t axis);
+// For each element, the product of the others along the last axis. It divides by nothing.
+Tensor ProductOfOthers(const Tensor& x);
+// `axes` of `x`, counted from the front and in order.
+Dims SortedAxes(const Tensor& x, const Axes& axes);
+// `reduced` with a dimension of one at each of the sorted `axes` of `x`.
+Tensor KeepDims(const Tensor& reduced, const Tensor& x, const Dims& axes);
+// Sums and products of small integers and booleans are int64, as in the array API standard.
+Tensor Widened(const Tensor& x);
 // The transpose of BroadcastTo.
 Tensor SumToShape(const Tensor& x, const Shape& shape);
 
 // Linear algebra and layers.
 Tensor Matmul(const Tensor& a, const Tensor& b);
+Tensor MatrixTranspose(const Tensor& x);
+// Of the last two axes.
+Tensor MatrixDiagonal(const Tensor& x, int64_t offset = 0);
+Tensor Tril(const Tensor& x, const Tensor& k);
+Tensor Triu(const Tensor& x, const Tensor& k);
+Tensor Inverse(const Tensor& x);
+Tensor SingularValues(const Tensor& x);
+Tensor VectorNorm(const Tensor& x, const Axes& axes, bool keepdims, double order);
+Tensor Softmax(const Tensor& x, int64_t axis);
 Tensor LogSoftmax(const Tensor& x, int64_t axis);
 Tensor Softplus(const Tensor& x);
+Tensor Relu(const Tensor& x);
+Tensor CosineSimilarity(const Tensor& a, const Tensor& b, int64_t axis, double eps);
 
 // Random draws.
 Tensor FoldKey(const Tensor& key, const Tensor& data);

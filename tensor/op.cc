@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "base/error.h"
-#include "tensor/functions.h"
 #include "tensor/kernels/elementwise.h"
 #include "tensor/kernels/strided.h"
 
@@ -99,19 +98,6 @@ Kernel MakeKernel(const Op& op, const OpSite& site) {
   for (const TensorSpec& operand : site.operands) inputs.push_back(loop.AddInput(operand));
   loop.AddStep(op.primitive->span(site), inputs, site.result.dtype);
   return std::move(loop).Finish();
-}
-
-Tensor PullBack(const Op& op, const Primal& primal, int operand, const Tensor& g) {
-  const Tensor& x = primal[operand];
-  Tensor cotangent = op.primitive->pullback(primal, operand, g);
-  if (op.primitive->span && primal.operands.size() > 1) {
-    // Beside scalars alone, an operand cannot have been broadcast.
-    const auto arrays = std::ranges::count_if(primal.operands, &Tensor::rank);
-    if (arrays > (x.rank() > 0)) cotangent = SumToShape(cotangent, ShapeOf(x));
-  }
-  return IsAssignable(x.spec().With(x.dims()), cotangent.spec())
-             ? cotangent
-             : ExpectShape(AsType(cotangent, x.dtype()), ShapeOf(x));
 }
 
 }  // namespace tributary

@@ -76,6 +76,10 @@ struct Primal {
 // Maps the result's cotangent `g` to that of one floating operand, in ordinary ops. The rule of an
 // element-wise op may ignore broadcasting.
 using Pullback = Tensor (*)(const Primal& p, int operand, const Tensor& g);
+// Maps the operands' tangents to the result's. One that is not defined is zero, and one at least is
+// defined. tensor/derivative.h has those that most ops need.
+struct Op;
+using Pushforward = Tensor (*)(const Op& op, const Primal& p, const Tensors& tangents);
 
 // An op that has a kernel. Building blocks hold only these.
 struct Primitive {
@@ -91,7 +95,9 @@ struct Primitive {
   bool (*can_fail)(const OpSite&) = nullptr;
   // The kernel reads the operands' shapes, but not their elements.
   bool reads_shape_only = false;
+  // An op has both rules or neither.
   Pullback pullback = nullptr;
+  Pushforward pushforward = nullptr;
   // The derivative is zero wherever it exists.
   bool piecewise_constant = false;
 };
@@ -101,7 +107,11 @@ struct Op {
   Signature signature;
   std::vector<ArgumentType> types;  // One for each parameter.
   std::optional<Primitive> primitive;
-  std::function<Tensor(std::span<const Argument>)> definition;
+  std::function<Tensors(std::span<const Argument>)> definition;
+  // Whether a definition gives a tuple rather than one tensor, and its fields if it has names.
+  bool returns_tuple = false;
+  std::vector<std::string> fields;
+  std::string_view family;  // Its heading in the manual.
 
   const std::string& name() const { return signature.name; }
 };
@@ -123,9 +133,6 @@ bool IsView(const Op& op, const OpSite& site);
 
 // Requires a site whose dimensions are all known.
 Kernel MakeKernel(const Op& op, const OpSite& site);
-
-// The cotangent of one operand, with that operand's shape. Requires a pullback.
-Tensor PullBack(const Op& op, const Primal& primal, int operand, const Tensor& g);
 
 }  // namespace tributary
 

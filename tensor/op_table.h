@@ -1,15 +1,14 @@
 #ifndef TRIBUTARY_TENSOR_OP_TABLE_H_
 #define TRIBUTARY_TENSOR_OP_TABLE_H_
 
+#include <deque>
 #include <functional>
 #include <map>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
-#include <type_traits>
 #include <utility>
-#include <vector>
 
 #include "tensor/op.h"
 
@@ -19,33 +18,47 @@ namespace tributary {
 // sake are under `ops.`.
 class OpTable {
  public:
+  // Another library's name for an op.
+  struct Spelling {
+    const Op* original;
+    // The same op, or one that differs in its keywords and defaults.
+    const Op* respelled;
+  };
+
   static const OpTable& Get();
 
   // Null if there is no such op or other spelling of one.
   const Op* Find(std::string_view name) const;
   const std::map<std::string, Op, std::less<>>& ops() const { return ops_; }
-
-  // The keywords that other libraries use for `parameter`.
+  const std::map<std::string, Spelling, std::less<>>& spellings() const { return spellings_; }
+  // The keywords that other libraries use for `parameter`, in any op.
   static std::span<const std::string_view> OtherSpellings(std::string_view parameter);
 
   // In `declaration`, an unannotated parameter is a tensor. The annotations are Tensors, Shape and
   // Key for operands, which come first, and bool, int, Ints, DType and str for attributes.
   void AddPrimitive(std::string_view declaration, Primitive primitive);
 
-  // The parameters of `definition` give the types of those in `declaration`.
-  template <typename... Parameters>
-  void Define(std::string_view declaration, Tensor (*definition)(Parameters...)) {
-    Add({Signature::Parse(declaration),
-         {Traits<std::decay_t<Parameters>>::Type()...},
-         std::nullopt,
-         [definition](std::span<const Argument> arguments) {
-           return [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
-             return definition(Traits<std::decay_t<Parameters>>::Get(arguments[kIndex])...);
-           }(std::index_sequence_for<Parameters...>());
-         }});
+  // The parameters of `definition` give the types of those in `declaration`. It returns a Tensor,
+  // or Tensors for a tuple, whose `fields` may be named.
+  template <typename Result, typename... Parameters>
+  void Define(std::string_view declaration, Result (*definition)(Parameters...),
+              std::vector<std::string> fields = {}) {
+    Add({.signature = Signature::Parse(declaration),
+         .types = {Traits<std::decay_t<Parameters>>::Type()...},
+         .definition =
+             [definition](std::span<const Argument> arguments) {
+               return [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
+                 return Tensors{
+                     definition(Traits<std::decay_t<Parameters>>::Get(arguments[kIndex])...)};
+               }(std::index_sequence_for<Parameters...>());
+             },
+         .returns_tuple = std::is_same_v<Result, Tensors>,
+         .fields = std::move(fields)});
   }
 
-  void AddSpelling(std::string spelling, std::string_view name);
+  // `spelling` is another name for the op `name`. Or it is a whole declaration, which gives each of
+  // the op's parameters, in order, a keyword and a default of its own.
+  void AddSpelling(std::string_view spelling, std::string_view name);
 
  private:
   template <typename T>
@@ -66,7 +79,9 @@ class OpTable {
   void Add(Op op);
 
   std::map<std::string, Op, std::less<>> ops_;
-  std::map<std::string, const Op*, std::less<>> spellings_;
+  std::map<std::string, Spelling, std::less<>> spellings_;
+  std::deque<Op> respelled_;
+  std::string_view family_;  // Of the ops being added.
 };
 
 }  // namespace tributary

@@ -92,7 +92,7 @@ class Selection {
     const Tensor checked =
         ExpectShape(mask, Shape(shape.begin() + axis_, shape.begin() + axis_ + mask.rank()));
     x_ = Flatten(x_, axis_, axis_ + mask.rank() - 1);
-    return Apply("ops.nonzero", {Flatten(checked, 0, -1), Sum(checked)});
+    return TruePositions(Flatten(checked, 0, -1));
   }
 
   Tensor x_;
@@ -102,6 +102,30 @@ class Selection {
   Dims axes_;
   Tensors arrays_;
 };
+
+// The last value for a place stays, so the most extreme is written last. NaN sorts last of all.
+Tensor KeepExtremeAt(const Tensor& x, const Tensor& places, const Tensor& values, bool largest) {
+  const bool negates = !largest && IsFloating(x.dtype());
+  const Tensor order =
+      Apply("ops.argsort", {negates ? -values : values}, {int64_t{0}, !largest && !negates});
+  const Tensor best = Scatter(x, Take(places, order, 0), Take(values, order, 0), 0, false);
+  return largest ? Maximum(x, best) : Minimum(x, best);
+}
+
+// Sorting puts the factors of one place together. Neighbours are then multiplied in pairs, at twice
+// the distance each time, which leaves their product in the last of them.
+Tensor MultiplyAt(const Tensor& x, const Tensor& places, const Tensor& values) {
+  const Tensor order = Apply("ops.argsort", {places}, {int64_t{0}, false});
+  const Tensor sorted = Take(places, order, 0);
+  const Tensor index = PositionsAlong(sorted, 0);
+  const Tensor earlier = index - SearchSorted(sorted, sorted, false);
+  Tensor product = Take(values, order, 0);
+  for (int64_t step = 1; step < (places.size() == kUnknown ? kMaxElements : places.size());
+       step *= 2) {
+    product = product * Where(earlier >= step, Take(product, Maximum(index - step, 0), 0), 1);
+  }
+  return x * Scatter(Full(ShapeOf(x), 1, x.dtype()), sorted, product, 0, false);
+}
 
 }  // namespace
 
@@ -132,13 +156,24 @@ Tensor Subscript(const Tensor& x, const std::vector<Index>& indices) {
 }
 
 Tensor UpdateAt(const Tensor& x, const std::vector<Index>& indices, const Tensor& values,
-                bool add) {
+                Combine how) {
+  const Tensor typed = AsType(values, x.dtype());
+  if (how == Combine::kSubtract) return UpdateAt(x, indices, -typed, Combine::kAdd);
+  const bool add = how == Combine::kAdd;
+  const bool scatters = add || how == Combine::kSet;
   const Tensor* rows = indices.size() == 1 ? std::get_if<Tensor>(indices.data()) : nullptr;
-  if (rows != nullptr && rows->dtype() != DType::kBool) return Scatter(x, *rows, values, 0, add);
+  if (scatters && rows != nullptr && rows->dtype() != DType::kBool)
+    return Scatter(x, *rows, typed, 0, add);
   // Reading the elements' own positions says where any other index writes.
   const Shape shape = ShapeOf(x);
-  const Tensor positions = Subscript(Reshape(Iota(ElementCount(shape)), shape), indices);
-  return Reshape(Scatter(Flatten(x, 0, -1), positions, values, 0, add), shape);
+  const Tensor places = Subscript(Reshape(Iota(ElementCount(shape)), shape), indices);
+  const Tensor flat = Flatten(x, 0, -1);
+  if (scatters) return Reshape(Scatter(flat, places, typed, 0, add), shape);
+  const Tensor terms = Flatten(BroadcastTo(typed, ShapeOf(places)), 0, -1);
+  return Reshape(how == Combine::kMultiply
+                     ? MultiplyAt(flat, Flatten(places, 0, -1), terms)
+                     : KeepExtremeAt(flat, Flatten(places, 0, -1), terms, how == Combine::kMax),
+                 shape);
 }
 
 }  // namespace tributary

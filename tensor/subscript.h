@@ -23,8 +23,11 @@ using Index = std::variant<Tensor, SliceIndex, NewAxis, Ellipsis>;
 // `x[indices]`
 Tensor Subscript(const Tensor& x, const std::vector<Index>& indices);
 
-// `x.at[indices].add(values)` or `.set(values)`
-Tensor UpdateAt(const Tensor& x, const std::vector<Index>& indices, const Tensor& values, bool add);
+// `x.at[indices].set(values)`, `.add(values)` and so on. All the values for one place count, but
+// for kSet, where the last one stays.
+enum class Combine { kSet, kAdd, kSubtract, kMultiply, kMin, kMax };
+Tensor UpdateAt(const Tensor& x, const std::vector<Index>& indices, const Tensor& values,
+                Combine how);
 
 }  // namespace tributary
 

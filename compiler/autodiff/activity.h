@@ -1,33 +1,42 @@
 #ifndef TRIBUTARY_COMPILER_AUTODIFF_ACTIVITY_H_
 #define TRIBUTARY_COMPILER_AUTODIFF_ACTIVITY_H_
 
-#include <span>
 #include <vector>
 
 #include "compiler/ir/analysis.h"
+#include "compiler/ir/custom_call.h"
 
 namespace tributary::ir {
 
 // Whether a value of this leaf type can carry a derivative: a floating tensor, or a list with one.
 bool IsDifferentiable(const Type& type);
 
-// Which variables of a lambda in normal form have a derivative with respect to its parameter.
+// One flag for each leaf of a value.
+using Mask = std::vector<bool>;
+
+// The leaves of `expr` that `mask` selects, as one struct.
+Expr Selected(const Expr& expr, const Mask& mask);
+
+// For each shared function, and each leaf of its parameter, the leaves of its result that vary with
+// it.
+using Dependencies = ExprMap<std::vector<Mask>>;
+
+// Which variables of a lambda in normal form are active: they vary with one of the `inputs` of its
+// parameter, and one of the `outputs` of its result varies with them. No other gets a derivative.
 class Activity {
  public:
-  explicit Activity(const Expr& lambda);
+  // `known` is added to as shared functions are met.
+  Activity(const Expr& lambda, const Mask& inputs, const Mask& outputs, Dependencies& known);
 
   bool IsActive(const Expr& leaf) const { return active_.contains(leaf); }
   bool AnyActive(const Expr& expr) const;
-
+  Mask ActiveLeaves(const Expr& expr) const;
   // The active variables that `expr` takes from outside.
   std::vector<Expr> Captures(const Expr& expr) const;
+  // Throws error[no-derivative] if the call has an active input that its rules know nothing of.
+  void CheckCovered(const CustomCall& call) const;
 
  private:
-  void Analyse(std::span<const Binding> bindings);
-  // Marks each leaf of `pattern` whose leaf of `value` is active. Returns whether any is new.
-  bool Flow(const Expr& value, const Expr& pattern);
-  void MarkAll(const Expr& pattern);
-
   ExprSet active_;
 };
 

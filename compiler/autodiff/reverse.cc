@@ -5,27 +5,14 @@
 #include <utility>
 
 #include "base/error.h"
-#include "compiler/autodiff/activity.h"
 #include "compiler/ir/assignability.h"
 #include "compiler/ir/traced_values.h"
 #include "compiler/passes/rewriter.h"
+#include "tensor/derivative.h"
 #include "tensor/functions.h"
 
 namespace tributary::ir {
 namespace {
-
-// A cotangent has the type of its value, made strong. An empty list stands for a list of zeros.
-Expr Zero(const Expr& value) {
-  std::vector<Expr> leaves = Leaves(value);
-  for (Expr& leaf : leaves) {
-    if (leaf.type().is_list()) {
-      leaf = MakeEmptyList(leaf.type());
-    } else if (IsDifferentiable(leaf.type())) {
-      leaf = ToExpr(ZerosLike(ToTensor(leaf)));
-    }
-  }
-  return Assemble(value.type(), leaves);
-}
 
 Expr Add(Builder& builder, const Expr& a, const Expr& b);
 
@@ -68,8 +55,11 @@ Expr Add(Builder& builder, const Expr& a, const Expr& b) {
 // in the emitted code.
 class Vjp::Pass : private Rewriter {
  public:
-  Pass(Builder& builder, Expr lambda, const Expr& argument)
-      : Rewriter(builder), lambda_(std::move(lambda)), activity_(lambda_) {
+  Pass(Builder& builder, Expr lambda, const Expr& argument, Mask outputs, Dependencies none = {})
+      : Rewriter(builder),
+        lambda_(std::move(lambda)),
+        outputs_(std::move(outputs)),
+        activity_(lambda_, Mask(Leaves(argument).size(), true), outputs_, none) {
     Bind(parameter(), argument);
     Forward(lambda_);
     result_ = Rewrite(ResultOf(lambda_));
@@ -80,7 +70,7 @@ class Vjp::Pass : private Rewriter {
 
   Expr PullBack(const Tensors& seeds) {
     Cotangents cotangents;
-    const std::vector<Expr> results = Leaves(ResultOf(lambda_));
+    const std::vector<Expr> results = Leaves(Selected(ResultOf(lambda_), outputs_));
     for (size_t i = 0; i < results.size(); ++i) {
       if (seeds[i].defined()) Accumulate(results[i], ToExpr(Strong(seeds[i])), cotangents);
     }
@@ -101,14 +91,42 @@ class Vjp::Pass : private Rewriter {
 
   void Forward(const Expr& lambda) {
     for (const auto& [pattern, value] : BindingsOf(lambda)) {
-      const bool records = value.As<While>() && activity_.AnyActive(pattern);
-      Bind(pattern, records ? RecordLoop(value) : Rewrite(value));
+      const bool is_custom = CalledIntrinsic(value) == IntrinsicId::kCustom;
+      if (!(value.As<While>() || is_custom) || !activity_.AnyActive(pattern)) {
+        Bind(pattern, Rewrite(value));
+        continue;
+      }
+      const auto at = builder().At(value.location());
+      Bind(pattern, Located(value.location(),
+                            [&] { return is_custom ? RecordRule(value) : RecordLoop(value); }));
     }
+  }
+
+  // A rule for tangents is linear in them, so its own reverse mode, at any of them, is its
+  // transpose.
+  Expr RecordRule(const Expr& value) {
+    const CustomCall call = CustomCall::Of(ArgumentOf(value));
+    activity_.CheckCovered(call);
+    const Expr argument = Rewrite(call.argument);
+    if (call.forward) {
+      const Expr pair = Inline(*call.forward, argument);
+      saved_.insert_or_assign(value, Select(pair, 1));
+      return Select(pair, 0);
+    }
+    const Expr zeros = ZeroDerivative(argument);
+    const Expr linear = builder().Function(
+        Builder::ScopeKind::kInline, zeros.type(),
+        [&](const Expr& tangents) { return Inline(*call.jvp, MakeStruct({argument, tangents})); });
+    const size_t count = Leaves(value.type()).size();
+    Mask tangents(count, false);
+    tangents.resize(2 * count, true);
+    return Select(
+        (transposes_[value] = std::make_unique<Vjp>(builder(), linear, zeros, tangents))->result(),
+        0);
   }
 
   Expr RecordLoop(const Expr& value) {
     const While& loop = *value.As<While>();
-    const auto at = builder().At(value.location());
     const Type history = Type::Stack(value.type());
     const Expr last = builder().Loop(
         Type::Struct({value.type(), history}),
@@ -119,7 +137,7 @@ class Vjp::Pass : private Rewriter {
           return MakeStruct(
               {MatchWeakness(Inline(loop.body, Select(state, 0)), value.type()), pushed});
         });
-    histories_.insert_or_assign(value, Select(last, 1));
+    saved_.insert_or_assign(value, Select(last, 1));
     return Select(last, 0);
   }
 
@@ -141,7 +159,7 @@ class Vjp::Pass : private Rewriter {
     for (Expr& leaf : leaves) {
       const auto found = cotangents.find(leaf);
       if (found == cotangents.end()) {
-        leaf = Zero(Rewrite(leaf));
+        leaf = ZeroDerivative(Rewrite(leaf));
       } else if (leaf.type().is_tensor() &&
                  !IsAssignable(Strong(leaf.type()), found->second.type())) {
         leaf = ToExpr(ExpectShape(ToTensor(found->second), ShapeOf(ToTensor(Rewrite(leaf)))));
@@ -156,11 +174,16 @@ class Vjp::Pass : private Rewriter {
     for (const Binding& binding : std::views::reverse(BindingsOf(lambda))) {
       const auto has_cotangent = [&](const Expr& leaf) { return cotangents.contains(leaf); };
       if (std::ranges::none_of(Leaves(binding.pattern), has_cotangent)) continue;
+      for (const Expr& leaf : Leaves(binding.pattern)) {
+        if (has_cotangent(leaf)) builder().SuggestDerivative(cotangents.at(leaf), leaf);
+      }
       const auto at = builder().At(binding.value.location());
       Located(binding.value.location(), [&] {
         if (binding.value.As<OpCall>()) return ThroughOp(binding, cotangents);
         if (binding.value.As<If>()) return ThroughBranch(binding, cotangents);
         if (binding.value.As<While>()) return ThroughLoop(binding, cotangents);
+        if (CalledIntrinsic(binding.value) == IntrinsicId::kCustom)
+          return ThroughRule(binding, cotangents);
         ThroughList(binding, cotangents);
       });
     }
@@ -168,10 +191,6 @@ class Vjp::Pass : private Rewriter {
 
   void ThroughOp(const Binding& binding, Cotangents& cotangents) {
     const OpCall& call = *binding.value.As<OpCall>();
-    if (call.op->primitive->pullback == nullptr) {
-      throw Error("no-derivative", call.op->name(), " has no derivative")
-          .Help("wrap its argument in tb.stop_gradient to treat it as a constant");
-    }
     Tensors operands;
     for (const Expr& operand : call.operands) operands.push_back(ToTensor(Rewrite(operand)));
     const Tensor result = ToTensor(Rewrite(binding.pattern));
@@ -207,19 +226,11 @@ class Vjp::Pass : private Rewriter {
   void ThroughLoop(const Binding& binding, Cotangents& cotangents) {
     const While& loop = *binding.value.As<While>();
     const Expr& state = *loop.body.As<Lambda>()->parameter;
-    // The leaves of an expression shaped like the state, where the state is active.
-    const auto active = [&](const Expr& expr) {
-      const std::vector<Expr> leaves = Leaves(expr);
-      std::vector<Expr> kept;
-      size_t i = 0;
-      for (const Expr& variable : Leaves(state)) {
-        if (activity_.IsActive(variable)) kept.push_back(leaves[i]);
-        ++i;
-      }
-      return MakeStruct(std::move(kept));
+    const auto active = [mask = activity_.ActiveLeaves(state)](const Expr& like_state) {
+      return Selected(like_state, mask);
     };
     const Expr captures = MakeStruct(activity_.Captures(loop.body));
-    const Expr history = histories_.at(binding.value);
+    const Expr history = saved_.at(binding.value);
     const Expr initial = Rewrite(loop.initial);
     const Expr g = Collect(active(binding.pattern), cotangents);
     const Expr first = builder().Loop(
@@ -241,6 +252,21 @@ class Vjp::Pass : private Rewriter {
     Accumulate(captures, Select(first, 2), cotangents);
   }
 
+  void ThroughRule(const Binding& binding, Cotangents& cotangents) {
+    const CustomCall call = CustomCall::Of(ArgumentOf(binding.value));
+    const Expr g = Collect(binding.pattern, cotangents);
+    if (!call.backward) {
+      Tensors seeds;
+      for (const Expr& leaf : Leaves(g)) seeds.push_back(ToTensor(leaf));
+      return Accumulate(call.argument, transposes_.at(binding.value)->PullBack(seeds), cotangents);
+    }
+    // This code has not run before, so it keeps its prints.
+    const absl::Cleanup resume = [this] { repeating_ = true; };
+    repeating_ = false;
+    const Expr given = MakeStruct({Rewrite(call.argument), saved_.at(binding.value), g});
+    Accumulate(call.argument, Inline(*call.backward, given), cotangents);
+  }
+
   // Push and pop are each other's transpose.
   void ThroughList(const Binding& binding, Cotangents& cotangents) {
     const Expr list = Select(ArgumentOf(binding.value), 0);
@@ -249,21 +275,24 @@ class Vjp::Pass : private Rewriter {
     if (CalledIntrinsic(binding.value) == IntrinsicId::kPop) {
       return Accumulate(list, Push(builder(), Select(g, 1), Select(g, 0)), cotangents);
     }
-    const auto [of_element, of_list] = Pop(builder(), g, Zero(Rewrite(element)));
+    const auto [of_element, of_list] = Pop(builder(), g, ZeroDerivative(Rewrite(element)));
     Accumulate(element, of_element, cotangents);
     Accumulate(list, of_list, cotangents);
   }
 
   const Expr lambda_;
+  const Mask outputs_;
   const Activity activity_;
   std::optional<Expr> result_;
-  ExprMap<Expr> histories_;  // By loop.
+  ExprMap<Expr> saved_;  // The history of each loop, and what each forward rule keeps.
+  ExprMap<std::unique_ptr<Vjp>> transposes_;  // By call of a custom_jvp.
   bool repeating_ = false;
 };
 
-Vjp::Vjp(Builder& builder, const Expr& lambda, const Expr& argument)
-    : pass_(std::make_unique<Pass>(builder, Normalize(lambda), argument)) {}
-
+Vjp::Vjp(Builder& builder, const Expr& lambda, const Expr& argument, const Mask& outputs)
+    : pass_(std::make_unique<Pass>(
+          builder, Normalize(lambda, {.shared_functions = false, .custom_rules = true}), argument,
+          outputs)) {}
 Vjp::~Vjp() = default;
 
 const Expr& Vjp::result() const { return pass_->result(); }

@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "compiler/autodiff/activity.h"
 #include "compiler/ir/builder.h"
 
 namespace tributary::ir {
@@ -16,20 +17,18 @@ namespace tributary::ir {
 class Vjp {
  public:
   // Emits `lambda`, a local function of floating arrays, applied to `argument`. Its free variables
-  // are constants.
-  Vjp(Builder& builder, const Expr& lambda, const Expr& argument);
+  // are constants. `outputs` selects the leaves of the result that will have cotangents.
+  Vjp(Builder& builder, const Expr& lambda, const Expr& argument, const Mask& outputs);
   ~Vjp();
 
   const Expr& result() const;
-
-  // Emits the backward pass. `cotangents` has one entry for each leaf of the result; an undefined
-  // one is zero. Returns the cotangent of the argument. Throws error[no-derivative] at an op that
-  // has no rule.
+  // Emits a backward pass, as often as it is called. `cotangents` has an entry for each selected
+  // leaf; an undefined one is zero. Returns the cotangent of the argument. Throws
+  // error[no-derivative] at an op that has no rule.
   Expr PullBack(const Tensors& cotangents);
 
  private:
   class Pass;
-
   std::unique_ptr<Pass> pass_;
 };
 

@@ -57,6 +57,8 @@ Flow ControlFlow::Settle(Flow flow) {
 
 Flow ControlFlow::Branch(const Tensor& condition, Code then_code, Code else_code) {
   if (condition.is_dense()) return condition.As<bool>() ? then_code() : else_code();
+  ++branches_;
+  const absl::Cleanup leave = [this] { --branches_; };
   Joiner joiner(builder_, store_, store_.now());
   Arm a(builder_, store_, then_code);
   Arm b(builder_, store_, else_code);

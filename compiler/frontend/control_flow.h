@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -12,9 +13,13 @@
 
 namespace tributary::frontend {
 
-// How a statement ends.
-enum class Exit : uint8_t { kNext, kContinue, kBreak, kReturn };
-inline constexpr std::array kExits = {Exit::kNext, Exit::kContinue, Exit::kBreak, Exit::kReturn};
+// A loop that cannot be a run-time loop is unrolled this far.
+inline constexpr int64_t kMaxUnrolled = 10'000;
+
+// How a statement ends. kLeft is a loop's own break, set aside while its `else` clause is traced.
+enum class Exit : uint8_t { kNext, kContinue, kBreak, kReturn, kLeft };
+inline constexpr std::array kExits = {Exit::kNext, Exit::kContinue, Exit::kBreak, Exit::kReturn,
+                                      Exit::kLeft};
 
 // The ways in which some code may have ended. With one, the store holds its outcome. With several,
 // each has its own changes to the store, and `which` says at run time which happened.
@@ -40,6 +45,10 @@ class ControlFlow {
     Code body;
     std::optional<int64_t> trips;  // If known.
     bool must_unroll = false;
+    // Whether other code follows a failed test than follows a break.
+    bool has_else = false;
+    // Runs when the test fails, while what the test read is still known. May be empty.
+    std::function<void()> finish;
   };
 
   ControlFlow(ir::Builder& builder, Store& store) : builder_(builder), store_(store) {}
@@ -61,6 +70,10 @@ class ControlFlow {
 
   // How often each enclosing run-time loop has gone round, outermost first.
   const Tensors& counters() const { return counters_; }
+  // Whether only a run can tell if it gets here.
+  bool is_conditional() const { return branches_ > 0 || !counters_.empty(); }
+  // Whether an error here would make an enclosing loop of at most `trips` iterations be unrolled.
+  bool CanUnroll(int64_t trips) const { return fewest_trips_ <= trips; }
 
  private:
   class Unroller;
@@ -73,6 +86,8 @@ class ControlFlow {
   ir::Builder& builder_;
   Store& store_;
   Tensors counters_;
+  int branches_ = 0;
+  int64_t fewest_trips_ = INT64_MAX;
 };
 
 // `exit` as the Python integer that Flow::which holds.

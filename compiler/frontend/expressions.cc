@@ -6,6 +6,7 @@
 #include "compiler/frontend/interpreter.h"
 #include "compiler/frontend/items.h"
 #include "compiler/frontend/iteration.h"
+#include "compiler/frontend/left_out.h"
 #include "compiler/frontend/operators.h"
 #include "compiler/frontend/text.h"
 #include "tensor/functions.h"
@@ -33,6 +34,28 @@ Tensor Interpreter::EvaluateCondition(const syntax::Expression& expression) {
   });
 }
 
+// Nor need the alternatives of a value that is not used, as in `verbose and print(x)`.
+void Interpreter::Discard(const syntax::Expression& expression) {
+  const auto arm = [this](const syntax::Expression* value) {
+    return [this, value] {
+      if (value != nullptr) Discard(*value);
+      return Flow::Of(Exit::kNext);
+    };
+  };
+  At(expression.location, [&] {
+    if (const auto* logical = expression.As<syntax::Logical>()) {
+      const Tensor left = EvaluateCondition(*logical->left);
+      control_.Branch(logical->is_and ? left : LogicalNot(left), arm(&*logical->right),
+                      arm(nullptr));
+    } else if (const auto* choice = expression.As<syntax::Conditional>()) {
+      control_.Branch(EvaluateCondition(*choice->condition), arm(&*choice->then_value),
+                      arm(&*choice->else_value));
+    } else {
+      Evaluate(expression);
+    }
+  });
+}
+
 Values Interpreter::EvaluateItems(const syntax::Expressions& items) {
   Values values;
   for (const syntax::ExpressionPtr& item : items) {
@@ -55,6 +78,7 @@ Value Interpreter::Evaluate(const syntax::Name& name) {
     return value.As<Unusable>() ? Usable(value, "'" + name.id + "'") : value;
   }
   if (Value builtin = world_.FindBuiltin(name.id); builtin.defined()) return builtin;
+  RefuseLeftOutBuiltin(name.id);
   std::vector<std::string> names = world_.BuiltinNames();
   for (const Frame* frame = frame_.get(); frame != nullptr; frame = frame->enclosing.get()) {
     for (const auto& [known, cell] : frame->cells) names.push_back(known);
@@ -82,9 +106,9 @@ Value Interpreter::Evaluate(const syntax::FormatString& string) {
       continue;
     }
     const Value value = Evaluate(*part.value);
-    const Tensor text = part.spec && !part.repr ? RequireTensor(value, "a formatted value")
-                                                : ToText(value, part.repr);
-    parts.push_back(part.spec ? Format(text, RequireStr(Evaluate(*part.spec), "a format")) : text);
+    const std::string spec = part.spec ? RequireStr(Evaluate(*part.spec), "a format") : "";
+    parts.push_back(
+        FormatValue(part.conversion ? ToText(value, part.conversion == 'r') : value, spec));
   }
   return Concatenate(*this, parts);
 }
@@ -98,7 +122,10 @@ Value Interpreter::Evaluate(const syntax::DictDisplay& display) {
   Entries entries;
   for (const auto& [key, value] : display.items) {
     if (key == nullptr) {
-      Update(*this, entries, Evaluate(*value));
+      const Value others = Evaluate(*value);
+      if (!others.As<Dict>() && !AsPlaced(others))
+        throw Error("type", "'**' needs a dict, not ", Describe(others));
+      Update(*this, entries, others);
     } else {
       const Value evaluated = Evaluate(*key);
       entries.Set(evaluated, Evaluate(*value));
@@ -184,51 +211,10 @@ Value Interpreter::Evaluate(const syntax::Subscript& subscript) {
 }
 
 Value Interpreter::Evaluate(const syntax::Slice& slice) {
-  const auto bound = [this](const syntax::ExpressionPtr& expression) -> std::optional<Tensor> {
-    const Value value = expression ? Evaluate(*expression) : Value();
-    if (IsAbsent(value)) return std::nullopt;
-    return AsIndex(RequireTensor(value, "a slice's bound"));
+  const auto bound = [this](const syntax::ExpressionPtr& expression) {
+    return expression ? Evaluate(*expression) : Value();
   };
-  return SliceIndex{bound(slice.start), bound(slice.stop), bound(slice.step)};
-}
-
-Value Interpreter::Evaluate(const syntax::Comprehension& comprehension) {
-  using Kind = syntax::Comprehension::Kind;
-  // As in Python, the first source is evaluated at once and outside the comprehension's scope.
-  Value source = Evaluate(*comprehension.clauses[0].source);
-  if (!source.As<Generator>()) source = Iterate(*this, source);
-  const Value generator = Generator{[this, &comprehension, source, enclosing = frame_](auto yield) {
-    const auto entered = Enter(NewFrame(enclosing, comprehension.locals));
-    RunClauses(comprehension, 0, source, yield);
-  }};
-  if (comprehension.kind == Kind::kGenerator) return generator;
-  if (comprehension.kind == Kind::kList) return store_.NewList(Drain(*this, generator));
-  Entries entries;
-  Update(*this, entries, generator);
-  return store_.NewDict(std::move(entries));
-}
-
-void Interpreter::RunClauses(const syntax::Comprehension& comprehension, size_t clause,
-                             const Value& source, absl::FunctionRef<void(const Value&)> yield) {
-  if (clause == comprehension.clauses.size()) {
-    if (comprehension.key == nullptr) return yield(Evaluate(*comprehension.element));
-    return yield(Tuple{{Evaluate(*comprehension.key), Evaluate(*comprehension.element)}});
-  }
-  const auto& [target, expression] = comprehension.clauses[clause];
-  if (target != nullptr) {
-    return ForEach(*this, source.defined() ? source : Evaluate(*expression),
-                   [&](const Value& item) {
-                     Assign(*target, item);
-                     RunClauses(comprehension, clause + 1, {}, yield);
-                   });
-  }
-  control_.Branch(
-      EvaluateCondition(*expression),
-      [&] {
-        RunClauses(comprehension, clause + 1, {}, yield);
-        return Flow::Of(Exit::kNext);
-      },
-      [] { return Flow::Of(Exit::kNext); });
+  return MakeSlice({bound(slice.start), bound(slice.stop), bound(slice.step)});
 }
 
 }  // namespace tributary::frontend

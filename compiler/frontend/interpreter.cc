@@ -1,8 +1,10 @@
 #include "compiler/frontend/interpreter.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "compiler/frontend/computation.h"
+#include "compiler/frontend/layout.h"
 #include "compiler/frontend/op_call.h"
 #include "compiler/frontend/operators.h"
 #include "tensor/functions.h"
@@ -13,7 +15,7 @@ std::shared_ptr<Frame> Interpreter::NewFrame(std::shared_ptr<Frame> enclosing,
                                              const std::vector<std::string>& names) {
   Charge(std::ssize(names));
   auto frame = std::make_shared<Frame>(std::move(enclosing));
-  for (const std::string& name : names) frame->cells.emplace(name, store_.NewCell());
+  for (const std::string& name : names) frame->cells.emplace(name, store_.NewCell({}, name));
   return frame;
 }
 
@@ -28,9 +30,13 @@ const CellPtr* Interpreter::Resolve(const std::string& name) const {
 }
 
 void Interpreter::SetVariable(const std::string& name, Value value) {
+  frame_->captors += value.As<Function>() || value.As<Partial>() || value.As<Builtin>() ||
+                     value.As<Range>() || value.As<SliceIndex>() || value.As<Iterator>() ||
+                     value.As<Generator>() || value.As<Batches>();
   const CellPtr* const cell = Resolve(name);
   if (cell == nullptr)
     throw Error("unbound-name", "there is no outer variable '", name, "' to assign");
+  if (IsTraced(value)) builder_.Suggest(Pack(value).expr, name);
   store_.Write(*cell, std::move(value));
 }
 
@@ -50,8 +56,8 @@ Value Interpreter::Call(const Value& callee, Arguments arguments) {
   ++nesting_;
   Charge(std::ssize(arguments.positional) + std::ssize(arguments.keywords));
   if (const auto* function = callee.As<Function>()) {
-    return CallBound(*function,
-                     BindArguments(function->definition->signature, std::move(arguments), store_));
+    return sharing_.Call(
+        callee, BindArguments(function->definition->signature, std::move(arguments), store_));
   }
   if (const auto* builtin = callee.As<Builtin>(); builtin && builtin->call) {
     return builtin->call(*this, BindArguments(builtin->signature, std::move(arguments), store_));
@@ -74,6 +80,10 @@ Value Interpreter::Call(const Value& callee, Arguments arguments) {
       if (!fields[i].defined()) fields[i] = record->defaults[i];
     }
     return Tuple{std::move(fields), callee};
+  }
+  if (const auto* method = callee.As<Descriptor>();
+      method && method->kind == Descriptor::Kind::kStatic) {
+    return Call(method->function, std::move(arguments));
   }
   if (callee.As<Computation>()) return CallComputation(*this, callee, std::move(arguments));
   if (const auto* annotation = callee.As<Annotation>();
@@ -135,6 +145,7 @@ Key Interpreter::NextKey() {
     throw Error("scope", "a random draw needs a run's seed")
         .Help("move it inside a function that a computation calls");
   }
+  sharing_.Forbid();
   Tensor key = FoldKey(ir::ToTensor(ir::MakeData(ir::Data::Source::kKey)), draws_++);
   for (const Tensor& counter : control_.counters()) key = FoldKey(key, counter);
   return {key};
@@ -142,7 +153,8 @@ Key Interpreter::NextKey() {
 
 void Interpreter::Charge(int64_t steps) {
   if (nesting_ > kMaxNesting) throw Error("limit", "calls and expressions nest too deeply");
-  if (steps > kMaxSteps || (steps_ += steps) > kMaxSteps) {
+  steps_ += std::min(steps, kMaxSteps + 1);
+  if (steps_ > kMaxSteps) {
     throw Error("limit", "compiling takes more than ", kMaxSteps, " steps")
         .Help(
             "a loop at module level, or over lists, runs at compile time; use arrays inside a "

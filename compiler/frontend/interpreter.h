@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,7 @@
 #include "base/error.h"
 #include "compiler/frontend/binder.h"
 #include "compiler/frontend/control_flow.h"
+#include "compiler/frontend/sharing.h"
 #include "compiler/frontend/store.h"
 #include "compiler/frontend/syntax/ast.h"
 #include "compiler/ir/builder.h"
@@ -32,6 +34,8 @@ struct Frame {
   const syntax::Body* body = nullptr;
   absl::flat_hash_map<std::string, CellPtr> cells;
   CellPtr result;  // Of a call.
+  // How often a variable was given a value that may hold run-time ones out of a join's reach.
+  int64_t captors = 0;
 };
 
 // Runs a program's Python at compile time. What it can know, it computes; for the rest it emits
@@ -49,11 +53,12 @@ class Interpreter {
     virtual Value Import(const std::string& path) = 0;
   };
 
-  explicit Interpreter(World& world) : world_(world), control_(builder_, store_) {}
+  explicit Interpreter(World& world) : world_(world), control_(builder_, store_), sharing_(*this) {}
 
   ir::Builder& builder() { return builder_; }
   Store& store() { return store_; }
   ControlFlow& control() { return control_; }
+  Sharing& sharing() { return sharing_; }
 
   // Runs a file's statements, and returns its variables. `body` must outlive the interpreter.
   std::shared_ptr<Frame> RunModule(const syntax::Body& body);
@@ -95,6 +100,7 @@ class Interpreter {
   // In expressions.cc.
   Value Evaluate(const syntax::Expression& expression);
   Tensor EvaluateCondition(const syntax::Expression& expression);
+  void Discard(const syntax::Expression& expression);
   Values EvaluateItems(const syntax::Expressions& items);
   Value Evaluate(const syntax::Name& name);
   static Value Evaluate(const syntax::Constant& constant);
@@ -112,14 +118,19 @@ class Interpreter {
   Value Evaluate(const syntax::Attribute& attribute);
   Value Evaluate(const syntax::Subscript& subscript);
   Value Evaluate(const syntax::Slice& slice);
-  Value Evaluate(const syntax::Comprehension& comprehension);
   Value CompareFrom(const syntax::Comparison& chain, size_t link, const Value& left);
-  void RunClauses(const syntax::Comprehension& comprehension, size_t clause, const Value& source,
-                  absl::FunctionRef<void(const Value&)> yield);
   Value MakeFunction(const syntax::FunctionDefinition& definition);
+
+  // In comprehensions.cc.
+  Value Evaluate(const syntax::Comprehension& comprehension);
+  Value MakeGenerator(const syntax::Comprehension& comprehension);
+  Value EvaluateElement(const syntax::Comprehension& comprehension);
+  Flow RunClauses(const syntax::Comprehension& comprehension, size_t clause, const Value& source,
+                  absl::FunctionRef<Flow(const Value&)> yield);
 
   // In statements.cc.
   Flow Execute(const syntax::Suite& suite);
+  Flow Continue(Flow flow, std::span<const syntax::Statement>& rest);
   Flow Execute(const syntax::Statement& statement);
   Flow Execute(const syntax::If& branch);
   Flow Execute(const syntax::Loop& loop);
@@ -134,6 +145,7 @@ class Interpreter {
   void Execute(const syntax::Class& definition);
   void Execute(const syntax::Import& import);
   Value Decorated(const syntax::Define& define);
+  void AddToClass(const syntax::Statement& statement, RecordClass& record);
   void Assign(const syntax::Expression& target, const Value& value);
   void Unpack(const syntax::Display& targets, const Value& value);
 
@@ -143,6 +155,7 @@ class Interpreter {
   Store store_;
   ir::Builder builder_;
   ControlFlow control_;
+  Sharing sharing_;
   std::shared_ptr<Frame> frame_;
   std::shared_ptr<const Location> caller_;
   int call_depth_ = 0;

@@ -1,6 +1,8 @@
 #ifndef TRIBUTARY_COMPILER_FRONTEND_ITEMS_H_
 #define TRIBUTARY_COMPILER_FRONTEND_ITEMS_H_
 
+#include <array>
+
 #include "compiler/frontend/value.h"
 
 namespace tributary::frontend {
@@ -12,6 +14,12 @@ void SetItem(Interpreter& in, const Value& object, const Value& index, const Val
 
 // `entries.update(source)`, from a dict or from pairs.
 void Update(Interpreter& in, Entries& entries, const Value& source);
+
+// The value under `key`, which may be known only at run time, or else what `missing` gives.
+Value LookUp(Interpreter& in, const Entries& entries, const Value& key,
+             absl::FunctionRef<Value()> missing);
+// From a start, a stop and a step, each of which may be absent.
+SliceIndex MakeSlice(const std::array<Value, 3>& bounds);
 
 // What stands between an array's brackets.
 std::vector<Index> ToIndices(const Value& index);

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "compiler/frontend/control_flow.h"
 #include "compiler/frontend/interpreter.h"
 #include "compiler/frontend/layout.h"
 #include "compiler/frontend/placed.h"
@@ -17,24 +18,39 @@ Error UnknownLength() {
       .Help("a list, a tuple or a dict has a fixed length; use an array, or add up in a for loop");
 }
 
-// Reads the container again at each step, since Python sees a list grow under its loop.
 Iterator IterateItems(Interpreter& in, const Value& container) {
-  const CellPtr position = in.store().NewCell(Tensor(0));
-  const auto index = [position] {
-    const Tensor& at = *position->value().As<Tensor>();
-    if (!at.is_dense()) throw UnknownLength();
-    return at.As<int64_t>();
+  return IterateKnown(
+      in, [container] { return std::ssize(*ItemsOf(container)); },
+      [container](int64_t i) { return (*ItemsOf(container))[i]; });
+}
+
+Iterator IterateView(Interpreter& in, const View& view) {
+  const auto size = [view, at_first = std::ssize(EntriesOf(view.dict)->keys)] {
+    if (std::ssize(EntriesOf(view.dict)->keys) == at_first) return at_first;
+    throw Error("mutation", "the dict changed its size during the loop over it")
+        .Help("loop over list(d) instead");
   };
-  return {.has_next = [container,
-                       index] { return Tensor::Bool(index() < std::ssize(*ItemsOf(container))); },
-          .next =
-              [&in, container, position, index] {
-                const int64_t at = index();
-                in.store().Write(position, Tensor(at + 1));
-                return (*ItemsOf(container))[at];
-              },
-          .length = std::ssize(*ItemsOf(container)),
-          .must_unroll = true};
+  return IterateKnown(in, size, [view](int64_t i) -> Value {
+    const Entries& entries = EntriesOf(view.dict)->InOrder();
+    if (view.part == View::Part::kItems) return Tuple{{entries.keys[i], entries.values[i]}};
+    return view.part == View::Part::kKeys ? entries.keys[i] : entries.values[i];
+  });
+}
+
+// Its items are all made at once, so nothing may show that Python makes them one by one.
+Iterator IterateGenerator(Interpreter& in, const Value& generator) {
+  const int64_t prints = in.builder().prints();
+  const Store::Reads reads(in.store());
+  Iterator items = IterateItems(in, Tuple{Drain(in, generator)});
+  Changes read = reads.cells();
+  for (auto& [cell, value] : read) value = cell->value();
+  items.has_next = [read, has_next = items.has_next, is_silent = in.builder().prints() == prints] {
+    if (is_silent && AreUnchanged(read)) return has_next();
+    throw Error("unsupported",
+                "this generator prints, or reads what changes while it is gone through")
+        .Help("make it a list comprehension, or loop over it alone");
+  };
+  return items;
 }
 
 Iterator IterateSequence(Interpreter& in, const Value& sequence) {
@@ -55,6 +71,7 @@ Iterator IterateSequence(Interpreter& in, const Value& sequence) {
 Tensor FindLength(Interpreter& in, const Value& value) {
   if (const Values* const items = ItemsOf(value)) return std::ssize(*items);
   if (const Entries* const entries = EntriesOf(value)) return std::ssize(entries->keys);
+  if (const auto* view = value.As<View>()) return FindLength(in, view->dict);
   if (const auto* text = value.As<Str>()) return std::ssize(Characters(text->text));
   if (const auto* range = value.As<Range>())
     return RangeLength(range->start, range->stop, range->step);
@@ -63,6 +80,27 @@ Tensor FindLength(Interpreter& in, const Value& value) {
   const auto* opaque = value.As<Opaque>();
   return opaque && opaque->expr.type().is_list() ? ir::Length(in.builder(), opaque->expr)
                                                  : Tensor();
+}
+
+Iterator IterateKnown(Interpreter& in, const std::function<int64_t()>& size,
+                      std::function<Value(int64_t)> at) {
+  const CellPtr position = in.store().NewCell(Tensor(0));
+  const auto index = [position] {
+    const Tensor& now = *position->value().As<Tensor>();
+    if (!now.is_dense()) throw UnknownLength();
+    return now.As<int64_t>();
+  };
+  return {.has_next = [size, index] { return Tensor::Bool(index() < size()); },
+          .next =
+              [&in, size, at = std::move(at), position, index] {
+                const int64_t now = index();
+                if (now >= size())
+                  throw Error("unsupported", "this iterator is advanced from two places at once");
+                in.store().Write(position, Tensor(now + 1));
+                return at(now);
+              },
+          .length = size(),
+          .must_unroll = true};
 }
 
 Iterator IterateIndices(Interpreter& in, const Tensor& count,
@@ -81,10 +119,10 @@ Iterator IterateIndices(Interpreter& in, const Tensor& count,
 Iterator Iterate(Interpreter& in, const Value& value) {
   if (const auto* iterator = value.As<Iterator>()) return *iterator;
   if (ItemsOf(value)) return IterateItems(in, value);
-  if (const Entries* const entries = EntriesOf(value))
-    return IterateItems(in, Tuple{entries->keys});
+  if (value.As<Dict>()) return IterateView(in, {value, View::Part::kKeys});
+  if (const auto* view = value.As<View>()) return IterateView(in, *view);
   if (const auto* text = value.As<Str>()) return IterateItems(in, Tuple{Characters(text->text)});
-  if (value.As<Generator>()) return IterateItems(in, Tuple{Drain(in, value)});
+  if (value.As<Generator>()) return IterateGenerator(in, value);
   if (const auto* batches = value.As<Batches>())
     return IterateIndices(in, batches->count, batches->at);
   if (const auto* range = value.As<Range>()) {
@@ -101,19 +139,42 @@ Iterator Iterate(Interpreter& in, const Value& value) {
   throw Error("type", Describe(value), " has no items to go through");
 }
 
-void ForEach(Interpreter& in, const Value& iterable, absl::FunctionRef<void(const Value&)> visit) {
-  if (const auto* generator = iterable.As<Generator>()) return generator->for_each(visit);
+Flow LoopOver(Interpreter& in, const Value& iterable, absl::FunctionRef<Flow(const Value&)> body,
+              bool has_else) {
+  if (const auto* generator = iterable.As<Generator>()) return generator->for_each(body);
   const Iterator items = Iterate(in, iterable);
-  const auto body = [&] {
+  const auto step = [&] {
     in.Charge(1);
-    visit(items.next());
-    return Flow::Of(Exit::kNext);
+    return body(items.next());
   };
-  in.control().Repeat({items.has_next, body, items.length, items.must_unroll});
+  return in.control().Repeat(
+      {items.has_next, step, items.length, items.must_unroll, has_else, items.finish});
+}
+
+void ForEach(Interpreter& in, const Value& iterable, absl::FunctionRef<void(const Value&)> visit) {
+  LoopOver(in, iterable, [&](const Value& item) {
+    visit(item);
+    return Flow::Of(Exit::kNext);
+  });
+}
+
+Tensor FindFirst(Interpreter& in, const Value& iterable,
+                 absl::FunctionRef<Tensor(const Value&)> test) {
+  const CellPtr found = in.store().NewCell(Tensor::Bool(false));
+  Flow flow = LoopOver(in, iterable, [&](const Value& item) {
+    return in.control().Branch(
+        test(item), [] { return Flow::Of(Exit::kBreak); }, [] { return Flow::Of(Exit::kNext); });
+  });
+  in.control().Then(std::move(flow), Exit::kBreak, [&] {
+    in.store().Write(found, Tensor::Bool(true));
+    return Flow::Of(Exit::kNext);
+  });
+  return *found->value().As<Tensor>();
 }
 
 Value Fold(Interpreter& in, const Value& iterable, const Value& initial,
-           absl::FunctionRef<Value(const Value& total, const Value& item)> step) {
+           absl::FunctionRef<Value(const Value& total, const Value& item)> step,
+           const Value& if_empty) {
   const CellPtr total = in.store().NewCell(initial.defined() ? initial : Unset{});
   const CellPtr started = in.store().NewCell(Tensor::Bool(initial.defined()));
   const auto has_started = [&] { return *started->value().As<Tensor>(); };
@@ -124,10 +185,13 @@ Value Fold(Interpreter& in, const Value& iterable, const Value& initial,
                          has_started(), [&] { return step(before, item); }, [&] { return item; }));
     in.store().Write(started, Tensor::Bool(true));
   });
+  const auto result = [&] { return Usable(total->value(), "the running total"); };
+  if (if_empty.defined())
+    return in.control().Choose(has_started(), result, [&] { return if_empty; });
   if (total->value().As<Unset>())
     throw Error("call", "there are no items, and no value to start from");
   in.Check(has_started(), [] { return Text("there are no items, and no value to start from"); });
-  return Usable(total->value(), "the running total");
+  return result();
 }
 
 Values Drain(Interpreter& in, const Value& iterable) {

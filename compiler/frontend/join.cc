@@ -61,9 +61,11 @@ Changes Joiner::Join(const Outcome* a, const Outcome* b) {
     if (outcome == nullptr) continue;
     for (const auto& [cell, unused] : outcome->changes) {
       if (cell->birth() >= start_ || joined.contains(cell)) continue;
+      name_ = cell->name();
       joined.emplace(cell, JoinCell(a ? a->Read(cell) : Unset{}, b ? b->Read(cell) : Unset{}));
     }
   }
+  name_.clear();
   return joined;
 }
 
@@ -121,7 +123,6 @@ Values Joiner::JoinItems(const Values* a, const Values* b) {
   return items;
 }
 
-// The order of the keys is the first path's.
 Value Joiner::JoinEntries(const Entries* a, const Entries* b) {
   Entries joined = a ? *a : *b;
   Values others;
@@ -131,6 +132,10 @@ Value Joiner::JoinEntries(const Entries* a, const Entries* b) {
   }
   if (b && (others.size() != joined.keys.size() || others.size() != b->keys.size())) {
     Differ("a dict with some keys", "one with other keys");
+  }
+  if (a && b && a->has_order && (!b->has_order || a->positions != b->positions)) {
+    joined.has_order = false;
+    lost_a_value_ = true;
   }
   joined.values = JoinItems(a ? &a->values : nullptr, b ? &others : nullptr);
   return joined;
@@ -174,7 +179,7 @@ ir::Expr Joiner::JoinLeaves(const std::optional<ir::Expr>& a, const std::optiona
     type = ir::Join(a->type(), b->type());
   }
   if (!type) Differ(a->type().ToString(), b->type().ToString());
-  return slots_.emplace_back(ir::MakeReference("", *type, builder_.location()), std::array{a, b})
+  return slots_.emplace_back(ir::MakeReference(name_, *type, builder_.location()), std::array{a, b})
       .variable;
 }
 

@@ -62,6 +62,7 @@ class Joiner {
   std::array<const Outcome*, 2> outcomes_{};
   std::map<std::pair<CellPtr, CellPtr>, CellPtr> containers_;
   std::vector<Slot> slots_;
+  std::string name_;  // Of the cell being joined.
   bool lost_a_value_ = false;
 };
 

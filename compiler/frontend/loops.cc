@@ -14,8 +14,7 @@ constexpr int64_t kShortLoop = 8;
 constexpr int64_t kShortLoopBindings = 2000;
 // A loop that computes only constants is evaluated for this many iterations.
 constexpr int64_t kConstantIterations = 1000;
-// A loop that cannot be a run-time loop is unrolled this far: less, if it may never end.
-constexpr int64_t kMaxUnrolled = 10'000;
+// In place of kMaxUnrolled, for a loop that may never end.
 constexpr int64_t kMaxUnrolledOpenEnded = 100;
 
 }  // namespace
@@ -30,13 +29,16 @@ class ControlFlow::Unroller {
     const Tensor passes = loop_.test();
     if (loop_.must_unroll) {
       return control_.Branch(
-          passes, [&] { return control_.Iterate(loop_); }, [] { return Flow::Of(Exit::kNext); });
+          passes, [&] { return control_.Iterate(loop_); }, [&] { return Finish(); });
     }
-    if (!passes.is_dense()) return control_.RunTimeLoop(loop_, passes);
-    if (!passes.As<bool>()) return Flow::Of(Exit::kNext);
+    if (!passes.is_dense()) return RunTheRest(passes);
+    if (!passes.As<bool>()) return Finish();
     if (!obstacle_ && PrefersRunTime()) {
+      int64_t& fewest = control_.fewest_trips_;
+      const absl::Cleanup restore = [&fewest, outer = fewest] { fewest = outer; };
+      fewest = std::min(fewest, loop_.trips.value_or(fewest));
       try {
-        return control_.RunTimeLoop(loop_, passes);
+        return RunTheRest(passes);
       } catch (const Error& error) {
         if (error.code() == "limit") throw;
         obstacle_ = error;
@@ -49,6 +51,17 @@ class ControlFlow::Unroller {
   }
 
  private:
+  Flow Finish() const {
+    if (loop_.finish) loop_.finish();
+    return Flow::Of(Exit::kNext);
+  }
+
+  Flow RunTheRest(const Tensor& passes) {
+    Flow flow = control_.RunTimeLoop(loop_, passes);
+    return loop_.finish ? control_.Then(std::move(flow), Exit::kNext, [&] { return Finish(); })
+                        : flow;
+  }
+
   bool PrefersRunTime() const {
     if (done_ == 0 || !control_.builder_.in_scope()) return false;
     const int64_t emitted = control_.builder_.emitted() - emitted_before_;
@@ -89,6 +102,9 @@ Flow ControlFlow::RunTimeLoop(const Loop& loop, const Tensor& first_test) {
   };
   const CellPtr exit = store_.NewCell(code_of_test(first_test));
   const CellPtr counter = store_.NewCell(Tensor::Scalar<int64_t>(0));
+  // A variable that is assigned before every break, but not on every path, keeps its value at the
+  // break in a hidden cell.
+  std::map<CellPtr, CellPtr, ByBirth> at_break;
   const auto trace_iteration = [&] {
     counters_.push_back(*counter->value().As<Tensor>());
     const absl::Cleanup pop = [this] { counters_.pop_back(); };
@@ -101,6 +117,9 @@ Flow ControlFlow::RunTimeLoop(const Loop& loop, const Tensor& first_test) {
       flow = Then(std::move(flow), leave, [&] {
         result[leave].emplace();
         store_.Write(exit, CodeOf(leave));
+        for (const auto& [cell, hidden] : at_break) {
+          if (leave == Exit::kBreak) store_.Write(hidden, cell->value());
+        }
         return Flow::Of(Exit::kNext);
       });
     }
@@ -125,6 +144,15 @@ Flow ControlFlow::RunTimeLoop(const Loop& loop, const Tensor& first_test) {
     state.changes = joiner.Join(&state, &next);
 
     bool is_stable = !joiner.lost_a_value();
+    const bool tells_breaks_apart =
+        result.May(Exit::kBreak) && (loop.has_else || !result.May(Exit::kNext));
+    for (const auto& [cell, value] : state.changes) {
+      if (!tells_breaks_apart || !value.As<Unusable>() || cell->name().empty() ||
+          at_break.contains(cell))
+        continue;
+      at_break.emplace(cell, store_.NewCell(Unset{}));
+      is_stable = false;
+    }
     std::vector<ir::Expr> parameters;
     for (const auto& [variable, sources] : joiner.slots()) {
       const bool was_carried = sources[0] && initial_values.contains(*sources[0]);
@@ -157,6 +185,8 @@ Flow ControlFlow::RunTimeLoop(const Loop& loop, const Tensor& first_test) {
     break;
   }
   store_.Apply(state.changes);
+  for (const auto& [cell, hidden] : at_break) result[Exit::kBreak]->emplace(cell, hidden->value());
+
   // Nothing follows a loop that never ends, but it is compiled as if something did.
   if (!result.May(Exit::kBreak) && !result.May(Exit::kReturn)) result[Exit::kNext].emplace();
   result.which = *exit->value().As<Tensor>();

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "absl/strings/str_split.h"
 #include "base/spelling.h"
 #include "compiler/frontend/interpreter.h"
 #include "compiler/frontend/items.h"
 #include "compiler/frontend/iteration.h"
 #include "compiler/frontend/op_call.h"
 #include "compiler/frontend/operators.h"
+#include "compiler/frontend/string_methods.h"
 #include "compiler/frontend/text.h"
 #include "tensor/functions.h"
 #include "tensor/op_table.h"
@@ -18,8 +18,45 @@ namespace {
 
 Values& Edit(Interpreter& in, const Value& list) { return in.store().Edit(*list.As<List>()); }
 
-Namespace ListMethods() {
+// The position of the first item that is `a[1]`.
+Value IndexOf(Interpreter& in, const Values& a) {
+  const Values items = Drain(in, a[0]);
+  Tensor index = -1;
+  for (int64_t i = std::ssize(items); i-- > 0;)
+    index = Where(Truth(in, Compare(in, "==", items[i], a[1])), i, index);
+  in.Check(index >= 0,
+           [&] { return JoinText({ToText(a[1], true), Text(" is not among the items")}); });
+  return index;
+}
+
+Namespace TupleMethods() {
   Namespace methods;
+  methods.Define("index(self, item, /)", IndexOf);
+  methods.Define("count(self, item, /)", [](Interpreter& in, const Values& a) {
+    return Fold(in, a[0], Tensor(0), [&](const Value& count, const Value& item) {
+      return ApplyBinary(in, "+", count, Truth(in, Compare(in, "==", item, a[1])));
+    });
+  });
+  return methods;
+}
+
+Namespace ListMethods() {
+  Namespace methods = TupleMethods();
+  methods.Define("remove(self, item, /)", [](Interpreter& in, const Values& a) {
+    const auto at = static_cast<int64_t>(Position(IndexOf(in, a), ItemsOf(a[0])->size()));
+    Values& items = Edit(in, a[0]);
+    items.erase(items.begin() + at);
+    return None{};
+  });
+  methods.Define("clear(self, /)", [](Interpreter& in, const Values& a) {
+    Edit(in, a[0]).clear();
+    return None{};
+  });
+  methods.Define("sort(self, /, *, key=None, reverse=False)", [](Interpreter& in, const Values& a) {
+    Values sorted = Sorted(in, a[0], a[1], IsKnownTrue(in, a[2], "reverse"));
+    Edit(in, a[0]) = std::move(sorted);
+    return None{};
+  });
   methods.Define("append(self, item, /)", [](Interpreter& in, const Values& a) {
     Edit(in, a[0]).push_back(a[1]);
     return None{};
@@ -69,7 +106,7 @@ Value PopKey(Interpreter& in, const Values& a) {
   if (a[2].defined() && before.Find(a[1]) == nullptr) return a[2];
   Value item = GetItem(in, a[0], a[1]);
   in.Charge(std::ssize(before.keys));
-  Entries& after = in.store().Edit(*a[0].As<Dict>()) = {};
+  Entries& after = in.store().Edit(*a[0].As<Dict>()) = {.has_order = before.has_order};
   for (size_t i = 0; i < before.keys.size(); ++i) {
     if (&before.values[i] != before.Find(a[1])) after.Set(before.keys[i], before.values[i]);
   }
@@ -78,22 +115,18 @@ Value PopKey(Interpreter& in, const Values& a) {
 
 Namespace DictMethods() {
   Namespace methods;
-  methods.Define("keys(self, /)",
-                 [](Interpreter& in, const Values& a) { return Tuple{Drain(in, a[0])}; });
-  methods.Define("values(self, /)", [](Interpreter& in, const Values& a) {
-    return Tuple{Drain(in, Tuple{EntriesOf(a[0])->values})};
+  for (const auto& [name, part] : {std::pair{"keys", View::Part::kKeys},
+                                   {"values", View::Part::kValues},
+                                   {"items", View::Part::kItems}}) {
+    methods.Define(absl::StrCat(name, "(self, /)"),
+                   [part](Interpreter&, const Values& a) { return View{a[0], part}; });
+  }
+  methods.Define("get(self, key, default=None, /)", [](Interpreter& in, const Values& a) {
+    return LookUp(in, *EntriesOf(a[0]), a[1], [&] { return a[2].defined() ? a[2] : None{}; });
   });
-  methods.Define("items(self, /)", [](Interpreter& in, const Values& a) {
-    const Entries& entries = *EntriesOf(a[0]);
-    in.Charge(std::ssize(entries.keys));
-    Values pairs;
-    for (size_t i = 0; i < entries.keys.size(); ++i)
-      pairs.emplace_back(Tuple{{entries.keys[i], entries.values[i]}});
-    return Tuple{std::move(pairs)};
-  });
-  methods.Define("get(self, key, default=None, /)", [](Interpreter&, const Values& a) {
-    const Value* const found = EntriesOf(a[0])->Find(a[1]);
-    return found ? *found : a[2].defined() ? a[2] : None{};
+  methods.Define("clear(self, /)", [](Interpreter& in, const Values& a) {
+    in.store().Edit(*a[0].As<Dict>()) = {};
+    return None{};
   });
   methods.Define("setdefault(self, key, default=None, /)", [](Interpreter& in, const Values& a) {
     if (!EntriesOf(a[0])->Find(a[1])) SetItem(in, a[0], a[1], a[2].defined() ? a[2] : None{});
@@ -105,39 +138,6 @@ Namespace DictMethods() {
   });
   methods.Define("pop(self, key, default=..., /)", PopKey);
   methods.Define("copy(self, /)", Copy);
-  return methods;
-}
-
-Namespace StrMethods() {
-  Namespace methods;
-  methods.Define("join(self, items, /)", [](Interpreter& in, const Values& a) {
-    Tensors parts;
-    for (const Value& item : Drain(in, a[1])) {
-      if (!IsText(item)) RequireStr(item, "what is joined");
-      if (!parts.empty()) parts.push_back(ToText(a[0], false));
-      parts.push_back(ToText(item, false));
-    }
-    return Concatenate(in, parts);
-  });
-  methods.Define("startswith(self, prefix, /)", [](Interpreter&, const Values& a) {
-    return Tensor::Bool(a[0].As<Str>()->text.starts_with(RequireStr(a[1], "the prefix")));
-  });
-  methods.Define("endswith(self, suffix, /)", [](Interpreter&, const Values& a) {
-    return Tensor::Bool(a[0].As<Str>()->text.ends_with(RequireStr(a[1], "the suffix")));
-  });
-  methods.Define("split(self, sep=None)", [](Interpreter& in, const Values& a) {
-    const std::string& text = a[0].As<Str>()->text;
-    if (!IsAbsent(a[1]) && RequireStr(a[1], "the separator").empty())
-      throw Error("call", "the separator is empty");
-    in.Charge(std::ssize(text));
-    Values parts;
-    const auto add_all = [&parts](const auto& pieces) {
-      for (const std::string_view piece : pieces) parts.emplace_back(Str{std::string(piece)});
-    };
-    IsAbsent(a[1]) ? add_all(absl::StrSplit(text, absl::ByAsciiWhitespace(), absl::SkipEmpty()))
-                   : add_all(absl::StrSplit(text, a[1].As<Str>()->text));
-    return in.store().NewList(std::move(parts));
-  });
   return methods;
 }
 
@@ -159,7 +159,7 @@ Value Replace(Interpreter& /*in*/, const Values& a) {
 }
 
 Namespace RecordMethods() {
-  Namespace methods;
+  Namespace methods = TupleMethods();
   methods.Define("_replace(self, /, **changes)", Replace);
   methods.Define("_asdict(self, /)", [](Interpreter& in, const Values& a) {
     const Tuple& record = *a[0].As<Tuple>();
@@ -184,25 +184,40 @@ Native TakingIntegers(std::string_view op) {
   };
 }
 
+Value Item(Interpreter& in, const Values& a) {
+  const DType dtype = RequireTensor(a[0], "an element").dtype();
+  const DType python = IsFloating(dtype)  ? DType::kFloat64
+                       : IsInteger(dtype) ? DType::kInt64
+                                          : dtype;
+  return Convert(in, a[0], {.dtype = python, .weak = true});
+}
+
+Value ToList(Interpreter& in, const Values& a) {
+  if (RequireTensor(a[0], "an element").rank() == 0) return Item(in, a);
+  Values rows = Drain(in, a[0]);
+  for (Value& row : rows) row = ToList(in, {row});
+  return in.store().NewList(std::move(rows));
+}
+
 Namespace ArrayMethods() {
   Namespace methods;
   for (const char* const name :
-       {"abs",  "all",      "any",    "argmax",    "argmin",  "argsort", "astype",
-        "clip", "clamp",    "cumsum", "exp",       "flatten", "log",     "max",
-        "mean", "min",      "prod",   "round",     "sqrt",    "squeeze", "std",
-        "sum",  "swapaxes", "take",   "unsqueeze", "var"}) {
+       {"abs",    "all",      "any",    "argmax",    "argmin",       "argsort", "astype",
+        "clip",   "clamp",    "cumsum", "exp",       "flatten",      "log",     "max",
+        "mean",   "min",      "prod",   "round",     "sqrt",         "squeeze", "std",
+        "sum",    "swapaxes", "take",   "unsqueeze", "var",          "cumprod", "diagonal",
+        "dot",    "nonzero",  "ravel",  "repeat",    "searchsorted", "sigmoid", "softmax",
+        "square", "tanh",     "trace",  "norm",      "pow",          "sign"}) {
     methods.Add(name, OpFunction{OpTable::Get().Find(name)});
   }
   methods.Define("reshape(self, *shape)", TakingIntegers("reshape"));
   methods.Define("transpose(self, *axes)", TakingIntegers("permute_dims"));
   methods.Define("permute(self, *axes)", TakingIntegers("permute_dims"));
-  methods.Define("item(self, /)", [](Interpreter& in, const Values& a) {
-    const DType dtype = a[0].As<Tensor>()->dtype();
-    const DType python = IsFloating(dtype)  ? DType::kFloat64
-                         : IsInteger(dtype) ? DType::kInt64
-                                            : dtype;
-    return Convert(in, a[0], {.dtype = python, .weak = true});
-  });
+  methods.Define("view(self, *shape)", TakingIntegers("reshape"));
+  methods.Define("copy(self, /)", [](Interpreter&, const Values& a) { return a[0]; });
+  methods.Add("detach", OpFunction{OpTable::Get().Find("stop_gradient")});
+  methods.Define("tolist(self, /)", ToList);
+  methods.Define("item(self, /)", Item);
   return methods;
 }
 
@@ -218,9 +233,10 @@ const Namespace* MethodsOf(const Value& object) {
   if (object.As<Tensor>()) return Once<ArrayMethods>();
   if (object.As<List>()) return Once<ListMethods>();
   if (object.As<Dict>()) return Once<DictMethods>();
-  if (object.As<Str>()) return Once<StrMethods>();
+  if (object.As<Str>()) return Once<StringMethods>();
   const auto* tuple = object.As<Tuple>();
-  return tuple && tuple->record_class.defined() ? Once<RecordMethods>() : nullptr;
+  if (tuple == nullptr) return nullptr;
+  return tuple->record_class.defined() ? Once<RecordMethods>() : Once<TupleMethods>();
 }
 
 }  // namespace tributary::frontend

@@ -1,6 +1,7 @@
 #include "compiler/frontend/op_call.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "absl/strings/numbers.h"
@@ -9,6 +10,7 @@
 #include "compiler/frontend/operators.h"
 #include "compiler/frontend/text.h"
 #include "tensor/functions.h"
+#include "tensor/op_table.h"
 
 namespace tributary::frontend {
 namespace {
@@ -19,13 +21,9 @@ Value DefaultValue(const std::string& text) {
   if (text.starts_with('\'')) return Str{text.substr(1, text.size() - 2)};
   if (int64_t integer = 0; absl::SimpleAtoi(text, &integer)) return Tensor(integer);
   if (double real = 0; absl::SimpleAtod(text, &real)) return Tensor(real);
-  if (const std::optional<DType> dtype = DTypeNamed(text))
-    return Annotation{ir::Type::Scalar(*dtype)};
+  if (const std::optional<DType> dtype = DTypeNamed(text)) return AsDType(*dtype);
   return None{};
 }
-
-// One integer stands for a tuple of one.
-Values OneOrMany(const Value& value) { return ItemsOf(value) ? *ItemsOf(value) : Values{value}; }
 
 Dims ToInts(const Value& value, const std::string& what) {
   Dims integers;
@@ -42,22 +40,53 @@ Tensor RequireConstant(const Value& value, const std::string& what) {
   return number;
 }
 
-DType RequireDType(const Value& value, const std::string& what) {
-  const auto* annotation = value.As<Annotation>();
-  if (annotation == nullptr || !annotation->type.is_tensor() ||
-      !annotation->type.spec().is_scalar()) {
-    throw Error("type", what, " must be a dtype such as tb.float32, not ", Describe(value));
+// The class of the tuple that `op` returns, if its fields have names.
+Value ResultClass(const Op& op) {
+  static const auto& classes = *new auto([] {
+    std::map<std::vector<std::string>, Value> made;
+    for (const auto& [name, each] : OpTable::Get().ops()) {
+      if (each.fields.empty()) continue;
+      RecordClass record{.signature = {"Result"},
+                         .defaults = Values(each.fields.size()),
+                         .members = std::make_shared<Frame>()};
+      for (const std::string& field : each.fields) record.signature.parameters.push_back({field});
+      made.emplace(each.fields, std::move(record));
+    }
+    return made;
+  }());
+  return op.fields.empty() ? Value() : classes.at(op.fields);
+}
+
+// A list of Python floats must not pass through float32 on its way to another dtype.
+struct Elements {
+  std::optional<DType> dtype;
+  bool beside_float64 = false;
+};
+
+Tensor Stacked(const Value& value, std::string_view what, const Elements& elements) {
+  if (const auto* range = value.As<Range>()) {
+    return range->start + Iota(RangeLength(range->start, range->stop, range->step)) * range->step;
   }
-  return annotation->type.spec().dtype;
+  const Values* const items = ItemsOf(value);
+  if (items == nullptr) return RequireTensor(value, what);
+  const NestingGuard guard;
+  if (items->empty()) return Placeholder({elements.dtype.value_or(DType::kFloat32), {0}});
+  Tensors rows;
+  for (const Value& item : *items) {
+    const Tensor row = Stacked(item, what, elements);
+    const bool stays_wide = elements.beside_float64 && IsFloating(row.dtype()) && row.weak();
+    rows.push_back(elements.dtype ? AsType(row, *elements.dtype) : stays_wide ? Strong(row) : row);
+  }
+  return Stack(rows, 0);
 }
 
 Argument ToArgument(Interpreter& in, ArgumentType type, const Value& value, const std::string& what,
-                    std::optional<DType> dtype) {
+                    const Elements& elements) {
   if (type.optional && value.As<None>()) return {};
   switch (type.kind) {
     case ArgumentKind::kTensors: {
       Tensors arrays;
-      for (const Value& item : Drain(in, value)) arrays.push_back(ToArray(item, what));
+      for (const Value& item : Drain(in, value)) arrays.push_back(Stacked(item, what, {}));
       return arrays;
     }
     case ArgumentKind::kShape: {
@@ -83,26 +112,28 @@ Argument ToArgument(Interpreter& in, ArgumentType type, const Value& value, cons
     case ArgumentKind::kPadding:
       return value.As<Str>() ? Padding(value.As<Str>()->text) : Padding(ToInts(value, what));
     default:
-      return ToArray(value, what, dtype);
+      return Stacked(value, what, elements);
   }
 }
 
 }  // namespace
 
+// `from tributary import bool` must leave Python's own as it is.
+Value AsDType(DType dtype) {
+  return Annotation{ir::Type::Tensor({.dtype = dtype, .weak = dtype == DType::kBool})};
+}
+
+DType RequireDType(const Value& value, std::string_view what) {
+  const auto* annotation = value.As<Annotation>();
+  if (annotation == nullptr || !annotation->type.is_tensor() ||
+      !annotation->type.spec().is_scalar()) {
+    throw Error("type", what, " must be a dtype such as tb.float32, not ", Describe(value));
+  }
+  return annotation->type.spec().dtype;
+}
+
 Tensor ToArray(const Value& value, std::string_view what, std::optional<DType> dtype) {
-  if (const auto* range = value.As<Range>()) {
-    return range->start + Iota(RangeLength(range->start, range->stop, range->step)) * range->step;
-  }
-  const Values* const items = ItemsOf(value);
-  if (items == nullptr) return RequireTensor(value, what);
-  const NestingGuard guard;
-  if (items->empty()) return Placeholder({dtype.value_or(DType::kFloat32), {0}});
-  Tensors rows;
-  for (const Value& item : *items) {
-    const Tensor row = ToArray(item, what, dtype);
-    rows.push_back(dtype ? AsType(row, *dtype) : row);
-  }
-  return Stack(rows, 0);
+  return Stacked(value, what, {dtype});
 }
 
 Value CallOp(Interpreter& in, const Op& op, Arguments arguments) {
@@ -111,20 +142,24 @@ Value CallOp(Interpreter& in, const Op& op, Arguments arguments) {
   const auto what = [&](size_t i) {
     return absl::StrCat("'", parameters[i].name, "' of ", op.name());
   };
-  // A list of Python floats must not pass through float32 on its way to another dtype.
-  std::optional<DType> dtype;
+  Elements elements;
   for (size_t i = 0; i < bound.size(); ++i) {
     if (!bound[i].defined()) bound[i] = DefaultValue(*parameters[i].default_text);
     if (op.types[i].kind == ArgumentKind::kDType && !bound[i].As<None>())
-      dtype = RequireDType(bound[i], what(i));
+      elements.dtype = RequireDType(bound[i], what(i));
+    const auto* array = bound[i].As<Tensor>();
+    elements.beside_float64 |= array && array->dtype() == DType::kFloat64 && !array->weak();
   }
   std::vector<Argument> converted;
   converted.reserve(bound.size());
   for (size_t i = 0; i < bound.size(); ++i)
-    converted.push_back(ToArgument(in, op.types[i], bound[i], what(i), dtype));
-  const Tensor result = Call(op, converted);
-  if (result.is_dense()) in.Charge(result.size() / 1024);
-  return FromTensor(result);
+    converted.push_back(ToArgument(in, op.types[i], bound[i], what(i), elements));
+  Values results;
+  for (const Tensor& result : CallForAll(op, converted)) {
+    if (result.is_dense()) in.Charge(result.size() / 1024);
+    results.push_back(FromTensor(result));
+  }
+  return op.returns_tuple ? Tuple{std::move(results), ResultClass(op)} : results[0];
 }
 
 }  // namespace tributary::frontend

@@ -13,6 +13,10 @@ namespace tributary::frontend {
 // and applies it.
 Value CallOp(Interpreter& in, const Op& op, Arguments arguments);
 
+// The object that a program knows as `tb.float32`, say, and the inverse, which throws.
+Value AsDType(DType dtype);
+DType RequireDType(const Value& value, std::string_view what);
+
 // A tensor, or nested lists and tuples of them stacked into one. The stacked elements have `dtype`
 // if that is given.
 Tensor ToArray(const Value& value, std::string_view what, std::optional<DType> dtype = {});

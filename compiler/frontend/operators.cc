@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -9,6 +10,7 @@
 #include "compiler/frontend/interpreter.h"
 #include "compiler/frontend/items.h"
 #include "compiler/frontend/iteration.h"
+#include "compiler/frontend/stencil.h"
 #include "compiler/frontend/text.h"
 #include "tensor/functions.h"
 #include "tensor/op_table.h"
@@ -37,6 +39,8 @@ constexpr auto kBinaryOps =
                                                                   {">", "greater"},
                                                                   {">=", "greater_equal"}});
 
+constexpr int kComparisons = 6;  // The last rows.
+
 Tensor OnTensors(std::string_view op, const Value& left, const Value& right) {
   const bool is_placed = AsPlaced(left) || AsPlaced(right);
   const auto is_array = [](const Value& value) { return value.As<Tensor>() || value.As<Str>(); };
@@ -47,9 +51,28 @@ Tensor OnTensors(std::string_view op, const Value& left, const Value& right) {
                   : "");
   }
   const std::string what = absl::StrCat("an operand of '", op, "'");
-  const std::array<Argument, 2> operands = {RequireTensor(left, what), RequireTensor(right, what)};
+  const Tensor a = RequireTensor(left, what);
+  const Tensor b = RequireTensor(right, what);
   const auto row = std::ranges::find(kBinaryOps, op, [](const auto& pair) { return pair.first; });
-  return Call(*OpTable::Get().Find(row->second), operands);
+  const auto apply = [&](const Tensor& x, const Tensor& y) {
+    return Call(*OpTable::Get().Find(row->second), std::array<Argument, 2>{x, y});
+  };
+  if (!a.weak() || !b.weak()) return apply(a, b);
+
+  // Python divides its integers, and compares them with floats, without rounding them first.
+  if (op == "/" && !IsFloating(std::max(a.dtype(), b.dtype())))
+    return Apply("ops.divide_exactly", {a, b});
+  const auto may_round = [](const Tensor& x) {
+    return x.dtype() != DType::kBool && !(x.is_dense() && std::abs(x.As<double>()) < 0x1p53);
+  };
+  const bool compares = row >= kBinaryOps.end() - kComparisons;
+  if (!compares || a.dtype() == b.dtype() || !may_round(a) || !may_round(b)) return apply(a, b);
+  const auto excess = [](const Tensor& x) {
+    return IsFloating(x.dtype()) ? Tensor(0.0) : Apply("ops.rounding_error", {x});
+  };
+  const Tensor rounded = apply(a, b);
+  const Tensor exact = apply(excess(a), excess(b));
+  return Where(Equal(a, b), exact, rounded);
 }
 
 bool IsSeries(const Value& value) { return ItemsOf(value) || value.As<Str>(); }
@@ -73,7 +96,11 @@ Value Repeat(Interpreter& in, const Value& series, const Value& times) {
   return Like(in, series, std::move(items));
 }
 
-Tensor Same(const Value& left, const Value& right) {
+Tensor Same(Interpreter& in, const Value& left, const Value& right) {
+  // A shared function is given copies of its arguments.
+  if (!left.As<None>() && !right.As<None>() &&
+      (left.As<List>() || left.As<Dict>() || left.As<Tuple>()))
+    in.sharing().Forbid();
   const auto* a = left.As<Tensor>();
   const auto* b = right.As<Tensor>();
   if (a && b && a->weak() && b->weak() && std::min(a->dtype(), b->dtype()) == DType::kBool) {
@@ -109,6 +136,10 @@ Tensor AreEqual(Interpreter& in, const Value& left, const Value& right) {
     }
     return equal & Tensor::Bool(a->keys.size() == b->keys.size());
   }
+  if (left.As<View>() && right.As<View>()) {
+    throw Error("unsupported", "views of dicts cannot be compared")
+        .Help("compare sorted(a) with sorted(b)");
+  }
   const auto is_number = [](const Value& value) { return value.As<Tensor>() && !IsText(value); };
   const auto is_array = [](const Value& value) {
     return value.As<Tensor>() && value.As<Tensor>()->rank() > 0;
@@ -119,7 +150,9 @@ Tensor AreEqual(Interpreter& in, const Value& left, const Value& right) {
       ((is_array(left) || is_array(right)) && !left.As<None>() && !right.As<None>())) {
     return OnTensors("==", left, right);
   }
-  return left.As<Tensor>() || right.As<Tensor>() ? Tensor::Bool(false) : Same(left, right);
+  return left.As<Tensor>() || right.As<Tensor>() || ItemsOf(left) || left.As<Dict>()
+             ? Tensor::Bool(false)
+             : Same(in, left, right);
 }
 
 // Tuples and lists are ordered by their first items that differ.
@@ -140,13 +173,29 @@ Tensor Order(Interpreter& in, std::string_view op, const Value& left, const Valu
 }
 
 Tensor Contains(Interpreter& in, const Value& container, const Value& item) {
-  if (const Entries* const entries = EntriesOf(container))
-    return Tensor::Bool(entries->Find(item) != nullptr);
+  const auto* view = container.As<View>();
+  if (view && view->part == View::Part::kKeys) return Contains(in, view->dict, item);
+  if (const Entries* const entries = EntriesOf(container)) {
+    return IsTraced(item) ? Contains(in, Tuple{entries->keys}, item)
+                          : Tensor::Bool(entries->Find(item) != nullptr);
+  }
+  const auto* number = item.As<Tensor>();
+  if (const auto* range = container.As<Range>();
+      range && number && number->dtype() <= DType::kInt64) {
+    const Tensor offset = AsIndex(*number) - range->start;
+    const Tensor index = FloorDivide(offset, range->step);
+    return Equal(Remainder(offset, range->step), 0) & (index >= 0) &
+           (index < FindLength(in, container));
+  }
   if (const auto* text = container.As<Str>()) {
     return Tensor::Bool(absl::StrContains(text->text, RequireStr(item, "the left of 'in'")));
   }
   if (container.As<Tensor>() && container.As<Tensor>()->rank() > 0) {
     return Truth(in, Any(AreEqual(in, container, item)));
+  }
+  if (!ItemsOf(container)) {
+    return FindFirst(in, container,
+                     [&](const Value& next) { return Truth(in, AreEqual(in, next, item)); });
   }
   return *Fold(in, container, Tensor::Bool(false),
                [&](const Value& found, const Value& next) -> Value {
@@ -165,7 +214,9 @@ Tensor Item(const Tensor& x, std::string_view use) {
 
 Tensor ParseNumber(const std::string& text, DType dtype) {
   if (int64_t integer = 0; IsInteger(dtype) && absl::SimpleAtoi(text, &integer)) return integer;
-  if (double real = 0; IsFloating(dtype) && absl::SimpleAtod(text, &real)) return real;
+  const bool is_decimal = text.find_first_of("xX(") == std::string::npos;
+  if (double real = 0; IsFloating(dtype) && is_decimal && absl::SimpleAtod(text, &real))
+    return real;
   throw Error("type", "'", text, "' is not a number of this kind");
 }
 
@@ -218,12 +269,36 @@ Value ApplyInPlace(Interpreter& in, std::string_view op, const Value& left, cons
 
 Tensor Compare(Interpreter& in, std::string_view op, const Value& left, const Value& right) {
   if (op == "==") return AreEqual(in, left, right);
-  if (op == "is") return Same(left, right);
+  if (op == "is") return Same(in, left, right);
   if (op == "in") return Contains(in, right, left);
   if (op == "!=") return LogicalNot(AreEqual(in, left, right));
-  if (op == "is not") return LogicalNot(Same(left, right));
+  if (op == "is not") return LogicalNot(Same(in, left, right));
   if (op == "not in") return LogicalNot(Contains(in, right, left));
   return Order(in, op, left, right);
+}
+
+Values Sorted(Interpreter& in, const Value& iterable, const Value& key, bool reverse) {
+  std::vector<std::pair<Value, Value>> keyed;
+  for (const Value& item : Drain(in, iterable))
+    keyed.emplace_back(IsAbsent(key) ? item : in.Call(key, {{item}}), item);
+  std::ranges::stable_sort(
+      keyed, [&](const std::pair<Value, Value>& x, const std::pair<Value, Value>& y) {
+        in.Charge(1);
+        const Tensor order = Truth(in, Order(in, reverse ? ">" : "<", x.first, y.first));
+        if (!order.is_dense()) {
+          throw Error("not-constant", "sorting a list needs values that are known at compile time")
+              .Help("use tb.sort on an array");
+        }
+        const bool is_ordered =
+            order.As<bool>() ||
+            Truth(in, Order(in, reverse ? "<=" : ">=", x.first, y.first)).As<bool>();
+        if (!is_ordered)
+          throw Error("value", "NaN has no place in a sorted list").Help("use tb.sort on an array");
+        return order.As<bool>();
+      });
+  Values items;
+  for (auto& [unused, item] : keyed) items.push_back(std::move(item));
+  return items;
 }
 
 Tensor Truth(Interpreter& in, const Value& value) {
@@ -234,6 +309,10 @@ Tensor Truth(Interpreter& in, const Value& value) {
   }
   const Tensor length = FindLength(in, value);
   return length.defined() ? length > 0 : Tensor::Bool(!value.As<None>());
+}
+
+bool IsKnownTrue(Interpreter& in, const Value& flag, std::string_view what) {
+  return flag.defined() && RequireConstantInt(Truth(in, flag), what);
 }
 
 Value Convert(Interpreter& in, const Value& value, const TensorSpec& target) {

@@ -13,18 +13,24 @@
 
 namespace tributary::frontend {
 
-// Statements after one that may have left run under a guard. Each guard ends at the next such
-// statement, so that many early returns make a row of branches rather than a nest of them.
 Flow Interpreter::Execute(const syntax::Suite& suite) {
-  Flow flow = Flow::Of(Exit::kNext);
-  auto statement = suite.begin();
-  while (statement != suite.end() && flow.May(Exit::kNext)) {
+  std::span<const syntax::Statement> rest = suite;
+  return Continue(Flow::Of(Exit::kNext), rest);
+}
+
+// Statements after one that may have left run under a guard. Each guard ends at the next such
+// statement, so that many early returns make a row of branches rather than a nest of them. But one
+// that made a closure or an iterator stays open, since what those capture cannot leave it.
+Flow Interpreter::Continue(Flow flow, std::span<const syntax::Statement>& rest) {
+  while (!rest.empty() && flow.May(Exit::kNext)) {
     flow = control_.Then(std::move(flow), Exit::kNext, [&] {
-      Flow last = Execute(*statement++);
-      while (statement != suite.end() && last.is_certain() && last.May(Exit::kNext)) {
-        last = Execute(*statement++);
+      const int64_t captors = frame_->captors;
+      Flow last = Flow::Of(Exit::kNext);
+      while (!rest.empty() && last.is_certain() && last.May(Exit::kNext)) {
+        last = Execute(std::exchange(rest, rest.subspan(1)).front());
       }
-      return last;
+      if (rest.empty() || frame_->captors == captors) return last;
+      return At(rest.front().location, [&] { return Continue(std::move(last), rest); });
     });
   }
   return flow;
@@ -49,26 +55,23 @@ Flow Interpreter::Execute(const syntax::If& branch) {
 }
 
 Flow Interpreter::Execute(const syntax::Loop& loop) {
-  const Iterator items =
-      loop.target ? Iterate(*this, Evaluate(*loop.source))
-                  : Iterator{.has_next = [&] { return EvaluateCondition(*loop.source); }};
-  const auto body = [&] {
-    if (loop.target) Assign(*loop.target, items.next());
+  const bool has_else = !loop.else_suite.empty();
+  // A generator runs the body from inside its own frame.
+  const auto visit = [&, frame = frame_](const Value& item) {
+    const auto entered = Enter(frame);
+    Assign(*loop.target, item);
     return Execute(loop.body);
   };
-  Flow flow = control_.Repeat({items.has_next, body, items.length, items.must_unroll});
-  if (loop.else_suite.empty()) return control_.Redirect(std::move(flow), Exit::kBreak, Exit::kNext);
-  // A break in the else clause is the enclosing loop's, so this loop's own must be told apart.
-  const CellPtr broke = store_.NewCell(Tensor::Bool(false));
-  flow = control_.Then(std::move(flow), Exit::kBreak, [&] {
-    store_.Write(broke, Tensor::Bool(true));
-    return Flow::Of(Exit::kNext);
-  });
-  return control_.Then(std::move(flow), Exit::kNext, [&] {
-    return control_.Branch(
-        Tensor(*broke->value().As<Tensor>()), [] { return Flow::Of(Exit::kNext); },
-        [&] { return Execute(loop.else_suite); });
-  });
+  Flow flow = loop.target
+                  ? LoopOver(*this, Evaluate(*loop.source), visit, has_else)
+                  : control_.Repeat({.test = [&] { return EvaluateCondition(*loop.source); },
+                                     .body = [&] { return Execute(loop.body); },
+                                     .has_else = has_else});
+  if (!has_else) return control_.Redirect(std::move(flow), Exit::kBreak, Exit::kNext);
+  // A break in the else clause is the enclosing loop's.
+  flow = control_.Redirect(std::move(flow), Exit::kBreak, Exit::kLeft);
+  flow = control_.Then(std::move(flow), Exit::kNext, [&] { return Execute(loop.else_suite); });
+  return control_.Redirect(std::move(flow), Exit::kLeft, Exit::kNext);
 }
 
 Flow Interpreter::Execute(const syntax::Jump& jump) {
@@ -81,7 +84,7 @@ Flow Interpreter::Execute(const syntax::Return& exit) {
   return Flow::Of(Exit::kReturn);
 }
 
-void Interpreter::Execute(const syntax::Evaluate& statement) { Evaluate(*statement.value); }
+void Interpreter::Execute(const syntax::Evaluate& statement) { Discard(*statement.value); }
 
 void Interpreter::Execute(const syntax::Assign& assign) {
   const Value value = Evaluate(*assign.value);
@@ -119,6 +122,44 @@ void Interpreter::Execute(const syntax::Define& define) {
   SetVariable(define.definition->signature.name, Decorated(define));
 }
 
+// Methods see the names around their class, not those in it.
+void Interpreter::AddToClass(const syntax::Statement& statement, RecordClass& record) {
+  const auto add = [&](const std::string& name, const Value& member) {
+    if (name.starts_with("__") && name.ends_with("__")) {
+      throw Error("unsupported", "a class cannot define ", name)
+          .Help("write an ordinary method, and call it by name");
+    }
+    store_.Write(*record.members->Find(name), member);
+  };
+  const auto in_class = [&](const syntax::Expression& expression) {
+    return EvaluateIn(record.members, expression);
+  };
+  const auto* field = std::get_if<syntax::Declare>(&statement.kind);
+  const auto* constant = std::get_if<syntax::Assign>(&statement.kind);
+  if (const auto* method = std::get_if<syntax::Define>(&statement.kind)) {
+    add(method->definition->signature.name, Decorated(*method));
+  } else if (field && field->target->As<syntax::Name>()) {
+    const std::string& name = field->target->As<syntax::Name>()->id;
+    std::vector<Signature::Parameter>& fields = record.signature.parameters;
+    if (std::ranges::count(fields, name, &Signature::Parameter::name) > 0)
+      throw Error("syntax", "'", name, "' names two fields");
+    if (!field->value && !fields.empty() && fields.back().default_text) {
+      throw Error("syntax", "the field '", name,
+                  "' needs a default, since the one before it has one");
+    }
+    fields.push_back({name});
+    record.annotations.push_back(field->annotation.get());
+    record.defaults.push_back(field->value ? in_class(*field->value) : Value());
+    if (field->value) fields.back().default_text = "...";
+    add(name, record.defaults.back());
+  } else if (constant && constant->targets.size() == 1 &&
+             constant->targets[0]->As<syntax::Name>()) {
+    add(constant->targets[0]->As<syntax::Name>()->id, in_class(*constant->value));
+  } else if (!std::holds_alternative<syntax::Evaluate>(statement.kind)) {
+    throw Error("unsupported", "a NamedTuple has only annotated fields, constants and methods");
+  }
+}
+
 void Interpreter::Execute(const syntax::Class& definition) {
   if (Evaluate(*definition.base) != GetAttribute(*this, world_.Import("typing"), "NamedTuple")) {
     throw Error("unsupported", "a class can derive only from typing.NamedTuple");
@@ -126,20 +167,7 @@ void Interpreter::Execute(const syntax::Class& definition) {
   RecordClass record{.signature = {definition.name},
                      .members = NewFrame(frame_, definition.body.locals)};
   for (const syntax::Statement& statement : definition.body.statements) {
-    At(statement.location, [&] {
-      const auto* field = std::get_if<syntax::Declare>(&statement.kind);
-      if (const auto* method = std::get_if<syntax::Define>(&statement.kind)) {
-        // A method sees the names around its class, not those in it.
-        store_.Write(*record.members->Find(method->definition->signature.name), Decorated(*method));
-      } else if (field && field->target->As<syntax::Name>()) {
-        record.signature.parameters.push_back({field->target->As<syntax::Name>()->id});
-        if (field->value) record.signature.parameters.back().default_text = "...";
-        record.defaults.push_back(field->value ? Evaluate(*field->value) : Value());
-        record.annotations.push_back(field->annotation.get());
-      } else if (!std::holds_alternative<syntax::Evaluate>(statement.kind)) {
-        throw Error("unsupported", "a NamedTuple has only annotated fields and methods");
-      }
-    });
+    At(statement.location, [&] { AddToClass(statement, record); });
   }
   SetVariable(definition.name, std::move(record));
 }

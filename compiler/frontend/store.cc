@@ -1,18 +1,38 @@
 #include "compiler/frontend/store.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/error.h"
 
 namespace tributary::frontend {
 
-Cell::Cell(Store& store, Value value)
+Cell::Cell(Store& store, Value value, std::string_view name)
     : store_(store),
       registration_(store.cells_.insert(store.cells_.end(), this)),
       birth_(store.births_++),
-      value_(std::move(value)) {}
+      value_(std::move(value)),
+      name_(name) {}
 
 Cell::~Cell() { store_.cells_.erase(registration_); }
+
+const Value& Cell::value() {
+  if (store_.reads_ != nullptr) store_.reads_->Add(shared_from_this(), value_);
+  return value_;
+}
+
+Store::Reads::Reads(Store& store)
+    : store_(store), outer_(std::exchange(store.reads_, this)), start_(store.now()) {}
+
+Store::Reads::~Reads() {
+  store_.reads_ = outer_;
+  if (outer_ == nullptr) return;
+  for (const auto& [cell, value] : cells_) outer_->Add(cell, value);
+}
+
+void Store::Reads::Add(const CellPtr& cell, const Value& value) {
+  if (cell->birth() < start_) cells_.try_emplace(cell, value);
+}
 
 Store::Region::Region(Store& store)
     : store_(store), outer_(std::exchange(store.region_, this)), start_(store.now()) {}
@@ -64,7 +84,12 @@ Kind& Store::Contents(const CellPtr& cell, std::string_view what) {
 template Tuple& Store::Contents(const CellPtr& cell, std::string_view what);
 template Entries& Store::Contents(const CellPtr& cell, std::string_view what);
 
-const Value& Usable(const Value& value, std::string_view what) {
+bool AreUnchanged(const Changes& cells) {
+  return std::ranges::all_of(
+      cells, [](const auto& entry) { return entry.first->value() == entry.second; });
+}
+
+Value Usable(const Value& value, std::string_view what) {
   const auto* unusable = value.As<Unusable>();
   if (unusable == nullptr) return value;
   throw Error(unusable->code, what, " ", unusable->reason)

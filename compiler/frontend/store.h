@@ -17,13 +17,15 @@ namespace tributary::frontend {
 
 class Store;
 
-class Cell {
+class Cell : public std::enable_shared_from_this<Cell> {
  public:
-  Cell(Store& store, Value value);
+  Cell(Store& store, Value value, std::string_view name);
   Cell(const Cell&) = delete;
   ~Cell();
 
-  const Value& value() const { return value_; }
+  const Value& value();
+  // That of its variable, if it is one.
+  std::string_view name() const { return name_; }
   // Cells are numbered as they are made.
   int64_t birth() const { return birth_; }
 
@@ -38,6 +40,7 @@ class Cell {
   std::list<Cell*>::iterator registration_;
   int64_t birth_;
   Value value_;
+  std::string_view name_;
   bool frozen_ = false;
 };
 
@@ -68,12 +71,35 @@ class Store {
     Changes before_;
   };
 
+  // While it exists, records which older cells are read.
+  class Reads {
+   public:
+    explicit Reads(Store& store);
+    Reads(const Reads&) = delete;
+    ~Reads();
+
+    // With what each held when it was first read.
+    const Changes& cells() const { return cells_; }
+
+   private:
+    friend class Cell;
+    void Add(const CellPtr& cell, const Value& value);
+
+    Store& store_;
+    Reads* outer_;
+    int64_t start_;
+    Changes cells_;
+  };
+
   Store() = default;
   Store(const Store&) = delete;
   // Empties every cell, which breaks the cycles between functions and their variables.
   ~Store();
 
-  CellPtr NewCell(Value value = {}) { return std::make_shared<Cell>(*this, std::move(value)); }
+  // `name` must outlive the cell.
+  CellPtr NewCell(Value value = {}, std::string_view name = "") {
+    return std::make_shared<Cell>(*this, std::move(value), name);
+  }
   Value NewList(Values items) { return List{NewCell(Tuple{std::move(items)})}; }
   Value NewDict(Entries entries) { return Dict{NewCell(std::move(entries))}; }
 
@@ -96,11 +122,15 @@ class Store {
 
   std::list<Cell*> cells_;
   Region* region_ = nullptr;
+  Reads* reads_ = nullptr;
   int64_t births_ = 0;
 };
 
+// Whether each cell holds what it is listed with.
+bool AreUnchanged(const Changes& cells);
+
 // `value`, unless it is Unusable: then the error is thrown, about `what`.
-const Value& Usable(const Value& value, std::string_view what);
+Value Usable(const Value& value, std::string_view what);
 
 }  // namespace tributary::frontend
 

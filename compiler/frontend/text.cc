@@ -1,42 +1,39 @@
 #include "compiler/frontend/text.h"
 
-#include "absl/strings/match.h"
-#include "absl/strings/str_replace.h"
+#include <array>
+
 #include "compiler/frontend/interpreter.h"
+#include "tensor/dispatch.h"
+#include "tensor/format.h"
 #include "tensor/functions.h"
 
 namespace tributary::frontend {
 namespace {
-
-std::string Quote(const std::string& text) {
-  const std::string quote =
-      absl::StrContains(text, '\'') && !absl::StrContains(text, '"') ? "\"" : "'";
-  return quote +
-         absl::StrReplaceAll(
-             text,
-             {{"\\", "\\\\"}, {"\n", "\\n"}, {"\r", "\\r"}, {"\t", "\\t"}, {quote, "\\" + quote}}) +
-         quote;
-}
 
 class Writer {
  public:
   void Write(const Value& value, bool repr) {
     const NestingGuard guard;
     if (const auto* text = value.As<Str>()) {
-      pending_ += repr ? Quote(text->text) : text->text;
+      pending_ += repr ? QuoteText(text->text) : text->text;
     } else if (value.As<Tensor>() || AsPlaced(value)) {
-      const char* const quote = repr && IsText(value) ? "'" : "";
-      pending_ += quote;
-      Append(Format(RequireTensor(value, "what is printed")));
-      pending_ += quote;
+      const Tensor x = RequireTensor(value, "what is printed");
+      Append(repr && IsText(value) ? Apply("ops.quote", {x}) : Format(x));
     } else if (const Entries* const entries = EntriesOf(value)) {
       Separated("{", entries->keys.size(), "}", [&](size_t i) {
-        Write(entries->keys[i], true);
+        Write(entries->InOrder().keys[i], true);
         pending_ += ": ";
         Write(entries->values[i], true);
       });
     } else if (ItemsOf(value)) {
       WriteItems(value);
+    } else if (const auto* view = value.As<View>()) {
+      WriteView(*view);
+    } else if (const auto* range = value.As<Range>()) {
+      const bool has_step = !range->step.is_dense() || range->step.As<int64_t>() != 1;
+      pending_ += "range";
+      WriteItems(Tuple{has_step ? Values{range->start, range->stop, range->step}
+                                : Values{range->start, range->stop}});
     } else if (const auto* annotation = value.As<Annotation>()) {
       pending_ += annotation->type.ToString();
     } else if (value.As<None>()) {
@@ -69,6 +66,16 @@ class Writer {
       write(i);
     }
     pending_ += close;
+  }
+
+  void WriteView(const View& view) {
+    constexpr std::array kOpenings = {"dict_keys([", "dict_values([", "dict_items(["};
+    const Entries& entries = EntriesOf(view.dict)->InOrder();
+    Separated(kOpenings[static_cast<int>(view.part)], entries.keys.size(), "])", [&](size_t i) {
+      const Values pair = {entries.keys[i], entries.values[i]};
+      Write(view.part == View::Part::kItems ? Tuple{pair} : pair[static_cast<int>(view.part)],
+            true);
+    });
   }
 
   void WriteItems(const Value& value) {
@@ -106,6 +113,11 @@ Tensor ToText(const Value& value, bool repr) {
   Writer writer;
   writer.Write(value, repr);
   return std::move(writer).Finish();
+}
+
+Tensor FormatValue(const Value& value, const std::string& spec) {
+  return spec.empty() ? ToText(value, false)
+                      : Format(RequireTensor(value, "a formatted value"), spec);
 }
 
 Value Concatenate(Interpreter& in, const Tensors& parts) {

@@ -14,6 +14,8 @@ Value FromTensor(const Tensor& tensor);
 // Python's `repr(value)` or `str(value)`.
 Tensor ToText(const Value& value, bool repr);
 
+// `format(value, spec)`
+Tensor FormatValue(const Value& value, const std::string& spec);
 Value Concatenate(Interpreter& in, const Tensors& parts);
 
 // The characters of UTF-8 text.

@@ -49,6 +49,12 @@ void Entries::Set(const Value& key, Value value) {
   values[position->second] = std::move(value);
 }
 
+const Entries& Entries::InOrder() const {
+  if (has_order) return *this;
+  throw Error("not-constant", "the order of this dict's keys depends on a run-time branch or loop")
+      .Help("add the keys in one order on every path");
+}
+
 std::string Describe(const Value& value) {
   if (const auto* tensor = value.As<Tensor>()) {
     if (!tensor->weak()) return tensor->spec().ToString();
@@ -70,6 +76,8 @@ std::string Describe(const Value& value) {
   if (value.As<None>()) return "None";
   if (value.As<Ellipsis>()) return "'...'";
   if (value.As<Str>()) return "a string";
+  if (value.As<View>()) return "a view of a dict";
+  if (value.As<Descriptor>()) return "a method";
   if (value.As<Range>()) return "a range";
   if (value.As<SliceIndex>()) return "a slice";
   if (value.As<Batches>()) return "batches";
@@ -109,8 +117,7 @@ Tensor RequireTensor(const Value& value, std::string_view what) {
     throw Error("placement", what, " cannot be ", Describe(value))
         .Help(
             "pass it as an argument of tb.federated_map, after tb.federated_broadcast if it is at "
-            "the "
-            "server and the clients need it");
+            "the server and the clients need it");
   }
   throw Error("type", what, " must be a number or an array, not ", Describe(value));
 }
@@ -132,14 +139,18 @@ const std::string& RequireStr(const Value& value, std::string_view what) {
 
 const Values* ItemsOf(const Value& value) {
   const auto* list = value.As<List>();
-  const auto* tuple =
-      list ? Usable(list->cell->value(), "this list").As<Tuple>() : value.As<Tuple>();
+  if (list != nullptr) Usable(list->cell->value(), "this list");
+  const auto* tuple = (list ? list->cell->value() : value).As<Tuple>();
   return tuple ? &tuple->items : nullptr;
 }
 
+Values OneOrMany(const Value& value) { return ItemsOf(value) ? *ItemsOf(value) : Values{value}; }
+
 const Entries* EntriesOf(const Value& value) {
   const auto* dict = value.As<Dict>();
-  return dict ? Usable(dict->cell->value(), "this dict").As<Entries>() : nullptr;
+  if (dict == nullptr) return nullptr;
+  Usable(dict->cell->value(), "this dict");
+  return dict->cell->value().As<Entries>();
 }
 
 const Opaque* AsPlaced(const Value& value) {

@@ -25,6 +25,7 @@ class Cell;
 class Interpreter;
 struct Flow;
 struct Frame;
+class Namespace;
 struct Object;
 using CellPtr = std::shared_ptr<Cell>;
 
@@ -46,6 +47,7 @@ class Value {
   template <typename Kind>
   Kind* AsUnique();
 
+  const void* identity() const { return object_.get(); }
   // Python's `is`.
   bool operator==(const Value&) const = default;
 
@@ -77,10 +79,14 @@ struct Entries {
   Values keys;
   Values values;
   absl::flat_hash_map<std::string, size_t> positions;  // By KeyOf.
+  // False after a run-time branch or loop whose paths added the keys in different orders.
+  bool has_order = true;
 
   // Null if the key is absent.
   const Value* Find(const Value& key) const;
   void Set(const Value& key, Value value);
+  // Throws unless has_order.
+  const Entries& InOrder() const;
 };
 
 // Its cell holds Entries.
@@ -88,6 +94,12 @@ struct Dict {
   CellPtr cell;
 };
 
+// `dict.keys()`, `.values()` or `.items()`, which follow changes to the dict.
+struct View {
+  enum class Part { kKeys, kValues, kItems };
+  Value dict;
+  Part part;
+};
 struct Range {
   Tensor start;
   Tensor stop;
@@ -100,6 +112,8 @@ struct Iterator {
   std::function<Value()> next;
   std::optional<int64_t> length;  // If known at compile time.
   bool must_unroll = false;       // The items may differ in type.
+  // What else Python does when it finds that there is no next item. May be empty.
+  std::function<void()> finish;
 };
 
 // What tb.batches returns.
@@ -108,11 +122,12 @@ struct Batches {
   std::function<Value(const Tensor& index)> at;
 };
 
-// A generator expression. It hands each item to a callback, so that its loops can be run-time ones.
+// A series that only a loop can go through, such as a generator expression with an `if`. It hands
+// each item to the body of that loop, so that its own loops can be run-time ones, and it ends as
+// ControlFlow::Repeat does.
 struct Generator {
-  std::function<void(absl::FunctionRef<void(const Value&)>)> for_each;
+  std::function<Flow(absl::FunctionRef<Flow(const Value&)>)> for_each;
 };
-
 // A subclass of NamedTuple.
 struct RecordClass {
   Signature signature;
@@ -121,6 +136,12 @@ struct RecordClass {
   std::shared_ptr<Frame> members;
 };
 
+// A method under `@property`, `@staticmethod` or `@classmethod`.
+struct Descriptor {
+  enum class Kind { kProperty, kStatic, kClass };
+  Kind kind;
+  Value function;
+};
 struct Function {
   const syntax::FunctionDefinition* definition;
   std::shared_ptr<Frame> enclosing;
@@ -134,6 +155,7 @@ struct Builtin {
   Signature signature;
   Native call;
   Native subscript;  // For those that also make annotations, as `tuple[A, B]` does.
+  std::shared_ptr<const Namespace> attributes;
 };
 
 struct OpFunction {
@@ -194,9 +216,9 @@ struct Unusable {
 struct Unset {};
 
 struct Object {
-  std::variant<None, Ellipsis, Tensor, Str, Tuple, List, Entries, Dict, Range, SliceIndex, Iterator,
-               Batches, Generator, RecordClass, Function, Builtin, OpFunction, Partial, Computation,
-               Module, Annotation, ir::Placement, Opaque, Unusable, Unset>
+  std::variant<None, Ellipsis, Tensor, Str, Tuple, List, Entries, Dict, View, Range, SliceIndex,
+               Iterator, Batches, Generator, RecordClass, Descriptor, Function, Builtin, OpFunction,
+               Partial, Computation, Module, Annotation, ir::Placement, Opaque, Unusable, Unset>
       kind;
 };
 
@@ -230,6 +252,8 @@ const std::string& RequireStr(const Value& value, std::string_view what);
 
 // The items of a tuple or a list, or null.
 const Values* ItemsOf(const Value& value);
+// The same, where anything else stands for a tuple of itself.
+Values OneOrMany(const Value& value);
 // The entries of a dict, or null.
 const Entries* EntriesOf(const Value& value);
 // A placed value, or null.

@@ -18,10 +18,15 @@ Expr Make(Node::Kind kind, Type type, const Location& at) {
   if (const auto* intrinsic = std::get_if<Intrinsic>(&node->kind)) {
     node->has_effect = Info(intrinsic->id).has_effect;
   }
+  if (const auto* op = std::get_if<OpCall>(&node->kind)) node->can_fail = op->can_fail;
+  if (const auto* block = std::get_if<Block>(&node->kind))
+    node->operations = std::ssize(block->bindings);
   Expr expr(node);
   ForEachChild(expr, [&node](const Expr& child) {
     node->depth = std::max(node->depth, child.node().depth + 1);
     node->size += child.node().size;
+    node->operations += child.node().operations;
+    node->can_fail |= child.node().can_fail;
     node->is_federated |= child.node().is_federated;
     node->has_effect |= child.node().has_effect;
   });
@@ -123,6 +128,14 @@ Expr MakeLambda(std::optional<Expr> parameter, Expr body, const Location& at) {
     }
   }
   return Make(Lambda{std::move(parameter), std::move(body)}, std::move(type), at);
+}
+
+Expr MakeSharedFunction(std::string name, const Expr& lambda) {
+  CheckLocalLambda(lambda, true);
+  CheckScopes(lambda);
+  Lambda named = *lambda.As<Lambda>();
+  named.name = std::move(name);
+  return Make(std::move(named), lambda.type(), lambda.location());
 }
 
 Expr MakeCall(Expr function, std::optional<Expr> argument, const Location& at) {
@@ -227,6 +240,10 @@ std::vector<Expr> Leaves(const Expr& expr) {
 Expr Assemble(const Type& shape, std::span<const Expr> leaves) {
   const Expr* next = leaves.data();
   return AssembleNext(shape, next);
+}
+
+bool IsSharedFunction(const Expr& expr) {
+  return expr.As<Lambda>() && !expr.As<Lambda>()->name.empty();
 }
 
 std::optional<IntrinsicId> CalledIntrinsic(const Expr& expr) {

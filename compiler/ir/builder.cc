@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <ranges>
 
 #include "base/error.h"
 
@@ -10,6 +11,9 @@ namespace {
 
 // A folded result may always be this large. A larger one is folded only if its operands are.
 constexpr int64_t kFoldedElements = 256;
+constexpr int64_t kMaxConstantElements = int64_t{1} << 26;
+// Read and written, in all.
+constexpr int64_t kMaxFoldedElements = int64_t{1} << 31;
 
 struct Traced final : TensorKind {
   explicit Traced(Expr traced) : expr(std::move(traced)) {}
@@ -77,6 +81,16 @@ void Builder::CheckVisible(const Expr& expr) const {
   }
 }
 
+void Builder::Suggest(const Expr& leaf, std::string_view name) {
+  const auto* variable = leaf.As<Reference>();
+  if (variable && variable->name.empty() && scope_of_.contains(leaf)) variable->name = name;
+}
+
+void Builder::SuggestDerivative(const Expr& leaf, const Expr& variable) {
+  const std::string& name = variable.As<Reference>()->name;
+  if (!name.empty()) Suggest(leaf, "d_" + name);
+}
+
 Expr Builder::Emit(const Expr& value, const std::string& name) {
   Expr pattern = MakePattern(name, value.type(), location_);
   Bind(pattern, value);
@@ -100,7 +114,11 @@ void Builder::Bind(const Expr& pattern, const Expr& value) {
             "branch inside the function given to tb.federated_map, or make the condition a "
             "constant");
   }
-  if (++emitted_ > kMaxBindings) {
+  const auto* call = value.As<ir::Call>();
+  emitted_ += 1 + (call ? call->function.node().operations : 0);
+  prints_ +=
+      call && call->function.node().has_effect && CalledIntrinsic(value) != IntrinsicId::kFail;
+  if (emitted_ > kMaxBindings) {
     throw Error("limit", "the program expands to more than ", kMaxBindings, " operations");
   }
   CheckVisible(value);
@@ -125,6 +143,14 @@ std::optional<Tensor> Builder::Fold(const Op& op, const Tensors& operands,
   int64_t elements = 0;
   for (const Tensor& operand : operands) elements += operand.size();
   if (in_scope() && site.result.size() > std::max(elements, kFoldedElements)) return std::nullopt;
+  folded_ += elements + site.result.size();
+  if (site.result.size() > kMaxConstantElements || folded_ > kMaxFoldedElements) {
+    if (in_scope()) return std::nullopt;
+    throw Error(
+        "limit",
+        "at compile time an array has at most 2^26 elements, and all ops together handle 2^31")
+        .Help("compute it inside a function that a computation calls");
+  }
   try {
     return RunKernel(op, site, operands);
   } catch (const Error&) {
@@ -154,11 +180,11 @@ Tensor Builder::Handle(const Op& op, const Tensors& operands, const Attributes& 
   if (!in_scope()) return ToTensor(MakeOp(op, exprs, attributes, location_));
 
   std::tuple key(&op, exprs, attributes);
-  for (auto scope = open_.rbegin(); scope != open_.rend(); ++scope) {
-    const auto known = (*scope)->emitted_ops_.find(key);
-    if (known != (*scope)->emitted_ops_.end()) return ToTensor(known->second);
+  for (const Scope* const scope : std::views::reverse(open_)) {
+    const auto known = scope->emitted_ops_.find(key);
+    if (known != scope->emitted_ops_.end()) return ToTensor(known->second);
     // A function's own value is not worth sending to it, and its key is another.
-    if ((*scope)->kind_ != ScopeKind::kInline) break;
+    if (scope->kind_ != ScopeKind::kInline) break;
   }
   const Expr variable = Emit(MakeOp(op, std::move(exprs), attributes, location_));
   open_.back()->emitted_ops_.emplace(std::move(key), variable);

@@ -77,8 +77,24 @@ class Builder final : private Mode {
     });
   }
 
+  // How many differentiations the code being written will go through. Calls keep their custom
+  // rules for as long as that is not zero.
+  int derivatives() const { return derivatives_; }
+  [[nodiscard]] auto WithDerivatives(int count) {
+    return absl::Cleanup(
+        [this, outer = std::exchange(derivatives_, count)] { derivatives_ = outer; });
+  }
+
+  // Names `leaf`, if it is a variable of this builder's that has no name yet.
+  void Suggest(const Expr& leaf, std::string_view name);
+  // The same, after the variable that it is the derivative of.
+  void SuggestDerivative(const Expr& leaf, const Expr& variable);
+
   bool in_scope() const { return !open_.empty(); }
+  // With those of a shared function counted at each call.
   int64_t emitted() const { return emitted_; }
+  // How many of them may print.
+  int64_t prints() const { return prints_; }
   // False for a variable of a scope that is not entered now.
   bool IsVisible(const Expr& leaf) const;
 
@@ -113,6 +129,9 @@ class Builder final : private Mode {
   absl::flat_hash_map<std::tuple<DType, bool, std::string>, Expr> scalars_;
   Location location_;
   int64_t emitted_ = 0;
+  int64_t prints_ = 0;
+  int64_t folded_ = 0;
+  int derivatives_ = 0;
 };
 
 }  // namespace tributary::ir

@@ -55,7 +55,7 @@ class Expr {
 // A variable. It is the node itself, so there is no shadowing, and the name is only for people.
 // It is never a struct: a binder names each leaf, in a pattern of Structs around References.
 struct Reference {
-  std::string name;
+  mutable std::string name;  // The Builder that binds the variable may fill it in.
 };
 
 struct Selection {
@@ -71,6 +71,9 @@ struct Struct {
 struct Lambda {
   std::optional<Expr> parameter;  // A pattern.
   Expr body;
+  // Only a shared function has one. That is local, has a parameter and no free variables, and stays
+  // one node for all its calls until the code is planned.
+  std::string name;
 };
 
 struct Call {
@@ -142,8 +145,10 @@ struct Node {
 
   // Over the node and all below it.
   int depth = 1;
-  int64_t size = 0;  // Nodes and their types, counting shared ones each time.
+  int64_t size = 0;        // Nodes and their types, counting shared ones each time.
+  int64_t operations = 0;  // Bindings, counted the same way.
   bool is_federated = false;
+  bool can_fail = false;
   bool has_effect = false;
 };
 

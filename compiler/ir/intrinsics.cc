@@ -147,7 +147,7 @@ Type Subrounds(const Type& argument) {
       CheckMergeFolds(Type::Function(pair ? std::optional(*pair) : std::nullopt, result), partial));
 }
 
-const Type& RequireList(const Type& type) {
+Type RequireList(const Type& type) {
   if (!type.is_list()) throw Error("type", "expected a sequence, not ", type);
   return type;
 }
@@ -172,6 +172,13 @@ Type Length(const Type& list) {
 Type Message(const Type& text) {
   CheckAssignable(Type::Scalar(DType::kString), text, "type", "a message is a string");
   return Type::Struct({});
+}
+
+Type Custom(const Type& argument) {
+  const std::span<const Type> parts = Arguments(argument, 5);
+  if (argument.Contains(Type::Kind::kPlaced))
+    throw Error("placement", "a custom derivative cannot take a placed value");
+  return Applied(parts[1], parts.data());
 }
 
 template <Placement kPlacement>
@@ -205,6 +212,7 @@ constexpr auto kIntrinsics = std::to_array<IntrinsicInfo>({
     {"length", Length},
     {"print", Message, true},
     {"fail", Message, true},
+    {"custom_derivative", Custom},
 });
 
 }  // namespace

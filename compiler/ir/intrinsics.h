@@ -30,6 +30,7 @@ enum class IntrinsicId : uint8_t {
   kLength,          // L(T) -> int
   kPrint,           // string -> <>
   kFail,            // string -> <>
+  kCustom,          // See compiler/ir/custom_call.h.
 };
 
 struct IntrinsicInfo {

@@ -12,6 +12,18 @@ Expr PlaceholderOf(const Type& type) {
   return Assemble(type, leaves);
 }
 
+Expr ZeroDerivative(const Expr& value) {
+  std::vector<Expr> leaves = Leaves(value);
+  for (Expr& leaf : leaves) {
+    if (leaf.type().is_list()) {
+      leaf = MakeEmptyList(leaf.type());
+    } else if (IsFloating(leaf.type().spec().dtype)) {
+      leaf = ToExpr(ZerosLike(ToTensor(leaf)));
+    }
+  }
+  return Assemble(value.type(), leaves);
+}
+
 Expr MapTensors(const Expr& value, absl::FunctionRef<Tensor(const Tensor&)> apply) {
   return MapTensors(value, value, [apply](const Tensor& x, const Tensor&) { return apply(x); });
 }

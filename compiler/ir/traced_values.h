@@ -13,6 +13,9 @@ namespace tributary::ir {
 // Some value of `type`, for a slot that will not be read.
 Expr PlaceholderOf(const Type& type);
 
+// The zero tangent or cotangent of `value`, whose type it has, made strong. An empty list stands
+// for a list of zeros, and a leaf that is not floating is left as it is.
+Expr ZeroDerivative(const Expr& value);
 // `value` with `apply` on each of its leaves, which must all be tensors.
 Expr MapTensors(const Expr& value, absl::FunctionRef<Tensor(const Tensor&)> apply);
 Expr MapTensors(const Expr& a, const Expr& b,

@@ -145,7 +145,7 @@ std::vector<Type> Leaves(const Type& type) {
   return leaves;
 }
 
-const Type& Unplaced(const Type& type) { return type.is_placed() ? type.member() : type; }
+Type Unplaced(const Type& type) { return type.is_placed() ? type.member() : type; }
 
 std::optional<int64_t> StaticBytes(const Type& type) {
   int64_t total = 0;

@@ -112,7 +112,7 @@ Type Strong(const Type& type);
 std::vector<Type> Leaves(const Type& type);
 
 // The member of a placed type, or else the type itself.
-const Type& Unplaced(const Type& type);
+Type Unplaced(const Type& type);
 
 // The bytes of a value's elements, or nothing if only a run can tell.
 std::optional<int64_t> StaticBytes(const Type& type);

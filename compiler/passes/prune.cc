@@ -70,7 +70,9 @@ class Liveness {
         AddLoop(*loop, value, targets, function);
       } else {
         NeedAll(value, ArgumentOf(value));
-        if (Info(*CalledIntrinsic(value)).has_effect) effects_.push_back(value);
+        const Node& callee = value.As<Call>()->function.node();
+        if (callee.has_effect) effects_.push_back(value);
+        if (callee.can_fail) Need(function, value);
       }
     }
   }

@@ -1,6 +1,7 @@
 #include "compiler/passes/rewriter.h"
 
 #include "base/error.h"
+#include "compiler/ir/custom_call.h"
 #include "compiler/ir/traced_values.h"
 #include "compiler/passes/prune.h"
 
@@ -17,7 +18,10 @@ Expr Rewriter::Inline(const Expr& lambda, const std::optional<Expr>& argument) {
 void Rewriter::Bind(const Expr& pattern, const Expr& value) {
   const std::vector<Expr> variables = Leaves(pattern);
   const std::vector<Expr> leaves = Leaves(MatchWeakness(value, pattern.type()));
-  for (size_t i = 0; i < variables.size(); ++i) values_.insert_or_assign(variables[i], leaves[i]);
+  for (size_t i = 0; i < variables.size(); ++i) {
+    builder_.Suggest(leaves[i], variables[i].As<Reference>()->name);
+    values_.insert_or_assign(variables[i], leaves[i]);
+  }
 }
 
 Expr Rewriter::OnIntrinsic(IntrinsicId id, const Expr& argument, const std::string& name) {
@@ -32,10 +36,15 @@ Expr Rewriter::RewriteAs(const Expr& expr, const std::string& name) {
   }
   // Inlining can go deeper and further than any one expression does.
   const absl::Cleanup ascend = [this] { --depth_; };
-  if (++depth_ > 2 * kMaxExprDepth || (steps_ += expr.type().size()) > kMaxExprSize) {
+  ++depth_;
+  steps_ += expr.type().size();
+  if (depth_ > 2 * kMaxExprDepth || steps_ > kMaxExprSize) {
     throw Error("limit", "the program is too large once its functions are inlined");
   }
-  const auto at = builder_.At(expr.location().known() ? expr.location() : builder_.location());
+  const Location& own = expr.location();
+  const auto at = builder_.At(!own.known() ? builder_.location()
+                              : call_      ? own.CalledFrom(call_)
+                                           : own);
   return Located(builder_.location(), [&]() -> Expr {
     if (expr.As<Lambda>() || expr.As<Intrinsic>()) return RewriteFunction(expr);
     if (const auto* call = expr.As<Call>()) return RewriteCall(*call, name);
@@ -78,9 +87,19 @@ Expr Rewriter::RewriteCall(const Call& call, const std::string& name) {
 Expr Rewriter::Invoke(const Expr& function, const std::optional<Expr>& argument,
                       const std::string& name) {
   if (const auto* intrinsic = function.As<Intrinsic>()) {
+    if (intrinsic->id == IntrinsicId::kCustom && !kept_.custom_rules &&
+        builder_.derivatives() == 0) {
+      const CustomCall call = CustomCall::Of(*argument);
+      return Invoke(call.primal, call.argument, name);
+    }
     return OnIntrinsic(intrinsic->id, *argument, name);
   }
   if (!function.As<Lambda>()) throw Error("scope", "a function is called outside its scope");
+  if (!IsSharedFunction(function)) return Inline(function, argument);
+  if (kept_.shared_functions)
+    return builder_.Emit(MakeCall(function, argument, builder_.location()));
+  const absl::Cleanup leave = [this, outer = call_] { call_ = outer; };
+  call_ = std::make_shared<const Location>(builder_.location());
   return Inline(function, argument);
 }
 
@@ -89,13 +108,14 @@ Expr Rewriter::RewriteFunction(const Expr& function) {
   constexpr auto kKind = Builder::ScopeKind::kFederated;
   const Type* const parameter = function.type().parameter();
   if (parameter == nullptr) return builder_.Function(kKind, [&] { return Inline(function); });
-  return builder_.Function(kKind, *parameter,
-                           [&](const Expr& argument) { return Invoke(function, argument, ""); });
+  return builder_.Function(kKind, *parameter, [&](const Expr& argument) {
+    return function.As<Lambda>() ? Inline(function, argument) : Invoke(function, argument, "");
+  });
 }
 
-Expr Normalize(const Expr& lambda) {
+Expr Normalize(const Expr& lambda, Kept kept) {
   Builder builder;
-  return Prune(Rewriter(builder).Rewrite(lambda));
+  return Prune(Rewriter(builder, kept).Rewrite(lambda));
 }
 
 }  // namespace tributary::ir

@@ -7,12 +7,19 @@
 
 namespace tributary::ir {
 
+// What stays a call, when other calls are inlined.
+struct Kept {
+  bool shared_functions = true;
+  // These also stay if the builder says that a differentiation is to come.
+  bool custom_rules = false;
+};
+
 // Writes an expression again through a Builder, which puts it in normal form: calls of lambdas are
 // inlined, structs are taken apart, and every variable is new. A pass overrides what it changes.
 // Free variables that were never bound stay as they are.
 class Rewriter {
  public:
-  explicit Rewriter(Builder& builder) : builder_(builder) {}
+  explicit Rewriter(Builder& builder, Kept kept = {}) : builder_(builder), kept_(kept) {}
   virtual ~Rewriter() = default;
 
   Expr Rewrite(const Expr& expr);
@@ -34,13 +41,15 @@ class Rewriter {
   Expr Invoke(const Expr& function, const std::optional<Expr>& argument, const std::string& name);
 
   Builder& builder_;
+  const Kept kept_;
+  std::shared_ptr<const Location> call_;  // Of the shared function being inlined.
   ExprMap<Expr> values_;
   int depth_ = 0;
   int64_t steps_ = 0;
 };
 
 // `lambda` in normal form, without what cannot affect its result.
-Expr Normalize(const Expr& lambda);
+Expr Normalize(const Expr& lambda, Kept kept = {});
 
 }  // namespace tributary::ir
 

@@ -231,7 +231,7 @@ class Liveness {
 }  // namespace
 
 Routine::Routine(const ir::Expr& lambda) {
-  const ir::Expr normal = ir::Normalize(lambda);
+  const ir::Expr normal = ir::Normalize(lambda, {.shared_functions = false});
   Lowering lowering(*this);
   if (const auto& parameter = normal.As<ir::Lambda>()->parameter)
     arguments = lowering.RegistersOf(*parameter);

@@ -59,7 +59,7 @@ void PayloadReader::Copy(void* to, size_t bytes) {
   size_t left = bytes;
   for (auto chunk = rest_.chunk_begin(); left > 0; ++chunk) {
     const size_t count = std::min(left, chunk->size());
-    next = std::copy_n(chunk->data(), count, next);
+    next = std::copy_n(chunk->begin(), count, next);
     left -= count;
   }
   rest_.RemovePrefix(bytes);

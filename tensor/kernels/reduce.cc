@@ -131,16 +131,6 @@ Kernel ForNumbers(DType dtype, const Make& make) {
   });
 }
 
-// Calls `visit(first element, position in a result without the axis)` for each line along it.
-template <typename Visit>
-void ForEachLine(const AroundAxis& shape, const Visit& visit) {
-  for (int64_t row = 0; row < shape.outer; ++row) {
-    for (int64_t i = 0; i < shape.inner; ++i) {
-      visit(row * shape.length * shape.inner + i, row * shape.inner + i);
-    }
-  }
-}
-
 }  // namespace
 
 Kernel ReduceKernel(Reduction reduction, const TensorSpec& x, const Dims& axes) {
@@ -184,28 +174,22 @@ Kernel CumulativeSumKernel(const OpSite& site) {
   });
 }
 
-Kernel ArgSortKernel(const OpSite& site) {
+Kernel RecurrenceKernel(const OpSite& site) {
   const AroundAxis shape(site.dims(0), site.integer(0));
-  return VisitDType(site.operands[0].dtype, [&]<typename T>() -> Kernel {
-    return {[shape, descending = site.flag(1)](const Buffers& buffers) {
-              const std::span order(reinterpret_cast<int64_t*>(buffers.scratch), shape.length);
-              ForEachLine(shape, [&](int64_t first, int64_t /*position*/) {
-                const auto below = [&](int64_t i, int64_t j) {
-                  const T& a = buffers.in<T>(0)[first + i * shape.inner];
-                  const T& b = buffers.in<T>(0)[first + j * shape.inner];
-                  return a < b || (scalar::IsNan(b) && !scalar::IsNan(a));
-                };
-                std::iota(order.begin(), order.end(), 0);
-                // Ties fall to the index, since std::stable_sort would allocate.
-                std::ranges::sort(order, [&](int64_t i, int64_t j) {
-                  return below(i, j) ? !descending : below(j, i) ? descending : i < j;
-                });
-                for (int64_t i = 0; i < shape.length; ++i) {
-                  buffers.out<int64_t>()[first + i * shape.inner] = order[i];
-                }
-              });
-            },
-            shape.length * sizeof(int64_t)};
+  return ForNumbers(site.result.dtype, [&]<typename T>() -> Kernel {
+    return {[shape, reverse = site.flag(1)](const Buffers& buffers) {
+      ForEachLine(shape, [&](int64_t first, int64_t /*position*/) {
+        T y = 0;
+        for (int64_t i = 0; i < shape.length; ++i) {
+          const int64_t at = first + (reverse ? shape.length - 1 - i : i) * shape.inner;
+          const T b = buffers.in<T>(1)[at];
+          y = i == 0 ? b
+                     : Combine<Reduction::kSum>(
+                           Combine<Reduction::kProduct>(buffers.in<T>(0)[at], y), b);
+          buffers.out<T>()[at] = y;
+        }
+      });
+    }};
   });
 }
 

@@ -16,8 +16,8 @@ Kernel ArgExtremeKernel(const OpSite& site);
 
 Kernel CumulativeSumKernel(const OpSite& site);
 
-// Stable, with NaN above every number.
-Kernel ArgSortKernel(const OpSite& site);
+// y[i] = a[i] * y[i - 1] + b[i], which starts from b[0].
+Kernel RecurrenceKernel(const OpSite& site);
 
 }  // namespace tributary
 

@@ -43,6 +43,16 @@ struct AroundAxis {
   int64_t inner;
 };
 
+// Calls `visit(first element, position in a result without the axis)` for each line along it.
+template <typename Visit>
+void ForEachLine(const AroundAxis& shape, const Visit& visit) {
+  for (int64_t row = 0; row < shape.outer; ++row) {
+    for (int64_t i = 0; i < shape.inner; ++i) {
+      visit(row * shape.length * shape.inner + i, row * shape.inner + i);
+    }
+  }
+}
+
 }  // namespace tributary
 
 #endif  // TRIBUTARY_TENSOR_KERNELS_STRIDED_H_

@@ -1,7 +1,10 @@
+#include <bit>
 #include <cmath>
 #include <concepts>
+#include <numeric>
 
 #include "tensor/dispatch.h"
+#include "tensor/format.h"
 #include "tensor/functions.h"
 #include "tensor/kernels/scalar_math.h"
 #include "tensor/ops/declare.h"
@@ -44,6 +47,27 @@ Tensor PowPullback(const Primal& p, int operand, const Tensor& g) {
 // A tie shares the gradient equally.
 Tensor ExtremePullback(const Primal& p, int operand, const Tensor& g) {
   return Where(Equal(p[0], p[1]), g / 2, Where(Equal(p[operand], p.result), g, 0));
+}
+
+// Correctly rounded, which dividing the nearest floats is not past 2^53.
+double DivideExactly(int64_t a, int64_t b) {
+  const auto magnitude = [](int64_t x) { return x < 0 ? -static_cast<uint64_t>(x) : x; };
+  const uint64_t divisor = magnitude(scalar::Divisor(b));
+  const int shift = 64 + std::countl_zero(magnitude(a) | 1);
+  const auto dividend = static_cast<unsigned __int128>(magnitude(a)) << shift;
+  const auto quotient = static_cast<double>(dividend / divisor | (dividend % divisor != 0));
+  return std::ldexp((a < 0) != (b < 0) ? -quotient : quotient, -shift);
+}
+
+Tensor Round(const Tensor& x, int64_t decimals) {
+  if (decimals == 0) return Apply("ops.round", {x});
+  const double scale = std::pow(10.0, std::abs(static_cast<double>(decimals)));
+  if (decimals > 0) return IsFloating(x.dtype()) ? Apply("ops.round", {x * scale}) / scale : x;
+  return Cast(Apply("ops.round", {x / scale}) * scale, x.dtype(), x.weak());
+}
+
+Tensor Lerp(const Tensor& start, const Tensor& end, const Tensor& weight) {
+  return start + weight * (end - start);
 }
 
 Tensor Square(const Tensor& x) { return x * x; }
@@ -131,6 +155,7 @@ void AddOrderAndRounding(OpTable& table) {
   }).WithPullback(ExtremePullback);
   table.Define("clip(x, min=None, max=None)", Clip);
   table.AddSpelling("clamp", "clip");
+  table.AddSpelling("nn.hardtanh(input, min_val=-1.0, max_val=1.0)", "clip");
 
   constexpr Promotion kPromotion = Promotion::kArithmetic;
   Elementwise(table, "sign(x)", kPromotion, []<Number T>(T x) -> T {
@@ -145,8 +170,43 @@ void AddOrderAndRounding(OpTable& table) {
   Elementwise(table, "trunc(x)", kPromotion, []<Number T>(T x) -> T {
     return Floating<T> ? T(std::trunc(x)) : x;
   }).PiecewiseConstant();
-  Elementwise(table, "round(x)", kPromotion, []<Number T>(T x) -> T {
+  Elementwise(table, "ops.round(x)", kPromotion, []<Number T>(T x) -> T {
     return Floating<T> ? T(std::nearbyint(x)) : x;
+  }).PiecewiseConstant();
+}
+
+// What floats do with their signs and their last bits, and what Python's integers do exactly.
+void AddRepresentation(OpTable& table) {
+  Elementwise(table, "copysign(x1, x2)", Promotion::kFloating, []<Floating T>(T a, T b) {
+    return std::copysign(a, b);
+  }).WithPullback([](const Primal& p, int i, const Tensor& g) {
+    return i == 0 ? g * Apply("sign", {p[0]}) * Apply("sign", {p.result}) : ZerosLike(g);
+  });
+  Elementwise(table, "fmod(x1, x2)", Promotion::kFloating, []<Floating T>(T a, T b) {
+    return std::fmod(a, b);
+  }).WithPullback([](const Primal& p, int i, const Tensor& g) {
+    return i == 0 ? g : -g * Round((p[0] - p.result) / p[1], 0);
+  });
+  Elementwise(table, "nextafter(x1, x2)", Promotion::kFloating, []<Floating T>(T a, T b) {
+    return std::nextafter(a, b);
+  }).WithoutDerivative();
+  Elementwise(table, "ops.divide_exactly(x1, x2)", Promotion::kArithmetic,
+              []<Int T>(T a, T b) { return DivideExactly(a, b); })
+      .FailsAlways()
+      .PiecewiseConstant();
+  // How far an integer is above the float that is nearest to it.
+  Elementwise(table, "ops.rounding_error(x)", Promotion::kArithmetic, []<Int T>(T x) {
+    return static_cast<double>(x - static_cast<__int128>(static_cast<double>(x)));
+  }).PiecewiseConstant();
+  Elementwise(table, "ops.round_to_digits(x, digits)", Promotion::kFloating,
+              []<std::same_as<double> T>(T x, T digits) {
+                return RoundToDigits(x,
+                                     static_cast<int64_t>(std::fmax(std::fmin(digits, 1e6), -1e6)));
+              })
+      .PiecewiseConstant();
+  Elementwise(table, "gcd(x1, x2)", Promotion::kArithmetic, []<scalar::Integer T>(T a, T b) {
+    return static_cast<T>(std::gcd(__int128{a} < 0 ? -static_cast<uint64_t>(a) : a,
+                                   __int128{b} < 0 ? -static_cast<uint64_t>(b) : b));
   }).PiecewiseConstant();
 }
 
@@ -163,6 +223,7 @@ Tensor operator*(const Tensor& a, const Tensor& b) { return Apply("multiply", {a
 Tensor operator/(const Tensor& a, const Tensor& b) { return Apply("divide", {a, b}); }
 Tensor operator-(const Tensor& x) { return Apply("negative", {x}); }
 Tensor FloorDivide(const Tensor& a, const Tensor& b) { return Apply("floor_divide", {a, b}); }
+Tensor Remainder(const Tensor& a, const Tensor& b) { return Apply("remainder", {a, b}); }
 Tensor Abs(const Tensor& x) { return Apply("abs", {x}); }
 Tensor Maximum(const Tensor& a, const Tensor& b) { return Apply("maximum", {a, b}); }
 Tensor Minimum(const Tensor& a, const Tensor& b) { return Apply("minimum", {a, b}); }
@@ -186,6 +247,20 @@ void AddArithmeticOps(OpTable& table) {
   AddRing(table);
   AddDivision(table);
   AddOrderAndRounding(table);
+  AddRepresentation(table);
+  table.Define("round(x, decimals=0)", Round);
+  table.Define("lerp(input, end, weight)", Lerp);
+  for (const auto& [spelling, name] : {std::pair{"absolute", "abs"},
+                                       {"div", "divide"},
+                                       {"mod", "remainder"},
+                                       {"mul", "multiply"},
+                                       {"neg", "negative"},
+                                       {"sub", "subtract"},
+                                       {"true_divide", "divide"},
+                                       {"real", "positive"},
+                                       {"conj", "positive"}}) {
+    table.AddSpelling(spelling, name);
+  }
 }
 
 }  // namespace tributary

@@ -7,32 +7,12 @@
 #include "tensor/functions.h"
 #include "tensor/ops/declare.h"
 #include "tensor/ops/families.h"
+#include "tensor/ops/images.h"
 
 namespace tributary {
 namespace {
 
 using Side = Convolution::Side;
-
-void RequireImages(const TensorSpec& spec, std::string_view what) {
-  RequireFloating(spec);
-  RequireRank(spec, 4, what);
-}
-
-Dims Pair(const Dims& values) { return values.size() == 1 ? Dims{values[0], values[0]} : values; }
-
-Dims BothSides(const Dims& padding) {
-  const Dims pair = Pair(padding);
-  Dims both = pair;
-  both.insert(both.end(), pair.begin(), pair.end());
-  return both;
-}
-
-void RequireShape(const Dims& expected, const Dims& actual) {
-  const auto fits = [](int64_t a, int64_t b) { return Unify(a, b).has_value(); };
-  if (!std::ranges::equal(expected, actual, fits)) {
-    throw Error("shape", "expected the shape ", ToString(expected), ", not ", ToString(actual));
-  }
-}
 
 // The three primitives share their attributes. Each has two sides as operands, and a cotangent
 // also has its own shape.
@@ -91,7 +71,8 @@ void AddConvolution(OpTable& table, std::string_view operands) {
            [](const OpSite& site) {
              return ConvolutionKernel(Describe(site, kResult), kResult, site);
            },
-       .pullback = ConvolutionPullback<kResult>});
+       .pullback = ConvolutionPullback<kResult>,
+       .pushforward = Multilinear});
 }
 
 Dims ResolvePadding(const Padding& padding, const Tensor& weight, const Dims& stride,
@@ -108,12 +89,6 @@ Dims ResolvePadding(const Padding& padding, const Tensor& weight, const Dims& st
   return {rows / 2, columns / 2, rows - rows / 2, columns - columns / 2};
 }
 
-// Lets `apply` take one image without a batch dimension.
-template <typename Function>
-Tensor Batched(const Tensor& x, const Function& apply) {
-  return x.rank() == 3 ? Take(apply(ExpandDims(x, 0)), 0, 0) : apply(x);
-}
-
 Tensor Conv2d(const Tensor& input, const Tensor& weight, const std::optional<Tensor>& bias,
               const Dims& stride, const Padding& padding, const Dims& dilation, int64_t groups) {
   RequireImages(weight.spec(), "the weight");
@@ -124,60 +99,51 @@ Tensor Conv2d(const Tensor& input, const Tensor& weight, const std::optional<Ten
   return bias ? output + Reshape(*bias, {Dim(weight, 0), 1, 1}) : output;
 }
 
-Window PoolWindow(const OpSite& site) { return {site.ints(0), site.ints(1), site.ints(2), {1, 1}}; }
+Tensor Conv1d(const Tensor& input, const Tensor& weight, const std::optional<Tensor>& bias,
+              const Dims& stride, const Padding& padding, const Dims& dilation, int64_t groups) {
+  RequireRank(weight.spec(), 3, "the weight");
+  const auto* const widths = std::get_if<Dims>(&padding);
+  const Tensor rows = ExpandDims(input, -2);
+  return Squeeze(Conv2d(rows, ExpandDims(weight, -2), bias, ForOneRow(1, stride),
+                        widths ? ForOneRow(0, *widths) : padding, ForOneRow(1, dilation), groups),
+                 Dims{-2});
+}
 
-Dims PooledDims(const OpSite& site, const Dims& image) {
-  RequireImages(site.operands[0], "the input");
-  RequireShape(Dims(4, kUnknown), image);
-  const Window window = PoolWindow(site);
+Tensor ConvTranspose2d(const Tensor& input, const Tensor& weight, const std::optional<Tensor>& bias,
+                       const Dims& stride, const Dims& padding, const Dims& output_padding,
+                       int64_t groups, const Dims& dilation) {
+  RequireImages(weight.spec(), "the weight");
+  const Window window{{1, 1}, Pair(stride), BothSides(padding), Pair(dilation)};
   window.Check();
-  for (int i = 0; i < 4; ++i) {
-    if (2 * window.padding[i] > window.size[i % 2]) {
-      throw Error("shape", "a pool's padding is at most half of its kernel_size");
-    }
+  const Dims extra = Pair(output_padding);
+  if (extra.size() != 2 || std::ranges::min(extra) < 0 || extra[0] >= window.stride[0] ||
+      extra[1] >= window.stride[1]) {
+    throw Error("shape", "output_padding must be from zero to below the stride");
   }
-  return {image[0], image[1], window.Positions(0, image[2]), window.Positions(1, image[3])};
-}
-
-TensorSpec PoolType(const OpSite& site) {
-  return site.operands[0].With(PooledDims(site, site.dims(0)));
-}
-
-template <Kernel (*kMake)(const Window&, const OpSite&)>
-Kernel PoolKernel(const OpSite& site) {
-  return kMake(PoolWindow(site), site);
-}
-
-Tensor MaxPoolPullback(const Primal& p, int /*operand*/, const Tensor& g) {
-  const Shape shape = ShapeOf(p[0]);
-  const Tensor positions = Apply("ops.max_pool2d_index", {p[0]}, p.attributes);
-  return Reshape(Scatter(Full({ElementCount(shape)}, 0, g.dtype()), positions, g, 0, true), shape);
-}
-
-Tensor AveragePoolPullback(const Primal& p, int /*operand*/, const Tensor& g) {
-  Tensors operands = ShapeOf(p[0]);
-  operands.insert(operands.begin(), g);
-  return Apply("ops.avg_pool2d_input", std::move(operands), p.attributes);
-}
-
-Tensor Pool(std::string_view op, const Tensor& input, const Dims& size,
-            const std::optional<Dims>& stride, const Dims& padding) {
-  return Batched(input, [&](const Tensor& x) {
-    return Apply(op, {x}, {Pair(size), Pair(stride.value_or(size)), BothSides(padding)});
+  const Tensor channels = Dim(weight, 1) * groups;
+  const Tensor output = Batched(input, [&](const Tensor& x) {
+    RequireImages(x.spec(), "the input");
+    Tensors operands = {weight, x, Dim(x, 0), channels};
+    for (int i = 0; i < 2; ++i) {
+      const Tensor span = (Dim(weight, i + 2) - 1) * window.dilation[i] + 1;
+      operands.push_back((Dim(x, i + 2) - 1) * window.stride[i] + span +
+                         (extra[i] - 2 * window.padding[i]));
+    }
+    return Apply("ops.conv2d_input", std::move(operands),
+                 {window.stride, window.padding, window.dilation, groups});
   });
+  return bias ? output + Reshape(*bias, {channels, 1, 1}) : output;
 }
 
-Tensor MaxPool2d(const Tensor& input, const Dims& size, const std::optional<Dims>& stride,
-                 const Dims& padding) {
-  return Pool("ops.max_pool2d", input, size, stride, padding);
-}
-
-Tensor AvgPool2d(const Tensor& input, const Dims& size, const std::optional<Dims>& stride,
-                 const Dims& padding, bool count_include_pad) {
-  const Tensor average = Pool("ops.avg_pool2d", input, size, stride, padding);
-  if (count_include_pad) return average;
-  const Tensor ones = Full({1, Dim(input, -2), Dim(input, -1)}, 1, input.dtype());
-  return average / Pool("ops.avg_pool2d", ones, size, stride, padding);
+Tensor ConvTranspose1d(const Tensor& input, const Tensor& weight, const std::optional<Tensor>& bias,
+                       const Dims& stride, const Dims& padding, const Dims& output_padding,
+                       int64_t groups, const Dims& dilation) {
+  RequireRank(weight.spec(), 3, "the weight");
+  const Tensor rows = ExpandDims(input, -2);
+  return Squeeze(ConvTranspose2d(rows, ExpandDims(weight, -2), bias, ForOneRow(1, stride),
+                                 ForOneRow(0, padding), ForOneRow(0, output_padding), groups,
+                                 ForOneRow(1, dilation)),
+                 Dims{-2});
 }
 
 }  // namespace
@@ -189,30 +155,16 @@ void AddConvolutionOps(OpTable& table) {
   table.Define("nn.conv2d(input, weight, bias=None, stride=1, padding=0, dilation=1, groups=1)",
                Conv2d);
 
-  table.AddPrimitive(
-      "ops.max_pool2d(x, size: Ints, stride: Ints, padding: Ints)",
-      {.type = PoolType, .kernel = PoolKernel<MaxPoolKernel>, .pullback = MaxPoolPullback});
-  table.AddPrimitive(
-      "ops.max_pool2d_index(x, size: Ints, stride: Ints, padding: Ints)",
-      {.type = [](const OpSite& site) { return TensorSpec{DType::kInt64, PoolType(site).dims}; },
-       .kernel = PoolKernel<MaxPoolIndexKernel>});
-  table.AddPrimitive(
-      "ops.avg_pool2d(x, size: Ints, stride: Ints, padding: Ints)",
-      {.type = PoolType, .kernel = PoolKernel<AveragePoolKernel>, .pullback = AveragePoolPullback});
-  table.AddPrimitive(
-      "ops.avg_pool2d_input(output, shape: Shape, size: Ints, stride: Ints, padding: Ints)",
-      {.type =
-           [](const OpSite& site) {
-             RequireShape(PooledDims(site, site.sizes), site.dims(0));
-             return site.operands[0].With(site.sizes);
-           },
-       .kernel = PoolKernel<AveragePoolTransposeKernel>,
-       .pullback = [](const Primal& p, int,
-                      const Tensor& g) { return Apply("ops.avg_pool2d", {g}, p.attributes); }});
-  table.Define("nn.max_pool2d(input, kernel_size, stride=None, padding=0)", MaxPool2d);
+  table.Define("nn.conv1d(input, weight, bias=None, stride=1, padding=0, dilation=1, groups=1)",
+               Conv1d);
   table.Define(
-      "nn.avg_pool2d(input, kernel_size, stride=None, padding=0, *, count_include_pad=True)",
-      AvgPool2d);
+      "nn.conv_transpose2d(input, weight, bias=None, stride=1, padding=0, output_padding=0, "
+      "groups=1, dilation=1)",
+      ConvTranspose2d);
+  table.Define(
+      "nn.conv_transpose1d(input, weight, bias=None, stride=1, padding=0, output_padding=0, "
+      "groups=1, dilation=1)",
+      ConvTranspose1d);
 }
 
 }  // namespace tributary

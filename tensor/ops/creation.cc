@@ -112,10 +112,28 @@ Tensor Linspace(const Tensor& start, const Tensor& stop, const Tensor& num,
                 dtype.value_or(DType::kFloat32));
 }
 
-Tensor Eye(const Tensor& rows, const std::optional<Tensor>& columns, const Tensor& k,
-           std::optional<DType> dtype) {
+Tensor ShiftedEye(const Tensor& rows, const std::optional<Tensor>& columns, const Tensor& k,
+                  std::optional<DType> dtype) {
   return AsType(Equal(ExpandDims(Iota(rows), 1) + k, Iota(columns.value_or(rows))),
                 dtype.value_or(DType::kFloat32));
+}
+
+Tensors Meshgrid(const Tensors& arrays, const std::string& indexing) {
+  if (indexing != "xy" && indexing != "ij") throw Error("call", "indexing is \"xy\" or \"ij\"");
+  const size_t count = arrays.size();
+  const auto axis_of = [&](size_t i) { return indexing == "xy" && count > 1 && i < 2 ? 1 - i : i; };
+  Shape whole(count);
+  for (size_t i = 0; i < count; ++i) {
+    RequireRank(arrays[i].spec(), 1, "each array");
+    whole[axis_of(i)] = Dim(arrays[i], 0);
+  }
+  Tensors grids;
+  for (size_t i = 0; i < count; ++i) {
+    Shape line(count, 1);
+    line[axis_of(i)] = whole[axis_of(i)];
+    grids.push_back(BroadcastTo(Reshape(arrays[i], line), whole));
+  }
+  return grids;
 }
 
 }  // namespace
@@ -154,6 +172,14 @@ Tensor Placeholder(const TensorSpec& spec) {
 
 Tensor Iota(const Tensor& count) { return Apply("ops.iota", {AsIndex(count)}); }
 
+Tensor PositionsAlong(const Tensor& x, int64_t axis) {
+  Shape shape(x.rank() - NormalAxis(axis, x.rank()), 1);
+  shape[0] = Dim(x, axis);
+  return Reshape(Iota(shape[0]), shape);
+}
+
+Tensor Eye(const Tensor& size, DType dtype) { return ShiftedEye(size, std::nullopt, 0, dtype); }
+
 Tensor RangeLength(const Tensor& start, const Tensor& stop, const Tensor& step) {
   if (step.is_dense() && step.As<int64_t>() == 1) return Maximum(stop - start, 0);
   return Maximum(-FloorDivide(start - stop, step), 0);
@@ -168,7 +194,9 @@ void AddCreationOps(OpTable& table) {
        .span = CastKernel,
        .is_view = [](const OpSite& site) { return site.result.dtype == site.operands[0].dtype; },
        .can_fail = IsCheckedCast,
-       .pullback = [](const Primal& p, int, const Tensor& g) { return AsType(g, p[0].dtype()); }});
+       .pullback = [](const Primal& p, int, const Tensor& g) { return AsType(g, p[0].dtype()); },
+       .pushforward = [](const Op&, const Primal& p,
+                         const Tensors& t) { return AsType(t[0], p.result.dtype()); }});
   table.AddPrimitive("ops.iota(count: Shape)", {.type = IotaType, .kernel = IotaKernel});
   table.AddPrimitive("stop_gradient(x)",
                      {.type = [](const OpSite& site) { return site.operands[0]; },
@@ -185,7 +213,11 @@ void AddCreationOps(OpTable& table) {
   table.Define("ones_like(x, dtype=None)", FilledLike<1>);
   table.Define("arange(start, stop=None, step=1, dtype=None)", Arange);
   table.Define("linspace(start, stop, num, dtype=None, endpoint=True)", Linspace);
-  table.Define("eye(n_rows, n_cols=None, k=0, dtype=None)", Eye);
+  table.Define("eye(n_rows, n_cols=None, k=0, dtype=None)", ShiftedEye);
+  table.AddSpelling("empty", "zeros");
+  table.AddSpelling("empty_like", "zeros_like");
+  table.AddSpelling("tensor", "asarray");
+  table.Define("meshgrid(*arrays, indexing='xy')", Meshgrid);
 }
 
 }  // namespace tributary

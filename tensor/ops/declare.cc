@@ -1,5 +1,7 @@
 #include "tensor/ops/declare.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "tensor/kernels/vector_math.h"
 
@@ -28,6 +30,10 @@ void RequireRank(const TensorSpec& spec, int rank, std::string_view what) {
   if (spec.rank() != rank) throw Error("shape", what, " must have rank ", rank, ", but is ", spec);
 }
 
+void RequireMatrices(const TensorSpec& x) {
+  if (x.rank() < 2) throw Error("shape", "expected a matrix, or a batch of them, not ", x);
+}
+
 void RequireInteger(const TensorSpec& spec) {
   if (spec.dtype != DType::kInt64 || !spec.is_scalar()) {
     throw Error("type", "expected an integer, not ", spec);
@@ -37,6 +43,25 @@ void RequireInteger(const TensorSpec& spec) {
 int RequireAxis(const TensorSpec& spec, int64_t axis) {
   if (axis < 0) throw Error("shape", "a primitive's axis cannot be negative");
   return NormalAxis(axis, spec.rank());
+}
+
+void RequireShape(const Dims& expected, const Dims& actual) {
+  const auto fits = [](int64_t a, int64_t b) { return Unify(a, b).has_value(); };
+  if (!std::ranges::equal(expected, actual, fits)) {
+    throw Error("shape", "expected the shape ", ToString(expected), ", not ", ToString(actual));
+  }
+}
+
+Dims RequireConstantInts(const Tensor& x, std::string_view what) {
+  if (!x.is_dense())
+    throw Error("not-constant", what, " must be known when the program is compiled");
+  if (x.size() == 0) return {};
+  if (!IsInteger(x.dtype())) throw Error("type", what, " must be integers, not ", x.spec());
+  Dims integers;
+  VisitDType(x.dtype(), [&]<typename T>() {
+    if constexpr (std::is_integral_v<T>) integers.assign(x.data<T>(), x.data<T>() + x.size());
+  });
+  return integers;
 }
 
 TensorSpec ElementwiseResult(const OpSite& site, DType dtype) {
@@ -57,6 +82,7 @@ Elementwise& Elementwise::FailsOnIntegers() {
 
 void Elementwise::WithPullback(Pullback pullback) {
   primitive_.pullback = pullback;
+  primitive_.pushforward = Diagonal;
   Add();
 }
 

@@ -7,6 +7,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "tensor/derivative.h"
 #include "tensor/op_table.h"
 
 // What the families share to declare their ops.
@@ -17,10 +18,16 @@ void RequireSameDType(const OpSite& site);
 void RequireFloating(const TensorSpec& spec);
 void RequireNumeric(const TensorSpec& spec);
 void RequireRank(const TensorSpec& spec, int rank, std::string_view what);
+// Of rank two or more.
+void RequireMatrices(const TensorSpec& x);
 // An int64 of rank zero.
 void RequireInteger(const TensorSpec& spec);
 // An attribute that must be an axis of `spec`, counted from the front.
 int RequireAxis(const TensorSpec& spec, int64_t axis);
+// Dimensions that can be equal.
+void RequireShape(const Dims& expected, const Dims& actual);
+// An argument that is a whole number, or an array of them, known when the program is compiled.
+Dims RequireConstantInts(const Tensor& x, std::string_view what);
 
 // The broadcast of all operands, weak if they all are.
 TensorSpec ElementwiseResult(const OpSite& site, DType dtype);
@@ -69,10 +76,15 @@ class Elementwise {
   }
   // The function throws on some integers.
   Elementwise& FailsOnIntegers();
+  Elementwise& FailsAlways() {
+    primitive_.can_fail = Always;
+    return *this;
+  }
 
   // Each of these adds the op to the table.
   void WithPullback(Pullback pullback);
   void PiecewiseConstant();
+  void WithoutDerivative() { Add(); }
 
  private:
   using Finder = std::optional<ScalarKernel> (*)(DType);
@@ -93,6 +105,13 @@ class Elementwise {
   Finder on_python_scalars_ = nullptr;
   Primitive primitive_;
 };
+
+// An element-wise op on floats, which integers are converted to.
+template <typename Function>
+void AddFunction(OpTable& table, std::string_view declaration, Function function,
+                 Pullback pullback) {
+  Elementwise(table, declaration, Promotion::kFloating, function).WithPullback(pullback);
+}
 
 }  // namespace tributary
 

@@ -6,19 +6,30 @@
 namespace tributary {
 
 // Each is in the file of its name.
+void AddActivationOps(OpTable& table);
 void AddArithmeticOps(OpTable& table);
+void AddContractionOps(OpTable& table);
 void AddConvolutionOps(OpTable& table);
 void AddCreationOps(OpTable& table);
+void AddCumulativeOps(OpTable& table);
+void AddDecompositionOps(OpTable& table);
 void AddIndexingOps(OpTable& table);
 void AddLayerOps(OpTable& table);
 void AddLogicOps(OpTable& table);
 void AddLossOps(OpTable& table);
+void AddManipulationOps(OpTable& table);
 void AddMatmulOps(OpTable& table);
+void AddMatrixOps(OpTable& table);
+void AddNormalizationOps(OpTable& table);
+void AddPoolingOps(OpTable& table);
 void AddRandomOps(OpTable& table);
 void AddReductionOps(OpTable& table);
 void AddShapeOps(OpTable& table);
+void AddSortingOps(OpTable& table);
+void AddStatisticsOps(OpTable& table);
 void AddTextOps(OpTable& table);
 void AddTranscendentalOps(OpTable& table);
+void AddTrigonometryOps(OpTable& table);
 
 }  // namespace tributary
 

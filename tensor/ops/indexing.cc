@@ -98,19 +98,6 @@ TensorSpec NonzeroType(const OpSite& site) {
   return {DType::kInt64, site.sizes};
 }
 
-TensorSpec ArgSortType(const OpSite& site) {
-  RequireAxis(site.operands[0], site.integer(0));
-  return {DType::kInt64, site.dims(0)};
-}
-
-Tensor ArgSort(const Tensor& x, int64_t axis, bool descending) {
-  return Apply("ops.argsort", {x}, {int64_t{NormalAxis(axis, x.rank())}, descending});
-}
-
-Tensor Sort(const Tensor& x, int64_t axis, bool descending) {
-  return TakeAlongAxis(x, ArgSort(x, axis, descending), axis);
-}
-
 Tensor Flip(const Tensor& x, const Axes& axes) {
   std::vector<Index> indices(x.rank(), SliceIndex{.step = axes ? 1 : -1});
   for (const int64_t axis : axes.value_or(Dims())) {
@@ -154,32 +141,37 @@ Tensor TakeAlongAxis(const Tensor& x, const Tensor& indices, int64_t axis) {
   return Subscript(x, positions);
 }
 
+Tensor TruePositions(const Tensor& mask) { return Apply("ops.nonzero", {mask, Sum(mask)}); }
+
 void AddIndexingOps(OpTable& table) {
   table.AddPrimitive("ops.narrow(x, start, count: Shape, axis: int, step: int)",
-                     {.type = NarrowType, .kernel = NarrowKernel, .pullback = NarrowPullback});
+                     {.type = NarrowType,
+                      .kernel = NarrowKernel,
+                      .pullback = NarrowPullback,
+                      .pushforward = Linear});
   table.AddPrimitive("ops.take(x, indices, axis: int)",
                      {.type = TakeType,
                       .kernel = TakeKernel,
                       .can_fail = Always,
-                      .pullback = [](const Primal& p, int, const Tensor& g) {
-                        return Scatter(ZerosLike(p[0]), p[1], g, AxisOf(p), true);
-                      }});
+                      .pullback =
+                          [](const Primal& p, int, const Tensor& g) {
+                            return Scatter(ZerosLike(p[0]), p[1], g, AxisOf(p), true);
+                          },
+                      .pushforward = Linear});
   table.AddPrimitive("ops.scatter(x, indices, values, axis: int, add: bool)",
                      {.type = ScatterType,
                       .kernel = ScatterKernel,
                       .can_fail = Always,
-                      .pullback = ScatterPullback});
+                      .pullback = ScatterPullback,
+                      .pushforward = Linear});
   table.AddPrimitive("ops.check_index(indices, size, wrap: bool)",
                      {.type = CheckIndexType, .kernel = CheckIndexKernel, .can_fail = Always});
   table.AddPrimitive("ops.nonzero(mask, count: Shape)",
                      {.type = NonzeroType, .kernel = NonzeroKernel});
-  table.AddPrimitive("ops.argsort(x, axis: int, descending: bool)",
-                     {.type = ArgSortType, .kernel = ArgSortKernel});
   table.Define("take(x, indices, axis=None)", Take);
   table.Define("take_along_axis(x, indices, axis=-1)", TakeAlongAxis);
-  table.Define("argsort(x, axis=-1, descending=False)", ArgSort);
-  table.Define("sort(x, axis=-1, descending=False)", Sort);
   table.Define("flip(x, axis=None)", Flip);
+  table.AddSpelling("take_along_dim(input, indices, dim=-1)", "take_along_axis");
 }
 
 }  // namespace tributary

@@ -1,48 +1,23 @@
-#include <numbers>
+#include <limits>
 
 #include "base/error.h"
 #include "tensor/dispatch.h"
 #include "tensor/functions.h"
-#include "tensor/kernels/scalar_math.h"
 #include "tensor/ops/declare.h"
 #include "tensor/ops/families.h"
 
 namespace tributary {
 namespace {
 
-using scalar::Number;
+using Optional = std::optional<Tensor>;
 
-// `x` where `gate` is above zero or NaN, and zero elsewhere.
-Tensor Gate(const Tensor& x, const Tensor& gate) { return Apply("ops.gate", {x, gate}); }
-
-Tensor LeakyRelu(const Tensor& x, const Tensor& slope) { return Where(x > 0, x, slope * x); }
-
-Tensor Elu(const Tensor& x, const Tensor& alpha) {
-  return Where(x > 0, x, alpha * Apply("expm1", {Where(x > 0, 0, x)}));
-}
-
-Tensor Gelu(const Tensor& input, const std::string& approximate) {
-  const Tensor x = AsFloating(input);
-  if (approximate == "none") return 0.5 * x * (1 + Apply("erf", {x / std::numbers::sqrt2}));
-  if (approximate != "tanh") throw Error("call", "approximate is \"none\" or \"tanh\"");
-  constexpr double kScale = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  return 0.5 * x * (1 + Tanh(kScale * (x + 0.044715 * (x * x * x))));
-}
-
-Tensor Silu(const Tensor& x) { return x * Sigmoid(x); }
-Tensor LogSigmoid(const Tensor& x) { return -Softplus(-AsFloating(x)); }
-
-// The shift cancels in the result, so no gradient needs to pass through it.
-Tensor Shifted(const Tensor& x, int64_t axis) { return x - StopGradient(Max(x, Dims{axis}, true)); }
-
-Tensor Softmax(const Tensor& x, int64_t axis) {
-  const Tensor weights = Exp(Shifted(AsFloating(x), axis));
-  return weights / Sum(weights, Dims{axis}, true);
-}
-
-Tensor Embedding(const Tensor& ids, const Tensor& weight) {
+// The row at `padding_idx` gets no gradient.
+Tensor Embedding(const Tensor& ids, const Tensor& weight, const Optional& padding_idx) {
   RequireRank(weight.spec(), 2, "the weight");
-  return Take(weight, CheckIndex(ids, Dim(weight, 0), false), 0);
+  const Tensor rows = Take(weight, CheckIndex(ids, Dim(weight, 0), false), 0);
+  if (!padding_idx) return rows;
+  const Tensor is_padding = Equal(ids, CheckIndex(*padding_idx, Dim(weight, 0), true));
+  return Where(ExpandDims(is_padding, -1), StopGradient(rows), rows);
 }
 
 Tensor OneHot(const Tensor& labels, const Tensor& classes) {
@@ -50,62 +25,105 @@ Tensor OneHot(const Tensor& labels, const Tensor& classes) {
   return AsType(Equal(ExpandDims(checked, -1), Iota(classes)), DType::kInt64);
 }
 
+// What lies along the last `kShared` axes is dropped together.
+template <int kShared>
 Tensor Dropout(const Tensor& x, const Tensor& p, bool training, const Key& key) {
   if (p.is_dense() && !(p.As<double>() >= 0 && p.As<double>() <= 1)) {
     throw Error("call", "the probability of dropout must be from 0 to 1");
   }
   if (!training) return x;
-  const Tensor kept = RandomUniform(key, ShapeOf(x), DType::kFloat32) >= p;
+  Ensure((p >= 0) & (p <= 1), "the probability of dropout must be from 0 to 1");
+  Shape shape = ShapeOf(x);
+  for (int i = 1; i <= kShared; ++i) shape[NormalAxis(-i, x.rank())] = 1;
+  const Tensor kept = RandomUniform(key, shape, DType::kFloat32) >= p;
   return Where(kept, x / Where(p < 1, 1 - p, 1), 0);
 }
 
-Tensor LayerNorm(const Tensor& x, const Dims& shape, const std::optional<Tensor>& weight,
-                 const std::optional<Tensor>& bias, double eps) {
-  Dims axes;
-  Shape expected = ShapeOf(x);
-  for (int64_t i = -std::ssize(shape); i < 0; ++i) {
-    axes.push_back(i);
-    expected[NormalAxis(i, x.rank())] = shape.end()[i];
-  }
-  const Tensor centred = ExpectShape(x, expected) - Mean(x, axes, true);
-  Tensor y = centred / Sqrt(Mean(centred * centred, axes, true) + eps);
-  if (weight) y = y * *weight;
+Tensor Bilinear(const Tensor& a, const Tensor& b, const Tensor& weight, const Optional& bias) {
+  RequireRank(weight.spec(), 3, "the weight");
+  const Tensor left = Matmul(ExpandDims(ExpandDims(a, -2), -2), weight);
+  const Tensor y = Squeeze(Matmul(Squeeze(left, Dims{-2}), ExpandDims(b, -1)), Dims{-1});
   return bias ? y + *bias : y;
+}
+
+// A query that may attend to nothing gives zeros, as in PyTorch.
+Tensor Attention(const Tensor& query, const Tensor& key, const Tensor& value, const Optional& mask,
+                 const Tensor& dropout, bool is_causal, const Optional& scale,
+                 const Key& dropout_key) {
+  constexpr double kNever = -std::numeric_limits<double>::infinity();
+  const Tensor scaled = query * (scale ? *scale : 1 / Sqrt(Dim(query, -1)));
+  Tensor scores = Matmul(scaled, MatrixTranspose(key));
+  if (is_causal)
+    scores =
+        Where(Tril(Full({Dim(scores, -2), Dim(scores, -1)}, 1, DType::kBool), 0), scores, kNever);
+  Tensor weights;
+  if (mask) {
+    scores = mask->dtype() == DType::kBool ? Where(*mask, scores, kNever) : scores + *mask;
+    const Tensor is_blind = All(Equal(scores, kNever), Dims{-1}, true);
+    weights = Where(is_blind, 0, Softmax(Where(is_blind, 0, scores), -1));
+  } else {
+    weights = Softmax(scores, -1);
+  }
+  const bool drops = !dropout.is_dense() || dropout.As<double>() != 0;
+  return Matmul(Dropout<0>(weights, dropout, drops, dropout_key), value);
+}
+
+// Resizes each axis after the first two, in turn.
+Tensor Interpolate(const Tensor& x, const std::optional<Shape>& size, const Optional& factor,
+                   const std::string& mode, std::optional<bool> align_corners) {
+  const bool nearest = mode == "nearest";
+  if (!nearest && mode != "linear" && mode != "bilinear" && mode != "trilinear") {
+    throw Error("call", "mode is \"nearest\", \"linear\", \"bilinear\" or \"trilinear\"");
+  }
+  if (size.has_value() == factor.has_value() ||
+      (size && size->size() != 1 && std::ssize(*size) != x.rank() - 2)) {
+    throw Error("call", "give a size, or a scale_factor, for the axes after the first two");
+  }
+  Tensor y = x;
+  for (int axis = 2; axis < x.rank(); ++axis) {
+    const Tensor from = Dim(x, axis);
+    const Tensor own = factor ? Cast(factor->rank() > 0 ? Take(*factor, axis - 2, 0) : *factor,
+                                     DType::kFloat64, true)
+                              : Tensor();
+    const Tensor to =
+        size ? (*size)[size->size() == 1 ? 0 : axis - 2] : Cast(from * own, DType::kInt64, true);
+    const auto at = [&](const Tensor& place) {
+      return Take(y, Minimum(AsType(place, DType::kInt64), from - 1), axis);
+    };
+    const Tensor index = Iota(to);
+    const auto scaled = [&](const Tensor& place) {
+      return factor ? place / own : place * from / to;
+    };
+    if (nearest) {
+      y = at(scaled(index));
+      continue;
+    }
+    const Tensor place = align_corners.value_or(false) ? index * (from - 1) / Maximum(to - 1, 1)
+                                                       : Maximum(scaled(index + 0.5) - 0.5, 0);
+    const Tensor low = at(place);
+    const Tensor fraction =
+        Reshape(AsType(Remainder(place, 1), x.dtype()), ShapeOf(PositionsAlong(low, axis)));
+    y = low + fraction * (at(place + 1) - low);
+  }
+  return y;
 }
 
 }  // namespace
 
-Tensor LogSoftmax(const Tensor& x, int64_t axis) {
-  const Tensor shifted = Shifted(AsFloating(x), axis);
-  return shifted - Log(Sum(Exp(shifted), Dims{axis}, true));
-}
-
-Tensor Softplus(const Tensor& x) { return Apply("nn.softplus", {x}); }
-
 void AddLayerOps(OpTable& table) {
-  Elementwise(table, "nn.relu(input)", Promotion::kArithmetic, []<Number T>(T x) {
-    return x <= T{0} ? T{0} : x;
-  }).WithPullback([](const Primal& p, int, const Tensor& g) { return Gate(g, p.result); });
-  Elementwise(table, "ops.gate(x, gate)", Promotion::kArithmetic, []<Number T>(T x, T gate) {
-    return gate <= T{0} ? T{0} : x;
-  }).WithPullback([](const Primal& p, int i, const Tensor& g) {
-    return i == 0 ? Gate(g, p[1]) : ZerosLike(g);
-  });
-  Elementwise(table, "nn.softplus(input)", Promotion::kFloating, []<scalar::Floating T>(T x) {
-    return scalar::Maximum(x, T{0}) + std::log1p(std::exp(-std::abs(x)));
-  }).WithPullback([](const Primal& p, int, const Tensor& g) { return g * Sigmoid(p[0]); });
-  table.Define("nn.leaky_relu(input, negative_slope=0.01)", LeakyRelu);
-  table.Define("nn.elu(input, alpha=1.0)", Elu);
-  table.Define("nn.gelu(input, approximate='none')", Gelu);
-  table.Define("nn.silu(input)", Silu);
-  table.Define("nn.logsigmoid(input)", LogSigmoid);
-  table.Define("nn.softmax(input, dim=-1)", Softmax);
-  table.Define("nn.log_softmax(input, dim=-1)", LogSoftmax);
-  table.Define("nn.embedding(input, weight)", Embedding);
+  table.Define("nn.embedding(input, weight, padding_idx=None)", Embedding);
   table.Define("nn.one_hot(input, num_classes)", OneHot);
-  table.Define("nn.dropout(input, p=0.5, training=True, *, key=None)", Dropout);
-  table.Define("nn.layer_norm(input, normalized_shape, weight=None, bias=None, eps=1e-05)",
-               LayerNorm);
+  table.Define("nn.bilinear(input1, input2, weight, bias=None)", Bilinear);
+  table.Define("nn.dropout(input, p=0.5, training=True, *, key=None)", Dropout<0>);
+  table.Define("nn.dropout1d(input, p=0.5, training=True, *, key=None)", Dropout<1>);
+  table.Define("nn.dropout2d(input, p=0.5, training=True, *, key=None)", Dropout<2>);
+  table.Define(
+      "nn.scaled_dot_product_attention(query, key, value, attn_mask=None, dropout_p=0.0, "
+      "is_causal=False, scale=None, *, dropout_key=None)",
+      Attention);
+  table.Define(
+      "nn.interpolate(input, size=None, scale_factor=None, mode='nearest', align_corners=None)",
+      Interpolate);
 }
 
 }  // namespace tributary

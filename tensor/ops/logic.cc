@@ -1,5 +1,6 @@
 #include <cmath>
 #include <concepts>
+#include <limits>
 
 #include "tensor/dispatch.h"
 #include "tensor/functions.h"
@@ -46,6 +47,9 @@ void AddComparisons(OpTable& table) {
   Elementwise(table, "isnan(x)", Promotion::kNone, []<Arithmetic T>(T x) {
     return scalar::IsNan(x);
   }).PiecewiseConstant();
+  Elementwise(table, "signbit(x)", Promotion::kNone, []<Arithmetic T>(T x) -> bool {
+    return std::signbit(static_cast<double>(x));
+  }).PiecewiseConstant();
   Elementwise(table, "isinf(x)", Promotion::kNone, []<Arithmetic T>(T x) -> bool {
     return std::isinf(x);
   }).PiecewiseConstant();
@@ -85,6 +89,46 @@ void AddBitwise(OpTable& table) {
   table.Define("logical_or(x1, x2)", LogicalOr);
   table.Define("logical_xor(x1, x2)", LogicalXor);
   table.Define("logical_not(x)", LogicalNot);
+  table.AddSpelling("invert", "bitwise_invert");
+  table.AddSpelling("bitwise_not", "bitwise_invert");
+  table.AddSpelling("left_shift", "bitwise_left_shift");
+  table.AddSpelling("right_shift", "bitwise_right_shift");
+}
+
+TensorSpec EnsureType(const OpSite& site) {
+  const TensorSpec& condition = site.operands[0];
+  if (condition.dtype != DType::kBool || !condition.is_scalar()) {
+    throw Error("type", "expected one boolean, not ", condition);
+  }
+  return condition;
+}
+
+Kernel EnsureKernel(const OpSite& site) {
+  return {[message = site.text(0)](const Buffers& buffers) {
+    if (!*buffers.in<bool>(0)) throw Error("value", message);
+    *buffers.out<bool>() = true;
+  }};
+}
+
+Tensor IsClose(const Tensor& a, const Tensor& b, const Tensor& rtol, const Tensor& atol,
+               bool equal_nan) {
+  const Tensor x = AsFloating(Strong(a));
+  const Tensor near = Equal(a, b) | ((Abs(x - b) <= atol + rtol * Abs(b)) & Apply("isfinite", {b}));
+  return equal_nan ? near | (IsNan(a) & IsNan(b)) : near;
+}
+
+Tensor AllClose(const Tensor& a, const Tensor& b, const Tensor& rtol, const Tensor& atol,
+                bool equal_nan) {
+  return All(IsClose(a, b, rtol, atol, equal_nan));
+}
+
+Tensor NanToNum(const Tensor& x, const Tensor& nan, const std::optional<Tensor>& posinf,
+                const std::optional<Tensor>& neginf) {
+  if (!IsFloating(x.dtype())) return x;
+  const double largest = x.dtype() == DType::kFloat32 ? std::numeric_limits<float>::max()
+                                                      : std::numeric_limits<double>::max();
+  const Tensor capped = Where(x > largest, posinf.value_or(largest), x);
+  return Where(IsNan(x), nan, Where(x < -largest, neginf.value_or(-largest), capped));
 }
 
 TensorSpec WhereType(const OpSite& site) {
@@ -98,7 +142,11 @@ TensorSpec WhereType(const OpSite& site) {
 
 SpanKernel WhereKernel(const OpSite& site) {
   return VisitDType(site.result.dtype, []<typename T>() {
-    using Select = decltype([](bool condition, T a, T b) { return condition ? a : b; });
+    using Select = decltype([](bool condition, const T& a, const T& b) -> T {
+      // Both are read first, so that the loop has no branch.
+      T first = a, second = b;
+      return condition ? first : second;
+    });
     return ScalarKernelOf<Select, bool, T, T>()->kernel;
   });
 }
@@ -115,6 +163,12 @@ Tensor operator&(const Tensor& a, const Tensor& b) { return Apply("bitwise_and",
 Tensor operator|(const Tensor& a, const Tensor& b) { return Apply("bitwise_or", {a, b}); }
 Tensor LogicalNot(const Tensor& x) { return Apply("bitwise_invert", {Truth(x)}); }
 
+Tensor IsNan(const Tensor& x) { return Apply("isnan", {x}); }
+
+void Ensure(const Tensor& condition, const std::string& message) {
+  Apply("ops.ensure", {condition.rank() > 0 ? All(condition) : Truth(condition)}, {message});
+}
+
 Tensor Where(const Tensor& condition, const Tensor& a, const Tensor& b) {
   if (condition.weak() && condition.is_dense() && a.spec() == b.spec() && a.rank() == 0) {
     return condition.As<bool>() ? a : b;
@@ -129,14 +183,20 @@ Tensor Where(const Tensor& condition, const Tensor& a, const Tensor& b) {
 void AddLogicOps(OpTable& table) {
   AddComparisons(table);
   AddBitwise(table);
-  table.AddPrimitive("ops.where(condition, x1, x2)",
-                     {.promotion = Promotion::kBranches,
-                      .type = WhereType,
-                      .span = WhereKernel,
-                      .pullback = [](const Primal& p, int i, const Tensor& g) {
-                        return i == 1 ? Where(p[0], g, 0) : Where(p[0], 0, g);
-                      }});
+  table.AddPrimitive(
+      "ops.where(condition, x1, x2)",
+      {.promotion = Promotion::kBranches,
+       .type = WhereType,
+       .span = WhereKernel,
+       .pullback = [](const Primal& p, int i,
+                      const Tensor& g) { return i == 1 ? Where(p[0], g, 0) : Where(p[0], 0, g); },
+       .pushforward = Diagonal});
   table.Define("where(condition, x1, x2)", Where);
+  table.AddPrimitive("ops.ensure(condition, message: str)",
+                     {.type = EnsureType, .kernel = EnsureKernel, .can_fail = Always});
+  table.Define("isclose(x1, x2, rtol=1e-05, atol=1e-08, equal_nan=False)", IsClose);
+  table.Define("allclose(x1, x2, rtol=1e-05, atol=1e-08, equal_nan=False)", AllClose);
+  table.Define("nan_to_num(x, *, nan=0.0, posinf=None, neginf=None)", NanToNum);
 }
 
 }  // namespace tributary

@@ -1,3 +1,6 @@
+#include <cmath>
+#include <numbers>
+
 #include "base/error.h"
 #include "tensor/dispatch.h"
 #include "tensor/functions.h"
@@ -108,6 +111,68 @@ Tensor SmoothL1Loss(const Tensor& input, const Tensor& target, const std::string
                    : HuberLoss(input, target, reduction, beta) / beta;
 }
 
+Tensor KlDiv(const Tensor& input, const Tensor& target, const std::string& reduction,
+             bool log_target) {
+  const Tensor y = Matched(target, input);
+  const Tensor losses = log_target
+                            ? Exp(y) * (y - input)
+                            : y * (Log(Where(Equal(y, 0), 1, y)) - Where(Equal(y, 0), 0, input));
+  return reduction == "batchmean" ? Sum(losses) / Dim(input, 0) : Reduced(losses, reduction);
+}
+
+Tensor PoissonNllLoss(const Tensor& input, const Tensor& target, bool log_input, double eps,
+                      const std::string& reduction) {
+  const Tensor y = Matched(target, input);
+  return Reduced(log_input ? Exp(input) - y * input : input - y * Log(input + eps), reduction);
+}
+
+Tensor GaussianNllLoss(const Tensor& input, const Tensor& target, const Tensor& var, bool full,
+                       double eps, const std::string& reduction) {
+  Ensure(LogicalNot(var < 0), "a variance cannot be negative");
+  // The floor does not stop the gradient, as in PyTorch.
+  const Tensor floored = var + StopGradient(Maximum(var, eps) - var);
+  const Tensor variance =
+      var.rank() > 0 && var.rank() == input.rank() - 1 ? ExpandDims(floored, -1) : floored;
+  const Tensor error = input - Matched(target, input);
+  const Tensor losses = 0.5 * (error * error / variance + Log(variance));
+  return Reduced(full ? losses + 0.5 * std::log(2 * std::numbers::pi) : losses, reduction);
+}
+
+Tensor SoftMarginLoss(const Tensor& input, const Tensor& target, const std::string& reduction) {
+  return Reduced(Softplus(-(Matched(target, input) * input)), reduction);
+}
+
+Tensor HingeEmbeddingLoss(const Tensor& input, const Tensor& target, double margin,
+                          const std::string& reduction) {
+  const Tensor hinge = Relu(margin - input);
+  return Reduced(Where(Equal(Matched(target, input), 1), input, hinge), reduction);
+}
+
+Tensor MarginRankingLoss(const Tensor& a, const Tensor& b, const Tensor& target, double margin,
+                         const std::string& reduction) {
+  const Tensor lead = a - Matched(b, a);
+  return Reduced(Relu(margin - Matched(target, a) * lead), reduction);
+}
+
+Tensor CosineEmbeddingLoss(const Tensor& a, const Tensor& b, const Tensor& target, double margin,
+                           const std::string& reduction) {
+  const Tensor cosine = CosineSimilarity(a, Matched(b, a), -1, 1e-12);
+  const Tensor apart = Relu(cosine - margin);
+  const Tensor is_pair = Equal(Matched(target, cosine), 1);
+  return Reduced(Where(is_pair, 1 - cosine, apart), reduction);
+}
+
+Tensor TripletMarginLoss(const Tensor& anchor, const Tensor& positive, const Tensor& negative,
+                         double margin, double p, double eps, bool swap,
+                         const std::string& reduction) {
+  const auto distance = [&](const Tensor& a, const Tensor& b) {
+    return VectorNorm(a - Matched(b, a) + eps, Dims{-1}, false, p);
+  };
+  Tensor far = distance(anchor, negative);
+  if (swap) far = Minimum(far, distance(positive, negative));
+  return Reduced(Relu(margin + distance(anchor, positive) - far), reduction);
+}
+
 }  // namespace
 
 void AddLossOps(OpTable& table) {
@@ -127,6 +192,23 @@ void AddLossOps(OpTable& table) {
   table.Define("nn.l1_loss(input, target, *, reduction='mean')", L1Loss);
   table.Define("nn.huber_loss(input, target, reduction='mean', delta=1.0)", HuberLoss);
   table.Define("nn.smooth_l1_loss(input, target, *, reduction='mean', beta=1.0)", SmoothL1Loss);
+  table.Define("nn.kl_div(input, target, *, reduction='mean', log_target=False)", KlDiv);
+  table.Define("nn.poisson_nll_loss(input, target, log_input=True, *, eps=1e-08, reduction='mean')",
+               PoissonNllLoss);
+  table.Define("nn.gaussian_nll_loss(input, target, var, full=False, eps=1e-06, reduction='mean')",
+               GaussianNllLoss);
+  table.Define("nn.soft_margin_loss(input, target, *, reduction='mean')", SoftMarginLoss);
+  table.Define("nn.hinge_embedding_loss(input, target, margin=1.0, *, reduction='mean')",
+               HingeEmbeddingLoss);
+  table.Define("nn.margin_ranking_loss(input1, input2, target, margin=0, *, reduction='mean')",
+               MarginRankingLoss);
+  table.Define("nn.cosine_embedding_loss(input1, input2, target, margin=0, *, reduction='mean')",
+               CosineEmbeddingLoss);
+  table.Define(
+      "nn.triplet_margin_loss(anchor, positive, negative, margin=1.0, p=2, eps=1e-06, swap=False, "
+      "*, "
+      "reduction='mean')",
+      TripletMarginLoss);
 }
 
 }  // namespace tributary

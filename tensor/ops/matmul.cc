@@ -58,7 +58,7 @@ Tensor WithoutAxis(const Tensor& x, int axis) {
   return Reshape(x, shape);
 }
 
-Tensor Linear(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias) {
+Tensor LinearLayer(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias) {
   RequireRank(weight.spec(), 2, "the weight");
   if (x.rank() == 0) RequireRank(x.spec(), 1, "the input");
   const Tensor product = RowsTimes(x, weight, true);
@@ -97,10 +97,13 @@ void AddMatmulOps(OpTable& table) {
                      {.promotion = Promotion::kArithmetic,
                       .type = MatmulType,
                       .kernel = MatmulKernel,
-                      .pullback = MatmulPullback});
+                      .pullback = MatmulPullback,
+                      .pushforward = Multilinear});
   table.Define("matmul(x1, x2)", Matmul);
   table.Define("outer(x1, x2)", Outer);
-  table.Define("nn.linear(input, weight, bias=None)", Linear);
+  table.Define("nn.linear(input, weight, bias=None)", LinearLayer);
+  table.AddSpelling("linalg.matmul", "matmul");
+  table.AddSpelling("linalg.outer", "outer");
 }
 
 }  // namespace tributary

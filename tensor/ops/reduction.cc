@@ -11,29 +11,11 @@
 namespace tributary {
 namespace {
 
-Dims SortedAxes(const Tensor& x, const Axes& axes) {
-  Dims sorted(axes ? 0 : x.rank());
-  std::iota(sorted.begin(), sorted.end(), 0);
-  for (const int64_t axis : axes.value_or(Dims())) sorted.push_back(NormalAxis(axis, x.rank()));
-  std::ranges::sort(sorted);
-  return sorted;
-}
-
-// `reduced` with a dimension of one at each of `axes` of `x`.
-Tensor KeepDims(const Tensor& reduced, const Tensor& x, const Dims& axes) {
-  Shape shape = ShapeOf(x);
-  for (const int64_t axis : axes) shape[axis] = 1;
-  return Reshape(reduced, shape);
-}
-
 Tensor Reduce(std::string_view op, const Tensor& x, const Axes& axes, bool keepdims) {
   const Dims sorted = SortedAxes(x, axes);
   const Tensor reduced = Apply(op, {x}, {sorted});
   return keepdims ? KeepDims(reduced, x, sorted) : reduced;
 }
-
-// Sums and products of small integers and booleans are int64, as in the array API standard.
-Tensor Widened(const Tensor& x) { return x.dtype() < DType::kInt64 ? AsType(x, DType::kInt64) : x; }
 
 Tensor ReducedCount(const Tensor& x, const Axes& axes) {
   Shape sizes;
@@ -64,36 +46,40 @@ TensorSpec ReduceType(const OpSite& site) {
   return x.With(dims);
 }
 
-template <Reduction kReduction>
-void AddReduction(OpTable& table, std::string_view declaration, Pullback pullback) {
-  table.AddPrimitive(declaration, {.type = ReduceType<kReduction>,
-                                   .kernel =
-                                       [](const OpSite& site) {
-                                         return ReduceKernel(kReduction, site.operands[0],
-                                                             site.ints(0));
-                                       },
-                                   .is_view = KeepsSize,
-                                   .pullback = pullback});
-}
-
 const Dims& AxesOf(const Primal& p) { return std::get<Dims>(p.attributes[0]); }
 
-// Ties share the gradient equally.
-Tensor ExtremePullback(const Primal& p, int /*operand*/, const Tensor& g) {
-  const Tensor chosen = AsType(Equal(p[0], KeepDims(p.result, p[0], AxesOf(p))), g.dtype());
-  return chosen * KeepDims(g / Sum(chosen, AxesOf(p)), p[0], AxesOf(p));
+// Multiplies `t`, which broadcasts to the operand, by the result's derivative in each element.
+using Partials = Tensor (*)(const Primal& p, const Tensor& t);
+
+Tensor SumPartials(const Primal& p, const Tensor& t) { return BroadcastTo(t, ShapeOf(p[0])); }
+
+// Ties share the derivative equally.
+Tensor ExtremePartials(const Primal& p, const Tensor& t) {
+  const Tensor chosen = Equal(p[0], KeepDims(p.result, p[0], AxesOf(p))) | IsNan(p[0]);
+  return Where(chosen, t / Sum(AsType(chosen, t.dtype()), AxesOf(p), true), 0);
 }
 
-// The product of the other elements, without dividing by a zero. Zeros enter it through their sum,
-// which is the other zero where there are two, so the second derivative is right too.
-Tensor ProductPullback(const Primal& p, int /*operand*/, const Tensor& g) {
-  const Tensor zero = Equal(p[0], 0);
-  const Tensor nonzero = Where(zero, 1, p[0]);
-  const Tensor zeros = Where(zero, p[0], 0);
-  const Tensor other_count = Sum(zero, AxesOf(p), true) - zero;
-  const Tensor other_zero = Sum(zeros, AxesOf(p), true) - zeros;
-  return KeepDims(g, p[0], AxesOf(p)) * Reduce("ops.product", nonzero, AxesOf(p), true) / nonzero *
-         Where(Equal(other_count, 0), 1, Where(Equal(other_count, 1), other_zero, 0));
+Tensor ProductPartials(const Primal& p, const Tensor& t) {
+  const Shape shape = ShapeOf(p[0]);
+  const Tensor others = ProductOfOthers(MergeToLast(p[0], AxesOf(p)));
+  const Tensor places = MergeToLast(Reshape(Iota(ElementCount(shape)), shape), AxesOf(p));
+  return t * Reshape(Scatter(ZerosLike(Flatten(p[0], 0, -1)), places, others, 0, true), shape);
+}
+
+template <Reduction kReduction, Partials kPartials>
+void AddReduction(OpTable& table, std::string_view declaration) {
+  table.AddPrimitive(
+      declaration,
+      {.type = ReduceType<kReduction>,
+       .kernel =
+           [](const OpSite& site) {
+             return ReduceKernel(kReduction, site.operands[0], site.ints(0));
+           },
+       .is_view = KeepsSize,
+       .pullback = [](const Primal& p, int,
+                      const Tensor& g) { return kPartials(p, KeepDims(g, p[0], AxesOf(p))); },
+       .pushforward = [](const Op&, const Primal& p,
+                         const Tensors& t) { return Sum(kPartials(p, t[0]), AxesOf(p)); }});
 }
 
 // The axes that summing to `sizes` removes or shrinks. Requires known dimensions.
@@ -134,17 +120,6 @@ Tensor ArgExtreme(const Tensor& x, std::optional<int64_t> axis, bool keepdims) {
   return keepdims ? KeepDims(found, x, axes) : found;
 }
 
-TensorSpec CumulativeSumType(const OpSite& site) {
-  RequireNumeric(site.operands[0]);
-  RequireAxis(site.operands[0], site.integer(0));
-  return site.operands[0];
-}
-
-Tensor CumulativeSum(const Tensor& x, std::optional<int64_t> axis) {
-  if (!axis) return CumulativeSum(Flatten(x, 0, -1), 0);
-  return Apply("ops.cumulative_sum", {Widened(x)}, {int64_t{NormalAxis(*axis, x.rank())}, false});
-}
-
 Tensor SumAs(const Tensor& x, const Axes& axes, std::optional<DType> dtype, bool keepdims) {
   return Reduce("ops.sum", dtype ? AsType(x, *dtype) : Widened(x), axes, keepdims);
 }
@@ -153,16 +128,8 @@ Tensor Prod(const Tensor& x, const Axes& axes, std::optional<DType> dtype, bool 
   return Reduce("ops.product", dtype ? AsType(x, *dtype) : Widened(x), axes, keepdims);
 }
 
-Tensor Min(const Tensor& x, const Axes& axes, bool keepdims) {
-  return Reduce("ops.min", x, axes, keepdims);
-}
-
 Tensor CountNonzero(const Tensor& x, const Axes& axes, bool keepdims) {
   return Sum(AsType(x, DType::kBool), axes, keepdims);
-}
-
-Tensor All(const Tensor& x, const Axes& axes, bool keepdims) {
-  return LogicalNot(Any(LogicalNot(x), axes, keepdims));
 }
 
 Tensor Var(const Tensor& x, const Axes& axes, const Tensor& correction, bool keepdims) {
@@ -185,6 +152,22 @@ Tensor LogSumExp(const Tensor& x, const Axes& axes, bool keepdims) {
 
 }  // namespace
 
+Dims SortedAxes(const Tensor& x, const Axes& axes) {
+  Dims sorted(axes ? 0 : x.rank());
+  std::iota(sorted.begin(), sorted.end(), 0);
+  for (const int64_t axis : axes.value_or(Dims())) sorted.push_back(NormalAxis(axis, x.rank()));
+  std::ranges::sort(sorted);
+  return sorted;
+}
+
+Tensor KeepDims(const Tensor& reduced, const Tensor& x, const Dims& axes) {
+  Shape shape = ShapeOf(x);
+  for (const int64_t axis : axes) shape[axis] = 1;
+  return Reshape(reduced, shape);
+}
+
+Tensor Widened(const Tensor& x) { return x.dtype() < DType::kInt64 ? AsType(x, DType::kInt64) : x; }
+
 Tensor Sum(const Tensor& x, const Axes& axes, bool keepdims) {
   return SumAs(x, axes, std::nullopt, keepdims);
 }
@@ -201,6 +184,18 @@ Tensor Any(const Tensor& x, const Axes& axes, bool keepdims) {
   return CountNonzero(x, axes, keepdims) > 0;
 }
 
+Tensor Min(const Tensor& x, const Axes& axes, bool keepdims) {
+  return Reduce("ops.min", x, axes, keepdims);
+}
+
+Tensor All(const Tensor& x, const Axes& axes, bool keepdims) {
+  return LogicalNot(Any(LogicalNot(x), axes, keepdims));
+}
+
+Tensor ArgMax(const Tensor& x, std::optional<int64_t> axis, bool keepdims) {
+  return ArgExtreme<true>(x, axis, keepdims);
+}
+
 Tensor SumToShape(const Tensor& x, const Shape& shape) {
   Tensors operands = {x};
   operands.insert(operands.end(), shape.begin(), shape.end());
@@ -208,13 +203,10 @@ Tensor SumToShape(const Tensor& x, const Shape& shape) {
 }
 
 void AddReductionOps(OpTable& table) {
-  AddReduction<Reduction::kSum>(table, "ops.sum(x, axes: Ints)",
-                                [](const Primal& p, int, const Tensor& g) {
-                                  return BroadcastTo(KeepDims(g, p[0], AxesOf(p)), ShapeOf(p[0]));
-                                });
-  AddReduction<Reduction::kProduct>(table, "ops.product(x, axes: Ints)", ProductPullback);
-  AddReduction<Reduction::kMax>(table, "ops.max(x, axes: Ints)", ExtremePullback);
-  AddReduction<Reduction::kMin>(table, "ops.min(x, axes: Ints)", ExtremePullback);
+  AddReduction<Reduction::kSum, SumPartials>(table, "ops.sum(x, axes: Ints)");
+  AddReduction<Reduction::kProduct, ProductPartials>(table, "ops.product(x, axes: Ints)");
+  AddReduction<Reduction::kMax, ExtremePartials>(table, "ops.max(x, axes: Ints)");
+  AddReduction<Reduction::kMin, ExtremePartials>(table, "ops.min(x, axes: Ints)");
   table.AddPrimitive("ops.sum_to_shape(x, shape: Shape)",
                      {.type = SumToShapeType,
                       .kernel =
@@ -224,17 +216,10 @@ void AddReductionOps(OpTable& table) {
                           },
                       .is_view = KeepsSize,
                       .pullback = [](const Primal& p, int,
-                                     const Tensor& g) { return BroadcastTo(g, ShapeOf(p[0])); }});
+                                     const Tensor& g) { return BroadcastTo(g, ShapeOf(p[0])); },
+                      .pushforward = Linear});
   table.AddPrimitive("ops.arg_extreme(x, axis: int, largest: bool)",
                      {.type = ArgExtremeType, .kernel = ArgExtremeKernel});
-  table.AddPrimitive("ops.cumulative_sum(x, axis: int, reverse: bool)",
-                     {.type = CumulativeSumType,
-                      .kernel = CumulativeSumKernel,
-                      .pullback = [](const Primal& p, int, const Tensor& g) {
-                        return Apply("ops.cumulative_sum", {g},
-                                     {p.attributes[0], !std::get<bool>(p.attributes[1])});
-                      }});
-
   table.Define("sum(x, axis=None, dtype=None, keepdims=False)", SumAs);
   table.Define("prod(x, axis=None, dtype=None, keepdims=False)", Prod);
   table.Define("mean(x, axis=None, keepdims=False)", Mean);
@@ -248,8 +233,8 @@ void AddReductionOps(OpTable& table) {
   table.Define("all(x, axis=None, keepdims=False)", All);
   table.Define("count_nonzero(x, axis=None, keepdims=False)", CountNonzero);
   table.Define("logsumexp(x, axis=None, keepdims=False)", LogSumExp);
-  table.Define("cumulative_sum(x, axis=None)", CumulativeSum);
-  table.AddSpelling("cumsum", "cumulative_sum");
+  table.AddSpelling("amax", "max");
+  table.AddSpelling("amin", "min");
 }
 
 }  // namespace tributary

@@ -135,27 +135,35 @@ Tensor InferredSize(const Tensor& x, Shape given) {
   return FloorDivide(ElementCount(own), Maximum(divisor, 1));
 }
 
-Tensor Squeeze(const Tensor& x, const Axes& axes) {
-  if (!axes && !x.spec().is_static()) {
-    throw Error("shape", "which dimensions of ", x.spec(), " are 1 is not known")
-        .Help("give the axis");
+Tensor MoveAxes(const Tensor& x, const Dims& sources, const Dims& destinations) {
+  if (sources.size() != destinations.size()) {
+    throw Error("shape", "there must be one destination for each source");
   }
-  const auto normal = [&](int64_t axis) { return NormalAxis(axis, x.rank()); };
-  for (const int64_t axis : axes.value_or(Dims())) {
-    if (!Unify(x.dims()[normal(axis)], 1)) {
-      throw Error("shape", "axis ", axis, " of ", x.spec(), " is not of size 1");
-    }
+  Dims order(x.rank(), kUnknown);
+  for (size_t i = 0; i < sources.size(); ++i) {
+    order[NormalAxis(destinations[i], x.rank())] = NormalAxis(sources[i], x.rank());
   }
-  Shape shape;
-  for (int i = 0; i < x.rank(); ++i) {
-    if (axes ? std::ranges::count(*axes, i, normal) == 0 : x.dims()[i] != 1) {
-      shape.push_back(Dim(x, i));
-    }
+  if (std::ranges::count(order, kUnknown) != x.rank() - std::ssize(sources)) {
+    throw Error("shape", "an axis is repeated");
   }
-  return Reshape(x, shape);
+  int64_t next = 0;
+  for (int64_t& axis : order) {
+    while (axis == kUnknown && std::ranges::count(order, next) > 0) ++next;
+    if (axis == kUnknown) axis = next;
+  }
+  return Transpose(x, order);
 }
 
-Tensor MatrixTranspose(const Tensor& x) { return SwapAxes(x, -1, -2); }
+Tensor ExpandAll(const Tensor& x, const Dims& axes) {
+  Dims normal;
+  for (const int64_t axis : axes) normal.push_back(NormalAxis(axis, x.rank() + std::ssize(axes)));
+  std::ranges::sort(normal);
+  if (std::ranges::adjacent_find(normal) != normal.end())
+    throw Error("shape", "an axis is repeated");
+  Shape shape = ShapeOf(x);
+  for (const int64_t axis : normal) shape.insert(shape.begin() + axis, 1);
+  return Reshape(x, shape);
+}
 
 Tensor PullBackReshape(const Primal& p, int /*operand*/, const Tensor& g) {
   return Reshape(g, ShapeOf(p[0]));
@@ -214,11 +222,29 @@ Tensor Flatten(const Tensor& x, int64_t first, int64_t last) {
   return Reshape(x, shape);
 }
 
-Tensor ExpandDims(const Tensor& x, int64_t axis) {
-  Shape shape = ShapeOf(x);
-  shape.insert(shape.begin() + NormalAxis(axis, x.rank() + 1), 1);
+Tensor ExpandDims(const Tensor& x, int64_t axis) { return ExpandAll(x, {axis}); }
+
+Tensor Squeeze(const Tensor& x, const Axes& axes) {
+  if (!axes && !x.spec().is_static()) {
+    throw Error("shape", "which dimensions of ", x.spec(), " are 1 is not known")
+        .Help("give the axis");
+  }
+  const auto normal = [&](int64_t axis) { return NormalAxis(axis, x.rank()); };
+  for (const int64_t axis : axes.value_or(Dims())) {
+    if (!Unify(x.dims()[normal(axis)], 1)) {
+      throw Error("shape", "axis ", axis, " of ", x.spec(), " is not of size 1");
+    }
+  }
+  Shape shape;
+  for (int i = 0; i < x.rank(); ++i) {
+    if (axes ? std::ranges::count(*axes, i, normal) == 0 : x.dims()[i] != 1) {
+      shape.push_back(Dim(x, i));
+    }
+  }
   return Reshape(x, shape);
 }
+
+Tensor MatrixTranspose(const Tensor& x) { return SwapAxes(x, -1, -2); }
 
 Tensor BroadcastTo(const Tensor& x, const Shape& shape) {
   return WithShape("ops.broadcast", x, shape);
@@ -236,13 +262,14 @@ Tensor Transpose(const Tensor& x, const std::optional<Dims>& axes) {
 }
 
 Tensor MoveAxis(const Tensor& x, int64_t source, int64_t destination) {
-  source = NormalAxis(source, x.rank());
-  Dims order;
-  for (int i = 0; i < x.rank(); ++i) {
-    if (i != source) order.push_back(i);
-  }
-  order.insert(order.begin() + NormalAxis(destination, x.rank()), source);
-  return Transpose(x, order);
+  return MoveAxes(x, {source}, {destination});
+}
+
+Tensor MergeToLast(const Tensor& x, const Dims& axes) {
+  if (axes.empty()) return ExpandDims(x, -1);
+  Dims last(axes.size());
+  std::iota(last.begin(), last.end(), -std::ssize(axes));
+  return Flatten(MoveAxes(x, axes, last), last[0], -1);
 }
 
 Tensor SwapAxes(const Tensor& x, int64_t a, int64_t b) {
@@ -278,30 +305,35 @@ Tensor Stack(const Tensors& arrays, int64_t axis) {
 void AddShapeOps(OpTable& table) {
   table.AddPrimitive("ops.dim(x, axis: int)",
                      {.type = DimType, .kernel = DimKernel, .reads_shape_only = true});
-  table.AddPrimitive("ops.reshape(x, shape: Shape)",
-                     {.type = ReshapeType, .is_view = Always, .pullback = PullBackReshape});
-  table.AddPrimitive("ops.expect_shape(x, shape: Shape)",
-                     {.type = ExpectShapeType, .is_view = Always, .pullback = PullBackReshape});
+  table.AddPrimitive(
+      "ops.reshape(x, shape: Shape)",
+      {.type = ReshapeType, .is_view = Always, .pullback = PullBackReshape, .pushforward = Linear});
+  table.AddPrimitive("ops.expect_shape(x, shape: Shape)", {.type = ExpectShapeType,
+                                                           .is_view = Always,
+                                                           .pullback = PullBackReshape,
+                                                           .pushforward = Linear});
   table.AddPrimitive("ops.broadcast(x, shape: Shape)",
                      {.type = BroadcastType,
                       .kernel = BroadcastKernel,
                       .is_view = KeepsSize,
-                      .pullback = [](const Primal& p, int, const Tensor& g) {
-                        return SumToShape(g, ShapeOf(p[0]));
-                      }});
+                      .pullback = [](const Primal& p, int,
+                                     const Tensor& g) { return SumToShape(g, ShapeOf(p[0])); },
+                      .pushforward = Linear});
   table.AddPrimitive(
       "ops.permute(x, axes: Ints)",
       {.type = PermuteType,
        .kernel = PermuteKernel,
        .is_view = [](const OpSite& site) { return std::ranges::is_sorted(site.ints(0)); },
-       .pullback = PermutePullback});
+       .pullback = PermutePullback,
+       .pushforward = Linear});
   table.AddPrimitive("ops.concat(arrays: Tensors, axis: int)", {.promotion = Promotion::kCommon,
                                                                 .type = ConcatType,
                                                                 .kernel = ConcatKernel,
-                                                                .pullback = ConcatPullback});
+                                                                .pullback = ConcatPullback,
+                                                                .pushforward = Linear});
   table.Define("reshape(x, shape)", Reshape);
   table.Define("flatten(x, start_dim=0, end_dim=-1)", Flatten);
-  table.Define("expand_dims(x, axis=0)", ExpandDims);
+  table.Define("expand_dims(x, axis=0)", ExpandAll);
   table.AddSpelling("unsqueeze", "expand_dims");
   table.Define("squeeze(x, axis=None)", Squeeze);
   table.Define("broadcast_to(x, shape)", BroadcastTo);
@@ -309,10 +341,13 @@ void AddShapeOps(OpTable& table) {
   table.AddSpelling("transpose", "permute_dims");
   table.AddSpelling("permute", "permute_dims");
   table.Define("matrix_transpose(x)", MatrixTranspose);
-  table.Define("moveaxis(x, source, destination)", MoveAxis);
+  table.AddSpelling("linalg.matrix_transpose", "matrix_transpose");
+  table.Define("moveaxis(x, source, destination)", MoveAxes);
+  table.AddSpelling("movedim", "moveaxis");
   table.Define("swapaxes(x, axis1, axis2)", SwapAxes);
   table.Define("concat(arrays, axis=0)", Concat);
   table.AddSpelling("cat", "concat");
+  table.AddSpelling("ravel", "flatten");
   table.AddSpelling("concatenate", "concat");
   table.Define("stack(arrays, axis=0)", Stack);
 }

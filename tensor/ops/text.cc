@@ -60,6 +60,9 @@ Tensor JoinText(const Tensors& parts) {
 
 void AddTextOps(OpTable& table) {
   table.AddPrimitive("ops.format(x, spec: str)", {.type = FormatType, .kernel = FormatKernel});
+  Elementwise(table, "ops.quote(text)", Promotion::kNone,
+              []<std::same_as<std::string> T>(const T& text) { return QuoteText(text); })
+      .PiecewiseConstant();
   table.AddPrimitive("ops.join(parts: Tensors)", {.type = JoinType, .kernel = JoinKernel});
 }
 

@@ -1,3 +1,4 @@
+#include <array>
 #include <cmath>
 #include <numbers>
 
@@ -11,12 +12,6 @@ namespace tributary {
 namespace {
 
 using scalar::Floating;
-
-template <typename Function>
-void AddFunction(OpTable& table, std::string_view declaration, Function function,
-                 Pullback pullback) {
-  Elementwise(table, declaration, Promotion::kFloating, function).WithPullback(pullback);
-}
 
 Tensor Rsqrt(const Tensor& x) { return 1 / Sqrt(x); }
 
@@ -32,7 +27,7 @@ void AddExponentials(OpTable& table) {
       [](const Primal& p, int, const Tensor& g) { return g * p.result; });
   AddFunction(
       table, "expm1(x)", []<Floating T>(T x) { return std::expm1(x); },
-      [](const Primal& p, int, const Tensor& g) { return g * (p.result + 1); });
+      [](const Primal& p, int, const Tensor& g) { return g * Exp(p[0]); });
   AddFunction(
       table, "log(x)", []<Floating T>(T x) { return std::log(x); },
       [](const Primal& p, int, const Tensor& g) { return g / p[0]; });
@@ -61,20 +56,56 @@ void AddExponentials(OpTable& table) {
   table.Define("logaddexp(x1, x2)", LogAddExp);
 }
 
-void AddTrigonometry(OpTable& table) {
+// The n-th derivative of the digamma function: by its recurrence up to where its asymptotic series
+// holds (Abramowitz and Stegun 6.3.18, 6.4.6 and 6.4.11).
+double Polygamma(double n, double x) {
+  constexpr std::array kBernoulli = {1.0 / 6,  -1.0 / 30,     1.0 / 42, -1.0 / 30,
+                                     5.0 / 66, -691.0 / 2730, 7.0 / 6};
+  constexpr double kLargest = 100, kLowest = -1e4;
+  if (!(n >= 0 && n <= kLargest && n == std::floor(n) && x >= kLowest)) return std::nan("");
+  double total = 0;
+  for (; x < 20 + n; ++x) total += std::pow(x, -n - 1);  // NOLINT(bugprone-float-loop-counter)
+  total += (n == 0 ? -std::log(x) : std::pow(x, -n) / n) + std::pow(x, -n - 1) / 2;
+  double factor = std::pow(x, -n - 2) * (n + 1) / 2;
+  for (int k = 1; k <= std::ssize(kBernoulli); ++k) {
+    total += kBernoulli[k - 1] * factor;
+    factor *= (n + 2 * k) * (n + 2 * k + 1) / ((2 * k + 1) * (2 * k + 2) * x * x);
+  }
+  return (std::fmod(n, 2) == 0 ? -1 : 1) * std::tgamma(n + 1) * total;
+}
+
+Tensor Digamma(const Tensor& x) { return Apply("ops.polygamma", {0, x}); }
+Tensor Logit(const Tensor& x) { return Log(x / (1 - x)); }
+// Zero where `x` is, whatever `y` is.
+Tensor Xlogy(const Tensor& x, const Tensor& y) {
+  return x * Log(Where(Equal(x, 0) & Equal(y, 0), 1, y));
+}
+
+void AddSpecialFunctions(OpTable& table) {
   AddFunction(
-      table, "sin(x)", []<Floating T>(T x) { return std::sin(x); },
-      [](const Primal& p, int, const Tensor& g) { return g * Apply("cos", {p[0]}); });
+      table, "erfc(x)", []<Floating T>(T x) { return std::erfc(x); },
+      [](const Primal& p, int, const Tensor& g) {
+        return g * (-2 * std::numbers::inv_sqrtpi) * Exp(-(p[0] * p[0]));
+      });
+  // std::lgamma writes to a global.
   AddFunction(
-      table, "cos(x)", []<Floating T>(T x) { return std::cos(x); },
-      [](const Primal& p, int, const Tensor& g) { return -g * Apply("sin", {p[0]}); });
+      table, "lgamma(x)",
+      []<Floating T>(T x) {
+        int sign = 0;
+        return static_cast<T>(lgamma_r(x, &sign));
+      },
+      [](const Primal& p, int, const Tensor& g) { return g * Digamma(p[0]); });
   AddFunction(
-      table, "tan(x)", []<Floating T>(T x) { return std::tan(x); },
-      [](const Primal& p, int, const Tensor& g) { return g * (1 + p.result * p.result); });
-  AddFunction(
-      table, "tanh(x)", []<Floating T>(T x) { return std::tanh(x); },
-      [](const Primal& p, int, const Tensor& g) { return g * (1 - p.result * p.result); });
-  table.AddSpelling("nn.tanh", "tanh");
+      table, "ops.polygamma(n, x)",
+      []<Floating T>(T n, T x) { return static_cast<T>(Polygamma(n, x)); },
+      [](const Primal& p, int i, const Tensor& g) {
+        if (i == 0) throw Error("no-derivative", "the order of polygamma has no derivative");
+        return g * Apply("ops.polygamma", {p[0] + 1, p[1]});
+      });
+  table.Define("digamma(x)", Digamma);
+  table.Define("logit(x)", Logit);
+  table.Define("xlogy(x1, x2)", Xlogy);
+  table.AddSpelling("gammaln", "lgamma");
 }
 
 }  // namespace
@@ -82,12 +113,13 @@ void AddTrigonometry(OpTable& table) {
 Tensor Exp(const Tensor& x) { return Apply("exp", {x}); }
 Tensor Log(const Tensor& x) { return Apply("log", {x}); }
 Tensor Sqrt(const Tensor& x) { return Apply("sqrt", {x}); }
-Tensor Tanh(const Tensor& x) { return Apply("tanh", {x}); }
+Tensor Log1p(const Tensor& x) { return Apply("log1p", {x}); }
+Tensor Expm1(const Tensor& x) { return Apply("expm1", {x}); }
 Tensor Sigmoid(const Tensor& x) { return Apply("nn.sigmoid", {x}); }
 
 void AddTranscendentalOps(OpTable& table) {
   AddExponentials(table);
-  AddTrigonometry(table);
+  AddSpecialFunctions(table);
 }
 
 }  // namespace tributary

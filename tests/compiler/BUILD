@@ -8,13 +8,31 @@ cc_library(
     deps = ["//compiler/ir"],
 )
 
+cc_library(
+    name = "local_program",
+    testonly = True,
+    hdrs = ["local_program.h"],
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        "//compiler:compile",
+        "//executors:local",
+    ],
+)
+
 cc_test(
     name = "compiler_test",
     srcs = glob(["*_test.cc"]),
     copts = ["-O1"],
+    data = [
+        "//docs:pages",
+        "//typings:stubs",
+    ],
     deps = [
+        ":local_program",
         ":type_text",
         "//compiler:compile",
+        "//compiler/reference",
+        "//compiler/source",
         "//proto:program",
         "@libraries//:gtest",
     ],

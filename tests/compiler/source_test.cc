@@ -74,6 +74,7 @@ TEST(Source, WhatWouldExhaustTheStackOrNeverEndIsRefused) {
        {"x = " + Repeated("(", 100'000) + Repeated(")", 100'000),
         "x = 1" + Repeated(" + 1", 100'000), "x = " + Repeated("-", 100'000) + "1",
         std::string("def f(): return f()\nf()"), std::string("x = [0] * 10**12"),
+        std::string("import tributary as tb\ntb.ones((10**5, 10**5))"),
         std::string("x = []\nx.append(x)\nprint(x)"),
         std::string("x = 0\nfor _ in range(99): x = (x, x)\nx == x")}) {
     EXPECT_THAT(ErrorOf(source), HasSubstr("error[limit]")) << source.substr(0, 40);

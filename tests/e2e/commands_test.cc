@@ -56,6 +56,38 @@ TEST_F(Commands, ACompiledProgramTakesOnlyItsRunTimeParameters) {
   EXPECT_THAT(refused.errors, HasSubstr("compiled in"));
 }
 
+TEST_F(Commands, TheSourceOfACompiledExampleTrainsToTheSameBits) {
+  std::vector<std::string> run = Joined(Training("iid:5"), {"--rounds", "2", "--cohort", "3"});
+  const std::string expected = StateHash(RunTrib(run));
+  ASSERT_EQ(RunTrib({"compile", kDigitsProgram, "-o", scratch.Path("digits.pb")}).status, 0);
+  const std::string source = RunTrib({"explain", "--source", scratch.Path("digits.pb")}).output;
+  EXPECT_THAT(source, HasSubstr("tb.ops.fold_key(tb.ops.key(), "));
+  run[1] = scratch.Write("source.py", source);
+  ASSERT_NE(expected, "");
+  EXPECT_EQ(StateHash(RunTrib(run)), expected);
+}
+
+TEST_F(Commands, TheSourceOfTheHospitalsExampleGivesTheSameResult) {
+  std::vector<std::string> run = {"run", "examples/hospitals/age.py", "--arg",
+                                  R"(heart=[{"age":[50,61.5]},{"age":[47]}])"};
+  const Finished expected = RunTrib(run);
+  ASSERT_EQ(expected.status, 0) << expected.errors;
+  run[1] = scratch.Write("source.py", RunTrib({"explain", "--source", run[1]}).output);
+  EXPECT_EQ(RunTrib(run).output, expected.output);
+}
+
+TEST_F(Commands, AnErrorInAnImportedFileShowsTheCallsThatLedThere) {
+  scratch.Write("helpers.py", "def last(x):\n    return x[len(x)]\n");
+  const std::string program =
+      scratch.Write("p.py",
+                    "import tributary as tb\nfrom helpers import last\n"
+                    "main = tb.computation(lambda: last(tb.arange(tb.round_number() + 1)))\n");
+  const Finished run = RunTrib({"run", program});
+  EXPECT_EQ(run.status, 1);
+  EXPECT_THAT(run.errors,
+              testing::AllOf(HasSubstr("helpers.py:2:12: error[index]"), HasSubstr("p.py:3:31")));
+}
+
 TEST_F(Commands, ExplainListsWhatMovesAndNothingElse) {
   const std::string text = RunTrib({"explain", scaled}).output;
   EXPECT_THAT(text, HasSubstr("stage 1 of 1"));

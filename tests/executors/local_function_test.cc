@@ -141,7 +141,7 @@ TEST_F(LocalFunctions, AGradientStepAllocatesNothingOnceItIsPlanned) {
                   Mean(LogSoftmax(Tanh(ir::ToTensor(ir::Select(p, 1)) * ir::ToTensor(w)), 1)));
             });
         const ir::Expr gradient =
-            ir::Vjp(builder, loss, ir::Select(p, 0)).PullBack({Tensor::Scalar(1.0F)});
+            ir::Vjp(builder, loss, ir::Select(p, 0), {true}).PullBack({Tensor::Scalar(1.0F)});
         return ir::ToExpr(ir::ToTensor(ir::Select(p, 0)) - 0.1 * ir::ToTensor(gradient));
       });
   const LocalFunction function(step);

@@ -5,10 +5,13 @@ cc_test(
     srcs = [
         "cases.cc",
         "cases.h",
+        "json_match.h",
+        "manual_test.cc",
         "programs_test.cc",
     ],
     copts = ["-O1"],
-    data = glob(["*.cases"]),
+    data = glob(["*.cases"]) + ["//docs:pages"],
+    shard_count = 2,
     deps = [
         "//tests/e2e:process",
         "@libraries//:json",

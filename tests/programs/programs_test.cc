@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <ostream>
+#include <set>
 #include <tuple>
 
 #include "absl/strings/ascii.h"
@@ -10,6 +12,7 @@
 #include "nlohmann/json.hpp"
 #include "tests/e2e/process.h"
 #include "tests/programs/cases.h"
+#include "tests/programs/json_match.h"
 
 namespace tributary {
 
@@ -19,42 +22,62 @@ namespace {
 
 using Json = nlohmann::json;
 
-bool Matches(const Json& got, const Json& want, bool allows_more_keys = false) {
-  if (want.is_number_float()) {
-    const auto expected = want.get<double>();
-    return got.is_number() &&
-           std::abs(got.get<double>() - expected) <= 1e-5 * std::max(1.0, std::abs(expected));
-  }
-  if (!want.is_structured()) return got.type() == want.type() && got == want;
-  if (got.type() != want.type() || (got.size() != want.size() && !allows_more_keys)) return false;
-  if (want.is_array())
-    return std::ranges::equal(got, want,
-                              [](const Json& a, const Json& b) { return Matches(a, b); });
-  bool all_match = true;
-  for (const auto& [key, value] : want.items())
-    all_match &= got.contains(key) && Matches(got[key], value);
-  return all_match;
-}
-
 std::vector<Case> AllCases() {
   std::vector<Case> all;
-  for (const char* const name : {"federated", "gradients", "language", "mergeable", "processes"}) {
+  for (const char* const name : {"federated", "gradients", "language", "mergeable", "processes",
+                                 "python", "refusals", "rules", "sharing"}) {
     std::ranges::move(ReadCases(std::string("tests/programs/") + name + ".cases"),
                       std::back_inserter(all));
   }
   return all;
 }
 
-using Setting = std::tuple<Case, bool>;
+// Settings that the source has compiled in cannot be given again.
+void ExpectTheSameFromItsSource(const Scratch& scratch, const std::vector<std::string>& run,
+                                const Finished& original) {
+  std::vector<std::string> explain = {"explain", run[1], "--source"};
+  std::vector<std::string> again = {"run", scratch.Path("source.py")};
+  for (size_t i = 2; i < run.size(); ++i) {
+    if (run[i] == "--set") {
+      explain.insert(explain.end(), {run[i], run[i + 1]});
+      ++i;
+    } else {
+      again.push_back(run[i]);
+    }
+  }
+  const Finished source = RunTrib(explain);
+  ASSERT_EQ(source.status, 0) << source.errors;
+  scratch.Write("source.py", source.output);
+  const Finished repeated = RunTrib(again);
+  ASSERT_EQ(repeated.status, original.status) << repeated.errors << source.output;
+  if (original.status != 0) return;
+  const auto result = [](const Finished& finished) {
+    Json line = Json::parse(finished.LastLine());
+    if (line.is_object()) line.erase("seconds");
+    return line;
+  };
+  EXPECT_EQ(result(repeated), result(original)) << source.output;
+  // Clients print in any order.
+  const auto lines = [](const std::string& text) {
+    return std::multiset<std::string>(absl::StrSplit(text, '\n'));
+  };
+  EXPECT_EQ(lines(repeated.errors), lines(original.errors));
+}
+
+// The last runs what `trib explain --source` prints.
+enum class Way { kInProcess, kOnWorkers, kFromItsSource };
+using Setting = std::tuple<Case, Way>;
+
 class Programs : public testing::TestWithParam<Setting> {};
 
 TEST_P(Programs, DoesWhatItsCommentsSay) {
-  const auto& [run, on_workers] = GetParam();
+  const auto& [run, way] = GetParam();
   const Scratch scratch;
   std::vector<std::string> arguments = {"run", scratch.Write("case.py", run.source)};
   arguments.insert(arguments.end(), run.flags.begin(), run.flags.end());
-  if (on_workers) arguments.emplace_back("--workers=2");
+  if (way == Way::kOnWorkers) arguments.emplace_back("--workers=2");
   const Finished finished = RunTrib(arguments);
+  if (way == Way::kFromItsSource) return ExpectTheSameFromItsSource(scratch, arguments, finished);
 
   ASSERT_EQ(finished.status, run.status) << finished.errors;
   for (const std::string& text : run.mentions)
@@ -73,14 +96,24 @@ TEST_P(Programs, DoesWhatItsCommentsSay) {
 }
 
 std::string NameOf(const testing::TestParamInfo<Setting>& info) {
+  constexpr std::array kWays = {"", " on workers", " from its source"};
   std::string name =
-      std::get<Case>(info.param).name + (std::get<bool>(info.param) ? " on workers" : "");
+      std::get<Case>(info.param).name + kWays[static_cast<int>(std::get<Way>(info.param))];
   std::ranges::replace_if(name, [](char c) { return !absl::ascii_isalnum(c); }, '_');
   return name;
 }
 
-INSTANTIATE_TEST_SUITE_P(, Programs,
-                         testing::Combine(testing::ValuesIn(AllCases()), testing::Bool()), NameOf);
+std::vector<Setting> AllSettings() {
+  std::vector<Setting> settings;
+  for (const Case& run : AllCases()) {
+    for (const Way way : {Way::kInProcess, Way::kOnWorkers, Way::kFromItsSource}) {
+      if (way != Way::kFromItsSource || run.status != 2) settings.emplace_back(run, way);
+    }
+  }
+  return settings;
+}
+
+INSTANTIATE_TEST_SUITE_P(, Programs, testing::ValuesIn(AllSettings()), NameOf);
 
 }  // namespace
 }  // namespace tributary

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/random.h"
+#include "tensor/derivative.h"
 #include "tensor/dispatch.h"
 #include "tensor/functions.h"
 #include "tensor/op_table.h"

@@ -1,3 +1,5 @@
+#include "tensor/derivative.h"
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -31,7 +33,25 @@ std::vector<double> Differences(const Op& op, const Sample& sample, int operand,
   return slopes;
 }
 
-TEST(DerivativeTest, EveryPullbackAgreesWithFiniteDifferences) {
+bool HasDerivative(const std::string& op, const Tensor& x, int operand) {
+  return IsFloating(x.dtype()) && !(op == "ops.polygamma" && operand == 0);
+}
+
+// The result's tangent along one element of one operand, in its inner product with `g`.
+double Slope(const Op& op, const Sample& sample, const Tensor& result, int operand, int64_t element,
+             const Tensor& g) {
+  const Tensor& x = sample.operands[operand];
+  std::vector<double> direction(x.size());
+  direction[element] = 1;
+  Tensors tangents(sample.operands.size());
+  tangents[operand] = Array(kF64, x.dims(), direction);
+  const Tensor tangent = PushForward(op, {sample.operands, sample.attributes, result}, tangents);
+  EXPECT_EQ(tangent.spec(), result.spec().With(result.dims()));
+  return std::inner_product(g.data<double>(), g.data<double>() + g.size(), tangent.data<double>(),
+                            0.0);
+}
+
+TEST(DerivativeTest, EveryRuleAgreesWithFiniteDifferencesInEachElement) {
   for (const auto& [name, op] : OpTable::Get().ops()) {
     if (!op.primitive || op.primitive->pullback == nullptr) continue;
     int checked = 0;
@@ -40,15 +60,16 @@ TEST(DerivativeTest, EveryPullbackAgreesWithFiniteDifferences) {
       const Tensor g = Noise(kF64, result.dims(), 99);
       for (int i = 0; i < std::ssize(sample.operands); ++i) {
         const Tensor& x = sample.operands[i];
-        if (x.dtype() != kF64) continue;
+        if (!HasDerivative(name, x, i)) continue;
         SCOPED_TRACE(testing::Message()
                      << name << ", operand " << i << ", " << x.spec().ToString());
         const Tensor cotangent = PullBack(op, {sample.operands, sample.attributes, result}, i, g);
         ASSERT_EQ(cotangent.spec(), x.spec().With(x.dims()));
         const std::vector<double> expected = Differences(op, sample, i, g);
         for (int64_t k = 0; k < x.size(); ++k, ++checked) {
-          EXPECT_NEAR(cotangent.data<double>()[k], expected[k],
-                      1e-7 * std::max(1.0, std::abs(expected[k])));
+          const double tolerance = 1e-7 * std::max(1.0, std::abs(expected[k]));
+          EXPECT_NEAR(cotangent.data<double>()[k], expected[k], tolerance);
+          EXPECT_NEAR(Slope(op, sample, result, i, k, g), expected[k], tolerance);
         }
       }
     }
@@ -56,13 +77,13 @@ TEST(DerivativeTest, EveryPullbackAgreesWithFiniteDifferences) {
   }
 }
 
-TEST(DerivativeTest, EveryPrimitiveFromFloatsToFloatsHasARule) {
+TEST(DerivativeTest, APrimitiveThatIsSaidToBeFlatIs) {
   for (const auto& [name, op] : OpTable::Get().ops()) {
-    if (!op.primitive || op.primitive->pullback != nullptr) continue;
+    if (!op.primitive || !op.primitive->piecewise_constant) continue;
     for (const Sample& sample : SamplesOf(name)) {
       const Tensor result = Apply(op, sample.operands, sample.attributes);
       if (sample.operands[0].dtype() != kF64 || !IsFloating(result.dtype())) continue;
-      EXPECT_TRUE(op.primitive->piecewise_constant) << name;
+
       if (name == "stop_gradient") continue;
       for (const double slope : Differences(op, sample, 0, Noise(kF64, result.dims(), 99))) {
         EXPECT_EQ(slope, 0) << name;
@@ -101,7 +122,7 @@ TEST(DerivativeTest, ACotangentHasItsOperandsDType) {
     Tensors narrow = sample.operands;
     for (Tensor& x : narrow) x = x.dtype() == kF64 ? AsType(x, kF32) : x;
     for (int i = 0; i < std::ssize(narrow); ++i) {
-      if (narrow[i].dtype() != kF32) continue;
+      if (!HasDerivative(name, narrow[i], i)) continue;
       EXPECT_TRUE(
           Close(Gradient(name.c_str(), narrow, i, sample.attributes),
                 AsType(Gradient(name.c_str(), sample.operands, i, sample.attributes), kF32)))

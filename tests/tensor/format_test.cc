@@ -69,6 +69,14 @@ TEST(FormatTest, ScalarsFollowPythonsFormat) {
                {-kNan, "+f", "+nan"},
                {Array(kF32, {}, {0.1}), "", "0.1"},
                {Text("é"), "3", "é  "},
+               {123.0, ".3", "1.23e+02"},
+               {12.0, ".3", "12.0"},
+               {100.0, ".2", "1e+02"},
+               {0.00001, ".3", "1e-05"},
+               {1234, "08,", "0,001,234"},
+               {255, "#06X", "0X00FF"},
+               {5, "b", "101"},
+               {Text("éab"), ".2", "éa"},
                {Text("ab"), "->4s", "--ab"}};
   for (const auto& c : cases) EXPECT_EQ(Formatted(c.value, c.spec), c.text) << c.spec;
 }

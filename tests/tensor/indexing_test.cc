@@ -94,7 +94,7 @@ TEST(SubscriptTest, RefusesBadIndices) {
   for (const int64_t index : Dims{2, -3, kInt64Max, kInt64Min}) {
     EXPECT_ERROR("index", Subscript(x, {index}));
     EXPECT_ERROR("index", Subscript(x, {index, pair}));
-    EXPECT_ERROR("index", UpdateAt(x, {index}, 0, false));
+    EXPECT_ERROR("index", UpdateAt(x, {index}, 0, Combine::kSet));
   }
   EXPECT_ERROR("index", Subscript(x, {0, Vector(kI64, {3})}));
   EXPECT_ERROR("index", Subscript(x, {0, 0, 0}));
@@ -106,7 +106,7 @@ TEST(SubscriptTest, RefusesBadIndices) {
   EXPECT_ERROR("type", Subscript(x, {SliceIndex{0.5}}));
   EXPECT_ERROR("shape", Subscript(x, {Vector(DType::kBool, {1, 0, 1})}));
   EXPECT_ERROR("shape", Subscript(x, {pair, Vector(kI64, {0, 1, 2})}));
-  EXPECT_ERROR("shape", UpdateAt(x, {0}, pair, false));
+  EXPECT_ERROR("shape", UpdateAt(x, {0}, pair, Combine::kSet));
 }
 
 TEST(UpdateAtTest, WritesWhereSubscriptReads) {
@@ -121,7 +121,8 @@ TEST(UpdateAtTest, WritesWhereSubscriptReads) {
           double& element = expected[static_cast<size_t>(c.positions[i])];
           element = (add ? element : 0) + Values(values)[i];
         }
-        EXPECT_TRUE(Same(UpdateAt(x, c.indices, values, add), Array(dtype, x.dims(), expected)));
+        EXPECT_TRUE(Same(UpdateAt(x, c.indices, values, add ? Combine::kAdd : Combine::kSet),
+                         Array(dtype, x.dims(), expected)));
         EXPECT_TRUE(Same(x, Counting(dtype, x.dims())));
       }
     }
@@ -132,9 +133,9 @@ TEST(UpdateAtTest, RepeatedIndicesAccumulateOrKeepTheLast) {
   const Tensor x = Vector(kF32, {10, 20, 30});
   const Tensor indices = Vector(kI64, {2, 0, -1});
   const Tensor values = Vector(kF32, {1, 2, 3});
-  EXPECT_TRUE(Same(UpdateAt(x, {indices}, values, true), Vector(kF32, {12, 20, 34})));
-  EXPECT_TRUE(Same(UpdateAt(x, {indices}, values, false), Vector(kF32, {2, 20, 3})));
-  EXPECT_TRUE(Same(UpdateAt(x, {x > 10}, 0, false), Vector(kF32, {10, 0, 0})));
+  EXPECT_TRUE(Same(UpdateAt(x, {indices}, values, Combine::kAdd), Vector(kF32, {12, 20, 34})));
+  EXPECT_TRUE(Same(UpdateAt(x, {indices}, values, Combine::kSet), Vector(kF32, {2, 20, 3})));
+  EXPECT_TRUE(Same(UpdateAt(x, {x > 10}, 0, Combine::kSet), Vector(kF32, {10, 0, 0})));
 }
 
 TEST(IndexingTest, TakesAndFlips) {

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <vector>
 
 #include "tensor/functions.h"
@@ -20,6 +21,58 @@ void ExpectMoment(const Tensor& x, int power, double mean, double variance) {
   double sum = 0;
   for (const double value : Values(x)) sum += std::pow(value, power);
   EXPECT_NEAR(sum / kDraws, mean, 5 * std::sqrt(variance / kDraws)) << "power " << power;
+}
+
+// The mean and the variance, each within five standard errors that the sample itself gives.
+void ExpectMeanAndVariance(const Tensor& x, double mean, double variance) {
+  ExpectMoment(x, 1, mean, variance);
+  double fourth = 0;
+  for (const double value : Values(x)) fourth += std::pow(value - mean, 4) / kDraws;
+  ExpectMoment(AsType(x, kF64) - mean, 2, variance, fourth - variance * variance);
+}
+
+TEST(RandomTest, EachDistributionHasItsMeanAndVariance) {
+  constexpr double kPi = std::numbers::pi;
+  const Tensor weights = Vector(kF64, {0.1, 0, 0.6, 0.3});
+  ExpectMeanAndVariance(Draw("random.exponential", {kDraws}), 1, 1);
+  ExpectMeanAndVariance(Draw("random.laplace", {kDraws}), 0, 2);
+  ExpectMeanAndVariance(Draw("random.gumbel", {kDraws}), std::numbers::egamma, kPi * kPi / 6);
+  ExpectMeanAndVariance(Draw("random.bernoulli", {0.3, kDraws}), 0.3, 0.21);
+  ExpectMeanAndVariance(Draw("random.beta", {2.0, 0.5, kDraws}), 0.8, 1 / (6.25 * 3.5));
+  ExpectMeanAndVariance(Draw("random.categorical", {Log(weights), -1, kDraws}), 2.1, 0.69);
+  ExpectMeanAndVariance(Draw("random.choice", {4, kDraws, true, weights}), 2.1, 0.69);
+  ExpectMeanAndVariance(Take(Draw("random.dirichlet", {Vector(kF64, {1, 2, 3}), kDraws}), 0, 1),
+                        1.0 / 6, 5.0 / 36 / 7);
+  for (const double parameter : {0.05, 1.0, 7.5, 300.0, 1e9}) {
+    SCOPED_TRACE(parameter);
+    ExpectMeanAndVariance(Draw("random.gamma", {parameter, kDraws, kF64}), parameter, parameter);
+    ExpectMeanAndVariance(Draw("random.poisson", {parameter, kDraws}), parameter, parameter);
+  }
+}
+
+TEST(RandomTest, ATruncatedNormalHasItsMomentsInTheMiddleAndFarOut) {
+  const auto density = [](double x) {
+    return std::exp(-x * x / 2) / std::sqrt(2 * std::numbers::pi);
+  };
+  const auto above = [](double x) { return std::erfc(x / std::numbers::sqrt2) / 2; };
+  for (const auto& [low, high] :
+       {std::pair{-2.0, 2.0}, {-0.1, 0.7}, {1.0, 99.0}, {8.0, 8.1}, {-4.0, -1.0}}) {
+    const double mass = above(low) - above(high);
+    const double mean = (density(low) - density(high)) / mass;
+    const Tensor x = Draw("random.truncated_normal", {low, high, kDraws, kF64});
+    ExpectMeanAndVariance(x, mean,
+                          1 + (low * density(low) - high * density(high)) / mass - mean * mean);
+    EXPECT_GE(std::ranges::min(Values(x)), low);
+    EXPECT_LE(std::ranges::max(Values(x)), high);
+  }
+}
+
+TEST(RandomTest, ParametersThatNoDistributionHasFail) {
+  EXPECT_ERROR("value", Draw("random.gamma", {0.0}));
+  EXPECT_ERROR("value", Draw("random.poisson", {kNan}));
+  EXPECT_ERROR("value", Draw("random.truncated_normal", {1.0, 1.0}));
+  EXPECT_ERROR("value", Draw("random.bernoulli", {1.5}));
+  EXPECT_ERROR("value", Draw("random.choice", {2, 3, false}));
 }
 
 TEST(RandomTest, FloatsHaveTheirMomentsAndRange) {

@@ -17,6 +17,7 @@ class Samples {
     AddMovement();
     AddReductions();
     AddProducts();
+    AddDecompositions();
     AddSources();
   }
 
@@ -32,25 +33,32 @@ class Samples {
   static Attribute Int(int64_t value) { return value; }
 
   void AddElementwise() {
-    Add({"negative",   "abs",     "sign",        "floor", "ceil",  "trunc",   "round",
-         "exp",        "expm1",   "erf",         "sin",   "cos",   "tan",     "tanh",
-         "nn.sigmoid", "nn.relu", "nn.softplus", "isnan", "isinf", "isfinite"},
+    Add({"negative",     "abs",     "sign",  "floor", "ceil",    "trunc", "ops.round",  "exp",
+         "expm1",        "erf",     "sin",   "cos",   "tan",     "tanh",  "nn.sigmoid", "nn.relu",
+         "ops.softplus", "asin",    "acos",  "atan",  "sinh",    "cosh",  "asinh",      "atanh",
+         "erfc",         "signbit", "isnan", "isinf", "isfinite"},
         {Real({2, 5})});
-    Add({"log", "log1p", "log2", "log10", "sqrt"}, {Positive({2, 3})});
+    Add({"log", "log1p", "log2", "log10", "sqrt", "lgamma"}, {Positive({2, 3})});
+    Add({"acosh"}, {Positive({3}) + 1});
     const Dims pairs[][2] = {{{2, 3}, {2, 3}}, {{2, 1}, {3}}, {{}, {3}}, {{3}, {}}, {{}, {}}};
     for (const auto& [a, b] : pairs) {
       Add({"add", "subtract", "multiply", "maximum", "minimum", "ops.gate", "equal", "not_equal",
-           "less", "less_equal"},
+           "less", "less_equal", "atan2", "hypot", "copysign", "nextafter"},
           {Real(a), Real(b)});
-      Add({"divide", "remainder", "floor_divide"}, {4 * Real(a), Positive(b)});
+      Add({"divide", "remainder", "floor_divide", "fmod"}, {4 * Real(a), Positive(b)});
       Add({"ops.pow"}, {Positive(a), Real(b)});
       Add({"ops.where"}, {Array(DType::kBool, {2, 1, 1}, {1, 0}), Real(a), Real(b)});
       Add({"ops.where"}, {Tensor::Bool(true), Real(a), Real(b)});
       Add({"bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_left_shift", "bitwise_right_shift",
-           "ops.fold_key"},
+           "ops.fold_key", "gcd"},
           {Digits(kI64, a, 1), Digits(kI64, b, 2)});
     }
     Add({"multiply", "divide", "ops.pow"}, {1.5, Positive({3})});
+    Add({"ops.polygamma"}, {1.0, Positive({3})});
+    Add({"ops.round_to_digits"}, {Real({3}), 2.0});
+    Add({"ops.divide_exactly"}, {7, 2});
+    Add({"ops.rounding_error"}, {kInt64Max});
+    Add({"ops.ensure"}, {Tensor::Bool(true)}, {std::string("no")});
     Add({"bitwise_invert"}, {Digits(kI32, {3}, 1)});
     Add({"ops.cast"}, {Real({3})}, {kF64, false});
     Add({"ops.cast"}, {Real({})}, {kF64, true});
@@ -87,6 +95,8 @@ class Samples {
     Add({"ops.sum_to_shape"}, {x, 4, 1});
     for (const bool flag : {false, true}) {
       Add({"ops.cumulative_sum", "ops.arg_extreme", "ops.argsort"}, {x}, {Int(1), flag});
+      Add({"ops.recurrence"}, {x, Real({2, 4, 3})}, {Int(1), flag});
+      Add({"ops.searchsorted"}, {Vector(kF64, {-0.5, 0, 0.5}), x}, {flag});
     }
   }
 
@@ -109,11 +119,22 @@ class Samples {
     Add({"ops.avg_pool2d_input"}, {output, 1, 2, 5, 4}, pool);
   }
 
+  void AddDecompositions() {
+    const Tensor square = Real({2, 3, 3});
+    Add({"ops.det", "ops.det_sign", "ops.det_log"}, {square});
+    Add({"ops.solve"}, {square, Real({2, 3, 2})});
+    Add({"ops.qr", "ops.svd"}, {Real({2, 4, 3})});
+    Add({"ops.cholesky", "ops.eigh"}, {square + Array(kF64, {3, 3}, {4, 0, 0, 0, 7, 0, 0, 0, 10})});
+  }
+
   void AddSources() {
     Add({"ops.iota"}, {3});
     Add({"ops.uniform", "ops.normal"}, {7, 2, 3}, {kF32});
     Add({"ops.integers"}, {7, 0, 9, 3});
     Add({"ops.permutation"}, {7, 3});
+    Add({"ops.log_gamma_draw", "ops.poisson"}, {7, Positive({3})});
+    Add({"ops.truncated_normal"}, {7, Real({3}), Positive({3}) + 1});
+    Add({"ops.quote"}, {Text("it's")});
     Add({"ops.format"}, {Real({2})}, {std::string(".2f")});
     Add({"ops.join"}, {Text("a"), Text("b")});
   }

@@ -35,7 +35,14 @@ Namespace PythonBuiltins(std::function<void(const std::string&)> print);
 Namespace StandardModules();
 
 Value TributaryModule(Parameters& parameters);
+// The members of `tb.ops` that are not in the op table.
+Namespace BuildingBlocks();
+Value MathModule();
+
+void AddIteration(Namespace& builtins);
+void AddCustomRules(Namespace& tb);
 void AddDifferentiation(Namespace& tb);
+void AddDTypes(Namespace& tb);
 void AddFederated(Namespace& tb);
 void AddStructure(Namespace& tb);
 

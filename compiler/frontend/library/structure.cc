@@ -45,7 +45,7 @@ Value MakeBatches(Interpreter& in, const Values& a) {
   if (size.is_dense() && size.As<int64_t>() < 1)
     throw Error("call", "a batch has at least one row");
   in.Check(size > 0, [] { return Text("a batch has at least one row"); });
-  const bool shuffle = a[2].defined() && RequireConstantInt(Truth(in, a[2]), "shuffle");
+  const bool shuffle = IsKnownTrue(in, a[2], "shuffle");
   const Tensor order = shuffle ? RandomPermutation(rows, in.NextKey()) : Tensor();
   return Batches{
       RangeLength(0, rows, size), [&in, data, rows, size, order](const Tensor& index) {

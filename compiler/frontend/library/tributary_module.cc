@@ -21,9 +21,15 @@ Value WithOps(std::string name, const std::string& prefix, Namespace members) {
   };
   const auto names = [shared, prefix] {
     std::vector<std::string> all = shared->names();
-    for (const auto& [full, op] : OpTable::Get().ops()) {
-      if (std::string_view rest = full; absl::ConsumePrefix(&rest, prefix)) all.emplace_back(rest);
-    }
+    const auto add = [&](const auto& table) {
+      for (const auto& [full, unused] : table) {
+        std::string_view rest = full;
+        if (absl::ConsumePrefix(&rest, prefix) && rest.find('.') == rest.npos)
+          all.emplace_back(rest);
+      }
+    };
+    add(OpTable::Get().ops());
+    add(OpTable::Get().spellings());
     return all;
   };
   return Module{std::move(name), find, names};
@@ -40,11 +46,6 @@ Native Placing(ir::Placement placement) {
 }
 
 void AddTypes(Namespace& tb) {
-  for (const DType dtype : kAllDTypes) {
-    // `from tributary import bool` must leave Python's own as it is.
-    tb.Add(std::string(Name(dtype)),
-           Annotation{ir::Type::Tensor({.dtype = dtype, .weak = dtype == DType::kBool})});
-  }
   tb.Define("Server()", nullptr, Placing(ir::Placement::kServer));
   tb.Define("Clients()", nullptr, Placing(ir::Placement::kClients));
   tb.Define("AllClients()", nullptr, Placing(ir::Placement::kAllClients));
@@ -79,7 +80,9 @@ Native Supplied(ir::Data::Source source) {
 Value TributaryModule(Parameters& parameters) {
   Namespace tb;
   AddTypes(tb);
+  AddCustomRules(tb);
   AddDifferentiation(tb);
+  AddDTypes(tb);
   AddFederated(tb);
   AddStructure(tb);
   tb.Add("pi", Tensor(std::numbers::pi));
@@ -94,8 +97,9 @@ Value TributaryModule(Parameters& parameters) {
   });
   tb.Define("round_number()", Supplied(ir::Data::Source::kRound));
   tb.Define("population_size()", Supplied(ir::Data::Source::kPopulation));
-  for (const std::string family : {"nn", "ops", "random"}) {
-    tb.Add(family, WithOps("tributary." + family, family + ".", {}));
+  for (const std::string family : {"linalg", "nn", "ops", "random"}) {
+    tb.Add(family, WithOps("tributary." + family, family + ".",
+                           family == "ops" ? BuildingBlocks() : Namespace()));
   }
   return WithOps("tributary", "", std::move(tb));
 }

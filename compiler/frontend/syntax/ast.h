@@ -36,7 +36,7 @@ struct FormatString {
   struct Part {
     std::string text;
     ExpressionPtr value;
-    bool repr = false;
+    char conversion = 0;  // 'r' or 's', if there is one.
     ExpressionPtr spec;
   };
   std::vector<Part> parts;

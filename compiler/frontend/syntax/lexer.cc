@@ -209,8 +209,9 @@ std::string TakeCodePoint(std::string_view& text, const Location& location) {
   const size_t digits = octal ? 3 : text[0] == 'x' ? 2 : text[0] == 'u' ? 4 : 8;
   if (!octal) text.remove_prefix(1);
   uint32_t code = 0;
-  const char* const limit = text.data() + std::min(digits, text.size());
-  const size_t read = std::from_chars(text.data(), limit, code, octal ? 8 : 16).ptr - text.data();
+  const std::string_view number = text.substr(0, digits);
+  const size_t read =
+      std::from_chars(number.begin(), number.end(), code, octal ? 8 : 16).ptr - number.begin();
   std::string character;
   if ((!octal && read != digits) ||
       !absl::CUnescape(absl::StrFormat("\\U%08x", code), &character)) {
@@ -231,7 +232,9 @@ std::string Unescape(std::string_view text, const Location& location) {
     text.remove_prefix(1);
     if (c != '\\' || text.empty()) {
       result += c;
-    } else if (absl::StrContains("xuU01234567", text[0])) {
+      continue;
+    }
+    if (absl::StrContains("xuU01234567", text[0])) {
       result += TakeCodePoint(text, location);
     } else if (text[0] == 'N') {
       throw Error("syntax", "characters cannot be escaped by name; use \\u").At(location);

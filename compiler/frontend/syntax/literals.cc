@@ -80,8 +80,11 @@ class FormatStringParser {
     FormatString::Part field;
     field.value =
         ExpressionParser(TokenizeField(source, token_.location), depth_).ParseExpression();
-    field.repr = absl::ConsumePrefix(&rest_, "!r") ||
-                 (!absl::ConsumePrefix(&rest_, "!s") && echoes && !rest_.starts_with(":"));
+    if (echoes && !rest_.starts_with(":")) field.conversion = 'r';
+    if (rest_.starts_with("!r") || rest_.starts_with("!s")) {
+      field.conversion = rest_[1];
+      rest_.remove_prefix(2);
+    }
     if (absl::ConsumePrefix(&rest_, ":")) {
       field.spec =
           std::make_unique<Expression>(FormatString{Parts(specs_around + 1)}, token_.location);

@@ -63,10 +63,19 @@ class StatementParser : private ExpressionParser {
     return suite;
   }
 
+  // `match` is a keyword only at the start of a line that opens a block.
+  bool AtMatch() const {
+    if (Peek().kind != Kind::kName || Peek().text != "match") return false;
+    size_t end = 1;
+    while (Peek(end).kind != Kind::kNewline && Peek(end).kind != Kind::kEnd) ++end;
+    return At(":", end - 1);
+  }
+
   void ParseStatement(Suite& suite) {
     const Location& location = Peek().location;
     if (At("try")) Unsupported("exceptions", "test the condition with if, or stop with assert");
     if (At("with")) Unsupported("'with'", "a program has no files or other resources to manage");
+    if (AtMatch()) Unsupported("'match'", "use if and elif");
     if (Accept("if")) {
       suite.push_back({ParseIf(), location});
     } else if (At("for") || At("while")) {

@@ -1,0 +1,97 @@
+#include <cstring>
+
+#include "absl/strings/escaping.h"
+#include "compiler/frontend/interpreter.h"
+#include "compiler/frontend/layout.h"
+#include "compiler/frontend/library/library.h"
+#include "compiler/ir/assignability.h"
+#include "compiler/ir/traced_values.h"
+
+namespace tributary::frontend {
+namespace {
+
+const Opaque& RequireList(const Value& value) {
+  const auto* list = value.As<Opaque>();
+  if (list == nullptr || !list->expr.type().is_list())
+    throw Error("type", "expected a sequence or a stack, not ", Describe(value));
+  return *list;
+}
+
+Value StackAnnotation(Interpreter& in, const Values& element) {
+  if (element.size() != 1) throw Error("type", "a Stack has one type of element");
+  const Annotation member = ToAnnotation(in, element[0]);
+  return Annotation{ir::Type::Stack(member.type), {Layout::Kind::kOpaque, {member.layout}}};
+}
+
+// A value that the compiler knows no more of than its type.
+Value Variable(Interpreter& in, const Values& a) {
+  const Annotation type = ToAnnotation(in, a[1]);
+  const ir::Expr pattern = ir::MakePattern("", type.type, in.builder().location());
+  in.builder().Bind(pattern, PackAs(in, a[0], type, "type", "the value is not of this type"));
+  return Unpack(in, type.layout, pattern);
+}
+
+Value Empty(Interpreter& in, const Values& a) {
+  const Annotation type = ToAnnotation(in, a[0]);
+  return Unpack(in, type.layout, ir::MakeEmptyList(type.type));
+}
+
+Value Push(Interpreter& in, const Values& a) {
+  const Opaque& list = RequireList(a[0]);
+  const Value element = Conform(in, a[1], {list.expr.type().member(), list.member});
+  return Opaque{ir::Push(in.builder(), list.expr, Pack(element).expr), list.member};
+}
+
+Value Pop(Interpreter& in, const Values& a) {
+  const Opaque& list = RequireList(a[0]);
+  const Value fallback = Conform(in, a[1], {list.expr.type().member(), list.member});
+  const auto [first, rest] = ir::Pop(in.builder(), list.expr, Pack(fallback).expr);
+  return Tuple{{Unpack(in, list.member, first), Opaque{rest, list.member}}};
+}
+
+Value Subrounds(Interpreter& in, const Values& a) {
+  const Annotation partial = ToAnnotation(in, a[2]);
+  const Annotation pair = ToAnnotation(in, Tuple{{a[2], a[2]}});
+  const Packed slice = TraceFunction(in, ir::Builder::ScopeKind::kFederated, nullptr,
+                                     [&](const Value&) { return in.Call(a[0], {}); });
+  const Packed merge = TraceFunction(
+      in, ir::Builder::ScopeKind::kLocal, &pair,
+      [&](const Value& given) { return Conform(in, in.Call(a[1], {*ItemsOf(given)}), partial); });
+  ir::CheckAssignable(partial.type, merge.expr.type().result(), "merge-type",
+                      "merge must return a partial");
+  return Opaque{
+      in.builder().Call(ir::IntrinsicId::kSubrounds, ir::MakeStruct({slice.expr, merge.expr})),
+      partial.layout};
+}
+
+Value Decode(Interpreter& in, const Values& a) {
+  const ir::Type type = ToAnnotation(in, a[1]).type;
+  std::string bytes;
+  if (!type.is_tensor() || !IsNumeric(type.spec().dtype) ||
+      !absl::Base64Unescape(RequireStr(a[0], "the elements"), &bytes) ||
+      ir::StaticBytes(type) != std::ssize(bytes)) {
+    throw Error("type", "this is not the base64 of the elements of ", type);
+  }
+  Tensor array = Tensor::Allocate(type.spec());
+  std::memcpy(array.mutable_data(), bytes.data(), bytes.size());
+  return array;
+}
+
+}  // namespace
+
+Namespace BuildingBlocks() {
+  Namespace ops;
+  ops.Define("Stack()", nullptr, StackAnnotation);
+  ops.Define("key()", [](Interpreter&, const Values&) {
+    return ir::ToTensor(ir::MakeData(ir::Data::Source::kKey));
+  });
+  ops.Define("variable(value, type)", Variable);
+  ops.Define("decode(base64, type)", Decode);
+  ops.Define("empty(type)", Empty);
+  ops.Define("push(stack, element)", Push);
+  ops.Define("pop(stack, fallback)", Pop);
+  ops.Define("subrounds(up_to_merge, merge, type)", Subrounds);
+  return ops;
+}
+
+}  // namespace tributary::frontend

@@ -1,0 +1,311 @@
+#include <algorithm>
+#include <memory>
+
+#include "compiler/frontend/interpreter.h"
+#include "compiler/frontend/items.h"
+#include "compiler/frontend/layout.h"
+#include "compiler/frontend/library/differentiation.h"
+#include "compiler/frontend/library/library.h"
+#include "compiler/frontend/stencil.h"
+#include "compiler/ir/assignability.h"
+#include "compiler/ir/custom_call.h"
+#include "compiler/ir/traced_values.h"
+#include "tensor/functions.h"
+
+namespace tributary::frontend {
+namespace {
+
+constexpr auto kInline = ir::Builder::ScopeKind::kInline;
+
+// A function and its rules, which are called as in JAX. Those that were not given are not defined.
+struct Rules {
+  Value primal;
+  Value jvp;
+  Value forward;
+  Value backward;
+  Values nondiff_argnums;
+};
+
+bool IsVariable(const Value& leaf) {
+  return IsTraced(leaf) && leaf.As<Tensor>() && IsFloating(leaf.As<Tensor>()->dtype());
+}
+
+const Values& RequirePair(const Value& result, const char* rule) {
+  if (ItemsOf(result) == nullptr || ItemsOf(result)->size() != 2)
+    throw Error("type", rule, ", not ", Describe(result));
+  return *ItemsOf(result);
+}
+
+// Traces one call's function and rules into lambdas of its floating arguments.
+class RuleTracer {
+ public:
+  RuleTracer(Interpreter& in, const Rules& rules, const Values& arguments)
+      : in_(in),
+        rules_(rules),
+        arguments_(arguments),
+        positions_(ArgumentPositions(rules.nondiff_argnums, arguments.size())),
+        variables_(in, Tuple{Part(false)}, IsVariable) {}
+
+  bool has_variables() const { return !variables_.holes().type().elements().empty(); }
+
+  Value Emit() {
+    ir::Builder& builder = in_.builder();
+    ir::CustomCall call{variables_.holes(), TracePrimal()};
+    {
+      // A rule is itself differentiated only by what lies around the innermost differentiation.
+      const auto outer = builder.WithDerivatives(builder.derivatives() - 1);
+      if (rules_.jvp.defined()) call.jvp = TraceJvp();
+      if (rules_.forward.defined()) TraceVjp(call);
+    }
+    return Unpack(in_, result_->layout, builder.Call(ir::IntrinsicId::kCustom, call.ToStruct()));
+  }
+
+ private:
+  bool IsNondiff(size_t position) const { return std::ranges::count(positions_, position) > 0; }
+
+  Values Part(bool nondiff) const {
+    Values part;
+    for (size_t i = 0; i < arguments_.size(); ++i) {
+      if (IsNondiff(i) == nondiff) part.push_back(arguments_[i]);
+    }
+    return part;
+  }
+
+  // All the arguments, with `variables` in their places.
+  Arguments At(const ir::Expr& variables) const {
+    const Value filled = variables_.Fill(variables);
+    Values all = arguments_;
+    for (size_t i = 0, next = 0; i < all.size(); ++i) {
+      if (!IsNondiff(i)) all[i] = (*ItemsOf(filled))[next++];
+    }
+    return {std::move(all)};
+  }
+
+  Value CallRule(const Value& rule, const Value& first, const Value& second) const {
+    Values all = Part(true);
+    all.insert(all.end(), {first, second});
+    return in_.Call(rule, {std::move(all)});
+  }
+
+  ir::Expr Trace(const ir::Type& parameter,
+                 absl::FunctionRef<ir::Expr(const ir::Expr&)> body) const {
+    return in_.builder().Function(kInline, parameter, [&](const ir::Expr& pattern) {
+      std::optional<ir::Expr> result;
+      in_.Isolated([&] {
+        result = body(pattern);
+        return None{};
+      });
+      return *result;
+    });
+  }
+
+  ir::Expr TracePrimal() {
+    const auto never = in_.builder().WithDerivatives(0);
+    return Trace(variables_.holes().type(), [&](const ir::Expr& variables) {
+      const Packed packed = Pack(in_.Call(rules_.primal, At(variables)));
+      for (const ir::Type& leaf : ir::Leaves(packed.expr.type())) {
+        if (leaf.is_tensor() && leaf.spec().dtype != DType::kString) continue;
+        throw Error("type", "a function with a custom derivative returns arrays, not ", leaf);
+      }
+      result_ = packed.annotation();
+      return packed.expr;
+    });
+  }
+
+  // A rule's own result, in the type of the function's.
+  Value AsResult(const Value& value) const {
+    const Annotation strong{ir::Strong(result_->type), result_->layout};
+    const Packed own = Pack(Conform(in_, value, strong));
+    if (!ir::Join(strong.type, own.expr.type())) {
+      throw Error("type", "the function returns ", result_->type, ", but its rule returns ",
+                  own.expr.type());
+    }
+    const ir::Expr like = ir::MakePattern("", strong.type);
+    return Unpack(in_, result_->layout,
+                  ir::MapTensors(like, own.expr, [](const Tensor& wanted, const Tensor& x) {
+                    Shape shape = ShapeOf(x);
+                    for (int i = 0; i < x.rank(); ++i) {
+                      if (wanted.dims()[i] != kUnknown) shape[i] = wanted.dims()[i];
+                    }
+                    return ExpectShape(x, shape);
+                  }));
+  }
+
+  ir::Expr TraceJvp() const {
+    const ir::Type& type = variables_.holes().type();
+    return Trace(ir::Type::Struct({type, ir::Strong(type)}), [&](const ir::Expr& pair) {
+      const Value primals = variables_.Fill(ir::Select(pair, 0));
+      const Value given =
+          MapTrees(in_, {primals, variables_.Fill(ir::Select(pair, 1))},
+                   [](const Values& leaves) { return IsVariable(leaves[0]) ? leaves[1] : None{}; });
+      const Value both =
+          CallRule(rules_.jvp, primals, AsDerivative(in_, primals, given, "tangent"));
+      const Values& parts = RequirePair(both, "a jvp rule must return the result and its tangent");
+      const Value result = AsResult(parts[0]);
+      return Pack(Tuple{{result, AsDerivative(in_, result, parts[1], "tangent")}}).expr;
+    });
+  }
+
+  void TraceVjp(ir::CustomCall& call) const {
+    const ir::Type& type = variables_.holes().type();
+    std::optional<Stencil> saved;
+    call.forward = Trace(type, [&](const ir::Expr& variables) {
+      const Value both = in_.Call(rules_.forward, At(variables));
+      const Values& parts = RequirePair(both, "fwd must return the result and what bwd needs");
+      saved.emplace(in_, parts[1], IsTraced);
+      return ir::MakeStruct({Pack(AsResult(parts[0])).expr, saved->holes()});
+    });
+    const ir::Type given =
+        ir::Type::Struct({type, saved->holes().type(), ir::Strong(result_->type)});
+    call.backward = Trace(given, [&](const ir::Expr& parts) {
+      const Value g = Unpack(in_, result_->layout, ir::Select(parts, 2));
+      const Value terms = CallRule(rules_.backward, saved->Fill(ir::Select(parts, 1)),
+                                   AsDerivative(in_, g, g, "cotangent"));
+      return CotangentsOf(variables_.Fill(ir::Select(parts, 0)), terms);
+    });
+  }
+
+  // Those of the variables, from what bwd gives for each argument.
+  ir::Expr CotangentsOf(const Value& primals, const Value& terms) const {
+    const size_t count = ItemsOf(primals)->size();
+    if (ItemsOf(terms) == nullptr || ItemsOf(terms)->size() != count) {
+      throw Error("type", "bwd must return a tuple of ", count,
+                  ", with a cotangent for each argument, not ", Describe(terms));
+    }
+    std::vector<ir::Expr> cotangents;
+    for (size_t i = 0; i < count; ++i) {
+      const Value& primal = (*ItemsOf(primals))[i];
+      MapTrees(in_, {primal, AsDerivative(in_, primal, (*ItemsOf(terms))[i], "cotangent")},
+               [&](const Values& leaves) {
+                 if (IsVariable(leaves[0])) cotangents.push_back(Pack(leaves[1]).expr);
+                 return None{};
+               });
+    }
+    return ir::MakeStruct(std::move(cotangents));
+  }
+
+  Interpreter& in_;
+  const Rules& rules_;
+  const Values& arguments_;
+  const std::vector<size_t> positions_;
+  const Stencil variables_;
+  std::optional<Annotation> result_;
+};
+
+Value CallWithRules(Interpreter& in, const Rules& rules, const Values& arguments) {
+  if (in.builder().derivatives() > 0) {
+    if (RuleTracer tracer(in, rules, arguments); tracer.has_variables()) return tracer.Emit();
+  }
+  return in.Call(rules.primal, {arguments});
+}
+
+// Rules take every argument by position, defaults included.
+Values ByPosition(Interpreter& in, const Value& callee, Arguments arguments) {
+  const auto* function = callee.As<Function>();
+  if (function == nullptr && arguments.keywords.empty()) return arguments.positional;
+  if (function == nullptr) throw Error("call", "pass the arguments of this function by position");
+  const Signature& signature = function->definition->signature;
+  const Values bound = BindArguments(signature, std::move(arguments), in.store());
+  Values all;
+  for (size_t i = 0; i < bound.size(); ++i) {
+    const Signature::Passing passing = signature.parameters[i].passing;
+    if (passing <= Signature::Passing::kEither) {
+      all.push_back(bound[i].defined() ? bound[i] : function->defaults[i]);
+    } else if (passing == Signature::Passing::kStar) {
+      std::ranges::copy(*ItemsOf(bound[i]), std::back_inserter(all));
+    } else if (bound[i].defined() && (passing == Signature::Passing::kKeywordOnly ||
+                                      !EntriesOf(bound[i])->keys.empty())) {
+      throw Error("call",
+                  "a function with a custom derivative cannot be given a keyword-only argument");
+    }
+  }
+  return all;
+}
+
+// The rule that `defjvps` makes of one function for each argument.
+Value SumOfTerms(const Value& self, const Values& terms) {
+  return Builtin{
+      Signature::Parse("rule(primals, tangents)"), [self, terms](Interpreter& in, const Values& a) {
+        const Values& primals = *ItemsOf(a[0]);
+        const Value result = in.Call(self, {primals});
+        Value total = AsDerivative(in, result, None{}, "tangent");
+        for (size_t i = 0; i < std::min(terms.size(), primals.size()); ++i) {
+          if (terms[i].As<None>()) continue;
+          Values given = {(*ItemsOf(a[1]))[i], result};
+          given.insert(given.end(), primals.begin(), primals.end());
+          total = MapTrees(in, {total, in.Call(terms[i], {given})}, [](const Values& leaves) {
+            return *leaves[0].As<Tensor>() + RequireTensor(leaves[1], "a tangent");
+          });
+        }
+        return Tuple{{result, total}};
+      }};
+}
+
+Native Customizing(bool forward_mode) {
+  return [forward_mode](Interpreter& in, const Values& a) {
+    const CellPtr jvp = in.store().NewCell(), forward = in.store().NewCell(),
+                  backward = in.store().NewCell();
+    const Values nondiff = a[1].defined() ? OneOrMany(a[1]) : Values();
+    Builtin custom{Signature::Parse("function(*args, **keywords)"),
+                   [=, primal = a[0]](Interpreter& in, const Values& given) {
+                     const Values arguments = ByPosition(in, primal, Spread(given[0], given[1]));
+                     return CallWithRules(
+                         in, {primal, jvp->value(), forward->value(), backward->value(), nondiff},
+                         arguments);
+                   }};
+    const auto methods = std::make_shared<Namespace>();
+    if (forward_mode) {
+      methods->Define("defjvp(jvp)", [jvp](Interpreter& in, const Values& rule) {
+        in.store().Write(jvp, rule[0]);
+        return rule[0];
+      });
+      methods->Define("defjvps(*jvps)",
+                      [jvp, self = Value(custom)](Interpreter& in, const Values& rules) {
+                        in.store().Write(jvp, SumOfTerms(self, *ItemsOf(rules[0])));
+                        return None{};
+                      });
+    } else {
+      methods->Define("defvjp(fwd, bwd)",
+                      [forward, backward](Interpreter& in, const Values& rules) {
+                        in.store().Write(forward, rules[0]);
+                        in.store().Write(backward, rules[1]);
+                        return None{};
+                      });
+    }
+    custom.attributes = methods;
+    return custom;
+  };
+}
+
+// Tangents pass as they are. So does a gradient for which the hook returns None.
+Value GradHook(Interpreter& in, const Values& a) {
+  const auto rule = [](std::string_view declaration, Native call) {
+    return Builtin{Signature::Parse(declaration), std::move(call)};
+  };
+  const Value hook = a[1];
+  const Rules rules{
+      rule("identity(x)", [](Interpreter&, const Values& x) { return x[0]; }),
+      rule("jvp(primals, tangents)",
+           [hook](Interpreter& in, const Values& x) {
+             return Tuple{{GradHook(in, {ItemsOf(x[0])->front(), hook}), ItemsOf(x[1])->front()}};
+           }),
+      rule("fwd(x)",
+           [hook](Interpreter& in, const Values& x) {
+             return Tuple{{GradHook(in, {x[0], hook}), None{}}};
+           }),
+      rule("bwd(saved, g)", [hook](Interpreter& in, const Values& x) {
+        const Value changed = in.Call(hook, {{x[1]}});
+        return Tuple{{changed.As<None>() ? x[1] : changed}};
+      })};
+  return CallWithRules(in, rules, {a[0]});
+}
+
+}  // namespace
+
+void AddCustomRules(Namespace& tb) {
+  tb.Define("custom_jvp(f, nondiff_argnums=())", Customizing(true));
+  tb.Define("custom_vjp(f, nondiff_argnums=())", Customizing(false));
+  tb.Define("grad_hook(x, f)", GradHook);
+}
+
+}  // namespace tributary::frontend

@@ -1,0 +1,85 @@
+#include <algorithm>
+#include <limits>
+
+#include "compiler/frontend/interpreter.h"
+#include "compiler/frontend/library/library.h"
+#include "compiler/frontend/op_call.h"
+
+namespace tributary::frontend {
+namespace {
+
+// That of an array or a Python scalar, or a scalar of a dtype.
+TensorSpec SpecOf(const Value& value) {
+  return value.As<Tensor>() ? value.As<Tensor>()->spec()
+                            : TensorSpec{RequireDType(value, "the argument")};
+}
+
+Native Describing(bool floating) {
+  return [floating](Interpreter&, const Values& a) {
+    const DType dtype = SpecOf(a[0]).dtype;
+    if (!(floating ? IsFloating : IsInteger)(dtype))
+      throw Error("type", dtype, " is not ", floating ? "a floating" : "an integer", " dtype");
+    Namespace info;
+    info.Add("dtype", AsDType(dtype));
+    info.Add("bits", Tensor(static_cast<int>(8 * Width(dtype))));
+    VisitDType(dtype, [&]<typename T>() {
+      using Limits = std::numeric_limits<T>;
+      if constexpr (std::is_arithmetic_v<T>) {
+        info.Add("min", Tensor(+Limits::lowest()));
+        info.Add("max", Tensor(+Limits::max()));
+      }
+      if constexpr (std::is_floating_point_v<T>) {
+        info.Add("eps", Tensor(Limits::epsilon()));
+        for (const char* const name : {"smallest_normal", "tiny"})
+          info.Add(name, Tensor(Limits::min()));
+      }
+    });
+    return std::move(info).AsModule(absl::StrCat("the limits of ", dtype));
+  };
+}
+
+bool IsOfKind(DType dtype, const Value& kind) {
+  if (!kind.As<Str>()) return dtype == RequireDType(kind, "a kind");
+  const std::string& name = kind.As<Str>()->text;
+  if (name == "bool") return dtype == DType::kBool;
+  if (name == "signed integer") return IsInteger(dtype) && dtype != DType::kUint8;
+  if (name == "unsigned integer") return dtype == DType::kUint8;
+  if (name == "integral") return IsInteger(dtype);
+  if (name == "real floating") return IsFloating(dtype);
+  if (name == "numeric") return IsNumeric(dtype);
+  if (name == "complex floating") return false;
+  throw Error("call", "\"", name, "\" is not a kind of dtype")
+      .Help(
+          "the kinds are bool, signed integer, unsigned integer, integral, real floating and "
+          "numeric");
+}
+
+}  // namespace
+
+void AddDTypes(Namespace& tb) {
+  for (const DType dtype : kAllDTypes) tb.Add(std::string(Name(dtype)), AsDType(dtype));
+  tb.Define("finfo(type, /)", Describing(true));
+  tb.Define("iinfo(type, /)", Describing(false));
+  tb.Define("isdtype(dtype, kind)", [](Interpreter&, const Values& a) {
+    const DType dtype = RequireDType(a[0], "dtype");
+    return Tensor::Bool(std::ranges::any_of(
+        OneOrMany(a[1]), [dtype](const Value& kind) { return IsOfKind(dtype, kind); }));
+  });
+  tb.Define("result_type(first, /, *others)", [](Interpreter&, const Values& a) {
+    TensorSpec common = SpecOf(a[0]);
+    for (const Value& other : *ItemsOf(a[1])) {
+      common.dtype = CommonDType(common, SpecOf(other));
+      common.weak &= SpecOf(other).weak;
+    }
+    return AsDType(common.dtype);
+  });
+  // The standard promotes only among integers, and among floats.
+  tb.Define("can_cast(from_, to, /)", [](Interpreter&, const Values& a) {
+    const DType from = SpecOf(a[0]).dtype;
+    const DType to = RequireDType(a[1], "to");
+    return Tensor::Bool(from == to || (from < to && IsNumeric(from) && IsNumeric(to) &&
+                                       IsFloating(from) == IsFloating(to)));
+  });
+}
+
+}  // namespace tributary::frontend

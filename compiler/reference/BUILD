@@ -1,0 +1,19 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
+
+cc_library(
+    name = "reference",
+    srcs = [
+        "op_page.cc",
+        "stubs.cc",
+    ],
+    hdrs = ["reference.h"],
+    copts = ["-O1"],
+    visibility = ["//tests:__subpackages__"],
+    deps = ["//compiler/frontend/library"],
+)
+
+cc_binary(
+    name = "write",
+    srcs = ["write.cc"],
+    deps = [":reference"],
+)

@@ -1,0 +1,78 @@
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "compiler/reference/reference.h"
+#include "tensor/op_table.h"
+
+namespace tributary {
+namespace {
+
+constexpr const char* kIntroduction = R"(# Ops
+
+Every op of the op table, under its name after `tb.`. [Arrays](arrays.md) says whose meaning each has,
+and where it differs. `./bazelw run //compiler/reference:write` generates this page.
+)";
+
+constexpr const char* kPrimitives = R"(
+## Primitives
+
+The other ops are made of these and of the element-wise ones above. They are what
+`trib explain --source` prints. Their attributes are constants, and their axes are never negative.
+
+| Primitive | Derivative |
+|---|---|
+)";
+
+std::string Row(const Op& op) {
+  std::vector<std::string> others;
+  for (const auto& [name, spelling] : OpTable::Get().spellings()) {
+    if (spelling.original != &op) continue;
+    others.push_back(absl::StrCat(
+        "`", spelling.respelled == &op ? name : spelling.respelled->signature.ToString(), "`"));
+  }
+  const std::string result = !op.fields.empty()
+                                 ? absl::StrCat(" -> (", absl::StrJoin(op.fields, ", "), ")")
+                             : op.returns_tuple ? " -> tuple"
+                                                : "";
+  return absl::StrCat("| `", op.signature.ToString(), result, "` | ", absl::StrJoin(others, ", "),
+                      " |\n");
+}
+
+std::string PrimitiveRow(const Op& op) {
+  const char* const rule = op.primitive->pullback             ? "both modes"
+                           : op.primitive->piecewise_constant ? "zero"
+                                                              : "none";
+  return absl::StrCat("| `", op.signature.ToString(), "` | ", rule, " |\n");
+}
+
+std::string Keywords() {
+  std::set<std::string> parameters;
+  for (const auto& [name, op] : OpTable::Get().ops()) {
+    for (const Signature::Parameter& parameter : op.signature.parameters)
+      parameters.insert(parameter.name);
+  }
+  std::string text = "\n## Other keywords\n\n| Where an op has | It also takes |\n|---|---|\n";
+  for (const std::string& parameter : parameters) {
+    const auto others = OpTable::OtherSpellings(parameter);
+    if (!others.empty())
+      absl::StrAppend(&text, "| `", parameter, "` | `", absl::StrJoin(others, "`, `"), "` |\n");
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string OpPage() {
+  std::map<std::string_view, std::string> families;
+  std::string primitives;
+  for (const auto& [name, op] : OpTable::Get().ops()) {
+    name.starts_with("ops.") ? primitives += PrimitiveRow(op) : families[op.family] += Row(op);
+  }
+  std::string page = kIntroduction;
+  for (const auto& [family, rows] : families)
+    absl::StrAppend(&page, "\n## ", family, "\n\n| Op | Also spelled |\n|---|---|\n", rows);
+  return absl::StrCat(page, Keywords(), kPrimitives, primitives);
+}
+
+}  // namespace tributary

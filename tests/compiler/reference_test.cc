@@ -1,0 +1,19 @@
+#include "compiler/reference/reference.h"
+
+#include "base/files.h"
+#include "gtest/gtest.h"
+
+namespace tributary {
+namespace {
+
+TEST(Reference, TheGeneratedFilesAreUpToDate) {
+  std::map<std::string, std::string> files = TypeStubs();
+  files[kOpPagePath] = OpPage();
+  for (const auto& [path, content] : files) {
+    EXPECT_TRUE(ReadFile(path, 1 << 20).value_or("") == content)
+        << path << ": run ./bazelw run //compiler/reference:write";
+  }
+}
+
+}  // namespace
+}  // namespace tributary

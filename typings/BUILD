@@ -1,0 +1,5 @@
+filegroup(
+    name = "stubs",
+    srcs = glob(["tributary/*.pyi"]),
+    visibility = ["//tests:__subpackages__"],
+)
