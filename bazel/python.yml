@@ -1,0 +1,5 @@
+# The CPython that the tests compare programs with.
+channels:
+  - conda-forge
+dependencies:
+  - python=3.11
