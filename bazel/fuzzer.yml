@@ -1,0 +1,5 @@
+# libFuzzer, for tools/fuzz.
+channels:
+  - conda-forge
+dependencies:
+  - compiler-rt22_linux-64
