@@ -74,7 +74,8 @@ def main() -> None:
     trib = HERE.parent / "bazel-bin/cmd/trib"
     seconds, megabytes = measure(trib, HERE / "programs/mlp.py")
     print(f"mlp.py compiles in {seconds:.2f} s and {megabytes:.0f} MB.\n")
-    print("| Program | Sizes | Seconds | Ratio | MB | Ratio |\n|---|---|---|---|---|---|")
+    print("| Construct | Times repeated | Seconds | Ratio | MB | Ratio |")
+    print("|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder, "p.py")
         for name, make, *sizes in SHAPES:

@@ -24,7 +24,8 @@ Value MakeRange(Interpreter& in, const Values& a) {
   if (step.is_dense() && step.As<int64_t>() == 0)
     throw Error("call", "the step of a range cannot be zero");
   in.Check(NotEqual(step, 0), [] { return Text("the step of a range cannot be zero"); });
-  return a[1].defined() ? Range{index(0), index(1), step} : Range{0, index(0), step};
+  if (a[1].defined()) return Range{index(0), index(1), step};
+  return Range{0, index(0), step};
 }
 
 bool IsStarted(const Value& iterable) {

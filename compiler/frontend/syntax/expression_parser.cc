@@ -261,8 +261,8 @@ ExpressionPtr ExpressionParser::ParseUnary() {
   if (base && !At("**")) return base;
   Deepen();
   const Token& op = Take();
-  return base ? Make(Binary{op.text, std::move(base), ParseUnary()}, op.location)
-              : Make(Unary{op.text, ParseUnary()}, op.location);
+  if (base) return Make(Binary{op.text, std::move(base), ParseUnary()}, op.location);
+  return Make(Unary{op.text, ParseUnary()}, op.location);
 }
 
 ExpressionPtr ExpressionParser::ParsePrimary() {

@@ -210,7 +210,8 @@ class StatementParser : private ExpressionParser {
     const bool parenthesised = from && Accept("(");
     do {
       const Location& location = Peek().location;
-      Import import = from ? Import{module, ExpectName()} : Import{ParseModulePath()};
+      Import import{from ? module : ParseModulePath()};
+      if (from) import.member = ExpectName();
       if (Accept("as")) {
         import.target = ExpectName();
       } else {
