@@ -1,6 +1,7 @@
 #include "compiler/autodiff/forward.h"
 
 #include "base/error.h"
+#include "compiler/autodiff/presence.h"
 #include "compiler/ir/traced_values.h"
 #include "compiler/passes/rewriter.h"
 #include "tensor/derivative.h"
@@ -21,18 +22,20 @@ class ForwardMode::Pass : private Rewriter {
 
   // Takes and returns a pair of a value and the selected tangents.
   Expr Emit(const Expr& argument) {
-    Define(*lambda_.As<Lambda>()->parameter, inputs_, argument);
-    return Through(lambda_, outputs_);
+    Define(*lambda_.As<Lambda>()->parameter, inputs_, {argument});
+    return Through(lambda_, outputs_).value;
   }
 
  private:
   // Binds `pattern` to the first of `pair`, and the tangents that `mask` selects to the second.
-  void Define(const Expr& pattern, const Mask& mask, const Expr& pair) {
-    Bind(pattern, Select(pair, 0));
-    const std::vector<Expr> tangents = Leaves(Select(pair, 1));
+  // Without flags, all of them are present.
+  void Define(const Expr& pattern, const Mask& mask, const Flagged& pair) {
+    Bind(pattern, Select(pair.value, 0));
+    const std::vector<Expr> tangents = Leaves(Select(pair.value, 1));
     size_t i = 0;
     for (const Expr& variable : Leaves(Selected(pattern, mask))) {
       builder().SuggestDerivative(tangents[i], variable);
+      present_[variable] = pair.present.empty() ? Tensor::Bool(true) : pair.present[i];
       tangents_.insert_or_assign(variable, tangents[i++]);
     }
   }
@@ -45,11 +48,16 @@ class ForwardMode::Pass : private Rewriter {
     return Assemble(expr.type(), leaves);
   }
 
-  Expr PairOf(const Expr& expr, const Mask& mask) {
-    return MakeStruct({Rewrite(expr), TangentsOf(Selected(expr, mask))});
+  Flagged PairOf(const Expr& expr, const Mask& mask) {
+    const Expr selected = Selected(expr, mask);
+    Flagged pair{MakeStruct({Rewrite(expr), TangentsOf(selected)})};
+    for (const Expr& leaf : Leaves(selected)) {
+      pair.present.push_back(activity_.IsActive(leaf) ? present_.at(leaf) : Tensor::Bool(false));
+    }
+    return pair;
   }
 
-  Expr Through(const Expr& lambda, const Mask& outputs) {
+  Flagged Through(const Expr& lambda, const Mask& outputs) {
     for (const Binding& binding : BindingsOf(lambda)) {
       if (!activity_.AnyActive(binding.pattern)) {
         Bind(binding.pattern, Rewrite(binding.value));
@@ -68,41 +76,46 @@ class ForwardMode::Pass : private Rewriter {
     if (value.As<OpCall>()) return Define(pattern, active, ThroughOp(value));
     if (const auto* branch = value.As<If>()) {
       return Define(pattern, active,
-                    builder().Branch(
-                        ToTensor(Rewrite(branch->condition)),
+                    FlaggedBranch(
+                        builder(), ToTensor(Rewrite(branch->condition)),
                         [&] { return Through(branch->then_branch, active); },
                         [&] { return Through(branch->else_branch, active); }));
     }
     const std::optional<IntrinsicId> id = CalledIntrinsic(value);
-    if (!id) return Define(pattern, active, ThroughSharedCall(value, active));
+    if (!id) return Define(pattern, active, {ThroughSharedCall(value, active)});
     const Expr pair = id == IntrinsicId::kCustom ? ThroughRule(value) : ThroughList(*id, value);
-    Define(pattern, active, MakeStruct({Select(pair, 0), Selected(Select(pair, 1), active)}));
+    Define(pattern, active, {MakeStruct({Select(pair, 0), Selected(Select(pair, 1), active)})});
   }
 
-  Expr ThroughOp(const Expr& value) {
+  Flagged ThroughOp(const Expr& value) {
     const OpCall& call = *value.As<OpCall>();
     const Expr result = Rewrite(value);
     Tensors operands;
     Tensors tangents;
+    Tensor present = Tensor::Bool(false);
     for (const Expr& operand : call.operands) {
+      if (activity_.IsActive(operand)) present = EitherPresent(present, present_.at(operand));
       operands.push_back(ToTensor(Rewrite(operand)));
       tangents.push_back(activity_.IsActive(operand) ? ToTensor(tangents_.at(operand)) : Tensor());
     }
     const Tensor primal = ToTensor(result);
-    return MakeStruct(
-        {result, ToExpr(PushForward(*call.op, {operands, call.attributes, primal}, tangents))});
+    const Tensor tangent = PushForward(*call.op, {operands, call.attributes, primal}, tangents);
+    return {MakeStruct({result, ToExpr(IfPresent(present, tangent))}), {present}};
   }
 
   void ThroughLoop(const While& loop, const Expr& pattern) {
     const Expr& state = *loop.body.As<Lambda>()->parameter;
     const Mask active = activity_.ActiveLeaves(state);
     const Type pair = Type::Struct({state.type(), Strong(Selected(state, active).type())});
-    const Expr last = builder().Loop(
-        pair, MatchWeakness(PairOf(loop.initial, active), pair),
+    const auto matched = [&pair](const Flagged& next) {
+      return Flagged{MatchWeakness(next.value, pair), next.present};
+    };
+    const Flagged last = FlaggedLoop(
+        builder(), pair, matched(PairOf(loop.initial, active)),
         [&](const Expr& carried) { return Inline(loop.condition, Select(carried, 0)); },
-        [&](const Expr& carried) {
+        [&](const Flagged& carried) {
           Define(state, active, carried);
-          return MatchWeakness(Through(loop.body, active), pair);
+          return matched(Through(loop.body, active));
         });
     Define(pattern, active, last);
   }
@@ -112,7 +125,7 @@ class ForwardMode::Pass : private Rewriter {
     try {
       const Expr function = mode_.TangentFunction(value.As<Call>()->function, inputs, outputs);
       return builder().Emit(
-          MakeCall(function, PairOf(ArgumentOf(value), inputs), value.location()));
+          MakeCall(function, PairOf(ArgumentOf(value), inputs).value, value.location()));
     } catch (Error& error) {
       error.CalledFrom(value.location());
       throw;
@@ -143,7 +156,9 @@ class ForwardMode::Pass : private Rewriter {
   const Mask inputs_;
   const Mask outputs_;
   const Activity activity_;
-  ExprMap<Expr> tangents_;  // By variable.
+  // By variable.
+  ExprMap<Expr> tangents_;
+  ExprMap<Tensor> present_;
 };
 
 ForwardMode::Dual ForwardMode::Jvp(Builder& builder, const Expr& lambda, const Dual& point,

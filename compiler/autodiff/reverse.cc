@@ -1,10 +1,14 @@
 #include "compiler/autodiff/reverse.h"
 
+#include <algorithm>
+#include <array>
 #include <optional>
 #include <ranges>
+#include <span>
 #include <utility>
 
 #include "base/error.h"
+#include "compiler/autodiff/presence.h"
 #include "compiler/ir/assignability.h"
 #include "compiler/ir/traced_values.h"
 #include "compiler/passes/rewriter.h"
@@ -49,6 +53,35 @@ Expr Add(Builder& builder, const Expr& a, const Expr& b) {
   return Assemble(a.type(), sums);
 }
 
+// Whether an element-wise op takes an active operand in a way that no linear function would.
+bool IsNonlinear(const OpCall& call, const Activity& activity) {
+  constexpr std::array<std::string_view, 9> kLinearOrGuards = {
+      "add",   "subtract",  "negative", "ops.cast", "ops.where",
+      "equal", "not_equal", "isnan",    "isfinite"};
+  const std::string_view name = call.op->name();
+  const auto is_active = [&](const Expr& operand) { return activity.IsActive(operand); };
+  if (!call.op->primitive->span || std::ranges::count(kLinearOrGuards, name) > 0) return false;
+  if (name == "multiply") return std::ranges::all_of(call.operands, is_active);
+  if (name == "divide" || name == "ops.gate") return is_active(call.operands[1]);
+  return std::ranges::any_of(call.operands, is_active);
+}
+
+// Catches the usual ways for a rule to have no transpose. `at_zero` is what it gives for zeros.
+void RequireLinear(const Expr& rule, const Activity& activity, const Expr& at_zero) {
+  const std::string message =
+      "the tangent of a custom_jvp rule must be linear in the tangents that it is given";
+  Visit(rule, [&](const Expr& node) {
+    if (node.As<OpCall>() && IsNonlinear(*node.As<OpCall>(), activity)) {
+      throw Error("no-derivative", message)
+          .At(node.location())
+          .Help("to clip or reshape a gradient, use tb.grad_hook or tb.custom_vjp");
+    }
+  });
+  for (const Expr& leaf : Leaves(at_zero)) {
+    if (IsDifferentiable(leaf.type())) Ensure(LogicalNot(Abs(ToTensor(leaf)) > 0), message);
+  }
+}
+
 }  // namespace
 
 // Works on the variables of the function being differentiated. Rewrite gives what each stands for
@@ -79,8 +112,12 @@ class Vjp::Pass : private Rewriter {
   }
 
  private:
-  // By variable. One that is absent is zero.
-  using Cotangents = ExprMap<Expr>;
+  struct Cotangent {
+    Expr value;
+    Tensor present;
+  };
+  // By variable. One that is not there is zero.
+  using Cotangents = ExprMap<Cotangent>;
 
   const Expr& parameter() const { return *lambda_.As<Lambda>()->parameter; }
 
@@ -120,9 +157,11 @@ class Vjp::Pass : private Rewriter {
     const size_t count = Leaves(value.type()).size();
     Mask tangents(count, false);
     tangents.resize(2 * count, true);
-    return Select(
-        (transposes_[value] = std::make_unique<Vjp>(builder(), linear, zeros, tangents))->result(),
-        0);
+    const Vjp& transpose =
+        *(transposes_[value] = std::make_unique<Vjp>(builder(), linear, zeros, tangents));
+    RequireLinear(transpose.pass_->lambda_, transpose.pass_->activity_,
+                  Select(transpose.result(), 1));
+    return Select(transpose.result(), 0);
   }
 
   Expr RecordLoop(const Expr& value) {
@@ -141,16 +180,27 @@ class Vjp::Pass : private Rewriter {
     return Select(last, 0);
   }
 
-  // Adds each leaf of `g` to the cotangent of that leaf of `variables`.
-  void Accumulate(const Expr& variables, const Expr& g, Cotangents& cotangents) {
+  // Adds each leaf of `g` to the cotangent of that leaf of `variables`. Without `present`, all are.
+  void Accumulate(const Expr& variables, const Expr& g, Cotangents& cotangents,
+                  std::span<const Tensor> present = {}) {
+    const std::vector<Expr> targets = Leaves(variables);
     const std::vector<Expr> terms = Leaves(g);
-    size_t i = 0;
-    for (const Expr& variable : Leaves(variables)) {
-      const Expr& term = terms[i++];
-      if (!activity_.IsActive(variable)) continue;
-      const auto [sum, is_first] = cotangents.try_emplace(variable, term);
-      if (!is_first) sum->second = Add(builder(), sum->second, term);
+    for (size_t i = 0; i < targets.size(); ++i) {
+      if (!activity_.IsActive(targets[i])) continue;
+      const Tensor flag = present.empty() ? Tensor::Bool(true) : present[i];
+      const auto [found, is_first] = cotangents.try_emplace(targets[i], Cotangent{terms[i], flag});
+      Cotangent& sum = found->second;
+      if (!is_first) sum = {Add(builder(), sum.value, terms[i]), EitherPresent(sum.present, flag)};
     }
+  }
+
+  static Tensors Presence(const Expr& variables, const Cotangents& cotangents) {
+    Tensors present;
+    for (const Expr& leaf : Leaves(variables)) {
+      const auto found = cotangents.find(leaf);
+      present.push_back(found == cotangents.end() ? Tensor::Bool(false) : found->second.present);
+    }
+    return present;
   }
 
   // The cotangents of `variables`, with zeros spelled out and each as static as its variable.
@@ -161,10 +211,10 @@ class Vjp::Pass : private Rewriter {
       if (found == cotangents.end()) {
         leaf = ZeroDerivative(Rewrite(leaf));
       } else if (leaf.type().is_tensor() &&
-                 !IsAssignable(Strong(leaf.type()), found->second.type())) {
-        leaf = ToExpr(ExpectShape(ToTensor(found->second), ShapeOf(ToTensor(Rewrite(leaf)))));
+                 !IsAssignable(Strong(leaf.type()), found->second.value.type())) {
+        leaf = ToExpr(ExpectShape(ToTensor(found->second.value), ShapeOf(ToTensor(Rewrite(leaf)))));
       } else {
-        leaf = found->second;
+        leaf = found->second.value;
       }
     }
     return Assemble(variables.type(), leaves);
@@ -175,7 +225,7 @@ class Vjp::Pass : private Rewriter {
       const auto has_cotangent = [&](const Expr& leaf) { return cotangents.contains(leaf); };
       if (std::ranges::none_of(Leaves(binding.pattern), has_cotangent)) continue;
       for (const Expr& leaf : Leaves(binding.pattern)) {
-        if (has_cotangent(leaf)) builder().SuggestDerivative(cotangents.at(leaf), leaf);
+        if (has_cotangent(leaf)) builder().SuggestDerivative(cotangents.at(leaf).value, leaf);
       }
       const auto at = builder().At(binding.value.location());
       Located(binding.value.location(), [&] {
@@ -194,11 +244,15 @@ class Vjp::Pass : private Rewriter {
     Tensors operands;
     for (const Expr& operand : call.operands) operands.push_back(ToTensor(Rewrite(operand)));
     const Tensor result = ToTensor(Rewrite(binding.pattern));
-    const Tensor g = ToTensor(cotangents.at(binding.pattern));
+    const auto [g, present] = cotangents.at(binding.pattern);
     for (int i = 0; i < std::ssize(operands); ++i) {
       if (!activity_.IsActive(call.operands[i])) continue;
-      const Tensor term = tributary::PullBack(*call.op, {operands, call.attributes, result}, i, g);
-      Accumulate(call.operands[i], ToExpr(term), cotangents);
+      const Tensor term =
+          tributary::PullBack(*call.op, {operands, call.attributes, result}, i, ToTensor(g));
+      // A choice by a Python boolean, such as IfPresent makes, is a branch.
+      const bool is_arm = call.op->name() == "ops.where" && operands[0].weak();
+      const Tensor reaches = is_arm ? present & Equal(operands[0], Tensor::Bool(i == 1)) : present;
+      Accumulate(call.operands[i], ToExpr(IfPresent(present, term)), cotangents, {&reaches, 1});
     }
   }
 
@@ -212,15 +266,16 @@ class Vjp::Pass : private Rewriter {
       const std::vector<Expr> results = Leaves(ResultOf(arm));
       for (size_t i = 0; i < targets.size(); ++i) {
         const auto g = cotangents.find(targets[i]);
-        if (g != cotangents.end()) Accumulate(results[i], g->second, inner);
+        if (g != cotangents.end())
+          Accumulate(results[i], g->second.value, inner, {&g->second.present, 1});
       }
       Backward(arm, inner);
-      return Collect(captures, inner);
+      return Flagged{Collect(captures, inner), Presence(captures, inner)};
     };
-    const Expr terms = builder().Branch(
-        ToTensor(Rewrite(branch.condition)), [&] { return through(branch.then_branch); },
+    const auto [terms, present] = FlaggedBranch(
+        builder(), ToTensor(Rewrite(branch.condition)), [&] { return through(branch.then_branch); },
         [&] { return through(branch.else_branch); });
-    Accumulate(captures, terms, cotangents);
+    Accumulate(captures, terms, cotangents, present);
   }
 
   void ThroughLoop(const Binding& binding, Cotangents& cotangents) {
@@ -232,24 +287,34 @@ class Vjp::Pass : private Rewriter {
     const Expr captures = MakeStruct(activity_.Captures(loop.body));
     const Expr history = saved_.at(binding.value);
     const Expr initial = Rewrite(loop.initial);
-    const Expr g = Collect(active(binding.pattern), cotangents);
-    const Expr first = builder().Loop(
-        Strong(Type::Struct({history.type(), active(state).type(), captures.type()})),
-        MakeStruct({history, g, Collect(captures, {})}),
+    // What is carried backward is the history, and the cotangents of the state and the captures.
+    const auto carry = [&](const Expr& saved, const Expr& like_state, const Cotangents& known) {
+      const Expr variables = MakeStruct({active(like_state), captures});
+      return Flagged{MakeStruct({saved, Collect(variables, known)}), Presence(variables, known)};
+    };
+    const auto receive = [&](const Flagged& carried, const Expr& like_state, Cotangents& known) {
+      Accumulate(MakeStruct({active(like_state), captures}), Select(carried.value, 1), known,
+                 carried.present);
+    };
+    Cotangents of_results;
+    for (const Expr& leaf : Leaves(binding.pattern)) {
+      if (const auto g = cotangents.find(leaf); g != cotangents.end()) of_results.insert(*g);
+    }
+    const Flagged first = FlaggedLoop(
+        builder(),
+        Strong(Type::Struct({history.type(), MakeStruct({active(state), captures}).type()})),
+        carry(history, binding.pattern, of_results),
         [&](const Expr& carried) { return ToExpr(Length(builder(), Select(carried, 0)) > 0); },
-        [&](const Expr& carried) {
-          const auto [saved, earlier] = Pop(builder(), Select(carried, 0), initial);
+        [&](const Flagged& carried) {
+          const auto [saved, earlier] = Pop(builder(), Select(carried.value, 0), initial);
           Bind(state, saved);
           Forward(loop.body);
           Cotangents inner;
-          Accumulate(captures, Select(carried, 2), inner);
-          Accumulate(active(ResultOf(loop.body)), Select(carried, 1), inner);
+          receive(carried, ResultOf(loop.body), inner);
           Backward(loop.body, inner);
-          const Expr of_state = Collect(active(state), inner);
-          return MakeStruct({earlier, of_state, Collect(captures, inner)});
+          return carry(earlier, state, inner);
         });
-    Accumulate(active(loop.initial), Select(first, 1), cotangents);
-    Accumulate(captures, Select(first, 2), cotangents);
+    receive(first, loop.initial, cotangents);
   }
 
   void ThroughRule(const Binding& binding, Cotangents& cotangents) {
