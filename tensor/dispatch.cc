@@ -30,7 +30,9 @@ void Promote(Promotion promotion, std::span<Tensor> operands) {
                        : CommonDType(common, spec(operand));
     common.weak &= operand.weak();
   }
-  if (promotion == Promotion::kArithmetic && common.dtype == DType::kBool) {
+  const bool counts =
+      promotion == Promotion::kArithmetic || (promotion == Promotion::kRing && common.weak);
+  if (counts && common.dtype == DType::kBool) {
     common.dtype = DType::kInt64;
   } else if (promotion == Promotion::kFloating) {
     common.dtype = FloatingDType(common.dtype);

@@ -120,6 +120,8 @@ Tensor SearchSorted(const Tensor& sorted, const Tensor& values, bool right);
 Tensor Sum(const Tensor& x, const Axes& axes = {}, bool keepdims = false);
 Tensor Mean(const Tensor& x, const Axes& axes = {}, bool keepdims = false);
 Tensor Max(const Tensor& x, const Axes& axes = {}, bool keepdims = false);
+// Zero where there are no elements.
+Tensor MaxOrZero(const Tensor& x, const Axes& axes, bool keepdims = false);
 Tensor Any(const Tensor& x, const Axes& axes = {}, bool keepdims = false);
 Tensor Min(const Tensor& x, const Axes& axes = {}, bool keepdims = false);
 Tensor All(const Tensor& x, const Axes& axes = {}, bool keepdims = false);

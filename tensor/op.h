@@ -60,6 +60,7 @@ enum class Promotion {
   kCommon,      // All to their common dtype.
   kComparison,  // The same, but a Python integer is never narrowed.
   kArithmetic,  // The same, with booleans as integers.
+  kRing,        // The same, but only Python's booleans are integers.
   kFloating,    // The same, with booleans and integers as floats.
   kBranches,    // All but the first to their common dtype.
 };
@@ -91,6 +92,8 @@ struct Primitive {
   Kernel (*kernel)(const OpSite&) = nullptr;
   // Whether the result is the first operand's memory whenever both have as many bytes.
   bool (*is_view)(const OpSite&) = nullptr;
+  // Whether the kernel does less work if its result is the memory of its first operand.
+  bool updates_in_place = false;
   // Whether some elements make the kernel throw, in which case the op is never dropped or fused.
   bool (*can_fail)(const OpSite&) = nullptr;
   // The kernel reads the operands' shapes, but not their elements.

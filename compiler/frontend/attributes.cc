@@ -136,9 +136,10 @@ Value GetAttribute(Interpreter& in, const Value& object, const std::string& name
       names.push_back(field.name);
   }
   const bool is_key = EntriesOf(object) && EntriesOf(object)->Find(Str{name});
+  const std::string help = is_key ? "write [\"" + name + "\"]" : HelpForAttribute(object, name);
   throw Error("attribute", Describe(object), " has no attribute '", name, "'",
-              DidYouMean(name, names))
-      .Help(is_key ? "write [\"" + name + "\"]" : HelpForAttribute(object, name));
+              help.empty() ? DidYouMean(name, names) : "")
+      .Help(help);
 }
 
 }  // namespace tributary::frontend

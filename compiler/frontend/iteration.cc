@@ -5,6 +5,7 @@
 #include "compiler/frontend/control_flow.h"
 #include "compiler/frontend/interpreter.h"
 #include "compiler/frontend/layout.h"
+#include "compiler/frontend/left_out.h"
 #include "compiler/frontend/placed.h"
 #include "compiler/frontend/text.h"
 #include "compiler/ir/traced_values.h"
@@ -15,7 +16,7 @@ namespace {
 
 Error UnknownLength() {
   return Error("not-constant", "the number of items here is known only at run time")
-      .Help("a list, a tuple or a dict has a fixed length; use an array, or add up in a for loop");
+      .Help(kHelpForCollecting);
 }
 
 Iterator IterateItems(Interpreter& in, const Value& container) {

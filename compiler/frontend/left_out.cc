@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "base/error.h"
 
@@ -53,6 +54,30 @@ constexpr Advice kArrayAttributes[] = {
     {"sort fill", "arrays are immutable: use tb.sort(x) or tb.full_like(x, value)"},
 };
 
+constexpr Advice kModuleAttributes[] = {
+    {"jit compile pmap", "everything is compiled already: call the function itself"},
+    {"lax scan cond while_loop fori_loop", "write Python's own if, for and while"},
+    {"vmap vectorize",
+     "use whole arrays, or loop over the rows: add up, or fill an array with out = "
+     "out.at[i].set(y)"},
+    {"jacfwd", "use tb.jacobian, or tb.jvp for one direction"},
+    {"tree tree_util tree_flatten tree_unflatten tree_reduce",
+     "use tb.tree_map and tb.tree_leaves"},
+    {"PRNGKey key split fold_in seed manual_seed default_rng",
+     "a draw takes no key or generator: each one differs, and follows --seed"},
+    {"no_grad", "use tb.stop_gradient"},
+};
+
+// By words of the reason why two paths did not join. The first that matches applies.
+constexpr std::pair<std::string_view, std::string_view> kJoins[] = {
+    {"@", "placed values cannot be chosen at run time; choose inside tb.federated_map"},
+    {"not assigned", "assign it before the branch or loop too, since a loop may not run at all"},
+    {"of length", kHelpForCollecting},
+    {"other keys", "give the dict all its keys before the branch or loop"},
+    {"function", "a function cannot be chosen at run time; call each one in its own branch"},
+    {"None", "start from a value of the same type, such as math.inf or tb.zeros_like(x)"},
+};
+
 std::string Find(std::span<const Advice> table, std::string_view name) {
   for (const Advice& advice : table) {
     for (const std::string_view candidate : absl::StrSplit(advice.names, ' ')) {
@@ -76,7 +101,20 @@ std::string HelpForImport(std::string_view module) {
 }
 
 std::string HelpForAttribute(const Value& object, std::string_view name) {
+  const auto* module = object.As<Module>();
+  if (module && module->name.starts_with("tributary")) return Find(kModuleAttributes, name);
   return object.As<Tensor>() ? Find(kArrayAttributes, name) : "";
+}
+
+std::string HelpForJoin(std::string_view reason) {
+  for (const auto& [words, instead] : kJoins) {
+    if (absl::StrContains(reason, words)) return std::string(instead);
+  }
+  if (absl::StrContains(reason, "float32") && absl::StrContains(reason, "float64")) {
+    return "a float64 array, which a placed float is, widens the float32 it meets: use it as "
+           "float(x)";
+  }
+  return "give it one type and rank on every path: start a sum of arrays from tb.zeros(shape), say";
 }
 
 }  // namespace tributary::frontend

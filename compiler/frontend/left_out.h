@@ -15,6 +15,12 @@ void RefuseLeftOutBuiltin(std::string_view name);
 std::string HelpForImport(std::string_view module);
 std::string HelpForAttribute(const Value& object, std::string_view name);
 
+// For a variable that is Unusable for this reason.
+std::string HelpForJoin(std::string_view reason);
+inline constexpr char kHelpForCollecting[] =
+    "a list has a fixed length; add up in a for loop, or make an array first and fill it with out "
+    "= out.at[i].set(y)";
+
 }  // namespace tributary::frontend
 
 #endif  // TRIBUTARY_COMPILER_FRONTEND_LEFT_OUT_H_

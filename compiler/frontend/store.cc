@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "compiler/frontend/left_out.h"
 
 namespace tributary::frontend {
 
@@ -92,15 +93,7 @@ bool AreUnchanged(const Changes& cells) {
 Value Usable(const Value& value, std::string_view what) {
   const auto* unusable = value.As<Unusable>();
   if (unusable == nullptr) return value;
-  throw Error(unusable->code, what, " ", unusable->reason)
-      .Help(unusable->reason.find('@') != std::string::npos
-                ? "placed values cannot be chosen at run time; choose inside tb.federated_map"
-            : unusable->reason.find("float32") != std::string::npos &&
-                    unusable->reason.find("float64") != std::string::npos
-                ? "a float64 array, which a placed float is, widens the float32 it meets: use it "
-                  "as float(x)"
-                : "give it a value of one type and shape before the branch or loop, and keep to "
-                  "that");
+  throw Error(unusable->code, what, " ", unusable->reason).Help(HelpForJoin(unusable->reason));
 }
 
 }  // namespace tributary::frontend

@@ -111,8 +111,8 @@ void Builder::Bind(const Expr& pattern, const Expr& value) {
                 "a federated intrinsic cannot be inside tb.grad, or inside a branch "
                 "or loop that depends on run-time values")
         .Help(
-            "branch inside the function given to tb.federated_map, or make the condition a "
-            "constant");
+            "differentiate or branch inside the function given to tb.federated_map, or make the "
+            "condition a constant");
   }
   const auto* call = value.As<ir::Call>();
   emitted_ += 1 + (call ? call->function.node().operations : 0);

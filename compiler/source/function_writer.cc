@@ -198,7 +198,7 @@ void FunctionWriter::Unpack(const ir::Expr& pattern, const std::string& value,
       type.is_struct() && (std::ranges::any_of(type.names(), &std::string::size) ||
                            std::ranges::any_of(type.elements(), &ir::Type::is_struct));
   Statement(absl::StrCat(Listed(leaves), type.is_struct() && leaves.size() == 1 ? "," : "", " = ",
-                         is_nested ? "tb.tree_leaves(" + value + ")" : value),
+                         is_nested ? "tb.ops.leaves(" + value + ")" : value),
             location);
 }
 

@@ -226,7 +226,8 @@ class Plan::Planner {
     plan_.steps_.push_back(std::move(step));
   }
 
-  // `computed` has the node of each step. An element-wise step may write over what it reads last.
+  // `computed` has the node of each step. An element-wise step, or an update, may write over what
+  // it reads last.
   void PlaceResults(const std::vector<int>& computed) {
     std::vector<Slot>& slots = plan_.slots_;
     std::vector<int> last_step(slots.size(), -1);
@@ -245,7 +246,10 @@ class Plan::Planner {
       }
       const auto is_reusable = [&](int input) {
         const Slot& slot = slots[input];
-        if (!IsElementwise(computed[i]) || slot.spec.dtype != result.spec.dtype ||
+        const bool is_updated = segment_.nodes[computed[i]].op->primitive->updates_in_place &&
+                                input == step.inputs[0] &&
+                                std::ranges::count(step.inputs, input) == 1;
+        if (!(IsElementwise(computed[i]) || is_updated) || slot.spec.dtype != result.spec.dtype ||
             slot.spec.dims != result.spec.dims) {
           return false;
         }

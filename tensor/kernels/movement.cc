@@ -91,7 +91,9 @@ Kernel ScatterKernel(const OpSite& site) {
   return VisitDType(site.result.dtype, [&]<typename T>() -> Kernel {
     return {[shape, count, add = site.flag(1)](const Buffers& buffers) {
       const int64_t row_size = shape.length * shape.inner;
-      std::copy_n(buffers.in<T>(0), shape.outer * row_size, buffers.out<T>());
+      if (buffers.in<T>(0) != buffers.out<T>()) {
+        std::copy_n(buffers.in<T>(0), shape.outer * row_size, buffers.out<T>());
+      }
       const T* values = buffers.in<T>(2);
       for (int64_t row = 0; row < shape.outer; ++row) {
         for (const int64_t index : std::span(buffers.in<int64_t>(1), count)) {

@@ -71,7 +71,9 @@ Tensor Glu(const Tensor& x, int64_t axis) {
 }
 
 // The shift cancels in the result, so no gradient needs to pass through it.
-Tensor Shifted(const Tensor& x, int64_t axis) { return x - StopGradient(Max(x, Dims{axis}, true)); }
+Tensor Shifted(const Tensor& x, int64_t axis) {
+  return x - StopGradient(MaxOrZero(x, Dims{axis}, true));
+}
 
 Tensor Softmin(const Tensor& x, int64_t axis) { return Softmax(-AsFloating(x), axis); }
 

@@ -19,6 +19,8 @@ using scalar::Number;
 
 template <typename T>
 concept Int = std::same_as<T, int64_t>;
+template <typename T>
+concept NumberOrBool = Number<T> || std::same_as<T, bool>;
 
 template <Number T>
 T PythonPow(T base, T exponent) {
@@ -76,8 +78,12 @@ Tensor Positive(const Tensor& x) { return x * 1; }
 
 void AddRing(OpTable& table) {
   constexpr Promotion kPromotion = Promotion::kArithmetic;
-  Elementwise(table, "add(x1, x2)", kPromotion, []<Number T>(T a, T b) {
-    return scalar::Add(a, b);
+  Elementwise(table, "add(x1, x2)", Promotion::kRing, []<NumberOrBool T>(T a, T b) -> T {
+    if constexpr (Number<T>) {
+      return scalar::Add(a, b);
+    } else {
+      return a || b;
+    }
   }).OnPythonScalars([]<Int T>(T a, T b) {
       return Checked(__int128{a} + b);
     }).WithPullback([](const Primal&, int, const Tensor& g) { return g; });
@@ -86,8 +92,12 @@ void AddRing(OpTable& table) {
   }).OnPythonScalars([]<Int T>(T a, T b) {
       return Checked(__int128{a} - b);
     }).WithPullback([](const Primal&, int i, const Tensor& g) { return i == 0 ? g : -g; });
-  Elementwise(table, "multiply(x1, x2)", kPromotion, []<Number T>(T a, T b) {
-    return scalar::Multiply(a, b);
+  Elementwise(table, "multiply(x1, x2)", Promotion::kRing, []<NumberOrBool T>(T a, T b) -> T {
+    if constexpr (Number<T>) {
+      return scalar::Multiply(a, b);
+    } else {
+      return a && b;
+    }
   }).OnPythonScalars([]<Int T>(T a, T b) {
       return scalar::CheckedMultiply(a, b);
     }).WithPullback([](const Primal& p, int i, const Tensor& g) { return g * p[1 - i]; });

@@ -161,6 +161,7 @@ void AddIndexingOps(OpTable& table) {
   table.AddPrimitive("ops.scatter(x, indices, values, axis: int, add: bool)",
                      {.type = ScatterType,
                       .kernel = ScatterKernel,
+                      .updates_in_place = true,
                       .can_fail = Always,
                       .pullback = ScatterPullback,
                       .pushforward = Linear});

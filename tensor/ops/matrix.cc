@@ -33,6 +33,23 @@ Tensor Trace(const Tensor& x, int64_t offset, std::optional<DType> dtype) {
   return dtype ? AsType(total, *dtype) : total;
 }
 
+// NumPy's functions take the first two axes unless told, where the standard's take the last two.
+Tensor WithAxesLast(const Tensor& x, int64_t axis1, int64_t axis2) {
+  RequireMatrices(x.spec());
+  const Dims pair = {NormalAxis(axis1, x.rank()), NormalAxis(axis2, x.rank())};
+  if (pair[0] == pair[1]) throw Error("shape", "an axis is repeated");
+  return MoveAxis(MoveAxis(x, pair[0], -1), pair[1] - (pair[1] > pair[0]), -1);
+}
+
+Tensor DiagonalAlong(const Tensor& x, int64_t offset, int64_t axis1, int64_t axis2) {
+  return MatrixDiagonal(WithAxesLast(x, axis1, axis2), offset);
+}
+
+Tensor TraceAlong(const Tensor& x, int64_t offset, int64_t axis1, int64_t axis2,
+                  std::optional<DType> dtype) {
+  return Trace(WithAxesLast(x, axis1, axis2), offset, dtype);
+}
+
 Tensor Cross(const Tensor& a, const Tensor& b, int64_t axis) {
   if (axis >= 0)
     axis = NormalAxis(axis, std::max(a.rank(), b.rank())) - std::max(a.rank(), b.rank());
@@ -132,8 +149,8 @@ void AddMatrixOps(OpTable& table) {
   table.Define("linalg.matrix_norm(x, *, keepdims=False, ord='fro')", MatrixNorm);
   table.Define("linalg.norm(x, ord=None, axis=None, keepdims=False)", Norm);
   table.AddSpelling("norm", "linalg.norm");
-  table.AddSpelling("trace", "linalg.trace");
-  table.AddSpelling("diagonal", "linalg.diagonal");
+  table.Define("trace(x, offset=0, axis1=0, axis2=1, dtype=None)", TraceAlong);
+  table.Define("diagonal(x, offset=0, axis1=0, axis2=1)", DiagonalAlong);
 }
 
 }  // namespace tributary

@@ -29,7 +29,7 @@ void RequireOrdered(const TensorSpec& x, int64_t axis) {
     throw Error("shape", x, " is empty, so it has no largest or smallest element");
 }
 
-template <Reduction kReduction>
+template <Reduction kReduction, bool kAllowsEmpty>
 TensorSpec ReduceType(const OpSite& site) {
   const TensorSpec& x = site.operands[0];
   const Dims& axes = site.ints(0);
@@ -40,7 +40,7 @@ TensorSpec ReduceType(const OpSite& site) {
   Dims dims = x.dims;
   for (size_t i = axes.size(); i-- > 0;) {
     const int axis = RequireAxis(x, axes[i]);
-    if (kReduction > Reduction::kProduct) RequireOrdered(x, axis);
+    if (!kAllowsEmpty) RequireOrdered(x, axis);
     dims.erase(dims.begin() + axis);
   }
   return x.With(dims);
@@ -66,11 +66,12 @@ Tensor ProductPartials(const Primal& p, const Tensor& t) {
   return t * Reshape(Scatter(ZerosLike(Flatten(p[0], 0, -1)), places, others, 0, true), shape);
 }
 
-template <Reduction kReduction, Partials kPartials>
+template <Reduction kReduction, Partials kPartials,
+          bool kAllowsEmpty = (kReduction <= Reduction::kProduct)>
 void AddReduction(OpTable& table, std::string_view declaration) {
   table.AddPrimitive(
       declaration,
-      {.type = ReduceType<kReduction>,
+      {.type = ReduceType<kReduction, kAllowsEmpty>,
        .kernel =
            [](const OpSite& site) {
              return ReduceKernel(kReduction, site.operands[0], site.ints(0));
@@ -143,7 +144,7 @@ Tensor Std(const Tensor& x, const Axes& axes, const Tensor& correction, bool kee
 }
 
 Tensor LogSumExp(const Tensor& x, const Axes& axes, bool keepdims) {
-  const Tensor largest = StopGradient(AsFloating(Max(x, axes)));
+  const Tensor largest = StopGradient(AsFloating(MaxOrZero(x, axes)));
   const Tensor shift = Where(Apply("isfinite", {largest}), largest, 0);
   const Dims sorted = SortedAxes(x, axes);
   const Tensor result = shift + Log(Sum(Exp(x - KeepDims(shift, x, sorted)), axes));
@@ -180,6 +181,10 @@ Tensor Max(const Tensor& x, const Axes& axes, bool keepdims) {
   return Reduce("ops.max", x, axes, keepdims);
 }
 
+Tensor MaxOrZero(const Tensor& x, const Axes& axes, bool keepdims) {
+  return Reduce("ops.max_or_zero", x, axes, keepdims);
+}
+
 Tensor Any(const Tensor& x, const Axes& axes, bool keepdims) {
   return CountNonzero(x, axes, keepdims) > 0;
 }
@@ -206,6 +211,7 @@ void AddReductionOps(OpTable& table) {
   AddReduction<Reduction::kSum, SumPartials>(table, "ops.sum(x, axes: Ints)");
   AddReduction<Reduction::kProduct, ProductPartials>(table, "ops.product(x, axes: Ints)");
   AddReduction<Reduction::kMax, ExtremePartials>(table, "ops.max(x, axes: Ints)");
+  AddReduction<Reduction::kMax, ExtremePartials, true>(table, "ops.max_or_zero(x, axes: Ints)");
   AddReduction<Reduction::kMin, ExtremePartials>(table, "ops.min(x, axes: Ints)");
   table.AddPrimitive("ops.sum_to_shape(x, shape: Shape)",
                      {.type = SumToShapeType,

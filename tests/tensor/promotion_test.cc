@@ -10,13 +10,21 @@ namespace {
 constexpr DType kBool = DType::kBool;
 
 TEST(PromotionTest, ArraysMeetInTheLaterDType) {
-  const DType cases[][3] = {{kBool, kU8, kU8},   {kU8, kI32, kI32},   {kI32, kI64, kI64},
-                            {kI64, kF32, kF32},  {kU8, kF64, kF64},   {kF32, kF64, kF64},
-                            {kBool, kF32, kF32}, {kBool, kBool, kI64}};
+  const DType cases[][3] = {{kBool, kU8, kU8},  {kU8, kI32, kI32}, {kI32, kI64, kI64},
+                            {kI64, kF32, kF32}, {kU8, kF64, kF64}, {kF32, kF64, kF64},
+                            {kBool, kF32, kF32}};
   for (const auto& [a, b, sum] : cases) {
     EXPECT_TRUE(Same(Vector(a, {1}) + Vector(b, {1}), Vector(sum, {2})));
     EXPECT_TRUE(Same(Array(b, {}, {1}) + Vector(a, {1}), Vector(sum, {2})));
   }
+}
+
+TEST(PromotionTest, MasksStayMasksWherePythonsBooleansCount) {
+  const Tensor a = Vector(kBool, {0, 0, 1, 1});
+  const Tensor b = Vector(kBool, {0, 1, 0, 1});
+  EXPECT_TRUE(Same(a + b, Vector(kBool, {0, 1, 1, 1})));
+  EXPECT_TRUE(Same(a * b, Vector(kBool, {0, 0, 0, 1})));
+  EXPECT_TRUE(Same(Tensor::Bool(true) + Tensor::Bool(true), Tensor(2)));
 }
 
 TEST(PromotionTest, PythonScalarsTakeTheArraysDType) {

@@ -89,7 +89,7 @@ class Samples {
   void AddReductions() {
     const Tensor x = Real({2, 4, 3});
     for (const Dims& axes : {Dims{}, {1}, {0, 2}, {0, 1, 2}}) {
-      Add({"ops.sum", "ops.product", "ops.max", "ops.min"}, {x}, {axes});
+      Add({"ops.sum", "ops.product", "ops.max", "ops.max_or_zero", "ops.min"}, {x}, {axes});
     }
     Add({"ops.product"}, {Array(kF64, {3, 3}, {2, 0, 3, 0, 0, 5, 0, 0, 0})}, {Dims{1}});
     Add({"ops.sum_to_shape"}, {x, 4, 1});

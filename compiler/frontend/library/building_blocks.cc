@@ -86,6 +86,8 @@ Namespace BuildingBlocks() {
     return ir::ToTensor(ir::MakeData(ir::Data::Source::kKey));
   });
   ops.Define("variable(value, type)", Variable);
+  ops.Define("leaves(tree)",
+             [](Interpreter& in, const Values& a) { return Tuple{TreeLeaves(in, a[0])}; });
   ops.Define("decode(base64, type)", Decode);
   ops.Define("empty(type)", Empty);
   ops.Define("push(stack, element)", Push);

@@ -19,6 +19,19 @@ Value TreeMap(Interpreter& in, const Values& a) {
   return MapTrees(in, trees, [&](const Values& leaves) { return in.Call(a[0], {leaves}); });
 }
 
+// As in JAX, equal dicts give equal lists, in whatever order they were built.
+void AddLeavesByKey(Interpreter& in, const Value& tree, Values& leaves) {
+  const NestingGuard guard;
+  if (const Entries* const entries = EntriesOf(tree)) {
+    for (const Value& key : Sorted(in, Tuple{entries->keys}, {}, false))
+      AddLeavesByKey(in, *entries->Find(key), leaves);
+  } else if (const Values* const items = ItemsOf(tree)) {
+    for (const Value& item : *items) AddLeavesByKey(in, item, leaves);
+  } else if (!tree.As<None>()) {
+    leaves.push_back(tree);
+  }
+}
+
 // The number of rows, which every array of `data` must share.
 Tensor RowCount(Interpreter& in, const Value& data) {
   Tensor rows;
@@ -133,7 +146,9 @@ Value SequenceSum(Interpreter& in, const Values& a) {
 void AddStructure(Namespace& tb) {
   tb.Define("tree_map(f, tree, /, *others)", TreeMap);
   tb.Define("tree_leaves(tree)", [](Interpreter& in, const Values& a) {
-    return in.store().NewList(TreeLeaves(in, a[0]));
+    Values leaves;
+    AddLeavesByKey(in, a[0], leaves);
+    return in.store().NewList(std::move(leaves));
   });
   tb.Define("batches(data, size, shuffle=False)", MakeBatches);
   tb.Define("sequence_map(f, sequence)", AtAnyPlacement(1, SequenceMap));
