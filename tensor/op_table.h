@@ -42,7 +42,7 @@ class OpTable {
   // or Tensors for a tuple, whose `fields` may be named.
   template <typename Result, typename... Parameters>
   void Define(std::string_view declaration, Result (*definition)(Parameters...),
-              std::vector<std::string> fields = {}) {
+              const std::vector<std::string>& fields = {}) {
     Add({.signature = Signature::Parse(declaration),
          .types = {Traits<std::decay_t<Parameters>>::Type()...},
          .definition =
@@ -53,7 +53,7 @@ class OpTable {
                }(std::index_sequence_for<Parameters...>());
              },
          .returns_tuple = std::is_same_v<Result, Tensors>,
-         .fields = std::move(fields)});
+         .fields = fields});
   }
 
   // `spelling` is another name for the op `name`. Or it is a whole declaration, which gives each of

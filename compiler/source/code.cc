@@ -159,6 +159,7 @@ std::vector<Code> OperandsOf(const ir::OpCall& call,
 
 std::string CallOf(const ir::OpCall& call, const std::vector<Code>& operands) {
   std::vector<std::string> rest;
+  rest.reserve(operands.size());
   for (const Code& operand : operands) rest.push_back(operand.text);
   std::vector<std::string> arguments;
   auto attribute = call.attributes.begin();

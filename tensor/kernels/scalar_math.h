@@ -48,11 +48,11 @@ bool IsNan(const T& x) {
 
 // Both keep NaN.
 template <typename T>
-T Maximum(T a, T b) {
+T Maximum(const T& a, const T& b) {
   return a >= b || IsNan(a) ? a : b;
 }
 template <typename T>
-T Minimum(T a, T b) {
+T Minimum(const T& a, const T& b) {
   return a <= b || IsNan(a) ? a : b;
 }
 

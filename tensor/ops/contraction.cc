@@ -140,7 +140,7 @@ Tensor Einsum(const std::string& subscripts, const Tensors& operands) {
   Term total;
   for (const Term& term : terms) {
     all.erase(0, term.labels.size());
-    const Term next = Simplified(term, total.labels + all + output);
+    const Term next = Simplified(term, absl::StrCat(total.labels, all, output));
     total = total.x.defined() ? Contract(total, next, all + output) : next;
   }
   return Transpose(total.x, total.AxesOf(output));

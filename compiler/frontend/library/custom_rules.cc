@@ -282,7 +282,7 @@ Value GradHook(Interpreter& in, const Values& a) {
   const auto rule = [](std::string_view declaration, Native call) {
     return Builtin{Signature::Parse(declaration), std::move(call)};
   };
-  const Value hook = a[1];
+  const Value& hook = a[1];
   const Rules rules{
       rule("identity(x)", [](Interpreter&, const Values& x) { return x[0]; }),
       rule("jvp(primals, tangents)",
