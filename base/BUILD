@@ -16,6 +16,7 @@ cc_library(
     hdrs = [
         "error.h",
         "files.h",
+        "flat_delete.h",
         "location.h",
         "ordered_fold.h",
         "random.h",

@@ -5,7 +5,9 @@ namespace tributary {
 std::string Error::Render() const {
   std::string text = location_.known() ? location_.ToString() + ": " : "";
   absl::StrAppend(&text, "error[", code_, "]: ", message_);
-  if (location_.known() && marks_.empty()) absl::StrAppend(&text, "\n", location_.Excerpt());
+  // A line of C++ comes without its text.
+  if (location_.known() && !location_.line->text.empty() && marks_.empty())
+    absl::StrAppend(&text, "\n", location_.Excerpt());
   for (const auto& [location, label] : marks_) {
     if (location.known()) {
       absl::StrAppend(&text, "\n", location.ToString(), ":\n", location.Excerpt(label));

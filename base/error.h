@@ -52,6 +52,7 @@ class Error : public std::exception {
   void Prefix(const std::string& text) { message_.insert(0, text); }
 
   const std::string& code() const { return code_; }
+  const Location& location() const { return location_; }
   const char* what() const noexcept override { return message_.c_str(); }
 
   // `file:line:column: error[code]: message`, the line, the calls that led there, and the help.

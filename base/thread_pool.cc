@@ -8,6 +8,13 @@
 #include <utility>
 
 namespace tributary {
+namespace {
+
+constinit ThreadPool::Task (*carry)(ThreadPool::Task) = [](ThreadPool::Task task) { return task; };
+
+}  // namespace
+
+ThreadPool::Carrier::Carrier(Task (*wrap)(Task)) noexcept { carry = wrap; }
 
 int AllowedCores() {
   cpu_set_t allowed;
@@ -35,7 +42,7 @@ ThreadPool::~ThreadPool() {
 void ThreadPool::Schedule(Task task) {
   const absl::MutexLock lock(mutex_);
   --idle_;
-  queue_.push_back(std::move(task));
+  queue_.push_back(carry(std::move(task)));
   wake_.Signal();
 }
 
@@ -43,7 +50,7 @@ bool ThreadPool::TrySchedule(Task task) {
   const absl::MutexLock lock(mutex_);
   if (idle_ <= 0 || stopping_) return false;
   --idle_;
-  queue_.push_back(std::move(task));
+  queue_.push_back(carry(std::move(task)));
   wake_.Signal();
   return true;
 }

@@ -20,6 +20,12 @@ class ThreadPool {
  public:
   using Task = absl::AnyInvocable<void()>;
 
+  // Lets a higher layer's thread-local state go with each task, in every pool. `wrap` runs on the
+  // thread that hands a task over. There is one, with static storage.
+  struct Carrier {
+    explicit Carrier(Task (*wrap)(Task)) noexcept;
+  };
+
   explicit ThreadPool(int threads);
   // Finishes every task.
   ~ThreadPool();

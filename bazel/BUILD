@@ -4,7 +4,9 @@
 package_group(
     name = "may_use_runtime",
     packages = [
+        "//benchmarks/...",
         "//cmd/...",
+        "//examples/...",
         "//runtime/...",
         "//tests/...",
     ],

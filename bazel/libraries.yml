@@ -19,3 +19,5 @@ dependencies:
   - tomlplusplus=3.3
   - nlohmann_json=3.12
   - indicators=2.3
+  - libsqlite=3.54
+  - prometheus-cpp=1.3

@@ -44,6 +44,10 @@ void AddRunFlags(CLI::App& run, RunFlags& flags) {
       ->check(CLI::Range(1, kMaxThreads));
   run.add_option("--out", flags.out, "Write metrics.jsonl and state.safetensors there")
       ->type_name("DIR");
+  run.add_flag("--profile", options.profile,
+               "Print the time of each op and source line at the end");
+  run.add_flag("--check-numerics", options.check_numerics,
+               "Stop at the first op that computes a NaN");
   CLI::Option* const workers =
       run.add_option("--workers", flags.workers, "Run on this many worker processes, on loopback")
           ->check(CLI::Range(1, kMaxWorkers));

@@ -14,6 +14,13 @@ cc_library(
 )
 
 cc_library(
+    name = "trace",
+    srcs = ["trace.cc"],
+    hdrs = ["trace.h"],
+    deps = [":program"],
+)
+
+cc_library(
     name = "program",
     srcs = [
         "decode.cc",

@@ -143,12 +143,12 @@ class Decoder {
     switch (in.kind_case()) {
       case v1::Type::kTensor: {
         const v1::Type::Tensor& tensor = in.tensor();
-        if (tensor.ragged_depth() > 0 || tensor.secret()) {
-          Malformed("this version has no ragged or secret tensors");
-        }
+        if (tensor.secret()) Malformed("this version has no secret tensors");
+        if (tensor.ragged_depth() >= kMaxRank) Malformed("a ragged type is too deep");
         return ir::Type::Tensor({ReadDType(tensor.dtype()),
                                  {tensor.dims().begin(), tensor.dims().end()},
-                                 tensor.weak()});
+                                 tensor.weak(),
+                                 static_cast<uint8_t>(tensor.ragged_depth())});
       }
       case v1::Type::kStructType: {
         std::vector<ir::Type> elements;

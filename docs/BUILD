@@ -3,3 +3,5 @@ filegroup(
     srcs = glob(["*.md"]),
     visibility = ["//tests:__subpackages__"],
 )
+
+exports_files(["tensors.md"])

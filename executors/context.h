@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -12,12 +13,17 @@
 
 namespace tributary {
 
+class Profile;
+
 // What is the same for all the code of one job, wherever it runs.
 struct JobContext {
   uint64_t seed = 0;
   std::map<std::string, Tensor> parameters;
   // Gets each line that the program prints. Called from any thread.
   std::function<void(const std::string&)> print;
+  // Null unless kernels are to be timed.
+  std::shared_ptr<Profile> profile;
+  bool check_numerics = false;
 };
 
 // One call of an entry point.

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "nlohmann/json.hpp"
 #include "tensor/format.h"
+#include "tensor/ragged/kind.h"
 
 namespace tributary {
 namespace {
@@ -91,25 +92,37 @@ class Reader {
     VisitDType(type.spec().dtype, [&]<typename T>() {
       Dims dims = type.spec().dims;
       std::vector<T> elements;
-      ReadElements(json, type, dims, 0, elements);
+      const int depth = type.spec().ragged_depth;
+      Levels levels(depth > 0 ? depth + 1 : 0, {0});
+      ReadElements(json, type, dims, 0, levels, elements);
+      dims.erase(dims.begin(), dims.begin() + depth);
+      if (depth > 0) dims[0] = levels.back().back();
       std::ranges::replace(dims, kUnknown, 0);
-      out.push_back({Tensor::Of<T>(dims, elements)});
+      Tensor tensor = Tensor::Of<T>(dims, elements);
+      for (int i = depth; i > 0; --i)
+        tensor = ragged::Store(tensor, Tensor::Of<int64_t>({std::ssize(levels[i])}, levels[i]));
+      out.push_back({std::move(tensor)});
     });
   }
 
+  // For each axis of a ragged array up to its last ragged one, where each list along it ends.
+  using Levels = std::vector<std::vector<int64_t>>;
+
   // The first list at each depth settles a dimension that the type leaves open.
   template <typename T>
-  void ReadElements(const Json& json, const ir::Type& type, Dims& dims, size_t axis,
+  void ReadElements(const Json& json, const ir::Type& type, Dims& dims, size_t axis, Levels& levels,
                     std::vector<T>& elements) {
     if (axis == dims.size()) return elements.push_back(ReadElement<T>(json, type));
-    if (json.is_array() && dims[axis] == kUnknown) dims[axis] = std::ssize(json);
-    if (!json.is_array() || std::ssize(json) != dims[axis]) {
+    const bool varies = axis < levels.size();
+    if (varies) levels[axis].push_back(levels[axis].back() + std::ssize(json));
+    if (!varies && json.is_array() && dims[axis] == kUnknown) dims[axis] = std::ssize(json);
+    if (!json.is_array() || (!varies && std::ssize(json) != dims[axis])) {
       Fail(type, dims[axis] == kUnknown ? "a list" : absl::StrCat("a list of ", dims[axis]), json);
     }
     for (size_t i = 0; i < json.size(); ++i) {
       // Naming the place of every number would cost more than reading it.
       if (axis + 1 < dims.size()) path_.push_back(absl::StrCat("[", i, "]"));
-      ReadElements(json[i], type, dims, axis + 1, elements);
+      ReadElements(json[i], type, dims, axis + 1, levels, elements);
       if (axis + 1 < dims.size()) path_.pop_back();
     }
   }
@@ -187,10 +200,23 @@ class Writer {
         WriteValue(std::exchange(list, &list->rest())->first(), type.member());
       });
     }
-    VisitDType(leaf.tensor.dtype(), [&]<typename T>() {
-      const T* element = leaf.tensor.data<T>();
-      WriteElements(element, leaf.tensor.dims());
+    WriteTensor(leaf.tensor);
+  }
+
+  void WriteTensor(const Tensor& x) {
+    if (!x.is_dense()) return WriteRows(x, 0, x.dims()[0]);
+    VisitDType(x.dtype(), [&]<typename T>() {
+      const T* element = x.data<T>();
+      WriteElements(element, x.dims());
     });
+  }
+
+  void WriteRows(const Tensor& x, int64_t begin, int64_t end) {
+    if (x.is_dense()) return WriteTensor(x.Rows(begin, end));
+    const ragged::Rows& rows = ragged::PartsOf(x);
+    const int64_t* const offsets = rows.offsets.data<int64_t>() + begin;
+    Bracketed("[]", end - begin,
+              [&](size_t i) { WriteRows(rows.values, offsets[i], offsets[i + 1]); });
   }
 
   template <typename T>

@@ -1,5 +1,6 @@
 #include "executors/local_function.h"
 
+#include <chrono>
 #include <optional>
 #include <utility>
 
@@ -82,7 +83,9 @@ class Machine {
     const auto input = [&](int i) -> const Tensor& {
       return registers_[segment.inputs[i].source].tensor;
     };
-    shapes_.clear();
+    const JobContext& job = context_->job;
+    const plan::Watch watch{job.profile != nullptr, job.check_numerics};
+    shapes_.assign({watch.profile, watch.numerics});
     for (const int i : segment.open_inputs)
       shapes_.insert(shapes_.end(), input(i).dims().begin(), input(i).dims().end());
     for (const int i : segment.sizing_inputs) shapes_.push_back(*input(i).data<int64_t>());
@@ -92,8 +95,12 @@ class Machine {
       if (plans.by_shapes.size() == kMaxPlansOfSegment && !plans.by_shapes.contains(shapes_))
         plans.by_shapes.clear();
       auto found = plans.by_shapes.find(shapes_);
-      if (found == plans.by_shapes.end())
-        found = plans.by_shapes.emplace(shapes_, plan::Plan(segment, registers_)).first;
+      if (found == plans.by_shapes.end()) {
+        const auto start = std::chrono::steady_clock::now();
+        found = plans.by_shapes.emplace(shapes_, plan::Plan(segment, registers_, watch)).first;
+        if (job.profile)
+          job.profile->Add({"(planning)", "", 1, std::chrono::steady_clock::now() - start});
+      }
       plans.last = &*found;
     }
     return plans.last->second;
@@ -106,7 +113,7 @@ class Machine {
       arena_ = {};
       arena_ = Tensor::Allocate({DType::kUint8, {bytes}});
     }
-    plan.Run(segment, registers_, arena_.mutable_data<std::byte>());
+    plan.Run(segment, registers_, arena_.mutable_data<std::byte>(), context_->job.profile.get());
   }
 
   void Execute(const plan::Branch& branch, const plan::Instruction& instruction) {
@@ -147,6 +154,14 @@ class Machine {
         throw Error("assert", *first.tensor.data<std::string>()).At(instruction.location);
     }
     Assign(instruction.targets, leaves);
+  }
+
+  void Execute(const plan::Evaluation& call, const plan::Instruction& instruction) {
+    Tensors operands;
+    for (Leaf& leaf : Read(call.arguments)) operands.push_back(std::move(leaf.tensor));
+    registers_[instruction.targets[0]].tensor = Located(instruction.location, [&] {
+      return call.op->primitive->evaluate(operands, call.attributes);
+    });
   }
 
   void Print(const std::string& text) const {

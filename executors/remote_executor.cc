@@ -14,6 +14,7 @@
 #include "executors/wire/payload.h"
 #include "executors/wire/transport.h"
 #include "proto/worker.grpc.pb.h"
+#include "tensor/diagnostics.h"
 
 namespace tributary {
 namespace {
@@ -23,6 +24,8 @@ using Stream = grpc::ServerReaderWriter<v1::ToWorker, v1::FromWorker>;
 // A result this small travels as soon as it is ready, which saves a message.
 constexpr int64_t kEagerResultBytes = 64 << 10;
 constexpr uint32_t kMaxThreads = 4096;
+// Of what a worker reports, so that sums do not overflow.
+constexpr uint64_t kMaxCount = (uint64_t{1} << 48) - 1;
 
 struct Reply {
   v1::FromWorker message;
@@ -73,6 +76,12 @@ class Connection final : public WorkerConnection, public std::enable_shared_from
     const absl::MutexLock lock(mutex_);
     const auto job = jobs_.find(reply.message.job());
     if (job == jobs_.end()) return;
+    if (Profile* const profile = job->second.context->profile.get()) {
+      for (const v1::ProfileRow& row : reply.message.subround_done().profile()) {
+        profile->Add({row.op(), row.line(), static_cast<int64_t>(row.calls() & kMaxCount),
+                      std::chrono::nanoseconds(row.nanoseconds() & kMaxCount)});
+      }
+    }
     if (reply.message.has_print()) {
       if (job->second.context->print) job->second.context->print(reply.message.print());
     } else if (auto waiting =
@@ -188,6 +197,8 @@ class RemoteExecutor final : public Executor {
     v1::ToWorker::OpenJob& open = *message.mutable_open_job();
     open.set_digest(Digest(program));
     open.set_seed(setup.context.seed);
+    open.set_profile(setup.context.profile != nullptr);
+    open.set_check_numerics(setup.context.check_numerics);
     open.mutable_datasets()->Assign(setup.datasets.begin(), setup.datasets.end());
     for (const auto& [name, value] : setup.context.parameters) {
       v1::Number& number = (*open.mutable_parameters())[name];

@@ -15,6 +15,7 @@
 #include "executors/wire/transport.h"
 #include "grpcpp/grpcpp.h"
 #include "proto/worker.grpc.pb.h"
+#include "tensor/diagnostics.h"
 #include "tensor/format.h"
 
 namespace tributary {
@@ -59,6 +60,16 @@ class HeldResults {
   absl::Mutex mutex_;
   std::map<uint64_t, Held> held_ ABSL_GUARDED_BY(mutex_);
 };
+
+void Report(Profile& profile, v1::FromWorker::SubroundDone& done) {
+  for (const Profile::Row& row : profile.TakeRows()) {
+    v1::ProfileRow& sent = *done.add_profile();
+    sent.set_op(row.op);
+    sent.set_line(row.line);
+    sent.set_calls(row.calls);
+    sent.set_nanoseconds(row.time.count());
+  }
+}
 
 // One job on this worker. It trusts nothing that the server says.
 class WorkerJob {
@@ -109,7 +120,11 @@ class WorkerJob {
       settings[name] =
           number.has_real() ? FloatRepr(number.real()) : absl::StrCat(number.integer());
     }
-    JobSetup setup{.context = {.seed = request.seed()}, .wants_fingerprints = options.pool};
+    if (request.profile()) profile_ = std::make_shared<Profile>();
+    JobSetup setup{.context = {.seed = request.seed(),
+                               .profile = profile_,
+                               .check_numerics = request.check_numerics()},
+                   .wants_fingerprints = options.pool};
     TRIB_ASSIGN_OR_RETURN(setup.context.parameters, program.ResolveParameters(settings));
     TRIB_ASSIGN_OR_RETURN(executable_, Executable::Create(std::move(program)));
     setup.executable = executable_;
@@ -165,7 +180,7 @@ class WorkerJob {
     v1::FromWorker reply;
     reply.set_job(id_);
     reply.mutable_subround_done()->set_subround(run.subround());
-    executor_->Run(std::move(request), [reply, results = results_,
+    executor_->Run(std::move(request), [reply, results = results_, profile = profile_,
                                         outputs = entry.stages[stage_.stage].up_to_merge.outputs()](
                                            const absl::StatusOr<SubroundResult>& result) mutable {
       absl::Cord payload;
@@ -178,6 +193,7 @@ class WorkerJob {
       } else {
         ToProto(result.status(), *reply.mutable_subround_done()->mutable_failure());
       }
+      if (profile) Report(*profile, *reply.mutable_subround_done());
       results->Put(std::move(reply), std::move(payload));
     });
   }
@@ -188,6 +204,7 @@ class WorkerJob {
   std::unique_ptr<LocalExecutor> executor_;  // Null unless the job is open.
   SubroundRequest stage_;                    // What the subrounds of the open stage share.
   std::shared_ptr<HeldResults> results_;
+  std::shared_ptr<Profile> profile_;
 };
 
 // Serves one connection until it ends. Sets `welcomed` if the server took this worker.

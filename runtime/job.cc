@@ -13,6 +13,7 @@
 #include "runtime/cohort.h"
 #include "runtime/mergeable_context.h"
 #include "runtime/state_file.h"
+#include "tensor/diagnostics.h"
 
 namespace tributary {
 namespace {
@@ -180,11 +181,18 @@ absl::Status RunJob(const JobSpec& spec, std::unique_ptr<Fleet> fleet, const Job
   TRIB_RETURN_IF_ERROR(CheckOptions(spec.options));
   TRIB_ASSIGN_OR_RETURN(Arguments arguments, BindArguments(spec));
   const Program& program = spec.executable->program();
-  JobSetup setup{
-      spec.executable, {.seed = spec.options.seed, .print = events.print}, HeldDatasets(arguments)};
+  const auto profile = spec.options.profile ? std::make_shared<Profile>() : nullptr;
+  JobSetup setup{spec.executable,
+                 {.seed = spec.options.seed,
+                  .print = events.print,
+                  .profile = profile,
+                  .check_numerics = spec.options.check_numerics},
+                 HeldDatasets(arguments)};
   TRIB_ASSIGN_OR_RETURN(setup.context.parameters, program.ResolveParameters(spec.settings));
   Job job(spec, std::move(arguments), std::move(setup), std::move(fleet), events, cancelled);
-  return program.is_process() ? job.RunProcess() : job.RunMain();
+  const absl::Status status = program.is_process() ? job.RunProcess() : job.RunMain();
+  if (profile && events.print && status.code() != kRefused) events.print(profile->ToString());
+  return status;
 }
 
 }  // namespace tributary

@@ -18,6 +18,7 @@ ir::Type UploadType(const DatasetParameter& parameter) {
   std::vector<ir::Type> parts = {ir::Type::Tensor({DType::kInt64, {kUnknown}})};
   for (const Field& field : parameter.fields) {
     if (field.spec.is_scalar()) throw Error("data", "the field ", field.name, " has no rows");
+    if (field.spec.ragged_depth > 0) throw Error("data", "the field ", field.name, " is ragged");
     TensorSpec column = field.spec;
     column.dims[0] = kUnknown;
     parts.push_back(ir::Type::Tensor(column));
@@ -58,7 +59,9 @@ JobOptions ReadOptions(const v1::JobRequest& request) {
           given(request.has_eval_every(), request.eval_every()),
           given(request.has_min_clients(), request.min_clients()),
           given(request.has_clients(), request.clients()),
-          absl::Seconds(request.wait_seconds())};
+          absl::Seconds(request.wait_seconds()),
+          request.profile(),
+          request.check_numerics()};
 }
 
 }  // namespace
@@ -76,6 +79,8 @@ absl::Cord EncodeJob(const JobSpec& spec, v1::JobRequest& request) {
   if (options.eval_every) request.set_eval_every(*options.eval_every);
   if (options.min_clients) request.set_min_clients(*options.min_clients);
   if (options.clients) request.set_clients(*options.clients);
+  request.set_profile(options.profile);
+  request.set_check_numerics(options.check_numerics);
   request.set_wait_seconds(absl::ToDoubleSeconds(options.wait));
 
   absl::Cord payload;

@@ -30,6 +30,8 @@ struct JobOptions {
   std::optional<int64_t> min_clients;
   std::optional<int64_t> clients;
   absl::Duration wait = absl::Seconds(60);
+  bool profile = false;
+  bool check_numerics = false;
 };
 
 // All that an analyst asks for.
@@ -51,7 +53,7 @@ struct JobEvents {
   std::function<absl::Status(const std::string&)> result;
   // The last state of a process, as a safetensors file, even if a later round failed. May be empty.
   std::function<absl::Status(const absl::Cord&)> state;
-  // A line that the program printed. Called from any thread.
+  // A line that the program printed, or the table of a profile. Called from any thread.
   std::function<void(const std::string&)> print;
   // What the job waits for, or has had to do without.
   std::function<void(const std::string&)> notice;

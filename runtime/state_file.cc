@@ -2,9 +2,16 @@
 
 #include "absl/strings/str_cat.h"
 #include "data/safetensors.h"
+#include "tensor/ragged/kind.h"
 
 namespace tributary {
 namespace {
+
+void Add(const std::string& name, const Tensor& x, NamedTensors& tensors) {
+  if (x.is_dense()) return tensors.push_back({name, x});
+  tensors.emplace_back(name + ".offsets", ragged::PartsOf(x).offsets);
+  Add(name + ".values", ragged::PartsOf(x).values, tensors);
+}
 
 void Collect(const Leaf*& next, const ir::Type& placed, const std::string& path,
              NamedTensors& tensors) {
@@ -13,7 +20,7 @@ void Collect(const Leaf*& next, const ir::Type& placed, const std::string& path,
     return absl::StrCat(path, path.empty() ? "" : ".", part);
   };
   if (type.is_tensor()) {
-    tensors.emplace_back(path.empty() ? "state" : path, next++->tensor);
+    Add(path.empty() ? "state" : path, next++->tensor, tensors);
   } else if (type.is_list()) {
     int64_t index = 0;
     for (const List* list = &next++->list; list->size() > 0; list = &list->rest()) {

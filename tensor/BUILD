@@ -17,6 +17,7 @@ cc_library(
         "dtype.h",
         "format.h",
         "kernel.h",
+        "kind.h",
         "spec.h",
         "tensor.h",
     ],
@@ -43,26 +44,61 @@ cc_library(
 cc_library(
     name = "tensor",
     srcs = [
+        "bound_op.cc",
         "derivative.cc",
+        "diagnostics.cc",
         "dispatch.cc",
+        "draws.cc",
+        "kernel_cache.cc",
+        "named_ops.cc",
         "op.cc",
         "op_table.cc",
+        "operators.cc",
         "signature.cc",
         "subscript.cc",
-    ] + glob(["ops/*"]),
+        "thread_state.cc",
+    ] + glob([
+        "autograd/*.cc",
+        "ops/*",
+        "ragged/*.cc",
+    ]) + [
+        "autograd/graph.h",
+        "ragged/lowerings.h",
+    ],
     hdrs = [
+        "argument.h",
+        "autograd.h",
+        "autograd/record.h",
+        "bound_op.h",
         "derivative.h",
+        "diagnostics.h",
         "dispatch.h",
+        "draws.h",
         "functions.h",
+        "kernel_cache.h",
+        "kind.h",
+        "named_ops.h",
         "op.h",
         "op_table.h",
+        "ragged.h",
+        "ragged/kind.h",
+        "ragged/rows.h",
         "signature.h",
         "subscript.h",
+        "thread_state.h",
     ],
     # Lets the compiler vectorise the loops of ops that have no Highway kernel.
     copts = ["-fvect-cost-model=dynamic"],
     deps = [
         ":kernels",
         ":storage",
+    ],
+)
+
+filegroup(
+    name = "generated",
+    srcs = [
+        "named_ops.cc",
+        "named_ops.h",
     ],
 )

@@ -3,15 +3,14 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/cleanup/cleanup.h"
 #include "base/error.h"
+#include "tensor/autograd/record.h"
 #include "tensor/functions.h"
+#include "tensor/kernel_cache.h"
 #include "tensor/op_table.h"
 
 namespace tributary {
 namespace {
-
-constinit thread_local Mode* current_mode = nullptr;
 
 void Promote(Promotion promotion, std::span<Tensor> operands) {
   const size_t skipped = promotion == Promotion::kBranches;
@@ -42,50 +41,88 @@ void Promote(Promotion promotion, std::span<Tensor> operands) {
   }
 }
 
+void RequireDefined(const Op& op, const Tensor& x) {
+  if (!x.defined()) throw Error("call", op.name(), " was given a tensor that is not defined");
+}
+
+// An op may give back an argument. A change in place must not reach that, nor its history an op
+// that was not recorded.
+Tensor AsResult(Tensor result) {
+  return result.requires_grad() && !IsRecording() ? result.Detach() : std::move(result).Unshared();
+}
+
 }  // namespace
 
-Mode::Mode() : below_(std::exchange(current_mode, this)) {}
-
-Mode::~Mode() { current_mode = below_; }
-
 Tensors CallForAll(const Op& op, std::span<const Argument> arguments) {
-  return op.primitive ? Tensors{Call(op, arguments)} : op.definition(arguments);
+  const auto fits = [](const Argument& argument, ArgumentType type) {
+    return argument.index() == 0 ? type.optional
+                                 : argument.index() == static_cast<size_t>(type.kind);
+  };
+  if (!std::ranges::equal(arguments, op.types, fits))
+    throw Error("call", "the arguments do not fit ", op.signature.ToString());
+  if (op.primitive) {
+    const BoundOp call(op, {arguments.begin(), arguments.end()});
+    return {Apply(op, call.tensors(), call.attributes())};
+  }
+  for (const Argument& argument : arguments)
+    ForEachTensor(argument, [&op](const Tensor& x) { RequireDefined(op, x); });
+  Tensors results = HasOverride(arguments)
+                        ? BoundOp(op, {arguments.begin(), arguments.end()}).PassOn()
+                        : op.definition(arguments);
+  for (Tensor& result : results) result = AsResult(std::move(result));
+  return results;
 }
 
 Tensor Call(const Op& op, std::span<const Argument> arguments) {
-  if (!op.primitive) return op.definition(arguments).at(0);
-  Tensors operands;
-  Attributes attributes;
-  for (const Argument& argument : arguments) {
-    std::visit(
-        [&]<typename T>(const T& value) {
-          if constexpr (std::is_same_v<T, Tensor>) {
-            operands.push_back(value);
-          } else if constexpr (std::is_same_v<T, Key>) {
-            operands.push_back(value.value);
-          } else if constexpr (std::is_base_of_v<Tensors, T>) {
-            operands.insert(operands.end(), value.begin(), value.end());
-          } else if constexpr (std::is_constructible_v<Attribute, T>) {
-            attributes.emplace_back(value);
-          }
-        },
-        argument);
-  }
-  return Apply(op, std::move(operands), attributes);
+  return std::move(CallForAll(op, arguments).at(0));
+}
+
+Tensors CallWithoutKinds(const Op& op, std::span<const Argument> arguments) {
+  const DisableKinds guard;
+  return CallForAll(op, arguments);
 }
 
 Tensor Apply(const Op& op, Tensors operands, const Attributes& attributes) {
+  if (!op.primitive) throw Error("call", op.name(), " is not a primitive");
+  for (const Tensor& x : operands) RequireDefined(op, x);
   const size_t arrays = std::min(ArrayOperandCount(op, operands.size()), operands.size());
   Promote(op.primitive->promotion, std::span(operands).first(arrays));
-  Mode* const mode = current_mode;
-  if (mode == nullptr) return RunKernel(op, Resolve(op, operands, attributes), operands);
-  current_mode = mode->below_;
-  const absl::Cleanup restore = [mode] { current_mode = mode; };
-  return mode->Handle(op, operands, attributes);
+  if (HasMode() || op.primitive->evaluate || !std::ranges::all_of(operands, &Tensor::is_dense))
+    return AsResult(std::move(BoundOp(op, operands, attributes).PassOn()[0]));
+  Tensor result = RunCached(op, operands, attributes);
+  if (std::ranges::none_of(operands, &Tensor::requires_grad)) return result;
+  return autograd::Record(op, operands, attributes, result);
 }
 
 Tensor Apply(std::string_view name, Tensors operands, const Attributes& attributes) {
-  return Apply(*OpTable::Get().Find(name), std::move(operands), attributes);
+  return Apply(OpTable::Get().At(name), std::move(operands), attributes);
+}
+
+Tensors CallForAllFrom(Caller caller, std::string_view name,
+                       std::initializer_list<Argument> arguments) {
+  const CalledFrom from(caller);
+  return CallForAll(OpTable::Get().At(name), arguments);
+}
+
+Tensor CallFrom(Caller caller, std::string_view name, std::initializer_list<Argument> arguments) {
+  return std::move(CallForAllFrom(caller, name, arguments)[0]);
+}
+
+Tensor ApplyFrom(Caller caller, std::string_view name, Tensors operands) {
+  const CalledFrom from(caller);
+  return Apply(name, std::move(operands));
+}
+
+bool HasOverride(const Tensors& list, Modes modes) {
+  const auto overrides = [](const Tensor& x) { return HasOverride(x, Modes::kIgnore); };
+  return (modes == Modes::kCount && HasMode()) || std::ranges::any_of(list, overrides);
+}
+
+bool HasOverride(std::span<const Argument> arguments, Modes modes) {
+  bool found = modes == Modes::kCount && HasMode();
+  for (const Argument& argument : arguments)
+    ForEachTensor(argument, [&](const Tensor& x) { found |= HasOverride(x, Modes::kIgnore); });
+  return found;
 }
 
 OpSite Resolve(const Op& op, const Tensors& operands, const Attributes& attributes) {
@@ -95,20 +132,6 @@ OpSite Resolve(const Op& op, const Tensors& operands, const Attributes& attribut
     described.push_back({operand.spec(), operand.is_dense() ? &operand : nullptr});
   }
   return Resolve(op, described, attributes);
-}
-
-Tensor RunKernel(const Op& op, const OpSite& site, const Tensors& operands) {
-  if (!std::ranges::all_of(operands, &Tensor::is_dense)) {
-    throw Error("type", op.name(), " has no kernel for this kind of tensor");
-  }
-  if (IsView(op, site)) return operands[0].View(site.result);
-  const Kernel kernel = MakeKernel(op, site);
-  Tensor result = Tensor::Allocate(site.result);
-  Tensor scratch = Tensor::Allocate({DType::kUint8, {static_cast<int64_t>(kernel.scratch_bytes)}});
-  absl::InlinedVector<const void*, 4> inputs;
-  for (const Tensor& operand : operands) inputs.push_back(operand.data());
-  kernel.run({inputs.data(), result.mutable_data(), scratch.mutable_data<std::byte>()});
-  return result;
 }
 
 }  // namespace tributary

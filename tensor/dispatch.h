@@ -1,47 +1,44 @@
 #ifndef TRIBUTARY_TENSOR_DISPATCH_H_
 #define TRIBUTARY_TENSOR_DISPATCH_H_
 
+#include <initializer_list>
 #include <span>
 #include <string_view>
 
-#include "tensor/op.h"
+#include "tensor/bound_op.h"
 
+// Sends ops down the layers that BoundOp describes. These throw an Error on arguments that the op
+// does not accept.
 namespace tributary {
 
-// Sees every primitive that this thread applies while the mode exists, in place of the dense
-// kernel. Modes nest, and must end in the reverse of the order in which they began.
-class Mode {
- public:
-  Mode();
-  Mode(const Mode&) = delete;
-  virtual ~Mode();
-
-  // The mode is off during this call, so ops go to the one below it.
-  virtual Tensor Handle(const Op& op, const Tensors& operands, const Attributes& attributes) = 0;
-
- private:
-  friend Tensor Apply(const Op& op, Tensors operands, const Attributes& attributes);
-
-  Mode* below_;
-};
-
-// These throw an Error on arguments that the op does not accept.
-
-// Runs any op on arguments of the types that it declares.
+// Runs any op on arguments of the types that it declares, one for each parameter.
 Tensor Call(const Op& op, std::span<const Argument> arguments);
 // The same for an op that may return a tuple.
 Tensors CallForAll(const Op& op, std::span<const Argument> arguments);
+// The same with kinds disabled, so that it acts on the tensors that they wrap.
+Tensors CallWithoutKinds(const Op& op, std::span<const Argument> arguments);
 
-// Promotes the operands of a primitive, and hands it to the current mode or else to its kernel.
+// Runs a primitive, on operands that it promotes.
 Tensor Apply(const Op& op, Tensors operands, const Attributes& attributes = {});
-// `name` must be that of a primitive.
 Tensor Apply(std::string_view name, Tensors operands, const Attributes& attributes = {});
+
+// What the functions of tensor/named_ops.h call.
+Tensor CallFrom(Caller caller, std::string_view name, std::initializer_list<Argument> arguments);
+Tensors CallForAllFrom(Caller caller, std::string_view name,
+                       std::initializer_list<Argument> arguments);
+Tensor ApplyFrom(Caller caller, std::string_view name, Tensors operands);
+
+// Whether a kind or a mode would now be offered an op on these values.
+enum class Modes { kCount, kIgnore };
+inline bool HasOverride(const Tensor& x, Modes modes = Modes::kCount) {
+  return (x.overrides() && CurrentOverrides() == Overrides::kEnabled) ||
+         (modes == Modes::kCount && internal::thread_state.modes != nullptr && HasMode());
+}
+bool HasOverride(const Tensors& list, Modes modes = Modes::kCount);
+bool HasOverride(std::span<const Argument> arguments, Modes modes = Modes::kCount);
 
 // The site of a primitive, taking the values of dense operands as known.
 OpSite Resolve(const Op& op, const Tensors& operands, const Attributes& attributes);
-
-// Runs a primitive's kernel on dense operands, whatever the mode.
-Tensor RunKernel(const Op& op, const OpSite& site, const Tensors& operands);
 
 }  // namespace tributary
 

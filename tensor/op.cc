@@ -18,6 +18,24 @@ bool Holds(const Attribute& attribute, ArgumentKind kind) {
       attribute);
 }
 
+int64_t SizeOf(const Operand& operand) {
+  if (operand.spec.dtype != DType::kInt64 || !operand.spec.is_scalar()) {
+    throw Error("type", "a dimension must be an integer, not ", operand.spec);
+  }
+  if (operand.value == nullptr) return kUnknown;
+  const int64_t size = *operand.value->data<int64_t>();
+  if (size < 0) throw Error("shape", "a dimension cannot be ", size);
+  return size;
+}
+
+// For a primitive that is always a view, where the result has memory of its own.
+Kernel CopyKernel(const TensorSpec& result) {
+  return {[reader = StridedReader(result.dtype, {result.size()}, {1}), size = result.size()](
+              const Buffers& buffers) { reader.Read(buffers.inputs[0], 0, size, buffers.output); }};
+}
+
+}  // namespace
+
 void CheckArity(const Op& op, size_t operands, const Attributes& attributes) {
   size_t fixed = 0;
   size_t seen = 0;
@@ -37,24 +55,6 @@ void CheckArity(const Op& op, size_t operands, const Attributes& attributes) {
   }
 }
 
-int64_t SizeOf(const Operand& operand) {
-  if (operand.spec.dtype != DType::kInt64 || !operand.spec.is_scalar()) {
-    throw Error("type", "a dimension must be an integer, not ", operand.spec);
-  }
-  if (operand.value == nullptr) return kUnknown;
-  const int64_t size = *operand.value->data<int64_t>();
-  if (size < 0) throw Error("shape", "a dimension cannot be ", size);
-  return size;
-}
-
-// For a primitive that is always a view, where the result has memory of its own.
-Kernel CopyKernel(const TensorSpec& result) {
-  return {[reader = StridedReader(result.dtype, {result.size()}, {1}), size = result.size()](
-              const Buffers& buffers) { reader.Read(buffers.inputs[0], 0, size, buffers.output); }};
-}
-
-}  // namespace
-
 size_t ArrayOperandCount(const Op& op, size_t count) {
   const auto shape = std::ranges::find(op.types, ArgumentKind::kShape, &ArgumentType::kind);
   return shape == op.types.end() ? count : shape - op.types.begin();
@@ -66,7 +66,7 @@ OpSite Resolve(const Op& op, std::span<const Operand> operands, Attributes attri
   OpSite site{.attributes = std::move(attributes)};
   const size_t arrays = ArrayOperandCount(op, operands.size());
   for (const Operand& operand : operands) {
-    if (operand.spec.ragged_depth > 0 || operand.spec.secret) {
+    if ((operand.spec.ragged_depth > 0 && !op.primitive->evaluate) || operand.spec.secret) {
       throw Error("type", op.name(), " does not take ", operand.spec);
     }
     if (site.operands.size() < arrays) {

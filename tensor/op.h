@@ -6,53 +6,13 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <variant>
 #include <vector>
 
+#include "tensor/argument.h"
 #include "tensor/kernel.h"
 #include "tensor/signature.h"
-#include "tensor/tensor.h"
 
 namespace tributary {
-
-using Tensors = std::vector<Tensor>;
-
-// Dimensions as int64 scalars, each of which may be known only at run time.
-struct Shape : Tensors {
-  using Tensors::Tensors;
-};
-
-// Names a random stream. The compiler supplies one for each draw.
-struct Key {
-  Tensor value;
-};
-
-// `(1, 2)` or "same".
-using Padding = std::variant<Dims, std::string>;
-
-// An argument of any op. The alternatives are in the order of ArgumentKind.
-using Argument = std::variant<std::monostate, Tensor, Tensors, Shape, Key, bool, int64_t, double,
-                              Dims, DType, std::string, Padding>;
-
-enum class ArgumentKind {
-  kNone,
-  kTensor,
-  kTensors,
-  kShape,
-  kKey,
-  kBool,
-  kInt,
-  kFloat,
-  kInts,
-  kDType,
-  kText,
-  kPadding
-};
-
-struct ArgumentType {
-  ArgumentKind kind;
-  bool optional = false;
-};
 
 // How operands are cast before a primitive sees them.
 enum class Promotion {
@@ -82,6 +42,16 @@ using Pullback = Tensor (*)(const Primal& p, int operand, const Tensor& g);
 struct Op;
 using Pushforward = Tensor (*)(const Op& op, const Primal& p, const Tensors& tangents);
 
+// What the definition of a primitive in other ops sees.
+struct Application {
+  const Tensors& operands;
+  const Attributes& attributes;
+  DType result;
+
+  const Tensor& operator[](int operand) const { return operands[operand]; }
+};
+using Fallback = Tensor (*)(const Application& a);
+
 // An op that has a kernel. Building blocks hold only these.
 struct Primitive {
   Promotion promotion = Promotion::kNone;
@@ -90,6 +60,11 @@ struct Primitive {
   // An element-wise op has `span`, any other has `kernel`.
   std::function<SpanKernel(const OpSite&)> span;
   Kernel (*kernel)(const OpSite&) = nullptr;
+  // In place of both, for the few that put a ragged tensor together or look into one. Only these
+  // have ragged operands or results in building blocks, and no kind overrides them.
+  Tensor (*evaluate)(const Tensors& operands, const Attributes& attributes) = nullptr;
+  // For the kinds that decline it. Without one it is a required op.
+  Fallback fallback = nullptr;
   // Whether the result is the first operand's memory whenever both have as many bytes.
   bool (*is_view)(const OpSite&) = nullptr;
   // Whether the kernel does less work if its result is the memory of its first operand.
@@ -127,6 +102,9 @@ struct Operand {
 
 // Checks `operands` and `attributes` against a primitive's signature and type rule. Throws.
 OpSite Resolve(const Op& op, std::span<const Operand> operands, Attributes attributes);
+
+// Throws unless a primitive takes that many operands, and such attributes.
+void CheckArity(const Op& op, size_t operands, const Attributes& attributes);
 
 // How many of a primitive's `count` operands are arrays. The rest give sizes.
 size_t ArrayOperandCount(const Op& op, size_t count);

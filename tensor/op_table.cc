@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "base/error.h"
 #include "tensor/dispatch.h"
 #include "tensor/ops/families.h"
 
@@ -26,9 +27,11 @@ constexpr auto kFamilies = std::to_array<std::pair<std::string_view, void (*)(Op
     {"Matrices and norms", AddMatrixOps},
     {"Normalisation", AddNormalizationOps},
     {"Pooling", AddPoolingOps},
+    {"Ragged tensors", AddRaggedOps},
     {"Random draws", AddRandomOps},
     {"Reductions", AddReductionOps},
     {"Repeating, splitting and padding", AddManipulationOps},
+    {"Segments", AddSegmentOps},
     {"Shapes", AddShapeOps},
     {"Sorting, searching and sets", AddSortingOps},
     {"Statistics", AddStatisticsOps},
@@ -45,15 +48,24 @@ const OpTable& OpTable::Get() {
       made->family_ = family;
       add(*made);
     }
+    AddFallbacks(*made);
+    AddWindowFallbacks(*made);
+    for (const auto& [name, spelling] : made->spellings_) made->by_name_[name] = spelling.respelled;
+    for (const auto& [name, op] : made->ops_) made->by_name_[name] = &op;
     return made;
   }();
   return *table;
 }
 
 const Op* OpTable::Find(std::string_view name) const {
-  if (const auto op = ops_.find(name); op != ops_.end()) return &op->second;
-  const auto spelling = spellings_.find(name);
-  return spelling == spellings_.end() ? nullptr : spelling->second.respelled;
+  const auto found = by_name_.find(name);
+  return found == by_name_.end() ? nullptr : found->second;
+}
+
+const Op& OpTable::At(std::string_view name) const {
+  const Op* const op = Find(name);
+  if (op == nullptr) throw Error("call", "there is no op named '", name, "'");
+  return *op;
 }
 
 std::span<const std::string_view> OpTable::OtherSpellings(std::string_view parameter) {
@@ -81,6 +93,10 @@ void OpTable::AddPrimitive(std::string_view declaration, Primitive primitive) {
   Add(std::move(op));
 }
 
+void OpTable::AddFallback(std::string_view name, Fallback fallback) {
+  ops_.at(std::string(name)).primitive->fallback = fallback;
+}
+
 void OpTable::AddSpelling(std::string_view spelling, std::string_view name) {
   const Op& original = ops_.at(std::string(name));
   if (!spelling.ends_with(')')) {
@@ -98,6 +114,15 @@ void OpTable::Add(Op op) {
   std::string name = op.name();
   op.family = family_;
   ops_.emplace(std::move(name), std::move(op));
+}
+
+std::vector<std::string> RequiredOps() {
+  std::vector<std::string> names;
+  for (const auto& [name, op] : OpTable::Get().ops()) {
+    const std::optional<Primitive>& primitive = op.primitive;
+    if (primitive && !primitive->fallback && !primitive->evaluate) names.push_back(name);
+  }
+  return names;
 }
 
 }  // namespace tributary

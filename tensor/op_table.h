@@ -1,6 +1,7 @@
 #ifndef TRIBUTARY_TENSOR_OP_TABLE_H_
 #define TRIBUTARY_TENSOR_OP_TABLE_H_
 
+#include <concepts>
 #include <deque>
 #include <functional>
 #include <map>
@@ -10,6 +11,7 @@
 #include <string_view>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "tensor/op.h"
 
 namespace tributary {
@@ -29,6 +31,8 @@ class OpTable {
 
   // Null if there is no such op or other spelling of one.
   const Op* Find(std::string_view name) const;
+  // The same, but throws.
+  const Op& At(std::string_view name) const;
   const std::map<std::string, Op, std::less<>>& ops() const { return ops_; }
   const std::map<std::string, Spelling, std::less<>>& spellings() const { return spellings_; }
   // The keywords that other libraries use for `parameter`, in any op.
@@ -56,6 +60,9 @@ class OpTable {
          .fields = fields});
   }
 
+  // Defines the primitive `name` in other ops, for the kinds that do not implement it.
+  void AddFallback(std::string_view name, Fallback fallback);
+
   // `spelling` is another name for the op `name`. Or it is a whole declaration, which gives each of
   // the op's parameters, in order, a keyword and a default of its own.
   void AddSpelling(std::string_view spelling, std::string_view name);
@@ -76,13 +83,22 @@ class OpTable {
     }
   };
 
+  template <std::same_as<OptionalInts> T>
+  struct Traits<T> : Traits<std::optional<Dims>> {};
+  template <std::same_as<OptionalShape> T>
+  struct Traits<T> : Traits<std::optional<Shape>> {};
+
   void Add(Op op);
 
   std::map<std::string, Op, std::less<>> ops_;
   std::map<std::string, Spelling, std::less<>> spellings_;
   std::deque<Op> respelled_;
+  absl::flat_hash_map<std::string, const Op*> by_name_;
   std::string_view family_;  // Of the ops being added.
 };
+
+// The primitives that have no definition in other ops. A kind that implements these has every op.
+std::vector<std::string> RequiredOps();
 
 }  // namespace tributary
 

@@ -24,7 +24,8 @@ TensorSpec TensorSpec::With(Dims new_dims) const {
 }
 
 std::string TensorSpec::ToString() const {
-  std::string text = absl::StrCat(dtype, is_scalar() ? "" : tributary::ToString(dims));
+  const Dims own(dims.begin() + std::min<int>(ragged_depth, rank()), dims.end());
+  std::string text = absl::StrCat(dtype, is_scalar() ? "" : tributary::ToString(own));
   for (int i = 0; i < ragged_depth; ++i) text = absl::StrCat("ragged(", text, ")");
   return secret ? absl::StrCat("secret(", text, ")") : text;
 }
@@ -39,6 +40,10 @@ void CheckValid(const TensorSpec& spec) {
     if (dim > 0 && (__builtin_mul_overflow(elements, dim, &elements) || elements > kMaxElements)) {
       throw Error("limit", spec, " is larger than the limit of 2^40 elements");
     }
+  }
+  for (int axis = 1; axis <= spec.ragged_depth; ++axis) {
+    if (axis >= spec.rank() || spec.dims[axis] != kUnknown)
+      throw Error("type", "the length of a ragged row cannot be fixed, or left out");
   }
   const bool python_dtype =
       spec.dtype == DType::kBool || spec.dtype == DType::kInt64 || spec.dtype == DType::kFloat64;

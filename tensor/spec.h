@@ -2,9 +2,11 @@
 #define TRIBUTARY_TENSOR_SPEC_H_
 
 #include <cstdint>
+#include <initializer_list>
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 
 #include "absl/container/inlined_vector.h"
 #include "tensor/dtype.h"
@@ -12,6 +14,28 @@
 namespace tributary {
 
 using Dims = absl::InlinedVector<int64_t, 4>;
+
+// Arguments of ops, which callers write as `1` or `{0, 1}`.
+// NOLINTBEGIN(google-explicit-constructor)
+struct Ints : Dims {
+  Ints() = default;
+  Ints(int64_t one) : Dims({one}) {}
+  Ints(std::initializer_list<int64_t> all) : Dims(all) {}
+  Ints(Dims all) : Dims(std::move(all)) {}
+};
+
+struct OptionalInts : std::optional<Dims> {
+  OptionalInts() = default;
+  OptionalInts(std::nullopt_t /*none*/) {}
+  OptionalInts(int64_t one) : optional(Dims({one})) {}
+  OptionalInts(std::initializer_list<int64_t> all) : optional(Dims(all)) {}
+  OptionalInts(Dims all) : optional(std::move(all)) {}
+  OptionalInts(std::optional<Dims> all) : optional(std::move(all)) {}
+};
+// NOLINTEND(google-explicit-constructor)
+
+// The axes of a reduction. All of them if none are given.
+using Axes = OptionalInts;
 
 // A dimension that is known only when the program runs. Printed as `?`.
 inline constexpr int64_t kUnknown = -1;
@@ -26,7 +50,7 @@ struct TensorSpec {
   // A Python scalar: it takes the dtype of the array that it meets, and its arithmetic fails
   // where Python's would. Only scalars of bool, int64 and float64 are weak.
   bool weak = false;
-  // How many dimensions, after the first, differ from row to row.
+  // How many dimensions, after the first, differ from row to row. Each of those is kUnknown.
   uint8_t ragged_depth = 0;
   bool secret = false;
 
@@ -39,7 +63,7 @@ struct TensorSpec {
   // The same dtype with other dimensions. The result is never weak.
   TensorSpec With(Dims new_dims) const;
 
-  // `float32[?,3]`
+  // `float32[?,3]`, or `ragged(float32[?,3])` for a batch of such rows.
   std::string ToString() const;
 
   bool operator==(const TensorSpec&) const = default;

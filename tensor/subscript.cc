@@ -19,27 +19,6 @@ int AxesConsumed(const Index& index) {
   return std::holds_alternative<SliceIndex>(index);
 }
 
-// Python's slice.indices, on values that may be known only at run time.
-Tensor Slice(const Tensor& x, int axis, const SliceIndex& slice) {
-  if (!slice.start && !slice.stop && !slice.step) return x;
-  const Tensor size = Dim(x, axis);
-  const Tensor step = slice.step ? AsIndex(*slice.step) : Tensor(1);
-  if (step.is_dense() && step.As<int64_t>() == 0)
-    throw Error("index", "a slice's step cannot be zero");
-  const Tensor forward = step > 0;
-  const Tensor lowest = Where(forward, 0, -1);
-  const Tensor highest = Where(forward, size, size - 1);
-  const auto bound = [&](const std::optional<Tensor>& given, const Tensor& absent) {
-    if (!given) return absent;
-    const Tensor index = AsIndex(*given);
-    return Clip(index + Where(index < 0, size, 0), lowest, highest);
-  };
-  const Tensor start = bound(slice.start, Where(forward, lowest, highest));
-  const Tensor count = RangeLength(start, bound(slice.stop, Where(forward, highest, lowest)), step);
-  if (step.is_dense()) return Narrow(x, axis, start, count, step.As<int64_t>());
-  return Take(x, start + Iota(count) * step, axis);
-}
-
 // Applies the indices one by one. Arrays of indices are kept until the end, since they broadcast
 // against each other.
 class Selection {
@@ -51,7 +30,11 @@ class Selection {
     after_ellipsis_ = !arrays_.empty();
   }
   void Add(const NewAxis& /*index*/) { x_ = ExpandDims(x_, axis_++); }
-  void Add(const SliceIndex& slice) { x_ = Slice(x_, axis_++, slice); }
+  void Add(const SliceIndex& slice) {
+    if (slice.start || slice.stop || slice.step)
+      x_ = SliceInDim(x_, slice.start, slice.stop, slice.step, axis_);
+    ++axis_;
+  }
   void Add(const Tensor& index) {
     // In NumPy an ellipsis separates two arrays even where it stands for no axis.
     separated_ |= after_ellipsis_;
@@ -62,7 +45,8 @@ class Selection {
 
   Tensor Finish() && {
     if (std::ranges::none_of(arrays_, &Tensor::rank) || arrays_.size() == 1) {
-      for (size_t i = arrays_.size(); i-- > 0;) x_ = Take(x_, arrays_[i], axes_[i]);
+      // From the first, so that an index into one ragged row need not fit the others.
+      for (int64_t i = 0; i < std::ssize(arrays_); ++i) x_ = Take(x_, arrays_[i], axes_[i] - i);
       return x_;
     }
     Tensor flat = 0;
@@ -78,7 +62,7 @@ class Selection {
       for (int axis = 0; axis < x_.rank(); ++axis) {
         if (std::ranges::count(axes_, axis) == 0) order.push_back(axis);
       }
-      x_ = Transpose(x_, order);
+      x_ = PermuteDims(x_, order);
       first = 0;
     }
     return Take(Flatten(x_, first, first + count - 1), flat, first);
@@ -118,7 +102,7 @@ Tensor MultiplyAt(const Tensor& x, const Tensor& places, const Tensor& values) {
   const Tensor order = Apply("ops.argsort", {places}, {int64_t{0}, false});
   const Tensor sorted = Take(places, order, 0);
   const Tensor index = PositionsAlong(sorted, 0);
-  const Tensor earlier = index - SearchSorted(sorted, sorted, false);
+  const Tensor earlier = index - SearchSorted(sorted, sorted);
   Tensor product = Take(values, order, 0);
   for (int64_t step = 1; step < (places.size() == kUnknown ? kMaxElements : places.size());
        step *= 2) {
@@ -129,7 +113,23 @@ Tensor MultiplyAt(const Tensor& x, const Tensor& places, const Tensor& values) {
 
 }  // namespace
 
-Tensor Subscript(const Tensor& x, const std::vector<Index>& indices) {
+SliceIndex::Bounds SliceIndex::Within(const Tensor& size) const {
+  const Tensor by = step ? AsIndex(*step) : Tensor(1);
+  if (by.is_dense() && by.As<int64_t>() == 0) throw Error("index", "a slice's step cannot be zero");
+  const Tensor forward = by > 0;
+  const Tensor lowest = Where(forward, 0, -1);
+  const Tensor highest = Where(forward, size, size - 1);
+  const auto bound = [&](const std::optional<Tensor>& given, const Tensor& absent) {
+    if (!given) return absent;
+    const Tensor index = AsIndex(*given);
+    return Clip(index + Where(index < 0, size, 0), lowest, highest);
+  };
+  const Tensor first = bound(start, Where(forward, lowest, highest));
+  return {first, RangeLength(first, bound(stop, Where(forward, highest, lowest)), by), by};
+}
+
+Tensor Subscript(const Tensor& x, const std::vector<Index>& indices, Caller caller) {
+  const CalledFrom from(caller);
   int consumed = 0;
   int ellipses = 0;
   for (const Index& index : indices) {
@@ -156,7 +156,8 @@ Tensor Subscript(const Tensor& x, const std::vector<Index>& indices) {
 }
 
 Tensor UpdateAt(const Tensor& x, const std::vector<Index>& indices, const Tensor& values,
-                Combine how) {
+                Combine how, Caller caller) {
+  const CalledFrom from(caller);
   const Tensor typed = AsType(values, x.dtype());
   if (how == Combine::kSubtract) return UpdateAt(x, indices, -typed, Combine::kAdd);
   const bool add = how == Combine::kAdd;

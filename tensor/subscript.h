@@ -11,6 +11,15 @@ namespace tributary {
 
 // What stands between the brackets of `x[...]`, with NumPy's meaning.
 struct SliceIndex {
+  struct Bounds {
+    Tensor start;
+    Tensor count;
+    Tensor step;
+  };
+  // Python's slice.indices, for a size that may be known only at run time, or for an array of
+  // sizes.
+  Bounds Within(const Tensor& size) const;
+
   std::optional<Tensor> start;
   std::optional<Tensor> stop;
   std::optional<Tensor> step;
@@ -21,13 +30,14 @@ struct Ellipsis {};
 using Index = std::variant<Tensor, SliceIndex, NewAxis, Ellipsis>;
 
 // `x[indices]`
-Tensor Subscript(const Tensor& x, const std::vector<Index>& indices);
+Tensor Subscript(const Tensor& x, const std::vector<Index>& indices,
+                 Caller caller = Caller::current());
 
 // `x.at[indices].set(values)`, `.add(values)` and so on. All the values for one place count, but
 // for kSet, where the last one stays.
 enum class Combine { kSet, kAdd, kSubtract, kMultiply, kMin, kMax };
 Tensor UpdateAt(const Tensor& x, const std::vector<Index>& indices, const Tensor& values,
-                Combine how);
+                Combine how, Caller caller = Caller::current());
 
 }  // namespace tributary
 

@@ -2,15 +2,32 @@
 
 #include <atomic>
 
+#include "base/error.h"
+#include "base/spelling.h"
 #include "tensor/block_cache.h"
+#include "tensor/kind.h"
 
 namespace tributary {
 
-Tensor::Impl::~Impl() {
-  if (data == nullptr || owner != nullptr) return;
-  if (spec.dtype == DType::kString) std::destroy_n(static_cast<std::string*>(data), size);
-  FreeBlock(data, size * Width(spec.dtype));
-}
+struct Tensor::Storage {
+  Storage(DType type, int64_t elements)
+      : dtype(type), size(elements), data(AllocateBlock(size * Width(dtype))) {
+    if (dtype == DType::kString)
+      std::uninitialized_default_construct_n(static_cast<std::string*>(data), size);
+  }
+  Storage(const Storage&) = delete;
+  ~Storage() {
+    if (dtype == DType::kString) std::destroy_n(static_cast<std::string*>(data), size);
+    FreeBlock(data, size * Width(dtype));
+  }
+
+  DType dtype;
+  int64_t size;
+  void* data;
+};
+
+Tensor::Tensor(Impl impl)
+    : impl_(std::allocate_shared<Impl>(BlockAllocator<Impl>(), std::move(impl))) {}
 
 Tensor::Tensor(int64_t value) : Tensor(Scalar(value)) { impl_->spec.weak = true; }
 
@@ -22,44 +39,74 @@ Tensor Tensor::Bool(bool value) {
   return tensor;
 }
 
-Tensor Tensor::WithSpec(TensorSpec spec) {
-  Tensor tensor;
-  tensor.impl_ = std::allocate_shared<Impl>(BlockAllocator<Impl>(), std::move(spec));
-  return tensor;
+Tensor Tensor::Allocate(TensorSpec spec) {
+  const int64_t size = spec.size();
+  auto storage = std::allocate_shared<Storage>(BlockAllocator<Storage>(), spec.dtype, size);
+  void* const data = storage->data;
+  return Tensor(Impl{std::move(spec), size, data, std::move(storage)});
 }
 
-Tensor Tensor::Allocate(TensorSpec spec) {
-  Tensor tensor = WithSpec(std::move(spec));
-  tensor.impl_->data = AllocateBlock(tensor.size() * Width(tensor.dtype()));
-  if (tensor.dtype() == DType::kString) {
-    std::uninitialized_default_construct_n(tensor.mutable_data<std::string>(), tensor.size());
-  }
-  return tensor;
+Tensor Tensor::AllocateFor(TensorSpec spec, int64_t count) {
+  CheckValid(spec);
+  if (spec.size() != count) throw Error("shape", spec, " does not hold ", Count(count, "value"));
+  return Allocate(std::move(spec));
 }
 
 Tensor Tensor::OfKind(TensorSpec spec, std::shared_ptr<const TensorKind> kind) {
-  Tensor tensor = WithSpec(std::move(spec));
-  tensor.impl_->kind = std::move(kind);
-  return tensor;
+  const int64_t size = spec.size();
+  const bool overrides = kind->overrides();
+  return Tensor(
+      Impl{.spec = std::move(spec), .size = size, .kind = std::move(kind), .overrides = overrides});
+}
+
+std::string Tensor::layout() const {
+  if (!is_dense() && !kind()->layout().empty()) return kind()->layout();
+  return is_wrapper() ? Unwrap().layout() : spec().ragged_depth > 0 ? "ragged" : "dense";
+}
+
+std::string Tensor::device() const {
+  if (!is_dense() && !kind()->device().empty()) return kind()->device();
+  return is_wrapper() ? Unwrap().device() : "cpu";
 }
 
 bool Tensor::Is(const Tensor& other) const {
-  return impl_ == other.impl_ ||
-         (!is_dense() && !other.is_dense() && kind()->identity() == other.kind()->identity());
+  if (is_dense() || other.is_dense()) return data() == other.data() && spec() == other.spec();
+  return kind()->identity() == other.kind()->identity() && impl_->wrapped == other.impl_->wrapped;
+}
+
+Tensor Tensor::Wrap(std::shared_ptr<const TensorKind> kind) const {
+  Tensor wrapper = OfKind(spec(), std::move(kind));
+  wrapper.impl_->wrapped = Detach().impl_;
+  wrapper.impl_->history = history();
+  return wrapper;
+}
+
+Tensor Tensor::Unwrap() const {
+  Tensor inner(is_wrapper() ? *impl_->wrapped : *impl_);
+  inner.impl_->history = history();
+  return inner;
+}
+
+void Tensor::RequireElements(DType wanted, int64_t at_least) const {
+  if (!defined()) throw Error("call", "this tensor is not defined");
+  if (!is_dense()) {
+    throw Error("type", "a ", kind()->name(), " tensor has no elements to read")
+        .Help(is_wrapper() ? "read those of Unwrap()" : "");
+  }
+  if (dtype() != wanted) throw Error("type", "the elements of ", spec(), " are not ", wanted);
+  if (size() < at_least) throw Error("shape", spec(), " has no elements");
 }
 
 bool Tensor::IsUnique() const {
-  if (impl_.use_count() != 1 || impl_->owner != nullptr) return false;
+  if (impl_.use_count() != 1 || impl_->storage.use_count() != 1) return false;
   // use_count is a relaxed load: order our writes after the reads of the last other holder.
   std::atomic_thread_fence(std::memory_order_acquire);
   return true;
 }
 
 Tensor Tensor::View(TensorSpec spec) const {
-  Tensor view = WithSpec(std::move(spec));
-  view.impl_->data = impl_->data;
-  view.impl_->owner = impl_->owner ? impl_->owner : impl_;
-  return view;
+  const int64_t size = spec.size();
+  return Tensor(Impl{std::move(spec), size, impl_->data, impl_->storage});
 }
 
 Tensor Tensor::Rows(int64_t begin, int64_t end) const {
@@ -70,6 +117,15 @@ Tensor Tensor::Rows(int64_t begin, int64_t end) const {
   view.impl_->data = static_cast<char*>(impl_->data) + begin * row_bytes;
   return view;
 }
+
+Tensor Tensor::WithHistory(autograd::Edge history) const {
+  if (!defined()) throw Error("call", "this tensor is not defined");
+  Tensor other(*impl_);
+  other.impl_->history = std::move(history);
+  return other;
+}
+
+Tensor Tensor::Unshared() && { return impl_.use_count() == 1 ? std::move(*this) : Tensor(*impl_); }
 
 bool Identical(const Tensor& a, const Tensor& b) {
   if (a.spec() != b.spec()) return false;

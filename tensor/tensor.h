@@ -3,7 +3,9 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <source_location>
 #include <span>
 #include <string>
 #include <string_view>
@@ -15,19 +17,34 @@
 
 namespace tributary {
 
-// What stands in for the elements of a tensor that is not dense, such as a value being traced.
-class TensorKind {
- public:
-  virtual ~TensorKind() = default;
-  // Equal for two tensors that are certain to hold the same elements.
-  virtual const void* identity() const { return this; }
-};
+class Tensor;
+class TensorKind;
+struct BackwardOptions;
+struct Shape;
+struct TensorAt;
+using Tensors = std::vector<Tensor>;
 
-// An immutable array, shared by copying the handle. A dense one holds its elements in row-major
-// order. Thread-safe.
+// The line of C++ that calls an op, which profiles and numeric checks name.
+using Caller = std::source_location;
+
+namespace autograd {
+struct Node;
+// Where a tensor comes from: one output of a recorded op, or a leaf.
+struct Edge {
+  std::shared_ptr<Node> node;
+  int output = 0;
+};
+}  // namespace autograd
+
+// An array, shared by copying the handle. A dense one holds its elements in row-major order; any
+// other is of a kind (tensor/kind.h).
+//
+// Elements never change. An in-place op gives a tensor new ones, which all its handles see, while
+// results computed from it keep the old. Const methods are thread-safe. Methods throw an Error on
+// arguments that they refuse.
 class Tensor {
  public:
-  // No tensor. Only assignment and `defined` may be used.
+  // No tensor. Only assignment and `defined` may be used, and ops refuse it.
   Tensor() = default;
 
   // Python scalars, so that `1 - y * y` is an expression of tensors.
@@ -46,15 +63,17 @@ class Tensor {
     return tensor;
   }
 
-  // Requires as many `values` as `dims` has elements.
   template <typename T>
   static Tensor Of(Dims dims, const std::vector<T>& values) {
-    Tensor tensor = Allocate({DTypeOf<T>(), std::move(dims)});
+    Tensor tensor = AllocateFor({DTypeOf<T>(), std::move(dims)}, std::ssize(values));
     std::ranges::copy(values, tensor.mutable_data<T>());
     return tensor;
   }
 
+  // A tensor whose elements `kind` holds in its own way.
   static Tensor OfKind(TensorSpec spec, std::shared_ptr<const TensorKind> kind);
+
+  // Metadata. It is no op, so nothing overrides or records it.
 
   bool defined() const { return impl_ != nullptr; }
   const TensorSpec& spec() const { return impl_->spec; }
@@ -63,36 +82,59 @@ class Tensor {
   int rank() const { return spec().rank(); }
   bool weak() const { return spec().weak; }
   int64_t size() const { return impl_->size; }
+  // "dense" or "ragged", and "cpu", unless its kind says otherwise.
+  std::string layout() const;
+  std::string device() const;
 
   bool is_dense() const { return impl_->kind == nullptr; }
   // Null for a dense tensor.
   const TensorKind* kind() const { return impl_->kind.get(); }
+  // Null unless it is of that kind, or of one derived from it.
+  template <typename Kind>
+  const Kind* kind() const {
+    return dynamic_cast<const Kind*>(kind());
+  }
+  // Whether its kind takes part in ops.
+  bool overrides() const { return impl_->overrides; }
 
   // Whether both are known to hold the same elements, without looking at them.
   bool Is(const Tensor& other) const;
 
-  // The rest requires is_dense(), and a T that matches the dtype.
+  // Kinds that add meaning to another tensor. Gradients pass through both unchanged.
 
-  template <typename T = void>
-  const T* data() const {
-    return static_cast<const T*>(impl_->data);
-  }
+  Tensor Wrap(std::shared_ptr<const TensorKind> kind) const;
+  bool is_wrapper() const { return impl_->wrapped != nullptr; }
+  // The tensor that was wrapped, or this one if it is no wrapper.
+  Tensor Unwrap() const;
+
+  // Elements, of a dense tensor.
+
+  // Refuses a T that is not the dtype's.
   template <typename T>
   std::span<const T> values() const {
+    RequireElements(DTypeOf<T>());
     return {data<T>(), static_cast<size_t>(size())};
   }
-  // The elements' memory. Not for strings.
-  std::string_view bytes() const { return {data<char>(), size() * Width(dtype())}; }
-
   // The first element of a tensor that holds no strings, converted to T.
   template <typename T>
   T As() const {
+    RequireElements(dtype(), 1);
     return VisitDType(dtype(), [this]<typename U>() {
       if constexpr (std::is_arithmetic_v<U>) return static_cast<T>(*data<U>());
       return T{};
     });
   }
+  // As Python prints nested lists. Ragged tensors have one too.
+  std::string ToString() const;
 
+  // Memory. These check nothing, and require is_dense() and a T that matches the dtype.
+
+  template <typename T = void>
+  const T* data() const {
+    return static_cast<const T*>(impl_->data);
+  }
+  // Not for strings.
+  std::string_view bytes() const { return {data<char>(), size() * Width(dtype())}; }
   // Whether no other handle or view can see the elements, so that they may be overwritten.
   bool IsUnique() const;
   // Requires IsUnique().
@@ -100,28 +142,103 @@ class Tensor {
   T* mutable_data() {
     return static_cast<T*>(impl_->data);
   }
-
   // The same memory under a spec with the same dtype and number of elements.
   Tensor View(TensorSpec spec) const;
   // The same memory, from row `begin` up to row `end` of the first dimension.
   Tensor Rows(int64_t begin, int64_t end) const;
 
- private:
-  struct Impl {
-    explicit Impl(TensorSpec new_spec) : spec(std::move(new_spec)), size(spec.size()) {}
-    Impl(const Impl&) = delete;
-    ~Impl();
+  // Gradients. tensor/autograd.h has the rest.
 
+  bool requires_grad() const { return impl_->history.node != nullptr; }
+  // Makes a floating tensor a leaf, whose gradient Backward keeps, or makes a leaf a constant.
+  Tensor set_requires_grad(bool required = true);
+  // The same elements, as a constant.
+  Tensor Detach() const { return WithHistory({}); }
+  // Adds the gradient of this tensor to grad() of each leaf that it was computed from.
+  void Backward() const;
+  void Backward(const BackwardOptions& options) const;
+  // Not defined until Backward reaches this tensor, or after ClearGrad.
+  Tensor grad() const;
+  void ClearGrad();
+  // Has Backward keep the gradient of a tensor that is no leaf.
+  void KeepGrad();
+  // Gets the whole gradient of this tensor in each backward pass, and returns one to use in its
+  // place, or no tensor to leave it. Hooks run in the order in which they were added.
+  using Hook = std::function<Tensor(const Tensor&)>;
+  int AddHook(Hook hook);
+  void RemoveHook(int id);
+
+  const autograd::Edge& history() const { return impl_->history; }
+  // Another tensor with the same elements.
+  Tensor WithHistory(autograd::Edge history) const;
+  // Itself if this is its only handle, and else another with the same elements and history.
+  Tensor Unshared() &&;
+
+  // In place. Each is refused on a tensor that needs a gradient while ops are recorded. The shape
+  // and dtype stay, and a tensor that needs no gradient takes the history of its new elements.
+
+  Tensor& operator+=(const TensorAt& other);
+  Tensor& operator-=(const TensorAt& other);
+  Tensor& operator*=(const TensorAt& other);
+  Tensor& operator/=(const TensorAt& other);
+  // Any other op, as in `x.Update([](const Tensor& x) { return Clip(x, 0, 1); })`.
+  Tensor& Update(const std::function<Tensor(const Tensor&)>& op);
+  // Takes the elements of a tensor of the same kind, broadcast and converted to fit.
+  Tensor& CopyFrom(const TensorAt& source);
+
+  // The ops of the same names in tensor/named_ops.h.
+
+  Tensor operator[](const TensorAt& index) const;
+  Tensor Abs(Caller caller = Caller::current()) const;
+  Tensor AsType(DType dtype, Caller caller = Caller::current()) const;
+  Tensor Clip(const Tensor& min, const Tensor& max, Caller caller = Caller::current()) const;
+  Tensor Exp(Caller caller = Caller::current()) const;
+  Tensor ExpandDims(const Ints& axes, Caller caller = Caller::current()) const;
+  Tensor Log(Caller caller = Caller::current()) const;
+  Tensor Matmul(const Tensor& other, Caller caller = Caller::current()) const;
+  Tensor MatrixTranspose(Caller caller = Caller::current()) const;
+  Tensor Max(const Axes& axes = {}, bool keepdims = false, Caller caller = Caller::current()) const;
+  Tensor Mean(const Axes& axes = {}, bool keepdims = false,
+              Caller caller = Caller::current()) const;
+  Tensor Min(const Axes& axes = {}, bool keepdims = false, Caller caller = Caller::current()) const;
+  Tensor Pow(const Tensor& exponent, Caller caller = Caller::current()) const;
+  Tensor Relu(Caller caller = Caller::current()) const;
+  Tensor Reshape(const Shape& shape, Caller caller = Caller::current()) const;
+  Tensor Sigmoid(Caller caller = Caller::current()) const;
+  Tensor Softmax(int64_t axis = -1, Caller caller = Caller::current()) const;
+  Tensor Sqrt(Caller caller = Caller::current()) const;
+  Tensor Squeeze(const Axes& axes = {}, Caller caller = Caller::current()) const;
+  Tensor Sum(const Axes& axes = {}, bool keepdims = false, Caller caller = Caller::current()) const;
+  Tensor Tanh(Caller caller = Caller::current()) const;
+
+ private:
+  struct Storage;
+  struct Impl {
     TensorSpec spec;
     int64_t size;
     void* data = nullptr;
-    std::shared_ptr<const Impl> owner;  // Of a view's memory.
+    std::shared_ptr<const Storage> storage;
     std::shared_ptr<const TensorKind> kind;
+    std::shared_ptr<const Impl> wrapped;
+    autograd::Edge history;
+    bool overrides = false;
   };
 
-  static Tensor WithSpec(TensorSpec spec);
+  explicit Tensor(Impl impl);
+  static Tensor AllocateFor(TensorSpec spec, int64_t count);
+  void RequireElements(DType wanted, int64_t at_least = 0) const;
 
   std::shared_ptr<Impl> impl_;
+};
+
+// An operand of an operator, with the line where it is written: operators take no defaults.
+struct TensorAt {
+  template <std::convertible_to<Tensor> T>
+  TensorAt(const T& value, Caller at = Caller::current())  // NOLINT(google-explicit-constructor)
+      : tensor(value), caller(at) {}
+
+  Tensor tensor;
+  Caller caller;
 };
 
 // Whether two dense tensors have the same spec and the same bits.

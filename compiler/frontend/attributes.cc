@@ -44,9 +44,9 @@ Value ArrayAttribute(const Tensor& x, const std::string& name) {
     return Tuple{Values(shape.begin(), shape.end())};
   }
   if (name == "ndim") return Tensor(x.rank());
-  if (name == "size") return ElementCount(ShapeOf(x));
+  if (name == "size") return ElementCount(ShapeOf(x.spec().ragged_depth > 0 ? Flatten(x) : x));
   if (name == "dtype") return AsDType(x.dtype());
-  if (name == "T") return Transpose(x, std::nullopt);
+  if (name == "T") return PermuteDims(x, std::nullopt);
   if (name == "mT") return SwapAxes(x, -1, -2);
   return name == "at" ? Updater(x) : Value();
 }

@@ -4,6 +4,7 @@
 
 #include "compiler/frontend/interpreter.h"
 #include "compiler/passes/rewriter.h"
+#include "tensor/ragged/kind.h"
 
 namespace tributary::frontend {
 namespace {
@@ -65,7 +66,8 @@ class Sharing::Pattern {
   void Add(const Value& value, int depth) {
     ++parts_;
     is_plain_ &= depth < ir::kMaxTypeDepth && parts_ < kMaxParts && !value.As<Opaque>() &&
-                 !value.As<Unusable>();
+                 !value.As<Unusable>() &&
+                 !(value.As<Tensor>() && value.As<Tensor>()->kind<ragged::Size>());
     if (!is_plain_) return;
     if (value.As<Tensor>()) return AddTensor(value);
     if (const auto* text = value.As<Str>())

@@ -3,11 +3,14 @@
 #include "compiler/frontend/layout.h"
 #include "compiler/frontend/text.h"
 #include "compiler/ir/blocks.h"
+#include "tensor/ragged/kind.h"
 
 namespace tributary::frontend {
 
 bool IsTraced(const Value& leaf) {
-  return leaf.As<Opaque>() || (leaf.As<Tensor>() && !leaf.As<Tensor>()->is_dense());
+  const auto* x = leaf.As<Tensor>();
+  // No building block holds the size of a ragged axis.
+  return leaf.As<Opaque>() || (x && !x->is_dense() && !x->kind<ragged::Size>());
 }
 
 Stencil::Stencil(Interpreter& in, const Value& tree, bool (*is_hole)(const Value&))

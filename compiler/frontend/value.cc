@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "base/flat_delete.h"
 #include "compiler/frontend/store.h"
 #include "tensor/format.h"
 
@@ -17,23 +18,7 @@ constinit thread_local Nesting nesting;
 
 }  // namespace
 
-// Objects are freed from a queue, since a program can chain more of them than the stack has room
-// for.
-std::shared_ptr<Object> Value::Own(Object* object) {
-  return {object, [](Object* dead) {
-            thread_local std::vector<Object*>* pending = nullptr;
-            if (pending != nullptr) return pending->push_back(dead);
-            std::vector<Object*> queue;
-            pending = &queue;
-            delete dead;
-            while (!queue.empty()) {
-              Object* const next = queue.back();
-              queue.pop_back();
-              delete next;
-            }
-            pending = nullptr;
-          }};
-}
+std::shared_ptr<Object> Value::Own(Object* object) { return {object, FlatDelete<Object>()}; }
 
 const Value* Entries::Find(const Value& key) const {
   const auto found = positions.find(KeyOf(key));

@@ -5,6 +5,10 @@
 #include <ranges>
 
 #include "base/error.h"
+#include "tensor/autograd/record.h"
+#include "tensor/kernel_cache.h"
+#include "tensor/op_table.h"
+#include "tensor/ragged/kind.h"
 
 namespace tributary::ir {
 namespace {
@@ -15,23 +19,46 @@ constexpr int64_t kMaxConstantElements = int64_t{1} << 26;
 // Read and written, in all.
 constexpr int64_t kMaxFoldedElements = int64_t{1} << 31;
 
-struct Traced final : TensorKind {
-  explicit Traced(Expr traced) : expr(std::move(traced)) {}
-  const void* identity() const override { return &expr.node(); }
-
+struct Traced {
   Expr expr;
+};
+
+// It overrides nothing: a builder takes its ops first.
+struct Plain : KindOf<Plain> {
+  std::string name() const override { return "traced"; }
+  bool overrides() const override { return false; }
+};
+
+template <typename Kind>
+struct TracedAs final : Kind, Traced {
+  explicit TracedAs(const Expr& traced) : Traced{traced} {}
+  const void* identity() const override { return &expr.node(); }
 };
 
 }  // namespace
 
 Tensor ToTensor(const Expr& expr) {
-  if (const auto* literal = expr.As<Literal>()) return literal->value;
-  return Tensor::OfKind(expr.type().spec(), std::make_shared<Traced>(expr));
+  if (const auto* literal = expr.As<Literal>()) return literal->value.Detach();
+  const TensorSpec& spec = expr.type().spec();
+  if (spec.ragged_depth > 0)
+    return Tensor::OfKind(spec, std::make_shared<TracedAs<ragged::Kind>>(expr));
+  return Tensor::OfKind(spec, std::make_shared<TracedAs<Plain>>(expr));
 }
 
 Expr ToExpr(const Tensor& tensor) {
-  if (tensor.is_dense()) return MakeLiteral(tensor);
-  return dynamic_cast<const Traced&>(*tensor.kind()).expr;
+  // A copy, which a change in place does not reach.
+  if (tensor.is_dense()) return MakeLiteral(tensor.Detach());
+  if (const auto* traced = tensor.kind<Traced>()) return traced->expr;
+  if (tensor.is_wrapper()) return ToExpr(tensor.Unwrap());
+  if (const auto* stored = tensor.kind<ragged::Stored>()) {
+    return MakeOp(OpTable::Get().At("ops.ragged"),
+                  {ToExpr(stored->rows.values), ToExpr(stored->rows.offsets)}, {});
+  }
+  if (tensor.kind<ragged::Size>()) {
+    throw Error("type", "the size of a ragged axis is not one number")
+        .Help("tb.ragged.lengths gives one for each row");
+  }
+  throw Error("type", "a program cannot hold a ", tensor.kind()->name(), " tensor");
 }
 
 Builder::Scope::Scope(Builder& builder, ScopeKind kind)
@@ -134,7 +161,7 @@ Expr Builder::Apply(const Op& op, const std::vector<Expr>& operands, const Attri
   Tensors tensors;
   tensors.reserve(operands.size());
   for (const Expr& operand : operands) tensors.push_back(ToTensor(operand));
-  return ToExpr(Handle(op, tensors, attributes));
+  return ToExpr(Trace(op, tensors, attributes));
 }
 
 std::optional<Tensor> Builder::Fold(const Op& op, const Tensors& operands,
@@ -170,13 +197,37 @@ Expr Builder::Intern(const Tensor& tensor) {
   return (known != scalars_.end() ? known : scalars_.emplace(key, ToExpr(tensor)).first)->second;
 }
 
-Tensor Builder::Handle(const Op& op, const Tensors& operands, const Attributes& attributes) {
-  if (std::ranges::all_of(operands, &Tensor::is_dense)) {
+Handled Builder::Handle(const BoundOp& call) {
+  const Op& op = call.op();
+  if (!op.primitive) return std::nullopt;
+  const Tensors operands = call.tensors();
+  for (const Tensor& x : operands) {
+    if (x.is_dense() || (x.kind<Traced>() && (!x.overrides() || op.primitive->evaluate))) continue;
+    return std::nullopt;
+  }
+  const Attributes attributes = call.attributes();
+  return autograd::Record(op, operands, attributes, Trace(op, operands, attributes));
+}
+
+// So a ragged value is put together only where it leaves a block, and its ops fuse like dense ones.
+std::optional<Expr> Builder::KnownPart(const Op& op, const Expr& ragged) const {
+  const auto packed = packed_.find(ragged);
+  const auto* call = (packed == packed_.end() ? ragged : packed->second).As<OpCall>();
+  if (call == nullptr || call->op->name() != "ops.ragged") return std::nullopt;
+  if (op.name() == "ops.ragged_values") return call->operands[0];
+  return op.name() == "ops.ragged_offsets" ? std::optional(call->operands[1]) : std::nullopt;
+}
+
+Tensor Builder::Trace(const Op& op, const Tensors& operands, const Attributes& attributes) {
+  if (!op.primitive->evaluate && std::ranges::all_of(operands, &Tensor::is_dense)) {
     if (std::optional<Tensor> folded = Fold(op, operands, attributes)) return *std::move(folded);
   }
   std::vector<Expr> exprs;
   exprs.reserve(operands.size());
   for (const Tensor& operand : operands) exprs.push_back(Intern(operand));
+  if (op.primitive->evaluate) {
+    if (const std::optional<Expr> part = KnownPart(op, exprs[0])) return ToTensor(*part);
+  }
   if (!in_scope()) return ToTensor(MakeOp(op, exprs, attributes, location_));
 
   std::tuple key(&op, exprs, attributes);
@@ -186,7 +237,9 @@ Tensor Builder::Handle(const Op& op, const Tensors& operands, const Attributes& 
     // A function's own value is not worth sending to it, and its key is another.
     if (scope->kind_ != ScopeKind::kInline) break;
   }
-  const Expr variable = Emit(MakeOp(op, std::move(exprs), attributes, location_));
+  const Expr call = MakeOp(op, std::move(exprs), attributes, location_);
+  const Expr variable = Emit(call);
+  if (call.type().spec().ragged_depth > 0) packed_.emplace(variable, call);
   open_.back()->emitted_ops_.emplace(std::move(key), variable);
   return ToTensor(variable);
 }

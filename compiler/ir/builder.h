@@ -27,8 +27,9 @@ Expr ToExpr(const Tensor& tensor);
 // Writes building blocks in normal form: every op, call, branch and loop is bound to variables in
 // a block, and takes only variables, literals, data and structs of those.
 //
-// A builder is the tracing mode. While it exists, tensor ops on its thread are recorded instead of
-// run, so `ToExpr(g * (1 - y * y))` emits three ops. It folds those on small constants, and reuses
+// A builder is the tracing mode. While it exists, primitives on its thread are recorded instead of
+// run, so `ToExpr(g * (1 - y * y))` emits three. It declines other ops, and primitives that a kind
+// overrides, and records what those turn into. It folds those on small constants, and reuses
 // those that it has emitted before. Outside any scope there is nowhere to bind, so it folds every
 // constant and leaves other ops as nested expressions.
 class Builder final : private Mode {
@@ -115,7 +116,9 @@ class Builder final : private Mode {
   Expr Loop(const Type& state, const Expr& initial, Body condition, Body body);
 
  private:
-  Tensor Handle(const Op& op, const Tensors& operands, const Attributes& attributes) override;
+  Handled Handle(const BoundOp& call) override;
+  Tensor Trace(const Op& op, const Tensors& operands, const Attributes& attributes);
+  std::optional<Expr> KnownPart(const Op& op, const Expr& ragged) const;
 
   void Push(Scope& scope);
   void Pop();
@@ -132,6 +135,8 @@ class Builder final : private Mode {
   int64_t prints_ = 0;
   int64_t folded_ = 0;
   int derivatives_ = 0;
+  ExprMap<Expr> packed_;  // The op that made each ragged variable.
+  ModeGuard guard_{*this};
 };
 
 }  // namespace tributary::ir

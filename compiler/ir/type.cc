@@ -47,12 +47,13 @@ Type::Type(Rep rep) {
                 kMaxTypeSize, " parts");
   }
   rep.hash = absl::HashOf(rep.kind, rep.children, rep.names, rep.spec.dtype, rep.spec.dims,
-                          rep.spec.weak, rep.placement);
+                          rep.spec.weak, rep.spec.ragged_depth, rep.placement);
   rep_ = std::make_shared<const Rep>(std::move(rep));
 }
 
 Type Type::Tensor(TensorSpec spec) {
   CheckValid(spec);
+  if (spec.ragged_depth > 0) spec.dims[0] = kUnknown;
   return Type({.kind = Kind::kTensor, .spec = std::move(spec)});
 }
 

@@ -28,6 +28,7 @@ class Type {
  public:
   enum class Kind : uint8_t { kTensor, kStruct, kSequence, kStack, kPlaced, kFunction };
 
+  // A ragged type never fixes the number of rows.
   static Type Tensor(TensorSpec spec);
   static Type Scalar(DType dtype) { return Tensor({dtype}); }
   // `names` is empty, or has one for each element. An empty name is no name.

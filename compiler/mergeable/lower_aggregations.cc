@@ -10,15 +10,13 @@
 namespace tributary::ir {
 namespace {
 
-using Combine = Tensor (*)(const Tensor&, const Tensor&);
-
-Tensor Plus(const Tensor& a, const Tensor& b) { return a + b; }
+using Combine = Tensor (*)(const Tensor&, const Tensor&, Caller);
 
 // `total` and `value` combined leaf by leaf. Clients whose shapes differ fail; they never
 // broadcast.
 Expr CombineLeaves(const Expr& total, const Expr& value, Combine combine) {
   return MapTensors(total, value, [combine](const Tensor& a, const Tensor& b) {
-    return combine(a, ExpectShape(b, ShapeOf(a)));
+    return combine(a, ExpectShape(b, ShapeOf(a)), {});
   });
 }
 
@@ -103,11 +101,11 @@ class Lowering : public Rewriter {
   Expr Sum(const Expr& value) {
     const Type& type = value.type().member();
     if (!IsStatic(type)) {
-      return Fold({"federated_sum", WithCount(type), Plus}, value,
+      return Fold({"federated_sum", WithCount(type), Add}, value,
                   [](const Expr& folded) { return Select(folded, 0); });
     }
     const auto add = [](const Expr& pair) {
-      return CombineLeaves(Select(pair, 0), Select(pair, 1), Plus);
+      return CombineLeaves(Select(pair, 0), Select(pair, 1), Add);
     };
     return Aggregate("federated_sum", value, type, add, add,
                      [](const Expr& total) { return total; });
@@ -127,13 +125,13 @@ class Lowering : public Rewriter {
     const Type total = Info(id).result(argument.type()).member();
     const Counted fold{"federated_mean",
                        Type::Struct({total, Type::Scalar(DType::kFloat64)}, {"total", "weight"}),
-                       Plus};
+                       Add};
     const auto accumulate = [&](const Expr& pair) {
       const Expr sum = Select(pair, 0);
       const Expr x = weighted ? Select(Select(pair, 1), 0) : Select(pair, 1);
       const Tensor weight =
           AsType(weighted ? ToTensor(Select(Select(pair, 1), 1)) : 1, DType::kFloat64);
-      Require(builder(), (weight >= 0) & Apply("isfinite", {weight}),
+      Require(builder(), (weight >= 0) & IsFinite(weight),
               "the weight of a federated_mean must be finite and not negative");
       return AddWeighted(fold, sum, x, weight);
     };
@@ -164,7 +162,7 @@ class Lowering : public Rewriter {
             return Join(fold, sum, MakeStruct({scaled(), ToExpr(weight)}, fold.type.names()));
           }
           // In one block, so that the product and the sum are one pass over memory.
-          const Expr total = CombineLeaves(Select(sum, 0), scaled(), Plus);
+          const Expr total = CombineLeaves(Select(sum, 0), scaled(), Add);
           return MakeStruct({total, ToExpr(ToTensor(Select(sum, 1)) + weight)}, fold.type.names());
         });
   }

@@ -3,6 +3,7 @@ load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
 cc_library(
     name = "reference",
     srcs = [
+        "named_ops.cc",
         "op_page.cc",
         "stubs.cc",
     ],

@@ -24,6 +24,16 @@ The other ops are made of these and of the element-wise ones above. They are wha
 |---|---|
 )";
 
+constexpr const char* kRequired = R"(
+## Required ops
+
+These have no definition in other ops, so a [tensor kind](tensors.md#add-a-kind) implements each that
+its users reach:
+
+)";
+
+constexpr size_t kLineLength = 100;
+
 std::string Row(const Op& op) {
   std::vector<std::string> others;
   for (const auto& [name, spelling] : OpTable::Get().spellings()) {
@@ -61,6 +71,19 @@ std::string Keywords() {
   return text;
 }
 
+std::string Required() {
+  std::string text = kRequired;
+  size_t line_start = text.size();
+  for (const std::string& name : RequiredOps()) {
+    if (text.size() + name.size() + 4 > line_start + kLineLength) {
+      text.back() = '\n';
+      line_start = text.size();
+    }
+    absl::StrAppend(&text, "`", name, "`, ");
+  }
+  return text.replace(text.size() - 2, 2, ".\n");
+}
+
 }  // namespace
 
 std::string OpPage() {
@@ -72,7 +95,7 @@ std::string OpPage() {
   std::string page = kIntroduction;
   for (const auto& [family, rows] : families)
     absl::StrAppend(&page, "\n## ", family, "\n\n| Op | Also spelled |\n|---|---|\n", rows);
-  return absl::StrCat(page, Keywords(), kPrimitives, primitives);
+  return absl::StrCat(page, Keywords(), kPrimitives, primitives, Required());
 }
 
 }  // namespace tributary

@@ -8,11 +8,21 @@
 // them, and a test fails if one is out of date.
 namespace tributary {
 
-inline constexpr const char* kOpPagePath = "docs/ops.md";
 std::string OpPage();
 
-// Type stubs for the module `tributary`, by their paths in the repository.
+// These give files by their paths in the repository.
+
+// Type stubs for the module `tributary`.
 std::map<std::string, std::string> TypeStubs();
+// A C++ function for each op.
+std::map<std::string, std::string> NamedOps();
+
+inline std::map<std::string, std::string> GeneratedFiles() {
+  std::map<std::string, std::string> files = TypeStubs();
+  files.merge(NamedOps());
+  files["docs/ops.md"] = OpPage();
+  return files;
+}
 
 }  // namespace tributary
 

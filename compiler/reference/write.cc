@@ -7,9 +7,7 @@
 int main() {
   // Bazel sets this for `run`.
   const char* const root = std::getenv("BUILD_WORKSPACE_DIRECTORY");
-  std::map<std::string, std::string> files = tributary::TypeStubs();
-  files[tributary::kOpPagePath] = tributary::OpPage();
-  for (const auto& [path, content] : files) {
+  for (const auto& [path, content] : tributary::GeneratedFiles()) {
     const absl::Status written = tributary::ReplaceFile(
         std::filesystem::path(root ? root : ".") / path, absl::Cord(content));
     if (written.ok()) continue;

@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "tensor/format.h"
 #include "tensor/op.h"
+#include "tensor/ragged/kind.h"
 
 namespace tributary::source {
 namespace {
@@ -254,6 +255,8 @@ std::string AnnotationOf(const ir::Type& type) {
   if (type.is_at(ir::Placement::kAllClients)) return Generic("tb.AllClients", type.member());
   if (!type.is_tensor()) throw Error("unsupported", "a program cannot name the type ", type);
   const TensorSpec& spec = type.spec();
+  if (spec.ragged_depth > 0)
+    return Generic("tb.Ragged", ir::Type::Tensor(ragged::SpecInside(spec)));
   if (spec.weak) return PythonTypeOf(spec.dtype);
   // tb.bool by itself is Python's.
   if (spec.is_scalar()) return DTypeOf(spec.dtype) + (spec.dtype == DType::kBool ? "[()]" : "");

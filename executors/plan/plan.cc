@@ -1,12 +1,26 @@
 #include "executors/plan/plan.h"
 
+#include <chrono>
 #include <utility>
 
 #include "base/error.h"
 
 namespace tributary::plan {
 
-void Plan::Run(const Segment& segment, std::span<Leaf> registers, std::byte* arena) {
+void Plan::RunWatched(const Step& step, const Buffers& buffers, Profile* profile) const {
+  const auto start = std::chrono::steady_clock::now();
+  step.kernel.run(buffers);
+  const auto time = std::chrono::steady_clock::now() - start;
+  if (profile != nullptr) profile->Add({step.name, Profile::LineOf(step.location), 1, time});
+  if (!watch_.numerics) return;
+  std::vector<NumericsCheck::Elements> operands;
+  operands.reserve(step.inputs.size());
+  for (const int input : step.inputs) operands.push_back({slots_[input].spec, addresses_[input]});
+  NumericsCheck::Check(*step.op, operands, {slots_[step.output].spec, buffers.output});
+}
+
+void Plan::Run(const Segment& segment, std::span<Leaf> registers, std::byte* arena,
+               Profile* profile) {
   for (size_t i = 0; i < slots_.size(); ++i) {
     Slot& slot = slots_[i];
     if (slot.kind == Slot::Kind::kArena) {
@@ -24,8 +38,10 @@ void Plan::Run(const Segment& segment, std::span<Leaf> registers, std::byte* are
 
   for (const Step& step : steps_) {
     for (size_t i = 0; i < step.inputs.size(); ++i) arguments_[i] = addresses_[step.inputs[i]];
+    const Buffers buffers{arguments_.data(), addresses_[step.output], arena + scratch_offset_};
     Located(step.location, [&] {
-      step.kernel.run({arguments_.data(), addresses_[step.output], arena + scratch_offset_});
+      watch_.profile || watch_.numerics ? RunWatched(step, buffers, profile)
+                                        : step.kernel.run(buffers);
     });
   }
 

@@ -3,12 +3,22 @@
 
 #include <cstddef>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "executors/plan/routine.h"
 #include "executors/value.h"
+#include "tensor/diagnostics.h"
 
 namespace tributary::plan {
+
+// What a plan is made to look at as it runs. Neither changes its results.
+struct Watch {
+  // Only the ops of one line fuse, so that each kernel has a line.
+  bool profile = false;
+  // No ops fuse and none writes over its operands, so that each can be checked.
+  bool numerics = false;
+};
 
 // A segment made ready for the shapes of its inputs. What those settle is computed once, views
 // cost nothing, chains of element-wise ops are one loop, and values that stay inside have fixed
@@ -17,14 +27,15 @@ namespace tributary::plan {
 class Plan {
  public:
   // For the inputs that `registers` holds now. Throws a located Error if their shapes do not fit.
-  Plan(const Segment& segment, std::span<const Leaf> registers);
+  Plan(const Segment& segment, std::span<const Leaf> registers, Watch watch = {});
 
   size_t arena_bytes() const { return arena_bytes_; }
   size_t kernel_count() const { return steps_.size(); }
 
   // Reads the segment's inputs from `registers`, and writes its outputs there. An output takes
   // over the memory of a dying input that nothing else holds.
-  void Run(const Segment& segment, std::span<Leaf> registers, std::byte* arena);
+  void Run(const Segment& segment, std::span<Leaf> registers, std::byte* arena,
+           Profile* profile = nullptr);
 
  private:
   class Planner;
@@ -45,6 +56,8 @@ class Plan {
     std::vector<int> inputs;
     int output;
     Location location;
+    const Op* op;      // The last, if several are fused.
+    std::string name;  // Of all of them.
   };
 
   struct Output {
@@ -53,6 +66,9 @@ class Plan {
     TensorSpec spec;
   };
 
+  void RunWatched(const Step& step, const Buffers& buffers, Profile* profile) const;
+
+  Watch watch_;
   std::vector<Slot> slots_;
   std::vector<Step> steps_;
   std::vector<Output> outputs_;

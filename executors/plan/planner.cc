@@ -3,9 +3,10 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/strings/strip.h"
 #include "base/error.h"
 #include "executors/plan/plan.h"
-#include "tensor/dispatch.h"
+#include "tensor/kernel_cache.h"
 #include "tensor/kernels/elementwise.h"
 
 namespace tributary::plan {
@@ -48,7 +49,7 @@ class Plan::Planner {
       Located(segment_.nodes[i].location, [&] { Specialise(i, registers); });
     }
     FindReaders();
-    Fuse();
+    if (!plan_.watch_.numerics) Fuse();
     std::vector<int> computed;
     for (int i = 0; i < std::ssize(values_); ++i) {
       if (!values_[i].is_needed || !values_[i].has_kernel || values_[i].is_fused) continue;
@@ -107,6 +108,7 @@ class Plan::Planner {
       value.constant = RunKernel(*node.op, value.site, {});
     } else if (constants.size() == operands.size() && value.spec().size() <= kFoldedElements) {
       value.constant = RunKernel(*node.op, value.site, constants);
+      if (plan_.watch_.numerics) NumericsCheck::Check(*node.op, constants, value.constant);
     } else if (IsView(*node.op, value.site)) {
       value.root = values_[node.operands[0]].root;
     } else {
@@ -161,7 +163,9 @@ class Plan::Planner {
         if (source.is_fused || source.readers > 1 || source.is_output || !IsElementwise(root) ||
             CanFail(root) || !has_its_shape(root) ||
             !std::ranges::all_of(ArrayOperands(i), reads_it_whole) ||
-            source.fused_steps + reader.fused_steps > kMaxFusedSteps) {
+            source.fused_steps + reader.fused_steps > kMaxFusedSteps ||
+            (plan_.watch_.profile && Profile::LineOf(segment_.nodes[root].location) !=
+                                         Profile::LineOf(segment_.nodes[i].location))) {
           continue;
         }
         source.is_fused = true;
@@ -189,6 +193,12 @@ class Plan::Planner {
     return value.slot = static_cast<int>(plan_.slots_.size()) - 1;
   }
 
+  void Name(int index, Step& step) const {
+    if (!plan_.watch_.profile) return;
+    absl::StrAppend(&step.name, step.name.empty() ? "" : ", ",
+                    absl::StripPrefix(segment_.nodes[index].op->name(), "ops."));
+  }
+
   ElementwiseLoop::Value AddToLoop(int index, ElementwiseLoop& loop, Step& step,
                                    absl::flat_hash_map<int, ElementwiseLoop::Value>& added) {
     std::vector<ElementwiseLoop::Value> arguments;
@@ -204,13 +214,14 @@ class Plan::Planner {
       }
       arguments.push_back(added.at(key));
     }
+    Name(index, step);
     const OpSite& site = values_[index].site;
     return loop.AddStep(segment_.nodes[index].op->primitive->span(site), arguments,
                         site.result.dtype);
   }
 
   void AddStep(int index) {
-    Step step{.location = segment_.nodes[index].location};
+    Step step{.location = segment_.nodes[index].location, .op = segment_.nodes[index].op};
     if (IsElementwise(index)) {
       ElementwiseLoop loop(values_[index].spec().dims);
       absl::flat_hash_map<int, ElementwiseLoop::Value> added;
@@ -219,6 +230,7 @@ class Plan::Planner {
     } else {
       for (const int operand : ArrayOperands(index))
         step.inputs.push_back(SlotOf(values_[operand].root));
+      Name(index, step);
       step.kernel = MakeKernel(*segment_.nodes[index].op, values_[index].site);
     }
     step.output = SlotOf(index);
@@ -249,8 +261,8 @@ class Plan::Planner {
         const bool is_updated = segment_.nodes[computed[i]].op->primitive->updates_in_place &&
                                 input == step.inputs[0] &&
                                 std::ranges::count(step.inputs, input) == 1;
-        if (!(IsElementwise(computed[i]) || is_updated) || slot.spec.dtype != result.spec.dtype ||
-            slot.spec.dims != result.spec.dims) {
+        if (plan_.watch_.numerics || !(IsElementwise(computed[i]) || is_updated) ||
+            slot.spec.dtype != result.spec.dtype || slot.spec.dims != result.spec.dims) {
           return false;
         }
         return result.kind == Slot::Kind::kArena
@@ -281,7 +293,7 @@ class Plan::Planner {
   std::vector<int> roots_;       // By slot.
 };
 
-Plan::Plan(const Segment& segment, std::span<const Leaf> registers) {
+Plan::Plan(const Segment& segment, std::span<const Leaf> registers, Watch watch) : watch_(watch) {
   Planner(segment, *this).Build(registers);
 }
 

@@ -37,7 +37,7 @@ class Lowering {
     Block block;
     OpenSegment open;
     for (const ir::Binding& binding : ir::BindingsOf(lambda)) {
-      if (const auto* op = binding.value.As<ir::OpCall>()) {
+      if (const auto* op = binding.value.As<ir::OpCall>(); op && !op->op->primitive->evaluate) {
         AddOp(binding, *op, block, open);
       } else {
         open = {};
@@ -75,6 +75,9 @@ class Lowering {
           registers_.emplace(state[i], instruction.targets[i]);
       }
       instruction.kind = Loop{UsesOf(loop->initial), Lower(loop->condition), Lower(loop->body)};
+    } else if (const auto* call = value.As<ir::OpCall>()) {
+      instruction.kind =
+          Evaluation{call->op, call->attributes, UsesOf(ir::MakeStruct(call->operands))};
     } else {
       instruction.kind = IntrinsicCall{*ir::CalledIntrinsic(value), UsesOf(ir::ArgumentOf(value))};
     }
@@ -162,7 +165,8 @@ class Liveness {
     Mark(segment.inputs, live);
   }
 
-  static void Mark(IntrinsicCall& call, Instruction& instruction, Registers& live) {
+  template <typename Call>
+  static void Mark(Call& call, Instruction& instruction, Registers& live) {
     Define(instruction, live);
     Mark(call.arguments, live);
   }
@@ -188,6 +192,8 @@ class Liveness {
         read(loop->initial);
         for (const Block* part : {&loop->condition, &loop->body})
           AddReads(*part, live, defined, reads);
+      } else if (const auto* evaluation = std::get_if<Evaluation>(&instruction.kind)) {
+        read(evaluation->arguments);
       } else {
         read(std::get<IntrinsicCall>(instruction.kind).arguments);
       }

@@ -68,8 +68,15 @@ struct IntrinsicCall {
   Uses arguments;
 };
 
+// A primitive that has no kernel to plan: it puts a ragged tensor together, or looks into one.
+struct Evaluation {
+  const Op* op;
+  Attributes attributes;
+  Uses arguments;
+};
+
 struct Instruction {
-  std::variant<Segment, Branch, Loop, IntrinsicCall> kind;
+  std::variant<Segment, Branch, Loop, IntrinsicCall, Evaluation> kind;
   std::vector<Register> targets;
   Location location;
   // Registers that are dead afterwards. Emptying them frees memory, and makes other handles unique.

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "tensor/ragged/kind.h"
 
 namespace tributary {
 namespace {
@@ -17,7 +18,13 @@ void AppendSize(int64_t size, absl::Cord& payload) {
   payload.Append(std::string_view(reinterpret_cast<const char*>(&size), sizeof size));
 }
 
+TensorSpec OffsetsSpec() { return {DType::kInt64, {kUnknown}}; }
+
 void AppendTensor(const Tensor& tensor, const TensorSpec& spec, absl::Cord& payload) {
+  if (spec.ragged_depth > 0) {
+    AppendTensor(ragged::PartsOf(tensor).offsets, OffsetsSpec(), payload);
+    return AppendTensor(ragged::PartsOf(tensor).values, ragged::SpecInside(spec), payload);
+  }
   for (int i = 0; i < spec.rank(); ++i) {
     if (spec.dims[i] == kUnknown) AppendSize(tensor.dims()[i], payload);
   }
@@ -73,6 +80,10 @@ int64_t PayloadReader::ReadSize() {
 }
 
 Tensor PayloadReader::ReadTensor(TensorSpec spec) {
+  if (spec.ragged_depth > 0) {
+    const Tensor offsets = ReadTensor(OffsetsSpec());
+    return ragged::Store(ReadTensor(ragged::SpecInside(spec)), offsets);
+  }
   for (int64_t& dim : spec.dims) {
     if (dim == kUnknown) dim = ReadSize();
   }
@@ -90,7 +101,7 @@ Tensor PayloadReader::ReadTensor(TensorSpec spec) {
     Copy(text.data(), length);
   }
   if (tensor.dtype() == DType::kBool &&
-      std::ranges::any_of(tensor.values<uint8_t>(), [](uint8_t b) { return b > 1; })) {
+      std::ranges::any_of(tensor.bytes(), [](uint8_t b) { return b > 1; })) {
     Malformed("has a boolean that is neither 0 nor 1");
   }
   return tensor;

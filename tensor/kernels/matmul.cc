@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
+#include "base/error.h"
 #include "tensor/kernels/onednn.h"
 #include "tensor/kernels/scalar_math.h"
 
@@ -11,13 +13,14 @@ namespace {
 
 // `batch` products of an m×k and a k×n matrix, either of which may be stored transposed.
 struct Products {
-  explicit Products(const OpSite& site)
-      : m(site.result.dims.end()[-2]),
-        n(site.result.dims.back()),
-        batch(site.result.size() / (m * n)),
-        k(site.operands[0].size() / (batch * m)),
-        a_strides(site.flag(0) ? Dims{m * k, 1, m} : Dims{m * k, k, 1}),
-        b_strides(site.flag(1) ? Dims{k * n, 1, k} : Dims{k * n, n, 1}) {}
+  Products(int64_t count, int64_t rows, int64_t inner, int64_t columns, bool transpose_a,
+           bool transpose_b)
+      : m(rows),
+        n(columns),
+        batch(count),
+        k(inner),
+        a_strides(transpose_a ? Dims{m * k, 1, m} : Dims{m * k, k, 1}),
+        b_strides(transpose_b ? Dims{k * n, 1, k} : Dims{k * n, n, 1}) {}
 
   int64_t m, n, batch, k;
   Dims a_strides, b_strides;
@@ -55,10 +58,64 @@ void Multiply(const Products& p, const T* a, const T* b, T* c) {
   }
 }
 
+// Hands out the matrices that lie one after another in an operand or in the result.
+class Matrices {
+ public:
+  explicit Matrices(int64_t size) : size_(size) {}
+
+  int64_t Next(int64_t rows, int64_t columns) {
+    if (rows < 0 || columns < 0 || __int128{rows} * columns > size_ - used_) Mismatch();
+    return std::exchange(used_, used_ + rows * columns);
+  }
+  void ExpectEnd() const {
+    if (used_ != size_) Mismatch();
+  }
+
+ private:
+  [[noreturn]] void Mismatch() const {
+    throw Error("shape", "the sizes of the matrices do not add up to ", size_, " elements");
+  }
+
+  int64_t size_;
+  int64_t used_ = 0;
+};
+
+template <typename T>
+void MultiplySegments(const OpSite& site, const Buffers& buffers) {
+  Matrices left(site.operands[0].size()), right(site.operands[1].size()), out(site.result.size());
+  for (int64_t i = 0; i < site.operands[2].size(); ++i) {
+    const int64_t m = buffers.in<int64_t>(2)[i], k = buffers.in<int64_t>(3)[i],
+                  n = buffers.in<int64_t>(4)[i];
+    const T* const a = buffers.in<T>(0) + left.Next(m, k);
+    const T* const b = buffers.in<T>(1) + right.Next(k, n);
+    T* const c = buffers.out<T>() + out.Next(m, n);
+    if (m == 0 || n == 0) continue;
+    if constexpr (std::is_same_v<T, float>) {
+      if (k > 0) {
+        onednn::Gemm(a, site.flag(0), b, site.flag(1), c, m, k, n);
+        continue;
+      }
+    }
+    Multiply(Products(1, m, k, n, site.flag(0), site.flag(1)), a, b, c);
+  }
+  for (const Matrices* const matrices : {&left, &right, &out}) matrices->ExpectEnd();
+}
+
 }  // namespace
 
+Kernel SegmentMatmulKernel(const OpSite& site) {
+  return VisitDType(site.result.dtype, [&]<typename T>() -> Kernel {
+    return {[site](const Buffers& buffers) {
+      if constexpr (scalar::Number<T>) MultiplySegments<T>(site, buffers);
+    }};
+  });
+}
+
 Kernel MatmulKernel(const OpSite& site) {
-  const Products p(site);
+  const int64_t m = site.result.dims.end()[-2];
+  const int64_t n = site.result.dims.back();
+  const int64_t batch = site.result.size() / (m * n);
+  const Products p(batch, m, site.operands[0].size() / (batch * m), n, site.flag(0), site.flag(1));
   if (p.k == 0) return ZeroKernel(site);
   if (site.result.dtype == DType::kFloat32) return ThroughOneDnn(p);
   return VisitDType(site.result.dtype, [&]<typename T>() -> Kernel {

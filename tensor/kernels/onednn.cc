@@ -144,4 +144,13 @@ Kernel MakeKernel(const Describe& describe, const std::vector<Argument>& inputs,
   }
 }
 
+void Gemm(const float* a, bool transpose_a, const float* b, bool transpose_b, float* c, int64_t m,
+          int64_t k, int64_t n) {
+  SingleThreadedStream();
+  if (dnnl::sgemm(transpose_a ? 'T' : 'N', transpose_b ? 'T' : 'N', m, n, k, 1, a,
+                  transpose_a ? m : k, b, transpose_b ? k : n, 0, c, n) != dnnl::status::success) {
+    throw Error("kernel", "oneDNN could not run this op");
+  }
+}
+
 }  // namespace tributary::onednn

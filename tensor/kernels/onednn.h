@@ -29,6 +29,10 @@ using Describe =
 Kernel MakeKernel(const Describe& describe, const std::vector<Argument>& inputs,
                   const Argument& output);
 
+// c = a b, single-threaded, for sizes that change too often to make a primitive for each.
+void Gemm(const float* a, bool transpose_a, const float* b, bool transpose_b, float* c, int64_t m,
+          int64_t k, int64_t n);
+
 }  // namespace tributary::onednn
 
 #endif  // TRIBUTARY_TENSOR_KERNELS_ONEDNN_H_

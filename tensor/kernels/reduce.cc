@@ -5,8 +5,10 @@
 #include <numeric>
 #include <utility>
 
+#include "base/error.h"
 #include "tensor/block_cache.h"
 #include "tensor/kernels/scalar_math.h"
+#include "tensor/kernels/segments.h"
 #include "tensor/kernels/strided.h"
 #include "tensor/kernels/vector_math.h"
 
@@ -48,9 +50,7 @@ class Pass {
     }
   }
 
- private:
-  static constexpr bool kPairwise = kReduction == Reduction::kSum && scalar::Floating<T>;
-
+  // At most as many `rows` as the shape has.
   void Rows(const T* in, int64_t rows, T* out, T* spare) const {
     const int64_t inner = shape_.inner;
     if constexpr (kPairwise) {
@@ -71,6 +71,9 @@ class Pass {
     std::copy_n(in, inner, out);
     for (int64_t row = 1; row < rows; ++row) Accumulate(in + row * inner, out);
   }
+
+ private:
+  static constexpr bool kPairwise = kReduction == Reduction::kSum && scalar::Floating<T>;
 
   void Accumulate(const T* row, T* out) const {
     if constexpr (kPairwise) {
@@ -122,6 +125,23 @@ Kernel Reduce(Dims dims, Dims axes) {
           scratch_size * sizeof(T)};
 }
 
+template <Reduction kReduction, typename T>
+Kernel ReduceSegments(bool allows_empty, const OpSite& site) {
+  const AroundAxis shape(site.dims(0), 0);
+  const Pass<kReduction, T> pass(shape);
+  return {[=, offsets = OffsetsOperand(site, 1, shape.length)](const Buffers& buffers) {
+            offsets.ForEach(buffers, [&](int64_t row, int64_t begin, int64_t end) {
+              if (begin == end && !allows_empty)
+                throw Error("ragged", "row ", row,
+                            " is empty, so it has no largest or smallest element");
+              pass.Rows(buffers.in<T>(0) + begin * shape.inner, end - begin,
+                        buffers.out<T>() + row * shape.inner,
+                        reinterpret_cast<T*>(buffers.scratch));
+            });
+          },
+          pass.spare_size() * sizeof(T)};
+}
+
 // Builds a kernel with `make.template operator()<T>()`. Type rules keep strings away.
 template <typename Make>
 Kernel ForNumbers(DType dtype, const Make& make) {
@@ -138,6 +158,15 @@ Kernel ReduceKernel(Reduction reduction, const TensorSpec& x, const Dims& axes) 
     constexpr std::array kMakers = {Reduce<Reduction::kSum, T>, Reduce<Reduction::kProduct, T>,
                                     Reduce<Reduction::kMax, T>, Reduce<Reduction::kMin, T>};
     return kMakers[static_cast<size_t>(reduction)](x.dims, axes);
+  });
+}
+
+Kernel SegmentReduceKernel(Reduction reduction, bool allows_empty, const OpSite& site) {
+  return ForNumbers(site.result.dtype, [&]<typename T>() {
+    constexpr std::array kMakers = {
+        ReduceSegments<Reduction::kSum, T>, ReduceSegments<Reduction::kProduct, T>,
+        ReduceSegments<Reduction::kMax, T>, ReduceSegments<Reduction::kMin, T>};
+    return kMakers[static_cast<size_t>(reduction)](allows_empty, site);
   });
 }
 

@@ -12,6 +12,8 @@ namespace {
 
 using scalar::Number;
 
+Tensor Softplus(const Tensor& x) { return Apply("ops.softplus", {x}); }
+
 // `x` where `gate` is above zero or NaN, and zero elsewhere.
 Tensor Gate(const Tensor& x, const Tensor& gate) { return Apply("ops.gate", {x, gate}); }
 
@@ -35,16 +37,16 @@ Tensor Selu(const Tensor& x) { return 1.0507009873554805 * Elu(x, 1.673263242354
 
 Tensor Gelu(const Tensor& input, const std::string& approximate) {
   const Tensor x = AsFloating(input);
-  if (approximate == "none") return 0.5 * x * (1 + Apply("erf", {x / std::numbers::sqrt2}));
+  if (approximate == "none") return 0.5 * x * (1 + Erf(x / std::numbers::sqrt2));
   if (approximate != "tanh") throw Error("call", "approximate is \"none\" or \"tanh\"");
   constexpr double kScale = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
   return 0.5 * x * (1 + Tanh(kScale * (x + 0.044715 * (x * x * x))));
 }
 
-Tensor Relu6(const Tensor& x) { return Where(x >= 6, 6, Relu(x)); }
+Tensor Relu6(const Tensor& x) { return Where(x >= 6, 6, nn::Relu(x)); }
 Tensor HardSigmoid(const Tensor& x) { return Relu6(x + 3) / 6; }
 Tensor HardSwish(const Tensor& x) { return x * HardSigmoid(x); }
-Tensor Silu(const Tensor& x) { return x * Sigmoid(x); }
+Tensor Silu(const Tensor& x) { return x * nn::Sigmoid(x); }
 Tensor Mish(const Tensor& x) { return x * Tanh(Softplus(x)); }
 Tensor LogSigmoid(const Tensor& x) { return -Softplus(-AsFloating(x)); }
 Tensor Softsign(const Tensor& x) { return x / (1 + Abs(x)); }
@@ -66,7 +68,7 @@ Tensor Glu(const Tensor& x, int64_t axis) {
   const int normal = NormalAxis(axis, x.rank());
   Ensure(Equal(Remainder(Dim(x, axis), 2), 0), "glu halves an axis, whose size must be even");
   const Tensor half = FloorDivide(Dim(x, axis), 2);
-  const Tensor gate = Sigmoid(Narrow(x, normal, half, half));
+  const Tensor gate = nn::Sigmoid(Narrow(x, normal, half, half));
   return Narrow(x, normal, 0, half) * gate;
 }
 
@@ -75,22 +77,19 @@ Tensor Shifted(const Tensor& x, int64_t axis) {
   return x - StopGradient(MaxOrZero(x, Dims{axis}, true));
 }
 
-Tensor Softmin(const Tensor& x, int64_t axis) { return Softmax(-AsFloating(x), axis); }
-
-}  // namespace
+Tensor Softmin(const Tensor& x, int64_t axis) { return nn::Softmax(-AsFloating(x), axis); }
 
 Tensor Softmax(const Tensor& x, int64_t axis) {
   const Tensor weights = Exp(Shifted(AsFloating(x), axis));
-  return weights / Sum(weights, Dims{axis}, true);
+  return weights / Sum(weights, Dims{axis}, {}, true);
 }
 
 Tensor LogSoftmax(const Tensor& x, int64_t axis) {
   const Tensor shifted = Shifted(AsFloating(x), axis);
-  return shifted - Log(Sum(Exp(shifted), Dims{axis}, true));
+  return shifted - Log(Sum(Exp(shifted), Dims{axis}, {}, true));
 }
 
-Tensor Softplus(const Tensor& x) { return Apply("ops.softplus", {x}); }
-Tensor Relu(const Tensor& x) { return Apply("nn.relu", {x}); }
+}  // namespace
 
 void AddActivationOps(OpTable& table) {
   Elementwise(table, "nn.relu(input)", Promotion::kArithmetic, []<Number T>(T x) {
@@ -106,7 +105,7 @@ void AddActivationOps(OpTable& table) {
       []<scalar::Floating T>(T x) {
         return scalar::Maximum(x, T{0}) + std::log1p(std::exp(-std::abs(x)));
       },
-      [](const Primal& p, int, const Tensor& g) { return g * Sigmoid(p[0]); });
+      [](const Primal& p, int, const Tensor& g) { return g * nn::Sigmoid(p[0]); });
   table.Define("nn.softplus(input, beta=1.0)", ScaledSoftplus);
   table.Define("nn.leaky_relu(input, negative_slope=0.01)", LeakyRelu);
   table.Define("nn.prelu(input, weight)", Prelu);

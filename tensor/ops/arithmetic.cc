@@ -61,20 +61,40 @@ double DivideExactly(int64_t a, int64_t b) {
   return std::ldexp((a < 0) != (b < 0) ? -quotient : quotient, -shift);
 }
 
-Tensor Round(const Tensor& x, int64_t decimals) {
+Tensor RoundOp(const Tensor& x, int64_t decimals) {
   if (decimals == 0) return Apply("ops.round", {x});
   const double scale = std::pow(10.0, std::abs(static_cast<double>(decimals)));
   if (decimals > 0) return IsFloating(x.dtype()) ? Apply("ops.round", {x * scale}) / scale : x;
   return Cast(Apply("ops.round", {x / scale}) * scale, x.dtype(), x.weak());
 }
 
-Tensor Lerp(const Tensor& start, const Tensor& end, const Tensor& weight) {
+Tensor LerpOp(const Tensor& start, const Tensor& end, const Tensor& weight) {
   return start + weight * (end - start);
 }
 
-Tensor Square(const Tensor& x) { return x * x; }
-Tensor Reciprocal(const Tensor& x) { return 1 / x; }
-Tensor Positive(const Tensor& x) { return x * 1; }
+Tensor SquareOp(const Tensor& x) { return x * x; }
+Tensor ReciprocalOp(const Tensor& x) { return 1 / x; }
+Tensor PositiveOp(const Tensor& x) { return x * 1; }
+
+// Whether `x` is a Python scalar known to be `value`.
+bool IsConstant(const Tensor& x, double value) {
+  return x.weak() && x.is_dense() && !x.requires_grad() && x.As<double>() == value;
+}
+
+Tensor PowOp(const Tensor& base, const Tensor& exponent) {
+  if (IsFloating(base.dtype()) && !base.weak() && IsConstant(exponent, 2)) return base * base;
+  // In Python, 2 ** -1 is a float.
+  if (base.weak() && exponent.weak() && exponent.is_dense() && exponent.As<double>() < 0) {
+    return Apply("ops.pow", {AsFloating(base), exponent});
+  }
+  return Apply("ops.pow", {base, exponent});
+}
+
+// At a bound the gradient goes to `x`, as in PyTorch. NaN stays NaN.
+Tensor ClipOp(const Tensor& x, const std::optional<Tensor>& min, const std::optional<Tensor>& max) {
+  const Tensor raised = min ? Where(x < *min, *min, x) : x;
+  return max ? Where(raised > *max, *max, raised) : raised;
+}
 
 void AddRing(OpTable& table) {
   constexpr Promotion kPromotion = Promotion::kArithmetic;
@@ -110,11 +130,9 @@ void AddRing(OpTable& table) {
     return x > 0 ? x : scalar::Subtract(T{0}, x);
   }).OnPythonScalars([]<Int T>(T x) {
       return Checked(x < 0 ? -__int128{x} : x);
-    }).WithPullback([](const Primal& p, int, const Tensor& g) {
-    return g * Apply("sign", {p[0]});
-  });
-  table.Define("square(x)", Square);
-  table.Define("positive(x)", Positive);
+    }).WithPullback([](const Primal& p, int, const Tensor& g) { return g * Sign(p[0]); });
+  table.Define("square(x)", SquareOp);
+  table.Define("positive(x)", PositiveOp);
 }
 
 void AddDivision(OpTable& table) {
@@ -151,9 +169,9 @@ void AddDivision(OpTable& table) {
       .OnPythonScalars([]<Number T>(T a, T b) { return PythonPow(a, b); })
       .FailsOnIntegers()
       .WithPullback(PowPullback);
-  table.Define("pow(x1, x2)", Pow);
+  table.Define("pow(x1, x2)", PowOp);
   table.AddSpelling("power", "pow");
-  table.Define("reciprocal(x)", Reciprocal);
+  table.Define("reciprocal(x)", ReciprocalOp);
 }
 
 void AddOrderAndRounding(OpTable& table) {
@@ -163,7 +181,7 @@ void AddOrderAndRounding(OpTable& table) {
   Elementwise(table, "minimum(x1, x2)", Promotion::kCommon, []<typename T>(const T& a, const T& b) {
     return scalar::Minimum(a, b);
   }).WithPullback(ExtremePullback);
-  table.Define("clip(x, min=None, max=None)", Clip);
+  table.Define("clip(x, min=None, max=None)", ClipOp);
   table.AddSpelling("clamp", "clip");
   table.AddSpelling("nn.hardtanh(input, min_val=-1.0, max_val=1.0)", "clip");
 
@@ -190,7 +208,7 @@ void AddRepresentation(OpTable& table) {
   Elementwise(table, "copysign(x1, x2)", Promotion::kFloating, []<Floating T>(T a, T b) {
     return std::copysign(a, b);
   }).WithPullback([](const Primal& p, int i, const Tensor& g) {
-    return i == 0 ? g * Apply("sign", {p[0]}) * Apply("sign", {p.result}) : ZerosLike(g);
+    return i == 0 ? g * Sign(p[0]) * Sign(p.result) : ZerosLike(g);
   });
   Elementwise(table, "fmod(x1, x2)", Promotion::kFloating, []<Floating T>(T a, T b) {
     return std::fmod(a, b);
@@ -220,46 +238,15 @@ void AddRepresentation(OpTable& table) {
   }).PiecewiseConstant();
 }
 
-// Whether `x` is a Python scalar known to be `value`.
-bool IsConstant(const Tensor& x, double value) {
-  return x.weak() && x.is_dense() && x.As<double>() == value;
-}
-
 }  // namespace
-
-Tensor operator+(const Tensor& a, const Tensor& b) { return Apply("add", {a, b}); }
-Tensor operator-(const Tensor& a, const Tensor& b) { return Apply("subtract", {a, b}); }
-Tensor operator*(const Tensor& a, const Tensor& b) { return Apply("multiply", {a, b}); }
-Tensor operator/(const Tensor& a, const Tensor& b) { return Apply("divide", {a, b}); }
-Tensor operator-(const Tensor& x) { return Apply("negative", {x}); }
-Tensor FloorDivide(const Tensor& a, const Tensor& b) { return Apply("floor_divide", {a, b}); }
-Tensor Remainder(const Tensor& a, const Tensor& b) { return Apply("remainder", {a, b}); }
-Tensor Abs(const Tensor& x) { return Apply("abs", {x}); }
-Tensor Maximum(const Tensor& a, const Tensor& b) { return Apply("maximum", {a, b}); }
-Tensor Minimum(const Tensor& a, const Tensor& b) { return Apply("minimum", {a, b}); }
-
-Tensor Pow(const Tensor& base, const Tensor& exponent) {
-  if (IsFloating(base.dtype()) && !base.weak() && IsConstant(exponent, 2)) return base * base;
-  // In Python, 2 ** -1 is a float.
-  if (base.weak() && exponent.weak() && exponent.is_dense() && exponent.As<double>() < 0) {
-    return Apply("ops.pow", {AsFloating(base), exponent});
-  }
-  return Apply("ops.pow", {base, exponent});
-}
-
-// At a bound the gradient goes to `x`, as in PyTorch. NaN stays NaN.
-Tensor Clip(const Tensor& x, const std::optional<Tensor>& min, const std::optional<Tensor>& max) {
-  const Tensor raised = min ? Where(x < *min, *min, x) : x;
-  return max ? Where(raised > *max, *max, raised) : raised;
-}
 
 void AddArithmeticOps(OpTable& table) {
   AddRing(table);
   AddDivision(table);
   AddOrderAndRounding(table);
   AddRepresentation(table);
-  table.Define("round(x, decimals=0)", Round);
-  table.Define("lerp(input, end, weight)", Lerp);
+  table.Define("round(x, decimals=0)", RoundOp);
+  table.Define("lerp(input, end, weight)", LerpOp);
   for (const auto& [spelling, name] : {std::pair{"absolute", "abs"},
                                        {"div", "divide"},
                                        {"mod", "remainder"},

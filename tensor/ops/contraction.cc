@@ -57,7 +57,7 @@ Term Simplified(Term term, const std::string& needed) {
       }
       Shape square = ShapeOf(term.x);
       square.back() = square.end()[-2];
-      term = {MatrixDiagonal(ExpectShape(term.x, square)), term.labels + label};
+      term = {linalg::Diagonal(ExpectShape(term.x, square)), term.labels + label};
     }
   }
   const std::string summed = term.Labels(needed, false);
@@ -82,7 +82,7 @@ Term Contract(const Term& a, const Term& b, const std::string& needed) {
   const Shape inner_sizes = sizes(inner);
   const auto matrices = [&](const Term& term, const std::string& own) {
     const Shape own_sizes = term.Sizes(own);
-    const Tensor ordered = Transpose(term.x, term.AxesOf(batch + own + inner));
+    const Tensor ordered = PermuteDims(term.x, term.AxesOf(batch + own + inner));
     const Tensor whole = BroadcastTo(ordered, Joined(Joined(batch_sizes, own_sizes), inner_sizes));
     return Reshape(whole,
                    {ElementCount(batch_sizes), ElementCount(own_sizes), ElementCount(inner_sizes)});
@@ -113,7 +113,7 @@ std::string ImplicitOutput(const std::string& all) {
 }
 
 // Contracts from left to right.
-Tensor Einsum(const std::string& subscripts, const Tensors& operands) {
+Tensor EinsumOp(const std::string& subscripts, const Tensors& operands) {
   const std::vector<std::string> sides =
       absl::StrSplit(absl::StrReplaceAll(subscripts, {{" ", ""}}), absl::MaxSplits("->", 1));
   const std::vector<std::string> inputs = absl::StrSplit(sides[0], ',');
@@ -143,11 +143,11 @@ Tensor Einsum(const std::string& subscripts, const Tensors& operands) {
     const Term next = Simplified(term, absl::StrCat(total.labels, all, output));
     total = total.x.defined() ? Contract(total, next, all + output) : next;
   }
-  return Transpose(total.x, total.AxesOf(output));
+  return PermuteDims(total.x, total.AxesOf(output));
 }
 
 // `axes` is a count, or a pair of axes or of lists of them.
-Tensor Tensordot(const Tensor& a, const Tensor& b, const Tensor& axes) {
+Tensor TensordotOp(const Tensor& a, const Tensor& b, const Tensor& axes) {
   Dims pairs = RequireConstantInts(axes, "axes");
   if (axes.rank() == 0) {
     const int64_t count = std::exchange(pairs, {})[0];
@@ -173,7 +173,7 @@ Tensor Tensordot(const Tensor& a, const Tensor& b, const Tensor& axes) {
   return Contract(left, right, "").x;
 }
 
-Tensor Vecdot(const Tensor& a, const Tensor& b, int64_t axis) {
+Tensor VecdotOp(const Tensor& a, const Tensor& b, int64_t axis) {
   const int rank = std::max(a.rank(), b.rank());
   axis = NormalAxis(axis, rank) - rank;
   Shape expected = ShapeOf(b);
@@ -181,12 +181,12 @@ Tensor Vecdot(const Tensor& a, const Tensor& b, int64_t axis) {
   return Sum(a * ExpectShape(b, expected), Dims{axis});
 }
 
-Tensor Dot(const Tensor& a, const Tensor& b) {
+Tensor DotOp(const Tensor& a, const Tensor& b) {
   if (a.rank() == 0 || b.rank() == 0) return a * b;
   return b.rank() <= 2 ? Matmul(a, b) : Tensordot(a, b, Tensor::Of<int64_t>({2}, {-1, -2}));
 }
 
-Tensor Kron(const Tensor& a, const Tensor& b) {
+Tensor KronOp(const Tensor& a, const Tensor& b) {
   Shape left, right, result;
   for (int axis = -std::max(a.rank(), b.rank()); axis < 0; ++axis) {
     const Tensor outer = -axis > a.rank() ? 1 : Dim(a, axis);
@@ -202,11 +202,11 @@ Tensor Kron(const Tensor& a, const Tensor& b) {
 }  // namespace
 
 void AddContractionOps(OpTable& table) {
-  table.Define("einsum(subscripts, /, *operands)", Einsum);
-  table.Define("tensordot(x1, x2, axes=2)", Tensordot);
-  table.Define("vecdot(x1, x2, axis=-1)", Vecdot);
-  table.Define("dot(x1, x2)", Dot);
-  table.Define("kron(x1, x2)", Kron);
+  table.Define("einsum(subscripts, /, *operands)", EinsumOp);
+  table.Define("tensordot(x1, x2, axes=2)", TensordotOp);
+  table.Define("vecdot(x1, x2, axis=-1)", VecdotOp);
+  table.Define("dot(x1, x2)", DotOp);
+  table.Define("kron(x1, x2)", KronOp);
   table.AddSpelling("linalg.tensordot", "tensordot");
   table.AddSpelling("linalg.vecdot", "vecdot");
 }

@@ -77,7 +77,7 @@ void AddConvolution(OpTable& table, std::string_view operands) {
 
 Dims ResolvePadding(const Padding& padding, const Tensor& weight, const Dims& stride,
                     const Dims& dilation) {
-  if (const auto* sizes = std::get_if<Dims>(&padding)) return BothSides(*sizes);
+  if (const auto* sizes = std::get_if<Ints>(&padding)) return BothSides(*sizes);
   const auto& name = std::get<std::string>(padding);
   if (name == "valid") return Dims(4, 0);
   if (name != "same" || stride != Dims{1, 1} || !weight.spec().is_static()) {
@@ -102,7 +102,7 @@ Tensor Conv2d(const Tensor& input, const Tensor& weight, const std::optional<Ten
 Tensor Conv1d(const Tensor& input, const Tensor& weight, const std::optional<Tensor>& bias,
               const Dims& stride, const Padding& padding, const Dims& dilation, int64_t groups) {
   RequireRank(weight.spec(), 3, "the weight");
-  const auto* const widths = std::get_if<Dims>(&padding);
+  const auto* const widths = std::get_if<Ints>(&padding);
   const Tensor rows = ExpandDims(input, -2);
   return Squeeze(Conv2d(rows, ExpandDims(weight, -2), bias, ForOneRow(1, stride),
                         widths ? ForOneRow(0, *widths) : padding, ForOneRow(1, dilation), groups),

@@ -8,6 +8,7 @@
 #include "tensor/kernels/vector_math.h"
 #include "tensor/ops/declare.h"
 #include "tensor/ops/families.h"
+#include "tensor/ragged/kind.h"
 
 namespace tributary {
 namespace {
@@ -71,11 +72,11 @@ DType DefaultDType(const Tensor& x) {
   return x.weak() && IsFloating(x.dtype()) ? DType::kFloat32 : x.dtype();
 }
 
-Tensor AsArray(const Tensor& x, std::optional<DType> dtype) {
+Tensor AsArrayOp(const Tensor& x, std::optional<DType> dtype) {
   return AsType(x, dtype.value_or(DefaultDType(x)));
 }
 
-Tensor FullLike(const Tensor& x, const Tensor& value, std::optional<DType> dtype) {
+Tensor FullLikeOp(const Tensor& x, const Tensor& value, std::optional<DType> dtype) {
   return Full(ShapeOf(x), value, dtype.value_or(x.dtype()));
 }
 
@@ -89,21 +90,21 @@ Tensor FilledLike(const Tensor& x, std::optional<DType> dtype) {
   return FullLike(x, kValue, dtype);
 }
 
-Tensor Arange(const Tensor& first, const std::optional<Tensor>& second, const Tensor& step,
-              std::optional<DType> dtype) {
+Tensor ArangeOp(const Tensor& first, const std::optional<Tensor>& second, const Tensor& step,
+                std::optional<DType> dtype) {
   const Tensor start = second ? first : Tensor(0);
   const Tensor stop = second.value_or(first);
   if (!IsFloating(std::max({start.dtype(), stop.dtype(), step.dtype()}))) {
     const Tensor count = RangeLength(AsIndex(start), AsIndex(stop), AsIndex(step));
     return AsType(start + Iota(count) * step, dtype.value_or(DType::kInt64));
   }
-  const Tensor count = Cast(Apply("ceil", {(stop - start) / step}), DType::kInt64, true);
+  const Tensor count = Cast(Ceil((stop - start) / step), DType::kInt64, true);
   return AsType(start + AsType(Iota(Maximum(count, 0)), DType::kFloat64) * step,
                 dtype.value_or(DType::kFloat32));
 }
 
-Tensor Linspace(const Tensor& start, const Tensor& stop, const Tensor& num,
-                std::optional<DType> dtype, bool endpoint) {
+Tensor LinspaceOp(const Tensor& start, const Tensor& stop, const Tensor& num,
+                  std::optional<DType> dtype, bool endpoint) {
   // Multiples of the step, unlike fractions of the span, are exact where the step is whole.
   const Tensor steps = Maximum(endpoint ? num - 1 : num, 1);
   const Tensor step = (AsType(stop, DType::kFloat64) - start) / steps;
@@ -118,7 +119,7 @@ Tensor ShiftedEye(const Tensor& rows, const std::optional<Tensor>& columns, cons
                 dtype.value_or(DType::kFloat32));
 }
 
-Tensors Meshgrid(const Tensors& arrays, const std::string& indexing) {
+Tensors MeshgridOp(const Tensors& arrays, const std::string& indexing) {
   if (indexing != "xy" && indexing != "ij") throw Error("call", "indexing is \"xy\" or \"ij\"");
   const size_t count = arrays.size();
   const auto axis_of = [&](size_t i) { return indexing == "xy" && count > 1 && i < 2 ? 1 - i : i; };
@@ -136,15 +137,19 @@ Tensors Meshgrid(const Tensors& arrays, const std::string& indexing) {
   return grids;
 }
 
+Tensor AsTypeOp(const Tensor& x, DType dtype) { return Cast(x, dtype, false); }
+
+Tensor FullOp(const Shape& shape, const Tensor& value, std::optional<DType> dtype) {
+  return BroadcastTo(AsArray(value, dtype), shape);
+}
+
 }  // namespace
 
 Tensor Cast(const Tensor& x, DType dtype, bool weak) {
   return x.dtype() == dtype && x.weak() == weak ? x : Apply("ops.cast", {x}, {dtype, weak});
 }
 
-Tensor AsType(const Tensor& x, DType dtype) { return Cast(x, dtype, false); }
-
-Tensor Strong(const Tensor& x) { return AsType(x, x.dtype()); }
+Tensor Strong(const Tensor& x) { return Cast(x, x.dtype(), false); }
 
 Tensor AsFloating(const Tensor& x) {
   return Cast(x, x.weak() ? DType::kFloat64 : FloatingDType(x.dtype()), x.weak());
@@ -157,13 +162,12 @@ Tensor AsIndex(const Tensor& x) {
   return Cast(x, DType::kInt64, true);
 }
 
-Tensor Full(const Shape& shape, const Tensor& value, std::optional<DType> dtype) {
-  return BroadcastTo(AsArray(value, dtype), shape);
-}
-
-Tensor ZerosLike(const Tensor& x) { return FullLike(x, 0, std::nullopt); }
-
 Tensor Placeholder(const TensorSpec& spec) {
+  if (spec.ragged_depth > 0) {
+    const Tensor values = Placeholder(ragged::SpecInside(spec));
+    return ragged::Rows{values, Zeros({std::max<int64_t>(spec.dims[0], 0) + 1}, DType::kInt64)}
+        .Packed();
+  }
   Shape shape;
   for (const int64_t dim : spec.dims) shape.emplace_back(std::max<int64_t>(dim, 0));
   const Tensor zero = spec.dtype == DType::kString ? Text("") : Cast(0, spec.dtype, spec.weak);
@@ -173,19 +177,14 @@ Tensor Placeholder(const TensorSpec& spec) {
 Tensor Iota(const Tensor& count) { return Apply("ops.iota", {AsIndex(count)}); }
 
 Tensor PositionsAlong(const Tensor& x, int64_t axis) {
-  Shape shape(x.rank() - NormalAxis(axis, x.rank()), 1);
-  shape[0] = Dim(x, axis);
-  return Reshape(Iota(shape[0]), shape);
+  const Tensor positions = Iota(Dim(x, axis));
+  return ExtendedTo(positions, positions.rank() + x.rank() - 1 - NormalAxis(axis, x.rank()));
 }
-
-Tensor Eye(const Tensor& size, DType dtype) { return ShiftedEye(size, std::nullopt, 0, dtype); }
 
 Tensor RangeLength(const Tensor& start, const Tensor& stop, const Tensor& step) {
   if (step.is_dense() && step.As<int64_t>() == 1) return Maximum(stop - start, 0);
   return Maximum(-FloorDivide(start - stop, step), 0);
 }
-
-Tensor StopGradient(const Tensor& x) { return Apply("stop_gradient", {x}); }
 
 void AddCreationOps(OpTable& table) {
   table.AddPrimitive(
@@ -202,22 +201,22 @@ void AddCreationOps(OpTable& table) {
                      {.type = [](const OpSite& site) { return site.operands[0]; },
                       .is_view = Always,
                       .piecewise_constant = true});
-  table.Define("astype(x, dtype)", AsType);
-  table.Define("asarray(obj, dtype=None)", AsArray);
+  table.Define("astype(x, dtype)", AsTypeOp);
+  table.Define("asarray(obj, dtype=None)", AsArrayOp);
   table.AddSpelling("array", "asarray");
-  table.Define("full(shape, fill_value, dtype=None)", Full);
+  table.Define("full(shape, fill_value, dtype=None)", FullOp);
   table.Define("zeros(shape, dtype=None)", Filled<0>);
   table.Define("ones(shape, dtype=None)", Filled<1>);
-  table.Define("full_like(x, fill_value, dtype=None)", FullLike);
+  table.Define("full_like(x, fill_value, dtype=None)", FullLikeOp);
   table.Define("zeros_like(x, dtype=None)", FilledLike<0>);
   table.Define("ones_like(x, dtype=None)", FilledLike<1>);
-  table.Define("arange(start, stop=None, step=1, dtype=None)", Arange);
-  table.Define("linspace(start, stop, num, dtype=None, endpoint=True)", Linspace);
+  table.Define("arange(start, stop=None, step=1, dtype=None)", ArangeOp);
+  table.Define("linspace(start, stop, num, dtype=None, endpoint=True)", LinspaceOp);
   table.Define("eye(n_rows, n_cols=None, k=0, dtype=None)", ShiftedEye);
   table.AddSpelling("empty", "zeros");
   table.AddSpelling("empty_like", "zeros_like");
   table.AddSpelling("tensor", "asarray");
-  table.Define("meshgrid(*arrays, indexing='xy')", Meshgrid);
+  table.Define("meshgrid(*arrays, indexing='xy')", MeshgridOp);
 }
 
 }  // namespace tributary

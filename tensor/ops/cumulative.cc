@@ -54,13 +54,13 @@ Tensor Cumulative(const Tensor& x, std::optional<int64_t> axis, std::optional<DT
   const Tensor typed = dtype ? AsType(x, *dtype) : Widened(x);
   const Tensor lines = axis ? typed : Flatten(typed, 0, -1);
   const int64_t normal = NormalAxis(axis.value_or(0), lines.rank());
-  const Tensor totals =
-      kProduct ? CumulativeProduct(lines, normal, false) : CumulativeSum(lines, normal);
-  return PadAxis(totals, normal, int{include_initial}, 0, "constant", int{kProduct});
+  const Tensor totals = kProduct ? CumulativeProduct(lines, normal, false)
+                                 : Apply("ops.cumulative_sum", {lines}, {normal, false});
+  return include_initial ? PadAxis(totals, normal, 1, 0, "constant", int{kProduct}) : totals;
 }
 
-Tensor Diff(const Tensor& x, int64_t n, int64_t axis, const std::optional<Tensor>& prepend,
-            const std::optional<Tensor>& append) {
+Tensor DiffOp(const Tensor& x, int64_t n, int64_t axis, const std::optional<Tensor>& prepend,
+              const std::optional<Tensor>& append) {
   constexpr int64_t kMaxOrder = 1000;
   if (n < 0 || n > kMaxOrder) throw Error("call", "n is from 0 to ", kMaxOrder);
   const int normal = NormalAxis(axis, x.rank());
@@ -82,10 +82,6 @@ Tensor Diff(const Tensor& x, int64_t n, int64_t axis, const std::optional<Tensor
 }
 
 }  // namespace
-
-Tensor CumulativeSum(const Tensor& x, int64_t axis) {
-  return Apply("ops.cumulative_sum", {x}, {int64_t{NormalAxis(axis, x.rank())}, false});
-}
 
 Tensor ProductOfOthers(const Tensor& x) {
   const int64_t last = x.rank() - 1;
@@ -111,7 +107,7 @@ void AddCumulativeOps(OpTable& table) {
                Cumulative<false>);
   table.Define("cumulative_prod(x, axis=None, dtype=None, include_initial=False)",
                Cumulative<true>);
-  table.Define("diff(x, n=1, axis=-1, prepend=None, append=None)", Diff);
+  table.Define("diff(x, n=1, axis=-1, prepend=None, append=None)", DiffOp);
   table.AddSpelling("cumsum", "cumulative_sum");
   table.AddSpelling("cumprod", "cumulative_prod");
 }

@@ -40,6 +40,11 @@ void RequireInteger(const TensorSpec& spec) {
   }
 }
 
+void RequireOffsets(const TensorSpec& spec) {
+  if (spec.dtype != DType::kInt64 || spec.rank() != 1 || spec.dims[0] == 0)
+    throw Error("ragged", "offsets are one or more integers in a line, not ", spec);
+}
+
 int RequireAxis(const TensorSpec& spec, int64_t axis) {
   if (axis < 0) throw Error("shape", "a primitive's axis cannot be negative");
   return NormalAxis(axis, spec.rank());

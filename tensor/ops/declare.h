@@ -22,6 +22,8 @@ void RequireRank(const TensorSpec& spec, int rank, std::string_view what);
 void RequireMatrices(const TensorSpec& x);
 // An int64 of rank zero.
 void RequireInteger(const TensorSpec& spec);
+// An int64 of rank one, with one element at least.
+void RequireOffsets(const TensorSpec& spec);
 // An attribute that must be an axis of `spec`, counted from the front.
 int RequireAxis(const TensorSpec& spec, int64_t axis);
 // Dimensions that can be equal.

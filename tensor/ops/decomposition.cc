@@ -76,7 +76,7 @@ Tensor SolvePushforward(const Op& /*op*/, const Primal& p, const Tensors& t) {
 template <DeterminantPart kPart>
 void AddDeterminant(OpTable& table, std::string_view declaration) {
   static constexpr auto kSlope = [](const Primal& p) {
-    const Tensor inverse = MatrixTranspose(Inverse(p[0]));
+    const Tensor inverse = MatrixTranspose(linalg::Inv(p[0]));
     return kPart == DeterminantPart::kValue ? AsMatrices(p.result) * inverse : inverse;
   };
   Primitive primitive{.promotion = Promotion::kFloating,
@@ -121,7 +121,7 @@ struct Eigen {
   // only a zero stays finite.
   Tensor OverGaps(const Tensor& x) const {
     const Tensor gaps = values - MatrixTranspose(values);
-    const Tensor diagonal = Eye(Dim(values, -1), DType::kBool);
+    const Tensor diagonal = Eye(Dim(values, -1), {}, 0, DType::kBool);
     return Where(diagonal, 0, x / Where(diagonal | (Equal(gaps, 0) & Equal(x, 0)), 1, gaps));
   }
 
@@ -133,14 +133,14 @@ Tensor EighPullback(const Primal& p, int /*operand*/, const Tensor& g) {
   const Eigen at(p.result);
   const Eigen cotangent(g);
   const Tensor inner = at.OverGaps(Matmul(MatrixTranspose(at.vectors), cotangent.vectors)) +
-                       Where(Eye(Dim(g, -1), DType::kBool), cotangent.values, 0);
+                       Where(Eye(Dim(g, -1), {}, 0, DType::kBool), cotangent.values, 0);
   return Symmetric(Matmul(Matmul(at.vectors, inner), MatrixTranspose(at.vectors)));
 }
 
 Tensor EighPushforward(const Op& /*op*/, const Primal& p, const Tensors& t) {
   const Eigen at(p.result);
   const Tensor inner = Matmul(Matmul(MatrixTranspose(at.vectors), Symmetric(t[0])), at.vectors);
-  return Concat({Matmul(at.vectors, at.OverGaps(inner)), ExpandDims(MatrixDiagonal(inner), -2)},
+  return Concat({Matmul(at.vectors, at.OverGaps(inner)), ExpandDims(linalg::Diagonal(inner), -2)},
                 -2);
 }
 
@@ -229,7 +229,7 @@ Tensor Significant(const Tensor& values, const Tensor& x, const std::optional<Te
 }
 
 Tensor MatrixRank(const Tensor& x, const std::optional<Tensor>& rtol) {
-  return Sum(Significant(SingularValues(x), x, rtol), Dims{-1});
+  return Sum(Significant(linalg::Svdvals(StopGradient(x)), x, rtol), Dims{-1});
 }
 
 Tensor Pinv(const Tensor& x, const std::optional<Tensor>& rtol) {
@@ -238,12 +238,13 @@ Tensor Pinv(const Tensor& x, const std::optional<Tensor>& rtol) {
   return MatrixTranspose(Matmul(parts[0] * ExpandDims(inverses, -2), parts[2]));
 }
 
-}  // namespace
-
-Tensor Inverse(const Tensor& x) {
-  return Solve(x, Eye(Dim(Matrices(x), -1), FloatingDType(x.dtype())));
+Tensor Inv(const Tensor& x) {
+  return Solve(x, Eye(Dim(Matrices(x), -1), {}, 0, FloatingDType(x.dtype())));
 }
-Tensor SingularValues(const Tensor& x) { return Svd(x, false)[1]; }
+
+Tensor Svdvals(const Tensor& x) { return Svd(x, false)[1]; }
+
+}  // namespace
 
 void AddDecompositionOps(OpTable& table) {
   table.AddPrimitive("ops.solve(a, b)", {.promotion = Promotion::kFloating,
@@ -269,14 +270,14 @@ void AddDecompositionOps(OpTable& table) {
 
   table.Define("linalg.solve(x1, x2)", Solve);
   table.Define("linalg.cholesky(x, upper=False)", Cholesky);
-  table.Define("linalg.inv(x)", Inverse);
+  table.Define("linalg.inv(x)", Inv);
   table.Define("linalg.det(x)", Det);
   table.Define("linalg.slogdet(x)", Slogdet, {"sign", "logabsdet"});
   table.Define("linalg.eigh(x)", Eigh, {"eigenvalues", "eigenvectors"});
   table.Define("linalg.eigvalsh(x)", Eigvalsh);
   table.Define("linalg.qr(x, mode='reduced')", Qr, {"Q", "R"});
   table.Define("linalg.svd(x, full_matrices=True)", Svd, {"U", "S", "Vh"});
-  table.Define("linalg.svdvals(x)", SingularValues);
+  table.Define("linalg.svdvals(x)", Svdvals);
   table.Define("linalg.matrix_rank(x, *, rtol=None)", MatrixRank);
   table.Define("linalg.pinv(x, *, rtol=None)", Pinv);
   table.AddSpelling("solve", "linalg.solve");

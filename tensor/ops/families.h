@@ -22,14 +22,20 @@ void AddMatmulOps(OpTable& table);
 void AddMatrixOps(OpTable& table);
 void AddNormalizationOps(OpTable& table);
 void AddPoolingOps(OpTable& table);
+void AddRaggedOps(OpTable& table);
 void AddRandomOps(OpTable& table);
 void AddReductionOps(OpTable& table);
+void AddSegmentOps(OpTable& table);
 void AddShapeOps(OpTable& table);
 void AddSortingOps(OpTable& table);
 void AddStatisticsOps(OpTable& table);
 void AddTextOps(OpTable& table);
 void AddTranscendentalOps(OpTable& table);
 void AddTrigonometryOps(OpTable& table);
+
+// These come after all families.
+void AddFallbacks(OpTable& table);
+void AddWindowFallbacks(OpTable& table);
 
 }  // namespace tributary
 

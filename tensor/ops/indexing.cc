@@ -70,9 +70,8 @@ Tensor ScatterPullback(const Primal& p, int operand, const Tensor& g) {
   // Of the values written to one place, only the last is in the result.
   const Tensor order = Reshape(Iota(ElementCount(ShapeOf(indices))), ShapeOf(indices));
   const Tensor last = Scatter(Full({Dim(g, axis)}, 0, {}), indices, order, 0, false);
-  Tensor survives = Equal(Take(last, indices, 0), order);
-  for (int i = axis + 1; i < g.rank(); ++i) survives = ExpandDims(survives, -1);
-  return Where(survives, taken, 0);
+  const Tensor survives = Equal(Take(last, indices, 0), order);
+  return Where(ExtendedTo(survives, taken.rank() - axis), taken, 0);
 }
 
 TensorSpec CheckIndexType(const OpSite& site) {
@@ -98,24 +97,44 @@ TensorSpec NonzeroType(const OpSite& site) {
   return {DType::kInt64, site.sizes};
 }
 
-Tensor Flip(const Tensor& x, const Axes& axes) {
-  std::vector<Index> indices(x.rank(), SliceIndex{.step = axes ? 1 : -1});
+Tensor SliceInDimOp(const Tensor& x, const std::optional<Tensor>& start,
+                    const std::optional<Tensor>& stop, const std::optional<Tensor>& step,
+                    int64_t axis) {
+  const auto [first, count, by] = SliceIndex{start, stop, step}.Within(Dim(x, axis));
+  if (by.is_dense()) return Narrow(x, NormalAxis(axis, x.rank()), first, count, by.As<int64_t>());
+  return Take(x, first + Iota(count) * by, axis);
+}
+
+Tensor FlipOp(const Tensor& x, const Axes& axes) {
+  std::vector<Index> indices(x.rank(), axes ? SliceIndex{} : SliceIndex{.step = -1});
   for (const int64_t axis : axes.value_or(Dims())) {
     indices[NormalAxis(axis, x.rank())] = SliceIndex{.step = -1};
   }
   return Subscript(x, indices);
 }
 
+Tensor TakeOp(const Tensor& x, const Tensor& indices, std::optional<int64_t> axis) {
+  if (!axis) return Take(Flatten(x, 0, -1), indices, 0);
+  const int64_t normal = NormalAxis(*axis, x.rank());
+  return Apply("ops.take", {x, AsIndices(indices)}, {normal});
+}
+
+Tensor TakeAlongAxisOp(const Tensor& x, const Tensor& indices, int64_t axis) {
+  RequireRank(indices.spec(), x.rank(), "indices");
+  std::vector<Index> positions;
+  for (int i = 0; i < x.rank(); ++i) {
+    Shape shape(x.rank(), 1);
+    shape[i] = Dim(x, i);
+    positions.emplace_back(Reshape(Iota(shape[i]), shape));
+  }
+  positions[NormalAxis(axis, x.rank())] = AsIndices(indices);
+  return Subscript(x, positions);
+}
+
 }  // namespace
 
 Tensor Narrow(const Tensor& x, int axis, const Tensor& start, const Tensor& count, int64_t step) {
   return Apply("ops.narrow", {x, start, count}, {int64_t{axis}, step});
-}
-
-Tensor Take(const Tensor& x, const Tensor& indices, std::optional<int64_t> axis) {
-  if (!axis) return Take(Flatten(x, 0, -1), indices, 0);
-  const int64_t normal = NormalAxis(*axis, x.rank());
-  return Apply("ops.take", {x, AsIndices(indices)}, {normal});
 }
 
 Tensor Scatter(const Tensor& x, const Tensor& indices, const Tensor& values, int axis, bool add) {
@@ -127,18 +146,6 @@ Tensor Scatter(const Tensor& x, const Tensor& indices, const Tensor& values, int
 
 Tensor CheckIndex(const Tensor& indices, const Tensor& size, bool wrap) {
   return Apply("ops.check_index", {AsIndices(indices), size}, {wrap});
-}
-
-Tensor TakeAlongAxis(const Tensor& x, const Tensor& indices, int64_t axis) {
-  RequireRank(indices.spec(), x.rank(), "indices");
-  std::vector<Index> positions;
-  for (int i = 0; i < x.rank(); ++i) {
-    Shape shape(x.rank(), 1);
-    shape[i] = Dim(x, i);
-    positions.emplace_back(Reshape(Iota(shape[i]), shape));
-  }
-  positions[NormalAxis(axis, x.rank())] = AsIndices(indices);
-  return Subscript(x, positions);
 }
 
 Tensor TruePositions(const Tensor& mask) { return Apply("ops.nonzero", {mask, Sum(mask)}); }
@@ -169,9 +176,10 @@ void AddIndexingOps(OpTable& table) {
                      {.type = CheckIndexType, .kernel = CheckIndexKernel, .can_fail = Always});
   table.AddPrimitive("ops.nonzero(mask, count: Shape)",
                      {.type = NonzeroType, .kernel = NonzeroKernel});
-  table.Define("take(x, indices, axis=None)", Take);
-  table.Define("take_along_axis(x, indices, axis=-1)", TakeAlongAxis);
-  table.Define("flip(x, axis=None)", Flip);
+  table.Define("take(x, indices, axis=None)", TakeOp);
+  table.Define("take_along_axis(x, indices, axis=-1)", TakeAlongAxisOp);
+  table.Define("slice_in_dim(x, start=None, stop=None, step=None, axis=0)", SliceInDimOp);
+  table.Define("flip(x, axis=None)", FlipOp);
   table.AddSpelling("take_along_dim(input, indices, dim=-1)", "take_along_axis");
 }
 

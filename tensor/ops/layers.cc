@@ -11,6 +11,8 @@ namespace {
 
 using Optional = std::optional<Tensor>;
 
+constexpr double kNever = -std::numeric_limits<double>::infinity();
+
 // The row at `padding_idx` gets no gradient.
 Tensor Embedding(const Tensor& ids, const Tensor& weight, const Optional& padding_idx) {
   RequireRank(weight.spec(), 2, "the weight");
@@ -46,26 +48,15 @@ Tensor Bilinear(const Tensor& a, const Tensor& b, const Tensor& weight, const Op
   return bias ? y + *bias : y;
 }
 
-// A query that may attend to nothing gives zeros, as in PyTorch.
 Tensor Attention(const Tensor& query, const Tensor& key, const Tensor& value, const Optional& mask,
                  const Tensor& dropout, bool is_causal, const Optional& scale,
                  const Key& dropout_key) {
-  constexpr double kNever = -std::numeric_limits<double>::infinity();
   const Tensor scaled = query * (scale ? *scale : 1 / Sqrt(Dim(query, -1)));
   Tensor scores = Matmul(scaled, MatrixTranspose(key));
   if (is_causal)
     scores =
         Where(Tril(Full({Dim(scores, -2), Dim(scores, -1)}, 1, DType::kBool), 0), scores, kNever);
-  Tensor weights;
-  if (mask) {
-    scores = mask->dtype() == DType::kBool ? Where(*mask, scores, kNever) : scores + *mask;
-    const Tensor is_blind = All(Equal(scores, kNever), Dims{-1}, true);
-    weights = Where(is_blind, 0, Softmax(Where(is_blind, 0, scores), -1));
-  } else {
-    weights = Softmax(scores, -1);
-  }
-  const bool drops = !dropout.is_dense() || dropout.As<double>() != 0;
-  return Matmul(Dropout<0>(weights, dropout, drops, dropout_key), value);
+  return Matmul(AttentionWeights(scores, mask, dropout, dropout_key), value);
 }
 
 // Resizes each axis after the first two, in turn.
@@ -109,6 +100,21 @@ Tensor Interpolate(const Tensor& x, const std::optional<Shape>& size, const Opti
 }
 
 }  // namespace
+
+// A query that may attend to nothing gives zeros, as in PyTorch.
+Tensor AttentionWeights(const Tensor& scores, const Optional& mask, const Tensor& dropout,
+                        const Key& key) {
+  Tensor weights;
+  if (mask) {
+    const Tensor masked =
+        mask->dtype() == DType::kBool ? Where(*mask, scores, kNever) : scores + *mask;
+    const Tensor is_blind = All(Equal(masked, kNever), -1, true);
+    weights = Where(is_blind, 0, nn::Softmax(Where(is_blind, 0, masked)));
+  } else {
+    weights = nn::Softmax(scores);
+  }
+  return nn::Dropout(weights, dropout, !dropout.is_dense() || dropout.As<double>() != 0, key);
+}
 
 void AddLayerOps(OpTable& table) {
   table.Define("nn.embedding(input, weight, padding_idx=None)", Embedding);

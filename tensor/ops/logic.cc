@@ -17,9 +17,11 @@ template <typename T>
 concept Arithmetic = std::is_arithmetic_v<T>;
 
 Tensor Truth(const Tensor& x) { return Cast(x, DType::kBool, x.weak()); }
-Tensor LogicalAnd(const Tensor& a, const Tensor& b) { return Truth(a) & Truth(b); }
-Tensor LogicalOr(const Tensor& a, const Tensor& b) { return Truth(a) | Truth(b); }
-Tensor LogicalXor(const Tensor& a, const Tensor& b) { return NotEqual(Truth(a), Truth(b)); }
+Tensor LogicalNotOp(const Tensor& x) { return Apply("bitwise_invert", {Truth(x)}); }
+
+Tensor LogicalAndOp(const Tensor& a, const Tensor& b) { return Truth(a) & Truth(b); }
+Tensor LogicalOrOp(const Tensor& a, const Tensor& b) { return Truth(a) | Truth(b); }
+Tensor LogicalXorOp(const Tensor& a, const Tensor& b) { return NotEqual(Truth(a), Truth(b)); }
 
 template <Integer T>
 T ShiftCount(T count) {
@@ -41,8 +43,8 @@ void AddComparisons(OpTable& table) {
   Elementwise(table, "less_equal(x1, x2)", kPromotion, []<typename T>(const T& a, const T& b) {
     return a <= b;
   }).PiecewiseConstant();
-  table.Define("greater(x1, x2)", +[](const Tensor& a, const Tensor& b) { return a > b; });
-  table.Define("greater_equal(x1, x2)", +[](const Tensor& a, const Tensor& b) { return a >= b; });
+  table.Define("greater(x1, x2)", +[](const Tensor& a, const Tensor& b) { return b < a; });
+  table.Define("greater_equal(x1, x2)", +[](const Tensor& a, const Tensor& b) { return b <= a; });
 
   Elementwise(table, "isnan(x)", Promotion::kNone, []<Arithmetic T>(T x) {
     return scalar::IsNan(x);
@@ -85,10 +87,10 @@ void AddBitwise(OpTable& table) {
               []<Integer T>(T a, T b) -> T { return int64_t{a} >> std::min<T>(ShiftCount(b), 63); })
       .FailsOnIntegers()
       .PiecewiseConstant();
-  table.Define("logical_and(x1, x2)", LogicalAnd);
-  table.Define("logical_or(x1, x2)", LogicalOr);
-  table.Define("logical_xor(x1, x2)", LogicalXor);
-  table.Define("logical_not(x)", LogicalNot);
+  table.Define("logical_and(x1, x2)", LogicalAndOp);
+  table.Define("logical_or(x1, x2)", LogicalOrOp);
+  table.Define("logical_xor(x1, x2)", LogicalXorOp);
+  table.Define("logical_not(x)", LogicalNotOp);
   table.AddSpelling("invert", "bitwise_invert");
   table.AddSpelling("bitwise_not", "bitwise_invert");
   table.AddSpelling("left_shift", "bitwise_left_shift");
@@ -110,20 +112,20 @@ Kernel EnsureKernel(const OpSite& site) {
   }};
 }
 
-Tensor IsClose(const Tensor& a, const Tensor& b, const Tensor& rtol, const Tensor& atol,
-               bool equal_nan) {
+Tensor IsCloseOp(const Tensor& a, const Tensor& b, const Tensor& rtol, const Tensor& atol,
+                 bool equal_nan) {
   const Tensor x = AsFloating(Strong(a));
-  const Tensor near = Equal(a, b) | ((Abs(x - b) <= atol + rtol * Abs(b)) & Apply("isfinite", {b}));
+  const Tensor near = Equal(a, b) | ((Abs(x - b) <= atol + rtol * Abs(b)) & IsFinite(b));
   return equal_nan ? near | (IsNan(a) & IsNan(b)) : near;
 }
 
-Tensor AllClose(const Tensor& a, const Tensor& b, const Tensor& rtol, const Tensor& atol,
-                bool equal_nan) {
+Tensor AllCloseOp(const Tensor& a, const Tensor& b, const Tensor& rtol, const Tensor& atol,
+                  bool equal_nan) {
   return All(IsClose(a, b, rtol, atol, equal_nan));
 }
 
-Tensor NanToNum(const Tensor& x, const Tensor& nan, const std::optional<Tensor>& posinf,
-                const std::optional<Tensor>& neginf) {
+Tensor NanToNumOp(const Tensor& x, const Tensor& nan, const std::optional<Tensor>& posinf,
+                  const std::optional<Tensor>& neginf) {
   if (!IsFloating(x.dtype())) return x;
   const double largest = x.dtype() == DType::kFloat32 ? std::numeric_limits<float>::max()
                                                       : std::numeric_limits<double>::max();
@@ -151,25 +153,7 @@ SpanKernel WhereKernel(const OpSite& site) {
   });
 }
 
-}  // namespace
-
-Tensor Equal(const Tensor& a, const Tensor& b) { return Apply("equal", {a, b}); }
-Tensor NotEqual(const Tensor& a, const Tensor& b) { return Apply("not_equal", {a, b}); }
-Tensor operator<(const Tensor& a, const Tensor& b) { return Apply("less", {a, b}); }
-Tensor operator<=(const Tensor& a, const Tensor& b) { return Apply("less_equal", {a, b}); }
-Tensor operator>(const Tensor& a, const Tensor& b) { return b < a; }
-Tensor operator>=(const Tensor& a, const Tensor& b) { return b <= a; }
-Tensor operator&(const Tensor& a, const Tensor& b) { return Apply("bitwise_and", {a, b}); }
-Tensor operator|(const Tensor& a, const Tensor& b) { return Apply("bitwise_or", {a, b}); }
-Tensor LogicalNot(const Tensor& x) { return Apply("bitwise_invert", {Truth(x)}); }
-
-Tensor IsNan(const Tensor& x) { return Apply("isnan", {x}); }
-
-void Ensure(const Tensor& condition, const std::string& message) {
-  Apply("ops.ensure", {condition.rank() > 0 ? All(condition) : Truth(condition)}, {message});
-}
-
-Tensor Where(const Tensor& condition, const Tensor& a, const Tensor& b) {
+Tensor WhereOp(const Tensor& condition, const Tensor& a, const Tensor& b) {
   if (condition.weak() && condition.is_dense() && a.spec() == b.spec() && a.rank() == 0) {
     return condition.As<bool>() ? a : b;
   }
@@ -178,6 +162,12 @@ Tensor Where(const Tensor& condition, const Tensor& a, const Tensor& b) {
     return Where(condition, AsType(a, DType::kFloat32), b);
   }
   return Apply("ops.where", {Truth(condition), a, b});
+}
+
+}  // namespace
+
+void Ensure(const Tensor& condition, const std::string& message) {
+  Apply("ops.ensure", {condition.rank() > 0 ? All(condition) : Truth(condition)}, {message});
 }
 
 void AddLogicOps(OpTable& table) {
@@ -191,12 +181,12 @@ void AddLogicOps(OpTable& table) {
        .pullback = [](const Primal& p, int i,
                       const Tensor& g) { return i == 1 ? Where(p[0], g, 0) : Where(p[0], 0, g); },
        .pushforward = Diagonal});
-  table.Define("where(condition, x1, x2)", Where);
+  table.Define("where(condition, x1, x2)", WhereOp);
   table.AddPrimitive("ops.ensure(condition, message: str)",
                      {.type = EnsureType, .kernel = EnsureKernel, .can_fail = Always});
-  table.Define("isclose(x1, x2, rtol=1e-05, atol=1e-08, equal_nan=False)", IsClose);
-  table.Define("allclose(x1, x2, rtol=1e-05, atol=1e-08, equal_nan=False)", AllClose);
-  table.Define("nan_to_num(x, *, nan=0.0, posinf=None, neginf=None)", NanToNum);
+  table.Define("isclose(x1, x2, rtol=1e-05, atol=1e-08, equal_nan=False)", IsCloseOp);
+  table.Define("allclose(x1, x2, rtol=1e-05, atol=1e-08, equal_nan=False)", AllCloseOp);
+  table.Define("nan_to_num(x, *, nan=0.0, posinf=None, neginf=None)", NanToNumOp);
 }
 
 }  // namespace tributary

@@ -56,7 +56,7 @@ Tensor NllLoss(const Tensor& input, const Tensor& target, const Optional& weight
 
 Tensor CrossEntropy(const Tensor& input, const Tensor& target, const Optional& weight,
                     int64_t ignore_index, const std::string& reduction, double smoothing) {
-  const Tensor log_p = LogSoftmax(ClassesLast(input), -1);
+  const Tensor log_p = nn::LogSoftmax(ClassesLast(input), -1);
   if (!IsFloating(target.dtype())) {
     return LabelLoss(log_p, target, weight, ignore_index, reduction, smoothing);
   }
@@ -83,9 +83,9 @@ Tensor BinaryCrossEntropyWithLogits(const Tensor& input, const Tensor& target,
                                     const Optional& weight, const std::string& reduction,
                                     const Optional& pos_weight) {
   const Tensor y = Matched(target, input);
-  const Tensor positive = y * Softplus(-input);
+  const Tensor positive = y * nn::Softplus(-input);
   const Tensor losses =
-      (pos_weight ? *pos_weight * positive : positive) + (1 - y) * Softplus(input);
+      (pos_weight ? *pos_weight * positive : positive) + (1 - y) * nn::Softplus(input);
   return Reduced(weight ? losses * *weight : losses, reduction);
 }
 
@@ -139,25 +139,25 @@ Tensor GaussianNllLoss(const Tensor& input, const Tensor& target, const Tensor& 
 }
 
 Tensor SoftMarginLoss(const Tensor& input, const Tensor& target, const std::string& reduction) {
-  return Reduced(Softplus(-(Matched(target, input) * input)), reduction);
+  return Reduced(nn::Softplus(-(Matched(target, input) * input)), reduction);
 }
 
 Tensor HingeEmbeddingLoss(const Tensor& input, const Tensor& target, double margin,
                           const std::string& reduction) {
-  const Tensor hinge = Relu(margin - input);
+  const Tensor hinge = nn::Relu(margin - input);
   return Reduced(Where(Equal(Matched(target, input), 1), input, hinge), reduction);
 }
 
 Tensor MarginRankingLoss(const Tensor& a, const Tensor& b, const Tensor& target, double margin,
                          const std::string& reduction) {
   const Tensor lead = a - Matched(b, a);
-  return Reduced(Relu(margin - Matched(target, a) * lead), reduction);
+  return Reduced(nn::Relu(margin - Matched(target, a) * lead), reduction);
 }
 
 Tensor CosineEmbeddingLoss(const Tensor& a, const Tensor& b, const Tensor& target, double margin,
                            const std::string& reduction) {
-  const Tensor cosine = CosineSimilarity(a, Matched(b, a), -1, 1e-12);
-  const Tensor apart = Relu(cosine - margin);
+  const Tensor cosine = nn::CosineSimilarity(a, Matched(b, a), -1, 1e-12);
+  const Tensor apart = nn::Relu(cosine - margin);
   const Tensor is_pair = Equal(Matched(target, cosine), 1);
   return Reduced(Where(is_pair, 1 - cosine, apart), reduction);
 }
@@ -166,11 +166,11 @@ Tensor TripletMarginLoss(const Tensor& anchor, const Tensor& positive, const Ten
                          double margin, double p, double eps, bool swap,
                          const std::string& reduction) {
   const auto distance = [&](const Tensor& a, const Tensor& b) {
-    return VectorNorm(a - Matched(b, a) + eps, Dims{-1}, false, p);
+    return linalg::VectorNorm(a - Matched(b, a) + eps, Dims{-1}, false, p);
   };
   Tensor far = distance(anchor, negative);
   if (swap) far = Minimum(far, distance(positive, negative));
-  return Reduced(Relu(margin + distance(anchor, positive) - far), reduction);
+  return Reduced(nn::Relu(margin + distance(anchor, positive) - far), reduction);
 }
 
 }  // namespace

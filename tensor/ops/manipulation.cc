@@ -16,7 +16,7 @@ int64_t CheckedParts(int64_t count) {
   return count;
 }
 
-Tensor Repeat(const Tensor& x, const Tensor& repeats, std::optional<int64_t> axis) {
+Tensor RepeatOp(const Tensor& x, const Tensor& repeats, std::optional<int64_t> axis) {
   if (!axis) return Repeat(Flatten(x, 0, -1), repeats, 0);
   const Tensor size = Dim(x, *axis);
   if (repeats.rank() == 0) {
@@ -28,10 +28,10 @@ Tensor Repeat(const Tensor& x, const Tensor& repeats, std::optional<int64_t> axi
   const Tensor counts = BroadcastTo(Widened(repeats), {size});
   Ensure(counts >= 0, "an element cannot be repeated a negative number of times");
   const Tensor places = Iota(Sum(counts));
-  return Take(x, SearchSorted(CumulativeSum(counts, 0), places, true), axis);
+  return Take(x, SearchSorted(CumulativeSum(counts, 0), places, "right"), axis);
 }
 
-Tensor Roll(const Tensor& x, const Shape& shifts, const Axes& axes) {
+Tensor RollOp(const Tensor& x, const Shape& shifts, const Axes& axes) {
   if (!axes) return Reshape(Roll(Flatten(x, 0, -1), shifts, Dims(shifts.size(), 0)), ShapeOf(x));
   if (shifts.size() != 1 && shifts.size() != axes->size())
     throw Error("call", "there must be one shift, or one for each axis");
@@ -44,7 +44,7 @@ Tensor Roll(const Tensor& x, const Shape& shifts, const Axes& axes) {
   return rolled;
 }
 
-Tensor Tile(const Tensor& x, const Shape& repetitions) {
+Tensor TileOp(const Tensor& x, const Shape& repetitions) {
   Tensor tiled = x;
   while (tiled.rank() < std::ssize(repetitions)) tiled = ExpandDims(tiled, 0);
   for (int64_t axis = -std::ssize(repetitions); axis < 0; ++axis) {
@@ -56,7 +56,7 @@ Tensor Tile(const Tensor& x, const Shape& repetitions) {
   return tiled;
 }
 
-Tensors Unstack(const Tensor& x, int64_t axis) {
+Tensors UnstackOp(const Tensor& x, int64_t axis) {
   const int64_t count = CheckedParts(RequireConstantInts(Dim(x, axis), "the size of the axis")[0]);
   Tensors parts;
   for (int64_t i = 0; i < count; ++i) parts.push_back(Take(x, i, axis));
@@ -64,7 +64,7 @@ Tensors Unstack(const Tensor& x, int64_t axis) {
 }
 
 // NumPy's: into so many equal parts, or at these positions.
-Tensors Split(const Tensor& x, const Tensor& where, int64_t axis) {
+Tensors SplitOp(const Tensor& x, const Tensor& where, int64_t axis) {
   const Tensor size = Dim(x, axis);
   Tensors ends;
   if (where.rank() == 0) {
@@ -85,7 +85,7 @@ Tensors Split(const Tensor& x, const Tensor& where, int64_t axis) {
   return parts;
 }
 
-Tensors BroadcastArrays(const Tensors& arrays) {
+Tensors BroadcastArraysOp(const Tensors& arrays) {
   Shape shape;
   for (const Tensor& x : arrays) shape = BroadcastShapes(shape, ShapeOf(x));
   Tensors spread;
@@ -104,7 +104,7 @@ Tensor StackAlong(const Tensors& arrays) {
 }
 
 // NumPy's: one width, a pair, or a pair for each axis.
-Tensor Pad(const Tensor& x, const Tensor& widths, const std::string& mode, const Tensor& value) {
+Tensor PadOp(const Tensor& x, const Tensor& widths, const std::string& mode, const Tensor& value) {
   const Tensors pairs = Unstack(BroadcastTo(widths, {x.rank(), 2}), 0);
   Tensor padded = x;
   for (int axis = 0; axis < x.rank(); ++axis) {
@@ -162,16 +162,16 @@ Tensor PadAxis(const Tensor& x, int64_t axis, const Tensor& before, const Tensor
 }
 
 void AddManipulationOps(OpTable& table) {
-  table.Define("repeat(x, repeats, axis=None)", Repeat);
-  table.Define("roll(x, shift, axis=None)", Roll);
-  table.Define("tile(x, repetitions)", Tile);
-  table.Define("unstack(x, axis=0)", Unstack);
-  table.Define("split(x, indices_or_sections, axis=0)", Split);
-  table.Define("broadcast_arrays(*arrays)", BroadcastArrays);
+  table.Define("repeat(x, repeats, axis=None)", RepeatOp);
+  table.Define("roll(x, shift, axis=None)", RollOp);
+  table.Define("tile(x, repetitions)", TileOp);
+  table.Define("unstack(x, axis=0)", UnstackOp);
+  table.Define("split(x, indices_or_sections, axis=0)", SplitOp);
+  table.Define("broadcast_arrays(*arrays)", BroadcastArraysOp);
   table.Define("vstack(arrays)", StackAlong<2, 0>);
   table.Define("hstack(arrays)", StackAlong<1, 1>);
   table.Define("column_stack(arrays)", StackAlong<2, 1>);
-  table.Define("pad(x, pad_width, mode='constant', constant_values=0)", Pad);
+  table.Define("pad(x, pad_width, mode='constant', constant_values=0)", PadOp);
   table.Define("nn.pad(input, pad, mode='constant', value=None)", PadFromLast);
   table.AddSpelling("repeat_interleave", "repeat");
   table.AddSpelling("unbind", "unstack");

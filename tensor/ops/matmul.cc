@@ -65,13 +65,11 @@ Tensor LinearLayer(const Tensor& x, const Tensor& weight, const std::optional<Te
   return bias ? product + *bias : product;
 }
 
-Tensor Outer(const Tensor& a, const Tensor& b) {
+Tensor OuterOp(const Tensor& a, const Tensor& b) {
   return ExpandDims(Flatten(a, 0, -1), 1) * Flatten(b, 0, -1);
 }
 
-}  // namespace
-
-Tensor Matmul(const Tensor& a, const Tensor& b) {
+Tensor MatmulOp(const Tensor& a, const Tensor& b) {
   if (a.rank() == 0 || b.rank() == 0 ||
       !Unify(a.dims().back(), b.dims()[std::max(b.rank() - 2, 0)])) {
     throw Error("shape", "cannot multiply ", a.spec(), " by ", b.spec());
@@ -92,6 +90,8 @@ Tensor Matmul(const Tensor& a, const Tensor& b) {
   return Product(left, false, spread(b, b_shape), false);
 }
 
+}  // namespace
+
 void AddMatmulOps(OpTable& table) {
   table.AddPrimitive("ops.matmul(x1, x2, transpose1: bool, transpose2: bool)",
                      {.promotion = Promotion::kArithmetic,
@@ -99,8 +99,8 @@ void AddMatmulOps(OpTable& table) {
                       .kernel = MatmulKernel,
                       .pullback = MatmulPullback,
                       .pushforward = Multilinear});
-  table.Define("matmul(x1, x2)", Matmul);
-  table.Define("outer(x1, x2)", Outer);
+  table.Define("matmul(x1, x2)", MatmulOp);
+  table.Define("outer(x1, x2)", OuterOp);
   table.Define("nn.linear(input, weight, bias=None)", LinearLayer);
   table.AddSpelling("linalg.matmul", "matmul");
   table.AddSpelling("linalg.outer", "outer");

@@ -20,16 +20,16 @@ Tensor ZeroUnless(const Tensor& kept, const Tensor& x) {
   return Where(kept, x, Placeholder(x.spec().With({})));
 }
 
-Tensor Diag(const Tensor& x, int64_t k) {
-  if (x.rank() == 2) return MatrixDiagonal(x, k);
+Tensor DiagOp(const Tensor& x, int64_t k) {
+  if (x.rank() == 2) return linalg::Diagonal(x, k);
   RequireRank(x.spec(), 1, "what goes on a diagonal");
   const Tensor line = PadAxis(x, 0, Maximum(k, 0), Maximum(-Tensor(k), 0), "constant", 0);
   const Tensor square = BroadcastTo(line, {Dim(line, 0), Dim(line, 0)});
   return ZeroUnless(Equal(Offsets(square), k), square);
 }
 
-Tensor Trace(const Tensor& x, int64_t offset, std::optional<DType> dtype) {
-  const Tensor total = Sum(MatrixDiagonal(dtype ? AsType(x, *dtype) : x, offset), Dims{-1});
+Tensor MatrixTrace(const Tensor& x, int64_t offset, std::optional<DType> dtype) {
+  const Tensor total = Sum(linalg::Diagonal(dtype ? AsType(x, *dtype) : x, offset), Dims{-1});
   return dtype ? AsType(total, *dtype) : total;
 }
 
@@ -42,12 +42,12 @@ Tensor WithAxesLast(const Tensor& x, int64_t axis1, int64_t axis2) {
 }
 
 Tensor DiagonalAlong(const Tensor& x, int64_t offset, int64_t axis1, int64_t axis2) {
-  return MatrixDiagonal(WithAxesLast(x, axis1, axis2), offset);
+  return linalg::Diagonal(WithAxesLast(x, axis1, axis2), offset);
 }
 
 Tensor TraceAlong(const Tensor& x, int64_t offset, int64_t axis1, int64_t axis2,
                   std::optional<DType> dtype) {
-  return Trace(WithAxesLast(x, axis1, axis2), offset, dtype);
+  return linalg::Trace(WithAxesLast(x, axis1, axis2), offset, dtype);
 }
 
 Tensor Cross(const Tensor& a, const Tensor& b, int64_t axis) {
@@ -64,13 +64,13 @@ Tensor Cross(const Tensor& a, const Tensor& b, int64_t axis) {
 
 Tensor MatrixPower(const Tensor& x, int64_t n) {
   RequireMatrices(x.spec());
-  Tensor square = n < 0 ? Inverse(x) : x;
+  Tensor square = n < 0 ? linalg::Inv(x) : x;
   Tensor power;
   for (uint64_t rest = n < 0 ? -static_cast<uint64_t>(n) : n; rest > 0; rest /= 2) {
     if (rest % 2 == 1) power = power.defined() ? Matmul(power, square) : square;
     if (rest > 1) square = Matmul(square, square);
   }
-  return power.defined() ? power : BroadcastTo(Eye(Dim(x, -1), x.dtype()), ShapeOf(x));
+  return power.defined() ? power : BroadcastTo(Eye(Dim(x, -1), {}, 0, x.dtype()), ShapeOf(x));
 }
 
 // `order` is a number, "fro" or "nuc".
@@ -83,9 +83,9 @@ Tensor MatrixNorm(const Tensor& x, bool keepdims, const Tensor& order) {
     return p > 0 ? Max(values, Dims{-1}) : Min(values, Dims{-1});
   };
   Tensor norm;
-  if (name == "fro") norm = VectorNorm(x, Dims{-2, -1}, false, 2);
-  if (name == "nuc") norm = Sum(SingularValues(x), Dims{-1});
-  if (std::abs(p) == 2) norm = extreme(SingularValues(x));
+  if (name == "fro") norm = linalg::VectorNorm(x, Dims{-2, -1}, false, 2);
+  if (name == "nuc") norm = Sum(linalg::Svdvals(x), Dims{-1});
+  if (std::abs(p) == 2) norm = extreme(linalg::Svdvals(x));
   if (std::abs(p) == 1 || std::isinf(p))
     norm = extreme(Sum(Abs(AsFloating(x)), Dims{std::isinf(p) ? -1 : -2}));
   if (!norm.defined())
@@ -95,7 +95,7 @@ Tensor MatrixNorm(const Tensor& x, bool keepdims, const Tensor& order) {
 
 // NumPy's: of a matrix if there are two axes, and else of a vector.
 Tensor Norm(const Tensor& x, const std::optional<Tensor>& order, const Axes& axes, bool keepdims) {
-  if (!order) return VectorNorm(x, axes, keepdims, 2);
+  if (!order) return linalg::VectorNorm(x, axes, keepdims, 2);
   const Dims sorted = SortedAxes(x, axes);
   if (sorted.size() == 2) {
     const Dims given = axes.value_or(sorted);
@@ -108,13 +108,12 @@ Tensor Norm(const Tensor& x, const std::optional<Tensor>& order, const Axes& axe
   if (!order->is_dense() || !IsNumeric(order->dtype()) || order->rank() > 0 || sorted.size() != 1) {
     throw Error("call", "ord must be a constant number, and there must be one axis or two");
   }
-  return VectorNorm(x, axes, keepdims, order->As<double>());
+  return linalg::VectorNorm(x, axes, keepdims, order->As<double>());
 }
 
-}  // namespace
+Tensor TrilOp(const Tensor& x, const Tensor& k) { return ZeroUnless(Offsets(x) <= k, x); }
 
-Tensor Tril(const Tensor& x, const Tensor& k) { return ZeroUnless(Offsets(x) <= k, x); }
-Tensor Triu(const Tensor& x, const Tensor& k) { return ZeroUnless(Offsets(x) >= k, x); }
+Tensor TriuOp(const Tensor& x, const Tensor& k) { return ZeroUnless(Offsets(x) >= k, x); }
 
 Tensor MatrixDiagonal(const Tensor& x, int64_t offset) {
   RequireMatrices(x.spec());
@@ -128,21 +127,24 @@ Tensor MatrixDiagonal(const Tensor& x, int64_t offset) {
 // The derivative at zero is zero, as in PyTorch.
 Tensor VectorNorm(const Tensor& x, const Axes& axes, bool keepdims, double order) {
   const Tensor real = Strong(AsFloating(x));
-  if (order == 0) return Sum(AsType(NotEqual(real, 0), real.dtype()), axes, keepdims);
-  if (order == 1) return Sum(Abs(real), axes, keepdims);
-  if (std::isinf(order)) return (order > 0 ? Max : Min)(Abs(real), axes, keepdims);
-  const Tensor total = Sum(order == 2 ? real * real : Pow(Abs(real), order), axes, keepdims);
+  if (order == 0) return Sum(AsType(NotEqual(real, 0), real.dtype()), axes, {}, keepdims);
+  if (order == 1) return Sum(Abs(real), axes, {}, keepdims);
+  if (std::isinf(order))
+    return order > 0 ? Max(Abs(real), axes, keepdims) : Min(Abs(real), axes, keepdims);
+  const Tensor total = Sum(order == 2 ? real * real : Pow(Abs(real), order), axes, {}, keepdims);
   if (order < 0) return Pow(total, 1 / order);
   const Tensor positive = Where(Equal(total, 0), 1, total);
   return Where(Equal(total, 0), 0, order == 2 ? Sqrt(positive) : Pow(positive, 1 / order));
 }
 
+}  // namespace
+
 void AddMatrixOps(OpTable& table) {
-  table.Define("tril(x, k=0)", Tril);
-  table.Define("triu(x, k=0)", Triu);
-  table.Define("diag(x, k=0)", Diag);
+  table.Define("tril(x, k=0)", TrilOp);
+  table.Define("triu(x, k=0)", TriuOp);
+  table.Define("diag(x, k=0)", DiagOp);
   table.Define("linalg.diagonal(x, offset=0)", MatrixDiagonal);
-  table.Define("linalg.trace(x, offset=0, dtype=None)", Trace);
+  table.Define("linalg.trace(x, offset=0, dtype=None)", MatrixTrace);
   table.Define("linalg.cross(x1, x2, axis=-1)", Cross);
   table.Define("linalg.matrix_power(x, n)", MatrixPower);
   table.Define("linalg.vector_norm(x, *, axis=None, keepdims=False, ord=2)", VectorNorm);

@@ -95,14 +95,12 @@ Tensor ChannelNorm(const Tensor& x, const Optional& mean, const Optional& varian
 }
 
 Tensor Normalize(const Tensor& x, double p, const Dims& axes, double eps) {
-  return x / Maximum(VectorNorm(x, axes, true, p), eps);
+  return x / Maximum(linalg::VectorNorm(x, axes, true, p), eps);
 }
 
 Tensor PairwiseDistance(const Tensor& a, const Tensor& b, double p, double eps, bool keepdims) {
-  return VectorNorm(a - b + eps, Dims{-1}, keepdims, p);
+  return linalg::VectorNorm(a - b + eps, Dims{-1}, keepdims, p);
 }
-
-}  // namespace
 
 Tensor CosineSimilarity(const Tensor& a, const Tensor& b, int64_t axis, double eps) {
   const Shape own = ShapeOf(a);
@@ -110,6 +108,8 @@ Tensor CosineSimilarity(const Tensor& a, const Tensor& b, int64_t axis, double e
   const Tensor unit = Normalize(BroadcastTo(a, shape), 2, {axis}, eps);
   return Sum(unit * Normalize(BroadcastTo(b, shape), 2, {axis}, eps), Dims{axis});
 }
+
+}  // namespace
 
 void AddNormalizationOps(OpTable& table) {
   table.Define("nn.layer_norm(input, normalized_shape, weight=None, bias=None, eps=1e-05)",

@@ -121,7 +121,7 @@ Tensor AvgPool1d(const Tensor& input, const Dims& size, const std::optional<Dims
 // Pools the last axis to `count` windows that cover it, and may overlap by one element.
 Tensor PoolLastAxis(const Tensor& x, int64_t count, bool largest) {
   if (count < 1) throw Error("shape", "the output size must be at least one");
-  if (count == 1) return (largest ? Max : Mean)(x, Dims{-1}, true);
+  if (count == 1) return largest ? Max(x, -1, true) : Mean(x, -1, true);
   const Tensor size = Dim(x, -1);
   const Tensor scaled = ExpandDims(Iota(count), 1) * size;
   const Tensor start = FloorDivide(scaled, count);

@@ -74,8 +74,6 @@ Tensor Draw(std::string_view op, Tensors operands, const Shape& shape,
   return Apply(op, std::move(operands), attributes);
 }
 
-using OptionalShape = std::optional<Shape>;
-
 // The shape that was asked for, or else that of the distribution's parameter.
 Shape ShapeFor(const OptionalShape& shape, const Tensor& parameter) {
   return shape ? *shape : ShapeOf(parameter);
@@ -123,7 +121,7 @@ Tensor Gumbel(const OptionalShape& shape, DType dtype, const Key& key) {
 
 Tensor Laplace(const OptionalShape& shape, DType dtype, const Key& key) {
   const Tensor centred = Open(shape, key) - 0.5;
-  return AsFloats(Apply("copysign", {Log1p(-2 * Abs(centred)), centred}), dtype);
+  return AsFloats(CopySign(Log1p(-2 * Abs(centred)), centred), dtype);
 }
 
 Tensor Bernoulli(const Tensor& p, const OptionalShape& shape, const Key& key) {
@@ -166,7 +164,7 @@ Tensor Choice(const Tensor& a, const OptionalShape& wanted, bool replace,
   } else if (p) {
     const Tensor ends = CumulativeSum(weights, 0);
     const Tensor total = Take(ends, -1, 0);
-    picked = SearchSorted(ends, Open(shape, key) * total, false);
+    picked = SearchSorted(ends, Open(shape, key) * total);
   } else {
     picked = Integers(0, count, shape, key);
   }
@@ -220,13 +218,13 @@ Tensor Beta(const Tensor& a, const Tensor& b, const OptionalShape& shape, DType 
             const Key& key) {
   const Shape whole = CommonShape(shape, a, b);
   const Tensor first = LogGamma(a, whole, {FoldKey(key.value, 0)});
-  return AsFloats(Sigmoid(first - LogGamma(b, whole, {FoldKey(key.value, 1)})), dtype);
+  return AsFloats(nn::Sigmoid(first - LogGamma(b, whole, {FoldKey(key.value, 1)})), dtype);
 }
 
 Tensor Dirichlet(const Tensor& alpha, const OptionalShape& shape, DType dtype, const Key& key) {
   Shape whole = ShapeFor(shape, alpha);
   if (shape) whole.push_back(Dim(alpha, -1));
-  return AsFloats(Softmax(LogGamma(alpha, whole, key), -1), dtype);
+  return AsFloats(nn::Softmax(LogGamma(alpha, whole, key), -1), dtype);
 }
 
 Tensor Poisson(const Tensor& rate, const OptionalShape& shape, const Key& key) {

@@ -56,7 +56,7 @@ Tensor SumPartials(const Primal& p, const Tensor& t) { return BroadcastTo(t, Sha
 // Ties share the derivative equally.
 Tensor ExtremePartials(const Primal& p, const Tensor& t) {
   const Tensor chosen = Equal(p[0], KeepDims(p.result, p[0], AxesOf(p))) | IsNan(p[0]);
-  return Where(chosen, t / Sum(AsType(chosen, t.dtype()), AxesOf(p), true), 0);
+  return Where(chosen, t / Sum(AsType(chosen, t.dtype()), AxesOf(p), {}, true), 0);
 }
 
 Tensor ProductPartials(const Primal& p, const Tensor& t) {
@@ -125,30 +125,50 @@ Tensor SumAs(const Tensor& x, const Axes& axes, std::optional<DType> dtype, bool
   return Reduce("ops.sum", dtype ? AsType(x, *dtype) : Widened(x), axes, keepdims);
 }
 
-Tensor Prod(const Tensor& x, const Axes& axes, std::optional<DType> dtype, bool keepdims) {
+Tensor ProdOp(const Tensor& x, const Axes& axes, std::optional<DType> dtype, bool keepdims) {
   return Reduce("ops.product", dtype ? AsType(x, *dtype) : Widened(x), axes, keepdims);
 }
 
-Tensor CountNonzero(const Tensor& x, const Axes& axes, bool keepdims) {
-  return Sum(AsType(x, DType::kBool), axes, keepdims);
+Tensor CountNonzeroOp(const Tensor& x, const Axes& axes, bool keepdims) {
+  return Sum(AsType(x, DType::kBool), axes, {}, keepdims);
 }
 
-Tensor Var(const Tensor& x, const Axes& axes, const Tensor& correction, bool keepdims) {
+Tensor VarOp(const Tensor& x, const Axes& axes, const Tensor& correction, bool keepdims) {
   const Tensor deviation = x - Mean(x, axes, true);
-  return Sum(deviation * deviation, axes, keepdims) /
+  return Sum(deviation * deviation, axes, {}, keepdims) /
          Maximum(ReducedCount(x, axes) - correction, 0);
 }
 
-Tensor Std(const Tensor& x, const Axes& axes, const Tensor& correction, bool keepdims) {
+Tensor StdOp(const Tensor& x, const Axes& axes, const Tensor& correction, bool keepdims) {
   return Sqrt(Var(x, axes, correction, keepdims));
 }
 
-Tensor LogSumExp(const Tensor& x, const Axes& axes, bool keepdims) {
+Tensor LogSumExpOp(const Tensor& x, const Axes& axes, bool keepdims) {
   const Tensor largest = StopGradient(AsFloating(MaxOrZero(x, axes)));
-  const Tensor shift = Where(Apply("isfinite", {largest}), largest, 0);
+  const Tensor shift = Where(IsFinite(largest), largest, 0);
   const Dims sorted = SortedAxes(x, axes);
   const Tensor result = shift + Log(Sum(Exp(x - KeepDims(shift, x, sorted)), axes));
   return keepdims ? KeepDims(result, x, sorted) : result;
+}
+
+Tensor MeanOp(const Tensor& x, const Axes& axes, bool keepdims) {
+  return Sum(AsFloating(x), axes, {}, keepdims) / ReducedCount(x, axes);
+}
+
+Tensor MaxOp(const Tensor& x, const Axes& axes, bool keepdims) {
+  return Reduce("ops.max", x, axes, keepdims);
+}
+
+Tensor AnyOp(const Tensor& x, const Axes& axes, bool keepdims) {
+  return CountNonzero(x, axes, keepdims) > 0;
+}
+
+Tensor MinOp(const Tensor& x, const Axes& axes, bool keepdims) {
+  return Reduce("ops.min", x, axes, keepdims);
+}
+
+Tensor AllOp(const Tensor& x, const Axes& axes, bool keepdims) {
+  return LogicalNot(Any(LogicalNot(x), axes, keepdims));
 }
 
 }  // namespace
@@ -169,36 +189,8 @@ Tensor KeepDims(const Tensor& reduced, const Tensor& x, const Dims& axes) {
 
 Tensor Widened(const Tensor& x) { return x.dtype() < DType::kInt64 ? AsType(x, DType::kInt64) : x; }
 
-Tensor Sum(const Tensor& x, const Axes& axes, bool keepdims) {
-  return SumAs(x, axes, std::nullopt, keepdims);
-}
-
-Tensor Mean(const Tensor& x, const Axes& axes, bool keepdims) {
-  return Sum(AsFloating(x), axes, keepdims) / ReducedCount(x, axes);
-}
-
-Tensor Max(const Tensor& x, const Axes& axes, bool keepdims) {
-  return Reduce("ops.max", x, axes, keepdims);
-}
-
 Tensor MaxOrZero(const Tensor& x, const Axes& axes, bool keepdims) {
   return Reduce("ops.max_or_zero", x, axes, keepdims);
-}
-
-Tensor Any(const Tensor& x, const Axes& axes, bool keepdims) {
-  return CountNonzero(x, axes, keepdims) > 0;
-}
-
-Tensor Min(const Tensor& x, const Axes& axes, bool keepdims) {
-  return Reduce("ops.min", x, axes, keepdims);
-}
-
-Tensor All(const Tensor& x, const Axes& axes, bool keepdims) {
-  return LogicalNot(Any(LogicalNot(x), axes, keepdims));
-}
-
-Tensor ArgMax(const Tensor& x, std::optional<int64_t> axis, bool keepdims) {
-  return ArgExtreme<true>(x, axis, keepdims);
 }
 
 Tensor SumToShape(const Tensor& x, const Shape& shape) {
@@ -227,18 +219,18 @@ void AddReductionOps(OpTable& table) {
   table.AddPrimitive("ops.arg_extreme(x, axis: int, largest: bool)",
                      {.type = ArgExtremeType, .kernel = ArgExtremeKernel});
   table.Define("sum(x, axis=None, dtype=None, keepdims=False)", SumAs);
-  table.Define("prod(x, axis=None, dtype=None, keepdims=False)", Prod);
-  table.Define("mean(x, axis=None, keepdims=False)", Mean);
-  table.Define("var(x, axis=None, correction=0, keepdims=False)", Var);
-  table.Define("std(x, axis=None, correction=0, keepdims=False)", Std);
-  table.Define("max(x, axis=None, keepdims=False)", Max);
-  table.Define("min(x, axis=None, keepdims=False)", Min);
+  table.Define("prod(x, axis=None, dtype=None, keepdims=False)", ProdOp);
+  table.Define("mean(x, axis=None, keepdims=False)", MeanOp);
+  table.Define("var(x, axis=None, correction=0, keepdims=False)", VarOp);
+  table.Define("std(x, axis=None, correction=0, keepdims=False)", StdOp);
+  table.Define("max(x, axis=None, keepdims=False)", MaxOp);
+  table.Define("min(x, axis=None, keepdims=False)", MinOp);
   table.Define("argmax(x, axis=None, keepdims=False)", ArgExtreme<true>);
   table.Define("argmin(x, axis=None, keepdims=False)", ArgExtreme<false>);
-  table.Define("any(x, axis=None, keepdims=False)", Any);
-  table.Define("all(x, axis=None, keepdims=False)", All);
-  table.Define("count_nonzero(x, axis=None, keepdims=False)", CountNonzero);
-  table.Define("logsumexp(x, axis=None, keepdims=False)", LogSumExp);
+  table.Define("any(x, axis=None, keepdims=False)", AnyOp);
+  table.Define("all(x, axis=None, keepdims=False)", AllOp);
+  table.Define("count_nonzero(x, axis=None, keepdims=False)", CountNonzeroOp);
+  table.Define("logsumexp(x, axis=None, keepdims=False)", LogSumExpOp);
   table.AddSpelling("amax", "max");
   table.AddSpelling("amin", "min");
 }

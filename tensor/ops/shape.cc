@@ -80,7 +80,7 @@ Tensor PermutePullback(const Primal& p, int /*operand*/, const Tensor& g) {
   const Dims& axes = std::get<Dims>(p.attributes[0]);
   Dims inverse(axes.size());
   for (int64_t i = 0; i < std::ssize(axes); ++i) inverse[axes[i]] = i;
-  return Transpose(g, inverse);
+  return PermuteDims(g, inverse);
 }
 
 TensorSpec ConcatType(const OpSite& site) {
@@ -151,7 +151,7 @@ Tensor MoveAxes(const Tensor& x, const Dims& sources, const Dims& destinations) 
     while (axis == kUnknown && std::ranges::count(order, next) > 0) ++next;
     if (axis == kUnknown) axis = next;
   }
-  return Transpose(x, order);
+  return PermuteDims(x, order);
 }
 
 Tensor ExpandAll(const Tensor& x, const Dims& axes) {
@@ -167,6 +167,92 @@ Tensor ExpandAll(const Tensor& x, const Dims& axes) {
 
 Tensor PullBackReshape(const Primal& p, int /*operand*/, const Tensor& g) {
   return Reshape(g, ShapeOf(p[0]));
+}
+
+Tensor ReshapeOp(const Tensor& x, const Shape& shape) {
+  Shape sizes = shape;
+  const auto free =
+      std::ranges::find_if(sizes, [](const Tensor& size) { return IsKnown(size, -1); });
+  if (free != sizes.end()) {
+    Shape given = sizes;
+    given.erase(given.begin() + (free - sizes.begin()));
+    *free = InferredSize(x, std::move(given));
+  }
+  return WithShape("ops.reshape", x, sizes);
+}
+
+Tensor FlattenOp(const Tensor& x, int64_t first, int64_t last) {
+  if (x.rank() == 0) return Reshape(x, {1});
+  first = NormalAxis(first, x.rank());
+  last = NormalAxis(last, x.rank());
+  if (first >= last) return x;
+  Shape shape = ShapeOf(x);
+  shape[first] = ElementCount(Shape(shape.begin() + first, shape.begin() + last + 1));
+  shape.erase(shape.begin() + first + 1, shape.begin() + last + 1);
+  return Reshape(x, shape);
+}
+
+Tensor SqueezeOp(const Tensor& x, const Axes& axes) {
+  if (!axes && !x.spec().is_static()) {
+    throw Error("shape", "which dimensions of ", x.spec(), " are 1 is not known")
+        .Help("give the axis");
+  }
+  const auto normal = [&](int64_t axis) { return NormalAxis(axis, x.rank()); };
+  for (const int64_t axis : axes.value_or(Dims())) {
+    if (!Unify(x.dims()[normal(axis)], 1)) {
+      throw Error("shape", "axis ", axis, " of ", x.spec(), " is not of size 1");
+    }
+  }
+  Shape shape;
+  for (int i = 0; i < x.rank(); ++i) {
+    if (axes ? std::ranges::count(*axes, i, normal) == 0 : x.dims()[i] != 1) {
+      shape.push_back(Dim(x, i));
+    }
+  }
+  return Reshape(x, shape);
+}
+
+Tensor MatrixPermuteDimsOp(const Tensor& x) { return SwapAxes(x, -1, -2); }
+
+Tensor BroadcastToOp(const Tensor& x, const Shape& shape) {
+  return WithShape("ops.broadcast", x, shape);
+}
+
+Tensor PermuteDimsOp(const Tensor& x, const std::optional<Dims>& axes) {
+  Dims order;
+  for (int i = x.rank(); !axes && i-- > 0;) order.push_back(i);
+  for (const int64_t axis : axes.value_or(Dims())) order.push_back(NormalAxis(axis, x.rank()));
+  return Apply("ops.permute", {x}, {order});
+}
+
+Tensor SwapAxesOp(const Tensor& x, int64_t a, int64_t b) {
+  Dims order(x.rank());
+  std::iota(order.begin(), order.end(), 0);
+  std::swap(order[NormalAxis(a, x.rank())], order[NormalAxis(b, x.rank())]);
+  return PermuteDims(x, order);
+}
+
+Tensor ConcatOp(const Tensors& arrays, std::optional<int64_t> axis) {
+  if (arrays.empty()) throw Error("shape", "there must be at least one array to join");
+  Tensors parts = arrays;
+  for (Tensor& part : parts) {
+    if (!axis) part = Flatten(part, 0, -1);
+  }
+  const int64_t normal = NormalAxis(axis.value_or(0), parts[0].rank());
+  return Apply("ops.concat", std::move(parts), {normal});
+}
+
+Tensor StackOp(const Tensors& arrays, int64_t axis) {
+  if (arrays.empty()) throw Error("shape", "there must be at least one array to stack");
+  TensorSpec common = arrays[0].spec();
+  for (const Tensor& array : arrays) {
+    common.dtype = CommonDType(common, array.spec());
+    common.weak &= array.weak();
+  }
+  if (common.weak && IsFloating(common.dtype)) common.dtype = DType::kFloat32;
+  Tensors rows;
+  for (const Tensor& array : arrays) rows.push_back(ExpandDims(AsType(array, common.dtype), axis));
+  return Concat(rows, axis);
 }
 
 }  // namespace
@@ -193,76 +279,22 @@ Shape BroadcastShapes(const Shape& a, const Shape& b) {
   Shape result = a;
   for (size_t i = 0; i < b.size(); ++i) {
     Tensor& size = result[a.size() - b.size() + i];
-    if (size.Is(b[i]) || IsKnown(b[i], 1)) continue;
-    size = b[i].is_dense() ? b[i] : Where(Equal(size, 1), b[i], size);
+    // The size of a ragged axis never gives way.
+    if (size.Is(b[i]) || IsKnown(b[i], 1) || size.overrides()) continue;
+    size = b[i].is_dense() || b[i].overrides() ? b[i] : Where(Equal(size, 1), b[i], size);
   }
   return result;
-}
-
-Tensor Reshape(const Tensor& x, const Shape& shape) {
-  Shape sizes = shape;
-  const auto free =
-      std::ranges::find_if(sizes, [](const Tensor& size) { return IsKnown(size, -1); });
-  if (free != sizes.end()) {
-    Shape given = sizes;
-    given.erase(given.begin() + (free - sizes.begin()));
-    *free = InferredSize(x, std::move(given));
-  }
-  return WithShape("ops.reshape", x, sizes);
-}
-
-Tensor Flatten(const Tensor& x, int64_t first, int64_t last) {
-  if (x.rank() == 0) return Reshape(x, {1});
-  first = NormalAxis(first, x.rank());
-  last = NormalAxis(last, x.rank());
-  if (first >= last) return x;
-  Shape shape = ShapeOf(x);
-  shape[first] = ElementCount(Shape(shape.begin() + first, shape.begin() + last + 1));
-  shape.erase(shape.begin() + first + 1, shape.begin() + last + 1);
-  return Reshape(x, shape);
-}
-
-Tensor ExpandDims(const Tensor& x, int64_t axis) { return ExpandAll(x, {axis}); }
-
-Tensor Squeeze(const Tensor& x, const Axes& axes) {
-  if (!axes && !x.spec().is_static()) {
-    throw Error("shape", "which dimensions of ", x.spec(), " are 1 is not known")
-        .Help("give the axis");
-  }
-  const auto normal = [&](int64_t axis) { return NormalAxis(axis, x.rank()); };
-  for (const int64_t axis : axes.value_or(Dims())) {
-    if (!Unify(x.dims()[normal(axis)], 1)) {
-      throw Error("shape", "axis ", axis, " of ", x.spec(), " is not of size 1");
-    }
-  }
-  Shape shape;
-  for (int i = 0; i < x.rank(); ++i) {
-    if (axes ? std::ranges::count(*axes, i, normal) == 0 : x.dims()[i] != 1) {
-      shape.push_back(Dim(x, i));
-    }
-  }
-  return Reshape(x, shape);
-}
-
-Tensor MatrixTranspose(const Tensor& x) { return SwapAxes(x, -1, -2); }
-
-Tensor BroadcastTo(const Tensor& x, const Shape& shape) {
-  return WithShape("ops.broadcast", x, shape);
 }
 
 Tensor ExpectShape(const Tensor& x, const Shape& shape) {
   return WithShape("ops.expect_shape", x, shape);
 }
 
-Tensor Transpose(const Tensor& x, const std::optional<Dims>& axes) {
-  Dims order;
-  for (int i = x.rank(); !axes && i-- > 0;) order.push_back(i);
-  for (const int64_t axis : axes.value_or(Dims())) order.push_back(NormalAxis(axis, x.rank()));
-  return Apply("ops.permute", {x}, {order});
-}
-
-Tensor MoveAxis(const Tensor& x, int64_t source, int64_t destination) {
-  return MoveAxes(x, {source}, {destination});
+Tensor ExtendedTo(const Tensor& x, int rank) {
+  if (x.rank() >= rank) return x;
+  Shape shape = ShapeOf(x);
+  shape.resize(rank, 1);
+  return Reshape(x, shape);
 }
 
 Tensor MergeToLast(const Tensor& x, const Dims& axes) {
@@ -270,36 +302,6 @@ Tensor MergeToLast(const Tensor& x, const Dims& axes) {
   Dims last(axes.size());
   std::iota(last.begin(), last.end(), -std::ssize(axes));
   return Flatten(MoveAxes(x, axes, last), last[0], -1);
-}
-
-Tensor SwapAxes(const Tensor& x, int64_t a, int64_t b) {
-  Dims order(x.rank());
-  std::iota(order.begin(), order.end(), 0);
-  std::swap(order[NormalAxis(a, x.rank())], order[NormalAxis(b, x.rank())]);
-  return Transpose(x, order);
-}
-
-Tensor Concat(const Tensors& arrays, std::optional<int64_t> axis) {
-  if (arrays.empty()) throw Error("shape", "there must be at least one array to join");
-  Tensors parts = arrays;
-  for (Tensor& part : parts) {
-    if (!axis) part = Flatten(part, 0, -1);
-  }
-  const int64_t normal = NormalAxis(axis.value_or(0), parts[0].rank());
-  return Apply("ops.concat", std::move(parts), {normal});
-}
-
-Tensor Stack(const Tensors& arrays, int64_t axis) {
-  if (arrays.empty()) throw Error("shape", "there must be at least one array to stack");
-  TensorSpec common = arrays[0].spec();
-  for (const Tensor& array : arrays) {
-    common.dtype = CommonDType(common, array.spec());
-    common.weak &= array.weak();
-  }
-  if (common.weak && IsFloating(common.dtype)) common.dtype = DType::kFloat32;
-  Tensors rows;
-  for (const Tensor& array : arrays) rows.push_back(ExpandDims(AsType(array, common.dtype), axis));
-  return Concat(rows, axis);
 }
 
 void AddShapeOps(OpTable& table) {
@@ -331,25 +333,25 @@ void AddShapeOps(OpTable& table) {
                                                                 .kernel = ConcatKernel,
                                                                 .pullback = ConcatPullback,
                                                                 .pushforward = Linear});
-  table.Define("reshape(x, shape)", Reshape);
-  table.Define("flatten(x, start_dim=0, end_dim=-1)", Flatten);
+  table.Define("reshape(x, shape)", ReshapeOp);
+  table.Define("flatten(x, start_dim=0, end_dim=-1)", FlattenOp);
   table.Define("expand_dims(x, axis=0)", ExpandAll);
   table.AddSpelling("unsqueeze", "expand_dims");
-  table.Define("squeeze(x, axis=None)", Squeeze);
-  table.Define("broadcast_to(x, shape)", BroadcastTo);
-  table.Define("permute_dims(x, axes=None)", Transpose);
+  table.Define("squeeze(x, axis=None)", SqueezeOp);
+  table.Define("broadcast_to(x, shape)", BroadcastToOp);
+  table.Define("permute_dims(x, axes=None)", PermuteDimsOp);
   table.AddSpelling("transpose", "permute_dims");
   table.AddSpelling("permute", "permute_dims");
-  table.Define("matrix_transpose(x)", MatrixTranspose);
+  table.Define("matrix_transpose(x)", MatrixPermuteDimsOp);
   table.AddSpelling("linalg.matrix_transpose", "matrix_transpose");
   table.Define("moveaxis(x, source, destination)", MoveAxes);
   table.AddSpelling("movedim", "moveaxis");
-  table.Define("swapaxes(x, axis1, axis2)", SwapAxes);
-  table.Define("concat(arrays, axis=0)", Concat);
+  table.Define("swapaxes(x, axis1, axis2)", SwapAxesOp);
+  table.Define("concat(arrays, axis=0)", ConcatOp);
   table.AddSpelling("cat", "concat");
   table.AddSpelling("ravel", "flatten");
   table.AddSpelling("concatenate", "concat");
-  table.Define("stack(arrays, axis=0)", Stack);
+  table.Define("stack(arrays, axis=0)", StackOp);
 }
 
 }  // namespace tributary

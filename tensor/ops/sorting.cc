@@ -25,14 +25,14 @@ Tensor Order(const Tensor& x, int64_t axis, bool descending) {
 }
 
 // Both are always stable.
-Tensor ArgSort(const Tensor& x, int64_t axis, bool descending, bool /*stable*/) {
+Tensor ArgSortOp(const Tensor& x, int64_t axis, bool descending, bool /*stable*/) {
   return Order(x, axis, descending);
 }
 Tensor StableSort(const Tensor& x, int64_t axis, bool descending, bool /*stable*/) {
-  return Sort(x, axis, descending);
+  return TakeAlongAxis(x, Order(x, axis, descending), axis);
 }
 
-Tensors TopK(const Tensor& x, const Tensor& k, int64_t axis, bool largest) {
+Tensors TopKOp(const Tensor& x, const Tensor& k, int64_t axis, bool largest) {
   const Tensor indices = Narrow(Order(x, axis, largest), NormalAxis(axis, x.rank()), 0, AsIndex(k));
   return {TakeAlongAxis(x, indices, axis), indices};
 }
@@ -40,10 +40,10 @@ Tensors TopK(const Tensor& x, const Tensor& k, int64_t axis, bool largest) {
 Tensor Search(const Tensor& x, const Tensor& values, const std::string& side,
               const std::optional<Tensor>& sorter) {
   if (side != "left" && side != "right") throw Error("call", "side is \"left\" or \"right\"");
-  return SearchSorted(sorter ? Take(x, *sorter, 0) : x, values, side == "right");
+  return Apply("ops.searchsorted", {sorter ? Take(x, *sorter, 0) : x, values}, {side == "right"});
 }
 
-Tensors Nonzero(const Tensor& x) {
+Tensors NonzeroOp(const Tensor& x) {
   if (x.rank() == 0) RequireRank(x.spec(), 1, "the array");
   Tensor rest = TruePositions(AsType(Flatten(x, 0, -1), DType::kBool));
   Tensors indices(x.rank());
@@ -55,12 +55,12 @@ Tensors Nonzero(const Tensor& x) {
   return indices;
 }
 
-Tensor ArgWhere(const Tensor& x) { return Stack(Nonzero(x), 1); }
+Tensor ArgWhereOp(const Tensor& x) { return Stack(Nonzero(x), 1); }
 
-Tensor IsIn(const Tensor& x, const Tensor& candidates, bool invert) {
+Tensor IsInOp(const Tensor& x, const Tensor& candidates, bool invert) {
   const Tensor sorted = Sort(Flatten(candidates, 0, -1), 0);
-  const Tensor first = SearchSorted(sorted, x, false);
-  const Tensor found = (SearchSorted(sorted, x, true) > first) & Equal(x, x);
+  const Tensor first = SearchSorted(sorted, x);
+  const Tensor found = (SearchSorted(sorted, x, "right") > first) & Equal(x, x);
   return invert ? LogicalNot(found) : found;
 }
 
@@ -91,32 +91,24 @@ class Runs {
   Tensor starts_;
 };
 
-Tensor UniqueValues(const Tensor& x) { return Runs(x).Values(); }
+Tensor UniqueValuesOp(const Tensor& x) { return Runs(x).Values(); }
 
-Tensors UniqueCounts(const Tensor& x) {
+Tensors UniqueCountsOp(const Tensor& x) {
   const Runs runs(x);
   return {runs.Values(), runs.Counts()};
 }
 
-Tensors UniqueInverse(const Tensor& x) {
+Tensors UniqueInverseOp(const Tensor& x) {
   const Runs runs(x);
   return {runs.Values(), runs.Inverse()};
 }
 
-Tensors UniqueAll(const Tensor& x) {
+Tensors UniqueAllOp(const Tensor& x) {
   const Runs runs(x);
   return {runs.Values(), runs.Indices(), runs.Inverse(), runs.Counts()};
 }
 
 }  // namespace
-
-Tensor Sort(const Tensor& x, int64_t axis, bool descending) {
-  return TakeAlongAxis(x, Order(x, axis, descending), axis);
-}
-
-Tensor SearchSorted(const Tensor& sorted, const Tensor& values, bool right) {
-  return Apply("ops.searchsorted", {sorted, values}, {right});
-}
 
 void AddSortingOps(OpTable& table) {
   table.AddPrimitive("ops.argsort(x, axis: int, descending: bool)",
@@ -124,17 +116,17 @@ void AddSortingOps(OpTable& table) {
   table.AddPrimitive(
       "ops.searchsorted(sorted, values, right: bool)",
       {.promotion = Promotion::kComparison, .type = SearchType, .kernel = SearchSortedKernel});
-  table.Define("argsort(x, axis=-1, descending=False, stable=True)", ArgSort);
+  table.Define("argsort(x, axis=-1, descending=False, stable=True)", ArgSortOp);
   table.Define("sort(x, axis=-1, descending=False, stable=True)", StableSort);
-  table.Define("topk(x, k, axis=-1, largest=True)", TopK, {"values", "indices"});
+  table.Define("topk(x, k, axis=-1, largest=True)", TopKOp, {"values", "indices"});
   table.Define("searchsorted(x1, x2, side='left', sorter=None)", Search);
-  table.Define("nonzero(x)", Nonzero);
-  table.Define("argwhere(x)", ArgWhere);
-  table.Define("isin(x1, x2, *, invert=False)", IsIn);
-  table.Define("unique_values(x)", UniqueValues);
-  table.Define("unique_counts(x)", UniqueCounts, {"values", "counts"});
-  table.Define("unique_inverse(x)", UniqueInverse, {"values", "inverse_indices"});
-  table.Define("unique_all(x)", UniqueAll, {"values", "indices", "inverse_indices", "counts"});
+  table.Define("nonzero(x)", NonzeroOp);
+  table.Define("argwhere(x)", ArgWhereOp);
+  table.Define("isin(x1, x2, *, invert=False)", IsInOp);
+  table.Define("unique_values(x)", UniqueValuesOp);
+  table.Define("unique_counts(x)", UniqueCountsOp, {"values", "counts"});
+  table.Define("unique_inverse(x)", UniqueInverseOp, {"values", "inverse_indices"});
+  table.Define("unique_all(x)", UniqueAllOp, {"values", "indices", "inverse_indices", "counts"});
   table.AddSpelling("unique", "unique_values");
   table.AddSpelling("top_k", "topk");
 }

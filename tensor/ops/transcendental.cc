@@ -13,11 +13,11 @@ namespace {
 
 using scalar::Floating;
 
-Tensor Rsqrt(const Tensor& x) { return 1 / Sqrt(x); }
+Tensor RsqrtOp(const Tensor& x) { return 1 / Sqrt(x); }
 
-Tensor LogAddExp(const Tensor& a, const Tensor& b) {
+Tensor LogAddExpOp(const Tensor& a, const Tensor& b) {
   const Tensor largest = StopGradient(AsFloating(Maximum(a, b)));
-  const Tensor shift = Where(Apply("isfinite", {largest}), largest, 0);
+  const Tensor shift = Where(IsFinite(largest), largest, 0);
   return shift + Log(Exp(a - shift) + Exp(b - shift));
 }
 
@@ -52,8 +52,8 @@ void AddExponentials(OpTable& table) {
       table, "nn.sigmoid(x)", []<Floating T>(T x) { return scalar::Sigmoid(x); },
       [](const Primal& p, int, const Tensor& g) { return g * (p.result * (1 - p.result)); });
   table.AddSpelling("sigmoid", "nn.sigmoid");
-  table.Define("rsqrt(x)", Rsqrt);
-  table.Define("logaddexp(x1, x2)", LogAddExp);
+  table.Define("rsqrt(x)", RsqrtOp);
+  table.Define("logaddexp(x1, x2)", LogAddExpOp);
 }
 
 // The n-th derivative of the digamma function: by its recurrence up to where its asymptotic series
@@ -74,10 +74,10 @@ double Polygamma(double n, double x) {
   return (std::fmod(n, 2) == 0 ? -1 : 1) * std::tgamma(n + 1) * total;
 }
 
-Tensor Digamma(const Tensor& x) { return Apply("ops.polygamma", {0, x}); }
-Tensor Logit(const Tensor& x) { return Log(x / (1 - x)); }
+Tensor DigammaOp(const Tensor& x) { return Apply("ops.polygamma", {0, x}); }
+Tensor LogitOp(const Tensor& x) { return Log(x / (1 - x)); }
 // Zero where `x` is, whatever `y` is.
-Tensor Xlogy(const Tensor& x, const Tensor& y) {
+Tensor XlogyOp(const Tensor& x, const Tensor& y) {
   return x * Log(Where(Equal(x, 0) & Equal(y, 0), 1, y));
 }
 
@@ -102,20 +102,13 @@ void AddSpecialFunctions(OpTable& table) {
         if (i == 0) throw Error("no-derivative", "the order of polygamma has no derivative");
         return g * Apply("ops.polygamma", {p[0] + 1, p[1]});
       });
-  table.Define("digamma(x)", Digamma);
-  table.Define("logit(x)", Logit);
-  table.Define("xlogy(x1, x2)", Xlogy);
+  table.Define("digamma(x)", DigammaOp);
+  table.Define("logit(x)", LogitOp);
+  table.Define("xlogy(x1, x2)", XlogyOp);
   table.AddSpelling("gammaln", "lgamma");
 }
 
 }  // namespace
-
-Tensor Exp(const Tensor& x) { return Apply("exp", {x}); }
-Tensor Log(const Tensor& x) { return Apply("log", {x}); }
-Tensor Sqrt(const Tensor& x) { return Apply("sqrt", {x}); }
-Tensor Log1p(const Tensor& x) { return Apply("log1p", {x}); }
-Tensor Expm1(const Tensor& x) { return Apply("expm1", {x}); }
-Tensor Sigmoid(const Tensor& x) { return Apply("nn.sigmoid", {x}); }
 
 void AddTranscendentalOps(OpTable& table) {
   AddExponentials(table);

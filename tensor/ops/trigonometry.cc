@@ -13,18 +13,16 @@ namespace {
 
 using scalar::Floating;
 
-Tensor Hypot(const Tensor& a, const Tensor& b) { return Apply("hypot", {a, b}); }
-
 // 1 - x², without the cancellation near 1.
 Tensor OneMinusSquare(const Tensor& x) { return (1 - x) * (1 + x); }
 
 void AddCircular(OpTable& table) {
   AddFunction(
       table, "sin(x)", []<Floating T>(T x) { return std::sin(x); },
-      [](const Primal& p, int, const Tensor& g) { return g * Apply("cos", {p[0]}); });
+      [](const Primal& p, int, const Tensor& g) { return g * Cos(p[0]); });
   AddFunction(
       table, "cos(x)", []<Floating T>(T x) { return std::cos(x); },
-      [](const Primal& p, int, const Tensor& g) { return -g * Apply("sin", {p[0]}); });
+      [](const Primal& p, int, const Tensor& g) { return -g * Sin(p[0]); });
   AddFunction(
       table, "tan(x)", []<Floating T>(T x) { return std::tan(x); },
       [](const Primal& p, int, const Tensor& g) { return g * (1 + p.result * p.result); });
@@ -56,10 +54,10 @@ void AddCircular(OpTable& table) {
 void AddHyperbolic(OpTable& table) {
   AddFunction(
       table, "sinh(x)", []<Floating T>(T x) { return std::sinh(x); },
-      [](const Primal& p, int, const Tensor& g) { return g * Apply("cosh", {p[0]}); });
+      [](const Primal& p, int, const Tensor& g) { return g * Cosh(p[0]); });
   AddFunction(
       table, "cosh(x)", []<Floating T>(T x) { return std::cosh(x); },
-      [](const Primal& p, int, const Tensor& g) { return g * Apply("sinh", {p[0]}); });
+      [](const Primal& p, int, const Tensor& g) { return g * Sinh(p[0]); });
   AddFunction(
       table, "tanh(x)", []<Floating T>(T x) { return std::tanh(x); },
       [](const Primal& p, int, const Tensor& g) { return g * (1 - p.result * p.result); });
@@ -68,15 +66,13 @@ void AddHyperbolic(OpTable& table) {
       [](const Primal& p, int, const Tensor& g) { return g / Hypot(p[0], 1); });
   AddFunction(
       table, "acosh(x)", []<Floating T>(T x) { return std::acosh(x); },
-      [](const Primal& p, int, const Tensor& g) { return g / Apply("sinh", {p.result}); });
+      [](const Primal& p, int, const Tensor& g) { return g / Sinh(p.result); });
   AddFunction(
       table, "atanh(x)", []<Floating T>(T x) { return std::atanh(x); },
       [](const Primal& p, int, const Tensor& g) { return g / OneMinusSquare(p[0]); });
 }
 
 }  // namespace
-
-Tensor Tanh(const Tensor& x) { return Apply("tanh", {x}); }
 
 void AddTrigonometryOps(OpTable& table) {
   AddCircular(table);

@@ -25,6 +25,7 @@ cc_test(
     copts = ["-O1"],
     data = [
         "//docs:pages",
+        "//tensor:generated",
         "//typings:stubs",
     ],
     deps = [

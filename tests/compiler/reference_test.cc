@@ -7,9 +7,7 @@ namespace tributary {
 namespace {
 
 TEST(Reference, TheGeneratedFilesAreUpToDate) {
-  std::map<std::string, std::string> files = TypeStubs();
-  files[kOpPagePath] = OpPage();
-  for (const auto& [path, content] : files) {
+  for (const auto& [path, content] : GeneratedFiles()) {
     EXPECT_TRUE(ReadFile(path, 1 << 20).value_or("") == content)
         << path << ": run ./bazelw run //compiler/reference:write";
   }

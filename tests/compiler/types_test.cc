@@ -67,7 +67,7 @@ TEST(Types, PrintAsTheyAreWritten) {
     EXPECT_EQ(T(row.source).ToString(), row.source);
   }
   EXPECT_EQ(Type::Placed(T("int32"), Placement::kParty, "bank").ToString(), "int32@PARTY(bank)");
-  EXPECT_EQ(Type::Tensor({DType::kFloat32, {kUnknown, 3}, false, 1}).ToString(),
+  EXPECT_EQ(Type::Tensor({DType::kFloat32, {kUnknown, kUnknown, 3}, false, 1}).ToString(),
             "ragged(float32[?,3])");
   EXPECT_EQ(Type::Tensor({.dtype = DType::kFloat64, .secret = true}).ToString(), "secret(float64)");
 }

@@ -23,10 +23,16 @@ cc_test(
     srcs = [
         "commands_test.cc",
         "deployment_test.cc",
+        "diagnostics_test.cc",
+        "examples_test.cc",
         "training.h",
     ],
     copts = ["-O1"],
-    data = ["//examples:programs"],
+    data = [
+ "//examples:fall",
+ "//examples:programs",
+ "//examples:regression",
+ ],
     deps = [
         ":process",
         "//base",

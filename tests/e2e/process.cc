@@ -44,7 +44,7 @@ std::string Finished::LastLine() const {
 }
 
 Process::Process(const std::string& binary, std::vector<std::string> arguments) {
-  arguments.insert(arguments.begin(), "cmd/" + binary);
+  arguments.insert(arguments.begin(), binary.starts_with("trib") ? "cmd/" + binary : binary);
   std::vector<char*> argv;
   argv.reserve(arguments.size() + 1);
   for (std::string& word : arguments) argv.push_back(word.data());

@@ -36,7 +36,8 @@ struct Finished {
   std::string errors;
 };
 
-// One of the project's binaries, running. It is killed with this object.
+// One of the project's commands by its name, or another binary by its path, running. It is killed
+// with this object.
 class Process {
  public:
   Process(const std::string& binary, std::vector<std::string> arguments);

@@ -83,7 +83,7 @@ Tensors RandomCode(const Tensors& inputs, uint64_t seed) {
                                            [&] { return a - Max(b); },
                                            [&] { return StopGradient(b); },
                                            [&] { return Reshape(Flatten(a, 0, -1), ShapeOf(a)); },
-                                           [&] { return Sum(a, Dims{-1}, true); }};
+                                           [&] { return Sum(a, Dims{-1}, {}, true); }};
     values.push_back(ops[stream.Below(std::size(ops))]());
   }
   return {values.back(), values[stream.Below(values.size())], values[stream.Below(values.size())]};
@@ -138,7 +138,7 @@ TEST_F(LocalFunctions, AGradientStepAllocatesNothingOnceItIsPlanned) {
         const ir::Expr loss =
             builder.Function(ir::Builder::ScopeKind::kInline, matrix, [&](const ir::Expr& w) {
               return ir::ToExpr(
-                  Mean(LogSoftmax(Tanh(ir::ToTensor(ir::Select(p, 1)) * ir::ToTensor(w)), 1)));
+                  Mean(nn::LogSoftmax(Tanh(ir::ToTensor(ir::Select(p, 1)) * ir::ToTensor(w)), 1)));
             });
         const ir::Expr gradient =
             ir::Vjp(builder, loss, ir::Select(p, 0), {true}).PullBack({Tensor::Scalar(1.0F)});

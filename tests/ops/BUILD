@@ -2,7 +2,11 @@ load("@rules_cc//cc:defs.bzl", "cc_test")
 
 cc_test(
     name = "ops_test",
-    srcs = ["ops_test.cc"],
+    srcs = [
+        "eager_test.cc",
+        "ops_test.cc",
+        "sample_lines.h",
+    ],
     copts = ["-O1"],
     data = [
         "inputs.py",
@@ -10,7 +14,10 @@ cc_test(
     ],
     shard_count = 2,
     deps = [
+        "//compiler/autodiff",
         "//compiler/source",
+        "//tests/eager:kinds",
+        "//tests/tensor:samples",
         "//tests/compiler:local_program",
         "@libraries//:gtest",
     ],

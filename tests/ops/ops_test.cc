@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cmath>
-#include <fstream>
 #include <ostream>
 #include <set>
 
@@ -8,7 +7,6 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "compiler/ir/analysis.h"
 #include "compiler/source/source.h"
@@ -17,12 +15,11 @@
 #include "tensor/functions.h"
 #include "tensor/op_table.h"
 #include "tests/compiler/local_program.h"
+#include "tests/ops/sample_lines.h"
 
 namespace tributary {
 namespace {
 
-// Beside inputs.py, so that a program can import it.
-constexpr const char* kPath = "tests/ops/sample.py";
 constexpr int64_t kSize = 1200;
 
 constexpr const char* kProgram = R"(
@@ -52,26 +49,19 @@ constexpr const char* kValue = R"(" ".join(f"{x.dtype}{list(x.shape)}" for x in 
 constexpr const char* kDerivatives =
     "f(v), [mode(f, a)(v) for mode in modes], [m(n(f, a), b)(v) for m in modes for n in modes]";
 
-// A line of samples.txt.
-struct Sample {
-  bool Is(const std::string& flag) const { return std::ranges::count(fields, flag) > 0; }
+struct Sample : SampleLine {
   std::string Source(const char* result, bool hides_dimensions = false) const {
     return absl::StrReplaceAll(
         kProgram,
         {{"$CALL", fields[0]}, {"$RESULT", result}, {"$ZERO", hides_dimensions ? "zero" : "0"}});
   }
-
-  std::vector<std::string> fields;
 };
 
 void PrintTo(const Sample& sample, std::ostream* out) { *out << sample.fields[0]; }
 
 std::vector<Sample> ReadSamples() {
   std::vector<Sample> samples;
-  std::ifstream lines("tests/ops/samples.txt");
-  for (std::string line; std::getline(lines, line);) {
-    if (!line.empty() && line[0] != '#') samples.push_back({absl::StrSplit(line, " ; ")});
-  }
+  for (const SampleLine& line : ReadSampleLines()) samples.push_back({line});
   return samples;
 }
 
@@ -104,7 +94,7 @@ class Ops : public testing::TestWithParam<Sample> {
 
 TEST_P(Ops, GivesWhatItsPeerGives) {
   const std::string_view last = GetParam().fields.back();
-  const std::vector<Tensor> fixed = LocalProgram(GetParam().Source(kValue), kPath)(At());
+  const std::vector<Tensor> fixed = LocalProgram(GetParam().Source(kValue), kSamplePath)(At());
   const bool has_peer = !GetParam().Is("peer: none");
   ASSERT_EQ(last.starts_with("= "), has_peer) << "run peers.py";
   const size_t space = last.rfind(' ');
@@ -113,7 +103,7 @@ TEST_P(Ops, GivesWhatItsPeerGives) {
   const double sum = has_peer ? std::stod(std::string(last.substr(space))) : fixed[1].As<double>();
   for (const bool hidden : Shapes()) {
     const std::vector<Tensor> ours =
-        hidden ? LocalProgram(GetParam().Source(kValue, true), kPath)(At()) : fixed;
+        hidden ? LocalProgram(GetParam().Source(kValue, true), kSamplePath)(At()) : fixed;
     EXPECT_EQ(*ours[0].data<std::string>(), types);
     EXPECT_THAT(ours[1].As<double>(), Near(sum, 1e-9));
   }
@@ -122,14 +112,14 @@ TEST_P(Ops, GivesWhatItsPeerGives) {
 TEST_P(Ops, BothModesAgreeWithFiniteDifferencesAtFirstAndSecondOrder) {
   if (GetParam().Is("no-derivative")) {
     for (const char* const result : {"forward(f, a)(v)", "reverse(f, a)(v)"}) {
-      EXPECT_THAT(Compile(GetParam().Source(result), kPath).status().message(),
+      EXPECT_THAT(Compile(GetParam().Source(result), kSamplePath).status().message(),
                   testing::HasSubstr("error[no-derivative]"));
     }
     return;
   }
   constexpr double kStep = 1e-6;
   for (const bool hidden : Shapes()) {
-    LocalProgram program(GetParam().Source(kDerivatives, hidden), kPath);
+    LocalProgram program(GetParam().Source(kDerivatives, hidden), kSamplePath);
     const auto difference = [&](int result, double a, double b) {
       const double change =
           program(At(a, b))[result].As<double>() - program(At(-a, -b))[result].As<double>();
@@ -148,7 +138,7 @@ TEST_P(Ops, BothModesAgreeWithFiniteDifferencesAtFirstAndSecondOrder) {
 TEST_P(Ops, ItsSourceCompilesToTheSameBits) {
   const char* const result =
       GetParam().Is("no-derivative") ? "f(v)" : "leaves(v), forward(reverse(f, a), b)(v)";
-  LocalProgram program(GetParam().Source(result, Shapes().back()), kPath);
+  LocalProgram program(GetParam().Source(result, Shapes().back()), kSamplePath);
   const std::string source = ToSource(program.program()).value();
   EXPECT_TRUE(std::ranges::equal(LocalProgram(source)(At()), program(At()), Identical)) << source;
 }
@@ -168,7 +158,7 @@ TEST(OpTable, EveryOpHasASample) {
   for (const Sample& sample : ReadSamples()) {
     calls += " " + absl::StrReplaceAll(sample.fields[0], {{"tb.", " "}});
     const absl::StatusOr<Program> program =
-        Compile(sample.Source("leaves(v)", !sample.Is("static")), kPath);
+        Compile(sample.Source("leaves(v)", !sample.Is("static")), kSamplePath);
     ASSERT_TRUE(program.ok()) << program.status();
     ir::Visit(program->entries()[0].AsLambda(), [&](const ir::Expr& node) {
       if (const auto* call = node.As<ir::OpCall>()) primitives.insert(call->op->name());

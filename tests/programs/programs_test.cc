@@ -25,7 +25,7 @@ using Json = nlohmann::json;
 std::vector<Case> AllCases() {
   std::vector<Case> all;
   for (const char* const name : {"federated", "gradients", "language", "mergeable", "processes",
-                                 "python", "refusals", "rules", "sharing"}) {
+                                 "ragged", "python", "refusals", "rules", "sharing"}) {
     std::ranges::move(ReadCases(std::string("tests/programs/") + name + ".cases"),
                       std::back_inserter(all));
   }

@@ -6,6 +6,7 @@ cc_test(
     copts = ["-O1"],
     deps = [
         "//compiler:compile",
+        "//compiler:trace",
         "//runtime",
         "@libraries//:gtest",
     ],

@@ -1,14 +1,34 @@
-load("@rules_cc//cc:defs.bzl", "cc_test")
+load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+
+cc_library(
+    name = "samples",
+    testonly = True,
+    srcs = [
+        "arrays.cc",
+        "samples.cc",
+    ],
+    hdrs = [
+        "arrays.h",
+        "samples.h",
+    ],
+    copts = ["-O1"],
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        "//tensor",
+        "@libraries//:gtest",
+    ],
+)
 
 cc_test(
     name = "tensor_test",
     size = "small",
-    srcs = glob([
-        "*.cc",
-        "*.h",
-    ]),
+    srcs = glob(["*_test.cc"]) + [
+        "calling.cc",
+        "calling.h",
+    ],
     copts = ["-O1"],
     deps = [
+        ":samples",
         "//base",
         "//tensor",
         "//tensor:kernels",

@@ -29,7 +29,7 @@ Argument Converted(const Argument& argument, ArgumentKind kind) {
     if (kind == ArgumentKind::kTensor) return Tensor(*real);
   } else if (const auto* dims = std::get_if<Dims>(&argument)) {
     if (kind == ArgumentKind::kShape) return Shape(dims->begin(), dims->end());
-    if (kind == ArgumentKind::kPadding) return Padding(*dims);
+    if (kind == ArgumentKind::kPadding) return Padding(Ints(*dims));
   } else if (const auto* text = std::get_if<std::string>(&argument)) {
     if (kind == ArgumentKind::kPadding) return Padding(*text);
   }

@@ -21,7 +21,7 @@ void ExpectNear(const Tensor& actual, const Tensor& expected, double scale = 1) 
 }
 
 void ExpectOrthonormalColumns(const Tensor& q) {
-  ExpectNear(Matmul(MatrixTranspose(q), q), Eye(Dim(q, 1), kF64));
+  ExpectNear(Matmul(MatrixTranspose(q), q), Eye(Dim(q, 1), {}, 0, kF64));
 }
 
 // With the size of their elements. Some have too low a rank, or squares that are not floats.
@@ -75,9 +75,9 @@ TEST(DecompositionTest, SolvingPivotsAndKeepsTheDType) {
 
 TEST(DecompositionTest, ASingularMatrixFailsWhereItHasNoAnswer) {
   const Tensor singular = Array(kF64, {2, 2}, {1, 2, 2, 4});
-  EXPECT_ERROR("value", Inverse(singular));
+  EXPECT_ERROR("value", linalg::Inv(singular));
   EXPECT_ERROR("value", Eval("linalg.cholesky", {singular}));
-  EXPECT_ERROR("shape", Inverse(Counting(kF64, {2, 3})));
+  EXPECT_ERROR("shape", linalg::Inv(Counting(kF64, {2, 3})));
   const Tensors parts = Factors("linalg.slogdet", {singular});
   EXPECT_EQ(parts[0].As<double>(), 0);
   EXPECT_EQ(parts[1].As<double>(), -kInf);

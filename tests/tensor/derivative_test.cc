@@ -53,7 +53,7 @@ double Slope(const Op& op, const Sample& sample, const Tensor& result, int opera
 
 TEST(DerivativeTest, EveryRuleAgreesWithFiniteDifferencesInEachElement) {
   for (const auto& [name, op] : OpTable::Get().ops()) {
-    if (!op.primitive || op.primitive->pullback == nullptr) continue;
+    if (!op.primitive || op.primitive->pullback == nullptr || op.primitive->evaluate) continue;
     int checked = 0;
     for (const Sample& sample : SamplesOf(name)) {
       const Tensor result = Apply(op, sample.operands, sample.attributes);
@@ -117,7 +117,7 @@ TEST(DerivativeTest, KinksFollowPyTorch) {
 TEST(DerivativeTest, ACotangentHasItsOperandsDType) {
   EXPECT_TRUE(Same(Gradient("ops.cast", {Vector(kF32, {5})}, 0, {kF64, false}), Vector(kF32, {1})));
   for (const auto& [name, op] : OpTable::Get().ops()) {
-    if (!op.primitive || op.primitive->pullback == nullptr) continue;
+    if (!op.primitive || op.primitive->pullback == nullptr || op.primitive->evaluate) continue;
     const Sample sample = SamplesOf(name).at(0);
     Tensors narrow = sample.operands;
     for (Tensor& x : narrow) x = x.dtype() == kF64 ? AsType(x, kF32) : x;

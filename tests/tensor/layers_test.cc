@@ -53,7 +53,7 @@ TEST(LayersTest, SoftmaxNormalisesAnyAxis) {
           return own / total;
         };
         EXPECT_TRUE(Close(Eval("nn.softmax", {x, axis}), Tabulate(dtype, dims, share)));
-        EXPECT_TRUE(Close(LogSoftmax(x, axis), Tabulate(dtype, dims, [&](const Dims& i) {
+        EXPECT_TRUE(Close(nn::LogSoftmax(x, axis), Tabulate(dtype, dims, [&](const Dims& i) {
                             return std::log(share(i));
                           })));
       }
@@ -65,8 +65,8 @@ TEST(LayersTest, SoftmaxTakesHugeMaskedAndNoRows) {
   for (const DType dtype : {kF32, kF64}) {
     const Tensor x = Array(dtype, {3, 2}, {1e30, 1e30, -kInf, 3, kNan, 0});
     EXPECT_TRUE(Same(Eval("nn.softmax", {x}), Array(dtype, {3, 2}, {0.5, 0.5, 0, 1, kNan, kNan})));
-    EXPECT_TRUE(
-        Close(LogSoftmax(Vector(dtype, {0, -2000, -kInf}), 0), Vector(dtype, {0, -2000, -kInf})));
+    EXPECT_TRUE(Close(nn::LogSoftmax(Vector(dtype, {0, -2000, -kInf}), 0),
+                      Vector(dtype, {0, -2000, -kInf})));
     EXPECT_TRUE(Same(Eval("nn.softmax", {x.Rows(0, 0)}), x.Rows(0, 0)));
   }
 }

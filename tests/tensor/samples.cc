@@ -17,6 +17,7 @@ class Samples {
     AddMovement();
     AddReductions();
     AddProducts();
+    AddSegments();
     AddDecompositions();
     AddSources();
   }
@@ -117,6 +118,27 @@ class Samples {
     const Attributes pool = {Dims{3, 2}, Dims{2, 1}, Dims{1, 0, 1, 0}};
     Add({"ops.max_pool2d", "ops.max_pool2d_index", "ops.avg_pool2d"}, {image}, pool);
     Add({"ops.avg_pool2d_input"}, {output, 1, 2, 5, 4}, pool);
+  }
+
+  void AddSegments() {
+    const Tensor x = Real({5, 2});
+    const Tensor full = Vector(kI64, {0, 1, 5});
+    const Tensor gapped = Vector(kI64, {0, 0, 3, 3, 5});
+    Add({"ops.check_offsets"}, {gapped, 5});
+    Add({"ops.same_offsets"}, {gapped, gapped});
+    Add({"ops.segment_max", "ops.segment_min"}, {x, full});
+    Add({"ops.segment_sum", "ops.segment_max_or_zero"}, {x, gapped});
+    Add({"ops.segment_repeat"}, {Real({4, 2}), gapped, 5});
+    Add({"ops.segment_repeat"}, {Real({2}), full, 5});
+    for (const bool first : {false, true}) {
+      Add({"ops.segment_recurrence"}, {x, Real({5, 2}), gapped}, {first});
+      for (const bool second : {false, true}) {
+        Add({"ops.segment_matmul"},
+            {Real({14}), Real({18}), Vector(kI64, {2, 0, 1, 4}), Vector(kI64, {3, 2, 0, 2}),
+             Vector(kI64, {4, 0, 2, 3}), 22},
+            {first, second});
+      }
+    }
   }
 
   void AddDecompositions() {

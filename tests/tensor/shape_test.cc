@@ -17,7 +17,7 @@ TEST(ShapeTest, TransposesInEveryOrder) {
       do {
         Dims permuted;
         for (const int64_t axis : order) permuted.push_back(dims[axis]);
-        EXPECT_TRUE(Same(Transpose(x, order), Tabulate(dtype, permuted, [&](const Dims& i) {
+        EXPECT_TRUE(Same(PermuteDims(x, order), Tabulate(dtype, permuted, [&](const Dims& i) {
                            Dims source(i.size());
                            for (size_t k = 0; k < i.size(); ++k) source[order[k]] = i[k];
                            return At(x, source);
@@ -97,7 +97,7 @@ TEST(ShapeTest, RefusesImpossibleShapes) {
   EXPECT_ERROR("shape", Reshape(x, {-1, -1}));
   EXPECT_ERROR("shape", Reshape(x, {-2, -3}));
   EXPECT_ERROR("type", Reshape(x, {2.0, 3}));
-  EXPECT_ERROR("shape", Transpose(x, Dims{0, 0}));
+  EXPECT_ERROR("shape", PermuteDims(x, Dims{0, 0}));
   EXPECT_ERROR("shape", ExpectShape(x, {3, 2}));
   EXPECT_ERROR("shape", Eval("squeeze", {x, 0}));
   EXPECT_ERROR("shape", Eval("squeeze", {Counting(kF32, {0, 3}), 1}));

@@ -61,7 +61,7 @@ TEST(TensorTest, AViewKeepsItsMemoryAliveAndShared) {
     EXPECT_FALSE(x.IsUnique());
     x = Tensor();
     x = Digits(dtype, {3, 2}, 1);
-    EXPECT_FALSE(last.IsUnique());
+    EXPECT_TRUE(last.IsUnique());
     EXPECT_TRUE(Same(last, Vector(dtype, {4, 5})));
   }
 }

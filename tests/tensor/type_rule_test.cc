@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/random.h"
 #include "tensor/dispatch.h"
+#include "tensor/kernel_cache.h"
 #include "tensor/op_table.h"
 #include "tests/tensor/arrays.h"
 #include "tests/tensor/calling.h"
@@ -93,6 +94,8 @@ std::string Describe(const std::string& name, const Sample& sample) {
   return absl::StrCat(text, " ", testing::PrintToString(sample.attributes));
 }
 
+bool HasKernel(const Op& op) { return op.primitive && !op.primitive->evaluate; }
+
 // Poisoned memory shows elements that the kernel left unwritten, as a difference from Apply.
 void ExpectKernelRuns(const Op& op, const OpSite& site, const Sample& sample) {
   const Tensor result = RunGuarded(MakeKernel(op, site), sample.operands, site.result);
@@ -101,7 +104,7 @@ void ExpectKernelRuns(const Op& op, const OpSite& site, const Sample& sample) {
 
 TEST(TypeRuleTest, EveryPrimitiveHasASampleAndAKernel) {
   for (const auto& [name, op] : OpTable::Get().ops()) {
-    if (!op.primitive) continue;
+    if (!HasKernel(op)) continue;
     SCOPED_TRACE(name);
     EXPECT_FALSE(SamplesOf(name).empty());
     for (const Sample& sample : SamplesOf(name)) {
@@ -114,7 +117,7 @@ TEST(TypeRuleTest, EveryPrimitiveHasASampleAndAKernel) {
 TEST(TypeRuleTest, ADamagedSiteIsRefusedOrRunsWithinItsMemory) {
   constexpr int64_t kLargestRun = 1 << 16;
   for (const auto& [name, op] : OpTable::Get().ops()) {
-    if (!op.primitive) continue;
+    if (!HasKernel(op)) continue;
     const std::vector<Sample> samples = SamplesOf(name);
     Mutator mutator(FoldKey(0, name));
     int refused = 0;
@@ -136,7 +139,7 @@ TEST(TypeRuleTest, ADamagedSiteIsRefusedOrRunsWithinItsMemory) {
 
 TEST(TypeRuleTest, AnUnknownDimensionGivesAWiderResult) {
   for (const auto& [name, op] : OpTable::Get().ops()) {
-    if (!op.primitive) continue;
+    if (!HasKernel(op)) continue;
     for (const Sample& sample : SamplesOf(name)) {
       const TensorSpec exact = Resolve(op, sample.operands, sample.attributes).result;
       for (size_t i = 0; i < sample.operands.size(); ++i) {

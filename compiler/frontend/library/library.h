@@ -37,6 +37,10 @@ Namespace StandardModules();
 Value TributaryModule(Parameters& parameters);
 // The members of `tb.ops` that are not in the op table.
 Namespace BuildingBlocks();
+
+// `Ragged[T]`, and what `tb.ragged` has beside its ops.
+Value RaggedAnnotation(Interpreter& in, const Values& a);
+Namespace RaggedFunctions();
 Value MathModule();
 
 void AddIteration(Namespace& builtins);

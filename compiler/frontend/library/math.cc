@@ -28,10 +28,10 @@ Tensor Checked(Interpreter& in, std::string_view op, const Values& arguments) {
   for (const Value& argument : arguments) operands.push_back(Float(in, argument));
   const Tensor y = Apply(op, operands);
   Tensor made_nan = IsNan(y);
-  Tensor made_infinite = Apply("isinf", {y});
+  Tensor made_infinite = IsInf(y);
   for (const Tensor& x : operands) {
     made_nan = made_nan & Equal(x, x);
-    made_infinite = made_infinite & Apply("isfinite", {x});
+    made_infinite = made_infinite & IsFinite(x);
   }
   in.Check(LogicalNot(made_nan | made_infinite), [&] {
     return JoinText(
@@ -47,8 +47,6 @@ Value FoldRange(Interpreter& in, const Tensor& start, const Tensor& stop,
     return step(*total.As<Tensor>(), *i.As<Tensor>());
   });
 }
-
-Tensor Gcd(const Tensor& a, const Tensor& b) { return Abs(Apply("gcd", {a, b})); }
 
 void AddIntegerFunctions(Namespace& math) {
   math.Define("factorial(n, /)", [](Interpreter& in, const Values& a) {
@@ -95,8 +93,7 @@ Value IsClose(Interpreter& in, const Values& a) {
   const Tensor y = Float(in, a[1]);
   const Tensor relative = (a[2].defined() ? Float(in, a[2]) : 1e-9) * Maximum(Abs(x), Abs(y));
   const Tensor tolerance = Maximum(relative, a[3].defined() ? Float(in, a[3]) : 0.0);
-  return Equal(x, y) |
-         (Apply("isfinite", {x}) & Apply("isfinite", {y}) & (Abs(x - y) <= tolerance));
+  return Equal(x, y) | (IsFinite(x) & IsFinite(y) & (Abs(x - y) <= tolerance));
 }
 
 void AddFloatFunctions(Namespace& math) {
@@ -139,7 +136,7 @@ void AddFloatFunctions(Namespace& math) {
   });
   math.Define("hypot(*coordinates)", [](Interpreter& in, const Values& a) {
     return Fold(in, a[0], Tensor(0.0), [&](const Value& total, const Value& x) {
-      return Apply("hypot", {*total.As<Tensor>(), Float(in, x)});
+      return Hypot(*total.As<Tensor>(), Float(in, x));
     });
   });
   math.Define("isclose(a, b, *, rel_tol=1e-09, abs_tol=0.0)", IsClose);

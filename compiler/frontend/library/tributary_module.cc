@@ -49,6 +49,7 @@ void AddTypes(Namespace& tb) {
   tb.Define("Server()", nullptr, Placing(ir::Placement::kServer));
   tb.Define("Clients()", nullptr, Placing(ir::Placement::kClients));
   tb.Define("AllClients()", nullptr, Placing(ir::Placement::kAllClients));
+  tb.Define("Ragged()", nullptr, RaggedAnnotation);
   tb.Define("Sequence()", nullptr, SequenceAnnotation);
 }
 
@@ -97,9 +98,11 @@ Value TributaryModule(Parameters& parameters) {
   });
   tb.Define("round_number()", Supplied(ir::Data::Source::kRound));
   tb.Define("population_size()", Supplied(ir::Data::Source::kPopulation));
-  for (const std::string family : {"linalg", "nn", "ops", "random"}) {
+  for (const std::string family : {"linalg", "nn", "ops", "ragged", "random"}) {
     tb.Add(family, WithOps("tributary." + family, family + ".",
-                           family == "ops" ? BuildingBlocks() : Namespace()));
+                           family == "ops"      ? BuildingBlocks()
+                           : family == "ragged" ? RaggedFunctions()
+                                                : Namespace()));
   }
   return WithOps("tributary", "", std::move(tb));
 }

@@ -1,0 +1,29 @@
+#ifndef TRIBUTARY_BASE_FLAT_DELETE_H_
+#define TRIBUTARY_BASE_FLAT_DELETE_H_
+
+#include <vector>
+
+namespace tributary {
+
+// A deleter for objects that own each other in chains longer than the stack has room for. What
+// one deletion releases waits in a queue, instead of being deleted inside it.
+template <typename T>
+struct FlatDelete {
+  void operator()(T* dead) const {
+    thread_local std::vector<T*>* pending = nullptr;
+    if (pending != nullptr) return pending->push_back(dead);
+    std::vector<T*> queue;
+    pending = &queue;
+    delete dead;
+    while (!queue.empty()) {
+      T* const next = queue.back();
+      queue.pop_back();
+      delete next;
+    }
+    pending = nullptr;
+  }
+};
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_BASE_FLAT_DELETE_H_

@@ -1,0 +1,104 @@
+#include "tensor/autograd/record.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "base/spelling.h"
+#include "tensor/autograd/graph.h"
+#include "tensor/derivative.h"
+#include "tensor/functions.h"
+
+namespace tributary {
+namespace {
+
+bool IsRecorded(const Tensors& operands) {
+  return IsRecording() && std::ranges::any_of(operands, &Tensor::requires_grad);
+}
+
+// The same tensor, with a node of its own that no other input of a function depends on.
+Tensor AsInput(const Tensor& x) {
+  return autograd::Attach({x}, {x}, [](const autograd::Step& step) { return step.gradients; })[0];
+}
+
+Tensors CustomGradients(const CustomFunction& function, const Tensors& saved,
+                        const autograd::Step& step) {
+  Tensors given = step.gradients;
+  for (size_t i = 0; i < given.size(); ++i) {
+    if (given[i].defined()) given[i] = Tensor(given[i]).Unshared();
+    if (!given[i].defined() && IsFloating(step.results[i].dtype()))
+      given[i] = ZerosLike(step.results[i]);
+  }
+  const std::string source = "the backward function of " + function.name;
+  Tensors gradients = function.backward({step.operands, step.results, saved}, given);
+  if (gradients.size() != step.operands.size()) {
+    throw Error("autograd", source, " gives ", Count(std::ssize(gradients), "gradient"), " for ",
+                Count(std::ssize(step.operands), "input"));
+  }
+  for (size_t i = 0; i < gradients.size(); ++i) {
+    if (step.wanted[i] && gradients[i].defined())
+      gradients[i] = autograd::AsGradientOf(step.operands[i], gradients[i], source);
+  }
+  return gradients;
+}
+
+}  // namespace
+
+Tensor autograd::Record(const Op& op, const Tensors& operands, const Attributes& attributes,
+                        const Tensor& result) {
+  if (!IsRecorded(operands) || !IsFloating(result.dtype()) || op.name() == "stop_gradient")
+    return result.requires_grad() ? result.Detach() : result;
+  if (op.primitive->pullback == nullptr && !op.primitive->piecewise_constant) {
+    throw Error("no-derivative", op.name(), " has no derivative, but its argument needs a gradient")
+        .Help("detach the argument with Detach(), or give a rule with a CustomFunction");
+  }
+  return Attach(operands, {result}, [&op, attributes](const Step& step) {
+    Tensors gradients(step.operands.size());
+    for (int i = 0; i < std::ssize(gradients); ++i) {
+      if (!step.wanted[i] || op.primitive->piecewise_constant) continue;
+      gradients[i] =
+          PullBack(op, {step.operands, attributes, step.results[0]}, i, step.gradients[0]);
+    }
+    return gradients;
+  })[0];
+}
+
+Tensors autograd::RecordByDefinition(const BoundOp& call, Tensors results) {
+  const BoundOp emptied = call.Map([](const Tensor&) { return Tensor(); });
+  return Attach(call.tensors(), std::move(results), [emptied](const Step& step) {
+    const BackwardOptions options{.record = IsRecording()};
+    const RecordingGuard recording(true);
+    Tensors inputs = step.operands;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (step.wanted[i]) inputs[i] = AsInput(inputs[i]);
+    }
+    Tensors wanted = inputs;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (!step.wanted[i]) wanted[i] = inputs[i].Detach();
+    }
+    return RunBackward(emptied.With(inputs).Define(), step.gradients, &wanted, options);
+  });
+}
+
+Tensors CustomFunction::operator()(const Tensors& inputs, Caller caller) const {
+  Tensors saved;
+  Tensors outputs;
+  {
+    const NoGrad no_grad;
+    Tensors constants;
+    constants.reserve(inputs.size());
+    for (const Tensor& input : inputs) constants.push_back(input.Detach());
+    outputs = forward(constants, saved);
+  }
+  for (Tensors* const list : {&saved, &outputs}) {
+    for (Tensor& x : *list) x = x.Detach();
+  }
+  if (!IsRecorded(inputs)) return outputs;
+  const CalledFrom from(caller);
+  return autograd::Attach(inputs, std::move(outputs),
+                          [function = *this, saved = std::move(saved)](const autograd::Step& step) {
+                            return CustomGradients(function, saved, step);
+                          });
+}
+
+}  // namespace tributary

@@ -1,0 +1,19 @@
+#ifndef TRIBUTARY_TENSOR_AUTOGRAD_RECORD_H_
+#define TRIBUTARY_TENSOR_AUTOGRAD_RECORD_H_
+
+#include "tensor/bound_op.h"
+
+namespace tributary::autograd {
+
+// `result`, which a primitive gave, with a history if it needs one and ops are recorded. The
+// dispatcher calls this, and so does a mode that computes a primitive without passing it on.
+Tensor Record(const Op& op, const Tensors& operands, const Attributes& attributes,
+              const Tensor& result);
+
+// The same for an op that a kind computed in its own way, and that has no rule. A backward pass
+// runs its definition, and differentiates that.
+Tensors RecordByDefinition(const BoundOp& call, Tensors results);
+
+}  // namespace tributary::autograd
+
+#endif  // TRIBUTARY_TENSOR_AUTOGRAD_RECORD_H_

@@ -1,0 +1,72 @@
+#ifndef TRIBUTARY_TENSOR_DIAGNOSTICS_H_
+#define TRIBUTARY_TENSOR_DIAGNOSTICS_H_
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/synchronization/mutex.h"
+#include "tensor/bound_op.h"
+
+// `--profile` and `--check-numerics`. Each is a mode for eager code. Plans do not dispatch, so they
+// call the part that is not Handle.
+namespace tributary {
+
+// Time by op and source line. As a mode it times the outermost ops, and counts a backward step at
+// the line of its forward op. Thread-safe.
+class Profile final : public Mode {
+ public:
+  struct Row {
+    std::string op;
+    std::string line;  // "file:number", or empty.
+    int64_t calls = 0;
+    std::chrono::nanoseconds time{};
+  };
+
+  static std::string LineOf(const Location& location);
+
+  // Adds to the row of the same op and line.
+  void Add(const Row& row);
+  // From the slowest.
+  std::vector<Row> rows() const;
+  // The same, and leaves none.
+  std::vector<Row> TakeRows();
+  // The slowest rows as a table, with one more for the rest.
+  std::string ToString() const;
+
+  Handled Handle(const BoundOp& call) override;
+
+ private:
+  using Rows = std::map<std::pair<std::string, std::string>, Row>;
+
+  static std::vector<Row> Sorted(const Rows& rows);
+
+  mutable absl::Mutex mutex_;
+  Rows rows_ ABSL_GUARDED_BY(mutex_);
+};
+
+// Stops at the first op that computes a NaN, from NaN or not. One that only moves or selects
+// elements passes, so data with missing values can be batched and filled in.
+class NumericsCheck final : public Mode {
+ public:
+  struct Elements {
+    const TensorSpec& spec;
+    const void* data;
+  };
+
+  // Throws error[numerics], with no location.
+  static void Check(const Op& primitive, std::span<const Elements> operands,
+                    const Elements& result);
+  // The same, if all their elements are in memory.
+  static void Check(const Op& primitive, const Tensors& operands, const Tensor& result);
+
+  Handled Handle(const BoundOp& call) override;
+};
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_TENSOR_DIAGNOSTICS_H_

@@ -1,0 +1,3 @@
+#!/usr/bin/env bash
+set -euo pipefail
+tests/eager/manual | diff tests/eager/manual.txt -

@@ -1,0 +1,201 @@
+#include <map>
+
+#include "compiler/autodiff/reverse.h"
+#include "compiler/compile.h"
+#include "executors/local_function.h"
+#include "gmock/gmock.h"
+#include "tensor/autograd.h"
+#include "tensor/ragged/rows.h"
+#include "tests/eager/kinds.h"
+#include "tests/ops/sample_lines.h"
+#include "tests/tensor/samples.h"
+
+// Every op of the table, run eagerly, against the same op compiled and against a kind that has only
+// the required ops.
+namespace tributary {
+namespace {
+
+constexpr size_t kCallsOfEach = 4;
+
+// The compiler folds ops on constants, so each call has its arguments' elements.
+constexpr const char* kProgram = R"(
+import tributary as tb
+from inputs import makers, numbers
+from tributary import nn
+
+v = numbers(1)
+
+@tb.computation
+def main():
+    real, positive, unit, ints, flags, definite = makers(v, 0)
+    )";
+
+struct Use {
+  const Op* op;
+  std::vector<Argument> arguments;
+};
+
+// Notes the calls that the samples make when they are evaluated at compile time.
+class Collector : public Mode {
+ public:
+  Handled Handle(const BoundOp& call) override {
+    Use use{&call.op(), call.arguments()};
+    bool is_known = true;
+    for (Argument& argument : use.arguments) {
+      if (auto* key = std::get_if<Key>(&argument)) key->value = Tensor::Scalar<int64_t>(7);
+      ForEachTensor(argument, [&](const Tensor& x) { is_known &= x.is_dense(); });
+    }
+    std::vector<Use>& known = uses[call.name()];
+    if (is_known && known.size() < kCallsOfEach) known.push_back(std::move(use));
+    return std::nullopt;
+  }
+
+  std::map<std::string, std::vector<Use>> uses;
+};
+
+// Those of ragged tensors are not here: they are compared in tests/eager/ and in the samples.
+const std::map<std::string, std::vector<Use>>& AllUses() {
+  static const auto& all = *new auto([] {
+    std::map<std::string, std::vector<Use>> uses;
+    for (const SampleLine& line : ReadSampleLines()) {
+      Collector collector;
+      const ModeGuard guard(collector);
+      const absl::Status status =
+          Compile(absl::StrCat(kProgram, line.fields[0]), kSamplePath).status();
+      EXPECT_TRUE(status.ok()) << status;
+      for (const auto& [name, found] : collector.uses) {
+        // The calls that an op's own line makes go first.
+        const bool is_own = line.fields[0].find(name + "(") <= 3;
+        std::vector<Use>& known = uses[name];
+        if (is_own && !found.empty()) known.insert(known.begin(), found.back());
+        if (known.empty()) known = found;
+      }
+    }
+    for (const auto& [name, op] : OpTable::Get().ops()) {
+      for (const Sample& sample : op.primitive ? SamplesOf(name) : std::vector<Sample>())
+        uses[name].push_back({&op, BoundOp(op, sample.operands, sample.attributes).arguments()});
+    }
+    return uses;
+  }());
+  return all;
+}
+
+bool IsVariable(const Tensor& x) { return IsFloating(x.dtype()) && !x.weak(); }
+
+Tensor Elements(const Tensor& x) { return Flatten(x).AsType(DType::kFloat64); }
+
+// One call, as a function from its floating arrays to a number.
+class Subject {
+ public:
+  explicit Subject(const Use& use) : use_(use) {
+    for (const Argument& argument : use.arguments) {
+      ForEachTensor(argument, [this](const Tensor& x) {
+        if (IsVariable(x)) point_.push_back(x);
+      });
+    }
+  }
+
+  const Tensors& point() const { return point_; }
+
+  Tensor operator()(const Tensors& variables) const {
+    std::vector<Argument> arguments = use_.arguments;
+    auto next = variables.begin();
+    for (Argument& argument : arguments)
+      ForEachTensor(argument, [&next](Tensor& x) { x = IsVariable(x) ? *next++ : x; });
+    Tensor total = Zeros({}, DType::kFloat64);
+    for (const Tensor& result : CallForAll(*use_.op, arguments)) {
+      if (result.dtype() == DType::kString) continue;
+      const Tensor y = Elements(result);
+      total = total + Sum(Sin(y) * Cos(Iota(Dim(y, 0))));
+    }
+    return total;
+  }
+
+  // The value, and then the gradients.
+  Tensors Eagerly(Tensor (*as)(const Tensor&)) const {
+    Tensors variables;
+    for (const Tensor& x : point_) variables.push_back(as(x).Detach().set_requires_grad());
+    const Tensor value = (*this)(variables);
+    Tensors results = Grad(value, variables);
+    results.insert(results.begin(), value.Detach());
+    return results;
+  }
+
+  Tensors Compiled() const {
+    const LocalFunction function(Traced());
+    const std::atomic<bool> cancelled = false;
+    Tensors results;
+    for (const Leaf& leaf : function.Call(ToValue(point_), {{}, {}, cancelled}))
+      results.push_back(leaf.tensor);
+    return results;
+  }
+
+ private:
+  ir::Expr Traced() const {
+    std::vector<ir::Type> types;
+    for (const Tensor& x : point_) types.push_back(ir::Type::Tensor(x.spec()));
+    const ir::Type type = ir::Type::Struct(types);
+    ir::Builder builder;
+    return builder.Function(ir::Builder::ScopeKind::kLocal, type, [&](const ir::Expr& point) {
+      const ir::Expr lambda =
+          builder.Function(ir::Builder::ScopeKind::kInline, type, [&](const ir::Expr& given) {
+            Tensors variables;
+            for (const ir::Expr& leaf : ir::Leaves(given)) variables.push_back(ir::ToTensor(leaf));
+            return ir::ToExpr((*this)(variables));
+          });
+      ir::Vjp vjp(builder, lambda, point, {true});
+      return ir::MakeStruct({vjp.result(), vjp.PullBack({Ones({}, DType::kFloat64)})});
+    });
+  }
+
+  const Use& use_;
+  Tensors point_;
+};
+
+Tensor AsItIs(const Tensor& x) { return x; }
+
+// Both fail for want of a derivative, or both give the same numbers.
+void ExpectAgreement(const std::function<Tensors()>& one, const std::function<Tensors()>& other,
+                     double tolerance) {
+  Tensors a, b;
+  const std::string first = MessageOf([&] { a = one(); });
+  const std::string second = MessageOf([&] { b = other(); });
+  for (const std::string& message : {first, second})
+    ASSERT_THAT(message, testing::HasSubstr(first == "no error" ? first : "error[no-derivative]"));
+  ASSERT_EQ(a.size(), b.size());
+  for (size_t i = 0; i < a.size(); ++i) {
+    const Tensor opened = Sealed::Open(b[i]);
+    ASSERT_EQ(a[i].spec(), opened.spec());
+    EXPECT_TRUE(AllClose(a[i], opened, tolerance, tolerance, true).As<bool>())
+        << a[i].ToString() << " and " << opened.ToString();
+  }
+}
+
+template <typename Check>
+void ForEachSubject(const Check& check) {
+  for (const auto& [name, op] : OpTable::Get().ops()) {
+    if (name.starts_with("ragged.") || name.starts_with("ops.ragged")) continue;
+    const auto uses = AllUses().find(name);
+    ASSERT_TRUE(uses != AllUses().end() && !uses->second.empty()) << name << " has no sample";
+    for (const Use& use : uses->second) {
+      SCOPED_TRACE(name);
+      if (const Subject subject(use); !subject.point().empty()) check(subject);
+    }
+  }
+}
+
+TEST(EveryOp, HasTheSameGradientEagerAndCompiled) {
+  ForEachSubject([](const Subject& f) {
+    ExpectAgreement([&] { return f.Eagerly(AsItIs); }, [&] { return f.Compiled(); }, 1e-12);
+  });
+}
+
+TEST(EveryOp, RunsWithItsGradientOnAKindThatHasOnlyTheRequiredOps) {
+  ForEachSubject([](const Subject& f) {
+    ExpectAgreement([&] { return f.Eagerly(AsItIs); }, [&] { return f.Eagerly(Sealed::Seal); },
+                    1e-9);
+  });
+}
+
+}  // namespace
+}  // namespace tributary
