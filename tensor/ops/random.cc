@@ -173,7 +173,7 @@ Tensor Choice(const Tensor& a, const OptionalShape& wanted, bool replace,
 
 // A draw for each element of float64 parameters, of which there are one or two.
 template <double (*kDraw)(RandomStream&, double, double)>
-void AddRejectionSampler(OpTable& table, std::string_view declaration) {
+void AddRejectionSampler(OpTable& table, std::string_view declaration, bool is_discrete = false) {
   const auto type = [](const OpSite& site) {
     RequireInteger(site.operands[0]);
     const TensorSpec& last = site.operands.back();
@@ -192,7 +192,9 @@ void AddRejectionSampler(OpTable& table, std::string_view declaration) {
       }
     }};
   };
-  table.AddPrimitive(declaration, {.type = type, .kernel = kernel, .can_fail = Always});
+  Primitive primitive{.type = type, .kernel = kernel, .can_fail = Always};
+  primitive.piecewise_constant = is_discrete;
+  table.AddPrimitive(declaration, std::move(primitive));
 }
 
 Tensor Parameter(const Tensor& x, const Shape& shape) {
@@ -269,7 +271,7 @@ void AddRandomOps(OpTable& table) {
                      {.type = integer_type, .kernel = PermutationKernel});
 
   AddRejectionSampler<DrawLogGamma>(table, "ops.log_gamma_draw(key, a)");
-  AddRejectionSampler<DrawPoisson>(table, "ops.poisson(key, rate)");
+  AddRejectionSampler<DrawPoisson>(table, "ops.poisson(key, rate)", /*is_discrete=*/true);
   AddRejectionSampler<DrawTruncatedNormal>(table, "ops.truncated_normal(key, lower, upper)");
 
   table.Define("random.uniform(shape=None, dtype=float32, *, low=0.0, high=1.0, key=None)",

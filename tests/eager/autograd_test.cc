@@ -279,8 +279,8 @@ TEST(Autograd, TheUsualLayersReachOnlyTheOpsThatTheManualLists) {
       reached.names,
       testing::UnorderedElementsAre(
           "add", "multiply", "negative", "divide", "exp", "log", "sqrt", "erf", "less", "equal",
-          "bitwise_and", "bitwise_invert", "ops.where", "ops.cast", "ops.matmul", "ops.sum",
-          "ops.reshape", "ops.broadcast", "ops.permute", "ops.concat", "ops.take", "ops.scatter"));
+          "bitwise_and", "bitwise_invert", "ops.where", "ops.matmul", "ops.sum", "ops.reshape",
+          "ops.broadcast", "ops.permute", "ops.concat", "ops.take", "ops.scatter"));
 }
 
 // Has a softmax of its own, which is a little off.

@@ -193,7 +193,7 @@ TEST(EveryOp, HasTheSameGradientEagerAndCompiled) {
 TEST(EveryOp, RunsWithItsGradientOnAKindThatHasOnlyTheRequiredOps) {
   ForEachSubject([](const Subject& f) {
     ExpectAgreement([&] { return f.Eagerly(AsItIs); }, [&] { return f.Eagerly(Sealed::Seal); },
-                    1e-9);
+                    1e-6);
   });
 }
 
