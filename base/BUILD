@@ -5,18 +5,25 @@ package(default_visibility = ["//bazel:may_use_base"])
 cc_library(
     name = "base",
     srcs = [
+        "byte_count.cc",
+        "core_turns.cc",
         "error.cc",
         "files.cc",
+        "folders.cc",
         "location.cc",
         "random.cc",
         "sha256.cc",
         "spelling.cc",
         "thread_pool.cc",
+        "unique_id.cc",
     ],
     hdrs = [
+        "byte_count.h",
+        "core_turns.h",
         "error.h",
         "files.h",
         "flat_delete.h",
+        "folders.h",
         "location.h",
         "ordered_fold.h",
         "random.h",
@@ -24,6 +31,7 @@ cc_library(
         "spelling.h",
         "status_macros.h",
         "thread_pool.h",
+        "unique_id.h",
     ],
     deps = [
         "@libraries//:abseil",
@@ -36,7 +44,37 @@ cc_library(
     srcs = ["log.cc"],
     hdrs = ["log.h"],
     deps = [
-        "@libraries//:abseil",
+        ":escaping",
         "@libraries//:spdlog",
+    ],
+)
+
+cc_library(
+    name = "escaping",
+    srcs = ["escaping.cc"],
+    hdrs = ["escaping.h"],
+    deps = [
+        "@libraries//:abseil",
+        "@libraries//:json",
+    ],
+)
+
+cc_library(
+    name = "database",
+    srcs = ["database.cc"],
+    hdrs = ["database.h"],
+    deps = [
+        ":base",
+        "@libraries//:sqlite",
+    ],
+)
+
+cc_library(
+    name = "metrics",
+    srcs = ["metrics.cc"],
+    hdrs = ["metrics.h"],
+    deps = [
+        ":base",
+        "@libraries//:prometheus",
     ],
 )

@@ -1,31 +1,56 @@
 #include "base/files.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <array>
 #include <atomic>
 #include <cerrno>
 #include <cstdio>
-#include <memory>
 #include <system_error>
+#include <tuple>
 
 #include "base/error.h"
 
 namespace tributary {
 namespace {
 
-struct Closer {
-  void operator()(std::FILE* file) const { std::fclose(file); }
-};
-using File = std::unique_ptr<std::FILE, Closer>;
-
-std::string LastError() { return std::generic_category().message(errno); }
-
-bool WriteAll(const absl::Cord& content, std::FILE* file) {
-  for (const std::string_view chunk : content.Chunks()) {
-    if (std::fwrite(chunk.data(), 1, chunk.size(), file) != chunk.size()) return false;
+class Descriptor {
+ public:
+  Descriptor(const std::filesystem::path& path, int flags, mode_t mode = 0666)
+      : number_(open(path.c_str(), flags | O_CLOEXEC, mode)) {}
+  Descriptor(const Descriptor&) = delete;
+  ~Descriptor() {
+    if (is_open()) close(number_);
   }
-  return std::fflush(file) == 0;
+
+  bool is_open() const { return number_ >= 0; }
+  int number() const { return number_; }
+
+  bool Write(const absl::Cord& content) const {
+    for (std::string_view chunk : content.Chunks()) {
+      while (!chunk.empty()) {
+        const ssize_t count = write(number_, chunk.data(), chunk.size());
+        if (count < 0) return false;
+        chunk.remove_prefix(count);
+      }
+    }
+    return true;
+  }
+
+  // Devices, pipes and some file systems' folders have nothing to flush.
+  bool Sync() const { return fsync(number_) == 0 || errno == EINVAL; }
+
+ private:
+  int number_;
+};
+
+absl::Status CannotWrite(const std::filesystem::path& path) {
+  return Failed("cannot write ", path.string(), ": ", std::generic_category().message(errno));
+}
+
+std::filesystem::path FolderOf(const std::filesystem::path& path) {
+  return path.has_parent_path() ? path.parent_path() : ".";
 }
 
 // A name beside `path` that no other thread or process is writing.
@@ -37,37 +62,74 @@ std::string TemporaryName(const std::filesystem::path& path) {
 }  // namespace
 
 absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path, int64_t max_bytes) {
-  const File file(std::fopen(path.c_str(), "rbe"));
-  if (!file) return Refused("cannot read ", path.string(), ": ", LastError());
+  const auto unreadable = [&path] {
+    return Refused("cannot read ", path.string(), ": ", std::generic_category().message(errno));
+  };
+  const auto too_long = [&] {
+    return Refused(path.string(), " is longer than the limit of ", max_bytes, " bytes");
+  };
+  const Descriptor file(path, O_RDONLY);
+  if (!file.is_open()) return unreadable();
   std::string content;
-  std::array<char, 1 << 16> buffer;
-  while (const size_t count = std::fread(buffer.data(), 1, buffer.size(), file.get())) {
-    content.append(buffer.data(), count);
-    if (content.size() > max_bytes) {
-      return Refused(path.string(), " is longer than the limit of ", max_bytes, " bytes");
-    }
+  std::error_code not_regular;
+  if (const uintmax_t size = std::filesystem::file_size(path, not_regular); !not_regular) {
+    if (size > max_bytes) return too_long();
+    content.reserve(size);
   }
-  if (std::ferror(file.get())) return Refused("cannot read ", path.string(), ": ", LastError());
+  std::array<char, 1 << 16> buffer;
+  while (const ssize_t count = read(file.number(), buffer.data(), buffer.size())) {
+    if (count < 0) return unreadable();
+    content.append(buffer.data(), count);
+    if (content.size() > max_bytes) return too_long();
+  }
   return content;
 }
 
-absl::Status ReplaceFile(const std::filesystem::path& path, const absl::Cord& content) {
+bool FileExists(const std::filesystem::path& path) {
+  std::error_code ignored;
+  return std::filesystem::exists(path, ignored);
+}
+
+absl::Status ReplaceFile(const std::filesystem::path& path, const absl::Cord& content,
+                         Readers readers) {
   // Renaming would replace a device such as /dev/null instead of writing to it.
   std::error_code ignored;
-  const bool in_place = std::filesystem::is_other(path, ignored);
+  if (std::filesystem::is_other(path, ignored)) return WriteFile(path, content);
   // It would also replace a link, such as /dev/stdout, instead of the file that the link names.
   std::filesystem::path target = std::filesystem::canonical(path, ignored);
   if (target.empty()) target = path;
-  const std::string written = in_place ? path.string() : TemporaryName(target);
-  const File file(std::fopen(written.c_str(), "wbe"));
-  if (file && WriteAll(content, file.get()) &&
-      (in_place ||
-       (fsync(fileno(file.get())) == 0 && std::rename(written.c_str(), target.c_str()) == 0))) {
-    return absl::OkStatus();
+  const std::string written = TemporaryName(target);
+  const Descriptor file(written, O_WRONLY | O_CREAT | O_TRUNC,
+                        readers == Readers::kAnyone ? 0666 : 0600);
+  if (file.is_open() && file.Write(content) && file.Sync() &&
+      std::rename(written.c_str(), target.c_str()) == 0) {
+    return SyncFolder(FolderOf(target));
   }
-  absl::Status status = Failed("cannot write ", path.string(), ": ", LastError());
-  if (!in_place) std::remove(written.c_str());
+  absl::Status status = CannotWrite(path);
+  std::remove(written.c_str());
   return status;
+}
+
+absl::Status WriteFile(const std::filesystem::path& path, const absl::Cord& content) {
+  const Descriptor file(path, O_WRONLY | O_CREAT | O_TRUNC);
+  if (!file.is_open() || !file.Write(content) || !file.Sync()) return CannotWrite(path);
+  return SyncFolder(FolderOf(path));
+}
+
+absl::Status AppendToFile(const std::filesystem::path& path, std::string_view content) {
+  const Descriptor file(path, O_WRONLY | O_CREAT | O_APPEND);
+  if (!file.is_open()) return CannotWrite(path);
+  const off_t length = lseek(file.number(), 0, SEEK_END);
+  if (file.Write(absl::Cord(content)) && file.Sync())
+    return length == 0 ? SyncFolder(FolderOf(path)) : absl::OkStatus();
+  absl::Status status = CannotWrite(path);
+  std::ignore = ftruncate(file.number(), length);
+  return status;
+}
+
+absl::Status SyncFolder(const std::filesystem::path& path) {
+  const Descriptor folder(path, O_RDONLY | O_DIRECTORY);
+  return folder.is_open() && folder.Sync() ? absl::OkStatus() : CannotWrite(path);
 }
 
 }  // namespace tributary

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <string>
+#include <string_view>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -12,10 +13,28 @@
 namespace tributary {
 
 // The bytes of a file or pipe. One that is unreadable or longer than `max_bytes` is refused.
-absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path, int64_t max_bytes);
+absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path,
+                                     int64_t max_bytes = INT64_MAX);
+
+// False also if that cannot be told.
+bool FileExists(const std::filesystem::path& path);
+
+// What each of the following has done is on the disk when it returns OK.
+
+enum class Readers { kAnyone, kOwnerAlone };
 
 // Writes beside `path` and renames, so that a crash leaves the old file or the new one, whole.
-absl::Status ReplaceFile(const std::filesystem::path& path, const absl::Cord& content);
+absl::Status ReplaceFile(const std::filesystem::path& path, const absl::Cord& content,
+                         Readers readers = Readers::kAnyone);
+
+// Writes in place, for a caller that knows how to tell a torn file.
+absl::Status WriteFile(const std::filesystem::path& path, const absl::Cord& content);
+
+// A failure leaves the file as long as it was.
+absl::Status AppendToFile(const std::filesystem::path& path, std::string_view content);
+
+// The names in the folder.
+absl::Status SyncFolder(const std::filesystem::path& path);
 
 }  // namespace tributary
 

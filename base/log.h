@@ -1,29 +1,44 @@
 #ifndef TRIBUTARY_BASE_LOG_H_
 #define TRIBUTARY_BASE_LOG_H_
 
+#include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 
 namespace tributary {
 
 enum class LogLevel { kInfo, kWarning, kSilent };
+enum class LogFormat { kText, kJson };
 
 // Drops messages below `level` from now on.
 void SetLogLevel(LogLevel level);
+void SetLogFormat(LogFormat format);
 
-// Writes one line with the time to standard error. Thread-safe.
-void Log(LogLevel level, std::string_view message);
+// Writes lines to standard error, each with the time and with fields that say what it is about.
+// Whatever a message or a field holds, a call writes one line. Thread-safe.
+class Log {
+ public:
+  // The same with one more field, such as "job", "round" or "worker".
+  Log With(const char* name, const absl::AlphaNum& value) const;
 
-template <typename... Parts>
-void LogInfo(const Parts&... message) {
-  Log(LogLevel::kInfo, absl::StrCat(message...));
-}
+  template <typename... Parts>
+  void Info(const Parts&... message) const {
+    Write(LogLevel::kInfo, absl::StrCat(message...));
+  }
 
-template <typename... Parts>
-void LogWarning(const Parts&... message) {
-  Log(LogLevel::kWarning, absl::StrCat(message...));
-}
+  template <typename... Parts>
+  void Warning(const Parts&... message) const {
+    Write(LogLevel::kWarning, absl::StrCat(message...));
+  }
+
+ private:
+  void Write(LogLevel level, std::string_view message) const;
+
+  std::vector<std::pair<const char*, std::string>> fields_;
+};
 
 }  // namespace tributary
 

@@ -31,8 +31,14 @@ package_group(
 )
 
 package_group(
-    name = "may_use_tensor",
+    name = "may_use_secure",
     includes = [":may_use_compiler"],
+    packages = ["//secure/..."],
+)
+
+package_group(
+    name = "may_use_tensor",
+    includes = [":may_use_secure"],
     packages = ["//tensor/..."],
 )
 

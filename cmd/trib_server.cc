@@ -19,10 +19,10 @@ absl::Status ServeUntilSignal(const std::string& address) {
   pthread_sigmask(SIG_BLOCK, &stop, nullptr);
 
   TRIB_ASSIGN_OR_RETURN(const std::unique_ptr<Server> server, Server::Start({address}));
-  LogInfo("listening on ", server->address());
+  Log().Info("listening on ", server->address());
   int signal = 0;
   sigwait(&stop, &signal);
-  LogInfo("stopping");
+  Log().Info("stopping");
   return absl::OkStatus();
 }
 

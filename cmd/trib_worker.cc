@@ -35,7 +35,7 @@ int TribWorker(int argc, char** argv) {
     TRIB_ASSIGN_OR_RETURN(options.catalog, Catalog::FromFlags(data, partition));
     if (quiet) SetLogLevel(LogLevel::kSilent);
     if (!options.pool)
-      LogWarning(
+      Log().Warning(
           "this site has no policy: it runs any program, and returns whatever that asks for");
     return RunWorker(options);
   });

@@ -315,14 +315,14 @@ class WorkerRegistry::Service final : public v1::Workers::Service {
       connection->Lose();
       return {grpc::StatusCode::ALREADY_EXISTS, "the server already has a worker of this name"};
     }
-    LogInfo(connection->is_pool() ? "pool worker " : "site ", connection->name(), " connected");
+    Log().Info(connection->is_pool() ? "pool worker " : "site ", connection->name(), " connected");
     for (Reply reply; Receive(*stream, reply.message, reply.payload); reply = {})
       connection->Deliver(std::move(reply));
     // Whoever learns of the loss must not find the worker still listed.
     Remove(connection->name());
     context->TryCancel();
     connection->Lose();
-    LogInfo("worker ", connection->name(), " disconnected");
+    Log().Info("worker ", connection->name(), " disconnected");
     return grpc::Status::OK;
   }
 

@@ -83,11 +83,11 @@ class WorkerJob {
     v1::FromWorker::JobOpened& opened = *reply.mutable_job_opened();
     if (const absl::StatusOr<Holdings> holdings = Load(request, program.Flatten(), options, pool);
         holdings.ok()) {
-      LogInfo("opened job ", id_, ", program ", request.digest());
+      Log().Info("opened job ", id_, ", program ", request.digest());
       for (const auto& [dataset, holding] : *holdings)
         ToProto(dataset, holding, *opened.add_holdings());
     } else {
-      LogWarning("refused job ", id_, ": ", holdings.status().message());
+      Log().Warning("refused job ", id_, ": ", holdings.status().message());
       ToProto(holdings.status(), *opened.mutable_failure());
       executor_ = nullptr;
     }
@@ -229,7 +229,7 @@ grpc::Status Serve(v1::Workers::Stub& stub, const WorkerOptions& options, Thread
     const auto job = jobs.find(message.job());
     if (message.has_welcome()) {
       welcomed = true;
-      LogInfo("connected to ", options.server, " as ", options.name);
+      Log().Info("connected to ", options.server, " as ", options.name);
     } else if (message.has_open_job() && job == jobs.end()) {
       jobs.try_emplace(message.job(), message.job(), outbox)
           .first->second.Open(message.open_job(), payload, options, pool);
@@ -239,7 +239,7 @@ grpc::Status Serve(v1::Workers::Stub& stub, const WorkerOptions& options, Thread
       const absl::Status status =
           Catch(kFailed, [&] { job->second.Handle(message, std::exchange(payload, {})); });
       if (status.ok()) continue;
-      LogWarning("dropping the connection: ", status.message());
+      Log().Warning("dropping the connection: ", status.message());
       context.TryCancel();
     }
   }
@@ -252,7 +252,7 @@ grpc::Status Serve(v1::Workers::Stub& stub, const WorkerOptions& options, Thread
 absl::Status RunWorker(const WorkerOptions& options) {
   ThreadPool pool(options.threads);
   const auto stub = v1::Workers::NewStub(Dial(options.server));
-  LogInfo("waiting for the server at ", options.server);
+  Log().Info("waiting for the server at ", options.server);
   for (bool was_welcomed = false;; absl::SleepFor(kRedialPause)) {
     bool welcomed = false;
     const grpc::Status status = Serve(*stub, options, pool, welcomed);
@@ -264,7 +264,7 @@ absl::Status RunWorker(const WorkerOptions& options) {
       return Refused(options.server, " turned away worker ", options.name, ": ",
                      status.error_message());
     }
-    if (welcomed) LogInfo("lost the server at ", options.server, "; waiting for it to come back");
+    if (welcomed) Log().Info("lost the server at ", options.server, "; waiting for it to come back");
     was_welcomed |= welcomed;
   }
 }

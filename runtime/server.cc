@@ -81,7 +81,7 @@ class JobService final : public v1::Jobs::Service {
       events.notice(absl::StrCat(dropped.load(),
                                  " printed lines were dropped, since they were not read in time"));
     finished.Notify();
-    LogInfo("job ", id, status.ok() ? " is done" : " ended: ", status.message());
+    Log().Info("job ", id, status.ok() ? " is done" : " ended: ", status.message());
 
     v1::JobEvent last;
     v1::JobEvent::Done& done = *last.mutable_done();
@@ -94,7 +94,7 @@ class JobService final : public v1::Jobs::Service {
   absl::Status RunRequest(int64_t id, const v1::JobRequest& request, absl::Cord payload,
                           const JobEvents& events, const std::atomic<bool>& cancelled) const {
     TRIB_ASSIGN_OR_RETURN(const JobSpec spec, DecodeJob(request, std::move(payload)));
-    LogInfo("job ", id, " runs program ", Digest(spec.executable->program()));
+    Log().Info("job ", id, " runs program ", Digest(spec.executable->program()));
     return RunJob(spec, MakeWorkerFleet(workers_, true), events, cancelled);
   }
 

@@ -6,12 +6,13 @@
 #include "base/spelling.h"
 #include "tensor/block_cache.h"
 #include "tensor/kind.h"
+#include "tensor/memory_budget.h"
 
 namespace tributary {
 
 struct Tensor::Storage {
   Storage(DType type, int64_t elements)
-      : dtype(type), size(elements), data(AllocateBlock(size * Width(dtype))) {
+      : dtype(type), size(elements), charge(size * Width(dtype)), data(AllocateBlock(size * Width(dtype))) {
     if (dtype == DType::kString)
       std::uninitialized_default_construct_n(static_cast<std::string*>(data), size);
   }
@@ -23,6 +24,7 @@ struct Tensor::Storage {
 
   DType dtype;
   int64_t size;
+  MemoryBudget::Charge charge;
   void* data;
 };
 

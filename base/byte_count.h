@@ -1,0 +1,19 @@
+#ifndef TRIBUTARY_BASE_BYTE_COUNT_H_
+#define TRIBUTARY_BASE_BYTE_COUNT_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace tributary {
+
+// "12 bytes", "3.1 MB".
+std::string FormatBytes(int64_t bytes);
+
+// A number with an optional unit in any letter case, as in "500", "1.5 GB", "2GiB" or "4g".
+std::optional<int64_t> ParseBytes(std::string_view text);
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_BASE_BYTE_COUNT_H_

@@ -1,0 +1,52 @@
+#ifndef TRIBUTARY_BASE_CORE_TURNS_H_
+#define TRIBUTARY_BASE_CORE_TURNS_H_
+
+#include <atomic>
+#include <cstdint>
+
+#include "absl/synchronization/mutex.h"
+#include "absl/time/time.h"
+
+namespace tributary {
+
+// Lets many threads share a few cores, first come first served. With it each job on a worker has
+// threads of its own, so none waits for another's long subround, while the worker keeps to the
+// cores that it was given. Thread-safe.
+class CoreTurns {
+ public:
+  // Waits for a core, and holds it while it lives. Its holder must wait for no other thread.
+  class Turn {
+   public:
+    // Does nothing if `turns` is null.
+    explicit Turn(CoreTurns* turns);
+    Turn(const Turn&) = delete;
+    ~Turn();
+
+    // Goes to the back of the line if it has had its share and others wait. Cheap otherwise.
+    void Offer() {
+      if (turns_ != nullptr && turns_->waiting_.load(std::memory_order_relaxed) > 0) GiveWay();
+    }
+
+   private:
+    void GiveWay();
+
+    CoreTurns* const turns_;
+    absl::Time start_;
+  };
+
+  explicit CoreTurns(int cores) : admitted_(cores) {}
+
+ private:
+  void Take();
+  void Give();
+
+  absl::Mutex mutex_;
+  // A thread runs once its ticket is below `admitted_`.
+  int64_t tickets_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t admitted_ ABSL_GUARDED_BY(mutex_);
+  std::atomic<int> waiting_ = 0;
+};
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_BASE_CORE_TURNS_H_
