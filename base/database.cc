@@ -78,7 +78,8 @@ absl::Status Database::Adopt(const Format& format) {
   if (tables == 0) {
     return Commit([&] {
       return RunScript(absl::StrCat("PRAGMA application_id = ", format.application_id,
-                                    "; PRAGMA user_version = ", format.version, ";", format.schema));
+                                    "; PRAGMA user_version = ", format.version, ";",
+                                    format.schema));
     });
   }
   return Query("PRAGMA quick_check(1)", {}, [&](const Row& row) {
@@ -106,7 +107,8 @@ absl::Status Database::Fault() const {
   const int code = sqlite3_errcode(handle);
   if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB)
     return Refused(connection_->path, " is damaged: ", sqlite3_errmsg(handle));
-  const int cause = code == SQLITE_IOERR || code == SQLITE_CANTOPEN ? sqlite3_system_errno(handle) : 0;
+  const int cause =
+      code == SQLITE_IOERR || code == SQLITE_CANTOPEN ? sqlite3_system_errno(handle) : 0;
   return Failed("cannot use ", connection_->path, ": ",
                 cause != 0 ? std::generic_category().message(cause) : sqlite3_errmsg(handle));
 }
@@ -129,7 +131,8 @@ absl::Status Database::Query(const char* sql, Parameters parameters,
     if (Bind(statement, ++index, parameter) != SQLITE_OK) return Fault();
   }
   int code = 0;
-  while ((code = sqlite3_step(statement)) == SQLITE_ROW) TRIB_RETURN_IF_ERROR(visit(Row(statement)));
+  while ((code = sqlite3_step(statement)) == SQLITE_ROW)
+    TRIB_RETURN_IF_ERROR(visit(Row(statement)));
   return code == SQLITE_DONE ? absl::OkStatus() : Fault();
 }
 

@@ -60,7 +60,8 @@ void Log::Write(LogLevel level, std::string_view message) const {
       absl::StrAppend(&line, "\"", name, "\": ", JsonString(value), ", ");
     absl::StrAppend(&line, "\"message\": ", JsonString(message));
   } else {
-    for (const auto& [name, value] : fields_) absl::StrAppend(&line, name, "=", FieldText(value), " ");
+    for (const auto& [name, value] : fields_)
+      absl::StrAppend(&line, name, "=", FieldText(value), " ");
     line += WithoutControls(message, "");
   }
   Logger().log(ToSpdlog(level), "{}", line);

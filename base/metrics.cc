@@ -21,7 +21,9 @@ const std::shared_ptr<prometheus::Registry>& Registry() {
 // Registering a name again gives the family that has it.
 template <typename Builder>
 auto& FamilyOf(Builder builder, const Metric& metric) {
-  return builder.Name(absl::StrCat("tributary_", metric.name)).Help(metric.help).Register(*Registry());
+  return builder.Name(absl::StrCat("tributary_", metric.name))
+      .Help(metric.help)
+      .Register(*Registry());
 }
 
 class HttpEndpoint final : public Endpoint {

@@ -14,6 +14,9 @@ dependencies:
   - libhwy=1.4
   - openssl=3.6
   - libarrow=25
+  - libparquet=25
+  - libarchive=3.8
+  - libonnx=1.22
   - libiconv=1.18
   - cli11=2.7
   - tomlplusplus=3.3

@@ -1,5 +1,7 @@
-# The CPython that the tests compare programs with.
+# The CPython that the tests compare programs with, and gRPC for those that play a client.
 channels:
   - conda-forge
 dependencies:
   - python=3.11
+  - grpcio
+  - grpcio-tools

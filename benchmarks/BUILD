@@ -5,3 +5,9 @@ cc_binary(
     srcs = ["tensors.cc"],
     deps = ["//tensor"],
 )
+
+filegroup(
+    name = "scripts",
+    srcs = glob(["**/*.py"]),
+    visibility = ["//tests:__subpackages__"],
+)

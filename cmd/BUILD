@@ -5,28 +5,36 @@ package(default_visibility = ["//tests:__subpackages__"])
 # CLI11 is all in headers, and parsing flags needs no speed.
 QUICK_TO_COMPILE = ["-O1"]
 
+SHARED = [
+    "command_line",
+    "connection_flags",
+    "service_flags",
+    "signals",
+]
+
 cc_library(
     name = "command_line",
-    srcs = ["command_line.cc"],
-    hdrs = ["command_line.h"],
+    srcs = [name + ".cc" for name in SHARED],
+    hdrs = [name + ".h" for name in SHARED],
     copts = QUICK_TO_COMPILE,
+    # Where a bundle has the libraries.
+    linkopts = ["-Wl,-rpath,$$ORIGIN/../lib"],
     deps = [
-        "//base",
-        "//base:log",
+        "//executors:wire",
         "@libraries//:cli11",
-        "@libraries//:grpc",
     ],
 )
 
 cc_binary(
     name = "trib",
-    srcs = [
-        "console.cc",
-        "console.h",
-        "program_file.cc",
-        "program_file.h",
-        "run_command.cc",
-        "run_command.h",
+    srcs = glob([
+        "*_commands.cc",
+        "console.*",
+        "job_output.*",
+        "program_file.*",
+        "run_*",
+    ]) + [
+        "commands.h",
         "trib.cc",
     ],
     copts = QUICK_TO_COMPILE,
@@ -48,6 +56,7 @@ cc_binary(
     deps = [
         ":command_line",
         "//runtime",
+        "@libraries//:grpc_reflection",
     ],
 )
 

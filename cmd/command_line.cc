@@ -9,12 +9,14 @@
 #include "absl/log/initialize.h"
 #include "absl/strings/match.h"
 #include "base/error.h"
+#include "base/escaping.h"
 
 namespace tributary {
 
 int Main(CLI::App& app, int argc, char** argv, const std::function<absl::Status()>& command) {
   // A closed pipe is then a failed write, which is reported like any other.
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
   // gRPC and protobuf log what we report ourselves.
   absl::InitializeLog();
   if (std::getenv("GRPC_VERBOSITY") == nullptr)
@@ -33,8 +35,8 @@ int Main(CLI::App& app, int argc, char** argv, const std::function<absl::Status(
   }
   if (status.ok()) return 0;
   const std::string_view first_line = status.message().substr(0, status.message().find('\n'));
-  std::cerr << (absl::StrContains(first_line, "error[") ? "" : "error: ") << status.message()
-            << '\n';
+  std::cerr << (absl::StrContains(first_line, "error[") ? "" : "error: ")
+            << WithoutControls(status.message()) << '\n';
   return status.code() == kRefused ? 2 : 1;
 }
 
@@ -50,16 +52,20 @@ void AddDataFlags(CLI::App& app, std::vector<std::string>& data, std::string& pa
       ->type_name("P");
 }
 
-void AddInsecureFlag(CLI::App& app, bool& insecure) {
-  app.add_flag("--insecure", insecure,
-               "Accept connections that are neither encrypted nor authenticated");
+void AddSecondsFlag(CLI::App& app, const char* name, std::optional<absl::Duration>& value,
+                    const char* help) {
+  constexpr double kLongest = 1e7;
+  app.add_option_function<double>(
+         name, [&value](double seconds) { value = absl::Seconds(seconds); }, help)
+      ->type_name("SECONDS")
+      ->check(CLI::Range(0.0, kLongest).description(""));
 }
 
-absl::Status RequireInsecure(bool insecure) {
-  if (insecure) return absl::OkStatus();
-  return Refused(
-      "connections are neither encrypted nor authenticated\n"
-      "help: say --insecure, on a network that you trust");
+void ProgramFlags::AddTo(CLI::App& app) {
+  app.add_option("FILE", file, "A program: Python source, or a compiled .pb")->required();
+  app.add_option("--set", settings, "Override a tb.param")
+      ->type_name("NAME=VALUE")
+      ->allow_extra_args(false);
 }
 
 }  // namespace tributary

@@ -2,14 +2,17 @@
 #define TRIBUTARY_CMD_COMMAND_LINE_H_
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/time/time.h"
 
 namespace CLI {  // NOLINT(readability-identifier-naming)
 class App;
-}
+class Option;
+}  // namespace CLI
 
 namespace tributary {
 
@@ -22,9 +25,16 @@ int Main(CLI::App& app, int argc, char** argv, const std::function<absl::Status(
 // --data and --partition.
 void AddDataFlags(CLI::App& app, std::vector<std::string>& data, std::string& partition);
 
-// Connections are not encrypted, so each side must have said --insecure.
-void AddInsecureFlag(CLI::App& app, bool& insecure);
-absl::Status RequireInsecure(bool insecure);
+void AddSecondsFlag(CLI::App& app, const char* name, std::optional<absl::Duration>& value,
+                    const char* help);
+
+// FILE and --set.
+struct ProgramFlags {
+  void AddTo(CLI::App& app);
+
+  std::string file;
+  std::vector<std::string> settings;
+};
 
 }  // namespace tributary
 

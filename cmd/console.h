@@ -6,26 +6,39 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "absl/time/time.h"
+#include "runtime/job_spec.h"
 
 namespace tributary {
 
 // Writes to standard output, and fails if that cannot be done.
 absl::Status WriteOutput(const std::string& text);
 
+// Writes a line from `trib` itself to standard error.
+void WriteNotice(const std::string& text);
+
+// As in 2026-01-31T09:30:00Z.
+std::string FormatInstant(absl::Time time);
+
 // What a run shows: results on standard output, all else on standard error, and below them a
 // progress bar if that is a terminal. Thread-safe.
 class Console {
  public:
   // No bar if there are no `rounds`.
-  explicit Console(int64_t rounds);
+  explicit Console(int64_t rounds, int64_t done = 0);
   ~Console();
 
-  // Counts a round.
-  absl::Status Result(const std::string& line);
+  // They must not outlive it.
+  JobEvents Events();
+  bool has_result() const;
+
   void Message(const std::string& line);
 
  private:
   struct State;
+
+  // Counts a round.
+  absl::Status Result(const std::string& line);
 
   std::unique_ptr<State> state_;
 };

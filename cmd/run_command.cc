@@ -1,27 +1,49 @@
 #include "cmd/run_command.h"
 
-#include <algorithm>
 #include <utility>
 
+#include "CLI/CLI.hpp"
 #include "base/error.h"
 #include "base/files.h"
-#include "base/log.h"
+#include "base/folders.h"
 #include "base/status_macros.h"
-#include "base/thread_pool.h"
-#include "cmd/command_line.h"
-#include "cmd/console.h"
+#include "cmd/commands.h"
 #include "cmd/program_file.h"
-#include "runtime/launch.h"
 #include "runtime/run_folder.h"
 
 namespace tributary {
 namespace {
 
-constexpr int64_t kMaxArgumentBytes = int64_t{256} << 20;
+namespace fs = std::filesystem;
 
-absl::StatusOr<JobSpec> MakeSpec(const std::string& file, const std::vector<std::string>& set_flags,
-                                 const RunFlags& flags) {
-  TRIB_ASSIGN_OR_RETURN(LoadedProgram loaded, LoadProgram(file, set_flags));
+constexpr int64_t kMaxArgumentBytes = int64_t{256} << 20;
+constexpr int kMaxWorkers = 512;
+
+absl::Status ReadInitialState(const fs::path& path, JobSpec& spec) {
+  if (std::error_code ignored; !fs::is_directory(path, ignored)) {
+    TRIB_ASSIGN_OR_RETURN(spec.initial_state, ReadFile(path));
+    return absl::OkStatus();
+  }
+  // The database has the checksums, and the clients of a run that was killed. It is left alone
+  // while another process has the folder.
+  if (FileExists(path / RunFolder::kDatabaseFile)) {
+    if (const auto claim = ClaimedFolder::Claim(path, "another run"); claim.ok()) {
+      TRIB_ASSIGN_OR_RETURN(const std::unique_ptr<RunFolder> folder, RunFolder::Open(path));
+      TRIB_ASSIGN_OR_RETURN(auto files, folder->Files());
+      spec.initial_state = files[RunFolder::kStateFile];
+      spec.initial_clients = files[RunFolder::kClientsFile];
+      return absl::OkStatus();
+    }
+  }
+  if (FileExists(path / RunFolder::kClientsFile)) {
+    TRIB_ASSIGN_OR_RETURN(spec.initial_clients, ReadFile(path / RunFolder::kClientsFile));
+  }
+  return ReadInitialState(path / RunFolder::kStateFile, spec);
+}
+
+absl::StatusOr<JobSpec> MakeSpec(const RunFlags& flags) {
+  TRIB_ASSIGN_OR_RETURN(LoadedProgram loaded,
+                        LoadProgram(flags.program.file, flags.program.settings));
   JobSpec spec{.settings = std::move(loaded.settings), .options = flags.options};
   TRIB_ASSIGN_OR_RETURN(spec.executable, Executable::Create(std::move(loaded.program)));
   TRIB_ASSIGN_OR_RETURN(spec.arguments, ParseAssignments("--arg", flags.arguments));
@@ -31,44 +53,84 @@ absl::StatusOr<JobSpec> MakeSpec(const std::string& file, const std::vector<std:
     if (!content.ok()) return Annotate(content.status(), "--arg " + name);
     json = *std::move(content);
   }
+  if (!flags.init) return spec;
+  TRIB_RETURN_IF_ERROR(Annotate(ReadInitialState(*flags.init, spec), "--init"));
+  if (spec.initial_state.empty()) return Refused("--init: ", *flags.init, " holds no state");
   return spec;
 }
 
-absl::Status Launch(JobSpec spec, const RunFlags& flags, const JobEvents& events) {
+absl::Status Run(const RunFlags& flags) {
+  if (flags.resume && !flags.out && flags.job.empty())
+    return Refused("--resume needs the run's --out DIR",
+                   flags.server.address ? " or --job ID" : "");
+  TRIB_ASSIGN_OR_RETURN(JobSpec spec, MakeSpec(flags));
   TRIB_ASSIGN_OR_RETURN(const Catalog catalog, Catalog::FromFlags(flags.data, flags.partition));
-  if (flags.server) {
-    TRIB_RETURN_IF_ERROR(RequireInsecure(flags.insecure));
-    return RunOnServer(std::move(spec), catalog, *flags.server, events);
-  }
-  if (!flags.workers)
-    return RunInProcess(spec, catalog, flags.threads.value_or(AllowedCores()), events);
-  const LocalWorkers workers{
-      std::filesystem::read_symlink("/proc/self/exe").replace_filename("trib-worker"),
-      *flags.workers, flags.threads.value_or(std::max(AllowedCores() / *flags.workers, 1)),
-      flags.data, flags.partition};
-  return RunOnLocalWorkers(spec, catalog, workers, events);
+  return flags.server.address ? RunOnServer(std::move(spec), catalog, flags)
+                              : RunHere(spec, catalog, flags);
+}
+
+void AddJobFlags(CLI::App& run, JobOptions& options) {
+  run.add_option("--clients", options.clients,
+                 "How many clients there are, if no argument or dataset says");
+  run.add_option("--rounds", options.rounds, "Rounds of a process")->capture_default_str();
+  run.add_option("--cohort", options.cohort, "Clients sampled for each step (default: all)");
+  run.add_option("--eval-every", options.eval_every,
+                 "Evaluate every N rounds, as well as after the last");
+  run.add_option("--min-clients", options.min_clients,
+                 "Wait for this many clients before a round, and accept it with no fewer");
+  AddSecondsFlag(run, "--round-timeout", options.round_timeout,
+                 "How long a round waits for a site, or for a worker of a pool");
+  AddSecondsFlag(run, "--wait", options.wait,
+                 "How long to wait for a server, workers or clients (default: a minute to start, "
+                 "a day after that or with --min-clients)");
+  run.add_option("--seed", options.seed, "Of every random draw and cohort")->capture_default_str();
+  run.add_option("--subrounds", options.subrounds,
+                 "Slices of a cohort; the result's bits depend on it")
+      ->capture_default_str();
+  run.add_flag("--profile", options.profile,
+               "Print the time of each op and source line at the end");
+  run.add_flag("--check-numerics", options.check_numerics,
+               "Stop at the first op that computes a NaN");
+}
+
+void AddPlaceFlags(CLI::App& run, RunFlags& flags) {
+  run.add_option("--threads", flags.threads,
+                 "Threads here, or in each of --workers (default: the allowed cores)")
+      ->check(CLI::Range(1, kMaxThreads));
+  run.add_option("--workers", flags.workers, "Run on this many worker processes, on loopback")
+      ->check(CLI::Range(1, kMaxWorkers));
+  CLI::Option* const server = flags.server.AddTo(run, "Run on a server's workers");
+  server->excludes("--workers");
+  run.add_flag("--detach", flags.detach, "Print the job's id, and leave it running")->needs(server);
+  run.add_option("--request-id", flags.request_id, "Commands with the same one make one job")
+      ->type_name("TEXT")
+      ->needs(server);
+  run.add_option("--job", flags.job, "The job for --resume to carry on")
+      ->type_name("ID")
+      ->needs(server)
+      ->needs("--resume");
 }
 
 }  // namespace
 
-absl::Status RunCommand(const std::string& file, const std::vector<std::string>& set_flags,
-                        const RunFlags& flags) {
-  SetLogLevel(LogLevel::kWarning);
-  TRIB_ASSIGN_OR_RETURN(JobSpec spec, MakeSpec(file, set_flags, flags));
-  std::optional<RunFolder> folder;
-  if (flags.out) {
-    TRIB_ASSIGN_OR_RETURN(folder, RunFolder::Open(*flags.out));
-  }
-  Console console(spec.executable->program().is_process() ? spec.options.rounds : 0);
-  JobEvents events{.result =
-                       [&](const std::string& line) {
-                         if (folder) TRIB_RETURN_IF_ERROR(folder->AddLine(line));
-                         return console.Result(line);
-                       },
-                   .print = [&](const std::string& line) { console.Message(line); },
-                   .notice = [&](const std::string& line) { console.Message("trib: " + line); }};
-  if (folder) events.state = [&](const absl::Cord& state) { return folder->SaveState(state); };
-  return Launch(std::move(spec), flags, events);
+void AddRunCommand(CLI::App& app, Commands& commands) {
+  const auto flags = std::make_shared<RunFlags>();
+  CLI::App& run = *app.add_subcommand("run", "Run a program, and print its results as JSON");
+  commands[&run] = [flags] { return Run(*flags); };
+  flags->program.AddTo(run);
+  // So that a script's defaults can be overridden.
+  run.option_defaults()->take_last();
+  run.add_option("--arg", flags->arguments, "A parameter's value")
+      ->type_name("NAME=JSON|NAME=@FILE")
+      ->allow_extra_args(false)
+      ->take_all();
+  AddDataFlags(run, flags->data, flags->partition);
+  AddJobFlags(run, flags->options);
+  run.add_option("--out", flags->out, "Keep metrics.jsonl and state.safetensors there")
+      ->type_name("DIR");
+  run.add_flag("--resume", flags->resume, "Carry on the run in --out, up to --rounds");
+  run.add_option("--init", flags->init, "Start from another run's state")->type_name("DIR");
+  AddPlaceFlags(run, *flags);
 }
 
 }  // namespace tributary

@@ -6,25 +6,33 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "cmd/connection_flags.h"
 #include "runtime/job_spec.h"
 
 namespace tributary {
 
 struct RunFlags {
+  ProgramFlags program;
   std::vector<std::string> arguments;
   std::vector<std::string> data;
   std::string partition;
   JobOptions options;
+  std::optional<std::string> out;
+  std::optional<std::string> init;
+  bool resume = false;
+
   std::optional<int> threads;
   std::optional<int> workers;
-  std::optional<std::string> server;
-  bool insecure = false;
-  std::optional<std::string> out;
+
+  ServerFlags server;
+  bool detach = false;
+  std::optional<std::string> request_id;
+  std::string job;
 };
 
-// `trib run`
-absl::Status RunCommand(const std::string& file, const std::vector<std::string>& set_flags,
-                        const RunFlags& flags);
+// `trib run`, without and with --server.
+absl::Status RunHere(const JobSpec& spec, const Catalog& catalog, const RunFlags& flags);
+absl::Status RunOnServer(JobSpec spec, const Catalog& catalog, const RunFlags& flags);
 
 }  // namespace tributary
 

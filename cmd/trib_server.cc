@@ -1,46 +1,63 @@
-#include <csignal>
+#include <optional>
 #include <string>
 
 #include "CLI/CLI.hpp"
+#include "absl/time/clock.h"
+#include "base/folders.h"
 #include "base/log.h"
 #include "base/status_macros.h"
 #include "cmd/command_line.h"
-#include "runtime/server.h"
+#include "cmd/connection_flags.h"
+#include "cmd/service_flags.h"
+#include "cmd/signals.h"
+#include "runtime/server/server.h"
 
 namespace tributary {
 namespace {
 
-absl::Status ServeUntilSignal(const std::string& address) {
-  // Blocked before any thread starts, so that they all inherit it and the signal comes here.
-  sigset_t stop;
-  sigemptyset(&stop);
-  sigaddset(&stop, SIGINT);
-  sigaddset(&stop, SIGTERM);
-  pthread_sigmask(SIG_BLOCK, &stop, nullptr);
+constexpr int kMaxRunningJobs = 256;
 
-  TRIB_ASSIGN_OR_RETURN(const std::unique_ptr<Server> server, Server::Start({address}));
+absl::Status ServeUntilSignal(Server::Options options, absl::Duration drain) {
+  const std::atomic<bool>& stop = CatchStopSignals();
+  std::optional<TemporaryFolder> temporary;
+  if (!options.state) {
+    Log().Warning("without --state, jobs and their results end with this process");
+    TRIB_ASSIGN_OR_RETURN(temporary, TemporaryFolder::Create());
+    options.state = temporary->path();
+  }
+  if (!options.tls) Log().Warning("with --insecure, anyone who reaches the port can do anything");
+  TRIB_ASSIGN_OR_RETURN(const std::unique_ptr<Server> server, Server::Start(options));
   Log().Info("listening on ", server->address());
-  int signal = 0;
-  sigwait(&stop, &signal);
-  Log().Info("stopping");
+  while (!stop) absl::SleepFor(absl::Milliseconds(50));
+  Log().Info("draining");
+  server->Drain(drain);
+  Log().Info("stopped");
   return absl::OkStatus();
 }
 
 int TribServer(int argc, char** argv) {
   CLI::App app("Runs analysts' jobs on the workers that dial in.", "trib-server");
-  std::string address = "127.0.0.1:7470";
-  std::string state;
-  bool insecure = false;
-  app.add_option("--listen", address, "Where to listen; port 0 is any that is free")
+  Server::Options options{"127.0.0.1:7470"};
+  SecurityFlags security;
+  ServiceFlags service;
+  app.add_option("--listen", options.address, "Where to listen; port 0 is any that is free")
       ->type_name("ADDR")
       ->capture_default_str();
-  app.add_option("--state", state,
-                 "The server's folder. Jobs are held in memory, so it stays empty")
+  app.add_option("--state", options.state, "Where jobs and their checkpoints are kept")
       ->type_name("DIR");
-  AddInsecureFlag(app, insecure);
-  return Main(app, argc, argv, [&] {
-    TRIB_RETURN_IF_ERROR(RequireInsecure(insecure));
-    return ServeUntilSignal(address);
+  security.AddTo(app);
+  app.add_option("--max-running", options.limits.running, "Jobs that run at once")
+      ->check(CLI::Range(1, kMaxRunningJobs))
+      ->capture_default_str();
+  app.add_option("--max-queued", options.limits.queued, "Jobs of one analyst that may wait")
+      ->check(CLI::NonNegativeNumber)
+      ->capture_default_str();
+  service.AddTo(app);
+  return Main(app, argc, argv, [&]() -> absl::Status {
+    TRIB_ASSIGN_OR_RETURN(options.tls, security.Folder());
+    TRIB_RETURN_IF_ERROR(service.Apply());
+    options.limits.memory = service.job_memory();
+    return ServeUntilSignal(options, service.drain());
   });
 }
 

@@ -2,42 +2,61 @@
 #include <vector>
 
 #include "CLI/CLI.hpp"
+#include "base/error.h"
 #include "base/log.h"
 #include "base/status_macros.h"
 #include "base/thread_pool.h"
 #include "cmd/command_line.h"
-#include "executors/wire/transport.h"
-#include "executors/worker.h"
+#include "cmd/connection_flags.h"
+#include "cmd/service_flags.h"
+#include "cmd/signals.h"
+#include "executors/worker/worker.h"
+#include "secure/credentials.h"
 
 namespace tributary {
 namespace {
 
+absl::StatusOr<std::string> CertifiedName(const Destination& server) {
+  if (!server.tls) return Refused("--name is required with --insecure");
+  TRIB_ASSIGN_OR_RETURN(const Credentials own, Credentials::Load(*server.tls));
+  return own.self.name;
+}
+
 int TribWorker(int argc, char** argv) {
   CLI::App app("Dials a server, and runs its jobs on the data held here.", "trib-worker");
   WorkerOptions options{.threads = AllowedCores()};
+  ServerFlags server;
+  ServiceFlags service;
   std::vector<std::string> data;
   std::string partition;
-  bool insecure = false;
   bool quiet = false;
-  app.add_option("--server", options.server, "The server to dial")->type_name("ADDR")->required();
-  app.add_option("--name", options.name, "This worker's name, which no other has")
-      ->type_name("NAME")
-      ->required();
+  server.AddTo(app, "The server to dial")->required();
+  app.add_option("--name", options.name,
+                 "A name that no other worker has (default: the certificate's). In a pool, that of "
+                 "the certificate with /SUFFIX will do")
+      ->type_name("NAME");
   AddDataFlags(app, data, partition);
-  app.add_flag("--pool", options.pool, "Be one of several workers with the same data, not a site");
+  app.add_option("--policy", options.policy, "What this site runs and releases")
+      ->type_name("FILE.toml");
+  app.add_option("--state", options.state, "Where this site keeps client state and its audit log")
+      ->type_name("DIR");
+  app.add_flag("--pool", options.pool, "Be one of several workers with the same data, not a site")
+      ->excludes("--policy");
   app.add_option("--threads", options.threads, "Default: the allowed cores")
       ->check(CLI::Range(1, kMaxThreads));
+  service.AddTo(app);
   app.add_flag("--quiet", quiet, "Log nothing");
-  AddInsecureFlag(app, insecure);
   return Main(app, argc, argv, [&]() -> absl::Status {
-    TRIB_RETURN_IF_ERROR(RequireInsecure(insecure));
-    TRIB_ASSIGN_OR_RETURN(options.server, ParseAddress(options.server));
-    TRIB_ASSIGN_OR_RETURN(options.catalog, Catalog::FromFlags(data, partition));
     if (quiet) SetLogLevel(LogLevel::kSilent);
-    if (!options.pool)
-      Log().Warning(
-          "this site has no policy: it runs any program, and returns whatever that asks for");
-    return RunWorker(options);
+    TRIB_ASSIGN_OR_RETURN(options.server, server.ToDestination());
+    if (options.name.empty()) {
+      TRIB_ASSIGN_OR_RETURN(options.name, CertifiedName(options.server));
+    }
+    TRIB_ASSIGN_OR_RETURN(options.catalog, Catalog::FromFlags(data, partition));
+    TRIB_RETURN_IF_ERROR(service.Apply());
+    options.job_memory = service.job_memory();
+    options.drain = service.drain();
+    return RunWorker(options, CatchStopSignals());
   });
 }
 

@@ -1,9 +1,7 @@
 #include "compiler/explain.h"
 
-#include <array>
-
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
+#include "base/byte_count.h"
 #include "base/spelling.h"
 #include "compiler/encoding.h"
 #include "compiler/ir/analysis.h"
@@ -17,11 +15,7 @@ std::string SizeOf(const ir::Type& type) {
   const std::optional<int64_t> bytes = ir::StaticBytes(type);
   if (!bytes) return "size depends on the data";
   if (*bytes < 1000) return Count(*bytes, "byte");
-  constexpr std::array kUnits = {"kB", "MB", "GB", "TB"};
-  auto scaled = static_cast<double>(*bytes) / 1000;
-  size_t unit = 0;
-  for (; scaled >= 1000 && unit + 1 < kUnits.size(); ++unit) scaled /= 1000;
-  return absl::StrFormat("%d bytes, %.1f %s", *bytes, scaled, kUnits[unit]);
+  return absl::StrCat(*bytes, " bytes, ", FormatBytes(*bytes));
 }
 
 class EntryReport {
@@ -44,6 +38,7 @@ class EntryReport {
       List("the server sends", traffic.sent, true);
       List("each client reads", traffic.held, false);
       List("each client keeps for a later stage", traffic.kept, false);
+      List("each client stores as its state, which a site never sends", traffic.stored, false);
       List("each subround returns, for merging", Partials(stage), true);
       List("each client releases its own", traffic.released, false);
       Messages(stage);
@@ -92,7 +87,8 @@ class EntryReport {
       }
     });
     if (!lines.empty())
-      absl::StrAppend(&text_, "    text computed at a client may leave through\n", lines);
+      absl::StrAppend(
+          &text_, "    unless a site has a policy, text computed there may leave through\n", lines);
   }
 
   const ir::Entry& entry_;
@@ -110,7 +106,9 @@ std::string Explain(const Program& program) {
                     number(parameter.high), "\n");
   }
   for (const ir::Entry& entry : program.entries()) EntryReport(entry, text).Write();
-  return text;
+  return text +
+         "\nA site also sends how many clients it has in each dataset, and the line at which a"
+         "\nsubround failed. Without a policy, it sends their names and the error's text too.\n";
 }
 
 }  // namespace tributary

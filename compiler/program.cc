@@ -22,6 +22,18 @@ void CheckInRange(const Program::Parameter& parameter, const Tensor& value) {
               text(parameter.low), " to ", text(parameter.high));
 }
 
+// A value that is the same at all clients may stand for one that is not, but not in the state: the
+// server holds the first, and each client the second.
+void CheckHolders(const ir::Type& state, const ir::Type& other, const char* use) {
+  const auto is_per_client = [](const ir::Type& leaf) {
+    return leaf.is_at(ir::Placement::kClients);
+  };
+  if (std::ranges::equal(ir::Leaves(state), ir::Leaves(other), {}, is_per_client, is_per_client))
+    return;
+  throw Error("state-type", "the state is ", state, ", but ", use, " ", other)
+      .Help("make each client's own part with tb.federated_eval or tb.federated_map");
+}
+
 }  // namespace
 
 Program::Program(std::vector<ir::Entry> entries, std::vector<Parameter> parameters,
@@ -64,18 +76,14 @@ void Program::CheckProcess() const {
     }
   }
   const ir::Type& state = step->parameters()[0].pattern.type();
-  if (state.Contains(ir::Placement::kClients)) {
-    throw Error("state-type", "the state must be at the server, but it is ", state)
-        .Help("this version keeps no values at the clients between rounds");
-  }
   ir::CheckAssignable(state, initialize->result().type(), "state-type",
                       "step must accept the state that initialize returns");
+  CheckHolders(state, initialize->result().type(), "initialize returns");
   CheckStepResult(state, step->result().type());
   if (const ir::Entry* const evaluate = Find(kEvaluate)) {
     const ir::Type& taken = evaluate->parameters()[0].pattern.type();
     ir::CheckAssignable(taken, state, "state-type", "evaluate must accept the state");
-    if (taken.Contains(ir::Placement::kClients))
-      throw Error("state-type", "the state must be at the server");
+    CheckHolders(state, taken, "evaluate takes");
   }
 }
 
@@ -138,6 +146,7 @@ void CheckStepResult(const ir::Type& state, const ir::Type& result) {
         "int(x) or float(x). Otherwise convert with tb.astype, or annotate what initialize "
         "returns");
   }
+  CheckHolders(state, result.elements()[0], "step returns");
 }
 
 Tensor ParseSetting(const std::string& name, const std::string& text, DType dtype) {

@@ -19,8 +19,8 @@ using Settings = std::map<std::string, std::string>;
 class Program {
  public:
   static constexpr std::string_view kMain = "main";
-  static constexpr std::string_view kInitialize = "initialize";
-  static constexpr std::string_view kStep = "step";
+  static constexpr std::string_view kInitialize = ir::kInitialize;
+  static constexpr std::string_view kStep = ir::kStep;
   static constexpr std::string_view kEvaluate = "evaluate";
 
   // A tb.param with a range. The three values are Python scalars of one dtype.

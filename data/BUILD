@@ -5,6 +5,7 @@ package(default_visibility = ["//bazel:may_use_data"])
 PUBLIC_HEADERS = [
     "catalog.h",
     "dataset.h",
+    "file_content.h",
     "safetensors.h",
 ]
 

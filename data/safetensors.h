@@ -2,6 +2,7 @@
 #define TRIBUTARY_DATA_SAFETENSORS_H_
 
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -16,6 +17,9 @@ using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
 // The safetensors file of `tensors`, in the order given. It shares their memory. The format has no
 // strings, so a string tensor is kept in the header's metadata. Repeated names are refused.
 absl::StatusOr<absl::Cord> EncodeSafetensors(const NamedTensors& tensors);
+
+// The inverse, in the order of the names. Refuses what is no such file, or has other dtypes.
+absl::StatusOr<NamedTensors> DecodeSafetensors(std::string_view file);
 
 }  // namespace tributary
 

@@ -27,6 +27,7 @@ cc_library(
         "local_executor.cc",
         "local_function.cc",
         "named_rows.cc",
+        "state_file.cc",
     ] + glob(["plan/*.cc"]),
     hdrs = [
         "context.h",
@@ -37,6 +38,7 @@ cc_library(
         "local_function.h",
         "named_rows.h",
         "pending.h",
+        "state_file.h",
     ] + glob(["plan/*.h"]),
     deps = [
         ":value",
@@ -51,26 +53,30 @@ cc_library(
     hdrs = glob(["wire/*.h"]),
     deps = [
         ":local",
+        "//base:log",
+        "//base:metrics",
         "//proto:worker",
+        "//secure:certificates",
     ],
 )
 
 cc_library(
     name = "remote",
-    srcs = ["remote_executor.cc"],
-    hdrs = ["remote_executor.h"],
-    deps = [
-        ":wire",
-        "//base:log",
-    ],
+    srcs = glob(
+        ["remote/*"],
+        exclude = ["remote/registry.h"],
+    ),
+    hdrs = ["remote/registry.h"],
+    deps = [":wire"],
 )
 
 cc_library(
     name = "worker",
-    srcs = ["worker.cc"],
-    hdrs = ["worker.h"],
+    srcs = glob(["worker/*.cc"]),
+    hdrs = glob(["worker/*.h"]),
     deps = [
         ":wire",
-        "//base:log",
+        "//base:database",
+        "@libraries//:toml",
     ],
 )

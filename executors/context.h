@@ -9,6 +9,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/core_turns.h"
+#include "tensor/memory_budget.h"
 #include "tensor/tensor.h"
 
 namespace tributary {
@@ -24,11 +26,15 @@ struct JobContext {
   // Null unless kernels are to be timed.
   std::shared_ptr<Profile> profile;
   bool check_numerics = false;
+  // Null if its tensors may take any amount.
+  std::shared_ptr<MemoryBudget> memory;
+  // Null unless other jobs share this process's cores.
+  CoreTurns* cores = nullptr;
 };
 
 // One call of an entry point.
 struct Invocation {
-  int64_t id = 0;  // Unique within the job, also across retries of a round.
+  int64_t id = 0;  // Rises within the job, also across retries and restarts.
   std::string entry;
   int64_t round = 0;
   int64_t population = 0;
@@ -38,6 +44,8 @@ struct Invocation {
 struct Client {
   int64_t place;  // In the job's roster.
   std::string name;
+  // The invocation that wrote its state, or 0 if it has none.
+  int64_t version = 0;
 };
 
 // What running code can ask about where it is.
@@ -49,8 +57,9 @@ struct Context {
   const Invocation& invocation;
   // Once it is set, loops stop by throwing.
   const std::atomic<bool>& cancelled;
-  const Client* client = nullptr;  // Null at the server.
-  int64_t merge = 0;               // In a merge, the index of the slice on its right.
+  const Client* client = nullptr;   // Null at the server.
+  int64_t merge = 0;                // In a merge, the index of the slice on its right.
+  CoreTurns::Turn* turn = nullptr;  // At a client, its hold on a core.
 };
 
 }  // namespace tributary

@@ -57,6 +57,7 @@ ExecutableEntry Prepare(const ir::Entry& entry) {
     const ir::Traffic& traffic = entry.traffic(i);
     std::vector<ir::Expr> outputs = {stage.partial};
     outputs.insert(outputs.end(), traffic.released.begin(), traffic.released.end());
+    outputs.insert(outputs.end(), traffic.stored.begin(), traffic.stored.end());
     outputs.insert(outputs.end(), traffic.kept.begin(), traffic.kept.end());
     stages.push_back({ServerBlock(stage.prepare, shared),
                       FederatedBlock(stage.up_to_merge, std::move(outputs)),
@@ -65,7 +66,19 @@ ExecutableEntry Prepare(const ir::Entry& entry) {
   return {entry, std::move(stages), FinishBlock(entry)};
 }
 
+ir::Type ClientPart(const ir::Type& state) {
+  if (state.is_at(ir::Placement::kClients)) return state.member();
+  if (!state.is_struct()) return ir::Type::Struct({});
+  std::vector<ir::Type> parts;
+  for (const ir::Type& element : state.elements()) parts.push_back(ClientPart(element));
+  return ir::Type::Struct(std::move(parts), state.names());
+}
+
 }  // namespace
+
+bool TakesState(const ir::Entry& entry) {
+  return entry.name() == Program::kStep || entry.name() == Program::kEvaluate;
+}
 
 absl::StatusOr<std::shared_ptr<const Executable>> Executable::Create(Program program) {
   return Catch(kRefused, [&] {
@@ -76,8 +89,33 @@ absl::StatusOr<std::shared_ptr<const Executable>> Executable::Create(Program pro
 Executable::Executable(Program program) : program_(std::move(program)) {
   for (const ir::Entry& entry : program_.entries()) {
     entries_.push_back(Prepare(entry));
-    for (const ir::Entry::Parameter& parameter : entry.parameters()) AddDataset(parameter);
+    for (const auto& parameter : std::span(entry.parameters()).subspan(TakesState(entry)))
+      AddDataset(parameter);
+    if (TakesState(entry)) AddClientState(entry);
   }
+}
+
+void Executable::AddClientState(const ir::Entry& entry) {
+  const ir::Expr& state = entry.parameters()[0].pattern;
+  size_t first = 0;
+  for (const ir::Expr& variable : ir::Leaves(state)) {
+    if (!ir::IsPerClient(variable)) continue;
+    const size_t leaves = ir::Leaves(variable.type().member()).size();
+    state_parts_[variable] = {std::exchange(first, first + leaves), leaves};
+    if (entry.name() == Program::kStep && !client_state_) client_state_ = ClientPart(state.type());
+  }
+  for (ExecutableStage& stage : entries_.back().stages) {
+    const bool stores = !entry.traffic(&stage - entries_.back().stages.data()).stored.empty();
+    stage.reads_state =
+        stores || std::ranges::any_of(stage.up_to_merge.client_inputs(),
+                                      [this](const auto& x) { return IsClientState(x); });
+  }
+}
+
+Value Executable::PartOfState(const ir::Expr& variable, const Value& state) const {
+  const auto [first, leaves] = state_parts_.at(variable);
+  const std::span part = std::span(state).subspan(first, leaves);
+  return {part.begin(), part.end()};
 }
 
 void Executable::AddDataset(const ir::Entry::Parameter& parameter) {

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,10 +16,12 @@ namespace tributary {
 
 struct ExecutableStage {
   FederatedBlock prepare;
-  // Its outputs are the partial, then the values released, then those kept.
+  // Its outputs are the partial, then the values released, those stored and those kept.
   FederatedBlock up_to_merge;
   LocalFunction merge;
   FederatedBlock after_merge;
+  // Whether it needs its clients' state: for up_to_merge, or to compare the next one with.
+  bool reads_state = false;
 };
 
 struct ExecutableEntry {
@@ -27,6 +30,9 @@ struct ExecutableEntry {
   // Its outputs are the leaves of the result, less those for each client.
   FederatedBlock finish;
 };
+
+// Whether the first parameter of `entry` is the state of a process.
+bool TakesState(const ir::Entry& entry);
 
 // A parameter that a dataset can be bound to. Entry points that take the same name and type share
 // one.
@@ -49,15 +55,25 @@ class Executable {
   // The index in datasets() of a parameter's variable, or -1.
   int DatasetOf(const ir::Expr& variable) const;
 
+  // What each client of a process has of its state, if anything: the state's type with an empty
+  // struct for each part that the server has.
+  const std::optional<ir::Type>& client_state() const { return client_state_; }
+  bool IsClientState(const ir::Expr& variable) const { return state_parts_.contains(variable); }
+  // The leaves of one client's `state` that such a variable stands for.
+  Value PartOfState(const ir::Expr& variable, const Value& state) const;
+
  private:
   explicit Executable(Program program);
 
   void AddDataset(const ir::Entry::Parameter& parameter);
+  void AddClientState(const ir::Entry& entry);
 
   Program program_;
   std::vector<ExecutableEntry> entries_;
   std::vector<DatasetParameter> datasets_;
   ir::ExprMap<int> dataset_of_;
+  std::optional<ir::Type> client_state_;
+  ir::ExprMap<std::pair<size_t, size_t>> state_parts_;  // The first leaf, and how many.
 };
 
 }  // namespace tributary

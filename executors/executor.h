@@ -1,7 +1,6 @@
 #ifndef TRIBUTARY_EXECUTORS_EXECUTOR_H_
 #define TRIBUTARY_EXECUTORS_EXECUTOR_H_
 
-#include <atomic>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -10,6 +9,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/time/time.h"
 #include "executors/context.h"
 #include "executors/executable.h"
 
@@ -22,36 +22,52 @@ struct JobSetup {
   // The indices in executable->datasets() that it is to bind to its own data, if it has it.
   std::vector<int> datasets;
   bool wants_fingerprints = false;
+  // The same after a restart, and unlike any other job's.
+  std::string id;
+  std::string analyst;
 };
 
 // The clients that an executor has in one dataset.
 struct Holding {
   std::vector<std::string> clients;
   bool clients_are_sites = false;
-  std::string fingerprint;  // Of the rows. Empty unless it was asked for.
+  std::string fingerprint;  // Of the names and the rows. Empty unless it was asked for.
 
   bool operator==(const Holding&) const = default;
 };
 // By index in executable->datasets().
 using Holdings = std::map<int, Holding>;
 
+// Of all of them together.
+inline std::string Fingerprint(const Holdings& holdings) {
+  std::string all;
+  for (const auto& [dataset, holding] : holdings) all += holding.fingerprint;
+  return all;
+}
+
 struct SubroundRequest {
   Invocation invocation;
   int stage = 0;
-  // The same in every stage of an invocation, and so on the same executor.
+  // The same in every stage of an invocation.
   int slice = 0;
   std::vector<Client> clients;
   // One for each of up_to_merge's server inputs. The subrounds of a stage share it.
   std::shared_ptr<const std::vector<Value>> sent;
   // A value for each client, by index in up_to_merge's client inputs. The executor has the rest:
-  // in a dataset, or kept from an earlier stage.
+  // in a dataset, in the clients' state, or kept from an earlier stage.
   std::map<int, std::vector<Value>> supplied;
+  // Whether the executor has the clients' state on its own disk.
+  bool is_at_site = false;
+  // If it has not, and the stage reads it, that of each client.
+  std::vector<Value> states;
 };
 
 struct SubroundResult {
   Value partial;
   // For each variable that the stage releases, a value for each client.
   std::vector<std::vector<Value>> released;
+  // The next state of each client, if the stage stores any and is not at a site.
+  std::vector<Value> states;
 };
 
 // A subround that has been started. Its executor holds the result until it is asked for.
@@ -61,9 +77,11 @@ class Subround {
 
   // Says that Take comes soon, so the result may travel. May be repeated.
   virtual void Prefetch() {}
-  // Waits for the result, or for `cancelled`. Once only. It is kUnavailable if the executor is
-  // lost.
-  virtual absl::StatusOr<SubroundResult> Take(const std::atomic<bool>& cancelled) = 0;
+  // Whether there is a result, here or still at a worker that has not been lost.
+  virtual bool IsComputed() const = 0;
+  // Waits up to `limit` for the result, and gives it once only. It is kUnavailable if the executor
+  // is lost, or has sent something else than was asked for.
+  virtual std::optional<absl::StatusOr<SubroundResult>> Take(absl::Duration limit) = 0;
 };
 
 // Runs the subrounds of one job, in this process or on a worker. The scheduler cannot tell which.
@@ -72,10 +90,14 @@ class Executor {
  public:
   virtual ~Executor() = default;
 
-  // Whether Open would not wait for another process.
+  // Whether it has opened the job or turned it down, and has given a sign of life since Doubt.
   virtual bool HasAnswered() const { return true; }
-  // Waits until it has verified the program and read its data.
-  virtual absl::StatusOr<Holdings> Open(const std::atomic<bool>& cancelled) = 0;
+  virtual void Doubt() {}
+  virtual absl::Duration silence() const { return absl::ZeroDuration(); }
+
+  // What it holds, once it has verified the program and read its data. Once only, and only if it
+  // has answered. It is kNotFound if it turned down a job for which it has no data anyway.
+  virtual absl::StatusOr<Holdings> Open() = 0;
 
   // How many subrounds it works on at once.
   virtual int threads() const = 0;

@@ -212,8 +212,10 @@ class FederatedBlock::Execution {
 
   template <typename Code>
   void AsClient(int64_t client, const Code& code) const {
-    const Context context{context_.job, context_.invocation, context_.cancelled,
-                          &slice_->clients[client]};
+    CoreTurns::Turn turn(context_.job.cores);
+    const MemoryBudget::Scope memory(context_.job.memory);
+    const Context context{
+        context_.job, context_.invocation, context_.cancelled, &slice_->clients[client], 0, &turn};
     try {
       if (context.cancelled.load(std::memory_order_relaxed))
         throw Error("cancelled", "the job was cancelled");

@@ -5,28 +5,48 @@
 #include "absl/synchronization/mutex.h"
 #include "base/error.h"
 #include "base/status_macros.h"
-#include "executors/named_rows.h"
 #include "executors/pending.h"
+#include "executors/state_file.h"
 
 namespace tributary {
 namespace {
 
 using PerClient = std::shared_ptr<const std::vector<Value>>;
 
+// The name of the payload that WithoutDetails gives.
+constexpr std::string_view kOutline = "tributary/outline";
+
 class LocalSubround final : public Subround {
  public:
-  absl::StatusOr<SubroundResult> Take(const std::atomic<bool>& cancelled) override {
-    return result->Take(cancelled);
+  bool IsComputed() const override { return result->status().has_value(); }
+  std::optional<absl::StatusOr<SubroundResult>> Take(absl::Duration limit) override {
+    return result->Take(limit);
   }
 
   const std::shared_ptr<Pending<SubroundResult>> result =
       std::make_shared<Pending<SubroundResult>>();
 };
 
+std::string Outline(const Error& error) {
+  if (error.code() == MemoryBudget::kCode) {
+    return Error(MemoryBudget::kCode, "the job needs more memory than the site allows (max_memory)")
+        .At(error.location())
+        .Render();
+  }
+  return Error(error.code().c_str(), "the site's policy keeps the details in its own log")
+      .At(error.location())
+      .Render();
+}
+
+void Require(const absl::Status& status) {
+  if (!status.ok()) throw Error("client-state", status.message());
+}
+
 }  // namespace
 
 struct LocalExecutor::Job {
   JobSetup setup;
+  std::shared_ptr<ClientStore> store;
   std::map<int, NamedRows> datasets;
 };
 
@@ -49,14 +69,104 @@ struct LocalExecutor::Call {
   absl::flat_hash_map<std::pair<int, ir::Expr>, PerClient> kept ABSL_GUARDED_BY(mutex);
 };
 
-LocalExecutor::LocalExecutor(JobSetup setup, Catalog catalog, ThreadPool& pool)
-    : catalog_(std::move(catalog)), pool_(pool), job_(std::make_shared<Job>(std::move(setup))) {}
+// One subround. It throws an Error.
+class LocalExecutor::Execution {
+ public:
+  Execution(const Job& job, Call& call, SubroundRequest request)
+      : job_(job),
+        call_(call),
+        request_(std::move(request)),
+        executable_(*job.setup.executable),
+        entry_(*executable_.Find(request_.invocation.entry)),
+        stage_(entry_.stages[request_.stage]) {}
+
+  SubroundResult Run(ThreadPool& pool) {
+    const MemoryBudget::Scope memory(job_.setup.context.memory);
+    if (request_.is_at_site && stage_.reads_state) ReadStates();
+    const FederatedBlock& block = stage_.up_to_merge;
+    FederatedBlock::Slice slice{.clients = request_.clients, .pool = &pool};
+    for (const ir::Expr& variable : block.client_inputs())
+      slice.inputs.push_back(Input(variable, static_cast<int>(slice.inputs.size())));
+    PlacedValues outputs = block.Run(
+        *request_.sent, {job_.setup.context, request_.invocation, call_.cancelled}, &slice);
+
+    const ir::Traffic& traffic = entry_.source.traffic(request_.stage);
+    SubroundResult result{std::move(outputs[0].value)};
+    size_t next = 1;
+    while (result.released.size() < traffic.released.size())
+      result.released.push_back(std::move(outputs[next++].per_client));
+    if (!traffic.stored.empty())
+      result.states = Store(std::span(outputs).subspan(next, traffic.stored.size()));
+    for (next += traffic.stored.size(); next < outputs.size(); ++next)
+      call_.Keep(request_.slice, block.outputs()[next], std::move(outputs[next].per_client));
+    return result;
+  }
+
+ private:
+  void ReadStates() {
+    for (const Client& client : request_.clients) {
+      absl::StatusOr<Value> state = job_.store->Read(client, *executable_.client_state());
+      Require(state.status());
+      request_.states.push_back(*std::move(state));
+    }
+  }
+
+  std::function<Value(int64_t)> Input(const ir::Expr& variable, int index) {
+    if (executable_.IsClientState(variable)) {
+      return [this, variable](int64_t i) {
+        return executable_.PartOfState(variable, request_.states[i]);
+      };
+    }
+    if (const auto supplied = request_.supplied.find(index); supplied != request_.supplied.end())
+      return [&values = supplied->second](int64_t i) { return values[i]; };
+    const int dataset = executable_.DatasetOf(variable);
+    if (const auto rows = job_.datasets.find(dataset); rows != job_.datasets.end())
+      return [this, &rows = rows->second](int64_t i) { return rows.Of(request_.clients[i].name); };
+    if (dataset >= 0)
+      return [this, dataset](int64_t) { return NoRows(executable_.datasets()[dataset]); };
+    PerClient kept = call_.Kept(request_.slice, variable);
+    if (!kept || kept->size() != request_.clients.size())
+      throw Error("stage", "a value that an earlier stage should have kept is not here");
+    return [kept = std::move(kept)](int64_t i) { return (*kept)[i]; };
+  }
+
+  // Returns the states that are the server's to keep.
+  std::vector<Value> Store(std::span<const PlacedValue> parts) const {
+    const ir::Type& type = *executable_.client_state();
+    std::vector<Value> states(request_.clients.size());
+    for (size_t i = 0; i < states.size(); ++i) {
+      for (const PlacedValue& part : parts) Append(states[i], part.per_client[i]);
+      if (!stage_.reads_state) continue;
+      if (const auto name = FindNewNan(request_.states[i], states[i], type)) {
+        throw Error("nan", "on client ", request_.clients[i].name,
+                    ": the round would put NaN into '", *name, "' of its state")
+            .Help("--check-numerics names the line that computes it");
+      }
+    }
+    if (!request_.is_at_site) return states;
+    Require(job_.store->Write(request_.clients, states, type, request_.invocation.id));
+    return {};
+  }
+
+  const Job& job_;
+  Call& call_;
+  SubroundRequest request_;
+  const Executable& executable_;
+  const ExecutableEntry& entry_;
+  const ExecutableStage& stage_;
+};
+
+LocalExecutor::LocalExecutor(JobSetup setup, Catalog catalog, ThreadPool& pool,
+                             std::shared_ptr<ClientStore> store)
+    : catalog_(std::move(catalog)),
+      pool_(pool),
+      job_(std::make_shared<Job>(std::move(setup), std::move(store))) {}
 
 LocalExecutor::~LocalExecutor() {
   for (const auto& [invocation, call] : calls_) call->cancelled = true;
 }
 
-absl::StatusOr<Holdings> LocalExecutor::Open(const std::atomic<bool>& /*cancelled*/) {
+absl::StatusOr<Holdings> LocalExecutor::Open() {
   Holdings holdings;
   for (const int index : job_->setup.datasets) {
     const DatasetParameter& parameter = job_->setup.executable->datasets()[index];
@@ -70,6 +180,8 @@ absl::StatusOr<Holdings> LocalExecutor::Open(const std::atomic<bool>& /*cancelle
   return holdings;
 }
 
+const std::map<int, NamedRows>& LocalExecutor::datasets() const { return job_->datasets; }
+
 std::unique_ptr<Subround> LocalExecutor::Start(SubroundRequest request) {
   auto subround = std::make_unique<LocalSubround>();
   Run(std::move(request), [result = subround->result](absl::StatusOr<SubroundResult> done) {
@@ -82,53 +194,30 @@ void LocalExecutor::Run(SubroundRequest request,
                         std::function<void(absl::StatusOr<SubroundResult>)> done) {
   std::shared_ptr<Call>& call = calls_[request.invocation.id];
   if (call == nullptr) call = std::make_shared<Call>();
-  pool_.Schedule(
-      [job = job_, call, &pool = pool_, request = std::move(request), done = std::move(done)] {
-        done(Catch(kFailed, [&] { return Execute(*job, *call, request, pool); }));
-      });
+  pool_.Schedule([job = job_, call, &pool = pool_, request = std::move(request),
+                  done = std::move(done)]() mutable {
+    std::string outline;
+    absl::StatusOr<SubroundResult> result = Catch(kFailed, [&] {
+      try {
+        return Execution(*job, *call, std::move(request)).Run(pool);
+      } catch (const Error& error) {
+        outline = Outline(error);
+        throw;
+      }
+    });
+    if (outline.empty()) return done(std::move(result));
+    absl::Status failure = result.status();
+    failure.SetPayload(kOutline, absl::Cord(outline));
+    done(failure);
+  });
 }
 
 void LocalExecutor::End(int64_t invocation) {
   if (auto call = calls_.extract(invocation)) call.mapped()->cancelled = true;
 }
 
-SubroundResult LocalExecutor::Execute(const Job& job, Call& call, const SubroundRequest& request,
-                                      ThreadPool& pool) {
-  const Executable& executable = *job.setup.executable;
-  const ExecutableEntry& entry = *executable.Find(request.invocation.entry);
-  const FederatedBlock& block = entry.stages[request.stage].up_to_merge;
-  FederatedBlock::Slice slice{.clients = request.clients, .pool = &pool};
-  for (const ir::Expr& variable : block.client_inputs()) {
-    const auto supplied = request.supplied.find(static_cast<int>(slice.inputs.size()));
-    const int dataset = executable.DatasetOf(variable);
-    if (supplied != request.supplied.end()) {
-      slice.inputs.emplace_back([&values = supplied->second](int64_t i) { return values[i]; });
-    } else if (const auto rows = job.datasets.find(dataset); rows != job.datasets.end()) {
-      slice.inputs.emplace_back(
-          [&request, &rows = rows->second](int64_t i) { return rows.Of(request.clients[i].name); });
-    } else if (dataset >= 0) {
-      slice.inputs.emplace_back(
-          [&executable, dataset](int64_t) { return NoRows(executable.datasets()[dataset]); });
-    } else if (PerClient kept = call.Kept(request.slice, variable);
-               kept && kept->size() == request.clients.size()) {
-      slice.inputs.emplace_back([kept = std::move(kept)](int64_t i) { return (*kept)[i]; });
-    } else {
-      throw Error("stage", "a value that an earlier stage should have kept is not here");
-    }
-  }
-
-  PlacedValues outputs =
-      block.Run(*request.sent, {job.setup.context, request.invocation, call.cancelled}, &slice);
-  SubroundResult result{std::move(outputs[0].value)};
-  const size_t released = entry.source.traffic(request.stage).released.size();
-  for (size_t i = 1; i < outputs.size(); ++i) {
-    if (i <= released) {
-      result.released.push_back(std::move(outputs[i].per_client));
-    } else {
-      call.Keep(request.slice, block.outputs()[i], std::move(outputs[i].per_client));
-    }
-  }
-  return result;
+absl::Status WithoutDetails(const absl::Status& failure) {
+  return Failed(std::string(failure.GetPayload(kOutline).value_or(absl::Cord("out of memory"))));
 }
 
 }  // namespace tributary

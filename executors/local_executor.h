@@ -3,26 +3,44 @@
 
 #include <functional>
 #include <memory>
+#include <span>
 
 #include "base/thread_pool.h"
 #include "data/catalog.h"
 #include "executors/executor.h"
+#include "executors/named_rows.h"
 
 namespace tributary {
+
+// Where a site keeps the state of its clients. Thread-safe.
+class ClientStore {
+ public:
+  virtual ~ClientStore() = default;
+
+  // The state that `client` has under its version.
+  virtual absl::StatusOr<Value> Read(const Client& client, const ir::Type& type) = 0;
+  // Durably. Of each client's earlier versions, only the one that it names has to stay.
+  virtual absl::Status Write(std::span<const Client> clients, std::span<const Value> states,
+                             const ir::Type& type, int64_t version) = 0;
+};
 
 // Runs subrounds on this process's threads. A simulation uses one directly, and a worker puts one
 // behind its connection, so both compute the same bits.
 class LocalExecutor final : public Executor {
  public:
-  // `pool` must outlive the subrounds that it starts.
-  LocalExecutor(JobSetup setup, Catalog catalog, ThreadPool& pool);
+  // `pool` must outlive the subrounds that it starts. Those at a site need a `store`.
+  LocalExecutor(JobSetup setup, Catalog catalog, ThreadPool& pool,
+                std::shared_ptr<ClientStore> store = nullptr);
   // Cancels what is running, and does not wait for it.
   ~LocalExecutor() override;
 
-  absl::StatusOr<Holdings> Open(const std::atomic<bool>& cancelled) override;
+  absl::StatusOr<Holdings> Open() override;
   int threads() const override { return pool_.size(); }
   std::unique_ptr<Subround> Start(SubroundRequest request) override;
   void End(int64_t invocation) override;
+
+  // What Open has read, by index in the executable's datasets.
+  const std::map<int, NamedRows>& datasets() const;
 
   // Start, with the result handed to `done` on one of the pool's threads. `request` must name a
   // stage of the program, and its values must have the types of their variables.
@@ -31,15 +49,17 @@ class LocalExecutor final : public Executor {
  private:
   struct Job;
   struct Call;
-
-  static SubroundResult Execute(const Job& job, Call& call, const SubroundRequest& request,
-                                ThreadPool& pool);
+  class Execution;
 
   const Catalog catalog_;
   ThreadPool& pool_;
   std::shared_ptr<Job> job_;
   std::map<int64_t, std::shared_ptr<Call>> calls_;  // By invocation.
 };
+
+// The failure of a subround with nothing in it that was computed from data: only where it happened,
+// and of what kind it is.
+absl::Status WithoutDetails(const absl::Status& failure);
 
 }  // namespace tributary
 

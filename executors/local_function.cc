@@ -127,6 +127,7 @@ class Machine {
       Assign(instruction.targets, state);
       if (context_->cancelled.load(std::memory_order_relaxed))
         throw Error("cancelled", "the job was cancelled");
+      if (context_->turn != nullptr) context_->turn->Offer();
       Execute(loop.condition);
       if (!*Read(loop.condition.results[0]).tensor.data<bool>()) return;
     }

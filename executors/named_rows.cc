@@ -18,6 +18,8 @@ NamedRows::NamedRows(Dataset dataset, const DatasetParameter& parameter)
 std::string NamedRows::Fingerprint() const {
   const Tensor offsets = Tensor::Of<int64_t>({std::ssize(dataset_.offsets())}, dataset_.offsets());
   absl::Cord content(offsets.bytes());
+  for (const std::string& client : dataset_.clients())
+    content.Append(absl::StrCat(client.size(), ":", client));
   for (const Tensor& column : dataset_.columns()) {
     content.Append(column.spec().ToString());
     if (column.dtype() != DType::kString) {
@@ -28,6 +30,12 @@ std::string NamedRows::Fingerprint() const {
       content.Append(absl::StrCat(text.size(), ":", text));
   }
   return Sha256(content);
+}
+
+int64_t NamedRows::CountRows(std::string_view client) const {
+  const auto found = positions_.find(client);
+  if (found == positions_.end()) return 0;
+  return dataset_.offsets()[found->second + 1] - dataset_.offsets()[found->second];
 }
 
 Value NamedRows::Of(std::string_view client) const {

@@ -17,6 +17,9 @@ class NamedRows {
 
   Holding holding() const { return {dataset_.clients(), dataset_.clients_are_sites()}; }
 
+  // 0 for a client that is absent.
+  int64_t CountRows(std::string_view client) const;
+
   // Equal for two copies only if each client has the same rows in both.
   std::string Fingerprint() const;
 

@@ -1,7 +1,6 @@
 #ifndef TRIBUTARY_EXECUTORS_PENDING_H_
 #define TRIBUTARY_EXECUTORS_PENDING_H_
 
-#include <atomic>
 #include <optional>
 #include <utility>
 
@@ -20,18 +19,18 @@ class Pending {
     if (!result_) result_ = std::move(result);
   }
 
-  bool IsSet() {
+  // Nothing until it is set.
+  std::optional<absl::Status> status() {
     const absl::MutexLock lock(mutex_);
-    return result_.has_value();
+    return result_ ? std::optional(result_->status()) : std::nullopt;
   }
 
-  absl::StatusOr<T> Take(const std::atomic<bool>& cancelled) {
+  // Nothing if it is not set within `limit`.
+  std::optional<absl::StatusOr<T>> Take(absl::Duration limit) {
     const absl::MutexLock lock(mutex_);
     const auto is_set = [this] { return result_.has_value(); };
-    while (!mutex_.AwaitWithTimeout(absl::Condition(&is_set), absl::Milliseconds(100))) {
-      if (cancelled) return absl::CancelledError("the job was cancelled");
-    }
-    return *std::move(result_);
+    mutex_.AwaitWithTimeout(absl::Condition(&is_set), limit);
+    return std::move(result_);
   }
 
  private:

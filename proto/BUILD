@@ -2,6 +2,10 @@ load("//bazel:proto.bzl", "cc_proto")
 
 package(default_visibility = ["//bazel:may_use_proto"])
 
+exports_files(glob(["*.proto"]))
+
+cc_proto(name = "checkpoint")
+
 cc_proto(name = "program")
 
 cc_proto(

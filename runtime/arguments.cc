@@ -15,8 +15,7 @@ namespace tributary {
 namespace {
 
 std::span<const ir::Entry::Parameter> GivenParameters(const ir::Entry& entry) {
-  const bool takes_state = entry.name() == Program::kStep || entry.name() == Program::kEvaluate;
-  return std::span(entry.parameters()).subspan(takes_state);
+  return std::span(entry.parameters()).subspan(TakesState(entry));
 }
 
 absl::Status CheckNames(const JobSpec& spec) {

@@ -15,28 +15,58 @@ namespace {
 constexpr absl::Duration kPoll = absl::Milliseconds(5);
 // A worker gets this long to verify a program and read its data, even under a shorter --wait.
 constexpr absl::Duration kLeastAnswerWait = absl::Seconds(10);
-// Longer than a worker's longest pause between attempts to dial, so every worker that was already
-// running has arrived by then.
+// A running job pauses this long for a worker that has just come, or has just been doubted.
+constexpr absl::Duration kCourtesy = absl::Milliseconds(250);
+// Longer than a worker's pause between attempts to dial, unless it has been trying for long.
 constexpr absl::Duration kSettle = absl::Seconds(2);
+// Longer than that pause ever is.
+constexpr absl::Duration kResumeWait = absl::Seconds(30);
 // Workers that are there but lack a dataset suggest a wrong name, which is not worth a long wait.
 constexpr absl::Duration kUnknownDatasetWait = absl::Seconds(15);
 
 }  // namespace
 
+void Attendance::Restore(Attendees attendees) {
+  has_started_ = true;
+  pool_data_ = std::move(attendees.pool_data);
+  sites_ = std::move(attendees.sites);
+  for (const auto& [site, was_present] : sites_) {
+    if (was_present) awaited_sites_.insert(site);
+  }
+  roster_.Restore(std::move(attendees.places));
+}
+
+Attendees Attendance::attendees() const {
+  return {pool_data_, sites_, sites_.empty() ? Places() : roster_.places()};
+}
+
+std::set<std::string> Attendance::AbsentSites() const {
+  std::set<std::string> absent;
+  for (const auto& [site, is_present] : sites_) {
+    if (!is_present) absent.insert(site);
+  }
+  return absent;
+}
+
+int64_t Attendance::Quorum(int64_t cohort) const {
+  if (has_lists_ || !spec_.options.min_clients) return cohort;
+  return std::min(std::max<int64_t>(*spec_.options.min_clients, 1), cohort);
+}
+
 // Why `member` cannot take part, beside those of `pool` that are admitted already.
 absl::Status Attendance::Admit(const Member& member, const Members& pool) const {
   TRIB_RETURN_IF_ERROR(member.holdings.status());
   if (member.is_site) {
-    if (!has_started_ || !has_lists_ || member.holdings->empty() ||
-        known_sites_.contains(member.name))
+    if (!has_started_ || !has_lists_ || member.holdings->empty() || sites_.contains(member.name))
       return absl::OkStatus();
     return Refused("--arg has no values for its clients");
   }
   if (member.holdings->size() != setup_.datasets.size()) return absl::OkStatus();
-  if (has_started_ && pool_holdings_ && *member.holdings != *pool_holdings_) {
-    return Refused("its data is not what the job started on");
-  }
-  if (!pool.empty() && *member.holdings != *pool[0]->holdings) {
+  const std::string data = Fingerprint(*member.holdings);
+  if (!pool_data_.empty() && data != pool_data_)
+    return Refused(fleet_.can_grow() ? "its data is not what the job started on"
+                                     : "cannot resume: the data is not what the run started with");
+  if (!pool.empty() && data != Fingerprint(*pool[0]->holdings)) {
     return Refused("pool workers ", pool[0]->name, " and ", member.name,
                    " do not hold the same data");
   }
@@ -44,27 +74,36 @@ absl::Status Attendance::Admit(const Member& member, const Members& pool) const 
 }
 
 // Sorts the members that can take part into sites and a pool.
-absl::Status Attendance::Sort(const Members& present, Members& sites, Members& pool) {
+absl::StatusOr<Attendance::Sorted> Attendance::Sort(const Members& present) {
+  Sorted sorted;
+  auto& [sites, pool] = sorted;
   Members spare;
+  refusal_ = absl::OkStatus();
   for (const auto& member : present) {
-    if (const absl::Status fault = Admit(*member, pool); !fault.ok()) {
-      if (!has_started_) return fault;
-      events_.notice(absl::StrCat("leaving out worker ", member->name, ": ", fault.message()));
+    const absl::Status fault = Admit(*member, pool);
+    if (absl::IsNotFound(fault)) {
+      if (setup_.datasets.empty()) refusal_.Update(Refused(fault.message()));
+    } else if (!fault.ok()) {
+      const bool is_dispensable = has_started_ || (member->is_site && spec_.options.min_clients);
+      if (!is_dispensable || !fleet_.can_grow()) return fault;
+      refusal_.Update(fault);
+      std::string notice = absl::StrCat("leaving out worker ", member->name, ": ", fault.message());
+      notice.resize(std::min(notice.size(), notice.find("\nnote: on worker")));
+      if (left_out_.insert(notice).second) events_.notice(notice);
     } else if (member->is_site) {
       (member->holdings->empty() ? spare : sites).push_back(member);
     } else if (member->holdings->size() == setup_.datasets.size()) {
       pool.push_back(member);
     }
   }
+  if (has_started_) (sites_.empty() ? sites : pool).clear();
   if (!sites.empty() && !pool.empty()) {
-    if (!has_started_)
-      return Refused("both site ", sites[0]->name, " and pool worker ", pool[0]->name,
-                     " hold this job's data");
-    (known_sites_.empty() ? sites : pool).clear();
+    return Refused("both site ", sites[0]->name, " and pool worker ", pool[0]->name,
+                   " hold this job's data");
   }
   // A job that brings all its values can run anywhere.
   if (setup_.datasets.empty() && pool.empty()) pool = spare;
-  return absl::OkStatus();
+  return sorted;
 }
 
 std::optional<Attendance::Shortfall> Attendance::MissingDataset(const Members& holders,
@@ -81,109 +120,146 @@ std::optional<Attendance::Shortfall> Attendance::MissingDataset(const Members& h
   return std::nullopt;
 }
 
-std::string Attendance::AbsentSites(const Members& sites) const {
-  std::set<std::string> absent = known_sites_;
-  for (const auto& site : sites) absent.erase(site->name);
-  return absl::StrJoin(absent, ", ");
-}
-
-Attendance::Verdict Attendance::Review(const Members& present) {
-  Members sites;
-  Members pool;
-  TRIB_RETURN_IF_ERROR(Sort(present, sites, pool));
-  const std::optional<int64_t>& min_clients = spec_.options.min_clients;
-  const std::string absent = AbsentSites(sites);
-  if (!absent.empty() && (!min_clients || has_lists_ || sites.empty()))
-    return Shortfall{"site " + absent};
-  if (auto missing = MissingDataset(sites.empty() ? present : sites, !present.empty()))
-    return missing;
-  if (sites.empty() && pool.empty())
-    return Shortfall{setup_.datasets.empty() ? "a worker" : "a worker that holds every dataset"};
-
-  // With a list of values for the clients, a wrong count may only mean that a site is late.
-  if (const absl::Status fits = roster_.Update(sites, pool); !fits.ok()) {
-    if (sites.empty()) return fits;
-    return Shortfall{absl::StrCat("more sites, since ", fits.message()), !has_started_};
-  }
+Attendance::Verdict Attendance::CountClients(bool has_sites, const std::string& absent) const {
   const Program& program = setup_.executable->program();
   const int64_t clients =
       std::ssize(roster_.ClientsOf(program.is_process() ? Program::kStep : Program::kMain));
   const int64_t cohort = program.is_process() ? spec_.options.cohort.value_or(0) : 0;
-  if (const int64_t needed = std::max(min_clients.value_or(0), cohort); clients < needed) {
-    const char* const flag = needed == cohort ? "--cohort" : "--min-clients";
-    if (sites.empty())
-      return Refused(flag, " is ", needed, ", but the job has only ", Count(clients, "client"));
-    return Shortfall{absl::StrCat(Count(needed, "client"), " (", flag, "), with ", clients,
-                                  " so far", absent.empty() ? "" : " and without site ", absent)};
-  }
+  const int64_t needed = std::max(spec_.options.min_clients.value_or(0), cohort);
+  if (clients >= needed) return std::nullopt;
+  const char* const flag = needed == cohort ? "--cohort" : "--min-clients";
+  if (!has_sites)
+    return Refused(flag, " is ", needed, ", but the job has only ", Count(clients, "client"));
+  return Shortfall{absl::StrCat(Count(needed, "client"), " (", flag, "), with ", clients, " so far",
+                                absent.empty() ? "" : " and without site ", absent)};
+}
 
-  if (!absent.empty()) events_.notice("going on without site " + absent);
-  if (!has_started_ && !pool.empty()) pool_holdings_ = *pool[0]->holdings;
+Attendance::Verdict Attendance::Review(const Members& present) {
+  if (!has_started_) sites_.clear();
   pool_.clear();
-  for (const auto& member : pool.empty() ? sites : pool) pool_.push_back(member->executor.get());
-  known_sites_.clear();
-  for (const auto& site : sites) known_sites_.insert(site->name);
-  return std::nullopt;
+  TRIB_ASSIGN_OR_RETURN(const Sorted sorted, Sort(present));
+  const auto& [sites, pool] = sorted;
+  for (auto& [site, is_present] : sites_) is_present = false;
+  for (const auto& site : sites) sites_[site->name] = true;
+  const std::string absent = absl::StrJoin(AbsentSites(), ", ");
+  if (!absent.empty() && (!spec_.options.min_clients || has_lists_ || sites.empty()))
+    return Shortfall{"site " + absent};
+  if (auto missing = MissingDataset(sites.empty() ? present : sites, !present.empty()))
+    return missing;
+  if (sites.empty() && pool.empty())
+    return Shortfall{setup_.datasets.empty() ? "a worker" : "a worker that holds the job's data"};
+
+  // With a list of values for the clients, a wrong count may only mean that a site is late.
+  if (const absl::Status fits = roster_.Update(sites, pool); !fits.ok()) {
+    if (sites.empty() || !has_lists_) return fits;
+    return Shortfall{absl::StrCat("more sites, since ", fits.message()), !has_started_};
+  }
+  pool_ = pool.empty() ? sites : pool;
+  return CountClients(!sites.empty(), absent);
 }
 
-// With no quorum to go by, a job would otherwise start with whichever site dialled first.
-bool Attendance::HasSettled() const {
-  if (has_started_ || spec_.options.min_clients || known_sites_.empty()) return true;
+std::vector<const Member*> Attendance::CurrentPool() {
+  Members pool = pool_;
+  if (sites_.empty()) {
+    pool = Sort(fleet_.Current(setup_).members).value_or(Sorted()).pool;
+    for (const auto& member : pool) {
+      if (std::ranges::count(joined_, member) == 0) joined_.push_back(member);
+    }
+  }
+  std::vector<const Member*> members;
+  members.reserve(pool.size());
+  for (const auto& member : pool) members.push_back(member.get());
+  return members;
+}
+
+// With no quorum to go by, a job would otherwise start with whichever site dialled first. With one,
+// a job that is resumed would compute its next round without the slowest to dial.
+bool Attendance::HasSettled(absl::Duration waited) const {
+  if (has_started_) {
+    const auto is_present = [this](const std::string& site) { return sites_.at(site); };
+    return waited > kResumeWait || std::ranges::all_of(awaited_sites_, is_present);
+  }
+  if (spec_.options.min_clients || sites_.empty() || waited > kShortWait) return true;
   return std::ranges::all_of(
-      present_, [](const auto& member) { return absl::Now() - member->since > kSettle; });
+      *reviewed_, [](const auto& member) { return absl::Now() - member->since > kSettle; });
 }
 
-// A job starts with all the workers that are there, but a running one does not pause for a
+// A job starts with all the workers that are there, but a running one hardly pauses for a
 // newcomer. Workers that this process started are never given up on, however large their data.
 Members Attendance::AwaitAnswers(const std::atomic<bool>& cancelled, absl::Time start) {
-  const absl::Duration limit =
-      fleet_.can_grow() ? std::max(spec_.options.wait, kLeastAnswerWait) : absl::InfiniteDuration();
+  const absl::Duration limit = std::max(spec_.options.wait.value_or(kShortWait), kLeastAnswerWait);
+  const bool is_patient = !has_started_ || (!fleet_.can_grow() && !reviewed_);
+  const absl::Time courtesy = absl::Now() + kCourtesy;
   for (bool is_announced = false;; absl::SleepFor(kPoll)) {
     Fleet::Presence presence = fleet_.Current(setup_);
     const absl::Duration waited = absl::Now() - start;
-    if (presence.unanswered.empty() || has_started_ || cancelled)
-      return std::move(presence.members);
+    const bool is_over = is_patient ? fleet_.can_grow() && waited > limit : absl::Now() > courtesy;
     const std::string names = absl::StrJoin(presence.unanswered, ", ");
-    if (waited > limit) {
-      events_.notice("no answer from worker " + names);
+    if (names.empty() || cancelled || is_over || presence.unanswered == unanswered_) {
+      if (is_over && is_patient && !names.empty()) events_.notice("no answer from worker " + names);
+      unanswered_ = std::move(presence.unanswered);
       return std::move(presence.members);
     }
-    if (waited > kSettle && !std::exchange(is_announced, true))
+    if (is_patient && waited > kSettle && !std::exchange(is_announced, true))
       events_.notice("waiting for worker " + names + " to read its data");
   }
 }
 
-absl::Status Attendance::Await(const std::atomic<bool>& cancelled) {
+absl::Status Attendance::CheckPatience(const Shortfall& shortfall, absl::Duration waited) const {
+  if (!fleet_.can_grow() && unanswered_.empty())
+    return Failed("the job needs ", shortfall.what, ", and none is left");
+  const JobOptions& options = spec_.options;
+  absl::Duration limit =
+      options.wait.value_or(has_started_ || options.min_clients ? kLongWait : kShortWait);
+  if (!has_started_ && !refusal_.ok() && waited > std::min(limit, kSettle)) return refusal_;
+  if (shortfall.is_refusal && !options.min_clients) limit = std::min(limit, kUnknownDatasetWait);
+  if (waited <= limit) return absl::OkStatus();
+  return {shortfall.is_refusal ? kRefused : kFailed,
+          absl::StrCat("gave up after ", absl::FormatDuration(limit), " of waiting for ",
+                       shortfall.what)};
+}
+
+void Attendance::Start() {
+  awaited_sites_.clear();
+  const std::set<std::string> absent = AbsentSites();
+  for (const std::string& site : announced_absent_) {
+    if (!absent.contains(site)) events_.notice("site " + site + " is back");
+  }
+  if (!std::ranges::includes(std::exchange(announced_absent_, absent), absent))
+    events_.notice("going on without site " + absl::StrJoin(absent, ", "));
+  if (std::exchange(has_started_, true)) return;
+  if (sites_.empty()) {
+    pool_data_ = Fingerprint(*pool_[0]->holdings);
+    return;
+  }
+  events_.notice("running on sites " +
+                 absl::StrJoin(sites_, ", ", [](std::string* out, const auto& site) {
+                   out->append(site.first);
+                 }));
+}
+
+absl::Status Attendance::Await(const std::atomic<bool>& cancelled,
+                               const std::atomic<bool>& pausing) {
+  joined_.clear();
   const absl::Time start = absl::Now();
   std::optional<Shortfall> shortfall;
-  for (bool is_reviewed = has_started_; !cancelled; absl::SleepFor(kPoll)) {
+  for (; !cancelled; absl::SleepFor(absl::Now() - start < kSettle ? kPoll : 10 * kPoll)) {
     Members present = AwaitAnswers(cancelled, start);
     if (cancelled) break;
-    if (!std::exchange(is_reviewed, true) || present != present_) {
-      present_ = std::move(present);
-      if (!has_started_) known_sites_.clear();
+    if (present != reviewed_) {
+      reviewed_ = std::move(present);
       const std::string before = shortfall ? shortfall->what : "";
-      TRIB_ASSIGN_OR_RETURN(shortfall, Review(present_));
+      TRIB_ASSIGN_OR_RETURN(shortfall, Review(*reviewed_));
       if (shortfall && shortfall->what != before && fleet_.can_grow())
         events_.notice("waiting for " + shortfall->what);
     }
     const absl::Duration waited = absl::Now() - start;
-    if (!shortfall && (HasSettled() || waited > spec_.options.wait)) {
-      if (!has_started_ && !known_sites_.empty())
-        events_.notice("running on sites " + absl::StrJoin(known_sites_, ", "));
-      has_started_ = true;
+    if (!shortfall && HasSettled(waited)) {
+      Start();
       return absl::OkStatus();
     }
-    if (!shortfall) continue;
-    if (!fleet_.can_grow()) return Failed("the job needs ", shortfall->what, ", and none is left");
-    const bool is_unknown_name = shortfall->is_refusal && !spec_.options.min_clients;
-    const absl::Duration limit =
-        is_unknown_name ? std::min(spec_.options.wait, kUnknownDatasetWait) : spec_.options.wait;
-    if (waited > limit) {
-      return {shortfall->is_refusal ? kRefused : kFailed,
-              absl::StrCat("gave up after ", absl::FormatDuration(limit), " of waiting for ",
-                           shortfall->what)};
-    }
+    if (shortfall) TRIB_RETURN_IF_ERROR(CheckPatience(*shortfall, waited));
+    if (pausing) break;
   }
   return absl::CancelledError("the job was cancelled");
 }

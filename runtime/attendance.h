@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/checkpoint.h"
 #include "runtime/fleet.h"
 #include "runtime/job_spec.h"
 #include "runtime/roster.h"
@@ -26,13 +27,27 @@ class Attendance {
         roster_(spec, arguments),
         has_lists_(HasLists(arguments)) {}
 
+  // For a job that is resumed, before the first Await.
+  void Restore(Attendees attendees);
+  Attendees attendees() const;
+
   // Returns once a round can start, after saying what it waits for, and fails if that does not come
-  // within the job's limit. The accessors are valid from then until the next call.
-  absl::Status Await(const std::atomic<bool>& cancelled);
+  // within the job's limit. It gives up if `cancelled` is set, or has to wait when `pausing` is.
+  // What the other methods return is valid from then until the next call.
+  absl::Status Await(const std::atomic<bool>& cancelled, const std::atomic<bool>& pausing);
 
   const Roster& roster() const { return roster_; }
-  // The executors for clients that no site holds.
-  const std::vector<Executor*>& pool() const { return pool_; }
+  // The sites that have taken part, and are not there now.
+  std::set<std::string> AbsentSites() const;
+  // For those that a round went on without after it had started, so that their return is announced.
+  void NoteMissed(const std::set<std::string>& sites) {
+    announced_absent_.insert(sites.begin(), sites.end());
+  }
+  // Of a cohort of that size, the clients that a round cannot do without.
+  int64_t Quorum(int64_t cohort) const;
+
+  // The executors for clients that no site holds, with those that have joined since.
+  std::vector<const Member*> CurrentPool();
 
  private:
   // What is lacking.
@@ -43,13 +58,20 @@ class Attendance {
   };
   using Verdict = absl::StatusOr<std::optional<Shortfall>>;
 
+  struct Sorted {
+    Members sites;
+    Members pool;
+  };
+
   Members AwaitAnswers(const std::atomic<bool>& cancelled, absl::Time start);
   Verdict Review(const Members& present);
   absl::Status Admit(const Member& member, const Members& pool) const;
-  absl::Status Sort(const Members& present, Members& sites, Members& pool);
+  absl::StatusOr<Sorted> Sort(const Members& present);
   std::optional<Shortfall> MissingDataset(const Members& holders, bool anyone_is_there) const;
-  std::string AbsentSites(const Members& sites) const;
-  bool HasSettled() const;
+  Verdict CountClients(bool has_sites, const std::string& absent) const;
+  bool HasSettled(absl::Duration waited) const;
+  absl::Status CheckPatience(const Shortfall& shortfall, absl::Duration waited) const;
+  void Start();
 
   const JobSpec& spec_;
   const JobSetup& setup_;
@@ -58,12 +80,22 @@ class Attendance {
   Roster roster_;
   // Values bound to clients by position, so the clients must stay those that the job started with.
   const bool has_lists_;
-  // What the pool held when the job started.
-  std::optional<Holdings> pool_holdings_;
-  Members present_;
-  std::vector<Executor*> pool_;
-  std::set<std::string> known_sites_;
   bool has_started_ = false;
+  // The fingerprint of what the pool held when the job started.
+  std::string pool_data_;
+  // Each that has taken part, with whether it is there.
+  std::map<std::string, bool> sites_;
+  // In a job that is being resumed, those that were there for its last round.
+  std::set<std::string> awaited_sites_;
+
+  std::optional<Members> reviewed_;
+  Members pool_;
+  Members joined_;  // Since the last Await.
+  std::vector<std::string> unanswered_;
+  // Of a site that the job may be able to do without.
+  absl::Status refusal_;
+  std::set<std::string> left_out_;  // The notices that have been given.
+  std::set<std::string> announced_absent_;
 };
 
 }  // namespace tributary

@@ -4,12 +4,10 @@
 #include <utility>
 
 #include "executors/local_executor.h"
-#include "executors/remote_executor.h"
+#include "executors/remote/registry.h"
 
 namespace tributary {
 namespace {
-
-void Open(Member& member) { member.holdings = member.executor->Open(std::atomic<bool>(false)); }
 
 class LocalFleet final : public Fleet {
  public:
@@ -19,7 +17,7 @@ class LocalFleet final : public Fleet {
     if (only_ == nullptr) {
       only_ = std::make_shared<Member>();
       only_->executor = std::make_unique<LocalExecutor>(setup, catalog_, pool_);
-      Open(*only_);
+      only_->holdings = only_->executor->Open();
     }
     return {{only_}};
   }
@@ -41,20 +39,21 @@ class WorkerFleet final : public Fleet {
     Offers connected;
     Presence presence;
     for (const std::shared_ptr<WorkerConnection>& worker : registry_.workers()) {
+      if (worker->is_leaving()) continue;
+      const WorkerInfo& info = worker->info();
       Offer& offer = connected[worker] = offers_[worker];
       if (offer.member == nullptr) {
-        offer.member = std::make_shared<Member>(worker->name(), !worker->is_pool(), worker->since(),
-                                                worker->OpenJob(setup));
+        offer.member =
+            std::make_shared<Member>(info.name, !info.is_pool, info.since, worker->OpenJob(setup));
       }
-      if (!offer.is_answered && offer.member->executor->HasAnswered()) {
-        Open(*offer.member);
-        offer.is_answered = true;
+      if (!offer.member->executor->HasAnswered()) {
+        presence.unanswered.push_back(info.name);
+        continue;
       }
-      if (!offer.is_answered) {
-        presence.unanswered.push_back(worker->name());
-      } else if (!absl::IsUnavailable(offer.member->holdings.status())) {
+      if (!std::exchange(offer.is_open, true))
+        offer.member->holdings = offer.member->executor->Open();
+      if (!absl::IsUnavailable(offer.member->holdings.status()))
         presence.members.push_back(offer.member);
-      }
     }
     offers_ = std::move(connected);
     return presence;
@@ -65,7 +64,7 @@ class WorkerFleet final : public Fleet {
  private:
   struct Offer {
     std::shared_ptr<Member> member;
-    bool is_answered = false;
+    bool is_open = false;
   };
   using Offers = std::map<std::shared_ptr<WorkerConnection>, Offer>;
 

@@ -22,7 +22,7 @@ struct Member {
   bool is_site = false;
   absl::Time since = absl::InfinitePast();
   std::unique_ptr<Executor> executor;
-  // Or why it turned the job down.
+  // Or why it turned the job down, as Executor::Open says.
   absl::StatusOr<Holdings> holdings = Holdings();
 };
 using Members = std::vector<std::shared_ptr<const Member>>;
@@ -36,7 +36,7 @@ class Fleet {
     // Those that have opened the job or turned it down, in the order of their names. The same
     // object stands for the same executor.
     Members members;
-    // The names of those that have been offered it, and have not answered yet.
+    // The names of those that have been offered it, and have not answered yet or since a doubt.
     std::vector<std::string> unanswered;
   };
 

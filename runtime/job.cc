@@ -3,22 +3,20 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
-#include "absl/time/clock.h"
+#include "absl/strings/str_join.h"
 #include "base/error.h"
+#include "base/escaping.h"
 #include "base/sha256.h"
 #include "base/status_macros.h"
-#include "compiler/ir/blocks.h"
 #include "executors/json.h"
-#include "runtime/attendance.h"
-#include "runtime/cohort.h"
-#include "runtime/mergeable_context.h"
-#include "runtime/state_file.h"
+#include "executors/state_file.h"
+#include "runtime/entry_caller.h"
 #include "tensor/diagnostics.h"
 
 namespace tributary {
 namespace {
 
-constexpr int kAttempts = 3;
+constexpr std::atomic<bool> kNever = false;
 
 absl::Status CheckOptions(const JobOptions& options) {
   const auto check = [](const char* flag, std::optional<int64_t> value, int64_t lowest,
@@ -33,20 +31,100 @@ absl::Status CheckOptions(const JobOptions& options) {
   TRIB_RETURN_IF_ERROR(check("--cohort", options.cohort, 1, INT64_MAX));
   TRIB_RETURN_IF_ERROR(check("--eval-every", options.eval_every, 1, INT64_MAX));
   TRIB_RETURN_IF_ERROR(check("--min-clients", options.min_clients, 0, INT64_MAX));
+  if (options.round_timeout && *options.round_timeout <= absl::ZeroDuration())
+    return Refused("--round-timeout must be more than 0");
+  if (options.wait && *options.wait < absl::ZeroDuration())
+    return Refused("--wait must be at least 0");
   return check("--clients", options.clients, 0, kMaxClients);
+}
+
+const ir::Type& StateType(const Program& program) {
+  return program.Find(Program::kStep)->parameters()[0].pattern.type();
+}
+
+// The leaves that the server has of a state.
+Value Flatten(std::span<const PlacedValue> state) {
+  Value leaves;
+  for (const PlacedValue& part : state) Append(leaves, part.value);
+  return leaves;
+}
+
+absl::StatusOr<PlacedValues> ReadState(absl::Cord file, const ir::Type& type) {
+  TRIB_ASSIGN_OR_RETURN(const Value leaves, DecodeState(file.Flatten(), type));
+  PlacedValues state;
+  auto next = leaves.begin();
+  for (const ir::Type& part : ir::Leaves(type)) {
+    const auto count =
+        part.is_at(ir::Placement::kClients) ? 0 : std::ssize(ir::Leaves(ir::Unplaced(part)));
+    state.push_back({{next, next + count}});
+    next += count;
+  }
+  return state;
+}
+
+std::string Absentees(const char* member, const std::set<std::string>& sites) {
+  if (sites.empty()) return "";
+  const auto quote = [](std::string* out, const std::string& site) { *out += JsonString(site); };
+  return absl::StrCat(", \"", member, "\": [", absl::StrJoin(sites, ", ", quote), "]");
 }
 
 class Job {
  public:
   Job(const JobSpec& spec, Arguments arguments, JobSetup setup, std::unique_ptr<Fleet> fleet,
-      const JobEvents& events, const std::atomic<bool>& cancelled)
+      const JobEvents& events, const JobHost& host, int64_t epoch)
       : spec_(spec),
+        program_(spec.executable->program()),
         arguments_(std::move(arguments)),
         setup_(std::move(setup)),
         fleet_(std::move(fleet)),
         events_(events),
-        cancelled_(cancelled),
-        attendance_(spec, arguments_, setup_, *fleet_, events) {}
+        folder_(host.folder),
+        cancelled_(host.cancelled != nullptr ? *host.cancelled : kNever),
+        pausing_(host.pausing != nullptr ? *host.pausing : kNever),
+        attendance_(spec, arguments_, setup_, *fleet_, events),
+        caller_(
+            {spec, arguments_, setup_, events, attendance_, client_states_, cancelled_, pausing_},
+            epoch) {}
+
+  absl::Status Run() {
+    const std::optional<Checkpoint> last = folder_ ? folder_->checkpoint() : std::nullopt;
+    if (folder_) identity_ = IdentityOf(spec_);
+    if (last) TRIB_RETURN_IF_ERROR(Resume(*last));
+    if (!program_.is_process()) return last ? absl::OkStatus() : RunMain();
+    const int64_t rounds = spec_.options.rounds;
+    if (spec_.options.eval_every && !program_.Find(Program::kEvaluate))
+      events_.notice("--eval-every does nothing, since the program has no evaluate");
+    if (!last) TRIB_RETURN_IF_ERROR(Initialize());
+    if (last && last->round == rounds && !last->is_final) return Finish(rounds, last->summary);
+    for (int64_t round = last ? last->round + 1 : 1; round <= rounds; ++round) {
+      if (pausing_) return absl::CancelledError("the job was paused");
+      if (const absl::Status status = RunRound(round); !status.ok())
+        return {status.code(), absl::StrCat(status.message(), "\nnote: in round ", round)};
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  using Outcome = EntryCaller::Outcome;
+
+  const ir::Type& ResultType(std::string_view entry) const {
+    return program_.Find(entry)->result().type();
+  }
+  const std::optional<ir::Type>& client_state() const { return spec_.executable->client_state(); }
+
+  absl::Status Resume(const Checkpoint& last) {
+    TRIB_RETURN_IF_ERROR(last.CheckResumableBy(spec_));
+    attendance_.Restore(last.attendees);
+    // Data that differs is refused even if no round is left.
+    if (!fleet_->can_grow()) TRIB_RETURN_IF_ERROR(attendance_.Await(cancelled_, pausing_));
+    if (!program_.is_process()) return absl::OkStatus();
+    TRIB_ASSIGN_OR_RETURN(absl::Cord file, folder_->ReadState());
+    TRIB_ASSIGN_OR_RETURN(state_, ReadState(std::move(file), StateType(program_)));
+    events_.notice(absl::StrCat("resuming after round ", last.round));
+    if (!client_state()) return absl::OkStatus();
+    TRIB_ASSIGN_OR_RETURN(std::vector<StoredClient> clients, folder_->ReadClients());
+    return client_states_.Restore(std::move(clients), *client_state());
+  }
 
   absl::Status RunMain() {
     const JobOptions& options = spec_.options;
@@ -54,144 +132,153 @@ class Job {
       events_.notice(
           "main runs once, on every client; --rounds, --cohort and --eval-every are for a process");
     }
-    TRIB_ASSIGN_OR_RETURN(const Outcome outcome, Call(Program::kMain, 0, nullptr));
-    return events_.result(ToJson(outcome.result, ResultType(Program::kMain)));
+    TRIB_ASSIGN_OR_RETURN(const Outcome outcome, caller_.Call(Program::kMain, 0, {}));
+    return Commit({.is_final = true}, {}, ToJson(outcome.values, ResultType(Program::kMain)));
   }
 
-  absl::Status RunProcess() {
-    if (spec_.options.eval_every && !program().Find(Program::kEvaluate)) {
-      events_.notice("--eval-every does nothing, since the program has no evaluate");
+  absl::Status Initialize() {
+    if (spec_.initial_state.empty()) {
+      TRIB_ASSIGN_OR_RETURN(Outcome initial, caller_.Call(Program::kInitialize, 0, {}));
+      state_ = std::move(initial.values);
+    } else {
+      TRIB_ASSIGN_OR_RETURN(state_, ReadState(spec_.initial_state, StateType(program_)));
+      TRIB_RETURN_IF_ERROR(attendance_.Await(cancelled_, pausing_));
     }
-    TRIB_ASSIGN_OR_RETURN(Outcome initial, Call(Program::kInitialize, 0, nullptr));
-    state_ = std::move(initial.result);
+    if (client_state() && !spec_.initial_clients.empty()) {
+      TRIB_RETURN_IF_ERROR(
+          Annotate(client_states_.Adopt(absl::Cord(spec_.initial_clients).Flatten(),
+                                        attendance_.roster().ClientsOf(Program::kInitialize),
+                                        *client_state()),
+                   "--init: clients.safetensors does not fit the program"));
+    }
     // A state that cannot be saved should not cost a whole run to find out.
-    TRIB_RETURN_IF_ERROR(
-        Annotate(EncodeState(state_, StateType()).status(), "the state cannot be saved"));
-    if (spec_.options.rounds == 0) return Report(0, "\"round\": 0");
-    for (int64_t round = 1; round <= spec_.options.rounds; ++round) {
-      const absl::Status status = RunRound(round);
-      if (status.ok()) continue;
-      if (has_stepped_) SaveState().IgnoreError();
-      return {status.code(), absl::StrCat(status.message(), "\nnote: in round ", round)};
-    }
-    return absl::OkStatus();
-  }
-
- private:
-  struct Outcome {
-    PlacedValues result;
-    int64_t clients;
-    absl::Duration elapsed;
-  };
-
-  const Program& program() const { return spec_.executable->program(); }
-  const ir::Type& ResultType(std::string_view entry) const {
-    return program().Find(entry)->result().type();
-  }
-  const ir::Type& StateType() const {
-    return program().Find(Program::kStep)->parameters()[0].pattern.type();
-  }
-
-  absl::StatusOr<Outcome> Call(std::string_view entry, int64_t round, const PlacedValues* state) {
-    for (int attempt = 1;; ++attempt) {
-      TRIB_RETURN_IF_ERROR(attendance_.Await(cancelled_));
-      absl::StatusOr<Outcome> outcome = Attempt(entry, round, state);
-      if (!absl::IsUnavailable(outcome.status())) return outcome;
-      if (attempt == kAttempts)
-        return Failed(outcome.status().message(), ", and gave up after ", kAttempts, " attempts");
-      events_.notice(absl::StrCat(outcome.status().message(), "; starting ", entry, " again"));
-    }
-  }
-
-  absl::StatusOr<Outcome> Attempt(std::string_view entry, int64_t round,
-                                  const PlacedValues* state) {
-    const absl::Time start = absl::Now();
-    std::span<const Participant> cohort = attendance_.roster().ClientsOf(entry);
-    const Invocation invocation{++invocations_, std::string(entry), round, std::ssize(cohort)};
-    std::vector<Participant> sample;
-    if (entry == Program::kStep && spec_.options.cohort) {
-      for (const int64_t i :
-           SampleCohort(invocation.population, *spec_.options.cohort, spec_.options.seed, round)) {
-        sample.push_back(cohort[i]);
-      }
-      cohort = sample;
-    }
-    const EntryCall call{*spec_.executable->Find(entry),
-                         arguments_.find(entry)->second,
-                         state,
-                         cohort,
-                         attendance_.pool(),
-                         spec_.options.subrounds};
-    TRIB_ASSIGN_OR_RETURN(PlacedValues result,
-                          RunMergeable(call, {setup_.context, invocation, cancelled_}));
-    return Outcome{std::move(result), std::ssize(cohort), absl::Now() - start};
+    TRIB_RETURN_IF_ERROR(Annotate(EncodeState(Flatten(state_), StateType(program_)).status(),
+                                  "the state cannot be saved"));
+    return Finish(0, "\"round\": 0");
   }
 
   absl::Status RunRound(int64_t round) {
-    TRIB_ASSIGN_OR_RETURN(Outcome step, Call(Program::kStep, round, &state_));
-    const std::string metrics = ToJson(std::span(step.result).subspan(state_.size()),
+    TRIB_ASSIGN_OR_RETURN(Outcome step, caller_.Call(Program::kStep, round, state_));
+    const std::string metrics = ToJson(std::span(step.values).subspan(state_.size()),
                                        ResultType(Program::kStep).elements()[1]);
-    step.result.resize(state_.size());
-    state_ = std::move(step.result);
-    has_stepped_ = true;
-    return Report(
-        round, absl::StrFormat(R"("round": %d, "seconds": %.6f, "clients": %d, "metrics": %s)",
-                               round, absl::ToDoubleSeconds(step.elapsed), step.clients, metrics));
+    step.values.resize(state_.size());
+    TRIB_RETURN_IF_ERROR(CheckForNan(step));
+    state_ = std::move(step.values);
+    for (auto& [client, value] : step.stored)
+      client_states_.Set(client, step.invocation, std::move(value));
+    return Finish(round,
+                  absl::StrFormat(R"("round": %d, "seconds": %.6f, "clients": %d%s, "metrics": %s)",
+                                  round, absl::ToDoubleSeconds(step.elapsed), step.clients,
+                                  Absentees("absent", step.absent), metrics));
   }
 
-  // Finishes the line of a round, whose `fields` so far are given.
-  absl::Status Report(int64_t round, std::string fields) {
+  absl::Status CheckForNan(const Outcome& step) const {
+    const std::optional<std::string> name =
+        FindNewNan(Flatten(state_), Flatten(step.values), StateType(program_));
+    if (!name) return absl::OkStatus();
+    return Failed(
+        "the round would put NaN into '", *name, "' of the state, which stays as it was: ",
+        step.nan_source.empty()
+            ? "no client sent a NaN, so it arose at the server, as from a total weight of "
+              "zero or from infinite values"
+            : "it came from " + step.nan_source,
+        "\nhelp: --check-numerics names the line that computes it");
+  }
+
+  // Evaluates if that is due, and commits. `summary` has the members of the round's line so far.
+  absl::Status Finish(int64_t round, const std::string& summary) {
     const JobOptions& options = spec_.options;
-    const bool is_last = round == options.rounds;
-    if (program().Find(Program::kEvaluate) &&
-        (is_last || (options.eval_every && round % *options.eval_every == 0))) {
-      TRIB_ASSIGN_OR_RETURN(const Outcome evaluation, Call(Program::kEvaluate, round, &state_));
-      absl::StrAppend(
-          &fields, ", \"evaluation\": ", ToJson(evaluation.result, ResultType(Program::kEvaluate)));
+    Checkpoint checkpoint{.round = round, .summary = summary, .is_final = round == options.rounds};
+    const bool has_line = round > 0 || checkpoint.is_final;
+    std::string line = "{" + summary;
+    if (program_.Find(Program::kEvaluate) && has_line &&
+        (checkpoint.is_final || (options.eval_every && round % *options.eval_every == 0))) {
+      TRIB_ASSIGN_OR_RETURN(const Outcome outcome, caller_.Call(Program::kEvaluate, round, state_));
+      absl::StrAppend(&line,
+                      ", \"evaluation\": ", ToJson(outcome.values, ResultType(Program::kEvaluate)),
+                      Absentees("absent_from_evaluation", outcome.absent));
     }
-    if (is_last) {
-      TRIB_ASSIGN_OR_RETURN(const absl::Cord file, SaveState());
-      absl::StrAppend(&fields, ", \"state_sha256\": \"", Sha256(file), "\"");
+    absl::Cord file;
+    if (folder_ || checkpoint.is_final) {
+      TRIB_ASSIGN_OR_RETURN(file, EncodeState(Flatten(state_), StateType(program_)));
+      checkpoint.state_sha256 = Sha256(file);
     }
-    return events_.result(absl::StrCat("{", fields, "}"));
+    if (checkpoint.is_final)
+      absl::StrAppend(&line, R"(, "state_sha256": ")", checkpoint.state_sha256, "\"");
+    return Commit(std::move(checkpoint), file, has_line ? line + "}" : "");
   }
 
-  absl::StatusOr<absl::Cord> SaveState() const {
-    TRIB_ASSIGN_OR_RETURN(absl::Cord file, EncodeState(state_, StateType()));
-    if (events_.state) TRIB_RETURN_IF_ERROR(events_.state(file));
-    return file;
+  // A line is shown only once a crash cannot take it back.
+  absl::Status Commit(Checkpoint checkpoint, const absl::Cord& state, const std::string& line) {
+    if (folder_) {
+      checkpoint.identity = identity_;
+      checkpoint.attendees = attendance_.attendees();
+      std::vector<StoredClient> clients;
+      if (client_state()) {
+        TRIB_ASSIGN_OR_RETURN(clients, client_states_.TakeChanges(*client_state()));
+      }
+      const absl::Status status = folder_->Commit(checkpoint, state, clients, line);
+      if (!status.ok()) return Failed(status.message());
+    }
+    return line.empty() ? absl::OkStatus() : events_.result(line);
   }
 
   const JobSpec& spec_;
+  const Program& program_;
   const Arguments arguments_;
   const JobSetup setup_;
   const std::unique_ptr<Fleet> fleet_;
   const JobEvents& events_;
+  RunFolder* const folder_;
   const std::atomic<bool>& cancelled_;
+  const std::atomic<bool>& pausing_;
   Attendance attendance_;
-  int64_t invocations_ = 0;
+  ClientStates client_states_;
+  EntryCaller caller_;
+  JobIdentity identity_;
   PlacedValues state_;
-  bool has_stepped_ = false;
 };
 
 }  // namespace
 
-absl::Status RunJob(const JobSpec& spec, std::unique_ptr<Fleet> fleet, const JobEvents& events,
-                    const std::atomic<bool>& cancelled) {
-  TRIB_RETURN_IF_ERROR(CheckOptions(spec.options));
-  TRIB_ASSIGN_OR_RETURN(Arguments arguments, BindArguments(spec));
+absl::Status CheckJob(const JobSpec& spec) {
   const Program& program = spec.executable->program();
+  TRIB_RETURN_IF_ERROR(CheckOptions(spec.options));
+  TRIB_RETURN_IF_ERROR(BindArguments(spec).status());
+  TRIB_RETURN_IF_ERROR(program.ResolveParameters(spec.settings).status());
+  if (spec.initial_state.empty()) return absl::OkStatus();
+  if (!program.is_process()) return Refused("--init is for a process, and this program has a main");
+  return Annotate(ReadState(spec.initial_state, StateType(program)).status(),
+                  "--init: state.safetensors does not fit the program");
+}
+
+absl::Status RunJob(const JobSpec& spec, std::unique_ptr<Fleet> fleet, const JobEvents& events,
+                    const JobHost& host) {
+  TRIB_RETURN_IF_ERROR(CheckOptions(spec.options));
+  if (!spec.initial_state.empty()) TRIB_RETURN_IF_ERROR(CheckJob(spec));
+  TRIB_ASSIGN_OR_RETURN(Arguments arguments, BindArguments(spec));
   const auto profile = spec.options.profile ? std::make_shared<Profile>() : nullptr;
   JobSetup setup{spec.executable,
                  {.seed = spec.options.seed,
                   .print = events.print,
                   .profile = profile,
-                  .check_numerics = spec.options.check_numerics},
-                 HeldDatasets(arguments)};
-  TRIB_ASSIGN_OR_RETURN(setup.context.parameters, program.ResolveParameters(spec.settings));
-  Job job(spec, std::move(arguments), std::move(setup), std::move(fleet), events, cancelled);
-  const absl::Status status = program.is_process() ? job.RunProcess() : job.RunMain();
+                  .check_numerics = spec.options.check_numerics,
+                  .memory = host.memory},
+                 HeldDatasets(arguments),
+                 host.folder != nullptr,
+                 host.id,
+                 host.analyst};
+  TRIB_ASSIGN_OR_RETURN(setup.context.parameters,
+                        spec.executable->program().ResolveParameters(spec.settings));
+  TRIB_ASSIGN_OR_RETURN(const int64_t epoch, host.folder != nullptr ? host.folder->Begin() : 0);
+  const MemoryBudget::Scope memory(host.memory);
+  const absl::Status status =
+      Job(spec, std::move(arguments), std::move(setup), std::move(fleet), events, host, epoch)
+          .Run();
   if (profile && events.print && status.code() != kRefused) events.print(profile->ToString());
+  // A loop that is cancelled fails like any other.
+  if (!status.ok() && host.cancelled != nullptr && *host.cancelled)
+    return absl::CancelledError("the job was cancelled");
   return status;
 }
 

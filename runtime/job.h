@@ -3,18 +3,36 @@
 
 #include <atomic>
 #include <memory>
+#include <string>
 
 #include "absl/status/status.h"
+#include "base/unique_id.h"
 #include "runtime/fleet.h"
 #include "runtime/job_spec.h"
+#include "runtime/run_folder.h"
 
 namespace tributary {
 
-// Runs `main` once, or a process for its rounds, on `fleet`. A call that loses a worker starts
-// again, a few times at most, on the workers that are left; it computes the same bits if they hold
-// the same clients. What is wrong with `spec` is refused before anything runs.
+// What a job gets from the process that runs it.
+struct JobHost {
+  // Where each round is committed. The job carries on from a checkpoint that is there. May be null.
+  RunFolder* folder = nullptr;
+  // Once the first is set the job stops soon, and once the second is, after its round. Either way
+  // it is kCancelled. Both may be null.
+  const std::atomic<bool>* cancelled = nullptr;
+  const std::atomic<bool>* pausing = nullptr;
+  // For its tensors in this process. May be null.
+  std::shared_ptr<MemoryBudget> memory;
+  std::string id = NewUniqueId();
+  std::string analyst;
+};
+
+// Refuses what is wrong with `spec` whoever runs it.
+absl::Status CheckJob(const JobSpec& spec);
+
+// Runs `main` once, or a process up to its last round, on `fleet`.
 absl::Status RunJob(const JobSpec& spec, std::unique_ptr<Fleet> fleet, const JobEvents& events,
-                    const std::atomic<bool>& cancelled);
+                    const JobHost& host = {});
 
 }  // namespace tributary
 

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "base/error.h"
 #include "base/status_macros.h"
 #include "compiler/encoding.h"
+#include "executors/wire/messages.h"
 #include "executors/wire/payload.h"
-#include "executors/wire/transport.h"
-#include "proto/jobs.pb.h"
 
 namespace tributary {
 namespace {
@@ -48,30 +48,30 @@ Dataset ReadUpload(PayloadReader& reader, const DatasetParameter& parameter, Hol
           holding.clients_are_sites};
 }
 
-JobOptions ReadOptions(const v1::JobRequest& request) {
-  const auto given = [](bool has, uint64_t value) {
-    return has ? std::optional(static_cast<int64_t>(value)) : std::nullopt;
+JobOptions ReadOptions(const v1::SubmitRequest& request) {
+  const auto number = [](bool has, uint64_t value) -> std::optional<int64_t> {
+    if (!has) return std::nullopt;
+    return static_cast<int64_t>(std::min<uint64_t>(value, INT64_MAX));
   };
-  return {request.seed(),
-          static_cast<int>(request.subrounds()),
-          static_cast<int64_t>(request.rounds()),
-          given(request.has_cohort(), request.cohort()),
-          given(request.has_eval_every(), request.eval_every()),
-          given(request.has_min_clients(), request.min_clients()),
-          given(request.has_clients(), request.clients()),
-          absl::Seconds(request.wait_seconds()),
-          request.profile(),
-          request.check_numerics()};
+  const auto time = [](bool has, double seconds) {
+    return has ? std::optional(absl::Seconds(seconds)) : std::nullopt;
+  };
+  JobOptions options{
+      .seed = request.seed(),
+      .cohort = number(request.has_cohort(), request.cohort()),
+      .eval_every = number(request.has_eval_every(), request.eval_every()),
+      .min_clients = number(request.has_min_clients(), request.min_clients()),
+      .clients = number(request.has_clients(), request.clients()),
+      .round_timeout = time(request.has_round_timeout_seconds(), request.round_timeout_seconds()),
+      .wait = time(request.has_wait_seconds(), request.wait_seconds()),
+      .profile = request.profile(),
+      .check_numerics = request.check_numerics()};
+  if (request.has_subrounds()) options.subrounds = static_cast<int>(request.subrounds());
+  options.rounds = number(request.has_rounds(), request.rounds()).value_or(options.rounds);
+  return options;
 }
 
-}  // namespace
-
-absl::Cord EncodeJob(const JobSpec& spec, v1::JobRequest& request) {
-  const JobOptions& options = spec.options;
-  request.set_protocol_version(kProtocolVersion);
-  request.set_program(EncodeProgram(spec.executable->program()));
-  request.mutable_arguments()->insert(spec.arguments.begin(), spec.arguments.end());
-  request.mutable_settings()->insert(spec.settings.begin(), spec.settings.end());
+void WriteOptions(const JobOptions& options, v1::SubmitRequest& request) {
   request.set_seed(options.seed);
   request.set_subrounds(options.subrounds);
   request.set_rounds(options.rounds);
@@ -79,30 +79,57 @@ absl::Cord EncodeJob(const JobSpec& spec, v1::JobRequest& request) {
   if (options.eval_every) request.set_eval_every(*options.eval_every);
   if (options.min_clients) request.set_min_clients(*options.min_clients);
   if (options.clients) request.set_clients(*options.clients);
+  if (options.round_timeout)
+    request.set_round_timeout_seconds(absl::ToDoubleSeconds(*options.round_timeout));
+  if (options.wait) request.set_wait_seconds(absl::ToDoubleSeconds(*options.wait));
   request.set_profile(options.profile);
   request.set_check_numerics(options.check_numerics);
-  request.set_wait_seconds(absl::ToDoubleSeconds(options.wait));
+}
 
-  absl::Cord payload;
+absl::StatusOr<absl::Cord> TakeLast(uint64_t bytes, absl::Cord& payload) {
+  if (bytes > payload.size()) return Refused("the payload is shorter than the files that it has");
+  absl::Cord last = payload.Subcord(payload.size() - bytes, bytes);
+  payload.RemoveSuffix(bytes);
+  return last;
+}
+
+}  // namespace
+
+std::string NameOf(v1::JobInfo::Status status) {
+  return absl::AsciiStrToLower(v1::JobInfo::Status_Name(status));
+}
+
+Submission EncodeJob(const JobSpec& spec) {
+  Submission submission;
+  auto& [request, payload] = submission;
+  request.set_program(EncodeProgram(spec.executable->program()));
+  request.mutable_arguments()->insert(spec.arguments.begin(), spec.arguments.end());
+  request.mutable_settings()->insert(spec.settings.begin(), spec.settings.end());
+  WriteOptions(spec.options, request);
   for (const auto& [index, dataset] : spec.uploads) {
     ToProto(index, {dataset.clients(), dataset.clients_are_sites()}, *request.add_uploads());
     Value parts = {{Tensor::Of<int64_t>({std::ssize(dataset.offsets())}, dataset.offsets())}};
     Append(parts, ToValue(dataset.columns()));
     AppendValue(parts, UploadType(spec.executable->datasets()[index]), payload);
   }
-  return payload;
+  request.set_initial_state_bytes(spec.initial_state.size());
+  request.set_initial_clients_bytes(spec.initial_clients.size());
+  payload.Append(spec.initial_state);
+  payload.Append(spec.initial_clients);
+  request.set_payload_bytes(payload.size());
+  return submission;
 }
 
-absl::StatusOr<JobSpec> DecodeJob(const v1::JobRequest& request, absl::Cord payload) {
-  if (request.protocol_version() != kProtocolVersion) {
-    return Refused("the server speaks protocol ", kProtocolVersion, ", and this trib ",
-                   request.protocol_version());
-  }
+absl::StatusOr<JobSpec> DecodeJob(const Submission& submission) {
+  const v1::SubmitRequest& request = submission.request;
+  absl::Cord payload = submission.payload;
   JobSpec spec{.arguments = {request.arguments().begin(), request.arguments().end()},
                .settings = {request.settings().begin(), request.settings().end()},
                .options = ReadOptions(request)};
   TRIB_ASSIGN_OR_RETURN(Program program, DecodeProgram(request.program()));
   TRIB_ASSIGN_OR_RETURN(spec.executable, Executable::Create(std::move(program)));
+  TRIB_ASSIGN_OR_RETURN(spec.initial_clients, TakeLast(request.initial_clients_bytes(), payload));
+  TRIB_ASSIGN_OR_RETURN(spec.initial_state, TakeLast(request.initial_state_bytes(), payload));
   PayloadReader reader(std::move(payload));
   for (const v1::Holding& upload : request.uploads()) {
     if (upload.dataset() >= spec.executable->datasets().size())
@@ -114,6 +141,7 @@ absl::StatusOr<JobSpec> DecodeJob(const v1::JobRequest& request, absl::Cord payl
                           }));
     spec.uploads.emplace(upload.dataset(), std::move(dataset));
   }
+  TRIB_RETURN_IF_ERROR(Catch(kRefused, [&] { reader.ExpectEnd(); }));
   return spec;
 }
 

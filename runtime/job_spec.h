@@ -1,7 +1,6 @@
 #ifndef TRIBUTARY_RUNTIME_JOB_SPEC_H_
 #define TRIBUTARY_RUNTIME_JOB_SPEC_H_
 
-#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -20,6 +19,11 @@ namespace tributary {
 inline constexpr int kMaxSubrounds = 1'000'000;
 inline constexpr int64_t kMaxClients = 10'000'000;
 
+// How long a wait lasts without --wait: for what a job cannot start without, and for what has been
+// there or has been asked for with --min-clients.
+inline constexpr absl::Duration kShortWait = absl::Seconds(60);
+inline constexpr absl::Duration kLongWait = absl::Hours(24);
+
 // The flags of `trib run` of the same names.
 struct JobOptions {
   uint64_t seed = 0;
@@ -29,7 +33,8 @@ struct JobOptions {
   std::optional<int64_t> eval_every;
   std::optional<int64_t> min_clients;
   std::optional<int64_t> clients;
-  absl::Duration wait = absl::Seconds(60);
+  std::optional<absl::Duration> round_timeout;
+  std::optional<absl::Duration> wait;
   bool profile = false;
   bool check_numerics = false;
 };
@@ -45,14 +50,15 @@ struct JobSpec {
   // Of the program's run-time parameters.
   Settings settings;
   JobOptions options;
+  // Another run's state.safetensors and clients.safetensors, to start from. Either may be empty.
+  absl::Cord initial_state;
+  absl::Cord initial_clients;
 };
 
 // Where a job reports. A failure from one of these ends the job.
 struct JobEvents {
-  // A line of JSON: the result of main, or the summary of a round.
+  // A line of JSON: the result of main, or the summary of a round. The job's folder has it already.
   std::function<absl::Status(const std::string&)> result;
-  // The last state of a process, as a safetensors file, even if a later round failed. May be empty.
-  std::function<absl::Status(const absl::Cord&)> state;
   // A line that the program printed, or the table of a profile. Called from any thread.
   std::function<void(const std::string&)> print;
   // What the job waits for, or has had to do without.

@@ -7,14 +7,15 @@
 
 #include "absl/status/status.h"
 #include "data/catalog.h"
-#include "runtime/job_spec.h"
+#include "runtime/job.h"
 
-// The three ways to run a job. Each returns when it has ended.
+// The two ways to run a job on this machine. Each returns when it has ended. For a server, see
+// runtime/job_client.h.
 namespace tributary {
 
 // Simulates it on `threads` threads of this process.
 absl::Status RunInProcess(const JobSpec& spec, const Catalog& catalog, int threads,
-                          const JobEvents& events);
+                          const JobEvents& events, const JobHost& host = {});
 
 struct LocalWorkers {
   std::filesystem::path binary;  // trib-worker
@@ -27,12 +28,8 @@ struct LocalWorkers {
 
 // Runs it on a pool of worker processes on loopback, which end with this thread however that ends.
 absl::Status RunOnLocalWorkers(const JobSpec& spec, const Catalog& catalog,
-                               const LocalWorkers& workers, const JobEvents& events);
-
-// Sends it to the server at `address`, waiting for that to start if need be. The datasets of
-// `catalog` that it takes go with it, and the others are the workers'.
-absl::Status RunOnServer(JobSpec spec, const Catalog& catalog, const std::string& address,
-                         const JobEvents& events);
+                               const LocalWorkers& workers, const JobEvents& events,
+                               const JobHost& host = {});
 
 }  // namespace tributary
 

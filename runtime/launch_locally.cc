@@ -10,17 +10,20 @@
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "base/error.h"
+#include "base/folders.h"
 #include "base/spelling.h"
 #include "base/status_macros.h"
-#include "executors/remote_executor.h"
-#include "runtime/job.h"
+#include "executors/remote/registry.h"
 #include "runtime/launch.h"
-#include "runtime/server.h"
+#include "runtime/server/server.h"
+#include "secure/authority.h"
+#include "secure/credentials.h"
 
 namespace tributary {
 namespace {
 
 constexpr absl::Duration kStartLimit = absl::Seconds(120);
+constexpr const char* kPoolName = "local";
 
 // Here, unlike on a server, no one else can turn up with a dataset.
 absl::Status CheckDatasets(const JobSpec& spec, const Catalog& catalog) {
@@ -49,6 +52,8 @@ class ChildProcess {
     const pid_t parent = getpid();
     pid_ = fork();
     if (pid_ != 0) return;
+    // Ctrl-C is for the parent, which has to say what became of the job.
+    setpgid(0, 0);
     // The kernel ends the child even if the parent is killed. The parent may have gone already.
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent) execv(argv[0], argv.data());
     _exit(127);
@@ -70,13 +75,26 @@ class ChildProcess {
   pid_t pid_;
 };
 
+// Other users of this machine can reach loopback too, so even these connections are authenticated.
+absl::Status IssueCertificates(const std::filesystem::path& folder) {
+  constexpr absl::Duration kLifetime = absl::Hours(24 * 3650);
+  TRIB_RETURN_IF_ERROR(CreateAuthority(folder / "authority", kPoolName, kLifetime).status());
+  for (const Role role : {Role::kServer, Role::kWorker}) {
+    const std::filesystem::path own = folder / NameOf(role);
+    TRIB_RETURN_IF_ERROR(RequestCertificate(own, kPoolName, role).status());
+    const Signing signing{own / Credentials::kRequestFile, kPoolName, role, kLifetime, own};
+    TRIB_RETURN_IF_ERROR(SignRequest(folder / "authority", signing).status());
+  }
+  return absl::OkStatus();
+}
+
 std::vector<std::string> Command(const LocalWorkers& workers, const std::string& address,
-                                 int number) {
+                                 const std::filesystem::path& tls, int number) {
   std::vector<std::string> command = {workers.binary,
                                       "--server=" + address,
-                                      absl::StrCat("--name=", number),
+                                      absl::StrCat("--name=", kPoolName, "/", number),
                                       "--pool",
-                                      "--insecure",
+                                      "--tls=" + tls.string(),
                                       "--quiet",
                                       absl::StrCat("--threads=", workers.threads)};
   for (const std::string& flag : workers.data_flags) command.push_back("--data=" + flag);
@@ -87,20 +105,25 @@ std::vector<std::string> Command(const LocalWorkers& workers, const std::string&
 }  // namespace
 
 absl::Status RunInProcess(const JobSpec& spec, const Catalog& catalog, int threads,
-                          const JobEvents& events) {
+                          const JobEvents& events, const JobHost& host) {
   TRIB_RETURN_IF_ERROR(CheckDatasets(spec, catalog));
   ThreadPool pool(threads);
-  return RunJob(spec, MakeLocalFleet(catalog, pool), events, std::atomic<bool>(false));
+  return RunJob(spec, MakeLocalFleet(catalog, pool), events, host);
 }
 
 absl::Status RunOnLocalWorkers(const JobSpec& spec, const Catalog& catalog,
-                               const LocalWorkers& workers, const JobEvents& events) {
+                               const LocalWorkers& workers, const JobEvents& events,
+                               const JobHost& host) {
   TRIB_RETURN_IF_ERROR(CheckDatasets(spec, catalog));
+  TRIB_RETURN_IF_ERROR(CheckJob(spec));
+  TRIB_ASSIGN_OR_RETURN(const TemporaryFolder keys, TemporaryFolder::Create());
+  TRIB_RETURN_IF_ERROR(IssueCertificates(keys.path()));
   TRIB_ASSIGN_OR_RETURN(const std::unique_ptr<Server> server,
-                        Server::Start({"127.0.0.1:0", false}));
+                        Server::Start({"127.0.0.1:0", keys.path() / NameOf(Role::kServer)}));
   std::deque<ChildProcess> children;
   for (int i = 1; i <= workers.count; ++i)
-    children.emplace_back(Command(workers, server->address(), i));
+    children.emplace_back(
+        Command(workers, server->address(), keys.path() / NameOf(Role::kWorker), i));
   const absl::Time deadline = absl::Now() + kStartLimit;
   while (server->workers().workers().size() < children.size()) {
     if (std::ranges::any_of(children, &ChildProcess::HasEnded) || absl::Now() > deadline) {
@@ -109,7 +132,7 @@ absl::Status RunOnLocalWorkers(const JobSpec& spec, const Catalog& catalog,
     }
     absl::SleepFor(absl::Milliseconds(2));
   }
-  return RunJob(spec, MakeWorkerFleet(server->workers(), false), events, std::atomic<bool>(false));
+  return RunJob(spec, MakeWorkerFleet(server->workers(), false), events, host);
 }
 
 }  // namespace tributary

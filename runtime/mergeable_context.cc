@@ -8,62 +8,59 @@
 #include "base/status_macros.h"
 #include "compiler/ir/blocks.h"
 #include "compiler/mergeable/levels.h"
-#include "runtime/cohort.h"
+#include "executors/state_file.h"
 
 namespace tributary {
 namespace {
 
-// How many subrounds an executor of a pool may have unmerged, for each of its threads.
-constexpr int kWindow = 3;
-// How many partials may be on their way while one is merged.
-constexpr size_t kPrefetched = 2;
+using Slice = Subrounds::Slice;
+
+std::string Describe(const Slice& slice) {
+  const std::span clients = slice.clients;
+  std::string text = clients.empty() ? "no clients" : "client " + clients.front().client.name;
+  if (clients.size() > 1) {
+    text = absl::StrCat("the ", clients.size(), " clients from ", clients.front().client.name,
+                        " to ", clients.back().client.name);
+  }
+  return slice.member->name.empty() ? text : absl::StrCat(text, " on worker ", slice.member->name);
+}
 
 class MergeableContext {
  public:
-  MergeableContext(const EntryCall& call, const Context& context)
-      : call_(call), context_(context), values_(call.arguments.at_server) {
-    if (call.state != nullptr) {
-      auto leaf = call.state->begin();
-      for (const ir::Expr& variable : ir::Leaves(call.entry.source.parameters()[0].pattern))
-        values_[variable] = leaf++->value;
-    }
-    const std::vector<ClientRange> even = SliceCohort(std::ssize(call.cohort), call.subrounds);
-    for (const ClientRange& range :
-         CutAtSites(even, [&](int64_t i) { return call.cohort[i].site; })) {
-      Executor* const holder = range.begin < range.end ? call.cohort[range.begin].holder : nullptr;
-      slices_.push_back({range, holder != nullptr, holder});
-    }
+  MergeableContext(const EntryCall& call, const Staff& staff, const Context& context)
+      : call_(call),
+        entry_(call.entry.source),
+        context_(context),
+        values_(call.arguments.at_server),
+        subrounds_(entry_, staff, context,
+                   [this](int stage, const Slice& slice) { return Request(stage, slice); }) {
+    result_.clients = std::ssize(staff.cohort);
+    if (!TakesState(entry_)) return;
+    auto leaf = call.state.begin();
+    for (const ir::Expr& variable : ir::Leaves(entry_.parameters()[0].pattern))
+      values_[variable] = leaf++->value;
   }
 
-  ~MergeableContext() {
-    for (const auto& [executor, load] : loads_) executor->End(context_.invocation.id);
-  }
-
-  absl::StatusOr<PlacedValues> Run() {
-    for (int stage = 0; stage < std::ssize(call_.entry.stages); ++stage) {
-      TRIB_RETURN_IF_ERROR(RunAtServer(call_.entry.stages[stage].prepare));
+  absl::StatusOr<CallResult> Run() {
+    for (const ExecutableStage& stage : call_.entry.stages) {
+      TRIB_RETURN_IF_ERROR(RunAtServer(stage.prepare));
       TRIB_RETURN_IF_ERROR(RunSubrounds(stage));
-      TRIB_RETURN_IF_ERROR(RunAtServer(call_.entry.stages[stage].after_merge));
+      TRIB_RETURN_IF_ERROR(RunAtServer(stage.after_merge));
     }
     TRIB_RETURN_IF_ERROR(RunAtServer(call_.entry.finish));
-    PlacedValues result;
     auto at_server = call_.entry.finish.outputs().begin();
-    for (const ir::Expr& leaf : ir::Leaves(call_.entry.source.result())) {
-      result.push_back(ir::IsPerClient(leaf) ? PlacedValue{{}, released_[leaf]}
-                                             : PlacedValue{values_.at(*at_server++)});
+    for (const ir::Expr& leaf : ir::Leaves(entry_.result())) {
+      PlacedValue& value = result_.values.emplace_back();
+      if (ir::IsPerClient(leaf)) {
+        value.per_client = released_[leaf];
+      } else {
+        value.value = values_.at(*at_server++);
+      }
     }
-    return result;
+    return std::move(result_);
   }
 
  private:
-  struct Slice {
-    ClientRange range;
-    bool is_at_site;
-    // Once chosen it stays, since a stage may leave values there for the next.
-    Executor* executor;
-    std::unique_ptr<Subround> running;
-  };
-
   std::vector<Value> ValuesOf(const std::vector<ir::Expr>& variables) const {
     std::vector<Value> values;
     values.reserve(variables.size());
@@ -79,63 +76,38 @@ class MergeableContext {
     });
   }
 
-  absl::Status RunSubrounds(int stage) {
-    const ExecutableStage& code = call_.entry.stages[stage];
-    const SubroundRequest shared{.invocation = context_.invocation,
-                                 .stage = stage,
-                                 .sent = std::make_shared<const std::vector<Value>>(
-                                     ValuesOf(code.up_to_merge.server_inputs()))};
-    // Sites have no one to share their work with, so they get all of it at once.
-    for (Slice& slice : slices_) {
-      if (slice.is_at_site) TRIB_RETURN_IF_ERROR(Start(slice, shared));
-    }
-    Value merged;
-    size_t started = 0;
-    for (size_t i = 0; i < slices_.size(); ++i) {
-      for (;
-           started < slices_.size() && (slices_[started].is_at_site || FindRoom(slices_[started]));
-           ++started) {
-        if (!slices_[started].is_at_site) TRIB_RETURN_IF_ERROR(Start(slices_[started], shared));
-      }
-      for (size_t j = i; j < std::min(started, i + 1 + kPrefetched); ++j)
-        slices_[j].running->Prefetch();
-      TRIB_ASSIGN_OR_RETURN(SubroundResult result,
-                            std::exchange(slices_[i].running, nullptr)->Take(context_.cancelled));
-      --loads_[slices_[i].executor];
-      Release(stage, std::move(result.released));
-      if (i == 0) {
-        merged = std::move(result.partial);
-      } else {
-        TRIB_ASSIGN_OR_RETURN(merged, Merge(code.merge, static_cast<int64_t>(i), std::move(merged),
-                                            std::move(result.partial)));
-      }
-    }
-    values_[call_.entry.source.stages()[stage].merged] = std::move(merged);
+  absl::Status RunSubrounds(const ExecutableStage& code) {
+    const int stage = static_cast<int>(sent_.size());
+    sent_.push_back(
+        std::make_shared<const std::vector<Value>>(ValuesOf(code.up_to_merge.server_inputs())));
+    result_.clients = 0;
+    std::optional<Value> merged;
+    TRIB_RETURN_IF_ERROR(subrounds_.RunStage(
+        stage, [&](int index, const Slice& slice, SubroundResult result) -> absl::Status {
+          Collect(stage, slice, result);
+          if (merged) return Merge(code.merge, index, slice, std::move(result.partial), *merged);
+          merged = std::move(result.partial);
+          return absl::OkStatus();
+        }));
+    // A quorum is at least one slice.
+    values_[entry_.stages()[stage].merged] = std::move(merged).value_or(Value());
     return absl::OkStatus();
   }
 
-  // Gives `slice` the least busy executor if it has none, and says whether that can take it now.
-  bool FindRoom(Slice& slice) {
-    const auto busyness = [this](Executor* executor) {
-      return static_cast<double>(loads_[executor]) / executor->threads();
-    };
-    Executor* const executor =
-        slice.executor ? slice.executor : *std::ranges::min_element(call_.pool, {}, busyness);
-    if (busyness(executor) >= kWindow) return false;
-    slice.executor = executor;
-    return true;
-  }
-
-  absl::Status Start(Slice& slice, SubroundRequest request) {
-    const std::span clients =
-        call_.cohort.subspan(slice.range.begin, slice.range.end - slice.range.begin);
-    request.slice = static_cast<int>(&slice - slices_.data());
-    request.clients.reserve(clients.size());
-    for (const Participant& participant : clients) request.clients.push_back(participant.client);
-    TRIB_RETURN_IF_ERROR(Catch(kFailed, [&] { Supply(clients, request); }));
-    ++loads_[slice.executor];
-    slice.running = slice.executor->Start(std::move(request));
-    return absl::OkStatus();
+  absl::StatusOr<SubroundRequest> Request(int stage, const Slice& slice) const {
+    SubroundRequest request{
+        .invocation = context_.invocation, .stage = stage, .sent = sent_[stage]};
+    request.clients.reserve(slice.clients.size());
+    for (const Participant& participant : slice.clients) {
+      Client& client = request.clients.emplace_back(participant.client);
+      const ClientStates::State* const state = call_.client_states.Find(participant);
+      if (state == nullptr) continue;
+      client.version = state->version;
+      if (state->value && call_.entry.stages[stage].reads_state)
+        request.states.push_back(*state->value);
+    }
+    TRIB_RETURN_IF_ERROR(Catch(kFailed, [&] { Supply(slice.clients, request); }));
+    return request;
   }
 
   // Adds the clients' values that came with the job.
@@ -155,39 +127,48 @@ class MergeableContext {
     }
   }
 
-  void Release(int stage, std::vector<std::vector<Value>> values) {
-    const std::vector<ir::Expr>& variables = call_.entry.source.traffic(stage).released;
-    for (size_t i = 0; i < variables.size(); ++i)
-      std::ranges::move(values[i], std::back_inserter(released_[variables[i]]));
+  // Takes all of a slice's result but its partial.
+  void Collect(int stage, const Slice& slice, SubroundResult& result) {
+    const ir::Traffic& traffic = entry_.traffic(stage);
+    result_.clients += std::ssize(slice.clients);
+    for (size_t i = 0; i < traffic.released.size(); ++i)
+      std::ranges::move(result.released[i], std::back_inserter(released_[traffic.released[i]]));
+    for (size_t i = 0; !traffic.stored.empty() && i < slice.clients.size(); ++i) {
+      auto& [client, state] = result_.stored.emplace_back(slice.clients[i], std::nullopt);
+      if (client.holder == nullptr) state = std::move(result.states[i]);
+    }
+    if (entry_.name() == Program::kStep && result_.nan_source.empty() && HasNan(result.partial))
+      result_.nan_source = Describe(slice);
   }
 
-  absl::StatusOr<Value> Merge(const LocalFunction& merge, int64_t index, Value left,
-                              Value right) const {
-    std::ranges::move(right, std::back_inserter(left));
-    for (const ir::Expr& capture : merge.captures()) Append(left, values_.at(capture));
+  absl::Status Merge(const LocalFunction& merge, int index, const Slice& slice, Value partial,
+                     Value& merged) const {
+    std::ranges::move(partial, std::back_inserter(merged));
+    for (const ir::Expr& capture : merge.captures()) Append(merged, values_.at(capture));
     Context context = context_;
     context.merge = index;
-    absl::StatusOr<Value> merged =
-        Catch(kFailed, [&] { return merge.Call(std::move(left), context); });
-    if (merged.ok()) return merged;
-    return absl::Status(merged.status().code(),
-                        absl::StrCat(merged.status().message(),
-                                     "\nnote: on merging the slice that starts at client ",
-                                     call_.cohort[slices_[index].range.begin].client.name));
+    const absl::Status status =
+        Catch(kFailed, [&] { merged = merge.Call(std::exchange(merged, {}), context); });
+    if (status.ok()) return status;
+    return {status.code(),
+            absl::StrCat(status.message(), "\nnote: on merging the partial of ", Describe(slice))};
   }
 
   const EntryCall& call_;
+  const ir::Entry& entry_;
   const Context& context_;
   ir::ExprMap<Value> values_;  // At the server.
   ir::ExprMap<std::vector<Value>> released_;
-  std::vector<Slice> slices_;
-  absl::flat_hash_map<Executor*, int> loads_;
+  std::vector<std::shared_ptr<const std::vector<Value>>> sent_;  // By stage.
+  CallResult result_;
+  Subrounds subrounds_;
 };
 
 }  // namespace
 
-absl::StatusOr<PlacedValues> RunMergeable(const EntryCall& call, const Context& context) {
-  return MergeableContext(call, context).Run();
+absl::StatusOr<CallResult> RunMergeable(const EntryCall& call, const Staff& staff,
+                                        const Context& context) {
+  return MergeableContext(call, staff, context).Run();
 }
 
 }  // namespace tributary

@@ -1,34 +1,42 @@
 #ifndef TRIBUTARY_RUNTIME_MERGEABLE_CONTEXT_H_
 #define TRIBUTARY_RUNTIME_MERGEABLE_CONTEXT_H_
 
-#include <atomic>
-#include <span>
+#include <optional>
+#include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "runtime/arguments.h"
-#include "runtime/roster.h"
+#include "runtime/client_states.h"
+#include "runtime/subrounds.h"
 
 namespace tributary {
 
-// One call of an entry point, and who it runs on.
+// One call of an entry point.
 struct EntryCall {
   const ExecutableEntry& entry;
   const EntryArguments& arguments;
-  // The first parameter of step and of evaluate. Null otherwise.
-  const PlacedValues* state;
-  std::span<const Participant> cohort;
-  // For the clients that no site holds. Not empty.
-  std::span<Executor* const> pool;
-  int subrounds;
+  // The first parameter of step and of evaluate, with nothing in its parts at the clients.
+  const PlacedValues& state;
+  // If it reads them, each client of the cohort has one.
+  const ClientStates& client_states;
 };
 
-// The one scheduler, for simulation and deployment alike. For each stage it runs prepare, slices
-// the cohort, runs up_to_merge on the executors, merges the partials in the order of the slices,
-// and runs after_merge. It holds a bounded number of partials, whatever the size of the cohort.
-//
-// Returns a value for each leaf of the result. If several slices fail, it is the first one's
-// failure. That of a lost executor is kUnavailable.
-absl::StatusOr<PlacedValues> RunMergeable(const EntryCall& call, const Context& context);
+struct CallResult {
+  // One for each leaf of the result, with nothing in those that the clients store.
+  PlacedValues values;
+  int64_t clients = 0;
+  // Each client that has stored a state, with the value unless a site has it.
+  std::vector<std::pair<Participant, std::optional<Value>>> stored;
+  // Who sent the first partial that held a NaN, if the entry point is step.
+  std::string nan_source;
+};
+
+// The one scheduler, for simulation and deployment alike. For each stage it runs prepare, runs
+// up_to_merge on the slices of the cohort, merges the partials in the order of the slices, and runs
+// after_merge. It fails as Subrounds::RunStage does.
+absl::StatusOr<CallResult> RunMergeable(const EntryCall& call, const Staff& staff,
+                                        const Context& context);
 
 }  // namespace tributary
 

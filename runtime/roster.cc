@@ -34,8 +34,7 @@ std::vector<Roster::Group> Roster::Groups(const Members& sites, const Members& p
   const auto add = [](Group& group, const Holdings& holdings) {
     for (const auto& [dataset, holding] : holdings) group.holdings[dataset] = &holding;
   };
-  for (const auto& site : sites)
-    add(groups.emplace_back(site->name, site->executor.get()), *site->holdings);
+  for (const auto& site : sites) add(groups.emplace_back(site->name, site.get()), *site->holdings);
   for (const auto& [dataset, upload] : spec_.uploads) {
     uploaded_.try_emplace(dataset, upload.clients(), upload.clients_are_sites());
   }
@@ -57,7 +56,8 @@ absl::StatusOr<std::vector<Participant>> Roster::NamedClients(const EntryArgumen
                                                               const std::vector<Group>& groups) {
   if (groups.size() > 1 && !bound.held_datasets.empty() && !bound.uploaded_datasets.empty()) {
     return Refused(
-        "one computation cannot take both a dataset given with --data and one that sites hold");
+        "one computation, or a process with client state, cannot take both a dataset given with "
+        "--data and one that sites hold");
   }
   std::vector<Participant> clients;
   int64_t site = 0;
@@ -114,15 +114,33 @@ absl::Status Roster::ShareClients() {
   return absl::OkStatus();
 }
 
+EntryArguments Roster::WithEveryDataset(const EntryArguments& bound) const {
+  EntryArguments all{.held_datasets = HeldDatasets(arguments_),
+                     .list_length = bound.list_length,
+                     .list_name = bound.list_name};
+  for (const auto& [dataset, upload] : spec_.uploads) all.uploaded_datasets.push_back(dataset);
+  return all;
+}
+
+void Roster::Restore(Places places) {
+  places_ = std::move(places);
+  for (const auto& [site, clients] : places_) next_place_ += std::ssize(clients);
+}
+
 absl::Status Roster::Update(const Members& sites, const Members& pool) {
   const std::vector<Group> groups = Groups(sites, pool);
   for (const Group& group : groups) AssignPlaces(group);
   of_entry_.clear();
-  for (const auto& [entry, bound] : arguments_) {
+  const bool has_client_state = spec_.executable->client_state().has_value();
+  for (const auto& [entry, given] : arguments_) {
+    const EntryArguments all = WithEveryDataset(given);
+    const EntryArguments& bound = has_client_state && entry == Program::kInitialize ? all : given;
     if (!bound.held_datasets.empty() || !bound.uploaded_datasets.empty()) {
       TRIB_ASSIGN_OR_RETURN(std::vector<Participant> clients, NamedClients(bound, groups));
       of_entry_[entry] = std::make_shared<const std::vector<Participant>>(std::move(clients));
     } else if (bound.list_length) {
+      if (has_client_state && !sites.empty())
+        return Refused(entry, " takes no dataset, so --arg cannot be paired with clients at sites");
       of_entry_[entry] =
           std::make_shared<const std::vector<Participant>>(Numbered(*bound.list_length));
     }

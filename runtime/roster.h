@@ -19,14 +19,18 @@ struct Participant {
   // No slice spans two sites, real or simulated.
   int64_t site;
   // The site that holds it. Null if any of the pool can run it.
-  Executor* holder;
+  const Member* holder;
 };
+
+// Where each client stands in the roster: by site, then by client.
+using Places = std::map<std::string, absl::flat_hash_map<std::string, int64_t>>;
 
 // The clients of each entry point of a job, given who is connected.
 //
 // An entry point's clients are those of its datasets, paired by name and ordered by site and then
 // by name; else one for each value of its lists; else those of another entry point. A client's
 // place is fixed when it is first seen, so its random draws do not change when others come or go.
+// Where clients have state, initialize has those of every dataset, since it makes that.
 class Roster {
  public:
   // Both must outlive it.
@@ -40,11 +44,15 @@ class Roster {
     return *of_entry_.find(entry)->second;
   }
 
+  const Places& places() const { return places_; }
+  // Before the first Update.
+  void Restore(Places places);
+
  private:
   // The sources of names at one site, or in the pool.
   struct Group {
     std::string name;
-    Executor* holder = nullptr;
+    const Member* holder = nullptr;
     std::map<int, const Holding*> holdings;
   };
 
@@ -53,12 +61,12 @@ class Roster {
   absl::StatusOr<std::vector<Participant>> NamedClients(const EntryArguments& bound,
                                                         const std::vector<Group>& groups);
   absl::Status ShareClients();
+  EntryArguments WithEveryDataset(const EntryArguments& bound) const;
 
   const JobSpec& spec_;
   const Arguments& arguments_;
   std::map<int, Holding> uploaded_;
-  std::map<std::string, absl::flat_hash_map<std::string, int64_t>>
-      places_;  // By site, then client.
+  Places places_;
   int64_t next_place_ = 0;
   std::map<std::string, std::shared_ptr<const std::vector<Participant>>, std::less<>> of_entry_;
 };

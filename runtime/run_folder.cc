@@ -1,34 +1,303 @@
 #include "runtime/run_folder.h"
 
-#include <unistd.h>
-
+#include <algorithm>
 #include <cerrno>
+#include <fstream>
 #include <system_error>
+#include <utility>
 
+#include "absl/strings/str_replace.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "base/folders.h"
+#include "base/sha256.h"
+#include "base/status_macros.h"
+#include "data/safetensors.h"
 
 namespace tributary {
+namespace {
 
-absl::StatusOr<RunFolder> RunFolder::Open(const std::filesystem::path& path) {
+namespace fs = std::filesystem;
+
+constexpr Database::Format kFormat{0x5452'4252, 1, R"sql(
+  CREATE TABLE run (epoch INTEGER NOT NULL, checkpoint BLOB, sha256 BLOB);
+  INSERT INTO run (epoch) VALUES (0);
+  CREATE TABLE clients (
+    place INTEGER PRIMARY KEY, name BLOB NOT NULL, version INTEGER NOT NULL,
+    sha256 BLOB NOT NULL, state BLOB NOT NULL);
+  CREATE TABLE events (
+    sequence INTEGER PRIMARY KEY, kind INTEGER NOT NULL, round INTEGER, text BLOB NOT NULL);
+)sql"};
+
+// The state of a round from before its commit until its renaming.
+constexpr const char* kNextStateFile = "state.next";
+
+constexpr int64_t kKeptMessageBytes = 16 << 20;
+constexpr int64_t kBytesOfRow = 32;
+
+absl::Status Rename(const fs::path& from, const fs::path& to) {
   std::error_code error;
-  std::filesystem::create_directories(path, error);
-  if (!error && access(path.c_str(), W_OK | X_OK) != 0)
-    error.assign(errno, std::generic_category());
-  if (error)
-    return Refused("--out: cannot write to the folder ", path.string(), ": ", error.message());
-  return RunFolder(path);
+  fs::rename(from, to, error);
+  return error ? Failed("cannot write ", to.string(), ": ", error.message()) : absl::OkStatus();
 }
 
-absl::Status RunFolder::AddLine(const std::string& line) {
-  const std::filesystem::path file = path_ / "metrics.jsonl";
-  if (!lines_.is_open()) lines_.open(file);
-  if (lines_ << line << '\n' << std::flush) return absl::OkStatus();
-  return Failed("cannot write ", file.string(), ": ", std::generic_category().message(errno));
+void Remove(const fs::path& path) {
+  std::error_code ignored;
+  fs::remove(path, ignored);
 }
 
-absl::Status RunFolder::SaveState(const absl::Cord& file) const {
-  return ReplaceFile(path_ / "state.safetensors", file);
+absl::StatusOr<absl::Cord> ReadCord(const fs::path& path) {
+  TRIB_ASSIGN_OR_RETURN(std::string content, ReadFile(path));
+  return absl::Cord(std::move(content));
+}
+
+// Empty if the server has no client's state.
+absl::StatusOr<absl::Cord> JoinClients(std::vector<StoredClient> clients) {
+  NamedTensors all;
+  for (StoredClient& client : clients) {
+    if (client.state.empty()) continue;
+    TRIB_ASSIGN_OR_RETURN(const NamedTensors tensors, DecodeSafetensors(client.state.Flatten()));
+    for (const auto& [name, tensor] : tensors)
+      all.emplace_back(ClientPrefix(client.name) + name, tensor);
+    client.state.Clear();
+  }
+  return all.empty() ? absl::Cord() : EncodeSafetensors(all);
+}
+
+}  // namespace
+
+std::string ClientPrefix(std::string_view client) {
+  return absl::StrReplaceAll(client, {{"%", "%25"}, {"/", "%2F"}}) + "/";
+}
+
+absl::StatusOr<std::unique_ptr<RunFolder>> RunFolder::Open(const fs::path& path) {
+  std::unique_ptr<RunFolder> folder(new RunFolder(path));
+  const bool has_state = FileExists(path / kStateFile);
+  if (!has_state || FileExists(path / kDatabaseFile)) TRIB_RETURN_IF_ERROR(folder->Load());
+  if (folder->checkpoint_ || !has_state) return folder;
+  return Refused("cannot resume: ", path.string(), " has a ", kStateFile, ", but no ",
+                 kDatabaseFile,
+                 " that says of which run\nhelp: --init starts a new run from that state");
+}
+
+std::unique_ptr<RunFolder> RunFolder::Replace(const fs::path& path) {
+  return std::unique_ptr<RunFolder>(new RunFolder(path));
+}
+
+absl::Status RunFolder::SetAside(const fs::path& path) {
+  // A run that has no result yet must not push out one that has.
+  if (!FileExists(path / kStateFile) && !FileExists(path / kLinesFile) &&
+      !FileExists(path / kDatabaseFile)) {
+    Remove(path / kJobFile);
+    return absl::OkStatus();
+  }
+  TRIB_RETURN_IF_ERROR(MakeFolder(path / "previous"));
+  for (const char* const file : {kDatabaseFile, "run.sqlite-wal", "run.sqlite-shm", kNextStateFile,
+                                 kStateFile, kClientsFile, kLinesFile, kJobFile}) {
+    Remove(path / "previous" / file);
+    if (FileExists(path / file))
+      TRIB_RETURN_IF_ERROR(Rename(path / file, path / "previous" / file));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status RunFolder::Damaged(const char* file, std::string_view fault) const {
+  return Refused((path_ / file).string(), " is damaged: ", fault);
+}
+
+absl::Status RunFolder::Load() {
+  TRIB_ASSIGN_OR_RETURN(database_, Database::Open(path_ / kDatabaseFile, kFormat));
+  TRIB_RETURN_IF_ERROR(database_->Query(
+      "SELECT checkpoint, sha256 FROM run WHERE sha256 NOT NULL", {}, [this](const auto& row) {
+        if (Sha256(absl::Cord(row.Bytes(0))) != row.Bytes(1))
+          return Damaged(kDatabaseFile, "its checkpoint does not match its checksum");
+        TRIB_ASSIGN_OR_RETURN(checkpoint_, Checkpoint::Decode(row.Bytes(0)));
+        return absl::OkStatus();
+      }));
+  return FinishRename();
+}
+
+// A next state that the checkpoint names was committed. Any other is of a round that was not.
+absl::Status RunFolder::FinishRename() const {
+  const fs::path next = path_ / kNextStateFile;
+  if (!FileExists(next)) return absl::OkStatus();
+  TRIB_ASSIGN_OR_RETURN(const absl::Cord state, ReadCord(next));
+  if (checkpoint_ && Sha256(state) == checkpoint_->state_sha256)
+    return Rename(next, path_ / kStateFile);
+  Remove(next);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<int64_t> RunFolder::Begin() {
+  const absl::MutexLock lock(mutex_);
+  int64_t epoch = 0;
+  if (!database_) return epoch;
+  TRIB_RETURN_IF_ERROR(database_->Commit([&] {
+    return database_->Query("UPDATE run SET epoch = epoch + 1 RETURNING epoch", {},
+                            [&](const auto& row) {
+                              epoch = row.Integer(0);
+                              return absl::OkStatus();
+                            });
+  }));
+  // A machine that loses power may forget messages that a watcher has seen, so their numbers are
+  // not used again.
+  oldest_kept_ = last_sequence_ = epoch << 32;
+  if (checkpoint_) TRIB_RETURN_IF_ERROR(RewriteLines());
+  return epoch;
+}
+
+std::optional<Checkpoint> RunFolder::checkpoint() const {
+  const absl::MutexLock lock(mutex_);
+  return checkpoint_;
+}
+
+absl::StatusOr<absl::Cord> RunFolder::State() const {
+  TRIB_ASSIGN_OR_RETURN(absl::Cord state, ReadCord(path_ / kStateFile));
+  if (checkpoint_ && Sha256(state) == checkpoint_->state_sha256) return state;
+  return Damaged(kStateFile, "it does not match the checksum in run.sqlite");
+}
+
+absl::StatusOr<absl::Cord> RunFolder::ReadState() const {
+  const absl::MutexLock lock(mutex_);
+  return State();
+}
+
+absl::StatusOr<std::vector<StoredClient>> RunFolder::Clients() const {
+  std::vector<StoredClient> clients;
+  if (!database_) return clients;
+  TRIB_RETURN_IF_ERROR(database_->Query(
+      "SELECT place, name, version, state, sha256 FROM clients ORDER BY place", {},
+      [&](const auto& row) {
+        const StoredClient& client = clients.emplace_back(row.Integer(0), std::string(row.Bytes(1)),
+                                                          row.Integer(2), absl::Cord(row.Bytes(3)));
+        if (Sha256(client.state) == row.Bytes(4)) return absl::OkStatus();
+        return Damaged(kDatabaseFile, "the state of client " + client.name + " has changed");
+      }));
+  return clients;
+}
+
+absl::StatusOr<std::vector<StoredClient>> RunFolder::ReadClients() const {
+  const absl::MutexLock lock(mutex_);
+  return Clients();
+}
+
+absl::StatusOr<absl::Cord> RunFolder::Lines() const {
+  absl::Cord lines;
+  if (!database_) return lines;
+  TRIB_RETURN_IF_ERROR(database_->Query("SELECT text FROM events WHERE kind = 1 ORDER BY sequence",
+                                        {}, [&](const auto& row) {
+                                          lines.Append(row.Bytes(0));
+                                          lines.Append("\n");
+                                          return absl::OkStatus();
+                                        }));
+  return lines;
+}
+
+absl::Status RunFolder::RewriteLines() const {
+  TRIB_ASSIGN_OR_RETURN(const absl::Cord lines, Lines());
+  return ReplaceFile(path_ / kLinesFile, lines);
+}
+
+absl::Status RunFolder::Record(const Checkpoint& checkpoint, std::span<const StoredClient> clients,
+                               const std::string& line, bool repeats_round) {
+  const std::string bytes = checkpoint.Encode();
+  TRIB_RETURN_IF_ERROR(database_->Run("UPDATE run SET checkpoint = ?, sha256 = ?",
+                                      {bytes, Sha256(absl::Cord(bytes))}));
+  for (const StoredClient& client : clients) {
+    TRIB_RETURN_IF_ERROR(database_->Run("REPLACE INTO clients VALUES (?, ?, ?, ?, ?)",
+                                        {client.place, client.name, client.version,
+                                         Sha256(client.state), std::string(client.state)}));
+  }
+  if (repeats_round)
+    TRIB_RETURN_IF_ERROR(database_->Run("DELETE FROM events WHERE round = ?", {checkpoint.round}));
+  if (line.empty()) return absl::OkStatus();
+  return database_->Run("INSERT INTO events VALUES (?, 1, ?, ?)",
+                        {++last_sequence_, checkpoint.round, line});
+}
+
+absl::Status RunFolder::Commit(const Checkpoint& checkpoint, const absl::Cord& state,
+                               std::span<const StoredClient> clients, const std::string& line) {
+  const absl::MutexLock lock(mutex_);
+  if (!database_) {
+    TRIB_RETURN_IF_ERROR(SetAside(path_));
+    TRIB_RETURN_IF_ERROR(Load());
+  }
+  const fs::path next = path_ / kNextStateFile;
+  const bool repeats_round = checkpoint_ && checkpoint_->round == checkpoint.round;
+  if (!state.empty()) {
+    if (const absl::Status written = WriteFile(next, state); !written.ok()) {
+      Remove(next);
+      return written;
+    }
+    TRIB_RETURN_IF_ERROR(SyncFolder(path_));
+  }
+  // If this fails, only the next Open can tell whether it reached the disk, so the next state
+  // stays.
+  TRIB_RETURN_IF_ERROR(
+      database_->Commit([&] { return Record(checkpoint, clients, line, repeats_round); }));
+  checkpoint_ = checkpoint;
+  Remove(path_ / kClientsFile);
+  if (!state.empty()) TRIB_RETURN_IF_ERROR(Rename(next, path_ / kStateFile));
+  if (repeats_round) return RewriteLines();
+  const fs::path lines = path_ / kLinesFile;
+  if (line.empty() || std::ofstream(lines, std::ios::app) << line << '\n' << std::flush)
+    return absl::OkStatus();
+  return Failed("cannot write ", lines.string(), ": ", std::generic_category().message(errno));
+}
+
+absl::Status RunFolder::AddMessage(JobEvent::Kind kind, std::string_view text) {
+  const absl::MutexLock lock(mutex_);
+  message_bytes_ += std::ssize(text) + kBytesOfRow;
+  if (message_bytes_ > kKeptMessageBytes) {
+    message_bytes_ = 0;
+    TRIB_RETURN_IF_ERROR(database_->Run("DELETE FROM events WHERE kind != 1 AND sequence <= ?",
+                                        {std::exchange(oldest_kept_, last_sequence_)}));
+  }
+  return database_->Run("INSERT INTO events VALUES (?, ?, NULL, ?)",
+                        {++last_sequence_, static_cast<int64_t>(kind), text});
+}
+
+absl::StatusOr<std::vector<JobEvent>> RunFolder::EventsAfter(int64_t sequence) const {
+  const absl::MutexLock lock(mutex_);
+  std::vector<JobEvent> events;
+  TRIB_RETURN_IF_ERROR(database_->Query(
+      "SELECT sequence, kind, text FROM events WHERE sequence > ? ORDER BY sequence LIMIT 256",
+      {sequence}, [&](const auto& row) {
+        events.emplace_back(row.Integer(0), static_cast<JobEvent::Kind>(row.Integer(1)),
+                            std::string(row.Bytes(2)));
+        return absl::OkStatus();
+      }));
+  return events;
+}
+
+absl::StatusOr<int64_t> RunFolder::LastSequence() const {
+  const absl::MutexLock lock(mutex_);
+  int64_t last = 0;
+  TRIB_RETURN_IF_ERROR(
+      database_->Query("SELECT max(sequence) FROM events", {}, [&](const auto& row) {
+        last = row.Integer(0);
+        return absl::OkStatus();
+      }));
+  return last;
+}
+
+absl::StatusOr<std::map<std::string, absl::Cord>> RunFolder::Files() const {
+  const absl::MutexLock lock(mutex_);
+  std::map<std::string, absl::Cord> files;
+  TRIB_ASSIGN_OR_RETURN(files[kLinesFile], Lines());
+  if (!checkpoint_ || checkpoint_->state_sha256.empty()) return files;
+  TRIB_ASSIGN_OR_RETURN(files[kStateFile], State());
+  TRIB_ASSIGN_OR_RETURN(std::vector<StoredClient> clients, Clients());
+  TRIB_ASSIGN_OR_RETURN(absl::Cord joined, JoinClients(std::move(clients)));
+  if (!joined.empty()) files[kClientsFile] = std::move(joined);
+  return files;
+}
+
+absl::Status RunFolder::WriteClientsFile() const {
+  const absl::MutexLock lock(mutex_);
+  TRIB_ASSIGN_OR_RETURN(std::vector<StoredClient> clients, Clients());
+  TRIB_ASSIGN_OR_RETURN(const absl::Cord joined, JoinClients(std::move(clients)));
+  return joined.empty() ? absl::OkStatus() : ReplaceFile(path_ / kClientsFile, joined);
 }
 
 }  // namespace tributary

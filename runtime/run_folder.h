@@ -1,32 +1,106 @@
 #ifndef TRIBUTARY_RUNTIME_RUN_FOLDER_H_
 #define TRIBUTARY_RUNTIME_RUN_FOLDER_H_
 
+#include <cstdint>
 #include <filesystem>
-#include <fstream>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
 #include <string>
+#include <vector>
 
-#include "absl/status/statusor.h"
-#include "absl/strings/cord.h"
+#include "absl/synchronization/mutex.h"
+#include "base/database.h"
+#include "runtime/checkpoint.h"
 
 namespace tributary {
 
-// The folder that `--out` names. It is left as it was until the run has something to put there.
+struct StoredClient {
+  int64_t place;
+  std::string name;
+  int64_t version;
+  absl::Cord state;  // A safetensors file. Empty if a site has it.
+};
+
+struct JobEvent {
+  // The numbers are stored, and are those of proto/jobs.proto.
+  enum class Kind { kResult = 1, kPrint = 2, kNotice = 3 };
+
+  int64_t sequence;
+  Kind kind;
+  std::string text;
+};
+
+// The folder that `--out` names, or that a server has for a job. A crash at any moment leaves one
+// round whole in it: the last that Commit returned for, or the next. The caller keeps other
+// processes out. Thread-safe.
 class RunFolder {
  public:
-  // Makes the folder if need be. Refuses one that cannot be written to.
-  static absl::StatusOr<RunFolder> Open(const std::filesystem::path& path);
+  static constexpr const char* kLinesFile = "metrics.jsonl";
+  static constexpr const char* kStateFile = "state.safetensors";
+  static constexpr const char* kClientsFile = "clients.safetensors";
+  static constexpr const char* kDatabaseFile = "run.sqlite";
+  // In place of the database, where the files are copies from a server. It has the job's id.
+  static constexpr const char* kJobFile = "job.txt";
 
-  // To metrics.jsonl, which the first line of a run starts anew.
-  absl::Status AddLine(const std::string& line);
-  // As state.safetensors.
-  absl::Status SaveState(const absl::Cord& file) const;
+  // To carry on the run that is there, if any. Refuses a damaged one.
+  static absl::StatusOr<std::unique_ptr<RunFolder>> Open(const std::filesystem::path& path);
+  // For a new run. What is there stays until the first commit, which calls SetAside.
+  static std::unique_ptr<RunFolder> Replace(const std::filesystem::path& path);
+  // Moves the files of a run to the folder `previous` beside them.
+  static absl::Status SetAside(const std::filesystem::path& path);
+
+  // Starts a spell of work, and returns a number above that of every earlier one.
+  absl::StatusOr<int64_t> Begin();
+
+  std::optional<Checkpoint> checkpoint() const;
+  // Both refuse what does not match its checksum.
+  absl::StatusOr<absl::Cord> ReadState() const;
+  absl::StatusOr<std::vector<StoredClient>> ReadClients() const;
+
+  // `state` is that of checkpoint.state_sha256, and `clients` are those that have changed. `line`,
+  // unless it is empty, is the round's result.
+  absl::Status Commit(const Checkpoint& checkpoint, const absl::Cord& state,
+                      std::span<const StoredClient> clients, const std::string& line);
+
+  // Only the latest 16 MB or more of these stay. Requires Open and Begin.
+  absl::Status AddMessage(JobEvent::Kind kind, std::string_view text);
+  // In order, and only the next few if there are many. Both require Open.
+  absl::StatusOr<std::vector<JobEvent>> EventsAfter(int64_t sequence) const;
+  absl::StatusOr<int64_t> LastSequence() const;
+
+  // Those of the three that the last commit has, by name.
+  absl::StatusOr<std::map<std::string, absl::Cord>> Files() const;
+  // Writes the one that Commit does not keep up to date.
+  absl::Status WriteClientsFile() const;
 
  private:
   explicit RunFolder(std::filesystem::path path) : path_(std::move(path)) {}
 
-  std::filesystem::path path_;
-  std::ofstream lines_;
+  // These need the mutex.
+  absl::Status Load();
+  absl::Status FinishRename() const;
+  absl::Status Record(const Checkpoint& checkpoint, std::span<const StoredClient> clients,
+                      const std::string& line, bool repeats_round);
+  absl::StatusOr<absl::Cord> State() const;
+  absl::StatusOr<std::vector<StoredClient>> Clients() const;
+  absl::StatusOr<absl::Cord> Lines() const;
+  absl::Status RewriteLines() const;
+  absl::Status Damaged(const char* file, std::string_view fault) const;
+
+  const std::filesystem::path path_;
+  mutable absl::Mutex mutex_;
+  mutable std::optional<Database> database_;  // Nothing while an earlier run is still there.
+  std::optional<Checkpoint> checkpoint_;
+  int64_t last_sequence_ = 0;
+  // Messages since `oldest_kept_`, and their bytes. When those reach a limit, earlier ones go.
+  int64_t oldest_kept_ = 0;
+  int64_t message_bytes_ = 0;
 };
+
+// The tensors of one client in a clients.safetensors have names that start with this.
+std::string ClientPrefix(std::string_view client);
 
 }  // namespace tributary
 

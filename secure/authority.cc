@@ -103,8 +103,9 @@ struct Authority {
     TRIB_ASSIGN_OR_RETURN(authority.key, x509::ReadKey(path / kAuthorityKeyFile));
     TRIB_ASSIGN_OR_RETURN(authority.certificate,
                           x509::ReadCertificate(path / Credentials::kAuthorityFile));
-    TRIB_ASSIGN_OR_RETURN(authority.revoked, x509::ReadRevocationList(path / Credentials::kRevokedFile,
-                                                                      *authority.certificate));
+    TRIB_ASSIGN_OR_RETURN(
+        authority.revoked,
+        x509::ReadRevocationList(path / Credentials::kRevokedFile, *authority.certificate));
     std::error_code none_yet;
     for (const auto& file : std::filesystem::directory_iterator(path / kIssuedFolder, none_yet)) {
       if (file.path().extension() != ".pem") continue;
@@ -129,14 +130,17 @@ absl::Status CheckRequest(X509_REQ& request, const Signing& signing, const Autho
   if (key == nullptr || X509_REQ_verify(&request, key) != 1)
     return Refused("it is not signed by its own key");
   if (EVP_PKEY_get_security_bits(key) < kLeastSecurityBits) return Refused("its key is too short");
-  TRIB_ASSIGN_OR_RETURN(const Identity asked, x509::IdentityOf(*X509_REQ_get_subject_name(&request)));
+  TRIB_ASSIGN_OR_RETURN(const Identity asked,
+                        x509::IdentityOf(*X509_REQ_get_subject_name(&request)));
   if (asked.name != signing.name || asked.role != signing.role) {
     return Refused("it asks to be ", NameOf(asked.role), " ", asked.name, ", not ",
                    NameOf(signing.role), " ", signing.name);
   }
   for (const x509::Certificate& earlier : authority.issued) {
     if (authority.HasRevoked(*earlier) && EVP_PKEY_eq(X509_get0_pubkey(earlier.get()), key) == 1) {
-      return Refused("its key had a certificate that was revoked\nhelp: run trib cert request in a new folder");
+      return Refused(
+          "its key had a certificate that was revoked\nhelp: run trib cert request in a new "
+          "folder");
     }
   }
   return absl::OkStatus();
@@ -155,16 +159,19 @@ absl::Status CheckBelongs(const std::filesystem::path& folder, const X509& autho
 absl::StatusOr<std::string> CreateAuthority(const std::filesystem::path& folder,
                                             const std::string& name, absl::Duration lifetime) {
   TRIB_RETURN_IF_ERROR(CheckName(name));
-  TRIB_ASSIGN_OR_RETURN(const ClaimedFolder claim, ClaimedFolder::Claim(folder, "another trib cert"));
+  TRIB_ASSIGN_OR_RETURN(const ClaimedFolder claim,
+                        ClaimedFolder::Claim(folder, "another trib cert"));
   if (FileExists(folder / Credentials::kAuthorityFile))
     return Refused(folder.string(), " has an authority already");
   TRIB_ASSIGN_OR_RETURN(const x509::Key key, KeyAt(folder / kAuthorityKeyFile));
-  const x509::Certificate certificate = Issue(*Subject(name, "authority"), *key, lifetime,
-                                              {{NID_basic_constraints, "critical,CA:TRUE,pathlen:0"},
-                                               {NID_key_usage, "critical,keyCertSign,cRLSign"},
-                                               {NID_subject_key_identifier, "hash"}},
-                                              nullptr, *key);
-  TRIB_RETURN_IF_ERROR(SignAndSave(*x509::RevocationList(X509_CRL_new()), *certificate, *key, folder));
+  const x509::Certificate certificate =
+      Issue(*Subject(name, "authority"), *key, lifetime,
+            {{NID_basic_constraints, "critical,CA:TRUE,pathlen:0"},
+             {NID_key_usage, "critical,keyCertSign,cRLSign"},
+             {NID_subject_key_identifier, "hash"}},
+            nullptr, *key);
+  TRIB_RETURN_IF_ERROR(
+      SignAndSave(*x509::RevocationList(X509_CRL_new()), *certificate, *key, folder));
   TRIB_RETURN_IF_ERROR(Save(folder / Credentials::kAuthorityFile, *certificate));
   return x509::Fingerprint(*key);
 }
@@ -202,8 +209,9 @@ absl::StatusOr<Issued> SignRequest(const std::filesystem::path& authority, const
   TRIB_ASSIGN_OR_RETURN(Identity identity, x509::IdentityOf(*certificate));
   // The record comes first, since only a certificate on record can be revoked.
   TRIB_RETURN_IF_ERROR(MakeFolder(authority / kIssuedFolder));
-  TRIB_RETURN_IF_ERROR(Save(
-      authority / kIssuedFolder / absl::StrCat(identity.name, ".", identity.serial, ".pem"), *certificate));
+  TRIB_RETURN_IF_ERROR(
+      Save(authority / kIssuedFolder / absl::StrCat(identity.name, ".", identity.serial, ".pem"),
+           *certificate));
   TRIB_RETURN_IF_ERROR(MakeFolder(signing.output));
   TRIB_RETURN_IF_ERROR(Save(signing.output / Credentials::kAuthorityFile, *signer.certificate));
   TRIB_RETURN_IF_ERROR(Save(signing.output / Credentials::kRevokedFile, *signer.revoked));
@@ -227,7 +235,8 @@ absl::StatusOr<std::vector<Identity>> Revoke(const std::filesystem::path& author
          X509_CRL_add0_revoked(signer.revoked.get(), entry));
   }
   if (holders.empty())
-    return Refused("this authority has issued no certificate with the name or serial number ", name_or_serial);
+    return Refused("this authority has issued no certificate with the name or serial number ",
+                   name_or_serial);
   TRIB_RETURN_IF_ERROR(SignAndSave(*signer.revoked, *signer.certificate, *signer.key, authority));
   return holders;
 }

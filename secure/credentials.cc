@@ -42,7 +42,8 @@ absl::StatusOr<Credentials> Credentials::Load(const std::filesystem::path& folde
 }
 
 absl::Status Credentials::CheckStanding(const Identity& holder) const {
-  const std::string whose = absl::StrCat("the certificate of ", NameOf(holder.role), " ", holder.name);
+  const std::string whose =
+      absl::StrCat("the certificate of ", NameOf(holder.role), " ", holder.name);
   if (revoked.contains(holder.serial)) return Refused(whose, " is revoked");
   if (absl::Now() < holder.expires) return absl::OkStatus();
   return Refused(whose, " expired at ",

@@ -19,7 +19,9 @@ absl::StatusOr<Role> ParseRole(std::string_view text) {
 
 absl::Status CheckName(std::string_view name) {
   constexpr size_t kLongest = 64;
-  const auto is_allowed = [](char c) { return absl::ascii_isalnum(c) || absl::StrContains(".-_@", c); };
+  const auto is_allowed = [](char c) {
+    return absl::ascii_isalnum(c) || absl::StrContains(".-_@", c);
+  };
   if (!name.empty() && name.size() <= kLongest && absl::ascii_isalnum(name[0]) &&
       std::ranges::all_of(name, is_allowed)) {
     return absl::OkStatus();

@@ -31,6 +31,14 @@ Error NotImplemented(const Op& op, Kinds kinds) {
       .Help("it has no definition in other ops, so a kind's Handle must take it");
 }
 
+bool WrapsRows(const Tensor& x) { return x.is_wrapper() && x.spec().ragged_depth > 0; }
+
+// The same with its kinds around its values, where they do not hide the rows from an op.
+Tensor WithRowsOutside(const Tensor& x) {
+  if (!WrapsRows(x)) return x;
+  return Apply("ops.ragged", {Apply("ops.ragged_values", {x}), Apply("ops.ragged_offsets", {x})});
+}
+
 }  // namespace
 
 BoundOp::BoundOp(const Op& op, std::vector<Argument> arguments)
@@ -100,6 +108,7 @@ BoundOp BoundOp::Map(absl::FunctionRef<Tensor(const Tensor&)> replace) const {
 Tensors BoundOp::Restart() const { return CallForAll(*op_, arguments_); }
 
 Tensors BoundOp::Define() const {
+  if (std::ranges::any_of(tensors(), WrapsRows)) return Map(WithRowsOutside).Restart();
   if (!op_->primitive) return op_->definition(arguments_);
   if (op_->primitive->fallback == nullptr) throw Error("call", name(), " has no definition");
   const Tensors operands = tensors();

@@ -45,10 +45,15 @@ void RequireDefined(const Op& op, const Tensor& x) {
   if (!x.defined()) throw Error("call", op.name(), " was given a tensor that is not defined");
 }
 
-// An op may give back an argument. A change in place must not reach that, nor its history an op
-// that was not recorded.
-Tensor AsResult(Tensor result) {
-  return result.requires_grad() && !IsRecording() ? result.Detach() : std::move(result).Unshared();
+// An op may give back an argument. A change in place, a hook or a gradient of the result must not
+// reach that, nor its history an op that was not recorded.
+Tensor AsResult(Tensor result, std::span<const Argument> arguments) {
+  if (!result.requires_grad()) return std::move(result).Unshared();
+  if (!IsRecording()) return result.Detach();
+  bool is_argument = false;
+  for (const Argument& argument : arguments)
+    ForEachTensor(argument, [&](const Tensor& x) { is_argument |= x.history().node == result.history().node && x.history().output == result.history().output; });
+  return is_argument ? autograd::Alias(result) : std::move(result).Unshared();
 }
 
 }  // namespace
@@ -69,7 +74,7 @@ Tensors CallForAll(const Op& op, std::span<const Argument> arguments) {
   Tensors results = HasOverride(arguments)
                         ? BoundOp(op, {arguments.begin(), arguments.end()}).PassOn()
                         : op.definition(arguments);
-  for (Tensor& result : results) result = AsResult(std::move(result));
+  for (Tensor& result : results) result = AsResult(std::move(result), arguments);
   return results;
 }
 
@@ -87,8 +92,11 @@ Tensor Apply(const Op& op, Tensors operands, const Attributes& attributes) {
   for (const Tensor& x : operands) RequireDefined(op, x);
   const size_t arrays = std::min(ArrayOperandCount(op, operands.size()), operands.size());
   Promote(op.primitive->promotion, std::span(operands).first(arrays));
-  if (HasMode() || op.primitive->evaluate || !std::ranges::all_of(operands, &Tensor::is_dense))
-    return AsResult(std::move(BoundOp(op, operands, attributes).PassOn()[0]));
+  if (HasMode() || op.primitive->evaluate || !std::ranges::all_of(operands, &Tensor::is_dense)) {
+    Tensor result = std::move(BoundOp(op, operands, attributes).PassOn()[0]);
+    const Argument all = std::move(operands);
+    return AsResult(std::move(result), {&all, 1});
+  }
   Tensor result = RunCached(op, operands, attributes);
   if (std::ranges::none_of(operands, &Tensor::requires_grad)) return result;
   return autograd::Record(op, operands, attributes, result);

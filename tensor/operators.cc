@@ -36,7 +36,7 @@ Tensor& Tensor::operator*=(At other) { return UpdateBy(Multiply, *this, other); 
 Tensor& Tensor::operator/=(At other) { return UpdateBy(Divide, *this, other); }
 
 Tensor& Tensor::Update(const std::function<Tensor(const Tensor&)>& op) {
-  if (defined() && requires_grad() && IsRecording()) {
+  if (requires_grad() && IsRecording()) {
     throw Error("in-place", "a tensor that needs a gradient cannot change while ops are recorded")
         .Help("write x = x + y, or update a parameter under NoGrad");
   }
@@ -66,10 +66,11 @@ Tensor& Tensor::CopyFrom(At source) {
 }
 
 std::string Tensor::ToString() const {
-  return Format(is_wrapper() ? Unwrap() : *this).values<std::string>()[0];
+  return is_wrapper() ? Unwrap().ToString() : Format(*this).values<std::string>()[0];
 }
 
-Tensor Tensor::operator[](At index) const { return Subscript(*this, {index.tensor}, index.caller); }
+// NOLINTNEXTLINE(readability-const-return-type)
+const Tensor Tensor::operator[](At index) const { return Subscript(*this, {index.tensor}, index.caller); }
 Tensor Tensor::Abs(Caller caller) const { return tributary::Abs(*this, caller); }
 Tensor Tensor::AsType(DType dtype, Caller caller) const {
   return tributary::AsType(*this, dtype, caller);

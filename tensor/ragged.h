@@ -21,7 +21,9 @@ namespace tributary::ragged {
 struct Nested {
   Nested() = default;
   template <std::convertible_to<Tensor> T>
-  Nested(const T& constituent) : tensor(constituent) {}
+  Nested(const T& constituent) : tensor(constituent) {
+    if constexpr (std::same_as<T, bool>) tensor = Tensor::Bool(constituent);
+  }
   Nested(std::initializer_list<Nested> list) : items(list) {}
   Nested(std::vector<Nested> list) : items(std::move(list)) {}
   Nested(const Tensors& list) : items(list.begin(), list.end()) {}

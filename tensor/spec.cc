@@ -20,7 +20,8 @@ bool TensorSpec::is_static() const { return std::ranges::count(dims, kUnknown) =
 int64_t TensorSpec::size() const { return Product(dims); }
 
 TensorSpec TensorSpec::With(Dims new_dims) const {
-  return {dtype, std::move(new_dims), false, ragged_depth, secret};
+  const uint8_t depth = ragged_depth < new_dims.size() ? ragged_depth : 0;
+  return {dtype, std::move(new_dims), false, depth, secret};
 }
 
 std::string TensorSpec::ToString() const {

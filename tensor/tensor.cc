@@ -12,7 +12,10 @@ namespace tributary {
 
 struct Tensor::Storage {
   Storage(DType type, int64_t elements)
-      : dtype(type), size(elements), charge(size * Width(dtype)), data(AllocateBlock(size * Width(dtype))) {
+      : dtype(type),
+        size(elements),
+        charge(size * Width(dtype)),
+        data(AllocateBlock(size * Width(dtype))) {
     if (dtype == DType::kString)
       std::uninitialized_default_construct_n(static_cast<std::string*>(data), size);
   }
@@ -30,6 +33,11 @@ struct Tensor::Storage {
 
 Tensor::Tensor(Impl impl)
     : impl_(std::allocate_shared<Impl>(BlockAllocator<Impl>(), std::move(impl))) {}
+
+void Tensor::ThrowUndefined() {
+  throw Error("call", "this tensor is not defined")
+      .Help("it was never given a value, or is the grad() of one that no backward pass reached");
+}
 
 Tensor::Tensor(int64_t value) : Tensor(Scalar(value)) { impl_->spec.weak = true; }
 
@@ -83,6 +91,10 @@ Tensor Tensor::Wrap(std::shared_ptr<const TensorKind> kind) const {
   return wrapper;
 }
 
+Tensor Tensor::WrapLike(const Tensor& other) const {
+  return other.is_wrapper() ? WrapLike(other.Unwrap()).Wrap(other.impl_->kind) : *this;
+}
+
 Tensor Tensor::Unwrap() const {
   Tensor inner(is_wrapper() ? *impl_->wrapped : *impl_);
   inner.impl_->history = history();
@@ -90,13 +102,12 @@ Tensor Tensor::Unwrap() const {
 }
 
 void Tensor::RequireElements(DType wanted, int64_t at_least) const {
-  if (!defined()) throw Error("call", "this tensor is not defined");
   if (!is_dense()) {
     throw Error("type", "a ", kind()->name(), " tensor has no elements to read")
         .Help(is_wrapper() ? "read those of Unwrap()" : "");
   }
   if (dtype() != wanted) throw Error("type", "the elements of ", spec(), " are not ", wanted);
-  if (size() < at_least) throw Error("shape", spec(), " has no elements");
+  if (size() < at_least) throw Error("shape", spec(), " has fewer than ", Count(at_least, "element"));
 }
 
 bool Tensor::IsUnique() const {
@@ -108,10 +119,14 @@ bool Tensor::IsUnique() const {
 
 Tensor Tensor::View(TensorSpec spec) const {
   const int64_t size = spec.size();
+  RequireElements(spec.dtype, size);
   return Tensor(Impl{std::move(spec), size, impl_->data, impl_->storage});
 }
 
 Tensor Tensor::Rows(int64_t begin, int64_t end) const {
+  RequireElements(dtype());
+  if (rank() == 0 || begin < 0 || begin > end || end > dims()[0])
+    throw Error("index", spec(), " has no rows from ", begin, " up to ", end);
   Dims rows = dims();
   rows[0] = end - begin;
   const int64_t row_bytes = Product(std::span(rows).subspan(1)) * Width(dtype());
@@ -121,15 +136,16 @@ Tensor Tensor::Rows(int64_t begin, int64_t end) const {
 }
 
 Tensor Tensor::WithHistory(autograd::Edge history) const {
-  if (!defined()) throw Error("call", "this tensor is not defined");
-  Tensor other(*impl_);
+  Tensor other(impl());
   other.impl_->history = std::move(history);
   return other;
 }
 
-Tensor Tensor::Unshared() && { return impl_.use_count() == 1 ? std::move(*this) : Tensor(*impl_); }
+Tensor Tensor::Unshared() && { return impl_.use_count() == 1 ? std::move(*this) : Tensor(impl()); }
 
 bool Identical(const Tensor& a, const Tensor& b) {
+  if (!a.is_dense() || !b.is_dense())
+    throw Error("type", "only dense tensors have bits to compare").Help("use Equal and All");
   if (a.spec() != b.spec()) return false;
   return a.dtype() == DType::kString
              ? std::ranges::equal(a.values<std::string>(), b.values<std::string>())

@@ -44,8 +44,13 @@ struct Edge {
 // arguments that they refuse.
 class Tensor {
  public:
-  // No tensor. Only assignment and `defined` may be used, and ops refuse it.
+  // No tensor. All but assignment and `defined` refuse it.
   Tensor() = default;
+  Tensor(const Tensor&) = default;
+  Tensor(Tensor&&) = default;
+  // Only to a variable, since `w.grad() = g` would change nothing.
+  Tensor& operator=(const Tensor&) & = default;
+  Tensor& operator=(Tensor&&) & = default;
 
   // Python scalars, so that `1 - y * y` is an expression of tensors.
   Tensor(int value) : Tensor(int64_t{value}) {}  // NOLINT(google-explicit-constructor)
@@ -76,34 +81,36 @@ class Tensor {
   // Metadata. It is no op, so nothing overrides or records it.
 
   bool defined() const { return impl_ != nullptr; }
-  const TensorSpec& spec() const { return impl_->spec; }
+  const TensorSpec& spec() const { return impl().spec; }
   DType dtype() const { return spec().dtype; }
   const Dims& dims() const { return spec().dims; }
   int rank() const { return spec().rank(); }
   bool weak() const { return spec().weak; }
-  int64_t size() const { return impl_->size; }
+  int64_t size() const { return impl().size; }
   // "dense" or "ragged", and "cpu", unless its kind says otherwise.
   std::string layout() const;
   std::string device() const;
 
-  bool is_dense() const { return impl_->kind == nullptr; }
+  bool is_dense() const { return impl().kind == nullptr; }
   // Null for a dense tensor.
-  const TensorKind* kind() const { return impl_->kind.get(); }
+  const TensorKind* kind() const { return impl().kind.get(); }
   // Null unless it is of that kind, or of one derived from it.
   template <typename Kind>
   const Kind* kind() const {
     return dynamic_cast<const Kind*>(kind());
   }
   // Whether its kind takes part in ops.
-  bool overrides() const { return impl_->overrides; }
+  bool overrides() const { return impl().overrides; }
 
   // Whether both are known to hold the same elements, without looking at them.
   bool Is(const Tensor& other) const;
 
-  // Kinds that add meaning to another tensor. Gradients pass through both unchanged.
+  // Kinds that add meaning to another tensor. The two have one history, so one gradient.
 
   Tensor Wrap(std::shared_ptr<const TensorKind> kind) const;
-  bool is_wrapper() const { return impl_->wrapped != nullptr; }
+  // In all the kinds that `other` is wrapped in.
+  Tensor WrapLike(const Tensor& other) const;
+  bool is_wrapper() const { return impl().wrapped != nullptr; }
   // The tensor that was wrapped, or this one if it is no wrapper.
   Tensor Unwrap() const;
 
@@ -142,6 +149,9 @@ class Tensor {
   T* mutable_data() {
     return static_cast<T*>(impl_->data);
   }
+
+  // Views, of a dense tensor. They are no ops, so they have no history.
+
   // The same memory under a spec with the same dtype and number of elements.
   Tensor View(TensorSpec spec) const;
   // The same memory, from row `begin` up to row `end` of the first dimension.
@@ -149,7 +159,7 @@ class Tensor {
 
   // Gradients. tensor/autograd.h has the rest.
 
-  bool requires_grad() const { return impl_->history.node != nullptr; }
+  bool requires_grad() const { return impl().history.node != nullptr; }
   // Makes a floating tensor a leaf, whose gradient Backward keeps, or makes a leaf a constant.
   Tensor set_requires_grad(bool required = true);
   // The same elements, as a constant.
@@ -168,7 +178,7 @@ class Tensor {
   int AddHook(Hook hook);
   void RemoveHook(int id);
 
-  const autograd::Edge& history() const { return impl_->history; }
+  const autograd::Edge& history() const { return impl().history; }
   // Another tensor with the same elements.
   Tensor WithHistory(autograd::Edge history) const;
   // Itself if this is its only handle, and else another with the same elements and history.
@@ -188,7 +198,8 @@ class Tensor {
 
   // The ops of the same names in tensor/named_ops.h.
 
-  Tensor operator[](const TensorAt& index) const;
+  // A copy, and const so that `x[0] += 1` does not compile. tensor/subscript.h has UpdateAt.
+  const Tensor operator[](const TensorAt& index) const;  // NOLINT(readability-const-return-type)
   Tensor Abs(Caller caller = Caller::current()) const;
   Tensor AsType(DType dtype, Caller caller = Caller::current()) const;
   Tensor Clip(const Tensor& min, const Tensor& max, Caller caller = Caller::current()) const;
@@ -225,6 +236,11 @@ class Tensor {
   };
 
   explicit Tensor(Impl impl);
+  [[noreturn]] static void ThrowUndefined();
+  const Impl& impl() const {
+    if (impl_ == nullptr) ThrowUndefined();
+    return *impl_;
+  }
   static Tensor AllocateFor(TensorSpec spec, int64_t count);
   void RequireElements(DType wanted, int64_t at_least = 0) const;
 
@@ -241,7 +257,7 @@ struct TensorAt {
   Caller caller;
 };
 
-// Whether two dense tensors have the same spec and the same bits.
+// Whether two tensors have the same spec and the same bits. Refuses any that is not dense.
 bool Identical(const Tensor& a, const Tensor& b);
 
 }  // namespace tributary

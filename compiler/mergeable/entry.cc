@@ -77,6 +77,13 @@ void Append(std::vector<Binding>& to, const std::vector<Binding>& bindings) {
   to.insert(to.end(), bindings.begin(), bindings.end());
 }
 
+size_t StateLeaves(const Entry::Parts& parts) {
+  const Type& result = parts.result.type();
+  if (parts.name == kInitialize) return Leaves(result).size();
+  const bool is_step = parts.name == kStep && result.is_struct() && !result.elements().empty();
+  return is_step ? Leaves(result.elements()[0]).size() : 0;
+}
+
 // Finds what crosses each boundary, from the last stage to the first.
 std::vector<Traffic> FindTraffic(const Entry::Parts& parts) {
   std::vector<Traffic> traffic(parts.stages.size());
@@ -84,11 +91,20 @@ std::vector<Traffic> FindTraffic(const Entry::Parts& parts) {
   const auto use = [&used_later](const std::vector<Expr>& variables) {
     used_later.insert(variables.begin(), variables.end());
   };
+  std::vector<Expr> stored;
   std::vector<Expr> released;
-  for (const Expr& variable : FreeVariables(parts.result)) {
-    IsPerClient(variable) ? released.push_back(variable) : use({variable});
+  const std::vector<Expr> leaves = Leaves(parts.result);
+  const size_t state_leaves = StateLeaves(parts);
+  for (size_t i = 0; i < leaves.size(); ++i) {
+    if (!IsPerClient(leaves[i])) {
+      use(FreeVariables(leaves[i]));
+    } else if (i < state_leaves) {
+      stored.push_back(leaves[i]);
+    } else if (std::ranges::count(released, leaves[i]) == 0) {
+      released.push_back(leaves[i]);
+    }
   }
-  if (!released.empty() && parts.stages.empty()) {
+  if (stored.size() + released.size() > 0 && parts.stages.empty()) {
     throw Error("stage", "a result for each client needs a stage to release it");
   }
   use(FreeVariables(parts.finish));
@@ -104,7 +120,9 @@ std::vector<Traffic> FindTraffic(const Entry::Parts& parts) {
       }
     }
     traffic[i].released = std::exchange(released, {});
-    const Expr outputs = MakeStruct({stage.partial, MakeStruct(traffic[i].released)});
+    traffic[i].stored = std::exchange(stored, {});
+    const Expr outputs =
+        MakeStruct({stage.partial, MakeStruct(traffic[i].released), MakeStruct(traffic[i].stored)});
     const std::vector<Expr> inputs = FreeVariables(MakeBlock(stage.up_to_merge, outputs));
     for (const Expr& input : inputs)
       (IsPerClient(input) ? traffic[i].held : traffic[i].sent).push_back(input);

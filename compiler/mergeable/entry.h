@@ -2,11 +2,17 @@
 #define TRIBUTARY_COMPILER_MERGEABLE_ENTRY_H_
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "compiler/ir/expr.h"
 
 namespace tributary::ir {
+
+// The entry points that give a process its state: all of one's result, and the first half of the
+// other's.
+inline constexpr std::string_view kInitialize = "initialize";
+inline constexpr std::string_view kStep = "step";
 
 // One exchange between the server and a cohort. The parts are runs of bindings that share
 // variables with the rest of their entry point, so what crosses the network is not declared, and
@@ -25,7 +31,8 @@ struct Traffic {
   std::vector<Expr> sent;      // Server values that up_to_merge uses.
   std::vector<Expr> held;      // Per-client values that it uses: arguments, or kept by a stage.
   std::vector<Expr> kept;      // Per-client values that it leaves with their holder, for later.
-  std::vector<Expr> released;  // Per-client values in the entry point's result.
+  std::vector<Expr> stored;    // Per-client values of the next state, which stay with their holder.
+  std::vector<Expr> released;  // The other per-client values in the entry point's result.
 };
 
 // A computation that a job can run, as a chain of stages. One that exists has been verified.

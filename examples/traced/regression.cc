@@ -1,7 +1,7 @@
 // Traces federated linear regression, written in C++, and runs it on a server whose workers each
 // have a dataset `points` with the columns x and y:
 //
-//   regression ADDRESS [ROUNDS]
+//   regression ADDRESS [ROUNDS [TLS_DIR]]
 //
 // It prints the stages of the program, and then a line of JSON for each round.
 #include <iostream>
@@ -14,7 +14,7 @@
 #include "base/status_macros.h"
 #include "compiler/explain.h"
 #include "compiler/trace.h"
-#include "runtime/launch.h"
+#include "runtime/job_client.h"
 #include "tensor/autograd.h"
 #include "tensor/functions.h"
 
@@ -67,7 +67,7 @@ std::vector<Placed> Step(tb::Tracer& tracer) {
   return {tracer.Map(Descend, model, mean), tracer.Map(Report, model, mean)};
 }
 
-absl::Status Submit(const std::string& address, int64_t rounds) {
+absl::Status Submit(const tb::Destination& server, int64_t rounds) {
   TRIB_ASSIGN_OR_RETURN(tb::Program program,
                         tb::Tracer::Trace({{"initialize", Initialize}, {"step", Step}}));
   std::cerr << tb::Explain(program);
@@ -78,19 +78,20 @@ absl::Status Submit(const std::string& address, int64_t rounds) {
     std::cout << line << '\n';
     return absl::OkStatus();
   };
-  return tb::RunOnServer(std::move(job), {}, address,
-                         {.result = show, .print = log, .notice = log});
+  return tb::JobClient(server, log).Run(job, {.result = show, .print = log, .notice = log});
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
   int64_t rounds = 100;
-  if (argc < 2 || argc > 3 || (argc == 3 && !absl::SimpleAtoi(argv[2], &rounds))) {
-    std::cerr << "usage: regression ADDRESS [ROUNDS]\n";
+  if (argc < 2 || argc > 4 || (argc > 2 && !absl::SimpleAtoi(argv[2], &rounds))) {
+    std::cerr << "usage: regression ADDRESS [ROUNDS [TLS_DIR]]\n";
     return 2;
   }
-  const absl::Status status = Submit(argv[1], rounds);
+  tb::Destination server{argv[1]};
+  if (argc == 4) server.tls = argv[3];
+  const absl::Status status = Submit(server, rounds);
   if (!status.ok()) std::cerr << status.message() << '\n';
   return status.ok() ? 0 : 1;
 }

@@ -2,24 +2,45 @@
 #define TRIBUTARY_EXECUTORS_WIRE_LINK_H_
 
 #include <algorithm>
+#include <cstdint>
 #include <deque>
 #include <functional>
+#include <map>
+#include <optional>
 #include <string>
 #include <thread>
 #include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/cord.h"
 #include "absl/synchronization/mutex.h"
 
+// Messages with payloads of any size on a gRPC stream, as proto/worker.proto describes.
 namespace tributary {
 
-// The sending half of a stream of messages with payloads. Send never blocks: a thread of the
-// outbox's own cuts each payload into chunks as flow control lets them through. Thread-safe.
+inline constexpr size_t kChunkBytes = 512 << 10;
+
+// Moves the next chunk of `payload` to `chunk`.
+inline void TakeChunk(absl::Cord& payload, std::string* chunk) {
+  const size_t bytes = std::min(payload.size(), kChunkBytes);
+  absl::CopyCordToString(payload.Subcord(0, bytes), chunk);
+  payload.RemovePrefix(bytes);
+}
+
+template <typename Message>
+struct Letter {
+  Message message;
+  absl::Cord payload;
+
+  // False if the payload was past the receiver's limit, and was dropped.
+  bool is_whole() const { return payload.size() == message.payload_bytes(); }
+};
+
+// The sending half. Send never blocks: a thread of the outbox's own writes a chunk for each job in
+// turn, as flow control lets them through. One job's messages keep their order. Thread-safe.
 template <typename Message>
 class Outbox {
  public:
-  static constexpr size_t kChunkBytes = 512 << 10;
-
   // `write` returns false once the stream is broken.
   explicit Outbox(std::function<bool(const Message&)> write)
       : write_(std::move(write)), writer_([this] { Drain(); }) {}
@@ -27,21 +48,19 @@ class Outbox {
 
   // Does nothing once it is closed, or the stream is broken.
   void Send(Message message, absl::Cord payload = {}) {
+    message.set_payload_bytes(payload.size());
     const absl::MutexLock lock(mutex_);
-    if (!closed_) queue_.emplace_back(std::move(message), std::move(payload));
+    if (closed_) return;
+    const uint64_t job = message.job();
+    lanes_[job].push_back({std::move(message), std::move(payload)});
   }
 
-  // Drops the message, and says so, if very many are queued. For a sender that must not wait.
-  bool TrySend(Message message) {
-    const absl::MutexLock lock(mutex_);
-    if (closed_ || queue_.size() >= kMostQueued) return false;
-    queue_.emplace_back(std::move(message), absl::Cord());
-    return true;
-  }
-
-  // Waits while many messages are queued, for a sender that could outrun the network for ever.
-  void AwaitRoom() {
-    const auto has_room = [this] { return queue_.size() < kRoom; };
+  // Waits while many messages of `job` are queued, for a sender that could outrun the network.
+  void AwaitRoom(uint64_t job) {
+    const auto has_room = [this, job] {
+      const auto lane = lanes_.find(job);
+      return lane == lanes_.end() || lane->second.size() < kRoom;
+    };
     const absl::MutexLock lock(mutex_, absl::Condition(&has_room));
   }
 
@@ -56,53 +75,68 @@ class Outbox {
 
  private:
   static constexpr size_t kRoom = 1024;
-  static constexpr size_t kMostQueued = 250'000;
 
-  void Drain() {
-    const auto has_work = [this] { return closed_ || !queue_.empty(); };
-    for (bool is_open = true;;) {
-      std::pair<Message, absl::Cord> next;
-      {
-        const absl::MutexLock lock(mutex_, absl::Condition(&has_work));
-        if (queue_.empty()) return;
-        next = std::move(queue_.front());
-        queue_.pop_front();
-      }
-      is_open = is_open && Write(next.first, next.second);
-    }
+  // Nothing once all is written and it is closed.
+  std::optional<Letter<Message>> NextChunk(uint64_t last_job) {
+    const auto has_work = [this] { return closed_ || !lanes_.empty(); };
+    const absl::MutexLock lock(mutex_, absl::Condition(&has_work));
+    if (lanes_.empty()) return std::nullopt;
+    auto lane = lanes_.upper_bound(last_job);
+    if (lane == lanes_.end()) lane = lanes_.begin();
+    Letter<Message>& first = lane->second.front();
+    Letter<Message> next{std::exchange(first.message, {}), first.payload.Subcord(0, kChunkBytes)};
+    first.message.set_job(lane->first);
+    first.payload.RemovePrefix(next.payload.size());
+    if (first.payload.empty()) lane->second.pop_front();
+    if (lane->second.empty()) lanes_.erase(lane);
+    return next;
   }
 
-  bool Write(Message& message, absl::Cord& payload) {
-    do {
-      const size_t bytes = std::min(payload.size(), kChunkBytes);
-      absl::CopyCordToString(payload.Subcord(0, bytes), message.mutable_chunk());
-      payload.RemovePrefix(bytes);
-      message.set_more(!payload.empty());
-      if (!write_(message)) return false;
-      message.Clear();
-    } while (!payload.empty());
-    return true;
+  void Drain() {
+    for (uint64_t job = 0; std::optional<Letter<Message>> next = NextChunk(job);) {
+      job = next->message.job();
+      TakeChunk(next->payload, next->message.mutable_chunk());
+      if (write_(next->message)) continue;
+      const absl::MutexLock lock(mutex_);
+      closed_ = true;
+      lanes_.clear();
+    }
   }
 
   const std::function<bool(const Message&)> write_;
   absl::Mutex mutex_;
-  std::deque<std::pair<Message, absl::Cord>> queue_ ABSL_GUARDED_BY(mutex_);
+  // By job. None is empty.
+  std::map<uint64_t, std::deque<Letter<Message>>> lanes_ ABSL_GUARDED_BY(mutex_);
   bool closed_ ABSL_GUARDED_BY(mutex_) = false;
   std::thread writer_;
 };
 
-// Reads the next message and all of its payload from a gRPC stream. False once the stream ends.
-template <typename Stream, typename Message>
-bool Receive(Stream& stream, Message& message, absl::Cord& payload) {
-  if (!stream.Read(&message)) return false;
-  payload = std::move(*message.mutable_chunk());
-  Message next;
-  for (bool more = message.more(); more; more = next.more()) {
-    if (!stream.Read(&next)) return false;
-    payload.Append(std::move(*next.mutable_chunk()));
+// The receiving half, which puts chunks together again.
+template <typename Message>
+class Inbox {
+ public:
+  // Returns the letter that `message` completes, if any. One whose payload is declared to be above
+  // its `limit` is returned at once, without that.
+  std::optional<Letter<Message>> Add(Message message,
+                                     absl::FunctionRef<uint64_t(const Message&)> limit) {
+    const uint64_t job = message.job();
+    std::string chunk = std::exchange(*message.mutable_chunk(), {});
+    if (message.kind_case() != Message::KIND_NOT_SET) {
+      unfinished_.erase(job);
+      if (message.payload_bytes() > 0 && message.payload_bytes() > limit(message))
+        return Letter<Message>{std::move(message)};
+      unfinished_[job].message = std::move(message);
+    }
+    const auto letter = unfinished_.find(job);
+    if (letter == unfinished_.end()) return std::nullopt;
+    letter->second.payload.Append(std::move(chunk));
+    if (letter->second.payload.size() < letter->second.message.payload_bytes()) return std::nullopt;
+    return std::move(unfinished_.extract(letter).mapped());
   }
-  return true;
-}
+
+ private:
+  std::map<uint64_t, Letter<Message>> unfinished_;  // By job.
+};
 
 }  // namespace tributary
 

@@ -148,16 +148,21 @@ class Pass {
 
 // What a pass does outside any step counts at the line that computed its output.
 Caller CallerOf(const Tensor& output) {
-  if (!output.defined()) throw Error("call", "this tensor is not defined");
   return output.requires_grad() ? output.history().node->caller : Caller();
 }
 
 Tensor SeedOf(const Tensor& output, const BackwardOptions& options) {
   const RecordingGuard recording(options.record);
-  if (options.gradient.defined()) return AsGradientOf(output, options.gradient, "the caller");
-  if (output.size() == 1) return Full(ShapeOf(output), 1, output.dtype());
-  throw Error("autograd", "a gradient needs one number, not ", output.spec())
-      .Help("reduce it with Sum or Mean, or give its own gradient in the options");
+  if (!options.gradient.defined() && output.size() != 1) {
+    throw Error("autograd", "a gradient needs one number, not ", output.spec())
+        .Help("reduce it with Sum or Mean, or give its own gradient in the options");
+  }
+  if (!output.requires_grad()) {
+    throw Error("autograd", "this tensor was computed from nothing that needs a gradient")
+        .Help("call set_requires_grad() on the parameters, and compute it outside NoGrad");
+  }
+  return options.gradient.defined() ? AsGradientOf(output, options.gradient, "the caller")
+                                    : Full(ShapeOf(output), 1, output.dtype());
 }
 
 }  // namespace
@@ -173,12 +178,7 @@ void Tensor::Backward() const { Backward({}); }
 
 void Tensor::Backward(const BackwardOptions& options) const {
   const CalledFrom from(autograd::CallerOf(*this));
-  const Tensor seed = autograd::SeedOf(*this, options);
-  if (!requires_grad()) {
-    throw Error("autograd", "this tensor was computed from nothing that needs a gradient")
-        .Help("call set_requires_grad() on the parameters, and compute it outside NoGrad");
-  }
-  autograd::RunBackward({*this}, {seed}, nullptr, options);
+  autograd::RunBackward({*this}, {autograd::SeedOf(*this, options)}, nullptr, options);
 }
 
 Tensors Grad(const Tensor& output, const Tensors& inputs, const BackwardOptions& options) {

@@ -62,7 +62,6 @@ Tensor AsGradientOf(const Tensor& x, const Tensor& gradient, std::string_view so
 using Watch = autograd::Node::Watch;
 
 Tensor Tensor::set_requires_grad(bool required) {
-  if (!defined()) throw Error("call", "this tensor is not defined");
   if (required == requires_grad()) return *this;
   if (!IsFloating(dtype())) throw Error("autograd", spec(), " is not floating, so has no gradient");
   if (!required && !history().node->is_leaf) {

@@ -16,11 +16,6 @@ bool IsRecorded(const Tensors& operands) {
   return IsRecording() && std::ranges::any_of(operands, &Tensor::requires_grad);
 }
 
-// The same tensor, with a node of its own that no other input of a function depends on.
-Tensor AsInput(const Tensor& x) {
-  return autograd::Attach({x}, {x}, [](const autograd::Step& step) { return step.gradients; })[0];
-}
-
 Tensors CustomGradients(const CustomFunction& function, const Tensors& saved,
                         const autograd::Step& step) {
   Tensors given = step.gradients;
@@ -30,7 +25,12 @@ Tensors CustomGradients(const CustomFunction& function, const Tensors& saved,
       given[i] = ZerosLike(step.results[i]);
   }
   const std::string source = "the backward function of " + function.name;
-  Tensors gradients = function.backward({step.operands, step.results, saved}, given);
+  CustomFunction::Context context{step.operands, step.results, saved};
+  // So that a change in place does not reach a later pass.
+  for (Tensors* const list : {&context.inputs, &context.outputs, &context.saved}) {
+    for (Tensor& x : *list) x = std::move(x).Unshared();
+  }
+  Tensors gradients = function.backward(context, given);
   if (gradients.size() != step.operands.size()) {
     throw Error("autograd", source, " gives ", Count(std::ssize(gradients), "gradient"), " for ",
                 Count(std::ssize(step.operands), "input"));
@@ -63,6 +63,10 @@ Tensor autograd::Record(const Op& op, const Tensors& operands, const Attributes&
   })[0];
 }
 
+Tensor autograd::Alias(const Tensor& x) {
+  return Attach({x}, {x}, [](const Step& step) { return step.gradients; })[0];
+}
+
 Tensors autograd::RecordByDefinition(const BoundOp& call, Tensors results) {
   const BoundOp emptied = call.Map([](const Tensor&) { return Tensor(); });
   return Attach(call.tensors(), std::move(results), [emptied](const Step& step) {
@@ -70,7 +74,7 @@ Tensors autograd::RecordByDefinition(const BoundOp& call, Tensors results) {
     const RecordingGuard recording(true);
     Tensors inputs = step.operands;
     for (size_t i = 0; i < inputs.size(); ++i) {
-      if (step.wanted[i]) inputs[i] = AsInput(inputs[i]);
+      if (step.wanted[i]) inputs[i] = Alias(inputs[i]);
     }
     Tensors wanted = inputs;
     for (size_t i = 0; i < inputs.size(); ++i) {
@@ -81,6 +85,8 @@ Tensors autograd::RecordByDefinition(const BoundOp& call, Tensors results) {
 }
 
 Tensors CustomFunction::operator()(const Tensors& inputs, Caller caller) const {
+  if (!forward || !backward)
+    throw Error("autograd", name, " needs both a forward and a backward function");
   Tensors saved;
   Tensors outputs;
   {

@@ -14,6 +14,9 @@ Tensor Record(const Op& op, const Tensors& operands, const Attributes& attribute
 // runs its definition, and differentiates that.
 Tensors RecordByDefinition(const BoundOp& call, Tensors results);
 
+// The same tensor with a node of its own, so that its gradient is only that of its own uses.
+Tensor Alias(const Tensor& x);
+
 }  // namespace tributary::autograd
 
 #endif  // TRIBUTARY_TENSOR_AUTOGRAD_RECORD_H_

@@ -51,6 +51,50 @@ Handled AsOneBatch(const BoundOp& call) {
   return OnValues(call);
 }
 
+// Each row is one example, with statistics for each of `groups` of its channels.
+Handled PerRowNorm(const BoundOp& call, const std::optional<Tensor>& groups) {
+  const Tensor& input = *call.Get<Tensor>("input");
+  if (input.spec().ragged_depth != 1 || InnerRank(input) < 1)
+    throw Unsupported("it takes [rows, length, channels, ...]");
+  const Rows rows = Rows::Of(input);
+  const Shape shape = ShapeOf(rows.values);
+  const Tensor count = groups.value_or(shape[1]);
+  Ensure(count > 0, "there must be at least one group");
+  Ensure(Equal(Remainder(shape[1], count), 0), "the groups must divide the channels");
+  const Tensor each = FloorDivide(ElementCount(Shape(shape.begin() + 1, shape.end())), count);
+  const Tensor grouped = Reshape(rows.values, {shape[0], count, each});
+  const Tensor lengths = ExtendedTo(AsType(rows.Spread(rows.lengths()), input.dtype()), 3);
+  const auto mean = [&](const Tensor& x) {
+    return rows.Spread(Sum(rows.With(Mean(x, 2, true)), 1)) / lengths;
+  };
+  const Tensor centred = grouped - mean(grouped);
+  Tensor result = Reshape(centred / Sqrt(mean(centred * centred) + *call.Get<double>("eps")), shape);
+  const auto per_channel = [&](const Tensor& x) {
+    return ExtendedTo(ExpectShape(x, {shape[1]}), InnerRank(input));
+  };
+  if (const Tensor* weight = call.Get<Tensor>("weight")) result = result * per_channel(*weight);
+  if (const Tensor* bias = call.Get<Tensor>("bias")) result = result + per_channel(*bias);
+  return rows.With(result);
+}
+
+Handled GroupNorm(const BoundOp& call) { return PerRowNorm(call, *call.Get<int64_t>("num_groups")); }
+
+Handled InstanceNorm(const BoundOp& call) {
+  const bool measures = *call.Get<bool>("use_input_stats") && !call.Get<Tensor>("running_mean") &&
+                        !call.Get<Tensor>("running_var");
+  return measures ? PerRowNorm(call, std::nullopt) : AsOneBatch(call);
+}
+
+// The total of an empty row is zero, which must not reach the logarithm.
+Handled LogSoftmax(const BoundOp& call) {
+  const Tensor x = AsFloating(*call.Get<Tensor>("input"));
+  const Dims axis = {NormalAxis(*call.Get<int64_t>("dim"), x.rank())};
+  if (axis[0] > x.spec().ragged_depth) return std::nullopt;
+  const Tensor shifted = x - StopGradient(MaxOrZero(x, axis, true));
+  const Tensor total = Sum(Exp(shifted), axis, {}, true);
+  return shifted - Log(Where(Equal(total, 0), 1, total));
+}
+
 Handled Loss(const BoundOp& call) {
   const Tensor& target = *call.Get<Tensor>("target");
   if (IsRagged(target)) return AsOneBatch(call);
@@ -105,9 +149,10 @@ void AddLayers(Lowerings& lowerings) {
       {"matmul", Product},
       {"nn.batch_norm", AsOneBatch},
       {"nn.cross_entropy", Loss},
-      {"nn.group_norm", AsOneBatch},
-      {"nn.instance_norm", AsOneBatch},
+      {"nn.group_norm", GroupNorm},
+      {"nn.instance_norm", InstanceNorm},
       {"nn.linear", AsOneBatch},
+      {"nn.log_softmax", LogSoftmax},
       {"nn.nll_loss", Loss},
       {"nn.prelu", OnValues},
       {"nn.scaled_dot_product_attention", Attention},

@@ -13,7 +13,8 @@ namespace {
 constexpr const char* kValid =
     "a ragged tensor is made from a list of arrays, or of such lists all nested equally deep. The "
     "arrays agree in rank, dtype, kind, layout, device and requires_grad, and in every dimension "
-    "but the first. Any list may be empty";
+    "but the first. Any list may be empty. An array has height 0, and a list one more than its "
+    "items, so an empty row among arrays is an empty array";
 
 // Taking one operand's gradient out of a concatenation costs as much as there are operands.
 constexpr int64_t kJoinedAtOnce = 64;

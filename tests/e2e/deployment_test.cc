@@ -218,15 +218,13 @@ TEST_F(Deployment, APortOrANameThatIsTakenIsRefused) {
   EXPECT_THAT(twin.errors, HasSubstr("already has a worker of this name"));
 }
 
-TEST_F(Deployment, ALostServerEndsTheJobWithAMessage) {
+TEST_F(Deployment, AServerThatHasForgottenAJobSaysSo) {
   StartHospital("a", "-1\n");
   Process job("trib", Remotely({"run", Summing(), "--min-clients", "1"}));
   job.Await("stalling");
-  server->Signal(SIGTERM);
-  EXPECT_EQ(server->Wait().status, 0);
-  const Finished run = job.Wait();
-  EXPECT_EQ(run.status, 1);
-  EXPECT_THAT(run.errors, HasSubstr("lost the server"));
+  server.reset();
+  StartServer(std::string(address));
+  EXPECT_THAT(job.Wait().errors, HasSubstr("the server has no job"));
 }
 
 }  // namespace

@@ -132,6 +132,41 @@ TEST(Autograd, HooksSeeTheWholeGradientInOrderAndCanReplaceIt) {
   EXPECT_MESSAGE("cannot have a hook", x.Detach().AddHook(nullptr));
 }
 
+TEST(Autograd, AnOpThatGivesBackItsArgumentHasAGradientOfItsOwn) {
+  const Tensor x = Ones({2}).set_requires_grad();
+  for (const Tensor& same : {x.Reshape({2}), x.AsType(x.dtype()), Flatten(x)}) {
+    const Tensors gradients = Grad(Sum(same * 2 + x * 3), {same, x});
+    EXPECT_EQ(gradients[0].ToString(), "[2.0, 2.0]");
+    EXPECT_EQ(gradients[1].ToString(), "[5.0, 5.0]");
+  }
+}
+
+TEST(Autograd, AConstantOrAMissingGradientIsRefused) {
+  const Tensor x = Ones({2}).set_requires_grad();
+  EXPECT_MESSAGE("from nothing that needs a gradient", Grad(x.Detach().Sum(), {x}));
+  EXPECT_MESSAGE("not defined", x.grad().ToString());
+  EXPECT_MESSAGE("not defined", x.grad().As<float>());
+  EXPECT_MESSAGE("not defined", x.grad().dims());
+  EXPECT_MESSAGE("not defined", x.grad()[0]);
+  static_assert(!std::is_assignable_v<decltype(x.grad()), Tensor>);
+  static_assert(!std::is_assignable_v<decltype(x[0]), Tensor>);
+}
+
+TEST(Autograd, ABackwardFunctionCannotChangeWhatALaterPassSees) {
+  CustomFunction twice{"twice", [](const Tensors& x, Tensors& saved) {
+                         saved = {Tensor::Scalar(1.0F)};
+                         return Tensors{x[0] * 2};
+                       }};
+  const Tensor x = Ones({}).set_requires_grad();
+  EXPECT_MESSAGE("twice needs both", twice({x}));
+  twice.backward = [](const CustomFunction::Context& context, const Tensors& g) {
+    Tensor factor = context.saved[0];
+    return Tensors{g[0] * (factor *= 2)};
+  };
+  const Tensor y = twice({x})[0];
+  for (int pass = 0; pass < 2; ++pass) EXPECT_EQ(Grad(y, {x}, {.keep_graph = true})[0].As<int>(), 2);
+}
+
 TEST(Autograd, APassThatFailsChangesNoGradient) {
   Tensor early = Leaf({1});
   const Tensor late = Leaf({1});
@@ -275,12 +310,12 @@ TEST(Autograd, TheUsualLayersReachOnlyTheOpsThatTheManualLists) {
   x = nn::LayerNorm(nn::ScaledDotProductAttention(x, Tanh(x), nn::Gelu(x)).Mean(1), 4);
   x = nn::Linear(nn::Dropout(x), table) + nn::Embedding(labels, table);
   (nn::CrossEntropy(x, labels) + nn::BinaryCrossEntropyWithLogits(x, x.Sigmoid())).Backward();
-  EXPECT_THAT(
-      reached.names,
-      testing::UnorderedElementsAre(
-          "add", "multiply", "negative", "divide", "exp", "log", "sqrt", "erf", "less", "equal",
-          "bitwise_and", "bitwise_invert", "ops.where", "ops.matmul", "ops.sum", "ops.reshape",
-          "ops.broadcast", "ops.permute", "ops.concat", "ops.take", "ops.scatter"));
+  EXPECT_THAT(reached.names,
+              testing::UnorderedElementsAre("add", "multiply", "negative", "divide", "exp", "log",
+                                            "sqrt", "erf", "less", "equal", "bitwise_and",
+                                            "bitwise_invert", "ops.where", "ops.matmul", "ops.sum",
+                                            "ops.reshape", "ops.broadcast", "ops.permute",
+                                            "ops.concat", "ops.take", "ops.scatter"));
 }
 
 // Has a softmax of its own, which is a little off.

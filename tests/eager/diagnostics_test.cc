@@ -60,6 +60,15 @@ TEST(NumericsCheck, NamesTheOpAndTheLineOfTheFirstNan) {
   expect("divide", forward, [&] { (root * 0).Backward(); });
 }
 
+TEST(NumericsCheck, FindsNothingInAnEmptyRow) {
+  const Tensor values = Ones({2}).set_requires_grad();
+  const Tensor r = ragged::FromLengths(values, Tensor::Of<int64_t>({2}, {0, 2}));
+  NumericsCheck check;
+  const ModeGuard guard(check);
+  (nn::LogSoftmax(r, 1) + r.Softmax(1)).Sum().Backward();
+  EXPECT_EQ(values.grad().ToString(), "[0.0, 0.0]");
+}
+
 TEST(NumericsCheck, LetsMissingValuesBeMovedAndFilledButNotComputedWith) {
   const Tensor x = Vector(kF32, {1, kNan, 3});
   NumericsCheck check;

@@ -55,6 +55,16 @@ class Sealed : public KindOf<Sealed> {
   Tensor inside_;
 };
 
+// Wraps all that is computed from it.
+struct Marked : KindOf<Marked> {
+  static Tensor Mark(const Tensor& x) { return x.Wrap(std::make_shared<Marked>()); }
+
+  std::string name() const override { return "marked"; }
+  Handled Handle(const BoundOp& call, Kinds /*kinds*/) const override {
+    return call.op().primitive ? Handled(Mark(call.PassOn()[0])) : std::nullopt;
+  }
+};
+
 // What `function` throws, as a user sees it, or "no error".
 inline std::string MessageOf(const std::function<void()>& function) {
   const absl::Status status = Catch(kRefused, function);

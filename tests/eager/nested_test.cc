@@ -105,6 +105,15 @@ TEST(Nested, RowsKeepTheirKindAndDevice) {
   EXPECT_EQ(r.ToString(), "[[2.0, 2.0], [2.0, 2.0]]");
 }
 
+TEST(Nested, AKindAroundTheRowsStaysOnAllThatComesOfThem) {
+  const Tensor r = Marked::Mark(ragged::FromRows({{1.0, 3.0}, {5.0}}));
+  for (const Tensor& x : {ragged::Values(r), ragged::ToPadded(r), r.Mean(1), r[0]})
+    EXPECT_EQ(KindName(x), "marked");
+  EXPECT_EQ(Marked::Mark(r.Mean(1)).ToString(), "[2.0, 5.0]");
+  EXPECT_MESSAGE("only dense tensors", Identical(r, r));
+  EXPECT_EQ(ragged::FromRows({{true, false}, {true}}).dtype(), DType::kBool);
+}
+
 TEST(Nested, WrongOffsetsAndLengthsAreRefused) {
   const Tensor v = Ones({3});
   EXPECT_MESSAGE("the first offset must be 0", FromOffsets(v, Vector(kI32, {1, 3})));

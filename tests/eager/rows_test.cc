@@ -39,6 +39,9 @@ Tensor Along(const Tensor& x, const Index& index) { return Subscript(x, {SliceIn
 Tensor Tokens(const Tensor& x) { return x.layout() == "ragged" ? x : x[0]; }
 Tensor Rows(const Tensor& x) { return x.layout() == "ragged" ? x : x.ExpandDims(0); }
 
+// A dense batch has its channels before its length.
+Tensor Channels(const Tensor& x) { return x.layout() == "ragged" ? x : x.MatrixTranspose(); }
+
 const auto kProperties = std::to_array<Property>({
     {"elementwise", [](B b) { return Where(b.x > b.y, Tanh(b.x) * b.y, nn::Gelu(b.y) / 3); }},
     {"cast", [](B b) { return b.x.AsType(kF32).AsType(kF64) + b.ids.ExpandDims(-1); }},
@@ -78,7 +81,9 @@ const auto kProperties = std::to_array<Property>({
     {"one_hot", [](B b) { return nn::OneHot(b.ids, kWidth); }},
     {"layer_norm", [](B b) { return nn::LayerNorm(b.x, kWidth, b.weight[0], b.weight[1]); }},
     {"rms_norm", [](B b) { return nn::RmsNorm(b.x, kWidth, b.weight[0]); }},
-    {"group_norm", [](B b) { return Rows(nn::GroupNorm(Tokens(b.x), 1, b.weight[0])); }},
+    {"group_norm", [](B b) { return Channels(nn::GroupNorm(Channels(b.x), 2, b.weight[0])); }},
+    {"instance_norm",
+     [](B b) { return Channels(nn::InstanceNorm(Channels(b.x), {}, {}, {}, b.weight[1])); }},
     {"normalize", [](B b) { return nn::Normalize(b.x) + nn::Normalize(b.y, 1, -1); }},
     {"vector_norm", [](B b) { return linalg::VectorNorm(b.x, 1); }},
     {"cosine", [](B b) { return nn::CosineSimilarity(b.x, b.y, -1); }},
@@ -154,8 +159,10 @@ TEST_P(RaggedOp, AgreesWithALoopOverTheRowsInValueAndInTwoDerivatives) {
       inputs.insert(inputs.end(), {x[i], y[i], other[i], matrices[i]});
     }
     const auto derivatives = [&inputs](const Tensor& loss) {
-      const Tensor first = Concat(Grad(loss, inputs, {.record = true}), std::nullopt);
-      return Concat({first, Concat(Grad(Checksum(first), inputs), std::nullopt)});
+      // Some results are constants, and so are some gradients.
+      const Tensor zero = Zeros({}, kF64).set_requires_grad();
+      const Tensor first = Concat(Grad(loss + zero, inputs, {.record = true}), std::nullopt);
+      return Concat({first, Concat(Grad(Checksum(first) + zero, inputs), std::nullopt)});
     };
     EXPECT_TRUE(AllClose(derivatives(together), derivatives(looped), 1e-6, 1e-9).As<bool>());
   }

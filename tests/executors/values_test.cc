@@ -1,3 +1,4 @@
+#include "absl/synchronization/notification.h"
 #include "base/error.h"
 #include "executors/json.h"
 #include "executors/wire/link.h"
@@ -67,36 +68,40 @@ TEST(Values, AVeryLongListIsFreedWithoutRecursion) {
   EXPECT_EQ(tail.size(), 999'999);
 }
 
-struct RecordedStream {
-  bool Read(v1::ToWorker* message) {
-    if (messages.empty()) return false;
-    *message = messages.front();
-    messages.pop_front();
-    return true;
-  }
-
-  std::deque<v1::ToWorker> messages;
-};
-
-TEST(Link, APayloadTravelsInChunksAndArrivesWholeOrNotAtAll) {
-  std::string bytes(2 * Outbox<v1::ToWorker>::kChunkBytes + 1, '\0');
+TEST(Link, JobsTakeTurnsAndAPayloadArrivesWholeOrNotAtAll) {
+  std::string bytes(2 * kChunkBytes + 1, '\0');
   for (size_t i = 0; i < bytes.size(); ++i) bytes[i] = static_cast<char>(i % 251);
-  RecordedStream stream;
-  v1::ToWorker message;
-  message.set_pull(7);
-  Outbox<v1::ToWorker> outbox(
-      [&](const v1::ToWorker& sent) { return stream.messages.emplace_back(sent).IsInitialized(); });
-  outbox.Send(message, absl::Cord(bytes));
-  outbox.Send(message, absl::Cord(bytes));
+  std::vector<v1::ToWorker> stream;
+  absl::Notification all_are_queued;
+  Outbox<v1::ToWorker> outbox([&](const v1::ToWorker& sent) {
+    all_are_queued.WaitForNotification();
+    return stream.emplace_back(sent).IsInitialized();
+  });
+  for (const int job : {1, 2, 3}) {
+    v1::ToWorker message;
+    message.set_job(job);
+    message.set_pull(7);
+    outbox.Send(message, absl::Cord(bytes));
+  }
+  all_are_queued.Notify();
   outbox.Close();
-  ASSERT_EQ(stream.messages.size(), 6);
-  stream.messages.pop_back();
 
-  absl::Cord payload;
-  ASSERT_TRUE(Receive(stream, message, payload));
-  EXPECT_EQ(message.pull(), 7);
-  EXPECT_TRUE(payload == bytes);
-  EXPECT_FALSE(Receive(stream, message, payload));
+  // Job 3 is past its limit.
+  const auto limit = [&](const v1::ToWorker& first) { return bytes.size() - (first.job() == 3); };
+  Inbox<v1::ToWorker> inbox;
+  std::vector<uint64_t> chunks;
+  std::vector<std::pair<uint64_t, bool>> letters;
+  for (const v1::ToWorker& message : stream) {
+    chunks.push_back(message.job());
+    const std::optional<Letter<v1::ToWorker>> letter = inbox.Add(message, limit);
+    if (!letter) continue;
+    letters.emplace_back(letter->message.job(), letter->is_whole());
+    EXPECT_EQ(letter->message.pull(), 7);
+    EXPECT_TRUE(letter->payload == (letter->is_whole() ? bytes : ""));
+  }
+  EXPECT_THAT(chunks, testing::ElementsAre(1, 2, 3, 1, 2, 3, 1, 2, 3));
+  EXPECT_THAT(letters,
+              testing::ElementsAre(std::pair(3, false), std::pair(1, true), std::pair(2, true)));
 }
 
 }  // namespace

@@ -116,7 +116,8 @@ class Subject {
     Tensors variables;
     for (const Tensor& x : point_) variables.push_back(as(x).Detach().set_requires_grad());
     const Tensor value = (*this)(variables);
-    Tensors results = Grad(value, variables);
+    // Some ops only give constants.
+    Tensors results = Grad(value + Zeros({}, DType::kFloat64).set_requires_grad(), variables);
     results.insert(results.begin(), value.Detach());
     return results;
   }
@@ -195,6 +196,27 @@ TEST(EveryOp, RunsWithItsGradientOnAKindThatHasOnlyTheRequiredOps) {
     ExpectAgreement([&] { return f.Eagerly(AsItIs); }, [&] { return f.Eagerly(Sealed::Seal); },
                     1e-6);
   });
+}
+
+// What a call gives, or why it is refused, when each of its matrices is replaced.
+std::string OutcomeOn(const Use& use, Tensor (*as)(const Tensor&)) {
+  std::vector<Argument> arguments = use.arguments;
+  for (Argument& argument : arguments) {
+    ForEachTensor(argument, [as](Tensor& x) {
+      if (x.rank() >= 2) x = as(ragged::FromPadded(x, Full({Dim(x, 0)}, Dim(x, 1))));
+    });
+  }
+  std::string text;
+  const std::string message = MessageOf([&] {
+    for (const Tensor& result : CallForAll(*use.op, arguments)) text += result.ToString();
+  });
+  return message == "no error" ? text : "refused";
+}
+
+TEST(EveryOp, TakesOrRefusesRaggedRowsAlikeInAWrappingKind) {
+  for (const auto& [name, uses] : AllUses()) {
+    for (const Use& use : uses) EXPECT_EQ(OutcomeOn(use, AsItIs), OutcomeOn(use, Marked::Mark)) << name;
+  }
 }
 
 }  // namespace

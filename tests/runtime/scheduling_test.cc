@@ -51,9 +51,7 @@ class ScriptedExecutor final : public Executor {
   ScriptedExecutor(const JobSetup& setup, ThreadPool& pool, Script& script)
       : real_(setup, {}, pool), script_(script) {}
 
-  absl::StatusOr<Holdings> Open(const std::atomic<bool>& cancelled) override {
-    return real_.Open(cancelled);
-  }
+  absl::StatusOr<Holdings> Open() override { return real_.Open(); }
   int threads() const override { return real_.threads(); }
   void End(int64_t invocation) override { real_.End(invocation); }
 
@@ -69,9 +67,10 @@ class ScriptedExecutor final : public Executor {
         : real(std::move(started)), script(of), is_lost(lost) {}
     ~Scripted() override { --script.unmerged; }
 
-    absl::StatusOr<SubroundResult> Take(const std::atomic<bool>& cancelled) override {
+    bool IsComputed() const override { return real->IsComputed(); }
+    std::optional<absl::StatusOr<SubroundResult>> Take(absl::Duration limit) override {
       if (is_lost) return absl::UnavailableError("lost");
-      return real->Take(cancelled);
+      return real->Take(limit);
     }
 
     std::unique_ptr<Subround> real;
@@ -129,8 +128,7 @@ class Scheduler : public testing::Test {
                                  return absl::OkStatus();
                                },
                            .notice = [](const std::string&) {}};
-    return RunJob(spec, std::make_unique<ScriptedFleet>(pool, script), events,
-                  std::atomic<bool>(false));
+    return RunJob(spec, std::make_unique<ScriptedFleet>(pool, script), events);
   }
 
   Script script;

@@ -1,8 +1,6 @@
-#ifndef TRIBUTARY_EXECUTORS_REMOTE_EXECUTOR_H_
-#define TRIBUTARY_EXECUTORS_REMOTE_EXECUTOR_H_
+#ifndef TRIBUTARY_EXECUTORS_REMOTE_REGISTRY_H_
+#define TRIBUTARY_EXECUTORS_REMOTE_REGISTRY_H_
 
-#include <cstdint>
-#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -16,14 +14,25 @@ class Service;
 
 namespace tributary {
 
+class Gate;
+
+struct WorkerInfo {
+  std::string name;
+  bool is_pool;
+  bool has_policy;
+  int threads;
+  std::vector<std::string> datasets;
+  absl::Time since;
+};
+
 // A worker that has dialled in, as the server sees it. Thread-safe.
 class WorkerConnection {
  public:
   virtual ~WorkerConnection() = default;
 
-  virtual const std::string& name() const = 0;
-  virtual bool is_pool() const = 0;
-  virtual absl::Time since() const = 0;
+  virtual const WorkerInfo& info() const = 0;
+  // It finishes the calls that it is part of, and should get no others.
+  virtual bool is_leaving() const = 0;
 
   // Sends it a job, and returns the executor that runs the job there. `setup` must outlive that.
   virtual std::unique_ptr<Executor> OpenJob(const JobSetup& setup) = 0;
@@ -32,7 +41,8 @@ class WorkerConnection {
 // Takes the calls of workers, and knows which are connected. Thread-safe.
 class WorkerRegistry {
  public:
-  WorkerRegistry();
+  // `gate` must outlive it.
+  explicit WorkerRegistry(Gate& gate);
   // The server that it was registered with must have stopped.
   ~WorkerRegistry();
 
@@ -49,4 +59,4 @@ class WorkerRegistry {
 
 }  // namespace tributary
 
-#endif  // TRIBUTARY_EXECUTORS_REMOTE_EXECUTOR_H_
+#endif  // TRIBUTARY_EXECUTORS_REMOTE_REGISTRY_H_

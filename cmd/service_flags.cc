@@ -1,0 +1,54 @@
+#include "cmd/service_flags.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "CLI/CLI.hpp"
+#include "absl/strings/numbers.h"
+#include "base/byte_count.h"
+#include "base/error.h"
+#include "base/files.h"
+#include "base/log.h"
+#include "base/status_macros.h"
+#include "executors/wire/transport.h"
+
+namespace tributary {
+namespace {
+
+// That of the machine, or of the container if that has less.
+int64_t AllowedMemory() {
+  const int64_t machine = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  int64_t container = 0;
+  const bool is_limited =
+      absl::SimpleAtoi(ReadFile("/sys/fs/cgroup/memory.max").value_or(""), &container);
+  return is_limited ? std::min(machine, container) : machine;
+}
+
+}  // namespace
+
+void ServiceFlags::AddTo(CLI::App& app) {
+  app.add_option("--job-memory", job_memory_text_,
+                 "For one job's tensors here, as in 4GB (default: 3/4 of the memory)")
+      ->type_name("SIZE");
+  AddSecondsFlag(app, "--drain", drain_, "How long SIGTERM waits for rounds to end (default: 20)");
+  app.add_option("--log-format", log_format_, "Of standard error")
+      ->check(CLI::IsMember({"text", "json"}))
+      ->capture_default_str();
+  app.add_option("--metrics", metrics_address_, "Serve Prometheus metrics at /metrics there")
+      ->type_name("ADDR");
+}
+
+absl::Status ServiceFlags::Apply() {
+  SetLogFormat(log_format_ == "json" ? LogFormat::kJson : LogFormat::kText);
+  job_memory_ =
+      job_memory_text_ ? ParseBytes(*job_memory_text_).value_or(0) : AllowedMemory() / 4 * 3;
+  if (job_memory_ <= 0) return Refused("--job-memory must be a size, such as 4GB");
+  if (!metrics_address_) return absl::OkStatus();
+  TRIB_ASSIGN_OR_RETURN(const std::string address, ParseAddress(*metrics_address_));
+  TRIB_ASSIGN_OR_RETURN(endpoint_, metrics::Endpoint::Start(address));
+  Log().Info("serving metrics on port ", endpoint_->port());
+  return absl::OkStatus();
+}
+
+}  // namespace tributary

@@ -1,0 +1,103 @@
+#include "executors/worker/policy.h"
+
+#include <toml++/toml.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "base/byte_count.h"
+#include "base/error.h"
+#include "base/files.h"
+#include "base/spelling.h"
+#include "base/status_macros.h"
+
+namespace tributary {
+namespace {
+
+constexpr int64_t kMaxPolicyBytes = 16 << 20;
+constexpr size_t kDigestDigits = 64;
+
+// Each of these returns whether the value was of the right kind.
+
+bool ReadDigest(const toml::node& value, Policy& policy) {
+  const std::string digest =
+      absl::AsciiStrToLower(absl::StripAsciiWhitespace(value.value_or(std::string())));
+  policy.approved.insert(digest);
+  return digest == "*" ||
+         (digest.size() == kDigestDigits && std::ranges::all_of(digest, absl::ascii_isxdigit));
+}
+
+bool ReadApproved(const toml::node& value, Policy& policy) {
+  if (!value.is_array()) return ReadDigest(value, policy);
+  return std::ranges::all_of(*value.as_array(),
+                             [&](const toml::node& item) { return ReadDigest(item, policy); });
+}
+
+bool ReadRows(const toml::node& value, Policy& policy) {
+  policy.min_rows = value.is_number() ? value.value_or(int64_t{-1}) : -1;
+  return policy.min_rows >= 0;
+}
+
+bool ReadSeconds(const toml::node& value, Policy& policy) {
+  const double seconds = value.value_or(0.0);
+  if (seconds > 0) policy.max_seconds = absl::Seconds(seconds);
+  return seconds > 0;
+}
+
+template <int64_t Policy::* kLimit>
+bool ReadSize(const toml::node& value, Policy& policy) {
+  policy.*kLimit = value.is_number() ? value.value_or(int64_t{-1})
+                                     : ParseBytes(value.value_or(std::string())).value_or(-1);
+  return policy.*kLimit >= 0;
+}
+
+bool ReadPerClient(const toml::node& value, Policy& policy) {
+  policy.per_client_results = value.value_or(false);
+  return value.is_boolean();
+}
+
+struct Rule {
+  std::string_view key;
+  bool (*read)(const toml::node&, Policy&);
+  const char* form;
+};
+
+constexpr Rule kRules[] = {
+    {"approved", ReadApproved, "a list of digests as trib explain prints them, or \"*\" for any"},
+    {"min_rows", ReadRows, "a whole number"},
+    {"max_seconds", ReadSeconds, "a positive number"},
+    {"max_memory", ReadSize<&Policy::max_memory>, "a size, such as \"4 GB\""},
+    {"max_released", ReadSize<&Policy::max_released>, "a size, such as \"100 MB\""},
+    {"per_client_results", ReadPerClient, "true or false"},
+};
+
+}  // namespace
+
+absl::StatusOr<Policy> Policy::Read(const std::filesystem::path& path) {
+  TRIB_ASSIGN_OR_RETURN(const std::string text, ReadFile(path, kMaxPolicyBytes));
+  toml::table table;
+  try {
+    table = toml::parse(text);
+  } catch (const toml::parse_error& error) {
+    return Refused(path.string(), ":", error.source().begin.line, ": ", error.description());
+  }
+  Policy policy;
+  std::set<const Rule*> given;
+  for (const auto& [written, value] : table) {
+    const std::string where = absl::StrCat(path.string(), ":", written.source().begin.line, ": ");
+    std::string key = absl::AsciiStrToLower(written.str());
+    std::ranges::replace(key, '-', '_');
+    const Rule* const rule = std::ranges::find(kRules, key, &Rule::key);
+    if (rule == std::end(kRules)) {
+      std::vector<std::string> keys;
+      for (const Rule& known : kRules) keys.emplace_back(known.key);
+      return Refused(where, "a policy has no rule '", written.str(), "'", DidYouMean(key, keys));
+    }
+    if (!given.insert(rule).second) return Refused(where, key, " is given twice");
+    if (!rule->read(value, policy)) return Refused(where, key, " must be ", rule->form);
+  }
+  return policy;
+}
+
+}  // namespace tributary

@@ -1,0 +1,36 @@
+#ifndef TRIBUTARY_EXECUTORS_WORKER_POLICY_H_
+#define TRIBUTARY_EXECUTORS_WORKER_POLICY_H_
+
+#include <cstdint>
+#include <filesystem>
+#include <set>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+
+namespace tributary {
+
+// What a site's steward allows. The members are the keys of the file that `--policy` names.
+struct Policy {
+  // Refuses a key that it does not know, since a misspelt limit would be no limit.
+  static absl::StatusOr<Policy> Read(const std::filesystem::path& path);
+
+  bool Approves(const std::string& digest) const {
+    return approved.contains(digest) || approved.contains("*");
+  }
+
+  std::set<std::string> approved;
+  // Of each dataset, and of each subround that has any.
+  int64_t min_rows = 0;
+  // For one stage of one call.
+  absl::Duration max_seconds = absl::InfiniteDuration();
+  int64_t max_memory = INT64_MAX;
+  // Over the whole job.
+  int64_t max_released = INT64_MAX;
+  bool per_client_results = false;
+};
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_EXECUTORS_WORKER_POLICY_H_

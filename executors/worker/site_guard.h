@@ -1,0 +1,71 @@
+#ifndef TRIBUTARY_EXECUTORS_WORKER_SITE_GUARD_H_
+#define TRIBUTARY_EXECUTORS_WORKER_SITE_GUARD_H_
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/log.h"
+#include "executors/worker/policy.h"
+#include "executors/worker/site_folder.h"
+
+namespace tributary {
+
+// Stands between one job and a site's data: all that leaves the site has been through it. Each
+// status that it returns is fit to send, and the full one is in the site's log. Once Disclose has
+// returned it is thread-safe.
+class SiteGuard {
+ public:
+  // `folder` must outlive it.
+  SiteGuard(SiteFolder& folder, const std::string& job, const std::string& analyst,
+            const std::string& digest);
+
+  // Reads the policy, if there is one, and refuses a job that it does not allow.
+  absl::Status Admit(const std::optional<std::filesystem::path>& policy, const JobSetup& setup);
+
+  // Both are valid once the job is admitted.
+  const std::optional<Policy>& policy() const { return policy_; }
+  const std::shared_ptr<JobRecord>& record() const { return record_; }
+
+  // Has `executor` read its data, and returns what the server may know of that. The executor must
+  // outlive the calls of Check.
+  absl::StatusOr<Holdings> Disclose(LocalExecutor& executor);
+
+  // Refuses a subround that the policy does not allow. Gives its clients their real names.
+  absl::Status Check(SubroundRequest& request) const;
+
+  // Enters a result in the audit log, or refuses to let it go.
+  absl::Status Release(const Invocation& invocation, int stage, int64_t clients,
+                       int64_t bytes) const;
+
+  // Of a subround that has failed.
+  absl::Status Report(const absl::Status& failure) const;
+
+  // Enters a refusal under the rule of that name in both logs, and returns it.
+  absl::Status Refuse(std::string_view rule, std::string_view reason) const;
+
+ private:
+  absl::Status CheckProgram(const JobSetup& setup) const;
+  absl::Status CheckSupplied(const SubroundRequest& request, const ExecutableEntry& entry) const;
+  std::vector<int> DatasetsBehind(const ExecutableEntry& entry) const;
+  void NumberClients(Holdings& holdings);
+  absl::Status Withhold(const absl::Status& status, std::string_view outline) const;
+  absl::Status Audit(std::string_view event, std::string_view more = "") const;
+
+  SiteFolder& folder_;
+  const std::string job_;
+  const std::string digest_;
+  const std::string audited_;  // What each line of the audit log says of the job.
+  const Log log_;
+  std::shared_ptr<const Executable> executable_;
+  std::optional<Policy> policy_;
+  std::shared_ptr<JobRecord> record_;
+  const std::map<int, NamedRows>* datasets_ = nullptr;
+  std::vector<std::string> names_;  // By the number that stands for each under a policy.
+};
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_EXECUTORS_WORKER_SITE_GUARD_H_

@@ -1,0 +1,184 @@
+#include "executors/worker/worker.h"
+
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "absl/synchronization/notification.h"
+#include "absl/time/clock.h"
+#include "base/error.h"
+#include "base/log.h"
+#include "base/metrics.h"
+#include "base/status_macros.h"
+#include "compiler/encoding.h"
+#include "executors/wire/messages.h"
+#include "executors/worker/policy.h"
+#include "executors/worker/worker_job.h"
+#include "grpcpp/grpcpp.h"
+#include "proto/worker.grpc.pb.h"
+
+namespace tributary {
+namespace {
+
+constexpr metrics::Metric kConnected{"connected", "1 while this worker is connected to its server"};
+constexpr absl::Duration kTick = absl::Milliseconds(50);
+constexpr absl::Duration kServerCheck = absl::Seconds(2);
+
+using Jobs = std::vector<std::unique_ptr<WorkerJob>>;
+
+// One connection to the server.
+class Session {
+ public:
+  // Jobs that are closed go to `ending`, so that no one waits for their last kernel.
+  Session(const Line& line, Workplace& workplace, Jobs& ending)
+      : line_(line), workplace_(workplace), ending_(ending) {}
+
+  bool is_welcomed() const { return is_welcomed_; }
+
+  // Returns when the connection ends.
+  absl::Status Run(const std::atomic<bool>& stop) {
+    const std::jthread watcher([&] { Watch(stop); });
+    stream_ = v1::Workers::NewStub(line_.channel())->Connect(&context_);
+    outbox_->Send(Hello());
+    Inbox<v1::ToWorker> inbox;
+    const auto limit = [this](const v1::ToWorker& message) -> uint64_t {
+      if (message.has_open_job()) return kMaxProgramBytes;
+      const auto job = jobs_.find(message.job());
+      return job == jobs_.end() ? 0 : job->second->memory_limit();
+    };
+    for (v1::ToWorker message; stream_->Read(&message);) {
+      if (auto letter = inbox.Add(std::exchange(message, {}), limit)) Handle(*std::move(letter));
+    }
+    ended_.Notify();
+    while (!jobs_.empty()) Close(jobs_.begin()->first);
+    outbox_->Close();
+    return line_.Explain(stream_->Finish());
+  }
+
+ private:
+  v1::FromWorker Hello() const {
+    const WorkerOptions& options = workplace_.options;
+    v1::FromWorker message;
+    v1::FromWorker::Hello& hello = *message.mutable_hello();
+    hello.set_protocol_version(kProtocolVersion);
+    hello.set_name(options.name);
+    hello.set_pool(options.pool);
+    hello.set_threads(options.threads);
+    hello.set_has_policy(options.policy.has_value());
+    for (const std::string& name : options.catalog.names()) hello.add_datasets(name);
+    return message;
+  }
+
+  void Handle(Letter<v1::ToWorker> letter) {
+    const v1::ToWorker& message = letter.message;
+    const uint64_t number = message.job();
+    const auto job = jobs_.find(number);
+    if (message.has_welcome()) {
+      is_welcomed_ = true;
+      metrics::Set(kConnected, 1);
+      Log().Info("connected to ", workplace_.options.server.address, " as ",
+                 workplace_.options.name);
+    } else if (message.has_ping()) {
+      v1::FromWorker pong;
+      pong.set_pong(message.ping());
+      outbox_->Send(std::move(pong));
+    } else if (job == jobs_.end()) {
+      if (!message.has_open_job()) return;
+      jobs_[number] = std::make_unique<WorkerJob>(workplace_, outbox_, std::move(letter));
+      ++open_jobs_;
+    } else if (message.has_close_job()) {
+      Close(number);
+    } else {
+      job->second->Post(std::move(letter));
+    }
+  }
+
+  void Close(uint64_t number) {
+    std::erase_if(ending_, [](const auto& job) { return job->has_ended(); });
+    ending_.emplace_back(std::move(jobs_.extract(number).mapped()))->Close();
+    --open_jobs_;
+  }
+
+  // The server closes each job at the end of its current call, once it knows that we are leaving.
+  void Watch(const std::atomic<bool>& stop) {
+    absl::Time give_up = absl::InfiniteFuture();
+    absl::Time next_check = absl::Now() + kServerCheck;
+    while (!ended_.WaitForNotificationWithTimeout(kTick)) {
+      const absl::Time now = absl::Now();
+      if (stop && is_welcomed_ && give_up == absl::InfiniteFuture()) {
+        Log().Info("draining");
+        give_up = now + workplace_.options.drain;
+        v1::FromWorker leaving;
+        leaving.mutable_leaving();
+        outbox_->Send(std::move(leaving));
+      }
+      if (stop && (open_jobs_ == 0 || now >= give_up)) context_.TryCancel();
+      if (now < next_check) continue;
+      next_check = now + kServerCheck;
+      if (!line_.CheckServer().ok()) context_.TryCancel();
+    }
+  }
+
+  const Line& line_;
+  Workplace& workplace_;
+  Jobs& ending_;
+  grpc::ClientContext context_;
+  std::unique_ptr<grpc::ClientReaderWriter<v1::FromWorker, v1::ToWorker>> stream_;
+  const std::shared_ptr<Outbox<v1::FromWorker>> outbox_ = std::make_shared<Outbox<v1::FromWorker>>(
+      [this](const v1::FromWorker& message) { return stream_->Write(message); });
+  std::map<uint64_t, std::unique_ptr<WorkerJob>> jobs_;
+  std::atomic<int> open_jobs_ = 0;
+  std::atomic<bool> is_welcomed_ = false;
+  absl::Notification ended_;
+};
+
+absl::StatusOr<std::unique_ptr<SiteFolder>> OpenSite(const WorkerOptions& options) {
+  if (options.pool) return nullptr;
+  if (!options.policy) {
+    Log().Warning(
+        "this site has no policy: it runs any program, and returns whatever that asks for");
+    return SiteFolder::Open(options.state);
+  }
+  TRIB_ASSIGN_OR_RETURN(const Policy policy, Policy::Read(*options.policy));
+  if (policy.approved.empty()) Log().Warning("the policy approves no program yet");
+  if (!options.state)
+    Log().Warning("without --state there is no audit log, and a restart forgets what was released");
+  return SiteFolder::Open(options.state);
+}
+
+}  // namespace
+
+absl::Status RunWorker(const WorkerOptions& options, const std::atomic<bool>& stop) {
+  Workplace workplace{options, CoreTurns(options.threads)};
+  TRIB_ASSIGN_OR_RETURN(workplace.site, OpenSite(options));
+  Jobs ending;
+  Backoff backoff;
+  std::string reported;
+  for (bool was_welcomed = false; !stop;) {
+    metrics::Set(kConnected, 0);
+    const absl::StatusOr<Line> line = Line::Dial(options.server);
+    absl::Status status = line.status();
+    if (line.ok()) {
+      Session session(*line, workplace, ending);
+      status = session.Run(stop);
+      if (session.is_welcomed()) {
+        was_welcomed = true;
+        backoff = {};
+        reported.clear();
+        if (!stop) Log().Info("lost the server at ", options.server.address);
+        status = absl::OkStatus();
+      }
+    }
+    // A worker that has been let in before outlasts a lapsed certificate, which can be renewed.
+    if (status.code() == kRefused && (!was_welcomed || status.message().ends_with("is revoked")))
+      return Annotate(status, "worker " + options.name + " cannot join");
+    if (!status.ok() && !stop && std::exchange(reported, status.message()) != reported)
+      Log().Info("waiting for the server at ", options.server.address, ": ", reported);
+    for (const absl::Time next = absl::Now() + backoff.Next(); !stop && absl::Now() < next;)
+      absl::SleepFor(std::min(kTick, next - absl::Now()));
+  }
+  Log().Info("stopped");
+  return absl::OkStatus();
+}
+
+}  // namespace tributary

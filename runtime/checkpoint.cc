@@ -1,0 +1,101 @@
+#include "runtime/checkpoint.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/sha256.h"
+#include "base/spelling.h"
+#include "compiler/encoding.h"
+#include "executors/named_rows.h"
+#include "proto/checkpoint.pb.h"
+
+namespace tributary {
+namespace {
+
+std::string Given(const std::optional<int64_t>& value) { return value ? absl::StrCat(*value) : ""; }
+
+// Longer values are digests, which would tell the user nothing.
+std::string Shown(const std::string& value) {
+  if (value.size() > 32) return "";
+  return value.empty() ? ": it was not given" : ": it was " + value;
+}
+
+}  // namespace
+
+JobIdentity IdentityOf(const JobSpec& spec) {
+  const Executable& executable = *spec.executable;
+  JobIdentity identity = {{"the program", Digest(executable.program())},
+                          {"--seed", absl::StrCat(spec.options.seed)},
+                          {"--subrounds", absl::StrCat(spec.options.subrounds)},
+                          {"--cohort", Given(spec.options.cohort)},
+                          {"--clients", Given(spec.options.clients)}};
+  for (const auto& [name, json] : spec.arguments)
+    identity["--arg " + name] = Sha256(absl::Cord(json));
+  const auto parameters = executable.program().ResolveParameters(spec.settings);
+  for (const auto& [name, value] : parameters.value_or(std::map<std::string, Tensor>()))
+    identity["--set " + name] = value.ToString();
+  for (const auto& [index, dataset] : spec.uploads) {
+    const DatasetParameter& parameter = executable.datasets()[index];
+    identity["the dataset " + parameter.name] += NamedRows(dataset, parameter).Fingerprint();
+  }
+  return identity;
+}
+
+absl::Status Checkpoint::CheckResumableBy(const JobSpec& spec) const {
+  JobIdentity before = identity;
+  JobIdentity now = IdentityOf(spec);
+  for (const auto& [name, value] : before) now.try_emplace(name);
+  for (const auto& [name, value] : now) {
+    if (before[name] == value) continue;
+    return Refused("cannot resume: ", name, " is not what the run started with",
+                   Shown(before[name]), "\nhelp: --init starts a new run from this one's state");
+  }
+  if (round <= spec.options.rounds) return absl::OkStatus();
+  return Refused("cannot resume: the run has done ", Count(round, "round"), ", and --rounds is ",
+                 spec.options.rounds);
+}
+
+std::string Checkpoint::Encode() const {
+  v1::Checkpoint stored;
+  stored.mutable_identity()->insert(identity.begin(), identity.end());
+  stored.set_round(round);
+  stored.set_summary(summary);
+  stored.set_is_final(is_final);
+  stored.set_state_sha256(state_sha256);
+  stored.set_pool_data(attendees.pool_data);
+  for (const auto& [name, was_present] : attendees.sites) {
+    v1::Checkpoint::Site& site = *stored.add_sites();
+    site.set_name(name);
+    site.set_was_present(was_present);
+  }
+  for (const auto& [site, clients] : attendees.places) {
+    v1::Checkpoint::Places& places = *stored.add_places();
+    places.set_site(site);
+    for (const auto& [client, place] : clients) {
+      places.add_clients(client);
+      places.add_places(place);
+    }
+  }
+  return stored.SerializeAsString();
+}
+
+absl::StatusOr<Checkpoint> Checkpoint::Decode(std::string_view bytes) {
+  v1::Checkpoint stored;
+  if (!stored.ParseFromString(bytes)) return Refused("its checkpoint cannot be read");
+  Checkpoint checkpoint{{stored.identity().begin(), stored.identity().end()},
+                        static_cast<int64_t>(stored.round()),
+                        stored.summary(),
+                        stored.is_final(),
+                        stored.state_sha256(),
+                        {stored.pool_data()}};
+  for (const v1::Checkpoint::Site& site : stored.sites())
+    checkpoint.attendees.sites[site.name()] = site.was_present();
+  for (const v1::Checkpoint::Places& site : stored.places()) {
+    auto& places = checkpoint.attendees.places[site.site()];
+    for (int i = 0; i < std::min(site.clients_size(), site.places_size()); ++i)
+      places[site.clients(i)] = static_cast<int64_t>(site.places(i));
+  }
+  return checkpoint;
+}
+
+}  // namespace tributary

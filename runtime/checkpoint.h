@@ -1,0 +1,45 @@
+#ifndef TRIBUTARY_RUNTIME_CHECKPOINT_H_
+#define TRIBUTARY_RUNTIME_CHECKPOINT_H_
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "runtime/job_spec.h"
+#include "runtime/roster.h"
+
+namespace tributary {
+
+// Who has taken part in a job.
+struct Attendees {
+  std::string pool_data;              // A fingerprint.
+  std::map<std::string, bool> sites;  // With whether each was there last.
+  Places places;                      // Empty if there are no sites.
+};
+
+// All that decides a job's bits, apart from the executors' data. By what a user would call each.
+using JobIdentity = std::map<std::string, std::string>;
+
+JobIdentity IdentityOf(const JobSpec& spec);
+
+// What a job needs beside its state to go on after a round. See proto/checkpoint.proto.
+struct Checkpoint {
+  static absl::StatusOr<Checkpoint> Decode(std::string_view bytes);
+  std::string Encode() const;
+
+  // Refuses a job that is not this one with as many rounds or more, naming the difference.
+  absl::Status CheckResumableBy(const JobSpec& spec) const;
+
+  JobIdentity identity;
+  int64_t round = 0;
+  std::string summary;
+  bool is_final = false;
+  std::string state_sha256;
+  Attendees attendees;
+};
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_RUNTIME_CHECKPOINT_H_

@@ -1,0 +1,221 @@
+#include "runtime/job_client.h"
+
+#include <algorithm>
+#include <thread>
+#include <utility>
+
+#include "absl/synchronization/notification.h"
+#include "absl/time/clock.h"
+#include "base/error.h"
+#include "base/status_macros.h"
+#include "executors/wire/link.h"
+#include "executors/wire/messages.h"
+#include "grpcpp/grpcpp.h"
+#include "proto/jobs.grpc.pb.h"
+#include "runtime/arguments.h"
+#include "runtime/run_folder.h"
+
+namespace tributary {
+namespace {
+
+using grpc::ClientContext;
+
+constexpr absl::Duration kTick = absl::Milliseconds(25);
+constexpr absl::Duration kServerCheck = absl::Seconds(2);
+// A server that is starting or stopping hangs up too, but not for this long.
+constexpr absl::Duration kHangUpPatience = absl::Seconds(3);
+constexpr absl::Duration kQuietWait = absl::Milliseconds(500);
+
+std::unique_ptr<v1::Jobs::Stub> Jobs(const Line& line) { return v1::Jobs::NewStub(line.channel()); }
+
+v1::JobName Named(const std::string& job) {
+  v1::JobName name;
+  name.set_id(job);
+  return name;
+}
+
+template <typename Message>
+grpc::Status ReadAll(const std::unique_ptr<grpc::ClientReader<Message>>& reader,
+                     std::vector<Message>& all) {
+  all.clear();
+  for (Message message; reader->Read(&message);) all.push_back(std::move(message));
+  return reader->Finish();
+}
+
+absl::Status Deliver(v1::JobEvent::Kind kind, const std::string& text, const JobEvents& events) {
+  if (kind == v1::JobEvent::RESULT) return events.result(text);
+  const auto& show = kind == v1::JobEvent::PRINT ? events.print : events.notice;
+  if (show) show(text);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+JobClient::Attempt JobClient::Try(Rpc rpc) const {
+  const absl::StatusOr<Line> line = Line::Dial(server_);
+  if (!line.ok()) return {line.status(), false};
+  ClientContext context;
+  bool was_connected = false;
+  absl::Notification ended;
+  std::jthread watcher([&] {
+    for (absl::Time checked = absl::Now(); !ended.WaitForNotificationWithTimeout(kTick);) {
+      was_connected |= line->channel()->GetState(false) == GRPC_CHANNEL_READY;
+      if (is_interrupted()) context.TryCancel();
+      if (absl::Now() < checked + kServerCheck) continue;
+      checked = absl::Now();
+      if (!line->CheckServer().ok()) context.TryCancel();
+    }
+  });
+  const absl::Status status = line->Explain(rpc(*line, context));
+  ended.Notify();
+  watcher.join();
+  return {status, was_connected || status.ok()};
+}
+
+absl::Status JobClient::Call(Rpc rpc) {
+  Backoff backoff;
+  for (bool is_announced = false; !is_interrupted();) {
+    const auto [status, was_connected] = Try(rpc);
+    has_met_server_ |= was_connected;
+    if (absl::IsNotFound(status)) return Refused(status.message());
+    if (!absl::IsUnavailable(status) && !absl::IsUnauthenticated(status)) return status;
+    if (is_interrupted()) break;
+    if (was_connected) {
+      backoff = {};
+      is_announced = false;
+    }
+    const absl::Duration limit = wait_.value_or(has_met_server_ ? kLongWait : kShortWait);
+    const absl::Duration waited = backoff.elapsed();
+    if (absl::IsUnauthenticated(status) && !has_met_server_ &&
+        waited >= std::min(limit, kHangUpPatience)) {
+      return Refused(status.message());
+    }
+    const std::string what =
+        absl::StrCat("the server at ", server_.address, ": ", status.message());
+    if (waited >= limit)
+      return Failed("gave up after ", absl::FormatDuration(limit), " of waiting for ", what);
+    if (waited > kQuietWait && !std::exchange(is_announced, true)) notice_("waiting for " + what);
+    const absl::Time next = absl::Now() + std::min(backoff.Next(), limit - waited);
+    while (absl::Now() < next && !is_interrupted()) absl::SleepFor(kTick);
+  }
+  return absl::CancelledError("interrupted");
+}
+
+absl::Status JobClient::Run(const JobSpec& spec, const JobEvents& events) {
+  TRIB_ASSIGN_OR_RETURN(const v1::SubmitResponse accepted, Submit(spec));
+  TRIB_ASSIGN_OR_RETURN(const v1::JobInfo job, Watch(accepted.job().id(), 0, Until::kEnd, events));
+  return OutcomeOf(job);
+}
+
+absl::StatusOr<v1::SubmitResponse> JobClient::Submit(const JobSpec& spec,
+                                                     const std::string& request_id,
+                                                     const std::string& resume) {
+  Submission submission = EncodeJob(spec);
+  submission.request.set_request_id(request_id);
+  submission.request.set_resume(resume);
+  v1::SubmitResponse response;
+  TRIB_RETURN_IF_ERROR(Call([&](const Line& line, ClientContext& context) {
+    const auto writer = Jobs(line)->Submit(&context, &response);
+    bool is_open = writer->Write(submission.request);
+    v1::SubmitRequest more;
+    for (absl::Cord rest = submission.payload; is_open && !rest.empty();) {
+      TakeChunk(rest, more.mutable_chunk());
+      is_open = writer->Write(more);
+    }
+    writer->WritesDone();
+    return writer->Finish();
+  }));
+  return response;
+}
+
+absl::StatusOr<v1::JobInfo> JobClient::Watch(const std::string& job, uint64_t after, Until until,
+                                             const JobEvents& events) {
+  v1::WatchRequest request;
+  request.set_id(job);
+  request.set_after(after);
+  request.set_snapshot(until == Until::kNow);
+  v1::JobEvent event;
+  absl::Status delivered;
+  TRIB_RETURN_IF_ERROR(Call([&](const Line& line, ClientContext& context) {
+    const auto reader = Jobs(line)->Watch(&context, request);
+    for (std::string text; delivered.ok() && reader->Read(&event);) {
+      if (event.kind() == v1::JobEvent::END) break;
+      text += event.text();
+      if (event.more()) continue;
+      delivered = Deliver(event.kind(), std::exchange(text, {}), events);
+      request.set_after(event.sequence());
+    }
+    const bool is_over = !delivered.ok() || event.kind() == v1::JobEvent::END;
+    if (is_over) context.TryCancel();
+    const grpc::Status call = reader->Finish();
+    return is_over ? grpc::Status::OK : call;
+  }));
+  TRIB_RETURN_IF_ERROR(delivered);
+  return event.job();
+}
+
+absl::StatusOr<std::vector<v1::JobInfo>> JobClient::List() {
+  std::vector<v1::JobInfo> jobs;
+  TRIB_RETURN_IF_ERROR(Call([&](const Line& line, ClientContext& context) {
+    return ReadAll(Jobs(line)->List(&context, {}), jobs);
+  }));
+  return jobs;
+}
+
+absl::StatusOr<v1::JobInfo> JobClient::Cancel(const std::string& job) {
+  v1::JobInfo info;
+  TRIB_RETURN_IF_ERROR(Call([&](const Line& line, ClientContext& context) {
+    return Jobs(line)->Cancel(&context, Named(job), &info);
+  }));
+  return info;
+}
+
+absl::StatusOr<std::map<std::string, absl::Cord>> JobClient::Fetch(const std::string& job) {
+  std::vector<v1::FilePart> parts;
+  TRIB_RETURN_IF_ERROR(Call([&](const Line& line, ClientContext& context) {
+    return ReadAll(Jobs(line)->Fetch(&context, Named(job)), parts);
+  }));
+  std::map<std::string, absl::Cord> files;
+  for (v1::FilePart& part : parts) {
+    // The caller writes these, so a server must not choose their paths.
+    if (part.name() == RunFolder::kLinesFile || part.name() == RunFolder::kStateFile ||
+        part.name() == RunFolder::kClientsFile) {
+      files[part.name()].Append(std::move(*part.mutable_chunk()));
+    }
+  }
+  return files;
+}
+
+absl::StatusOr<v1::JobInfo> JobClient::Delete(const std::string& job) {
+  v1::JobInfo info;
+  TRIB_RETURN_IF_ERROR(Call([&](const Line& line, ClientContext& context) {
+    return Jobs(line)->Delete(&context, Named(job), &info);
+  }));
+  return info;
+}
+
+absl::StatusOr<std::vector<v1::WorkerInfo>> JobClient::ListWorkers() {
+  std::vector<v1::WorkerInfo> workers;
+  TRIB_RETURN_IF_ERROR(Call([&](const Line& line, ClientContext& context) {
+    return ReadAll(Jobs(line)->ListWorkers(&context, {}), workers);
+  }));
+  return workers;
+}
+
+absl::Status OutcomeOf(const v1::JobInfo& job) {
+  if (job.status() == v1::JobInfo::CANCELLED) return Failed("job ", job.id(), " was cancelled");
+  return job.status() == v1::JobInfo::FAILED ? FromProto(job.failure()) : absl::OkStatus();
+}
+
+absl::Status AddUploads(const Catalog& catalog, JobSpec& spec) {
+  TRIB_ASSIGN_OR_RETURN(const Arguments arguments, BindArguments(spec));
+  for (const int index : HeldDatasets(arguments)) {
+    const DatasetParameter& parameter = spec.executable->datasets()[index];
+    if (!catalog.Has(parameter.name)) continue;
+    TRIB_ASSIGN_OR_RETURN(Dataset dataset, catalog.Load(parameter.name, parameter.fields));
+    spec.uploads.emplace(index, std::move(dataset));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace tributary

@@ -1,0 +1,70 @@
+#ifndef TRIBUTARY_RUNTIME_SERVER_JOB_STORE_H_
+#define TRIBUTARY_RUNTIME_SERVER_JOB_STORE_H_
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/synchronization/mutex.h"
+#include "base/database.h"
+#include "base/folders.h"
+#include "runtime/job_encoding.h"
+
+namespace tributary {
+
+// A submission as one file.
+struct RequestFile {
+  static RequestFile Of(const Submission& submission);
+
+  absl::Cord bytes;
+  std::string sha256;
+};
+
+// What came of a request, for answering it again.
+struct Receipt {
+  std::string job;
+  int64_t after;
+  std::string sha256;  // Of its RequestFile.
+};
+
+// The folder that a server's `--state` names, as docs/formats.md describes it. What a method has
+// written is on the disk when it returns OK. Thread-safe.
+class JobStore {
+ public:
+  // Refuses a folder that is damaged, or that another server is using.
+  static absl::StatusOr<std::unique_ptr<JobStore>> Open(const std::filesystem::path& path);
+
+  // The oldest first.
+  absl::StatusOr<std::vector<v1::JobInfo>> Jobs();
+  std::filesystem::path FolderOf(const std::string& job) const;
+
+  // Adds a job, or gives one the request that resumes it.
+  absl::Status Put(const v1::JobInfo& job, const RequestFile& request, const std::string& caller,
+                   const std::string& request_id, int64_t after);
+  absl::StatusOr<std::optional<Receipt>> FindReceipt(const std::string& caller,
+                                                     const std::string& request_id);
+  absl::StatusOr<Submission> ReadRequest(const std::string& job);
+
+  // Its status, round and failure.
+  absl::Status Update(const v1::JobInfo& job);
+  absl::Status Delete(const std::string& job);
+
+ private:
+  JobStore(ClaimedFolder folder, Database database)
+      : folder_(std::move(folder)), database_(std::move(database)) {}
+
+  // Empty if there is no such job.
+  absl::StatusOr<std::string> RequestSha256(const std::string& job);
+  std::filesystem::path RequestPath(const std::string& job, const std::string& sha256) const;
+
+  const ClaimedFolder folder_;
+  absl::Mutex mutex_;
+  Database database_;
+};
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_RUNTIME_SERVER_JOB_STORE_H_

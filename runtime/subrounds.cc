@@ -1,0 +1,220 @@
+#include "runtime/subrounds.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_join.h"
+#include "absl/time/clock.h"
+#include "base/error.h"
+#include "base/status_macros.h"
+#include "runtime/cohort.h"
+
+namespace tributary {
+namespace {
+
+// How many subrounds an executor of a pool may have unmerged, for each of its threads.
+constexpr int kWindow = 3;
+// How many partials may be on their way while one is merged.
+constexpr size_t kPrefetched = 2;
+// A subround that brings down each worker that it reaches should not reach them all.
+constexpr int kTries = 3;
+constexpr absl::Duration kTick = absl::Milliseconds(20);
+constexpr absl::Duration kPoolRefresh = absl::Milliseconds(500);
+constexpr absl::Duration kFirstReminder = absl::Seconds(60);
+
+}  // namespace
+
+Subrounds::Subrounds(const ir::Entry& entry, const Staff& staff, const Context& context,
+                     MakeRequest make_request)
+    : entry_(entry), staff_(staff), context_(context), make_request_(std::move(make_request)) {
+  const std::vector<ClientRange> even =
+      SliceCohort(std::ssize(staff.cohort), staff.options.subrounds);
+  for (const auto [begin, end] :
+       CutAtSites(even, [&](int64_t i) { return staff.cohort[i].site; })) {
+    const Member* const holder = begin < end ? staff.cohort[begin].holder : nullptr;
+    slices_.push_back({{staff.cohort.subspan(begin, end - begin), holder}, holder != nullptr});
+  }
+}
+
+Subrounds::~Subrounds() {
+  for (const auto& [member, load] : loads_) member->executor->End(context_.invocation.id);
+}
+
+absl::Status Subrounds::RunStage(int stage, Consume consume) {
+  stage_ = stage;
+  stage_start_ = absl::Now();
+  unstarted_ = 0;
+  counted_ = 0;
+  for (Progress& slice : slices_) {
+    slice.stage = stage;
+    // Sites have no one to share their work with, so they get all of it at once.
+    if (slice.is_at_site && !slice.is_dropped) TRIB_RETURN_IF_ERROR(Start(slice));
+  }
+  for (head_ = 0; head_ < slices_.size(); ++head_) {
+    TRIB_ASSIGN_OR_RETURN(std::optional<SubroundResult> result, AwaitHead());
+    if (!result) continue;
+    counted_ += std::ssize(slices_[head_].clients);
+    TRIB_RETURN_IF_ERROR(consume(static_cast<int>(head_), slices_[head_], *std::move(result)));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::optional<SubroundResult>> Subrounds::AwaitHead() {
+  Progress& slice = slices_[head_];
+  absl::Time since = absl::Now();
+  absl::Duration reminder =
+      std::min(kFirstReminder, staff_.options.round_timeout.value_or(kFirstReminder));
+  while (!slice.is_dropped) {
+    if (context_.cancelled) return absl::CancelledError("the job was cancelled");
+    TRIB_RETURN_IF_ERROR(StartWhatFits());
+    for (size_t i = head_; i < std::min(slices_.size(), head_ + 1 + kPrefetched); ++i) {
+      if (slices_[i].running) slices_[i].running->Prefetch();
+    }
+    std::optional<absl::StatusOr<SubroundResult>> taken = slice.running->Take(kTick);
+    const absl::Duration waited = absl::Now() - since;
+    if (!taken && IsLate(slice, since) && CanReplace(slice))
+      taken = absl::UnavailableError("worker " + slice.member->name + " is past --round-timeout");
+    if (!taken) {
+      if (slice.member->name.empty() || waited < reminder) continue;
+      if (IsLate(slice, since) && waited > staff_.options.wait.value_or(kLongWait))
+        return Failed("gave up after ", absl::FormatDuration(reminder), " of waiting for ",
+                      Laggards());
+      staff_.notice(absl::StrCat("still waiting for ", Laggards(), " after ",
+                                 absl::FormatDuration(reminder)));
+      reminder = std::min(2 * reminder, reminder + absl::Hours(1));
+      continue;
+    }
+    slice.running = nullptr;
+    --loads_[slice.member];
+    since = absl::Now();
+    if (absl::IsUnavailable(taken->status())) {
+      TRIB_RETURN_IF_ERROR(Replace(slice, taken->status()));
+    } else if (!taken->ok() || slice.stage == stage_) {
+      return *std::move(taken);
+    } else {
+      slice.stage = FirstNeededStage(slice.stage + 1);
+      TRIB_RETURN_IF_ERROR(Start(slice));
+    }
+  }
+  return std::nullopt;
+}
+
+absl::Status Subrounds::Start(Progress& slice) {
+  TRIB_ASSIGN_OR_RETURN(SubroundRequest request, make_request_(slice.stage, slice));
+  request.slice = static_cast<int>(&slice - slices_.data());
+  request.is_at_site = slice.is_at_site;
+  ++loads_[slice.member];
+  slice.running = slice.member->executor->Start(std::move(request));
+  return absl::OkStatus();
+}
+
+// The head always fits.
+absl::Status Subrounds::StartWhatFits() {
+  for (; unstarted_ < slices_.size(); ++unstarted_) {
+    Progress& slice = slices_[unstarted_];
+    if (slice.is_at_site || slice.running) continue;
+    const Member* const member = slice.member != nullptr ? slice.member : LeastBusy();
+    if (unstarted_ > head_ &&
+        (member == nullptr || loads_[member] >= kWindow * member->executor->threads())) {
+      break;
+    }
+    if (member == nullptr) return absl::UnavailableError("no worker of the pool is left");
+    if (std::exchange(slice.member, member) == nullptr) slice.stage = FirstNeededStage(0);
+    TRIB_RETURN_IF_ERROR(Start(slice));
+  }
+  return absl::OkStatus();
+}
+
+// Null if the pool is empty.
+const Member* Subrounds::LeastBusy() {
+  if (absl::Now() - pool_time_ > kPoolRefresh) {
+    pool_time_ = absl::Now();
+    pool_ = staff_.pool();
+    std::erase_if(pool_, [this](const Member* member) { return failed_.contains(member); });
+  }
+  const auto busyness = [this](const Member* member) {
+    return static_cast<double>(loads_[member]) / member->executor->threads();
+  };
+  return pool_.empty() ? nullptr : *std::ranges::min_element(pool_, {}, busyness);
+}
+
+int Subrounds::FirstNeededStage(int from) const {
+  while (from < stage_ && entry_.traffic(from).kept.empty()) ++from;
+  return from;
+}
+
+// A site has the time-out for all of its slices, and a pool's worker for each. A result that is on
+// its way is late only if nothing arrives.
+bool Subrounds::IsLate(const Progress& slice, absl::Time since) const {
+  const absl::Duration limit = staff_.options.round_timeout.value_or(absl::InfiniteDuration());
+  if (slice.running->IsComputed())
+    return std::min(absl::Now() - since, slice.member->executor->silence()) > limit;
+  return absl::Now() - (slice.is_at_site ? stage_start_ : since) > limit;
+}
+
+bool Subrounds::CanReplace(const Progress& slice) {
+  if (slice.is_at_site) return ClientsWithout(slice.member, true) >= staff_.quorum;
+  LeastBusy();
+  return std::ranges::any_of(pool_, [&](const Member* other) { return other != slice.member; });
+}
+
+int64_t Subrounds::ClientsWithout(const Member* site, bool only_computed) const {
+  // Its earlier slices count only if no other stage needs it.
+  const bool keeps_earlier = entry_.stages().size() == 1;
+  int64_t clients = counted_;
+  for (size_t i = 0; i < slices_.size(); ++i) {
+    const Progress& slice = slices_[i];
+    if (slice.is_dropped) continue;
+    if (i < head_) {
+      if (slice.member == site && !keeps_earlier) clients -= std::ssize(slice.clients);
+    } else if (slice.member != site && (!only_computed || slice.running->IsComputed())) {
+      clients += std::ssize(slice.clients);
+    }
+  }
+  return clients;
+}
+
+absl::Status Subrounds::Replace(Progress& slice, const absl::Status& cause) {
+  const Member* const member = slice.member;
+  member->executor->End(context_.invocation.id);
+  member->executor->Doubt();
+  if (slice.is_at_site) return DropSite(member, cause);
+  failed_.insert(member);
+  pool_time_ = absl::InfinitePast();
+  for (Progress& other : slices_) {
+    if (other.member != member) continue;
+    other.member = nullptr;
+    other.running = nullptr;
+  }
+  unstarted_ = head_;
+  if (++slice.tries == kTries)
+    return Failed(cause.message(), ", and gave up after ", kTries, " attempts at one subround");
+  if (LeastBusy() == nullptr) return cause;
+  staff_.notice(absl::StrCat(cause.message(), "; moving its subrounds to other workers"));
+  return absl::OkStatus();
+}
+
+absl::Status Subrounds::DropSite(const Member* site, const absl::Status& cause) {
+  if (ClientsWithout(site, false) < staff_.quorum) return cause;
+  staff_.dropped.insert(site->name);
+  // Every stage must see the same clients.
+  const bool has_contributed = stage_ > 0 || (head_ > 0 && slices_[head_ - 1].member == site);
+  if (has_contributed && entry_.stages().size() > 1) return cause;
+  for (Progress& slice : std::span(slices_).subspan(head_)) {
+    if (slice.member != site) continue;
+    slice.is_dropped = true;
+    slice.running = nullptr;
+  }
+  staff_.notice(absl::StrCat(cause.message(), "; going on without site ", site->name));
+  return absl::OkStatus();
+}
+
+std::string Subrounds::Laggards() const {
+  std::set<std::string> names = {slices_[head_].member->name};
+  for (const Progress& slice : slices_) {
+    if (slice.running && !slice.running->IsComputed()) names.insert(slice.member->name);
+  }
+  return (slices_[head_].is_at_site ? "site " : "worker ") + absl::StrJoin(names, ", ");
+}
+
+}  // namespace tributary

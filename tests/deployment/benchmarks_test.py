@@ -1,0 +1,20 @@
+"""The benchmarks of a deployment, at small sizes."""
+
+import faults
+import scale
+from fixture import COMMANDS, Deployment
+
+
+class Benchmarks(Deployment):
+    def test_faults_change_nothing(self):
+        report = faults.compare(COMMANDS, self.folder / "faults", faults=10, seed=1)
+        self.assertEqual(list(report["faults"].values()), [2] * 5)
+        self.assertEqual(list(report["same"].values()), [True] * 3, report)
+
+    def test_several_sites_match_the_simulation(self):
+        self.cluster.start_server()
+        self.assertTrue(scale.many_workers(self.cluster, 5)["passed"])
+
+    def test_a_tensor_of_many_chunks_arrives_intact(self):
+        self.cluster.start_server()
+        self.assertTrue(scale.large_tensor(self.cluster, 20_000_004)["passed"])
