@@ -3,11 +3,12 @@
 namespace tributary {
 
 std::string Error::Render() const {
-  std::string text = location_.known() ? location_.ToString() + ": " : "";
+  const Location& place = location_.InProgram();
+  std::string text = place.known() ? place.ToString() + ": " : "";
   absl::StrAppend(&text, "error[", code_, "]: ", message_);
   // A line of C++ comes without its text.
-  if (location_.known() && !location_.line->text.empty() && marks_.empty())
-    absl::StrAppend(&text, "\n", location_.Excerpt());
+  if (place.known() && !place.line->text.empty() && marks_.empty())
+    absl::StrAppend(&text, "\n", place.Excerpt());
   for (const auto& [location, label] : marks_) {
     if (location.known()) {
       absl::StrAppend(&text, "\n", location.ToString(), ":\n", location.Excerpt(label));
@@ -16,7 +17,7 @@ std::string Error::Render() const {
     }
   }
   int shown = 0;
-  for (const Location* call = location_.caller.get(); call != nullptr && shown < kMaxCallsShown;
+  for (const Location* call = place.caller.get(); call != nullptr && shown < kMaxCallsShown;
        call = call->caller.get(), ++shown) {
     if (call->known()) absl::StrAppend(&text, "\nnote: called from ", call->ToString());
   }

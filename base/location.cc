@@ -18,6 +18,13 @@ std::string Location::ToString() const {
   return absl::StrCat(line->file, ":", line->number, ":", column);
 }
 
+const Location& Location::InProgram() const {
+  for (const Location* at = this; at != nullptr && at->known(); at = at->caller.get()) {
+    if (!at->line->file.starts_with(kLibraryFolder)) return *at;
+  }
+  return *this;
+}
+
 std::string Location::Excerpt(const std::string& label) const {
   const std::string_view text = line->text;
   const size_t caret = std::min<size_t>(std::max(column, 1) - 1, text.size());

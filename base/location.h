@@ -15,6 +15,8 @@ struct SourceLine {
 };
 
 inline constexpr int kMaxCallsShown = 12;
+// What the names of the standard library's files start with.
+inline constexpr const char* kLibraryFolder = "<tributary>/";
 
 // A place in a program, with the chain of calls that led there. Cheap to copy.
 struct Location {
@@ -26,6 +28,9 @@ struct Location {
 
   // "file:line:column". Requires known().
   std::string ToString() const;
+
+  // The innermost call that is not inside the standard library, or else this place.
+  const Location& InProgram() const;
 
   // The source line and, below it, a caret and `label`. Requires known().
   std::string Excerpt(const std::string& label = "") const;

@@ -7,6 +7,7 @@ package_group(
         "//benchmarks/...",
         "//cmd/...",
         "//examples/...",
+        "//report/...",
         "//runtime/...",
         "//tests/...",
     ],
@@ -27,7 +28,10 @@ package_group(
 package_group(
     name = "may_use_compiler",
     includes = [":may_use_data"],
-    packages = ["//compiler/..."],
+    packages = [
+        "//compiler/...",
+        "//stdlib/...",
+    ],
 )
 
 package_group(

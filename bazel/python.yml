@@ -1,7 +1,9 @@
-# The CPython that the tests compare programs with, and gRPC for those that play a client.
+# The CPython that the tests compare programs with, and the packages with which they play a user.
 channels:
   - conda-forge
 dependencies:
   - python=3.11
   - grpcio
-  - grpcio-tools
+  - numpy
+  - onnx=1.21
+  - pyarrow

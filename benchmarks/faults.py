@@ -119,10 +119,17 @@ def compare(commands: Path, folder: Path, faults: int, seed: int) -> dict[str, A
         rest = cluster.ask(*flags, disturbed, "--resume", "--job", saboteur.job).finish()
         expected = cluster.trib(*flags, calm, "--data", data).finish()
 
-    same = {"each round, printed once": untimed(saboteur.watcher.results + rest) == untimed(expected)}
+    same = {
+        "each round, printed once": untimed(saboteur.watcher.results + rest) == untimed(expected)
+    }
     for name in ["state.safetensors", "clients.safetensors"]:
         same[name] = (disturbed / name).read_bytes() == (calm / name).read_bytes()
-    return {"faults": made, "rounds": rounds, "state_sha256": rest[-1]["state_sha256"], "same": same}
+    return {
+        "faults": made,
+        "rounds": rounds,
+        "state_sha256": rest[-1]["state_sha256"],
+        "same": same,
+    }
 
 
 def main() -> None:

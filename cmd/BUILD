@@ -33,6 +33,7 @@ cc_binary(
         "job_output.*",
         "program_file.*",
         "run_*",
+        "text_table.*",
     ]) + [
         "commands.h",
         "trib.cc",
@@ -43,7 +44,9 @@ cc_binary(
     deps = [
         ":command_line",
         "//compiler:compile",
+        "//compiler/onnx",
         "//compiler/source",
+        "//report",
         "//runtime",
         "@libraries//:indicators",
     ],

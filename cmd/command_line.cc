@@ -10,8 +10,23 @@
 #include "absl/strings/match.h"
 #include "base/error.h"
 #include "base/escaping.h"
+#include "base/spelling.h"
 
 namespace tributary {
+namespace {
+
+// For the first flag that the command does not have.
+std::string SuggestFlag(const CLI::App& app) {
+  for (const CLI::App* const command : app.get_subcommands()) return SuggestFlag(*command);
+  std::vector<std::string> flags;
+  for (const CLI::Option* const option : app.get_options()) flags.push_back(option->get_name());
+  for (const std::string& word : app.remaining()) {
+    if (word.starts_with("--")) return DidYouMean(word.substr(0, word.find('=')), flags);
+  }
+  return "";
+}
+
+}  // namespace
 
 int Main(CLI::App& app, int argc, char** argv, const std::function<absl::Status()>& command) {
   // A closed pipe is then a failed write, which is reported like any other.
@@ -29,7 +44,7 @@ int Main(CLI::App& app, int argc, char** argv, const std::function<absl::Status(
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
-    status = Refused(error.what(), "\nhelp: see --help");
+    status = Refused(error.what(), SuggestFlag(app), "\nhelp: see --help");
   } catch (const std::bad_alloc&) {
     status = Failed("out of memory");
   }
@@ -58,6 +73,7 @@ void AddSecondsFlag(CLI::App& app, const char* name, std::optional<absl::Duratio
   app.add_option_function<double>(
          name, [&value](double seconds) { value = absl::Seconds(seconds); }, help)
       ->type_name("SECONDS")
+      ->check(CLI::TypeValidator<double>(""))
       ->check(CLI::Range(0.0, kLongest).description(""));
 }
 

@@ -17,6 +17,10 @@ void AddProgramCommands(CLI::App& app, Commands& commands);
 void AddRunCommand(CLI::App& app, Commands& commands);
 // jobs, logs, cancel, fetch, delete and workers.
 void AddJobCommands(CLI::App& app, Commands& commands);
+void AddDataCommand(CLI::App& app, Commands& commands);
+// model and export.
+void AddModelCommands(CLI::App& app, Commands& commands);
+void AddReportCommand(CLI::App& app, Commands& commands);
 void AddCertCommands(CLI::App& app, Commands& commands);
 
 }  // namespace tributary

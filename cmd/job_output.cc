@@ -6,6 +6,7 @@
 #include "base/files.h"
 #include "base/status_macros.h"
 #include "cmd/console.h"
+#include "cmd/run_record.h"
 #include "runtime/run_folder.h"
 
 namespace tributary {
@@ -41,7 +42,7 @@ absl::Status FetchInto(const std::filesystem::path& folder, JobClient& client,
   TRIB_RETURN_IF_ERROR(Dedicate(folder, job));
   for (const auto& [name, content] : files)
     TRIB_RETURN_IF_ERROR(ReplaceFile(folder / name, content));
-  return absl::OkStatus();
+  return WriteReport(folder);
 }
 
 }  // namespace tributary

@@ -19,7 +19,7 @@ std::string JobIn(const std::filesystem::path& folder);
 // Makes `folder` that of `job`. Another run that is there is set aside. The caller has claimed it.
 absl::Status Dedicate(const std::filesystem::path& folder, const std::string& job);
 
-// Dedicates `folder`, and copies the job's last checkpoint there.
+// Dedicates `folder`, and copies the job's last checkpoint there, with a report.
 absl::Status FetchInto(const std::filesystem::path& folder, JobClient& client,
                        const std::string& job);
 

@@ -87,6 +87,12 @@ void AddJobFlags(CLI::App& run, JobOptions& options) {
   run.add_option("--subrounds", options.subrounds,
                  "Slices of a cohort; the result's bits depend on it")
       ->capture_default_str();
+  run.add_option("--maximize", options.maximize,
+                 "Keep the state with the highest value of this metric")
+      ->type_name("METRIC");
+  run.add_option("--minimize", options.minimize, "The same with the lowest")->type_name("METRIC");
+  run.add_option("--patience", options.patience,
+                 "Stop once that has not improved for this many rounds");
   run.add_flag("--profile", options.profile,
                "Print the time of each op and source line at the end");
   run.add_flag("--check-numerics", options.check_numerics,
@@ -126,7 +132,7 @@ void AddRunCommand(CLI::App& app, Commands& commands) {
       ->take_all();
   AddDataFlags(run, flags->data, flags->partition);
   AddJobFlags(run, flags->options);
-  run.add_option("--out", flags->out, "Keep metrics.jsonl and state.safetensors there")
+  run.add_option("--out", flags->out, "Keep metrics.jsonl, state.safetensors and report.html there")
       ->type_name("DIR");
   run.add_flag("--resume", flags->resume, "Carry on the run in --out, up to --rounds");
   run.add_option("--init", flags->init, "Start from another run's state")->type_name("DIR");

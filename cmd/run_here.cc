@@ -10,6 +10,7 @@
 #include "cmd/console.h"
 #include "cmd/job_output.h"
 #include "cmd/run_command.h"
+#include "cmd/run_record.h"
 #include "cmd/signals.h"
 #include "runtime/launch.h"
 
@@ -58,9 +59,19 @@ absl::Status RunHere(const JobSpec& spec, const Catalog& catalog, const RunFlags
   const auto committed = [&] { return folder ? folder->checkpoint() : std::nullopt; };
   Console console(spec.executable->program().is_process() ? spec.options.rounds : 0,
                   committed().value_or(Checkpoint()).round);
-  absl::Status status = Launch(spec, catalog, flags, console.Events(), folder.get());
+  JobEvents events = console.Events();
+  // Until the first result, the folder may still hold another run.
+  events.result = [&, show = events.result](const std::string& line) {
+    if (flags.out && !console.has_result())
+      TRIB_RETURN_IF_ERROR(WriteSettings(*flags.out, spec, flags));
+    return show(line);
+  };
+  absl::Status status = Launch(spec, catalog, flags, events, folder.get());
   const std::optional<Checkpoint> last = committed();
-  if (last && status.code() != kRefused) status.Update(folder->WriteClientsFile());
+  if (last && flags.out && status.code() != kRefused) {
+    status.Update(folder->WriteClientsFile());
+    status.Update(WriteReport(*flags.out));
+  }
   if (status.ok() && flags.out && !console.has_result()) return RepeatLastLine(*flags.out);
   if (!absl::IsCancelled(status)) return status;
   if (!last) return Failed("interrupted; the run has stopped, and nothing of it is saved");

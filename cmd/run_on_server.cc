@@ -8,6 +8,7 @@
 #include "cmd/console.h"
 #include "cmd/job_output.h"
 #include "cmd/run_command.h"
+#include "cmd/run_record.h"
 #include "cmd/signals.h"
 #include "runtime/job.h"
 
@@ -90,7 +91,10 @@ absl::Status RunOnServer(JobSpec spec, const Catalog& catalog, const RunFlags& f
     return Failed("interrupted before the server confirmed the job; trib jobs shows if it has one");
   TRIB_RETURN_IF_ERROR(accepted.status());
   const std::string& job = accepted->job().id();
-  if (flags.out) TRIB_RETURN_IF_ERROR(Dedicate(*flags.out, job));
+  if (flags.out) {
+    TRIB_RETURN_IF_ERROR(Dedicate(*flags.out, job));
+    TRIB_RETURN_IF_ERROR(WriteSettings(*flags.out, spec, flags));
+  }
   if (flags.detach) return WriteOutput(JobLine(accepted->job()));
   const absl::Status status = Attend(client, *accepted, flags);
   return absl::IsCancelled(status) ? Leave(server, job) : status;

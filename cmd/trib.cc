@@ -9,6 +9,9 @@ int main(int argc, char** argv) {
   tributary::Commands commands;
   tributary::AddProgramCommands(app, commands);
   tributary::AddRunCommand(app, commands);
+  tributary::AddDataCommand(app, commands);
+  tributary::AddModelCommands(app, commands);
+  tributary::AddReportCommand(app, commands);
   tributary::AddJobCommands(app, commands);
   tributary::AddCertCommands(app, commands);
   tributary::SetLogLevel(tributary::LogLevel::kWarning);

@@ -54,6 +54,10 @@ int TribWorker(int argc, char** argv) {
     }
     TRIB_ASSIGN_OR_RETURN(options.catalog, Catalog::FromFlags(data, partition));
     TRIB_RETURN_IF_ERROR(service.Apply());
+    for (const std::string& name : options.catalog.names()) {
+      if (const absl::Status found = options.catalog.FindFiles(name); !found.ok())
+        Log().Warning(found.message());
+    }
     options.job_memory = service.job_memory();
     options.drain = service.drain();
     return RunWorker(options, CatchStopSignals());

@@ -15,6 +15,7 @@
 #include "compiler/frontend/syntax/lexer.h"
 #include "compiler/frontend/syntax/parser.h"
 #include "compiler/mergeable/split.h"
+#include "stdlib/modules.h"
 
 namespace tributary {
 namespace {
@@ -42,10 +43,15 @@ class Compiler final : frontend::Interpreter::World {
         builtins_(frontend::PythonBuiltins(options.print)),
         provided_(frontend::StandardModules()),
         in_(*this) {
-    provided_.Add("tributary", frontend::TributaryModule(parameters_));
+    provided_.Add("tributary",
+                  frontend::TributaryModule(parameters_, folder_, [this](const std::string& name) {
+                    return ImportLibrary(name);
+                  }));
   }
 
   Program Run(std::string_view source, const std::string& file) {
+    // Up front, since a module cannot be run from inside a function that is being traced.
+    for (const auto& [name, text] : StandardLibrary()) ImportLibrary(name);
     const syntax::Body& body = files_.emplace_back(syntax::Parse(source, file));
     const Value module = ModuleOf("the program", in_.RunModule(body));
     const auto find = [&](std::string_view name) {
@@ -104,6 +110,15 @@ class Compiler final : frontend::Interpreter::World {
       if (!module.As<frontend::Module>()) throw Error("import", "there is no module ", path);
     }
     return module;
+  }
+
+  Value ImportLibrary(const std::string& name) {
+    Value& module = imported_["tributary." + name];
+    if (module.defined()) return module;
+    const std::string file = absl::StrCat(kLibraryFolder, name, ".py");
+    return module = ModuleOf(
+               "tributary." + name,
+               in_.RunModule(files_.emplace_back(syntax::Parse(StandardLibrary().at(name), file))));
   }
 
   Value ImportFile(const std::string& name) {

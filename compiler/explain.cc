@@ -6,6 +6,7 @@
 #include "compiler/encoding.h"
 #include "compiler/ir/analysis.h"
 #include "compiler/ir/blocks.h"
+#include "compiler/ir/group_totals.h"
 #include "tensor/format.h"
 
 namespace tributary {
@@ -37,6 +38,7 @@ class EntryReport {
       absl::StrAppend(&text_, "  stage ", i + 1, " of ", stages, "\n");
       List("the server sends", traffic.sent, true);
       List("each client reads", traffic.held, false);
+      Groups(stage);
       List("each client keeps for a later stage", traffic.kept, false);
       List("each client stores as its state, which a site never sends", traffic.stored, false);
       List("each subround returns, for merging", Partials(stage), true);
@@ -73,7 +75,16 @@ class EntryReport {
   }
 
   static std::string Where(const ir::Expr& expr) {
-    return expr.location().known() ? " at " + expr.location().ToString() : "";
+    return expr.location().known() ? " at " + expr.location().InProgram().ToString() : "";
+  }
+
+  void Groups(const ir::Stage& stage) {
+    for (const auto& [pattern, value] : stage.up_to_merge) {
+      if (ir::CalledIntrinsic(value) != ir::IntrinsicId::kGroupTotals) continue;
+      absl::StrAppend(&text_,
+                      "    each client totals its groups, and leaves out those of fewer than ",
+                      Count(ir::MinCountOf(ir::ArgumentOf(value)), "row"), Where(value), "\n");
+    }
   }
 
   // What a client prints reaches the analyst too.

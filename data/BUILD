@@ -6,7 +6,9 @@ PUBLIC_HEADERS = [
     "catalog.h",
     "dataset.h",
     "file_content.h",
+    "rows.h",
     "safetensors.h",
+    "survey.h",
 ]
 
 cc_library(
@@ -23,9 +25,11 @@ cc_library(
     linkopts = ["-liconv"],
     deps = [
         "//base",
-        "//tensor:storage",
+        "//tensor",
+        "@libraries//:archive",
         "@libraries//:arrow",
         "@libraries//:json",
+        "@libraries//:parquet",
         "@libraries//:toml",
     ],
 )

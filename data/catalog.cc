@@ -11,6 +11,7 @@
 #include "base/spelling.h"
 #include "base/status_macros.h"
 #include "data/description.h"
+#include "data/file_list.h"
 #include "data/load.h"
 
 namespace tributary {
@@ -82,21 +83,41 @@ std::vector<std::string> Catalog::names() const {
 
 bool Catalog::Has(std::string_view name) const { return descriptions_->by_name.contains(name); }
 
-absl::StatusOr<Dataset> Catalog::Load(std::string_view name,
-                                      const std::vector<Field>& fields) const {
+template <typename Read>
+auto Catalog::With(std::string_view name, const Read& read) const {
+  using Result = std::invoke_result_t<Read, Description>;
   const auto found = descriptions_->by_name.find(name);
   if (found == descriptions_->by_name.end()) {
     const std::vector<std::string> known = names();
-    return Refused("no dataset is named '", name, "'; --data gives ",
-                   known.empty() ? "none" : absl::StrJoin(known, ", "), DidYouMean(name, known));
+    return Result(Refused("no dataset is named '", name, "'; --data gives ",
+                          known.empty() ? "none" : absl::StrJoin(known, ", "),
+                          DidYouMean(name, known)));
   }
   try {
-    absl::StatusOr<Dataset> dataset = LoadDataset(found->second, fields);
-    if (dataset.ok()) return dataset;
-    return Annotate(dataset.status(), absl::StrCat("dataset '", name, "'"));
+    Result result = read(found->second);
+    if (result.ok()) return result;
+    return Result(Annotate(result.status(), absl::StrCat("dataset '", name, "'")));
   } catch (const std::bad_alloc&) {
-    return Refused("dataset '", name, "' does not fit in memory");
+    return Result(Refused("dataset '", name, "' does not fit in memory"));
   }
+}
+
+absl::StatusOr<Dataset> Catalog::Load(std::string_view name,
+                                      const std::vector<Field>& fields) const {
+  return With(name,
+              [&](const Description& description) { return LoadDataset(description, fields); });
+}
+
+absl::Status Catalog::FindFiles(std::string_view name) const {
+  return With(name,
+              [](const Description& description) {
+                return ListFiles(description.folder, description.files);
+              })
+      .status();
+}
+
+absl::StatusOr<Survey> Catalog::Inspect(std::string_view name) const {
+  return With(name, SurveyDataset);
 }
 
 }  // namespace tributary

@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "data/dataset.h"
+#include "data/survey.h"
 
 namespace tributary {
 
@@ -26,11 +27,17 @@ class Catalog {
   std::vector<std::string> names() const;
   bool Has(std::string_view name) const;
 
+  // Refuses a dataset whose `files` are not there. Opens none.
+  absl::Status FindFiles(std::string_view name) const;
   // Reads a dataset. Each client's tensors are assignable to the specs of `fields`.
   absl::StatusOr<Dataset> Load(std::string_view name, const std::vector<Field>& fields) const;
+  absl::StatusOr<Survey> Inspect(std::string_view name) const;
 
  private:
   struct Descriptions;
+
+  template <typename Read>
+  auto With(std::string_view name, const Read& read) const;
 
   std::shared_ptr<const Descriptions> descriptions_;
 };

@@ -198,6 +198,12 @@ template absl::StatusOr<int64_t> CellParser::Parse(std::string_view, const Place
 template absl::StatusOr<float> CellParser::Parse(std::string_view, const Place&);
 template absl::StatusOr<double> CellParser::Parse(std::string_view, const Place&);
 
+Contents CellParser::Classify(std::string_view text) const {
+  if (TruthOf(text)) return kTruth;
+  if (ParseInteger<int64_t>(Normalize(text).value_or("")).ok()) return kInteger;
+  return ToDouble(text) ? kFraction : kText;
+}
+
 std::string CellParser::Label(std::string_view text) const {
   if (IsMissingNumber(text)) return "";
   if (const std::optional<bool> truth = TruthOf(text)) return *truth ? "1" : "0";

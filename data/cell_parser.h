@@ -1,6 +1,7 @@
 #ifndef TRIBUTARY_DATA_CELL_PARSER_H_
 #define TRIBUTARY_DATA_CELL_PARSER_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -8,7 +9,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "data/description.h"
+#include "data/table.h"
 
 namespace tributary {
 
@@ -28,6 +29,13 @@ class CellParser {
   // `NA` and its like are missing numbers, but ordinary text.
   bool IsMissingText(std::string_view text) const;
   bool IsMissingNumber(std::string_view text) const;
+
+  // Whether `missing` lists any number, and whether it lists this one.
+  bool has_markers() const { return !numeric_markers_.empty(); }
+  bool IsMarker(double value) const { return std::ranges::count(numeric_markers_, value) > 0; }
+
+  // Of a trimmed cell that is not missing.
+  Contents Classify(std::string_view text) const;
 
   // The value of a trimmed cell that is not missing. T is the element type of a dtype but string.
   template <typename T>

@@ -2,17 +2,13 @@
 #define TRIBUTARY_DATA_CSV_H_
 
 #include <filesystem>
-#include <span>
 
-#include "absl/status/statusor.h"
-#include "data/description.h"
+#include "absl/status/status.h"
 #include "data/table.h"
 
 namespace tributary {
 
-// Reads the columns that `requests` ask for from a text table.
-absl::StatusOr<Table> ReadCsv(const std::filesystem::path& path, const Description& description,
-                              std::span<const Request> requests);
+absl::Status ReadCsv(const std::filesystem::path& path, const Reading& reading);
 
 }  // namespace tributary
 

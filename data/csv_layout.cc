@@ -1,20 +1,15 @@
 #include "data/csv_layout.h"
 
 #include <algorithm>
+#include <map>
 #include <optional>
 #include <tuple>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 #include "base/error.h"
-#include "base/spelling.h"
 #include "base/status_macros.h"
+#include "data/column_names.h"
 #include "data/csv_records.h"
 #include "data/file_content.h"
 
@@ -24,73 +19,12 @@ namespace {
 // A file of one column fits them all and gets the first, which leaves decimal commas whole.
 constexpr std::string_view kDelimiters = "\t,;|";
 constexpr int kRowsSearched = 100;
-constexpr size_t kMostNamesListed = 40;
-
-std::string Fold(std::string_view name) { return absl::AsciiStrToLower(Trim(name)); }
-
-bool IsPattern(std::string_view source) { return absl::StrContains(source, '*'); }
-
-// Both are folded.
-bool MatchesPattern(std::string_view pattern, std::string_view name) {
-  const std::vector<std::string_view> pieces = absl::StrSplit(pattern, '*');
-  if (name.empty() || !absl::ConsumePrefix(&name, pieces.front()) ||
-      !absl::ConsumeSuffix(&name, pieces.back())) {
-    return false;
-  }
-  for (const std::string_view piece : std::span(pieces).subspan(1, pieces.size() - 2)) {
-    const size_t at = name.find(piece);
-    if (at == std::string_view::npos) return false;
-    name.remove_prefix(at + piece.size());
-  }
-  return true;
-}
-
-// Looks up the names of a header.
-class NameIndex {
- public:
-  explicit NameIndex(const std::vector<std::string>& names) {
-    for (const std::string& name : names) {
-      positions_[Fold(name)].push_back(folded_.size());
-      folded_.push_back(Fold(name));
-    }
-  }
-
-  std::vector<size_t> Named(std::string_view name) const {
-    const auto found = positions_.find(Fold(name));
-    return found == positions_.end() ? std::vector<size_t>() : found->second;
-  }
-
-  std::vector<size_t> Matching(std::string_view source) const {
-    if (!IsPattern(source)) return Named(source);
-    const std::string pattern = Fold(source);
-    std::vector<size_t> positions;
-    for (size_t i = 0; i < folded_.size(); ++i) {
-      if (MatchesPattern(pattern, folded_[i])) positions.push_back(i);
-    }
-    return positions;
-  }
-
- private:
-  std::vector<std::string> folded_;
-  absl::flat_hash_map<std::string, std::vector<size_t>> positions_;
-};
 
 std::vector<std::string> NamesIn(const Record& record) {
   std::vector<std::string> names;
   names.reserve(record.cells.size());
   for (const Cell& cell : record.cells) names.emplace_back(Trim(cell.text));
   return names;
-}
-
-std::string List(const std::vector<std::string>& names) {
-  std::vector<std::string> shown;
-  for (const std::string& name : std::span(names).first(std::min(names.size(), kMostNamesListed))) {
-    if (!name.empty()) shown.push_back(Quoted(name));
-  }
-  if (names.size() > kMostNamesListed) {
-    shown.push_back(absl::StrCat("and ", names.size() - kMostNamesListed, " more"));
-  }
-  return absl::StrJoin(shown, ", ");
 }
 
 absl::Status AmbiguousDelimiter(char a, char b) {
@@ -185,6 +119,37 @@ absl::StatusOr<Layout> FindHeader(std::string_view text, int64_t first_row, cons
   return std::move(best->layout);
 }
 
+// With no name to look for, the delimiter is the one that gives most rows the same number of cells,
+// and the header is the first of the fullest of those.
+absl::StatusOr<Layout> GuessHeader(std::string_view text, int64_t first_row,
+                                   std::string_view delimiters) {
+  struct Rows {
+    int count = 0;
+    size_t filled = 0;
+    Layout header;
+  };
+  std::map<std::pair<size_t, char>, Rows> by_width;
+  for (const char delimiter : delimiters) {
+    VisitFirstRows(text, delimiter, first_row, [&](const Record& record) {
+      Rows& rows = by_width[{record.cells.size(), delimiter}];
+      ++rows.count;
+      if (record.filled() > rows.filled)
+        rows = {rows.count, record.filled(), {delimiter, record.row, NamesIn(record)}};
+      return true;
+    }).IgnoreError();
+  }
+  if (by_width.empty())
+    return Refused("the file is empty; a table without rows still needs its header");
+  return std::ranges::max_element(by_width, {},
+                                  [](const auto& entry) {
+                                    const Rows& rows = entry.second;
+                                    return std::tuple(
+                                        rows.filled > 1 && !AllNumbers(rows.header.names),
+                                        rows.count, rows.filled);
+                                  })
+      ->second.header;
+}
+
 // Without a header, the delimiter is the one that gives most rows the right number of cells.
 absl::StatusOr<Layout> FitColumns(std::string_view text, int64_t first_row, const Dialect& dialect,
                                   std::string_view delimiters) {
@@ -198,9 +163,11 @@ absl::StatusOr<Layout> FitColumns(std::string_view text, int64_t first_row, cons
     size_t widest = 0;
     // Reading the rows reports an open quote, if the chosen delimiter leaves one.
     VisitFirstRows(text, delimiter, first_row, [&](const Record& record) {
-      const bool repeats_names = std::ranges::equal(
-          record.cells.first(record.filled()), dialect.columns,
-          [](const Cell& cell, const std::string& name) { return Fold(cell.text) == Fold(name); });
+      const bool repeats_names =
+          std::ranges::equal(record.cells.first(record.filled()), dialect.columns,
+                             [](const Cell& cell, const std::string& name) {
+                               return FoldName(cell.text) == FoldName(name);
+                             });
       if (repeats_names && fitting == 0) layout.header_row = record.row;
       if (record.filled() <= width && width <= record.cells.size()) ++fitting;
       widest = std::max(widest, record.cells.size());
@@ -220,62 +187,19 @@ absl::StatusOr<Layout> FitColumns(std::string_view text, int64_t first_row, cons
   return best;
 }
 
-absl::Status NoColumn(const Layout& layout, const Request& request, const std::string& source) {
-  std::string hint = DidYouMean(source, layout.names);
-  if (!std::ranges::all_of(layout.names, IsUtf8) ||
-      absl::StrContains(absl::StrJoin(layout.names, ""), '\0')) {
-    hint = "; the file is not UTF-8, so set 'encoding'";
-  } else if (hint.empty()) {
-    hint = "; 'fields' maps a field to its columns, and 'columns' names them if there is no header";
-  }
-  std::string purpose = " for the partition";
-  if (request.role == Request::Role::kField) {
-    purpose = source == request.field.name ? "" : " for field '" + request.field.name + "'";
-  }
-  return Refused("no column ", IsPattern(source) ? "matches '" : "'", source, "'", purpose,
-                 "; the columns are ", List(layout.names), hint);
-}
-
 }  // namespace
 
 absl::StatusOr<Layout> FindLayout(std::string_view text, int64_t first_row, const Dialect& dialect,
                                   std::span<const Request> requests) {
   const std::string delimiters =
       dialect.delimiter ? std::string(1, *dialect.delimiter) : std::string(kDelimiters);
-  return dialect.columns.empty() ? FindHeader(text, first_row, dialect, delimiters, requests)
-                                 : FitColumns(text, first_row, dialect, delimiters);
-}
-
-absl::StatusOr<std::vector<size_t>> FindColumns(const Layout& layout, const Request& request) {
-  const NameIndex index(layout.names);
-  std::vector<size_t> columns;
-  for (const std::string& source : request.sources) {
-    const std::vector<size_t> matches = index.Matching(source);
-    if (matches.empty()) return NoColumn(layout, request, source);
-    columns.insert(columns.end(), matches.begin(), matches.end());
-  }
-  for (const size_t column : columns) {
-    if (const std::vector<size_t> same = index.Named(layout.names[column]); same.size() > 1) {
-      return Refused("columns ", same[0] + 1, " and ", same[1] + 1, " are both named ",
-                     Quoted(layout.names[column]), "; rename one, or give distinct names in ",
-                     "'columns' with skip_rows = ", layout.header_row);
-    }
-  }
-  if (request.settled.empty()) return columns;
-  // A pattern must put the same column at each place of the matrix in every file.
-  std::vector<size_t> reordered;
-  for (const std::string& name : request.settled) {
-    const std::vector<size_t> same = index.Named(name);
-    reordered.insert(reordered.end(), same.begin(), same.end());
-  }
-  if (reordered.size() == request.settled.size() && reordered.size() == columns.size()) {
-    return reordered;
-  }
-  std::vector<std::string> names;
-  names.reserve(columns.size());
-  for (const size_t column : columns) names.push_back(layout.names[column]);
-  return Refused("field '", request.field.name, "' matches ", List(names), " here, but ",
-                 List(request.settled), " in the first file");
+  if (!dialect.columns.empty()) return FitColumns(text, first_row, dialect, delimiters);
+  std::vector<Request> naming;
+  std::ranges::copy_if(requests, std::back_inserter(naming), [](const Request& request) {
+    return request.role != Request::Role::kSurvey || request.field.name != "*";
+  });
+  return naming.empty() ? GuessHeader(text, first_row, delimiters)
+                        : FindHeader(text, first_row, dialect, delimiters, naming);
 }
 
 }  // namespace tributary

@@ -27,9 +27,6 @@ struct Layout {
 absl::StatusOr<Layout> FindLayout(std::string_view text, int64_t first_row, const Dialect& dialect,
                                   std::span<const Request> requests);
 
-// The positions of the columns of `request`, in the order of its values.
-absl::StatusOr<std::vector<size_t>> FindColumns(const Layout& layout, const Request& request);
-
 }  // namespace tributary
 
 #endif  // TRIBUTARY_DATA_CSV_LAYOUT_H_

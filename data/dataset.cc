@@ -2,29 +2,23 @@
 
 #include <utility>
 
+#include "data/rows.h"
+
 namespace tributary {
-namespace {
 
-std::vector<Tensor> Slice(const std::vector<Tensor>& columns, int64_t begin, int64_t end) {
-  std::vector<Tensor> rows;
-  rows.reserve(columns.size());
-  for (const Tensor& column : columns) rows.push_back(column.Rows(begin, end));
-  return rows;
-}
-
-}  // namespace
-
-Dataset::Dataset(std::vector<Tensor> columns, std::vector<std::string> clients,
-                 std::vector<int64_t> offsets, bool clients_are_sites)
-    : columns_(std::move(columns)),
+Dataset::Dataset(Reader read, std::vector<std::string> clients, std::vector<int64_t> offsets,
+                 bool clients_are_sites)
+    : read_(std::move(read)),
       clients_(std::move(clients)),
       offsets_(std::move(offsets)),
       clients_are_sites_(clients_are_sites) {}
 
-std::vector<Tensor> Dataset::Rows(int64_t client) const {
-  return Slice(columns_, offsets_[client], offsets_[client + 1]);
+Dataset::Reader Dataset::ReaderOf(Tensors columns) {
+  return [columns = std::move(columns)](int64_t begin, int64_t end) {
+    Tensors rows;
+    for (const Tensor& column : columns) rows.push_back(SliceRows(column, begin, end));
+    return rows;
+  };
 }
-
-std::vector<Tensor> Dataset::NoRows() const { return Slice(columns_, 0, 0); }
 
 }  // namespace tributary

@@ -2,6 +2,7 @@
 #define TRIBUTARY_DATA_DATASET_H_
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -15,28 +16,32 @@ struct Field {
   TensorSpec spec;
 };
 
-// Rows in memory, divided among named clients. Immutable and cheap to share between threads.
+// Rows, divided among named clients. Immutable and cheap to share between threads.
 class Dataset {
  public:
-  // `columns` hold all rows, ordered by client. Client i has those from `offsets[i]` up to
-  // `offsets[i + 1]`. `clients` are distinct and sorted by NameLess.
-  Dataset(std::vector<Tensor> columns, std::vector<std::string> clients,
-          std::vector<int64_t> offsets, bool clients_are_sites);
+  // Gives a tensor for each field, with the rows from `begin` up to `end`. It throws an Error if
+  // they are on a disk that no longer has them.
+  using Reader = std::function<Tensors(int64_t begin, int64_t end)>;
+
+  // Rows are ordered by client: client i has those from `offsets[i]` up to `offsets[i + 1]`.
+  // `clients` are distinct and sorted by NameLess.
+  Dataset(Reader read, std::vector<std::string> clients, std::vector<int64_t> offsets,
+          bool clients_are_sites);
+  // For columns that are in memory.
+  static Reader ReaderOf(Tensors columns);
 
   const std::vector<std::string>& clients() const { return clients_; }
   // Whether a simulation treats each client as a site of its own, as it does files.
   bool clients_are_sites() const { return clients_are_sites_; }
-
-  const std::vector<Tensor>& columns() const { return columns_; }
   const std::vector<int64_t>& offsets() const { return offsets_; }
 
-  // One tensor for each field, without copying.
-  std::vector<Tensor> Rows(int64_t client) const;
+  Tensors Rows(int64_t client) const { return read_(offsets_[client], offsets_[client + 1]); }
+  Tensors AllRows() const { return read_(0, offsets_.back()); }
   // What a client that is absent from this dataset holds.
-  std::vector<Tensor> NoRows() const;
+  Tensors NoRows() const { return read_(0, 0); }
 
  private:
-  std::vector<Tensor> columns_;
+  Reader read_;
   std::vector<std::string> clients_;
   std::vector<int64_t> offsets_;
   bool clients_are_sites_;

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "base/byte_count.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/spelling.h"
@@ -144,6 +145,14 @@ absl::Status ReadPartition(const Entry& entry, Description& description) {
   return absl::OkStatus();
 }
 
+absl::Status ReadMemory(const Entry& entry, Description& description) {
+  TRIB_ASSIGN_OR_RETURN(const std::string text, entry.Text());
+  const std::optional<int64_t> bytes = ParseBytes(text);
+  if (!bytes) return entry.MustBe(R"(a size, such as "2 GB")");
+  description.memory = *bytes;
+  return absl::OkStatus();
+}
+
 template <typename Target, typename Value>
 absl::Status Set(Target& target, absl::StatusOr<Value> value) {
   TRIB_ASSIGN_OR_RETURN(target, std::move(value));
@@ -161,8 +170,7 @@ constexpr Key kKeys[] = {
     {"fields", ReadFields},
     {"columns", [](const Entry& e, Description& d) { return Set(d.dialect.columns, e.Names()); },
      true},
-    {"missing", [](const Entry& e, Description& d) { return Set(d.dialect.missing, e.Texts()); },
-     true},
+    {"missing", [](const Entry& e, Description& d) { return Set(d.dialect.missing, e.Texts()); }},
     {"delimiter", ReadDelimiter, true},
     {"decimal", ReadDecimal, true},
     {"encoding", [](const Entry& e, Description& d) { return Set(d.dialect.encoding, e.Text()); },
@@ -173,6 +181,7 @@ constexpr Key kKeys[] = {
     {"partition", ReadPartition},
     {"seed", [](const Entry& e, Description& d) { return Set(d.seed, e.Natural()); }},
     {"split", ReadSplit},
+    {"memory", ReadMemory},
     {"unit",
      [](const Entry& e, Description&) {
        return e.Refuse("'unit' is not supported: this version has no differential privacy");
@@ -199,7 +208,7 @@ absl::Status ReadTable(const toml::table& table, Description& description) {
   if (!description.files.empty()) return absl::OkStatus();
   const std::string lacks =
       absl::StrCat(description.origin, ": dataset '", description.name, "' has no 'files'");
-  if (description.fields.empty()) return Refused(lacks, ", and no 'fields' that name IDX files");
+  if (description.fields.empty()) return Refused(lacks, ", and no 'fields' that name array files");
   if (needs_files != nullptr) return Refused(lacks, " for '", needs_files->name, "' to apply to");
   for (const auto& [field, sources] : description.fields) {
     if (sources.size() > 1) return Refused(lacks, ", so field '", field, "' must name one file");

@@ -38,6 +38,8 @@ struct Description {
   Partition partition;
   uint64_t seed = 0;
   std::optional<Split> split;
+  // The most bytes of rows that are held in memory.
+  int64_t memory = int64_t{256} << 20;
 };
 
 // The datasets of a TOML file. Opens no other file.

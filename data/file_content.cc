@@ -1,9 +1,14 @@
 #include "data/file_content.h"
 
+#include <archive.h>
+#include <archive_entry.h>
 #include <iconv.h>
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -26,8 +31,56 @@ constexpr int64_t kUnpackStep = 1 << 16;
 constexpr size_t kLongestQuoted = 60;
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
-arrow::Result<std::string> Gunzip(std::string packed) {
-  ARROW_ASSIGN_OR_RAISE(const auto codec, arrow::util::Codec::Create(arrow::Compression::GZIP));
+// libarchive unpacks those that Arrow has no codec for.
+constexpr std::pair<std::string_view, std::optional<arrow::Compression::type>> kPackings[] = {
+    {".gz", arrow::Compression::GZIP},
+    {".bz2", arrow::Compression::BZ2},
+    {".zst", arrow::Compression::ZSTD},
+    {".lz4", arrow::Compression::LZ4_FRAME},
+    {".xz", std::nullopt},
+    {".zip", std::nullopt}};
+
+const auto* PackingOf(const std::filesystem::path& path) {
+  return std::ranges::find_if(kPackings, [ending = path.extension().string()](const auto& packing) {
+    return absl::EqualsIgnoreCase(ending, packing.first);
+  });
+}
+
+absl::StatusOr<std::vector<ZipMember>> Extract(std::string_view packed, bool is_zip) {
+  const std::unique_ptr<archive, decltype(&archive_read_free)> reader(archive_read_new(),
+                                                                      archive_read_free);
+  const auto failure = [&] {
+    return Refused(absl::NullSafeStringView(archive_error_string(reader.get())),
+                   "; it is damaged or cut short");
+  };
+  is_zip ? archive_read_support_format_zip_seekable(reader.get())
+         : archive_read_support_format_raw(reader.get());
+  archive_read_support_filter_xz(reader.get());
+  if (archive_read_open_memory(reader.get(), packed.data(), packed.size()) != ARCHIVE_OK)
+    return failure();
+  std::vector<ZipMember> members;
+  int64_t total = 0;
+  archive_entry* entry = nullptr;
+  for (int result = 0; (result = archive_read_next_header(reader.get(), &entry)) != ARCHIVE_EOF;) {
+    if (result < ARCHIVE_WARN) return failure();
+    ZipMember member{std::string(absl::NullSafeStringView(archive_entry_pathname(entry)))};
+    // The Finder adds a folder of its own to each archive.
+    if (member.name.ends_with('/') || member.name.starts_with("__MACOSX/")) continue;
+    std::array<char, kUnpackStep> step;
+    while (const la_ssize_t count = archive_read_data(reader.get(), step.data(), step.size())) {
+      if (count < 0) return failure();
+      total += count;
+      if (total > kMaxFileBytes)
+        return Refused("it is longer than the limit of ", kMaxFileBytes, " bytes");
+      member.bytes.append(step.data(), count);
+    }
+    members.push_back(std::move(member));
+  }
+  return members;
+}
+
+arrow::Result<std::string> Decompress(std::string packed, arrow::Compression::type compression) {
+  ARROW_ASSIGN_OR_RAISE(const auto codec, arrow::util::Codec::Create(compression));
   const auto source =
       std::make_shared<arrow::io::BufferReader>(arrow::Buffer::FromString(std::move(packed)));
   ARROW_ASSIGN_OR_RAISE(const auto stream,
@@ -42,6 +95,21 @@ arrow::Result<std::string> Gunzip(std::string packed) {
   }
   return arrow::Status::Invalid("it is longer than the limit of ", kMaxFileBytes, " bytes");
 }
+
+absl::StatusOr<std::string> Unpack(std::string packed, const std::filesystem::path& path) {
+  const auto [ending, compression] = *PackingOf(path);
+  if (compression) {
+    arrow::Result<std::string> bytes = Decompress(std::move(packed), *compression);
+    if (!bytes.ok()) return Refused(bytes.status().message());
+    return std::move(bytes).ValueUnsafe();
+  }
+  TRIB_ASSIGN_OR_RETURN(std::vector<ZipMember> members, Extract(packed, ending == ".zip"));
+  if (members.size() != 1)
+    return Refused("it holds ", members.size(), " files, and not one; unpack it first");
+  return std::move(members[0].bytes);
+}
+
+}  // namespace
 
 absl::StatusOr<std::string> ToUtf8(std::string bytes, const std::string& encoding) {
   iconv_t converter = iconv_open("UTF-8", encoding.c_str());
@@ -63,21 +131,21 @@ absl::StatusOr<std::string> ToUtf8(std::string bytes, const std::string& encodin
   return text;
 }
 
-}  // namespace
-
-std::filesystem::path WithoutGz(const std::filesystem::path& path) {
-  if (!absl::EqualsIgnoreCase(path.extension().string(), ".gz")) return path;
-  return path.parent_path() / path.stem();
+std::filesystem::path UnpackedName(const std::filesystem::path& path) {
+  return PackingOf(path) == std::end(kPackings) ? path : path.parent_path() / path.stem();
 }
 
 absl::StatusOr<std::string> ReadBytes(const std::filesystem::path& path) {
   TRIB_ASSIGN_OR_RETURN(std::string bytes, ReadFile(path, kMaxFileBytes));
-  if (WithoutGz(path) == path) return bytes;
-  arrow::Result<std::string> unpacked = Gunzip(std::move(bytes));
-  if (!unpacked.ok()) {
-    return Refused("cannot unpack ", path.string(), ": ", unpacked.status().message());
-  }
-  return std::move(unpacked).ValueUnsafe();
+  if (!IsPacked(path)) return bytes;
+  absl::StatusOr<std::string> unpacked = Unpack(std::move(bytes), path);
+  if (!unpacked.ok()) return Annotate(unpacked.status(), "cannot unpack " + path.string());
+  return unpacked;
+}
+
+absl::StatusOr<std::vector<ZipMember>> ReadZip(const std::filesystem::path& path) {
+  TRIB_ASSIGN_OR_RETURN(const std::string bytes, ReadBytes(path));
+  return Extract(bytes, true);
 }
 
 absl::StatusOr<std::string> ReadText(const std::filesystem::path& path,

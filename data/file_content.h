@@ -4,17 +4,28 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 
 namespace tributary {
 
-std::filesystem::path WithoutGz(const std::filesystem::path& path);
+// Without an ending such as .gz or .zip.
+std::filesystem::path UnpackedName(const std::filesystem::path& path);
+inline bool IsPacked(const std::filesystem::path& path) { return UnpackedName(path) != path; }
 
-// A file's bytes, unpacked if its name ends in .gz.
+// A file's bytes, unpacked if need be.
 absl::StatusOr<std::string> ReadBytes(const std::filesystem::path& path);
 
-// The same, converted to UTF-8 unless `encoding` is empty, without a byte-order mark.
+struct ZipMember {
+  std::string name;
+  std::string bytes;
+};
+absl::StatusOr<std::vector<ZipMember>> ReadZip(const std::filesystem::path& path);
+
+absl::StatusOr<std::string> ToUtf8(std::string bytes, const std::string& encoding);
+
+// A file's bytes, converted to UTF-8 unless `encoding` is empty, without a byte-order mark.
 absl::StatusOr<std::string> ReadText(const std::filesystem::path& path,
                                      const std::string& encoding);
 

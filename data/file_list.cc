@@ -50,7 +50,7 @@ absl::StatusOr<std::vector<fs::path>> Expand(const fs::path& folder, const std::
     TRIB_ASSIGN_OR_RETURN(std::vector<fs::path> tables, Glob(path, "*"));
     std::erase_if(tables, [](const fs::path& file) { return !IsNamedLikeTable(file); });
     if (!tables.empty()) return tables;
-    return Refused("the folder ", path.string(), " holds no .csv, .tsv or .data file; name other ",
+    return Refused("the folder ", path.string(), " holds no file named like a table; name other ",
                    "files with a glob such as ", (path / "*.txt").string());
   }
   if (fs::exists(path, ignored)) return std::vector{path};
@@ -71,7 +71,7 @@ fs::path CommonFolder(const std::vector<fs::path>& paths) {
 std::vector<std::string> ClientNames(const std::vector<fs::path>& paths) {
   std::vector<std::string> names(paths.size());
   std::ranges::transform(paths, names.begin(),
-                         [](const fs::path& path) { return WithoutGz(path).stem().string(); });
+                         [](const fs::path& path) { return UnpackedName(path).stem().string(); });
   if (std::set(names.begin(), names.end()).size() == names.size()) return names;
   const fs::path folder = CommonFolder(paths);
   const bool same_file_name = std::ranges::all_of(

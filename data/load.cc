@@ -1,155 +1,30 @@
 #include "data/load.h"
 
-#include <cmath>
-#include <string>
+#include <algorithm>
 #include <utility>
 
-#include "absl/strings/str_join.h"
 #include "base/error.h"
 #include "base/spelling.h"
 #include "base/status_macros.h"
-#include "data/file_list.h"
-#include "data/formats.h"
-#include "data/table.h"
+#include "data/rows.h"
+#include "data/source.h"
+#include "data/spill.h"
 
 namespace tributary {
 namespace {
 
-using Role = Request::Role;
-
-// All rows in file order: one array for each request.
-struct Contents {
-  std::vector<Tensor> arrays;
-  std::vector<std::string> file_clients;
-  std::vector<int64_t> file_rows;
-};
-
 absl::Status CheckReadable(const Field& field) {
-  if (field.spec.is_scalar()) {
-    return Refused("field '", field.name, "' is the scalar ", field.spec,
+  const TensorSpec& spec = field.spec;
+  if (spec.is_scalar()) {
+    return Refused("field '", field.name, "' is the scalar ", spec,
                    ", but a field needs a first dimension for the rows");
   }
-  if (field.spec.ragged_depth > 0 || field.spec.secret) {
-    return Refused("field '", field.name, "' is ", field.spec, ", but files give plain arrays");
-  }
-  return absl::OkStatus();
-}
-
-// The partition's column comes last. It is read apart from any field of the same name, so that
-// clients do not depend on what dtype a program gives it.
-absl::StatusOr<std::vector<Request>> Requests(const Description& description,
-                                              const std::vector<Field>& fields) {
-  if (fields.empty()) return Refused("the program asks for no field");
-  std::vector<Request> requests;
-  const auto add = [&](Role role, const Field& field) {
-    const auto mapped = description.fields.find(field.name);
-    requests.push_back(
-        {role, field,
-         mapped == description.fields.end() ? std::vector{field.name} : mapped->second});
-  };
-  for (const Field& field : fields) {
-    TRIB_RETURN_IF_ERROR(CheckReadable(field));
-    add(Role::kField, field);
-  }
-  const Partition& partition = description.partition;
-  if (!partition.by.empty()) {
-    add(partition.kind == Partition::Kind::kColumn ? Role::kClient : Role::kLabel,
-        {partition.by, {DType::kString, {kUnknown}}});
-  }
-  return requests;
-}
-
-absl::StatusOr<Contents> ReadTables(const Description& description, std::vector<Request> requests) {
-  TRIB_ASSIGN_OR_RETURN(const std::vector<ClientFile> files,
-                        ListFiles(description.folder, description.files));
-  Contents contents;
-  std::vector<std::vector<Tensor>> parts(requests.size());
-  for (const ClientFile& file : files) {
-    TRIB_ASSIGN_OR_RETURN(Table table, ReadTableFile(file.path, description, requests));
-    contents.file_clients.push_back(file.client);
-    contents.file_rows.push_back(table.arrays.front().dims()[0]);
-    for (size_t i = 0; i < requests.size(); ++i) {
-      parts[i].push_back(std::move(table.arrays[i]));
-      requests[i].settled = std::move(table.columns[i]);
-    }
-  }
-  for (std::vector<Tensor>& part : parts) {
-    contents.arrays.push_back(JoinRows(part));
-    part.clear();
-  }
-  return contents;
-}
-
-void DropRowsWithNan(std::vector<Tensor>& arrays) {
-  std::vector<bool> dropped(arrays.front().dims()[0]);
-  for (const Tensor& array : arrays) {
-    VisitDType(array.dtype(), [&]<typename T>() {
-      if constexpr (std::is_floating_point_v<T>) {
-        const int64_t width = Product(std::span(array.dims()).subspan(1));
-        for (int64_t i = 0; i < array.size(); ++i) {
-          if (std::isnan(array.data<T>()[i])) dropped[i / width] = true;
-        }
-      }
-    });
-  }
-  std::vector<int64_t> kept;
-  for (size_t row = 0; row < dropped.size(); ++row) {
-    if (!dropped[row]) kept.push_back(row);
-  }
-  for (Tensor& array : arrays) array = TakeRows(array, kept);
-}
-
-absl::StatusOr<Tensor> KeysOf(const Tensor& numbers, const Request& request) {
-  Tensor keys = Tensor::Allocate({DType::kString, numbers.dims()});
-  for (int64_t row = 0; row < numbers.size(); ++row) {
-    const double value = numbers.data<double>()[row];
-    if (!std::isnan(value)) {
-      keys.mutable_data<std::string>()[row] = LabelText(value);
-    } else if (request.role == Role::kClient) {
-      return Refused(request.sources.front(), ": row ", row + 1,
-                     " is NaN, so it has no client; drop_missing = true leaves such rows out");
-    }
-  }
-  return keys;
-}
-
-absl::StatusOr<Contents> ReadArrays(const Description& description,
-                                    const std::vector<Request>& requests) {
-  std::vector<Tensor> arrays;
-  for (const Request& request : requests) {
-    Field field = request.field;
-    if (!description.fields.contains(field.name)) {
-      std::vector<std::string> known;
-      known.reserve(description.fields.size());
-      for (const auto& [name, sources] : description.fields) known.push_back(name);
-      return Refused("'fields' names no file for '", field.name, "', only for ",
-                     absl::StrJoin(known, ", "), DidYouMean(field.name, known));
-    }
-    if (request.role != Role::kField) field.spec.dtype = DType::kFloat64;
-    TRIB_ASSIGN_OR_RETURN(arrays.emplace_back(),
-                          ReadArrayFile(description.folder / request.sources.front(), field));
-    if (arrays.back().dims()[0] != arrays.front().dims()[0]) {
-      return Refused(requests.front().sources.front(), " has ",
-                     Count(arrays.front().dims()[0], "row"), ", but ", request.sources.front(),
-                     " has ", arrays.back().dims()[0]);
-    }
-  }
-  if (description.drop_missing) DropRowsWithNan(arrays);
-  if (requests.back().role != Role::kField) {
-    TRIB_ASSIGN_OR_RETURN(arrays.back(), KeysOf(arrays.back(), requests.back()));
-  }
-  const int64_t rows = arrays.front().dims()[0];
-  return Contents{std::move(arrays), {"0"}, {rows}};
-}
-
-Division DivideContents(const Description& description, const Contents& contents) {
-  const Partition& partition = description.partition;
-  if (partition.kind == Partition::Kind::kFiles) {
-    return DivideInOrder(contents.file_clients, contents.file_rows);
-  }
-  std::span<const std::string> keys;
-  if (!partition.by.empty()) keys = contents.arrays.back().values<std::string>();
-  return Divide(partition, contents.arrays.front().dims()[0], keys, description.seed);
+  const bool has_plain_items =
+      spec.ragged_depth == 0 ||
+      (spec.ragged_depth == 1 && Product(std::span(spec.dims).subspan(2)) > 0);
+  if (has_plain_items && !spec.secret) return absl::OkStatus();
+  return Refused("field '", field.name, "' is ", spec,
+                 ", but files give arrays, or ragged rows whose other dimensions are fixed");
 }
 
 absl::Status CheckRowCounts(const Field& field, const Division& division) {
@@ -165,23 +40,115 @@ absl::Status CheckRowCounts(const Field& field, const Division& division) {
   return absl::OkStatus();
 }
 
+// Frees each part as soon as it is copied.
+Tensor JoinField(std::vector<Tensors>& batches, size_t field) {
+  Tensors parts;
+  for (Tensors& batch : batches) parts.push_back(std::move(batch[field]));
+  return JoinRows(parts);
+}
+
+// Keeps the rows of a scan: in memory while they fit, and else where they can be read from again.
+class Keeper {
+ public:
+  Keeper(std::unique_ptr<Source> source, std::vector<Field> fields, int64_t memory)
+      : source_(std::move(source)), fields_(std::move(fields)), room_(memory) {}
+
+  absl::StatusOr<Division> Scan() {
+    return source_->Scan([this](const Batch& batch) { return Add(batch); });
+  }
+
+  bool is_in_memory() const { return room_ >= 0; }
+
+  // Of a keeper that is in memory, once.
+  Tensors Release(std::span<const int64_t> rows) {
+    Tensors columns = empty_;
+    for (size_t i = 0; i < fields_.size() && !batches_.empty(); ++i)
+      columns[i] = TakeRows(JoinField(batches_, i), rows);
+    return columns;
+  }
+
+  absl::StatusOr<Tensors> ReadAgain(std::span<const int64_t> rows) const {
+    if (rows.empty()) return empty_;
+    if (spill_) return spill_->Take(rows);
+    TRIB_ASSIGN_OR_RETURN(std::vector<Tensors> batches, source_->ReadAgain(rows));
+    Tensors columns;
+    for (size_t i = 0; i < fields_.size(); ++i) {
+      for (const Tensors& batch : batches) TRIB_RETURN_IF_ERROR(CheckShape(batch[i], i));
+      columns.push_back(JoinField(batches, i));
+      if (columns[i].dims()[0] != rows.size())
+        return Refused("its files have changed since the job started");
+    }
+    return columns;
+  }
+
+ private:
+  absl::Status CheckShape(const Tensor& array, size_t field) const {
+    const auto row = [](const Tensor& x) { return Dims(x.dims().begin() + 1, x.dims().end()); };
+    if (row(array) == row(empty_[field])) return absl::OkStatus();
+    return Refused("a row of field '", fields_[field].name, "' is ", ToString(row(array)),
+                   " here, but ", ToString(row(empty_[field])), " in the files before");
+  }
+
+  absl::Status Add(const Batch& batch) {
+    if (!has_rows_) {
+      empty_.clear();
+      for (const Tensor& array : batch.arrays) empty_.push_back(TakeRows(array, {}));
+    }
+    if (batch.row_numbers.empty()) return absl::OkStatus();
+    has_rows_ = true;
+    for (size_t i = 0; i < fields_.size(); ++i) {
+      TRIB_RETURN_IF_ERROR(CheckShape(batch.arrays[i], i));
+      room_ -= BytesOf(batch.arrays[i]);
+    }
+    batches_.push_back(batch.arrays);
+    if (is_in_memory()) return absl::OkStatus();
+    const std::vector<Tensors> leaving = std::exchange(batches_, {});
+    if (!spill_ && source_->CanReadByClient()) return absl::OkStatus();
+    if (!spill_) {
+      TRIB_ASSIGN_OR_RETURN(std::unique_ptr<ByteSource> file, ByteSource::Scratch());
+      spill_.emplace(std::move(file));
+    }
+    for (const Tensors& each : leaving) TRIB_RETURN_IF_ERROR(spill_->Append(each));
+    return absl::OkStatus();
+  }
+
+  const std::unique_ptr<Source> source_;
+  const std::vector<Field> fields_;
+  int64_t room_;
+  bool has_rows_ = false;
+  Tensors empty_;
+  std::vector<Tensors> batches_;
+  std::optional<Spill> spill_;
+};
+
 }  // namespace
 
 absl::StatusOr<Dataset> LoadDataset(const Description& description,
                                     const std::vector<Field>& fields) {
-  TRIB_ASSIGN_OR_RETURN(const std::vector<Request> requests, Requests(description, fields));
-  TRIB_ASSIGN_OR_RETURN(Contents contents, description.files.empty()
-                                               ? ReadArrays(description, requests)
-                                               : ReadTables(description, requests));
-  Division division = DivideContents(description, contents);
-  if (description.split) division = KeepPart(std::move(division), *description.split);
-  contents.arrays.resize(fields.size());
-  for (size_t i = 0; i < fields.size(); ++i) {
-    TRIB_RETURN_IF_ERROR(CheckRowCounts(fields[i], division));
-    contents.arrays[i] = TakeRows(contents.arrays[i], division.rows);
+  if (fields.empty()) return Refused("the program asks for no field");
+  std::vector<Request> requests;
+  for (const Field& field : fields) {
+    TRIB_RETURN_IF_ERROR(CheckReadable(field));
+    requests.push_back(RequestFor(description, Request::Role::kField, field));
   }
-  return Dataset(std::move(contents.arrays), std::move(division.clients),
-                 std::move(division.offsets),
+  TRIB_ASSIGN_OR_RETURN(std::unique_ptr<Source> source,
+                        Source::Open(description, std::move(requests)));
+  const auto keeper = std::make_shared<Keeper>(std::move(source), fields, description.memory);
+  TRIB_ASSIGN_OR_RETURN(Division division, keeper->Scan());
+  for (const Field& field : fields) TRIB_RETURN_IF_ERROR(CheckRowCounts(field, division));
+  Dataset::Reader read;
+  if (keeper->is_in_memory()) {
+    read = Dataset::ReaderOf(keeper->Release(division.rows));
+  } else {
+    const auto order = std::make_shared<const std::vector<int64_t>>(std::move(division.rows));
+    read = [keeper, order, name = description.name](int64_t begin, int64_t end) {
+      absl::StatusOr<Tensors> rows =
+          keeper->ReadAgain(std::span(*order).subspan(begin, end - begin));
+      if (!rows.ok()) throw Error("data", "dataset '", name, "': ", rows.status().message());
+      return *std::move(rows);
+    };
+  }
+  return Dataset(std::move(read), std::move(division.clients), std::move(division.offsets),
                  description.partition.kind == Partition::Kind::kFiles);
 }
 

@@ -1,6 +1,7 @@
 #ifndef TRIBUTARY_DATA_LOAD_H_
 #define TRIBUTARY_DATA_LOAD_H_
 
+#include <cstdint>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -9,7 +10,9 @@
 
 namespace tributary {
 
-// Reads the files, drops rows with missing values, partitions and splits, in that order.
+// Reads the files, drops rows with missing values, partitions and splits, in that order. Every row
+// is checked here. Beyond the description's `memory`, rows stay on the disk until a client needs
+// them.
 absl::StatusOr<Dataset> LoadDataset(const Description& description,
                                     const std::vector<Field>& fields);
 

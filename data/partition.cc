@@ -5,7 +5,6 @@
 #include <numeric>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
@@ -85,31 +84,29 @@ Division Group(const Indices& order, const Indices& group_of, int64_t groups) {
 
 // One group for each distinct key, named after it. Groups are in the order of `rank(key)`.
 template <typename Rank>
-Division GroupByKey(const Indices& order, std::span<const std::string> keys, Rank rank) {
-  absl::flat_hash_map<std::string_view, int64_t> group_of_key;
+Division GroupByKey(const Indices& order, const Keys& keys, Rank rank) {
   std::vector<std::pair<decltype(rank("")), std::string_view>> distinct;
-  for (const std::string& key : keys) {
-    if (group_of_key.try_emplace(key).second) distinct.emplace_back(rank(key), key);
-  }
+  distinct.reserve(keys.codes.size());
+  for (const auto& [key, code] : keys.codes) distinct.emplace_back(rank(key), key);
   std::ranges::sort(distinct, [](const auto& a, const auto& b) {
     return a.first != b.first ? a.first < b.first : NameLess(a.second, b.second);
   });
   std::vector<std::string> names;
   names.reserve(distinct.size());
+  Indices group_of_code(distinct.size());
   for (const auto& [unused, key] : distinct) {
-    group_of_key[key] = names.size();
+    group_of_code[keys.codes.at(key)] = std::ssize(names);
     names.emplace_back(key);
   }
-  Indices group_of(keys.size());
-  std::ranges::transform(keys, group_of.begin(),
-                         [&](const std::string& key) { return group_of_key.at(key); });
+  Indices group_of = keys.rows;
+  for (int64_t& group : group_of) group = group_of_code[group];
   Division division = Group(order, group_of, names.size());
   division.clients = std::move(names);
   return division;
 }
 
 // Numbers by value, then text.
-Division GroupByLabel(const Indices& order, std::span<const std::string> labels) {
+Division GroupByLabel(const Indices& order, const Keys& labels) {
   return GroupByKey(order, labels, [](std::string_view label) {
     double value = 0;
     return absl::SimpleAtod(label, &value) && !std::isnan(value) ? value : HUGE_VAL;
@@ -178,8 +175,7 @@ Division DivideInOrder(std::vector<std::string> clients, std::span<const int64_t
   return {std::move(clients), std::move(offsets), std::move(rows)};
 }
 
-Division Divide(const Partition& partition, int64_t rows, std::span<const std::string> keys,
-                uint64_t seed) {
+Division Divide(const Partition& partition, int64_t rows, const Keys& keys, uint64_t seed) {
   Indices order = Iota(rows);
   if (partition.kind == Kind::kColumn) {
     return GroupByKey(order, keys, [](std::string_view) { return 0; });

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 
 namespace tributary {
@@ -42,9 +43,18 @@ struct Division {
 // Client i holds the next `sizes[i]` rows.
 Division DivideInOrder(std::vector<std::string> clients, std::span<const int64_t> sizes);
 
+// A text for each row, of which few are distinct.
+struct Keys {
+  void Add(const std::string& key) {
+    rows.push_back(codes.try_emplace(key, codes.size()).first->second);
+  }
+
+  absl::flat_hash_map<std::string, int64_t> codes;
+  std::vector<int64_t> rows;
+};
+
 // Applies any partition but kFiles. `keys` has each row's value of `partition.by`, if that is set.
-Division Divide(const Partition& partition, int64_t rows, std::span<const std::string> keys,
-                uint64_t seed);
+Division Divide(const Partition& partition, int64_t rows, const Keys& keys, uint64_t seed);
 
 // Keeps one part of each client's rows, in their order. The choice depends only on the seed, the
 // fraction, and the client's name and number of rows.

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <ranges>
 
 #include "base/error.h"
 #include "base/spelling.h"
@@ -30,32 +29,6 @@ absl::StatusOr<Dims> FitRows(const Field& field, int64_t rows, const Dims& store
   }
   dims.insert(dims.begin(), rows);
   return dims;
-}
-
-Tensor JoinRows(const std::vector<Tensor>& parts) {
-  if (parts.size() == 1) return parts.front();
-  TensorSpec spec = parts.front().spec();
-  spec.dims[0] = 0;
-  for (const Tensor& part : parts) spec.dims[0] += part.dims()[0];
-  Tensor joined = Tensor::Allocate(spec);
-  VisitDType(spec.dtype, [&]<typename T>() {
-    T* out = joined.mutable_data<T>();
-    for (const Tensor& part : parts) out = std::ranges::copy(part.values<T>(), out).out;
-  });
-  return joined;
-}
-
-Tensor TakeRows(const Tensor& array, std::span<const int64_t> rows) {
-  if (std::ranges::equal(rows, std::views::iota(int64_t{0}, array.dims()[0]))) return array;
-  TensorSpec spec = array.spec();
-  spec.dims[0] = rows.size();
-  const int64_t width = Product(std::span(spec.dims).subspan(1));
-  Tensor taken = Tensor::Allocate(spec);
-  VisitDType(spec.dtype, [&]<typename T>() {
-    T* out = taken.mutable_data<T>();
-    for (const int64_t row : rows) out = std::copy_n(array.data<T>() + row * width, width, out);
-  });
-  return taken;
 }
 
 std::string LabelText(double value) {

@@ -2,17 +2,20 @@
 #define TRIBUTARY_DATA_TABLE_H_
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "data/dataset.h"
+#include "data/description.h"
 #include "tensor/tensor.h"
 
+// What a reader of any format is asked for, and what it gives.
 namespace tributary {
 
-// One array that a reader is asked for.
+// One array.
 struct Request {
   enum class Role {
     kField,
@@ -20,6 +23,8 @@ struct Request {
     kClient,
     // For a partition: strings that are equal if the values are, so 1 and 1.0 are one class.
     kLabel,
+    // A matrix of bytes, with the Contents of each cell.
+    kSurvey,
   };
 
   Role role = Role::kField;
@@ -30,20 +35,35 @@ struct Request {
   std::vector<std::string> settled;
 };
 
-// What one file gave for each request.
-struct Table {
-  std::vector<Tensor> arrays;
+// Bits that say what a cell holds.
+enum Contents : uint8_t {
+  kMissing = 1,
+  kTruth = 2,
+  kInteger = 4,
+  kFraction = 8,
+  kText = 16,
+  kList = 32
+};
+
+// Some rows of one file, in order.
+struct Batch {
+  // For each request.
+  Tensors arrays;
   std::vector<std::vector<std::string>> columns;
+  // As messages number them, from 1.
+  std::vector<int64_t> row_numbers;
+};
+
+struct Reading {
+  const Description& description;
+  std::span<const Request> requests;
+  // Gets at least one batch from each file. Only the last may be empty.
+  std::function<absl::Status(Batch)> sink;
 };
 
 // The dimensions of an array of `field` whose rows are stored with the dimensions `stored`. Rows of
 // another rank are reshaped.
 absl::StatusOr<Dims> FitRows(const Field& field, int64_t rows, const Dims& stored);
-
-// Requires one or more `parts`, which differ only in their number of rows.
-Tensor JoinRows(const std::vector<Tensor>& parts);
-
-Tensor TakeRows(const Tensor& array, std::span<const int64_t> rows);
 
 // The text of a Role::kLabel that is a number.
 std::string LabelText(double value);

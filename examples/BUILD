@@ -4,7 +4,10 @@ package(default_visibility = ["//tests:__subpackages__"])
 
 filegroup(
     name = "programs",
-    srcs = glob(["*/*.py"]),
+    srcs = glob([
+        "*/*.py",
+        "*/*.toml",
+    ]),
 )
 
 cc_binary(

@@ -14,6 +14,7 @@ cc_library(
     ],
     deps = [
         "//compiler/ir",
+        "//data",
         "@libraries//:json",
     ],
 )

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/ordered_fold.h"
 #include "compiler/ir/blocks.h"
+#include "compiler/ir/group_totals.h"
 #include "compiler/mergeable/levels.h"
 
 namespace tributary {
@@ -106,6 +107,10 @@ class FederatedBlock::Compiler {
       case ir::IntrinsicId::kMap: {
         const ir::Expr function = ir::Select(argument, 0);
         return MakeStep({ir::Select(argument, 1)}, &function, {binding.pattern});
+      }
+      case ir::IntrinsicId::kGroupTotals: {
+        const ir::Expr function = ir::GroupTotalsFunction(argument);
+        return MakeStep({ir::Select(argument, 0)}, &function, {binding.pattern});
       }
       case ir::IntrinsicId::kEvalAtServer:
       case ir::IntrinsicId::kEvalAtClients:

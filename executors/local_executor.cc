@@ -175,7 +175,9 @@ absl::StatusOr<Holdings> LocalExecutor::Open() {
     const NamedRows& rows =
         job_->datasets.try_emplace(index, std::move(dataset), parameter).first->second;
     holdings[index] = rows.holding();
-    if (job_->setup.wants_fingerprints) holdings[index].fingerprint = rows.Fingerprint();
+    if (!job_->setup.wants_fingerprints) continue;
+    TRIB_ASSIGN_OR_RETURN(holdings[index].fingerprint,
+                          Catch(kRefused, [&] { return rows.Fingerprint(); }));
   }
   return holdings;
 }

@@ -5,8 +5,25 @@
 #include "base/error.h"
 #include "base/sha256.h"
 #include "tensor/functions.h"
+#include "tensor/ragged/kind.h"
 
 namespace tributary {
+namespace {
+
+void Append(const Tensor& array, absl::Cord& content) {
+  content.Append(array.spec().ToString());
+  if (array.spec().ragged_depth > 0) {
+    Append(ragged::PartsOf(array).offsets, content);
+    Append(ragged::PartsOf(array).values, content);
+  } else if (array.dtype() == DType::kString) {
+    for (const std::string& text : array.values<std::string>())
+      content.Append(absl::StrCat(text.size(), ":", text));
+  } else {
+    content.Append(absl::MakeCordFromExternal(array.bytes(), [array] {}));
+  }
+}
+
+}  // namespace
 
 NamedRows::NamedRows(Dataset dataset, const DatasetParameter& parameter)
     : dataset_(std::move(dataset)), parameter_(parameter) {
@@ -15,21 +32,15 @@ NamedRows::NamedRows(Dataset dataset, const DatasetParameter& parameter)
     positions_.emplace(client, positions_.size());
 }
 
+// Client by client, since all the rows may not fit in memory.
 std::string NamedRows::Fingerprint() const {
-  const Tensor offsets = Tensor::Of<int64_t>({std::ssize(dataset_.offsets())}, dataset_.offsets());
-  absl::Cord content(offsets.bytes());
-  for (const std::string& client : dataset_.clients())
-    content.Append(absl::StrCat(client.size(), ":", client));
-  for (const Tensor& column : dataset_.columns()) {
-    content.Append(column.spec().ToString());
-    if (column.dtype() != DType::kString) {
-      content.Append(absl::MakeCordFromExternal(column.bytes(), [] {}));
-      continue;
-    }
-    for (const std::string& text : column.values<std::string>())
-      content.Append(absl::StrCat(text.size(), ":", text));
+  absl::Cord digests;
+  for (const std::string& client : dataset_.clients()) {
+    absl::Cord content(absl::StrCat(client.size(), ":", client));
+    for (const Tensor& column : dataset_.Rows(positions_.at(client))) Append(column, content);
+    digests.Append(Sha256(content));
   }
-  return Sha256(content);
+  return Sha256(digests);
 }
 
 int64_t NamedRows::CountRows(std::string_view client) const {

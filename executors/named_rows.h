@@ -20,7 +20,7 @@ class NamedRows {
   // 0 for a client that is absent.
   int64_t CountRows(std::string_view client) const;
 
-  // Equal for two copies only if each client has the same rows in both.
+  // Equal for two copies only if each client has the same rows in both. Throws as Of does.
   std::string Fingerprint() const;
 
   // A client that is absent has no rows. Throws if the parameter's type does not allow that.

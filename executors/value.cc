@@ -3,6 +3,8 @@
 #include <ranges>
 #include <utility>
 
+#include "data/rows.h"
+
 namespace tributary {
 
 struct List::Node {
@@ -35,6 +37,16 @@ List List::Pushed(Value element) const {
   longer.head_ =
       std::allocate_shared<Node>(BlockAllocator<Node>(), std::move(element), *this, size() + 1);
   return longer;
+}
+
+int64_t BytesOf(const Value& value) {
+  int64_t bytes = 0;
+  for (const Leaf& leaf : value) {
+    if (leaf.tensor.defined()) bytes += BytesOf(leaf.tensor);
+    for (const List* list = &leaf.list; list->size() > 0; list = &list->rest())
+      bytes += BytesOf(list->first());
+  }
+  return bytes;
 }
 
 Value ToValue(const std::vector<Tensor>& tensors) {

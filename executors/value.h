@@ -47,6 +47,9 @@ inline void Append(Value& to, const Value& more) { to.insert(to.end(), more.begi
 
 Value ToValue(const std::vector<Tensor>& tensors);
 
+// Of its elements, wherever it is.
+int64_t BytesOf(const Value& value);
+
 // The argument or result of an entry point, for one leaf of its type: `per_client` if that is
 // {T}@CLIENTS, and `value` otherwise.
 struct PlacedValue {

@@ -79,6 +79,7 @@ absl::StatusOr<Attendance::Sorted> Attendance::Sort(const Members& present) {
   auto& [sites, pool] = sorted;
   Members spare;
   refusal_ = absl::OkStatus();
+  refusing_sites_.clear();
   for (const auto& member : present) {
     const absl::Status fault = Admit(*member, pool);
     if (absl::IsNotFound(fault)) {
@@ -87,6 +88,7 @@ absl::StatusOr<Attendance::Sorted> Attendance::Sort(const Members& present) {
       const bool is_dispensable = has_started_ || (member->is_site && spec_.options.min_clients);
       if (!is_dispensable || !fleet_.can_grow()) return fault;
       refusal_.Update(fault);
+      if (member->is_site) refusing_sites_.insert(member->name);
       std::string notice = absl::StrCat("leaving out worker ", member->name, ": ", fault.message());
       notice.resize(std::min(notice.size(), notice.find("\nnote: on worker")));
       if (left_out_.insert(notice).second) events_.notice(notice);
@@ -187,7 +189,10 @@ bool Attendance::HasSettled(absl::Duration waited) const {
 // A job starts with all the workers that are there, but a running one hardly pauses for a
 // newcomer. Workers that this process started are never given up on, however large their data.
 Members Attendance::AwaitAnswers(const std::atomic<bool>& cancelled, absl::Time start) {
-  const absl::Duration limit = std::max(spec_.options.wait.value_or(kShortWait), kLeastAnswerWait);
+  const JobOptions& options = spec_.options;
+  const absl::Duration limit = options.min_clients && options.round_timeout
+                                   ? std::max(*options.round_timeout, kSettle)
+                                   : std::max(options.wait.value_or(kShortWait), kLeastAnswerWait);
   const bool is_patient = !has_started_ || (!fleet_.can_grow() && !reviewed_);
   const absl::Time courtesy = absl::Now() + kCourtesy;
   for (bool is_announced = false;; absl::SleepFor(kPoll)) {
@@ -243,6 +248,7 @@ absl::Status Attendance::Await(const std::atomic<bool>& cancelled,
   joined_.clear();
   const absl::Time start = absl::Now();
   std::optional<Shortfall> shortfall;
+  bool is_announced = false;
   for (; !cancelled; absl::SleepFor(absl::Now() - start < kSettle ? kPoll : 10 * kPoll)) {
     Members present = AwaitAnswers(cancelled, start);
     if (cancelled) break;
@@ -259,6 +265,10 @@ absl::Status Attendance::Await(const std::atomic<bool>& cancelled,
       return absl::OkStatus();
     }
     if (shortfall) TRIB_RETURN_IF_ERROR(CheckPatience(*shortfall, waited));
+    if (!shortfall && has_started_ && waited > kSettle && !std::exchange(is_announced, true)) {
+      events_.notice(absl::StrCat("giving site ", absl::StrJoin(AbsentSites(), ", "), " up to ",
+                                  absl::FormatDuration(kResumeWait), " to dial again"));
+    }
     if (pausing) break;
   }
   return absl::CancelledError("the job was cancelled");

@@ -39,6 +39,8 @@ class Attendance {
   const Roster& roster() const { return roster_; }
   // The sites that have taken part, and are not there now.
   std::set<std::string> AbsentSites() const;
+  // The sites that are there, and cannot or will not take part.
+  const std::set<std::string>& refusing_sites() const { return refusing_sites_; }
   // For those that a round went on without after it had started, so that their return is announced.
   void NoteMissed(const std::set<std::string>& sites) {
     announced_absent_.insert(sites.begin(), sites.end());
@@ -94,6 +96,7 @@ class Attendance {
   std::vector<std::string> unanswered_;
   // Of a site that the job may be able to do without.
   absl::Status refusal_;
+  std::set<std::string> refusing_sites_;
   std::set<std::string> left_out_;  // The notices that have been given.
   std::set<std::string> announced_absent_;
 };

@@ -28,7 +28,9 @@ JobIdentity IdentityOf(const JobSpec& spec) {
                           {"--seed", absl::StrCat(spec.options.seed)},
                           {"--subrounds", absl::StrCat(spec.options.subrounds)},
                           {"--cohort", Given(spec.options.cohort)},
-                          {"--clients", Given(spec.options.clients)}};
+                          {"--clients", Given(spec.options.clients)},
+                          {"--maximize", spec.options.maximize},
+                          {"--minimize", spec.options.minimize}};
   for (const auto& [name, json] : spec.arguments)
     identity["--arg " + name] = Sha256(absl::Cord(json));
   const auto parameters = executable.program().ResolveParameters(spec.settings);
@@ -76,6 +78,11 @@ std::string Checkpoint::Encode() const {
       places.add_places(place);
     }
   }
+  if (best) {
+    stored.mutable_best()->set_round(best->round);
+    stored.mutable_best()->set_value(best->value);
+    stored.mutable_best()->set_state_sha256(best->state_sha256);
+  }
   return stored.SerializeAsString();
 }
 
@@ -95,6 +102,8 @@ absl::StatusOr<Checkpoint> Checkpoint::Decode(std::string_view bytes) {
     for (int i = 0; i < std::min(site.clients_size(), site.places_size()); ++i)
       places[site.clients(i)] = static_cast<int64_t>(site.places(i));
   }
+  if (const v1::Checkpoint::Best& best = stored.best(); stored.has_best())
+    checkpoint.best = {static_cast<int64_t>(best.round()), best.value(), best.state_sha256()};
   return checkpoint;
 }
 

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -17,6 +18,13 @@ struct Attendees {
   std::string pool_data;              // A fingerprint.
   std::map<std::string, bool> sites;  // With whether each was there last.
   Places places;                      // Empty if there are no sites.
+};
+
+// The round with the best value so far of a job's goal.
+struct Best {
+  int64_t round;
+  double value;
+  std::string state_sha256;
 };
 
 // All that decides a job's bits, apart from the executors' data. By what a user would call each.
@@ -38,6 +46,7 @@ struct Checkpoint {
   bool is_final = false;
   std::string state_sha256;
   Attendees attendees;
+  std::optional<Best> best;
 };
 
 }  // namespace tributary

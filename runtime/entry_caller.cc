@@ -100,6 +100,7 @@ absl::StatusOr<EntryCaller::Outcome> EntryCaller::Attempt(std::string_view entry
   }
   job_.attendance.NoteMissed(dropped);
   dropped.merge(job_.attendance.AbsentSites());
+  dropped.merge(std::set(job_.attendance.refusing_sites()));
   return Outcome{std::move(result), invocation.id, absl::Now() - start, dropped};
 }
 

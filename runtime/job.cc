@@ -11,6 +11,7 @@
 #include "executors/json.h"
 #include "executors/state_file.h"
 #include "runtime/entry_caller.h"
+#include "runtime/goal.h"
 #include "tensor/diagnostics.h"
 
 namespace tributary {
@@ -30,6 +31,7 @@ absl::Status CheckOptions(const JobOptions& options) {
   TRIB_RETURN_IF_ERROR(check("--rounds", options.rounds, 0, INT64_MAX));
   TRIB_RETURN_IF_ERROR(check("--cohort", options.cohort, 1, INT64_MAX));
   TRIB_RETURN_IF_ERROR(check("--eval-every", options.eval_every, 1, INT64_MAX));
+  TRIB_RETURN_IF_ERROR(check("--patience", options.patience, 1, INT64_MAX));
   TRIB_RETURN_IF_ERROR(check("--min-clients", options.min_clients, 0, INT64_MAX));
   if (options.round_timeout && *options.round_timeout <= absl::ZeroDuration())
     return Refused("--round-timeout must be more than 0");
@@ -88,7 +90,10 @@ class Job {
 
   absl::Status Run() {
     const std::optional<Checkpoint> last = folder_ ? folder_->checkpoint() : std::nullopt;
-    if (folder_) identity_ = IdentityOf(spec_);
+    TRIB_ASSIGN_OR_RETURN(goal_, Goal::Of(spec_));
+    if (folder_) {
+      TRIB_ASSIGN_OR_RETURN(identity_, Catch(kRefused, [&] { return IdentityOf(spec_); }));
+    }
     if (last) TRIB_RETURN_IF_ERROR(Resume(*last));
     if (!program_.is_process()) return last ? absl::OkStatus() : RunMain();
     const int64_t rounds = spec_.options.rounds;
@@ -96,7 +101,7 @@ class Job {
       events_.notice("--eval-every does nothing, since the program has no evaluate");
     if (!last) TRIB_RETURN_IF_ERROR(Initialize());
     if (last && last->round == rounds && !last->is_final) return Finish(rounds, last->summary);
-    for (int64_t round = last ? last->round + 1 : 1; round <= rounds; ++round) {
+    for (int64_t round = last ? last->round + 1 : 1; round <= rounds && !has_stopped_; ++round) {
       if (pausing_) return absl::CancelledError("the job was paused");
       if (const absl::Status status = RunRound(round); !status.ok())
         return {status.code(), absl::StrCat(status.message(), "\nnote: in round ", round)};
@@ -115,6 +120,8 @@ class Job {
   absl::Status Resume(const Checkpoint& last) {
     TRIB_RETURN_IF_ERROR(last.CheckResumableBy(spec_));
     attendance_.Restore(last.attendees);
+    best_ = last.best;
+    has_stopped_ = last.is_final && HasLostPatience(last.round);
     // Data that differs is refused even if no round is left.
     if (!fleet_->can_grow()) TRIB_RETURN_IF_ERROR(attendance_.Await(cancelled_, pausing_));
     if (!program_.is_process()) return absl::OkStatus();
@@ -133,6 +140,8 @@ class Job {
           "main runs once, on every client; --rounds, --cohort and --eval-every are for a process");
     }
     TRIB_ASSIGN_OR_RETURN(const Outcome outcome, caller_.Call(Program::kMain, 0, {}));
+    if (!outcome.absent.empty())
+      events_.notice("the result is without site " + absl::StrJoin(outcome.absent, ", "));
     return Commit({.is_final = true}, {}, ToJson(outcome.values, ResultType(Program::kMain)));
   }
 
@@ -161,15 +170,18 @@ class Job {
     TRIB_ASSIGN_OR_RETURN(Outcome step, caller_.Call(Program::kStep, round, state_));
     const std::string metrics = ToJson(std::span(step.values).subspan(state_.size()),
                                        ResultType(Program::kStep).elements()[1]);
+    Score(Program::kStep, round, std::span(step.values).subspan(state_.size()));
     step.values.resize(state_.size());
     TRIB_RETURN_IF_ERROR(CheckForNan(step));
     state_ = std::move(step.values);
     for (auto& [client, value] : step.stored)
       client_states_.Set(client, step.invocation, std::move(value));
-    return Finish(round,
-                  absl::StrFormat(R"("round": %d, "seconds": %.6f, "clients": %d%s, "metrics": %s)",
-                                  round, absl::ToDoubleSeconds(step.elapsed), step.clients,
-                                  Absentees("absent", step.absent), metrics));
+    return Finish(
+        round, absl::StrFormat(R"("round": %d, "seconds": %.6f, "clients": %d%s, "metrics": %s, )"
+                               R"("bytes": {"to_clients": %d, "from_clients": %d})",
+                               round, absl::ToDoubleSeconds(step.elapsed), step.clients,
+                               Absentees("absent", step.absent), metrics, step.bytes_sent,
+                               step.bytes_received));
   }
 
   absl::Status CheckForNan(const Outcome& step) const {
@@ -185,26 +197,56 @@ class Job {
         "\nhelp: --check-numerics names the line that computes it");
   }
 
+  void Score(std::string_view entry, int64_t round, std::span<const PlacedValue> metrics) {
+    if (!goal_ || goal_->entry() != entry) return;
+    if (const std::optional<double> value = goal_->Improvement(metrics, best_))
+      best_ = {round, *value};
+  }
+
+  bool HasLostPatience(int64_t round) const {
+    return spec_.options.patience && round - (best_ ? best_->round : 0) >= *spec_.options.patience;
+  }
+
+  // Gives the members that it adds to the round's line.
+  absl::StatusOr<std::string> Evaluate(int64_t round) {
+    TRIB_ASSIGN_OR_RETURN(const Outcome outcome, caller_.Call(Program::kEvaluate, round, state_));
+    Score(Program::kEvaluate, round, outcome.values);
+    return absl::StrCat(
+        ", \"evaluation\": ", ToJson(outcome.values, ResultType(Program::kEvaluate)),
+        Absentees("absent_from_evaluation", outcome.absent));
+  }
+
   // Evaluates if that is due, and commits. `summary` has the members of the round's line so far.
   absl::Status Finish(int64_t round, const std::string& summary) {
     const JobOptions& options = spec_.options;
-    Checkpoint checkpoint{.round = round, .summary = summary, .is_final = round == options.rounds};
-    const bool has_line = round > 0 || checkpoint.is_final;
+    const bool steers_by_evaluation = goal_ && goal_->entry() == Program::kEvaluate;
+    const bool is_due =
+        round > 0 && (options.eval_every ? round % *options.eval_every == 0 : steers_by_evaluation);
     std::string line = "{" + summary;
-    if (program_.Find(Program::kEvaluate) && has_line &&
-        (checkpoint.is_final || (options.eval_every && round % *options.eval_every == 0))) {
-      TRIB_ASSIGN_OR_RETURN(const Outcome outcome, caller_.Call(Program::kEvaluate, round, state_));
-      absl::StrAppend(&line,
-                      ", \"evaluation\": ", ToJson(outcome.values, ResultType(Program::kEvaluate)),
-                      Absentees("absent_from_evaluation", outcome.absent));
+    if (program_.Find(Program::kEvaluate) &&
+        (is_due || round == options.rounds || (!steers_by_evaluation && HasLostPatience(round)))) {
+      TRIB_ASSIGN_OR_RETURN(const std::string evaluation, Evaluate(round));
+      line += evaluation;
     }
+    has_stopped_ = (is_due || !steers_by_evaluation) && HasLostPatience(round);
+    Checkpoint checkpoint{
+        .round = round, .summary = summary, .is_final = round == options.rounds || has_stopped_};
     absl::Cord file;
     if (folder_ || checkpoint.is_final) {
       TRIB_ASSIGN_OR_RETURN(file, EncodeState(Flatten(state_), StateType(program_)));
       checkpoint.state_sha256 = Sha256(file);
     }
+    if (best_) {
+      if (best_->round == round) best_->state_sha256 = checkpoint.state_sha256;
+      checkpoint.best = best_;
+      const PlacedValue value{{{Tensor::Scalar(best_->value)}}};
+      absl::StrAppend(&line, R"(, "best": {"round": )", best_->round, R"(, "value": )",
+                      ToJson({&value, 1}, ir::Type::Scalar(DType::kFloat64)), "}");
+    }
+    if (has_stopped_ && round < options.rounds) line += R"(, "stopped_early": true)";
     if (checkpoint.is_final)
       absl::StrAppend(&line, R"(, "state_sha256": ")", checkpoint.state_sha256, "\"");
+    const bool has_line = round > 0 || checkpoint.is_final;
     return Commit(std::move(checkpoint), file, has_line ? line + "}" : "");
   }
 
@@ -237,6 +279,9 @@ class Job {
   EntryCaller caller_;
   JobIdentity identity_;
   PlacedValues state_;
+  std::optional<Goal> goal_;
+  std::optional<Best> best_;
+  bool has_stopped_ = false;
 };
 
 }  // namespace
@@ -244,6 +289,7 @@ class Job {
 absl::Status CheckJob(const JobSpec& spec) {
   const Program& program = spec.executable->program();
   TRIB_RETURN_IF_ERROR(CheckOptions(spec.options));
+  TRIB_RETURN_IF_ERROR(Goal::Of(spec).status());
   TRIB_RETURN_IF_ERROR(BindArguments(spec).status());
   TRIB_RETURN_IF_ERROR(program.ResolveParameters(spec.settings).status());
   if (spec.initial_state.empty()) return absl::OkStatus();

@@ -179,7 +179,7 @@ absl::StatusOr<std::map<std::string, absl::Cord>> JobClient::Fetch(const std::st
   for (v1::FilePart& part : parts) {
     // The caller writes these, so a server must not choose their paths.
     if (part.name() == RunFolder::kLinesFile || part.name() == RunFolder::kStateFile ||
-        part.name() == RunFolder::kClientsFile) {
+        part.name() == RunFolder::kClientsFile || part.name() == RunFolder::kBestFile) {
       files[part.name()].Append(std::move(*part.mutable_chunk()));
     }
   }

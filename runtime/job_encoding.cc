@@ -18,7 +18,6 @@ ir::Type UploadType(const DatasetParameter& parameter) {
   std::vector<ir::Type> parts = {ir::Type::Tensor({DType::kInt64, {kUnknown}})};
   for (const Field& field : parameter.fields) {
     if (field.spec.is_scalar()) throw Error("data", "the field ", field.name, " has no rows");
-    if (field.spec.ragged_depth > 0) throw Error("data", "the field ", field.name, " is ragged");
     TensorSpec column = field.spec;
     column.dims[0] = kUnknown;
     parts.push_back(ir::Type::Tensor(column));
@@ -38,11 +37,11 @@ Dataset ReadUpload(PayloadReader& reader, const DatasetParameter& parameter, Hol
       return rows != kUnknown && end - begin != rows;
     };
     columns.push_back(parts[i].tensor);
-    fits = columns.back().dims()[0] == offsets.back() &&
+    fits = parts[i].tensor.spec().ragged_depth <= 1 && columns.back().dims()[0] == offsets.back() &&
            std::ranges::adjacent_find(offsets, differs) == offsets.end();
   }
   if (!fits) throw Error("data", "the rows of ", parameter.name, " do not fit its clients");
-  return {std::move(columns),
+  return {Dataset::ReaderOf(std::move(columns)),
           std::move(holding.clients),
           {offsets.begin(), offsets.end()},
           holding.clients_are_sites};
@@ -65,7 +64,10 @@ JobOptions ReadOptions(const v1::SubmitRequest& request) {
       .round_timeout = time(request.has_round_timeout_seconds(), request.round_timeout_seconds()),
       .wait = time(request.has_wait_seconds(), request.wait_seconds()),
       .profile = request.profile(),
-      .check_numerics = request.check_numerics()};
+      .check_numerics = request.check_numerics(),
+      .maximize = request.maximize(),
+      .minimize = request.minimize(),
+      .patience = number(request.has_patience(), request.patience())};
   if (request.has_subrounds()) options.subrounds = static_cast<int>(request.subrounds());
   options.rounds = number(request.has_rounds(), request.rounds()).value_or(options.rounds);
   return options;
@@ -82,6 +84,9 @@ void WriteOptions(const JobOptions& options, v1::SubmitRequest& request) {
   if (options.round_timeout)
     request.set_round_timeout_seconds(absl::ToDoubleSeconds(*options.round_timeout));
   if (options.wait) request.set_wait_seconds(absl::ToDoubleSeconds(*options.wait));
+  request.set_maximize(options.maximize);
+  request.set_minimize(options.minimize);
+  if (options.patience) request.set_patience(*options.patience);
   request.set_profile(options.profile);
   request.set_check_numerics(options.check_numerics);
 }
@@ -109,7 +114,7 @@ Submission EncodeJob(const JobSpec& spec) {
   for (const auto& [index, dataset] : spec.uploads) {
     ToProto(index, {dataset.clients(), dataset.clients_are_sites()}, *request.add_uploads());
     Value parts = {{Tensor::Of<int64_t>({std::ssize(dataset.offsets())}, dataset.offsets())}};
-    Append(parts, ToValue(dataset.columns()));
+    Append(parts, ToValue(dataset.AllRows()));
     AppendValue(parts, UploadType(spec.executable->datasets()[index]), payload);
   }
   request.set_initial_state_bytes(spec.initial_state.size());

@@ -37,6 +37,9 @@ struct JobOptions {
   std::optional<absl::Duration> wait;
   bool profile = false;
   bool check_numerics = false;
+  std::string maximize;
+  std::string minimize;
+  std::optional<int64_t> patience;
 };
 
 // All that an analyst asks for.

@@ -131,6 +131,11 @@ class MergeableContext {
   void Collect(int stage, const Slice& slice, SubroundResult& result) {
     const ir::Traffic& traffic = entry_.traffic(stage);
     result_.clients += std::ssize(slice.clients);
+    for (const Value& value : *sent_[stage]) result_.bytes_sent += BytesOf(value);
+    result_.bytes_received += BytesOf(result.partial);
+    for (const std::vector<Value>& released : result.released) {
+      for (const Value& value : released) result_.bytes_received += BytesOf(value);
+    }
     for (size_t i = 0; i < traffic.released.size(); ++i)
       std::ranges::move(result.released[i], std::back_inserter(released_[traffic.released[i]]));
     for (size_t i = 0; !traffic.stored.empty() && i < slice.clients.size(); ++i) {

@@ -30,6 +30,9 @@ struct CallResult {
   std::vector<std::pair<Participant, std::optional<Value>>> stored;
   // Who sent the first partial that held a NaN, if the entry point is step.
   std::string nan_source;
+  // Of the elements that the server sent to subrounds and got from them, without any retry.
+  int64_t bytes_sent = 0;
+  int64_t bytes_received = 0;
 };
 
 // The one scheduler, for simulation and deployment alike. For each stage it runs prepare, runs

@@ -92,8 +92,9 @@ absl::Status RunFolder::SetAside(const fs::path& path) {
     return absl::OkStatus();
   }
   TRIB_RETURN_IF_ERROR(MakeFolder(path / "previous"));
-  for (const char* const file : {kDatabaseFile, "run.sqlite-wal", "run.sqlite-shm", kNextStateFile,
-                                 kStateFile, kClientsFile, kLinesFile, kJobFile}) {
+  for (const char* const file :
+       {kDatabaseFile, "run.sqlite-wal", "run.sqlite-shm", kNextStateFile, kStateFile, kClientsFile,
+        kBestFile, kLinesFile, kSettingsFile, kReportFile, kJobFile}) {
     Remove(path / "previous" / file);
     if (FileExists(path / file))
       TRIB_RETURN_IF_ERROR(Rename(path / file, path / "previous" / file));
@@ -122,10 +123,19 @@ absl::Status RunFolder::FinishRename() const {
   const fs::path next = path_ / kNextStateFile;
   if (!FileExists(next)) return absl::OkStatus();
   TRIB_ASSIGN_OR_RETURN(const absl::Cord state, ReadCord(next));
-  if (checkpoint_ && Sha256(state) == checkpoint_->state_sha256)
+  if (checkpoint_ && Sha256(state) == checkpoint_->state_sha256) {
+    TRIB_RETURN_IF_ERROR(KeepIfBest(state));
     return Rename(next, path_ / kStateFile);
+  }
   Remove(next);
   return absl::OkStatus();
+}
+
+// Between a commit and its renaming, so that after a crash FinishRename does it.
+absl::Status RunFolder::KeepIfBest(const absl::Cord& state) const {
+  const bool is_best =
+      checkpoint_ && checkpoint_->best && checkpoint_->best->round == checkpoint_->round;
+  return is_best ? ReplaceFile(path_ / kBestFile, state) : absl::OkStatus();
 }
 
 absl::StatusOr<int64_t> RunFolder::Begin() {
@@ -237,6 +247,7 @@ absl::Status RunFolder::Commit(const Checkpoint& checkpoint, const absl::Cord& s
       database_->Commit([&] { return Record(checkpoint, clients, line, repeats_round); }));
   checkpoint_ = checkpoint;
   Remove(path_ / kClientsFile);
+  TRIB_RETURN_IF_ERROR(KeepIfBest(state));
   if (!state.empty()) TRIB_RETURN_IF_ERROR(Rename(next, path_ / kStateFile));
   if (repeats_round) return RewriteLines();
   const fs::path lines = path_ / kLinesFile;
@@ -287,6 +298,11 @@ absl::StatusOr<std::map<std::string, absl::Cord>> RunFolder::Files() const {
   TRIB_ASSIGN_OR_RETURN(files[kLinesFile], Lines());
   if (!checkpoint_ || checkpoint_->state_sha256.empty()) return files;
   TRIB_ASSIGN_OR_RETURN(files[kStateFile], State());
+  if (checkpoint_->best) {
+    TRIB_ASSIGN_OR_RETURN(files[kBestFile], ReadCord(path_ / kBestFile));
+    if (Sha256(files[kBestFile]) != checkpoint_->best->state_sha256)
+      return Damaged(kBestFile, "it does not match the checksum in run.sqlite");
+  }
   TRIB_ASSIGN_OR_RETURN(std::vector<StoredClient> clients, Clients());
   TRIB_ASSIGN_OR_RETURN(absl::Cord joined, JoinClients(std::move(clients)));
   if (!joined.empty()) files[kClientsFile] = std::move(joined);

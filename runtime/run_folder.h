@@ -40,6 +40,10 @@ class RunFolder {
   static constexpr const char* kLinesFile = "metrics.jsonl";
   static constexpr const char* kStateFile = "state.safetensors";
   static constexpr const char* kClientsFile = "clients.safetensors";
+  static constexpr const char* kBestFile = "best.safetensors";
+  // The command that runs a job writes these two.
+  static constexpr const char* kSettingsFile = "settings.json";
+  static constexpr const char* kReportFile = "report.html";
   static constexpr const char* kDatabaseFile = "run.sqlite";
   // In place of the database, where the files are copies from a server. It has the job's id.
   static constexpr const char* kJobFile = "job.txt";
@@ -70,7 +74,7 @@ class RunFolder {
   absl::StatusOr<std::vector<JobEvent>> EventsAfter(int64_t sequence) const;
   absl::StatusOr<int64_t> LastSequence() const;
 
-  // Those of the three that the last commit has, by name.
+  // Those of the lines and the states that the last commit has, by name.
   absl::StatusOr<std::map<std::string, absl::Cord>> Files() const;
   // Writes the one that Commit does not keep up to date.
   absl::Status WriteClientsFile() const;
@@ -81,6 +85,7 @@ class RunFolder {
   // These need the mutex.
   absl::Status Load();
   absl::Status FinishRename() const;
+  absl::Status KeepIfBest(const absl::Cord& state) const;
   absl::Status Record(const Checkpoint& checkpoint, std::span<const StoredClient> clients,
                       const std::string& line, bool repeats_round);
   absl::StatusOr<absl::Cord> State() const;

@@ -89,6 +89,8 @@ absl::StatusOr<std::optional<SubroundResult>> Subrounds::AwaitHead() {
     since = absl::Now();
     if (absl::IsUnavailable(taken->status())) {
       TRIB_RETURN_IF_ERROR(Replace(slice, taken->status()));
+    } else if (slice.is_at_site && taken->status().code() == kRefused) {
+      TRIB_RETURN_IF_ERROR(DropSite(slice.member, taken->status()));
     } else if (!taken->ok() || slice.stage == stage_) {
       return *std::move(taken);
     } else {
@@ -159,14 +161,12 @@ bool Subrounds::CanReplace(const Progress& slice) {
 }
 
 int64_t Subrounds::ClientsWithout(const Member* site, bool only_computed) const {
-  // Its earlier slices count only if no other stage needs it.
-  const bool keeps_earlier = entry_.stages().size() == 1;
   int64_t clients = counted_;
   for (size_t i = 0; i < slices_.size(); ++i) {
     const Progress& slice = slices_[i];
     if (slice.is_dropped) continue;
     if (i < head_) {
-      if (slice.member == site && !keeps_earlier) clients -= std::ssize(slice.clients);
+      if (slice.member == site) clients -= std::ssize(slice.clients);
     } else if (slice.member != site && (!only_computed || slice.running->IsComputed())) {
       clients += std::ssize(slice.clients);
     }
@@ -197,9 +197,9 @@ absl::Status Subrounds::Replace(Progress& slice, const absl::Status& cause) {
 absl::Status Subrounds::DropSite(const Member* site, const absl::Status& cause) {
   if (ClientsWithout(site, false) < staff_.quorum) return cause;
   staff_.dropped.insert(site->name);
-  // Every stage must see the same clients.
+  // A site counts whole or not at all, and in every stage alike.
   const bool has_contributed = stage_ > 0 || (head_ > 0 && slices_[head_ - 1].member == site);
-  if (has_contributed && entry_.stages().size() > 1) return cause;
+  if (has_contributed) return absl::UnavailableError(cause.message());
   for (Progress& slice : std::span(slices_).subspan(head_)) {
     if (slice.member != site) continue;
     slice.is_dropped = true;

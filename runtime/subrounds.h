@@ -32,7 +32,8 @@ struct Staff {
 
 // Slices a cohort, and gets a result for each slice of each stage in spite of workers that are lost
 // or late. In a pool such a worker's slices move to others, which first repeat the earlier stages
-// that left values behind. A site's clients drop out, if the quorum can do without them.
+// that left values behind. A site's clients drop out, as do those of one that refuses, if the
+// quorum can do without them.
 class Subrounds {
  public:
   struct Slice {

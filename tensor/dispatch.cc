@@ -52,7 +52,10 @@ Tensor AsResult(Tensor result, std::span<const Argument> arguments) {
   if (!IsRecording()) return result.Detach();
   bool is_argument = false;
   for (const Argument& argument : arguments)
-    ForEachTensor(argument, [&](const Tensor& x) { is_argument |= x.history().node == result.history().node && x.history().output == result.history().output; });
+    ForEachTensor(argument, [&](const Tensor& x) {
+      is_argument |= x.history().node == result.history().node &&
+                     x.history().output == result.history().output;
+    });
   return is_argument ? autograd::Alias(result) : std::move(result).Unshared();
 }
 

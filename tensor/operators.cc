@@ -70,7 +70,9 @@ std::string Tensor::ToString() const {
 }
 
 // NOLINTNEXTLINE(readability-const-return-type)
-const Tensor Tensor::operator[](At index) const { return Subscript(*this, {index.tensor}, index.caller); }
+const Tensor Tensor::operator[](At index) const {
+  return Subscript(*this, {index.tensor}, index.caller);
+}
 Tensor Tensor::Abs(Caller caller) const { return tributary::Abs(*this, caller); }
 Tensor Tensor::AsType(DType dtype, Caller caller) const {
   return tributary::AsType(*this, dtype, caller);

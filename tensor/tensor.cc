@@ -107,7 +107,8 @@ void Tensor::RequireElements(DType wanted, int64_t at_least) const {
         .Help(is_wrapper() ? "read those of Unwrap()" : "");
   }
   if (dtype() != wanted) throw Error("type", "the elements of ", spec(), " are not ", wanted);
-  if (size() < at_least) throw Error("shape", spec(), " has fewer than ", Count(at_least, "element"));
+  if (size() < at_least)
+    throw Error("shape", spec(), " has fewer than ", Count(at_least, "element"));
 }
 
 bool Tensor::IsUnique() const {

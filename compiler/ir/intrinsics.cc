@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "compiler/ir/assignability.h"
+#include "compiler/ir/group_totals.h"
 
 namespace tributary::ir {
 namespace {
@@ -200,6 +201,7 @@ constexpr auto kIntrinsics = std::to_array<IntrinsicInfo>({
     {"federated_value_at_clients", Value<Placement::kAllClients>},
     {"federated_eval_at_server", Eval<Placement::kServer>},
     {"federated_eval_at_clients", Eval<Placement::kClients>},
+    {"group_totals", GroupTotalsType},
     {"federated_aggregate", Aggregate},
     {"federated_sum", Sum},
     {"federated_min", Extreme},

@@ -18,6 +18,7 @@ enum class IntrinsicId : uint8_t {
   kValueAtClients,  // T -> T C
   kEvalAtServer,    // ( -> T) -> T S
   kEvalAtClients,   // ( -> T) -> {T}C
+  kGroupTotals,     // See compiler/ir/group_totals.h.
   kAggregate,       // <{T}C,U,(<U,T> -> U),(<U,U> -> U),(U -> R)> -> R S
   kSum,             // {T}C -> T S
   kMin,             // {T}C -> T S

@@ -7,6 +7,7 @@
 #include "compiler/ir/analysis.h"
 #include "compiler/ir/assignability.h"
 #include "compiler/ir/blocks.h"
+#include "compiler/ir/group_totals.h"
 #include "compiler/mergeable/levels.h"
 
 namespace tributary::ir {
@@ -36,6 +37,8 @@ void CheckBindings(const std::vector<Binding>& bindings, bool at_server) {
       throw Error("stage", "a stage has a step that is not in normal form")
           .At(binding.value.location());
     }
+    if (CalledIntrinsic(binding.value) == IntrinsicId::kGroupTotals)
+      MinCountOf(ArgumentOf(binding.value));
     if (at_server && RoleOf(binding) != Role::kServer) {
       throw Error("after-merge-structure", "only up_to_merge may use the clients' own values")
           .At(binding.value.location());

@@ -10,7 +10,10 @@ cc_library(
     hdrs = ["reference.h"],
     copts = ["-O1"],
     visibility = ["//tests:__subpackages__"],
-    deps = ["//compiler/frontend/library"],
+    deps = [
+        "//compiler/frontend/library",
+        "//stdlib",
+    ],
 )
 
 cc_binary(

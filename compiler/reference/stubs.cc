@@ -5,6 +5,7 @@
 #include "compiler/frontend/library/library.h"
 #include "compiler/frontend/methods.h"
 #include "compiler/reference/reference.h"
+#include "stdlib/modules.h"
 
 namespace tributary {
 namespace {
@@ -130,7 +131,8 @@ void AddModule(const frontend::Module& module, const std::string& file,
     const Value value = module.find(name);
     if (const auto* inner = value.As<frontend::Module>()) {
       absl::StrAppend(&imports, "from . import ", name, " as ", name, "\n");
-      AddModule(*inner, name, files);
+      // The stubs of the standard library are written out, with its documentation.
+      if (!StandardLibrary().contains(name)) AddModule(*inner, name, files);
     } else if (const std::string function = FunctionOf(name, value, false); !function.empty()) {
       functions += function;
     } else if (value.As<frontend::Annotation>()) {
@@ -155,7 +157,9 @@ void AddModule(const frontend::Module& module, const std::string& file,
 std::map<std::string, std::string> TypeStubs() {
   frontend::Parameters parameters({});
   std::map<std::string, std::string> files;
-  AddModule(*frontend::TributaryModule(parameters).As<frontend::Module>(), "__init__", files);
+  const Value top = frontend::TributaryModule(
+      parameters, {}, [](const std::string& name) { return frontend::Module{name}; });
+  AddModule(*top.As<frontend::Module>(), "__init__", files);
   return files;
 }
 

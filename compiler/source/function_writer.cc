@@ -365,6 +365,8 @@ std::string FunctionWriter::Federated(IntrinsicId id, const ir::Expr& argument) 
                   {Define(part(1).type().is_at(ir::Placement::kServer) ? "at_server" : "at_client",
                           part(0)),
                    Value(part(1))});
+    case IntrinsicId::kGroupTotals:
+      return call("ops.group_totals", {Value(part(0)), Value(part(1))});
     case IntrinsicId::kAggregate: {
       const ir::Type total = ir::Strong(part(2).type().parameter()->elements()[0]);
       return call("federated_aggregate",

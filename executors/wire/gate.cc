@@ -124,7 +124,7 @@ const std::shared_ptr<grpc::ServerCredentials>& Gate::credentials() const {
   return state_->credentials;
 }
 
-// A folder that cannot be read changes nothing, so a missing revocation list admits no one new.
+// A folder that cannot be read changes nothing, and an older list takes no revocation back.
 void Gate::Refresh(const std::filesystem::path& folder) {
   State& state = *state_;
   absl::StatusOr<Credentials> read = LoadServer(folder);
@@ -134,7 +134,10 @@ void Gate::Refresh(const std::filesystem::path& folder) {
   {
     const absl::MutexLock lock(state.mutex);
     is_renewed = read.ok() && read->certificate != state.own.certificate;
-    if (read.ok()) state.own = *read;
+    if (read.ok()) {
+      read->revoked.merge(state.own.revoked);
+      state.own = *read;
+    }
     std::erase_if(state.passes, [&](Pass* pass) {
       const absl::Status standing = state.own.CheckStanding(*pass->caller_);
       if (standing.ok()) return false;

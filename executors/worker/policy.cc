@@ -39,6 +39,17 @@ bool ReadRows(const toml::node& value, Policy& policy) {
   return policy.min_rows >= 0;
 }
 
+bool ReadGroup(const toml::node& value, Policy& policy) {
+  const auto read = [&](std::string_view dataset, const toml::node& size) {
+    return (policy.min_group[std::string(dataset)] =
+                size.is_number() ? size.value_or(int64_t{0}) : 0) > 0;
+  };
+  if (!value.is_table()) return read("*", value);
+  bool fits = true;
+  for (const auto& [dataset, size] : *value.as_table()) fits &= read(dataset.str(), size);
+  return fits;
+}
+
 bool ReadSeconds(const toml::node& value, Policy& policy) {
   const double seconds = value.value_or(0.0);
   if (seconds > 0) policy.max_seconds = absl::Seconds(seconds);
@@ -66,6 +77,8 @@ struct Rule {
 constexpr Rule kRules[] = {
     {"approved", ReadApproved, "a list of digests as trib explain prints them, or \"*\" for any"},
     {"min_rows", ReadRows, "a whole number"},
+    {"min_group", ReadGroup,
+     "a positive whole number, or one for each dataset, as in { visits = 5 }"},
     {"max_seconds", ReadSeconds, "a positive number"},
     {"max_memory", ReadSize<&Policy::max_memory>, "a size, such as \"4 GB\""},
     {"max_released", ReadSize<&Policy::max_released>, "a size, such as \"100 MB\""},

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <set>
 #include <string>
 
@@ -23,6 +24,8 @@ struct Policy {
   std::set<std::string> approved;
   // Of each dataset, and of each subround that has any.
   int64_t min_rows = 0;
+  // By dataset, or for all under "*". Such a dataset leaves only as totals of groups this large.
+  std::map<std::string, int64_t> min_group;
   // For one stage of one call.
   absl::Duration max_seconds = absl::InfiniteDuration();
   int64_t max_memory = INT64_MAX;

@@ -11,6 +11,7 @@
 #include "base/spelling.h"
 #include "base/status_macros.h"
 #include "compiler/ir/blocks.h"
+#include "executors/worker/group_rule.h"
 
 namespace tributary {
 namespace {
@@ -36,7 +37,7 @@ absl::Status SiteGuard::Audit(std::string_view event, std::string_view more) con
 absl::Status SiteGuard::Withhold(const absl::Status& status, std::string_view outline) const {
   if (status.ok()) return status;
   log_.Warning(status.message());
-  if (!policy_) return status;
+  if (!policy()) return status;
   return {status.code(), absl::StrCat(outline, "; the details are in its own log")};
 }
 
@@ -49,26 +50,43 @@ absl::Status SiteGuard::Refuse(std::string_view rule, std::string_view reason) c
 absl::Status SiteGuard::Admit(const std::optional<std::filesystem::path>& policy,
                               const JobSetup& setup) {
   executable_ = setup.executable;
-  if (policy) {
-    const absl::StatusOr<Policy> read = Policy::Read(*policy);
-    policy_ = read.value_or(Policy());
-    TRIB_RETURN_IF_ERROR(Withhold(read.status(), "the site cannot read its policy"));
-    TRIB_RETURN_IF_ERROR(CheckProgram(setup));
-  }
+  policy_file_ = policy;
+  TRIB_RETURN_IF_ERROR(Reconsider(setup));
   absl::StatusOr<std::shared_ptr<JobRecord>> record = folder_.RecordOf(job_);
   record_ = record.value_or(nullptr);
   return Withhold(record.status(), kFolderFault);
 }
 
+absl::Status SiteGuard::Reconsider(const JobSetup& setup) {
+  if (!policy_file_) return absl::OkStatus();
+  const absl::StatusOr<Policy> read = Policy::Read(*policy_file_);
+  policy_ = std::make_shared<const Policy>(read.ok() ? *read : policy() ? *policy() : Policy());
+  TRIB_RETURN_IF_ERROR(Withhold(read.status(), "the site cannot read its policy"));
+  return CheckProgram(setup);
+}
+
 absl::Status SiteGuard::CheckProgram(const JobSetup& setup) const {
-  if (!policy_->Approves(digest_))
+  const std::shared_ptr<const Policy> rules = policy();
+  if (!rules->Approves(digest_))
     return Refuse("approved", absl::StrCat("the digest ", digest_, " is not approved"));
   if (setup.context.profile || setup.context.check_numerics) {
     return Refuse("approved",
                   "--profile and --check-numerics would release more than trib explain shows");
   }
+  for (const int index : setup.datasets) {
+    const std::string& dataset = executable_->datasets()[index].name;
+    for (const auto& [name, size] : rules->min_group) {
+      if (name != "*" && name != dataset) continue;
+      const std::optional<std::string> entry = FindUngroupedRelease(*executable_, index, size);
+      if (!entry) continue;
+      return Refuse(
+          "min_group",
+          absl::StrCat(*entry, " may use ", dataset, " only through tb.analytics.group_by, with ",
+                       "suppress=\"site\" and a min_count of at least ", size));
+    }
+  }
   for (const ir::Entry& entry : executable_->program().entries()) {
-    if (policy_->per_client_results || entry.stages().empty() ||
+    if (rules->per_client_results || entry.stages().empty() ||
         entry.traffic(entry.stages().size() - 1).released.empty()) {
       continue;
     }
@@ -88,16 +106,16 @@ absl::StatusOr<Holdings> SiteGuard::Disclose(LocalExecutor& executor) {
     int64_t rows = 0;
     for (const std::string& client : holding.clients)
       rows += datasets_->at(index).CountRows(client);
-    if (!policy_ || rows >= policy_->min_rows) continue;
+    if (!policy() || rows >= policy()->min_rows) continue;
     return Refuse("min_rows", absl::StrCat("the dataset ", executable_->datasets()[index].name,
-                                           " has fewer than ", Count(policy_->min_rows, "row")));
+                                           " has fewer than ", Count(policy()->min_rows, "row")));
   }
   const absl::Status bound = record_->Bind(digest_, Fingerprint(*holdings));
   if (absl::IsFailedPrecondition(bound)) return Refused(bound.message());
   TRIB_RETURN_IF_ERROR(Withhold(bound, kFolderFault));
   TRIB_RETURN_IF_ERROR(Audit("opened"));
   for (auto& [index, holding] : *holdings) holding.fingerprint.clear();
-  if (policy_) NumberClients(*holdings);
+  if (policy()) NumberClients(*holdings);
   return holdings;
 }
 
@@ -117,12 +135,13 @@ void SiteGuard::NumberClients(Holdings& holdings) {
 // A client's state may come from any of the datasets.
 std::vector<int> SiteGuard::DatasetsBehind(const ExecutableEntry& entry) const {
   std::vector<int> taken;
-  for (const ir::Entry::Parameter& parameter : entry.source.parameters()) {
-    if (const int index = executable_->DatasetOf(parameter.pattern); datasets_->contains(index))
+  for (const auto& [index, rows] : *datasets_) {
+    const auto is_it = [&](const ir::Entry::Parameter& parameter) {
+      return executable_->DatasetOf(parameter.pattern) == index;
+    };
+    if (executable_->client_state() || std::ranges::any_of(entry.source.parameters(), is_it))
       taken.push_back(index);
   }
-  if (!taken.empty() || !executable_->client_state()) return taken;
-  for (const auto& [index, rows] : *datasets_) taken.push_back(index);
   return taken;
 }
 
@@ -142,7 +161,7 @@ absl::Status SiteGuard::CheckSupplied(const SubroundRequest& request,
 }
 
 absl::Status SiteGuard::Check(SubroundRequest& request) const {
-  if (!policy_) return absl::OkStatus();
+  if (!policy()) return absl::OkStatus();
   const ExecutableEntry& entry = *executable_->Find(request.invocation.entry);
   TRIB_RETURN_IF_ERROR(CheckSupplied(request, entry));
   const std::vector<int> datasets = DatasetsBehind(entry);
@@ -160,9 +179,9 @@ absl::Status SiteGuard::Check(SubroundRequest& request) const {
     int64_t rows = 0;
     for (const Client& client : request.clients)
       rows += datasets_->at(index).CountRows(client.name);
-    if (rows == 0 || rows >= policy_->min_rows) continue;
+    if (rows == 0 || rows >= policy()->min_rows) continue;
     return Refuse("min_rows", absl::StrCat("a subround would cover fewer than ",
-                                           Count(policy_->min_rows, "row"), " of ",
+                                           Count(policy()->min_rows, "row"), " of ",
                                            executable_->datasets()[index].name,
                                            "; fewer --subrounds or a larger --cohort cover more"));
   }
@@ -171,12 +190,12 @@ absl::Status SiteGuard::Check(SubroundRequest& request) const {
 
 absl::Status SiteGuard::Release(const Invocation& invocation, int stage, int64_t clients,
                                 int64_t bytes) const {
-  if (policy_ && policy_->max_released < INT64_MAX) {
-    const absl::StatusOr<bool> is_allowed = record_->Release(bytes, policy_->max_released);
+  if (policy() && policy()->max_released < INT64_MAX) {
+    const absl::StatusOr<bool> is_allowed = record_->Release(bytes, policy()->max_released);
     TRIB_RETURN_IF_ERROR(Withhold(is_allowed.status(), kFolderFault));
     if (!*is_allowed)
       return Refuse("max_released",
-                    "the job would release more than " + FormatBytes(policy_->max_released));
+                    "the job would release more than " + FormatBytes(policy()->max_released));
   }
   return Audit("released",
                absl::StrCat(R"(, "entry_point": ")", invocation.entry, R"(", "round": )",
@@ -187,7 +206,7 @@ absl::Status SiteGuard::Release(const Invocation& invocation, int stage, int64_t
 absl::Status SiteGuard::Report(const absl::Status& failure) const {
   log_.Warning(failure.message());
   Audit("failed").IgnoreError();
-  return policy_ ? WithoutDetails(failure) : failure;
+  return policy() ? WithoutDetails(failure) : failure;
 }
 
 }  // namespace tributary

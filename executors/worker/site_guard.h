@@ -1,6 +1,7 @@
 #ifndef TRIBUTARY_EXECUTORS_WORKER_SITE_GUARD_H_
 #define TRIBUTARY_EXECUTORS_WORKER_SITE_GUARD_H_
 
+#include <atomic>
 #include <filesystem>
 #include <memory>
 #include <optional>
@@ -25,8 +26,11 @@ class SiteGuard {
   // Reads the policy, if there is one, and refuses a job that it does not allow.
   absl::Status Admit(const std::optional<std::filesystem::path>& policy, const JobSetup& setup);
 
-  // Both are valid once the job is admitted.
-  const std::optional<Policy>& policy() const { return policy_; }
+  // Reads the policy again, so that a steward can stop or restrict a job that is running.
+  absl::Status Reconsider(const JobSetup& setup);
+
+  // Both are valid once the job is admitted. The policy is null if the site has none.
+  std::shared_ptr<const Policy> policy() const { return policy_.load(); }
   const std::shared_ptr<JobRecord>& record() const { return record_; }
 
   // Has `executor` read its data, and returns what the server may know of that. The executor must
@@ -60,7 +64,8 @@ class SiteGuard {
   const std::string audited_;  // What each line of the audit log says of the job.
   const Log log_;
   std::shared_ptr<const Executable> executable_;
-  std::optional<Policy> policy_;
+  std::optional<std::filesystem::path> policy_file_;
+  std::atomic<std::shared_ptr<const Policy>> policy_;
   std::shared_ptr<JobRecord> record_;
   const std::map<int, NamedRows>* datasets_ = nullptr;
   std::vector<std::string> names_;  // By the number that stands for each under a policy.

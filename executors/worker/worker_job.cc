@@ -118,7 +118,7 @@ class WorkerJob::Running {
     return message;
   }
 
-  const Policy* policy() const { return guard_ && guard_->policy() ? &*guard_->policy() : nullptr; }
+  std::shared_ptr<const Policy> policy() const { return guard_ ? guard_->policy() : nullptr; }
 
   absl::StatusOr<Holdings> Load(const v1::ToWorker::OpenJob& request, std::string_view program) {
     const WorkerOptions& options = workplace_.options;
@@ -176,6 +176,7 @@ class WorkerJob::Running {
       invocation_ = id;
       results_ = std::make_shared<HeldResults>(outbox_);
     }
+    if (guard_) TRIB_RETURN_IF_ERROR(guard_->Reconsider(setup_));
     if (policy()) stage_limit_ = absl::Now() + policy()->max_seconds;
     const ExecutableEntry* const entry = setup_.executable->Find(request.entry_point());
     if (entry == nullptr || request.stage() >= entry->stages.size())

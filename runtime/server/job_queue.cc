@@ -32,6 +32,16 @@ v1::SubmitResponse Response(const HostedJob& job, int64_t after) {
   return response;
 }
 
+// Of those that a job which has ended may be resumed with. Empty if they are all the same.
+std::string_view ChangedFlag(const JobOptions& before, const JobOptions& now) {
+  if (before.rounds != now.rounds) return "--rounds";
+  if (before.min_clients != now.min_clients) return "--min-clients";
+  if (before.round_timeout != now.round_timeout) return "--round-timeout";
+  if (before.wait != now.wait) return "--wait";
+  if (before.eval_every != now.eval_every) return "--eval-every";
+  return before.patience != now.patience ? "--patience" : "";
+}
+
 // Returns the number of the job's last event.
 absl::StatusOr<int64_t> CheckResumable(HostedJob& job, const JobSpec& spec) {
   if (job.info().digest() != Digest(spec.executable->program()))
@@ -136,9 +146,12 @@ absl::StatusOr<v1::SubmitResponse> JobQueue::Submit(const Requester& caller,
   v1::JobInfo info = job->info();
   TRIB_ASSIGN_OR_RETURN(const int64_t after, is_new ? 0 : CheckResumable(*job, spec));
   if (!HasEnded(info)) {
-    if (info.rounds() == rounds) return Response(*job, after);
+    TRIB_ASSIGN_OR_RETURN(const Submission current, store_->ReadRequest(job->id()));
+    TRIB_ASSIGN_OR_RETURN(const JobSpec running, DecodeJob(current));
+    const std::string_view flag = ChangedFlag(running.options, spec.options);
+    if (flag.empty()) return Response(*job, after);
     return Refused("job ", job->id(), " is still on its way to round ", info.rounds(),
-                   "\nhelp: cancel it first to change --rounds");
+                   "\nhelp: cancel it first to change ", flag);
   }
   info.set_status(v1::JobInfo::QUEUED);
   info.set_rounds(rounds);

@@ -121,7 +121,8 @@ void AddStructure(OpTable& table) {
   table.AddPrimitive(
       "ops.ragged_values(r)",
       {.type = [](const OpSite& site) { return ragged::SpecInside(site.operands[0]); },
-       .evaluate = [](const Tensors& x, const Attributes&) { return PartsOf(x[0]).values.WrapLike(x[0]); },
+       .evaluate = [](const Tensors& x,
+                      const Attributes&) { return PartsOf(x[0]).values.WrapLike(x[0]); },
        .pullback = [](const Primal& p, int, const Tensor& g) { return Rows::Of(p[0]).With(g); },
        .pushforward = Linear});
   table.AddPrimitive("ops.ragged_offsets(r)", {.type = SummaryType<DType::kInt64, 1>,

@@ -68,7 +68,8 @@ Handled PerRowNorm(const BoundOp& call, const std::optional<Tensor>& groups) {
     return rows.Spread(Sum(rows.With(Mean(x, 2, true)), 1)) / lengths;
   };
   const Tensor centred = grouped - mean(grouped);
-  Tensor result = Reshape(centred / Sqrt(mean(centred * centred) + *call.Get<double>("eps")), shape);
+  Tensor result =
+      Reshape(centred / Sqrt(mean(centred * centred) + *call.Get<double>("eps")), shape);
   const auto per_channel = [&](const Tensor& x) {
     return ExtendedTo(ExpectShape(x, {shape[1]}), InnerRank(input));
   };
@@ -77,7 +78,9 @@ Handled PerRowNorm(const BoundOp& call, const std::optional<Tensor>& groups) {
   return rows.With(result);
 }
 
-Handled GroupNorm(const BoundOp& call) { return PerRowNorm(call, *call.Get<int64_t>("num_groups")); }
+Handled GroupNorm(const BoundOp& call) {
+  return PerRowNorm(call, *call.Get<int64_t>("num_groups"));
+}
 
 Handled InstanceNorm(const BoundOp& call) {
   const bool measures = *call.Get<bool>("use_input_stats") && !call.Get<Tensor>("running_mean") &&

@@ -3,8 +3,8 @@
 [sh_test(
     name = module.removesuffix(".py"),
     timeout = "long",
-    srcs = ["unittest.sh"],
-    args = [module.removesuffix(".py")],
+    srcs = ["//tests:unittest.sh"],
+    args = ["tests/deployment/" + module],
     data = glob(
         ["**/*.py"],
         exclude = ["*_test.py"],

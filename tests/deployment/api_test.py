@@ -12,8 +12,9 @@ from cluster import ROOT
 from fixture import AGES, Deployment
 
 GENERATED = tempfile.TemporaryDirectory()
+PROGRAMS = os.path.dirname(sys.executable)
 subprocess.run(
-    [sys.executable, "-m", "grpc_tools.protoc", "-I."]
+    [f"{PROGRAMS}/protoc", "-I.", f"--plugin=protoc-gen-grpc_python={PROGRAMS}/grpc_python_plugin"]
     + [f"--{kind}_out={GENERATED.name}" for kind in ["python", "grpc_python"]]
     + [f"proto/{name}.proto" for name in ["jobs", "program", "worker"]],
     check=True,
@@ -116,7 +117,9 @@ class Api(Deployment):
                 list(jobs_pb2_grpc.JobsStub(channel).List(jobs_pb2.ListRequest()))
             with self.assertRaises(grpc.RpcError, msg=folder):
                 channel.unary_unary(HEALTH)(b"")
-        self.assertEqual(list(jobs_pb2_grpc.JobsStub(self.analyst()).List(jobs_pb2.ListRequest())), [])
+        self.assertEqual(
+            list(jobs_pb2_grpc.JobsStub(self.analyst()).List(jobs_pb2.ListRequest())), []
+        )
 
     def test_a_bad_request_has_the_documented_status(self):
         jobs = jobs_pb2_grpc.JobsStub(self.analyst())

@@ -61,7 +61,9 @@ class Jobs(Deployment):
         theirs.await_text("queued")
         self.ask("cancel", mine[0]).finish()
         theirs.await_results()
-        self.assertEqual(list(self.statuses().values()), ["cancelled", "running", "queued", "queued"])
+        self.assertEqual(
+            list(self.statuses().values()), ["cancelled", "running", "queued", "queued"]
+        )
 
     def test_a_job_past_the_memory_limit_fails_alone(self):
         other = self.ask("run", AGES, *ONE, *ENDLESS)

@@ -1,5 +1,5 @@
 import personal
-from fixture import AGES, Deployment, read_lines
+from fixture import AGES, ENDLESS, Deployment, read_lines
 
 SECRET = 987654321
 ANY = 'approved = "*"\n'
@@ -70,8 +70,60 @@ def main(heart: Clients[{{"age": int64[None]}}]):
         self.site("approved = []")
         self.hospital("basel", [3])
         run = self.submit(AGES)
-        self.assertEqual(run.finish()[0]["metrics"], 3)
+        line = run.finish()[0]
+        self.assertEqual((line["metrics"], line["absent"]), (3, ["zurich"]))
         self.assertIn("leaving out worker zurich: refused by the site's policy", run.log)
+        run = self.submit(self.at_clients("pass"))
+        self.assertEqual(run.finish(), [1])
+        self.assertIn("the result is without site zurich", run.log)
+
+    def test_a_quorum_goes_on_without_all_of_a_site_that_reaches_its_limit(self):
+        self.site(ANY + "max_released = 24", [10, 20], "--partition", "iid:2")
+        self.hospital("basel", [3])
+        lines = self.submit(AGES, "--rounds", 3).finish()
+        self.assertEqual(
+            [(line["metrics"], line.get("absent")) for line in lines],
+            [(33, None), (3, ["zurich"]), (3, ["zurich"])],
+        )
+
+    def test_an_approval_that_is_withdrawn_stops_a_running_job(self):
+        self.site(ANY)
+        run = self.submit(AGES, *ENDLESS)
+        run.await_results()
+        self.set_policy("approved = []")
+        self.assert_breaks(run, "policy (approved)")
+
+    def test_min_rows_holds_for_what_client_state_has_kept(self):
+        policy = self.set_policy(ANY + "min_rows = 3")
+        visits = self.cluster.write("visits.csv", "day\n1\n2\n3\n")
+        ages = self.cluster.write("ages.csv", "age\n1\n2\n3\n4\n")
+        data = self.cluster.write(
+            "site.toml",
+            f'[heart]\nfiles = "{ages}"\npartition = "iid:4"\n[visits]\nfiles = "{visits}"\n',
+        )
+        self.cluster.start_worker("zurich", "--data", data, "--policy", policy)
+        program = self.program("""
+@tb.computation
+def initialize(heart: Clients[{"age": int64[None]}]):
+    return tb.federated_map(lambda p: tb.sum(p["age"]), heart)
+
+@tb.computation
+def step(state, visits: Clients[{"day": int64[None]}]):
+    return state, tb.federated_sum(tb.federated_map(lambda s, v: s + len(v["day"]), state, visits))
+""")
+        self.assert_breaks(self.submit(program, "--subrounds", 1, "--cohort", 1), "rows of heart")
+
+    def test_min_group_lets_only_large_groups_leave(self):
+        self.site(ANY + "min_group = 2", [40, 40, SECRET])
+        self.assert_refused(self.submit(AGES), "policy (min_group)")
+        source = """
+@tb.computation
+def main(heart: Clients[{"age": int64[None]}]):
+    return tb.analytics.group_by(heart, by="age", keys=[40, 987654321], min_count=%d, suppress="%s")
+"""
+        for allowed in [(1, "site"), (2, "merged")]:
+            self.assert_refused(self.submit(self.program(source % allowed)), "policy (min_group)")
+        self.assertEqual(self.submit(self.program(source % (2, "site"))).finish()[0]["count"], [2, 0])
 
     def test_min_rows_of_the_dataset(self):
         self.site(ANY + "min_rows = 3")

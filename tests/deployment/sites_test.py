@@ -90,7 +90,10 @@ class ClientState(Deployment):
         self.assertFalse((out / "clients.safetensors").exists())
 
         def mentions_it(folder):
-            return any(b'"own.momentum"' in f.read_bytes() or b'"momentum"' in f.read_bytes() for f in folder.rglob("*.sqlite*"))
+            return any(
+                b'"own.momentum"' in f.read_bytes() or b'"momentum"' in f.read_bytes()
+                for f in folder.rglob("*.sqlite*")
+            )
 
         self.assertTrue(mentions_it(self.folder / "sites"))
         self.assertFalse(mentions_it(self.cluster.state))

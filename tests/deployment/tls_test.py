@@ -65,6 +65,19 @@ class Certificates(Deployment):
         self.assert_refused(self.ask("jobs"), "is revoked")
         self.assertEqual(self.ask("workers", analyst="other").finish(), [])
 
+    def test_an_older_list_takes_no_revocation_back(self):
+        worker = self.hospital("a", [1])
+        listed = self.cluster.credentials("hub", "server") / "revoked.pem"
+        older = listed.read_text()
+        self.revoke("a")
+        self.assert_refused(worker, "is revoked")
+        listed.write_text(older)
+        self.cluster.certify("hub", "server")
+        listed.write_text(older)
+        self.cluster.server.await_text("now using the certificate")
+        folder = self.cluster.credentials("a", "worker")
+        self.assert_refused(self.worker("--tls", folder), "is revoked")
+
     def test_a_revoked_key_is_not_signed_again(self):
         folder = self.cluster.certify("a", "worker")
         self.revoke("a")
@@ -102,7 +115,9 @@ class Certificates(Deployment):
         self.trib("cert", "request", site, *who).finish()
         mail.mkdir()
         shutil.copy(site / "request.pem", mail)
-        self.trib("cert", "sign", mail / "request.pem", "--ca", self.cluster.authority, *who).finish()
+        self.trib(
+            "cert", "sign", mail / "request.pem", "--ca", self.cluster.authority, *who
+        ).finish()
         for file in mail.iterdir():
             self.assertNotIn("PRIVATE KEY", file.read_text())
             shutil.copy(file, site)

@@ -29,10 +29,10 @@ cc_test(
     ],
     copts = ["-O1"],
     data = [
- "//examples:fall",
- "//examples:programs",
- "//examples:regression",
- ],
+        "//examples:fall",
+        "//examples:programs",
+        "//examples:regression",
+    ],
     deps = [
         ":process",
         "//base",

@@ -11,7 +11,7 @@
 
 namespace tributary {
 
-inline constexpr const char* kDigitsProgram = "examples/digits/fedavg.py";
+inline constexpr const char* kDigitsProgram = "examples/digits/by_hand.py";
 
 // A table for that program, in which digit d brightens every tenth pixel from the d-th.
 inline std::string MadeUpDigits(int rows, uint64_t seed) {

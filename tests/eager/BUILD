@@ -43,6 +43,8 @@ cc_binary(
     deps = ["//tensor"],
 )
 
+# rules_shell is not installed.
+# buildifier: disable=native-sh-test
 sh_test(
     name = "manual_test",
     size = "small",

@@ -164,7 +164,8 @@ TEST(Autograd, ABackwardFunctionCannotChangeWhatALaterPassSees) {
     return Tensors{g[0] * (factor *= 2)};
   };
   const Tensor y = twice({x})[0];
-  for (int pass = 0; pass < 2; ++pass) EXPECT_EQ(Grad(y, {x}, {.keep_graph = true})[0].As<int>(), 2);
+  for (int pass = 0; pass < 2; ++pass)
+    EXPECT_EQ(Grad(y, {x}, {.keep_graph = true})[0].As<int>(), 2);
 }
 
 TEST(Autograd, APassThatFailsChangesNoGradient) {

@@ -16,9 +16,9 @@ cc_test(
     deps = [
         "//compiler/autodiff",
         "//compiler/source",
+        "//tests/compiler:local_program",
         "//tests/eager:kinds",
         "//tests/tensor:samples",
-        "//tests/compiler:local_program",
         "@libraries//:gtest",
     ],
 )

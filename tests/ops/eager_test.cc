@@ -215,7 +215,8 @@ std::string OutcomeOn(const Use& use, Tensor (*as)(const Tensor&)) {
 
 TEST(EveryOp, TakesOrRefusesRaggedRowsAlikeInAWrappingKind) {
   for (const auto& [name, uses] : AllUses()) {
-    for (const Use& use : uses) EXPECT_EQ(OutcomeOn(use, AsItIs), OutcomeOn(use, Marked::Mark)) << name;
+    for (const Use& use : uses)
+      EXPECT_EQ(OutcomeOn(use, AsItIs), OutcomeOn(use, Marked::Mark)) << name;
   }
 }
 

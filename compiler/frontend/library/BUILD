@@ -9,5 +9,7 @@ cc_library(
     deps = [
         "//compiler/autodiff",
         "//compiler/frontend",
+        "//compiler/onnx",
+        "//stdlib",
     ],
 )

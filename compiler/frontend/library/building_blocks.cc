@@ -64,6 +64,21 @@ Value Subrounds(Interpreter& in, const Values& a) {
       partial.layout};
 }
 
+Value GroupTotals(Interpreter& in, const Values& a) {
+  const Opaque* const rows = AsPlaced(a[0]);
+  if (rows == nullptr)
+    throw Error("placement", "expected rows at the clients, not ", Describe(a[0]));
+  const ir::Expr count = ir::ToExpr(RequireConstantInt(a[1], "min_count, which a site checks,"));
+  const ir::Expr totals =
+      in.builder().Call(ir::IntrinsicId::kGroupTotals, ir::MakeStruct({rows->expr, count}));
+  const ir::Type& type = totals.type().member();
+  Layout layout{Layout::Kind::kDict, std::vector<Layout>(type.names().size())};
+  layout.children[0] = {Layout::Kind::kList,
+                        std::vector<Layout>(type.elements()[0].elements().size())};
+  for (const std::string& name : type.names()) layout.keys.emplace_back(Str{name});
+  return Opaque{totals, layout};
+}
+
 Value Decode(Interpreter& in, const Values& a) {
   const ir::Type type = ToAnnotation(in, a[1]).type;
   std::string bytes;
@@ -93,6 +108,8 @@ Namespace BuildingBlocks() {
   ops.Define("push(stack, element)", Push);
   ops.Define("pop(stack, fallback)", Pop);
   ops.Define("subrounds(up_to_merge, merge, type)", Subrounds);
+  ops.Define("group_totals(rows, min_count)", GroupTotals);
+  AddIntrospection(ops);
   return ops;
 }
 

@@ -1,6 +1,7 @@
 #ifndef TRIBUTARY_COMPILER_FRONTEND_LIBRARY_LIBRARY_H_
 #define TRIBUTARY_COMPILER_FRONTEND_LIBRARY_LIBRARY_H_
 
+#include <filesystem>
 #include <functional>
 #include <map>
 #include <string>
@@ -34,7 +35,10 @@ Namespace PythonBuiltins(std::function<void(const std::string&)> print);
 // Those of Python's standard library, by the path that imports them.
 Namespace StandardModules();
 
-Value TributaryModule(Parameters& parameters);
+// Files that a program names are found from `folder`. `library` gives a module of stdlib/ by its
+// name, and may be empty.
+Value TributaryModule(Parameters& parameters, const std::filesystem::path& folder = {},
+                      const std::function<Value(const std::string&)>& library = nullptr);
 // The members of `tb.ops` that are not in the op table.
 Namespace BuildingBlocks();
 
@@ -48,6 +52,8 @@ void AddCustomRules(Namespace& tb);
 void AddDifferentiation(Namespace& tb);
 void AddDTypes(Namespace& tb);
 void AddFederated(Namespace& tb);
+void AddIntrospection(Namespace& ops);
+void AddModels(Namespace& tb, const std::filesystem::path& folder);
 void AddStructure(Namespace& tb);
 
 // The subscripts of `tuple` and `Sequence`.

@@ -6,6 +6,7 @@
 #include "compiler/frontend/interpreter.h"
 #include "compiler/frontend/layout.h"
 #include "compiler/frontend/library/library.h"
+#include "stdlib/modules.h"
 #include "tensor/op_table.h"
 
 namespace tributary::frontend {
@@ -78,13 +79,15 @@ Native Supplied(ir::Data::Source source) {
 
 }  // namespace
 
-Value TributaryModule(Parameters& parameters) {
+Value TributaryModule(Parameters& parameters, const std::filesystem::path& folder,
+                      const std::function<Value(const std::string&)>& library) {
   Namespace tb;
   AddTypes(tb);
   AddCustomRules(tb);
   AddDifferentiation(tb);
   AddDTypes(tb);
   AddFederated(tb);
+  AddModels(tb, folder);
   AddStructure(tb);
   tb.Add("pi", Tensor(std::numbers::pi));
   tb.Add("e", Tensor(std::numbers::e));
@@ -104,7 +107,19 @@ Value TributaryModule(Parameters& parameters) {
                            : family == "ragged" ? RaggedFunctions()
                                                 : Namespace()));
   }
-  return WithOps("tributary", "", std::move(tb));
+  const Module built_in = *WithOps("tributary", "", std::move(tb)).As<Module>();
+  if (!library) return built_in;
+  return Module{built_in.name,
+                [built_in, library](const std::string& name) {
+                  return StandardLibrary().contains(name) ? library(name) : built_in.find(name);
+                },
+                [built_in] {
+                  std::vector<std::string> names = built_in.names();
+                  for (const auto& [name, source] : StandardLibrary()) {
+                    if (!name.starts_with('_')) names.push_back(name);
+                  }
+                  return names;
+                }};
 }
 
 }  // namespace tributary::frontend

@@ -1,0 +1,159 @@
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "CLI/CLI.hpp"
+#include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
+#include "base/error.h"
+#include "base/files.h"
+#include "base/spelling.h"
+#include "base/status_macros.h"
+#include "cmd/commands.h"
+#include "cmd/console.h"
+#include "cmd/text_table.h"
+#include "compiler/onnx/model.h"
+#include "data/safetensors.h"
+#include "runtime/run_folder.h"
+
+namespace tributary {
+namespace {
+
+namespace fs = std::filesystem;
+using models::Model;
+
+struct Flags {
+  std::string model;
+  std::vector<std::string> frozen;
+  fs::path run;
+  fs::path output;
+  std::optional<std::string> part;
+  bool best = false;
+};
+
+std::string Describe(const Model& model) {
+  constexpr std::array kRoles = {"trained", "running statistic", "frozen", "constant"};
+  std::vector<std::vector<std::string>> rows = {{"name", "type", "role"}};
+  for (const auto& [name, type] : model.inputs()) rows.push_back({name, type, "input"});
+  for (const auto& [name, type] : model.outputs()) rows.push_back({name, type, "output"});
+  int64_t trained = 0;
+  for (const auto& [name, value, role] : model.initializers()) {
+    rows.push_back({name, value.spec().ToString(), kRoles[static_cast<int>(role)]});
+    if (role == Model::Initializer::Role::kWeight) trained += value.size();
+  }
+  return absl::StrCat(Count(trained, "trained parameter"), "\n\n", TextTable(rows));
+}
+
+absl::Status Show(const Flags& flags) {
+  TRIB_ASSIGN_OR_RETURN(const Model model,
+                        Catch(kRefused, [&] { return Model(flags.model, flags.frozen); }));
+  return WriteOutput(Describe(model));
+}
+
+absl::StatusOr<NamedTensors> ReadState(const Flags& flags) {
+  std::error_code ignored;
+  const bool is_folder = fs::is_directory(flags.run, ignored);
+  const fs::path file =
+      is_folder ? flags.run / (flags.best ? RunFolder::kBestFile : RunFolder::kStateFile)
+                : flags.run;
+  if (flags.best && is_folder && !FileExists(file))
+    return Refused(flags.run.string(),
+                   " has no best state; a run keeps one with --maximize or --minimize");
+  TRIB_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(file));
+  absl::StatusOr<NamedTensors> state = DecodeSafetensors(bytes);
+  if (!state.ok()) return Annotate(state.status(), file.string());
+  return state;
+}
+
+// What stands before the model's names in those of the state. An optimiser's moments have the same
+// names as the weights, so the fullest part wins, and then the one that is least deep.
+absl::StatusOr<std::string> FindPrefix(const NamedTensors& state, const models::Weights& own) {
+  std::map<std::string, int> found;
+  for (const auto& [name, tensor] : state) {
+    for (size_t at = 0; at <= name.size(); at = std::min(name.find('.', at), name.size()) + 1) {
+      if (own.contains(name.substr(at))) ++found[name.substr(0, at)];
+    }
+  }
+  if (found.empty())
+    return Refused(
+        "the run's state has none of the model's weights; is it the model that the program loads?");
+  const auto rank = [](const auto& entry) {
+    return std::tuple(entry.second, entry.first == "weights.",
+                      -std::ranges::count(entry.first, '.'));
+  };
+  const auto best = *std::ranges::max_element(found, {}, rank);
+  for (const auto& other : found) {
+    if (other == best || rank(other) != rank(best)) continue;
+    return Refused("the state has the model's weights under both '",
+                   absl::StripSuffix(best.first, "."), "' and '",
+                   absl::StripSuffix(other.first, "."), "'; choose with --from");
+  }
+  return best.first;
+}
+
+absl::Status Export(const Flags& flags) {
+  TRIB_ASSIGN_OR_RETURN(const NamedTensors state, ReadState(flags));
+  TRIB_ASSIGN_OR_RETURN(const Model model, Catch(kRefused, [&] { return Model(flags.model); }));
+  if (std::error_code ignored; fs::equivalent(flags.model, flags.output, ignored))
+    return Refused("-o would replace the model that the run started from; name another file");
+  models::Weights untrained;
+  for (const Model::Initializer& each : model.initializers()) {
+    if (each.is_weight()) untrained[each.name] = each.value;
+  }
+  TRIB_ASSIGN_OR_RETURN(
+      const std::string prefix,
+      flags.part ? absl::StatusOr<std::string>(*flags.part + ".") : FindPrefix(state, untrained));
+  models::Weights trained;
+  for (const auto& [name, tensor] : state) {
+    if (!name.starts_with(prefix)) continue;
+    if (untrained.erase(name.substr(prefix.size())) > 0) {
+      trained[name.substr(prefix.size())] = tensor;
+    } else if (!prefix.empty()) {
+      WriteNotice("the model has no place for '" + name + "' of the state");
+    }
+  }
+  if (trained.empty())
+    return Refused("the state has none of the model's weights under '", flags.part.value_or(""),
+                   "'");
+  TRIB_ASSIGN_OR_RETURN(std::string file,
+                        Catch(kRefused, [&] { return models::WithWeights(flags.model, trained); }));
+  if (const absl::Status written = ReplaceFile(flags.output, absl::Cord(std::move(file)));
+      !written.ok())
+    return Refused(written.message());
+  if (!untrained.empty()) {
+    WriteNotice(absl::StrCat("the state lacks ", Count(std::ssize(untrained), "initialiser"),
+                             ", such as '", untrained.begin()->first, "'; each stays as it was"));
+  }
+  if (std::ranges::any_of(state,
+                          [](const auto& entry) { return entry.first.starts_with("preprocess."); }))
+    WriteNotice("the model expects inputs that are scaled as the state's 'preprocess' says");
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void AddModelCommands(CLI::App& app, Commands& commands) {
+  const auto flags = std::make_shared<Flags>();
+  CLI::App* const show =
+      app.add_subcommand("model", "Show an ONNX model's inputs, outputs and weights");
+  show->add_option("FILE", flags->model, "The model")->required();
+  show->add_option("--frozen", flags->frozen, "As for tb.load_onnx")->type_name("NAME");
+  commands[show] = [flags] { return Show(*flags); };
+
+  CLI::App* const write =
+      app.add_subcommand("export", "Write a run's trained weights into its ONNX model");
+  write->add_option("DIR", flags->run, "The run's --out folder, or a state file")->required();
+  write->add_option("--model", flags->model, "The model that the program loads")
+      ->type_name("IN.onnx")
+      ->required();
+  write->add_option("-o,--output", flags->output, "Where to write it")
+      ->type_name("OUT.onnx")
+      ->required();
+  write->add_flag("--best", flags->best, "Take the state that --maximize or --minimize kept");
+  write->add_option("--from", flags->part, "The part of the state that has the weights")
+      ->type_name("NAME");
+  commands[write] = [flags] { return Export(*flags); };
+}
+
+}  // namespace tributary

@@ -1,0 +1,63 @@
+#include "cmd/run_record.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "base/files.h"
+#include "base/status_macros.h"
+#include "compiler/encoding.h"
+#include "nlohmann/json.hpp"
+#include "report/page.h"
+#include "runtime/run_folder.h"
+
+namespace tributary {
+namespace {
+
+std::string ForShell(std::string_view word) {
+  const auto is_plain = [](char c) {
+    return absl::ascii_isalnum(c) || absl::StrContains("-_./:=,@+", c);
+  };
+  if (!word.empty() && std::ranges::all_of(word, is_plain)) return std::string(word);
+  return "'" + absl::StrReplaceAll(word, {{"'", R"('\'')"}}) + "'";
+}
+
+std::string Command() {
+  const std::string line = ReadFile("/proc/self/cmdline").value_or("");
+  std::vector<std::string> words =
+      absl::StrSplit(absl::StripSuffix(line, std::string(1, '\0')), '\0');
+  words[0] = "trib";
+  std::ranges::transform(words, words.begin(), ForShell);
+  return absl::StrJoin(words, " ");
+}
+
+}  // namespace
+
+absl::Status WriteSettings(const std::filesystem::path& folder, const JobSpec& spec,
+                           const RunFlags& flags) {
+  const Program& program = spec.executable->program();
+  const JobOptions& options = spec.options;
+  nlohmann::ordered_json settings = {{"command", Command()},
+                                     {"program", flags.program.file},
+                                     {"digest", Digest(program)},
+                                     {"seed", options.seed},
+                                     {"subrounds", options.subrounds}};
+  if (program.is_process()) settings["rounds"] = options.rounds;
+  if (options.cohort) settings["cohort"] = *options.cohort;
+  if (!flags.program.settings.empty()) settings["set"] = flags.program.settings;
+  if (!flags.data.empty()) settings["data"] = flags.data;
+  if (!flags.partition.empty()) settings["partition"] = flags.partition;
+  if (flags.init) settings["init"] = *flags.init;
+  const std::string text = settings.dump(2, ' ', false, nlohmann::json::error_handler_t::replace);
+  return ReplaceFile(folder / RunFolder::kSettingsFile, absl::Cord(text + "\n"));
+}
+
+absl::Status WriteReport(const std::filesystem::path& folder) {
+  if (!FileExists(folder / RunFolder::kLinesFile)) return absl::OkStatus();
+  TRIB_ASSIGN_OR_RETURN(std::string page, RenderReport({folder}));
+  return ReplaceFile(folder / RunFolder::kReportFile, absl::Cord(std::move(page)));
+}
+
+}  // namespace tributary

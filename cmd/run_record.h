@@ -1,0 +1,21 @@
+#ifndef TRIBUTARY_CMD_RUN_RECORD_H_
+#define TRIBUTARY_CMD_RUN_RECORD_H_
+
+#include <filesystem>
+
+#include "absl/status/status.h"
+#include "cmd/run_command.h"
+
+// What `trib run` writes into its --out folder for people to read.
+namespace tributary {
+
+// settings.json: what it takes to repeat the run.
+absl::Status WriteSettings(const std::filesystem::path& folder, const JobSpec& spec,
+                           const RunFlags& flags);
+
+// report.html, unless the run has no result yet.
+absl::Status WriteReport(const std::filesystem::path& folder);
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_CMD_RUN_RECORD_H_

@@ -1,0 +1,50 @@
+#include <utility>
+
+#include "compiler/frontend/interpreter.h"
+#include "compiler/frontend/layout.h"
+#include "compiler/frontend/library/library.h"
+#include "compiler/ir/traced_values.h"
+
+// What lets a library adapt to the functions and values that it is given. Nothing here runs them.
+namespace tributary::frontend {
+namespace {
+
+Packed Trace(Interpreter& in, absl::FunctionRef<Value()> body) {
+  return TraceFunction(in, ir::Builder::ScopeKind::kInline, nullptr,
+                       [&](const Value&) { return body(); });
+}
+
+Value PlaceholderFor(Interpreter& in, const Values& a) {
+  if (const Opaque* const placed = AsPlaced(a[0]))
+    return Unpack(in, placed->member, ir::PlaceholderOf(placed->expr.type().member()));
+  const Packed traced = Trace(in, [&] { return in.Call(a[0], {}); });
+  return Unpack(in, traced.layout, ir::PlaceholderOf(traced.expr.type().result()));
+}
+
+Value Changed(Interpreter& in, const Values& a) {
+  if (EntriesOf(a[1]) == nullptr) throw Error("type", "expected a dict, not ", Describe(a[1]));
+  const Entries before = *EntriesOf(a[1]);
+  Values keys;
+  Trace(in, [&] {
+    const Value result = in.Call(a[0], {{a[1]}});
+    for (size_t i = 0; i < before.keys.size(); ++i) {
+      const Value* const after =
+          EntriesOf(result) ? EntriesOf(result)->Find(before.keys[i]) : nullptr;
+      if (after == nullptr)
+        throw Error("type", "the weights that come back lack ", Describe(before.keys[i]));
+      if (!RequireTensor(*after, "a weight").Is(RequireTensor(before.values[i], "a weight")))
+        keys.push_back(before.keys[i]);
+    }
+    return None{};
+  });
+  return Tuple{std::move(keys)};
+}
+
+}  // namespace
+
+void AddIntrospection(Namespace& ops) {
+  ops.Define("placeholder(x)", PlaceholderFor);
+  ops.Define("changed(f, arrays)", Changed);
+}
+
+}  // namespace tributary::frontend

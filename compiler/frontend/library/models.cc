@@ -1,0 +1,72 @@
+#include <utility>
+
+#include "compiler/frontend/interpreter.h"
+#include "compiler/frontend/library/library.h"
+#include "compiler/frontend/op_call.h"
+#include "compiler/onnx/model.h"
+
+namespace tributary::frontend {
+namespace {
+
+using ModelPtr = std::shared_ptr<const models::Model>;
+
+const Entries& WeightEntries(const Value& weights) {
+  if (const Entries* const entries = EntriesOf(weights)) return *entries;
+  throw Error("type", "a model takes the dict of its weights first, not ", Describe(weights))
+      .Help("call it as model(weights, x)");
+}
+
+models::Model::Result Apply(Interpreter& in, const models::Model& model, const Values& a,
+                            const std::function<Key()>& next_key) {
+  const Entries& entries = WeightEntries(a[0]);
+  models::Weights weights;
+  for (size_t i = 0; i < entries.keys.size(); ++i) {
+    weights[RequireStr(entries.keys[i], "the name of a weight")] =
+        RequireTensor(entries.values[i], "a weight");
+  }
+  Tensors inputs;
+  for (const Value& input : *ItemsOf(a[1])) inputs.push_back(ToArray(input, "a model's input"));
+  return model.Apply(in.builder(), weights, inputs, next_key);
+}
+
+Value Outputs(const Tensors& outputs) {
+  if (outputs.size() == 1) return outputs[0];
+  return Tuple{Values(outputs.begin(), outputs.end())};
+}
+
+Value Train(Interpreter& in, const models::Model& model, const Values& a) {
+  const models::Model::Result result = Apply(in, model, a, [&in] { return in.NextKey(); });
+  Entries updated = WeightEntries(a[0]);
+  for (const auto& [name, value] : result.statistics) updated.Set(Str{name}, value);
+  return Tuple{{Outputs(result.outputs), in.store().NewDict(std::move(updated))}};
+}
+
+Value AsValue(Interpreter& in, const ModelPtr& model) {
+  Entries weights;
+  for (const models::Model::Initializer& each : model->initializers()) {
+    if (each.is_weight()) weights.Set(Str{each.name}, each.value);
+  }
+  Namespace members;
+  members.Add("weights", in.store().NewDict(std::move(weights)));
+  members.Define("train(weights, /, *inputs)",
+                 [model](Interpreter& in, const Values& a) { return Train(in, *model, a); });
+  return Builtin{
+      .signature = Signature::Parse("model(weights, /, *inputs)"),
+      .call = [model](Interpreter& in,
+                      const Values& a) { return Outputs(Apply(in, *model, a, nullptr).outputs); },
+      .attributes = std::make_shared<const Namespace>(std::move(members))};
+}
+
+}  // namespace
+
+void AddModels(Namespace& tb, const std::filesystem::path& folder) {
+  tb.Define("load_onnx(path, frozen=())", [folder](Interpreter& in, const Values& a) {
+    std::vector<std::string> frozen;
+    for (const Value& name : IsAbsent(a[1]) ? Values() : OneOrMany(a[1]))
+      frozen.push_back(RequireStr(name, "the name of a frozen weight"));
+    return AsValue(in, std::make_shared<const models::Model>(
+                           folder / RequireStr(a[0], "the path of a model"), frozen));
+  });
+}
+
+}  // namespace tributary::frontend

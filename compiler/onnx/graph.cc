@@ -1,0 +1,231 @@
+#include "compiler/onnx/graph.h"
+
+#include <algorithm>
+#include <set>
+
+#include "absl/strings/str_join.h"
+#include "base/error.h"
+#include "compiler/onnx/model_file.h"
+#include "compiler/onnx/shape_arithmetic.h"
+#include "onnx/defs/function.h"
+#include "onnx/defs/schema.h"
+
+namespace tributary::models {
+namespace {
+
+// libonnx defines these in terms of ops that have converters.
+const std::set<std::string>& Defined() {
+  static const std::set<std::string> ops = {"AffineGrid",
+                                            "Attention",
+                                            "BlackmanWindow",
+                                            "CenterCropPad",
+                                            "HammingWindow",
+                                            "HannWindow",
+                                            "MeanVarianceNormalization",
+                                            "NegativeLogLikelihoodLoss",
+                                            "RotaryEmbedding",
+                                            "Shrink",
+                                            "SoftmaxCrossEntropyLoss",
+                                            "Swish",
+                                            "ThresholdedRelu"};
+  return ops;
+}
+
+std::string Describe(const onnx::NodeProto& node) {
+  return node.op_type() + (node.name().empty() ? "" : " node '" + node.name() + "'");
+}
+
+// Evaluates the nodes of one graph. A branch also sees the names of the graphs around it.
+class Scope {
+ public:
+  Scope(const onnx::GraphProto& graph, int opset, Application& application, Bindings bindings,
+        const Scope* outer = nullptr)
+      : graph_(graph),
+        opset_(opset),
+        application_(application),
+        bindings_(std::move(bindings)),
+        outer_(outer) {
+    for (const onnx::TensorProto& stored : graph.initializer()) {
+      if (!bindings_.contains(stored.name())) bindings_[stored.name()] = {ToTensor(stored)};
+    }
+    for (const onnx::ValueInfoProto& output : graph.output()) read_.insert(output.name());
+    ForEachNode(graph, [this](const onnx::NodeProto& node) {
+      read_.insert(node.input().begin(), node.input().end());
+      for (const onnx::AttributeProto& attribute : node.attribute()) {
+        for (const auto& output : attribute.g().output()) read_.insert(output.name());
+      }
+    });
+    read_.erase("");
+  }
+
+  std::vector<Operand> Run() {
+    for (const onnx::NodeProto& node : graph_.node()) {
+      try {
+        Run(node);
+      } catch (Error& error) {
+        error.Prefix("in " + Describe(node) + ": ");
+        throw;
+      }
+    }
+    std::vector<Operand> outputs;
+    for (const onnx::ValueInfoProto& output : graph_.output())
+      outputs.push_back(Find(output.name()));
+    return outputs;
+  }
+
+ private:
+  const Operand& Find(const std::string& name) const {
+    const auto found = bindings_.find(name);
+    if (found != bindings_.end()) return found->second;
+    if (outer_ == nullptr) throw Error("onnx", "'", name, "' is read before anything computes it");
+    return outer_->Find(name);
+  }
+
+  void Run(const onnx::NodeProto& proto) {
+    Node node{proto, opset_, application_};
+    for (const std::string& name : proto.input())
+      node.inputs.push_back(name.empty() ? Operand() : Find(name));
+    for (const std::string& name : proto.output()) node.read.push_back(read_.contains(name));
+    const std::vector<Operand> outputs = Convert(node);
+    for (int i = 0; i < proto.output_size(); ++i) {
+      if (!node.IsRead(i)) continue;
+      if (i >= outputs.size()) throw Error("onnx", "its output ", i, " is not supported");
+      bindings_[proto.output(i)] = outputs[i];
+    }
+  }
+
+  std::vector<Operand> Convert(const Node& node) const {
+    const std::string& op = node.proto.op_type();
+    if (op == "Shape" || op == "Size") return {Measure(node)};
+    if (op == "If") return Branch(node);
+    if (Defined().contains(op)) return Expand(node);
+    const auto found = Converters::Get().all().find(op);
+    if (found == Converters::Get().all().end()) throw Error("onnx", "this op is not supported");
+    if (auto followed = FollowSizes(node, found->second)) return *std::move(followed);
+    std::vector<Operand> outputs;
+    for (const Tensor& output : found->second(node)) outputs.push_back({Strong(output)});
+    return outputs;
+  }
+
+  std::vector<Operand> Branch(const Node& node) const {
+    const auto run = [&](const char* branch) {
+      return Scope(node.Attribute(branch).g(), opset_, application_, {}, this).Run();
+    };
+    const Tensor condition = Reshape(AsType(node[0], DType::kBool), {});
+    if (condition.is_dense()) return run(condition.As<bool>() ? "then_branch" : "else_branch");
+    const Weights statistics = std::exchange(application_.statistics, {});
+    const auto trace = [&](const char* branch) {
+      std::vector<ir::Expr> results;
+      for (const Operand& result : run(branch)) results.push_back(ir::ToExpr(result.tensor));
+      return ir::MakeStruct(std::move(results));
+    };
+    const ir::Expr chosen = application_.builder.Branch(
+        condition, [&] { return trace("then_branch"); }, [&] { return trace("else_branch"); });
+    application_.statistics = statistics;
+    std::vector<Operand> outputs;
+    for (const ir::Expr& leaf : ir::Leaves(chosen)) outputs.push_back({ir::ToTensor(leaf)});
+    return outputs;
+  }
+
+  onnx::FunctionProto Definition(const Node& node) const {
+    const onnx::OpSchema& schema = *onnx::OpSchemaRegistry::Schema(node.proto.op_type(), opset_);
+    if (schema.HasFunction()) return *schema.GetFunction();
+    std::vector<onnx::TypeProto> types(node.inputs.size());
+    for (size_t i = 0; i < types.size(); ++i) {
+      if (!node.Optional(i)) continue;
+      onnx::TypeProto::Tensor& type = *types[i].mutable_tensor_type();
+      type.set_elem_type(ToElementType(node[i].dtype()));
+      for (const int64_t size : node[i].dims()) {
+        onnx::TensorShapeProto::Dimension& dim = *type.mutable_shape()->add_dim();
+        if (size != kUnknown) dim.set_dim_value(size);
+      }
+    }
+    onnx::FunctionProto function;
+    if (!schema.BuildContextDependentFunction(onnx::FunctionBodyBuildContextImpl(node.proto, types),
+                                              function)) {
+      throw Error("onnx", "libonnx does not define it for these inputs and attributes");
+    }
+    return function;
+  }
+
+  std::vector<Operand> Expand(const Node& node) const {
+    const onnx::FunctionProto function = Definition(node);
+    onnx::GraphProto body;
+    try {
+      onnx::FunctionExpandHelper(node.proto, function, body, "inner");
+    } catch (const std::exception& fault) {
+      throw Error("onnx", fault.what());
+    }
+    for (const std::string& name : node.proto.output()) {
+      if (!name.empty()) body.add_output()->set_name(name);
+    }
+    const std::vector<Operand> named =
+        Scope(body, StandardOpset(function.opset_import()), application_, {}, this).Run();
+    std::vector<Operand> outputs;
+    auto next = named.begin();
+    for (const std::string& name : node.proto.output())
+      outputs.push_back(name.empty() ? Operand() : *next++);
+    return outputs;
+  }
+
+  const onnx::GraphProto& graph_;
+  const int opset_;
+  Application& application_;
+  Bindings bindings_;
+  const Scope* const outer_;
+  std::set<std::string> read_;
+};
+
+}  // namespace
+
+std::vector<std::string> SupportedOps() {
+  std::set<std::string> ops = Defined();
+  ops.insert({"If", "Shape", "Size"});
+  for (const auto& [op, convert] : Converters::Get().all()) ops.insert(op);
+  return {ops.begin(), ops.end()};
+}
+
+void ForEachNode(const onnx::GraphProto& graph,
+                 const std::function<void(const onnx::NodeProto&)>& visit) {
+  for (const onnx::NodeProto& node : graph.node()) {
+    visit(node);
+    for (const onnx::AttributeProto& attribute : node.attribute())
+      ForEachNode(attribute.g(), visit);
+  }
+}
+
+void CheckOps(const onnx::GraphProto& graph, int opset) {
+  const std::vector<std::string> supported = SupportedOps();
+  std::set<std::string> unsupported;
+  ForEachNode(graph, [&](const onnx::NodeProto& node) {
+    if (!IsStandardDomain(node.domain())) {
+      unsupported.insert(node.domain() + "." + node.op_type());
+    } else if (!std::ranges::binary_search(supported, node.op_type())) {
+      unsupported.insert(node.op_type());
+    }
+  });
+  if (!unsupported.empty()) {
+    throw Error("onnx", "these ops are not supported: ", absl::StrJoin(unsupported, ", "))
+        .Help("export the model without them, and write that part in the program");
+  }
+  ForEachNode(graph, [opset](const onnx::NodeProto& node) {
+    const onnx::OpSchema* const schema = onnx::OpSchemaRegistry::Schema(node.op_type(), opset);
+    if (schema == nullptr) throw Error("onnx", "opset ", opset, " has no ", node.op_type());
+    try {
+      // What a deprecated op meant is known all the same.
+      if (!schema->Deprecated()) schema->Verify(node);
+    } catch (const std::exception& fault) {
+      throw Error("onnx", "in ", Describe(node), ": ", fault.what());
+    }
+  });
+}
+
+Tensors Evaluate(const onnx::GraphProto& graph, int opset, Bindings bindings,
+                 Application& application) {
+  Tensors outputs;
+  for (const Operand& output : Scope(graph, opset, application, std::move(bindings)).Run())
+    outputs.push_back(output.tensor);
+  return outputs;
+}
+
+}  // namespace tributary::models

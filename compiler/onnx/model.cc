@@ -1,0 +1,200 @@
+#include "compiler/onnx/model.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <set>
+
+#include "absl/strings/str_join.h"
+#include "base/error.h"
+#include "base/spelling.h"
+#include "compiler/ir/traced_values.h"
+#include "compiler/onnx/graph.h"
+#include "compiler/onnx/model_file.h"
+
+namespace tributary::models {
+namespace {
+
+using Role = Model::Initializer::Role;
+
+Role RoleOfInput(const std::string& op, int input) {
+  if (op == "BatchNormalization" && input >= 3) return Role::kStatistic;
+  const bool is_setting = op == "Range" || (input >= 1 && (op == "Resize" || op == "Dropout")) ||
+                          (input == 1 && op == "OneHot");
+  return is_setting ? Role::kConstant : Role::kWeight;
+}
+
+// A name that is used in several ways is a plain weight, unless one of them needs a constant.
+std::map<std::string, Role> Roles(const onnx::GraphProto& graph) {
+  std::map<std::string, Role> roles;
+  ForEachNode(graph, [&](const onnx::NodeProto& node) {
+    for (int i = 0; i < node.input_size(); ++i) {
+      const Role use = RoleOfInput(node.op_type(), i);
+      Role& role = roles.try_emplace(node.input(i), use).first->second;
+      if (role != use && role != Role::kConstant)
+        role = use == Role::kConstant ? use : Role::kWeight;
+    }
+  });
+  return roles;
+}
+
+void Freeze(const std::string& pattern, std::vector<Model::Initializer>& initializers) {
+  std::vector<std::string> others;
+  for (Model::Initializer& each : initializers) {
+    if (each.name != pattern && fnmatch(pattern.c_str(), each.name.c_str(), 0) != 0) {
+      others.push_back(each.name);
+    } else if (each.is_weight()) {
+      each.role = Role::kFrozen;
+    }
+  }
+  if (others.size() < initializers.size()) return;
+  throw Error("onnx", "no initialiser is named '", pattern, "'", DidYouMean(pattern, others))
+      .Help("trib model lists them, and 'features.*' names all that start alike");
+}
+
+std::vector<const onnx::ValueInfoProto*> FreeInputs(const onnx::GraphProto& graph) {
+  std::set<std::string> stored;
+  for (const onnx::TensorProto& tensor : graph.initializer()) stored.insert(tensor.name());
+  std::vector<const onnx::ValueInfoProto*> inputs;
+  for (const onnx::ValueInfoProto& input : graph.input()) {
+    if (!stored.contains(input.name())) inputs.push_back(&input);
+  }
+  return inputs;
+}
+
+Model::Port PortOf(const onnx::ValueInfoProto& value) {
+  if (!value.type().has_tensor_type())
+    throw Error("onnx", "'", value.name(), "' is not a tensor, which inputs and outputs must be");
+  const auto& dims = value.type().tensor_type().shape().dim();
+  const std::string sizes = absl::StrJoin(dims, ",", [](std::string* out, const auto& dim) {
+    *out += dim.has_dim_value()   ? absl::StrCat(dim.dim_value())
+            : dim.has_dim_param() ? dim.dim_param()
+                                  : "?";
+  });
+  return {value.name(), absl::StrCat(ToDType(value.type().tensor_type().elem_type()),
+                                     dims.empty() ? "" : "[" + sizes + "]")};
+}
+
+// `x` with the sizes that the model declares.
+Tensor Admit(ir::Builder& builder, Tensor x, const onnx::ValueInfoProto& input) {
+  const onnx::TypeProto::Tensor& type = input.type().tensor_type();
+  const DType dtype = ToDType(type.elem_type());
+  if (x.weak() && x.dtype() <= dtype) x = Cast(x, dtype, false);
+  const std::string wanted = absl::StrCat("the input '", input.name(), "' is ", PortOf(input).type);
+  if (x.dtype() != dtype || x.spec().ragged_depth > 0 ||
+      (type.has_shape() && x.rank() != type.shape().dim_size())) {
+    throw Error("type", wanted, ", but got ", x.spec());
+  }
+  const std::string advice = "export the model with that dimension dynamic";
+  Shape shape = ShapeOf(x);
+  for (int i = 0; i < type.shape().dim_size(); ++i) {
+    const int64_t size = type.shape().dim(i).dim_value();
+    if (size <= 0) continue;
+    if (!Unify(x.dims()[i], size))
+      throw Error("shape", wanted, ", but got ", x.spec()).Help("change the input, or ", advice);
+    ir::Require(builder, Equal(shape[i], size),
+                absl::StrCat(wanted, ", but got another size along axis ", i, "; ", advice));
+    shape[i] = size;
+  }
+  return ExpectShape(x, shape);
+}
+
+// Says which model an error is about.
+template <typename Function>
+auto InModel(const std::string& name, const Function& function) {
+  try {
+    return function();
+  } catch (Error& error) {
+    error.Prefix(name + ": ");
+    throw;
+  }
+}
+
+}  // namespace
+
+Model::Model(const std::filesystem::path& path, const std::vector<std::string>& frozen)
+    : name_(path.filename()) {
+  const auto proto = std::make_shared<onnx::ModelProto>(ReadModel(path));
+  proto_ = proto;
+  InModel(name_, [&] {
+    Modernise(*proto);
+    onnx::GraphProto& graph = *proto->mutable_graph();
+    CheckOps(graph, StandardOpset(proto->opset_import()));
+    if (!graph.sparse_initializer().empty())
+      throw Error("onnx", "sparse initialisers are not supported");
+    inputs();
+    outputs();
+    std::map<std::string, Role> roles = Roles(graph);
+    for (onnx::TensorProto& stored : *graph.mutable_initializer()) {
+      const Tensor value = ToTensor(stored);
+      initializers_.push_back({stored.name(), value,
+                               IsFloating(value.dtype()) ? roles[stored.name()] : Role::kConstant});
+      std::string().swap(*stored.mutable_raw_data());
+    }
+    for (const std::string& pattern : frozen) Freeze(pattern, initializers_);
+  });
+}
+
+std::vector<Model::Port> Model::inputs() const {
+  std::vector<Port> ports;
+  for (const onnx::ValueInfoProto* input : FreeInputs(proto_->graph()))
+    ports.push_back(PortOf(*input));
+  return ports;
+}
+
+std::vector<Model::Port> Model::outputs() const {
+  std::vector<Port> ports;
+  for (const onnx::ValueInfoProto& output : proto_->graph().output())
+    ports.push_back(PortOf(output));
+  return ports;
+}
+
+void Model::CheckWeights(const Weights& weights) const {
+  Weights unused = weights;
+  for (const Initializer& each : initializers_) {
+    if (!each.is_weight()) continue;
+    const auto given = unused.extract(each.name);
+    if (given.empty()) throw Error("type", "the weights lack '", each.name, "'");
+    if (!Join(given.mapped().spec(), each.value.spec()) ||
+        given.mapped().dtype() != each.value.dtype() ||
+        !std::ranges::equal(given.mapped().dims(), each.value.dims(),
+                            [](int64_t a, int64_t b) { return Unify(a, b).has_value(); })) {
+      throw Error("type", "the weight '", each.name, "' is ", each.value.spec(), ", but got ",
+                  given.mapped().spec());
+    }
+  }
+  if (!unused.empty())
+    throw Error("type", "'", unused.begin()->first, "' is not one of its weights, or is frozen");
+}
+
+Model::Result Model::Apply(ir::Builder& builder, const Weights& weights, const Tensors& inputs,
+                           const std::function<Key()>& next_key) const {
+  return InModel(name_, [&] {
+    CheckWeights(weights);
+    const std::vector<const onnx::ValueInfoProto*> declared = FreeInputs(proto_->graph());
+    if (inputs.size() != declared.size()) {
+      throw Error("call", "it takes its weights and ", Count(std::ssize(declared), "input"),
+                  ", but got ", inputs.size());
+    }
+    Application application{builder, next_key};
+    Bindings bindings;
+    for (size_t i = 0; i < inputs.size(); ++i)
+      bindings[declared[i]->name()] = {Admit(builder, inputs[i], *declared[i])};
+    for (const Initializer& each : initializers_) {
+      Tensor& value = bindings[each.name].tensor;
+      value = each.is_weight() ? ExpectShape(weights.at(each.name), each.value.dims()) : each.value;
+      if (each.role != Role::kStatistic) continue;
+      value = StopGradient(value);
+      application.statistics[each.name] = value;
+    }
+    const Weights before = application.statistics;
+    Result result{Evaluate(proto_->graph(), StandardOpset(proto_->opset_import()),
+                           std::move(bindings), application),
+                  std::move(application.statistics)};
+    std::erase_if(result.statistics,
+                  [&](const auto& entry) { return entry.second.Is(before.at(entry.first)); });
+    return result;
+  });
+}
+
+}  // namespace tributary::models

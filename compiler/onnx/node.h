@@ -1,0 +1,101 @@
+#ifndef TRIBUTARY_COMPILER_ONNX_NODE_H_
+#define TRIBUTARY_COMPILER_ONNX_NODE_H_
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/onnx/model.h"
+#include "onnx/onnx_pb.h"
+#include "tensor/functions.h"
+
+namespace tributary::models {
+
+// What flows along an edge of the graph.
+struct Operand {
+  // Not defined for an input that is left out.
+  Tensor tensor;
+  // For a few integers that come from shapes, such as [batch, 28, 28]: each by itself, so that the
+  // compiler still knows the 28s. Otherwise empty.
+  Tensors elements;
+};
+
+// What the nodes of one application of a model share.
+struct Application {
+  ir::Builder& builder;
+  // Empty unless the model is being trained.
+  const std::function<Key()>& next_key;
+  // The running statistics that may change, as they are now.
+  Weights statistics;
+};
+
+// One op of a graph, with its inputs. Methods throw if it lacks what they ask for.
+struct Node {
+  const Tensor& operator[](size_t input) const;
+  std::optional<Tensor> Optional(size_t input) const;
+  Tensors All() const;
+  // The elements of a list of integers. Only a run may know them.
+  Shape Sizes(size_t input) const;
+  // An input that must be known at compile time.
+  const Tensor& Constant(size_t input) const;
+  Dims ConstantInts(size_t input) const;
+  // The input, or the attribute that older opsets have in its place.
+  std::optional<Dims> AxesOr(size_t input) const;
+
+  // The schema supplies defaults. Null if it has none.
+  const onnx::AttributeProto* Find(const std::string& name) const;
+  const onnx::AttributeProto& Attribute(const std::string& name) const;
+  // These give `fallback` where this opset has no such attribute.
+  int64_t Int(const std::string& name, std::optional<int64_t> fallback = {}) const;
+  bool Flag(const std::string& name) const { return Int(name, 0) != 0; }
+  double Float(const std::string& name) const { return Attribute(name).f(); }
+  const std::string& String(const std::string& name) const { return Attribute(name).s(); }
+  std::optional<Dims> Ints(const std::string& name) const;
+  // One of `options`, by its position. The first if there is no such attribute.
+  int Choice(const std::string& name, const std::vector<std::string>& options) const;
+  // The attribute "axis", counted from the front of the first input.
+  int Axis() const { return NormalAxis(Int("axis"), (*this)[0].rank()); }
+
+  bool is_training() const { return application.next_key != nullptr; }
+  // Whether anything reads that output.
+  bool IsRead(size_t output) const { return output < read.size() && read[output]; }
+
+  const onnx::NodeProto& proto;
+  int opset;
+  Application& application;
+  std::vector<Operand> inputs;
+  std::vector<bool> read;
+};
+
+// Gives the outputs of a node. Those at the end that are not read may be left out.
+using Converter = std::function<Tensors(const Node&)>;
+
+class Converters {
+ public:
+  static const Converters& Get();
+
+  template <typename Function>
+  void Add(std::string op, Function convert) {
+    all_.emplace(std::move(op), [convert](const Node& node) { return Tensors{convert(node)}; });
+  }
+  const std::map<std::string, Converter>& all() const { return all_; }
+
+ private:
+  std::map<std::string, Converter> all_;
+};
+
+// Each is in the file of its name, in ops/.
+void AddElementwise(Converters& table);
+void AddIndexing(Converters& table);
+void AddLayers(Converters& table);
+void AddRecurrent(Converters& table);
+void AddReductions(Converters& table);
+void AddResize(Converters& table);
+void AddShapes(Converters& table);
+void AddWindows(Converters& table);
+
+}  // namespace tributary::models
+
+#endif  // TRIBUTARY_COMPILER_ONNX_NODE_H_

@@ -1,0 +1,150 @@
+#include <numeric>
+
+#include "base/error.h"
+#include "compiler/onnx/node.h"
+
+namespace tributary::models {
+namespace {
+
+Dims AxesFrom(int first, const Tensor& x) {
+  Dims axes(std::max(x.rank() - first, 0));
+  std::iota(axes.begin(), axes.end(), first);
+  return axes;
+}
+
+// A value for each channel, to broadcast with `x`.
+Tensor ByChannel(const Tensor& values, const Tensor& x) {
+  return ExtendedTo(AsType(values, x.dtype()), x.rank() - 1);
+}
+
+Tensor Gemm(const Node& node) {
+  const auto scaled = [&](const Tensor& x, const char* factor) {
+    return node.Float(factor) == 1 ? x : AsType(x * node.Float(factor), x.dtype());
+  };
+  const Tensor a = node.Flag("transA") ? MatrixTranspose(node[0]) : node[0];
+  const Tensor product =
+      scaled(node.Flag("transB") ? nn::Linear(a, node[1]) : Matmul(a, node[1]), "alpha");
+  return node.Optional(2) && node.Float("beta") != 0 ? product + scaled(node[2], "beta") : product;
+}
+
+Tensors Dropout(const Node& node) {
+  const Tensor& x = node[0];
+  if (!node.is_training()) {
+    if (node.Optional(2) && node.Constant(2).As<bool>() && node.Find("seed"))
+      throw Error("onnx", "the draws of its own seed cannot be repeated").Help("use model.train");
+    return {x, Ones(ShapeOf(x), DType::kBool)};
+  }
+  const Tensor ratio = node.Optional(1) ? node[1] : Tensor(0.5);
+  const Tensor scale = nn::Dropout(OnesLike(x), ratio, true, node.application.next_key());
+  return {x * scale, scale > 0};
+}
+
+// A frozen statistic is a constant. Any other must have a name of its own to be kept under.
+bool KeepsStatistics(const Node& node) {
+  if (!node.is_training()) return false;
+  const Weights& kept = node.application.statistics;
+  if (kept.contains(node.proto.input(3)) && kept.contains(node.proto.input(4))) return true;
+  if (node[3].is_dense() && node[4].is_dense()) return false;
+  throw Error("onnx", "its running mean and variance are not two initialisers of their own")
+      .Help(
+          "the exporter has merged equal values; docs/models.md has the options that keep them "
+          "apart");
+}
+
+Tensors BatchNormalization(const Node& node) {
+  const Tensor& x = node[0];
+  const auto normalised = [&](const Tensor& centred, const Tensor& variance) {
+    const Tensor scale =
+        AsType(node[1], x.dtype()) * Rsqrt(AsType(variance, x.dtype()) + node.Float("epsilon"));
+    return centred * ByChannel(scale, x) + ByChannel(node[2], x);
+  };
+  const bool keeps = KeepsStatistics(node);
+  if (!keeps && !node.IsRead(1) && !node.IsRead(2))
+    return {normalised(x - ByChannel(node[3], x), node[4])};
+
+  Dims others = AxesFrom(2, x);
+  others.insert(others.begin(), 0);
+  const Tensor mean = Mean(x, others);
+  const Tensor centred = x - ByChannel(mean, x);
+  const Tensor variance = Mean(centred * centred, others);
+  const auto running = [momentum = node.Float("momentum")](const Tensor& old, const Tensor& now) {
+    return old * momentum + StopGradient(AsType(now, old.dtype())) * (1 - momentum);
+  };
+  if (keeps) {
+    // The running variance is unbiased, as in PyTorch, which the weights come from and go back to.
+    const Tensor count = FloorDivide(ElementCount(ShapeOf(x)), Maximum(Dim(x, 1), 1));
+    Tensor& kept_mean = node.application.statistics[node.proto.input(3)];
+    kept_mean = running(kept_mean, mean);
+    Tensor& kept_variance = node.application.statistics[node.proto.input(4)];
+    kept_variance = running(kept_variance, variance * (count / Maximum(count - 1, 1)));
+  }
+  return {normalised(centred, variance), running(node[3], mean), running(node[4], variance)};
+}
+
+Tensors LayerNormalization(const Node& node) {
+  const Dims axes = AxesFrom(node.Axis(), node[0]);
+  const Tensor mean = Mean(node[0], axes, true);
+  const Tensor centred = node[0] - mean;
+  const Tensor inverse = Rsqrt(Mean(centred * centred, axes, true) + node.Float("epsilon"));
+  const Tensor scaled = centred * inverse * node[1];
+  return {node.Optional(2) ? scaled + node[2] : scaled, mean, inverse};
+}
+
+Tensor RmsNormalization(const Node& node) {
+  const Tensor& x = node[0];
+  return x * Rsqrt(Mean(x * x, AxesFrom(node.Axis(), x), true) + node.Float("epsilon")) * node[1];
+}
+
+Tensor GroupNormalization(const Node& node) {
+  const int64_t groups = node.Int("num_groups");
+  // Before opset 21 there is one scale for each group.
+  const auto spread = [&](const Tensor& values) {
+    return node.opset < 21 ? Repeat(values, FloorDivide(Dim(node[0], 1), Dim(values, 0))) : values;
+  };
+  return nn::GroupNorm(node[0], groups, spread(node[1]), spread(node[2]), node.Float("epsilon"));
+}
+
+Tensor InstanceNormalization(const Node& node) {
+  const Tensor& x = node[0];
+  const Tensor centred = x - Mean(x, AxesFrom(2, x), true);
+  const Tensor inverse =
+      Rsqrt(Mean(centred * centred, AxesFrom(2, x), true) + node.Float("epsilon"));
+  return centred * (inverse * ByChannel(node[1], x)) + ByChannel(node[2], x);
+}
+
+Tensor LpNormalization(const Node& node) {
+  const Tensor norm =
+      linalg::VectorNorm(node[0], node.Axis(), true, static_cast<double>(node.Int("p")));
+  return node[0] / Where(norm > 0, norm, 1);
+}
+
+Tensor LocalResponse(const Node& node) {
+  const Tensor& x = node[0];
+  const int64_t size = node.Int("size");
+  const Tensor squares = PadAxis(x * x, 1, (size - 1) / 2, size / 2, "constant", 0);
+  const Tensor nearby = Mean(Take(squares, ExpandDims(Iota(Dim(x, 1)), 1) + Iota(size), 1), 2);
+  return x / Pow(nearby * node.Float("alpha") + node.Float("bias"), node.Float("beta"));
+}
+
+}  // namespace
+
+void AddLayers(Converters& table) {
+  table.Add("BatchNormalization", BatchNormalization);
+  table.Add("Det", [](const Node& n) { return linalg::Det(n[0]); });
+  table.Add("Dropout", Dropout);
+  table.Add("Einsum", [](const Node& n) {
+    return AsType(Einsum(n.String("equation"), n.All()), n[0].dtype());
+  });
+  table.Add("Gemm", Gemm);
+  table.Add("GlobalAveragePool", [](const Node& n) { return Mean(n[0], AxesFrom(2, n[0]), true); });
+  table.Add("GlobalMaxPool", [](const Node& n) { return Max(n[0], AxesFrom(2, n[0]), true); });
+  table.Add("GroupNormalization", GroupNormalization);
+  table.Add("InstanceNormalization", InstanceNormalization);
+  table.Add("LayerNormalization", LayerNormalization);
+  table.Add("LpNormalization", LpNormalization);
+  table.Add("LRN", LocalResponse);
+  table.Add("MatMul", [](const Node& n) { return Matmul(n[0], n[1]); });
+  table.Add("RMSNormalization", RmsNormalization);
+}
+
+}  // namespace tributary::models

@@ -1,0 +1,196 @@
+#include <algorithm>
+
+#include "base/error.h"
+#include "compiler/onnx/node.h"
+
+namespace tributary::models {
+namespace {
+
+// A sequence of a known length up to this is written out. The gradient of a loop is slower.
+constexpr int64_t kMaxUnrolled = 256;
+
+using Activation = std::function<Tensor(const Tensor&)>;
+
+// The weights of one direction.
+struct Cell {
+  const Node& node;
+  int64_t direction;
+  Tensor hidden;
+  Tensor recurrence;  // [gates * hidden, hidden]
+  Tensor bias;        // Of the recurrence.
+  std::vector<Activation> activations;
+
+  Tensor Gate(const Tensor& all, int first, int count = 1, int axis = -1) const {
+    return Narrow(all, NormalAxis(axis, all.rank()), hidden * first, hidden * count);
+  }
+};
+
+// Each takes the input's share of the gates and the state, and gives the next state.
+
+Tensors StepRnn(const Cell& cell, const Tensor& x, const Tensors& state) {
+  return {cell.activations[0](x + nn::Linear(state[0], cell.recurrence, cell.bias))};
+}
+
+Tensors StepGru(const Cell& cell, const Tensor& x, const Tensors& state) {
+  const Tensor& h = state[0];
+  const auto recur = [&](const Tensor& from, int first, int count) {
+    return nn::Linear(from, cell.Gate(cell.recurrence, first, count, 0),
+                      cell.Gate(cell.bias, first, count));
+  };
+  const Tensor gates = cell.activations[0](cell.Gate(x, 0, 2) + recur(h, 0, 2));
+  const Tensor update = cell.Gate(gates, 0);
+  const Tensor reset = cell.Gate(gates, 1);
+  const Tensor recalled =
+      cell.node.Flag("linear_before_reset") ? reset * recur(h, 2, 1) : recur(reset * h, 2, 1);
+  return {(1 - update) * cell.activations[1](cell.Gate(x, 2) + recalled) + update * h};
+}
+
+Tensors StepLstm(const Cell& cell, const Tensor& x, const Tensors& state) {
+  const Tensor gates = x + nn::Linear(state[0], cell.recurrence, cell.bias);
+  const auto gate = [&](int index, const Tensor& memory) {
+    const Tensor sum = cell.Gate(gates, index);
+    const std::optional<Tensor> peepholes = cell.node.Optional(7);
+    return cell.activations[0](
+        peepholes ? sum + cell.Gate((*peepholes)[cell.direction], index) * memory : sum);
+  };
+  const Tensor input = gate(0, state[1]);
+  const Tensor forget = cell.node.Flag("input_forget") ? 1 - input : gate(2, state[1]);
+  const Tensor memory = forget * state[1] + input * cell.activations[1](cell.Gate(gates, 3));
+  return {gate(1, memory) * cell.activations[2](memory), memory};
+}
+
+struct Kind {
+  Tensors (*step)(const Cell&, const Tensor&, const Tensors&);
+  int states;
+  std::vector<std::string> activations;
+};
+
+std::vector<Activation> Activations(const Node& node, const Kind& kind, int64_t direction) {
+  if (node.Find("clip")) throw Error("onnx", "the attribute 'clip' is not supported");
+  const onnx::AttributeProto* const given = node.Find("activations");
+  std::vector<Activation> all;
+  for (size_t i = 0; i < kind.activations.size(); ++i) {
+    const auto at = static_cast<int>(direction * kind.activations.size() + i);
+    const std::string& name =
+        given && at < given->strings_size() ? given->strings(at) : kind.activations[i];
+    if (name != "Sigmoid" && name != "Tanh" && name != "Relu")
+      throw Error("onnx", "the activation ", name, " is not supported");
+    all.emplace_back([name](const Tensor& x) {
+      return name == "Sigmoid" ? nn::Sigmoid(x) : name == "Tanh" ? Tanh(x) : nn::Relu(x);
+    });
+  }
+  return all;
+}
+
+// By halves, since the gradient of each part is as large as what it was cut from.
+void AddSteps(const Tensor& sequence, Tensors& steps) {
+  const int64_t length = sequence.dims()[0];
+  if (length == 1) return steps.push_back(Squeeze(sequence, 0));
+  AddSteps(Narrow(sequence, 0, 0, length / 2), steps);
+  AddSteps(Narrow(sequence, 0, length / 2, length - length / 2), steps);
+}
+
+// Gives the output at `time`, and changes the state.
+using Advance = std::function<Tensor(const Tensor& time, const Tensor& x, Tensors& state)>;
+
+Tensor Unrolled(const Tensor& inputs, bool backwards, const Advance& advance, Tensors& state) {
+  Tensors steps;
+  AddSteps(inputs, steps);
+  for (int64_t i = 0; i < steps.size(); ++i) {
+    const int64_t time = backwards ? std::ssize(steps) - 1 - i : i;
+    steps[time] = advance(time, steps[time], state);
+  }
+  return Stack(steps);
+}
+
+Tensor Looped(ir::Builder& builder, const Tensor& inputs, bool backwards, const Advance& advance,
+              Tensors& state) {
+  const Tensor length = Dim(inputs, 0);
+  const Shape shape = ShapeOf(state[0]);
+  const auto pack = [](const Tensor& count, const Tensor& outputs, const Tensors& parts) {
+    std::vector<ir::Expr> all = {ir::ToExpr(count), ir::ToExpr(outputs)};
+    for (const Tensor& part : parts) all.push_back(ir::ToExpr(part));
+    return ir::MakeStruct(std::move(all));
+  };
+  const auto unpack = [&](const ir::Expr& carried) {
+    Tensors all;
+    for (const ir::Expr& leaf : ir::Leaves(carried)) all.push_back(ir::ToTensor(leaf));
+    state.assign(all.begin() + 2, all.end());
+    return std::pair(all[0], all[1]);
+  };
+  const ir::Expr initial = pack(0, Zeros({length, shape[0], shape[1]}, inputs.dtype()), state);
+  const ir::Expr last = builder.Loop(
+      initial.type(), initial,
+      [&](const ir::Expr& carried) { return ir::ToExpr(unpack(carried).first < length); },
+      [&](const ir::Expr& carried) {
+        const auto [count, outputs] = unpack(carried);
+        const Tensor time = backwards ? length - 1 - count : count;
+        const Tensor output = advance(time, Take(inputs, time, 0), state);
+        for (Tensor& part : state) part = ExpectShape(part, shape);
+        return pack(count + 1, Scatter(outputs, time, output, 0, false), state);
+      });
+  return unpack(last).second;
+}
+
+// The outputs at every time, and then the last state.
+Tensors RunDirection(const Node& node, const Kind& kind, int64_t direction, bool backwards) {
+  const auto time_first = [&](const Tensor& x) {
+    return node.Flag("layout") ? SwapAxes(x, 0, 1) : x;
+  };
+  const Tensor x = time_first(node[0]);
+  const Tensor recurrence = node[2][direction];
+  const Tensor width = Dim(recurrence, 0);
+  const Tensor biases = node.Optional(3) ? node[3][direction] : Zeros({width * 2}, x.dtype());
+  const Cell cell{node,
+                  direction,
+                  Dim(recurrence, 1),
+                  recurrence,
+                  Narrow(biases, 0, width, width),
+                  Activations(node, kind, direction)};
+  const Shape shape = {Dim(x, 1), cell.hidden};
+  Tensors state;
+  for (int i = 0; i < kind.states; ++i) {
+    state.push_back(node.Optional(5 + i) ? ExpectShape(time_first(node[5 + i])[direction], shape)
+                                         : Zeros(shape, x.dtype()));
+  }
+  const Advance advance = [&](const Tensor& time, const Tensor& input, Tensors& current) {
+    const Tensors next = kind.step(cell, input, current);
+    if (!node.Optional(4)) return (current = next)[0];
+    const Tensor is_inside = ExpandDims(node[4] > time, 1);
+    for (size_t i = 0; i < next.size(); ++i) current[i] = Where(is_inside, next[i], current[i]);
+    return Where(is_inside, next[0], 0);
+  };
+  const Tensor inputs = nn::Linear(x, node[1][direction], Narrow(biases, 0, 0, width));
+  const Tensor outputs = x.dims()[0] >= 1 && x.dims()[0] <= kMaxUnrolled
+                             ? Unrolled(inputs, backwards, advance, state)
+                             : Looped(node.application.builder, inputs, backwards, advance, state);
+  state.insert(state.begin(), outputs);
+  return state;
+}
+
+Converter Recurrent(const Kind& kind) {
+  return [kind](const Node& node) {
+    if (node[0].rank() != 3)
+      throw Error("shape", "the input must have three axes, not ", node[0].spec());
+    const int ways = node.Choice("direction", {"forward", "reverse", "bidirectional"});
+    std::vector<Tensors> runs = {RunDirection(node, kind, 0, ways == 1)};
+    if (ways == 2) runs.push_back(RunDirection(node, kind, 1, true));
+    Tensors results;
+    for (int i = 0; i <= kind.states; ++i) {
+      const Tensor joined =
+          ways == 2 ? Stack({runs[0][i], runs[1][i]}, -3) : ExpandDims(runs[0][i], -3);
+      results.push_back(node.Flag("layout") ? MoveAxis(joined, -2, 0) : joined);
+    }
+    return results;
+  };
+}
+
+}  // namespace
+
+void AddRecurrent(Converters& table) {
+  table.Add("GRU", Recurrent({StepGru, 1, {"Sigmoid", "Tanh"}}));
+  table.Add("LSTM", Recurrent({StepLstm, 2, {"Sigmoid", "Tanh", "Tanh"}}));
+  table.Add("RNN", Recurrent({StepRnn, 1, {"Tanh"}}));
+}
+
+}  // namespace tributary::models

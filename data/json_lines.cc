@@ -1,0 +1,127 @@
+#include "data/json_lines.h"
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+
+#include "absl/strings/str_split.h"
+#include "base/error.h"
+#include "base/status_macros.h"
+#include "data/column_names.h"
+#include "data/csv_records.h"
+#include "data/file_content.h"
+#include "data/table_builder.h"
+#include "nlohmann/json.hpp"
+
+namespace tributary {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// Python writes NaN and Infinity bare, which is not JSON. As strings they are read like any cell.
+std::string QuoteNonFinite(std::string_view line) {
+  std::string quoted;
+  bool in_string = false;
+  while (!line.empty()) {
+    size_t length = in_string && line[0] == '\\' ? 2 : 1;
+    in_string ^= line[0] == '"';
+    const char* quote = "";
+    for (const std::string_view word : {"NaN", "Infinity", "-Infinity"}) {
+      if (in_string || !line.starts_with(word)) continue;
+      length = word.size();
+      quote = "\"";
+    }
+    absl::StrAppend(&quoted, quote, line.substr(0, length), quote);
+    line.remove_prefix(std::min(length, line.size()));
+  }
+  return quoted;
+}
+
+// Stops once `visit` gives false.
+absl::Status ForEachObject(std::string_view text,
+                           absl::FunctionRef<absl::StatusOr<bool>(int64_t, const Json&)> visit) {
+  int64_t number = 0;
+  for (const std::string_view line : absl::StrSplit(text, '\n')) {
+    ++number;
+    if (absl::StripAsciiWhitespace(line).empty()) continue;
+    Json object = Json::parse(line, nullptr, false);
+    if (object.is_discarded()) object = Json::parse(QuoteNonFinite(line), nullptr, false);
+    if (!object.is_object()) {
+      return Refused("row ", number, ", ", Quoted(line),
+                     IsUtf8(line)
+                         ? ", is not a JSON object; JSON Lines has a whole one on each line"
+                         : ", is not UTF-8; set 'encoding'");
+    }
+    TRIB_ASSIGN_OR_RETURN(const bool goes_on, visit(number, object));
+    if (!goes_on) break;
+  }
+  return absl::OkStatus();
+}
+
+void Write(const Json& value, CellWriter& writer, int depth = 0) {
+  if (value.is_null()) return writer.Missing();
+  if (value.is_string()) return writer.Text(value.get_ref<const std::string&>());
+  if (value.is_boolean()) return writer.Number(value.get<bool>());
+  if (value.is_number_unsigned()) return writer.Number(value.get<uint64_t>());
+  if (value.is_number_integer()) return writer.Number(value.get<int64_t>());
+  if (value.is_number()) return writer.Number(value.get<double>());
+  if (value.is_object()) return writer.Refuse("{...}", "is an object, and not a value or a list");
+  if (depth == kMaxRank) return writer.Refuse("[[...]]", "has lists that nest too deeply");
+  writer.InList();
+  for (const Json& item : value) Write(item, writer, depth + 1);
+}
+
+absl::Status Parse(std::string_view text, const Reading& reading) {
+  std::vector<std::string> names;
+  absl::flat_hash_map<std::string, size_t> positions;
+  const auto is_found = [&](const std::string& source) {
+    return positions.contains(FoldName(source));
+  };
+  const auto has_all = [&](const Request& request) {
+    return std::ranges::all_of(request.sources, is_found);
+  };
+  TRIB_RETURN_IF_ERROR(ForEachObject(text, [&](int64_t, const Json& object) {
+    for (const auto& [key, value] : object.items()) {
+      if (positions.emplace(FoldName(key), names.size()).second) names.emplace_back(Trim(key));
+    }
+    return !std::ranges::all_of(reading.requests, has_all);
+  }));
+  // A file without lines is a client without rows.
+  const bool is_empty = absl::StripAsciiWhitespace(text).empty();
+  for (const Request& request : is_empty ? reading.requests : std::span<const Request>()) {
+    for (const std::string& name : request.settled.empty() ? request.sources : request.settled) {
+      if (positions.emplace(FoldName(name), names.size()).second) names.push_back(name);
+    }
+  }
+
+  TableBuilder builder(reading, names);
+  TRIB_RETURN_IF_ERROR(builder.Start());
+  TRIB_RETURN_IF_ERROR(
+      ForEachObject(text, [&](int64_t number, const Json& object) -> absl::StatusOr<bool> {
+        absl::flat_hash_map<size_t, const Json*> cells;
+        for (const auto& [key, value] : object.items()) {
+          const auto found = positions.find(FoldName(key));
+          if (found != positions.end() && !cells.emplace(found->second, &value).second)
+            return Refused("row ", number, " has two keys named ", Quoted(key), "; rename one");
+        }
+        TRIB_RETURN_IF_ERROR(builder
+                                 .AddRow(number,
+                                         [&](size_t column, CellWriter& writer) {
+                                           cells.contains(column) ? Write(*cells[column], writer)
+                                                                  : writer.Missing();
+                                         })
+                                 .status());
+        return true;
+      }));
+  return builder.Finish();
+}
+
+}  // namespace
+
+absl::Status ReadJsonLines(const std::filesystem::path& path, const Reading& reading) {
+  TRIB_ASSIGN_OR_RETURN(const std::string text,
+                        ReadText(path, reading.description.dialect.encoding));
+  return Annotate(Parse(text, reading), path.string());
+}
+
+}  // namespace tributary

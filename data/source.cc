@@ -1,0 +1,154 @@
+#include "data/source.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_join.h"
+#include "base/error.h"
+#include "base/spelling.h"
+#include "base/status_macros.h"
+#include "data/column_names.h"
+#include "data/formats.h"
+#include "data/rows.h"
+
+namespace tributary {
+namespace {
+
+using Role = Request::Role;
+
+std::filesystem::file_time_type LastWritten(const std::filesystem::path& path) {
+  std::error_code ignored;
+  return std::filesystem::last_write_time(path, ignored);
+}
+
+}  // namespace
+
+Request RequestFor(const Description& description, Role role, const Field& field) {
+  const auto mapped = description.fields.find(field.name);
+  return {role, field,
+          mapped == description.fields.end() ? std::vector{field.name} : mapped->second};
+}
+
+absl::StatusOr<std::unique_ptr<Source>> Source::Open(const Description& description,
+                                                     std::vector<Request> requests) {
+  std::unique_ptr<Source> source(new Source(description, std::move(requests)));
+  // The partition's column is read apart from any field of the same name, so that clients do not
+  // depend on what dtype a program gives it.
+  if (const Partition& partition = description.partition; !partition.by.empty()) {
+    source->requests_.push_back(RequestFor(
+        description, partition.kind == Partition::Kind::kColumn ? Role::kClient : Role::kLabel,
+        {partition.by, {DType::kString, {kUnknown}}}));
+  }
+  if (description.files.empty()) {
+    TRIB_RETURN_IF_ERROR(source->OpenArrays());
+    return source;
+  }
+  TRIB_ASSIGN_OR_RETURN(const std::vector<ClientFile> files,
+                        ListFiles(description.folder, description.files));
+  for (const ClientFile& file : files) source->files_.push_back({file, 0, LastWritten(file.path)});
+  return source;
+}
+
+absl::Status Source::OpenArrays() {
+  std::vector<std::string> known;
+  for (const auto& [name, sources] : description_.fields) {
+    if (IsNamedLikeTable(sources.front()) && !HoldsOneArray(sources.front()))
+      return Refused(sources.front(), " is a table, so name it in 'files'");
+    known.push_back(name);
+  }
+  for (const Request& request : requests_) {
+    if (description_.fields.contains(request.field.name)) continue;
+    return Refused("'fields' names no file for '", request.field.name, "', only for ",
+                   absl::StrJoin(known, ", "), DidYouMean(request.field.name, known));
+  }
+  TRIB_ASSIGN_OR_RETURN(arrays_, ArrayTable::OfFiles(description_.folder, requests_));
+  files_.push_back({{.client = "0"}});
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Division> Source::Scan(const std::function<absl::Status(const Batch&)>& sink) {
+  Keys keys;
+  std::vector<std::string> clients;
+  std::vector<int64_t> sizes;
+  for (File& file : files_) {
+    std::vector<std::vector<std::string>> columns;
+    const Reading reading{
+        description_, requests_, [&](Batch batch) {
+          file.rows += std::ssize(batch.row_numbers);
+          if (arrays_ && description_.drop_missing)
+            kept_.insert(kept_.end(), batch.row_numbers.begin(), batch.row_numbers.end());
+          if (requests_.size() > fields_) {
+            for (const std::string& key : batch.arrays.back().values<std::string>()) keys.Add(key);
+          }
+          batch.arrays.resize(fields_);
+          columns = batch.columns;
+          return sink(batch);
+        }};
+    TRIB_RETURN_IF_ERROR(arrays_ ? arrays_->ReadAll(reading) : ReadTableFile(file.path, reading));
+    for (size_t i = 0; i < requests_.size(); ++i) {
+      const bool is_first =
+          requests_[i].settled.empty() && std::ranges::none_of(columns[i], IsPattern);
+      if (is_first && requests_[i].role != Role::kSurvey) requests_[i].settled = columns[i];
+    }
+    clients.push_back(file.client);
+    sizes.push_back(file.rows);
+    ends_.push_back(file.rows + (ends_.empty() ? 0 : ends_.back()));
+  }
+  const Partition& partition = description_.partition;
+  Division division = partition.kind == Partition::Kind::kFiles
+                          ? DivideInOrder(std::move(clients), sizes)
+                          : Divide(partition, ends_.back(), keys, description_.seed);
+  return description_.split ? KeepPart(std::move(division), *description_.split)
+                            : std::move(division);
+}
+
+bool Source::CanReadByClient() const {
+  if (arrays_) return arrays_->is_row_major();
+  return description_.partition.kind == Partition::Kind::kFiles &&
+         std::ranges::all_of(files_, IsQuickToRead, &File::path);
+}
+
+// `rows` are in order, and the file's own start at `first`.
+absl::Status Source::ReadFileAgain(const File& file, int64_t first, std::span<const int64_t> rows,
+                                   std::vector<Tensors>& batches) const {
+  const absl::Status changed = Refused(file.path.string(), " has changed since the job started");
+  if (LastWritten(file.path) != file.written) return changed;
+  TRIB_RETURN_IF_ERROR(ReadTableFile(
+      file.path, {description_, requests_, [&](const Batch& batch) {
+                    const int64_t end = first + std::ssize(batch.row_numbers);
+                    std::vector<int64_t> inside;
+                    for (; !rows.empty() && rows.front() < end; rows = rows.subspan(1))
+                      inside.push_back(rows.front() - first);
+                    first = end;
+                    if (!inside.empty()) batches.emplace_back();
+                    for (size_t i = 0; i < fields_ && !inside.empty(); ++i)
+                      batches.back().push_back(TakeRows(batch.arrays[i], inside));
+                    return absl::OkStatus();
+                  }}));
+  return rows.empty() ? absl::OkStatus() : changed;
+}
+
+absl::StatusOr<std::vector<Tensors>> Source::ReadAgain(std::span<const int64_t> rows) const {
+  std::vector<Tensors> batches;
+  if (arrays_) {
+    std::vector<int64_t> stored(rows.begin(), rows.end());
+    for (int64_t& row : stored) row = kept_.empty() ? row : kept_[row] - 1;
+    TRIB_RETURN_IF_ERROR(arrays_->ReadRows({description_, std::span(requests_).first(fields_),
+                                            [&](Batch batch) {
+                                              batches.push_back(std::move(batch.arrays));
+                                              return absl::OkStatus();
+                                            }},
+                                           stored));
+    return batches;
+  }
+  while (!rows.empty()) {
+    const size_t index = std::ranges::upper_bound(ends_, rows.front()) - ends_.begin();
+    const size_t count = std::ranges::lower_bound(rows, ends_[index]) - rows.begin();
+    const File& file = files_[index];
+    TRIB_RETURN_IF_ERROR(ReadFileAgain(file, ends_[index] - file.rows, rows.first(count), batches));
+    rows = rows.subspan(count);
+  }
+  return batches;
+}
+
+}  // namespace tributary

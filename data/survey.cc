@@ -1,0 +1,97 @@
+#include "data/survey.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "data/column_names.h"
+#include "data/source.h"
+
+namespace tributary {
+namespace {
+
+std::string Describe(int contents) {
+  const char* const values = contents & kText       ? "text"
+                             : contents & kFraction ? "numbers"
+                             : contents & kInteger  ? "integers"
+                             : contents & kTruth    ? "booleans"
+                                                    : "nothing";
+  return absl::StrCat(contents & kList ? "lists of " : "", values);
+}
+
+Request Surveying(const Description& description, const std::string& name) {
+  return RequestFor(description, Request::Role::kSurvey,
+                    {name, {DType::kUint8, {kUnknown, kUnknown}}});
+}
+
+std::vector<Request> NamedFields(const Description& description) {
+  std::vector<Request> requests;
+  requests.reserve(description.fields.size());
+  for (const auto& [name, sources] : description.fields)
+    requests.push_back(Surveying(description, name));
+  return requests;
+}
+
+absl::Status SurveyColumns(Description description, Survey& survey) {
+  // The fields are asked for too, since their names tell the header from a title.
+  std::vector<Request> requests = NamedFields(description);
+  const size_t first = description.files.empty() ? 0 : requests.size();
+  if (!description.files.empty()) requests.push_back(Surveying(description, "*"));
+  description.drop_missing = false;
+  description.partition = {};
+
+  absl::flat_hash_map<std::string, size_t> positions;
+  std::vector<int> contents;
+  std::vector<int64_t> present;
+  TRIB_ASSIGN_OR_RETURN(const auto source, Source::Open(description, requests));
+  TRIB_RETURN_IF_ERROR(
+      source
+          ->Scan([&](const Batch& batch) {
+            survey.rows_read += std::ssize(batch.row_numbers);
+            absl::flat_hash_map<std::string, int> repeats;
+            for (size_t i = first; i < requests.size(); ++i) {
+              const std::span<const uint8_t> cells = batch.arrays[i].values<uint8_t>();
+              for (size_t column = 0; column < batch.columns[i].size(); ++column) {
+                const std::string& name =
+                    description.files.empty() ? requests[i].field.name : batch.columns[i][column];
+                const std::string key =
+                    absl::StrCat(repeats[FoldName(name)]++, ":", FoldName(name));
+                const size_t at = positions.try_emplace(key, positions.size()).first->second;
+                if (at == survey.columns.size()) survey.columns.push_back({name});
+                contents.resize(positions.size());
+                present.resize(positions.size());
+                for (size_t cell = column; cell < cells.size(); cell += batch.columns[i].size()) {
+                  contents[at] |= cells[cell];
+                  present[at] += (cells[cell] & kMissing) == 0;
+                }
+              }
+            }
+            return absl::OkStatus();
+          })
+          .status());
+  for (size_t i = 0; i < survey.columns.size(); ++i) {
+    survey.columns[i].holds = Describe(contents[i]);
+    survey.columns[i].missing = survey.rows_read - present[i];
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Survey> SurveyDataset(const Description& description) {
+  Survey survey;
+  TRIB_RETURN_IF_ERROR(SurveyColumns(description, survey));
+  std::vector<Request> requests = NamedFields(description);
+  if (requests.empty()) requests.push_back(Surveying(description, "*"));
+  TRIB_ASSIGN_OR_RETURN(const auto source, Source::Open(description, std::move(requests)));
+  survey.rows_dropped = survey.rows_read;
+  TRIB_ASSIGN_OR_RETURN(const Division division, source->Scan([&](const Batch& batch) {
+    survey.rows_dropped -= std::ssize(batch.row_numbers);
+    return absl::OkStatus();
+  }));
+  for (size_t i = 0; i < division.clients.size(); ++i)
+    survey.clients.push_back({division.clients[i], division.offsets[i + 1] - division.offsets[i]});
+  return survey;
+}
+
+}  // namespace tributary

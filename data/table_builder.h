@@ -1,0 +1,97 @@
+#ifndef TRIBUTARY_DATA_TABLE_BUILDER_H_
+#define TRIBUTARY_DATA_TABLE_BUILDER_H_
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "data/cell_parser.h"
+#include "data/rows.h"
+#include "data/table.h"
+
+namespace tributary {
+
+// Takes the values of one cell, which may be a list of them, and converts them for one request.
+class CellWriter {
+ public:
+  void Missing();
+  // As a person typed it, so it may be a number, or stand for none.
+  void Text(std::string_view text);
+  // `Stored` is bool, float, double, or an integer of any width.
+  template <typename Stored>
+  void Numbers(std::span<const Stored> values);
+  template <typename Stored>
+  void Number(Stored value) {
+    Numbers<Stored>({&value, 1});
+  }
+  // Says that the values come from a list, which may be empty.
+  void InList() { contents_ |= kList; }
+  void Refuse(std::string_view text, std::string_view fault);
+
+  bool wants_text() const { return buffer_.dtype == DType::kString; }
+
+ private:
+  friend class TableBuilder;
+
+  CellWriter(const Request& request, CellParser& parser)
+      : request_(request), parser_(parser), buffer_{request.field.spec.dtype} {}
+
+  void Absent(std::string_view text);
+  void AddString(std::string_view text);
+  template <typename Stored>
+  void AddNumber(Stored value);
+  template <typename T>
+  void Add(T value);
+
+  const Request& request_;
+  CellParser& parser_;
+  RowBuffer buffer_;
+  std::vector<size_t> columns_;
+  // Of the arrays. Not known until a row has shown how long its lists are.
+  std::optional<TensorSpec> spec_;
+
+  CellParser::Place place_;
+  uint8_t contents_ = 0;  // Of the cell.
+  // Of the row.
+  bool is_incomplete_ = false;
+  absl::Status fault_;
+};
+
+// Makes the rows of one file into the batches of a Reading. It knows nothing of formats, so all
+// agree on names, missing values, conversions and messages.
+class TableBuilder {
+ public:
+  // `delimiter` and `header_row` are those of a text table.
+  TableBuilder(const Reading& reading, std::vector<std::string> names, char delimiter = ',',
+               int64_t header_row = 0);
+  TableBuilder(const TableBuilder&) = delete;
+
+  // Finds the columns. `shapes` has that of a row of each, for a format that declares them.
+  absl::Status Start(std::span<const Dims> shapes = {});
+  // The columns that are read, in order.
+  std::vector<size_t> Wanted() const;
+
+  // `write` is called for each cell that is read. Gives whether the row was kept.
+  absl::StatusOr<bool> AddRow(int64_t number,
+                              absl::FunctionRef<void(size_t column, CellWriter&)> write);
+  absl::Status Finish();
+
+ private:
+  absl::Status EndRow(CellWriter& writer, int64_t number) const;
+  absl::Status Flush();
+
+  const Reading& reading_;
+  const std::vector<std::string> names_;
+  const int64_t header_row_;
+  CellParser parser_;
+  std::vector<CellWriter> writers_;
+  std::vector<int64_t> row_numbers_;
+};
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_DATA_TABLE_BUILDER_H_

@@ -1,0 +1,19 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+cc_library(
+    name = "report",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = ["page.h"],
+    ),
+    hdrs = ["page.h"],
+    copts = ["-O1"],
+    visibility = ["//bazel:may_use_runtime"],
+    deps = [
+        "//runtime",
+        "@libraries//:json",
+    ],
+)

@@ -1,0 +1,189 @@
+#include "report/page.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "base/status_macros.h"
+#include "report/chart.h"
+
+namespace tributary::report {
+namespace {
+
+constexpr size_t kMostCharts = 200;
+// A metric of this ending is the deviation across clients of the one without it.
+constexpr std::string_view kDeviation = "_deviation";
+
+constexpr std::string_view kHead = R"(<!DOCTYPE html>
+<html lang="en"><head><meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<style>
+:root { color-scheme: light dark; --faint: #8884; --muted: #777 }
+body { font: 15px/1.45 system-ui, sans-serif; max-width: 1320px; margin: 0 auto; padding: 16px 24px 48px }
+h1 { font-size: 24px; overflow-wrap: anywhere }
+h2 { font-size: 18px; margin: 32px 0 10px; padding-bottom: 4px; border-bottom: 1px solid var(--faint) }
+.charts { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(360px, 100%), 1fr)); gap: 16px 24px }
+figure { margin: 0; break-inside: avoid; display: grid; align-content: space-between }
+figcaption { overflow-wrap: anywhere }
+figcaption span, .note { color: var(--muted); font-size: 13px }
+svg text { font-size: 11px; fill: var(--muted) }
+.grid { stroke: var(--faint) }
+.swatch { width: 22px; margin-right: 6px; vertical-align: middle }
+.legend { position: sticky; top: 0; background: Canvas; padding: 6px 0; overflow-wrap: anywhere }
+.legend span { margin-right: 20px }
+.table { overflow-x: auto }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums }
+th, td { text-align: left; vertical-align: top; padding: 3px 24px 3px 0; border-bottom: 1px solid var(--faint) }
+tbody th { font-weight: normal; color: var(--muted) }
+td { overflow-wrap: anywhere; min-width: 8em }
+</style>
+)";
+
+using Records = std::vector<Record>;
+
+template <typename Map>
+const Map::mapped_type* Find(const Map& map, const std::string& key) {
+  const auto found = map.find(key);
+  return found == map.end() ? nullptr : &found->second;
+}
+
+// Each once, in the order of the runs.
+template <typename Names>
+std::vector<std::string> Union(const Records& records, const Names& names_of) {
+  std::vector<std::string> all;
+  std::map<std::string, bool> seen;
+  for (const Record& record : records) {
+    for (const std::string& name : names_of(record)) {
+      if (!std::exchange(seen[name], true)) all.push_back(name);
+    }
+  }
+  return all;
+}
+
+std::vector<Point> Marks(const std::vector<Spread>& spreads, int mark) {
+  std::vector<Point> points;
+  points.reserve(spreads.size());
+  for (const Spread& spread : spreads) points.push_back({spread.round, spread.marks[mark]});
+  return points;
+}
+
+Chart CurveChart(const Records& records, const std::string& path) {
+  Chart chart{path.substr(path.find('.') + 1)};
+  for (size_t run = 0; run < records.size(); ++run) {
+    const auto* const curve = Find(records[run].curves, path);
+    if (curve == nullptr) continue;
+    Series& series = chart.series.emplace_back(run, *curve);
+    const auto* const deviations = Find(records[run].curves, absl::StrCat(path, kDeviation));
+    if (deviations == nullptr || deviations->size() != curve->size()) continue;
+    chart.caption = "shaded: one deviation across clients";
+    Band& band = series.bands.emplace_back(*curve, *curve);
+    for (size_t i = 0; i < curve->size(); ++i) {
+      band.low[i].value -= (*deviations)[i].value;
+      band.high[i].value += (*deviations)[i].value;
+    }
+  }
+  chart.is_in_bytes = path.starts_with("bytes");
+  chart.is_from_zero = chart.is_in_bytes || path == "seconds";
+  if (chart.is_in_bytes)
+    chart.title = path == "bytes.to_clients" ? "bytes to clients" : "bytes from clients";
+  return chart;
+}
+
+Chart SpreadChart(const Records& records, const std::string& path) {
+  Chart chart{path, "median, middle half and range"};
+  for (size_t run = 0; run < records.size(); ++run) {
+    const auto* const spreads = Find(records[run].spreads, path);
+    if (spreads == nullptr) continue;
+    chart.series.push_back(
+        {run,
+         Marks(*spreads, 2),
+         {{Marks(*spreads, 0), Marks(*spreads, 4)}, {Marks(*spreads, 1), Marks(*spreads, 3)}}});
+  }
+  return chart;
+}
+
+std::string Section(std::string_view heading, const std::vector<Chart>& charts,
+                    std::string_view note = "") {
+  if (charts.empty()) return "";
+  std::string html = absl::StrCat("<h2>", heading, "</h2>\n");
+  if (!note.empty()) absl::StrAppend(&html, "<p class=\"note\">", note, "</p>\n");
+  html += "<div class=\"charts\">\n";
+  for (size_t i = 0; i < std::min(charts.size(), kMostCharts); ++i) html += Draw(charts[i]);
+  html += "</div>\n";
+  if (charts.size() > kMostCharts)
+    absl::StrAppend(&html, "<p class=\"note\">metrics.jsonl has ", charts.size() - kMostCharts,
+                    " more.</p>\n");
+  return html;
+}
+
+std::string Charts(const Records& records) {
+  std::vector<Chart> evaluation, training, spread, cost;
+  const std::vector<std::string> paths =
+      Union(records, [](const Record& record) { return record.paths; });
+  for (const std::string& path : paths) {
+    if (Chart chart = SpreadChart(records, path); !chart.series.empty())
+      spread.push_back(std::move(chart));
+    if (path.ends_with(kDeviation) &&
+        std::ranges::count(paths, absl::StripSuffix(path, kDeviation)) > 0)
+      continue;
+    if (Chart chart = CurveChart(records, path); !chart.series.empty())
+      (path.starts_with("evaluation") ? evaluation
+       : path.starts_with("metrics")  ? training
+                                      : cost)
+          .push_back(std::move(chart));
+  }
+  return Section("Evaluation", evaluation) + Section("Training", training) +
+         Section("Spread across clients", spread,
+                 "Of each metric that is a list, as one with a value for each client is.") +
+         Section("Time and bytes a round", cost, "Without evaluation.");
+}
+
+std::string Table(std::string_view heading, const Records& records, Record::Facts Record::* facts) {
+  const std::vector<std::string> names =
+      Union(records, [facts](const Record& record) { return record.*facts | std::views::keys; });
+  if (names.empty()) return "";
+  std::string html = absl::StrCat("<h2>", heading, "</h2>\n<div class=\"table\"><table>\n");
+  std::vector<std::map<std::string, std::string>> columns;
+  std::string header;
+  for (const Record& record : records) {
+    absl::StrAppend(&header, "<th>", Swatch(columns.size()), Escaped(record.name), "</th>");
+    columns.emplace_back((record.*facts).begin(), (record.*facts).end());
+  }
+  if (records.size() > 1) absl::StrAppend(&html, "<thead><tr><td></td>", header, "</tr></thead>\n");
+  html += "<tbody>\n";
+  for (const std::string& name : names) {
+    absl::StrAppend(&html, "<tr><th>", Escaped(name), "</th>");
+    for (auto& column : columns) absl::StrAppend(&html, "<td>", Escaped(column[name]), "</td>");
+    html += "</tr>\n";
+  }
+  return html + "</tbody></table></div>\n";
+}
+
+std::string Page(const Records& records) {
+  const std::string title =
+      records.size() == 1 ? Escaped(records[0].name) : absl::StrCat(records.size(), " runs");
+  std::string html = absl::StrCat(kHead, "<title>", title,
+                                  " - Tributary</title></head><body>\n<h1>", title, "</h1>\n");
+  if (records.size() > 1) {
+    html += "<div class=\"legend\">";
+    for (size_t run = 0; run < records.size(); ++run)
+      absl::StrAppend(&html, "<span>", Swatch(run), Escaped(records[run].name), "</span> ");
+    html += "</div>\n";
+  }
+  return absl::StrCat(html, Charts(records), Table("Last result", records, &Record::last),
+                      Table("Settings", records, &Record::settings), "</body></html>\n");
+}
+
+}  // namespace
+}  // namespace tributary::report
+
+absl::StatusOr<std::string> tributary::RenderReport(
+    const std::vector<std::filesystem::path>& folders) {
+  report::Records records;
+  for (const std::filesystem::path& folder : folders) {
+    TRIB_ASSIGN_OR_RETURN(records.emplace_back(), report::Record::Read(folder));
+  }
+  return report::Page(records);
+}

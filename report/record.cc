@@ -1,0 +1,134 @@
+#include "report/record.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "base/error.h"
+#include "base/files.h"
+#include "base/status_macros.h"
+#include "nlohmann/json.hpp"
+#include "runtime/run_folder.h"
+
+namespace tributary::report {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int kMaxDepth = 100;
+constexpr size_t kMostListed = 40;
+
+Json Parse(std::string_view text) {
+  bool is_too_deep = false;
+  Json parsed = Json::parse(
+      text,
+      [&](int depth, Json::parse_event_t, Json&) { return !(is_too_deep |= depth > kMaxDepth); },
+      false);
+  return is_too_deep ? Json(Json::value_t::discarded) : std::move(parsed);
+}
+
+bool IsNumber(const Json& value) {
+  return value.is_number() || value == "NaN" || value == "Infinity" || value == "-Infinity";
+}
+
+std::string Below(const std::string& path, const std::string& key) {
+  return path.empty() ? key : absl::StrCat(path, ".", key);
+}
+
+Spread SpreadOf(double round, std::vector<double> values) {
+  std::ranges::sort(values);
+  Spread spread{round};
+  for (int i = 0; i < 5; ++i) {
+    const double place = static_cast<double>(values.size() - 1) * i / 4;
+    const auto below = static_cast<size_t>(place);
+    spread.marks[i] = std::lerp(values[below], values[std::min(below + 1, values.size() - 1)],
+                                std::fmod(place, 1));
+  }
+  return spread;
+}
+
+void AddMetrics(const Json& value, const std::string& path, double round, Record& record) {
+  const bool is_new = !record.curves.contains(path) && !record.spreads.contains(path);
+  if (IsNumber(value)) {
+    record.curves[path].push_back({round, value.is_number() ? value.get<double>() : NAN});
+  } else if (value.is_array() && std::ranges::all_of(value, IsNumber)) {
+    std::vector<double> finite;
+    for (const Json& item : value) {
+      if (item.is_number()) finite.push_back(item.get<double>());
+    }
+    if (finite.empty()) return;
+    record.spreads[path].push_back(SpreadOf(round, std::move(finite)));
+  } else if (value.is_array() && std::ranges::all_of(value, &Json::is_object)) {
+    // A struct for each client.
+    Json columns;
+    for (const Json& item : value) {
+      for (const auto& [key, part] : item.items()) columns[key].push_back(part);
+    }
+    return AddMetrics(columns, path, round, record);
+  } else {
+    if (!value.is_structured() || (value.is_array() && value.size() > kMostListed)) return;
+    for (const auto& [key, part] : value.items()) AddMetrics(part, Below(path, key), round, record);
+    return;
+  }
+  if (is_new) record.paths.push_back(path);
+}
+
+std::string Shown(const Json& value) {
+  if (value.is_string()) return value.get<std::string>();
+  if (value.is_number_float()) return FormatNumber(value.get<double>());
+  if (!value.is_structured()) return value.dump();
+  std::vector<std::string> items;
+  for (const auto& [key, item] : value.items()) {
+    if (items.size() == kMostListed) {
+      items.push_back(absl::StrCat("and ", value.size() - kMostListed, " more"));
+      break;
+    }
+    items.push_back((value.is_object() ? key + ": " : "") +
+                    (item.is_structured() ? "[" + Shown(item) + "]" : Shown(item)));
+  }
+  return absl::StrJoin(items, ", ");
+}
+
+void AddFacts(const Json& value, const std::string& path, Record::Facts& facts) {
+  if (!value.is_object()) return facts.push_back({path.empty() ? "result" : path, Shown(value)});
+  for (const auto& [key, part] : value.items()) AddFacts(part, Below(path, key), facts);
+}
+
+}  // namespace
+
+std::string FormatNumber(double value) {
+  const bool is_whole = std::abs(value) < 1e15 && value == std::round(value);
+  return is_whole ? absl::StrFormat("%.0f", value + 0.0) : absl::StrFormat("%.5g", value);
+}
+
+absl::StatusOr<Record> Record::Read(const std::filesystem::path& folder) {
+  const std::filesystem::path file = folder / RunFolder::kLinesFile;
+  if (!FileExists(file))
+    return Refused(folder.string(), " has no ", RunFolder::kLinesFile,
+                   "; name the --out folder of a run");
+  TRIB_ASSIGN_OR_RETURN(const std::string text, ReadFile(file));
+  Record record{.name = (folder / "").parent_path().string()};
+  Json last = Json::object();
+  const std::vector<std::string_view> lines = absl::StrSplit(text, '\n');
+  for (size_t i = 0; i < lines.size(); ++i) {
+    Json line = Parse(lines[i]);
+    // A run that is under way may be writing its last line.
+    if (line.is_discarded() &&
+        (i + 1 == lines.size() || absl::StripAsciiWhitespace(lines[i]).empty()))
+      continue;
+    if (line.is_discarded()) return Refused(file.string(), ":", i + 1, ": this line is not JSON");
+    last = std::move(line);
+    if (!last.is_object() || !last.value("round", Json()).is_number()) continue;
+    for (const char* const part : {"evaluation", "metrics", "seconds", "bytes"}) {
+      if (last.contains(part)) AddMetrics(last[part], part, last["round"].get<double>(), record);
+    }
+  }
+  AddFacts(last, "", record.last);
+  const Json settings = Parse(ReadFile(folder / RunFolder::kSettingsFile).value_or(""));
+  if (settings.is_object()) AddFacts(settings, "", record.settings);
+  return record;
+}
+
+}  // namespace tributary::report

@@ -1,0 +1,113 @@
+"""What one client does with its rows. Weights are flat dicts here, as _trees.flatten gives."""
+
+from typing import Any, NamedTuple
+
+import tributary as tb
+from tributary import _metrics, _trees
+
+EVALUATION_BATCH = 256
+
+
+class Objective(NamedTuple):
+    like: Any  # Weights in the containers that the user's functions expect.
+    loss: Any
+    metrics: Any
+
+    def call(self, w, batch):
+        result = self.loss(_trees.refill(self.like, w), batch)
+        if isinstance(result, tuple):
+            return result[0], _trees.flatten(result[1])
+        return result, w
+
+    def measure(self, w, batch):
+        """The loss, with the counts of the metrics and the weights that the loss gave back."""
+        value, returned = self.call(w, batch)
+        more = {} if self.metrics is None else self.metrics(_trees.refill(self.like, w), batch)
+        assert isinstance(more, dict), "metrics(weights, batch) must give a dict"
+        return value, (_metrics.tally({"loss": value, **more}, _trees.count_rows(batch)), returned)
+
+    def no_counts(self, w, rows):
+        return tb.ops.placeholder(lambda: self.measure(w, _any_batch(rows))[1][0])
+
+    def statistics(self, w, rows):
+        """The names of the weights that no optimiser may touch."""
+        changed = tb.ops.changed(lambda w: self.call(w, _any_batch(rows))[1], w)
+        return [
+            name for name in w if name in changed or name.endswith(("running_mean", "running_var"))
+        ]
+
+    def evaluate(self, w, rows):
+        counts = self.no_counts(w, rows)
+        for batch in tb.batches(rows, EVALUATION_BATCH):
+            counts = _metrics.add(counts, self.measure(w, batch)[1][0])
+        return counts
+
+    def gradient(self, trained, kept, batch):
+        """Of `trained`, with the counts of the batch and the next values of `kept`."""
+        (_, (counts, returned)), gradient = tb.value_and_grad(
+            lambda trained: self.measure({**trained, **kept}, batch), has_aux=True
+        )(trained)
+        return gradient, counts, {name: returned[name] for name in kept}
+
+
+def _any_batch(rows):
+    """Its number of rows is as unknown to the compiler as that of a real batch."""
+    return tb.tree_map(lambda x: x[: tb.round_number()], rows)
+
+
+class Schedule(NamedTuple):
+    batch_size: Any
+    epochs: Any
+    steps: Any
+
+    def size(self, rows):
+        return max(_trees.count_rows(rows), 1) if self.batch_size is None else self.batch_size
+
+    def count_steps(self, rows):
+        batches = -(-_trees.count_rows(rows) // self.size(rows))
+        return batches * self.epochs if self.steps is None else self.steps * min(batches, 1)
+
+
+class Trained(NamedTuple):
+    weights: Any
+    statistics: Any
+    counts: Any
+    mean_gradient: Any
+
+
+def _split(objective, w, rows):
+    names = objective.statistics(w, rows)
+    return {k: w[k] for k in w if k not in names}, {k: w[k] for k in names}
+
+
+def descend(objective, start, rows, schedule, optimizer, correct):
+    """Takes the steps of `schedule`, each along `correct(gradient, weights)`."""
+    w, kept = _split(objective, start, rows)
+    state = optimizer.init(w)
+    counts = objective.no_counts(start, rows)
+    total = tb.tree_map(tb.zeros_like, w)
+    steps = schedule.count_steps(rows)
+    done = 0
+    while done < steps:
+        for batch in tb.batches(rows, schedule.size(rows), shuffle=True):
+            gradient, more, kept = objective.gradient(w, kept, batch)
+            w, state = optimizer.update(w, correct(gradient, w), state)
+            counts = _metrics.add(counts, more)
+            total = _metrics.add(total, gradient)
+            done += 1
+            if done >= steps:
+                break
+    return Trained(w, kept, counts, tb.tree_map(lambda g: g / max(steps, 1), total))
+
+
+def differentiate(objective, start, rows, schedule):
+    """Leaves the weights, and gives the gradient of the mean loss of all the rows."""
+    w, kept = _split(objective, start, rows)
+    counts = objective.no_counts(start, rows)
+    total = tb.tree_map(tb.zeros_like, w)
+    for batch in tb.batches(rows, schedule.size(rows)):
+        gradient, more, kept = objective.gradient(w, kept, batch)
+        share = _trees.count_rows(batch) / _trees.count_rows(rows)
+        counts = _metrics.add(counts, more)
+        total = {name: total[name] + share * gradient[name] for name in w}
+    return Trained(w, kept, counts, total)

@@ -1,0 +1,56 @@
+"""What is done to a client's rows before a model sees them."""
+
+import functools
+from typing import Any, NamedTuple
+
+import tributary as tb
+from tributary import _trees, analytics
+
+
+class Preprocess(NamedTuple):
+    fit: Any  # fit(train) takes the placed rows of all clients, and gives a server value.
+    apply: Any  # apply(fitted, rows) gives the rows for the loss.
+
+
+def standardize(*fields, fill_missing=False):
+    """Gives each column of `fields` a mean of 0 and a deviation of 1 over all training rows."""
+    assert len(fields) > 0, 'standardize needs the names of fields, as in standardize("x")'
+
+    def fit_one(train, name):
+        x = tb.federated_map(_trees.column, train, name)
+        return {"mean": analytics.mean(x), "deviation": analytics.std(x, correction=0)}
+
+    def scale(x, fitted):
+        dtype = x.dtype if tb.isdtype(x.dtype, "real floating") else tb.float32
+        deviation = tb.where(fitted["deviation"] > 0, fitted["deviation"], 1)
+        z = tb.astype((x - fitted["mean"]) / deviation, dtype)
+        return tb.where(tb.isnan(z), 0, z) if fill_missing else z
+
+    def apply(fitted, rows):
+        return _trees.refill(rows, {f: scale(_trees.column(rows, f), fitted[f]) for f in fields})
+
+    return Preprocess(lambda train: {name: fit_one(train, name) for name in fields}, apply)
+
+
+def _chain(first, second):
+    """The second is fitted on what the first gives."""
+    if first.fit is None:
+
+        def fit(train):
+            return second.fit(tb.federated_map(lambda rows: first.apply(None, rows), train))
+
+        return Preprocess(
+            None if second.fit is None else fit,
+            lambda fitted, rows: second.apply(fitted, first.apply(None, rows)),
+        )
+    assert second.fit is None, "only one step of preprocess can be fitted"
+    return Preprocess(first.fit, lambda fitted, rows: second.apply(None, first.apply(fitted, rows)))
+
+
+def as_preprocess(given):
+    """A plain function of the rows has nothing to fit. A list is done in order."""
+    if isinstance(given, Preprocess):
+        return given
+    if isinstance(given, (list, tuple)):
+        return functools.reduce(_chain, map(as_preprocess, given), as_preprocess(None))
+    return Preprocess(None, lambda _, rows: rows if given is None else given(rows))

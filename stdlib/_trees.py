@@ -1,0 +1,85 @@
+"""Containers of arrays as flat dicts, and rows as either a NamedTuple or a dict."""
+
+import tributary as tb
+
+
+def _parts(tree):
+    if isinstance(tree, dict):
+        return list(tree.items())
+    if hasattr(tree, "_fields"):
+        return list(zip(tree._fields, tree, strict=True))
+    return list(enumerate(tree))
+
+
+def _is_container(tree):
+    return isinstance(tree, (dict, list, tuple))
+
+
+def _below(path, key):
+    return f"{path}.{key}" if path else str(key)
+
+
+def flatten(tree, path=""):
+    """Each array by its path, such as "layers.0.bias"."""
+    if not _is_container(tree):
+        return {} if tree is None else {path: tree}
+    flat = {}
+    for key, part in _parts(tree):
+        flat.update(flatten(part, _below(path, key)))
+    return flat
+
+
+def refill(tree, flat, path=""):
+    """`tree`, with the arrays of `flat` in place of those that have the same paths."""
+    if not _is_container(tree):
+        return flat.get(path, tree)
+    parts = {key: refill(part, flat, _below(path, key)) for key, part in _parts(tree)}
+    if isinstance(tree, dict):
+        return parts
+    if hasattr(tree, "_fields"):
+        return tree._make(parts.values())
+    return list(parts.values()) if isinstance(tree, list) else tuple(parts.values())
+
+
+def matches(path, pattern):
+    """Whether `pattern` is `path` or a container on the way to it. A `*` stands for any text."""
+    if "*" not in pattern:
+        return path == pattern or path.startswith(pattern + ".")
+    first, *middle, last = pattern.split("*")
+    if not path.startswith(first):
+        return False
+    rest = path.removeprefix(first)
+    for piece in middle:
+        if piece not in rest:
+            return False
+        rest = piece.join(rest.split(piece)[1:]) if piece else rest
+    return rest.endswith(last)
+
+
+def one_or_many(names):
+    return [names] if isinstance(names, str) else list(names)
+
+
+def column(rows, name):
+    columns = flatten(rows)
+    assert name in columns, f"the rows have no field '{name}', only {', '.join(columns)}"
+    return columns[name]
+
+
+def count_rows(rows):
+    return len(tb.tree_leaves(rows)[0])
+
+
+def norm(tree):
+    """The Euclidean length of all the arrays as one vector."""
+    return tb.sqrt(sum(tb.sum(x * x) for x in tb.tree_leaves(tree)))
+
+
+def join(a, b):
+    return tb.tree_map(lambda x, y: tb.concat([x, y]), a, b)
+
+
+def reduce_rows(placed, combine, report):
+    """Aggregates arrays whose number of rows varies, starting from none."""
+    zero = tb.tree_map(lambda x: x[:0], tb.ops.placeholder(placed))
+    return tb.federated_aggregate(placed, zero, combine, combine, report)

@@ -1,0 +1,216 @@
+"""Statistics of rows that stay with their clients. NaN is a missing value, which is skipped.
+
+Each function takes arrays at the clients, whose first axis is the row, and gives a server value.
+"""
+
+import tributary as tb
+from tributary import _groups, _moments, _regression, float64, int64
+
+group_by = _groups.group_by
+linear_regression = _regression.linear_regression
+logistic_regression = _regression.logistic_regression
+
+# Each stage of `quantiles` narrows a range this many times, which makes 2⁶⁰ in all.
+_BINS = 1024
+_REFINEMENTS = 6
+
+
+def count(x):
+    """Of the values that are there, in each column."""
+    return tb.federated_sum(tb.federated_map(lambda x: tb.sum(_groups.is_present(x), axis=0), x))
+
+
+def missing(x):
+    return tb.federated_sum(tb.federated_map(lambda x: tb.sum(~_groups.is_present(x), axis=0), x))
+
+
+def describe(x, correction=1):
+    """The count, missing, mean, variance and std of each column."""
+
+    def report(m):
+        spread = _moments.variance(m.squares, m.count, correction)
+        centre = tb.where(m.count > 0, m.mean, tb.nan)
+        return {
+            "count": m.count,
+            "missing": m.missing,
+            "mean": centre,
+            "variance": spread,
+            "std": tb.sqrt(spread),
+        }
+
+    return tb.federated_map(report, _moments.by_column(x))
+
+
+def mean(x):
+    sums = tb.federated_sum(tb.federated_map(lambda x: tb.nansum(_moments.numbers(x), axis=0), x))
+    return tb.federated_map(tb.divide, sums, count(x))
+
+
+def variance(x, correction=1):
+    return describe(x, correction)["variance"]
+
+
+def std(x, correction=1):
+    return describe(x, correction)["std"]
+
+
+def _joint(x, y, report):
+    columns = [x] if y is None else [x, y]
+    matrix = tb.federated_map(
+        report, _moments.jointly(tb.federated_map(_moments.side_by_side, *columns))
+    )
+    is_pair = y is not None and all(tb.ops.placeholder(each).ndim == 1 for each in columns)
+    return tb.federated_map(lambda m: m[0, 1], matrix) if is_pair else matrix
+
+
+def covariance(x, y=None, correction=1):
+    """Of two vectors, or the matrix for all columns. Only rows that have every value count."""
+    return _joint(x, y, lambda m: _moments.variance(m.squares, m.count, correction))
+
+
+def correlation(x, y=None):
+    """Pearson's, in the same way."""
+
+    def report(m):
+        lengths = tb.sqrt(tb.diagonal(m.squares))
+        return m.squares / tb.outer(lengths, lengths)
+
+    return _joint(x, y, report)
+
+
+def _finite(x):
+    values = tb.flatten(_moments.numbers(x))
+    return values[tb.isfinite(values)]
+
+
+def _extent(values):
+    low = tb.federated_min(
+        tb.federated_map(lambda v: tb.min(tb.pad(v, (0, 1), constant_values=tb.inf)), values)
+    )
+    high = tb.federated_max(
+        tb.federated_map(lambda v: tb.max(tb.pad(v, (0, 1), constant_values=-tb.inf)), values)
+    )
+    return low, high
+
+
+def histogram(x, bins=10, range=None):
+    """As numpy.histogram, as "counts" and "edges". `bins` is a number, or the rising edges."""
+
+    def evenly(low, high):
+        if not low <= high:
+            low, high = float64(0), float64(1)
+        margin = 0.5 if low == high else 0.0
+        return tb.linspace(low - margin, high + margin, bins + 1, float64)
+
+    def tally(values, edges):
+        assert len(edges) > 1 and tb.all(edges[:-1] < edges[1:]), "the edges must rise"
+        inside = values[(values >= edges[0]) & (values <= edges[-1])]
+        return tb.bincount(
+            tb.searchsorted(edges[1:-1], inside, side="right"), length=len(edges) - 1
+        )
+
+    values = tb.federated_map(_finite, x)
+    if not isinstance(bins, int):
+        edges = tb.federated_value(tb.asarray(bins, float64), tb.SERVER)
+    elif range is None:
+        edges = tb.federated_map(evenly, *_extent(values))
+    else:
+        assert range[0] <= range[1], "the range must rise"
+        edges = tb.federated_value(evenly(float64(range[0]), float64(range[1])), tb.SERVER)
+    counts = tb.federated_sum(tb.federated_map(tally, values, tb.federated_broadcast(edges)))
+    return tb.federated_zip({"counts": counts, "edges": edges})
+
+
+def quantiles(x, q):
+    """As numpy.quantile, of the finite values. The server finds each by asking for counts."""
+    q = tb.asarray(q, float64)
+    assert tb.all((q >= 0) & (q <= 1)), "a quantile is from 0 to 1"
+
+    def begin(size, low, high):
+        place = tb.flatten(q) * (size - 1)
+        ranks = tb.maximum(tb.concat([tb.floor(place), tb.ceil(place)]), 0)
+        return ranks, tb.full(ranks.shape, low), tb.full(ranks.shape, high)
+
+    def edges(search):
+        _, low, high = search
+        share = tb.arange(_BINS + 1, dtype=float64) / _BINS
+        inside = tb.minimum(low[:, None] + (high - low)[:, None] * share, high[:, None])
+        return inside.at[:, -1].set(high)
+
+    def narrow(search, below):
+        last = tb.maximum(tb.sum(below <= search[0][:, None], axis=1) - 1, 0)
+        ends = tb.take_along_axis(
+            edges(search), tb.stack([last, tb.minimum(last + 1, _BINS)], axis=1), 1
+        )
+        return search[0], ends[:, 0], ends[:, 1]
+
+    def first_inside(values, search):
+        _, low, high = search
+        first = tb.pad(values, (0, 1), constant_values=tb.inf)[tb.searchsorted(values, low)]
+        return tb.where(first <= high, first, tb.inf)
+
+    def interpolate(size, found):
+        lower, upper = tb.unstack(tb.reshape(found, (2, *q.shape)))
+        return tb.where(size > 0, lower + (upper - lower) * (q * (size - 1) % 1), tb.nan)
+
+    values = tb.federated_map(lambda x: tb.sort(_finite(x)), x)
+    size = tb.federated_sum(tb.federated_map(len, values))
+    search = tb.federated_map(begin, size, *_extent(values))
+    for _ in range(_REFINEMENTS):
+        below = tb.federated_map(
+            lambda v, s: tb.searchsorted(v, edges(s)), values, tb.federated_broadcast(search)
+        )
+        search = tb.federated_map(narrow, search, tb.federated_sum(below))
+    found = tb.federated_min(tb.federated_map(first_inside, values, tb.federated_broadcast(search)))
+    return tb.federated_map(interpolate, size, found)
+
+
+def median(x):
+    return quantiles(x, 0.5)
+
+
+def frequent_strings(x, top=10, by="count", min_count=1):
+    """The commonest "strings", with each one's "count" and number of "clients", ranked `by` one."""
+    assert by in ("count", "clients"), 'by must be "count" or "clients"'
+
+    def local(x):
+        words = tb.flatten(x)
+        distinct, counts = tb.unique_counts(words[words != ""])
+        return [distinct], {"count": counts, "clients": tb.ones_like(counts)}
+
+    def report(found):
+        table = {"strings": found[0][0], **found[1]}
+        order = tb.argsort(table[by], descending=True)
+        return tb.tree_map(lambda x: x[order[table[by][order] >= min_count][:top]], table)
+
+    return _groups.federated_totals(tb.federated_map(local, x), report)
+
+
+def kaplan_meier(time, event):
+    """Survival at each time that a row has, with Greenwood's errors. `event` is 0 if censored."""
+
+    def local(rows):
+        known = rows[_moments.complete(rows)]
+        assert tb.all((known[:, 1] == 0) | (known[:, 1] == 1)), "event must be 0 or 1"
+        return [known[:, 0]], (tb.ones(len(known), int64), tb.astype(known[:, 1], int64))
+
+    def report(found, lacking):
+        (times,), (leaving, events) = found
+        at_risk = tb.sum(leaving) - tb.cumsum(leaving) + leaving
+        survival = tb.cumprod(1 - events / at_risk)
+        greenwood = tb.cumsum(events / at_risk / tb.maximum(at_risk - events, 1))
+        return {
+            "times": times,
+            "at_risk": at_risk,
+            "events": events,
+            "censored": leaving - events,
+            "survival": survival,
+            "standard_errors": survival * tb.sqrt(greenwood),
+            "rows": tb.sum(leaving),
+            "missing": lacking,
+        }
+
+    rows = tb.federated_map(_moments.side_by_side, time, event)
+    lacking = tb.federated_sum(tb.federated_map(lambda r: tb.sum(~_moments.complete(r)), rows))
+    found = _groups.federated_totals(tb.federated_map(local, rows), lambda totals: totals)
+    return tb.federated_map(report, found, lacking)

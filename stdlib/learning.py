@@ -1,0 +1,103 @@
+"""The standard algorithms. Each gives `initialize, step, evaluate`, for the datasets train and test.
+
+`options` are those of _process.build.
+"""
+
+from tributary import _aggregators, _local, _metrics, _preprocessing, _process, optim
+
+Preprocess = _preprocessing.Preprocess
+standardize = _preprocessing.standardize
+
+mean = _aggregators.mean
+clipped_mean = _aggregators.clipped_mean
+median = _aggregators.median
+trimmed_mean = _aggregators.trimmed_mean
+quantized = _aggregators.quantized
+
+ratio = _metrics.ratio
+precision = _metrics.precision
+recall = _metrics.recall
+f1 = _metrics.f1
+auc = _metrics.auc
+
+
+def _descending(correction, has_control=False, pools_rows=False):
+    """An algorithm whose clients descend along `correction(gradient, moved, drift)`."""
+
+    def algorithm(
+        weights,
+        loss,
+        data,
+        metrics=None,
+        preprocess=None,
+        batch_size=32,
+        epochs=None,
+        steps=None,
+        client_optimizer=None,
+        server_optimizer=None,
+        **options,
+    ):
+        assert epochs is None or steps is None, "give epochs or steps, and not both"
+        schedule = _local.Schedule(batch_size, 1 if epochs is None else epochs, steps)
+        optimizer = optim.sgd(0.05) if client_optimizer is None else client_optimizer
+
+        def train(objective, start, rows, drift):
+            def correct(gradient, w):
+                return {k: correction(gradient[k], w[k] - start[k], drift.get(k)) for k in w}
+
+            return _local.descend(objective, start, rows, schedule, optimizer, correct)
+
+        server = optim.sgd(1.0) if server_optimizer is None else server_optimizer
+        chosen = _process.Algorithm(train, server, has_control, pools_rows=pools_rows)
+        return _process.build(chosen, weights, loss, data, metrics, preprocess, **options)
+
+    return algorithm
+
+
+def _uncorrected(gradient, moved, drift):
+    return gradient
+
+
+# McMahan et al. (2017). With a server optimiser it is FedAvgM, FedAdam or FedYogi.
+fedavg = _descending(_uncorrected)
+
+# Karimireddy et al. (2020). A client's control variate is its mean gradient of the round.
+scaffold = _descending(lambda g, moved, drift: g if drift is None else g + drift, has_control=True)
+
+# A baseline for simulations: the clients send their rows, and the server trains on them.
+pooled = _descending(_uncorrected, pools_rows=True)
+
+
+def fedprox(weights, loss, data, *arguments, mu=0.01, **options):
+    """Li et al. (2020): each client's loss gains mu / 2 times its squared distance from the start."""
+    return _descending(lambda g, moved, drift: g + mu * moved)(
+        weights, loss, data, *arguments, **options
+    )
+
+
+def local_only(weights, loss, data, *arguments, **options):
+    """A baseline: each client trains and is tested on a model of its own."""
+    return fedavg(weights, loss, data, *arguments, personal="*", **options)
+
+
+def fedsgd(
+    weights,
+    loss,
+    data,
+    metrics=None,
+    preprocess=None,
+    batch_size=256,
+    server_optimizer=None,
+    **options,
+):
+    """Each round is one step along the gradient of all the cohort's rows."""
+    schedule = _local.Schedule(batch_size, 1, None)
+    assert "personal" not in options, "fedsgd takes no steps at a client, so it has no personal"
+    chosen = _process.Algorithm(
+        lambda objective, start, rows, drift: _local.differentiate(
+            objective, start, rows, schedule
+        ),
+        optim.sgd(0.1) if server_optimizer is None else server_optimizer,
+        sends_gradient=True,
+    )
+    return _process.build(chosen, weights, loss, data, metrics, preprocess, **options)

@@ -1,4 +1,0 @@
-#!/usr/bin/env bash
-# Runs one module of tests, or what --test_filter picks of it. ./bazelw installs the interpreter.
-PYTHONPATH=$PWD/tests/deployment:$PWD/benchmarks exec "$TRIBUTARY_PYTHON" -B -m unittest --verbose \
-  ${TESTBRIDGE_TEST_ONLY:+-k "$TESTBRIDGE_TEST_ONLY"} "$1"

@@ -1,0 +1,180 @@
+"""Each statistic, against NumPy on the pooled rows."""
+
+import math
+
+import numpy as np
+from fixture import Library, floats
+
+CUTS = [0, 1, 30, 30, 170]  # Two clients have no rows, and one has a single row.
+
+
+class Analytics(Library):
+    def setUp(self):
+        super().setUp()
+        self.x = self.random.normal(size=(200, 2)) * [1, 20] + [0, 50]
+        self.y = self.x @ [0.8, 0.03] - 1.5 + self.random.normal(size=200)
+        self.x[::17, 0] = self.y[5::23] = np.nan
+
+    def words(self, expression, *flags, **columns):
+        columns = columns or {"x": self.x, "y": self.y}
+        kinds = {"f": "float64", "i": "int64", "U": "string"}
+        fields = ", ".join(
+            f"'{name}': {kinds[x.dtype.kind]}[None, {str(x.shape[1:])[1:-1]}]"
+            for name, x in columns.items()
+        )
+        clients = [
+            dict(zip(columns, parts, strict=True))
+            for parts in zip(*[np.split(x, CUTS) for x in columns.values()], strict=True)
+        ]
+        source = f"""
+@tb.computation
+def main(rows: Clients[{{{fields}}}]):
+    x, y = rows["x"], rows["{list(columns)[-1]}"]
+    return analytics.{expression}
+"""
+        return self.command(source, *flags, rows=clients)
+
+    def compute(self, expression, **columns):
+        return self.lines(*self.words(expression, **columns))[0]
+
+    def complete(self):
+        kept = ~np.isnan(self.x[:, 0] + self.y)
+        return np.column_stack([np.ones(kept.sum()), self.x[kept]]), self.y[kept]
+
+
+class SummaryTest(Analytics):
+    def test_describe_skips_and_counts_missing_values(self):
+        found = self.compute("describe(x)")
+        self.assertEqual((found["count"], found["missing"]), ([188, 200], [12, 0]))
+        self.assert_close(found["mean"], np.nanmean(self.x, axis=0))
+        self.assert_close(found["std"], np.nanstd(self.x, axis=0, ddof=1))
+        self.assertEqual(self.compute("count(y), analytics.missing(y)"), [191, 9])
+        self.assert_close(self.compute("mean(y)"), np.nanmean(self.y))
+
+    def test_nothing_has_no_mean(self):
+        nothing = np.full(200, np.nan)
+        found = self.compute("mean(x), analytics.std(x), analytics.median(x)", x=nothing)
+        self.assertEqual(found, ["NaN"] * 3)
+
+    def test_a_large_offset_costs_no_digits(self):
+        small = self.random.integers(0, 8, (200, 2)) / 4
+        self.assert_close(self.compute("variance(x)", x=small + 1e9), small.var(0, ddof=1), 1e-6)
+        self.assert_close(self.compute("covariance(x)", x=small + 1e9), np.cov(small.T), 1e-5)
+
+    def test_covariance_and_correlation_use_complete_rows(self):
+        design, y = self.complete()
+        self.assert_close(self.compute("covariance(x, y)"), np.cov(design[:, 1:].T, y))
+        pair = self.compute("correlation(x, y)", x=self.x[:, 0], y=self.y)
+        self.assert_close(pair, np.corrcoef(design[:, 1], y)[0, 1])
+
+    def test_histogram(self):
+        for options in [{"bins": 7}, {"bins": 4, "range": (-1, 1)}, {"bins": [-9, 0, 0.5, 2]}]:
+            counts, edges = np.histogram(self.y[~np.isnan(self.y)], **options)
+            found = self.compute(f"histogram(y, **{options})")
+            self.assertEqual(found["counts"], counts.tolist())
+            self.assert_close(found["edges"], edges)
+
+    def test_quantiles(self):
+        q = [0, 0.1, 0.5, 0.975, 1]
+        for x in [self.y, self.y.round(), np.exp(20 * self.y), np.arange(200)]:
+            self.assert_close(self.compute(f"quantiles(x, {q})", x=x), np.nanquantile(x, q), 1e-13)
+
+    def test_frequent_strings(self):
+        x = np.array(["a", "a"] + ["b"] * 28 + ["a"] + [""] * 139 + ["c"] * 29 + ["a"])
+        self.assertEqual(
+            self.compute("frequent_strings(x, top=2)", x=x),
+            {"strings": ["c", "b"], "count": [29, 28], "clients": [1, 1]},
+        )
+        shared = self.compute("frequent_strings(x, by='clients', min_count=2)", x=x)
+        self.assertEqual(shared, {"strings": ["a"], "count": [4], "clients": [4]})
+
+
+class GroupTest(Analytics):
+    def setUp(self):
+        super().setUp()
+        self.ward = np.array(["north", "south"] * 100)
+        self.ward[[0, 10, 40, 41, 42, 180]] = "burns"
+        self.ward[7] = "x-ray"
+
+    def group(self, options):
+        return self.compute(f"group_by(rows, by='x', {options})", x=self.ward, y=self.y)
+
+    def test_statistics_of_each_group(self):
+        found = self.group("stats={'y': ['count', 'mean', 'std', 'min', 'max']}, min_count=2")
+        self.assertEqual(found["x"], ["burns", "north", "south"])
+        groups = [self.y[self.ward == ward] for ward in found["x"]]
+        self.assertEqual(found["count"], list(map(len, groups)))
+        groups = [y[~np.isnan(y)] for y in groups]
+        for name, of in [("count", len), ("mean", np.mean), ("min", min), ("max", max)]:
+            self.assert_close(found[f"y_{name}"], list(map(of, groups)))
+        self.assert_close(found["y_std"], [y.std(ddof=1) for y in groups])
+
+    def test_a_hidden_group_looks_like_an_absent_one(self):
+        found = self.group("stats='y', keys=['x-ray', 'nowhere', 'burns'], min_count=3")
+        self.assertEqual((found["count"], found["hidden"]), ([0, 0, 6], [True, True, False]))
+        self.assertEqual(found["y_mean"][:2], ["NaN", "NaN"])
+
+    def test_a_site_leaves_out_its_own_small_groups(self):
+        found = self.group("stats='y', keys=['burns'], min_count=3, suppress='site'")
+        self.assertEqual(found["count"], [3])
+        self.assert_close(found["y_mean"], [self.y[40:43].mean()])
+
+    def test_several_keys_and_functions(self):
+        by = "{'ward': lambda r: r['x'], 'high': lambda r: r['y'] > 0}"
+        found = self.compute(f"group_by(rows, by={by})", x=self.ward, y=self.y)
+        self.assertEqual(sum(found["count"]), 200)
+        for ward, high, count in zip(*found.values(), strict=True):
+            self.assertEqual(count, np.sum((self.ward == ward) & ((self.y > 0) == high)))
+
+
+class ModelTest(Analytics):
+    def test_linear_regression(self):
+        design, y = self.complete()
+        fitted, (squares,), *_ = np.linalg.lstsq(design, y)
+        errors = np.sqrt(np.diag(np.linalg.inv(design.T @ design)) * squares / (len(y) - 3))
+        found = self.compute("linear_regression(x, y)")
+        self.assert_close(found["coefficients"], fitted)
+        self.assert_close(found["standard_errors"], errors)
+        self.assert_close(found["r_squared"], 1 - squares / (len(y) * y.var()))
+        self.assertEqual((found["rows"], found["missing"]), (len(y), 200 - len(y)))
+        through_zero = self.compute("linear_regression(x, y, intercept=False)")
+        self.assert_close(through_zero["coefficients"], np.linalg.lstsq(design[:, 1:], y)[0])
+
+    def test_students_t_with_two_degrees_has_a_closed_form(self):
+        found = self.compute("linear_regression(x, y)", x=np.arange(4.0), y=np.array([1.0, 0, 4, 5]))
+        fitted, errors = floats(found["coefficients"]), floats(found["standard_errors"])
+        t = np.abs(fitted / errors)
+        self.assert_close(found["p_values"], 1 - t / np.sqrt(t * t + 2))
+        self.assert_close(found["upper"], fitted + errors * 0.95 * math.sqrt(2 / (1 - 0.95**2)))
+
+    def test_logistic_regression_solves_the_score_equations(self):
+        self.y = np.heaviside(self.y, 0)
+        design, y = self.complete()
+        found = self.compute("logistic_regression(x, y)")
+        p = 1 / (1 + np.exp(-design @ found["coefficients"]))
+        self.assert_close(design.T @ p, design.T @ y)
+        information = design.T @ (design * (p * (1 - p))[:, None])
+        self.assert_close(found["standard_errors"], np.sqrt(np.diag(np.linalg.inv(information))))
+
+    def test_fits_that_do_not_exist_fail_with_the_cause(self):
+        x = np.arange(200.0)
+        for expression, columns, text in [
+            ("linear", {"x": np.column_stack([x, 2 * x]), "y": self.y}, "combination"),
+            ("linear", {"x": np.column_stack([x, x * 0]), "y": self.y}, "column 1"),
+            ("logistic", {"x": x, "y": 1.0 * (x > 99)}, "separate"),
+            ("logistic", {"x": x, "y": x}, "0 or 1"),
+        ]:
+            words = self.words(f"{expression}_regression(x, y)", **columns)
+            self.assert_stops(words, text, status=1)
+
+    def test_kaplan_meier(self):
+        time, event = self.random.integers(1, 30, 200), self.random.integers(0, 2, 200)
+        found = self.compute("kaplan_meier(x, y)", x=time, y=event)
+        self.assertEqual(found["times"], sorted(set(time)))
+        survival, greenwood = 1, 0
+        for i, t in enumerate(found["times"]):
+            at_risk, deaths = np.sum(time >= t), np.sum(event[time == t])
+            survival *= 1 - deaths / at_risk
+            greenwood += deaths / (at_risk * (at_risk - deaths))
+            self.assert_close(found["survival"][i], survival)
+            self.assert_close(found["standard_errors"][i], survival * math.sqrt(greenwood))

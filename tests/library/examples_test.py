@@ -1,0 +1,84 @@
+"""Each example, on made-up data of the right form, simulated and on workers."""
+
+import shutil
+import struct
+import subprocess
+import sys
+
+import numpy as np
+from fixture import ROOT, Library, parse_model
+
+
+class ExamplesTest(Library):
+    def use(self, example):
+        shutil.copytree(ROOT / "examples" / example, self.folder, dirs_exist_ok=True)
+
+    def write_table(self, name, rows, header=""):
+        np.savetxt(self.folder / name, rows, "%g", ",", header=header, comments="")
+
+    def both_ways(self, *words):
+        simulated, deployed = [self.lines("run", *words, *more) for more in [(), ("--workers", 2)]]
+        for line in simulated + deployed:
+            line.pop("seconds", None)
+        self.assertEqual(simulated, deployed)
+        return simulated
+
+    def assert_learns(self, *words):
+        first, *_, last = self.both_ways(*words, "--rounds", 3, "--eval-every", 1)
+        self.assertLess(last["evaluation"]["loss"], first["evaluation"]["loss"])
+
+    def test_digits(self):
+        self.use("digits")
+        digits = self.random.integers(0, 10, 300)
+        rows = np.column_stack([self.random.integers(0, 17, (10, 64))[digits], digits])
+        self.write_table("digits.csv", rows, ",".join([*(f"p{i}" for i in range(64)), "digit"]))
+        for program in ["fedavg.py", "by_hand.py"]:
+            self.assert_learns(program, "--data", "digits.toml")
+
+    def test_fashion(self):
+        self.use("fashion")
+        graph = """g (float[batch, 1, 28, 28] x) => (float[batch, 10] y) {
+            filtered = Conv(x, filters)
+            pooled = MaxPool <kernel_shape = [4, 4], strides = [4, 4]> (filtered)
+            flat = Flatten(pooled)
+            y = MatMul(flat, dense)
+        }"""
+        filters = self.random.normal(size=(2, 1, 5, 5)).astype("f4") / 5
+        model = parse_model(graph, filters=filters, dense=np.zeros((72, 10), "f4"))
+        self.write("lenet.onnx", model.SerializeToString())
+        labels = self.random.integers(0, 10, 200, "u1")
+        images = self.random.integers(0, 256, (10, 28, 28), "u1")[labels]
+        description = (self.folder / "fashion.toml").read_text()
+        for old, new in [("/usr/share/datasets/fashion-mnist/", ""), ("t10k", "train"), (".gz", "")]:
+            description = description.replace(old, new)
+        self.write("here.toml", description)
+        for name, x in [("train-images-idx3-ubyte", images), ("train-labels-idx1-ubyte", labels)]:
+            self.write(name, struct.pack(f">{x.ndim + 1}i", 0x800 + x.ndim, *x.shape) + x.tobytes())
+        for algorithm in ["fedavg", "fedprox", "scaffold"]:
+            settings = ["--set", f"algorithm={algorithm}", "--set", "epochs=2"]
+            self.assert_learns("train.py", "--data", "here.toml", *settings)
+
+    def test_hospitals(self):
+        self.use("hospitals")
+        rows = self.random.integers(0, 5, (160, 14))
+        rows[:, 0], rows[:, 1] = self.random.integers(20, 80, 160), rows[:, 1] % 2
+        rows[:, 13] = rows[:, 0] + self.random.normal(0, 10, 160) > 50
+        for name, part in zip("abcd", np.split(rows, [50, 90, 110]), strict=True):
+            self.write_table(f"processed.{name}.data", part)
+        (table,) = self.both_ways("statistics.py", "--data", "heart.toml")
+        self.assertEqual(table["median_age"], np.median(rows[:, 0]))
+        (ages,) = self.both_ways("age.py", "--data", "heart.toml")
+        self.assert_close(ages["deviation"], table["age"]["std"])
+        for algorithm in ["fedavg", "fedyogi", "pooled", "local_only"]:
+            self.assert_learns("train.py", "--data", "heart.toml", "--set", f"algorithm={algorithm}")
+
+    def test_shakespeare(self):
+        self.use("shakespeare")
+        speeches = ["First Lord:\nThe king, the king!\n", "KING:\nThe lords are\nhere.\n", "ALL:\n"]
+        play = self.write("input.txt", "\n".join(speeches * 10))
+        prepare = [sys.executable, self.folder / "prepare.py", play]
+        self.write("speeches.jsonl", subprocess.check_output(prepare))
+        (found,) = self.both_ways("words.py", "--data", "speeches.toml")
+        self.assertEqual(found["speakers"], 3)
+        self.assertEqual([column[0] for column in found["words"].values()], ["the", 30, 2])
+        self.assert_learns("train.py", "--data", "speeches.toml")

@@ -1,0 +1,311 @@
+"""Three rounds of each optimiser and algorithm, against loops in NumPy that follow the papers."""
+
+import math
+
+import numpy as np
+from fixture import Library, floats, read_state
+
+START = np.array([0.5, -0.3, 0.2])
+RATE = 0.1
+PROGRAM = """
+Rows = {"x": float64[None, 2], "y": float64[None]}
+START = {"slope": tb.asarray([0.5, -0.3], float64), "bias": tb.asarray([0.2], float64)}
+
+def score(w, batch):
+    return batch["x"] @ w["slope"] + w["bias"]
+
+def loss(w, batch):
+    return tb.mean((score(w, batch) - batch["y"]) ** 2) / 2
+
+def metrics(w, batch):
+    s, actual = score(w, batch), batch["y"] > 0
+    return {
+        "precision": learning.precision(s > 0, actual),
+        "recall": learning.recall(s > 0, actual),
+        "f1": learning.f1(s > 0, actual),
+        "auc": learning.auc(s, actual),
+        "accuracy": tb.mean(tb.astype((s > 0) == actual, float64)),
+    }
+
+initialize, step, evaluate = learning.%s(START, loss, Rows, %s)
+"""
+LOCAL = f"batch_size=None, epochs=2, client_optimizer=optim.sgd({RATE})"
+
+
+def residuals(w, rows):
+    return rows["x"] @ w[:2] + w[2] - rows["y"]
+
+
+def gradient(w, rows):
+    return np.append(residuals(w, rows) @ rows["x"], residuals(w, rows).sum()) / len(rows["y"])
+
+
+def descend(w, rows, correction=lambda w: 0):
+    for _ in range(2):
+        w = w - RATE * (gradient(w, rows) + correction(w))
+    return w
+
+
+def sgd(momentum=0, decay=0, nesterov=False, rate=lambda t: 0.1):
+    def rule(w, g, s, t):
+        g = g + decay * w
+        s["v"] = momentum * s.get("v", 0) + g
+        return w - rate(t) * (g + momentum * s["v"] if nesterov else s["v"])
+
+    return rule
+
+
+def adam(coupled=0, decoupled=0, corrected=True):
+    def rule(w, g, s, t):
+        g = g + coupled * w
+        s["m"] = 0.9 * s.get("m", 0) + 0.1 * g
+        s["v"] = 0.999 * s.get("v", 0) + 0.001 * g**2
+        m, v = (s["m"] / (1 - 0.9**t), s["v"] / (1 - 0.999**t)) if corrected else (s["m"], s["v"])
+        return w * (1 - 0.1 * decoupled) - 0.1 * m / (np.sqrt(v) + 1e-8)
+
+    return rule
+
+
+def adagrad(w, g, s, t):
+    s["v"] = s.get("v", 0) + g**2
+    return w - 0.1 * g / (np.sqrt(s["v"]) + 1e-10)
+
+
+def yogi(w, g, s, t):
+    s["m"] = 0.9 * s.get("m", 0) + 0.1 * g
+    v = s.get("v", 0.01)
+    s["v"] = v - 0.01 * g**2 * np.sign(v - g**2)
+    return w - 0.1 * s["m"] / (np.sqrt(s["v"]) + 1e-3)
+
+
+def shorten(x, length):
+    return x * min(1, length / np.linalg.norm(x))
+
+
+OPTIMIZERS = {
+    "sgd(0.1)": sgd(),
+    "sgd(0.1, momentum=0.9, weight_decay=0.2)": sgd(0.9, 0.2),
+    "sgd(0.1, momentum=0.9, nesterov=True)": sgd(0.9, nesterov=True),
+    "adam(0.1, weight_decay=0.2)": adam(coupled=0.2),
+    "adam(0.1, bias_correction=False)": adam(corrected=False),
+    "adamw(0.1, weight_decay=0.2)": adam(decoupled=0.2),
+    "adagrad(0.1)": adagrad,
+    "yogi(0.1, initial=0.01)": yogi,
+    "clipped(optim.sgd(0.1), norm=0.05)": lambda w, g, s, t: w - 0.1 * shorten(g, 0.05),
+    "clipped(optim.sgd(0.1), value=0.05)": lambda w, g, s, t: w - 0.1 * g.clip(-0.05, 0.05),
+}
+SCHEDULES = {
+    "exponential_decay(0.4, 0.5, every=2)": [0.4, 0.4, 0.2],
+    "linear_decay(0.4, 4, final=0.2)": [0.4, 0.35, 0.3],
+    "cosine_decay(0.4, 4)": [0.4, 0.2 + 0.2 / math.sqrt(2), 0.2],
+    "warmup(optim.exponential_decay(0.4, 0.5), 2)": [0.2, 0.2, 0.1],
+}
+
+
+class Learning(Library):
+    def setUp(self):
+        super().setUp()
+        self.sizes = [7, 3, 12, 5, 9]
+        self.clients = [
+            {"x": self.random.normal(i / 3, size=(n, 2)), "y": self.random.normal(i / 4, size=n)}
+            for i, n in enumerate(self.sizes)
+        ]
+        self.all = {key: np.concatenate([c[key] for c in self.clients]) for key in "xy"}
+
+    def words(self, algorithm, options, *flags):
+        # A client without rows changes nothing.
+        data = [*self.clients, {"x": [], "y": []}]
+        source = PROGRAM % (algorithm, options)
+        return self.command(source, "--out", "run", *flags, train=data, test=data)
+
+    def train(self, algorithm, options, rounds=3):
+        self.results = self.lines(*self.words(algorithm, options, "--rounds", rounds))
+        return self.weights("state")
+
+    def weights(self, file):
+        state = read_state(self.folder / f"run/{file}.safetensors")
+        return np.append(state["weights.slope"], state["weights.bias"])
+
+    def average(self, values):
+        return np.average(values, axis=0, weights=self.sizes)
+
+    def updates(self, w):
+        return np.array([w - descend(w, rows) for rows in self.clients])
+
+
+class OptimizerTest(Learning):
+    def test_at_the_server(self):
+        for text, rule in OPTIMIZERS.items():
+            w, state = START, {}
+            for t in (1, 2, 3):
+                w = rule(w, self.average(self.updates(w)), state, t)
+            with self.subTest(text):
+                self.assert_close(self.train("fedavg", f"{LOCAL}, server_optimizer=optim.{text}"), w)
+
+    def test_at_the_clients_each_round_starts_afresh(self):
+        def local(rule, w, rows):
+            state = {}
+            for t in (1, 2, 3):
+                w = rule(w, gradient(w, rows), state, t)
+            return w
+
+        for text, rule in OPTIMIZERS.items():
+            w = START
+            for _ in range(3):
+                w = self.average([local(rule, w, rows) for rows in self.clients])
+            with self.subTest(text):
+                options = f"batch_size=None, steps=3, client_optimizer=optim.{text}"
+                self.assert_close(self.train("fedavg", options), w)
+
+    def test_schedules_follow_the_round(self):
+        for text, rates in SCHEDULES.items():
+            w = START
+            for rate in rates:
+                w = w - rate * gradient(w, self.all)
+            with self.subTest(text):
+                options = f"batch_size=None, client_optimizer=optim.sgd(optim.{text})"
+                self.assert_close(self.train("fedavg", options), w)
+
+
+class AlgorithmTest(Learning):
+    def test_fedsgd_descends_on_the_pooled_rows(self):
+        w = START
+        for _ in range(3):
+            w = w - 0.1 * gradient(w, self.all)
+        self.assert_close(self.train("fedsgd", "batch_size=4"), w)
+
+    def test_fedprox(self):
+        w = START
+        for _ in range(3):
+            w = self.average([descend(w, c, lambda y, w=w: 2 * (y - w)) for c in self.clients])
+        self.assert_close(self.train("fedprox", LOCAL + ", mu=2"), w)
+
+    def test_scaffold(self):
+        w, c, own = START, np.zeros(3), np.zeros((5, 3))
+        for _ in range(3):
+            drifts = zip(self.clients, c - own, strict=True)
+            reached = np.array([descend(w, rows, lambda _, d=d: d) for rows, d in drifts])
+            moved = own - c + (w - reached) / (2 * RATE)
+            w, c, own = self.average(reached), c + (moved - own).sum(axis=0) / 6, moved
+        self.assert_close(self.train("scaffold", LOCAL), w)
+
+    def test_pooled(self):
+        w = descend(descend(descend(START, self.all), self.all), self.all)
+        self.assert_close(self.train("pooled", LOCAL), w)
+
+    def assert_personal(self, algorithm, options, shared):
+        own = np.tile(START, (5, 1))
+        for _ in range(3):
+            own = np.array(list(map(descend, own, self.clients)))
+            own[:, :shared] = self.average(own[:, :shared])
+        w = self.train(algorithm, f"{LOCAL}, by_client=True, {options}")
+        self.assert_close(w, np.append(own[0, :shared], START[shared:]))
+        losses = [np.mean(each**2) / 2 for each in map(residuals, own, self.clients)]
+        evaluation = self.results[-1]["evaluation"]
+        self.assert_close(evaluation["by_client"]["loss"], [*losses, np.nan])
+        self.assert_close(evaluation["loss"], self.average(losses))
+
+    def test_personal_weights_stay_with_their_client(self):
+        self.assert_personal("fedavg", "personal='bias'", shared=2)
+
+    def test_local_only(self):
+        self.assert_personal("local_only", "", shared=0)
+
+    def test_steps_go_on_into_the_next_epoch(self):
+        self.clients = [{"x": np.ones((5, 2)), "y": np.zeros(5)}]
+        for schedule, steps in [("steps=7", 7), ("epochs=2", 6)]:
+            w = START
+            for _ in range(steps):
+                w = w - 0.05 * gradient(w, self.clients[0])
+            self.assert_close(self.train("fedavg", f"batch_size=2, {schedule}", rounds=1), w)
+
+    def test_standardize_uses_the_rows_of_all_clients(self):
+        actual = self.train("fedavg", LOCAL + ", preprocess=learning.standardize('x')")
+        for rows in self.clients:
+            rows["x"] = (rows["x"] - self.all["x"].mean(axis=0)) / self.all["x"].std(axis=0)
+        self.assert_close(actual, self.train("fedavg", LOCAL))
+
+    def test_mistakes_are_named(self):
+        for options, text in [
+            ("personal='head'", "the weights are slope, bias"),
+            ("epochs=1, steps=2", "not both"),
+            ("preprocess=learning.standardize('z')", "no field 'z', only x, y"),
+            ("epoch=2", "epoch"),
+        ]:
+            with self.subTest(options):
+                self.assert_stops(self.words("fedavg", options), text, "program.py:")
+
+
+class AggregatorTest(Learning):
+    def test_each(self):
+        for text, combine in {
+            "mean(weighted=False)": lambda u: u.mean(axis=0),
+            "clipped_mean(0.1)": lambda u: self.average([shorten(x, 0.1) for x in u]),
+            "median()": lambda u: np.median(u, axis=0),
+            "trimmed_mean(0.2)": lambda u: np.sort(u, axis=0)[1:-1].mean(axis=0),
+            # One element or two are their own least and greatest, so nothing is lost.
+            "quantized(2)": self.average,
+        }.items():
+            w = START
+            for _ in range(3):
+                w = w - combine(self.updates(w))
+            with self.subTest(text):
+                self.assert_close(self.train("fedavg", f"{LOCAL}, aggregator=learning.{text}"), w)
+
+    def test_quantising_is_unbiased_and_sends_less(self):
+        source = """
+def loss(w, batch):
+    return tb.sum(w["w"] * tb.linspace(0, 1, 1000))
+
+initialize, step, evaluate = learning.fedavg(
+    {"w": tb.zeros(1000)}, loss, {"x": float32[None]}, client_optimizer=optim.sgd(1.0),
+    aggregator=learning.quantized(1))
+"""
+        data = [{"x": [0]}] * 400
+        line = self.last(source, "--out", "run", train=data, test=data)
+        errors = read_state(self.folder / "run/state.safetensors")["weights.w"]
+        errors = errors + np.linspace(0, 1, 1000)
+        # The mean of 400 coins has a deviation of at most 0.025.
+        self.assertTrue(0.01 < errors.std() < 0.025, errors.std())
+        self.assertLess(abs(errors.mean()), 0.003)
+        self.assertLess(line["bytes"]["from_clients"], 400 * 250)
+
+
+class MetricsTest(Learning):
+    def test_ratios_come_from_pooled_counts(self):
+        self.train("fedavg", "metrics=metrics", rounds=0)
+        score, actual = residuals(START, self.all) + self.all["y"], self.all["y"] > 0
+        hits = np.sum((score > 0) & actual)
+        for name, expected in {
+            "precision": hits / np.sum(score > 0),
+            "recall": hits / np.sum(actual),
+            "f1": 2 * hits / (np.sum(score > 0) + np.sum(actual)),
+            "auc": np.mean(score[actual][:, None] > score[~actual]),
+            "accuracy": np.mean((score > 0) == actual),
+        }.items():
+            self.assert_close(self.results[0]["evaluation"][name], expected)
+
+    # A server rate that grows makes the loss fall, and then rise.
+    OVERSHOOTS = LOCAL + ", server_optimizer=optim.sgd(lambda number: 1.0 * number**2)"
+
+    def test_the_best_state_is_kept_and_patience_ends_the_run(self):
+        flags = ["--rounds", 50, "--minimize", "loss", "--patience", 2]
+        lines = self.lines(*self.words("fedavg", self.OVERSHOOTS, *flags))
+        losses = floats([line["evaluation"]["loss"] for line in lines])
+        self.assertEqual(len(lines), losses.argmin() + 3)
+        self.assertTrue(lines[-1]["stopped_early"])
+        self.assertEqual(lines[-1]["best"], {"round": losses.argmin() + 1, "value": losses.min()})
+        self.assert_close(np.mean(residuals(self.weights("best"), self.all) ** 2) / 2, losses.min())
+
+    def test_the_best_state_survives_a_resume(self):
+        def run(*flags):
+            self.trib(*self.words("fedavg", self.OVERSHOOTS, "--minimize", "loss", *flags))
+            return self.weights("best")
+
+        whole = run("--rounds", 7)
+        run("--rounds", 6)
+        self.assert_close(run("--rounds", 7, "--resume"), whole, 0)
+        self.assertFalse(np.allclose(whole, self.weights("state")))
+
+    def test_an_unknown_metric_is_refused(self):
+        self.assert_stops(self.words("fedavg", "", "--maximize", "los"), "los", "loss")

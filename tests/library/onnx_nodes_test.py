@@ -1,0 +1,103 @@
+"""ONNX's own node tests, read from the installed package. --test_output=all shows the counts."""
+
+import collections
+import json
+import os
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import onnx
+from fixture import HEADER, Library, floats, to_json
+
+CASES = Path(onnx.__file__).parent / "backend/test/data/node"
+DTYPES = {
+    onnx.TensorProto.BOOL: "tb.bool",
+    onnx.TensorProto.UINT8: "uint8",
+    onnx.TensorProto.INT32: "int32",
+    onnx.TensorProto.INT64: "int64",
+    onnx.TensorProto.FLOAT: "float32",
+    onnx.TensorProto.DOUBLE: "float64",
+}
+# The first input of each that is a floating setting, which exporters write as a constant.
+SETTINGS = {"Resize": 1, "Dropout": 1, "OneHot": 1, "Range": 0}
+
+
+def read(case, kind, count):
+    paths = [case / f"test_data_set_0/{kind}_{i}.pb" for i in range(count)]
+    return [onnx.numpy_helper.to_array(onnx.load_tensor(path)) for path in paths]
+
+
+def element_type(value):
+    return DTYPES.get(value.type.tensor_type.elem_type)
+
+
+def is_constant(graph, value):
+    return element_type(value) == "int64" or any(
+        value.name in node.input[SETTINGS[node.op_type] :]
+        for node in graph.node
+        if node.op_type in SETTINGS
+    )
+
+
+def mismatch(actual, expected):
+    values, shape = actual
+    if tuple(shape) != expected.shape:
+        return f"the shape is {shape}, not {expected.shape}"
+    if expected.dtype.kind != "f":
+        return None if values == expected.ravel().tolist() else "integers differ"
+    is_close = np.allclose(floats(values), expected.ravel(), rtol=1e-3, atol=1e-6, equal_nan=True)
+    return None if is_close else "values differ"
+
+
+class NodeTest(Library):
+    def judge(self, case):
+        """Gives "passed", "refused" or "wrong", with the reason."""
+        model = onnx.load(case / "model.onnx")
+        graph = model.graph
+        if not all(map(element_type, [*graph.input, *graph.output])):
+            done = self.call("model", case / "model.onnx")
+            return "refused" if done.returncode == 2 else "wrong", "another type: " + done.stderr
+
+        parameters, flags, inputs = [], [], []
+        for i, value in enumerate(read(case, "input", len(graph.input))):
+            declared = graph.input[i]
+            if is_constant(graph, declared):
+                graph.initializer.append(onnx.numpy_helper.from_array(value, declared.name))
+                continue
+            parameters.append(f"x{i}: {element_type(declared)}[{value.size}]")
+            inputs.append(f"tb.reshape(x{i}, {value.shape})")
+            path = self.write(f"{case.name}/{i}.json", to_json(value.ravel()))
+            flags += ["--arg", f"x{i}=@{path}"]
+        self.write(f"{case.name}/model.onnx", model.SerializeToString())
+        expected = read(case, "output", len(graph.output))
+        source = f"""
+model = tb.load_onnx("model.onnx")
+
+@tb.computation
+def main({", ".join(parameters)}):
+    outputs = tb.tree_leaves(model(model.weights, {", ".join(inputs)}))
+    assert [y.dtype for y in outputs] == [{", ".join(map(element_type, graph.output))}], "DTYPE"
+    return [(tb.reshape(y, (y.size,)), tb.asarray([0, *y.shape])[1:]) for y in outputs]
+"""
+        done = self.call("run", self.write(f"{case.name}/main.py", HEADER + source), *flags)
+        if done.returncode != 0:
+            is_clean = done.returncode == 2 and "model.onnx: " in done.stderr
+            return "refused" if is_clean else "wrong", done.stderr
+        pairs = zip(json.loads(done.stdout), expected, strict=True)
+        faults = [fault for pair in pairs if (fault := mismatch(*pair))]
+        return "wrong" if faults else "passed", ", ".join(faults)
+
+    def test_most_pass_and_the_rest_are_refused(self):
+        cases = sorted(CASES.iterdir())
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            verdicts = list(pool.map(self.judge, cases))
+        counts = collections.Counter(verdict for verdict, _ in verdicts)
+        print(f"\nONNX {onnx.__version__}: {dict(counts)}")
+        wrong = [
+            f"{case.name}: {reason}"
+            for case, (verdict, reason) in zip(cases, verdicts, strict=True)
+            if verdict == "wrong"
+        ]
+        self.assertFalse(wrong, "\n".join(wrong))
+        self.assertGreaterEqual(counts["passed"], 650)

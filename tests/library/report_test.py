@@ -1,0 +1,68 @@
+import html.parser
+import shlex
+
+from fixture import Library
+
+MARKUP = "<img src=x onerror=alert(1)>"
+PROGRAM = f"""
+DECAY = tb.param("decay", 0.5)
+
+@tb.computation
+def initialize():
+    return tb.federated_value(1.0, tb.SERVER)
+
+@tb.computation
+def step(state, x: Clients[float]):
+    metrics = {{"loss": state, "own": x, "{MARKUP}": state, "note": "</td>{MARKUP}"}}
+    return tb.federated_map(lambda s: s * DECAY, state), metrics
+"""
+
+
+class Page(html.parser.HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.attributes, self.texts = [], set(), []
+        self.feed(path.read_text())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.attributes |= set(dict(attributes))
+
+    def handle_data(self, data):
+        self.texts.append(data.strip())
+
+
+class ReportTest(Library):
+    def train(self, name, *flags):
+        words = self.command(PROGRAM, "--rounds", 4, "--out", name, *flags, x=[1, 2, 7])
+        return self.lines(*words)[-1], Page(self.folder / name / "report.html")
+
+    def test_a_run_has_curves_spread_and_costs(self):
+        _, page = self.train("run")
+        for text in ["loss", "metrics.own", "seconds", "bytes from clients", "0.125"]:
+            self.assertIn(text, page.texts)
+
+    def test_its_command_repeats_the_run(self):
+        last, page = self.train("it's $mine", "--set", "decay=0.25", "--seed", 7)
+        command = next(text for text in page.texts if text.startswith("trib run"))
+        again = self.lines(*shlex.split(command)[1:])[-1]
+        self.assertEqual(again["state_sha256"], last["state_sha256"])
+        self.assertTrue((self.folder / "it's $mine/previous").exists())
+
+    def test_users_text_stays_text_and_nothing_is_fetched(self):
+        _, page = self.train(MARKUP)
+        self.assertIn(MARKUP, page.texts)
+        self.assertFalse({"img", "script", "link"} & set(page.tags))
+        self.assertFalse({"src", "href", "onerror"} & page.attributes)
+
+    def test_runs_share_their_charts(self):
+        _, single = self.train("fast")
+        self.train("slow", "--set", "decay=0.9")
+        self.trib("report", "fast", "slow", "-o", "both.html")
+        both = Page(self.folder / "both.html")
+        self.assertEqual(both.tags.count("figure"), single.tags.count("figure"))
+        for text in ["fast", "slow", "0.125", "0.729"]:
+            self.assertIn(text, both.texts)
+
+    def test_a_folder_without_a_run_is_refused(self):
+        self.assert_stops(["report", "nowhere"], "nowhere")

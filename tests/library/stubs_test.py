@@ -1,0 +1,48 @@
+"""The stubs of the standard library, against its source as CPython sees it."""
+
+import ast
+import importlib
+import inspect
+import sys
+import types
+import unittest
+from unittest import mock
+
+from fixture import ROOT
+
+
+def import_source(name):
+    package = types.ModuleType("tributary")
+    package.__path__ = [str(ROOT / "stdlib")]
+
+    def builtin(name):
+        if name.startswith("__") or (ROOT / f"stdlib/{name}.py").exists():
+            raise AttributeError(name)
+        return mock.Mock()
+
+    package.__getattr__ = builtin
+    with mock.patch.dict(sys.modules, tributary=package):
+        return importlib.import_module(f"tributary.{name}")
+
+
+class StubsTest(unittest.TestCase):
+    def test_they_have_every_name_with_its_parameters(self):
+        for name in ["analytics", "learning", "optim"]:
+            source = {
+                key: value
+                for key, value in vars(import_source(name)).items()
+                if key[0] != "_" and getattr(value, "__module__", "").startswith("tributary")
+            }
+            stubs = {
+                getattr(node, "name", None) or node.target.id: node
+                for node in ast.parse((ROOT / f"typings/tributary/{name}.pyi").read_text()).body
+                if not isinstance(node, ast.ImportFrom)
+            }
+            self.assertCountEqual([key for key in stubs if key[0] != "_"], source)
+            for key, node in stubs.items():
+                if isinstance(node, ast.FunctionDef):
+                    for argument in ast.walk(node.args):
+                        argument.annotation = None
+                    self.assertEqual(
+                        f"({ast.unparse(node.args)})", str(inspect.signature(source[key]))
+                    )

@@ -1,0 +1,127 @@
+"""The same rows in every format. tests/data has CSV's dialects and the partitions."""
+
+import bz2
+import gzip
+import json
+import lzma
+import zipfile
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from fixture import Library
+
+COLUMNS = {
+    "age": [61, 45, 70, 38],
+    "weight": [80.5, None, 66.25, 71.0],
+    "ill": [True, False, True, False],
+    "ward": ["b", "a", "b", "a"],
+}
+CSV = b"age,weight,ill,ward\n61,80.5,true,b\n45,,false,a\n70,66.25,true,b\n38,71,false,a\n"
+FIELDS = "'age': int64[None], 'weight': float64[None], 'ill': tb.bool[None], 'ward': string[None]"
+EXPECTED = [{**COLUMNS, "weight": [80.5, "NaN", 66.25, 71.0]}]
+
+
+def json_lines(columns):
+    rows = zip(*columns.values(), strict=True)
+    return "".join(json.dumps(dict(zip(columns, row, strict=True))) + "\n" for row in rows)
+
+
+class TablesTest(Library):
+    def words(self, keys, fields=FIELDS):
+        source = f"@tb.computation\ndef main(d: Clients[{{{fields}}}]):\n    return d"
+        return self.command(source, "--data", self.write("d.toml", "[d]\n" + keys))
+
+    def read(self, keys, fields=FIELDS):
+        """Also with no room for the rows in memory."""
+        whole = self.lines(*self.words(keys, fields))[0]
+        self.assertEqual(self.lines(*self.words(keys + "\nmemory = '1 B'", fields))[0], whole)
+        return whole
+
+    def save(self, columns, name="t"):
+        pq.write_table(pa.table(columns), self.folder / f"{name}.parquet", row_group_size=3)
+        self.write(f"{name}.jsonl", json_lines(columns))
+        return [f"files = '{name}.parquet'\n", f"files = '{name}.jsonl'\n"]
+
+    def test_every_format_gives_the_same_rows(self):
+        self.save(COLUMNS)
+        np.savez(self.folder / "t.npz", **{**COLUMNS, "weight": [80.5, np.nan, 66.25, 71]})
+        np.savez_compressed(self.folder / "packed.npz", **np.load(self.folder / "t.npz"))
+        self.write("t.csv", CSV)
+        self.write("t.csv.bz2", bz2.compress(CSV))
+        self.write("t.csv.xz", lzma.compress(CSV))
+        self.write("t.csv.zst", pa.compress(CSV, "zstd", asbytes=True))
+        self.write("T.JSONL.GZ", gzip.compress(json_lines(COLUMNS).encode()))
+        with zipfile.ZipFile(self.folder / "t.csv.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr("t.csv", CSV)
+        for path in sorted(self.folder.iterdir()):
+            with self.subTest(path.name):
+                self.assertEqual(self.read(f"files = '{path.name}'"), EXPECTED)
+
+    def test_sites_may_order_and_spell_their_columns_differently(self):
+        self.save(COLUMNS, "north")
+        self.save({f" {name.upper()}": COLUMNS[name] for name in reversed(COLUMNS)}, "south")
+        self.assertEqual(self.read("files = ['north.jsonl', 'south.parquet']"), EXPECTED * 2)
+        self.assertEqual(self.read("files = ['north.parquet', 'south.jsonl']"), EXPECTED * 2)
+
+    def test_parquet_types_of_pandas_and_others(self):
+        columns = {
+            "age": pa.array([61.0, 45, 70, 38], pa.float32()),
+            "weight": pa.array(COLUMNS["weight"]).cast(pa.decimal128(6, 2)),
+            "ill": pa.array([1, 0, 1, 0], pa.int8()),
+            "ward": pa.array(COLUMNS["ward"]).dictionary_encode(),
+            "unread": [{"a": 1}] * 4,
+        }
+        pq.write_table(pa.table(columns), self.folder / "t.parquet")
+        self.assertEqual(self.read("files = 't.parquet'"), EXPECTED)
+
+    def test_fields_dropping_and_partitions(self):
+        keys = "fields = { x = ['age', 'weight'] }\ndrop_missing = true\npartition = 'column:ward'"
+        for files in self.save(COLUMNS):
+            self.assertEqual(
+                self.read(files + keys, "'x': float32[None, 2]"),
+                [{"x": [[38, 71]]}, {"x": [[61, 80.5], [70, 66.25]]}],
+            )
+
+    def test_a_list_column_is_a_matrix_or_ragged(self):
+        columns = {"pair": [[1, 2], [3, 4], [5, 6], [7, 8]], "words": [["a"], [], ["b", "c"], []]}
+        for files in self.save(columns):
+            fields = "'pair': int32[None, 2], 'words': Ragged[string[None]]"
+            self.assertEqual(self.read(files, fields), [columns])
+            self.assert_stops(self.words(files, "'words': string[None, None]"), "row 2", "words")
+
+    def test_npy_in_every_layout(self):
+        x = self.random.integers(0, 200, (6, 2, 3))
+        for stored in [x, x.astype("u1"), x.astype(">f4"), x.astype("f2"), np.asfortranarray(x)]:
+            np.save(self.folder / "x.npy", stored)
+            found = self.read("fields = { x = 'x.npy' }", "'x': float32[None, 2, 3]")
+            self.assertEqual(found, [{"x": x.tolist()}])
+        clients = self.read("fields = { x = 'x.npy' }\npartition = 'iid:3'", "'x': int64[None, 6]")
+        self.assertCountEqual([row for c in clients for row in c["x"]], x.reshape(6, 6).tolist())
+
+    def test_a_bad_cell_is_named(self):
+        for files in self.save({"age": [61, 45, 70, 38.5]}):
+            words = self.words(files, "'age': int64[None]")
+            self.assert_stops(words, files.split("'")[1], "row 4", "age", "38.5")
+
+    def test_pickles_and_cut_files_are_refused(self):
+        np.savez(self.folder / "objects.npz", age=np.array([{}], object))
+        self.assert_stops(self.words("files = 'objects.npz'", "'age': int64[None]"), "objects")
+        self.save(COLUMNS)
+        np.savez(self.folder / "t.npz", age=COLUMNS["age"])
+        np.save(self.folder / "t.npy", COLUMNS["age"])
+        self.write("t.csv.gz", gzip.compress(CSV))
+        for name in ["t.parquet", "t.jsonl", "t.npz", "t.npy", "t.csv.gz"]:
+            self.write(name, (self.folder / name).read_bytes()[:-9])
+            keys = f"fields.age = '{name}'" if name == "t.npy" else f"files = '{name}'"
+            self.assert_stops(self.words(keys, "'age': int64[None]"), name)
+
+    def test_trib_data_counts_before_anything_runs(self):
+        self.write("t.csv", CSV)
+        for files in [*self.save(COLUMNS), "files = 't.csv'\n"]:
+            self.write("d.toml", f"[d]\n{files}partition = 'column:ward'")
+            (survey,) = self.lines("data", "d.toml", "--json")
+            self.assertEqual(survey["clients"], [{"name": name, "rows": 2} for name in "ab"])
+            missing = {column["name"]: column["missing"] for column in survey["columns"]}
+            self.assertEqual(missing, {"age": 0, "weight": 1, "ill": 0, "ward": 0})
+            self.assertIn("d: 2 clients, 4 rows", self.trib("data", "d.toml"))
