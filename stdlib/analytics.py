@@ -10,9 +10,10 @@ group_by = _groups.group_by
 linear_regression = _regression.linear_regression
 logistic_regression = _regression.logistic_regression
 
-# Each stage of `quantiles` narrows a range this many times, which makes 2⁶⁰ in all.
-_BINS = 1024
-_REFINEMENTS = 6
+# Finite float64 values are in the order of their bits, taken as signed magnitudes. Each stage of
+# `quantiles` finds this many bits of each answer.
+_BITS = 11
+_INFINITY = 2047 << 52
 
 
 def count(x):
@@ -121,48 +122,38 @@ def histogram(x, bins=10, range=None):
     return tb.federated_zip({"counts": counts, "edges": edges})
 
 
+def _from_bits(bits):
+    magnitude = tb.abs(tb.clip(bits, -_INFINITY, _INFINITY))
+    exponent = magnitude >> 52
+    units = tb.cumprod(tb.full(2048, 2.0, float64).at[:2].set(tb.asarray([5e-324, 1.0], float64)))
+    whole = magnitude - (tb.maximum(exponent - 1, 0) << 52)
+    return tb.astype(tb.sign(bits) * whole, float64) * units[exponent]
+
+
 def quantiles(x, q):
     """As numpy.quantile, of the finite values. The server finds each by asking for counts."""
     q = tb.asarray(q, float64)
     assert tb.all((q >= 0) & (q <= 1)), "a quantile is from 0 to 1"
 
-    def begin(size, low, high):
+    def count_below(values, found, shift):
+        return tb.searchsorted(values, _from_bits(found[:, None] + (tb.arange(2**_BITS) << shift)))
+
+    def narrow(found, shift, below, size):
         place = tb.flatten(q) * (size - 1)
-        ranks = tb.maximum(tb.concat([tb.floor(place), tb.ceil(place)]), 0)
-        return ranks, tb.full(ranks.shape, low), tb.full(ranks.shape, high)
+        ranks = tb.concat([tb.floor(place), tb.ceil(place)])
+        return found + ((tb.sum(below <= ranks[:, None], axis=1) - 1) << shift)
 
-    def edges(search):
-        _, low, high = search
-        share = tb.arange(_BINS + 1, dtype=float64) / _BINS
-        inside = tb.minimum(low[:, None] + (high - low)[:, None] * share, high[:, None])
-        return inside.at[:, -1].set(high)
-
-    def narrow(search, below):
-        last = tb.maximum(tb.sum(below <= search[0][:, None], axis=1) - 1, 0)
-        ends = tb.take_along_axis(
-            edges(search), tb.stack([last, tb.minimum(last + 1, _BINS)], axis=1), 1
-        )
-        return search[0], ends[:, 0], ends[:, 1]
-
-    def first_inside(values, search):
-        _, low, high = search
-        first = tb.pad(values, (0, 1), constant_values=tb.inf)[tb.searchsorted(values, low)]
-        return tb.where(first <= high, first, tb.inf)
-
-    def interpolate(size, found):
-        lower, upper = tb.unstack(tb.reshape(found, (2, *q.shape)))
+    def interpolate(found, size):
+        lower, upper = tb.unstack(tb.reshape(_from_bits(found), (2, *q.shape)))
         return tb.where(size > 0, lower + (upper - lower) * (q * (size - 1) % 1), tb.nan)
 
     values = tb.federated_map(lambda x: tb.sort(_finite(x)), x)
     size = tb.federated_sum(tb.federated_map(len, values))
-    search = tb.federated_map(begin, size, *_extent(values))
-    for _ in range(_REFINEMENTS):
-        below = tb.federated_map(
-            lambda v, s: tb.searchsorted(v, edges(s)), values, tb.federated_broadcast(search)
-        )
-        search = tb.federated_map(narrow, search, tb.federated_sum(below))
-    found = tb.federated_min(tb.federated_map(first_inside, values, tb.federated_broadcast(search)))
-    return tb.federated_map(interpolate, size, found)
+    found = tb.federated_value(tb.full(2 * q.size, -(2**62) * 2, int64), tb.SERVER)
+    for shift in [*range(64 - _BITS, 0, -_BITS), 0]:
+        below = tb.federated_map(count_below, values, tb.federated_broadcast(found), shift)
+        found = tb.federated_map(narrow, found, shift, tb.federated_sum(below), size)
+    return tb.federated_map(interpolate, found, size)
 
 
 def median(x):

@@ -105,9 +105,17 @@ void Interpreter::Execute(const syntax::Declare& declare) {
 }
 
 void Interpreter::Execute(const syntax::Assert& check) {
-  Check(EvaluateCondition(*check.condition), [&] {
+  const auto message = [&] {
     return check.message ? ToText(Evaluate(*check.message), false) : Text("the assertion failed");
-  });
+  };
+  const Tensor condition = EvaluateCondition(*check.condition);
+  // That is how the standard library refuses its arguments, which need not wait for a run.
+  if (condition.is_dense() && !condition.As<bool>() &&
+      check.condition->location.line->file.starts_with(kLibraryFolder)) {
+    if (const Tensor text = message(); text.is_dense())
+      throw Error("call", *text.data<std::string>());
+  }
+  Check(condition, message);
 }
 
 Value Interpreter::Decorated(const syntax::Define& define) {

@@ -14,33 +14,50 @@ struct Pool {
   // Calls `visit(offset of the plane, row, column, offset in the pooled array)`.
   template <typename Visit>
   void ForEachWindow(const Visit& visit) const {
+    // Copies, which no store through `visit` can change.
+    const int64_t area = image[2] * image[3];
+    const int64_t planes = image[0] * image[1];
+    const int64_t rows = pooled[2];
+    const int64_t columns = pooled[3];
     int64_t at = 0;
-    for (int64_t plane = 0; plane < image[0] * image[1]; ++plane) {
-      for (int64_t row = 0; row < pooled[2]; ++row) {
-        for (int64_t column = 0; column < pooled[3]; ++column) {
-          visit(plane * image[2] * image[3], row, column, at++);
-        }
+    for (int64_t plane = 0; plane < planes; ++plane) {
+      for (int64_t row = 0; row < rows; ++row) {
+        for (int64_t column = 0; column < columns; ++column) visit(plane * area, row, column, at++);
       }
     }
+  }
+
+    // Whether it has the usual windows: 2 by 2, side by side, and all inside the image.
+  bool halves() const {
+    return window.size == Dims{2, 2} && window.stride == Dims{2, 2} &&
+           window.dilation == Dims{1, 1} && window.padding == Dims{0, 0, 0, 0};
   }
 
   // Calls `visit(offset of the window's maximum, offset in the pooled array)`.
   template <typename T, typename Visit>
   void ForEachMaximum(const T* x, const Visit& visit) const {
+    // The first NaN, or else the first of the greatest. A branch here could not be predicted.
+    const auto better = [x](int64_t first, int64_t second) {
+      const int wins = int{!(x[second] <= x[first])} & int{!std::isnan(x[first])};
+      return first + (second - first) * wins;
+    };
+    if (halves()) {
+      const int64_t width = image[3];
+      return ForEachWindow([&](int64_t plane, int64_t row, int64_t column, int64_t at) {
+        const int64_t top = plane + 2 * (row * width + column);
+        visit(better(better(top, top + 1), better(top + width, top + width + 1)), at);
+      });
+    }
     ForEachWindow([&](int64_t plane, int64_t row, int64_t column, int64_t at) {
       int64_t best = -1;
-      T most = 0;
       window.ForEachTap(row, column, image[2], image[3], [&](int64_t /*tap*/, int64_t pixel) {
-        const T value = x[plane + pixel];
-        const bool better = best < 0 || (!(value <= most) && !std::isnan(most));
-        best = better ? pixel : best;
-        most = better ? value : most;
+        best = best < 0 ? plane + pixel : better(best, plane + pixel);
       });
-      visit(plane + best, at);
+      visit(best, at);
     });
   }
 
-  // Calls `visit(offset in the image, offset in the pooled array)` for each pixel of each window.
+// Calls `visit(offset in the image, offset in the pooled array)` for each pixel of each window.
   template <typename Visit>
   void ForEachPixel(const Visit& visit) const {
     ForEachWindow([&](int64_t plane, int64_t row, int64_t column, int64_t at) {

@@ -76,7 +76,7 @@ class SummaryTest(Analytics):
 
     def test_quantiles(self):
         q = [0, 0.1, 0.5, 0.975, 1]
-        for x in [self.y, self.y.round(), np.exp(20 * self.y), np.arange(200)]:
+        for x in [self.y, self.y.round(), np.exp(20 * self.y), np.arange(200), self.y * 1e-310]:
             self.assert_close(self.compute(f"quantiles(x, {q})", x=x), np.nanquantile(x, q), 1e-13)
 
     def test_frequent_strings(self):

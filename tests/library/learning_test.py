@@ -233,7 +233,7 @@ class AlgorithmTest(Learning):
             ("epoch=2", "epoch"),
         ]:
             with self.subTest(options):
-                self.assert_stops(self.words("fedavg", options), text, "program.py:")
+                self.assert_stops(self.words("fedavg", options), text)
 
 
 class AggregatorTest(Learning):
