@@ -49,7 +49,7 @@ def metrics(w, batch):
     return {"accuracy": tb.mean(tb.argmax(model(w, batch["x"]), axis=1) == batch["y"])}
 
 initialize, step, evaluate = tb.learning.fedavg(
-    model.weights, loss, Rows, metrics, batch_size=8, client_optimizer=tb.optim.adam(0.001),
+    model.weights, loss, Rows, metrics, batch_size=8, client_optimizer=tb.optim.adam(0.002),
     train_metrics=False)
 """
 
@@ -101,7 +101,7 @@ def check(trib: Path, name: str) -> bool:
     make, shape = MODELS[name]
     model, has_tokens = make().eval(), len(shape) == 1
     x = torch.randint(50, (ROWS, *shape)) if has_tokens else torch.randn(ROWS, *shape)
-    y = torch.randint(CLASSES, (ROWS,))
+    y = x[:, -1] % CLASSES if has_tokens else torch.randint(CLASSES, (ROWS,))
     torch.onnx.export(
         model, (x[:2],), "model.onnx", dynamic_shapes=({0: "batch"},), optimize=False, verbose=False
     )
@@ -122,7 +122,7 @@ def check(trib: Path, name: str) -> bool:
     kept = {key: b for key, b in model.state_dict().items() if b.is_floating_point()}
     statistics_error = error([ours[f"moved.{key}"] for key in kept], [*kept.values()])
 
-    last = run(TRAIN, ROWS, "--data", "test=rows.npz", "--partition", "iid:2", "--rounds", "6")
+    last = run(TRAIN, ROWS, "--data", "test=rows.npz", "--partition", "iid:2", "--rounds", "15")
     Process(trib, "export", "run", "--model", "model.onnx", "-o", "trained.onnx").finish()
     session = onnxruntime.InferenceSession("trained.onnx")
     state = load_file("run/state.safetensors")
@@ -142,7 +142,9 @@ def main() -> None:
     names = parser.parse_args().names
     trib = build() / "trib"
     onnxruntime.disable_telemetry_events()
-    print(f"| Model | Outputs | Gradients | Statistics | Right of {ROWS} | ONNX Runtime | PyTorch |")
+    print(
+        f"| Model | Outputs | Gradients | Statistics | Right of {ROWS} | ONNX Runtime | PyTorch |"
+    )
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         failed = [name for name in names if not check(trib, name)]
     sys.exit(f"these differ: {failed}" if failed else 0)

@@ -35,6 +35,17 @@ std::string Describe(const onnx::NodeProto& node) {
   return node.op_type() + (node.name().empty() ? "" : " node '" + node.name() + "'");
 }
 
+// ONNX 1.21 adds the mask before the soft cap and 1.22 after it, under the same opset.
+void CheckAttention(const Node& node) {
+  const bool is_masked = node.Optional(3) || node.Flag("is_causal");
+  const bool is_capped = node.Find("softcap") != nullptr && node.Float("softcap") != 0;
+  const int64_t shown = node.IsRead(3) ? node.Int("qk_matmul_output_mode") : 0;
+  if ((is_masked && is_capped) || shown == 1 || shown == 2) {
+    throw Error("onnx", "releases of ONNX disagree on whether its mask or its soft cap comes first")
+        .Help("export the model with an opset_version below 23");
+  }
+}
+
 // Evaluates the nodes of one graph. A branch also sees the names of the graphs around it.
 class Scope {
  public:
@@ -98,6 +109,7 @@ class Scope {
     const std::string& op = node.proto.op_type();
     if (op == "Shape" || op == "Size") return {Measure(node)};
     if (op == "If") return Branch(node);
+    if (op == "Attention") CheckAttention(node);
     if (Defined().contains(op)) return Expand(node);
     const auto found = Converters::Get().all().find(op);
     if (found == Converters::Get().all().end()) throw Error("onnx", "this op is not supported");
@@ -155,6 +167,13 @@ class Scope {
       onnx::FunctionExpandHelper(node.proto, function, body, "inner");
     } catch (const std::exception& fault) {
       throw Error("onnx", fault.what());
+    }
+    // libonnx passes on an absent attribute as one without a type, which it would then read as 0.
+    for (onnx::NodeProto& inner : *body.mutable_node()) {
+      auto& attributes = *inner.mutable_attribute();
+      attributes.erase(std::remove_if(attributes.begin(), attributes.end(),
+                                      [](const auto& each) { return !each.has_type(); }),
+                       attributes.end());
     }
     for (const std::string& name : node.proto.output()) {
       if (!name.empty()) body.add_output()->set_name(name);

@@ -27,7 +27,7 @@ struct Pool {
     }
   }
 
-    // Whether it has the usual windows: 2 by 2, side by side, and all inside the image.
+  // Whether it has the usual windows: 2 by 2, side by side, and all inside the image.
   bool halves() const {
     return window.size == Dims{2, 2} && window.stride == Dims{2, 2} &&
            window.dilation == Dims{1, 1} && window.padding == Dims{0, 0, 0, 0};
@@ -57,7 +57,7 @@ struct Pool {
     });
   }
 
-// Calls `visit(offset in the image, offset in the pooled array)` for each pixel of each window.
+  // Calls `visit(offset in the image, offset in the pooled array)` for each pixel of each window.
   template <typename Visit>
   void ForEachPixel(const Visit& visit) const {
     ForEachWindow([&](int64_t plane, int64_t row, int64_t column, int64_t at) {

@@ -123,7 +123,9 @@ def main(heart: Clients[{"age": int64[None]}]):
 """
         for allowed in [(1, "site"), (2, "merged")]:
             self.assert_refused(self.submit(self.program(source % allowed)), "policy (min_group)")
-        self.assertEqual(self.submit(self.program(source % (2, "site"))).finish()[0]["count"], [2, 0])
+        self.assertEqual(
+            self.submit(self.program(source % (2, "site"))).finish()[0]["count"], [2, 0]
+        )
 
     def test_min_rows_of_the_dataset(self):
         self.site(ANY + "min_rows = 3")

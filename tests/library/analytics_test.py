@@ -141,7 +141,9 @@ class ModelTest(Analytics):
         self.assert_close(through_zero["coefficients"], np.linalg.lstsq(design[:, 1:], y)[0])
 
     def test_students_t_with_two_degrees_has_a_closed_form(self):
-        found = self.compute("linear_regression(x, y)", x=np.arange(4.0), y=np.array([1.0, 0, 4, 5]))
+        found = self.compute(
+            "linear_regression(x, y)", x=np.arange(4.0), y=np.array([1.0, 0, 4, 5])
+        )
         fitted, errors = floats(found["coefficients"]), floats(found["standard_errors"])
         t = np.abs(fitted / errors)
         self.assert_close(found["p_values"], 1 - t / np.sqrt(t * t + 2))

@@ -49,7 +49,11 @@ class ExamplesTest(Library):
         labels = self.random.integers(0, 10, 200, "u1")
         images = self.random.integers(0, 256, (10, 28, 28), "u1")[labels]
         description = (self.folder / "fashion.toml").read_text()
-        for old, new in [("/usr/share/datasets/fashion-mnist/", ""), ("t10k", "train"), (".gz", "")]:
+        for old, new in [
+            ("/usr/share/datasets/fashion-mnist/", ""),
+            ("t10k", "train"),
+            (".gz", ""),
+        ]:
             description = description.replace(old, new)
         self.write("here.toml", description)
         for name, x in [("train-images-idx3-ubyte", images), ("train-labels-idx1-ubyte", labels)]:
@@ -70,7 +74,9 @@ class ExamplesTest(Library):
         (ages,) = self.both_ways("age.py", "--data", "heart.toml")
         self.assert_close(ages["deviation"], table["age"]["std"])
         for algorithm in ["fedavg", "fedyogi", "pooled", "local_only"]:
-            self.assert_learns("train.py", "--data", "heart.toml", "--set", f"algorithm={algorithm}")
+            self.assert_learns(
+                "train.py", "--data", "heart.toml", "--set", f"algorithm={algorithm}"
+            )
 
     def test_shakespeare(self):
         self.use("shakespeare")

@@ -140,7 +140,9 @@ class OptimizerTest(Learning):
             for t in (1, 2, 3):
                 w = rule(w, self.average(self.updates(w)), state, t)
             with self.subTest(text):
-                self.assert_close(self.train("fedavg", f"{LOCAL}, server_optimizer=optim.{text}"), w)
+                self.assert_close(
+                    self.train("fedavg", f"{LOCAL}, server_optimizer=optim.{text}"), w
+                )
 
     def test_at_the_clients_each_round_starts_afresh(self):
         def local(rule, w, rows):

@@ -18,6 +18,7 @@ DTYPES = {
     onnx.TensorProto.INT64: "int64",
     onnx.TensorProto.FLOAT: "float32",
     onnx.TensorProto.DOUBLE: "float64",
+    onnx.TensorProto.STRING: "string",
 }
 # The first input of each that is a floating setting, which exporters write as a constant.
 SETTINGS = {"Resize": 1, "Dropout": 1, "OneHot": 1, "Range": 0}

@@ -3,9 +3,12 @@ import builtins
 from collections.abc import Iterable, Iterator
 from typing import Any, Generic, TypeAlias, TypeVar
 
+from . import analytics as analytics
+from . import learning as learning
 from . import linalg as linalg
 from . import nn as nn
 from . import ops as ops
+from . import optim as optim
 from . import ragged as ragged
 from . import random as random
 
@@ -414,6 +417,7 @@ def linspace(
     dtype: Any = ...,
     endpoint: builtins.bool = ...,
 ) -> Array: ...
+def load_onnx(path: Any, frozen: Any = ...) -> Any: ...
 def log(x: _Like) -> Array: ...
 def log10(x: _Like) -> Array: ...
 def log1p(x: _Like) -> Array: ...

@@ -18,9 +18,16 @@ Tensor Fold(const Node& node, Binary combine) {
 }
 
 // Integers are divided as in C.
+// With the sign of the dividend, as in C.
+Tensor TruncatedRemainder(const Tensor& a, const Tensor& b) {
+  if (IsFloating(a.dtype())) return Fmod(a, b);
+  const Tensor floored = Remainder(a, b);
+  return Where(Equal(a < 0, b < 0), floored, Where(Equal(floored, 0), floored, floored - b));
+}
+
 Tensor Div(const Node& node) {
   if (IsFloating(node[0].dtype())) return node[0] / node[1];
-  return FloorDivide(node[0] - Fmod(node[0], node[1]), node[1]);
+  return FloorDivide(node[0] - TruncatedRemainder(node[0], node[1]), node[1]);
 }
 
 Tensor Power(const Node& node) {
@@ -124,7 +131,9 @@ void AddElementwise(Converters& table) {
   table.Add("Div", Div);
   table.Add("IsInf", Infinite);
   table.Add("Mean", [](const Node& n) { return Fold(n, Add) / std::ssize(n.inputs); });
-  table.Add("Mod", [](const Node& n) { return Fold(n, n.Flag("fmod") ? Fmod : Remainder); });
+  table.Add("Mod", [](const Node& n) {
+    return n.Flag("fmod") ? TruncatedRemainder(n[0], n[1]) : Remainder(n[0], n[1]);
+  });
   table.Add("Pow", Power);
   table.Add("Round", [](const Node& n) { return Round(n[0]); });
   table.Add("Where", [](const Node& n) { return Where(n[0], n[1], n[2]); });
