@@ -1,8 +1,10 @@
 #include <algorithm>
+#include <filesystem>
 #include <memory>
 #include <string>
 
 #include "CLI/CLI.hpp"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/escaping.h"
 #include "base/spelling.h"
@@ -80,7 +82,13 @@ std::string AsJson(const std::string& name, const Survey& survey) {
 }
 
 absl::Status Show(const Flags& flags) {
-  TRIB_ASSIGN_OR_RETURN(const Catalog catalog, Catalog::FromFlags(flags.data, flags.partition));
+  std::vector<std::string> data = flags.data;
+  for (std::string& path : data) {
+    if (!absl::EndsWithIgnoreCase(path, ".toml") && !absl::StrContains(path, '='))
+      path =
+          absl::StrCat((std::filesystem::path(path) / "").parent_path().stem().string(), "=", path);
+  }
+  TRIB_ASSIGN_OR_RETURN(const Catalog catalog, Catalog::FromFlags(data, flags.partition));
   for (const std::string& name : catalog.names()) {
     TRIB_ASSIGN_OR_RETURN(const Survey survey, catalog.Inspect(name));
     TRIB_RETURN_IF_ERROR(WriteOutput(flags.as_json ? AsJson(name, survey) : AsText(name, survey)));
@@ -94,7 +102,7 @@ void AddDataCommand(CLI::App& app, Commands& commands) {
   const auto flags = std::make_shared<Flags>();
   CLI::App* const command =
       app.add_subcommand("data", "Show each dataset's clients, rows, columns and missing values");
-  command->add_option("DATA", flags->data, "As for --data")
+  command->add_option("DATA", flags->data, "As for --data, or just a table or a folder of them")
       ->type_name("FILE.toml|NAME=PATH")
       ->required();
   command->add_option("--partition", flags->partition, "Divides each NAME=PATH")->type_name("RULE");

@@ -5,6 +5,7 @@
 
 #include "CLI/CLI.hpp"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "base/error.h"
 #include "base/files.h"
@@ -29,6 +30,7 @@ struct Flags {
   fs::path run;
   fs::path output;
   std::optional<std::string> part;
+  std::optional<std::string> client;
   bool best = false;
 };
 
@@ -42,6 +44,13 @@ std::string Describe(const Model& model) {
     rows.push_back({name, value.spec().ToString(), kRoles[static_cast<int>(role)]});
     if (role == Model::Initializer::Role::kWeight) trained += value.size();
   }
+  if (std::ranges::any_of(model.initializers(), [](const Model::Initializer& each) {
+        return each.is_weight() && each.name.starts_with("onnx::");
+      })) {
+    WriteNotice(
+        "PyTorch's older exporter has renamed weights, and may have merged equal ones; export with "
+        "dynamo=True and optimize=False");
+  }
   return absl::StrCat(Count(trained, "trained parameter"), "\n\n", TextTable(rows));
 }
 
@@ -51,18 +60,40 @@ absl::Status Show(const Flags& flags) {
   return WriteOutput(Describe(model));
 }
 
+absl::StatusOr<NamedTensors> ReadTensors(const fs::path& file) {
+  TRIB_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(file));
+  absl::StatusOr<NamedTensors> tensors = DecodeSafetensors(bytes);
+  if (!tensors.ok()) return Annotate(tensors.status(), file.string());
+  return tensors;
+}
+
+// tb.learning keeps under "own" the weights that the server's state lacks.
+absl::Status AddClient(const fs::path& folder, const std::string& client, NamedTensors& state) {
+  const fs::path file = folder / RunFolder::kClientsFile;
+  if (!FileExists(file))
+    return Refused(folder.string(), " has no state of clients; a site never sends its own");
+  TRIB_ASSIGN_OR_RETURN(const NamedTensors all, ReadTensors(file));
+  const std::string prefix = absl::StrReplaceAll(client, {{"%", "%25"}, {"/", "%2F"}}) + "/";
+  const size_t shared = state.size();
+  for (const auto& [path, tensor] : all) {
+    std::string_view name = path;
+    if (absl::ConsumePrefix(&name, prefix))
+      state.insert(state.end(), {std::string(absl::StripPrefix(name, "own.")), tensor});
+  }
+  if (state.size() > shared) return absl::OkStatus();
+  return Refused("the run has no client '", client, "'; trib data lists them");
+}
+
 absl::StatusOr<NamedTensors> ReadState(const Flags& flags) {
-  std::error_code ignored;
-  const bool is_folder = fs::is_directory(flags.run, ignored);
-  const fs::path file =
-      is_folder ? flags.run / (flags.best ? RunFolder::kBestFile : RunFolder::kStateFile)
-                : flags.run;
-  if (flags.best && is_folder && !FileExists(file))
+  if (std::error_code ignored; !fs::is_directory(flags.run, ignored) && !flags.client)
+    return ReadTensors(flags.run);
+  const fs::path file = flags.run / (flags.best ? RunFolder::kBestFile : RunFolder::kStateFile);
+  if (flags.best && !FileExists(file)) {
     return Refused(flags.run.string(),
                    " has no best state; a run keeps one with --maximize or --minimize");
-  TRIB_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(file));
-  absl::StatusOr<NamedTensors> state = DecodeSafetensors(bytes);
-  if (!state.ok()) return Annotate(state.status(), file.string());
+  }
+  TRIB_ASSIGN_OR_RETURN(NamedTensors state, ReadTensors(file));
+  if (flags.client) TRIB_RETURN_IF_ERROR(AddClient(flags.run, *flags.client, state));
   return state;
 }
 
@@ -77,7 +108,8 @@ absl::StatusOr<std::string> FindPrefix(const NamedTensors& state, const models::
   }
   if (found.empty())
     return Refused(
-        "the run's state has none of the model's weights; is it the model that the program loads?");
+        "the run's state has none of the model's weights; name the model that the program loads, "
+        "and for personal weights a --client");
   const auto rank = [](const auto& entry) {
     return std::tuple(entry.second, entry.first == "weights.",
                       -std::ranges::count(entry.first, '.'));
@@ -123,7 +155,8 @@ absl::Status Export(const Flags& flags) {
     return Refused(written.message());
   if (!untrained.empty()) {
     WriteNotice(absl::StrCat("the state lacks ", Count(std::ssize(untrained), "initialiser"),
-                             ", such as '", untrained.begin()->first, "'; each stays as it was"));
+                             ", such as '", untrained.begin()->first,
+                             "'; each stays as it was. --client adds personal weights"));
   }
   if (std::ranges::any_of(state,
                           [](const auto& entry) { return entry.first.starts_with("preprocess."); }))
@@ -150,7 +183,11 @@ void AddModelCommands(CLI::App& app, Commands& commands) {
   write->add_option("-o,--output", flags->output, "Where to write it")
       ->type_name("OUT.onnx")
       ->required();
-  write->add_flag("--best", flags->best, "Take the state that --maximize or --minimize kept");
+  CLI::Option* const best =
+      write->add_flag("--best", flags->best, "Take the state that --maximize or --minimize kept");
+  write->add_option("--client", flags->client, "Add that client's last personal weights")
+      ->type_name("NAME")
+      ->excludes(best);
   write->add_option("--from", flags->part, "The part of the state that has the weights")
       ->type_name("NAME");
   commands[write] = [flags] { return Export(*flags); };

@@ -3,6 +3,7 @@
 #include <toml++/toml.h>
 
 #include <algorithm>
+#include <array>
 #include <string_view>
 #include <utility>
 
@@ -97,20 +98,26 @@ absl::Status ReadSplit(const Entry& entry, Description& description) {
   for (const auto& [key, value] : *table) {
     const Entry item(absl::StrCat("split.", key.str()), value);
     if (key.str() == "part") {
-      const std::string part = value.value_or(std::string());
-      if (part != "train" && part != "test") return item.MustBe(R"("train" or "test")");
-      split.keep_test = part == "test";
-    } else if (key.str() == "test") {
-      split.test_fraction = value.value_or(0.0);
-      const bool fraction = split.test_fraction > 0 && split.test_fraction < 1;
-      if (!fraction) return item.MustBe("a fraction above 0 and below 1");
+      constexpr std::array<std::string_view, 3> kParts = {"train", "validation", "test"};
+      const auto* const part = std::ranges::find(kParts, value.value_or(std::string()));
+      if (part == kParts.end()) return item.MustBe(R"("train", "validation" or "test")");
+      split.part = static_cast<Split::Part>(part - kParts.begin());
+    } else if (key.str() == "test" || key.str() == "validation") {
+      const double fraction = value.value_or(0.0);
+      const bool is_inside = fraction > 0 && fraction < 1;
+      if (!is_inside) return item.MustBe("a fraction above 0 and below 1");
+      (key.str() == "test" ? split.test_fraction : split.validation_fraction) = fraction;
     } else if (key.str() == "seed") {
       TRIB_ASSIGN_OR_RETURN(split.seed, item.Natural());
     } else {
-      return item.Unknown(key.str(), {"part", "test", "seed"});
+      return item.Unknown(key.str(), {"part", "test", "validation", "seed"});
     }
   }
   if (!table->contains("part") || !table->contains("test")) return entry.MustBe(kExpected);
+  if (split.part == Split::Part::kValidation && split.validation_fraction == 0)
+    return entry.Refuse("'split' needs a fraction for that part, as in validation = 0.1");
+  if (split.test_fraction + split.validation_fraction >= 1)
+    return entry.Refuse("'split' leaves no rows for training");
   return absl::OkStatus();
 }
 
@@ -216,6 +223,28 @@ absl::Status ReadTable(const toml::table& table, Description& description) {
   return absl::OkStatus();
 }
 
+// Held-out rows are no such thing if every training part of their files is cut in another way.
+absl::Status CheckHeldOut(const Description& held, const std::vector<Description>& all) {
+  if (!held.split || held.split->part == Split::Part::kTrain) return absl::OkStatus();
+  const auto cut = [&held](const Description& d) {
+    const bool is_test = held.split->part == Split::Part::kTest;
+    return std::tuple(d.split->seed, d.split->test_fraction,
+                      is_test ? 0 : d.split->validation_fraction, d.seed, d.partition,
+                      d.drop_missing);
+  };
+  const Description* overlapping = nullptr;
+  for (const Description& other : all) {
+    if (!other.split || other.split->part != Split::Part::kTrain || other.files != held.files ||
+        (held.files.empty() && other.fields != held.fields))
+      continue;
+    if (cut(other) == cut(held)) return absl::OkStatus();
+    overlapping = &other;
+  }
+  if (overlapping == nullptr) return absl::OkStatus();
+  return Refused(held.origin, ": '", held.name, "' would share rows with '", overlapping->name,
+                 "'; give both the same partition, seeds, fractions and drop_missing");
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<Description>> ReadDescriptions(const std::filesystem::path& path) {
@@ -238,6 +267,8 @@ absl::StatusOr<std::vector<Description>> ReadDescriptions(const std::filesystem:
     TRIB_RETURN_IF_ERROR(ReadTable(*value.as_table(), descriptions.back()));
   }
   if (descriptions.empty()) return Refused(path.string(), " describes no dataset");
+  for (const Description& each : descriptions)
+    TRIB_RETURN_IF_ERROR(CheckHeldOut(each, descriptions));
   return descriptions;
 }
 

@@ -51,7 +51,8 @@ absl::StatusOr<std::vector<fs::path>> Expand(const fs::path& folder, const std::
     std::erase_if(tables, [](const fs::path& file) { return !IsNamedLikeTable(file); });
     if (!tables.empty()) return tables;
     return Refused("the folder ", path.string(), " holds no file named like a table; name other ",
-                   "files with a glob such as ", (path / "*.txt").string());
+                   "files with a glob such as ", (path / "*.txt").string(), " or ",
+                   (path / "*/*.parquet").string());
   }
   if (fs::exists(path, ignored)) return std::vector{path};
   TRIB_ASSIGN_OR_RETURN(std::vector<fs::path> paths, Glob(folder, pattern));

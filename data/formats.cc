@@ -17,6 +17,7 @@ namespace {
 constexpr std::string_view kOneArray =
     "holds one array; name it in a TOML file's 'fields', without 'files'";
 constexpr std::string_view kExcel = "is an Excel workbook; save its sheet as CSV";
+constexpr std::string_view kOther = "is in a format that is not read; save it as Parquet or CSV";
 
 // One without a reader is listed so that it is refused by name instead of misread or passed over.
 struct Format {
@@ -40,6 +41,8 @@ constexpr Format kFormats[] = {
     {"-ubyte", nullptr, kOneArray},
     {".xls", nullptr, kExcel},
     {".xlsx", nullptr, kExcel},
+    {".pkl", nullptr, kOther},
+    {".feather", nullptr, kOther},
 };
 
 const Format* FormatOf(const std::filesystem::path& path) {

@@ -37,9 +37,23 @@ std::string QuoteNonFinite(std::string_view line) {
   return quoted;
 }
 
-// Stops once `visit` gives false.
-absl::Status ForEachObject(std::string_view text,
-                           absl::FunctionRef<absl::StatusOr<bool>(int64_t, const Json&)> visit) {
+// Takes a row's number and its object, and gives false to stop.
+using Visit = absl::FunctionRef<absl::StatusOr<bool>(int64_t, const Json&)>;
+
+// Of a file that is one list of objects.
+absl::Status ForEachItem(std::string_view text, Visit visit) {
+  const Json list = Json::parse(QuoteNonFinite(text), nullptr, false);
+  if (!list.is_array()) return Refused("it is neither an object on each line nor one list of them");
+  for (int64_t i = 0; i < std::ssize(list); ++i) {
+    if (!list[i].is_object()) return Refused("item ", i + 1, " of its list is not an object");
+    TRIB_ASSIGN_OR_RETURN(const bool goes_on, visit(i + 1, list[i]));
+    if (!goes_on) break;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ForEachObject(std::string_view text, Visit visit) {
+  if (absl::StripLeadingAsciiWhitespace(text).starts_with('[')) return ForEachItem(text, visit);
   int64_t number = 0;
   for (const std::string_view line : absl::StrSplit(text, '\n')) {
     ++number;
@@ -65,7 +79,10 @@ void Write(const Json& value, CellWriter& writer, int depth = 0) {
   if (value.is_number_unsigned()) return writer.Number(value.get<uint64_t>());
   if (value.is_number_integer()) return writer.Number(value.get<int64_t>());
   if (value.is_number()) return writer.Number(value.get<double>());
-  if (value.is_object()) return writer.Refuse("{...}", "is an object, and not a value or a list");
+  if (value.is_object()) {
+    return writer.Refuse(
+        "{...}", R"(is an object, and not a value or a list; in pandas, use orient="records")");
+  }
   if (depth == kMaxRank) return writer.Refuse("[[...]]", "has lists that nest too deeply");
   writer.InList();
   for (const Json& item : value) Write(item, writer, depth + 1);

@@ -203,11 +203,23 @@ Division KeepPart(Division division, const Split& split) {
   for (size_t client = 0; client < division.clients.size(); ++client) {
     RandomStream random(FoldKey(key, division.clients[client]));
     const int64_t end = division.offsets[client + 1];
-    int64_t wanted = std::llround(split.test_fraction * static_cast<double>(end - begin));
+    const auto share = [&](double fraction) -> int64_t {
+      return std::llround(fraction * static_cast<double>(end - begin));
+    };
+    int64_t test = share(split.test_fraction);
+    int64_t validation = share(split.validation_fraction);
+    // The validation rows have a stream of their own, so that the test rows do not depend on them.
+    RandomStream second(FoldKey(FoldKey(key, division.clients[client]), "validation"));
     for (int64_t i = begin; i < end; ++i) {
-      const bool test = random.Below(end - i) < wanted;
-      if (test) --wanted;
-      if (test == split.keep_test) division.rows[kept++] = division.rows[i];
+      Split::Part part = Split::Part::kTrain;
+      if (random.Below(end - i) < test) {
+        part = Split::Part::kTest;
+        --test;
+      } else if (second.Below(end - i - test) < validation) {
+        part = Split::Part::kValidation;
+        --validation;
+      }
+      if (part == split.part) division.rows[kept++] = division.rows[i];
     }
     division.offsets[client + 1] = kept;
     begin = end;

@@ -22,14 +22,19 @@ struct Partition {
   int64_t shards_per_client = 0;
   // The column or field that the rule looks at. Empty if there is none.
   std::string by;
+
+  bool operator==(const Partition&) const = default;
 };
 
 absl::StatusOr<Partition> ParsePartition(std::string_view text);
 
-// Which test or training rows of each client a dataset keeps.
+// Which of each client's rows a dataset keeps.
 struct Split {
-  bool keep_test = false;
+  enum class Part { kTrain, kValidation, kTest };
+
+  Part part = Part::kTrain;
   double test_fraction = 0;
+  double validation_fraction = 0;
   uint64_t seed = 0;
 };
 

@@ -43,6 +43,7 @@ absl::Status SurveyColumns(Description description, Survey& survey) {
   absl::flat_hash_map<std::string, size_t> positions;
   std::vector<int> contents;
   std::vector<int64_t> present;
+  std::vector<int64_t> words;
   TRIB_ASSIGN_OR_RETURN(const auto source, Source::Open(description, requests));
   TRIB_RETURN_IF_ERROR(
       source
@@ -60,9 +61,11 @@ absl::Status SurveyColumns(Description description, Survey& survey) {
                 if (at == survey.columns.size()) survey.columns.push_back({name});
                 contents.resize(positions.size());
                 present.resize(positions.size());
+                words.resize(positions.size());
                 for (size_t cell = column; cell < cells.size(); cell += batch.columns[i].size()) {
                   contents[at] |= cells[cell];
                   present[at] += (cells[cell] & kMissing) == 0;
+                  words[at] += (cells[cell] & kNoNumber) != 0;
                 }
               }
             }
@@ -71,7 +74,8 @@ absl::Status SurveyColumns(Description description, Survey& survey) {
           .status());
   for (size_t i = 0; i < survey.columns.size(); ++i) {
     survey.columns[i].holds = Describe(contents[i]);
-    survey.columns[i].missing = survey.rows_read - present[i];
+    survey.columns[i].missing =
+        survey.rows_read - present[i] - (contents[i] & kText ? words[i] : 0);
   }
   return absl::OkStatus();
 }

@@ -42,7 +42,8 @@ enum Contents : uint8_t {
   kInteger = 4,
   kFraction = 8,
   kText = 16,
-  kList = 32
+  kList = 32,
+  kNoNumber = 64  // Such as NA, which is missing unless the column holds text.
 };
 
 // Some rows of one file, in order.

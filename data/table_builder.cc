@@ -88,7 +88,10 @@ void CellWriter::AddString(std::string_view text) {
 void CellWriter::Text(std::string_view text) {
   const std::string_view trimmed = Trim(text);
   if (wants_text()) return parser_.IsMissingText(trimmed) ? Absent(text) : AddString(text);
-  if (parser_.IsMissingNumber(trimmed)) return Absent(trimmed);
+  if (parser_.IsMissingNumber(trimmed)) {
+    if (!parser_.IsMissingText(trimmed)) contents_ |= kNoNumber;
+    return Absent(trimmed);
+  }
   if (request_.role == Role::kSurvey) {
     contents_ |= parser_.Classify(trimmed);
     return;

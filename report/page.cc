@@ -140,7 +140,8 @@ std::string Charts(const Records& records) {
          Section("Time and bytes a round", cost, "Without evaluation.");
 }
 
-std::string Table(std::string_view heading, const Records& records, Record::Facts Record::* facts) {
+std::string Compare(std::string_view heading, const Records& records,
+                    Record::Facts Record::* facts) {
   const std::vector<std::string> names =
       Union(records, [facts](const Record& record) { return record.*facts | std::views::keys; });
   if (names.empty()) return "";
@@ -161,6 +162,31 @@ std::string Table(std::string_view heading, const Records& records, Record::Fact
   return html + "</tbody></table></div>\n";
 }
 
+std::string Row(const std::vector<std::string>& cells, std::string_view tag) {
+  std::string html = "<tr>";
+  for (const std::string& cell : cells)
+    absl::StrAppend(&html, "<", tag, ">", Escaped(cell), "</", tag, ">");
+  return html + "</tr>\n";
+}
+
+std::string Tables(const Records& records) {
+  std::string html;
+  for (const Record& record : records) {
+    for (const Table& table : record.tables) {
+      absl::StrAppend(&html, "<h2>", records.size() > 1 ? Escaped(record.name) + ": " : "",
+                      table.path.empty() ? "Result" : Escaped(table.path),
+                      "</h2>\n<div class=\"table\"><table><thead>", Row(table.header, "th"),
+                      "</thead><tbody>\n");
+      for (const std::vector<std::string>& row : table.rows) html += Row(row, "td");
+      html += "</tbody></table></div>\n";
+      if (table.more_rows > 0)
+        absl::StrAppend(&html, "<p class=\"note\">metrics.jsonl has ", table.more_rows,
+                        " more.</p>\n");
+    }
+  }
+  return html;
+}
+
 std::string Page(const Records& records) {
   const std::string title =
       records.size() == 1 ? Escaped(records[0].name) : absl::StrCat(records.size(), " runs");
@@ -172,8 +198,9 @@ std::string Page(const Records& records) {
       absl::StrAppend(&html, "<span>", Swatch(run), Escaped(records[run].name), "</span> ");
     html += "</div>\n";
   }
-  return absl::StrCat(html, Charts(records), Table("Last result", records, &Record::last),
-                      Table("Settings", records, &Record::settings), "</body></html>\n");
+  return absl::StrCat(html, Charts(records), Tables(records),
+                      Compare("Last result", records, &Record::last),
+                      Compare("Settings", records, &Record::settings), "</body></html>\n");
 }
 
 }  // namespace

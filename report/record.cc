@@ -19,6 +19,7 @@ using Json = nlohmann::ordered_json;
 
 constexpr int kMaxDepth = 100;
 constexpr size_t kMostListed = 40;
+constexpr size_t kMostRows = 200;
 
 Json Parse(std::string_view text) {
   bool is_too_deep = false;
@@ -96,6 +97,41 @@ void AddFacts(const Json& value, const std::string& path, Record::Facts& facts) 
   for (const auto& [key, part] : value.items()) AddFacts(part, Below(path, key), facts);
 }
 
+// Takes the tables out of `value`. Rows that are as many as `clients` get their names.
+void ExtractTables(Json& value, const std::string& path, const Json& clients,
+                   std::vector<Table>& tables) {
+  if (!value.is_object()) return;
+  std::map<size_t, std::vector<std::string>> lists;
+  for (const auto& [key, part] : value.items()) {
+    if (part.is_array() && !part.empty()) lists[part.size()].push_back(key);
+    ExtractTables(part, Below(path, key), clients, tables);
+  }
+  for (const auto& [length, keys] : lists) {
+    const bool is_by_client = path.ends_with("by_client") && length == clients.size();
+    if (keys.size() < 2 && !is_by_client) continue;
+    Table& table = tables.emplace_back(path, keys);
+    table.rows.resize(std::min(length, kMostRows));
+    table.more_rows = length - table.rows.size();
+    if (is_by_client) table.header.insert(table.header.begin(), "client");
+    for (size_t row = 0; row < table.rows.size(); ++row) {
+      if (is_by_client) table.rows[row].push_back(Shown(clients[row]));
+      for (const std::string& key : keys) table.rows[row].push_back(Shown(value[key][row]));
+    }
+    for (const std::string& key : keys) value.erase(key);
+  }
+}
+
+void AddLast(Json line, Record& record) {
+  if (!line.contains("round")) ExtractTables(line, "", Json::array(), record.tables);
+  for (const auto& [part, names] : {std::pair{"evaluation", "evaluated"}, {"metrics", "cohort"}}) {
+    if (!line.contains("round") || !line.contains(part)) continue;
+    const Json clients = line.value(names, Json());
+    ExtractTables(line[part], part, clients.is_array() ? clients : Json::array(), record.tables);
+    line.erase(names);
+  }
+  AddFacts(line, "", record.last);
+}
+
 }  // namespace
 
 std::string FormatNumber(double value) {
@@ -125,7 +161,7 @@ absl::StatusOr<Record> Record::Read(const std::filesystem::path& folder) {
       if (last.contains(part)) AddMetrics(last[part], part, last["round"].get<double>(), record);
     }
   }
-  AddFacts(last, "", record.last);
+  AddLast(std::move(last), record);
   const Json settings = Parse(ReadFile(folder / RunFolder::kSettingsFile).value_or(""));
   if (settings.is_object()) AddFacts(settings, "", record.settings);
   return record;

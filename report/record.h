@@ -24,6 +24,14 @@ struct Spread {
   std::array<double, 5> marks;
 };
 
+// Lists of one length that stand side by side in a result.
+struct Table {
+  std::string path;
+  std::vector<std::string> header;
+  std::vector<std::vector<std::string>> rows;
+  size_t more_rows = 0;
+};
+
 // What a run's folder says of it. Metrics are named by their path, as in `evaluation.loss`.
 struct Record {
   static absl::StatusOr<Record> Read(const std::filesystem::path& folder);
@@ -37,6 +45,8 @@ struct Record {
   using Facts = std::vector<std::pair<std::string, std::string>>;
   Facts last;
   Facts settings;
+  // The parts of the last line that are not in `last`.
+  std::vector<Table> tables;
 };
 
 // With five significant digits, unless it is whole.

@@ -13,6 +13,19 @@ namespace {
 
 constexpr int kAttempts = 5;
 
+std::vector<std::string> NamesOf(std::span<const Participant> cohort,
+                                 const std::set<std::string>& dropped) {
+  std::vector<std::string> names;
+  for (const Participant& each : cohort) {
+    if (each.holder == nullptr) {
+      names.push_back(each.client.name);
+    } else if (!dropped.contains(each.holder->name)) {
+      names.push_back(absl::StrCat(each.holder->name, "/", each.client.name));
+    }
+  }
+  return names;
+}
+
 }  // namespace
 
 absl::StatusOr<EntryCaller::Outcome> EntryCaller::Call(std::string_view entry, int64_t round,
@@ -98,10 +111,13 @@ absl::StatusOr<EntryCaller::Outcome> EntryCaller::Attempt(std::string_view entry
         job_.client_states.Set(client, invocation.id, std::move(value));
     }
   }
+  std::vector<std::string> names;
+  const ir::Type& type = job_.spec.executable->program().Find(entry)->result().type();
+  if (type.Contains(ir::Placement::kClients)) names = NamesOf(cohort, dropped);
   job_.attendance.NoteMissed(dropped);
   dropped.merge(job_.attendance.AbsentSites());
   dropped.merge(std::set(job_.attendance.refusing_sites()));
-  return Outcome{std::move(result), invocation.id, absl::Now() - start, dropped};
+  return Outcome{std::move(result), invocation.id, absl::Now() - start, dropped, std::move(names)};
 }
 
 }  // namespace tributary

@@ -19,6 +19,8 @@ class EntryCaller {
     int64_t invocation;
     absl::Duration elapsed;
     std::set<std::string> absent;  // Sites.
+    // Of the clients that took part, if the result has a value for each. A site's are SITE/CLIENT.
+    std::vector<std::string> names;
   };
 
   struct Job {

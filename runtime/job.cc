@@ -64,10 +64,12 @@ absl::StatusOr<PlacedValues> ReadState(absl::Cord file, const ir::Type& type) {
   return state;
 }
 
-std::string Absentees(const char* member, const std::set<std::string>& sites) {
-  if (sites.empty()) return "";
-  const auto quote = [](std::string* out, const std::string& site) { *out += JsonString(site); };
-  return absl::StrCat(", \"", member, "\": [", absl::StrJoin(sites, ", ", quote), "]");
+// A member of a line, unless there are no names.
+template <typename Names>
+std::string Listed(const char* member, const Names& names) {
+  if (names.empty()) return "";
+  const auto quote = [](std::string* out, const std::string& name) { *out += JsonString(name); };
+  return absl::StrCat(", \"", member, "\": [", absl::StrJoin(names, ", ", quote), "]");
 }
 
 class Job {
@@ -168,8 +170,9 @@ class Job {
 
   absl::Status RunRound(int64_t round) {
     TRIB_ASSIGN_OR_RETURN(Outcome step, caller_.Call(Program::kStep, round, state_));
-    const std::string metrics = ToJson(std::span(step.values).subspan(state_.size()),
-                                       ResultType(Program::kStep).elements()[1]);
+    const ir::Type metrics_type = ResultType(Program::kStep).elements()[1];
+    const std::string metrics = ToJson(std::span(step.values).subspan(state_.size()), metrics_type);
+    if (!metrics_type.Contains(ir::Placement::kClients)) step.names.clear();
     Score(Program::kStep, round, std::span(step.values).subspan(state_.size()));
     step.values.resize(state_.size());
     TRIB_RETURN_IF_ERROR(CheckForNan(step));
@@ -180,8 +183,8 @@ class Job {
         round, absl::StrFormat(R"("round": %d, "seconds": %.6f, "clients": %d%s, "metrics": %s, )"
                                R"("bytes": {"to_clients": %d, "from_clients": %d})",
                                round, absl::ToDoubleSeconds(step.elapsed), step.clients,
-                               Absentees("absent", step.absent), metrics, step.bytes_sent,
-                               step.bytes_received));
+                               Listed("absent", step.absent) + Listed("cohort", step.names),
+                               metrics, step.bytes_sent, step.bytes_received));
   }
 
   absl::Status CheckForNan(const Outcome& step) const {
@@ -194,7 +197,8 @@ class Job {
             ? "no client sent a NaN, so it arose at the server, as from a total weight of "
               "zero or from infinite values"
             : "it came from " + step.nan_source,
-        "\nhelp: --check-numerics names the line that computes it");
+        "\nhelp: --check-numerics names the line that computes it. A missing value is a NaN too: "
+        "trib data counts them, and drop_missing leaves their rows out");
   }
 
   void Score(std::string_view entry, int64_t round, std::span<const PlacedValue> metrics) {
@@ -213,7 +217,7 @@ class Job {
     Score(Program::kEvaluate, round, outcome.values);
     return absl::StrCat(
         ", \"evaluation\": ", ToJson(outcome.values, ResultType(Program::kEvaluate)),
-        Absentees("absent_from_evaluation", outcome.absent));
+        Listed("evaluated", outcome.names), Listed("absent_from_evaluation", outcome.absent));
   }
 
   // Evaluates if that is due, and commits. `summary` has the members of the round's line so far.
@@ -243,6 +247,8 @@ class Job {
       absl::StrAppend(&line, R"(, "best": {"round": )", best_->round, R"(, "value": )",
                       ToJson({&value, 1}, ir::Type::Scalar(DType::kFloat64)), "}");
     }
+    if (goal_ && !best_ && checkpoint.is_final && round > 0)
+      events_.notice("there is no best state, since the metric was NaN each time");
     if (has_stopped_ && round < options.rounds) line += R"(, "stopped_early": true)";
     if (checkpoint.is_final)
       absl::StrAppend(&line, R"(, "state_sha256": ")", checkpoint.state_sha256, "\"");

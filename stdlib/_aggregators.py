@@ -4,11 +4,16 @@ import tributary as tb
 from tributary import _trees, float64, optim, uint8
 
 
+def _weight(rows, weighted):
+    """Never quite 0, so that a cohort without any rows has a mean."""
+    return tb.maximum(tb.astype(rows if weighted else tb.sign(rows), float64), 1e-30)
+
+
 def mean(weighted=True):
     """By rows, or else equally among the clients that have any."""
 
     def aggregate(updates, rows):
-        return tb.federated_mean(updates, rows if weighted else tb.federated_map(tb.sign, rows))
+        return tb.federated_mean(updates, tb.federated_map(_weight, rows, weighted))
 
     return aggregate
 
@@ -36,7 +41,6 @@ def _central_mean(cut):
     """The mean of each coordinate, without its `cut(clients)` lowest and highest values."""
 
     def middle(x):
-        assert len(x) > 0, "no client of the cohort has any rows"
         return tb.mean(tb.sort(x, axis=0)[cut(len(x)) : len(x) - cut(len(x))], axis=0)
 
     return lambda updates, rows: _gather(updates, rows, lambda each: tb.tree_map(middle, each))
@@ -80,7 +84,6 @@ def quantized(bits=8):
 
         def report(received):
             encoded, counts = received
-            assert len(counts) > 0, "no client of the cohort has any rows"
             shares = tb.astype(counts, float64) / tb.sum(counts)
             return {name: decode(like[name], encoded[name], shares) for name in like}
 
@@ -88,3 +91,6 @@ def quantized(bits=8):
         return _gather(sent, rows, report)
 
     return aggregate
+
+
+MAKERS = (mean, clipped_mean, median, trimmed_mean, quantized)

@@ -112,6 +112,9 @@ def group_by(rows, by, stats=(), keys=None, min_count=1, suppress="merged"):
     """
     assert suppress in ("merged", "site"), 'suppress must be "merged" or "site"'
     functions = _key_functions(by)
+    assert "count" not in functions and "hidden" not in functions, (
+        "the table has columns 'count' and 'hidden' of its own, so give the key another name"
+    )
     if not isinstance(stats, dict):
         stats = {name: "mean" for name in _trees.one_or_many(stats)}
     wanted = [(i, name, s) for i, name in enumerate(stats) for s in _trees.one_or_many(stats[name])]

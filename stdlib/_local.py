@@ -16,7 +16,11 @@ class Objective(NamedTuple):
     def call(self, w, batch):
         result = self.loss(_trees.refill(self.like, w), batch)
         if isinstance(result, tuple):
-            return result[0], _trees.flatten(result[1])
+            returned = _trees.flatten(result[-1])
+            assert len(result) == 2 and all(name in returned for name in w), (
+                "the loss must give a number, or that and the weights; metrics= takes other values"
+            )
+            return result[0], returned
         return result, w
 
     def measure(self, w, batch):
@@ -31,10 +35,16 @@ class Objective(NamedTuple):
 
     def statistics(self, w, rows):
         """The names of the weights that no optimiser may touch."""
-        changed = tb.ops.changed(lambda w: self.call(w, _any_batch(rows))[1], w)
-        return [
-            name for name in w if name in changed or name.endswith(("running_mean", "running_var"))
-        ]
+
+        def returned(w):
+            return self.call(w, _any_batch(rows))[1]
+
+        changed = tb.ops.changed(returned, w)
+        assert len(changed) > 0 or not tb.ops.moves_statistics(lambda: returned(w)), (
+            "the loss drops the running statistics of model.train; end it with `return value, w`"
+        )
+        # A loss that only reads PyTorch's must not expose them to weight decay either.
+        return [k for k in w if k in changed or k.endswith(("running_mean", "running_var"))]
 
     def evaluate(self, w, rows):
         counts = self.no_counts(w, rows)

@@ -30,16 +30,21 @@ def ratio(numerator, denominator):
     return Ratio(tb.sum(numerator, dtype=float64), tb.sum(denominator, dtype=float64))
 
 
+def _yes_or_no(x):
+    assert tb.all((x == 0) | (x == 1)), "this metric is for two classes; pick one, as `y == 2` does"
+    return tb.flatten(x) != 0
+
+
 def _pair(values, actual):
     assert values.size == actual.size, "there must be one prediction for each label"
-    return tb.flatten(values), tb.flatten(actual) != 0
+    return tb.flatten(values), _yes_or_no(actual)
 
 
 def _decisions(predicted, actual):
     assert not tb.isdtype(predicted.dtype, "real floating"), (
         "a prediction must be true or false, as `score > 0.5` is"
     )
-    return _pair(predicted != 0, actual)
+    return _pair(_yes_or_no(predicted), actual)
 
 
 def precision(predicted, actual):
@@ -57,19 +62,28 @@ def f1(predicted, actual):
     return ratio(2 * tb.sum(predicted & actual), tb.sum(predicted) + tb.sum(actual))
 
 
+def _stretch(score):
+    """Rises from -1 to 1, and keeps apart both logits and probabilities, however extreme."""
+    inside = tb.clip(score, 1e-9, 1 - 1e-9)
+    beyond = tb.asinh(100 * (score - tb.clip(score, 0, 1)))
+    return (tb.log(inside / (1 - inside)) + 2 * beyond) / 50
+
+
 def auc(score, actual, bins=4096):
     """The area under the ROC curve, from logits or probabilities. Scores in one bin are ties."""
-    score, actual = _pair(score, actual)
-    # It rises with the score and has no flat ends, so neither kind needs a range to be given.
-    squeezed = tb.astype(tb.nn.softsign(tb.nan_to_num(score)), float64)
-    index = tb.clip(tb.astype((squeezed + 1) / 2 * bins, int64), 0, bins - 1)
-    return Auc(
-        *[tb.bincount(index, tb.astype(kind, float64), length=bins) for kind in (actual, ~actual)]
-    )
+    score, actual = _pair(tb.astype(score, float64), actual)
+    place = tb.nan_to_num((_stretch(score) + 1) / 2 * bins)
+    index = tb.astype(tb.clip(place, 0, bins - 1), int64)
+    weights = [tb.where(tb.isnan(score), score, kind) for kind in (actual, ~actual)]
+    return Auc(*[tb.bincount(index, each, length=bins) for each in weights])
 
 
 def tally(metrics, rows):
     """The counts of one batch. A plain value is a mean over its rows."""
+    for name, value in metrics.items():
+        assert isinstance(value, (Ratio, Auc)) or tb.asarray(value).ndim == 0, (
+            f"'{name}' must be one number for the batch, as tb.mean gives"
+        )
     return {
         name: value
         if isinstance(value, (Ratio, Auc))

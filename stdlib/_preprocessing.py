@@ -14,6 +14,7 @@ class Preprocess(NamedTuple):
 
 def standardize(*fields, fill_missing=False):
     """Gives each column of `fields` a mean of 0 and a deviation of 1 over all training rows."""
+    fields = [name for given in fields for name in _trees.one_or_many(given)]
     assert len(fields) > 0, 'standardize needs the names of fields, as in standardize("x")'
 
     def fit_one(train, name):
@@ -30,6 +31,14 @@ def standardize(*fields, fill_missing=False):
         return _trees.refill(rows, {f: scale(_trees.column(rows, f), fitted[f]) for f in fields})
 
     return Preprocess(lambda train: {name: fit_one(train, name) for name in fields}, apply)
+
+
+def category_index(x, categories):
+    """The position of each value of `x` among `categories`. Any other value fails the run."""
+    matches = x[..., None] == tb.asarray(list(categories))
+    unknown = x[~tb.any(matches, axis=-1)]
+    assert len(unknown) == 0, f"'{unknown[0]}' is none of the categories {list(categories)}"
+    return tb.argmax(matches, axis=-1)
 
 
 def _chain(first, second):

@@ -1,7 +1,7 @@
 """The round that all the learning algorithms share.
 
 The state has "weights" and "optimizer", and where they are needed "preprocess", SCAFFOLD's
-"control", and "own", which each client keeps.
+"control" and "rows", and "own", which each client keeps. A personal weight is None at the server.
 """
 
 from typing import Any, NamedTuple
@@ -43,16 +43,18 @@ class Process(NamedTuple):
     def has_own(self):
         return len(self.personal) > 0 or self.algorithm.has_control
 
-    def first_state(self):
+    def first_weights(self):
         weights = self.weights() if callable(self.weights) else self.weights
-        weights = tb.tree_map(tb.asarray, weights)
+        return tb.tree_map(tb.asarray, weights)
+
+    def first_state(self, weights):
         flat = _trees.flatten(weights)
         for pattern in self.personal:
             assert any(_trees.matches(name, pattern) for name in flat), (
                 f"personal has '{pattern}', but the weights are {', '.join(flat)}"
             )
         state = {
-            "weights": weights,
+            "weights": _trees.refill(weights, {k: None for k in flat if self.is_personal(k)}),
             "optimizer": self.algorithm.server_optimizer.init(self.shared(flat)),
         }
         if self.algorithm.has_control:
@@ -67,14 +69,15 @@ class Process(NamedTuple):
         return own
 
     def initialize(self, train):
-        first = tb.federated_eval(self.first_state, tb.SERVER)
+        weights = tb.federated_eval(self.first_weights, tb.SERVER)
+        first = tb.federated_map(self.first_state, weights)
         state = {name: first[name] for name in tb.ops.placeholder(first)}
         if self.preprocess.fit is not None:
             state["preprocess"] = tb.federated_zip(self.preprocess.fit(train))
+        if self.algorithm.has_control:
+            state["rows"] = tb.federated_sum(tb.federated_map(_trees.count_rows, train))
         if self.has_own():
-            state["own"] = tb.federated_map(
-                self.first_own, tb.federated_broadcast(state["weights"])
-            )
+            state["own"] = tb.federated_map(self.first_own, tb.federated_broadcast(weights))
         return state
 
     def prepare(self, sent, own, rows, metrics):
@@ -104,12 +107,14 @@ class Process(NamedTuple):
             "statistics": self.shared(trained.statistics),
             "rows": count,
             "counts": trained.counts,
-            "change": tb.tree_map(tb.subtract, control, before),
+            "change": tb.tree_map(lambda new, old: (new - old) * count, control, before),
             "own": _trees.refill(own, _trees.flatten({"weights": reached, "control": control})),
         }
 
-    def update_server(self, state, update, statistics):
-        flat = self.shared(_trees.flatten(state["weights"]))
+    def update_server(self, state, update, statistics, rows):
+        if rows == 0:
+            return state["weights"], state["optimizer"]
+        flat = _trees.flatten(state["weights"])
         gradient = {
             name: update[name] if name in update else tb.zeros_like(x) for name, x in flat.items()
         }
@@ -121,8 +126,14 @@ class Process(NamedTuple):
     def step_pooled(self, state, train):
         rows = _trees.reduce_rows(train, _trees.join, lambda rows: rows)
         done = tb.federated_map(self.train, _pick(state, "weights", "preprocess"), {}, rows)
-        weights, _ = tb.federated_map(self.update_server, state, done["update"], done["statistics"])
-        return {**state, "weights": weights}, tb.federated_map(_metrics.finish, done["counts"])
+        moved = self.advance(state, done["update"], done["statistics"], done["rows"])
+        return moved, tb.federated_map(_metrics.finish, done["counts"])
+
+    def advance(self, state, update, statistics, rows):
+        weights, optimizer = tb.federated_map(
+            self.update_server, _pick(state, "weights", "optimizer"), update, statistics, rows
+        )
+        return {**state, "weights": weights, "optimizer": optimizer}
 
     def step(self, state, train):
         if self.algorithm.pools_rows:
@@ -131,17 +142,13 @@ class Process(NamedTuple):
         done = tb.federated_map(self.train, sent, state.get("own", {}), train)
         shape = tb.ops.placeholder(done)
         update = self.aggregator(done["update"], done["rows"]) if shape["update"] else {}
-        statistics = (
-            tb.federated_mean(done["statistics"], done["rows"]) if shape["statistics"] else {}
-        )
+        average = _aggregators.mean()
+        statistics = average(done["statistics"], done["rows"]) if shape["statistics"] else {}
 
-        moved = dict(state)
-        moved["weights"], moved["optimizer"] = tb.federated_map(
-            self.update_server, _pick(state, "weights", "optimizer"), update, statistics
-        )
+        moved = self.advance(state, update, statistics, tb.federated_sum(done["rows"]))
         if self.algorithm.has_control:
             moved["control"] = tb.federated_map(
-                _move_control, state["control"], tb.federated_sum(done["change"])
+                _move_control, state["control"], tb.federated_sum(done["change"]), state["rows"]
             )
         if self.has_own():
             moved["own"] = done["own"]
@@ -152,7 +159,7 @@ class Process(NamedTuple):
 
     def measure(self, sent, own, rows):
         objective, w, rows = self.prepare(sent, own, rows, self.metrics)
-        return objective.evaluate(w, rows)
+        return tb.inference(objective.evaluate)(w, rows)
 
     def evaluate(self, state, test):
         sent = tb.federated_broadcast(_pick(state, "weights", "preprocess"))
@@ -171,8 +178,9 @@ def _pick(state, *names):
     return {name: state[name] for name in names if name in state}
 
 
-def _move_control(control, change):
-    return tb.tree_map(lambda c, total: c + total / tb.population_size(), control, change)
+def _move_control(control, change, rows):
+    """The server's is the mean of the clients' by rows, which makes the objective FedAvg's."""
+    return tb.tree_map(lambda c, total: c + total / max(int(rows), 1), control, change)
 
 
 def _loss_deviation(counts):
@@ -188,13 +196,31 @@ def _loss_deviation(counts):
     return tb.federated_map(deviation, tb.federated_sum(tb.federated_map(powers, counts)))
 
 
-def build(
+def check_optimizer(optimizer, name):
+    assert hasattr(optimizer, "update"), f"{name} must be an optimiser, such as tb.optim.adam(0.01)"
+    return optimizer
+
+
+OPTIONS = ("aggregator", "personal", "by_client", "train_metrics", "secure_bound", "privacy")
+
+
+def build(algorithm, weights, loss, data, metrics, preprocess, options, own_names):
+    """The three entry points of a process. `own_names` are the algorithm's other arguments."""
+    for name in options:
+        assert name in OPTIONS, (
+            f"there is no argument '{name}'; it takes weights, loss, data, metrics, preprocess, "
+            + ", ".join([*own_names, *OPTIONS[:4]])
+        )
+    return _build(algorithm, weights, loss, data, metrics, preprocess, **options)
+
+
+def _build(
     algorithm,
     weights,
     loss,
     data,
-    metrics=None,
-    preprocess=None,
+    metrics,
+    preprocess,
     aggregator=None,
     personal=(),
     by_client=False,
@@ -202,7 +228,10 @@ def build(
     secure_bound=None,
     privacy=None,
 ):
-    """The three entry points of a process."""
+    assert not any(aggregator is maker for maker in _aggregators.MAKERS), (
+        "call the aggregator, as in aggregator=tb.learning.median()"
+    )
+    check_optimizer(algorithm.server_optimizer, "server_optimizer")
     assert secure_bound is None, "secure_bound needs secure aggregation, which this version lacks"
     assert privacy is None, "privacy needs differential privacy, which this version lacks"
     process = Process(
@@ -213,7 +242,7 @@ def build(
         train_metrics,
         _preprocessing.as_preprocess(preprocess),
         _aggregators.mean() if aggregator is None else aggregator,
-        _trees.one_or_many(personal),
+        [] if algorithm.pools_rows else _trees.one_or_many(personal),
         by_client,
     )
 
@@ -233,4 +262,5 @@ def build(
     def evaluate(state, test: Clients[data]):
         return process.evaluate(state, test)
 
-    return initialize if process.preprocess.fit is None else fit, step, evaluate
+    reads_rows = process.preprocess.fit is not None or algorithm.has_control
+    return fit if reads_rows else initialize, step, evaluate

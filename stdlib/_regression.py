@@ -3,7 +3,7 @@
 import math
 
 import tributary as tb
-from tributary import _moments, float64, nn
+from tributary import _moments, _trees, float64, nn
 
 NORMAL_975 = 1.959963984540054
 
@@ -85,9 +85,20 @@ def _to_raw(centre, scale, intercept):
 def _rows(x, y):
     def join(x, y):
         assert y.ndim == 1, "y must have one value for each row"
-        return _moments.side_by_side(x, y)
+        return _moments.side_by_side(*_trees.flatten(x).values(), y)
 
     return tb.federated_map(join, x, y)
+
+
+def _terms(x, intercept):
+    """A name for each coefficient, if the predictors have names."""
+    like = tb.ops.placeholder(tb.federated_map(lambda x: x, x))
+    if not isinstance(like, dict) and not hasattr(like, "_fields"):
+        return {}
+    names = ["intercept"] if intercept else []
+    for name, column in _trees.flatten(like).items():
+        names += [name] if column.ndim == 1 else [f"{name}[{i}]" for i in range(column.shape[1])]
+    return {"terms": tb.asarray(names)}
 
 
 def linear_regression(x, y, intercept=True):
@@ -104,8 +115,9 @@ def linear_regression(x, y, intercept=True):
         freedom = tb.astype(moments.count - len(fitted), float64)
         raw = _to_raw(centre, scale, intercept)
         table = _table(raw @ fitted, raw @ inverse @ raw.T * (residual / freedom), moments, freedom)
-        return {**table, "r_squared": 1 - residual / products[-1, -1]}
+        return {**terms, **table, "r_squared": 1 - residual / products[-1, -1]}
 
+    terms = _terms(x, intercept)
     return tb.federated_map(solve, _moments.jointly(_rows(x, y)))
 
 
@@ -135,10 +147,10 @@ def logistic_regression(x, y, intercept=True, iterations=15):
         )
         raw = _to_raw(*basis, intercept)
         table = _table(raw @ fitted, raw @ tb.linalg.inv(totals[1]) @ raw.T, moments)
-        return {**table, "log_likelihood": totals[2]}
+        return {**terms, **table, "log_likelihood": totals[2]}
 
     assert iterations > 0, "there must be at least one iteration"
-    rows = _rows(x, y)
+    rows, terms = _rows(x, y), _terms(x, intercept)
     moments = _moments.jointly(rows)
     basis = tb.federated_map(lambda m: _basis(m, intercept)[:2], moments)
     data = tb.federated_map(standardise, rows, tb.federated_broadcast(basis))

@@ -131,9 +131,19 @@ def _from_bits(bits):
 
 
 def quantiles(x, q):
-    """As numpy.quantile, of the finite values. The server finds each by asking for counts."""
+    """As numpy.quantile of each column's finite values."""
     q = tb.asarray(q, float64)
     assert tb.all((q >= 0) & (q <= 1)), "a quantile is from 0 to 1"
+    like = tb.ops.placeholder(x)
+    if like.ndim < 2:
+        return _quantiles(x, q)
+    assert like.ndim == 2 and like.shape[1] > 0, "x must be a vector, or have a fixed width"
+    columns = [tb.federated_map(lambda x, i=i: x[:, i], x) for i in range(like.shape[1])]
+    return tb.federated_map(lambda each: tb.stack(each, -1), [_quantiles(c, q) for c in columns])
+
+
+def _quantiles(x, q):
+    """The server finds each by asking for counts."""
 
     def count_below(values, found, shift):
         return tb.searchsorted(values, _from_bits(found[:, None] + (tb.arange(2**_BITS) << shift)))

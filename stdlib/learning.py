@@ -1,12 +1,13 @@
 """The standard algorithms. Each gives `initialize, step, evaluate`, for the datasets train and test.
 
-`options` are those of _process.build.
+`options` are those of _process.OPTIONS.
 """
 
 from tributary import _aggregators, _local, _metrics, _preprocessing, _process, optim
 
 Preprocess = _preprocessing.Preprocess
 standardize = _preprocessing.standardize
+category_index = _preprocessing.category_index
 
 mean = _aggregators.mean
 clipped_mean = _aggregators.clipped_mean
@@ -40,6 +41,7 @@ def _descending(correction, has_control=False, pools_rows=False):
         assert epochs is None or steps is None, "give epochs or steps, and not both"
         schedule = _local.Schedule(batch_size, 1 if epochs is None else epochs, steps)
         optimizer = optim.sgd(0.05) if client_optimizer is None else client_optimizer
+        _process.check_optimizer(optimizer, "client_optimizer")
 
         def train(objective, start, rows, drift):
             def correct(gradient, w):
@@ -49,7 +51,8 @@ def _descending(correction, has_control=False, pools_rows=False):
 
         server = optim.sgd(1.0) if server_optimizer is None else server_optimizer
         chosen = _process.Algorithm(train, server, has_control, pools_rows=pools_rows)
-        return _process.build(chosen, weights, loss, data, metrics, preprocess, **options)
+        names = ("batch_size", "epochs", "steps", "client_optimizer", "server_optimizer")
+        return _process.build(chosen, weights, loss, data, metrics, preprocess, options, names)
 
     return algorithm
 
@@ -77,7 +80,7 @@ def fedprox(weights, loss, data, *arguments, mu=0.01, **options):
 
 def local_only(weights, loss, data, *arguments, **options):
     """A baseline: each client trains and is tested on a model of its own."""
-    return fedavg(weights, loss, data, *arguments, personal="*", **options)
+    return fedavg(weights, loss, data, *arguments, **{**options, "personal": "*"})
 
 
 def fedsgd(
@@ -100,4 +103,5 @@ def fedsgd(
         optim.sgd(0.1) if server_optimizer is None else server_optimizer,
         sends_gradient=True,
     )
-    return _process.build(chosen, weights, loss, data, metrics, preprocess, **options)
+    names = ("batch_size", "server_optimizer")
+    return _process.build(chosen, weights, loss, data, metrics, preprocess, options, names)

@@ -76,6 +76,17 @@ class Interpreter {
   Key NextKey();
   void RestartDraws() { draws_ = 0; }
 
+  // What the code being traced is for. A function that looks at it is not shared.
+  struct Phase {
+    bool is_training = true;
+    // How often a model has given new running statistics.
+    int64_t statistics_moved = 0;
+  };
+  Phase& phase() {
+    sharing_.Forbid();
+    return phase_;
+  }
+
   // Counts work against kMaxSteps.
   void Charge(int64_t steps);
 
@@ -162,6 +173,7 @@ class Interpreter {
   int nesting_ = 0;
   int64_t steps_ = 0;
   int64_t draws_ = 0;
+  Phase phase_;
 };
 
 template <typename Code>

@@ -41,7 +41,8 @@ std::map<std::string, Role> Roles(const onnx::GraphProto& graph) {
 void Freeze(const std::string& pattern, std::vector<Model::Initializer>& initializers) {
   std::vector<std::string> others;
   for (Model::Initializer& each : initializers) {
-    if (each.name != pattern && fnmatch(pattern.c_str(), each.name.c_str(), 0) != 0) {
+    if (each.name != pattern && !each.name.starts_with(pattern + ".") &&
+        fnmatch(pattern.c_str(), each.name.c_str(), 0) != 0) {
       others.push_back(each.name);
     } else if (each.is_weight()) {
       each.role = Role::kFrozen;

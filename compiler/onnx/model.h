@@ -48,7 +48,7 @@ class Model {
     Weights statistics;
   };
 
-  // `frozen` has names of initialisers, in which `*` stands for any text.
+  // `frozen` has names of initialisers or of their layers, in which `*` stands for any text.
   explicit Model(const std::filesystem::path& path, const std::vector<std::string>& frozen = {});
 
   // In the order of the file.

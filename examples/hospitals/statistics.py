@@ -1,7 +1,7 @@
 """Step 1: a paper's first table, and a regression, from four hospitals that keep their rows.
 
 trib data heart.toml
-trib run statistics.py --data heart.toml
+trib run statistics.py --data heart.toml --out tables
 """
 
 from typing import NamedTuple
@@ -24,7 +24,7 @@ def prepare(p):
         "sex": p.sex,
         "cholesterol": tb.where(p.chol == 0, tb.nan, p.chol),  # Statistics skip a NaN.
         "ill": p.num > 0,
-        "risks": tb.column_stack([p.age, p.sex, p.thalach]),
+        "risks": {"age": p.age, "sex": p.sex, "heart_rate": p.thalach},
     }
 
 

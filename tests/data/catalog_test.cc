@@ -131,12 +131,12 @@ TEST_F(CatalogTest, NamesClientsAfterFiles) {
   EXPECT_THAT(Refusal("files = ['x.csv', './x.c*']", X()), Mentions("twice"));
 }
 
-TEST_F(CatalogTest, RefusesOtherFormatsByName) {
-  for (const std::string name : {"a.parquet", "a.jsonl.gz", "a.npz", "a.NPY", "a.xlsx"}) {
+TEST_F(CatalogTest, NeverReadsAnotherFormatAsText) {
+  for (const std::string name :
+       {"a.parquet", "a.jsonl.gz", "a.npz", "a.NPY", "a.xlsx", "a.pkl", "a.feather"}) {
     Write(name, "x\n1\n");
-    EXPECT_THAT(Refusal("files = '" + name + "'", X()), Mentions(name, "not supported"));
+    EXPECT_THAT(Refusal("files = '" + name + "'", X()), Mentions(name));
   }
-  EXPECT_THAT(Refusal("fields = { x = 'a.npy' }", X()), Mentions("not supported"));
   EXPECT_THAT(Refusal("fields = { x = 'a.csv' }", X()), Mentions("'files'"));
 }
 

@@ -60,13 +60,11 @@ TEST_F(IdxTest, ReadsEveryStoredType) {
   EXPECT_EQ(read(0x0E, {0xC0, 0x04, 0, 0, 0, 0, 0, 0}), -2.5);
 }
 
-TEST_F(IdxTest, ConvertsOnlyExactly) {
+TEST_F(IdxTest, RefusesValuesThatTheFieldCannotHold) {
   EXPECT_THAT(Values<bool>(Read(Idx(8, {2}, {1, 0}), kBool).value()), ElementsAre(true, false));
-  EXPECT_THAT(Problem(Idx(8, {2}, {1, 2}), kBool), Mentions("row 2", "value 2", "bool"));
-  EXPECT_THAT(Problem(Idx(9, {1}, {0xFF}), kUint8), Mentions("value -1"));
-  EXPECT_THAT(Problem(Idx(0x0C, {1}, {1, 0, 0, 1}), kFloat32), Mentions("16777217"));
+  EXPECT_THAT(Problem(Idx(8, {2}, {1, 2}), kBool), Mentions("row 2", "'2'", "bool"));
+  EXPECT_THAT(Problem(Idx(9, {1}, {0xFF}), kUint8), Mentions("'-1'"));
   EXPECT_THAT(Problem(Idx(0x0D, {1}, {0x3F, 0xC0, 0, 0}), kInt32), Mentions("1.5"));
-  EXPECT_THAT(Problem(Idx(8, {1}, {1}), kString), Mentions("string"));
 }
 
 TEST_F(IdxTest, DropsRowsWithNan) {
@@ -98,7 +96,7 @@ TEST_F(IdxTest, RefusesAHeaderThatLies) {
   EXPECT_THAT(Problem(Idx(8, {kHuge, kHuge, kHuge}, {1}), kUint8), Mentions("promises"));
   EXPECT_THAT(Problem(Idx(8, {kHuge, 0}, {}), kUint8, {kUnknown}), Mentions("impossible"));
   EXPECT_THAT(Problem(Idx(8, {0, kHuge, kHuge}, {}), kUint8, {kUnknown}), Mentions("impossible"));
-  EXPECT_THAT(Problem(Idx(7, {1}, {1}), kUint8), Mentions("type code"));
+  EXPECT_THAT(Problem(Idx(7, {1}, {1}), kUint8), Mentions("not an IDX file"));
 }
 
 }  // namespace

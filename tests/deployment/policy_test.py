@@ -95,13 +95,10 @@ def main(heart: Clients[{{"age": int64[None]}}]):
 
     def test_min_rows_holds_for_what_client_state_has_kept(self):
         policy = self.set_policy(ANY + "min_rows = 3")
-        visits = self.cluster.write("visits.csv", "day\n1\n2\n3\n")
+        visits = self.cluster.write("visits.csv", "day\n" + "1\n" * 12)
         ages = self.cluster.write("ages.csv", "age\n1\n2\n3\n4\n")
-        data = self.cluster.write(
-            "site.toml",
-            f'[heart]\nfiles = "{ages}"\npartition = "iid:4"\n[visits]\nfiles = "{visits}"\n',
-        )
-        self.cluster.start_worker("zurich", "--data", data, "--policy", policy)
+        data = ["--data", f"heart={ages}", "--data", f"visits={visits}", "--partition", "iid:4"]
+        self.cluster.start_worker("zurich", *data, "--policy", policy)
         program = self.program("""
 @tb.computation
 def initialize(heart: Clients[{"age": int64[None]}]):

@@ -79,6 +79,9 @@ class SummaryTest(Analytics):
         for x in [self.y, self.y.round(), np.exp(20 * self.y), np.arange(200), self.y * 1e-310]:
             self.assert_close(self.compute(f"quantiles(x, {q})", x=x), np.nanquantile(x, q), 1e-13)
 
+    def test_quantiles_go_by_column(self):
+        self.assert_close(self.compute("median(x)"), np.nanmedian(self.x, axis=0))
+
     def test_frequent_strings(self):
         x = np.array(["a", "a"] + ["b"] * 28 + ["a"] + [""] * 139 + ["c"] * 29 + ["a"])
         self.assertEqual(
@@ -137,6 +140,8 @@ class ModelTest(Analytics):
         self.assert_close(found["standard_errors"], errors)
         self.assert_close(found["r_squared"], 1 - squares / (len(y) * y.var()))
         self.assertEqual((found["rows"], found["missing"]), (len(y), 200 - len(y)))
+        named = self.compute("linear_regression({'dose': x}, y)")
+        self.assertEqual(named, {"terms": ["intercept", "dose[0]", "dose[1]"], **found})
         through_zero = self.compute("linear_regression(x, y, intercept=False)")
         self.assert_close(through_zero["coefficients"], np.linalg.lstsq(design[:, 1:], y)[0])
 

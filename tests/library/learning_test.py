@@ -124,7 +124,7 @@ class Learning(Library):
 
     def weights(self, file):
         state = read_state(self.folder / f"run/{file}.safetensors")
-        return np.append(state["weights.slope"], state["weights.bias"])
+        return np.append(state.get("weights.slope", []), state.get("weights.bias", []))
 
     def average(self, values):
         return np.average(values, axis=0, weights=self.sizes)
@@ -188,12 +188,25 @@ class AlgorithmTest(Learning):
             drifts = zip(self.clients, c - own, strict=True)
             reached = np.array([descend(w, rows, lambda _, d=d: d) for rows, d in drifts])
             moved = own - c + (w - reached) / (2 * RATE)
-            w, c, own = self.average(reached), c + (moved - own).sum(axis=0) / 6, moved
+            w, c, own = self.average(reached), self.average(moved), moved
         self.assert_close(self.train("scaffold", LOCAL), w)
 
     def test_pooled(self):
         w = descend(descend(descend(START, self.all), self.all), self.all)
-        self.assert_close(self.train("pooled", LOCAL), w)
+        self.assert_close(self.train("pooled", LOCAL + ", personal='bias'"), w)
+
+    def test_pooled_keeps_the_servers_momentum(self):
+        w, rule, state = START, sgd(0.9), {}
+        for t in (1, 2, 3):
+            w = rule(w, w - descend(w, self.all), state, t)
+        options = LOCAL + ", server_optimizer=optim.sgd(0.1, momentum=0.9)"
+        self.assert_close(self.train("pooled", options), w)
+
+    def test_a_cohort_without_rows_changes_nothing(self):
+        self.clients = []
+        for aggregator in ["mean()", "median()", "quantized()"]:
+            options = f"aggregator=learning.{aggregator}, server_optimizer=optim.adamw(0.1)"
+            self.assert_close(self.train("fedavg", options), START, 0)
 
     def assert_personal(self, algorithm, options, shared):
         own = np.tile(START, (5, 1))
@@ -201,7 +214,7 @@ class AlgorithmTest(Learning):
             own = np.array(list(map(descend, own, self.clients)))
             own[:, :shared] = self.average(own[:, :shared])
         w = self.train(algorithm, f"{LOCAL}, by_client=True, {options}")
-        self.assert_close(w, np.append(own[0, :shared], START[shared:]))
+        self.assert_close(w, own[0, :shared])
         losses = [np.mean(each**2) / 2 for each in map(residuals, own, self.clients)]
         evaluation = self.results[-1]["evaluation"]
         self.assert_close(evaluation["by_client"]["loss"], [*losses, np.nan])
@@ -232,7 +245,10 @@ class AlgorithmTest(Learning):
             ("personal='head'", "the weights are slope, bias"),
             ("epochs=1, steps=2", "not both"),
             ("preprocess=learning.standardize('z')", "no field 'z', only x, y"),
-            ("epoch=2", "epoch"),
+            ("lr=2", "no argument 'lr'"),
+            ("aggregator=learning.median", "median()"),
+            ("client_optimizer=optim.adam", "client_optimizer must be"),
+            ("metrics=lambda w, batch: {'each': batch['y']}", "'each' must be one number"),
         ]:
             with self.subTest(options):
                 self.assert_stops(self.words("fedavg", options), text)
@@ -285,7 +301,30 @@ class MetricsTest(Learning):
             "auc": np.mean(score[actual][:, None] > score[~actual]),
             "accuracy": np.mean((score > 0) == actual),
         }.items():
-            self.assert_close(self.results[0]["evaluation"][name], expected)
+            found = self.results[0]["evaluation"][name]
+            self.assert_close(found, expected, 0.005 if name == "auc" else 1e-9)
+
+    def test_auc_tells_apart_small_probabilities_and_large_logits(self):
+        score, actual = self.all["x"][:, 0], self.all["y"] > 0
+        for text in ["nn.sigmoid(x - 10)", "nn.sigmoid(x + 10)", "300 * x"]:
+            scored = text.replace("x", "batch['x'][:, 0]")
+            metrics = f"lambda w, batch: dict(auc=learning.auc({scored}, batch['y'] > 0))"
+            self.train("fedavg", f"metrics={metrics}", rounds=0)
+            exact = np.mean(score[actual][:, None] > score[~actual])
+            self.assertAlmostEqual(self.results[0]["evaluation"]["auc"], exact, delta=0.005)
+
+    def test_more_than_two_classes_fail(self):
+        metrics = "lambda w, batch: dict(f1=learning.f1(batch['y'] > 0, batch['y'] * 0 + 2))"
+        self.assert_stops(self.words("fedavg", f"metrics={metrics}"), "two classes", status=1)
+
+    def test_categories(self):
+        source = """
+@tb.computation
+def main(x: string[None]):
+    return learning.category_index(x, ["low", "high"])
+"""
+        self.assertEqual(self.last(source, x=["high", "low", "high"]), [1, 0, 1])
+        self.assert_stops(self.command(source, x=["low", "Hihg"]), "'Hihg' is none", status=1)
 
     # A server rate that grows makes the loss fall, and then rise.
     OVERSHOOTS = LOCAL + ", server_optimizer=optim.sgd(lambda number: 1.0 * number**2)"

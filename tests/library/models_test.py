@@ -118,6 +118,26 @@ def main():
         self.assert_close(state["weights.mean"], (1 - kept) * self.x.mean(axis=0) / 10, 1e-5)
         self.assert_close(state["weights.variance"], kept + (1 - kept) * spread, 1e-5)
 
+    def test_evaluation_uses_the_running_statistics(self):
+        ones = np.ones(2, "f4")
+        self.save(NORMALISED, scale=ones, shift=0 * ones, mean=3 * ones, variance=4 * ones)
+        data, source = [{"x": self.x}], TRAIN % ("float32", None)
+        line = self.last(source, "--rounds", 0, train=data, test=data)
+        self.assert_close(line["evaluation"]["loss"], np.mean(((self.x - 3) / 2 - 1) ** 2), 1e-5)
+        forgetful = source.replace("** 2), w", "** 2)")
+        self.assert_stops(self.command(forgetful, train=data, test=data), "running statistics")
+
+    def test_export_takes_personal_weights_from_a_client(self):
+        data = [{"x": self.x}, {"x": -self.x}]
+        source = TRAIN % ("float64", "None, personal='bias', by_client=True")
+        line = self.last(source, "--rounds", 3, "--out", "run", train=data, test=data)
+        export = ["export", "run", "--model", "model.onnx", "-o", "own.onnx"]
+        self.assert_stops(export, "'bias'", "--client", status=0)
+        self.assert_stops([*export, "--client", "nobody"], "nobody")
+        self.trib(*export, "--client", line["evaluated"][1])
+        (y,) = ReferenceEvaluator(onnx.load(self.folder / "own.onnx")).run(None, data[1])
+        self.assert_close(line["evaluation"]["by_client"]["mean"][1], y.mean())
+
     def test_export_gives_the_trained_model(self):
         data = [{"x": self.x}]
         source = TRAIN % ("float64", "optim.adam(0.1)")

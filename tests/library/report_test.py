@@ -64,5 +64,16 @@ class ReportTest(Library):
         for text in ["fast", "slow", "0.125", "0.729"]:
             self.assertIn(text, both.texts)
 
+    def test_lists_of_one_length_make_a_table(self):
+        source = f"""
+@tb.computation
+def main():
+    return {{"ward": tb.asarray(["{MARKUP}", "b"]), "count": tb.asarray([7, 8])}}
+"""
+        self.last(source, "--out", "run")
+        texts = [text for text in Page(self.folder / "run/report.html").texts if text]
+        start = texts.index("ward")
+        self.assertEqual(texts[start : start + 6], ["ward", "count", MARKUP, "7", "b", "8"])
+
     def test_a_folder_without_a_run_is_refused(self):
         self.assert_stops(["report", "nowhere"], "nowhere")

@@ -48,6 +48,7 @@ class TablesTest(Library):
         np.savez(self.folder / "t.npz", **{**COLUMNS, "weight": [80.5, np.nan, 66.25, 71]})
         np.savez_compressed(self.folder / "packed.npz", **np.load(self.folder / "t.npz"))
         self.write("t.csv", CSV)
+        self.write("t.json", "[" + ",\n".join(json_lines(COLUMNS).splitlines()) + "]")
         self.write("t.csv.bz2", bz2.compress(CSV))
         self.write("t.csv.xz", lzma.compress(CSV))
         self.write("t.csv.zst", pa.compress(CSV, "zstd", asbytes=True))
@@ -98,6 +99,27 @@ class TablesTest(Library):
             self.assertEqual(found, [{"x": x.tolist()}])
         clients = self.read("fields = { x = 'x.npy' }\npartition = 'iid:3'", "'x': int64[None, 6]")
         self.assertCountEqual([row for c in clients for row in c["x"]], x.reshape(6, 6).tolist())
+
+    def test_three_parts_share_no_row(self):
+        self.write("t.csv", "\n".join(["x", *map(str, range(50))]))
+
+        def part(name, more=", validation = 0.1"):
+            return f"files = 't.csv'\nsplit = {{ part = '{name}', test = 0.2{more} }}\n"
+
+        def rows(*part_of):
+            return self.read(part(*part_of), "'x': int64[None]")[0]["x"]
+
+        parts = [rows(name) for name in ["train", "validation", "test"]]
+        self.assertEqual(list(map(len, parts)), [35, 5, 10])
+        self.assertCountEqual(sum(parts, []), range(50))
+        self.assertEqual(rows("test", ""), parts[2])
+        leaking = part("train") + "[test]\n" + part("test", ", seed = 1")
+        self.assert_stops(self.words(leaking), "'test' would share rows with 'd'")
+
+    def test_na_is_missing_only_among_numbers(self):
+        self.write("t.csv", "dose,pain\nNA,none\n2,mild\n3,\n")
+        (survey,) = self.lines("data", "t.csv", "--json")
+        self.assertEqual([column["missing"] for column in survey["columns"]], [1, 1])
 
     def test_a_bad_cell_is_named(self):
         for files in self.save({"age": [61, 45, 70, 38.5]}):

@@ -40,11 +40,18 @@ Value Changed(Interpreter& in, const Values& a) {
   return Tuple{std::move(keys)};
 }
 
+Value MovesStatistics(Interpreter& in, const Values& a) {
+  const int64_t before = in.phase().statistics_moved;
+  Trace(in, [&] { return in.Call(a[0], {}); });
+  return Tensor(in.phase().statistics_moved > before);
+}
+
 }  // namespace
 
 void AddIntrospection(Namespace& ops) {
   ops.Define("placeholder(x)", PlaceholderFor);
   ops.Define("changed(f, arrays)", Changed);
+  ops.Define("moves_statistics(f)", MovesStatistics);
 }
 
 }  // namespace tributary::frontend

@@ -1,5 +1,6 @@
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "compiler/frontend/interpreter.h"
 #include "compiler/frontend/library/library.h"
 #include "compiler/frontend/op_call.h"
@@ -35,7 +36,10 @@ Value Outputs(const Tensors& outputs) {
 }
 
 Value Train(Interpreter& in, const models::Model& model, const Values& a) {
-  const models::Model::Result result = Apply(in, model, a, [&in] { return in.NextKey(); });
+  std::function<Key()> next_key;
+  if (in.phase().is_training) next_key = [&in] { return in.NextKey(); };
+  const models::Model::Result result = Apply(in, model, a, next_key);
+  if (!result.statistics.empty()) ++in.phase().statistics_moved;
   Entries updated = WeightEntries(a[0]);
   for (const auto& [name, value] : result.statistics) updated.Set(Str{name}, value);
   return Tuple{{Outputs(result.outputs), in.store().NewDict(std::move(updated))}};
@@ -57,9 +61,23 @@ Value AsValue(Interpreter& in, const ModelPtr& model) {
       .attributes = std::make_shared<const Namespace>(std::move(members))};
 }
 
+Value ForInference(Interpreter& /*in*/, const Values& a) {
+  return Builtin{Signature::Parse("inference(*args, **keywords)"),
+                 [function = a[0]](Interpreter& in, const Values& given) {
+                   const absl::Cleanup restore = [&in, was = in.phase().is_training] {
+                     in.phase().is_training = was;
+                   };
+                   in.phase().is_training = false;
+                   return in.Call(function, Spread(given[0], given[1]));
+                 }};
+}
+
 }  // namespace
 
 void AddModels(Namespace& tb, const std::filesystem::path& folder) {
+  tb.Define("inference(f)", ForInference);
+  tb.Define("is_training()",
+            [](Interpreter& in, const Values&) -> Value { return Tensor(in.phase().is_training); });
   tb.Define("load_onnx(path, frozen=())", [folder](Interpreter& in, const Values& a) {
     std::vector<std::string> frozen;
     for (const Value& name : IsAbsent(a[1]) ? Values() : OneOrMany(a[1]))
