@@ -122,7 +122,7 @@ def linear_regression(x, y, intercept=True):
 
 
 def logistic_regression(x, y, intercept=True, iterations=15):
-    """Maximum likelihood, with a stage for each of Newton's iterations. The intercept comes first."""
+    """Maximum likelihood, with a stage for each Newton iteration. The intercept comes first."""
 
     def standardise(rows, basis):
         centre, scale = basis

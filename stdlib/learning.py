@@ -1,4 +1,4 @@
-"""The standard algorithms. Each gives `initialize, step, evaluate`, for the datasets train and test.
+"""The standard algorithms. Each gives `initialize, step, evaluate`, for datasets train and test.
 
 `options` are those of _process.OPTIONS.
 """
@@ -72,7 +72,7 @@ pooled = _descending(_uncorrected, pools_rows=True)
 
 
 def fedprox(weights, loss, data, *arguments, mu=0.01, **options):
-    """Li et al. (2020): each client's loss gains mu / 2 times its squared distance from the start."""
+    """Li et al. (2020): a client's loss gains mu / 2 times its squared distance from the start."""
     return _descending(lambda g, moved, drift: g + mu * moved)(
         weights, loss, data, *arguments, **options
     )

@@ -29,7 +29,8 @@ def initialize():
 
 @tb.computation
 def step(state, heart: Clients[{"age": int64[None]}]):
-    return state, tb.federated_sum(tb.federated_map(lambda p: p["age"][0] * tb.round_number(), heart))
+    ages = tb.federated_map(lambda p: p["age"][0] * tb.round_number(), heart)
+    return state, tb.federated_sum(ages)
 """)
         paused = self.hospital("b", [10])
         run = self.ask("run", program, "--min-clients", 2, "--round-timeout", 1, *ENDLESS)

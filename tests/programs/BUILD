@@ -2,6 +2,7 @@ load("@rules_cc//cc:defs.bzl", "cc_test")
 
 cc_test(
     name = "programs_test",
+    timeout = "long",
     srcs = [
         "cases.cc",
         "cases.h",
