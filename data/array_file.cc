@@ -144,7 +144,7 @@ absl::Status ArrayFile::ReadColumns(int64_t first, int64_t count, std::string& o
 
 absl::Status ArrayFile::Read(int64_t first, int64_t count, std::string& out) const {
   // Memory from the heap is aligned for any element, and that inside a short string is not.
-  out.reserve(sizeof(out));
+  out.reserve(sizeof(std::string));
   out.resize(count * row_bytes());
   TRIB_RETURN_IF_ERROR(is_column_major_ ? ReadColumns(first, count, out)
                                         : bytes_->Read(start_ + first * row_bytes(), out));

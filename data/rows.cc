@@ -22,12 +22,12 @@ Tensor Ragged(const Tensor& values, const std::vector<int64_t>& offsets) {
 
 }  // namespace
 
-const Tensor& ValuesOf(const Tensor& array) {
+Tensor ValuesOf(const Tensor& array) {
   return IsRagged(array) ? ragged::PartsOf(array).values : array;
 }
 
 int64_t BytesOf(const Tensor& array) {
-  const Tensor& values = ValuesOf(array);
+  const Tensor values = ValuesOf(array);
   if (values.dtype() != DType::kString) return std::ssize(values.bytes());
   int64_t bytes = values.size() * int64_t{sizeof(int64_t)};
   for (const std::string& text : values.values<std::string>()) bytes += std::ssize(text);

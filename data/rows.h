@@ -18,7 +18,7 @@ Tensor TakeRows(const Tensor& array, std::span<const int64_t> rows);
 Tensor JoinRows(const Tensors& parts);
 
 // The array itself, or the values of a ragged one.
-const Tensor& ValuesOf(const Tensor& array);
+Tensor ValuesOf(const Tensor& array);
 // Of those values. A string counts with its length.
 int64_t BytesOf(const Tensor& array);
 

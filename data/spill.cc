@@ -29,7 +29,7 @@ int64_t TakeCount(std::string_view& in) {
 }
 
 void PutRow(const Tensor& array, int64_t row, std::string& out) {
-  const Tensor& values = ValuesOf(array);
+  const Tensor values = ValuesOf(array);
   const int64_t width = Product(std::span(values.dims()).subspan(1));
   const int64_t* const offsets =
       array.is_dense() ? nullptr : ragged::PartsOf(array).offsets.data<int64_t>();

@@ -21,7 +21,7 @@ MemoryBudget::Charge::Charge(int64_t bytes) : bytes_(bytes) {
   if (current == nullptr) return;
   MemoryBudget& budget = **current;
   budget.CheckFits(bytes);
-  if ((budget.used_ += bytes) > budget.limit_) {
+  if (budget.used_.fetch_add(bytes) + bytes > budget.limit_) {
     budget.used_ -= bytes;
     budget.Refuse();
   }

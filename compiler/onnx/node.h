@@ -78,7 +78,9 @@ class Converters {
 
   template <typename Function>
   void Add(std::string op, Function convert) {
-    all_.emplace(std::move(op), [convert](const Node& node) { return Tensors{convert(node)}; });
+    all_.emplace(std::move(op), [convert = std::move(convert)](const Node& node) {
+      return Tensors{convert(node)};
+    });
   }
   const std::map<std::string, Converter>& all() const { return all_; }
 

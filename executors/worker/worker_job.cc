@@ -300,7 +300,7 @@ WorkerJob::WorkerJob(Workplace& workplace, std::shared_ptr<Outbox<v1::FromWorker
                      Letter<v1::ToWorker> opening)
     : thread_(
           [this, &workplace, outbox = std::move(outbox), opening = std::move(opening)]() mutable {
-            Serve(workplace, std::move(outbox), std::move(opening));
+            Serve(workplace, outbox, std::move(opening));
             has_ended_ = true;
           }) {}
 
@@ -316,7 +316,7 @@ void WorkerJob::Close() {
   is_closed_ = true;
 }
 
-void WorkerJob::Serve(Workplace& workplace, std::shared_ptr<Outbox<v1::FromWorker>> outbox,
+void WorkerJob::Serve(Workplace& workplace, const std::shared_ptr<Outbox<v1::FromWorker>>& outbox,
                       Letter<v1::ToWorker> opening) {
   Running job(workplace, outbox, opening.message);
   v1::FromWorker answer = job.Open(opening.message.open_job(), std::move(opening.payload));

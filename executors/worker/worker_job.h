@@ -44,7 +44,7 @@ class WorkerJob {
  private:
   class Running;
 
-  void Serve(Workplace& workplace, std::shared_ptr<Outbox<v1::FromWorker>> outbox,
+  void Serve(Workplace& workplace, const std::shared_ptr<Outbox<v1::FromWorker>>& outbox,
              Letter<v1::ToWorker> opening);
 
   absl::Mutex mutex_;

@@ -42,7 +42,7 @@ Tensor Rows(const Tensor& x) { return x.layout() == "ragged" ? x : x.ExpandDims(
 // A dense batch has its channels before its length.
 Tensor Channels(const Tensor& x) { return x.layout() == "ragged" ? x : x.MatrixTranspose(); }
 
-const auto kProperties = std::to_array<Property>({
+constexpr auto kProperties = std::to_array<Property>({
     {"elementwise", [](B b) { return Where(b.x > b.y, Tanh(b.x) * b.y, nn::Gelu(b.y) / 3); }},
     {"cast", [](B b) { return b.x.AsType(kF32).AsType(kF64) + b.ids.ExpandDims(-1); }},
     {"broadcast_features", [](B b) { return b.x * b.weight[0] + b.weight[1].ExpandDims({0, 1}); }},

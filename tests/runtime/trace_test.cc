@@ -24,7 +24,7 @@ std::string RunMain(const Tracer::Body& body, const std::string& data, JobOption
   const JobSpec spec{
       .executable = *Executable::Create(DecodeProgram(EncodeProgram(*traced)).value()),
       .arguments = {{"data", data}},
-      .options = options};
+      .options = std::move(options)};
   std::string result;
   const auto keep = [&result](const std::string& line) { return result = line, absl::OkStatus(); };
   const absl::Status status = RunInProcess(spec, {}, 1, {.result = keep});

@@ -37,6 +37,7 @@ std::vector<Index> Along(const Node& node) {
   if (indices.rank() != node[0].rank())
     throw Error("shape", "the indices must have the data's rank");
   std::vector<Index> all;
+  all.reserve(indices.rank());
   for (int i = 0; i < indices.rank(); ++i)
     all.emplace_back(i == node.Axis() ? indices : PositionsAlong(indices, i));
   return all;
@@ -44,9 +45,12 @@ std::vector<Index> Along(const Node& node) {
 
 // The last axis of `indices` holds coordinates, which follow those of the batch.
 std::vector<Index> Coordinates(const Tensor& indices, int64_t batch_axes) {
+  if (batch_axes < 0 || batch_axes >= indices.rank())
+    throw Error("shape", "batch_dims must be from 0 to one less than the rank of the indices");
   const Tensors coordinates = Unstack(indices, -1);
   if (coordinates.empty()) throw Error("shape", "the indices have no coordinates");
   std::vector<Index> all;
+  all.reserve(batch_axes + coordinates.size());
   for (int64_t i = 0; i < batch_axes; ++i) all.emplace_back(PositionsAlong(coordinates[0], i));
   all.insert(all.end(), coordinates.begin(), coordinates.end());
   return all;
