@@ -87,6 +87,14 @@ class ModelTest(Library):
             self.write("model.onnx", content)
             self.assert_stops(["model", "model.onnx"], "model.onnx")
 
+    def test_batch_axes_that_the_indices_lack_are_refused(self):
+        text = """gather (double[batch, 2] x) => (double[batch] y) {
+            y = GatherND <batch_dims = %d> (x, indices)
+        }"""
+        for batch_dims in [-1, 2, 2**40]:
+            self.save(text % batch_dims, indices=np.zeros((5, 1), np.int64))
+            self.assert_stops(self.command(APPLY % "()", x=self.x), "batch_dims")
+
     def test_a_fixed_batch_size_is_explained(self):
         self.save(DENSE.replace("batch", "1"), **self.weights)
         self.assert_stops(self.command(APPLY % "()", x=self.x), "dynamic", status=1)
