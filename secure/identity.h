@@ -10,11 +10,11 @@
 
 namespace tributary {
 
-enum class Role { kServer, kWorker, kAnalyst, kAdministrator };
+enum class Role { kServer, kWorker, kAnalyst, kAdministrator, kDealer };
 
 // In the order of Role.
 inline constexpr auto kRoleNames =
-    std::to_array<std::string_view>({"server", "worker", "analyst", "administrator"});
+    std::to_array<std::string_view>({"server", "worker", "analyst", "administrator", "dealer"});
 
 inline std::string_view NameOf(Role role) { return kRoleNames[static_cast<int>(role)]; }
 absl::StatusOr<Role> ParseRole(std::string_view text);

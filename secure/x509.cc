@@ -58,6 +58,10 @@ absl::StatusOr<Certificate> ParseCertificate(std::string_view pem) {
   return Parse<Certificate, PEM_read_bio_X509>(pem, "the text", "a certificate");
 }
 
+absl::StatusOr<Key> ParseKey(std::string_view pem) {
+  return Parse<Key, PEM_read_bio_PrivateKey>(pem, "the text", "a private key");
+}
+
 absl::StatusOr<Key> ReadKey(const std::filesystem::path& path) {
   return Read<Key, PEM_read_bio_PrivateKey>(path, "a private key without a password");
 }

@@ -31,6 +31,7 @@ using Request = Owned<X509_REQ, X509_REQ_free>;
 using RevocationList = Owned<X509_CRL, X509_CRL_free>;
 
 absl::StatusOr<Certificate> ParseCertificate(std::string_view pem);
+absl::StatusOr<Key> ParseKey(std::string_view pem);
 
 // Each refuses a file that holds something else, by its name.
 absl::StatusOr<Key> ReadKey(const std::filesystem::path& path);

@@ -34,8 +34,11 @@ cc_library(
         exclude = ["kernels/onednn.h"],
     ),
     copts = ["-O3"],
-    # Highway compiles this file once for each instruction set, by including it.
-    textual_hdrs = ["kernels/vector_math.cc"],
+    # Highway compiles these files once for each instruction set, by including them.
+    textual_hdrs = [
+        "kernels/integer_matmul.cc",
+        "kernels/vector_math.cc",
+    ],
     deps = [
         ":storage",
         "@libraries//:highway",
@@ -85,6 +88,7 @@ cc_library(
         "ragged.h",
         "ragged/kind.h",
         "ragged/rows.h",
+        "secrecy.h",
         "signature.h",
         "subscript.h",
         "thread_state.h",

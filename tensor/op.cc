@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "tensor/kernels/elementwise.h"
 #include "tensor/kernels/strided.h"
+#include "tensor/secrecy.h"
 
 namespace tributary {
 namespace {
@@ -19,6 +20,7 @@ bool Holds(const Attribute& attribute, ArgumentKind kind) {
 }
 
 int64_t SizeOf(const Operand& operand) {
+  if (operand.spec.secret) throw SecretLeak("a shape");
   if (operand.spec.dtype != DType::kInt64 || !operand.spec.is_scalar()) {
     throw Error("type", "a dimension must be an integer, not ", operand.spec);
   }
@@ -65,17 +67,24 @@ OpSite Resolve(const Op& op, std::span<const Operand> operands, Attributes attri
   CheckArity(op, operands.size(), attributes);
   OpSite site{.attributes = std::move(attributes)};
   const size_t arrays = ArrayOperandCount(op, operands.size());
+  bool has_secret = false;
   for (const Operand& operand : operands) {
-    if ((operand.spec.ragged_depth > 0 && !op.primitive->evaluate) || operand.spec.secret) {
+    if (operand.spec.ragged_depth > 0 && !op.primitive->evaluate)
       throw Error("type", op.name(), " does not take ", operand.spec);
-    }
+    if (operand.spec.secret && op.primitive->evaluate)
+      throw Error("ragged", "a secret cannot be ragged").Help("pad its rows before sharing them");
     if (site.operands.size() < arrays) {
-      site.operands.push_back(operand.spec);
+      has_secret |= std::exchange(site.operands.emplace_back(operand.spec).secret, false);
     } else {
       site.sizes.push_back(SizeOf(operand));
     }
   }
   site.result = op.primitive->type(site);
+  if (has_secret && !op.primitive->reads_shape_only) {
+    if (site.result.dtype == DType::kString) throw SecretLeak("text, such as what is printed,");
+    site.result.secret = true;
+    site.result.weak = false;
+  }
   CheckValid(site.result);
   return site;
 }

@@ -46,6 +46,8 @@ void CheckValid(const TensorSpec& spec) {
     if (axis >= spec.rank() || spec.dims[axis] != kUnknown)
       throw Error("type", "the length of a ragged row cannot be fixed, or left out");
   }
+  if (spec.secret && (spec.weak || spec.ragged_depth > 0 || spec.dtype == DType::kString))
+    throw Error("type", "a secret is an array of numbers or booleans, not ", spec);
   const bool python_dtype =
       spec.dtype == DType::kBool || spec.dtype == DType::kInt64 || spec.dtype == DType::kFloat64;
   if (spec.weak && !(spec.is_scalar() && python_dtype)) {
@@ -55,7 +57,7 @@ void CheckValid(const TensorSpec& spec) {
 
 bool IsAssignable(const TensorSpec& target, const TensorSpec& source) {
   return target.dtype == source.dtype && target.ragged_depth == source.ragged_depth &&
-         target.secret == source.secret && (source.weak || !target.weak) &&
+         (target.secret || !source.secret) && (source.weak || !target.weak) &&
          std::ranges::equal(target.dims, source.dims,
                             [](int64_t to, int64_t from) { return to == kUnknown || to == from; });
 }

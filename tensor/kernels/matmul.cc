@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "tensor/kernels/integer_matmul.h"
 #include "tensor/kernels/onednn.h"
 #include "tensor/kernels/scalar_math.h"
 
@@ -45,6 +46,10 @@ Kernel ThroughOneDnn(const Products& p) {
 
 template <typename T>
 void Multiply(const Products& p, const T* a, const T* b, T* c) {
+  if constexpr (std::is_same_v<T, int64_t>) {
+    return MultiplyIntegers({a, p.a_strides[1], p.a_strides[2]},
+                            {b, p.b_strides[1], p.b_strides[2]}, p.m, p.k, p.n, c);
+  }
   const int64_t b_column = p.b_strides[2];
   for (int64_t i = 0; i < p.m; ++i, c += p.n) {
     std::fill_n(c, p.n, T{0});

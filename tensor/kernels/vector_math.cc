@@ -6,10 +6,7 @@
 #include <utility>
 
 #include "tensor/kernels/scalar_math.h"
-
-// Each target is compiled in full, so keep to the three widths.
-#define HWY_DISABLED_TARGETS \
-  (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_AVX3_ZEN4 | HWY_AVX3_SPR | HWY_AVX10_2)
+#include "tensor/kernels/vector_targets.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "tensor/kernels/vector_math.cc"
@@ -146,8 +143,17 @@ SpanKernel Find(std::string_view op) {
   return nullptr;
 }
 
+// The ring that secret shares live in.
+SpanKernel FindForIntegers(std::string_view op) {
+  if (op == "add") return Map<int64_t, Add, 0, 1>;
+  if (op == "subtract") return Map<int64_t, Subtract, 0, 1>;
+  return op == "multiply" ? Map<int64_t, Multiply, 0, 1> : nullptr;
+}
+
 SpanKernel FindKernel(std::string_view op, DType dtype) {
-  return dtype == DType::kFloat32 ? Find<float>(op) : Find<double>(op);
+  if (dtype == DType::kInt64) return FindForIntegers(op);
+  if (dtype == DType::kFloat32) return Find<float>(op);
+  return dtype == DType::kFloat64 ? Find<double>(op) : nullptr;
 }
 
 void ByteToFloat(const void* const* inputs, void* output, int64_t count) {
@@ -204,7 +210,7 @@ HWY_EXPORT(SumDoubles);
 HWY_EXPORT(FloatsAreFinite);
 
 SpanKernel FindVectorKernel(std::string_view op, DType dtype) {
-  return IsFloating(dtype) ? HWY_DYNAMIC_DISPATCH(FindKernel)(op, dtype) : nullptr;
+  return HWY_DYNAMIC_DISPATCH(FindKernel)(op, dtype);
 }
 
 SpanKernel ByteToFloatKernel() { return HWY_DYNAMIC_POINTER(ByteToFloat); }

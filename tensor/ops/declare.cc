@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "tensor/kernels/vector_math.h"
+#include "tensor/secrecy.h"
 
 namespace tributary {
 
@@ -58,6 +59,7 @@ void RequireShape(const Dims& expected, const Dims& actual) {
 }
 
 Dims RequireConstantInts(const Tensor& x, std::string_view what) {
+  if (IsSecret(x)) throw SecretLeak(what);
   if (!x.is_dense())
     throw Error("not-constant", what, " must be known when the program is compiled");
   if (x.size() == 0) return {};

@@ -5,6 +5,7 @@
 #include "tensor/kernels/reduce.h"
 #include "tensor/ops/declare.h"
 #include "tensor/ops/families.h"
+#include "tensor/secrecy.h"
 #include "tensor/subscript.h"
 
 namespace tributary {
@@ -119,8 +120,17 @@ Tensor TakeOp(const Tensor& x, const Tensor& indices, std::optional<int64_t> axi
   return Apply("ops.take", {x, AsIndices(indices)}, {normal});
 }
 
+// Each index is compared with every position along the axis.
+Tensor TakeAtSecrets(const Tensor& x, const Tensor& indices, int axis) {
+  const Tensor candidates = ExpandDims(x, axis);
+  const Tensor wanted = ExpandDims(CheckIndex(indices, Dim(x, axis), true), axis + 1);
+  const Tensor chosen = Where(Equal(wanted, PositionsAlong(candidates, axis + 1)), candidates, 0);
+  return AsType(Sum(chosen, axis + 1), x.dtype());
+}
+
 Tensor TakeAlongAxisOp(const Tensor& x, const Tensor& indices, int64_t axis) {
   RequireRank(indices.spec(), x.rank(), "indices");
+  if (IsSecret(indices)) return TakeAtSecrets(x, indices, NormalAxis(axis, x.rank()));
   std::vector<Index> positions;
   for (int i = 0; i < x.rank(); ++i) {
     Shape shape(x.rank(), 1);

@@ -6,6 +6,7 @@
 #include "tensor/functions.h"
 #include "tensor/ops/declare.h"
 #include "tensor/ops/families.h"
+#include "tensor/secrecy.h"
 
 namespace tributary {
 namespace {
@@ -34,6 +35,12 @@ Tensor ClassesLast(const Tensor& input) {
   return input.rank() > 2 ? MoveAxis(input, 1, -1) : input;
 }
 
+// A secret label is looked for in its own row, and not among all the elements.
+Tensor AtLabels(const Tensor& x, const Tensor& labels, const Shape& shape, const Tensor& classes) {
+  if (IsSecret(labels)) return Reshape(TakeAlongAxis(x, ExpandDims(labels, -1), -1), shape);
+  return Take(x, Reshape(Iota(ElementCount(shape)) * classes, shape) + labels, std::nullopt);
+}
+
 Tensor LabelLoss(const Tensor& log_p, const Tensor& target, const Optional& weight,
                  int64_t ignore_index, const std::string& reduction, double smoothing) {
   Shape shape = ShapeOf(log_p);
@@ -41,9 +48,8 @@ Tensor LabelLoss(const Tensor& log_p, const Tensor& target, const Optional& weig
   shape.pop_back();
   const Tensor counted = NotEqual(ExpectShape(target, shape), ignore_index);
   const Tensor labels = CheckIndex(Where(counted, target, 0), classes, false);
-  const Tensor row_starts = Reshape(Iota(ElementCount(shape)) * classes, shape);
   const Tensor weighted = weight ? log_p * ExpectShape(*weight, {classes}) : log_p;
-  Tensor losses = -Take(weighted, row_starts + labels, std::nullopt);
+  Tensor losses = -AtLabels(weighted, labels, shape, classes);
   if (smoothing != 0) losses = (1 - smoothing) * losses - smoothing * Mean(weighted, Dims{-1});
   const Tensor shares = weight ? Where(counted, Take(*weight, labels, 0), 0) : counted;
   return Reduced(Where(counted, losses, 0), reduction, Sum(shares));

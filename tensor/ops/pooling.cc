@@ -7,6 +7,8 @@
 #include "tensor/ops/declare.h"
 #include "tensor/ops/families.h"
 #include "tensor/ops/images.h"
+#include "tensor/ops/patches.h"
+#include "tensor/secrecy.h"
 
 namespace tributary {
 namespace {
@@ -37,7 +39,31 @@ Kernel PoolKernel(const OpSite& site) {
   return kMake(PoolWindow(site), site);
 }
 
+// A secret position would be looked for in all the images, so secrets go by their windows' taps.
+struct LargestTaps {
+  explicit LargestTaps(const Primal& p)
+      : patches({Setting(p, 0), Setting(p, 1), Setting(p, 2), {1, 1}}, ShapeOf(p[0]), true) {
+    const Tensor taps = patches.Of(p[0]);
+    mask = Equal(ArgMax(taps, 3, true), PositionsAlong(taps, 3));
+  }
+  static const Dims& Setting(const Primal& p, int i) { return std::get<Dims>(p.attributes[i]); }
+
+  Patches patches;
+  Tensor mask;
+};
+
+Tensor MaxPoolPushforward(const Op& /*op*/, const Primal& p, const Tensors& t) {
+  if (!IsSecret(p[0]))
+    return Take(t[0], Apply("ops.max_pool2d_index", {p[0]}, p.attributes), std::nullopt);
+  const auto [patches, mask] = LargestTaps(p);
+  return patches.Output(Sum(Where(mask, patches.Of(t[0]), 0), 3));
+}
+
 Tensor MaxPoolPullback(const Primal& p, int /*operand*/, const Tensor& g) {
+  if (IsSecret(p[0])) {
+    const auto [patches, mask] = LargestTaps(p);
+    return patches.AddedUp(Where(mask, ExpandDims(Flatten(g, 2, 3), 3), 0));
+  }
   const Shape shape = ShapeOf(p[0]);
   const Tensor positions = Apply("ops.max_pool2d_index", {p[0]}, p.attributes);
   return Reshape(Scatter(Full({ElementCount(shape)}, 0, g.dtype()), positions, g, 0, true), shape);
@@ -154,10 +180,7 @@ void AddPoolingOps(OpTable& table) {
                      {.type = PoolType,
                       .kernel = PoolKernel<MaxPoolKernel>,
                       .pullback = MaxPoolPullback,
-                      .pushforward = [](const Op&, const Primal& p, const Tensors& t) {
-                        return Take(t[0], Apply("ops.max_pool2d_index", {p[0]}, p.attributes),
-                                    std::nullopt);
-                      }});
+                      .pushforward = MaxPoolPushforward});
   table.AddPrimitive(
       "ops.max_pool2d_index(x, size: Ints, stride: Ints, padding: Ints)",
       {.type = [](const OpSite& site) { return TensorSpec{DType::kInt64, PoolType(site).dims}; },

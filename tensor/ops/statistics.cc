@@ -5,11 +5,15 @@
 #include "tensor/functions.h"
 #include "tensor/ops/declare.h"
 #include "tensor/ops/families.h"
+#include "tensor/secrecy.h"
 
 namespace tributary {
 namespace {
 
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+
+// No secret is NaN, or could be made one.
+Tensor NanOf(const Tensor& x) { return IsSecret(x) ? 0.0 : kNan; }
 
 // Interpolates between the two nearest elements, as NumPy does by default.
 Tensor QuantileOp(const Tensor& x, const Tensor& q, const Axes& axes, bool keepdims) {
@@ -19,7 +23,7 @@ Tensor QuantileOp(const Tensor& x, const Tensor& q, const Axes& axes, bool keepd
   const Tensor sorted = Sort(MergeToLast(Strong(AsFloating(x)), reduced), -1);
   const Tensor last = Dim(sorted, -1) - 1;
   // So that no elements give NaN, as they do for a mean.
-  const Tensor padded = MoveAxis(PadAxis(sorted, -1, 0, 1, "constant", kNan), -1, 0);
+  const Tensor padded = MoveAxis(PadAxis(sorted, -1, 0, 1, "constant", NanOf(x)), -1, 0);
   const Tensor place = AsType(q, DType::kFloat64) * Maximum(last, 0);
   const auto nearest = [&](const char* rounding) {
     return Take(padded, AsType(Apply(rounding, {place}), DType::kInt64), 0);
@@ -28,7 +32,7 @@ Tensor QuantileOp(const Tensor& x, const Tensor& q, const Axes& axes, bool keepd
   const Tensor high = nearest("ceil");
   const Tensor fraction = ExtendedTo(AsType(place - Floor(place), low.dtype()), low.rank());
   const Tensor between = Where(Equal(low, high) & IsInf(low), low, low + fraction * (high - low));
-  Tensor result = Where(IsNan(Take(padded, last, 0)), kNan, between);
+  Tensor result = Where(IsNan(Take(padded, last, 0)), NanOf(x), between);
   for (const int64_t axis : keepdims ? reduced : Dims())
     result = ExpandDims(result, q.rank() + axis);
   return result;
@@ -69,7 +73,7 @@ Tensor NanExtreme(const Tensor& x, const Axes& axes, bool keepdims) {
   if (!IsFloating(x.dtype())) return extreme(x);
   const double worst = std::numeric_limits<double>::infinity() * (kLargest ? -1 : 1);
   const Tensor best = extreme(Where(IsNan(x), worst, x));
-  return Where(All(IsNan(x), axes, keepdims), kNan, best);
+  return Where(All(IsNan(x), axes, keepdims), NanOf(x), best);
 }
 
 Tensor AverageOp(const Tensor& x, const Axes& axes, const std::optional<Tensor>& weights,

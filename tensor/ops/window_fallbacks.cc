@@ -1,11 +1,9 @@
-#include <algorithm>
-#include <vector>
-
 #include "tensor/dispatch.h"
 #include "tensor/functions.h"
 #include "tensor/kernels/window.h"
 #include "tensor/ops/declare.h"
 #include "tensor/ops/families.h"
+#include "tensor/ops/patches.h"
 
 // Convolution and pooling for the kinds that decline them: the windows are gathered into an axis of
 // their own, and then multiplied or reduced.
@@ -13,60 +11,6 @@ namespace tributary {
 namespace {
 
 using A = const Application&;
-
-Dims KnownDims(const Shape& shape) {
-  Dims dims;
-  for (const Tensor& size : shape)
-    dims.push_back(RequireConstantInts(size, "for this kind of tensor, the size of an image")[0]);
-  return dims;
-}
-
-// The windows over images of `image`, as arrays of [batch, channels, position, tap].
-class Patches {
- public:
-  // A tap in the padding reads zero or, if it `repeats`, another tap of its window.
-  Patches(const Window& window, const Shape& image, bool repeats = false)
-      : image_(KnownDims(image)),
-        rows_(window.Positions(0, image_[2])),
-        columns_(window.Positions(1, image_[3])) {
-    const int64_t taps = window.size[0] * window.size[1];
-    std::vector<int64_t> places(rows_ * columns_ * taps, area());
-    for (int64_t position = 0; position < rows_ * columns_; ++position) {
-      const std::span own(places.data() + position * taps, taps);
-      window.ForEachTap(position / columns_, position % columns_, image_[2], image_[3],
-                        [own](int64_t tap, int64_t place) { own[tap] = place; });
-      if (repeats) std::ranges::replace(own, area(), std::ranges::min(own));
-    }
-    places_ = Tensor::Of<int64_t>({rows_ * columns_, taps}, places);
-  }
-
-  Tensor Of(const Tensor& images) const {
-    return Take(PadAxis(Flatten(images, 2, 3), 2, 0, 1, "constant", 0), places_, 2);
-  }
-  // The transpose of that.
-  Tensor AddedUp(const Tensor& patches) const {
-    const Tensor zeros = Zeros({image_[0], image_[1], area() + 1}, patches.dtype());
-    return Reshape(Narrow(Scatter(zeros, places_, patches, 2, true), 2, 0, area()), image_);
-  }
-  // Where in all the images the chosen tap of each window is.
-  Tensor PlaceOf(const Tensor& taps) const {
-    const Tensor firsts = Iota(rows_ * columns_) * places_.dims()[1];
-    const Tensor planes = Reshape(Iota(image_[0] * image_[1]), {image_[0], image_[1], 1});
-    return planes * area() + Take(places_, firsts + taps);
-  }
-  // [batch, channels, position] as images.
-  Tensor Output(const Tensor& x) const {
-    return Reshape(x, {image_[0], Dim(x, 1), rows_, columns_});
-  }
-
- private:
-  int64_t area() const { return image_[2] * image_[3]; }
-
-  Dims image_;
-  int64_t rows_;
-  int64_t columns_;
-  Tensor places_;
-};
 
 const Dims& IntsOf(A a, int attribute) { return std::get<Dims>(a.attributes[attribute]); }
 Shape SizesOf(A a) { return {a.operands.end() - 4, a.operands.end()}; }

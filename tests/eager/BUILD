@@ -40,7 +40,10 @@ cc_binary(
     testonly = True,
     srcs = ["manual.cc"],
     copts = ["-O1"],
-    deps = ["//tensor"],
+    deps = [
+        "//secure:sharing",
+        "//tensor",
+    ],
 )
 
 # rules_shell is not installed.

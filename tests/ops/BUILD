@@ -6,6 +6,9 @@ cc_test(
         "eager_test.cc",
         "ops_test.cc",
         "sample_lines.h",
+        "secret_test.cc",
+        "uses.cc",
+        "uses.h",
     ],
     copts = ["-O1"],
     data = [
@@ -18,6 +21,7 @@ cc_test(
         "//compiler/source",
         "//tests/compiler:local_program",
         "//tests/eager:kinds",
+        "//tests/secret:jointly",
         "//tests/tensor:samples",
         "@libraries//:gtest",
     ],

@@ -168,7 +168,7 @@ TEST(TypeRuleTest, OnlyAPrimitiveOnPlainOperandsHasASite) {
     return Resolve(*OpTable::Get().Find(name), std::vector<Operand>{{spec}}, {});
   };
   EXPECT_ERROR("call", resolve("square", {}));
-  EXPECT_ERROR("type", resolve("exp", {.secret = true}));
+  EXPECT_TRUE(resolve("exp", {.secret = true}).result.secret);
   EXPECT_ERROR("type", resolve("exp", {.dims = {2, kUnknown}, .ragged_depth = 1}));
 }
 

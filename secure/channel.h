@@ -1,0 +1,46 @@
+#ifndef TRIBUTARY_SECURE_CHANNEL_H_
+#define TRIBUTARY_SECURE_CHANNEL_H_
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace tributary {
+
+// An endless stream of bytes that only its two holders can predict.
+class SharedRandomness {
+ public:
+  virtual ~SharedRandomness() = default;
+  virtual void Fill(void* bytes, size_t count) = 0;
+};
+
+// A private stream of bytes to each other member of a joint computation. The parties are numbered
+// from 0, and the dealer follows them. One thread at a time may use it. Its methods throw an Error
+// once a stream is broken.
+class Channel {
+ public:
+  virtual ~Channel() = default;
+
+  virtual int self() const = 0;
+  virtual int parties() const = 0;
+  int dealer() const { return parties(); }
+  // The same for all members, and unlike that of any other meeting.
+  virtual std::string id() const = 0;
+
+  // Neither waits. What is written may stay here until Flush.
+  virtual void Write(int to, std::string_view bytes) = 0;
+  virtual void Flush(int to) = 0;
+  // Waits for from one to `most` bytes, which are valid until the next read from that member.
+  virtual std::string_view ReadSome(int from, size_t most) = 0;
+  virtual SharedRandomness& RandomnessWith(int member) = 0;
+
+  void Read(int from, void* bytes, size_t count);
+  // For messages whose length the reader does not know. Both keep the stream aligned to words.
+  void SendMessage(int to, std::string_view message);
+  std::string ReceiveMessage(int from);
+};
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_SECURE_CHANNEL_H_

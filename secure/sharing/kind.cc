@@ -1,0 +1,90 @@
+#include "secure/sharing/kind.h"
+
+#include <algorithm>
+#include <memory>
+
+#include "absl/strings/strip.h"
+#include "secure/sharing/integers.h"
+#include "secure/sharing/rules.h"
+#include "secure/sharing/session.h"
+#include "secure/sharing/shadow.h"
+#include "tensor/dispatch.h"
+#include "tensor/functions.h"
+#include "tensor/secrecy.h"
+
+namespace tributary::secret {
+namespace {
+
+// Null if the op goes by its definition.
+const Rule* FindRule(const Op& primitive) {
+  static const auto& rules = *new auto([] {
+    Rules all;
+    for (const auto add : {AddArithmeticRules, AddArrayRules, AddLogicRules}) add(all);
+    return all;
+  }());
+  const auto found = rules.find(primitive.name());
+  return found == rules.end() ? nullptr : &found->second;
+}
+
+Secret::Parts Run(const Rule& rule, const Call& call) {
+  Secret::Parts parts = rule.apply(call);
+  const bool is_narrow = call.dtype() == DType::kUint8 || call.dtype() == DType::kInt32;
+  return is_narrow && rule.may_overflow ? integers::Wrap(parts.share, call.dtype()) : parts;
+}
+
+}  // namespace
+
+Handled Secret::Handle(const BoundOp& call, Kinds /*kinds*/) const {
+  const Op& op = call.op();
+  if (!op.primitive) return std::nullopt;
+  const Tensors operands = call.tensors();
+  if (op.name() == "ops.dim") return Dim(operands[0], *call.Get<int64_t>("axis"));
+  std::vector<Operand> described;
+  for (const Tensor& x : operands) {
+    if (!x.is_dense() && !x.kind<Secret>()) return std::nullopt;
+    described.push_back({x.spec(), x.is_dense() ? &x : nullptr});
+  }
+  const OpSite site = Resolve(op, described, call.attributes());
+  CheckSupported(op, described);
+  const Rule* const rule = FindRule(op);
+  if (rule == nullptr) return std::nullopt;
+  const Call own{op, operands, site};
+  const auto run = [&] { return Run(*rule, own); };
+  return FromShare(Session::Current().settings().check_numerics ? RunShadowed(own, run) : run(),
+                   site.result.dtype);
+}
+
+Tensor FromShare(Secret::Parts parts, DType dtype) {
+  TensorSpec spec{.dtype = dtype, .dims = parts.share.dims(), .secret = true};
+  return Tensor::OfKind(std::move(spec), std::make_shared<Secret>(std::move(parts)));
+}
+
+Ring ShareOf(const Tensor& x) {
+  if (x.is_wrapper()) return ShareOf(x.Unwrap());
+  if (const auto* const secret = x.kind<Secret>()) return secret->parts.share;
+  return Known(Encode(x.Detach(), FractionBits()));
+}
+
+Tensor StandIn(const Tensor& x) {
+  const auto* const secret = x.kind<Secret>();
+  if (secret == nullptr) return x;
+  const Ring phantom = Phantom(x.dims());
+  return FromShare({phantom, secret->parts.is_positive.defined() ? phantom : Ring()}, x.dtype());
+}
+
+void CheckSupported(const Op& primitive, std::span<const Operand> operands) {
+  const Rule* const rule = FindRule(primitive);
+  if (primitive.primitive->reads_shape_only || (!rule && primitive.primitive->fallback)) return;
+  const size_t allowed = rule == nullptr ? 0
+                         : rule->takes_any_float && IsFloating(operands[0].spec.dtype)
+                             ? SIZE_MAX
+                             : rule->secret_operands;
+  const auto is_secret = [](const Operand& operand) { return operand.spec.secret; };
+  if (std::ranges::none_of(operands.subspan(std::min(allowed, operands.size())), is_secret)) return;
+  throw Error(
+      "secret-op", absl::StripPrefix(primitive.name(), "ops."),
+      allowed == 0 ? " has no protocol for secrets" : " takes a secret only as its first argument")
+      .Help("compute it before tb.secret.share, or after tb.secret.reveal");
+}
+
+}  // namespace tributary::secret

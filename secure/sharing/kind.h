@@ -1,0 +1,47 @@
+#ifndef TRIBUTARY_SECURE_SHARING_KIND_H_
+#define TRIBUTARY_SECURE_SHARING_KIND_H_
+
+#include <string>
+#include <utility>
+
+#include "secure/sharing/ring.h"
+#include "tensor/kind.h"
+#include "tensor/op.h"
+
+namespace tributary::secret {
+
+// A tensor of which this party has a share. Its ops run on the thread's Session.
+struct Secret final : KindOf<Secret> {
+  struct Parts {
+    Parts(Ring ring, Ring positive = {})  // NOLINT(google-explicit-constructor)
+        : share(std::move(ring)), is_positive(std::move(positive)) {}
+
+    Ring share;
+    // A ReLU finds this on its way, and its gradient needs it.
+    Ring is_positive;
+    // What the same ops give on plain values, if the session checks numerics.
+    Tensor plain;
+  };
+
+  explicit Secret(Parts own) : parts(std::move(own)) {}
+
+  std::string name() const override { return "secret"; }
+  Handled Handle(const BoundOp& call, Kinds kinds) const override;
+
+  Parts parts;
+};
+
+Tensor FromShare(Secret::Parts parts, DType dtype);
+
+// This party's share of a secret or a public tensor.
+Ring ShareOf(const Tensor& x);
+
+// What stands for `x` in a rehearsal.
+Tensor StandIn(const Tensor& x);
+
+// Throws an Error unless `primitive` has a protocol for the secrets among `operands`.
+void CheckSupported(const Op& primitive, std::span<const Operand> operands);
+
+}  // namespace tributary::secret
+
+#endif  // TRIBUTARY_SECURE_SHARING_KIND_H_

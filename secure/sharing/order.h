@@ -1,0 +1,81 @@
+#ifndef TRIBUTARY_SECURE_SHARING_ORDER_H_
+#define TRIBUTARY_SECURE_SHARING_ORDER_H_
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "secure/channel.h"
+#include "secure/sharing/ring.h"
+#include "secure/sharing/ring_kernels.h"
+
+// The randomness that one use of a protocol needs. Each party draws its share of the masks from the
+// stream that it has in common with the dealer. All but the last draw their share of the
+// corrections too, which are functions of the masks. The dealer sends the last party its share.
+namespace tributary::secret {
+
+// Whether shares add up to their value modulo 2^64, bit by bit, or in each half of a word. Only
+// corrections come in halves.
+enum class Sharing { kSum, kBits, kHalves };
+
+struct Field {
+  Dims dims;
+  Sharing sharing = Sharing::kSum;
+};
+
+struct Cost {
+  int64_t rounds = 0;
+  int64_t bytes = 0;  // From each party to each other.
+  int64_t dealt = 0;  // Bytes from the dealer.
+
+  Cost& operator+=(const Cost& more);
+  bool operator==(const Cost&) const = default;
+};
+
+// What a protocol declares of one use.
+struct Needs {
+  std::vector<Field> masks;
+  std::vector<Field> corrections;
+  int64_t rounds;
+  int64_t words;  // That each party opens to each other.
+
+  Cost cost() const;
+};
+
+struct Order;
+
+struct Protocol {
+  // Throws an Error on an order that `deal` could not safely fill.
+  Needs (*needs)(const Order&);
+  Tensors (*deal)(const Order&, const Tensors& masks);
+};
+
+extern const Protocol kProduct, kSquare, kTruncation, kScaling, kComparison, kCarry;
+
+// All that a dealer learns.
+struct Order {
+  // Both throw an Error if there is no such term.
+  const Dims& Term(size_t index) const;
+  int64_t Number(size_t index, int64_t lowest, int64_t highest) const;
+
+  Needs needs() const { return protocol->needs(*this); }
+  bool operator==(const Order&) const = default;
+
+  const Protocol* protocol;
+  std::vector<Dims> terms;
+  std::vector<double> factors;
+};
+
+std::string EncodeOrders(const std::vector<Order>& orders);
+// Throws an Error.
+std::vector<Order> DecodeOrders(std::string_view bytes);
+
+// The next words of `randomness`.
+Ring Draw(SharedRandomness& randomness, const Dims& dims);
+// The same, folded into a `total` that nothing else holds.
+void DrawInto(SharedRandomness& randomness, kernels::Fold fold, Ring& total);
+
+}  // namespace tributary::secret
+
+#endif  // TRIBUTARY_SECURE_SHARING_ORDER_H_
