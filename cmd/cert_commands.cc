@@ -116,7 +116,7 @@ void AddCertCommands(CLI::App& app, Commands& commands) {
   }
   for (CLI::App* const command : {request, sign}) {
     command->add_option("--name", flags->name, "The holder's name")->type_name("NAME")->required();
-    command->add_option("--role", flags->role, "server, worker, analyst or administrator")
+    command->add_option("--role", flags->role, "server, worker, dealer, analyst or administrator")
         ->type_name("ROLE")
         ->required();
   }

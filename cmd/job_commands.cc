@@ -70,8 +70,11 @@ absl::Status Workers(JobClient& client, const Flags& /*flags*/) {
     TRIB_RETURN_IF_ERROR(WriteOutput(absl::StrFormat(
         R"({"name": %s, "kind": "%s", "policy": %v, "datasets": [%s], "threads": %d, )"
         "\"connected\": \"%s\", \"draining\": %v}\n",
-        JsonString(worker.name()), worker.pool() ? "pool" : "site", worker.has_policy(),
-        absl::StrJoin(worker.datasets(), ", ", quote), worker.threads(),
+        JsonString(worker.name()),
+        worker.dealer() ? "dealer"
+        : worker.pool() ? "pool"
+                        : "site",
+        worker.has_policy(), absl::StrJoin(worker.datasets(), ", ", quote), worker.threads(),
         FormatInstant(absl::FromUnixSeconds(worker.connected_unix_seconds())), worker.leaving())));
   }
   return absl::OkStatus();

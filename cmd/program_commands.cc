@@ -11,6 +11,7 @@
 #include "compiler/encoding.h"
 #include "compiler/explain.h"
 #include "compiler/source/source.h"
+#include "executors/joint/forecast.h"
 
 namespace tributary {
 namespace {
@@ -39,7 +40,7 @@ absl::Status Compile(const LoadedProgram& loaded, const Flags& flags) {
 }
 
 absl::Status Describe(const LoadedProgram& loaded, const Flags& flags) {
-  if (!flags.as_source) return WriteOutput(Explain(loaded.program));
+  if (!flags.as_source) return WriteOutput(Explain(loaded.program, ForecastTraffic));
   TRIB_ASSIGN_OR_RETURN(const std::string source, ToSource(loaded.program));
   return WriteOutput(source);
 }

@@ -96,7 +96,9 @@ void AddJobFlags(CLI::App& run, JobOptions& options) {
   run.add_flag("--profile", options.profile,
                "Print the time of each op and source line at the end");
   run.add_flag("--check-numerics", options.check_numerics,
-               "Stop at the first op that computes a NaN");
+               "Stop at the first op that computes a NaN, or whose secret overflows or drifts");
+  run.add_option("--fraction-bits", options.fraction_bits, "Of secret floats")
+      ->capture_default_str();
 }
 
 void AddPlaceFlags(CLI::App& run, RunFlags& flags) {

@@ -12,6 +12,8 @@
 #include "cmd/run_command.h"
 #include "cmd/run_record.h"
 #include "cmd/signals.h"
+#include "compiler/ir/analysis.h"
+#include "compiler/ir/blocks.h"
 #include "runtime/launch.h"
 
 namespace tributary {
@@ -19,9 +21,21 @@ namespace {
 
 namespace fs = std::filesystem;
 
+bool RevealsToOneParty(const Program& program) {
+  return std::ranges::any_of(program.entries(), [](const ir::Entry& entry) {
+    return ir::Contains(entry.AsLambda(), [](const ir::Expr& node) {
+      return ir::IsDelivery(ir::CalledIntrinsic(node));
+    });
+  });
+}
+
 absl::Status Launch(const JobSpec& spec, const Catalog& catalog, const RunFlags& flags,
                     const JobEvents& events, RunFolder* folder) {
-  const JobHost host{.folder = folder, .cancelled = &CatchStopSignals()};
+  const JobHost host{.folder = folder,
+                     .cancelled = &CatchStopSignals(),
+                     .revealed = flags.out ? fs::path(*flags.out) / "revealed" : fs::path()};
+  if (!flags.out && RevealsToOneParty(spec.executable->program()))
+    events.notice("without --out, what is revealed to one party is not kept");
   if (!flags.workers)
     return RunInProcess(spec, catalog, flags.threads.value_or(AllowedCores()), events, host);
   const LocalWorkers workers{fs::read_symlink("/proc/self/exe").replace_filename("trib-worker"),

@@ -45,6 +45,7 @@ absl::Status WriteSettings(const std::filesystem::path& folder, const JobSpec& s
                                      {"seed", options.seed},
                                      {"subrounds", options.subrounds}};
   if (program.is_process()) settings["rounds"] = options.rounds;
+  if (program.uses_secrets()) settings["fraction_bits"] = options.fraction_bits;
   if (options.cohort) settings["cohort"] = *options.cohort;
   if (!flags.program.settings.empty()) settings["set"] = flags.program.settings;
   if (!flags.data.empty()) settings["data"] = flags.data;

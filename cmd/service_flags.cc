@@ -1,5 +1,6 @@
 #include "cmd/service_flags.h"
 
+#include <malloc.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -40,6 +41,9 @@ void ServiceFlags::AddTo(CLI::App& app) {
 }
 
 absl::Status ServiceFlags::Apply() {
+  // Otherwise the allocator returns the pages of each message, and faults them in for the next.
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 128 << 20);
   SetLogFormat(log_format_ == "json" ? LogFormat::kJson : LogFormat::kText);
   job_memory_ =
       job_memory_text_ ? ParseBytes(*job_memory_text_).value_or(0) : AllowedMemory() / 4 * 3;

@@ -42,6 +42,12 @@ int TribWorker(int argc, char** argv) {
       ->type_name("DIR");
   app.add_flag("--pool", options.pool, "Be one of several workers with the same data, not a site")
       ->excludes("--policy");
+  app.add_option("--out", options.out, "Where values that are revealed to this worker's parties go")
+      ->type_name("DIR");
+  app.add_flag("--dealer", options.dealer, "Deal randomness for secret sharing, and hold no data")
+      ->excludes("--pool", "--policy", "--data", "--state", "--out");
+  // For the workers that trib run starts.
+  app.add_flag("--one-job", options.serves_one_job)->group("");
   app.add_option("--threads", options.threads, "Default: the allowed cores")
       ->check(CLI::Range(1, kMaxThreads));
   service.AddTo(app);

@@ -143,12 +143,12 @@ class Decoder {
     switch (in.kind_case()) {
       case v1::Type::kTensor: {
         const v1::Type::Tensor& tensor = in.tensor();
-        if (tensor.secret()) Malformed("this version has no secret tensors");
         if (tensor.ragged_depth() >= kMaxRank) Malformed("a ragged type is too deep");
         return ir::Type::Tensor({ReadDType(tensor.dtype()),
                                  {tensor.dims().begin(), tensor.dims().end()},
                                  tensor.weak(),
-                                 static_cast<uint8_t>(tensor.ragged_depth())});
+                                 static_cast<uint8_t>(tensor.ragged_depth()),
+                                 tensor.secret()});
       }
       case v1::Type::kStructType: {
         std::vector<ir::Type> elements;
@@ -164,7 +164,7 @@ class Decoder {
       case v1::Type::kPlaced:
         return ir::Type::Placed(
             At(types_, in.placed().member()),
-            FromStored(in.placed().placement(), ir::Placement::kParty, "placement"),
+            FromStored(in.placed().placement(), ir::Placement::kParties, "placement"),
             in.placed().party());
       case v1::Type::kFunction:
         return ir::Type::Function(in.function().has_parameter()
@@ -210,7 +210,7 @@ class Decoder {
                               : ir::MakeLiteral(ReadTensor(in.literal(), type), at);
       case v1::Node::kData: {
         const auto source =
-            FromStored(in.data().source(), ir::Data::Source::kParameter, "data source");
+            FromStored(in.data().source(), ir::Data::Source::kFractionBits, "data source");
         if (source != ir::Data::Source::kParameter) return ir::MakeData(source, at);
         return ir::MakeParameter(in.data().parameter(), type.spec().dtype, at);
       }

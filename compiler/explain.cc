@@ -7,6 +7,7 @@
 #include "compiler/ir/analysis.h"
 #include "compiler/ir/blocks.h"
 #include "compiler/ir/group_totals.h"
+#include "compiler/ir/secrets.h"
 #include "tensor/format.h"
 
 namespace tributary {
@@ -27,7 +28,8 @@ class EntryReport {
     }
   }
 
-  void Write() {
+  // `forecasts` has one for each stage, or none.
+  void Write(const std::vector<std::string>& forecasts) {
     const ir::Expr whole = entry_.AsLambda();
     const size_t stages = entry_.stages().size();
     absl::StrAppend(&text_, "\n", entry_.name(), ": ", whole.type(), "\n");
@@ -35,10 +37,16 @@ class EntryReport {
     for (size_t i = 0; i < stages; ++i) {
       const ir::Stage& stage = entry_.stages()[i];
       const ir::Traffic& traffic = entry_.traffic(i);
-      absl::StrAppend(&text_, "  stage ", i + 1, " of ", stages, "\n");
+      absl::StrAppend(
+          &text_, "  stage ", i + 1, " of ", stages,
+          traffic.is_joint ? ", in which the clients are parties that compute on secrets" : "",
+          "\n");
       List("the server sends", traffic.sent, true);
       List("each client reads", traffic.held, false);
       Groups(stage);
+      Secrets(stage);
+      if (traffic.is_joint && !forecasts.empty())
+        absl::StrAppend(&text_, "    the protocols take ", forecasts[i], "\n");
       List("each client keeps for a later stage", traffic.kept, false);
       List("each client stores as its state, which a site never sends", traffic.stored, false);
       List("each subround returns, for merging", Partials(stage), true);
@@ -87,12 +95,39 @@ class EntryReport {
     }
   }
 
+  void Secrets(const ir::Stage& stage) {
+    std::string shares, reveals;
+    for (const auto& [pattern, value] : stage.up_to_merge) {
+      using enum ir::IntrinsicId;
+      const std::optional<ir::IntrinsicId> id = ir::CalledIntrinsic(value);
+      if ((!ir::IsJoint(id) && id != kPublish) || id == kJointly) continue;
+      const ir::Expr& argument = ir::ArgumentOf(value);
+      const bool has_number = id == kShareOf || id == kRevealToClient;
+      const ir::Type subject =
+          has_number || id == kRevealTo ? argument.type().elements()[0] : argument.type();
+      const std::string who = has_number        ? absl::StrCat("client ", ir::ClientOf(argument))
+                              : id == kShare    ? "party " + subject.party()
+                              : id == kRevealTo ? "party " + value.type().party()
+                              : id == kShareAll ? "every client"
+                                                : "the server";
+      const ir::Type shown =
+          subject.is_placed() ? subject.member() : ir::RevealType(subject).member();
+      absl::StrAppend(ir::IsSharing(id) ? &shares : &reveals, "      ", who, Where(value), ": ",
+                      shown, " (", SizeOf(shown),
+                      id == kPublish ? ", from shapes and public values)\n" : ")\n");
+    }
+    if (!shares.empty())
+      absl::StrAppend(&text_, "    shared as secrets, with their shapes public, by\n", shares);
+    if (!reveals.empty()) absl::StrAppend(&text_, "    revealed to\n", reveals);
+  }
+
   // What a client prints reaches the analyst too.
   void Messages(const ir::Stage& stage) {
     std::string lines;
     ir::Visit(ir::MakeBlock(stage.up_to_merge, stage.partial), [&](const ir::Expr& node) {
       const std::optional<ir::IntrinsicId> id = ir::CalledIntrinsic(node);
-      if (id && ir::Info(*id).has_effect && !ir::ArgumentOf(node).As<ir::Literal>()) {
+      if (id && ir::Info(*id).has_effect && !ir::IsJoint(id) &&
+          !ir::ArgumentOf(node).As<ir::Literal>()) {
         absl::StrAppend(&lines, "      ", id == ir::IntrinsicId::kPrint ? "print" : "assert",
                         Where(node), "\n");
       }
@@ -109,14 +144,18 @@ class EntryReport {
 
 }  // namespace
 
-std::string Explain(const Program& program) {
+std::string Explain(const Program& program, const TrafficForecast& forecast) {
   std::string text = absl::StrCat("digest: ", Digest(program), "\n");
   for (const Program::Parameter& parameter : program.parameters()) {
     const auto number = [](const Tensor& x) { return FormatElements(x.spec(), x.data(), ""); };
     absl::StrAppend(&text, "parameter ", parameter.name, ": from ", number(parameter.low), " to ",
                     number(parameter.high), "\n");
   }
-  for (const ir::Entry& entry : program.entries()) EntryReport(entry, text).Write();
+  for (const ir::Entry& entry : program.entries()) {
+    EntryReport(entry, text)
+        .Write(forecast && program.uses_secrets() ? forecast(program, entry)
+                                                  : std::vector<std::string>());
+  }
   return text +
          "\nA site also sends how many clients it has in each dataset, and the line at which a"
          "\nsubround failed. Without a policy, it sends their names and the error's text too.\n";

@@ -13,6 +13,10 @@
 namespace tributary {
 namespace {
 
+constexpr const char* kSecretStateHelp =
+    "a part of the state is secret from the start, or never: have initialize return it as "
+    "tb.secret.share(x), or have step reveal it";
+
 void CheckInRange(const Program::Parameter& parameter, const Tensor& value) {
   const auto number = value.As<long double>();
   if (number >= parameter.low.As<long double>() && number <= parameter.high.As<long double>())
@@ -25,13 +29,13 @@ void CheckInRange(const Program::Parameter& parameter, const Tensor& value) {
 // A value that is the same at all clients may stand for one that is not, but not in the state: the
 // server holds the first, and each client the second.
 void CheckHolders(const ir::Type& state, const ir::Type& other, const char* use) {
-  const auto is_per_client = [](const ir::Type& leaf) {
-    return leaf.is_at(ir::Placement::kClients);
-  };
+  const auto is_per_client = [](const ir::Type& leaf) { return ir::IsPerClient(leaf); };
   if (std::ranges::equal(ir::Leaves(state), ir::Leaves(other), {}, is_per_client, is_per_client))
     return;
   throw Error("state-type", "the state is ", state, ", but ", use, " ", other)
-      .Help("make each client's own part with tb.federated_eval or tb.federated_map");
+      .Help(state.has_secret() || other.has_secret()
+                ? kSecretStateHelp
+                : "make each client's own part with tb.federated_eval or tb.federated_map");
 }
 
 }  // namespace
@@ -61,6 +65,15 @@ bool Program::IsEntryPoint(std::string_view name) {
 const ir::Entry* Program::Find(std::string_view name) const {
   const auto found = std::ranges::find(entries_, name, &ir::Entry::name);
   return found == entries_.end() ? nullptr : &*found;
+}
+
+bool Program::uses_secrets() const {
+  return std::ranges::any_of(entries_, [](const ir::Entry& entry) {
+    for (size_t stage = 0; stage < entry.stages().size(); ++stage) {
+      if (entry.traffic(stage).is_joint) return true;
+    }
+    return false;
+  });
 }
 
 void Program::CheckProcess() const {
@@ -141,6 +154,11 @@ void CheckStepResult(const ir::Type& state, const ir::Type& result) {
     ir::CheckAssignable(state, result.elements()[0], "state-type",
                         "step must return a state of the type that it was given");
   } catch (Error& error) {
+    const auto secrets = [](const ir::Type& type) {
+      return std::ranges::count_if(ir::Leaves(type), &ir::Type::has_secret);
+    };
+    if (secrets(result.elements()[0]) > secrets(state))
+      throw std::move(error).Help(kSecretStateHelp);
     throw std::move(error).Help(
         "a placed int or float is a 64-bit array, which widens the float32 it meets: use it as "
         "int(x) or float(x). Otherwise convert with tb.astype, or annotate what initialize "

@@ -21,7 +21,7 @@ class Program {
   static constexpr std::string_view kMain = "main";
   static constexpr std::string_view kInitialize = ir::kInitialize;
   static constexpr std::string_view kStep = ir::kStep;
-  static constexpr std::string_view kEvaluate = "evaluate";
+  static constexpr std::string_view kEvaluate = ir::kEvaluate;
 
   // A tb.param with a range. The three values are Python scalars of one dtype.
   struct Parameter {
@@ -47,6 +47,8 @@ class Program {
   const ir::Entry* Find(std::string_view name) const;
   bool is_process() const { return Find(kStep) != nullptr; }
 
+  // Whether any stage is joint.
+  bool uses_secrets() const;
   const std::vector<Parameter>& parameters() const { return parameters_; }
   // The value of each of parameters(). Refuses a setting that names none, or is outside its range.
   absl::StatusOr<std::map<std::string, Tensor>> ResolveParameters(const Settings& settings) const;

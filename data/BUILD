@@ -25,6 +25,7 @@ cc_library(
     linkopts = ["-liconv"],
     deps = [
         "//base",
+        "//compiler/onnx",
         "//tensor",
         "@libraries//:archive",
         "@libraries//:arrow",

@@ -13,6 +13,7 @@
 #include "data/description.h"
 #include "data/file_list.h"
 #include "data/load.h"
+#include "data/weights.h"
 
 namespace tributary {
 namespace {
@@ -102,10 +103,14 @@ auto Catalog::With(std::string_view name, const Read& read) const {
   }
 }
 
-absl::StatusOr<Dataset> Catalog::Load(std::string_view name,
-                                      const std::vector<Field>& fields) const {
-  return With(name,
-              [&](const Description& description) { return LoadDataset(description, fields); });
+absl::StatusOr<Dataset> Catalog::Load(std::string_view name, const std::vector<Field>& fields,
+                                      const std::string& party) const {
+  return With(name, [&](Description description) {
+    description.party = party;
+    if (!party.empty()) description.partition = {};
+    return NamesWeights(description) ? LoadWeights(description, fields)
+                                     : LoadDataset(description, fields);
+  });
 }
 
 absl::Status Catalog::FindFiles(std::string_view name) const {
@@ -117,7 +122,10 @@ absl::Status Catalog::FindFiles(std::string_view name) const {
 }
 
 absl::StatusOr<Survey> Catalog::Inspect(std::string_view name) const {
-  return With(name, SurveyDataset);
+  return With(name, [](const Description& description) -> absl::StatusOr<Survey> {
+    if (!NamesWeights(description)) return SurveyDataset(description);
+    return Refused("it holds the weights of a model, and no rows; trib model shows those");
+  });
 }
 
 }  // namespace tributary

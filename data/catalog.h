@@ -29,8 +29,10 @@ class Catalog {
 
   // Refuses a dataset whose `files` are not there. Opens none.
   absl::Status FindFiles(std::string_view name) const;
-  // Reads a dataset. Each client's tensors are assignable to the specs of `fields`.
-  absl::StatusOr<Dataset> Load(std::string_view name, const std::vector<Field>& fields) const;
+  // Reads a dataset. Each client's tensors are assignable to the specs of `fields`. With a `party`,
+  // all the rows are those of one client of that name.
+  absl::StatusOr<Dataset> Load(std::string_view name, const std::vector<Field>& fields,
+                               const std::string& party = "") const;
   absl::StatusOr<Survey> Inspect(std::string_view name) const;
 
  private:

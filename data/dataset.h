@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "tensor/tensor.h"
@@ -27,6 +28,19 @@ class Dataset {
   // `clients` are distinct and sorted by NameLess.
   Dataset(Reader read, std::vector<std::string> clients, std::vector<int64_t> offsets,
           bool clients_are_sites);
+  // What only a secret computation needs to know.
+  struct Particulars {
+    // Of each client's keys, if the rows are sorted by one.
+    std::vector<std::string> key_digests;
+    // False for the weights of a model, which count as one row.
+    bool has_rows = true;
+  };
+  Dataset With(Particulars particulars) && {
+    particulars_ = std::move(particulars);
+    return std::move(*this);
+  }
+  const Particulars& particulars() const { return particulars_; }
+
   // For columns that are in memory.
   static Reader ReaderOf(Tensors columns);
 
@@ -45,6 +59,7 @@ class Dataset {
   std::vector<std::string> clients_;
   std::vector<int64_t> offsets_;
   bool clients_are_sites_;
+  Particulars particulars_;
 };
 
 }  // namespace tributary

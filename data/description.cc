@@ -193,10 +193,7 @@ constexpr Key kKeys[] = {
      [](const Entry& e, Description&) {
        return e.Refuse("'unit' is not supported: this version has no differential privacy");
      }},
-    {"key",
-     [](const Entry& e, Description&) {
-       return e.Refuse("'key' is not supported: this version does not align rows between parties");
-     }},
+    {"key", [](const Entry& e, Description& d) { return Set(d.key, e.Text()); }},
 };
 
 absl::Status ReadTable(const toml::table& table, Description& description) {
@@ -230,7 +227,7 @@ absl::Status CheckHeldOut(const Description& held, const std::vector<Description
     const bool is_test = held.split->part == Split::Part::kTest;
     return std::tuple(d.split->seed, d.split->test_fraction,
                       is_test ? 0 : d.split->validation_fraction, d.seed, d.partition,
-                      d.drop_missing);
+                      d.drop_missing, d.key);
   };
   const Description* overlapping = nullptr;
   for (const Description& other : all) {
@@ -242,7 +239,7 @@ absl::Status CheckHeldOut(const Description& held, const std::vector<Description
   }
   if (overlapping == nullptr) return absl::OkStatus();
   return Refused(held.origin, ": '", held.name, "' would share rows with '", overlapping->name,
-                 "'; give both the same partition, seeds, fractions and drop_missing");
+                 "'; give both the same partition, seeds, fractions, key and drop_missing");
 }
 
 }  // namespace

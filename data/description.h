@@ -38,6 +38,10 @@ struct Description {
   Partition partition;
   uint64_t seed = 0;
   std::optional<Split> split;
+  // The column or field that each client's rows are sorted by, if any.
+  std::string key;
+  // If the program binds it to a party, that is its one client.
+  std::string party;
   // The most bytes of rows that are held in memory.
   int64_t memory = int64_t{256} << 20;
 };

@@ -149,7 +149,8 @@ absl::StatusOr<Dataset> LoadDataset(const Description& description,
     };
   }
   return Dataset(std::move(read), std::move(division.clients), std::move(division.offsets),
-                 description.partition.kind == Partition::Kind::kFiles);
+                 description.partition.kind == Partition::Kind::kFiles)
+      .With({std::move(division.key_digests)});
 }
 
 }  // namespace tributary

@@ -196,12 +196,13 @@ Division Divide(const Partition& partition, int64_t rows, const Keys& keys, uint
   return division;
 }
 
-Division KeepPart(Division division, const Split& split) {
+Division KeepPart(Division division, const Split& split, bool alike) {
   const uint64_t key = FoldKey(split.seed, "split");
   int64_t kept = 0;
   int64_t begin = 0;
   for (size_t client = 0; client < division.clients.size(); ++client) {
-    RandomStream random(FoldKey(key, division.clients[client]));
+    const uint64_t own = alike ? key : FoldKey(key, division.clients[client]);
+    RandomStream random(own);
     const int64_t end = division.offsets[client + 1];
     const auto share = [&](double fraction) -> int64_t {
       return std::llround(fraction * static_cast<double>(end - begin));
@@ -209,7 +210,7 @@ Division KeepPart(Division division, const Split& split) {
     int64_t test = share(split.test_fraction);
     int64_t validation = share(split.validation_fraction);
     // The validation rows have a stream of their own, so that the test rows do not depend on them.
-    RandomStream second(FoldKey(FoldKey(key, division.clients[client]), "validation"));
+    RandomStream second(FoldKey(own, "validation"));
     for (int64_t i = begin; i < end; ++i) {
       Split::Part part = Split::Part::kTrain;
       if (random.Below(end - i) < test) {

@@ -43,6 +43,8 @@ struct Division {
   std::vector<std::string> clients;  // Sorted by NameLess.
   std::vector<int64_t> offsets;
   std::vector<int64_t> rows;
+  // For each client, if its rows are sorted by a key.
+  std::vector<std::string> key_digests;
 };
 
 // Client i holds the next `sizes[i]` rows.
@@ -62,8 +64,8 @@ struct Keys {
 Division Divide(const Partition& partition, int64_t rows, const Keys& keys, uint64_t seed);
 
 // Keeps one part of each client's rows, in their order. The choice depends only on the seed, the
-// fraction, and the client's name and number of rows.
-Division KeepPart(Division division, const Split& split);
+// fraction, the client's number of rows and, unless all must choose `alike`, its name.
+Division KeepPart(Division division, const Split& split, bool alike = false);
 
 }  // namespace tributary
 

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/spelling.h"
 #include "base/status_macros.h"
+#include "data/alignment.h"
 #include "data/column_names.h"
 #include "data/formats.h"
 #include "data/rows.h"
@@ -39,6 +40,10 @@ absl::StatusOr<std::unique_ptr<Source>> Source::Open(const Description& descript
         description, partition.kind == Partition::Kind::kColumn ? Role::kClient : Role::kLabel,
         {partition.by, {DType::kString, {kUnknown}}}));
   }
+  if (!description.key.empty()) {
+    source->requests_.push_back(
+        RequestFor(description, Role::kLabel, {description.key, {DType::kString, {kUnknown}}}));
+  }
   if (description.files.empty()) {
     TRIB_RETURN_IF_ERROR(source->OpenArrays());
     return source;
@@ -68,6 +73,7 @@ absl::Status Source::OpenArrays() {
 
 absl::StatusOr<Division> Source::Scan(const std::function<absl::Status(const Batch&)>& sink) {
   Keys keys;
+  std::vector<std::string> row_keys;
   std::vector<std::string> clients;
   std::vector<int64_t> sizes;
   for (File& file : files_) {
@@ -77,9 +83,13 @@ absl::StatusOr<Division> Source::Scan(const std::function<absl::Status(const Bat
           file.rows += std::ssize(batch.row_numbers);
           if (arrays_ && description_.drop_missing)
             kept_.insert(kept_.end(), batch.row_numbers.begin(), batch.row_numbers.end());
-          if (requests_.size() > fields_) {
-            for (const std::string& key : batch.arrays.back().values<std::string>()) keys.Add(key);
+          if (!description_.partition.by.empty()) {
+            for (const std::string& key : batch.arrays[fields_].values<std::string>())
+              keys.Add(key);
           }
+          if (!description_.key.empty())
+            std::ranges::copy(batch.arrays.back().values<std::string>(),
+                              std::back_inserter(row_keys));
           batch.arrays.resize(fields_);
           columns = batch.columns;
           return sink(batch);
@@ -94,17 +104,26 @@ absl::StatusOr<Division> Source::Scan(const std::function<absl::Status(const Bat
     sizes.push_back(file.rows);
     ends_.push_back(file.rows + (ends_.empty() ? 0 : ends_.back()));
   }
+  if (!description_.party.empty()) {
+    clients = {description_.party};
+    sizes = {ends_.back()};
+  }
   const Partition& partition = description_.partition;
   Division division = partition.kind == Partition::Kind::kFiles
                           ? DivideInOrder(std::move(clients), sizes)
                           : Divide(partition, ends_.back(), keys, description_.seed);
-  return description_.split ? KeepPart(std::move(division), *description_.split)
-                            : std::move(division);
+  const bool has_key = !description_.key.empty();
+  if (has_key) TRIB_RETURN_IF_ERROR(SortByKey(row_keys, division));
+  if (description_.split)
+    division =
+        KeepPart(std::move(division), *description_.split, has_key || !description_.party.empty());
+  if (has_key) division.key_digests = DigestKeys(row_keys, division);
+  return division;
 }
 
 bool Source::CanReadByClient() const {
   if (arrays_) return arrays_->is_row_major();
-  return description_.partition.kind == Partition::Kind::kFiles &&
+  return description_.partition.kind == Partition::Kind::kFiles && description_.key.empty() &&
          std::ranges::all_of(files_, IsQuickToRead, &File::path);
 }
 

@@ -29,7 +29,10 @@ cc_library(
         "local_function.cc",
         "named_rows.cc",
         "state_file.cc",
-    ] + glob(["plan/*.cc"]),
+    ] + glob([
+        "joint/*.cc",
+        "plan/*.cc",
+    ]),
     hdrs = [
         "context.h",
         "executable.h",
@@ -37,10 +40,14 @@ cc_library(
         "federated_block.h",
         "local_executor.h",
         "local_function.h",
+        "local_subround.h",
         "named_rows.h",
         "pending.h",
         "state_file.h",
-    ] + glob(["plan/*.h"]),
+    ] + glob([
+        "joint/*.h",
+        "plan/*.h",
+    ]),
     deps = [
         ":value",
         "//compiler:program",

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <map>
 #include <memory>
@@ -10,6 +11,7 @@
 #include <string_view>
 
 #include "base/core_turns.h"
+#include "secure/sharing/ring.h"
 #include "tensor/memory_budget.h"
 #include "tensor/tensor.h"
 
@@ -30,6 +32,11 @@ struct JobContext {
   std::shared_ptr<MemoryBudget> memory;
   // Null unless other jobs share this process's cores.
   CoreTurns* cores = nullptr;
+  int fraction_bits = secret::kDefaultFractionBits;
+  // For what is revealed to one party. If there is none, that is dropped or, if it `requires_out`,
+  // not revealed.
+  std::filesystem::path out;
+  bool requires_out = false;
 };
 
 // One call of an entry point.

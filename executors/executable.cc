@@ -5,7 +5,9 @@
 
 #include "base/error.h"
 #include "compiler/ir/blocks.h"
+#include "compiler/ir/secrets.h"
 #include "compiler/mergeable/levels.h"
+#include "secure/sharing/kind.h"
 
 namespace tributary {
 namespace {
@@ -52,6 +54,7 @@ FederatedBlock FinishBlock(const ir::Entry& entry) {
 ExecutableEntry Prepare(const ir::Entry& entry) {
   const ir::ExprSet shared = SharedVariables(entry);
   std::vector<ExecutableStage> stages;
+  int deliveries = 0;
   for (size_t i = 0; i < entry.stages().size(); ++i) {
     const ir::Stage& stage = entry.stages()[i];
     const ir::Traffic& traffic = entry.traffic(i);
@@ -60,14 +63,14 @@ ExecutableEntry Prepare(const ir::Entry& entry) {
     outputs.insert(outputs.end(), traffic.stored.begin(), traffic.stored.end());
     outputs.insert(outputs.end(), traffic.kept.begin(), traffic.kept.end());
     stages.push_back({ServerBlock(stage.prepare, shared),
-                      FederatedBlock(stage.up_to_merge, std::move(outputs)),
+                      FederatedBlock(stage.up_to_merge, std::move(outputs), &deliveries),
                       LocalFunction(stage.merge), ServerBlock(stage.after_merge, shared)});
   }
   return {entry, std::move(stages), FinishBlock(entry)};
 }
 
 ir::Type ClientPart(const ir::Type& state) {
-  if (state.is_at(ir::Placement::kClients)) return state.member();
+  if (ir::IsPerClient(state)) return state.is_placed() ? state.member() : ir::SharesOf(state);
   if (!state.is_struct()) return ir::Type::Struct({});
   std::vector<ir::Type> parts;
   for (const ir::Type& element : state.elements()) parts.push_back(ClientPart(element));
@@ -87,7 +90,10 @@ absl::StatusOr<std::shared_ptr<const Executable>> Executable::Create(Program pro
 }
 
 Executable::Executable(Program program) : program_(std::move(program)) {
+  has_parties_ = program_.uses_secrets();
   for (const ir::Entry& entry : program_.entries()) {
+    for (const auto& [name, pattern] : entry.parameters())
+      has_parties_ |= pattern.type().Contains(ir::Placement::kParty);
     entries_.push_back(Prepare(entry));
     for (const auto& parameter : std::span(entry.parameters()).subspan(TakesState(entry)))
       AddDataset(parameter);
@@ -100,9 +106,15 @@ void Executable::AddClientState(const ir::Entry& entry) {
   size_t first = 0;
   for (const ir::Expr& variable : ir::Leaves(state)) {
     if (!ir::IsPerClient(variable)) continue;
-    const size_t leaves = ir::Leaves(variable.type().member()).size();
+    const size_t leaves = ir::Leaves(ir::Unplaced(variable.type())).size();
     state_parts_[variable] = {std::exchange(first, first + leaves), leaves};
-    if (entry.name() == Program::kStep && !client_state_) client_state_ = ClientPart(state.type());
+    if (entry.name() != Program::kStep || client_state_) continue;
+    client_state_ = ClientPart(state.type());
+    has_secret_state_ = state.type().has_secret();
+    if (has_secret_state_) {
+      client_state_ = ir::Type::Struct(
+          {*client_state_, ir::Type::Tensor({DType::kInt64, {kMarkSize}})}, {"state", "sharing"});
+    }
   }
   for (ExecutableStage& stage : entries_.back().stages) {
     const bool stores = !entry.traffic(&stage - entries_.back().stages.data()).stored.empty();
@@ -115,7 +127,8 @@ void Executable::AddClientState(const ir::Entry& entry) {
 Value Executable::PartOfState(const ir::Expr& variable, const Value& state) const {
   const auto [first, leaves] = state_parts_.at(variable);
   const std::span part = std::span(state).subspan(first, leaves);
-  return {part.begin(), part.end()};
+  if (!variable.type().has_secret()) return {part.begin(), part.end()};
+  return {{secret::FromShare(part[0].tensor, variable.type().spec().dtype)}};
 }
 
 void Executable::AddDataset(const ir::Entry::Parameter& parameter) {
@@ -127,11 +140,13 @@ void Executable::AddDataset(const ir::Entry::Parameter& parameter) {
     if (!rows.elements()[i].is_tensor() || rows.names()[i].empty()) return;
     fields.push_back({rows.names()[i], rows.elements()[i].spec()});
   }
+  const std::string& party = parameter.pattern.type().party();
   const auto same = std::ranges::find_if(datasets_, [&](const DatasetParameter& known) {
-    return known.name == parameter.name && known.type == rows;
+    return known.name == parameter.name && known.type == rows && known.party == party;
   });
   dataset_of_.emplace(parameter.pattern, same - datasets_.begin());
-  if (same == datasets_.end()) datasets_.push_back({parameter.name, rows, std::move(fields)});
+  if (same == datasets_.end())
+    datasets_.push_back({parameter.name, rows, std::move(fields), party});
 }
 
 const ExecutableEntry* Executable::Find(std::string_view name) const {

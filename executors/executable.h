@@ -40,6 +40,7 @@ struct DatasetParameter {
   std::string name;
   ir::Type type;
   std::vector<Field> fields;
+  std::string party;  // Empty unless it is a Party[T].
 };
 
 // A program with every part of every stage ready to run. Thread-safe.
@@ -55,6 +56,12 @@ class Executable {
   // The index in datasets() of a parameter's variable, or -1.
   int DatasetOf(const ir::Expr& variable) const;
 
+  // Whether it uses secrets or has a Party[T]. Every entry point then has the same clients.
+  bool has_parties() const { return has_parties_; }
+
+  // If so, a client's state has its shares, and ends in a mark of the sharing that they are from.
+  static constexpr int64_t kMarkSize = 3;
+  bool has_secret_state() const { return has_secret_state_; }
   // What each client of a process has of its state, if anything: the state's type with an empty
   // struct for each part that the server has.
   const std::optional<ir::Type>& client_state() const { return client_state_; }
@@ -72,6 +79,8 @@ class Executable {
   std::vector<ExecutableEntry> entries_;
   std::vector<DatasetParameter> datasets_;
   ir::ExprMap<int> dataset_of_;
+  bool has_parties_ = false;
+  bool has_secret_state_ = false;
   std::optional<ir::Type> client_state_;
   ir::ExprMap<std::pair<size_t, size_t>> state_parts_;  // The first leaf, and how many.
 };

@@ -12,6 +12,7 @@
 #include "absl/time/time.h"
 #include "executors/context.h"
 #include "executors/executable.h"
+#include "secure/handshake.h"
 
 namespace tributary {
 
@@ -60,6 +61,11 @@ struct SubroundRequest {
   bool is_at_site = false;
   // If it has not, and the stage reads it, that of each client.
   std::vector<Value> states;
+  // In a joint stage it has one client, or none for the dealer. A worker adds whom it accepts
+  // there, and what they must agree on.
+  Seat seat;
+  Trust trust;
+  Terms terms;
 };
 
 struct SubroundResult {

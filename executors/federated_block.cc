@@ -13,7 +13,7 @@ namespace tributary {
 
 class FederatedBlock::Compiler {
  public:
-  explicit Compiler(FederatedBlock& block) : block_(block) {}
+  Compiler(FederatedBlock& block, int* deliveries) : block_(block), deliveries_(deliveries) {}
 
   void Compile(std::span<const ir::Binding> bindings) {
     const ir::Expr outputs = ir::MakeStruct(block_.outputs_);
@@ -93,6 +93,8 @@ class FederatedBlock::Compiler {
       FlushUnplaced(unplaced, pass);
       if (ir::RoleOf(binding) == ir::Role::kAggregation) {
         AddAggregation(binding, pass, block_.passes_[level + 1]);
+      } else if (ir::IsJoint(ir::CalledIntrinsic(binding.value))) {
+        AddJoint(binding, pass);
       } else {
         (ir::IsPerClient(binding.pattern) ? pass.client : pass.server)
             .push_back(FederatedStep(binding));
@@ -106,7 +108,9 @@ class FederatedBlock::Compiler {
     switch (*ir::CalledIntrinsic(binding.value)) {
       case ir::IntrinsicId::kMap: {
         const ir::Expr function = ir::Select(argument, 0);
-        return MakeStep({ir::Select(argument, 1)}, &function, {binding.pattern});
+        Step step = MakeStep({ir::Select(argument, 1)}, &function, {binding.pattern});
+        if (binding.value.type().is_at(ir::Placement::kParty)) step.at_party = binding.value.type();
+        return step;
       }
       case ir::IntrinsicId::kGroupTotals: {
         const ir::Expr function = ir::GroupTotalsFunction(argument);
@@ -119,9 +123,22 @@ class FederatedBlock::Compiler {
       case ir::IntrinsicId::kValueAtClients:
         return Compute(argument, {binding.pattern});
       default:
-        // A broadcast or a zip changes only the type.
-        return MakeStep(ir::Leaves(argument), nullptr, {binding.pattern});
+        // The rest change only the type.
+        return MakeStep(ir::Leaves(argument), nullptr, ir::Leaves(binding.pattern));
     }
+  }
+
+  void AddJoint(const ir::Binding& binding, Pass& pass) {
+    JointStep joint(binding.value, *deliveries_ + 1);
+    *deliveries_ += ir::IsDelivery(ir::CalledIntrinsic(binding.value));
+    std::vector<ir::Expr> inputs = joint.inputs();
+    for (ir::Expr& input : inputs) {
+      if (input.As<ir::Reference>()) continue;
+      const ir::Expr variable = ir::MakeReference("", input.type());
+      pass.server.push_back(Compute(std::exchange(input, variable), {variable}));
+    }
+    pass.client.push_back(MakeStep(inputs, nullptr, ir::Leaves(binding.pattern)));
+    pass.client.back().joint.emplace(std::move(joint));
   }
 
   void AddAggregation(const ir::Binding& binding, Pass& pass, Pass& next) {
@@ -149,7 +166,9 @@ class FederatedBlock::Compiler {
            {&block_.passes_[level].client, &block_.passes_[level].accumulate}) {
         for (const Step& step : *steps) {
           for (const Slot& input : step.inputs) read(input, level);
-          if (step.targets[0].is_per_client) made_in[step.targets[0].index] = level;
+          for (const Slot& target : step.targets) {
+            if (target.is_per_client) made_in[target.index] = level;
+          }
         }
       }
     }
@@ -158,6 +177,7 @@ class FederatedBlock::Compiler {
   }
 
   FederatedBlock& block_;
+  int* const deliveries_;
   ir::ExprMap<Slot> slots_;
   ir::ExprMap<int> uses_;
 };
@@ -202,7 +222,13 @@ class FederatedBlock::Execution {
   void Apply(const Step& step, Value leaves, ClientValues& own, const Context& context) {
     for (const Slot& input : std::span(step.inputs).subspan(!leaves.empty()))
       Append(leaves, At(input, own));
-    if (step.function) leaves = step.function->Call(std::move(leaves), context);
+    if (step.joint) {
+      leaves = step.joint->Run(std::move(leaves), context);
+    } else if (step.at_party && step.at_party->party() != context.client->name) {
+      leaves = PlaceholderValue(step.at_party->member());
+    } else if (step.function) {
+      leaves = step.function->Call(std::move(leaves), context);
+    }
     if (step.targets.size() == 1) {
       At(step.targets[0], own) = std::move(leaves);
       return;
@@ -258,9 +284,10 @@ class FederatedBlock::Execution {
   std::vector<std::vector<Value>> saved_;  // By slot, then by client.
 };
 
-FederatedBlock::FederatedBlock(std::span<const ir::Binding> bindings, std::vector<ir::Expr> outputs)
+FederatedBlock::FederatedBlock(std::span<const ir::Binding> bindings, std::vector<ir::Expr> outputs,
+                               int* deliveries)
     : outputs_(std::move(outputs)) {
-  Compiler(*this).Compile(bindings);
+  Compiler(*this, deliveries).Compile(bindings);
 }
 
 PlacedValues FederatedBlock::Run(std::vector<Value> inputs, const Context& context,

@@ -8,6 +8,7 @@
 
 #include "base/thread_pool.h"
 #include "compiler/ir/analysis.h"
+#include "executors/joint/joint_step.h"
 #include "executors/local_function.h"
 
 namespace tributary {
@@ -26,8 +27,10 @@ class FederatedBlock {
     ThreadPool* pool = nullptr;
   };
 
-  // `bindings` are those of a verified entry point, and `outputs` are variables.
-  FederatedBlock(std::span<const ir::Binding> bindings, std::vector<ir::Expr> outputs);
+  // `bindings` are those of a verified entry point, and `outputs` are variables. A block with joint
+  // steps needs `deliveries`, which counts the entry point's reveals to one party.
+  FederatedBlock(std::span<const ir::Binding> bindings, std::vector<ir::Expr> outputs,
+                 int* deliveries = nullptr);
 
   // The variables that it takes from outside.
   const std::vector<ir::Expr>& server_inputs() const { return server_inputs_; }
@@ -55,6 +58,8 @@ class FederatedBlock {
     std::vector<Slot> inputs;
     std::optional<LocalFunction> function;
     std::vector<Slot> targets;
+    std::optional<JointStep> joint;    // In place of the function.
+    std::optional<ir::Type> at_party;  // Of its result, if only one party applies the function.
   };
 
   // The work of one level. See compiler/mergeable/levels.h.

@@ -159,6 +159,10 @@ class Writer {
   void Write(const PlacedValue*& next, const ir::Type& type) {
     if (type.is_struct()) return WriteStruct(next, type);
     const PlacedValue& placed = *next++;
+    if (type.is_at(ir::Placement::kParty)) {
+      text_ += "null";
+      return;
+    }
     if (!type.is_at(ir::Placement::kClients)) return WriteValue(placed.value, ir::Unplaced(type));
     Bracketed("[]", placed.per_client.size(),
               [&](size_t i) { WriteValue(placed.per_client[i], type.member()); });

@@ -5,8 +5,12 @@
 #include "absl/synchronization/mutex.h"
 #include "base/error.h"
 #include "base/status_macros.h"
-#include "executors/pending.h"
+#include "executors/joint/alignment.h"
+#include "executors/joint/party.h"
+#include "executors/local_subround.h"
 #include "executors/state_file.h"
+#include "secure/sharing/kind.h"
+#include "secure/sharing/secret.h"
 
 namespace tributary {
 namespace {
@@ -16,18 +20,19 @@ using PerClient = std::shared_ptr<const std::vector<Value>>;
 // The name of the payload that WithoutDetails gives.
 constexpr std::string_view kOutline = "tributary/outline";
 
-class LocalSubround final : public Subround {
- public:
-  bool IsComputed() const override { return result->status().has_value(); }
-  std::optional<absl::StatusOr<SubroundResult>> Take(absl::Duration limit) override {
-    return result->Take(limit);
-  }
-
-  const std::shared_ptr<Pending<SubroundResult>> result =
-      std::make_shared<Pending<SubroundResult>>();
-};
+// An input or a party that is turned down. But for the first, they have nothing of the data.
+bool IsRefusal(const Error& error) {
+  return error.code() == secret::kInputCode || error.code() == kAlignmentCode ||
+         error.code() == Trust::kCode;
+}
 
 std::string Outline(const Error& error) {
+  if (error.code() == kAlignmentCode || error.code() == Trust::kCode) return error.Render();
+  if (error.code() == secret::kInputCode)
+    return Error(secret::kInputCode,
+                 "the owner refused to share a value that is not finite, or is out of range")
+        .At(error.location())
+        .Render();
   if (error.code() == MemoryBudget::kCode) {
     return Error(MemoryBudget::kCode, "the job needs more memory than the site allows (max_memory)")
         .At(error.location())
@@ -83,14 +88,20 @@ class LocalExecutor::Execution {
   SubroundResult Run(ThreadPool& pool) {
     const MemoryBudget::Scope memory(job_.setup.context.memory);
     if (request_.is_at_site && stage_.reads_state) ReadStates();
+    const ir::Traffic& traffic = entry_.source.traffic(request_.stage);
+    JobContext context = job_.setup.context;
+    if (traffic.is_joint) {
+      // A party that held a core while it waited could keep another from it.
+      context.cores = nullptr;
+      party_.emplace(job_.setup, request_, call_.cancelled).Align(job_.datasets);
+    }
     const FederatedBlock& block = stage_.up_to_merge;
     FederatedBlock::Slice slice{.clients = request_.clients, .pool = &pool};
     for (const ir::Expr& variable : block.client_inputs())
       slice.inputs.push_back(Input(variable, static_cast<int>(slice.inputs.size())));
-    PlacedValues outputs = block.Run(
-        *request_.sent, {job_.setup.context, request_.invocation, call_.cancelled}, &slice);
+    PlacedValues outputs =
+        block.Run(*request_.sent, {context, request_.invocation, call_.cancelled}, &slice);
 
-    const ir::Traffic& traffic = entry_.source.traffic(request_.stage);
     SubroundResult result{std::move(outputs[0].value)};
     size_t next = 1;
     while (result.released.size() < traffic.released.size())
@@ -120,6 +131,15 @@ class LocalExecutor::Execution {
     if (const auto supplied = request_.supplied.find(index); supplied != request_.supplied.end())
       return [&values = supplied->second](int64_t i) { return values[i]; };
     const int dataset = executable_.DatasetOf(variable);
+    if (dataset >= 0 && variable.type().is_at(ir::Placement::kParty)) {
+      return [this, variable, rows = job_.datasets.find(dataset)](int64_t i) {
+        const std::string& client = request_.clients[i].name;
+        if (client != variable.type().party()) return PlaceholderValue(variable.type().member());
+        if (rows == job_.datasets.end())
+          throw Error("data", "it lacks one of its party's datasets");
+        return rows->second.Of(client);
+      };
+    }
     if (const auto rows = job_.datasets.find(dataset); rows != job_.datasets.end())
       return [this, &rows = rows->second](int64_t i) { return rows.Of(request_.clients[i].name); };
     if (dataset >= 0)
@@ -135,7 +155,16 @@ class LocalExecutor::Execution {
     const ir::Type& type = *executable_.client_state();
     std::vector<Value> states(request_.clients.size());
     for (size_t i = 0; i < states.size(); ++i) {
-      for (const PlacedValue& part : parts) Append(states[i], part.per_client[i]);
+      const std::vector<ir::Expr>& stored = entry_.source.traffic(request_.stage).stored;
+      for (size_t part = 0; part < parts.size(); ++part) {
+        const Value& value = parts[part].per_client[i];
+        if (stored[part].type().has_secret()) {
+          states[i].push_back({secret::ShareOf(value[0].tensor)});
+        } else {
+          Append(states[i], value);
+        }
+      }
+      if (executable_.has_secret_state()) states[i].push_back({party_->Mark()});
       if (!stage_.reads_state) continue;
       if (const auto name = FindNewNan(request_.states[i], states[i], type)) {
         throw Error("nan", "on client ", request_.clients[i].name,
@@ -154,6 +183,7 @@ class LocalExecutor::Execution {
   const Executable& executable_;
   const ExecutableEntry& entry_;
   const ExecutableStage& stage_;
+  std::optional<Party> party_;
 };
 
 LocalExecutor::LocalExecutor(JobSetup setup, Catalog catalog, ThreadPool& pool,
@@ -171,7 +201,8 @@ absl::StatusOr<Holdings> LocalExecutor::Open() {
   for (const int index : job_->setup.datasets) {
     const DatasetParameter& parameter = job_->setup.executable->datasets()[index];
     if (!catalog_.Has(parameter.name)) continue;
-    TRIB_ASSIGN_OR_RETURN(Dataset dataset, catalog_.Load(parameter.name, parameter.fields));
+    TRIB_ASSIGN_OR_RETURN(Dataset dataset,
+                          catalog_.Load(parameter.name, parameter.fields, parameter.party));
     const NamedRows& rows =
         job_->datasets.try_emplace(index, std::move(dataset), parameter).first->second;
     holdings[index] = rows.holding();
@@ -196,19 +227,24 @@ void LocalExecutor::Run(SubroundRequest request,
                         std::function<void(absl::StatusOr<SubroundResult>)> done) {
   std::shared_ptr<Call>& call = calls_[request.invocation.id];
   if (call == nullptr) call = std::make_shared<Call>();
-  pool_.Schedule([job = job_, call, &pool = pool_, request = std::move(request),
-                  done = std::move(done)]() mutable {
+  ThreadPool& threads = request.seat.switchboard
+                            ? party_threads_.try_emplace(request.seat.member, 1).first->second
+                            : pool_;
+  threads.Schedule([job = job_, call, &pool = pool_, request = std::move(request),
+                    done = std::move(done)]() mutable {
     std::string outline;
+    bool is_refusal = false;
     absl::StatusOr<SubroundResult> result = Catch(kFailed, [&] {
       try {
         return Execution(*job, *call, std::move(request)).Run(pool);
       } catch (const Error& error) {
         outline = Outline(error);
+        is_refusal = IsRefusal(error);
         throw;
       }
     });
     if (outline.empty()) return done(std::move(result));
-    absl::Status failure = result.status();
+    absl::Status failure(is_refusal ? kRefused : kFailed, result.status().message());
     failure.SetPayload(kOutline, absl::Cord(outline));
     done(failure);
   });
@@ -219,7 +255,8 @@ void LocalExecutor::End(int64_t invocation) {
 }
 
 absl::Status WithoutDetails(const absl::Status& failure) {
-  return Failed(std::string(failure.GetPayload(kOutline).value_or(absl::Cord("out of memory"))));
+  return {failure.code() == kRefused ? kRefused : kFailed,
+          std::string(failure.GetPayload(kOutline).value_or(absl::Cord("out of memory")))};
 }
 
 }  // namespace tributary

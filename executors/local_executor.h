@@ -31,7 +31,7 @@ class LocalExecutor final : public Executor {
   // `pool` must outlive the subrounds that it starts. Those at a site need a `store`.
   LocalExecutor(JobSetup setup, Catalog catalog, ThreadPool& pool,
                 std::shared_ptr<ClientStore> store = nullptr);
-  // Cancels what is running, and does not wait for it.
+  // Cancels what is running, and waits only for parties.
   ~LocalExecutor() override;
 
   absl::StatusOr<Holdings> Open() override;
@@ -42,7 +42,7 @@ class LocalExecutor final : public Executor {
   // What Open has read, by index in the executable's datasets.
   const std::map<int, NamedRows>& datasets() const;
 
-  // Start, with the result handed to `done` on one of the pool's threads. `request` must name a
+  // Start, with the result handed to `done` on another thread. `request` must name a
   // stage of the program, and its values must have the types of their variables.
   void Run(SubroundRequest request, std::function<void(absl::StatusOr<SubroundResult>)> done);
 
@@ -55,6 +55,8 @@ class LocalExecutor final : public Executor {
   ThreadPool& pool_;
   std::shared_ptr<Job> job_;
   std::map<int64_t, std::shared_ptr<Call>> calls_;  // By invocation.
+  // Parties wait for each other, so each has a thread of its own.
+  std::map<int, ThreadPool> party_threads_;
 };
 
 // The failure of a subround with nothing in it that was computed from data: only where it happened,

@@ -5,10 +5,12 @@
 #include <utility>
 
 #include "absl/container/node_hash_map.h"
+#include "absl/strings/strip.h"
 #include "absl/synchronization/mutex.h"
 #include "base/error.h"
 #include "executors/plan/plan.h"
 #include "executors/plan/routine.h"
+#include "tensor/dispatch.h"
 
 namespace tributary {
 namespace {
@@ -46,6 +48,8 @@ class Machine {
         return context_->invocation.population;
       case ir::Data::Source::kKey:
         return static_cast<int64_t>(context_->Key());
+      case ir::Data::Source::kFractionBits:
+        return context_->job.fraction_bits;
       case ir::Data::Source::kParameter:
         break;
     }
@@ -160,9 +164,18 @@ class Machine {
   void Execute(const plan::Evaluation& call, const plan::Instruction& instruction) {
     Tensors operands;
     for (Leaf& leaf : Read(call.arguments)) operands.push_back(std::move(leaf.tensor));
+    const auto evaluate = call.op->primitive->evaluate;
+    Profile* const profile = evaluate == nullptr ? context_->job.profile.get() : nullptr;
+    const auto start =
+        profile ? std::chrono::steady_clock::now() : std::chrono::steady_clock::time_point();
     registers_[instruction.targets[0]].tensor = Located(instruction.location, [&] {
-      return call.op->primitive->evaluate(operands, call.attributes);
+      return evaluate ? evaluate(operands, call.attributes)
+                      : Apply(*call.op, std::move(operands), call.attributes);
     });
+    if (profile == nullptr) return;
+    profile->Add({absl::StrCat("secret ", absl::StripPrefix(call.op->name(), "ops.")),
+                  Profile::LineOf(instruction.location), 1,
+                  std::chrono::steady_clock::now() - start});
   }
 
   void Print(const std::string& text) const {

@@ -49,6 +49,12 @@ int64_t NamedRows::CountRows(std::string_view client) const {
   return dataset_.offsets()[found->second + 1] - dataset_.offsets()[found->second];
 }
 
+std::string NamedRows::KeysOf(std::string_view client) const {
+  const std::vector<std::string>& digests = dataset_.particulars().key_digests;
+  const auto found = positions_.find(client);
+  return found == positions_.end() || digests.empty() ? "" : digests[found->second];
+}
+
 Value NamedRows::Of(std::string_view client) const {
   const auto found = positions_.find(client);
   if (found != positions_.end()) return ToValue(dataset_.Rows(found->second));

@@ -20,6 +20,8 @@ class NamedRows {
   // 0 for a client that is absent.
   int64_t CountRows(std::string_view client) const;
 
+  // A digest of the keys that its rows are sorted by. Empty if there are none.
+  std::string KeysOf(std::string_view client) const;
   // Equal for two copies only if each client has the same rows in both. Throws as Of does.
   std::string Fingerprint() const;
 

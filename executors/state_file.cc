@@ -32,7 +32,7 @@ void Add(const std::string& name, const Tensor& x, NamedTensors& tensors) {
 
 void Collect(const Leaf*& next, const ir::Type& placed, const std::string& path,
              NamedTensors& tensors) {
-  if (placed.is_at(ir::Placement::kClients)) return;
+  if (ir::IsPerClient(placed)) return;
   const ir::Type& type = ir::Unplaced(placed);
   if (type.is_tensor()) {
     Add(TensorName(path), next++->tensor, tensors);
@@ -62,7 +62,7 @@ class Reader {
   explicit Reader(const NamedTensors& tensors) : unread_(tensors.begin(), tensors.end()) {}
 
   void Read(const ir::Type& placed, const std::string& path, Value& value) {
-    if (placed.is_at(ir::Placement::kClients)) return;
+    if (ir::IsPerClient(placed)) return;
     const ir::Type& type = ir::Unplaced(placed);
     if (type.is_tensor()) {
       value.push_back({Take(TensorName(path), type.spec())});

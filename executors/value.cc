@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "data/rows.h"
+#include "tensor/functions.h"
 
 namespace tributary {
 
@@ -37,6 +38,13 @@ List List::Pushed(Value element) const {
   longer.head_ =
       std::allocate_shared<Node>(BlockAllocator<Node>(), std::move(element), *this, size() + 1);
   return longer;
+}
+
+Value PlaceholderValue(const ir::Type& type) {
+  Value value;
+  for (const ir::Type& leaf : ir::Leaves(type))
+    value.push_back({leaf.is_tensor() ? Placeholder(leaf.spec()) : Tensor()});
+  return value;
 }
 
 int64_t BytesOf(const Value& value) {

@@ -47,6 +47,8 @@ inline void Append(Value& to, const Value& more) { to.insert(to.end(), more.begi
 
 Value ToValue(const std::vector<Tensor>& tensors);
 
+// Zeros, with none along an unknown dimension. Other clients have this for a party's value.
+Value PlaceholderValue(const ir::Type& type);
 // Of its elements, wherever it is.
 int64_t BytesOf(const Value& value);
 

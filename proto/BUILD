@@ -8,6 +8,8 @@ cc_proto(name = "checkpoint")
 
 cc_proto(name = "program")
 
+cc_proto(name = "sharing")
+
 cc_proto(
     name = "worker",
     imports = ["program"],

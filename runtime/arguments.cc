@@ -40,8 +40,9 @@ absl::Status BindJson(const ir::Entry::Parameter& parameter, const std::string& 
   auto next = values->begin();
   for (const ir::Expr& variable : ir::Leaves(parameter.pattern)) {
     PlacedValue& value = *next++;
-    if (!ir::IsPerClient(variable)) {
-      bound.at_server.emplace(variable, std::move(value.value));
+    if (!variable.type().is_at(ir::Placement::kClients)) {
+      (ir::IsPerClient(variable) ? bound.at_party : bound.at_server)
+          .emplace(variable, std::move(value.value));
       continue;
     }
     if (bound.list_length && bound.list_length != std::ssize(value.per_client)) {
@@ -81,12 +82,12 @@ absl::StatusOr<Arguments> BindArguments(const JobSpec& spec) {
       } else if (dataset >= 0) {
         bound.held_datasets.push_back(dataset);
       } else {
-        return Refused(
-            entry.name(), " needs ", parameter.name, ": ", parameter.pattern.type(),
-            "\nhelp: give --arg ", parameter.name, "=JSON",
-            ir::IsPerClient(parameter.pattern)
-                ? "; a dataset binds only to Clients[T] where T is a NamedTuple of arrays"
-                : "");
+        return Refused(entry.name(), " needs ", parameter.name, ": ", parameter.pattern.type(),
+                       "\nhelp: give --arg ", parameter.name, "=JSON",
+                       ir::IsPerClient(parameter.pattern)
+                           ? "; a dataset binds only to Clients[T] or Party[T], where T is a "
+                             "NamedTuple of arrays"
+                           : "");
       }
     }
   }

@@ -17,6 +17,7 @@ struct EntryArguments {
   // By variable.
   ir::ExprMap<Value> at_server;
   ir::ExprMap<std::vector<Value>> lists;  // One value for each client, in order.
+  ir::ExprMap<Value> at_party;
   ir::ExprMap<std::shared_ptr<const NamedRows>> uploads;
   // Indices in Executable::datasets().
   std::vector<int> uploaded_datasets;

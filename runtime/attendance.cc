@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/spelling.h"
 #include "base/status_macros.h"
+#include "secure/sharing/secret.h"
 
 namespace tributary {
 namespace {
@@ -49,7 +50,7 @@ std::set<std::string> Attendance::AbsentSites() const {
 }
 
 int64_t Attendance::Quorum(int64_t cohort) const {
-  if (has_lists_ || !spec_.options.min_clients) return cohort;
+  if (is_closed_ || !spec_.options.min_clients) return cohort;
   return std::min(std::max<int64_t>(*spec_.options.min_clients, 1), cohort);
 }
 
@@ -57,9 +58,10 @@ int64_t Attendance::Quorum(int64_t cohort) const {
 absl::Status Attendance::Admit(const Member& member, const Members& pool) const {
   TRIB_RETURN_IF_ERROR(member.holdings.status());
   if (member.is_site) {
-    if (!has_started_ || !has_lists_ || member.holdings->empty() || sites_.contains(member.name))
+    if (!has_started_ || !is_closed_ || member.holdings->empty() || sites_.contains(member.name))
       return absl::OkStatus();
-    return Refused("--arg has no values for its clients");
+    return Refused(has_lists_ ? "--arg has no values for its clients"
+                              : "the job has its parties already");
   }
   if (member.holdings->size() != setup_.datasets.size()) return absl::OkStatus();
   const std::string data = Fingerprint(*member.holdings);
@@ -76,11 +78,15 @@ absl::Status Attendance::Admit(const Member& member, const Members& pool) const 
 // Sorts the members that can take part into sites and a pool.
 absl::StatusOr<Attendance::Sorted> Attendance::Sort(const Members& present) {
   Sorted sorted;
-  auto& [sites, pool] = sorted;
+  auto& [sites, pool, dealers] = sorted;
   Members spare;
   refusal_ = absl::OkStatus();
   refusing_sites_.clear();
   for (const auto& member : present) {
+    if (member->is_dealer) {
+      dealers.push_back(member);
+      continue;
+    }
     const absl::Status fault = Admit(*member, pool);
     if (absl::IsNotFound(fault)) {
       if (setup_.datasets.empty()) refusal_.Update(Refused(fault.message()));
@@ -128,6 +134,12 @@ Attendance::Verdict Attendance::CountClients(bool has_sites, const std::string& 
       std::ssize(roster_.ClientsOf(program.is_process() ? Program::kStep : Program::kMain));
   const int64_t cohort = program.is_process() ? spec_.options.cohort.value_or(0) : 0;
   const int64_t needed = std::max(spec_.options.min_clients.value_or(0), cohort);
+  if (clients >= needed && program.uses_secrets()) {
+    const absl::Status fits = secret::CheckPartyCount(clients);
+    if (!fits.ok() && has_sites && clients < 2) return Shortfall{"a second party"};
+    TRIB_RETURN_IF_ERROR(fits);
+    if (dealer_ == nullptr) return Shortfall{"a dealer (trib-worker --dealer)"};
+  }
   if (clients >= needed) return std::nullopt;
   const char* const flag = needed == cohort ? "--cohort" : "--min-clients";
   if (!has_sites)
@@ -140,13 +152,15 @@ Attendance::Verdict Attendance::Review(const Members& present) {
   if (!has_started_) sites_.clear();
   pool_.clear();
   TRIB_ASSIGN_OR_RETURN(const Sorted sorted, Sort(present));
-  const auto& [sites, pool] = sorted;
+  const auto& [sites, pool, dealers] = sorted;
+  dealer_ = dealers.empty() ? nullptr : dealers[0];
   for (auto& [site, is_present] : sites_) is_present = false;
   for (const auto& site : sites) sites_[site->name] = true;
   const std::string absent = absl::StrJoin(AbsentSites(), ", ");
-  if (!absent.empty() && (!spec_.options.min_clients || has_lists_ || sites.empty()))
+  if (!absent.empty() && (!spec_.options.min_clients || is_closed_ || sites.empty()))
     return Shortfall{"site " + absent};
-  if (auto missing = MissingDataset(sites.empty() ? present : sites, !present.empty()))
+  if (auto missing =
+          MissingDataset(sites.empty() ? present : sites, present.size() > dealers.size()))
     return missing;
   if (sites.empty() && pool.empty())
     return Shortfall{setup_.datasets.empty() ? "a worker" : "a worker that holds the job's data"};

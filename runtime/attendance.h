@@ -25,7 +25,8 @@ class Attendance {
         fleet_(fleet),
         events_(events),
         roster_(spec, arguments),
-        has_lists_(HasLists(arguments)) {}
+        has_lists_(HasLists(arguments)),
+        is_closed_(has_lists_ || spec.executable->has_parties()) {}
 
   // For a job that is resumed, before the first Await.
   void Restore(Attendees attendees);
@@ -48,6 +49,8 @@ class Attendance {
   // Of a cohort of that size, the clients that a round cannot do without.
   int64_t Quorum(int64_t cohort) const;
 
+  // Null unless the program uses secrets.
+  const Member* dealer() const { return dealer_.get(); }
   // The executors for clients that no site holds, with those that have joined since.
   std::vector<const Member*> CurrentPool();
 
@@ -63,6 +66,7 @@ class Attendance {
   struct Sorted {
     Members sites;
     Members pool;
+    Members dealers;
   };
 
   Members AwaitAnswers(const std::atomic<bool>& cancelled, absl::Time start);
@@ -82,6 +86,8 @@ class Attendance {
   Roster roster_;
   // Values bound to clients by position, so the clients must stay those that the job started with.
   const bool has_lists_;
+  // The same holds for parties, who all have a share.
+  const bool is_closed_;
   bool has_started_ = false;
   // The fingerprint of what the pool held when the job started.
   std::string pool_data_;
@@ -92,6 +98,7 @@ class Attendance {
 
   std::optional<Members> reviewed_;
   Members pool_;
+  std::shared_ptr<const Member> dealer_;
   Members joined_;  // Since the last Await.
   std::vector<std::string> unanswered_;
   // Of a site that the job may be able to do without.

@@ -31,6 +31,8 @@ JobIdentity IdentityOf(const JobSpec& spec) {
                           {"--clients", Given(spec.options.clients)},
                           {"--maximize", spec.options.maximize},
                           {"--minimize", spec.options.minimize}};
+  if (executable.program().uses_secrets())
+    identity["--fraction-bits"] = absl::StrCat(spec.options.fraction_bits);
   for (const auto& [name, json] : spec.arguments)
     identity["--arg " + name] = Sha256(absl::Cord(json));
   const auto parameters = executable.program().ResolveParameters(spec.settings);

@@ -101,7 +101,8 @@ absl::StatusOr<EntryCaller::Outcome> EntryCaller::Attempt(std::string_view entry
                     quorum,
                     job_.spec.options,
                     job_.events.notice,
-                    dropped};
+                    dropped,
+                    job_.attendance.dealer()};
   TRIB_ASSIGN_OR_RETURN(
       CallResult result,
       RunMergeable(call, staff, {job_.setup.context, invocation, job_.cancelled}));

@@ -3,6 +3,7 @@
 #include <map>
 #include <utility>
 
+#include "executors/joint/local_dealer.h"
 #include "executors/local_executor.h"
 #include "executors/remote/registry.h"
 
@@ -14,12 +15,16 @@ class LocalFleet final : public Fleet {
   LocalFleet(Catalog catalog, ThreadPool& pool) : catalog_(std::move(catalog)), pool_(pool) {}
 
   Presence Current(const JobSetup& setup) override {
-    if (only_ == nullptr) {
-      only_ = std::make_shared<Member>();
-      only_->executor = std::make_unique<LocalExecutor>(setup, catalog_, pool_);
-      only_->holdings = only_->executor->Open();
+    if (!members_.empty()) return {members_};
+    auto executor = std::make_unique<LocalExecutor>(setup, catalog_, pool_);
+    absl::StatusOr<Holdings> holdings = executor->Open();
+    members_ = {std::make_shared<Member>(
+        Member{.executor = std::move(executor), .holdings = std::move(holdings)})};
+    if (setup.executable->program().uses_secrets()) {
+      members_.push_back(std::make_shared<Member>(Member{
+          .executor = std::make_unique<LocalDealer>(setup.context.memory), .is_dealer = true}));
     }
-    return {{only_}};
+    return {members_};
   }
 
   bool can_grow() const override { return false; }
@@ -27,7 +32,7 @@ class LocalFleet final : public Fleet {
  private:
   const Catalog catalog_;
   ThreadPool& pool_;
-  std::shared_ptr<Member> only_;
+  Members members_;
 };
 
 class WorkerFleet final : public Fleet {
@@ -41,10 +46,11 @@ class WorkerFleet final : public Fleet {
     for (const std::shared_ptr<WorkerConnection>& worker : registry_.workers()) {
       if (worker->is_leaving()) continue;
       const WorkerInfo& info = worker->info();
+      if (info.is_dealer && !setup.executable->program().uses_secrets()) continue;
       Offer& offer = connected[worker] = offers_[worker];
       if (offer.member == nullptr) {
-        offer.member =
-            std::make_shared<Member>(info.name, !info.is_pool, info.since, worker->OpenJob(setup));
+        offer.member = std::make_shared<Member>(info.name, !info.is_pool, info.since,
+                                                worker->OpenJob(setup), Holdings(), info.is_dealer);
       }
       if (!offer.member->executor->HasAnswered()) {
         presence.unanswered.push_back(info.name);

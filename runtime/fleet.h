@@ -24,6 +24,8 @@ struct Member {
   std::unique_ptr<Executor> executor;
   // Or why it turned the job down, as Executor::Open says.
   absl::StatusOr<Holdings> holdings = Holdings();
+  // It deals for joint stages, and is neither a site nor of a pool.
+  bool is_dealer = false;
 };
 using Members = std::vector<std::shared_ptr<const Member>>;
 
@@ -47,7 +49,7 @@ class Fleet {
   virtual bool can_grow() const = 0;
 };
 
-// This process alone, as a pool of one.
+// This process alone, as a pool of one and a dealer.
 std::unique_ptr<Fleet> MakeLocalFleet(Catalog catalog, ThreadPool& pool);
 
 // The workers of a server.

@@ -11,7 +11,7 @@ namespace {
 
 // A path for each leaf that the server has, which is empty unless the leaf is one number.
 void AddPaths(const ir::Type& placed, const std::string& path, std::vector<std::string>& paths) {
-  if (placed.is_at(ir::Placement::kClients)) return;
+  if (ir::IsPerClient(placed)) return;
   const ir::Type type = ir::Unplaced(placed);
   if (!type.is_struct()) {
     const bool is_number =

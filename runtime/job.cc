@@ -19,7 +19,10 @@ namespace {
 
 constexpr std::atomic<bool> kNever = false;
 
-absl::Status CheckOptions(const JobOptions& options) {
+absl::Status CheckOptions(const JobSpec& spec) {
+  const JobOptions& options = spec.options;
+  if (options.cohort && spec.executable->has_parties() && spec.executable->program().is_process())
+    return Refused("--cohort cannot leave out parties: every one has a share of each secret");
   const auto check = [](const char* flag, std::optional<int64_t> value, int64_t lowest,
                         int64_t highest) {
     if (!value || (*value >= lowest && *value <= highest)) return absl::OkStatus();
@@ -33,6 +36,8 @@ absl::Status CheckOptions(const JobOptions& options) {
   TRIB_RETURN_IF_ERROR(check("--eval-every", options.eval_every, 1, INT64_MAX));
   TRIB_RETURN_IF_ERROR(check("--patience", options.patience, 1, INT64_MAX));
   TRIB_RETURN_IF_ERROR(check("--min-clients", options.min_clients, 0, INT64_MAX));
+  TRIB_RETURN_IF_ERROR(check("--fraction-bits", options.fraction_bits, secret::kMinFractionBits,
+                             secret::kMaxFractionBits));
   if (options.round_timeout && *options.round_timeout <= absl::ZeroDuration())
     return Refused("--round-timeout must be more than 0");
   if (options.wait && *options.wait < absl::ZeroDuration())
@@ -56,8 +61,7 @@ absl::StatusOr<PlacedValues> ReadState(absl::Cord file, const ir::Type& type) {
   PlacedValues state;
   auto next = leaves.begin();
   for (const ir::Type& part : ir::Leaves(type)) {
-    const auto count =
-        part.is_at(ir::Placement::kClients) ? 0 : std::ssize(ir::Leaves(ir::Unplaced(part)));
+    const auto count = ir::IsPerClient(part) ? 0 : std::ssize(ir::Leaves(ir::Unplaced(part)));
     state.push_back({{next, next + count}});
     next += count;
   }
@@ -180,11 +184,14 @@ class Job {
     for (auto& [client, value] : step.stored)
       client_states_.Set(client, step.invocation, std::move(value));
     return Finish(
-        round, absl::StrFormat(R"("round": %d, "seconds": %.6f, "clients": %d%s, "metrics": %s, )"
-                               R"("bytes": {"to_clients": %d, "from_clients": %d})",
-                               round, absl::ToDoubleSeconds(step.elapsed), step.clients,
-                               Listed("absent", step.absent) + Listed("cohort", step.names),
-                               metrics, step.bytes_sent, step.bytes_received));
+        round,
+        absl::StrFormat(
+            R"("round": %d, "seconds": %.6f, "clients": %d%s, "metrics": %s, )"
+            R"("bytes": {"to_clients": %d, "from_clients": %d%s})",
+            round, absl::ToDoubleSeconds(step.elapsed), step.clients,
+            Listed("absent", step.absent) + Listed("cohort", step.names), metrics, step.bytes_sent,
+            step.bytes_received,
+            step.bytes_relayed > 0 ? absl::StrCat(R"(, "relayed": )", step.bytes_relayed) : ""));
   }
 
   absl::Status CheckForNan(const Outcome& step) const {
@@ -294,7 +301,7 @@ class Job {
 
 absl::Status CheckJob(const JobSpec& spec) {
   const Program& program = spec.executable->program();
-  TRIB_RETURN_IF_ERROR(CheckOptions(spec.options));
+  TRIB_RETURN_IF_ERROR(CheckOptions(spec));
   TRIB_RETURN_IF_ERROR(Goal::Of(spec).status());
   TRIB_RETURN_IF_ERROR(BindArguments(spec).status());
   TRIB_RETURN_IF_ERROR(program.ResolveParameters(spec.settings).status());
@@ -306,7 +313,7 @@ absl::Status CheckJob(const JobSpec& spec) {
 
 absl::Status RunJob(const JobSpec& spec, std::unique_ptr<Fleet> fleet, const JobEvents& events,
                     const JobHost& host) {
-  TRIB_RETURN_IF_ERROR(CheckOptions(spec.options));
+  TRIB_RETURN_IF_ERROR(CheckOptions(spec));
   if (!spec.initial_state.empty()) TRIB_RETURN_IF_ERROR(CheckJob(spec));
   TRIB_ASSIGN_OR_RETURN(Arguments arguments, BindArguments(spec));
   const auto profile = spec.options.profile ? std::make_shared<Profile>() : nullptr;
@@ -315,7 +322,9 @@ absl::Status RunJob(const JobSpec& spec, std::unique_ptr<Fleet> fleet, const Job
                   .print = events.print,
                   .profile = profile,
                   .check_numerics = spec.options.check_numerics,
-                  .memory = host.memory},
+                  .memory = host.memory,
+                  .fraction_bits = spec.options.fraction_bits,
+                  .out = host.revealed},
                  HeldDatasets(arguments),
                  host.folder != nullptr,
                  host.id,

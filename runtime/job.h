@@ -25,6 +25,8 @@ struct JobHost {
   std::shared_ptr<MemoryBudget> memory;
   std::string id = NewUniqueId();
   std::string analyst;
+  // For what is revealed to one party, if this machine plays the parties. May be empty.
+  std::filesystem::path revealed;
 };
 
 // Refuses what is wrong with `spec` whoever runs it.

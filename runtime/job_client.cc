@@ -212,7 +212,14 @@ absl::Status AddUploads(const Catalog& catalog, JobSpec& spec) {
   for (const int index : HeldDatasets(arguments)) {
     const DatasetParameter& parameter = spec.executable->datasets()[index];
     if (!catalog.Has(parameter.name)) continue;
-    TRIB_ASSIGN_OR_RETURN(Dataset dataset, catalog.Load(parameter.name, parameter.fields));
+    TRIB_ASSIGN_OR_RETURN(Dataset dataset,
+                          catalog.Load(parameter.name, parameter.fields, parameter.party));
+    const auto& [key_digests, has_rows] = dataset.particulars();
+    if (!has_rows || (!key_digests.empty() && spec.executable->program().uses_secrets())) {
+      return Refused("--data would send ", parameter.name,
+                     " to the server in the clear\nhelp: give a dataset with a key, or a model's "
+                     "weights, to its party's trib-worker");
+    }
     spec.uploads.emplace(index, std::move(dataset));
   }
   return absl::OkStatus();

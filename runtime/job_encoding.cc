@@ -69,6 +69,8 @@ JobOptions ReadOptions(const v1::SubmitRequest& request) {
       .minimize = request.minimize(),
       .patience = number(request.has_patience(), request.patience())};
   if (request.has_subrounds()) options.subrounds = static_cast<int>(request.subrounds());
+  if (request.has_fraction_bits())
+    options.fraction_bits = static_cast<int>(request.fraction_bits());
   options.rounds = number(request.has_rounds(), request.rounds()).value_or(options.rounds);
   return options;
 }
@@ -87,6 +89,7 @@ void WriteOptions(const JobOptions& options, v1::SubmitRequest& request) {
   request.set_maximize(options.maximize);
   request.set_minimize(options.minimize);
   if (options.patience) request.set_patience(*options.patience);
+  request.set_fraction_bits(options.fraction_bits);
   request.set_profile(options.profile);
   request.set_check_numerics(options.check_numerics);
 }

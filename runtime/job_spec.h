@@ -13,6 +13,7 @@
 #include "absl/time/time.h"
 #include "data/catalog.h"
 #include "executors/executable.h"
+#include "secure/sharing/ring.h"
 
 namespace tributary {
 
@@ -40,6 +41,7 @@ struct JobOptions {
   std::string maximize;
   std::string minimize;
   std::optional<int64_t> patience;
+  int fraction_bits = secret::kDefaultFractionBits;
 };
 
 // All that an analyst asks for.

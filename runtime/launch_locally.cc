@@ -79,24 +79,28 @@ class ChildProcess {
 absl::Status IssueCertificates(const std::filesystem::path& folder) {
   constexpr absl::Duration kLifetime = absl::Hours(24 * 3650);
   TRIB_RETURN_IF_ERROR(CreateAuthority(folder / "authority", kPoolName, kLifetime).status());
-  for (const Role role : {Role::kServer, Role::kWorker}) {
+  for (const Role role : {Role::kServer, Role::kWorker, Role::kDealer}) {
     const std::filesystem::path own = folder / NameOf(role);
-    TRIB_RETURN_IF_ERROR(RequestCertificate(own, kPoolName, role).status());
-    const Signing signing{own / Credentials::kRequestFile, kPoolName, role, kLifetime, own};
+    const char* const name = role == Role::kDealer ? "dealer" : kPoolName;
+    TRIB_RETURN_IF_ERROR(RequestCertificate(own, name, role).status());
+    const Signing signing{own / Credentials::kRequestFile, name, role, kLifetime, own};
     TRIB_RETURN_IF_ERROR(SignRequest(folder / "authority", signing).status());
   }
   return absl::OkStatus();
 }
 
+// The dealer has no number.
 std::vector<std::string> Command(const LocalWorkers& workers, const std::string& address,
-                                 const std::filesystem::path& tls, int number) {
-  std::vector<std::string> command = {workers.binary,
-                                      "--server=" + address,
-                                      absl::StrCat("--name=", kPoolName, "/", number),
-                                      "--pool",
-                                      "--tls=" + tls.string(),
-                                      "--quiet",
-                                      absl::StrCat("--threads=", workers.threads)};
+                                 const std::filesystem::path& keys, const JobHost& host,
+                                 std::optional<int> number) {
+  const std::filesystem::path tls = keys / NameOf(number ? Role::kWorker : Role::kDealer);
+  std::vector<std::string> command = {workers.binary, "--server=" + address,
+                                      "--tls=" + tls.string(), "--quiet",
+                                      number ? "--pool" : "--dealer"};
+  if (!number) return command;
+  command.insert(command.end(), {absl::StrCat("--name=", kPoolName, "/", *number),
+                                 absl::StrCat("--threads=", workers.threads), "--one-job"});
+  if (!host.revealed.empty()) command.push_back("--out=" + host.revealed.string());
   for (const std::string& flag : workers.data_flags) command.push_back("--data=" + flag);
   if (!workers.partition.empty()) command.push_back("--partition=" + workers.partition);
   return command;
@@ -122,8 +126,9 @@ absl::Status RunOnLocalWorkers(const JobSpec& spec, const Catalog& catalog,
                         Server::Start({"127.0.0.1:0", keys.path() / NameOf(Role::kServer)}));
   std::deque<ChildProcess> children;
   for (int i = 1; i <= workers.count; ++i)
-    children.emplace_back(
-        Command(workers, server->address(), keys.path() / NameOf(Role::kWorker), i));
+    children.emplace_back(Command(workers, server->address(), keys.path(), host, i));
+  if (spec.executable->program().uses_secrets())
+    children.emplace_back(Command(workers, server->address(), keys.path(), host, std::nullopt));
   const absl::Time deadline = absl::Now() + kStartLimit;
   while (server->workers().workers().size() < children.size()) {
     if (std::ranges::any_of(children, &ChildProcess::HasEnded) || absl::Now() > deadline) {

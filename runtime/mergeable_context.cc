@@ -57,6 +57,7 @@ class MergeableContext {
         value.value = values_.at(*at_server++);
       }
     }
+    result_.bytes_relayed = subrounds_.relayed_bytes();
     return std::move(result_);
   }
 
@@ -115,16 +116,27 @@ class MergeableContext {
     const std::vector<ir::Expr>& inputs =
         call_.entry.stages[request.stage].up_to_merge.client_inputs();
     for (int i = 0; i < std::ssize(inputs); ++i) {
-      const auto list = call_.arguments.lists.find(inputs[i]);
-      const auto upload = call_.arguments.uploads.find(inputs[i]);
-      const bool is_list = list != call_.arguments.lists.end();
-      if (!is_list && upload == call_.arguments.uploads.end()) continue;
+      const ir::Expr& input = inputs[i];
+      const EntryArguments& given = call_.arguments;
+      if (!given.lists.contains(input) && !given.uploads.contains(input) &&
+          !given.at_party.contains(input))
+        continue;
       std::vector<Value>& values = request.supplied[i];
-      for (const Participant& participant : clients) {
-        values.push_back(is_list ? list->second[participant.index]
-                                 : upload->second->Of(participant.client.name));
-      }
+      for (const Participant& participant : clients)
+        values.push_back(GivenValue(input, participant));
     }
+  }
+
+  Value GivenValue(const ir::Expr& input, const Participant& participant) const {
+    const EntryArguments& given = call_.arguments;
+    const ir::Type& type = input.type();
+    if (type.is_at(ir::Placement::kParty) && type.party() != participant.client.name)
+      return PlaceholderValue(type.member());
+    if (const auto list = given.lists.find(input); list != given.lists.end())
+      return list->second[participant.index];
+    const auto upload = given.uploads.find(input);
+    return upload == given.uploads.end() ? given.at_party.at(input)
+                                         : upload->second->Of(participant.client.name);
   }
 
   // Takes all of a slice's result but its partial.

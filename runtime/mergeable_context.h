@@ -33,6 +33,8 @@ struct CallResult {
   // Of the elements that the server sent to subrounds and got from them, without any retry.
   int64_t bytes_sent = 0;
   int64_t bytes_received = 0;
+  // Of the records that it passed on in joint stages.
+  int64_t bytes_relayed = 0;
 };
 
 // The one scheduler, for simulation and deployment alike. For each stage it runs prepare, runs

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 #include <ranges>
+#include <set>
 #include <utility>
 
 #include "base/error.h"
@@ -13,6 +14,17 @@ namespace tributary {
 namespace {
 
 using Names = std::vector<std::string_view>;
+
+// Among the uploads, this stands for the parties whose values came with --arg.
+constexpr int kGivenParties = -1;
+
+Holding GivenParties(const Arguments& arguments) {
+  std::set<std::string, decltype(&NameLess)> names(NameLess);
+  for (const auto& [entry, bound] : arguments) {
+    for (const auto& [variable, value] : bound.at_party) names.insert(variable.type().party());
+  }
+  return {{names.begin(), names.end()}};
+}
 
 void Unite(Names& names, const Holding& holding) {
   Names united;
@@ -38,6 +50,8 @@ std::vector<Roster::Group> Roster::Groups(const Members& sites, const Members& p
   for (const auto& [dataset, upload] : spec_.uploads) {
     uploaded_.try_emplace(dataset, upload.clients(), upload.clients_are_sites());
   }
+  if (Holding given = GivenParties(arguments_); !given.clients.empty())
+    uploaded_.try_emplace(kGivenParties, std::move(given));
   add(groups.emplace_back(), uploaded_);
   if (!pool.empty()) add(groups.back(), *pool[0]->holdings);
   return groups;
@@ -56,8 +70,9 @@ absl::StatusOr<std::vector<Participant>> Roster::NamedClients(const EntryArgumen
                                                               const std::vector<Group>& groups) {
   if (groups.size() > 1 && !bound.held_datasets.empty() && !bound.uploaded_datasets.empty()) {
     return Refused(
-        "one computation, or a process with client state, cannot take both a dataset given with "
-        "--data and one that sites hold");
+        "one computation, or a process with client state or parties, cannot take both data given "
+        "with "
+        "the job and a dataset that sites hold");
   }
   std::vector<Participant> clients;
   int64_t site = 0;
@@ -118,7 +133,7 @@ EntryArguments Roster::WithEveryDataset(const EntryArguments& bound) const {
   EntryArguments all{.held_datasets = HeldDatasets(arguments_),
                      .list_length = bound.list_length,
                      .list_name = bound.list_name};
-  for (const auto& [dataset, upload] : spec_.uploads) all.uploaded_datasets.push_back(dataset);
+  for (const auto& [dataset, upload] : uploaded_) all.uploaded_datasets.push_back(dataset);
   return all;
 }
 
@@ -134,7 +149,9 @@ absl::Status Roster::Update(const Members& sites, const Members& pool) {
   const bool has_client_state = spec_.executable->client_state().has_value();
   for (const auto& [entry, given] : arguments_) {
     const EntryArguments all = WithEveryDataset(given);
-    const EntryArguments& bound = has_client_state && entry == Program::kInitialize ? all : given;
+    const bool has_all =
+        spec_.executable->has_parties() || (has_client_state && entry == Program::kInitialize);
+    const EntryArguments& bound = has_all ? all : given;
     if (!bound.held_datasets.empty() || !bound.uploaded_datasets.empty()) {
       TRIB_ASSIGN_OR_RETURN(std::vector<Participant> clients, NamedClients(bound, groups));
       of_entry_[entry] = std::make_shared<const std::vector<Participant>>(std::move(clients));

@@ -30,7 +30,8 @@ using Places = std::map<std::string, absl::flat_hash_map<std::string, int64_t>>;
 // An entry point's clients are those of its datasets, paired by name and ordered by site and then
 // by name; else one for each value of its lists; else those of another entry point. A client's
 // place is fixed when it is first seen, so its random draws do not change when others come or go.
-// Where clients have state, initialize has those of every dataset, since it makes that.
+// Where clients have state, initialize has those of every dataset, since it makes that. Where they
+// are parties, every entry point has.
 class Roster {
  public:
   // Both must outlive it.

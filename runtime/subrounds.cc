@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/status_macros.h"
 #include "runtime/cohort.h"
+#include "runtime/joint_stage.h"
 
 namespace tributary {
 namespace {
@@ -27,8 +28,10 @@ constexpr absl::Duration kFirstReminder = absl::Seconds(60);
 Subrounds::Subrounds(const ir::Entry& entry, const Staff& staff, const Context& context,
                      MakeRequest make_request)
     : entry_(entry), staff_(staff), context_(context), make_request_(std::move(make_request)) {
+  for (size_t i = 0; i < entry.stages().size(); ++i) has_joint_stage_ |= entry.traffic(i).is_joint;
+  const int64_t clients = std::ssize(staff.cohort);
   const std::vector<ClientRange> even =
-      SliceCohort(std::ssize(staff.cohort), staff.options.subrounds);
+      SliceCohort(clients, has_joint_stage_ ? static_cast<int>(clients) : staff.options.subrounds);
   for (const auto [begin, end] :
        CutAtSites(even, [&](int64_t i) { return staff.cohort[i].site; })) {
     const Member* const holder = begin < end ? staff.cohort[begin].holder : nullptr;
@@ -42,6 +45,7 @@ Subrounds::~Subrounds() {
 
 absl::Status Subrounds::RunStage(int stage, Consume consume) {
   stage_ = stage;
+  if (entry_.traffic(stage).is_joint) return RunJointly(consume);
   stage_start_ = absl::Now();
   unstarted_ = 0;
   counted_ = 0;
@@ -55,6 +59,25 @@ absl::Status Subrounds::RunStage(int stage, Consume consume) {
     if (!result) continue;
     counted_ += std::ssize(slices_[head_].clients);
     TRIB_RETURN_IF_ERROR(consume(static_cast<int>(head_), slices_[head_], *std::move(result)));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Subrounds::RunJointly(Consume consume) {
+  std::vector<Assignment> parties;
+  for (Progress& slice : slices_) {
+    slice.stage = stage_;
+    if (slice.member == nullptr) slice.member = LeastBusy();
+    if (slice.member == nullptr) return absl::UnavailableError("no worker of the pool is left");
+    TRIB_ASSIGN_OR_RETURN(SubroundRequest request, RequestFor(slice));
+    parties.push_back({slice.member, std::move(request)});
+  }
+  TRIB_ASSIGN_OR_RETURN(JointResults results, RunJointStage(std::move(parties), *staff_.dealer,
+                                                            staff_.options, context_));
+  relayed_bytes_ += results.relayed_bytes;
+  for (int i = 0; i < std::ssize(slices_); ++i) {
+    --loads_[slices_[i].member];
+    TRIB_RETURN_IF_ERROR(consume(i, slices_[i], std::move(results.of_parties[i])));
   }
   return absl::OkStatus();
 }
@@ -101,11 +124,16 @@ absl::StatusOr<std::optional<SubroundResult>> Subrounds::AwaitHead() {
   return std::nullopt;
 }
 
-absl::Status Subrounds::Start(Progress& slice) {
+absl::StatusOr<SubroundRequest> Subrounds::RequestFor(const Progress& slice) {
   TRIB_ASSIGN_OR_RETURN(SubroundRequest request, make_request_(slice.stage, slice));
   request.slice = static_cast<int>(&slice - slices_.data());
   request.is_at_site = slice.is_at_site;
   ++loads_[slice.member];
+  return request;
+}
+
+absl::Status Subrounds::Start(Progress& slice) {
+  TRIB_ASSIGN_OR_RETURN(SubroundRequest request, RequestFor(slice));
   slice.running = slice.member->executor->Start(std::move(request));
   return absl::OkStatus();
 }
@@ -178,6 +206,7 @@ absl::Status Subrounds::Replace(Progress& slice, const absl::Status& cause) {
   const Member* const member = slice.member;
   member->executor->End(context_.invocation.id);
   member->executor->Doubt();
+  if (has_joint_stage_) return cause;
   if (slice.is_at_site) return DropSite(member, cause);
   failed_.insert(member);
   pool_time_ = absl::InfinitePast();

@@ -28,12 +28,14 @@ struct Staff {
   std::function<void(const std::string&)> notice;
   // Gets each site that the call has gone on without.
   std::set<std::string>& dropped;
+  const Member* dealer = nullptr;
 };
 
 // Slices a cohort, and gets a result for each slice of each stage in spite of workers that are lost
 // or late. In a pool such a worker's slices move to others, which first repeat the earlier stages
 // that left values behind. A site's clients drop out, as do those of one that refuses, if the
-// quorum can do without them.
+// quorum can do without them. If any stage is joint, each client is a slice, and any loss makes the
+// call start again.
 class Subrounds {
  public:
   struct Slice {
@@ -54,6 +56,9 @@ class Subrounds {
   // again.
   absl::Status RunStage(int stage, Consume consume);
 
+  // Between the parties and the dealer, so far.
+  int64_t relayed_bytes() const { return relayed_bytes_; }
+
  private:
   struct Progress : Slice {
     bool is_at_site = false;
@@ -63,6 +68,8 @@ class Subrounds {
     std::unique_ptr<Subround> running;
   };
 
+  absl::Status RunJointly(Consume consume);
+  absl::StatusOr<SubroundRequest> RequestFor(const Progress& slice);
   // Nothing if the slice has been dropped.
   absl::StatusOr<std::optional<SubroundResult>> AwaitHead();
   absl::Status Start(Progress& slice);
@@ -87,6 +94,8 @@ class Subrounds {
   std::set<const Member*> failed_;
   absl::flat_hash_map<const Member*, int> loads_;  // Subrounds that have not been taken.
 
+  bool has_joint_stage_ = false;
+  int64_t relayed_bytes_ = 0;
   int stage_ = 0;
   absl::Time stage_start_;
   size_t head_ = 0;       // The slice that is merged next.

@@ -17,7 +17,10 @@ def _now(rate):
 
 
 def _filled(w, value=0.0):
-    return tb.tree_map(lambda x: tb.full_like(x, value), w)
+    # What a secret's gradient will fill must be secret from the start, to keep the state's type.
+    return tb.tree_map(
+        lambda x: x * 0 + value if tb.secret.is_secret(x) else tb.full_like(x, value), w
+    )
 
 
 def _decayed(gradient, w, weight_decay):
@@ -34,8 +37,15 @@ def _descend(w, direction, rate):
     return tb.tree_map(lambda x, d: x - rate * d, w, direction)
 
 
+def _root(square):
+    # A secret square below one unit is rounded to zero, which would make the step huge.
+    return tb.sqrt(
+        square + 0.5 ** tb.secret.fraction_bits() if tb.secret.is_secret(square) else square
+    )
+
+
 def _scaled(mean, square, eps):
-    return tb.tree_map(lambda m, v: m / (tb.sqrt(v) + eps), mean, square)
+    return tb.tree_map(lambda m, v: m / (_root(v) + eps), mean, square)
 
 
 def sgd(rate, momentum=None, weight_decay=None, nesterov=False):

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "compiler/autodiff/activity.h"
+#include "compiler/ir/secrets.h"
 #include "tensor/functions.h"
 
 namespace tributary::ir {
@@ -58,15 +59,20 @@ Flagged FlaggedLoop(Builder& builder, const Type& state, const Flagged& initial,
                     Builder::Body condition, absl::FunctionRef<Flagged(const Flagged&)> body) {
   Mask certain;
   const Expr start = Packed(initial, certain);
-  const Type type = Type::Struct({state, Select(start, 1).type()});
+  Type type = WithSecretsOf(Type::Struct({state, Select(start, 1).type()}), start.type());
   const auto function = [&](Builder::Body code) {
     return builder.Function(Builder::ScopeKind::kInline, type, code);
   };
-  const Expr test = function([&](const Expr& pair) { return condition(Select(pair, 0)); });
   while (true) {
+    const Expr test = function([&](const Expr& pair) { return condition(Select(pair, 0)); });
     const Mask assumed = certain;
     const Expr step =
         function([&](const Expr& pair) { return Packed(body(Unpacked(pair, assumed)), certain); });
+    // The derivative of a public value may be secret.
+    if (const Type wider = WithSecretsOf(type, step.type().result()); wider != type) {
+      type = wider;
+      continue;
+    }
     if (certain == assumed) {
       return Unpacked(builder.Emit(MakeWhile(test, step, start, builder.location())), certain);
     }

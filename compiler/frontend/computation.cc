@@ -5,6 +5,7 @@
 
 #include "compiler/frontend/interpreter.h"
 #include "compiler/frontend/placed.h"
+#include "compiler/frontend/secrets.h"
 #include "compiler/ir/traced_values.h"
 #include "compiler/mergeable/form.h"
 #include "compiler/passes/rewriter.h"
@@ -40,7 +41,7 @@ std::vector<Annotation> ParameterTypes(Interpreter& in, const Function& function
                     ? "a state has the type that a computation named initialize returns"
                     : "annotate it, as in x: Clients[float32[None, 3]]");
     }
-    types.push_back(*std::move(type));
+    types.push_back(WithPartyNamed(*std::move(type), parameter.name));
   }
   return types;
 }
@@ -73,10 +74,13 @@ Value Run(Interpreter& in, const Function& function, Values arguments,
   const syntax::FunctionDefinition& definition = *function.definition;
   for (size_t i = 0; i < arguments.size(); ++i) {
     if (!types[i]) continue;
+    // A party with no name is the one that is given.
+    const Opaque* const placed = AsPlaced(arguments[i]);
+    const Annotation type = WithPartyNamed(*types[i], placed ? placed->expr.type().party() : "");
     const std::string what =
         absl::StrCat("the argument '", definition.signature.parameters[i].name, "' of ",
                      definition.signature.name, " does not have its declared type");
-    arguments[i] = Unpack(in, types[i]->layout, PackAs(in, arguments[i], *types[i], "type", what));
+    arguments[i] = Unpack(in, type.layout, PackAs(in, arguments[i], type, "type", what));
   }
   const Value value = in.CallBound(function, arguments);
   return Located(definition.location, [&] {
@@ -85,8 +89,9 @@ Value Run(Interpreter& in, const Function& function, Values arguments,
                                definition.signature.name + " does not return its declared type"),
                         result->layout}
                : Pack(value);
-    return Unpack(in, packed.layout,
-                  ir::MatchWeakness(packed.expr, ir::Strong(packed.expr.type())));
+    const Value strong =
+        Unpack(in, packed.layout, ir::MatchWeakness(packed.expr, ir::Strong(packed.expr.type())));
+    return result ? ConcealAs(in, strong, result->type) : strong;
   });
 }
 
@@ -96,7 +101,7 @@ Value ConformNextState(Interpreter& in, const Value& result, const Annotation& s
                          : result;
   const Values* const items = ItemsOf(pair);
   if (items == nullptr || items->size() != 2) return result;
-  return Tuple{{Conform(in, (*items)[0], state), (*items)[1]}};
+  return Tuple{{ConcealAs(in, Conform(in, (*items)[0], state), state.type), (*items)[1]}};
 }
 
 TracedComputation TracePlain(Interpreter& in, const Function& function, ProcessRole role) {

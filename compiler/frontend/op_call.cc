@@ -8,6 +8,7 @@
 #include "compiler/frontend/interpreter.h"
 #include "compiler/frontend/iteration.h"
 #include "compiler/frontend/operators.h"
+#include "compiler/frontend/secrets.h"
 #include "compiler/frontend/text.h"
 #include "tensor/functions.h"
 #include "tensor/op_table.h"
@@ -142,6 +143,7 @@ Value CallOp(Interpreter& in, const Op& op, Arguments arguments) {
   const auto what = [&](size_t i) {
     return absl::StrCat("'", parameters[i].name, "' of ", op.name());
   };
+  LetServerMeetSecrets(in, bound);
   Elements elements;
   for (size_t i = 0; i < bound.size(); ++i) {
     if (!bound[i].defined()) bound[i] = DefaultValue(*parameters[i].default_text);

@@ -10,6 +10,7 @@
 #include "compiler/frontend/interpreter.h"
 #include "compiler/frontend/items.h"
 #include "compiler/frontend/iteration.h"
+#include "compiler/frontend/secrets.h"
 #include "compiler/frontend/stencil.h"
 #include "compiler/frontend/text.h"
 #include "tensor/functions.h"
@@ -41,7 +42,7 @@ constexpr auto kBinaryOps =
 
 constexpr int kComparisons = 6;  // The last rows.
 
-Tensor OnTensors(std::string_view op, const Value& left, const Value& right) {
+Tensor OnTensors(Interpreter& in, std::string_view op, const Value& left, const Value& right) {
   const bool is_placed = AsPlaced(left) || AsPlaced(right);
   const auto is_array = [](const Value& value) { return value.As<Tensor>() || value.As<Str>(); };
   if (!is_placed && (!is_array(left) || !is_array(right))) {
@@ -51,8 +52,10 @@ Tensor OnTensors(std::string_view op, const Value& left, const Value& right) {
                   : "");
   }
   const std::string what = absl::StrCat("an operand of '", op, "'");
-  const Tensor a = RequireTensor(left, what);
-  const Tensor b = RequireTensor(right, what);
+  Values sides = {left, right};
+  if (is_placed) LetServerMeetSecrets(in, sides);
+  const Tensor a = RequireTensor(sides[0], what);
+  const Tensor b = RequireTensor(sides[1], what);
   const auto row = std::ranges::find(kBinaryOps, op, [](const auto& pair) { return pair.first; });
   const auto apply = [&](const Tensor& x, const Tensor& y) {
     return Call(*OpTable::Get().Find(row->second), std::array<Argument, 2>{x, y});
@@ -144,11 +147,11 @@ Tensor AreEqual(Interpreter& in, const Value& left, const Value& right) {
   const auto is_array = [](const Value& value) {
     return value.As<Tensor>() && value.As<Tensor>()->rank() > 0;
   };
-  if (IsText(left) && IsText(right)) return Truth(in, OnTensors("==", left, right));
+  if (IsText(left) && IsText(right)) return Truth(in, OnTensors(in, "==", left, right));
   if ((is_number(left) && is_number(right)) || left.As<Opaque>() || right.As<Opaque>() ||
       (left.As<Range>() && right.As<Range>()) ||
       ((is_array(left) || is_array(right)) && !left.As<None>() && !right.As<None>())) {
-    return OnTensors("==", left, right);
+    return OnTensors(in, "==", left, right);
   }
   return left.As<Tensor>() || right.As<Tensor>() || ItemsOf(left) || left.As<Dict>()
              ? Tensor::Bool(false)
@@ -161,10 +164,10 @@ Tensor Order(Interpreter& in, std::string_view op, const Value& left, const Valu
   const Values* const a = ItemsOf(left);
   const Values* const b = ItemsOf(right);
   if (a == nullptr || b == nullptr || !left.As<List>() != !right.As<List>()) {
-    const Tensor holds = OnTensors(op, left, right);
+    const Tensor holds = OnTensors(in, op, left, right);
     return IsText(left) && IsText(right) ? Truth(in, holds) : holds;
   }
-  Tensor holds = OnTensors(op, Tensor(std::ssize(*a)), Tensor(std::ssize(*b)));
+  Tensor holds = OnTensors(in, op, Tensor(std::ssize(*a)), Tensor(std::ssize(*b)));
   for (size_t i = std::min(a->size(), b->size()); i-- > 0;) {
     holds = Where(Truth(in, AreEqual(in, (*a)[i], (*b)[i])), holds,
                   Truth(in, Order(in, op, (*a)[i], (*b)[i])));
@@ -251,7 +254,7 @@ Value ApplyBinary(Interpreter& in, std::string_view op, const Value& left, const
   }
   if (op == "%" && left.As<Str>())
     throw Error("unsupported", "strings have no '%'").Help("use an f-string");
-  return OnTensors(op, left, right);
+  return OnTensors(in, op, left, right);
 }
 
 Value ApplyInPlace(Interpreter& in, std::string_view op, const Value& left, const Value& right) {

@@ -4,6 +4,7 @@
 
 #include "compiler/frontend/interpreter.h"
 #include "compiler/frontend/layout.h"
+#include "tensor/secrecy.h"
 
 namespace tributary::frontend {
 namespace {
@@ -22,6 +23,7 @@ Layout MembersOf(Layout layout) {
 Value Zip(Interpreter& in, const Value& value) {
   if (AsPlaced(value)) return value;
   const Packed packed = Pack(value);
+  if (packed.expr.type().has_secret()) throw SecretLeak("a value at the server or at a client");
   if (packed.expr.type().is_local()) {
     throw Error("placement", "expected a placed value, not ", packed.expr.type())
         .Help("place it with tb.federated_value(x, tb.SERVER) or tb.CLIENTS");

@@ -72,9 +72,7 @@ std::optional<Type> Join(const Type& a, const Type& b) {
   if (IsAssignable(a, b)) return a;
   if (a.is_tensor()) {
     const std::optional<TensorSpec> spec = Join(a.spec(), b.spec());
-    if (!spec || a.spec().dtype != b.spec().dtype || a.spec().secret != b.spec().secret) {
-      return std::nullopt;
-    }
+    if (!spec || a.spec().dtype != b.spec().dtype) return std::nullopt;
     return Type::Tensor(*spec);
   }
   std::vector<Type> children;

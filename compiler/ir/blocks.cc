@@ -6,7 +6,9 @@
 #include "base/error.h"
 #include "compiler/ir/analysis.h"
 #include "compiler/ir/assignability.h"
+#include "secure/sharing/kind.h"
 #include "tensor/op.h"
+#include "tensor/secrecy.h"
 
 namespace tributary::ir {
 namespace {
@@ -15,7 +17,9 @@ Expr Make(Node::Kind kind, Type type, const Location& at) {
   auto node = std::make_shared<Node>(std::move(kind), std::move(type), at);
   node->size = node->type.size();
   node->is_federated = node->type.Contains(Type::Kind::kPlaced);
+  node->touches_secret = node->type.has_secret();
   if (const auto* intrinsic = std::get_if<Intrinsic>(&node->kind)) {
+    node->is_federated |= IsJoint(intrinsic->id);
     node->has_effect = Info(intrinsic->id).has_effect;
   }
   if (const auto* op = std::get_if<OpCall>(&node->kind)) node->can_fail = op->can_fail;
@@ -28,6 +32,7 @@ Expr Make(Node::Kind kind, Type type, const Location& at) {
     node->operations += child.node().operations;
     node->can_fail |= child.node().can_fail;
     node->is_federated |= child.node().is_federated;
+    node->touches_secret |= child.node().touches_secret;
     node->has_effect |= child.node().has_effect;
   });
   if (node->depth > kMaxExprDepth || node->size > kMaxExprSize) {
@@ -46,6 +51,7 @@ void CheckPattern(const Expr& pattern) {
 }
 
 void CheckCondition(const Type& type) {
+  if (type.has_secret()) throw SecretLeak("a branch, a loop or an assertion");
   CheckAssignable(Type::Scalar(DType::kBool), type, "type", "a condition is one boolean");
 }
 
@@ -67,6 +73,11 @@ void CheckFunctionsAreLocal(IntrinsicId id, const Expr& argument) {
   for (const Expr& part : Leaves(argument)) {
     const bool is_slice =
         id == IntrinsicId::kSubrounds && part.type().Contains(Type::Kind::kPlaced);
+    if (part.As<Lambda>() && part.node().touches_secret && id != IntrinsicId::kJointly &&
+        id != IntrinsicId::kCustom) {
+      throw Error("secret-leak", "the function given to ", Info(id).name, " uses a secret")
+          .Help("compute on secrets in the computation itself, or open them with tb.secret.reveal");
+    }
     if (part.As<Lambda>() && part.node().is_federated && !is_slice) {
       throw Error("placement", "the function given to ", Info(id).name, " uses a placed value")
           .Help(
@@ -200,6 +211,7 @@ Expr MakeOp(const Op& op, std::vector<Expr> operands, Attributes attributes, con
     described.push_back({operand.type().spec(), literal ? &literal->value : nullptr});
   }
   const OpSite site = Resolve(op, described, attributes);
+  if (site.result.secret) secret::CheckSupported(op, described);
   return Make(OpCall{&op, std::move(operands), std::move(attributes), CanFail(op, site)},
               Type::Tensor(site.result), at);
 }

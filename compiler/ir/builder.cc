@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "base/error.h"
+#include "compiler/ir/secrets.h"
 #include "tensor/autograd/record.h"
 #include "tensor/kernel_cache.h"
 #include "tensor/op_table.h"
@@ -265,8 +266,12 @@ Expr Builder::Branch(const Tensor& condition, Thunk then_body, Thunk else_body) 
 }
 
 Expr Builder::Loop(const Type& state, const Expr& initial, Body condition, Body body) {
-  const Expr test = Function(ScopeKind::kInline, state, condition);
-  return Emit(MakeWhile(test, Function(ScopeKind::kInline, state, body), initial, location_));
+  for (Type type = WithSecretsOf(state, initial.type());;) {
+    const Expr test = Function(ScopeKind::kInline, type, condition);
+    const Expr step = Function(ScopeKind::kInline, type, body);
+    const Type wider = WithSecretsOf(type, step.type().result());
+    if (std::exchange(type, wider) == wider) return Emit(MakeWhile(test, step, initial, location_));
+  }
 }
 
 }  // namespace tributary::ir

@@ -112,7 +112,8 @@ class Builder final : private Mode {
   Expr Function(ScopeKind kind, const Type& parameter, Body body);
   Expr Function(ScopeKind kind, Thunk body);
   Expr Branch(const Tensor& condition, Thunk then_body, Thunk else_body);
-  // `state` is a type that covers both `initial` and what `body` returns.
+  // `state` is a type that covers both `initial` and what `body` returns, but for secrets: if the
+  // body makes a part of the state secret, it is traced again.
   Expr Loop(const Type& state, const Expr& initial, Body condition, Body body);
 
  private:

@@ -104,6 +104,7 @@ struct Data {
     kPopulation,
     kKey,  // Of the seed, the entry point, the round and the client, if any, that evaluates it.
     kParameter,  // The run-time parameter `name`.
+    kFractionBits,
   };
   Source source;
   std::string name;
@@ -148,6 +149,7 @@ struct Node {
   int64_t size = 0;        // Nodes and their types, counting shared ones each time.
   int64_t operations = 0;  // Bindings, counted the same way.
   bool is_federated = false;
+  bool touches_secret = false;
   bool can_fail = false;
   bool has_effect = false;
 };

@@ -7,6 +7,8 @@
 #include "base/error.h"
 #include "compiler/ir/assignability.h"
 #include "compiler/ir/group_totals.h"
+#include "compiler/ir/secrets.h"
+#include "tensor/secrecy.h"
 
 namespace tributary::ir {
 namespace {
@@ -23,8 +25,10 @@ bool IsAtClients(const Type& type) {
 }
 
 const Type& MemberAtClients(const Type& type) {
-  if (!IsAtClients(type)) throw Error("placement", "expected a value at the clients, not ", type);
-  return type.member();
+  if (IsAtClients(type)) return type.member();
+  throw Error("placement", "expected a value at the clients, not ", type)
+      .Help(type.is_at(Placement::kParty) ? "a party's value leaves it through tb.secret.share"
+                                          : "");
 }
 
 Type AtServer(const Type& member) { return Type::Placed(member, Placement::kServer); }
@@ -53,6 +57,8 @@ Type Broadcast(const Type& value) {
 
 Type Map(const Type& argument) {
   const std::span<const Type> parts = Arguments(argument, 2);
+  if (parts[1].is_at(Placement::kParty))
+    return Type::Placed(Applied(parts[0], &parts[1].member()), Placement::kParty, parts[1].party());
   const bool at_server = parts[1].is_at(Placement::kServer);
   const Type& member = at_server ? parts[1].member() : MemberAtClients(parts[1]);
   return Type::Placed(Applied(parts[0], &member),
@@ -70,9 +76,19 @@ Type Zip(const Type& values) {
   const std::vector<Type> leaves = Leaves(values);
   const auto at_server = [](const Type& leaf) { return leaf.is_at(Placement::kServer); };
   if (std::ranges::all_of(leaves, at_server)) return AtServer(Members(values));
+  if (values.has_secret()) throw SecretLeak("a value at the server or at a client");
+  const auto party =
+      std::ranges::find_if(leaves, [](const Type& leaf) { return leaf.is_at(Placement::kParty); });
+  const auto is_there = [&party](const Type& leaf) {
+    return IsAtClients(leaf) || (leaf.is_at(Placement::kParty) && leaf.party() == party->party());
+  };
+  if (party != leaves.end() && std::ranges::all_of(leaves, is_there))
+    return Type::Placed(Members(values), Placement::kParty, party->party());
   if (!std::ranges::all_of(leaves, IsAtClients)) {
     throw Error("placement", "these values are not all at one placement: ", values)
-        .Help("a server value reaches the clients through tb.federated_broadcast");
+        .Help(party == leaves.end() || values.Contains(Placement::kServer)
+                  ? "a server value reaches the clients through tb.federated_broadcast"
+                  : "the values of two parties meet as secrets, after tb.secret.share");
   }
   return Type::Placed(Members(values), values.Contains(Placement::kClients)
                                            ? Placement::kClients
@@ -202,12 +218,22 @@ constexpr auto kIntrinsics = std::to_array<IntrinsicInfo>({
     {"federated_eval_at_server", Eval<Placement::kServer>},
     {"federated_eval_at_clients", Eval<Placement::kClients>},
     {"group_totals", GroupTotalsType},
+    {"share", ShareType},
+    {"share_of", ShareOfType},
+    {"share_all", ShareAllType},
+    {"jointly", JointlyType},
+    {"open", OpenType},
+    {"reveal_to", RevealToType, true},
+    {"reveal_to_client", RevealToClientType, true},
+    {"publish", PublishType},
+    {"public", PublicType},
     {"federated_aggregate", Aggregate},
     {"federated_sum", Sum},
     {"federated_min", Extreme},
     {"federated_max", Extreme},
     {"federated_mean", Mean},
     {"federated_weighted_mean", WeightedMean},
+    {"reveal", RevealType},
     {"mergeable", Subrounds},
     {"push", Push},
     {"pop", Pop},

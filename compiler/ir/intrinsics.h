@@ -19,19 +19,29 @@ enum class IntrinsicId : uint8_t {
   kEvalAtServer,    // ( -> T) -> T S
   kEvalAtClients,   // ( -> T) -> {T}C
   kGroupTotals,     // See compiler/ir/group_totals.h.
-  kAggregate,       // <{T}C,U,(<U,T> -> U),(<U,U> -> U),(U -> R)> -> R S
-  kSum,             // {T}C -> T S
-  kMin,             // {T}C -> T S
-  kMax,             // {T}C -> T S
-  kMean,            // {T}C -> T S, with integers as float64
-  kWeightedMean,    // <{T}C,{W}C> -> T S
-  kSubrounds,       // <( -> U S),(<U,U> -> R)> -> R S: runs on each slice, and merges in order
-  kPush,            // <L(T),T> -> L(T), with the new element first
-  kPop,             // <L(T),T> -> <T,L(T)>: the first element, or the given one if it is empty
-  kLength,          // L(T) -> int
-  kPrint,           // string -> <>
-  kFail,            // string -> <>
-  kCustom,          // See compiler/ir/custom_call.h.
+  kShare,           // For these, down to kPublic, see compiler/ir/secrets.h.
+  kShareOf,
+  kShareAll,
+  kJointly,
+  kOpen,
+  kRevealTo,
+  kRevealToClient,
+  kPublish,
+  kPublic,
+  kAggregate,     // <{T}C,U,(<U,T> -> U),(<U,U> -> U),(U -> R)> -> R S
+  kSum,           // {T}C -> T S
+  kMin,           // {T}C -> T S
+  kMax,           // {T}C -> T S
+  kMean,          // {T}C -> T S, with integers as float64
+  kWeightedMean,  // <{T}C,{W}C> -> T S
+  kReveal,        // secret(T) -> T S
+  kSubrounds,     // <( -> U S),(<U,U> -> R)> -> R S: runs on each slice, and merges in order
+  kPush,          // <L(T),T> -> L(T), with the new element first
+  kPop,           // <L(T),T> -> <T,L(T)>: the first element, or the given one if it is empty
+  kLength,        // L(T) -> int
+  kPrint,         // string -> <>
+  kFail,          // string -> <>
+  kCustom,        // See compiler/ir/custom_call.h.
 };
 
 struct IntrinsicInfo {
@@ -40,6 +50,19 @@ struct IntrinsicInfo {
   Type (*result)(const Type& argument);
   bool has_effect = false;
 };
+
+// Whether all the parties of a stage do it together, through their channels.
+inline bool IsJoint(std::optional<IntrinsicId> id) {
+  return id >= IntrinsicId::kShare && id <= IntrinsicId::kRevealToClient;
+}
+
+inline bool IsSharing(std::optional<IntrinsicId> id) {
+  return id >= IntrinsicId::kShare && id <= IntrinsicId::kShareAll;
+}
+// A reveal to one party.
+inline bool IsDelivery(std::optional<IntrinsicId> id) {
+  return id == IntrinsicId::kRevealTo || id == IntrinsicId::kRevealToClient;
+}
 
 const IntrinsicInfo& Info(IntrinsicId id);
 std::optional<IntrinsicId> IntrinsicNamed(std::string_view name);

@@ -5,10 +5,14 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/hash/hash.h"
+#include "absl/strings/ascii.h"
 #include "base/error.h"
+#include "tensor/secrecy.h"
 
 namespace tributary::ir {
 namespace {
+
+constexpr size_t kMaxPartyName = 64;
 
 void AppendLeaves(const Type& type, std::vector<Type>& leaves) {
   if (!type.is_struct()) return leaves.push_back(type);
@@ -23,6 +27,8 @@ std::string PlacedToString(const Type& type) {
       return absl::StrCat("{", type.member(), "}@CLIENTS");
     case Placement::kAllClients:
       return absl::StrCat(type.member(), "@CLIENTS");
+    case Placement::kParties:
+      return absl::StrCat(type.member(), "@PARTIES");
     case Placement::kParty:
       break;
   }
@@ -34,7 +40,9 @@ std::string PlacedToString(const Type& type) {
 Type::Type(Rep rep) {
   rep.kinds = 1 << static_cast<int>(rep.kind);
   if (rep.kind == Kind::kPlaced) rep.placements = 1 << static_cast<int>(rep.placement);
+  rep.has_secret = rep.spec.secret;
   for (const Type& child : rep.children) {
+    rep.has_secret |= child.has_secret();
     rep.kinds |= child.rep_->kinds;
     rep.placements |= child.rep_->placements;
     rep.depth = std::max(rep.depth, child.rep_->depth + 1);
@@ -47,7 +55,7 @@ Type::Type(Rep rep) {
                 kMaxTypeSize, " parts");
   }
   rep.hash = absl::HashOf(rep.kind, rep.children, rep.names, rep.spec.dtype, rep.spec.dims,
-                          rep.spec.weak, rep.spec.ragged_depth, rep.placement);
+                          rep.spec.weak, rep.spec.ragged_depth, rep.spec.secret, rep.placement);
   rep_ = std::make_shared<const Rep>(std::move(rep));
 }
 
@@ -83,10 +91,17 @@ Type Type::Stack(const Type& element) {
 }
 
 Type Type::Placed(const Type& member, Placement placement, std::string party) {
-  if (!member.is_local() || member.Contains(Kind::kStack)) {
+  if (member.has_secret()) throw SecretLeak("a value at the server or at a client");
+  if (!member.is_local() || (member.Contains(Kind::kStack) && placement != Placement::kParties)) {
     throw Error("placement", "a placed value cannot hold ", member);
   }
   if (placement != Placement::kParty) party.clear();
+  // It names a folder.
+  const auto is_plain = [](char c) {
+    return c < 0 || absl::ascii_isalnum(c) || c == '_' || c == '-';
+  };
+  if (party.size() > kMaxPartyName || !std::ranges::all_of(party, is_plain))
+    throw Error("type", "a party's name has up to ", kMaxPartyName, " letters, digits, _ and -");
   return Type({Kind::kPlaced, {Strong(member)}, {std::move(party)}, {}, placement});
 }
 
@@ -146,6 +161,11 @@ std::vector<Type> Leaves(const Type& type) {
   return leaves;
 }
 
+bool IsPerClient(const Type& type) {
+  if (!type.is_placed()) return !type.is_struct() && !type.is_function() && type.has_secret();
+  return type.placement() != Placement::kServer && type.placement() != Placement::kAllClients;
+}
+
 Type Unplaced(const Type& type) { return type.is_placed() ? type.member() : type; }
 
 std::optional<int64_t> StaticBytes(const Type& type) {
@@ -155,7 +175,7 @@ std::optional<int64_t> StaticBytes(const Type& type) {
     if (leaf.is_placed()) {
       bytes = StaticBytes(leaf.member());
     } else if (leaf.is_tensor() && leaf.spec().is_static() && leaf.spec().dtype != DType::kString) {
-      bytes = leaf.spec().size() * Width(leaf.spec().dtype);
+      bytes = leaf.spec().size() * Width(leaf.has_secret() ? DType::kInt64 : leaf.spec().dtype);
     }
     if (!bytes) return std::nullopt;
     total += *bytes;

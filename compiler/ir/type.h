@@ -17,6 +17,7 @@ enum class Placement : uint8_t {
   kClients,     // {T}@CLIENTS: one value for each client.
   kAllClients,  // T@CLIENTS: the same value at all of them.
   kParty,       // T@PARTY(name): at the one holder of a dataset.
+  kParties,     // T@PARTIES: public, and found by the parties as they compute on secrets.
 };
 
 inline constexpr int kMaxTypeDepth = 64;
@@ -64,6 +65,7 @@ class Type {
   bool Contains(Placement wanted) const {
     return (rep_->placements >> static_cast<int>(wanted)) & 1;
   }
+  bool has_secret() const { return rep_->has_secret; }
   // Data with no placement: what the code of one client, or of the server, computes on.
   bool is_local() const { return !Contains(Kind::kPlaced) && !Contains(Kind::kFunction); }
 
@@ -96,6 +98,7 @@ class Type {
     Placement placement = Placement::kServer;
     uint8_t kinds = 0;
     uint8_t placements = 0;
+    bool has_secret = false;
     int depth = 1;
     int64_t size = 1;
     size_t hash = 0;
@@ -111,6 +114,9 @@ Type Strong(const Type& type);
 
 // The types at the ends of nested structs, in order. Any other type is its own leaf.
 std::vector<Type> Leaves(const Type& type);
+
+// Whether each client has a value of this type, or a share of one, and the server has none.
+bool IsPerClient(const Type& type);
 
 // The member of a placed type, or else the type itself.
 Type Unplaced(const Type& type);

@@ -8,6 +8,7 @@
 #include "compiler/ir/assignability.h"
 #include "compiler/ir/blocks.h"
 #include "compiler/ir/group_totals.h"
+#include "compiler/ir/secrets.h"
 #include "compiler/mergeable/levels.h"
 
 namespace tributary::ir {
@@ -17,18 +18,27 @@ namespace {
 // lambdas and local expressions.
 bool IsFlat(const Expr& expr) {
   if (const auto* parts = expr.As<Struct>()) return std::ranges::all_of(parts->elements, IsFlat);
-  if (expr.type().is_placed()) return expr.As<Reference>() != nullptr;
+  if (expr.type().is_placed() || (expr.node().touches_secret && !expr.As<Lambda>()))
+    return expr.As<Reference>() != nullptr;
   return !expr.node().is_federated && (expr.type().is_local() || expr.As<Lambda>());
 }
 
 bool IsExecutable(const Binding& binding) {
   const auto& [pattern, value] = binding;
-  if (!value.node().is_federated) return value.type().is_local();
+  if (!value.node().is_federated)
+    return value.type().is_local() && !value.node().touches_secret && !pattern.type().has_secret();
   const std::optional<IntrinsicId> id = CalledIntrinsic(value);
   // The splitter leaves none of the intrinsics after kAggregate.
-  return id && *id <= IntrinsicId::kAggregate && IsFlat(ArgumentOf(value)) &&
-         pattern.type().placement() == value.type().placement() &&
-         Info(*id).result(ArgumentOf(value).type()).placement() == value.type().placement();
+  if (!id || *id > IntrinsicId::kAggregate || !IsFlat(ArgumentOf(value))) return false;
+  const auto holders = [](const Type& leaf) {
+    return std::pair(leaf.placement(), leaf.has_secret());
+  };
+  const auto is_held_alike = [&](const Type& type) {
+    return std::ranges::equal(Leaves(type), Leaves(value.type()), {}, holders, holders);
+  };
+  return is_held_alike(pattern.type()) &&
+         is_held_alike(Info(*id).result(ArgumentOf(value).type())) &&
+         (IsJoint(id) || !value.node().touches_secret);
 }
 
 void CheckBindings(const std::vector<Binding>& bindings, bool at_server) {
@@ -37,8 +47,10 @@ void CheckBindings(const std::vector<Binding>& bindings, bool at_server) {
       throw Error("stage", "a stage has a step that is not in normal form")
           .At(binding.value.location());
     }
-    if (CalledIntrinsic(binding.value) == IntrinsicId::kGroupTotals)
-      MinCountOf(ArgumentOf(binding.value));
+    const std::optional<IntrinsicId> id = CalledIntrinsic(binding.value);
+    if (id == IntrinsicId::kGroupTotals) MinCountOf(ArgumentOf(binding.value));
+    if (id == IntrinsicId::kShareOf || id == IntrinsicId::kRevealToClient)
+      ClientOf(ArgumentOf(binding.value));
     if (at_server && RoleOf(binding) != Role::kServer) {
       throw Error("after-merge-structure", "only up_to_merge may use the clients' own values")
           .At(binding.value.location());
@@ -59,20 +71,37 @@ void CheckMergeable(const Stage& stage) {
                 stage.partial.type());
   }
   const Type merged = CheckMergeFolds(stage.merge.type(), stage.partial.type().member());
-  if (!IsFlat(stage.merge)) throw Error("merge-type", "merge must be a local lambda");
+  if (!IsFlat(stage.merge) || stage.merge.node().touches_secret)
+    throw Error("merge-type", "merge must be a local lambda");
   CheckAssignable(stage.merged.type(), Type::Placed(merged, Placement::kServer), "after-merge-type",
                   "after_merge must accept merge's result");
 }
 
-void CheckParameters(const std::vector<Entry::Parameter>& parameters) {
+void CheckSecretsAreArrays(const Type& state) {
+  for (const Type& leaf : Leaves(state)) {
+    if (leaf.has_secret() && !leaf.is_tensor())
+      throw Error("state-type", "a state can hold secret arrays, but not ", leaf);
+  }
+}
+
+void CheckParameters(const Entry::Parts& parts) {
   absl::flat_hash_set<std::string> names;
-  for (const auto& [name, pattern] : parameters) {
+  for (const auto& [name, pattern] : parts.parameters) {
     if (name.empty() || !names.insert(name).second) {
       throw Error("stage", "each parameter needs a name of its own");
     }
-    if (pattern.type().Contains(Type::Kind::kStack) || pattern.type().Contains(Placement::kParty)) {
-      throw Error("type", "a job cannot supply ", name, ": ", pattern.type());
+    const Type& type = pattern.type();
+    const bool is_state = names.size() == 1 && (parts.name == kStep || parts.name == kEvaluate);
+    const auto is_nameless = [](const Type& leaf) {
+      return leaf.is_at(Placement::kParty) && leaf.party().empty();
+    };
+    if (type.Contains(Type::Kind::kStack) || type.Contains(Placement::kParties) ||
+        (type.has_secret() && !is_state) || std::ranges::any_of(Leaves(type), is_nameless)) {
+      throw Error("type", "a job cannot supply ", name, ": ", type)
+          .Help(type.has_secret() ? "take it as Party[T] or Clients[T], and use tb.secret.share"
+                                  : "");
     }
+    if (is_state) CheckSecretsAreArrays(type);
   }
 }
 
@@ -102,8 +131,14 @@ std::vector<Traffic> FindTraffic(const Entry::Parts& parts) {
     if (!IsPerClient(leaves[i])) {
       use(FreeVariables(leaves[i]));
     } else if (i < state_leaves) {
+      CheckSecretsAreArrays(leaves[i].type());
       stored.push_back(leaves[i]);
-    } else if (std::ranges::count(released, leaves[i]) == 0) {
+    } else if (leaves[i].type().has_secret()) {
+      throw Error("secret-leak", parts.name, " returns ", leaves[i].type(),
+                  ", which no one may see")
+          .Help("open it with tb.secret.reveal; only a process's state can keep a secret");
+    } else if (leaves[i].type().is_at(Placement::kClients) &&
+               std::ranges::count(released, leaves[i]) == 0) {
       released.push_back(leaves[i]);
     }
   }
@@ -138,15 +173,21 @@ std::vector<Traffic> FindTraffic(const Entry::Parts& parts) {
 }  // namespace
 
 Entry::Entry(Parts parts) : parts_(std::move(parts)) {
-  CheckParameters(parts_.parameters);
+  CheckParameters(parts_);
   for (const Stage& stage : parts_.stages) CheckMergeable(stage);
   CheckScopes(AsLambda());
   for (const Stage& stage : parts_.stages) CheckStage(stage);
   CheckBindings(parts_.finish, true);
-  if (!IsFlat(parts_.result) || parts_.result.type().Contains(Type::Kind::kStack)) {
+  if (!IsFlat(parts_.result) || parts_.result.type().Contains(Type::Kind::kStack) ||
+      parts_.result.type().Contains(Placement::kParties)) {
     throw Error("stage", "a job cannot return ", parts_.result.type());
   }
   traffic_ = FindTraffic(parts_);
+  for (size_t i = 0; i < traffic_.size(); ++i) {
+    const auto is_joint = [](const Binding& step) { return IsJoint(CalledIntrinsic(step.value)); };
+    traffic_[i].is_joint = std::ranges::any_of(parts_.stages[i].up_to_merge, is_joint) ||
+                           MakeStruct(traffic_[i].stored).type().has_secret();
+  }
 }
 
 Expr Entry::AsLambda() const {

@@ -13,6 +13,8 @@ namespace tributary::ir {
 // other's.
 inline constexpr std::string_view kInitialize = "initialize";
 inline constexpr std::string_view kStep = "step";
+// Like step, it takes the state first.
+inline constexpr std::string_view kEvaluate = "evaluate";
 
 // One exchange between the server and a cohort. The parts are runs of bindings that share
 // variables with the rest of their entry point, so what crosses the network is not declared, and
@@ -33,6 +35,8 @@ struct Traffic {
   std::vector<Expr> kept;      // Per-client values that it leaves with their holder, for later.
   std::vector<Expr> stored;    // Per-client values of the next state, which stay with their holder.
   std::vector<Expr> released;  // The other per-client values in the entry point's result.
+  // Whether its clients are parties that compute together. Each is then a slice of its own.
+  bool is_joint = false;
 };
 
 // A computation that a job can run, as a chain of stages. One that exists has been verified.

@@ -27,7 +27,7 @@ std::vector<std::vector<int>> Dependencies(std::span<const Binding> bindings) {
 Role RoleOf(const Binding& binding) {
   const std::optional<IntrinsicId> id = CalledIntrinsic(binding.value);
   if (id == IntrinsicId::kAggregate || id == IntrinsicId::kSubrounds) return Role::kAggregation;
-  return IsPerClient(binding.pattern) ? Role::kClient : Role::kServer;
+  return IsJoint(id) || IsPerClient(binding.pattern) ? Role::kClient : Role::kServer;
 }
 
 std::vector<int> Levels(std::span<const Binding> bindings) {

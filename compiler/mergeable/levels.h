@@ -11,13 +11,13 @@ namespace tributary::ir {
 
 enum class Role {
   kServer,       // Once: unplaced code, server values, and values equal at all clients.
-  kClient,       // Once for each client.
+  kClient,       // Once for each client, alone or jointly.
   kAggregation,  // Takes each client's value, and gives the server one.
 };
 
 Role RoleOf(const Binding& binding);
 
-inline bool IsPerClient(const Expr& variable) { return variable.type().is_at(Placement::kClients); }
+inline bool IsPerClient(const Expr& variable) { return IsPerClient(variable.type()); }
 
 // The level of each binding. The bindings of one level run as: those of the server, in order; then
 // one pass in which each client runs its own and feeds the aggregations. An aggregation's result

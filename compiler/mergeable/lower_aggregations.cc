@@ -1,10 +1,12 @@
 #include "compiler/mergeable/lower_aggregations.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "compiler/ir/traced_values.h"
 #include "compiler/passes/prune.h"
 #include "compiler/passes/rewriter.h"
+#include "secure/sharing/ring.h"
 #include "tensor/functions.h"
 
 namespace tributary::ir {
@@ -31,7 +33,7 @@ class Lowering : public Rewriter {
     const std::string name(Info(id).name);
     switch (id) {
       case IntrinsicId::kSum:
-        return Sum(argument);
+        return Sum(argument, name);
       case IntrinsicId::kMin:
         return Extreme(argument, Minimum, name);
       case IntrinsicId::kMax:
@@ -39,6 +41,8 @@ class Lowering : public Rewriter {
       case IntrinsicId::kMean:
       case IntrinsicId::kWeightedMean:
         return Mean(id, argument);
+      case IntrinsicId::kReveal:
+        return Reveal(argument);
       default:
         return builder().Call(id, argument, name);
     }
@@ -98,17 +102,43 @@ class Lowering : public Rewriter {
 
   static bool IsStatic(const Type& type) { return StaticBytes(type).has_value(); }
 
-  Expr Sum(const Expr& value) {
+  Expr Sum(const Expr& value, const std::string& name) {
     const Type& type = value.type().member();
     if (!IsStatic(type)) {
-      return Fold({"federated_sum", WithCount(type), Add}, value,
+      return Fold({name, WithCount(type), Add}, value,
                   [](const Expr& folded) { return Select(folded, 0); });
     }
     const auto add = [](const Expr& pair) {
       return CombineLeaves(Select(pair, 0), Select(pair, 1), Add);
     };
-    return Aggregate("federated_sum", value, type, add, add,
-                     [](const Expr& total) { return total; });
+    return Aggregate(name, value, type, add, add, [](const Expr& total) { return total; });
+  }
+
+  // The server adds up the parties' shares of the secret leaves, and decodes them.
+  Expr Reveal(const Expr& value) {
+    std::vector<Expr> leaves = Leaves(value);
+    const auto is_secret = [](const Expr& leaf) { return leaf.type().has_secret(); };
+    std::vector<Expr> secrets, others;
+    std::ranges::partition_copy(leaves, std::back_inserter(secrets), std::back_inserter(others),
+                                is_secret);
+    const Expr rest = builder().Call(IntrinsicId::kValueAtServer, MakeStruct(others));
+    const Expr sums =
+        secrets.empty()
+            ? rest
+            : Sum(builder().Call(IntrinsicId::kOpen, MakeStruct(secrets), "reveal"), "reveal");
+    const Expr both = builder().Call(IntrinsicId::kZip, MakeStruct({sums, rest}));
+    const Expr decode = Local(both.type().member(), [&](const Expr& given) {
+      const Tensor bits = ToTensor(MakeData(Data::Source::kFractionBits));
+      int64_t next_secret = 0, next_other = 0;
+      for (Expr& leaf : leaves) {
+        leaf = !is_secret(leaf)
+                   ? Select(Select(given, 1), next_other++)
+                   : ToExpr(secret::Decode(ToTensor(Select(Select(given, 0), next_secret++)),
+                                           leaf.type().spec().dtype, bits));
+      }
+      return Assemble(value.type(), leaves);
+    });
+    return builder().Call(IntrinsicId::kMap, MakeStruct({decode, both}));
   }
 
   Expr Extreme(const Expr& value, Combine combine, const std::string& name) {

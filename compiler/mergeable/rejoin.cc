@@ -6,9 +6,27 @@
 #include "compiler/ir/analysis.h"
 #include "compiler/ir/blocks.h"
 #include "compiler/mergeable/levels.h"
+#include "compiler/passes/prune.h"
 #include "compiler/passes/rewriter.h"
 
 namespace tributary::ir {
+
+namespace {
+
+// The inverse of GatherJointCode.
+class Scattering final : public Rewriter {
+ public:
+  using Rewriter::Rewriter;
+
+ private:
+  Expr OnIntrinsic(IntrinsicId id, const Expr& argument, const std::string& name) override {
+    if (id == IntrinsicId::kJointly) return Inline(Select(argument, 0), Select(argument, 1));
+    return builder().Call(id == IntrinsicId::kPublish ? IntrinsicId::kValueAtClients : id, argument,
+                          name);
+  }
+};
+
+}  // namespace
 
 Expr Rejoin(const Entry& entry) {
   std::vector<Binding> outer;
@@ -34,7 +52,8 @@ Expr Rejoin(const Entry& entry) {
   const Expr whole = MakeLambda(entry.AsLambda().As<Lambda>()->parameter,
                                 MakeBlock(std::move(outer), entry.result()));
   CheckScopes(whole);
-  return Normalize(whole);
+  Builder builder;
+  return Prune(Scattering(builder).Rewrite(whole));
 }
 
 }  // namespace tributary::ir

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "compiler/ir/assignability.h"
 #include "compiler/ir/builder.h"
+#include "compiler/mergeable/joint_code.h"
 #include "compiler/mergeable/levels.h"
 #include "compiler/mergeable/lower_aggregations.h"
 #include "compiler/passes/rewriter.h"
@@ -173,12 +174,13 @@ std::vector<Entry::Parameter> NameParameters(const std::vector<std::string>& nam
 Entry Split(std::string name, const std::vector<std::string>& parameters, const Expr& lambda) {
   if (!lambda.As<Lambda>()) throw Error("type", "an entry point is a lambda, not ", lambda.type());
   CheckScopes(lambda);
-  const Expr lowered = LowerAggregations(lambda);
+  const Expr lowered = GatherJointCode(LowerAggregations(lambda));
   const std::vector<Binding> bindings = HoistFromSlices(BindingsOf(lowered));
   std::vector<int> levels = Levels(bindings);
   const std::vector<bool> sunk = SinkConstants(bindings, ResultOf(lowered), levels);
 
-  int stages = ResultOf(lowered).type().Contains(Placement::kClients);
+  int stages = std::ranges::any_of(Leaves(ResultOf(lowered)),
+                                   [](const Expr& leaf) { return IsPerClient(leaf); });
   for (size_t i = 0; i < bindings.size(); ++i) {
     if (RoleOf(bindings[i]) != Role::kServer) stages = std::max(stages, levels[i] + 1);
   }

@@ -1,6 +1,7 @@
 #include "compiler/passes/rewriter.h"
 
 #include "base/error.h"
+#include "compiler/ir/assignability.h"
 #include "compiler/ir/custom_call.h"
 #include "compiler/ir/traced_values.h"
 #include "compiler/passes/prune.h"
@@ -96,7 +97,9 @@ Expr Rewriter::Invoke(const Expr& function, const std::optional<Expr>& argument,
   }
   if (!function.As<Lambda>()) throw Error("scope", "a function is called outside its scope");
   if (!IsSharedFunction(function)) return Inline(function, argument);
-  if (kept_.shared_functions)
+  // A derivative can be secret where the function was traced on public values.
+  if (kept_.shared_functions && (!argument->type().has_secret() ||
+                                 IsAssignable(*function.type().parameter(), argument->type())))
     return builder_.Emit(MakeCall(function, argument, builder_.location()));
   const absl::Cleanup leave = [this, outer = call_] { call_ = outer; };
   call_ = std::make_shared<const Location>(builder_.location());

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "compiler/frontend/library/library.h"
@@ -144,11 +145,13 @@ void AddModule(const frontend::Module& module, const std::string& file,
     }
   }
   const bool is_top = !imports.empty();
-  std::string body = is_top ? ArrayClass() : "\n";
+  std::string body = is_top ? ArrayClass() : "";
   for (const std::string& part : {classes, constants}) body += part.empty() ? "" : part + "\n";
   body += functions;
-  if (!is_top)
+  if (!is_top && absl::StrContains(body, "Array")) {
     imports = absl::StrCat("from . import ", classes.empty() ? "" : "_T, ", "Array, _Like\n");
+    body.insert(0, "\n");
+  }
   files["typings/tributary/" + file + ".pyi"] = absl::StrCat(kHeader, Imports(body, imports), body);
 }
 

@@ -253,8 +253,13 @@ std::string AnnotationOf(const ir::Type& type) {
   if (type.is_at(ir::Placement::kServer)) return Generic("tb.Server", type.member());
   if (type.is_at(ir::Placement::kClients)) return Generic("tb.Clients", type.member());
   if (type.is_at(ir::Placement::kAllClients)) return Generic("tb.AllClients", type.member());
+  if (type.is_at(ir::Placement::kParty)) {
+    std::string text = Generic("tb.Party", type.member());
+    return text.insert(text.size() - 1, ", " + QuoteText(type.party()));
+  }
   if (!type.is_tensor()) throw Error("unsupported", "a program cannot name the type ", type);
   const TensorSpec& spec = type.spec();
+  if (spec.secret) return Generic("tb.Secret", ir::Type::Tensor({spec.dtype, spec.dims}));
   if (spec.ragged_depth > 0)
     return Generic("tb.Ragged", ir::Type::Tensor(ragged::SpecInside(spec)));
   if (spec.weak) return PythonTypeOf(spec.dtype);

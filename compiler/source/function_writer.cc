@@ -147,6 +147,7 @@ Code FunctionWriter::Leaf(const ir::Expr& leaf) {
   if (const auto* data = leaf.As<ir::Data>()) {
     using enum ir::Data::Source;
     if (data->source == kParameter) return {globals_.parameters.at(data->name)};
+    if (data->source == kFractionBits) return {"tb.secret.fraction_bits()"};
     return {data->source == kKey     ? "tb.ops.key()"
             : data->source == kRound ? "tb.round_number()"
                                      : "tb.population_size()"};
@@ -328,6 +329,7 @@ void FunctionWriter::Intrinsic(IntrinsicId id, const ir::Binding& binding) {
     Flush();
     Cite(location);
     const std::string call = Federated(id, argument);
+    if (binding.pattern.type().is_struct()) return Unpack(binding.pattern, call, {});
     return Statement(NameOf(binding.pattern) + " = " + call, {});
   }
   const ir::Expr list = ir::Select(argument, 0);
@@ -367,6 +369,19 @@ std::string FunctionWriter::Federated(IntrinsicId id, const ir::Expr& argument) 
                    Value(part(1))});
     case IntrinsicId::kGroupTotals:
       return call("ops.group_totals", {Value(part(0)), Value(part(1))});
+    case IntrinsicId::kShare:
+      return call("secret.share", {Value(argument)});
+    case IntrinsicId::kShareOf:
+      return call("secret.share", {Value(part(0)), Value(part(1))});
+    case IntrinsicId::kShareAll:
+      return call("ops.share_all", {Value(argument)});
+    case IntrinsicId::kOpen:
+      return call("ops.open", {Value(argument)});
+    case IntrinsicId::kRevealTo:
+    case IntrinsicId::kRevealToClient:
+      return call("secret.reveal", {Value(part(0)), "to=" + Value(part(1))});
+    case IntrinsicId::kPublic:
+      return call("secret.public", {Value(argument)});
     case IntrinsicId::kAggregate: {
       const ir::Type total = ir::Strong(part(2).type().parameter()->elements()[0]);
       return call("federated_aggregate",

@@ -37,7 +37,8 @@ class Lowering {
     Block block;
     OpenSegment open;
     for (const ir::Binding& binding : ir::BindingsOf(lambda)) {
-      if (const auto* op = binding.value.As<ir::OpCall>(); op && !op->op->primitive->evaluate) {
+      if (const auto* op = binding.value.As<ir::OpCall>();
+          op && !op->op->primitive->evaluate && !binding.value.node().touches_secret) {
         AddOp(binding, *op, block, open);
       } else {
         open = {};

@@ -68,7 +68,8 @@ struct IntrinsicCall {
   Uses arguments;
 };
 
-// A primitive that has no kernel to plan: it puts a ragged tensor together, or looks into one.
+// A primitive that has no kernel to plan: it takes a secret, puts a ragged tensor together, or
+// looks into one.
 struct Evaluation {
   const Op* op;
   Attributes attributes;

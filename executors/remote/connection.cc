@@ -27,13 +27,14 @@ Connection::Connection(const v1::FromWorker::Hello& hello,
             hello.has_policy(),
             static_cast<int>(std::clamp(hello.threads(), 1U, kMaxThreads)),
             {hello.datasets().begin(), hello.datasets().end()},
-            absl::Now()},
+            absl::Now(),
+            hello.dealer()},
       hang_up_(std::move(hang_up)),
       outbox_(std::move(write)),
       last_heard_(info_.since) {}
 
 std::unique_ptr<Executor> Connection::OpenJob(const JobSetup& setup) {
-  return MakeRemoteExecutor(shared_from_this(), setup);
+  return (info_.is_dealer ? MakeRemoteDealer : MakeRemoteExecutor)(shared_from_this(), setup);
 }
 
 void Connection::Send(v1::ToWorker message, absl::Cord payload) {
@@ -53,8 +54,8 @@ void Connection::RemoveJob(uint64_t job) {
 }
 
 std::shared_ptr<Connection::Expected> Connection::Expect(uint64_t job, uint64_t subround,
-                                                         uint64_t max_bytes) {
-  auto expected = std::make_shared<Expected>(max_bytes);
+                                                         uint64_t max_bytes, const Seat& seat) {
+  auto expected = std::make_shared<Expected>(max_bytes, seat.switchboard, seat.member);
   const absl::MutexLock lock(mutex_);
   if (is_lost_) expected->reply.Set(Lost());
   return jobs_[job].expected[subround] = expected;
@@ -108,6 +109,12 @@ void Connection::Deliver(Letter<v1::FromWorker> letter) {
   if (job == jobs_.end()) return;
   const JobContext& context = *job->second.context;
   if (message.has_print() && context.print) context.print(message.print());
+  if (message.has_record()) {
+    v1::Record& record = *letter.message.mutable_record();
+    const Expected* const sender = Find(job->first, record.subround());
+    if (const auto switchboard = sender ? sender->switchboard.lock() : nullptr)
+      switchboard->Send(sender->member, record.member(), std::move(*record.mutable_content()));
+  }
   if (message.has_computed()) {
     if (Expected* const expected = Find(job->first, message.computed()))
       expected->is_computed = true;

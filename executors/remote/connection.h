@@ -11,6 +11,7 @@
 #include "executors/remote/registry.h"
 #include "executors/wire/link.h"
 #include "proto/worker.pb.h"
+#include "secure/switchboard.h"
 
 namespace tributary {
 
@@ -20,6 +21,9 @@ class Connection final : public WorkerConnection, public std::enable_shared_from
  public:
   struct Expected {
     uint64_t max_bytes = 0;
+    // Where the records of a joint stage's subround go, and as which member's.
+    std::weak_ptr<Switchboard> switchboard;
+    int member = 0;
     std::atomic<bool> is_computed = false;
     Pending<Letter<v1::FromWorker>> reply;
   };
@@ -38,7 +42,8 @@ class Connection final : public WorkerConnection, public std::enable_shared_from
   uint64_t AddJob(const JobContext& context);
   void RemoveJob(uint64_t job);
   // The reply about `subround`, or about opening the job if that is 0.
-  std::shared_ptr<Expected> Expect(uint64_t job, uint64_t subround, uint64_t max_bytes);
+  std::shared_ptr<Expected> Expect(uint64_t job, uint64_t subround, uint64_t max_bytes,
+                                   const Seat& seat = {});
   void StopExpecting(uint64_t job);
 
   // Returns a number for HasAnswered.

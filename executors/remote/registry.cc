@@ -34,6 +34,11 @@ absl::Status CheckHello(const v1::FromWorker::Hello& hello, const std::optional<
   }
   if (name.empty() || name.size() > kMaxNameBytes)
     return Refused("a worker's name has from 1 to ", kMaxNameBytes, " bytes");
+  if (caller && hello.dealer() != (caller->role == Role::kDealer)) {
+    return absl::PermissionDeniedError(
+        absl::StrCat("its certificate has the role ", NameOf(caller->role), ", so it can",
+                     hello.dealer() ? "not" : " only", " run with --dealer"));
+  }
   if (!caller || name == caller->name || (hello.pool() && name.starts_with(caller->name + "/")))
     return absl::OkStatus();
   Log().With("worker", caller->name).Warning("turned away a worker that calls itself ", name);
@@ -62,7 +67,7 @@ class WorkerRegistry::Service final : public v1::Workers::Service {
 
  private:
   absl::Status Serve(grpc::ServerContext& context, Stream& stream) {
-    TRIB_ASSIGN_OR_RETURN(const auto pass, gate_.Admit(context, {Role::kWorker}));
+    TRIB_ASSIGN_OR_RETURN(const auto pass, gate_.Admit(context, {Role::kWorker, Role::kDealer}));
     v1::FromWorker message;
     if (!stream.Read(&message) || !message.has_hello())
       return Refused("a worker starts with Hello");
@@ -75,7 +80,10 @@ class WorkerRegistry::Service final : public v1::Workers::Service {
         [&context] { context.TryCancel(); });
     if (Add(connection)) {
       const Log log = Log().With("worker", name);
-      log.Info(connection->info().is_pool ? "pool worker " : "site ", name, " connected");
+      log.Info(connection->info().is_dealer ? "dealer "
+               : connection->info().is_pool ? "pool worker "
+                                            : "site ",
+               name, " connected");
       while (stream.Read(&message)) connection->Receive(std::exchange(message, {}));
       // Whoever learns of the loss must not find the worker still listed.
       Remove(connection);

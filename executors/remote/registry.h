@@ -23,6 +23,7 @@ struct WorkerInfo {
   int threads;
   std::vector<std::string> datasets;
   absl::Time since;
+  bool is_dealer = false;
 };
 
 // A worker that has dialled in, as the server sees it. Thread-safe.

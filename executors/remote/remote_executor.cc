@@ -29,6 +29,19 @@ struct Route {
             absl::StrCat(status.message(), "\nnote: on worker ", connection->info().name)};
   }
 
+  // From now on, passes the records for `seat` to the worker. That must know the subround by then.
+  void Connect(const Seat& seat, uint64_t subround) const {
+    if (seat.switchboard == nullptr) return;
+    seat.switchboard->Connect(seat.member, [route = *this, subround](int from, std::string bytes) {
+      v1::ToWorker message = route.Message();
+      v1::Record& record = *message.mutable_record();
+      record.set_subround(subround);
+      record.set_member(from);
+      record.set_content(std::move(bytes));
+      route.connection->Send(std::move(message));
+    });
+  }
+
   std::shared_ptr<Connection> connection;
   uint64_t job;
 };
@@ -66,7 +79,8 @@ struct ResultForm {
 
 class RemoteSubround final : public Subround {
  public:
-  RemoteSubround(Route route, uint64_t id, ResultForm form, const MemoryBudget* memory)
+  RemoteSubround(Route route, uint64_t id, ResultForm form, const MemoryBudget* memory,
+                 const Seat& seat)
       : route_(std::move(route)),
         id_(id),
         form_(std::move(form)),
@@ -74,7 +88,8 @@ class RemoteSubround final : public Subround {
         memory_(memory),
         expected_(route_.connection->Expect(
             route_.job, id,
-            std::min(bytes_.value_or(INT64_MAX), memory != nullptr ? memory->limit() : INT64_MAX))),
+            std::min(bytes_.value_or(INT64_MAX), memory != nullptr ? memory->limit() : INT64_MAX),
+            seat)),
         pulled_(bytes_.value_or(INT64_MAX) <= kEagerResultBytes) {}
 
   bool pulled() const { return pulled_; }
@@ -131,19 +146,72 @@ class RemoteSubround final : public Subround {
   bool pulled_;
 };
 
-class RemoteExecutor final : public Executor {
+// What every executor at the other end of a connection does.
+class Remote : public Executor {
+ public:
+  Remote(const std::shared_ptr<Connection>& connection, const JobSetup& setup)
+      : route_{connection, connection->AddJob(setup.context)} {}
+
+  ~Remote() override {
+    route_.connection->RemoveJob(route_.job);
+    v1::ToWorker message = route_.Message();
+    message.mutable_close_job();
+    route_.connection->Send(std::move(message));
+  }
+
+  bool HasAnswered() const override { return route_.connection->HasAnswered(ping_); }
+  void Doubt() override { ping_ = route_.connection->Ping(); }
+  absl::Duration silence() const override { return route_.connection->silence(); }
+  int threads() const override { return route_.connection->info().threads; }
+
+  void End(int64_t invocation) override {
+    route_.connection->StopExpecting(route_.job);
+    v1::ToWorker message = route_.Message();
+    message.set_end_invocation(invocation);
+    route_.connection->Send(std::move(message));
+  }
+
+ protected:
+  const Route& route() const { return route_; }
+  uint64_t NextSubround() { return ++last_subround_; }
+
+ private:
+  const Route route_;
+  uint64_t last_subround_ = 0;
+  uint64_t ping_ = 0;
+};
+
+class RemoteDealer final : public Remote {
+ public:
+  using Remote::Remote;
+
+  absl::StatusOr<Holdings> Open() override { return Holdings(); }
+
+  std::unique_ptr<Subround> Start(SubroundRequest request) override {
+    const uint64_t id = NextSubround();
+    auto subround = std::make_unique<RemoteSubround>(
+        route(), id, ResultForm{ir::Type::Struct({}), 0}, nullptr, request.seat);
+    v1::ToWorker message = route().Message();
+    message.mutable_deal()->set_subround(id);
+    message.mutable_deal()->set_parties(request.seat.member);
+    route().connection->Send(std::move(message));
+    route().Connect(request.seat, id);
+    return subround;
+  }
+};
+
+class RemoteExecutor final : public Remote {
  public:
   RemoteExecutor(const std::shared_ptr<Connection>& connection, const JobSetup& setup)
-      : route_{connection, connection->AddJob(setup.context)},
-        setup_(setup),
-        opened_(connection->Expect(route_.job, 0, 0)) {
+      : Remote(connection, setup), setup_(setup), opened_(connection->Expect(route().job, 0, 0)) {
     const Program& program = setup.executable->program();
-    v1::ToWorker message = route_.Message();
+    v1::ToWorker message = route().Message();
     v1::ToWorker::OpenJob& open = *message.mutable_open_job();
     open.set_id(setup.id);
     open.set_analyst(setup.analyst);
     open.set_digest(Digest(program));
     open.set_seed(setup.context.seed);
+    open.set_fraction_bits(setup.context.fraction_bits);
     open.set_profile(setup.context.profile != nullptr);
     open.set_check_numerics(setup.context.check_numerics);
     open.mutable_datasets()->Assign(setup.datasets.begin(), setup.datasets.end());
@@ -155,49 +223,38 @@ class RemoteExecutor final : public Executor {
     connection->Send(std::move(message), absl::Cord(EncodeProgram(program)));
   }
 
-  ~RemoteExecutor() override {
-    route_.connection->RemoveJob(route_.job);
-    v1::ToWorker message = route_.Message();
-    message.mutable_close_job();
-    route_.connection->Send(std::move(message));
-  }
-
-  bool HasAnswered() const override {
-    return opened_->reply.status() && route_.connection->HasAnswered(ping_);
-  }
-  void Doubt() override { ping_ = route_.connection->Ping(); }
-  absl::Duration silence() const override { return route_.connection->silence(); }
+  bool HasAnswered() const override { return opened_->reply.status() && Remote::HasAnswered(); }
 
   absl::StatusOr<Holdings> Open() override {
     TRIB_ASSIGN_OR_RETURN(const Letter<v1::FromWorker> reply,
                           opened_->reply.Take(absl::ZeroDuration()).value_or(Failed("no answer")));
     const v1::FromWorker::JobOpened& opened = reply.message.job_opened();
     if (opened.has_failure()) {
-      const absl::Status failure = route_.Blame(FromProto(opened.failure()));
+      const absl::Status failure = route().Blame(FromProto(opened.failure()));
       return opened.uninvolved() ? absl::NotFoundError(failure.message()) : failure;
     }
     Holdings holdings;
     for (const v1::Holding& stored : opened.holdings()) {
       absl::StatusOr<Holding> holding = FromProto(stored);
-      if (!holding.ok()) return route_.Blame(holding.status());
+      if (!holding.ok()) return route().Blame(holding.status());
       if (std::ranges::count(setup_.datasets, stored.dataset()) > 0)
         holdings[static_cast<int>(stored.dataset())] = *std::move(holding);
     }
     return holdings;
   }
 
-  int threads() const override { return route_.connection->info().threads; }
-
   std::unique_ptr<Subround> Start(SubroundRequest request) override {
     const ExecutableEntry& entry = *setup_.executable->Find(request.invocation.entry);
     const FederatedBlock& block = entry.stages[request.stage].up_to_merge;
     const std::optional<ir::Type>& state = setup_.executable->client_state();
     OpenStage(request, block);
-    auto subround = std::make_unique<RemoteSubround>(
-        route_, ++last_subround_, FormOf(entry.source, request), setup_.context.memory.get());
-    v1::ToWorker message = route_.Message();
+    const uint64_t id = NextSubround();
+    auto subround = std::make_unique<RemoteSubround>(route(), id, FormOf(entry.source, request),
+                                                     setup_.context.memory.get(), request.seat);
+    v1::ToWorker message = route().Message();
     v1::ToWorker::RunSubround& run = *message.mutable_run_subround();
-    run.set_subround(last_subround_);
+    run.set_subround(id);
+    if (request.seat.switchboard) run.set_parties(request.seat.switchboard->parties());
     run.set_slice(request.slice);
     run.set_pulled(subround->pulled());
     for (Client& client : request.clients) {
@@ -212,17 +269,15 @@ class RemoteExecutor final : public Executor {
         AppendValue(value, block.client_inputs()[input].type().member(), payload);
     }
     for (const Value& value : request.states) AppendValue(value, *state, payload);
-    route_.connection->Send(std::move(message), std::move(payload));
+    route().connection->Send(std::move(message), std::move(payload));
+    route().Connect(request.seat, id);
     return subround;
   }
 
   void End(int64_t invocation) override {
     if (open_stage_.first != invocation) return;
     open_stage_ = kNoStage;
-    route_.connection->StopExpecting(route_.job);
-    v1::ToWorker message = route_.Message();
-    message.set_end_invocation(invocation);
-    route_.connection->Send(std::move(message));
+    Remote::End(invocation);
   }
 
  private:
@@ -242,7 +297,7 @@ class RemoteExecutor final : public Executor {
   void OpenStage(const SubroundRequest& request, const FederatedBlock& block) {
     const std::pair stage(request.invocation.id, request.stage);
     if (std::exchange(open_stage_, stage) == stage) return;
-    v1::ToWorker message = route_.Message();
+    v1::ToWorker message = route().Message();
     v1::ToWorker::OpenStage& open = *message.mutable_open_stage();
     open.set_invocation(request.invocation.id);
     open.set_entry_point(request.invocation.entry);
@@ -252,14 +307,11 @@ class RemoteExecutor final : public Executor {
     absl::Cord payload;
     for (size_t i = 0; i < request.sent->size(); ++i)
       AppendValue((*request.sent)[i], ir::Unplaced(block.server_inputs()[i].type()), payload);
-    route_.connection->Send(std::move(message), std::move(payload));
+    route().connection->Send(std::move(message), std::move(payload));
   }
 
-  const Route route_;
   const JobSetup& setup_;
   const std::shared_ptr<Connection::Expected> opened_;
-  uint64_t last_subround_ = 0;
-  uint64_t ping_ = 0;
   std::pair<int64_t, int> open_stage_ = kNoStage;
 };
 
@@ -268,6 +320,11 @@ class RemoteExecutor final : public Executor {
 std::unique_ptr<Executor> MakeRemoteExecutor(const std::shared_ptr<Connection>& connection,
                                              const JobSetup& setup) {
   return std::make_unique<RemoteExecutor>(connection, setup);
+}
+
+std::unique_ptr<Executor> MakeRemoteDealer(const std::shared_ptr<Connection>& connection,
+                                           const JobSetup& setup) {
+  return std::make_unique<RemoteDealer>(connection, setup);
 }
 
 }  // namespace tributary

@@ -14,6 +14,10 @@ class Connection;
 std::unique_ptr<Executor> MakeRemoteExecutor(const std::shared_ptr<Connection>& connection,
                                              const JobSetup& setup);
 
+// The same for a worker that deals, and is told nothing of the job.
+std::unique_ptr<Executor> MakeRemoteDealer(const std::shared_ptr<Connection>& connection,
+                                           const JobSetup& setup);
+
 }  // namespace tributary
 
 #endif  // TRIBUTARY_EXECUTORS_REMOTE_REMOTE_EXECUTOR_H_

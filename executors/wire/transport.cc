@@ -27,6 +27,9 @@ constexpr std::pair<const char*, int> kBothSides[] = {
     {GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1},
     {GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0},
     {GRPC_ARG_MAX_RECEIVE_MESSAGE_LENGTH, kMaxMessageBytes},
+    // Handing bytes to another thread costs more than ciphering them.
+    {"grpc.secure_endpoint.decryption_offload_threshold", INT32_MAX},
+    {"grpc.secure_endpoint.encryption_offload_threshold", INT32_MAX},
 };
 
 std::string HostOf(const std::string& address) { return address.substr(0, address.rfind(':')); }

@@ -21,6 +21,7 @@ bool Leaks(const ir::Entry& entry, ir::ExprSet raw, int64_t min_group) {
       const bool is_grouped = ir::CalledIntrinsic(value) == ir::IntrinsicId::kGroupTotals &&
                               ir::MinCountOf(ir::ArgumentOf(value)) >= min_group;
       if (is_grouped || !has_raw(ir::FreeVariables(value))) continue;
+      if (ir::IsJoint(ir::CalledIntrinsic(value))) return true;
       for (const ir::Expr& variable : ir::Leaves(pattern)) raw.insert(variable);
     }
     const ir::Traffic& traffic = entry.traffic(i);

@@ -20,18 +20,28 @@ constexpr size_t kDigestDigits = 64;
 
 // Each of these returns whether the value was of the right kind.
 
-bool ReadDigest(const toml::node& value, Policy& policy) {
+bool ReadDigests(const toml::node& value, std::set<std::string>& digests) {
+  if (value.is_array()) {
+    return std::ranges::all_of(*value.as_array(), [&](const toml::node& item) {
+      return !item.is_array() && ReadDigests(item, digests);
+    });
+  }
   const std::string digest =
       absl::AsciiStrToLower(absl::StripAsciiWhitespace(value.value_or(std::string())));
-  policy.approved.insert(digest);
+  digests.insert(digest);
   return digest == "*" ||
          (digest.size() == kDigestDigits && std::ranges::all_of(digest, absl::ascii_isxdigit));
 }
 
 bool ReadApproved(const toml::node& value, Policy& policy) {
-  if (!value.is_array()) return ReadDigest(value, policy);
-  return std::ranges::all_of(*value.as_array(),
-                             [&](const toml::node& item) { return ReadDigest(item, policy); });
+  return ReadDigests(value, policy.approved);
+}
+
+template <std::optional<std::set<std::string>> Policy::* kKeys>
+bool ReadKeys(const toml::node& value, Policy& policy) {
+  const bool fits = ReadDigests(value, (policy.*kKeys).emplace());
+  if ((policy.*kKeys)->contains("*")) (policy.*kKeys).reset();
+  return fits;
 }
 
 bool ReadRows(const toml::node& value, Policy& policy) {
@@ -74,6 +84,8 @@ struct Rule {
   const char* form;
 };
 
+constexpr const char* kKeysForm = "a list of keys' fingerprints as trib cert request prints them";
+
 constexpr Rule kRules[] = {
     {"approved", ReadApproved, "a list of digests as trib explain prints them, or \"*\" for any"},
     {"min_rows", ReadRows, "a whole number"},
@@ -83,6 +95,8 @@ constexpr Rule kRules[] = {
     {"max_memory", ReadSize<&Policy::max_memory>, "a size, such as \"4 GB\""},
     {"max_released", ReadSize<&Policy::max_released>, "a size, such as \"100 MB\""},
     {"per_client_results", ReadPerClient, "true or false"},
+    {"peers", ReadKeys<&Policy::peers>, kKeysForm},
+    {"dealers", ReadKeys<&Policy::dealers>, kKeysForm},
 };
 
 }  // namespace
@@ -110,6 +124,9 @@ absl::StatusOr<Policy> Policy::Read(const std::filesystem::path& path) {
     if (!given.insert(rule).second) return Refused(where, key, " is given twice");
     if (!rule->read(value, policy)) return Refused(where, key, " must be ", rule->form);
   }
+  if (policy.peers && !given.contains(std::ranges::find(kRules, "dealers", &Rule::key)))
+    return Refused(path.string(),
+                   ": it pins peers, but a dealer could unmask as much: give dealers too");
   return policy;
 }
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 
@@ -32,6 +33,9 @@ struct Policy {
   // Over the whole job.
   int64_t max_released = INT64_MAX;
   bool per_client_results = false;
+  // Fingerprints of the only keys that it shares secrets with, and takes randomness from.
+  std::optional<std::set<std::string>> peers;
+  std::optional<std::set<std::string>> dealers;
 };
 
 }  // namespace tributary

@@ -12,6 +12,7 @@
 #include "base/status_macros.h"
 #include "compiler/encoding.h"
 #include "executors/wire/messages.h"
+#include "executors/worker/dealer_job.h"
 #include "executors/worker/policy.h"
 #include "executors/worker/worker_job.h"
 #include "grpcpp/grpcpp.h"
@@ -51,6 +52,7 @@ class Session {
     }
     ended_.Notify();
     while (!jobs_.empty()) Close(jobs_.begin()->first);
+    deals_.clear();
     outbox_->Close();
     return line_.Explain(stream_->Finish());
   }
@@ -63,6 +65,7 @@ class Session {
     hello.set_protocol_version(kProtocolVersion);
     hello.set_name(options.name);
     hello.set_pool(options.pool);
+    hello.set_dealer(options.dealer);
     hello.set_threads(options.threads);
     hello.set_has_policy(options.policy.has_value());
     for (const std::string& name : options.catalog.names()) hello.add_datasets(name);
@@ -82,6 +85,8 @@ class Session {
       v1::FromWorker pong;
       pong.set_pong(message.ping());
       outbox_->Send(std::move(pong));
+    } else if (workplace_.options.dealer) {
+      Deal(std::move(letter.message));
     } else if (job == jobs_.end()) {
       if (!message.has_open_job()) return;
       jobs_[number] = std::make_unique<WorkerJob>(workplace_, outbox_, std::move(letter));
@@ -91,6 +96,15 @@ class Session {
     } else {
       job->second->Post(std::move(letter));
     }
+  }
+
+  void Deal(v1::ToWorker message) {
+    const uint64_t number = message.job();
+    if (message.has_deal()) deals_.try_emplace(number, workplace_.options, outbox_, number);
+    if (message.has_close_job()) deals_.erase(number);
+    if (const auto job = deals_.find(number); job != deals_.end())
+      job->second.Handle(std::move(message));
+    open_jobs_ = static_cast<int>(deals_.size());
   }
 
   void Close(uint64_t number) {
@@ -127,13 +141,14 @@ class Session {
   const std::shared_ptr<Outbox<v1::FromWorker>> outbox_ = std::make_shared<Outbox<v1::FromWorker>>(
       [this](const v1::FromWorker& message) { return stream_->Write(message); });
   std::map<uint64_t, std::unique_ptr<WorkerJob>> jobs_;
+  std::map<uint64_t, DealerJob> deals_;
   std::atomic<int> open_jobs_ = 0;
   std::atomic<bool> is_welcomed_ = false;
   absl::Notification ended_;
 };
 
 absl::StatusOr<std::unique_ptr<SiteFolder>> OpenSite(const WorkerOptions& options) {
-  if (options.pool) return nullptr;
+  if (options.pool || options.dealer) return nullptr;
   if (!options.policy) {
     Log().Warning(
         "this site has no policy: it runs any program, and returns whatever that asks for");

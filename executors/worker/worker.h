@@ -19,11 +19,16 @@ struct WorkerOptions {
   std::string name;
   // One of several workers that hold the same data, rather than a site.
   bool pool = false;
+  // It deals for secret sharing, and holds no data.
+  bool dealer = false;
   int threads = 1;
   Catalog catalog;
   // Of a site.
   std::optional<std::filesystem::path> policy;
   std::optional<std::filesystem::path> state;
+  // For what is revealed to its parties, in a folder for each job unless it serves just one.
+  std::optional<std::filesystem::path> out;
+  bool serves_one_job = false;
   int64_t job_memory = INT64_MAX;
   // How long it may take to finish its work once it is told to stop.
   absl::Duration drain = absl::Seconds(20);

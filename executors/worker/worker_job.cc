@@ -8,12 +8,14 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/metrics.h"
+#include "base/sha256.h"
 #include "base/status_macros.h"
 #include "base/unique_id.h"
 #include "compiler/encoding.h"
 #include "executors/wire/messages.h"
 #include "executors/wire/payload.h"
 #include "executors/worker/held_results.h"
+#include "executors/worker/relay.h"
 #include "executors/worker/site_guard.h"
 #include "tensor/diagnostics.h"
 #include "tensor/format.h"
@@ -45,6 +47,9 @@ absl::StatusOr<JobSetup> ReadSetup(const v1::ToWorker::OpenJob& request, std::st
     settings[name] = number.has_real() ? FloatRepr(number.real()) : absl::StrCat(number.integer());
   JobSetup setup{.context = {.seed = request.seed(), .check_numerics = request.check_numerics()},
                  .wants_fingerprints = true};
+  TRIB_RETURN_IF_ERROR(
+      Catch(kRefused, [&] { secret::CheckFractionBits(request.fraction_bits()); }));
+  setup.context.fraction_bits = static_cast<int>(request.fraction_bits());
   if (request.profile()) setup.context.profile = std::make_shared<Profile>();
   TRIB_ASSIGN_OR_RETURN(setup.context.parameters, program.ResolveParameters(settings));
   TRIB_ASSIGN_OR_RETURN(setup.executable, Executable::Create(std::move(program)));
@@ -54,6 +59,17 @@ absl::StatusOr<JobSetup> ReadSetup(const v1::ToWorker::OpenJob& request, std::st
     setup.datasets.push_back(static_cast<int>(dataset));
   }
   return setup;
+}
+
+// A server that told parties different things could shift their secrets, and learn from the result.
+Terms TermsOf(const v1::ToWorker::OpenJob& request, const JobContext& context) {
+  Terms terms = {{"the job", request.id()},
+                 {"the program", request.digest()},
+                 {"--seed", absl::StrCat(context.seed)},
+                 {"--fraction-bits", absl::StrCat(context.fraction_bits)},
+                 {"--check-numerics", absl::StrCat(context.check_numerics)}};
+  for (const auto& [name, value] : context.parameters) terms["--set " + name] = value.ToString();
+  return terms;
 }
 
 }  // namespace
@@ -67,6 +83,7 @@ class WorkerJob::Running {
         outbox_(std::move(outbox)),
         number_(opening.job()),
         log_(Log().With("job", opening.open_job().id())),
+        relay_(outbox_, number_),
         pool_(workplace.options.threads) {}
   ~Running() { EndInvocation(); }
 
@@ -97,6 +114,7 @@ class WorkerJob::Running {
     const v1::ToWorker& message = letter.message;
     if (message.has_open_stage()) stage_ = ReadStage(letter);
     if (message.has_run_subround()) RunSubround(letter);
+    if (message.has_record()) relay_.Deliver(std::move(*letter.message.mutable_record()));
     if (message.has_pull() && results_) results_->Pull(message.pull());
     if (message.has_end_invocation()) EndInvocation();
   }
@@ -128,6 +146,12 @@ class WorkerJob::Running {
       TRIB_RETURN_IF_ERROR(guard_->Admit(options.policy, setup_));
     }
     JobContext& context = setup_.context;
+    if (guard_ && context.check_numerics && setup_.executable->program().uses_secrets())
+      return Refused("--check-numerics opens every secret, so a site refuses it");
+    terms_ = TermsOf(request, context);
+    if (options.out)
+      context.out = options.serves_one_job ? *options.out : *options.out / request.id();
+    context.requires_out = !options.serves_one_job;
     context.cores = &workplace_.cores;
     context.memory =
         policy() && policy()->max_memory < options.job_memory
@@ -151,6 +175,7 @@ class WorkerJob::Running {
     if (!results_) return;
     std::exchange(results_, nullptr)->is_abandoned = true;
     executor_->End(invocation_);
+    relay_.Clear();
     stage_ = Failed("a subround is out of place");
     deadline_ = absl::InfiniteFuture();
   }
@@ -181,6 +206,13 @@ class WorkerJob::Running {
     const ExecutableEntry* const entry = setup_.executable->Find(request.entry_point());
     if (entry == nullptr || request.stage() >= entry->stages.size())
       return Failed("there is no such stage");
+    Terms terms;
+    if (entry->source.traffic(request.stage()).is_joint) {
+      terms = terms_;
+      terms["the stage"] = absl::StrCat(request.entry_point(), " ", request.stage(), " ",
+                                        request.round(), " ", request.population());
+      terms["the values from the server"] = Sha256(letter.payload);
+    }
     std::vector<Value> sent;
     TRIB_RETURN_IF_ERROR(Read(letter, [&](PayloadReader& reader) {
       for (const ir::Expr& variable : entry->stages[request.stage()].up_to_merge.server_inputs())
@@ -191,10 +223,11 @@ class WorkerJob::Running {
                        static_cast<int64_t>(request.population())},
         .stage = static_cast<int>(request.stage()),
         .sent = std::make_shared<const std::vector<Value>>(std::move(sent)),
-        .is_at_site = guard_ && !executor_->datasets().empty()};
+        .is_at_site = guard_ && !executor_->datasets().empty(),
+        .terms = std::move(terms)};
   }
 
-  absl::StatusOr<SubroundRequest> ReadSubround(Letter<v1::ToWorker>& letter) const {
+  absl::StatusOr<SubroundRequest> ReadSubround(Letter<v1::ToWorker>& letter) {
     const v1::ToWorker::RunSubround& run = letter.message.run_subround();
     TRIB_ASSIGN_OR_RETURN(SubroundRequest request, stage_);
     if (run.places_size() != run.names_size()) return Failed("a subround's clients do not add up");
@@ -217,7 +250,20 @@ class WorkerJob::Running {
         request.states = reader.ReadEach(*executable.client_state(), request.clients.size());
     }));
     if (guard_) TRIB_RETURN_IF_ERROR(guard_->Check(request));
+    if (!request.terms.empty()) TRIB_RETURN_IF_ERROR(TakeSeat(run, request));
     return request;
+  }
+
+  absl::Status TakeSeat(const v1::ToWorker::RunSubround& run, SubroundRequest& request) {
+    if (request.clients.size() != 1 || run.slice() >= run.parties())
+      return Failed("a party is one client");
+    TRIB_ASSIGN_OR_RETURN(request.seat, relay_.SeatFor(run.subround(), run.slice(), run.parties()));
+    TRIB_ASSIGN_OR_RETURN(request.trust, TrustOf(workplace_.options.server.tls));
+    if (const std::shared_ptr<const Policy> rules = policy()) {
+      request.trust.peers = rules->peers;
+      request.trust.dealers = rules->dealers;
+    }
+    return absl::OkStatus();
   }
 
   void RunSubround(Letter<v1::ToWorker>& letter) {
@@ -285,6 +331,8 @@ class WorkerJob::Running {
   const Log log_;
   JobSetup setup_;
   std::optional<SiteGuard> guard_;
+  Terms terms_;
+  Relay relay_;
   // Of the open invocation. Its results are null if there is none.
   int64_t invocation_ = 0;
   std::shared_ptr<HeldResults> results_;

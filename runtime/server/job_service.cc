@@ -71,6 +71,7 @@ v1::WorkerInfo Describe(const WorkerConnection& worker) {
   v1::WorkerInfo message;
   message.set_name(info.name);
   message.set_pool(info.is_pool);
+  message.set_dealer(info.is_dealer);
   message.set_has_policy(info.has_policy);
   message.set_leaving(worker.is_leaving());
   message.set_threads(info.threads);

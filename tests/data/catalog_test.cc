@@ -105,7 +105,7 @@ TEST_F(CatalogTest, RefusesBadKeysWithTheirLine) {
       {"split = { part = 'test', test = nan }", "'split.test' must be"},
       {"split = { part = 'test', test = 0.5, sed = 1 }", "did you mean 'seed'?"},
       {"unit = 'patient'", "'unit' is not supported"},
-      {"key = 'visit'", "'key' is not supported"},
+      {"key = 3", "'key' must be"},
       {"seed = = 1", "Error while parsing"},
       {"[\n", "Error while parsing"},
   };

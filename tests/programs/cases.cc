@@ -22,6 +22,8 @@ bool Apply(std::string_view key, const std::string& value, Case& run) {
     run.mentions.push_back(value);
   } else if (key == "# once") {
     run.once.push_back(value);
+  } else if (key == "# tolerance") {
+    run.tolerance = std::stod(value);
   } else {
     return false;
   }

@@ -2,6 +2,7 @@
 #define TRIBUTARY_TESTS_PROGRAMS_CASES_H_
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,7 @@ namespace tributary {
 //   # fail: TEXT       it exits with 1, and TEXT is on standard error
 //   # mentions: TEXT   TEXT is on standard error too
 //   # once: TEXT       exactly one line of standard error ends with TEXT
+//   # tolerance: X     floats may be this far off, and two runs may differ in bits and bytes
 struct Case {
   std::string name;
   std::string source;  // Without those comments, which an error would otherwise echo.
@@ -25,6 +27,7 @@ struct Case {
   int status = 0;
   std::string json;
   bool allows_more_keys = false;
+  std::optional<double> tolerance;
   std::vector<std::string> mentions;
   std::vector<std::string> once;
 };

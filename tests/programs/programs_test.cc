@@ -25,7 +25,7 @@ using Json = nlohmann::json;
 std::vector<Case> AllCases() {
   std::vector<Case> all;
   for (const char* const name : {"federated", "gradients", "language", "mergeable", "processes",
-                                 "ragged", "python", "refusals", "rules", "sharing"}) {
+                                 "ragged", "python", "refusals", "rules", "secret", "sharing"}) {
     std::ranges::move(ReadCases(std::string("tests/programs/") + name + ".cases"),
                       std::back_inserter(all));
   }
@@ -34,7 +34,7 @@ std::vector<Case> AllCases() {
 
 // Settings that the source has compiled in cannot be given again.
 void ExpectTheSameFromItsSource(const Scratch& scratch, const std::vector<std::string>& run,
-                                const Finished& original) {
+                                const Finished& original, std::optional<double> tolerance) {
   std::vector<std::string> explain = {"explain", run[1], "--source"};
   std::vector<std::string> again = {"run", scratch.Path("source.py")};
   for (size_t i = 2; i < run.size(); ++i) {
@@ -51,12 +51,19 @@ void ExpectTheSameFromItsSource(const Scratch& scratch, const std::vector<std::s
   const Finished repeated = RunTrib(again);
   ASSERT_EQ(repeated.status, original.status) << repeated.errors << source.output;
   if (original.status != 0) return;
-  const auto result = [](const Finished& finished) {
+  const auto result = [&](const Finished& finished) {
     Json line = Json::parse(finished.LastLine());
     if (line.is_object()) line.erase("seconds");
+    if (line.is_object() && tolerance) {
+      line.erase("state_sha256");
+      line.erase("bytes");
+    }
     return line;
   };
-  EXPECT_EQ(result(repeated), result(original)) << source.output;
+  EXPECT_TRUE(Matches(result(repeated), result(original), false, tolerance.value_or(0)))
+      << repeated.LastLine() << "\nis not\n"
+      << original.LastLine() << "\n"
+      << source.output;
   // Clients print in any order.
   const auto lines = [](const std::string& text) {
     return std::multiset<std::string>(absl::StrSplit(text, '\n'));
@@ -77,7 +84,8 @@ TEST_P(Programs, DoesWhatItsCommentsSay) {
   arguments.insert(arguments.end(), run.flags.begin(), run.flags.end());
   if (way == Way::kOnWorkers) arguments.emplace_back("--workers=2");
   const Finished finished = RunTrib(arguments);
-  if (way == Way::kFromItsSource) return ExpectTheSameFromItsSource(scratch, arguments, finished);
+  if (way == Way::kFromItsSource)
+    return ExpectTheSameFromItsSource(scratch, arguments, finished, run.tolerance);
 
   ASSERT_EQ(finished.status, run.status) << finished.errors;
   for (const std::string& text : run.mentions)
@@ -89,8 +97,8 @@ TEST_P(Programs, DoesWhatItsCommentsSay) {
     EXPECT_THAT(finished.errors, testing::HasSubstr("error"));
     return;
   }
-  EXPECT_TRUE(
-      Matches(Json::parse(finished.LastLine()), Json::parse(run.json), run.allows_more_keys))
+  EXPECT_TRUE(Matches(Json::parse(finished.LastLine()), Json::parse(run.json), run.allows_more_keys,
+                      run.tolerance.value_or(1e-5)))
       << finished.LastLine() << "\nis not\n"
       << run.json;
 }

@@ -50,7 +50,7 @@ Value Map(Interpreter& in, const Values& a) {
   std::erase_if(placed, [](const Value& leaf) { return !AsPlaced(leaf); });
   if (placed.empty()) {
     throw Error("placement", "federated_map needs a value at the server or at the clients")
-        .Help("call the function directly, or use tb.federated_eval");
+        .Help("call the function directly, also on secrets, or use tb.federated_eval");
   }
   const bool is_lone = placed.size() == 1;
   return MapPlaced(in, Zipped(in, is_lone ? placed[0] : Tuple{placed}), [&](const Value& members) {

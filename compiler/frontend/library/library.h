@@ -54,6 +54,8 @@ void AddDTypes(Namespace& tb);
 void AddFederated(Namespace& tb);
 void AddIntrospection(Namespace& ops);
 void AddModels(Namespace& tb, const std::filesystem::path& folder);
+void AddSecrets(Namespace& tb);
+void AddSecretBlocks(Namespace& ops);
 void AddStructure(Namespace& tb);
 
 // The subscripts of `tuple` and `Sequence`.

@@ -88,6 +88,7 @@ Value TributaryModule(Parameters& parameters, const std::filesystem::path& folde
   AddDTypes(tb);
   AddFederated(tb);
   AddModels(tb, folder);
+  AddSecrets(tb);
   AddStructure(tb);
   tb.Add("pi", Tensor(std::numbers::pi));
   tb.Add("e", Tensor(std::numbers::e));

@@ -1,0 +1,18 @@
+#ifndef TRIBUTARY_EXECUTORS_JOINT_DELIVERY_H_
+#define TRIBUTARY_EXECUTORS_JOINT_DELIVERY_H_
+
+#include "compiler/ir/type.h"
+#include "executors/context.h"
+#include "executors/value.h"
+
+// What is revealed to one party goes into its own folder, and nowhere else. Both throw an Error.
+namespace tributary {
+
+void CheckCanDeliver(const Context& context);
+
+// Durably writes CLIENT/ENTRY[-roundR][-NUMBER].json. `type` is placed.
+void Deliver(const Value& value, const ir::Type& type, int number, const Context& context);
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_EXECUTORS_JOINT_DELIVERY_H_

@@ -1,0 +1,67 @@
+#include "executors/joint/party.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "base/error.h"
+#include "base/random.h"
+#include "compiler/ir/blocks.h"
+#include "executors/joint/alignment.h"
+
+namespace tributary {
+namespace {
+
+enum MarkElement { kMeeting, kParties, kFractionBits };
+
+Terms TermsOf(const JobSetup& setup, const SubroundRequest& request) {
+  Terms terms = request.terms;
+  if (request.states.empty() || !setup.executable->has_secret_state()) return terms;
+  const std::span mark = request.states[0].back().tensor.values<int64_t>();
+  const int parties = request.seat.switchboard->parties();
+  if (mark[kParties] != parties || mark[kFractionBits] != setup.context.fraction_bits) {
+    throw Error(Trust::kCode, "the state was shared among ", mark[kParties], " parties with ",
+                mark[kFractionBits], " fraction bits, and not among ", parties, " with ",
+                setup.context.fraction_bits);
+  }
+  terms["the sharing that their state comes from"] = absl::StrCat(mark[kMeeting]);
+  return terms;
+}
+
+}  // namespace
+
+Party::Party(const JobSetup& setup, const SubroundRequest& request,
+             const std::atomic<bool>& cancelled)
+    : executable_(*setup.executable),
+      request_(request),
+      channel_(Meet({request.seat, cancelled}, TermsOf(setup, request), request.trust)),
+      session_(*channel_, {setup.context.fraction_bits, setup.context.check_numerics}) {}
+
+void Party::Align(const std::map<int, NamedRows>& datasets) const {
+  const ir::Entry& entry = executable_.Find(request_.invocation.entry)->source;
+  const auto shares = [](const ir::Binding& step) {
+    return ir::IsSharing(ir::CalledIntrinsic(step.value));
+  };
+  if (std::ranges::none_of(entry.stages()[request_.stage].up_to_merge, shares)) return;
+  const std::string& client = request_.clients[0].name;
+  std::vector<KeyDigest> of_clients, own;
+  bool takes_dataset = false;
+  for (const auto& [name, pattern] : entry.parameters()) {
+    const int index = executable_.DatasetOf(pattern);
+    if (index < 0) continue;
+    takes_dataset = true;
+    const std::string& party = executable_.datasets()[index].party;
+    const auto rows = datasets.find(index);
+    if (party.empty() || party == client)
+      (party.empty() ? of_clients : own)
+          .push_back({name, rows == datasets.end() ? "" : rows->second.KeysOf(client)});
+  }
+  if (takes_dataset) CheckAlignment(of_clients, own);
+}
+
+Tensor Party::Mark() const {
+  const auto meeting = static_cast<int64_t>(FoldKey(0, channel_->id()));
+  return Tensor::Of<int64_t>({Executable::kMarkSize},
+                             {meeting, channel_->parties(), session_.settings().fraction_bits});
+}
+
+}  // namespace tributary

@@ -1,0 +1,35 @@
+#ifndef TRIBUTARY_EXECUTORS_JOINT_PARTY_H_
+#define TRIBUTARY_EXECUTORS_JOINT_PARTY_H_
+
+#include <atomic>
+#include <memory>
+
+#include "executors/executor.h"
+#include "executors/named_rows.h"
+#include "secure/sharing/session.h"
+
+namespace tributary {
+
+// One client's part in a joint stage. While it exists, its thread computes on secrets with the
+// others. Its methods throw an Error.
+class Party {
+ public:
+  // Meets the others. `request` must have a seat, one client and any state that the stage reads.
+  Party(const JobSetup& setup, const SubroundRequest& request, const std::atomic<bool>& cancelled);
+
+  // If the stage shares anything, refuses rows whose keys differ from those of the other parties.
+  void Align(const std::map<int, NamedRows>& datasets) const;
+
+  // What is stored beside shares, so that only those which belong together are used together.
+  Tensor Mark() const;
+
+ private:
+  const Executable& executable_;
+  const SubroundRequest& request_;
+  const std::unique_ptr<Channel> channel_;
+  const secret::Session session_;
+};
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_EXECUTORS_JOINT_PARTY_H_

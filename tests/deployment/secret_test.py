@@ -1,0 +1,153 @@
+import json
+
+from fixture import ENDLESS, ROOT, Deployment, read_lines
+
+JOINT = ROOT / "tests/deployment/programs/joint.py"
+ROWS = {"bank": {"P-771": 1, "P-772": 20}, "shop": {"P-772": 3, "P-771": 400}}
+PRODUCT = 460
+TO_THE_SHOP = """
+from tributary import Party
+
+@tb.computation
+def main(bank: Party[{"x": int64[None]}], shop: Party[{"x": int64[None]}]):
+    a, b = tb.secret.share(bank)["x"], tb.secret.share(shop)["x"]
+    tb.secret.reveal({"products": a * b * 1234567}, to=shop)
+"""
+
+
+class Secrets(Deployment):
+    def setUp(self):
+        super().setUp()
+        self.cluster.start_server()
+
+    def party(self, name, *flags, rows=None):
+        lines = [f"{key},{x}" for key, x in (rows or ROWS[name]).items()]
+        self.cluster.write(f"{name}/rows.csv", "\n".join(["id,x", *lines]))
+        data = self.cluster.write(f"{name}/d.toml", f'[{name}]\nfiles = "rows.csv"\nkey = "id"')
+        worker = self.cluster.start_worker(name, "--data", data, *flags)
+        worker.await_text("connected to")
+        return worker
+
+    def all_three(self):
+        return self.party("bank"), self.party("shop"), self.cluster.start_dealer()
+
+    def key_of(self, name, role):
+        folder = self.cluster.credentials(name, role)
+        holder = [folder, "--name", name, "--role", role, "--ca", self.cluster.authority]
+        return self.trib("cert", "sign", *holder).finish()[0]["fingerprint"]
+
+    def assert_totals(self, lines, rounds):
+        self.assert_rounds(lines, rounds)
+        totals = [line["metrics"]["total"] for line in lines]
+        self.assertEqual(totals, [PRODUCT * (i + 1) for i in range(rounds)])
+
+    def test_rows_align_by_their_keys(self):
+        self.all_three()
+        self.assert_totals(self.ask("run", JOINT, "--rounds", 3).finish(), 3)
+        kinds = [worker["kind"] for worker in self.ask("workers").finish()]
+        self.assertEqual(sorted(kinds), ["dealer", "site", "site"])
+        audit = read_lines(self.folder / "sites/bank/audit.jsonl")
+        self.assertTrue(any(entry.get("bytes", 0) > 0 for entry in audit), audit)
+
+    def test_other_keys_are_refused_and_not_shown(self):
+        sites = self.party("bank"), self.party("shop", rows={"P-771": 1, "P-773": 2})
+        self.cluster.start_dealer()
+        run = self.ask("run", JOINT, "--rounds", 1)
+        self.assert_refused(run, "are not the same at all parties")
+        for process in [run, self.cluster.server, *sites]:
+            self.assertNotIn("P-77", process.log)
+
+    def test_a_secret_state_survives_the_death_of_each_member(self):
+        bank, shop, dealer = self.all_three()
+        run = self.ask("run", JOINT, *ENDLESS)
+        restarts = [
+            (bank, lambda: self.party("bank")),
+            (dealer, self.cluster.start_dealer),
+            (self.cluster.server, self.cluster.start_server),
+            (shop, lambda: self.party("shop")),
+        ]
+        for victim, restart in restarts:
+            run.await_results(3)
+            victim.kill()
+            restart()
+        run.await_results(3)
+        run.kill()
+        self.assert_totals(run.results, len(run.results))
+
+    def test_a_lost_party_ends_the_stage_and_is_named(self):
+        _, shop, _ = self.all_three()
+        run = self.ask("run", JOINT, "--rounds", 1, "--set", f"steps={10**12}", "--wait", 1)
+        audit = self.folder / "sites/shop/audit.jsonl"
+        run.until("the step", lambda: audit.exists() and "initialize" in audit.read_text())
+        shop.kill()
+        self.assertNotEqual(run.wait(), 0)
+        self.assertIn("shop", run.log.splitlines()[-1])
+
+    def test_a_party_that_hangs_is_named(self):
+        _, shop, _ = self.all_three()
+        run = self.ask("run", JOINT, *ENDLESS, "--round-timeout", 2)
+        run.await_results()
+        shop.pause()
+        run.until("its name", lambda: "shop" in run.errors[-1] and "wait" in run.errors[-1])
+        shop.resume()
+        run.await_results(2)
+        run.kill()
+        self.assert_totals(run.results, len(run.results))
+
+    def test_a_job_says_that_it_lacks_a_dealer(self):
+        self.party("bank")
+        self.party("shop")
+        run = self.ask("run", JOINT, "--rounds", 1, "--wait", 1)
+        self.assertNotEqual(run.wait(), 0)
+        self.assertIn("dealer", run.log)
+
+    def test_only_a_dealers_certificate_deals_and_it_does_nothing_else(self):
+        worker = self.cluster.commands / "trib-worker", "--server", self.cluster.address
+        site, dealer = self.cluster.certify("a", "worker"), self.cluster.certify("b", "dealer")
+        self.assert_refused(self.cluster.start(*worker, "--tls", site, "--dealer"), "--dealer")
+        self.assert_refused(self.cluster.start(*worker, "--tls", dealer), "--dealer")
+
+    def test_a_policy_pins_the_peers_and_the_dealer(self):
+        shop, dealer = self.key_of("shop", "worker"), self.key_of("dealer", "dealer")
+        stranger = self.key_of("stranger", "worker")
+
+        def pin(peer, deals):
+            rules = f'approved = "*"\npeers = ["{peer}"]\ndealers = ["{deals}"]'
+            return self.cluster.write("policy.toml", rules)
+
+        self.party("bank", "--policy", pin(shop, dealer))
+        self.party("shop")
+        self.cluster.start_dealer()
+        self.assert_totals(self.ask("run", JOINT, "--rounds", 1).finish(), 1)
+        pin(stranger, dealer)
+        self.assert_refused(self.ask("run", JOINT, "--rounds", 1), shop, "policy's peers")
+        pin(shop, stranger)
+        self.assert_refused(self.ask("run", JOINT, "--rounds", 1), dealer, "policy's dealers")
+
+    def test_a_site_refuses_to_check_numerics(self):
+        self.all_three()
+        run = self.ask("run", JOINT, "--rounds", 1, "--check-numerics")
+        self.assert_refused(run, "opens every secret")
+
+    def test_what_is_revealed_to_one_party_is_in_its_folder_alone(self):
+        self.party("bank", "--out", self.folder / "bank/out")
+        shop = self.party("shop")
+        self.cluster.start_dealer()
+        program = self.program(TO_THE_SHOP)
+        self.assert_fails(self.ask("run", program), "no --out folder")
+        shop.kill()
+        self.party("shop", "--out", self.folder / "shop/out")
+        self.assertEqual(self.ask("run", program).finish(), [{}])
+        (file,) = self.folder.rglob("main.json")
+        self.assertTrue(file.is_relative_to(self.folder / "shop/out"))
+        self.assertEqual(json.loads(file.read_text()), {"products": [493826800, 74074020]})
+
+    def test_a_simulation_resumes_its_secret_state(self):
+        run = "run", JOINT, "--arg", 'bank={"x":[1,20]}', "--arg", 'shop={"x":[400,3]}'
+        run += "--out", self.folder / "run"
+        lines = self.trib(*run, "--rounds", 2).finish()
+        lines += self.trib(*run, "--rounds", 4, "--resume").finish()
+        self.assert_totals(lines, 4)
+        self.assert_refused(
+            self.trib(*run, "--rounds", 5, "--resume", "--fraction-bits", 16), "fraction"
+        )
