@@ -188,6 +188,11 @@ class Cluster:
         tls = self.credentials(holder, "worker")
         return self.start(self.commands / "trib-worker", *words, "--tls", tls, *flags)
 
+    def start_dealer(self, name: str = "dealer") -> Process:
+        words: list[Word] = ["--dealer", "--server", self.address, "--name", name]
+        tls = self.credentials(name, "dealer")
+        return self.start(self.commands / "trib-worker", *words, "--tls", tls)
+
     def ask(self, *words: Word, analyst: str = "analyst", via: str | None = None) -> Process:
         """Starts a command of trib that talks to the server."""
         tls = self.credentials(analyst, "analyst")

@@ -1,5 +1,6 @@
 """Each example, on made-up data of the right form, simulated and on workers."""
 
+import json
 import shutil
 import struct
 import subprocess
@@ -7,6 +8,13 @@ import sys
 
 import numpy as np
 from fixture import ROOT, Library, parse_model
+
+SMALL_CNN = """g (float[batch, 1, 28, 28] x) => (float[batch, 10] y) {
+    filtered = Conv(x, filters)
+    pooled = MaxPool <kernel_shape = [4, 4], strides = [4, 4]> (filtered)
+    flat = Flatten(pooled)
+    y = MatMul(flat, dense)
+}"""
 
 
 class ExamplesTest(Library):
@@ -37,14 +45,8 @@ class ExamplesTest(Library):
 
     def test_fashion(self):
         self.use("fashion")
-        graph = """g (float[batch, 1, 28, 28] x) => (float[batch, 10] y) {
-            filtered = Conv(x, filters)
-            pooled = MaxPool <kernel_shape = [4, 4], strides = [4, 4]> (filtered)
-            flat = Flatten(pooled)
-            y = MatMul(flat, dense)
-        }"""
         filters = self.random.normal(size=(2, 1, 5, 5)).astype("f4") / 5
-        model = parse_model(graph, filters=filters, dense=np.zeros((72, 10), "f4"))
+        model = parse_model(SMALL_CNN, filters=filters, dense=np.zeros((72, 10), "f4"))
         self.write("lenet.onnx", model.SerializeToString())
         labels = self.random.integers(0, 10, 200, "u1")
         images = self.random.integers(0, 256, (10, 28, 28), "u1")[labels]
@@ -77,6 +79,41 @@ class ExamplesTest(Library):
             self.assert_learns(
                 "train.py", "--data", "heart.toml", "--set", f"algorithm={algorithm}"
             )
+
+    def test_secret_regression(self):
+        self.use("secret")
+        rows = self.random.integers(0, 5, (300, 14))
+        rows[:, 13] = rows[:, 0] + rows[:, 4] + self.random.normal(0, 1, 300) > 4
+        self.write_table("processed.a.data", rows)
+        subprocess.check_call([sys.executable, "divide.py", "processed.a.data"], cwd=self.folder)
+        run = "run", "regression.py", "--data", "columns.toml", "--rounds", 2
+        plain, *secret = [
+            self.lines(*run, *more)[-1]["evaluation"]["accuracy"]
+            for more in [("--set", "opened=true"), (), ("--workers", 2)]
+        ]
+        self.assertGreater(plain, 0.75)
+        np.testing.assert_allclose(secret, plain, atol=0.01)
+
+    def test_secret_predictions(self):
+        self.use("secret")
+        filters = self.random.normal(size=(2, 1, 5, 5)).astype("f4") / 5
+        dense = self.random.normal(size=(72, 10)).astype("f4")
+        for name, scale in [("lenet.onnx", 0), ("trained.onnx", 1)]:
+            model = parse_model(SMALL_CNN, filters=filters, dense=(dense - dense.mean(0)) * scale)
+            self.write(name, model.SerializeToString())
+        np.save(self.folder / "images.npy", self.random.integers(0, 256, (250, 28, 28), "u1"))
+        self.write("here.py", (self.folder / "predict.py").read_text().replace("../fashion/", ""))
+        self.write("here.toml", '[shop]\nfields.image = "images.npy"')
+
+        def classes(out, *more):
+            data = "--data", "here.toml", "--data", "vendor=trained.onnx"
+            self.lines("run", "here.py", *data, "--out", out, *more)
+            return np.array(json.loads((self.folder / out / "revealed/shop/main.json").read_text()))
+
+        plain = classes("plain", "--set", "opened=true")
+        self.assertGreater(len(set(plain)), 1)
+        self.assertGreaterEqual(np.mean(classes("simulated") == plain), 0.99)
+        self.assertGreaterEqual(np.mean(classes("deployed", "--workers", 2) == plain), 0.99)
 
     def test_shakespeare(self):
         self.use("shakespeare")
