@@ -21,6 +21,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr const char* kRevealed = "revealed";
+
 bool RevealsToOneParty(const Program& program) {
   return std::ranges::any_of(program.entries(), [](const ir::Entry& entry) {
     return ir::Contains(entry.AsLambda(), [](const ir::Expr& node) {
@@ -33,7 +35,7 @@ absl::Status Launch(const JobSpec& spec, const Catalog& catalog, const RunFlags&
                     const JobEvents& events, RunFolder* folder) {
   const JobHost host{.folder = folder,
                      .cancelled = &CatchStopSignals(),
-                     .revealed = flags.out ? fs::path(*flags.out) / "revealed" : fs::path()};
+                     .revealed = flags.out ? fs::path(*flags.out) / kRevealed : fs::path()};
   if (!flags.out && RevealsToOneParty(spec.executable->program()))
     events.notice("without --out, what is revealed to one party is not kept");
   if (!flags.workers)
@@ -45,8 +47,23 @@ absl::Status Launch(const JobSpec& spec, const Catalog& catalog, const RunFlags&
   return RunOnLocalWorkers(spec, catalog, workers, events, host);
 }
 
+// The new run writes its own before it has a result, which is when the rest is set aside.
+absl::Status SetRevealsAside(const fs::path& path) {
+  if (!FileExists(path / kRevealed)) return absl::OkStatus();
+  const fs::path previous = path / "previous";
+  TRIB_RETURN_IF_ERROR(MakeFolder(previous));
+  std::error_code error;
+  fs::remove_all(previous / kRevealed, error);
+  fs::rename(path / kRevealed, previous / kRevealed, error);
+  return error ? Refused("cannot move ", (path / kRevealed).string(), ": ", error.message())
+               : absl::OkStatus();
+}
+
 absl::StatusOr<std::unique_ptr<RunFolder>> OpenFolder(const fs::path& path, bool resume) {
-  if (!resume) return RunFolder::Replace(path);
+  if (!resume) {
+    TRIB_RETURN_IF_ERROR(SetRevealsAside(path));
+    return RunFolder::Replace(path);
+  }
   if (const std::string job = JobIn(path); !job.empty()) {
     return Refused("cannot resume: ", path.string(), " is a copy of job ", job, " of a server",
                    "\nhelp: give --server; or --init, which starts a new run from its state");

@@ -51,7 +51,7 @@ absl::Status NoColumn(const std::vector<std::string>& names, const Request& requ
   } else if (hint.empty()) {
     hint = "; 'fields' maps a field to its columns, and 'columns' names them if there is no header";
   }
-  std::string purpose = " for the partition";
+  std::string purpose = " for " + request.purpose;
   if (request.role == Request::Role::kField || request.role == Request::Role::kSurvey) {
     purpose = source == request.field.name ? "" : " for field '" + request.field.name + "'";
   }

@@ -42,7 +42,8 @@ absl::StatusOr<std::unique_ptr<Source>> Source::Open(const Description& descript
   }
   if (!description.key.empty()) {
     source->requests_.push_back(
-        RequestFor(description, Role::kLabel, {description.key, {DType::kString, {kUnknown}}}));
+        RequestFor(description, Role::kKey, {description.key, {DType::kString, {kUnknown}}}));
+    source->requests_.back().purpose = "the 'key'";
   }
   if (description.files.empty()) {
     TRIB_RETURN_IF_ERROR(source->OpenArrays());

@@ -23,6 +23,8 @@ struct Request {
     kClient,
     // For a partition: strings that are equal if the values are, so 1 and 1.0 are one class.
     kLabel,
+    // For a key: each cell's text, which is empty if it is missing.
+    kKey,
     // A matrix of bytes, with the Contents of each cell.
     kSurvey,
   };
@@ -33,6 +35,8 @@ struct Request {
   std::vector<std::string> sources;
   // The columns that `sources` found in the dataset's first file, which the others must have too.
   std::vector<std::string> settled;
+  // What messages say that it is for, unless it is a field.
+  std::string purpose = "the partition";
 };
 
 // Bits that say what a cell holds.

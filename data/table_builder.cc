@@ -178,7 +178,7 @@ absl::Status TableBuilder::Start(std::span<const Dims> shapes) {
       continue;
     }
     if (request.role != Role::kField && width > 1)
-      return Refused("the partition needs one column, but '", field.name, "' has ", width);
+      return Refused(request.purpose, " needs one column, but '", field.name, "' has ", width);
     if (width > 1 || shapes.empty()) continue;
     TRIB_ASSIGN_OR_RETURN(Dims dims, FitRows(field, 0, shapes[writer.columns_[0]]));
     writer.spec_ = field.spec.With(std::move(dims));

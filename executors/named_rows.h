@@ -17,6 +17,7 @@ class NamedRows {
 
   Holding holding() const { return {dataset_.clients(), dataset_.clients_are_sites()}; }
 
+  bool has_rows() const { return dataset_.particulars().has_rows; }
   // 0 for a client that is absent.
   int64_t CountRows(std::string_view client) const;
 

@@ -105,6 +105,8 @@ class Job {
     const int64_t rounds = spec_.options.rounds;
     if (spec_.options.eval_every && !program_.Find(Program::kEvaluate))
       events_.notice("--eval-every does nothing, since the program has no evaluate");
+    if (goal_ && spec_.executable->has_secret_state())
+      events_.notice("best.safetensors will not have the secret part of the state");
     if (!last) TRIB_RETURN_IF_ERROR(Initialize());
     if (last && last->round == rounds && !last->is_final) return Finish(rounds, last->summary);
     for (int64_t round = last ? last->round + 1 : 1; round <= rounds && !has_stopped_; ++round) {
@@ -307,6 +309,10 @@ absl::Status CheckJob(const JobSpec& spec) {
   TRIB_RETURN_IF_ERROR(program.ResolveParameters(spec.settings).status());
   if (spec.initial_state.empty()) return absl::OkStatus();
   if (!program.is_process()) return Refused("--init is for a process, and this program has a main");
+  if (spec.executable->has_secret_state() && spec.initial_clients.empty()) {
+    return Refused("--init has no shares of the secret state, which would start afresh",
+                   "\nhelp: only a simulation's whole folder has them; --resume carries on a job");
+  }
   return Annotate(ReadState(spec.initial_state, StateType(program)).status(),
                   "--init: state.safetensors does not fit the program");
 }

@@ -4,6 +4,7 @@
 #include "compiler/frontend/control_flow.h"
 #include "compiler/frontend/join.h"
 #include "tensor/functions.h"
+#include "tensor/secrecy.h"
 
 namespace tributary::frontend {
 namespace {
@@ -57,6 +58,7 @@ Flow ControlFlow::Settle(Flow flow) {
 
 Flow ControlFlow::Branch(const Tensor& condition, Code then_code, Code else_code) {
   if (condition.is_dense()) return condition.As<bool>() ? then_code() : else_code();
+  if (condition.spec().secret) throw SecretLeak("a branch, a loop or an assertion");
   ++branches_;
   const absl::Cleanup leave = [this] { --branches_; };
   Joiner joiner(builder_, store_, store_.now());

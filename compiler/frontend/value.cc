@@ -98,6 +98,10 @@ std::string KeyOf(const Value& key) {
 Tensor RequireTensor(const Value& value, std::string_view what) {
   if (const auto* tensor = value.As<Tensor>()) return *tensor;
   if (const auto* text = value.As<Str>()) return Tensor::Scalar(text->text);
+  if (AsPlaced(value) && AsPlaced(value)->expr.type().is_at(ir::Placement::kParty)) {
+    throw Error("placement", what, " cannot be ", Describe(value))
+        .Help("make it a secret with tb.secret.share, or use it in plain with tb.federated_map");
+  }
   if (AsPlaced(value)) {
     throw Error("placement", what, " cannot be ", Describe(value))
         .Help(

@@ -43,6 +43,8 @@ void CheckAlignment(const std::vector<KeyDigest>& of_clients, const std::vector<
     throw Error(kAlignmentCode, "some clients give a dataset a 'key', and others do not");
   }
   const std::vector<Tensors> all = secret::ShareAll(digests);
+  const bool lacks_key = !own.empty() && digests.empty();
+  const std::vector<Dims> lacking = secret::Announce({lacks_key});
   for (size_t i = 0; i < std::ranges::max(all, {}, &Tensors::size).size(); ++i) {
     Tensors compared;
     for (const Tensors& party : all) {
@@ -53,6 +55,10 @@ void CheckAlignment(const std::vector<KeyDigest>& of_clients, const std::vector<
       throw Error(kAlignmentCode, name,
                   " has a 'key', but no other party's dataset has one to align by")
           .Help(kHowTheyPair);
+    }
+    if (std::ranges::count(lacking, Dims{1}) > 0) {
+      throw Error(kAlignmentCode, "one party has no 'key' for its rows, while the others align ",
+                  "theirs by one");
     }
     if (secret::Reveal(All(Equal(Stack(compared), compared[0]))).As<bool>()) continue;
     throw Error(kAlignmentCode, "the keys of ", name,

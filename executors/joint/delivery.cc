@@ -1,11 +1,13 @@
 #include "executors/joint/delivery.h"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "compiler/ir/blocks.h"
 #include "executors/json.h"
 
 namespace tributary {
@@ -22,6 +24,18 @@ std::string FolderName(std::string_view client) {
 }
 
 }  // namespace
+
+bool RevealsToHolderOf(const Executable& executable, const Catalog& catalog) {
+  const auto is_for_holder = [&](const ir::Expr& node) {
+    return ir::CalledIntrinsic(node) == ir::IntrinsicId::kRevealTo &&
+           std::ranges::any_of(executable.datasets(), [&](const DatasetParameter& dataset) {
+             return dataset.party == node.type().party() && catalog.Has(dataset.name);
+           });
+  };
+  return std::ranges::any_of(executable.program().entries(), [&](const ir::Entry& entry) {
+    return ir::Contains(entry.AsLambda(), is_for_holder);
+  });
+}
 
 void CheckCanDeliver(const Context& context) {
   if (context.job.out.empty() && context.job.requires_out)

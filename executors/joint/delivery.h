@@ -2,12 +2,18 @@
 #define TRIBUTARY_EXECUTORS_JOINT_DELIVERY_H_
 
 #include "compiler/ir/type.h"
+#include "data/catalog.h"
 #include "executors/context.h"
+#include "executors/executable.h"
 #include "executors/value.h"
 
-// What is revealed to one party goes into its own folder, and nowhere else. Both throw an Error.
+// What is revealed to one party goes into its own folder, and nowhere else.
 namespace tributary {
 
+// Whether the program reveals a value to a party, by name, that has its dataset in `catalog`.
+bool RevealsToHolderOf(const Executable& executable, const Catalog& catalog);
+
+// These two throw an Error.
 void CheckCanDeliver(const Context& context);
 
 // Durably writes CLIENT/ENTRY[-roundR][-NUMBER].json. `type` is placed.

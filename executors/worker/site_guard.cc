@@ -18,6 +18,18 @@ namespace {
 
 constexpr std::string_view kFolderFault = "the site cannot use its --state folder";
 
+// What the audit log says of the other ways out of a joint stage.
+std::string JointSteps(const ir::Entry& entry, int stage) {
+  if (!entry.traffic(stage).is_joint) return "";
+  const auto count = [&](bool (*matches)(std::optional<ir::IntrinsicId>)) {
+    return std::ranges::count_if(entry.stages()[stage].up_to_merge, [&](const ir::Binding& step) {
+      return matches(ir::CalledIntrinsic(step.value));
+    });
+  };
+  return absl::StrCat(R"(, "shares": )", count(ir::IsSharing), R"(, "reveals_to_a_party": )",
+                      count(ir::IsDelivery));
+}
+
 }  // namespace
 
 SiteGuard::SiteGuard(SiteFolder& folder, const std::string& job, const std::string& analyst,
@@ -197,10 +209,11 @@ absl::Status SiteGuard::Release(const Invocation& invocation, int stage, int64_t
       return Refuse("max_released",
                     "the job would release more than " + FormatBytes(policy()->max_released));
   }
-  return Audit("released",
-               absl::StrCat(R"(, "entry_point": ")", invocation.entry, R"(", "round": )",
-                            invocation.round, R"(, "stage": )", stage + 1, R"(, "clients": )",
-                            clients, R"(, "bytes": )", bytes));
+  return Audit(
+      "released",
+      absl::StrCat(R"(, "entry_point": ")", invocation.entry, R"(", "round": )", invocation.round,
+                   R"(, "stage": )", stage + 1, R"(, "clients": )", clients, R"(, "bytes": )",
+                   bytes, JointSteps(executable_->Find(invocation.entry)->source, stage)));
 }
 
 absl::Status SiteGuard::Report(const absl::Status& failure) const {

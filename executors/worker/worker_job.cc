@@ -12,6 +12,7 @@
 #include "base/status_macros.h"
 #include "base/unique_id.h"
 #include "compiler/encoding.h"
+#include "executors/joint/delivery.h"
 #include "executors/wire/messages.h"
 #include "executors/wire/payload.h"
 #include "executors/worker/held_results.h"
@@ -148,6 +149,9 @@ class WorkerJob::Running {
     JobContext& context = setup_.context;
     if (guard_ && context.check_numerics && setup_.executable->program().uses_secrets())
       return Refused("--check-numerics opens every secret, so a site refuses it");
+    if (guard_ && !options.out && !options.serves_one_job &&
+        RevealsToHolderOf(*setup_.executable, options.catalog))
+      return Refused("a value is revealed to this party, but its worker has no --out folder");
     terms_ = TermsOf(request, context);
     if (options.out)
       context.out = options.serves_one_job ? *options.out : *options.out / request.id();

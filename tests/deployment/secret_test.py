@@ -81,7 +81,9 @@ class Secrets(Deployment):
         run.until("the step", lambda: audit.exists() and "initialize" in audit.read_text())
         shop.kill()
         self.assertNotEqual(run.wait(), 0)
-        self.assertIn("shop", run.log.splitlines()[-1])
+        self.assertIn(
+            "shop", run.log.removesuffix("\n").removesuffix("\nnote: in round 1").splitlines()[-1]
+        )
 
     def test_a_party_that_hangs_is_named(self):
         _, shop, _ = self.all_three()
@@ -134,13 +136,35 @@ class Secrets(Deployment):
         shop = self.party("shop")
         self.cluster.start_dealer()
         program = self.program(TO_THE_SHOP)
-        self.assert_fails(self.ask("run", program), "no --out folder")
+        self.assert_refused(self.ask("run", program), "no --out folder")
         shop.kill()
         self.party("shop", "--out", self.folder / "shop/out")
         self.assertEqual(self.ask("run", program).finish(), [{}])
         (file,) = self.folder.rglob("main.json")
         self.assertTrue(file.is_relative_to(self.folder / "shop/out"))
         self.assertEqual(json.loads(file.read_text()), {"products": [493826800, 74074020]})
+        released = read_lines(self.folder / "sites/bank/audit.jsonl")[-1]
+        self.assertEqual((released["shares"], released["reveals_to_a_party"]), (2, 1))
+
+    def test_a_new_run_sets_the_old_reveals_aside(self):
+        given = "--arg", 'bank={"x":[1]}', "--arg", 'shop={"x":[2]}', "--out", self.folder / "run"
+        for _ in range(2):
+            self.trib("run", self.program(TO_THE_SHOP), *given).finish()
+        self.assertTrue((self.folder / "run/previous/revealed/shop/main.json").exists())
+        self.assertTrue((self.folder / "run/revealed/shop/main.json").exists())
+
+    def test_a_third_party_without_a_key_is_refused(self):
+        self.cluster.write("rows.csv", "id,x\nb,1\na,2")
+        tables = '[bank]\nfiles="rows.csv"\nkey="id"\n[shop]\nfiles="rows.csv"\nkey="id"\n'
+        data = self.cluster.write("d.toml", tables + '[tax]\nfiles="rows.csv"')
+        source = TO_THE_SHOP.replace("]):", '], tax: Party[{"x": int64[None]}]):')
+        self.assert_refused(self.trib("run", self.program(source), "--data", data), "has no 'key'")
+
+    def test_keys_are_compared_as_text(self):
+        self.party("bank", rows={"1.1": 1})
+        self.party("shop", rows={"1.10": 1})
+        self.cluster.start_dealer()
+        self.assert_refused(self.ask("run", JOINT, "--rounds", 1), "are not the same")
 
     def test_a_simulation_resumes_its_secret_state(self):
         run = "run", JOINT, "--arg", 'bank={"x":[1,20]}', "--arg", 'shop={"x":[400,3]}'
@@ -148,6 +172,8 @@ class Secrets(Deployment):
         lines = self.trib(*run, "--rounds", 2).finish()
         lines += self.trib(*run, "--rounds", 4, "--resume").finish()
         self.assert_totals(lines, 4)
+        weights = self.folder / "run/state.safetensors"
+        self.assert_refused(self.trib(*run[:-2], "--init", weights), "has no shares")
         self.assert_refused(
             self.trib(*run, "--rounds", 5, "--resume", "--fraction-bits", 16), "fraction"
         )

@@ -58,6 +58,10 @@ Value ConcatClients(Interpreter& in, const Values& a) {
   if (const Values* const items = ItemsOf(a[0]);
       items && !items->empty() && std::ranges::all_of(*items, is_party))
     return ConcatParties(in, a[0], axis);
+  if (Pack(a[0]).expr.type().has_secret()) {
+    throw Error("type", "tb.secret.concat shares and joins plain values, and these are secrets")
+        .Help("join secrets with tb.concat");
+  }
   const Opaque each = *Zip(in, a[0]).As<Opaque>();
   const ir::Type& member = each.expr.type().member();
   ir::Concealed(member);
