@@ -37,6 +37,7 @@ cc_library(
     # Highway compiles these files once for each instruction set, by including them.
     textual_hdrs = [
         "kernels/integer_matmul.cc",
+        "kernels/thin_matmul.cc",
         "kernels/vector_math.cc",
     ],
     deps = [

@@ -21,9 +21,9 @@ struct Watch {
 };
 
 // A segment made ready for the shapes of its inputs. What those settle is computed once, views
-// cost nothing, chains of element-wise ops are one loop, and values that stay inside have fixed
-// places in an arena, which those with disjoint lifetimes share. Running it is a row of kernel
-// calls. One thread at a time may run it.
+// cost nothing, chains of element-wise ops are one loop, a weight's update is part of its
+// gradient's product, and values that stay inside have fixed places in an arena, which those with
+// disjoint lifetimes share. Running it is a row of kernel calls. One thread at a time may run it.
 class Plan {
  public:
   // For the inputs that `registers` holds now. Throws a located Error if their shapes do not fit.

@@ -5,17 +5,15 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/strip.h"
 #include "base/error.h"
+#include "executors/plan/fusion.h"
+#include "executors/plan/graph.h"
 #include "executors/plan/plan.h"
-#include "tensor/kernel_cache.h"
+#include "tensor/block_cache.h"
 #include "tensor/kernels/elementwise.h"
+#include "tensor/kernels/matmul.h"
 
 namespace tributary::plan {
 namespace {
-
-// Larger constants are computed on each run, rather than kept for each shape.
-constexpr int64_t kFoldedElements = 1024;
-// The tiles of this many steps fit in the first-level cache.
-constexpr int kMaxFusedSteps = 8;
 
 // Hands out offsets in a buffer that grows as needed.
 class ArenaLayout {
@@ -41,17 +39,16 @@ size_t BytesOf(const TensorSpec& spec) { return AlignUp(spec.size() * Width(spec
 
 class Plan::Planner {
  public:
-  Planner(const Segment& segment, Plan& plan)
-      : segment_(segment), plan_(plan), values_(segment.nodes.size()) {}
+  Planner(const Segment& segment, std::span<const Leaf> registers, Plan& plan)
+      : segment_(segment),
+        plan_(plan),
+        values_(segment, registers, plan.watch_.numerics),
+        slots_(values_.size(), -1) {}
 
-  void Build(std::span<const Leaf> registers) {
-    for (int i = 0; i < std::ssize(values_); ++i) {
-      Located(segment_.nodes[i].location, [&] { Specialise(i, registers); });
-    }
-    FindReaders();
-    if (!plan_.watch_.numerics) Fuse();
+  void Build() {
+    if (!plan_.watch_.numerics) Fuse(values_, plan_.watch_.profile);
     std::vector<int> computed;
-    for (int i = 0; i < std::ssize(values_); ++i) {
+    for (int i = 0; i < values_.size(); ++i) {
       if (!values_[i].is_needed || !values_[i].has_kernel || values_[i].is_fused) continue;
       Located(segment_.nodes[i].location, [&] { AddStep(i); });
       computed.push_back(i);
@@ -65,118 +62,9 @@ class Plan::Planner {
   }
 
  private:
-  struct Planned {
-    const TensorSpec& spec() const { return site.result; }
-
-    OpSite site;
-    Tensor constant;
-    int root;  // The node whose memory this is: itself, unless it is a view.
-    bool has_kernel = false;
-    bool is_needed = false;
-    bool is_output = false;
-    int readers = 0;
-    int last_reader = -1;
-    bool is_fused = false;  // Into its one reader.
-    int fused_steps = 1;
-    int slot = -1;
-  };
-
-  void Specialise(int index, std::span<const Leaf> registers) {
-    const Segment::Node& node = segment_.nodes[index];
-    Planned& value = values_[index];
-    value.root = index;
-    if (node.op == nullptr) {
-      const Tensor& tensor =
-          node.input < 0 ? node.constant : registers[segment_.inputs[node.input].source].tensor;
-      value.site.result = node.spec;
-      value.site.result.dims = tensor.dims();
-      if (node.input < 0) value.constant = tensor;
-      // A copy, so that the input itself stays unique.
-      if (std::ranges::count(segment_.sizing_inputs, node.input) > 0)
-        value.constant = Tensor::Scalar(tensor.As<int64_t>());
-      return;
-    }
-    std::vector<Operand> operands;
-    Tensors constants;
-    for (const int operand : node.operands) {
-      const Tensor& constant = values_[operand].constant;
-      operands.push_back({values_[operand].spec(), constant.defined() ? &constant : nullptr});
-      if (constant.defined()) constants.push_back(constant);
-    }
-    value.site = Resolve(*node.op, operands, node.attributes);
-    if (node.op->primitive->reads_shape_only) {
-      value.constant = RunKernel(*node.op, value.site, {});
-    } else if (constants.size() == operands.size() && value.spec().size() <= kFoldedElements) {
-      value.constant = RunKernel(*node.op, value.site, constants);
-      if (plan_.watch_.numerics) NumericsCheck::Check(*node.op, constants, value.constant);
-    } else if (IsView(*node.op, value.site)) {
-      value.root = values_[node.operands[0]].root;
-    } else {
-      value.has_kernel = true;
-    }
-  }
-
-  std::span<const int> ArrayOperands(int index) const {
-    return std::span(segment_.nodes[index].operands).first(values_[index].site.operands.size());
-  }
-
-  bool CanFail(int index) const {
-    return tributary::CanFail(*segment_.nodes[index].op, values_[index].site);
-  }
-
-  void FindReaders() {
-    for (const int node : segment_.outputs) {
-      Planned& root = values_[values_[node].root];
-      root.is_needed = root.is_output = true;
-    }
-    for (int i = static_cast<int>(values_.size()); i-- > 0;) {
-      if (!values_[i].has_kernel || !(values_[i].is_needed || CanFail(i))) continue;
-      values_[i].is_needed = true;
-      for (const int operand : ArrayOperands(i)) {
-        Planned& root = values_[values_[operand].root];
-        root.is_needed = true;
-        root.readers += std::exchange(root.last_reader, i) != i;
-      }
-    }
-  }
-
-  bool IsElementwise(int index) const {
-    const Planned& value = values_[index];
-    const auto is_string = [](const TensorSpec& spec) { return spec.dtype == DType::kString; };
-    return value.has_kernel && segment_.nodes[index].op->primitive->span &&
-           value.spec().size() > 0 && std::ranges::none_of(value.site.operands, is_string);
-  }
-
-  void Fuse() {
-    for (int i = 0; i < std::ssize(values_); ++i) {
-      if (!values_[i].is_needed || !IsElementwise(i)) continue;
-      Planned& reader = values_[i];
-      const auto has_its_shape = [&](int node) {
-        return values_[node].spec().dims == reader.spec().dims;
-      };
-      for (const int operand : ArrayOperands(i)) {
-        const int root = values_[operand].root;
-        Planned& source = values_[root];
-        const auto reads_it_whole = [&](int other) {
-          return values_[other].root != root || has_its_shape(other);
-        };
-        if (source.is_fused || source.readers > 1 || source.is_output || !IsElementwise(root) ||
-            CanFail(root) || !has_its_shape(root) ||
-            !std::ranges::all_of(ArrayOperands(i), reads_it_whole) ||
-            source.fused_steps + reader.fused_steps > kMaxFusedSteps ||
-            (plan_.watch_.profile && Profile::LineOf(segment_.nodes[root].location) !=
-                                         Profile::LineOf(segment_.nodes[i].location))) {
-          continue;
-        }
-        source.is_fused = true;
-        reader.fused_steps += source.fused_steps;
-      }
-    }
-  }
-
   int SlotOf(int root) {
-    Planned& value = values_[root];
-    if (value.slot >= 0) return value.slot;
+    if (slots_[root] >= 0) return slots_[root];
+    const Graph::Value& value = values_[root];
     Slot slot{.kind = Slot::Kind::kArena, .spec = value.spec()};
     if (value.constant.defined()) {
       slot.kind = Slot::Kind::kConstant;
@@ -190,7 +78,7 @@ class Plan::Planner {
     }
     plan_.slots_.push_back(std::move(slot));
     roots_.push_back(root);
-    return value.slot = static_cast<int>(plan_.slots_.size()) - 1;
+    return slots_[root] = static_cast<int>(plan_.slots_.size()) - 1;
   }
 
   void Name(int index, Step& step) const {
@@ -202,7 +90,7 @@ class Plan::Planner {
   ElementwiseLoop::Value AddToLoop(int index, ElementwiseLoop& loop, Step& step,
                                    absl::flat_hash_map<int, ElementwiseLoop::Value>& added) {
     std::vector<ElementwiseLoop::Value> arguments;
-    for (const int operand : ArrayOperands(index)) {
+    for (const int operand : values_.ArrayOperands(index)) {
       const int root = values_[operand].root;
       const int key = values_[root].is_fused ? root : operand;
       if (!added.contains(key)) {
@@ -220,15 +108,28 @@ class Plan::Planner {
                         site.result.dtype);
   }
 
+  void AddUpdate(const ProductUpdate& update, Step& step) {
+    const std::span<const int> factors = values_.ArrayOperands(update.product);
+    for (const int operand : {update.base, factors[0], factors[1], update.scale}) {
+      if (operand >= 0) step.inputs.push_back(SlotOf(values_[operand].root));
+    }
+    Name(update.product, step);
+    step.kernel =
+        MatmulUpdateKernel(values_[update.product].site, update.scale >= 0, update.subtracts);
+  }
+
   void AddStep(int index) {
     Step step{.location = segment_.nodes[index].location, .op = segment_.nodes[index].op};
-    if (IsElementwise(index)) {
+    if (const std::optional<ProductUpdate>& update = values_[index].update) {
+      AddUpdate(*update, step);
+      Name(index, step);
+    } else if (values_.IsElementwise(index)) {
       ElementwiseLoop loop(values_[index].spec().dims);
       absl::flat_hash_map<int, ElementwiseLoop::Value> added;
       AddToLoop(index, loop, step, added);
       step.kernel = std::move(loop).Finish();
     } else {
-      for (const int operand : ArrayOperands(index))
+      for (const int operand : values_.ArrayOperands(index))
         step.inputs.push_back(SlotOf(values_[operand].root));
       Name(index, step);
       step.kernel = MakeKernel(*segment_.nodes[index].op, values_[index].site);
@@ -258,10 +159,10 @@ class Plan::Planner {
       }
       const auto is_reusable = [&](int input) {
         const Slot& slot = slots[input];
-        const bool is_updated = segment_.nodes[computed[i]].op->primitive->updates_in_place &&
-                                input == step.inputs[0] &&
-                                std::ranges::count(step.inputs, input) == 1;
-        if (plan_.watch_.numerics || !(IsElementwise(computed[i]) || is_updated) ||
+        const bool is_updated =
+            (step.op->primitive->updates_in_place || values_[computed[i]].update) &&
+            input == step.inputs[0] && std::ranges::count(step.inputs, input) == 1;
+        if (plan_.watch_.numerics || !(values_.IsElementwise(computed[i]) || is_updated) ||
             slot.spec.dtype != result.spec.dtype || slot.spec.dims != result.spec.dims) {
           return false;
         }
@@ -289,12 +190,13 @@ class Plan::Planner {
 
   const Segment& segment_;
   Plan& plan_;
-  std::vector<Planned> values_;  // By node.
-  std::vector<int> roots_;       // By slot.
+  Graph values_;
+  std::vector<int> slots_;  // By node.
+  std::vector<int> roots_;  // By slot.
 };
 
 Plan::Plan(const Segment& segment, std::span<const Leaf> registers, Watch watch) : watch_(watch) {
-  Planner(segment, *this).Build(registers);
+  Planner(segment, registers, *this).Build();
 }
 
 }  // namespace tributary::plan

@@ -8,6 +8,7 @@
 #include "tensor/kernels/integer_matmul.h"
 #include "tensor/kernels/onednn.h"
 #include "tensor/kernels/scalar_math.h"
+#include "tensor/kernels/thin_matmul.h"
 
 namespace tributary {
 namespace {
@@ -16,16 +17,43 @@ namespace {
 struct Products {
   Products(int64_t count, int64_t rows, int64_t inner, int64_t columns, bool transpose_a,
            bool transpose_b)
-      : m(rows),
+      : shape{rows, inner, columns, transpose_a, transpose_b},
+        m(rows),
         n(columns),
         batch(count),
         k(inner),
         a_strides(transpose_a ? Dims{m * k, 1, m} : Dims{m * k, k, 1}),
         b_strides(transpose_b ? Dims{k * n, 1, k} : Dims{k * n, n, 1}) {}
 
+  bool GoThin(DType dtype) const {
+    return k > 0 && (dtype == DType::kFloat32 ? IsThin(shape)
+                                              : dtype == DType::kFloat64 && HasThinKernel(shape));
+  }
+
+  ProductShape shape;
   int64_t m, n, batch, k;
   Dims a_strides, b_strides;
 };
+
+// Requires a result that is not empty.
+Products ProductsAt(const OpSite& site) {
+  const int64_t m = site.result.dims.end()[-2];
+  const int64_t n = site.result.dims.back();
+  const int64_t batch = site.result.size() / (m * n);
+  return {batch, m, site.operands[0].size() / (batch * m), n, site.flag(0), site.flag(1)};
+}
+
+template <typename T>
+Kernel Updating(const Products& p, bool is_scaled, bool subtracts) {
+  return {[=](const Buffers& buffers) {
+    const T scale = is_scaled ? *buffers.in<T>(3) : T{1};
+    for (int64_t i = 0; i < p.batch; ++i) {
+      MultiplyThin(p.shape, buffers.in<T>(1) + i * p.m * p.k, buffers.in<T>(2) + i * p.k * p.n,
+                   buffers.out<T>() + i * p.m * p.n,
+                   {buffers.in<T>(0) + i * p.m * p.n, subtracts ? -scale : scale});
+    }
+  }};
+}
 
 Kernel ThroughOneDnn(const Products& p) {
   const auto layout = [&p](int64_t rows, int64_t columns, const Dims& strides) {
@@ -49,6 +77,9 @@ void Multiply(const Products& p, const T* a, const T* b, T* c) {
   if constexpr (std::is_same_v<T, int64_t>) {
     return MultiplyIntegers({a, p.a_strides[1], p.a_strides[2]},
                             {b, p.b_strides[1], p.b_strides[2]}, p.m, p.k, p.n, c);
+  }
+  if constexpr (scalar::Floating<T>) {
+    if (p.GoThin(DTypeOf<T>())) return MultiplyThin(p.shape, a, b, c);
   }
   const int64_t b_column = p.b_strides[2];
   for (int64_t i = 0; i < p.m; ++i, c += p.n) {
@@ -95,13 +126,14 @@ void MultiplySegments(const OpSite& site, const Buffers& buffers) {
     const T* const b = buffers.in<T>(1) + right.Next(k, n);
     T* const c = buffers.out<T>() + out.Next(m, n);
     if (m == 0 || n == 0) continue;
+    const Products product(1, m, k, n, site.flag(0), site.flag(1));
     if constexpr (std::is_same_v<T, float>) {
-      if (k > 0) {
+      if (k > 0 && !product.GoThin(DType::kFloat32)) {
         onednn::Gemm(a, site.flag(0), b, site.flag(1), c, m, k, n);
         continue;
       }
     }
-    Multiply(Products(1, m, k, n, site.flag(0), site.flag(1)), a, b, c);
+    Multiply(product, a, b, c);
   }
   for (const Matrices* const matrices : {&left, &right, &out}) matrices->ExpectEnd();
 }
@@ -117,12 +149,9 @@ Kernel SegmentMatmulKernel(const OpSite& site) {
 }
 
 Kernel MatmulKernel(const OpSite& site) {
-  const int64_t m = site.result.dims.end()[-2];
-  const int64_t n = site.result.dims.back();
-  const int64_t batch = site.result.size() / (m * n);
-  const Products p(batch, m, site.operands[0].size() / (batch * m), n, site.flag(0), site.flag(1));
+  const Products p = ProductsAt(site);
   if (p.k == 0) return ZeroKernel(site);
-  if (site.result.dtype == DType::kFloat32) return ThroughOneDnn(p);
+  if (site.result.dtype == DType::kFloat32 && !p.GoThin(DType::kFloat32)) return ThroughOneDnn(p);
   return VisitDType(site.result.dtype, [&]<typename T>() -> Kernel {
     return {[p](const Buffers& buffers) {
       if constexpr (scalar::Number<T>) {
@@ -133,6 +162,16 @@ Kernel MatmulKernel(const OpSite& site) {
       }
     }};
   });
+}
+
+bool CanUpdateWithProduct(const OpSite& site) {
+  return site.result.size() > 0 && ProductsAt(site).GoThin(site.result.dtype);
+}
+
+Kernel MatmulUpdateKernel(const OpSite& site, bool is_scaled, bool subtracts) {
+  return site.result.dtype == DType::kFloat32
+             ? Updating<float>(ProductsAt(site), is_scaled, subtracts)
+             : Updating<double>(ProductsAt(site), is_scaled, subtracts);
 }
 
 Kernel ZeroKernel(const OpSite& site) {

@@ -5,8 +5,14 @@
 
 namespace tributary {
 
-// float32 through oneDNN; the other numeric dtypes through a loop of our own.
+// Large products of float32 go through oneDNN, and all others through loops of our own.
 Kernel MatmulKernel(const OpSite& site);
+
+// Whether MatmulUpdateKernel takes the product at `site`.
+bool CanUpdateWithProduct(const OpSite& site);
+// `base + scale * product`, or `base - scale * product`, in one pass and with the bits of those
+// ops. Its operands are the base, which may be its result, the product's two, and the scale if any.
+Kernel MatmulUpdateKernel(const OpSite& site, bool is_scaled, bool subtracts);
 
 // Products whose sizes are elements of operands, which SegmentMatmul describes.
 Kernel SegmentMatmulKernel(const OpSite& site);

@@ -9,6 +9,7 @@
 #include "compiler/ir/builder.h"
 #include "executors/plan/plan.h"
 #include "gtest/gtest.h"
+#include "tensor/dispatch.h"
 #include "tensor/functions.h"
 
 namespace {
@@ -89,43 +90,95 @@ Tensors RandomCode(const Tensors& inputs, uint64_t seed) {
   return {values.back(), values[stream.Below(values.size())], values[stream.Below(values.size())]};
 }
 
+// Sums of products of square matrices, so that any value may be a factor, a base or both.
+Tensors RandomUpdates(const Tensors& inputs, uint64_t seed) {
+  RandomStream stream(seed);
+  Tensors values = inputs;
+  const auto any = [&] { return values[stream.Below(values.size())]; };
+  for (int i = 0; i < 5; ++i) {
+    const Tensor a = any(), b = any(), base = any();
+    const Tensor product =
+        Apply("ops.matmul", {a, b}, {stream.Below(2) == 0, stream.Below(2) == 0});
+    const Tensor rate = Mean(any());
+    const std::function<Tensor()> ops[] = {
+        [&] { return base - 0.05 * product; },    [&] { return product * rate + base; },
+        [&] { return product - base; },           [&] { return base + product; },
+        [&] { return product + rate * product; }, [&] { return rate - rate * product; },
+        [&] { return base - base * product; }};
+    const Tensor sum = ops[stream.Below(std::size(ops))]();
+    if (stream.Below(6) == 0) values.push_back(product);
+    values.push_back(stream.Below(2) == 0 ? sum : Tanh(sum));
+  }
+  return {values.back(), any(), any()};
+}
+
+void ExpectTheBitsOfRunningOpByOp(const LocalFunction& function, const Code& code,
+                                  const std::function<Tensors()>& inputs, const Context& context) {
+  const Tensors expected = code(inputs());
+  // Arguments that the caller holds must survive; those that it gives away may be overwritten.
+  const Tensors held = inputs();
+  Value given = ToValue(inputs());
+  const Value results[] = {function.Call(ToValue(held), context),
+                           function.Call(std::move(given), context)};
+  for (size_t i = 0; i < expected.size(); ++i) {
+    for (const Value& result : results) EXPECT_TRUE(Identical(result[i].tensor, expected[i]));
+    EXPECT_TRUE(Identical(held[i], inputs()[i]));
+  }
+}
+
 TEST_F(LocalFunctions, APlanGivesTheBitsOfRunningOpByOp) {
-  for (uint64_t seed = 0; seed < 200; ++seed) {
+  for (uint64_t seed = 0; seed < 200 && !HasFailure(); ++seed) {
+    SCOPED_TRACE(seed);
     const Code code = [seed](const Tensors& inputs) { return RandomCode(inputs, seed); };
     const LocalFunction function(Trace({2, 2, 1}, code));
     for (const int64_t rows : {3, 70, 3, 1}) {
-      const auto inputs = [&] {
+      const auto inputs = [rows] {
         return Tensors{Random({rows, 37}, 1), Random({rows, 37}, 2), Random({37}, 3)};
       };
-      const Tensors expected = code(inputs());
-      // Arguments that the caller holds must survive; those that it gives away may be overwritten.
-      const Tensors held = inputs();
-      Value given = ToValue(inputs());
-      const Value results[] = {function.Call(ToValue(held), context),
-                               function.Call(std::move(given), context)};
-      for (size_t i = 0; i < expected.size(); ++i) {
-        for (const Value& result : results)
-          ASSERT_TRUE(Identical(result[i].tensor, expected[i])) << "seed " << seed;
-        ASSERT_TRUE(Identical(held[i], inputs()[i])) << "seed " << seed;
-      }
+      ExpectTheBitsOfRunningOpByOp(function, code, inputs, context);
     }
   }
+}
+
+TEST_F(LocalFunctions, UpdatesByProductsGiveTheBitsOfRunningOpByOp) {
+  for (uint64_t seed = 0; seed < 200 && !HasFailure(); ++seed) {
+    SCOPED_TRACE(seed);
+    const Code code = [seed](const Tensors& inputs) { return RandomUpdates(inputs, seed); };
+    const LocalFunction function(Trace({2, 2, 2}, code));
+    for (const int64_t n : {1, 7, 50, 70}) {
+      const auto inputs = [n] {
+        return Tensors{Random({n, n}, 1), Random({n, n}, 2), Random({n, n}, 3)};
+      };
+      ExpectTheBitsOfRunningOpByOp(function, code, inputs, context);
+    }
+  }
+}
+
+size_t CountKernels(const ir::Expr& function, const Value& arguments) {
+  const plan::Routine routine(function);
+  std::vector<Leaf> registers(routine.registers);
+  for (size_t i = 0; i < arguments.size(); ++i) registers[routine.arguments[i]] = arguments[i];
+  size_t count = 0;
+  for (const plan::Instruction& instruction : routine.body.instructions)
+    count += plan::Plan(std::get<plan::Segment>(instruction.kind), registers).kernel_count();
+  return count;
+}
+
+TEST_F(LocalFunctions, AnUpdateByAProductIsOneKernelThatWritesInPlace) {
+  const ir::Expr update = Trace({2, 2, 2}, [](const Tensors& x) {
+    return Tensors{x[0] - 0.1 * Apply("ops.matmul", {x[1], x[2]}, {true, false})};
+  });
+  Value arguments = ToValue({Random({200, 300}, 1), Random({10, 200}, 2), Random({10, 300}, 3)});
+  EXPECT_EQ(CountKernels(update, arguments), 1);
+  const void* const memory = arguments[0].tensor.data();
+  EXPECT_EQ(LocalFunction(update).Call(std::move(arguments), context)[0].tensor.data(), memory);
 }
 
 TEST_F(LocalFunctions, AnElementwiseChainIsOneKernelThatWritesInPlace) {
   const ir::Expr update =
       Trace({1, 1}, [](const Tensors& x) { return Tensors{x[0] - 0.1 * Tanh(x[1])}; });
   Value arguments = ToValue({Random({5000}, 1), Random({5000}, 2)});
-
-  const plan::Routine routine(update);
-  std::vector<Leaf> registers(routine.registers);
-  for (size_t i = 0; i < arguments.size(); ++i) registers[routine.arguments[i]] = arguments[i];
-  ASSERT_EQ(routine.body.instructions.size(), 1);
-  EXPECT_EQ(plan::Plan(std::get<plan::Segment>(routine.body.instructions[0].kind), registers)
-                .kernel_count(),
-            1);
-  registers.clear();
-
+  EXPECT_EQ(CountKernels(update, arguments), 1);
   const void* const memory = arguments[0].tensor.data();
   EXPECT_EQ(LocalFunction(update).Call(std::move(arguments), context)[0].tensor.data(), memory);
 }

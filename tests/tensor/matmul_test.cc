@@ -1,6 +1,8 @@
+#include <array>
 #include <thread>
 #include <vector>
 
+#include "hwy/targets.h"
 #include "tensor/dispatch.h"
 #include "tensor/functions.h"
 #include "tests/tensor/arrays.h"
@@ -42,6 +44,27 @@ TEST(MatmulTest, MultipliesWithEitherSideTransposed) {
         EXPECT_TRUE(
             Same(Apply("ops.matmul", {a, b}, {ta, tb}), SlowProduct(a, ta, b, tb, {batch, m, n})))
             << ToString(a.dims()) << ToString(b.dims()) << ta << tb;
+      }
+    }
+  }
+}
+
+// Every size of a tile, and products that take several panels and runs of k.
+TEST(MatmulTest, ThinProductsAreRightInEveryInstructionSet) {
+  std::vector<std::array<int64_t, 3>> sizes = {{50, 3, 9}, {2, 70, 300}, {3, 9, 530}};
+  for (int64_t n = 1; n <= 70; n += 3) sizes.push_back({n % 7 + 1, n % 37 + 1, n});
+  for (const DType dtype : {kF32, kF64}) {
+    for (const auto& [m, k, n] : sizes) {
+      for (const auto& [ta, tb] : {std::pair{false, false}, {true, false}, {false, true}}) {
+        const Tensor a = Digits(dtype, {ta ? k : m, ta ? m : k}, 1);
+        const Tensor b = Digits(dtype, {tb ? n : k, tb ? k : n}, 2);
+        const Tensor expected = SlowProduct(a, ta, b, tb, {m, n});
+        for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
+          hwy::SetSupportedTargetsForTest(target);
+          EXPECT_TRUE(Same(Apply("ops.matmul", {a, b}, {ta, tb}), expected))
+              << hwy::TargetName(target) << ToString(a.dims()) << ToString(b.dims()) << ta << tb;
+        }
+        hwy::SetSupportedTargetsForTest(0);
       }
     }
   }

@@ -1,0 +1,102 @@
+#include "executors/plan/fusion.h"
+
+#include <algorithm>
+#include <string_view>
+#include <vector>
+
+#include "tensor/diagnostics.h"
+#include "tensor/kernels/matmul.h"
+
+namespace tributary::plan {
+namespace {
+
+// The tiles of this many steps fit in the first-level cache.
+constexpr int kMaxFusedSteps = 8;
+
+class Fusion {
+ public:
+  Fusion(Graph& graph, bool keeps_lines)
+      : graph_(graph), keeps_lines_(keeps_lines), steps_(graph.size(), 1) {}
+
+  void Run() {
+    for (int i = 0; i < graph_.size(); ++i) {
+      if (!graph_[i].is_needed || !graph_.IsElementwise(i)) continue;
+      if (Is(i, "subtract")) FuseProduct(i, 1);
+      if (Is(i, "add") && !FuseProduct(i, 1)) FuseProduct(i, 0);
+    }
+    for (int i = 0; i < graph_.size(); ++i) {
+      if (graph_[i].is_needed && !graph_[i].is_fused && graph_.IsElementwise(i)) FuseChains(i);
+    }
+  }
+
+ private:
+  bool Is(int index, std::string_view op) const {
+    return graph_[index].has_kernel && graph_.node(index).op->name() == op;
+  }
+
+  bool HaveOneShape(int first, int second) const {
+    return graph_[first].spec().dims == graph_[second].spec().dims;
+  }
+
+  bool MayJoin(int source, int reader) const {
+    const Graph::Value& value = graph_[source];
+    return !value.is_fused && value.readers == 1 && !value.is_output &&
+           (!keeps_lines_ || Profile::LineOf(graph_.node(source).location) ==
+                                 Profile::LineOf(graph_.node(reader).location));
+  }
+
+  // The node behind one of two operands, if `reader` needs it only there and whole, or else -1.
+  int OwnOperand(int reader, int side) const {
+    const std::span<const int> operands = graph_.ArrayOperands(reader);
+    const int root = graph_[operands[side]].root;
+    return HaveOneShape(operands[side], reader) && root != graph_[operands[1 - side]].root &&
+                   MayJoin(root, reader)
+               ? root
+               : -1;
+  }
+
+  bool FuseProduct(int sum, int side) {
+    const int term = OwnOperand(sum, side);
+    ProductUpdate update{graph_.ArrayOperands(sum)[1 - side], term, -1, Is(sum, "subtract")};
+    if (term < 0 || !HaveOneShape(update.base, sum)) return false;
+    if (Is(term, "multiply")) {
+      const std::span<const int> factors = graph_.ArrayOperands(term);
+      const int of_scale = graph_[factors[0]].spec().size() == 1 ? 0 : 1;
+      update.scale = factors[of_scale];
+      update.product = OwnOperand(term, 1 - of_scale);
+      if (update.product < 0 || graph_[update.scale].spec().size() != 1) return false;
+    }
+    if (!Is(update.product, "ops.matmul") || !CanUpdateWithProduct(graph_[update.product].site))
+      return false;
+    graph_[term].is_fused = graph_[update.product].is_fused = true;
+    graph_[sum].update = update;
+    return true;
+  }
+
+  void FuseChains(int reader) {
+    for (const int operand : graph_.ArrayOperands(reader)) {
+      const int root = graph_[operand].root;
+      const auto reads_it_whole = [&](int other) {
+        return graph_[other].root != root || HaveOneShape(other, reader);
+      };
+      if (!MayJoin(root, reader) || !graph_.IsElementwise(root) || graph_.CanFail(root) ||
+          !HaveOneShape(root, reader) ||
+          !std::ranges::all_of(graph_.ArrayOperands(reader), reads_it_whole) ||
+          steps_[root] + steps_[reader] > kMaxFusedSteps) {
+        continue;
+      }
+      graph_[root].is_fused = true;
+      steps_[reader] += steps_[root];
+    }
+  }
+
+  Graph& graph_;
+  const bool keeps_lines_;
+  std::vector<int> steps_;  // By node: how many its loop has.
+};
+
+}  // namespace
+
+void Fuse(Graph& graph, bool keeps_lines) { Fusion(graph, keeps_lines).Run(); }
+
+}  // namespace tributary::plan
