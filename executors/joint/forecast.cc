@@ -13,6 +13,7 @@
 #include "compiler/ir/analysis.h"
 #include "compiler/ir/blocks.h"
 #include "compiler/ir/secrets.h"
+#include "executors/joint/joint_step.h"
 #include "executors/local_function.h"
 #include "secure/sharing/kind.h"
 #include "secure/sharing/session.h"
@@ -125,7 +126,7 @@ class Rehearsal {
         arguments.push_back(Of(input));
     }
     for (const ir::Expr& capture : function.captures()) arguments.push_back(Of(capture));
-    const Value results = function.Call(std::move(arguments), context_);
+    const Value results = CallOnInputs(function, std::move(arguments), context_);
     size_t next = 0;
     for (const ir::Expr& variable : ir::Leaves(binding.pattern))
       values_[variable] = results[next++];

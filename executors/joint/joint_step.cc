@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "base/error.h"
 #include "base/spelling.h"
@@ -27,12 +28,12 @@ Tensors TensorsOf(const Value& leaves) {
   return tensors;
 }
 
-Value StandIns(Value leaves) {
+Value MapSecrets(Value leaves, Tensor (*apply)(const Tensor&)) {
   for (Leaf& leaf : leaves) {
-    if (leaf.tensor.defined()) leaf.tensor = secret::StandIn(leaf.tensor);
+    if (leaf.tensor.defined()) leaf.tensor = apply(leaf.tensor);
     std::vector<Value> elements;
     for (const List* list = &leaf.list; list->size() > 0; list = &list->rest())
-      elements.push_back(StandIns(list->first()));
+      elements.push_back(MapSecrets(list->first(), apply));
     leaf.list = List::Of(std::move(elements));
   }
   return leaves;
@@ -70,6 +71,18 @@ Tensor Joined(const std::vector<Tensors>& all, size_t leaf) {
 }
 
 }  // namespace
+
+Value CallOnInputs(const LocalFunction& function, Value leaves, const Context& context) {
+  int number = 0;
+  for (Leaf& leaf : leaves) {
+    if (leaf.tensor.defined() && leaf.tensor.spec().secret)
+      leaf.tensor = secret::AsInput(leaf.tensor, ++number);
+  }
+  const absl::Cleanup forget = [] { Session::Current().openings().clear(); };
+  // An input that is a result too must not bring its number into another computation.
+  return MapSecrets(function.Call(std::move(leaves), context),
+                    [](const Tensor& x) { return secret::AsInput(x, 0); });
+}
 
 JointStep::JointStep(const ir::Expr& call, int number)
     : call_(call), id_(*ir::CalledIntrinsic(call)), number_(number) {
@@ -140,15 +153,17 @@ Value JointStep::Compute(Value leaves, const Context& context) const {
   JobContext silent = job;
   silent.print = nullptr;
   silent.profile = nullptr;
-  Value stand_ins = StandIns(leaves);
+  Value stand_ins = MapSecrets(leaves, secret::StandIn);
   Value results;
   session.RunRehearsed(
       [&] {
         const MemoryBudget::Scope memory(job.memory);
-        function_->Call(std::move(stand_ins), {silent, context.invocation, context.cancelled});
+        CallOnInputs(*function_, std::move(stand_ins),
+                     {silent, context.invocation, context.cancelled});
       },
       [&] {
-        results = function_->Call(std::move(leaves), {job, context.invocation, context.cancelled});
+        results = CallOnInputs(*function_, std::move(leaves),
+                               {job, context.invocation, context.cancelled});
       });
   return results;
 }

@@ -12,6 +12,9 @@
 
 namespace tributary {
 
+// Calls a function of secrets, whose arguments keep their masks for as long as it runs.
+Value CallOnInputs(const LocalFunction& function, Value leaves, const Context& context);
+
 // A call of one of the intrinsics that parties run together, on this thread's secret::Session.
 // compiler/ir/secrets.h has their types. Thread-safe.
 class JointStep {

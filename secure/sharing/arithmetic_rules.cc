@@ -23,6 +23,11 @@ int64_t UnitOf(DType dtype) { return IsFloating(dtype) ? PowerOfTwo(FractionBits
 // A secret's share, or a public value whole.
 Ring Factor(const Tensor& x) { return IsSecret(x) ? ShareOf(x) : Encode(x, FractionBits()); }
 
+Multiplicand MultiplicandOf(const Tensor& x) {
+  const auto* const secret = x.kind<Secret>();
+  return {ShareOf(x), secret != nullptr ? secret->parts.input : 0};
+}
+
 bool AreWhole(const Tensor& x) {
   constexpr double kLargest = 0x1p53;
   return All(Equal(Floor(x), x) & (Abs(AsType(x, DType::kFloat64)) <= kLargest)).As<bool>();
@@ -139,7 +144,7 @@ Parts Function(C call) {
 }  // namespace
 
 Ring ExactProduct(const Tensor& a, const Tensor& b, const Bilinear& how) {
-  if (IsSecret(a) && IsSecret(b)) return Times(ShareOf(a), ShareOf(b), how);
+  if (IsSecret(a) && IsSecret(b)) return Times(MultiplicandOf(a), MultiplicandOf(b), how);
   return how.Of(Factor(a), Factor(b));
 }
 

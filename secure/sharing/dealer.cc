@@ -1,5 +1,8 @@
 #include "secure/sharing/dealer.h"
 
+#include <map>
+
+#include "base/error.h"
 #include "secure/sharing/order.h"
 
 namespace tributary::secret {
@@ -7,15 +10,23 @@ namespace {
 
 using kernels::Fold;
 
-void Fill(const Order& order, Channel& channel) {
+// `kept` has the masks of inputs, by their numbers.
+void Fill(const Order& order, Channel& channel, std::map<int, Ring>& kept) {
   const Needs needs = order.needs();
   const int last = channel.parties() - 1;
   Tensors masks;
-  for (const auto& [dims, sharing] : needs.masks) {
+  for (const auto& [dims, sharing, input, is_kept] : needs.masks) {
+    if (is_kept) {
+      const Ring& mask = masks.emplace_back(kept[input]);
+      if (!mask.defined() || mask.dims() != dims)
+        throw Error("secret-channel", "an order names a mask that was never dealt");
+      continue;
+    }
     Ring& mask = masks.emplace_back(Draw(channel.RandomnessWith(last), dims));
     for (int party = 0; party < last; ++party)
       DrawInto(channel.RandomnessWith(party), sharing == Sharing::kSum ? Fold::kAdd : Fold::kXor,
                mask);
+    if (input > 0) kept[input] = mask;
   }
   Tensors corrections = order.protocol->deal(order, masks);
   for (size_t i = 0; i < corrections.size(); ++i) {
@@ -33,8 +44,10 @@ void Fill(const Order& order, Channel& channel) {
 
 void Deal(Channel& channel) {
   const int last = channel.parties() - 1;
+  std::map<int, Ring> kept;
   while (true) {
-    for (const Order& order : DecodeOrders(channel.ReceiveMessage(last))) Fill(order, channel);
+    for (const Order& order : DecodeOrders(channel.ReceiveMessage(last)))
+      Fill(order, channel, kept);
     channel.Flush(last);
   }
 }

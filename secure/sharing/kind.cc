@@ -65,6 +65,14 @@ Ring ShareOf(const Tensor& x) {
   return Known(Encode(x.Detach(), FractionBits()));
 }
 
+Tensor AsInput(const Tensor& x, int number) {
+  const auto* const secret = x.kind<Secret>();
+  if (secret == nullptr) return x;
+  Secret::Parts parts = secret->parts;
+  parts.input = number <= kMaxInputs ? number : 0;
+  return FromShare(std::move(parts), x.dtype());
+}
+
 Tensor StandIn(const Tensor& x) {
   const auto* const secret = x.kind<Secret>();
   if (secret == nullptr) return x;

@@ -21,6 +21,8 @@ struct Secret final : KindOf<Secret> {
     Ring is_positive;
     // What the same ops give on plain values, if the session checks numerics.
     Tensor plain;
+    // From 1, if it is an input of the computation, and so may keep a mask until that ends.
+    int input = 0;
   };
 
   explicit Secret(Parts own) : parts(std::move(own)) {}
@@ -35,6 +37,9 @@ Tensor FromShare(Secret::Parts parts, DType dtype);
 
 // This party's share of a secret or a public tensor.
 Ring ShareOf(const Tensor& x);
+
+// `x` as the input of that number, if it is a secret. All parties must number alike.
+Tensor AsInput(const Tensor& x, int number);
 
 // What stands for `x` in a rehearsal.
 Tensor StandIn(const Tensor& x);

@@ -19,9 +19,15 @@ namespace tributary::secret {
 // corrections come in halves.
 enum class Sharing { kSum, kBits, kHalves };
 
+// How many inputs of a computation keep their masks.
+inline constexpr int kMaxInputs = 256;
+
 struct Field {
   Dims dims;
   Sharing sharing = Sharing::kSum;
+  // Of a mask that stays with one input: its number, and whether it has been drawn before.
+  int input = 0;
+  bool is_kept = false;
 };
 
 struct Cost {

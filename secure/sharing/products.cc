@@ -1,5 +1,7 @@
 #include <algorithm>
 #include <array>
+#include <cstdlib>
+#include <map>
 #include <utility>
 
 #include "base/error.h"
@@ -15,12 +17,18 @@ namespace {
 constexpr auto kBilinearOps = std::to_array<std::string_view>(
     {"multiply", "ops.matmul", "ops.conv2d", "ops.conv2d_input", "ops.conv2d_weight"});
 
-// The terms of an order. The op's attributes follow.
-enum Term { kOp, kLeft, kRight, kSizes, kAttributes };
+// The terms of an order. The op's attributes follow. An operand's input is its number, which is
+// negative if its mask is there already.
+enum Term { kOp, kLeft, kRight, kSizes, kLeftInput, kRightInput, kAttributes };
 
-Order OrderOf(const Bilinear& how, const Dims& a, const Dims& b) {
+Order OrderOf(const Bilinear& how, const Dims& a, const Dims& b, std::array<int, 2> inputs) {
   Order order{&kProduct,
-              {{std::ranges::find(kBilinearOps, how.op) - kBilinearOps.begin()}, a, b, how.sizes}};
+              {{std::ranges::find(kBilinearOps, how.op) - kBilinearOps.begin()},
+               a,
+               b,
+               how.sizes,
+               {inputs[0]},
+               {inputs[1]}}};
   for (const Attribute& attribute : how.attributes) {
     const auto* const flag = std::get_if<bool>(&attribute);
     const auto* const number = std::get_if<int64_t>(&attribute);
@@ -55,7 +63,17 @@ Needs ProductNeeds(const Order& order) {
   const Dims& a = order.Term(kLeft);
   const Dims& b = order.Term(kRight);
   const Dims result = ResultOf(OpOf(order), a, b);
-  return {{{a}, {b}}, {{result}}, 1, Product(a) + Product(b)};
+  Needs needs{{{a}, {b}}, {{result}}, 0, 0};
+  for (const int side : {0, 1}) {
+    const int64_t input = order.Number(kLeftInput + side, -kMaxInputs, kMaxInputs);
+    Field& mask = needs.masks[side];
+    mask.input = static_cast<int>(std::abs(input));
+    mask.is_kept = input < 0;
+    if (mask.is_kept) continue;
+    needs.rounds = 1;
+    needs.words += Product(mask.dims);
+  }
+  return needs;
 }
 
 Needs SquareNeeds(const Order& order) {
@@ -84,22 +102,40 @@ Ring Bilinear::Of(const Ring& a, const Ring& b) const {
 }
 
 // With masks r and s, ab = rs + (a - r)b + r(b - s).
-Ring Times(const Ring& a, const Ring& b, const Bilinear& how) {
+Ring Times(const Multiplicand& a, const Multiplicand& b, const Bilinear& how) {
   Session& session = Session::Current();
-  std::optional<Tensors> masks = session.Begin(OrderOf(how, a.dims(), b.dims()));
-  if (!masks) return Phantom(ResultOf(how, a.dims(), b.dims()));
-  Tensors masked = {a - (*masks)[0]};
-  masked.push_back(std::move((*masks)[1]));
-  kernels::FoldInto(kernels::Fold::kSubtractFrom, masked[1].mutable_data<int64_t>(),
-                    b.data<int64_t>(), b.size());
-  const Tensors opened = session.Open(std::move(masked));
-  if (how.op != "multiply" || a.dims() != b.dims()) {
-    const Ring cross = how.Of(opened[0], b) + how.Of((*masks)[0], opened[1]);
+  std::map<int, Session::Opening>& kept = session.openings();
+  std::array<int, 2> inputs = {a.input, b.input == a.input ? 0 : b.input};
+  for (int& input : inputs) {
+    if (input > 0 && !kept.try_emplace(input).second) input = -input;
+  }
+  const Dims& left = a.share.dims();
+  const Dims& right = b.share.dims();
+  std::optional<Tensors> masks = session.Begin(OrderOf(how, left, right, inputs));
+  if (!masks) return Phantom(ResultOf(how, left, right));
+  Tensors masked;
+  if (inputs[0] >= 0) masked.push_back(a.share - (*masks)[0]);
+  if (inputs[1] > 0) masked.push_back(b.share - (*masks)[1]);
+  if (inputs[1] == 0) {
+    kernels::FoldInto(kernels::Fold::kSubtractFrom,
+                      masked.emplace_back(std::move((*masks)[1])).mutable_data<int64_t>(),
+                      b.share.data<int64_t>(), b.share.size());
+  }
+  const Tensors opened = masked.empty() ? Tensors() : session.Open(std::move(masked));
+  const auto opening = [&](int side) -> Session::Opening {
+    if (inputs[side] < 0) return kept.at(-inputs[side]);
+    Session::Opening fresh{(*masks)[side], side == 0 ? opened.front() : opened.back()};
+    if (inputs[side] > 0) kept[inputs[side]] = fresh;
+    return fresh;
+  };
+  const Session::Opening of_a = opening(0), of_b = opening(1);
+  if (how.op != "multiply" || left != right) {
+    const Ring cross = how.Of(of_a.opened, b.share) + how.Of(of_a.mask, of_b.opened);
     return cross + session.Corrections()[0];
   }
   Ring total = std::move(session.Corrections()[0]);
-  kernels::AddProducts({opened[0].data<int64_t>(), b.data<int64_t>(), (*masks)[0].data<int64_t>(),
-                        opened[1].data<int64_t>()},
+  kernels::AddProducts({of_a.opened.data<int64_t>(), b.share.data<int64_t>(),
+                        of_a.mask.data<int64_t>(), of_b.opened.data<int64_t>()},
                        total.size(), total.mutable_data<int64_t>());
   return total;
 }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "secure/sharing/ring.h"
@@ -22,8 +23,17 @@ struct Bilinear {
   Ring Of(const Ring& a, const Ring& b) const;
 };
 
-// One round, which opens each operand once (Beaver 1991; Mohassel and Zhang 2017).
-Ring Times(const Ring& a, const Ring& b, const Bilinear& how = {"multiply"});
+struct Multiplicand {
+  Multiplicand(Ring ring, int number = 0)  // NOLINT(google-explicit-constructor)
+      : share(std::move(ring)), input(number) {}
+
+  Ring share;
+  int input;  // As in Secret::Parts.
+};
+
+// One round, which opens each operand once (Beaver 1991). An input of the computation keeps its
+// mask, so later products need not open it again (Mohassel and Zhang 2017).
+Ring Times(const Multiplicand& a, const Multiplicand& b, const Bilinear& how = {"multiply"});
 Ring Squared(const Ring& x);
 
 // x / 2^bits, rounded up or down at random so that it has no bias. One round. Requires

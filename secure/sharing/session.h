@@ -2,6 +2,7 @@
 #define TRIBUTARY_SECURE_SHARING_SESSION_H_
 
 #include <functional>
+#include <map>
 #include <optional>
 
 #include "absl/functional/function_ref.h"
@@ -44,6 +45,14 @@ class Session {
   // another thread, so that the dealer works ahead of need.
   void RunRehearsed(absl::FunctionRef<void()> rehearsal, absl::FunctionRef<void()> computation);
 
+  // This party's share of an input's mask, and the input less that mask.
+  struct Opening {
+    Ring mask;
+    Ring opened;
+  };
+  // By the number of the input. Whoever numbers the inputs of a computation clears it afterwards.
+  std::map<int, Opening>& openings() { return openings_; }
+
   // Starts one use of a protocol, and gives its masks. Nothing in a rehearsal.
   std::optional<Tensors> Begin(Order order);
   // Of the use that was begun last. They come later than the masks, so ask after an opening.
@@ -61,6 +70,7 @@ class Session {
   std::optional<Supply> supply_;
   Needs needs_{};
   Cost cost_;
+  std::map<int, Opening> openings_;
 };
 
 inline int FractionBits() { return Session::Current().settings().fraction_bits; }

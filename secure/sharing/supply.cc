@@ -57,7 +57,8 @@ Tensors Supply::Masks(const Order& order, const Needs& needs) {
   }
   Tensors masks;
   for (const Field& field : needs.masks)
-    masks.push_back(Draw(channel_.RandomnessWith(channel_.dealer()), field.dims));
+    masks.push_back(field.is_kept ? Ring()
+                                  : Draw(channel_.RandomnessWith(channel_.dealer()), field.dims));
   return masks;
 }
 
