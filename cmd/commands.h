@@ -20,6 +20,7 @@ void AddJobCommands(CLI::App& app, Commands& commands);
 void AddDataCommand(CLI::App& app, Commands& commands);
 // model and export.
 void AddModelCommands(CLI::App& app, Commands& commands);
+void AddPrivacyCommand(CLI::App& app, Commands& commands);
 void AddReportCommand(CLI::App& app, Commands& commands);
 void AddCertCommands(CLI::App& app, Commands& commands);
 

@@ -97,6 +97,8 @@ void AddJobFlags(CLI::App& run, JobOptions& options) {
                "Print the time of each op and source line at the end");
   run.add_flag("--check-numerics", options.check_numerics,
                "Stop at the first op that computes a NaN, or whose secret overflows or drifts");
+  run.add_option("--epsilon", options.epsilon, "Stop before private results cost more than this");
+  run.add_option("--delta", options.delta, "The delta that epsilon is for (default: 1e-5)");
   run.add_option("--fraction-bits", options.fraction_bits, "Of secret floats")
       ->capture_default_str();
 }
@@ -109,6 +111,10 @@ void AddPlaceFlags(CLI::App& run, RunFlags& flags) {
       ->check(CLI::Range(1, kMaxWorkers));
   CLI::Option* const server = flags.server.AddTo(run, "Run on a server's workers");
   server->excludes("--workers");
+  run.add_flag("--quick-secure", flags.options.quick_secure,
+               "Simulate secure sums without their masks, to the same result")
+      ->excludes(server)
+      ->excludes("--workers");
   run.add_flag("--detach", flags.detach, "Print the job's id, and leave it running")->needs(server);
   run.add_option("--request-id", flags.request_id, "Commands with the same one make one job")
       ->type_name("TEXT")

@@ -12,6 +12,7 @@ int main(int argc, char** argv) {
   tributary::AddDataCommand(app, commands);
   tributary::AddModelCommands(app, commands);
   tributary::AddReportCommand(app, commands);
+  tributary::AddPrivacyCommand(app, commands);
   tributary::AddJobCommands(app, commands);
   tributary::AddCertCommands(app, commands);
   tributary::SetLogLevel(tributary::LogLevel::kWarning);

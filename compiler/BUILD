@@ -35,6 +35,7 @@ cc_library(
     ],
     deps = [
         "//compiler/mergeable",
+        "//compiler/privacy",
         "//proto:program",
     ],
 )

@@ -1,13 +1,17 @@
 #include "compiler/explain.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "base/byte_count.h"
+#include "base/error.h"
 #include "base/spelling.h"
 #include "compiler/encoding.h"
 #include "compiler/ir/analysis.h"
 #include "compiler/ir/blocks.h"
 #include "compiler/ir/group_totals.h"
 #include "compiler/ir/secrets.h"
+#include "compiler/privacy/row_flow.h"
 #include "tensor/format.h"
 
 namespace tributary {
@@ -49,10 +53,19 @@ class EntryReport {
         absl::StrAppend(&text_, "    the protocols take ", forecasts[i], "\n");
       List("each client keeps for a later stage", traffic.kept, false);
       List("each client stores as its state, which a site never sends", traffic.stored, false);
-      List("each subround returns, for merging", Partials(stage), true);
+      Noise(stage);
+      std::vector<ir::Expr> masked = Partials(stage);
+      const auto open = std::ranges::stable_partition(
+          masked, [&](const ir::Expr& partial) { return IsMasked(stage, partial); });
+      const std::vector<ir::Expr> plain(open.begin(), open.end());
+      masked.erase(open.begin(), open.end());
+      List("each subround returns masked, so that the server learns only the cohort's sum", masked,
+           false);
+      List("each subround returns, for merging", plain, masked.empty());
       List("each client releases its own", traffic.released, false);
       Messages(stage);
     }
+    if (ir::UsesPrivacy(entry_)) Protection();
   }
 
  private:
@@ -64,6 +77,46 @@ class EntryReport {
       }
     }
     return {stage.partial};
+  }
+
+  // Whether it is made of masked values, and of nothing else that a client has.
+  static bool IsMasked(const ir::Stage& stage, const ir::Expr& partial) {
+    const auto call_of = [&](const ir::Expr& variable, ir::IntrinsicId id) -> const ir::Expr* {
+      const auto found = std::ranges::find(stage.up_to_merge, variable, &ir::Binding::pattern);
+      return found != stage.up_to_merge.end() && ir::CalledIntrinsic(found->value) == id
+                 ? &ir::ArgumentOf(found->value)
+                 : nullptr;
+    };
+    const ir::Expr* const folded = call_of(partial, ir::IntrinsicId::kAggregate);
+    return folded != nullptr && call_of(ir::Select(*folded, 0), ir::IntrinsicId::kMask) != nullptr;
+  }
+
+  void Noise(const ir::Stage& stage) {
+    ir::Visit(ir::MakeBlock(stage.up_to_merge, stage.partial), [&](const ir::Expr& node) {
+      const std::optional<ir::IntrinsicId> id = ir::CalledIntrinsic(node);
+      if (!ir::IsPrivate(id)) return;
+      absl::StrAppend(
+          &text_,
+          id == ir::IntrinsicId::kPrivateSum
+              ? "    each client samples and clips its rows, and adds noise to their sum"
+              : "    each client is sampled and clipped, and the server adds the noise",
+          Where(node), "\n");
+    });
+  }
+
+  // What a site with a budget would say of each dataset.
+  void Protection() {
+    for (const ir::Entry::Parameter& parameter : entry_.parameters()) {
+      if (!parameter.pattern.type().is_placed() || !ir::IsPerClient(parameter.pattern.type()))
+        continue;
+      try {
+        ir::CheckOnlyPrivateSumsSee(entry_, parameter);
+        absl::StrAppend(&text_, "  ", parameter.name, " leaves a client only with noise\n");
+      } catch (const Error& error) {
+        absl::StrAppend(&text_, "  a budget on ", parameter.name, " would refuse it",
+                        Where(error.location()), ": ", error.what(), "\n");
+      }
+    }
   }
 
   void List(const char* heading, const std::vector<ir::Expr>& variables, bool say_if_empty) {
@@ -82,9 +135,10 @@ class EntryReport {
     return absl::StrCat(name.empty() ? "value" : name, Where(variable));
   }
 
-  static std::string Where(const ir::Expr& expr) {
-    return expr.location().known() ? " at " + expr.location().InProgram().ToString() : "";
+  static std::string Where(const Location& location) {
+    return location.known() ? " at " + location.InProgram().ToString() : "";
   }
+  static std::string Where(const ir::Expr& expr) { return Where(expr.location()); }
 
   void Groups(const ir::Stage& stage) {
     for (const auto& [pattern, value] : stage.up_to_merge) {

@@ -8,6 +8,7 @@
 #include "base/spelling.h"
 #include "compiler/ir/analysis.h"
 #include "compiler/ir/assignability.h"
+#include "compiler/privacy/row_flow.h"
 #include "tensor/format.h"
 
 namespace tributary {
@@ -56,6 +57,7 @@ Program::Program(std::vector<ir::Entry> entries, std::vector<Parameter> paramete
     throw Error("entry-point", "a program has either main, or initialize and step, but not both");
   }
   CheckParameters();
+  ir::CheckPrivateSums(entries_);
 }
 
 bool Program::IsEntryPoint(std::string_view name) {

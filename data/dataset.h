@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "data/units.h"
 #include "tensor/tensor.h"
 
 namespace tributary {
@@ -28,12 +29,16 @@ class Dataset {
   // `clients` are distinct and sorted by NameLess.
   Dataset(Reader read, std::vector<std::string> clients, std::vector<int64_t> offsets,
           bool clients_are_sites);
-  // What only a secret computation needs to know.
+  // What only secrets and differential privacy need to know.
   struct Particulars {
     // Of each client's keys, if the rows are sorted by one.
     std::vector<std::string> key_digests;
     // False for the weights of a model, which count as one row.
     bool has_rows = true;
+    // Of each client, if the dataset has a `unit`.
+    std::vector<Units> units;
+    // Whether values in the rows decided which clients there are, or whose a row is.
+    bool is_divided_by_values = false;
   };
   Dataset With(Particulars particulars) && {
     particulars_ = std::move(particulars);

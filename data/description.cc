@@ -189,10 +189,7 @@ constexpr Key kKeys[] = {
     {"seed", [](const Entry& e, Description& d) { return Set(d.seed, e.Natural()); }},
     {"split", ReadSplit},
     {"memory", ReadMemory},
-    {"unit",
-     [](const Entry& e, Description&) {
-       return e.Refuse("'unit' is not supported: this version has no differential privacy");
-     }},
+    {"unit", [](const Entry& e, Description& d) { return Set(d.unit, e.Text()); }},
     {"key", [](const Entry& e, Description& d) { return Set(d.key, e.Text()); }},
 };
 

@@ -40,6 +40,9 @@ struct Description {
   std::optional<Split> split;
   // The column or field that each client's rows are sorted by, if any.
   std::string key;
+  // The column or field that says whose a row is, for differential privacy. If none, each row is a
+  // unit.
+  std::string unit;
   // If the program binds it to a party, that is its one client.
   std::string party;
   // The most bytes of rows that are held in memory.

@@ -150,7 +150,9 @@ absl::StatusOr<Dataset> LoadDataset(const Description& description,
   }
   return Dataset(std::move(read), std::move(division.clients), std::move(division.offsets),
                  description.partition.kind == Partition::Kind::kFiles)
-      .With({std::move(division.key_digests)});
+      .With({.key_digests = std::move(division.key_digests),
+             .units = std::move(division.units),
+             .is_divided_by_values = !description.partition.by.empty()});
 }
 
 }  // namespace tributary

@@ -9,6 +9,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
+#include "data/units.h"
 
 namespace tributary {
 
@@ -45,6 +46,8 @@ struct Division {
   std::vector<int64_t> rows;
   // For each client, if its rows are sorted by a key.
   std::vector<std::string> key_digests;
+  // For each client, if the dataset has a `unit`.
+  std::vector<Units> units;
 };
 
 // Client i holds the next `sizes[i]` rows.

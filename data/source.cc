@@ -22,6 +22,10 @@ std::filesystem::file_time_type LastWritten(const std::filesystem::path& path) {
   return std::filesystem::last_write_time(path, ignored);
 }
 
+void AddAll(const Tensor& texts, Keys& keys) {
+  for (const std::string& text : texts.values<std::string>()) keys.Add(text);
+}
+
 }  // namespace
 
 Request RequestFor(const Description& description, Role role, const Field& field) {
@@ -39,6 +43,11 @@ absl::StatusOr<std::unique_ptr<Source>> Source::Open(const Description& descript
     source->requests_.push_back(RequestFor(
         description, partition.kind == Partition::Kind::kColumn ? Role::kClient : Role::kLabel,
         {partition.by, {DType::kString, {kUnknown}}}));
+  }
+  if (!description.unit.empty()) {
+    source->requests_.push_back(
+        RequestFor(description, Role::kLabel, {description.unit, {DType::kString, {kUnknown}}}));
+    source->requests_.back().purpose = "the 'unit'";
   }
   if (!description.key.empty()) {
     source->requests_.push_back(
@@ -73,28 +82,27 @@ absl::Status Source::OpenArrays() {
 }
 
 absl::StatusOr<Division> Source::Scan(const std::function<absl::Status(const Batch&)>& sink) {
-  Keys keys;
+  Keys keys, units;
   std::vector<std::string> row_keys;
   std::vector<std::string> clients;
   std::vector<int64_t> sizes;
   for (File& file : files_) {
     std::vector<std::vector<std::string>> columns;
-    const Reading reading{
-        description_, requests_, [&](Batch batch) {
-          file.rows += std::ssize(batch.row_numbers);
-          if (arrays_ && description_.drop_missing)
-            kept_.insert(kept_.end(), batch.row_numbers.begin(), batch.row_numbers.end());
-          if (!description_.partition.by.empty()) {
-            for (const std::string& key : batch.arrays[fields_].values<std::string>())
-              keys.Add(key);
-          }
-          if (!description_.key.empty())
-            std::ranges::copy(batch.arrays.back().values<std::string>(),
-                              std::back_inserter(row_keys));
-          batch.arrays.resize(fields_);
-          columns = batch.columns;
-          return sink(batch);
-        }};
+    const Reading reading{description_, requests_, [&](Batch batch) {
+                            file.rows += std::ssize(batch.row_numbers);
+                            if (arrays_ && description_.drop_missing)
+                              kept_.insert(kept_.end(), batch.row_numbers.begin(),
+                                           batch.row_numbers.end());
+                            auto extra = batch.arrays.begin() + fields_;
+                            if (!description_.partition.by.empty()) AddAll(*extra++, keys);
+                            if (!description_.unit.empty()) AddAll(*extra, units);
+                            if (!description_.key.empty())
+                              std::ranges::copy(batch.arrays.back().values<std::string>(),
+                                                std::back_inserter(row_keys));
+                            batch.arrays.resize(fields_);
+                            columns = batch.columns;
+                            return sink(batch);
+                          }};
     TRIB_RETURN_IF_ERROR(arrays_ ? arrays_->ReadAll(reading) : ReadTableFile(file.path, reading));
     for (size_t i = 0; i < requests_.size(); ++i) {
       const bool is_first =
@@ -119,6 +127,9 @@ absl::StatusOr<Division> Source::Scan(const std::function<absl::Status(const Bat
     division =
         KeepPart(std::move(division), *description_.split, has_key || !description_.party.empty());
   if (has_key) division.key_digests = DigestKeys(row_keys, division);
+  if (!description_.unit.empty()) {
+    TRIB_ASSIGN_OR_RETURN(division.units, GroupByUnit(units, division));
+  }
   return division;
 }
 

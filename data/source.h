@@ -47,7 +47,7 @@ class Source {
                              std::vector<Tensors>& batches) const;
 
   const Description description_;
-  // The caller's, and then any for the partition and for the key.
+  // The caller's, and then any for the partition, the unit and the key.
   std::vector<Request> requests_;
   const size_t fields_;
   std::vector<File> files_;

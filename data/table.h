@@ -21,7 +21,8 @@ struct Request {
     kField,
     // For a partition: strings that name each row's client. None is empty.
     kClient,
-    // For a partition: strings that are equal if the values are, so 1 and 1.0 are one class.
+    // For a partition or a unit: strings that are equal if the values are, so 1 and 1.0 are one
+    // class.
     kLabel,
     // For a key: each cell's text, which is empty if it is missing.
     kKey,

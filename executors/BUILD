@@ -28,6 +28,8 @@ cc_library(
         "local_executor.cc",
         "local_function.cc",
         "named_rows.cc",
+        "private_sums.cc",
+        "slice_safeguards.cc",
         "state_file.cc",
     ] + glob([
         "joint/*.cc",
@@ -43,6 +45,9 @@ cc_library(
         "local_subround.h",
         "named_rows.h",
         "pending.h",
+        "private_sums.h",
+        "safeguards.h",
+        "slice_safeguards.h",
         "state_file.h",
     ] + glob([
         "joint/*.h",
@@ -52,6 +57,8 @@ cc_library(
         ":value",
         "//compiler:program",
         "//data",
+        "//secure:aggregation",
+        "//secure:privacy",
     ],
 )
 

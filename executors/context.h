@@ -18,6 +18,7 @@
 namespace tributary {
 
 class Profile;
+struct Safeguards;
 
 // What is the same for all the code of one job, wherever it runs.
 struct JobContext {
@@ -37,6 +38,8 @@ struct JobContext {
   // not revealed.
   std::filesystem::path out;
   bool requires_out = false;
+  // Secure sums go without masks. No worker is ever told so.
+  bool quick_secure = false;
 };
 
 // One call of an entry point.
@@ -67,6 +70,8 @@ struct Context {
   const Client* client = nullptr;   // Null at the server.
   int64_t merge = 0;                // In a merge, the index of the slice on its right.
   CoreTurns::Turn* turn = nullptr;  // At a client, its hold on a core.
+  const Safeguards* safeguards = nullptr;
+  uint64_t salt = 0;  // Unless it is 0, it is part of the key.
 };
 
 }  // namespace tributary

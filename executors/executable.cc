@@ -7,6 +7,7 @@
 #include "compiler/ir/blocks.h"
 #include "compiler/ir/secrets.h"
 #include "compiler/mergeable/levels.h"
+#include "compiler/privacy/row_flow.h"
 #include "secure/sharing/kind.h"
 
 namespace tributary {
@@ -98,6 +99,18 @@ Executable::Executable(Program program) : program_(std::move(program)) {
     for (const auto& parameter : std::span(entry.parameters()).subspan(TakesState(entry)))
       AddDataset(parameter);
     if (TakesState(entry)) AddClientState(entry);
+    AddSummedDatasets(entry);
+  }
+}
+
+void Executable::AddSummedDatasets(const ir::Entry& entry) {
+  auto stage = entries_.back().stages.begin();
+  for (const auto& parameters : ir::FindSummedParameters(entry)) {
+    for (const ir::Entry::Parameter* parameter : parameters) {
+      if (const int dataset = DatasetOf(parameter->pattern); dataset >= 0)
+        stage->summed_datasets.push_back(dataset);
+    }
+    ++stage;
   }
 }
 

@@ -22,6 +22,8 @@ struct ExecutableStage {
   FederatedBlock after_merge;
   // Whether it needs its clients' state: for up_to_merge, or to compare the next one with.
   bool reads_state = false;
+  // Those of the executable's datasets whose rows its private sums take.
+  std::vector<int> summed_datasets;
 };
 
 struct ExecutableEntry {
@@ -73,6 +75,7 @@ class Executable {
   explicit Executable(Program program);
 
   void AddDataset(const ir::Entry::Parameter& parameter);
+  void AddSummedDatasets(const ir::Entry& entry);
   void AddClientState(const ir::Entry& entry);
 
   Program program_;

@@ -2,6 +2,7 @@
 #define TRIBUTARY_EXECUTORS_EXECUTOR_H_
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -10,9 +11,11 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "base/error.h"
 #include "executors/context.h"
 #include "executors/executable.h"
 #include "secure/handshake.h"
+#include "secure/privacy/accountant.h"
 
 namespace tributary {
 
@@ -46,6 +49,20 @@ inline std::string Fingerprint(const Holdings& holdings) {
   return all;
 }
 
+// What a site's policy adds to a subround. Each function may be empty, and is called from any
+// thread.
+struct SiteRules {
+  // Of an Error that they throw. Its message has nothing of the data.
+  static constexpr const char* kCode = "policy";
+
+  // As in secure_sum::Member::Options.
+  int64_t min_sites = 0;
+  std::function<void(const std::string&)> before_unmasking;
+  // As in Safeguards.
+  std::function<void(const Client&, const privacy::Step&)> charge;
+  std::function<void(const Error&)> excuse;
+};
+
 struct SubroundRequest {
   Invocation invocation;
   int stage = 0;
@@ -61,11 +78,15 @@ struct SubroundRequest {
   bool is_at_site = false;
   // If it has not, and the stage reads it, that of each client.
   std::vector<Value> states;
-  // In a joint stage it has one client, or none for the dealer. A worker adds whom it accepts
-  // there, and what they must agree on.
+  // In a joint stage it has one client, or none for the dealer.
   Seat seat;
+  // Unless it is empty, nothing runs: this is a SumQuestion of the stage's secure sums, and the
+  // partial is the answer as a string. The first has all the clients that the executor will run.
+  std::string question;
+  // A worker adds these: whom it computes with, what they must agree on, and its own rules.
   Trust trust;
   Terms terms;
+  SiteRules site_rules;
 };
 
 struct SubroundResult {
@@ -74,6 +95,8 @@ struct SubroundResult {
   std::vector<std::vector<Value>> released;
   // The next state of each client, if the stage stores any and is not at a site.
   std::vector<Value> states;
+  // By the private sums over its clients' rows.
+  privacy::Steps spent;
 };
 
 // A subround that has been started. Its executor holds the result until it is asked for.

@@ -7,9 +7,30 @@
 #include "base/ordered_fold.h"
 #include "compiler/ir/blocks.h"
 #include "compiler/ir/group_totals.h"
+#include "compiler/ir/protection.h"
 #include "compiler/mergeable/levels.h"
+#include "executors/safeguards.h"
 
 namespace tributary {
+namespace {
+
+// Masks a client's value, or unmasks the server's total.
+void ChangeMasks(int64_t sum, Value& value, const Context& context) {
+  Safeguards::Words words;
+  for (Leaf& leaf : value) {
+    if (!leaf.tensor.IsUnique()) {
+      const Tensor shared = std::exchange(leaf.tensor, Tensor::Allocate(leaf.tensor.spec()));
+      std::ranges::copy(shared.values<int64_t>(), leaf.tensor.mutable_data<int64_t>());
+    }
+    words.emplace_back(leaf.tensor.mutable_data<int64_t>(), leaf.tensor.size());
+  }
+  const Safeguards* const safeguards = context.safeguards;
+  if (safeguards == nullptr || !(context.client ? !!safeguards->mask : !!safeguards->unmask))
+    throw Error("stage", "a secure sum is out of place");
+  context.client ? safeguards->mask(*context.client, sum, words) : safeguards->unmask(sum, words);
+}
+
+}  // namespace
 
 class FederatedBlock::Compiler {
  public:
@@ -116,6 +137,14 @@ class FederatedBlock::Compiler {
         const ir::Expr function = ir::GroupTotalsFunction(argument);
         return MakeStep({ir::Select(argument, 0)}, &function, {binding.pattern});
       }
+      case ir::IntrinsicId::kMask:
+      case ir::IntrinsicId::kUnmask: {
+        const ir::Expr words = ir::Select(argument, 0);
+        Step step = MakeStep({words}, nullptr, {binding.pattern});
+        step.secure_sum = ir::SumNumberOf(argument);
+        step.takes_input = ir::IsPerClient(words) && uses_[words] == 1;
+        return step;
+      }
       case ir::IntrinsicId::kEvalAtServer:
       case ir::IntrinsicId::kEvalAtClients:
         return MakeStep({}, &argument, {binding.pattern});
@@ -220,9 +249,12 @@ class FederatedBlock::Execution {
 
   // `leaves`, unless empty, stands in for the first input.
   void Apply(const Step& step, Value leaves, ClientValues& own, const Context& context) {
+    if (step.takes_input) leaves = std::exchange(At(step.inputs[0], own), {});
     for (const Slot& input : std::span(step.inputs).subspan(!leaves.empty()))
       Append(leaves, At(input, own));
-    if (step.joint) {
+    if (step.secure_sum) {
+      ChangeMasks(*step.secure_sum, leaves, context);
+    } else if (step.joint) {
       leaves = step.joint->Run(std::move(leaves), context);
     } else if (step.at_party && step.at_party->party() != context.client->name) {
       leaves = PlaceholderValue(step.at_party->member());
@@ -245,8 +277,9 @@ class FederatedBlock::Execution {
   void AsClient(int64_t client, const Code& code) const {
     CoreTurns::Turn turn(context_.job.cores);
     const MemoryBudget::Scope memory(context_.job.memory);
-    const Context context{
-        context_.job, context_.invocation, context_.cancelled, &slice_->clients[client], 0, &turn};
+    Context context = context_;
+    context.client = &slice_->clients[client];
+    context.turn = &turn;
     try {
       if (context.cancelled.load(std::memory_order_relaxed))
         throw Error("cancelled", "the job was cancelled");

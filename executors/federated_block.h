@@ -60,6 +60,9 @@ class FederatedBlock {
     std::vector<Slot> targets;
     std::optional<JointStep> joint;    // In place of the function.
     std::optional<ir::Type> at_party;  // Of its result, if only one party applies the function.
+    std::optional<int64_t>
+        secure_sum;            // In place of the function: the one that it masks or unmasks.
+    bool takes_input = false;  // Nothing else reads it.
   };
 
   // The work of one level. See compiler/mergeable/levels.h.

@@ -8,7 +8,9 @@
 #include "executors/joint/alignment.h"
 #include "executors/joint/party.h"
 #include "executors/local_subround.h"
+#include "executors/slice_safeguards.h"
 #include "executors/state_file.h"
+#include "secure/aggregation/circle.h"
 #include "secure/sharing/kind.h"
 #include "secure/sharing/secret.h"
 
@@ -20,14 +22,18 @@ using PerClient = std::shared_ptr<const std::vector<Value>>;
 // The name of the payload that WithoutDetails gives.
 constexpr std::string_view kOutline = "tributary/outline";
 
-// An input or a party that is turned down. But for the first, they have nothing of the data.
+// These have nothing of the data.
+bool IsAboutProtocol(const Error& error) {
+  return error.code() == kAlignmentCode || error.code() == Trust::kCode ||
+         error.code() == secure_sum::kCode || error.code() == SiteRules::kCode;
+}
+
 bool IsRefusal(const Error& error) {
-  return error.code() == secret::kInputCode || error.code() == kAlignmentCode ||
-         error.code() == Trust::kCode;
+  return IsAboutProtocol(error) || error.code() == secret::kInputCode;
 }
 
 std::string Outline(const Error& error) {
-  if (error.code() == kAlignmentCode || error.code() == Trust::kCode) return error.Render();
+  if (IsAboutProtocol(error)) return error.Render();
   if (error.code() == secret::kInputCode)
     return Error(secret::kInputCode,
                  "the owner refused to share a value that is not finite, or is out of range")
@@ -69,9 +75,24 @@ struct LocalExecutor::Call {
         std::make_shared<const std::vector<Value>>(std::move(values));
   }
 
+  // The first question of a stage makes it. It is null before that.
+  std::shared_ptr<secure_sum::Member> MemberFor(const SubroundRequest& request) {
+    const absl::MutexLock lock(mutex);
+    std::shared_ptr<secure_sum::Member>& member = members[request.stage];
+    if (member != nullptr || request.question.empty()) return member;
+    secure_sum::Member::Options options{.is_site = request.is_at_site,
+                                        .terms = request.terms,
+                                        .trust = request.trust,
+                                        .min_sites = request.site_rules.min_sites,
+                                        .before_unmasking = request.site_rules.before_unmasking};
+    for (const Client& client : request.clients) options.clients.push_back(client.place);
+    return member = std::make_shared<secure_sum::Member>(std::move(options));
+  }
+
   std::atomic<bool> cancelled = false;
   absl::Mutex mutex;
   absl::flat_hash_map<std::pair<int, ir::Expr>, PerClient> kept ABSL_GUARDED_BY(mutex);
+  std::map<int, std::shared_ptr<secure_sum::Member>> members ABSL_GUARDED_BY(mutex);  // By stage.
 };
 
 // One subround. It throws an Error.
@@ -87,6 +108,9 @@ class LocalExecutor::Execution {
 
   SubroundResult Run(ThreadPool& pool) {
     const MemoryBudget::Scope memory(job_.setup.context.memory);
+    std::shared_ptr<secure_sum::Member> member = call_.MemberFor(request_);
+    if (!request_.question.empty()) return {{{Tensor::Scalar(member->Answer(request_.question))}}};
+    const SliceSafeguards guards(job_.setup, request_, job_.datasets, std::move(member));
     if (request_.is_at_site && stage_.reads_state) ReadStates();
     const ir::Traffic& traffic = entry_.source.traffic(request_.stage);
     JobContext context = job_.setup.context;
@@ -99,10 +123,11 @@ class LocalExecutor::Execution {
     FederatedBlock::Slice slice{.clients = request_.clients, .pool = &pool};
     for (const ir::Expr& variable : block.client_inputs())
       slice.inputs.push_back(Input(variable, static_cast<int>(slice.inputs.size())));
-    PlacedValues outputs =
-        block.Run(*request_.sent, {context, request_.invocation, call_.cancelled}, &slice);
+    Context place{context, request_.invocation, call_.cancelled};
+    place.safeguards = &guards.safeguards();
+    PlacedValues outputs = block.Run(*request_.sent, place, &slice);
 
-    SubroundResult result{std::move(outputs[0].value)};
+    SubroundResult result{.partial = std::move(outputs[0].value), .spent = guards.spent()};
     size_t next = 1;
     while (result.released.size() < traffic.released.size())
       result.released.push_back(std::move(outputs[next++].per_client));

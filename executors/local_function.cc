@@ -1,6 +1,8 @@
 #include "executors/local_function.h"
 
 #include <chrono>
+#include <map>
+#include <memory>
 #include <optional>
 #include <utility>
 
@@ -10,6 +12,7 @@
 #include "base/error.h"
 #include "executors/plan/plan.h"
 #include "executors/plan/routine.h"
+#include "executors/private_sums.h"
 #include "tensor/dispatch.h"
 
 namespace tributary {
@@ -161,6 +164,26 @@ class Machine {
     Assign(instruction.targets, leaves);
   }
 
+  void Execute(const plan::PrivateCall& call, const plan::Instruction& instruction) {
+    Value leaves = Read(call.arguments);
+    const size_t own = leaves.size() - (call.function ? call.function->captures.size() : 0);
+    const Value captures(leaves.begin() + own, leaves.end());
+    leaves.resize(own);
+    const auto contribute = [&](Value given, const Context& context) {
+      // As in LocalFunction::Call, a machine that throws is dropped.
+      std::unique_ptr<Machine> machine = std::move(inner_[&call]);
+      if (machine == nullptr) machine = std::make_unique<Machine>(*call.function);
+      Append(given, captures);
+      Value results = machine->Call(std::move(given), context);
+      inner_[&call] = std::move(machine);
+      return results;
+    };
+    Value results = Located(instruction.location, [&] {
+      return RunPrivately(call, std::move(leaves), contribute, *context_);
+    });
+    Assign(instruction.targets, results);
+  }
+
   void Execute(const plan::Evaluation& call, const plan::Instruction& instruction) {
     Tensors operands;
     for (Leaf& leaf : Read(call.arguments)) operands.push_back(std::move(leaf.tensor));
@@ -190,6 +213,7 @@ class Machine {
   std::vector<Plans> plans_;  // By segment.
   std::vector<int64_t> shapes_;
   Tensor arena_;
+  std::map<const plan::PrivateCall*, std::unique_ptr<Machine>> inner_;
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "absl/strings/str_join.h"
 #include "base/error.h"
 #include "base/sha256.h"
 #include "tensor/functions.h"
@@ -38,6 +39,9 @@ std::string NamedRows::Fingerprint() const {
   for (const std::string& client : dataset_.clients()) {
     absl::Cord content(absl::StrCat(client.size(), ":", client));
     for (const Tensor& column : dataset_.Rows(positions_.at(client))) Append(column, content);
+    if (const Units* const units = UnitsOf(client))
+      content.Append(
+          absl::StrCat(absl::StrJoin(units->offsets, " "), ";", absl::StrJoin(units->rows, " ")));
     digests.Append(Sha256(content));
   }
   return Sha256(digests);
@@ -53,6 +57,12 @@ std::string NamedRows::KeysOf(std::string_view client) const {
   const std::vector<std::string>& digests = dataset_.particulars().key_digests;
   const auto found = positions_.find(client);
   return found == positions_.end() || digests.empty() ? "" : digests[found->second];
+}
+
+const Units* NamedRows::UnitsOf(std::string_view client) const {
+  const auto found = positions_.find(client);
+  if (found == positions_.end() || particulars().units.empty()) return nullptr;
+  return &particulars().units[found->second];
 }
 
 Value NamedRows::Of(std::string_view client) const {

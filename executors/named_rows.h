@@ -17,7 +17,9 @@ class NamedRows {
 
   Holding holding() const { return {dataset_.clients(), dataset_.clients_are_sites()}; }
 
-  bool has_rows() const { return dataset_.particulars().has_rows; }
+  const Dataset::Particulars& particulars() const { return dataset_.particulars(); }
+  // Null if each row is a unit.
+  const Units* UnitsOf(std::string_view client) const;
   // 0 for a client that is absent.
   int64_t CountRows(std::string_view client) const;
 

@@ -4,21 +4,35 @@ package(default_visibility = ["//bazel:may_use_proto"])
 
 exports_files(glob(["*.proto"]))
 
-cc_proto(name = "checkpoint")
+cc_proto(
+    name = "checkpoint",
+    imports = ["privacy"],
+)
+
+cc_proto(name = "privacy")
 
 cc_proto(name = "program")
 
 cc_proto(name = "sharing")
 
 cc_proto(
+    name = "secure_sum",
+    imports = ["sharing"],
+)
+
+cc_proto(
     name = "worker",
-    imports = ["program"],
+    imports = [
+        "privacy",
+        "program",
+    ],
     services = True,
 )
 
 cc_proto(
     name = "jobs",
     imports = [
+        "privacy",
         "program",
         "worker",
     ],

@@ -85,7 +85,7 @@ Chart CurveChart(const Records& records, const std::string& path) {
     }
   }
   chart.is_in_bytes = path.starts_with("bytes");
-  chart.is_from_zero = chart.is_in_bytes || path == "seconds";
+  chart.is_from_zero = chart.is_in_bytes || path == "seconds" || path.starts_with("privacy");
   if (chart.is_in_bytes)
     chart.title = path == "bytes.to_clients" ? "bytes to clients" : "bytes from clients";
   return chart;
@@ -119,7 +119,7 @@ std::string Section(std::string_view heading, const std::vector<Chart>& charts,
 }
 
 std::string Charts(const Records& records) {
-  std::vector<Chart> evaluation, training, spread, cost;
+  std::vector<Chart> evaluation, training, spread, privacy, cost;
   const std::vector<std::string> paths =
       Union(records, [](const Record& record) { return record.paths; });
   for (const std::string& path : paths) {
@@ -131,10 +131,12 @@ std::string Charts(const Records& records) {
     if (Chart chart = CurveChart(records, path); !chart.series.empty())
       (path.starts_with("evaluation") ? evaluation
        : path.starts_with("metrics")  ? training
+       : path.starts_with("privacy")  ? privacy
                                       : cost)
           .push_back(std::move(chart));
   }
   return Section("Evaluation", evaluation) + Section("Training", training) +
+         Section("Privacy spent", privacy, "By all rounds so far.") +
          Section("Spread across clients", spread,
                  "Of each metric that is a list, as one with a value for each client is.") +
          Section("Time and bytes a round", cost, "Without evaluation.");

@@ -160,6 +160,8 @@ absl::StatusOr<Record> Record::Read(const std::filesystem::path& folder) {
     for (const char* const part : {"evaluation", "metrics", "seconds", "bytes"}) {
       if (last.contains(part)) AddMetrics(last[part], part, last["round"].get<double>(), record);
     }
+    if (const Json privacy = last.value("privacy", Json()); privacy.contains("epsilon"))
+      AddMetrics(privacy["epsilon"], "privacy.epsilon", last["round"].get<double>(), record);
   }
   AddLast(std::move(last), record);
   const Json settings = Parse(ReadFile(folder / RunFolder::kSettingsFile).value_or(""));

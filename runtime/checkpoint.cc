@@ -5,8 +5,10 @@
 #include "base/error.h"
 #include "base/sha256.h"
 #include "base/spelling.h"
+#include "base/status_macros.h"
 #include "compiler/encoding.h"
 #include "executors/named_rows.h"
+#include "executors/wire/messages.h"
 #include "proto/checkpoint.pb.h"
 
 namespace tributary {
@@ -18,6 +20,18 @@ std::string Given(const std::optional<int64_t>& value) { return value ? absl::St
 std::string Shown(const std::string& value) {
   if (value.size() > 32) return "";
   return value.empty() ? ": it was not given" : ": it was " + value;
+}
+
+void Write(const Spending& spending, v1::Checkpoint::Spending& stored) {
+  ToProto(spending.of_rows, *stored.mutable_of_rows());
+  ToProto(spending.of_clients, *stored.mutable_of_clients());
+}
+
+absl::StatusOr<Spending> Read(const v1::Checkpoint::Spending& stored) {
+  Spending spending;
+  TRIB_ASSIGN_OR_RETURN(spending.of_rows, FromProto(stored.of_rows()));
+  TRIB_ASSIGN_OR_RETURN(spending.of_clients, FromProto(stored.of_clients()));
+  return spending;
 }
 
 }  // namespace
@@ -85,6 +99,10 @@ std::string Checkpoint::Encode() const {
     stored.mutable_best()->set_value(best->value);
     stored.mutable_best()->set_state_sha256(best->state_sha256);
   }
+  if (!spent.empty()) {
+    Write(spent, *stored.mutable_spent());
+    Write(last_step, *stored.mutable_last_step());
+  }
   return stored.SerializeAsString();
 }
 
@@ -106,6 +124,8 @@ absl::StatusOr<Checkpoint> Checkpoint::Decode(std::string_view bytes) {
   }
   if (const v1::Checkpoint::Best& best = stored.best(); stored.has_best())
     checkpoint.best = {static_cast<int64_t>(best.round()), best.value(), best.state_sha256()};
+  TRIB_ASSIGN_OR_RETURN(checkpoint.spent, Read(stored.spent()));
+  TRIB_ASSIGN_OR_RETURN(checkpoint.last_step, Read(stored.last_step()));
   return checkpoint;
 }
 

@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "runtime/job_spec.h"
+#include "runtime/privacy_account.h"
 #include "runtime/roster.h"
 
 namespace tributary {
@@ -47,6 +48,8 @@ struct Checkpoint {
   std::string state_sha256;
   Attendees attendees;
   std::optional<Best> best;
+  Spending spent;
+  Spending last_step;
 };
 
 }  // namespace tributary

@@ -42,6 +42,7 @@ absl::Status CheckOptions(const JobSpec& spec) {
     return Refused("--round-timeout must be more than 0");
   if (options.wait && *options.wait < absl::ZeroDuration())
     return Refused("--wait must be at least 0");
+  TRIB_RETURN_IF_ERROR(PrivacyAccount::Check(spec));
   return check("--clients", options.clients, 0, kMaxClients);
 }
 
@@ -92,7 +93,8 @@ class Job {
         attendance_(spec, arguments_, setup_, *fleet_, events),
         caller_(
             {spec, arguments_, setup_, events, attendance_, client_states_, cancelled_, pausing_},
-            epoch) {}
+            epoch),
+        privacy_(spec.options) {}
 
   absl::Status Run() {
     const std::optional<Checkpoint> last = folder_ ? folder_->checkpoint() : std::nullopt;
@@ -129,7 +131,9 @@ class Job {
     TRIB_RETURN_IF_ERROR(last.CheckResumableBy(spec_));
     attendance_.Restore(last.attendees);
     best_ = last.best;
-    has_stopped_ = last.is_final && HasLostPatience(last.round);
+    privacy_.Restore(last.spent);
+    last_step_ = last.last_step;
+    has_stopped_ = (last.is_final && HasLostPatience(last.round)) || IsOutOfBudget(last.round);
     // Data that differs is refused even if no round is left.
     if (!fleet_->can_grow()) TRIB_RETURN_IF_ERROR(attendance_.Await(cancelled_, pausing_));
     if (!program_.is_process()) return absl::OkStatus();
@@ -148,6 +152,8 @@ class Job {
           "main runs once, on every client; --rounds, --cohort and --eval-every are for a process");
     }
     TRIB_ASSIGN_OR_RETURN(const Outcome outcome, caller_.Call(Program::kMain, 0, {}));
+    TRIB_RETURN_IF_ERROR(privacy_.Spend(outcome.spent, Program::kMain));
+    if (!outcome.spent.empty()) events_.notice("privacy: " + privacy_.ToJson());
     if (!outcome.absent.empty())
       events_.notice("the result is without site " + absl::StrJoin(outcome.absent, ", "));
     return Commit({.is_final = true}, {}, ToJson(outcome.values, ResultType(Program::kMain)));
@@ -156,6 +162,7 @@ class Job {
   absl::Status Initialize() {
     if (spec_.initial_state.empty()) {
       TRIB_ASSIGN_OR_RETURN(Outcome initial, caller_.Call(Program::kInitialize, 0, {}));
+      TRIB_RETURN_IF_ERROR(privacy_.Spend(initial.spent, Program::kInitialize));
       state_ = std::move(initial.values);
     } else {
       TRIB_ASSIGN_OR_RETURN(state_, ReadState(spec_.initial_state, StateType(program_)));
@@ -176,6 +183,8 @@ class Job {
 
   absl::Status RunRound(int64_t round) {
     TRIB_ASSIGN_OR_RETURN(Outcome step, caller_.Call(Program::kStep, round, state_));
+    TRIB_RETURN_IF_ERROR(privacy_.Spend(step.spent, "the round"));
+    last_step_ = step.spent;
     const ir::Type metrics_type = ResultType(Program::kStep).elements()[1];
     const std::string metrics = ToJson(std::span(step.values).subspan(state_.size()), metrics_type);
     if (!metrics_type.Contains(ir::Placement::kClients)) step.names.clear();
@@ -220,9 +229,21 @@ class Job {
     return spec_.options.patience && round - (best_ ? best_->round : 0) >= *spec_.options.patience;
   }
 
+  // Says so, if another round like the last would pass --epsilon.
+  bool IsOutOfBudget(int64_t round) {
+    if (round >= spec_.options.rounds || privacy_.CanAfford(last_step_)) return false;
+    events_.notice(
+        absl::StrCat("stopping after round ", round, ", since another would pass --epsilon"));
+    return true;
+  }
+
   // Gives the members that it adds to the round's line.
   absl::StatusOr<std::string> Evaluate(int64_t round) {
     TRIB_ASSIGN_OR_RETURN(const Outcome outcome, caller_.Call(Program::kEvaluate, round, state_));
+    if (const absl::Status paid = privacy_.Spend(outcome.spent, Program::kEvaluate); !paid.ok()) {
+      events_.notice(std::string(paid.message()));
+      return "";
+    }
     Score(Program::kEvaluate, round, outcome.values);
     return absl::StrCat(
         ", \"evaluation\": ", ToJson(outcome.values, ResultType(Program::kEvaluate)),
@@ -236,12 +257,15 @@ class Job {
     const bool is_due =
         round > 0 && (options.eval_every ? round % *options.eval_every == 0 : steers_by_evaluation);
     std::string line = "{" + summary;
-    if (program_.Find(Program::kEvaluate) &&
-        (is_due || round == options.rounds || (!steers_by_evaluation && HasLostPatience(round)))) {
+    const bool is_last = round == options.rounds || !privacy_.CanAfford(last_step_) ||
+                         (!steers_by_evaluation && HasLostPatience(round));
+    if (program_.Find(Program::kEvaluate) && (is_due || is_last)) {
       TRIB_ASSIGN_OR_RETURN(const std::string evaluation, Evaluate(round));
       line += evaluation;
     }
-    has_stopped_ = (is_due || !steers_by_evaluation) && HasLostPatience(round);
+    if (!privacy_.spent().empty()) absl::StrAppend(&line, R"(, "privacy": )", privacy_.ToJson());
+    has_stopped_ =
+        ((is_due || !steers_by_evaluation) && HasLostPatience(round)) || IsOutOfBudget(round);
     Checkpoint checkpoint{
         .round = round, .summary = summary, .is_final = round == options.rounds || has_stopped_};
     absl::Cord file;
@@ -269,6 +293,8 @@ class Job {
   absl::Status Commit(Checkpoint checkpoint, const absl::Cord& state, const std::string& line) {
     if (folder_) {
       checkpoint.identity = identity_;
+      checkpoint.spent = privacy_.spent();
+      checkpoint.last_step = last_step_;
       checkpoint.attendees = attendance_.attendees();
       std::vector<StoredClient> clients;
       if (client_state()) {
@@ -292,6 +318,8 @@ class Job {
   Attendance attendance_;
   ClientStates client_states_;
   EntryCaller caller_;
+  PrivacyAccount privacy_;
+  Spending last_step_;
   JobIdentity identity_;
   PlacedValues state_;
   std::optional<Goal> goal_;
@@ -330,7 +358,8 @@ absl::Status RunJob(const JobSpec& spec, std::unique_ptr<Fleet> fleet, const Job
                   .check_numerics = spec.options.check_numerics,
                   .memory = host.memory,
                   .fraction_bits = spec.options.fraction_bits,
-                  .out = host.revealed},
+                  .out = host.revealed,
+                  .quick_secure = spec.options.quick_secure},
                  HeldDatasets(arguments),
                  host.folder != nullptr,
                  host.id,

@@ -8,6 +8,7 @@
 #include "absl/time/clock.h"
 #include "base/error.h"
 #include "base/status_macros.h"
+#include "compiler/privacy/row_flow.h"
 #include "executors/wire/link.h"
 #include "executors/wire/messages.h"
 #include "grpcpp/grpcpp.h"
@@ -214,8 +215,14 @@ absl::Status AddUploads(const Catalog& catalog, JobSpec& spec) {
     if (!catalog.Has(parameter.name)) continue;
     TRIB_ASSIGN_OR_RETURN(Dataset dataset,
                           catalog.Load(parameter.name, parameter.fields, parameter.party));
-    const auto& [key_digests, has_rows] = dataset.particulars();
-    if (!has_rows || (!key_digests.empty() && spec.executable->program().uses_secrets())) {
+    const Dataset::Particulars& particulars = dataset.particulars();
+    const Program& program = spec.executable->program();
+    if (!particulars.units.empty() && std::ranges::any_of(program.entries(), ir::UsesPrivacy)) {
+      return Refused("--data would send ", parameter.name,
+                     " without its unit, which would leave only single rows protected\nhelp: "
+                     "give a dataset with a unit to a trib-worker");
+    }
+    if (!particulars.has_rows || (!particulars.key_digests.empty() && program.uses_secrets())) {
       return Refused("--data would send ", parameter.name,
                      " to the server in the clear\nhelp: give a dataset with a key, or a model's "
                      "weights, to its party's trib-worker");

@@ -71,6 +71,8 @@ JobOptions ReadOptions(const v1::SubmitRequest& request) {
   if (request.has_subrounds()) options.subrounds = static_cast<int>(request.subrounds());
   if (request.has_fraction_bits())
     options.fraction_bits = static_cast<int>(request.fraction_bits());
+  if (request.has_epsilon()) options.epsilon = request.epsilon();
+  if (request.has_delta()) options.delta = request.delta();
   options.rounds = number(request.has_rounds(), request.rounds()).value_or(options.rounds);
   return options;
 }
@@ -90,6 +92,8 @@ void WriteOptions(const JobOptions& options, v1::SubmitRequest& request) {
   request.set_minimize(options.minimize);
   if (options.patience) request.set_patience(*options.patience);
   request.set_fraction_bits(options.fraction_bits);
+  if (options.epsilon) request.set_epsilon(*options.epsilon);
+  if (options.delta) request.set_delta(*options.delta);
   request.set_profile(options.profile);
   request.set_check_numerics(options.check_numerics);
 }

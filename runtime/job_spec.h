@@ -42,6 +42,10 @@ struct JobOptions {
   std::string minimize;
   std::optional<int64_t> patience;
   int fraction_bits = secret::kDefaultFractionBits;
+  std::optional<double> epsilon;
+  std::optional<double> delta;
+  // Only for a job in one process.
+  bool quick_secure = false;
 };
 
 // All that an analyst asks for.

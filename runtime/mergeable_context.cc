@@ -8,6 +8,7 @@
 #include "base/status_macros.h"
 #include "compiler/ir/blocks.h"
 #include "compiler/mergeable/levels.h"
+#include "executors/safeguards.h"
 #include "executors/state_file.h"
 
 namespace tributary {
@@ -32,8 +33,15 @@ class MergeableContext {
         entry_(call.entry.source),
         context_(context),
         values_(call.arguments.at_server),
-        subrounds_(entry_, staff, context,
+        subrounds_(entry_, staff, context_,
                    [this](int stage, const Slice& slice) { return Request(stage, slice); }) {
+    safeguards_.unmask = [this](int64_t sum, const Safeguards::Words& words) {
+      if (subrounds_.collector() != nullptr) subrounds_.collector()->Unmask(sum, words);
+    };
+    safeguards_.charge_clients = [this](const privacy::Step& step) {
+      ++result_.spent.of_clients[step];
+    };
+    context_.safeguards = &safeguards_;
     result_.clients = std::ssize(staff.cohort);
     if (!TakesState(entry_)) return;
     auto leaf = call.state.begin();
@@ -83,13 +91,16 @@ class MergeableContext {
         std::make_shared<const std::vector<Value>>(ValuesOf(code.up_to_merge.server_inputs())));
     result_.clients = 0;
     std::optional<Value> merged;
+    privacy::Steps spent;
     TRIB_RETURN_IF_ERROR(subrounds_.RunStage(
         stage, [&](int index, const Slice& slice, SubroundResult result) -> absl::Status {
           Collect(stage, slice, result);
+          privacy::AddInParallel(spent, result.spent);
           if (merged) return Merge(code.merge, index, slice, std::move(result.partial), *merged);
           merged = std::move(result.partial);
           return absl::OkStatus();
         }));
+    privacy::Add(result_.spent.of_rows, spent);
     // A quorum is at least one slice.
     values_[entry_.stages()[stage].merged] = std::move(merged).value_or(Value());
     return absl::OkStatus();
@@ -173,7 +184,8 @@ class MergeableContext {
 
   const EntryCall& call_;
   const ir::Entry& entry_;
-  const Context& context_;
+  Safeguards safeguards_;
+  Context context_;
   ir::ExprMap<Value> values_;  // At the server.
   ir::ExprMap<std::vector<Value>> released_;
   std::vector<std::shared_ptr<const std::vector<Value>>> sent_;  // By stage.

@@ -8,6 +8,7 @@
 #include "absl/status/statusor.h"
 #include "runtime/arguments.h"
 #include "runtime/client_states.h"
+#include "runtime/privacy_account.h"
 #include "runtime/subrounds.h"
 
 namespace tributary {
@@ -35,6 +36,7 @@ struct CallResult {
   int64_t bytes_received = 0;
   // Of the records that it passed on in joint stages.
   int64_t bytes_relayed = 0;
+  Spending spent;
 };
 
 // The one scheduler, for simulation and deployment alike. For each stage it runs prepare, runs

@@ -28,7 +28,10 @@ constexpr absl::Duration kFirstReminder = absl::Seconds(60);
 Subrounds::Subrounds(const ir::Entry& entry, const Staff& staff, const Context& context,
                      MakeRequest make_request)
     : entry_(entry), staff_(staff), context_(context), make_request_(std::move(make_request)) {
-  for (size_t i = 0; i < entry.stages().size(); ++i) has_joint_stage_ |= entry.traffic(i).is_joint;
+  for (size_t i = 0; i < entry.stages().size(); ++i) {
+    has_joint_stage_ |= entry.traffic(i).is_joint;
+    has_masked_stage_ |= entry.traffic(i).is_masked;
+  }
   const int64_t clients = std::ssize(staff.cohort);
   const std::vector<ClientRange> even =
       SliceCohort(clients, has_joint_stage_ ? static_cast<int>(clients) : staff.options.subrounds);
@@ -45,12 +48,52 @@ Subrounds::~Subrounds() {
 
 absl::Status Subrounds::RunStage(int stage, Consume consume) {
   stage_ = stage;
-  if (entry_.traffic(stage).is_joint) return RunJointly(consume);
+  head_ = 0;
+  counted_ = 0;
+  secure_stage_.reset();
+  const ir::Traffic& traffic = entry_.traffic(stage);
+  if (traffic.is_masked && !context_.job.quick_secure && !staff_.cohort.empty())
+    TRIB_RETURN_IF_ERROR(BeginSecureSums());
+  TRIB_RETURN_IF_ERROR(traffic.is_joint ? RunJointly(consume) : RunInOrder(consume));
+  if (!secure_stage_) return absl::OkStatus();
+  std::set<const Member*> counted;
+  for (const Progress& slice : slices_) {
+    if (!slice.is_dropped) counted.insert(slice.member);
+  }
+  return secure_stage_->End(counted);
+}
+
+// A client's keys are at one executor, so each slice gets its own now.
+absl::Status Subrounds::BeginSecureSums() {
+  std::vector<Assignment> members;
+  absl::flat_hash_map<const Member*, size_t> numbers;
+  for (Progress& slice : slices_) {
+    if (slice.is_dropped) continue;
+    if (slice.member == nullptr) slice.member = LeastBusy();
+    if (slice.member == nullptr) return absl::UnavailableError("no worker of the pool is left");
+    ++loads_[slice.member];
+    const auto [number, is_new] = numbers.try_emplace(slice.member, members.size());
+    if (is_new) {
+      TRIB_ASSIGN_OR_RETURN(SubroundRequest request, make_request_(stage_, {{}, slice.member}));
+      request.supplied.clear();
+      request.is_at_site = slice.is_at_site;
+      members.push_back({slice.member, std::move(request)});
+    }
+    for (const Participant& each : slice.clients)
+      members[number->second].request.clients.push_back(each.client);
+  }
+  for (const auto& [member, number] : numbers) loads_[member] = 0;
+  return secure_stage_.emplace(std::move(members), staff_.options, context_, staff_.notice)
+      .Begin([this](const Member& member, const absl::Status& cause) {
+        return slices_[0].is_at_site && !has_joint_stage_ ? DropSite(&member, cause) : cause;
+      });
+}
+
+absl::Status Subrounds::RunInOrder(Consume consume) {
   stage_start_ = absl::Now();
   unstarted_ = 0;
-  counted_ = 0;
   for (Progress& slice : slices_) {
-    slice.stage = stage;
+    slice.stage = stage_;
     // Sites have no one to share their work with, so they get all of it at once.
     if (slice.is_at_site && !slice.is_dropped) TRIB_RETURN_IF_ERROR(Start(slice));
   }
@@ -208,6 +251,7 @@ absl::Status Subrounds::Replace(Progress& slice, const absl::Status& cause) {
   member->executor->Doubt();
   if (has_joint_stage_) return cause;
   if (slice.is_at_site) return DropSite(member, cause);
+  if (has_masked_stage_) return cause;
   failed_.insert(member);
   pool_time_ = absl::InfinitePast();
   for (Progress& other : slices_) {

@@ -14,6 +14,7 @@
 #include "absl/functional/function_ref.h"
 #include "runtime/job_spec.h"
 #include "runtime/roster.h"
+#include "runtime/secure_stage.h"
 
 namespace tributary {
 
@@ -35,7 +36,7 @@ struct Staff {
 // or late. In a pool such a worker's slices move to others, which first repeat the earlier stages
 // that left values behind. A site's clients drop out, as do those of one that refuses, if the
 // quorum can do without them. If any stage is joint, each client is a slice, and any loss makes the
-// call start again.
+// call start again. So does a loss in a pool if any stage has secure sums.
 class Subrounds {
  public:
   struct Slice {
@@ -56,6 +57,11 @@ class Subrounds {
   // again.
   absl::Status RunStage(int stage, Consume consume);
 
+  // What unmasks the secure sums of the last stage. Null if it had no masks.
+  const secure_sum::Collector* collector() const {
+    return secure_stage_ ? &secure_stage_->collector() : nullptr;
+  }
+
   // Between the parties and the dealer, so far.
   int64_t relayed_bytes() const { return relayed_bytes_; }
 
@@ -68,6 +74,8 @@ class Subrounds {
     std::unique_ptr<Subround> running;
   };
 
+  absl::Status BeginSecureSums();
+  absl::Status RunInOrder(Consume consume);
   absl::Status RunJointly(Consume consume);
   absl::StatusOr<SubroundRequest> RequestFor(const Progress& slice);
   // Nothing if the slice has been dropped.
@@ -95,6 +103,8 @@ class Subrounds {
   absl::flat_hash_map<const Member*, int> loads_;  // Subrounds that have not been taken.
 
   bool has_joint_stage_ = false;
+  bool has_masked_stage_ = false;
+  std::optional<SecureStage> secure_stage_;
   int64_t relayed_bytes_ = 0;
   int stage_ = 0;
   absl::Time stage_start_;

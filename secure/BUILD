@@ -28,16 +28,19 @@ cc_library(
     srcs = [
         "channel.cc",
         "ciphers.cc",
-        "ciphers.h",
         "handshake.cc",
         "sealed_channel.cc",
         "sealed_channel.h",
+        "signatory.cc",
         "switchboard.cc",
     ],
     hdrs = [
         "channel.h",
+        "ciphers.h",
         "handshake.h",
+        "signatory.h",
         "switchboard.h",
+        "trust.h",
     ],
     deps = [
         ":certificates",
@@ -54,6 +57,29 @@ cc_library(
     deps = [
         ":channels",
         "//tensor",
+        "@libraries//:highway",
+    ],
+)
+
+cc_library(
+    name = "aggregation",
+    srcs = glob(["aggregation/*.cc"]),
+    hdrs = glob(["aggregation/*.h"]),
+    deps = [
+        ":sharing",
+        "//proto:secure_sum",
+    ],
+)
+
+cc_library(
+    name = "privacy",
+    srcs = glob(["privacy/*.cc"]),
+    hdrs = glob(["privacy/*.h"]),
+    textual_hdrs = ["privacy/clipping.cc"],
+    deps = [
+        ":channels",
+        "//tensor",
+        "//tensor:kernels",
         "@libraries//:highway",
     ],
 )

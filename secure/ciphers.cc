@@ -2,6 +2,7 @@
 
 #include <openssl/err.h>
 #include <openssl/kdf.h>
+#include <openssl/rand.h>
 
 #include <algorithm>
 #include <array>
@@ -48,6 +49,12 @@ EphemeralKey::EphemeralKey() : key_(EVP_PKEY_Q_keygen(nullptr, nullptr, "X25519"
   Require(key_ != nullptr, "make a key");
 }
 
+EphemeralKey::EphemeralKey(std::string_view private_part)
+    : key_(EVP_PKEY_new_raw_private_key(EVP_PKEY_X25519, nullptr, In(private_part),
+                                        private_part.size())) {
+  Require(key_ != nullptr, "make a key");
+}
+
 std::string EphemeralKey::PublicPart() const {
   std::string bytes(kCurveBytes, '\0');
   size_t length = bytes.size();
@@ -66,6 +73,12 @@ std::string EphemeralKey::SecretWith(std::string_view public_part) const {
               EVP_PKEY_derive(context.get(), Out(secret.data()), &length) == 1,
           "agree on a key");
   return secret;
+}
+
+std::string NewKey() {
+  std::string key(kKeyBytes, '\0');
+  Require(RAND_priv_bytes(Out(key.data()), Length(key)) == 1, "draw a key");
+  return key;
 }
 
 std::string DeriveKey(std::string_view secret, std::string_view salt, std::string_view purpose) {

@@ -8,13 +8,17 @@
 #include "secure/channel.h"
 #include "secure/x509.h"
 
-// OpenSSL's primitives, as the channels use them. Each throws an Error if OpenSSL fails.
+// OpenSSL's primitives, as the protocols use them. Each throws an Error if OpenSSL fails.
 namespace tributary {
 
-// An X25519 key from the operating system's randomness.
+// An X25519 key.
 class EphemeralKey {
  public:
+  // From the operating system's randomness.
   EphemeralKey();
+  // From 32 random bytes.
+  explicit EphemeralKey(std::string_view private_part);
+
   std::string PublicPart() const;
   std::string SecretWith(std::string_view public_part) const;
 
@@ -22,7 +26,8 @@ class EphemeralKey {
   x509::Key key_;
 };
 
-// HKDF-SHA-256, of the length that the ciphers below take.
+// Keys of the length that the ciphers below take: from the operating system, and by HKDF-SHA-256.
+std::string NewKey();
 std::string DeriveKey(std::string_view secret, std::string_view salt, std::string_view purpose);
 
 std::string Sign(std::string_view message, EVP_PKEY& key);

@@ -33,8 +33,8 @@ class Objective(NamedTuple):
     def no_counts(self, w, rows):
         return tb.ops.placeholder(lambda: self.measure(w, _any_batch(rows))[1][0])
 
-    def statistics(self, w, rows):
-        """The names of the weights that no optimiser may touch."""
+    def moved(self, w, rows):
+        """The names of the weights that the loss gives back changed."""
 
         def returned(w):
             return self.call(w, _any_batch(rows))[1]
@@ -43,6 +43,11 @@ class Objective(NamedTuple):
         assert len(changed) > 0 or not tb.ops.moves_statistics(lambda: returned(w)), (
             "the loss drops the running statistics of model.train; end it with `return value, w`"
         )
+        return changed
+
+    def statistics(self, w, rows):
+        """The names of the weights that no optimiser may touch."""
+        changed = self.moved(w, rows)
         # A loss that only reads PyTorch's must not expose them to weight decay either.
         return [k for k in w if k in changed or k.endswith(("running_mean", "running_var"))]
 
@@ -83,16 +88,17 @@ class Trained(NamedTuple):
     statistics: Any
     counts: Any
     mean_gradient: Any
+    rows: Any
 
 
-def _split(objective, w, rows):
+def split(objective, w, rows):
     names = objective.statistics(w, rows)
     return {k: w[k] for k in w if k not in names}, {k: w[k] for k in names}
 
 
 def descend(objective, start, rows, schedule, optimizer, correct):
     """Takes the steps of `schedule`, each along `correct(gradient, weights)`."""
-    w, kept = _split(objective, start, rows)
+    w, kept = split(objective, start, rows)
     state = optimizer.init(w)
     counts = objective.no_counts(start, rows)
     total = tb.tree_map(tb.zeros_like, w)
@@ -107,12 +113,13 @@ def descend(objective, start, rows, schedule, optimizer, correct):
             done += 1
             if done >= steps:
                 break
-    return Trained(w, kept, counts, tb.tree_map(lambda g: g / max(steps, 1), total))
+    mean_gradient = tb.tree_map(lambda g: g / max(steps, 1), total)
+    return Trained(w, kept, counts, mean_gradient, _trees.count_rows(rows))
 
 
 def differentiate(objective, start, rows, schedule):
     """Leaves the weights, and gives the gradient of the mean loss of all the rows."""
-    w, kept = _split(objective, start, rows)
+    w, kept = split(objective, start, rows)
     counts = objective.no_counts(start, rows)
     total = tb.tree_map(tb.zeros_like, w)
     for batch in tb.batches(rows, schedule.size(rows)):
@@ -120,4 +127,4 @@ def differentiate(objective, start, rows, schedule):
         share = _trees.count_rows(batch) / _trees.count_rows(rows)
         counts = _metrics.add(counts, more)
         total = {name: total[name] + share * gradient[name] for name in w}
-    return Trained(w, kept, counts, total)
+    return Trained(w, kept, counts, total, _trees.count_rows(rows))

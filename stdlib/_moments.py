@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 import tributary as tb
-from tributary import float64
+from tributary import _secure, float64
 
 
 class Moments(NamedTuple):
@@ -24,7 +24,10 @@ def _centred(x, known, count):
     return mean, tb.where(known, x - mean, 0)
 
 
-def _pool(moments, product):
+def _pool(moments, product, bound):
+    if bound is not None:
+        return _pool_securely(moments, product, bound)
+
     def merge(a, b):
         if a.mean.size == 0:
             return b
@@ -39,17 +42,44 @@ def _pool(moments, product):
     return tb.federated_aggregate(moments, tb.ops.placeholder(moments), merge, merge, lambda m: m)
 
 
-def by_column(x):
+def _pool_securely(moments, product, bound):
+    """In two stages, since the merge above would show each part."""
+    rows = _secure.MAX_ROWS
+    first = _secure.sum(
+        tb.federated_map(lambda m: (m.count, m.missing, m.mean * m.count), moments),
+        (rows, rows, _secure.over_rows(bound)),
+    )
+    mean = tb.federated_map(lambda totals: totals[2] / tb.maximum(totals[0], 1), first)
+
+    def share(m, mean, count):
+        """Of the variance, whose bound is tighter than that of the squares."""
+        gap = m.mean - mean
+        return (m.squares + product(gap * m.count, gap)) / tb.maximum(count, 1)
+
+    shares = tb.federated_map(share, moments, *map(tb.federated_broadcast, [mean, first[0]]))
+    spread = _secure.sum(shares, 4.0 * bound * bound)
+    return tb.federated_map(lambda t, m, s: Moments(t[0], m, s * t[0], t[1]), first, mean, spread)
+
+
+def within(x, bound):
+    """`x` as numbers, which are missing or within `bound`, if there is one."""
+    x = numbers(x)
+    if bound is not None:
+        assert not tb.any(tb.abs(x) > bound), f"a value is past the secure_bound of {bound}"
+    return x
+
+
+def by_column(x, bound=None):
     """Each column skips its own missing values."""
 
     def local(x):
-        x = numbers(x)
+        x = within(x, bound)
         known = ~tb.isnan(x)
         count = tb.sum(known, axis=0)
         mean, centred = _centred(x, known, count)
         return Moments(count, mean, tb.sum(centred * centred, axis=0), len(x) - count)
 
-    return _pool(tb.federated_map(local, x), tb.multiply)
+    return _pool(tb.federated_map(local, x), tb.multiply, bound)
 
 
 def side_by_side(*columns):
@@ -61,16 +91,16 @@ def complete(matrix):
     return ~tb.any(tb.isnan(matrix), axis=1)
 
 
-def jointly(matrix):
+def jointly(matrix, bound=None):
     """`squares` has the products of all pairs of columns. A row that lacks any is skipped."""
 
     def local(x):
-        known = complete(x)
+        known = complete(within(x, bound))
         count = tb.sum(known)
         mean, centred = _centred(x, known[:, None], count)
         return Moments(count, mean, centred.T @ centred, len(x) - count)
 
-    return _pool(tb.federated_map(local, matrix), tb.outer)
+    return _pool(tb.federated_map(local, matrix), tb.outer, bound)
 
 
 def variance(squares, count, correction):

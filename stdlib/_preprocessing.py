@@ -12,14 +12,17 @@ class Preprocess(NamedTuple):
     apply: Any  # apply(fitted, rows) gives the rows for the loss.
 
 
-def standardize(*fields, fill_missing=False):
+def standardize(*fields, fill_missing=False, secure_bound=None):
     """Gives each column of `fields` a mean of 0 and a deviation of 1 over all training rows."""
     fields = [name for given in fields for name in _trees.one_or_many(given)]
     assert len(fields) > 0, 'standardize needs the names of fields, as in standardize("x")'
 
     def fit_one(train, name):
         x = tb.federated_map(_trees.column, train, name)
-        return {"mean": analytics.mean(x), "deviation": analytics.std(x, correction=0)}
+        return {
+            "mean": analytics.mean(x, secure_bound),
+            "deviation": analytics.std(x, 0, secure_bound),
+        }
 
     def scale(x, fitted):
         dtype = x.dtype if tb.isdtype(x.dtype, "real floating") else tb.float32

@@ -1,19 +1,33 @@
 """The round that all the learning algorithms share.
 
 The state has "weights" and "optimizer", and where they are needed "preprocess", SCAFFOLD's
-"control" and "rows", and "own", which each client keeps. A personal weight is None at the server.
+"control" and "rows", DP-FedAvg's "clip", and "own", which each client keeps. A personal weight is None at the server.
 """
 
 from typing import Any, NamedTuple
 
 import tributary as tb
-from tributary import Clients, _aggregators, _local, _metrics, _preprocessing, _trees
+from tributary import (
+    Clients,
+    _aggregators,
+    _local,
+    _metrics,
+    _preprocessing,
+    _private_learning,
+    _secure,
+    _trees,
+)
+
+# The bound of a metric's mean, or of a running statistic, in a secure sum.
+_LARGE = 2.0**16
+_UNCHANGED = _preprocessing.as_preprocess(None)
 
 
 class Algorithm(NamedTuple):
-    """`train(objective, start, rows, drift)` gives a _local.Trained.
+    """`train(objective, start, rows, drift, private)` gives a _local.Trained.
 
     `drift` is the server's control variate less the client's, or empty without `has_control`.
+    `private` is a DpSgd, or None.
     """
 
     train: Any
@@ -33,6 +47,15 @@ class Process(NamedTuple):
     aggregator: Any
     personal: Any
     by_client: Any
+    secure_bound: Any
+    privacy: Any
+
+    def total(self, x, bound):
+        """Of a value within `bound` for each of a client's rows."""
+        return _secure.sum_if(x, None if self.secure_bound is None else _secure.over_rows(bound))
+
+    def is_private(self, kind):
+        return isinstance(self.privacy, kind)
 
     def is_personal(self, name):
         return any(_trees.matches(name, pattern) for pattern in self.personal)
@@ -59,6 +82,8 @@ class Process(NamedTuple):
         }
         if self.algorithm.has_control:
             state["control"] = tb.tree_map(tb.zeros_like, self.shared(flat))
+        if self.is_private(_private_learning.DpFedavg):
+            state["clip"] = tb.float64(self.privacy.clip)
         return state
 
     def first_own(self, weights):
@@ -75,7 +100,7 @@ class Process(NamedTuple):
         if self.preprocess.fit is not None:
             state["preprocess"] = tb.federated_zip(self.preprocess.fit(train))
         if self.algorithm.has_control:
-            state["rows"] = tb.federated_sum(tb.federated_map(_trees.count_rows, train))
+            state["rows"] = self.total(tb.federated_map(_trees.count_rows, train), 1)
         if self.has_own():
             state["own"] = tb.federated_map(self.first_own, tb.federated_broadcast(weights))
         return state
@@ -85,14 +110,27 @@ class Process(NamedTuple):
         objective = _local.Objective(sent["weights"], self.loss, metrics)
         return objective, start, self.preprocess.apply(sent.get("preprocess"), rows)
 
+    def prepare_by_unit(self, sent, own, rows):
+        """Nothing but a private gradient may look at the rows, so its loss preprocesses them."""
+        objective, start, _ = self._replace(preprocess=_UNCHANGED).prepare(sent, own, rows, None)
+        apply = self.preprocess.apply
+        return objective._replace(loss=lambda w, unit: self.loss(w, apply(None, unit))), start, rows
+
     def train(self, sent, own, rows):
-        objective, start, rows = self.prepare(
-            sent, own, rows, self.metrics if self.train_metrics else None
-        )
+        private = self.privacy if self.is_private(_private_learning.DpSgd) else None
+        if private is None:
+            has_metrics = self.train_metrics and self.privacy is None
+            objective, start, rows = self.prepare(
+                sent, own, rows, self.metrics if has_metrics else None
+            )
+        else:
+            objective, start, rows = self.prepare_by_unit(sent, own, rows)
+        if self.privacy is not None:
+            _private_learning.check_statistics(objective, start, rows)
         before = own.get("control", {})
         drift = tb.tree_map(tb.subtract, sent.get("control", {}), before)
-        trained = self.algorithm.train(objective, start, rows, drift)
-        count = _trees.count_rows(rows)
+        trained = self.algorithm.train(objective, start, rows, drift, private)
+        count = trained.rows
 
         update = {name: start[name] - x for name, x in trained.weights.items()}
         reached = {**trained.weights, **trained.statistics}
@@ -135,26 +173,42 @@ class Process(NamedTuple):
         )
         return {**state, "weights": weights, "optimizer": optimizer}
 
+    def step_with_noise(self, state, train):
+        given = tb.federated_zip(tb.federated_broadcast(_pick(state, "weights")), train)
+        update, clip, metrics = self.privacy.average(
+            lambda given: self.train(given[0], {}, given[1])["update"],
+            given,
+            state["clip"],
+            self.secure_bound is not None,
+        )
+        narrow = tb.federated_map(_like_weights, update, state["weights"])
+        return {**self.advance(state, narrow, {}, 1), "clip": clip}, metrics
+
     def step(self, state, train):
         if self.algorithm.pools_rows:
             return self.step_pooled(state, train)
+        if self.is_private(_private_learning.DpFedavg):
+            return self.step_with_noise(state, train)
         sent = tb.federated_broadcast(_pick(state, "weights", "preprocess", "control"))
         done = tb.federated_map(self.train, sent, state.get("own", {}), train)
         shape = tb.ops.placeholder(done)
         update = self.aggregator(done["update"], done["rows"]) if shape["update"] else {}
-        average = _aggregators.mean()
+        average = _aggregators.mean() if self.secure_bound is None else _secure_mean(_LARGE)
         statistics = average(done["statistics"], done["rows"]) if shape["statistics"] else {}
 
-        moved = self.advance(state, update, statistics, tb.federated_sum(done["rows"]))
+        moved = self.advance(state, update, statistics, self.total(done["rows"], 1))
         if self.algorithm.has_control:
             moved["control"] = tb.federated_map(
-                _move_control, state["control"], tb.federated_sum(done["change"]), state["rows"]
+                _move_control, state["control"], self.total(done["change"], _LARGE), state["rows"]
             )
         if self.has_own():
             moved["own"] = done["own"]
+        if self.privacy is not None:
+            return moved, {}
+        squares = None if self.secure_bound is None else _LARGE**2
         return moved, {
             **self.report(done["counts"]),
-            "loss_deviation": _loss_deviation(done["counts"]),
+            "loss_deviation": _loss_deviation(done["counts"], squares),
         }
 
     def measure(self, sent, own, rows):
@@ -166,7 +220,7 @@ class Process(NamedTuple):
         return self.report(tb.federated_map(self.measure, sent, state.get("own", {}), test))
 
     def report(self, counts):
-        pooled = tb.federated_map(_metrics.finish, tb.federated_sum(counts))
+        pooled = tb.federated_map(_metrics.finish, self.total(counts, _LARGE))
         report = {name: pooled[name] for name in tb.ops.placeholder(pooled)}
         if self.by_client:
             own = tb.federated_map(_metrics.finish, counts)
@@ -178,12 +232,24 @@ def _pick(state, *names):
     return {name: state[name] for name in names if name in state}
 
 
+def _like_weights(update, weights):
+    flat = _trees.flatten(weights)
+    return {name: tb.astype(x, flat[name].dtype) for name, x in update.items()}
+
+
+def _secure_mean(bound):
+    def divide(total, rows):
+        return total / tb.maximum(rows, 1e-30)
+
+    return lambda values, rows: _secure.weighted(values, bound, rows, _secure.MAX_ROWS, divide)
+
+
 def _move_control(control, change, rows):
     """The server's is the mean of the clients' by rows, which makes the objective FedAvg's."""
     return tb.tree_map(lambda c, total: c + total / max(int(rows), 1), control, change)
 
 
-def _loss_deviation(counts):
+def _loss_deviation(counts, bound):
     """Across the clients that have rows."""
 
     def powers(count):
@@ -193,12 +259,35 @@ def _loss_deviation(counts):
     def deviation(sums):
         return tb.sqrt(tb.maximum(sums[2] / sums[0] - (sums[1] / sums[0]) ** 2, 0))
 
-    return tb.federated_map(deviation, tb.federated_sum(tb.federated_map(powers, counts)))
+    return tb.federated_map(deviation, _secure.sum_if(tb.federated_map(powers, counts), bound))
 
 
 def check_optimizer(optimizer, name):
     assert hasattr(optimizer, "update"), f"{name} must be an optimiser, such as tb.optim.adam(0.01)"
     return optimizer
+
+
+def _check_protections(process, aggregator):
+    """Refuses what would release the clients' data around them."""
+    if process.secure_bound is not None:
+        assert not process.algorithm.pools_rows, "pooled sends the rows, so it has no secure_bound"
+        assert not process.by_client, "by_client would show what secure_bound hides"
+    if process.privacy is None:
+        return
+    is_by_client = process.is_private(_private_learning.DpFedavg)
+    assert is_by_client or process.is_private(_private_learning.DpSgd), (
+        "privacy must be tb.privacy.dp_sgd(...) or tb.privacy.dp_fedavg(...)"
+    )
+    assert not process.algorithm.pools_rows and not process.algorithm.has_control, (
+        "pooled and scaffold release rows or their number without noise, so they have no privacy"
+    )
+    assert process.preprocess.fit is None, (
+        "a fitted preprocess releases statistics without noise; with privacy, give a function that "
+        "scales the rows by known numbers"
+    )
+    assert not is_by_client or (aggregator is None and len(process.personal) == 0), (
+        "dp_fedavg has its own mean, of all the weights: it takes no aggregator and no personal"
+    )
 
 
 OPTIONS = ("aggregator", "personal", "by_client", "train_metrics", "secure_bound", "privacy")
@@ -209,7 +298,7 @@ def build(algorithm, weights, loss, data, metrics, preprocess, options, own_name
     for name in options:
         assert name in OPTIONS, (
             f"there is no argument '{name}'; it takes weights, loss, data, metrics, preprocess, "
-            + ", ".join([*own_names, *OPTIONS[:4]])
+            + ", ".join([*own_names, *OPTIONS])
         )
     return _build(algorithm, weights, loss, data, metrics, preprocess, **options)
 
@@ -232,8 +321,10 @@ def _build(
         "call the aggregator, as in aggregator=tb.learning.median()"
     )
     check_optimizer(algorithm.server_optimizer, "server_optimizer")
-    assert secure_bound is None, "secure_bound needs secure aggregation, which this version lacks"
-    assert privacy is None, "privacy needs differential privacy, which this version lacks"
+    assert aggregator is None or secure_bound is None, (
+        "secure_bound takes the mean, and no aggregator"
+    )
+    average = _aggregators.mean() if secure_bound is None else _secure_mean(secure_bound)
     process = Process(
         algorithm,
         weights,
@@ -241,10 +332,13 @@ def _build(
         metrics,
         train_metrics,
         _preprocessing.as_preprocess(preprocess),
-        _aggregators.mean() if aggregator is None else aggregator,
+        average if aggregator is None else aggregator,
         [] if algorithm.pools_rows else _trees.one_or_many(personal),
         by_client,
+        secure_bound,
+        privacy,
     )
+    _check_protections(process, aggregator)
 
     @tb.computation
     def initialize():

@@ -3,7 +3,7 @@
 import math
 
 import tributary as tb
-from tributary import _moments, _trees, float64, nn
+from tributary import _moments, _secure, _trees, float64, nn
 
 NORMAL_975 = 1.959963984540054
 
@@ -101,8 +101,8 @@ def _terms(x, intercept):
     return {"terms": tb.asarray(names)}
 
 
-def linear_regression(x, y, intercept=True):
-    """Ordinary least squares, in one stage. The intercept comes first."""
+def linear_regression(x, y, intercept=True, secure_bound=None):
+    """Ordinary least squares. The intercept comes first."""
 
     def solve(moments):
         centre, scale, products = _basis(moments, intercept)
@@ -118,10 +118,10 @@ def linear_regression(x, y, intercept=True):
         return {**terms, **table, "r_squared": 1 - residual / products[-1, -1]}
 
     terms = _terms(x, intercept)
-    return tb.federated_map(solve, _moments.jointly(_rows(x, y)))
+    return tb.federated_map(solve, _moments.jointly(_rows(x, y), secure_bound))
 
 
-def logistic_regression(x, y, intercept=True, iterations=15):
+def logistic_regression(x, y, intercept=True, iterations=15, secure_bound=None):
     """Maximum likelihood, with a stage for each Newton iteration. The intercept comes first."""
 
     def standardise(rows, basis):
@@ -151,13 +151,14 @@ def logistic_regression(x, y, intercept=True, iterations=15):
 
     assert iterations > 0, "there must be at least one iteration"
     rows, terms = _rows(x, y), _terms(x, intercept)
-    moments = _moments.jointly(rows)
+    moments = _moments.jointly(rows, secure_bound)
     basis = tb.federated_map(lambda m: _basis(m, intercept)[:2], moments)
     data = tb.federated_map(standardise, rows, tb.federated_broadcast(basis))
     fitted = tb.federated_map(lambda b: tb.zeros(len(b[1]) + int(intercept), float64), basis)
+    # A standardised column has a mean square of 1 over all the clients.
+    bound = None if secure_bound is None else _secure.over_rows(1)
     for _ in range(iterations):
-        totals = tb.federated_sum(
-            tb.federated_map(derivatives, data, tb.federated_broadcast(fitted))
-        )
+        own = tb.federated_map(derivatives, data, tb.federated_broadcast(fitted))
+        totals = _secure.sum_if(own, bound)
         before, fitted = fitted, tb.federated_map(advance, fitted, totals)
     return tb.federated_map(finish, fitted, before, totals, basis, moments)

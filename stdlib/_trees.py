@@ -33,12 +33,32 @@ def refill(tree, flat, path=""):
     """`tree`, with the arrays of `flat` in place of those that have the same paths."""
     if not _is_container(tree):
         return flat.get(path, tree)
-    parts = {key: refill(part, flat, _below(path, key)) for key, part in _parts(tree)}
+    return _rebuild(
+        tree, {key: refill(part, flat, _below(path, key)) for key, part in _parts(tree)}
+    )
+
+
+def _rebuild(tree, parts):
     if isinstance(tree, dict):
         return parts
     if hasattr(tree, "_fields"):
         return tree._make(parts.values())
     return list(parts.values()) if isinstance(tree, list) else tuple(parts.values())
+
+
+def spread(given, tree, what):
+    """`tree`, with the part of `given` that stands for each array, or for a container around it."""
+    if not _is_container(given):
+        return tb.tree_map(lambda _: given, tree)
+    assert _is_container(tree), f"the {what} has a container where the value has an array"
+    keys = [key for key, _ in _parts(tree)]
+    own = dict(_parts(given))
+    if not isinstance(given, dict) and not hasattr(given, "_fields") and len(own) == len(keys):
+        own = dict(zip(keys, given, strict=True))
+    assert len(own) == len(keys) and all(key in own for key in keys), (
+        f"the {what} must be a number, or have the parts {keys}"
+    )
+    return _rebuild(tree, {key: spread(own[key], part, what) for key, part in _parts(tree)})
 
 
 def matches(path, pattern):

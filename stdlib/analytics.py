@@ -1,10 +1,11 @@
 """Statistics of rows that stay with their clients. NaN is a missing value, which is skipped.
 
 Each function takes arrays at the clients, whose first axis is the row, and gives a server value.
+With a `secure_bound` on the size of the values, it uses secure sums alone.
 """
 
 import tributary as tb
-from tributary import _groups, _moments, _regression, float64, int64
+from tributary import _groups, _moments, _regression, _secure, float64, int64
 
 group_by = _groups.group_by
 linear_regression = _regression.linear_regression
@@ -16,16 +17,22 @@ _BITS = 11
 _INFINITY = 2047 << 52
 
 
-def count(x):
+def _add_counts(counts, secure_bound):
+    return _secure.sum_if(counts, None if secure_bound is None else 2**32)
+
+
+def count(x, secure_bound=None):
     """Of the values that are there, in each column."""
-    return tb.federated_sum(tb.federated_map(lambda x: tb.sum(_groups.is_present(x), axis=0), x))
+    counts = tb.federated_map(lambda x: tb.sum(_groups.is_present(x), axis=0), x)
+    return _add_counts(counts, secure_bound)
 
 
-def missing(x):
-    return tb.federated_sum(tb.federated_map(lambda x: tb.sum(~_groups.is_present(x), axis=0), x))
+def missing(x, secure_bound=None):
+    counts = tb.federated_map(lambda x: tb.sum(~_groups.is_present(x), axis=0), x)
+    return _add_counts(counts, secure_bound)
 
 
-def describe(x, correction=1):
+def describe(x, correction=1, secure_bound=None):
     """The count, missing, mean, variance and std of each column."""
 
     def report(m):
@@ -39,44 +46,45 @@ def describe(x, correction=1):
             "std": tb.sqrt(spread),
         }
 
-    return tb.federated_map(report, _moments.by_column(x))
+    return tb.federated_map(report, _moments.by_column(x, secure_bound))
 
 
-def mean(x):
-    sums = tb.federated_sum(tb.federated_map(lambda x: tb.nansum(_moments.numbers(x), axis=0), x))
-    return tb.federated_map(tb.divide, sums, count(x))
+def mean(x, secure_bound=None):
+    sums = tb.federated_map(lambda x: tb.nansum(_moments.within(x, secure_bound), axis=0), x)
+    total = _secure.sum_if(sums, _secure.over_rows(secure_bound))
+    return tb.federated_map(tb.divide, total, count(x, secure_bound))
 
 
-def variance(x, correction=1):
-    return describe(x, correction)["variance"]
+def variance(x, correction=1, secure_bound=None):
+    return describe(x, correction, secure_bound)["variance"]
 
 
-def std(x, correction=1):
-    return describe(x, correction)["std"]
+def std(x, correction=1, secure_bound=None):
+    return describe(x, correction, secure_bound)["std"]
 
 
-def _joint(x, y, report):
+def _joint(x, y, report, secure_bound):
     columns = [x] if y is None else [x, y]
     matrix = tb.federated_map(
-        report, _moments.jointly(tb.federated_map(_moments.side_by_side, *columns))
+        report, _moments.jointly(tb.federated_map(_moments.side_by_side, *columns), secure_bound)
     )
     is_pair = y is not None and all(tb.ops.placeholder(each).ndim == 1 for each in columns)
     return tb.federated_map(lambda m: m[0, 1], matrix) if is_pair else matrix
 
 
-def covariance(x, y=None, correction=1):
+def covariance(x, y=None, correction=1, secure_bound=None):
     """Of two vectors, or the matrix for all columns. Only rows that have every value count."""
-    return _joint(x, y, lambda m: _moments.variance(m.squares, m.count, correction))
+    return _joint(x, y, lambda m: _moments.variance(m.squares, m.count, correction), secure_bound)
 
 
-def correlation(x, y=None):
+def correlation(x, y=None, secure_bound=None):
     """Pearson's, in the same way."""
 
     def report(m):
         lengths = tb.sqrt(tb.diagonal(m.squares))
         return m.squares / tb.outer(lengths, lengths)
 
-    return _joint(x, y, report)
+    return _joint(x, y, report, secure_bound)
 
 
 def _finite(x):
@@ -94,7 +102,7 @@ def _extent(values):
     return low, high
 
 
-def histogram(x, bins=10, range=None):
+def histogram(x, bins=10, range=None, secure_bound=None):
     """As numpy.histogram, as "counts" and "edges". `bins` is a number, or the rising edges."""
 
     def evenly(low, high):
@@ -114,11 +122,13 @@ def histogram(x, bins=10, range=None):
     if not isinstance(bins, int):
         edges = tb.federated_value(tb.asarray(bins, float64), tb.SERVER)
     elif range is None:
+        assert secure_bound is None, "a secure histogram needs its range: a least value is no sum"
         edges = tb.federated_map(evenly, *_extent(values))
     else:
         assert range[0] <= range[1], "the range must rise"
         edges = tb.federated_value(evenly(float64(range[0]), float64(range[1])), tb.SERVER)
-    counts = tb.federated_sum(tb.federated_map(tally, values, tb.federated_broadcast(edges)))
+    tallies = tb.federated_map(tally, values, tb.federated_broadcast(edges))
+    counts = _add_counts(tallies, secure_bound)
     return tb.federated_zip({"counts": counts, "edges": edges})
 
 
@@ -130,19 +140,21 @@ def _from_bits(bits):
     return tb.astype(tb.sign(bits) * whole, float64) * units[exponent]
 
 
-def quantiles(x, q):
+def quantiles(x, q, secure_bound=None):
     """As numpy.quantile of each column's finite values."""
     q = tb.asarray(q, float64)
     assert tb.all((q >= 0) & (q <= 1)), "a quantile is from 0 to 1"
     like = tb.ops.placeholder(x)
     if like.ndim < 2:
-        return _quantiles(x, q)
+        return _quantiles(x, q, secure_bound)
     assert like.ndim == 2 and like.shape[1] > 0, "x must be a vector, or have a fixed width"
     columns = [tb.federated_map(lambda x, i=i: x[:, i], x) for i in range(like.shape[1])]
-    return tb.federated_map(lambda each: tb.stack(each, -1), [_quantiles(c, q) for c in columns])
+    return tb.federated_map(
+        lambda each: tb.stack(each, -1), [_quantiles(c, q, secure_bound) for c in columns]
+    )
 
 
-def _quantiles(x, q):
+def _quantiles(x, q, secure_bound):
     """The server finds each by asking for counts."""
 
     def count_below(values, found, shift):
@@ -158,16 +170,16 @@ def _quantiles(x, q):
         return tb.where(size > 0, lower + (upper - lower) * (q * (size - 1) % 1), tb.nan)
 
     values = tb.federated_map(lambda x: tb.sort(_finite(x)), x)
-    size = tb.federated_sum(tb.federated_map(len, values))
+    size = _add_counts(tb.federated_map(len, values), secure_bound)
     found = tb.federated_value(tb.full(2 * q.size, -(2**62) * 2, int64), tb.SERVER)
     for shift in [*range(64 - _BITS, 0, -_BITS), 0]:
         below = tb.federated_map(count_below, values, tb.federated_broadcast(found), shift)
-        found = tb.federated_map(narrow, found, shift, tb.federated_sum(below), size)
+        found = tb.federated_map(narrow, found, shift, _add_counts(below, secure_bound), size)
     return tb.federated_map(interpolate, found, size)
 
 
-def median(x):
-    return quantiles(x, 0.5)
+def median(x, secure_bound=None):
+    return quantiles(x, 0.5, secure_bound)
 
 
 def frequent_strings(x, top=10, by="count", min_count=1):

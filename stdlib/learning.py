@@ -43,11 +43,12 @@ def _descending(correction, has_control=False, pools_rows=False):
         optimizer = optim.sgd(0.05) if client_optimizer is None else client_optimizer
         _process.check_optimizer(optimizer, "client_optimizer")
 
-        def train(objective, start, rows, drift):
+        def train(objective, start, rows, drift, private):
             def correct(gradient, w):
                 return {k: correction(gradient[k], w[k] - start[k], drift.get(k)) for k in w}
 
-            return _local.descend(objective, start, rows, schedule, optimizer, correct)
+            descend = _local.descend if private is None else private.descend
+            return descend(objective, start, rows, schedule, optimizer, correct)
 
         server = optim.sgd(1.0) if server_optimizer is None else server_optimizer
         chosen = _process.Algorithm(train, server, has_control, pools_rows=pools_rows)
@@ -96,10 +97,15 @@ def fedsgd(
     """Each round is one step along the gradient of all the cohort's rows."""
     schedule = _local.Schedule(batch_size, 1, None)
     assert "personal" not in options, "fedsgd takes no steps at a client, so it has no personal"
+
+    def train(objective, start, rows, drift, private):
+        if private is None:
+            return _local.differentiate(objective, start, rows, schedule)
+        one_step = _local.Schedule(None, None, 1)
+        return private.descend(objective, start, rows, one_step, optim.sgd(0.0), lambda g, w: g)
+
     chosen = _process.Algorithm(
-        lambda objective, start, rows, drift: _local.differentiate(
-            objective, start, rows, schedule
-        ),
+        train,
         optim.sgd(0.1) if server_optimizer is None else server_optimizer,
         sends_gradient=True,
     )

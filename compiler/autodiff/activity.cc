@@ -88,6 +88,11 @@ class FlowGraph {
   }
 
   void AddIntrinsic(IntrinsicId id, const Binding& binding) {
+    if (IsPrivate(id)) {
+      throw Error("no-derivative", "a private sum has no derivative")
+          .At(binding.value.location())
+          .Help("tb.privacy.grad gives a private gradient");
+    }
     const Expr& argument = ArgumentOf(binding.value);
     // What a pop falls back on counts as a constant.
     std::vector<Expr> sources = Leaves(id == IntrinsicId::kPop ? Select(argument, 0) : argument);

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "compiler/ir/assignability.h"
 #include "compiler/ir/group_totals.h"
+#include "compiler/ir/protection.h"
 #include "compiler/ir/secrets.h"
 #include "tensor/secrecy.h"
 
@@ -227,12 +228,15 @@ constexpr auto kIntrinsics = std::to_array<IntrinsicInfo>({
     {"reveal_to_client", RevealToClientType, true},
     {"publish", PublishType},
     {"public", PublicType},
+    {"mask", MaskType},
+    {"unmask", UnmaskType},
     {"federated_aggregate", Aggregate},
     {"federated_sum", Sum},
     {"federated_min", Extreme},
     {"federated_max", Extreme},
     {"federated_mean", Mean},
     {"federated_weighted_mean", WeightedMean},
+    {"federated_secure_sum", SecureSumType},
     {"reveal", RevealType},
     {"mergeable", Subrounds},
     {"push", Push},
@@ -241,6 +245,9 @@ constexpr auto kIntrinsics = std::to_array<IntrinsicInfo>({
     {"print", Message, true},
     {"fail", Message, true},
     {"custom_derivative", Custom},
+    {"private_sum", PrivateSumType},
+    {"private_contribution", PrivateContributionType},
+    {"private_noise", PrivateNoiseType},
 });
 
 }  // namespace

@@ -28,20 +28,26 @@ enum class IntrinsicId : uint8_t {
   kRevealToClient,
   kPublish,
   kPublic,
+  kMask,  // For these two, kSecureSum and the private ones, see compiler/ir/protection.h.
+  kUnmask,
   kAggregate,     // <{T}C,U,(<U,T> -> U),(<U,U> -> U),(U -> R)> -> R S
   kSum,           // {T}C -> T S
   kMin,           // {T}C -> T S
   kMax,           // {T}C -> T S
   kMean,          // {T}C -> T S, with integers as float64
   kWeightedMean,  // <{T}C,{W}C> -> T S
-  kReveal,        // secret(T) -> T S
-  kSubrounds,     // <( -> U S),(<U,U> -> R)> -> R S: runs on each slice, and merges in order
-  kPush,          // <L(T),T> -> L(T), with the new element first
-  kPop,           // <L(T),T> -> <T,L(T)>: the first element, or the given one if it is empty
-  kLength,        // L(T) -> int
-  kPrint,         // string -> <>
-  kFail,          // string -> <>
-  kCustom,        // See compiler/ir/custom_call.h.
+  kSecureSum,
+  kReveal,     // secret(T) -> T S
+  kSubrounds,  // <( -> U S),(<U,U> -> R)> -> R S: runs on each slice, and merges in order
+  kPush,       // <L(T),T> -> L(T), with the new element first
+  kPop,        // <L(T),T> -> <T,L(T)>: the first element, or the given one if it is empty
+  kLength,     // L(T) -> int
+  kPrint,      // string -> <>
+  kFail,       // string -> <>
+  kCustom,     // See compiler/ir/custom_call.h.
+  kPrivateSum,
+  kPrivateContribution,
+  kPrivateNoise,
 };
 
 struct IntrinsicInfo {
@@ -62,6 +68,10 @@ inline bool IsSharing(std::optional<IntrinsicId> id) {
 // A reveal to one party.
 inline bool IsDelivery(std::optional<IntrinsicId> id) {
   return id == IntrinsicId::kRevealTo || id == IntrinsicId::kRevealToClient;
+}
+
+inline bool IsPrivate(std::optional<IntrinsicId> id) {
+  return id >= IntrinsicId::kPrivateSum && id <= IntrinsicId::kPrivateNoise;
 }
 
 const IntrinsicInfo& Info(IntrinsicId id);

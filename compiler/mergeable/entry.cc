@@ -8,6 +8,7 @@
 #include "compiler/ir/assignability.h"
 #include "compiler/ir/blocks.h"
 #include "compiler/ir/group_totals.h"
+#include "compiler/ir/protection.h"
 #include "compiler/ir/secrets.h"
 #include "compiler/mergeable/levels.h"
 
@@ -49,6 +50,8 @@ void CheckBindings(const std::vector<Binding>& bindings, bool at_server) {
     }
     const std::optional<IntrinsicId> id = CalledIntrinsic(binding.value);
     if (id == IntrinsicId::kGroupTotals) MinCountOf(ArgumentOf(binding.value));
+    if (id == IntrinsicId::kMask || id == IntrinsicId::kUnmask)
+      SumNumberOf(ArgumentOf(binding.value));
     if (id == IntrinsicId::kShareOf || id == IntrinsicId::kRevealToClient)
       ClientOf(ArgumentOf(binding.value));
     if (at_server && RoleOf(binding) != Role::kServer) {
@@ -187,6 +190,10 @@ Entry::Entry(Parts parts) : parts_(std::move(parts)) {
     const auto is_joint = [](const Binding& step) { return IsJoint(CalledIntrinsic(step.value)); };
     traffic_[i].is_joint = std::ranges::any_of(parts_.stages[i].up_to_merge, is_joint) ||
                            MakeStruct(traffic_[i].stored).type().has_secret();
+    const auto masks = [](const Binding& step) {
+      return CalledIntrinsic(step.value) == IntrinsicId::kMask;
+    };
+    traffic_[i].is_masked = std::ranges::any_of(parts_.stages[i].up_to_merge, masks);
   }
 }
 

@@ -37,6 +37,8 @@ struct Traffic {
   std::vector<Expr> released;  // The other per-client values in the entry point's result.
   // Whether its clients are parties that compute together. Each is then a slice of its own.
   bool is_joint = false;
+  // Whether it has secure sums.
+  bool is_masked = false;
 };
 
 // A computation that a job can run, as a chain of stages. One that exists has been verified.

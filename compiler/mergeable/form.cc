@@ -65,13 +65,16 @@ void CheckNoAggregation(const Expr& after_merge) {
   if (error) throw Error(*std::move(error));
 }
 
-// A secret computation spans the cohort, and a part of a form sees one slice or none.
-void CheckNoSecrets(const Expr& part, const char* code, std::string_view name) {
+// Both secure kinds span the cohort, and a part of a form sees one slice or none.
+void CheckNotSecure(const Expr& part, const char* code, std::string_view name) {
   Visit(part, [&](const Expr& node) {
     const std::optional<IntrinsicId> id = CalledIntrinsic(node);
-    if (!IsJoint(id) && id != IntrinsicId::kReveal && !(node == part && node.node().touches_secret))
+    const bool is_sum = id == IntrinsicId::kSecureSum;
+    if (!is_sum && !IsJoint(id) && id != IntrinsicId::kReveal &&
+        !(node == part && node.node().touches_secret))
       return;
-    throw Error(code, name, " cannot use secrets, which span the whole cohort")
+    throw Error(code, name, " cannot use ", is_sum ? "secure sums" : "secrets",
+                ", which span the whole cohort")
         .At(node.location())
         .Help("write one @tb.computation in place of tb.mergeable");
   });
@@ -83,9 +86,9 @@ MergeableForm::MergeableForm(Expr up_to_merge, Expr merge, Expr after_merge)
     : up_to_merge_(std::move(up_to_merge)),
       merge_(std::move(merge)),
       after_merge_(std::move(after_merge)) {
-  CheckNoSecrets(up_to_merge_, "up-to-merge-type", "up_to_merge");
-  CheckNoSecrets(merge_, "merge-type", "merge");
-  CheckNoSecrets(after_merge_, "after-merge-structure", "after_merge");
+  CheckNotSecure(up_to_merge_, "up-to-merge-type", "up_to_merge");
+  CheckNotSecure(merge_, "merge-type", "merge");
+  CheckNotSecure(after_merge_, "after-merge-structure", "after_merge");
   const Type partial =
       Located(up_to_merge_.location(), [&] { return ServerPlacedResult(up_to_merge_.type()); });
   const Type merged =

@@ -41,6 +41,8 @@ class Lowering : public Rewriter {
       case IntrinsicId::kMean:
       case IntrinsicId::kWeightedMean:
         return Mean(id, argument);
+      case IntrinsicId::kSecureSum:
+        return SecureSum(argument, name);
       case IntrinsicId::kReveal:
         return Reveal(argument);
       default:
@@ -112,6 +114,13 @@ class Lowering : public Rewriter {
       return CombineLeaves(Select(pair, 0), Select(pair, 1), Add);
     };
     return Aggregate(name, value, type, add, add, [](const Expr& total) { return total; });
+  }
+
+  Expr SecureSum(const Expr& value, const std::string& name) {
+    const Expr number = ToExpr(Tensor::Scalar(secure_sums_++));
+    const Expr total =
+        Sum(builder().Call(IntrinsicId::kMask, MakeStruct({value, number}), name), name);
+    return builder().Call(IntrinsicId::kUnmask, MakeStruct({total, number}), name);
   }
 
   // The server adds up the parties' shares of the secret leaves, and decodes them.
@@ -196,6 +205,8 @@ class Lowering : public Rewriter {
           return MakeStruct({total, ToExpr(ToTensor(Select(sum, 1)) + weight)}, fold.type.names());
         });
   }
+
+  int64_t secure_sums_ = 0;
 };
 
 }  // namespace

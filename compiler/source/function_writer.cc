@@ -328,7 +328,7 @@ void FunctionWriter::Intrinsic(IntrinsicId id, const ir::Binding& binding) {
   if (id != IntrinsicId::kPush && id != IntrinsicId::kPop) {
     Flush();
     Cite(location);
-    const std::string call = Federated(id, argument);
+    const std::string call = ir::IsPrivate(id) ? Private(id, argument) : Federated(id, argument);
     if (binding.pattern.type().is_struct()) return Unpack(binding.pattern, call, {});
     return Statement(NameOf(binding.pattern) + " = " + call, {});
   }
@@ -337,6 +337,13 @@ void FunctionWriter::Intrinsic(IntrinsicId id, const ir::Binding& binding) {
       absl::StrCat("tb.ops.", Info(id).name, "(", Value(list), ", ",
                    InContainers(list.type().member(), Leaves(ir::Select(argument, 1))), ")");
   id == IntrinsicId::kPush ? Bind(binding, {call}) : Unpack(binding.pattern, call, location);
+}
+
+std::string FunctionWriter::Private(IntrinsicId id, const ir::Expr& argument) {
+  std::vector<std::string> operands;
+  for (const ir::Expr& operand : argument.As<ir::Struct>()->elements)
+    operands.push_back(operand.As<ir::Lambda>() ? Define("contribution", operand) : Value(operand));
+  return absl::StrCat("tb.ops.", Info(id).name, "(", Joined(operands), ")");
 }
 
 std::string FunctionWriter::Federated(IntrinsicId id, const ir::Expr& argument) {
@@ -368,7 +375,9 @@ std::string FunctionWriter::Federated(IntrinsicId id, const ir::Expr& argument) 
                           part(0)),
                    Value(part(1))});
     case IntrinsicId::kGroupTotals:
-      return call("ops.group_totals", {Value(part(0)), Value(part(1))});
+    case IntrinsicId::kMask:
+    case IntrinsicId::kUnmask:
+      return call(absl::StrCat("ops.", Info(id).name), {Value(part(0)), Value(part(1))});
     case IntrinsicId::kShare:
       return call("secret.share", {Value(argument)});
     case IntrinsicId::kShareOf:

@@ -68,6 +68,7 @@ class FunctionWriter {
   void Loop(const ir::Expr& pattern, const ir::While& loop, const Location& location);
   void SharedCall(const ir::Binding& binding);
   void Intrinsic(ir::IntrinsicId id, const ir::Binding& binding);
+  std::string Private(ir::IntrinsicId id, const ir::Expr& argument);
   std::string Federated(ir::IntrinsicId id, const ir::Expr& argument);
   // Writes an inner function, and returns its name. With an `accumulator`, it has two parameters
   // and returns the containers of that type.

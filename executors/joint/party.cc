@@ -51,7 +51,8 @@ void Party::Align(const std::map<int, NamedRows>& datasets) const {
     takes_dataset = true;
     const std::string& party = executable_.datasets()[index].party;
     const auto rows = datasets.find(index);
-    if (party.empty() || (party == client && rows != datasets.end() && rows->second.has_rows()))
+    if (party.empty() ||
+        (party == client && rows != datasets.end() && rows->second.particulars().has_rows))
       (party.empty() ? of_clients : own)
           .push_back({name, rows == datasets.end() ? "" : rows->second.KeysOf(client)});
   }

@@ -1,6 +1,7 @@
 #include "executors/plan/routine.h"
 
 #include <algorithm>
+#include <iterator>
 #include <ranges>
 
 #include "absl/container/flat_hash_map.h"
@@ -13,6 +14,32 @@ namespace tributary::plan {
 namespace {
 
 using Registers = absl::flat_hash_set<Register>;
+
+// The gradient of a dense layer is a product, and one example's factors are far smaller than that.
+ir::Expr WithFactors(const ir::Expr& function, std::vector<bool>& is_factored) {
+  const std::span<const ir::Binding> bindings = ir::BindingsOf(function);
+  ir::ExprMap<const ir::OpCall*> products;
+  for (const auto& [pattern, value] : bindings) {
+    const auto* call = value.As<ir::OpCall>();
+    if (call != nullptr && call->op->name() == "ops.matmul" && !value.node().touches_secret &&
+        call->attributes == Attributes{true, false} && value.type().spec().rank() == 2) {
+      products.emplace(pattern, call);
+    }
+  }
+  std::vector<ir::Expr> results;
+  for (const ir::Expr& leaf : ir::Leaves(ir::ResultOf(function))) {
+    const auto product = products.find(leaf);
+    is_factored.push_back(product != products.end());
+    if (is_factored.back()) {
+      std::ranges::copy(product->second->operands, std::back_inserter(results));
+    } else {
+      results.push_back(leaf);
+    }
+  }
+  return ir::MakeLambda(
+      function.As<ir::Lambda>()->parameter,
+      ir::MakeBlock({bindings.begin(), bindings.end()}, ir::MakeStruct(std::move(results))));
+}
 
 class Lowering {
  public:
@@ -79,10 +106,24 @@ class Lowering {
     } else if (const auto* call = value.As<ir::OpCall>()) {
       instruction.kind =
           Evaluation{call->op, call->attributes, UsesOf(ir::MakeStruct(call->operands))};
+    } else if (ir::IsPrivate(ir::CalledIntrinsic(value))) {
+      instruction.kind = LowerPrivate(value);
     } else {
       instruction.kind = IntrinsicCall{*ir::CalledIntrinsic(value), UsesOf(ir::ArgumentOf(value))};
     }
     return instruction;
+  }
+
+  PrivateCall LowerPrivate(const ir::Expr& value) {
+    PrivateCall call{*ir::CalledIntrinsic(value), ir::ArgumentOf(value).type()};
+    std::vector<ir::Expr> leaves = ir::Leaves(ir::ArgumentOf(value));
+    if (call.id != ir::IntrinsicId::kPrivateNoise) {
+      call.function = std::make_shared<const Routine>(WithFactors(leaves[0], call.is_factored));
+      leaves.erase(leaves.begin());
+      leaves.insert(leaves.end(), call.function->captures.begin(), call.function->captures.end());
+    }
+    call.arguments = UsesOf(ir::MakeStruct(std::move(leaves)));
+    return call;
   }
 
   int NodeOf(const ir::Expr& operand, Segment& segment, OpenSegment& open) {
@@ -195,6 +236,8 @@ class Liveness {
           AddReads(*part, live, defined, reads);
       } else if (const auto* evaluation = std::get_if<Evaluation>(&instruction.kind)) {
         read(evaluation->arguments);
+      } else if (const auto* call = std::get_if<PrivateCall>(&instruction.kind)) {
+        read(call->arguments);
       } else {
         read(std::get<IntrinsicCall>(instruction.kind).arguments);
       }

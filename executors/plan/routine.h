@@ -1,6 +1,7 @@
 #ifndef TRIBUTARY_EXECUTORS_PLAN_ROUTINE_H_
 #define TRIBUTARY_EXECUTORS_PLAN_ROUTINE_H_
 
+#include <memory>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -63,6 +64,18 @@ struct Loop {
   Block body;
 };
 
+struct Routine;
+
+// One of the private intrinsics. Its arguments end in the captures of its function, if it has one.
+struct PrivateCall {
+  ir::IntrinsicId id;
+  ir::Type argument;
+  std::shared_ptr<const Routine> function;
+  // For each array of a contribution: whether the function gives `a` and `b` in place of `aᵀ b`.
+  std::vector<bool> is_factored;
+  Uses arguments;
+};
+
 struct IntrinsicCall {
   ir::IntrinsicId id;
   Uses arguments;
@@ -77,7 +90,7 @@ struct Evaluation {
 };
 
 struct Instruction {
-  std::variant<Segment, Branch, Loop, IntrinsicCall, Evaluation> kind;
+  std::variant<Segment, Branch, Loop, IntrinsicCall, PrivateCall, Evaluation> kind;
   std::vector<Register> targets;
   Location location;
   // Registers that are dead afterwards. Emptying them frees memory, and makes other handles unique.

@@ -123,7 +123,11 @@ class RemoteSubround final : public Subround {
       return Rejected(absl::StrCat("it has ", sent, " bytes, not ", *bytes_));
     try {
       if (memory_ != nullptr) memory_->CheckFits(sent);
-      return form_.Read(std::move(reply.payload));
+      SubroundResult result = form_.Read(std::move(reply.payload));
+      absl::StatusOr<privacy::Steps> spent = FromProto(done.spent());
+      if (!spent.ok()) return Rejected(spent.status().message());
+      result.spent = *std::move(spent);
+      return result;
     } catch (const Error& error) {
       if (error.code() != MemoryBudget::kCode) return Rejected(error.what());
       return Failed(error.Render(), "\nnote: for the result of worker ",
@@ -263,6 +267,11 @@ class RemoteExecutor final : public Remote {
       if (state) run.add_versions(client.version);
     }
     absl::Cord payload;
+    run.set_is_question(!request.question.empty());
+    if (run.is_question()) {
+      AppendValue({{Tensor::Scalar(std::move(request.question))}}, ir::Type::Scalar(DType::kString),
+                  payload);
+    }
     for (const auto& [input, values] : request.supplied) {
       run.add_supplied(input);
       for (const Value& value : values)
@@ -284,6 +293,7 @@ class RemoteExecutor final : public Remote {
   static constexpr std::pair<int64_t, int> kNoStage = {-1, -1};
 
   ResultForm FormOf(const ir::Entry& entry, const SubroundRequest& request) const {
+    if (!request.question.empty()) return {ir::Type::Scalar(DType::kString), 0};
     const ir::Traffic& traffic = entry.traffic(request.stage);
     ResultForm form{entry.stages()[request.stage].partial.type().member(),
                     std::ssize(request.clients)};

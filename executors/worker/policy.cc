@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/ascii.h"
 #include "base/byte_count.h"
 #include "base/error.h"
@@ -49,15 +50,32 @@ bool ReadRows(const toml::node& value, Policy& policy) {
   return policy.min_rows >= 0;
 }
 
-bool ReadGroup(const toml::node& value, Policy& policy) {
-  const auto read = [&](std::string_view dataset, const toml::node& size) {
-    return (policy.min_group[std::string(dataset)] =
-                size.is_number() ? size.value_or(int64_t{0}) : 0) > 0;
-  };
+bool ReadByDataset(const toml::node& value,
+                   absl::FunctionRef<bool(const std::string&, const toml::node&)> read) {
   if (!value.is_table()) return read("*", value);
   bool fits = true;
-  for (const auto& [dataset, size] : *value.as_table()) fits &= read(dataset.str(), size);
+  for (const auto& [dataset, own] : *value.as_table())
+    fits &= read(std::string(dataset.str()), own);
   return fits;
+}
+
+bool ReadGroup(const toml::node& value, Policy& policy) {
+  return ReadByDataset(value, [&](const std::string& dataset, const toml::node& size) {
+    return (policy.min_group[dataset] = size.is_number() ? size.value_or(int64_t{0}) : 0) > 0;
+  });
+}
+
+bool ReadSites(const toml::node& value, Policy& policy) {
+  policy.min_sites = value.is_number() ? value.value_or(int64_t{0}) : 0;
+  return policy.min_sites >= 2;
+}
+
+template <std::map<std::string, double> Policy::* kBudgets, int kBelow>
+bool ReadBudget(const toml::node& value, Policy& policy) {
+  return ReadByDataset(value, [&](const std::string& dataset, const toml::node& number) {
+    const double given = (policy.*kBudgets)[dataset] = number.value_or(0.0);
+    return given > 0 && given < kBelow;
+  });
 }
 
 bool ReadSeconds(const toml::node& value, Policy& policy) {
@@ -95,6 +113,11 @@ constexpr Rule kRules[] = {
     {"max_memory", ReadSize<&Policy::max_memory>, "a size, such as \"4 GB\""},
     {"max_released", ReadSize<&Policy::max_released>, "a size, such as \"100 MB\""},
     {"per_client_results", ReadPerClient, "true or false"},
+    {"min_sites", ReadSites, "a whole number from 2"},
+    {"epsilon", ReadBudget<&Policy::epsilon, 1'000'000'000>,
+     "a positive number, or one for each dataset, as in { visits = 3.0 }"},
+    {"delta", ReadBudget<&Policy::delta, 1>,
+     "a number between 0 and 1, or one for each dataset, as in { visits = 1e-6 }"},
     {"peers", ReadKeys<&Policy::peers>, kKeysForm},
     {"dealers", ReadKeys<&Policy::dealers>, kKeysForm},
 };
@@ -124,10 +147,43 @@ absl::StatusOr<Policy> Policy::Read(const std::filesystem::path& path) {
     if (!given.insert(rule).second) return Refused(where, key, " is given twice");
     if (!rule->read(value, policy)) return Refused(where, key, " must be ", rule->form);
   }
+  // A dealer could unmask as much as a peer.
   if (policy.peers && !given.contains(std::ranges::find(kRules, "dealers", &Rule::key)))
+    policy.dealers.emplace();
+  if (policy.min_sites > 0 && !policy.peers)
     return Refused(path.string(),
-                   ": it pins peers, but a dealer could unmask as much: give dealers too");
+                   ": min_sites counts the sites whose keys it pins: give peers too");
+  for (const auto& [dataset, delta] : policy.delta) {
+    if (dataset == "*" ? policy.epsilon.empty() : !policy.BudgetOf(dataset))
+      return Refused(path.string(), ": a delta is no budget without its epsilon");
+  }
   return policy;
+}
+
+absl::Status Policy::CheckFits(const std::vector<std::string>& datasets, bool has_state) const {
+  if (!epsilon.empty() && !has_state)
+    return Refused("the policy has a budget, and its ledger needs the worker's --state folder");
+  std::vector<std::string> named;
+  for (const auto& [dataset, size] : min_group) named.push_back(dataset);
+  for (const auto* numbers : {&epsilon, &delta}) {
+    for (const auto& [dataset, number] : *numbers) named.push_back(dataset);
+  }
+  for (const std::string& dataset : named) {
+    if (dataset == "*" || std::ranges::count(datasets, dataset) > 0) continue;
+    return Refused("the policy has a rule for '", dataset,
+                   "', which is none of the site's datasets", DidYouMean(dataset, datasets));
+  }
+  return absl::OkStatus();
+}
+
+std::optional<Budget> Policy::BudgetOf(const std::string& dataset) const {
+  const auto find = [&](const std::map<std::string, double>& numbers) -> std::optional<double> {
+    const auto found = numbers.find(numbers.contains(dataset) ? dataset : "*");
+    return found == numbers.end() ? std::nullopt : std::optional(found->second);
+  };
+  const std::optional<double> limit = find(epsilon);
+  if (!limit) return std::nullopt;
+  return Budget{*limit, find(delta).value_or(privacy::kDefaultDelta)};
 }
 
 }  // namespace tributary

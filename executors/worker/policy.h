@@ -7,9 +7,11 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "executors/worker/ledger.h"
 
 namespace tributary {
 
@@ -18,9 +20,15 @@ struct Policy {
   // Refuses a key that it does not know, since a misspelt limit would be no limit.
   static absl::StatusOr<Policy> Read(const std::filesystem::path& path);
 
+  // Refuses rules that a site with these datasets could not keep.
+  absl::Status CheckFits(const std::vector<std::string>& datasets, bool has_state) const;
+
   bool Approves(const std::string& digest) const {
     return approved.contains(digest) || approved.contains("*");
   }
+
+  // Nothing if the dataset has none.
+  std::optional<Budget> BudgetOf(const std::string& dataset) const;
 
   std::set<std::string> approved;
   // Of each dataset, and of each subround that has any.
@@ -33,7 +41,12 @@ struct Policy {
   // Over the whole job.
   int64_t max_released = INT64_MAX;
   bool per_client_results = false;
-  // Fingerprints of the only keys that it shares secrets with, and takes randomness from.
+  // Unless it is 0, its data leaves only in secure sums of at least this many sites.
+  int64_t min_sites = 0;
+  // By dataset, or for all under "*".
+  std::map<std::string, double> epsilon;
+  std::map<std::string, double> delta;
+  // Fingerprints of the only keys that it computes with, and takes randomness from.
   std::optional<std::set<std::string>> peers;
   std::optional<std::set<std::string>> dealers;
 };

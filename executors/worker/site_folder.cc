@@ -18,6 +18,7 @@ constexpr Database::Format kFormat{0x5452'4253, 1, R"sql(
   CREATE TABLE states (
     client BLOB, version INTEGER, sha256 BLOB NOT NULL, state BLOB NOT NULL,
     PRIMARY KEY (client, version));
+  CREATE TABLE unmasked (stage BLOB PRIMARY KEY, survivors BLOB NOT NULL);
 )sql"};
 
 constexpr size_t kRecentJobs = 16;
@@ -55,6 +56,21 @@ absl::StatusOr<bool> JobRecord::Release(int64_t bytes, int64_t limit) {
         });
   }));
   return is_allowed;
+}
+
+absl::StatusOr<bool> JobRecord::Unmask(const std::string& stage, const std::string& survivors) {
+  const absl::MutexLock lock(mutex_);
+  bool is_same = false;
+  TRIB_RETURN_IF_ERROR(database_.Commit([&] {
+    TRIB_RETURN_IF_ERROR(
+        database_.Run("INSERT OR IGNORE INTO unmasked VALUES (?, ?)", {stage, survivors}));
+    return database_.Query("SELECT survivors FROM unmasked WHERE stage = ?", {stage},
+                           [&](const auto& row) {
+                             is_same = row.Bytes(0) == survivors;
+                             return absl::OkStatus();
+                           });
+  }));
+  return is_same;
 }
 
 absl::StatusOr<Value> JobRecord::Read(const Client& client, const ir::Type& type) {
@@ -103,6 +119,7 @@ absl::StatusOr<std::unique_ptr<SiteFolder>> SiteFolder::Open(
   if (!path) return site;
   TRIB_ASSIGN_OR_RETURN(site->folder_, ClaimedFolder::Claim(*path, "another worker"));
   TRIB_RETURN_IF_ERROR(MakeFolder(*path / "jobs"));
+  TRIB_ASSIGN_OR_RETURN(site->ledger_, Ledger::Open(*path / "ledger.sqlite"));
   return site;
 }
 

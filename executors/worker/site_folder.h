@@ -13,6 +13,7 @@
 #include "base/database.h"
 #include "base/folders.h"
 #include "executors/local_executor.h"
+#include "executors/worker/ledger.h"
 
 namespace tributary {
 
@@ -26,6 +27,9 @@ class JobRecord final : public ClientStore {
   absl::Status Bind(const std::string& digest, const std::string& fingerprint);
   // Adds to the bytes that the job has released, unless they would pass `limit`. Says which.
   absl::StatusOr<bool> Release(int64_t bytes, int64_t limit);
+
+  // Says whether `survivors` are the only ones that it has been asked to unmask `stage` for.
+  absl::StatusOr<bool> Unmask(const std::string& stage, const std::string& survivors);
 
   absl::StatusOr<Value> Read(const Client& client, const ir::Type& type) override;
   absl::Status Write(std::span<const Client> clients, std::span<const Value> states,
@@ -48,11 +52,15 @@ class SiteFolder {
   // Requires IsUniqueId(job).
   absl::StatusOr<std::shared_ptr<JobRecord>> RecordOf(const std::string& job);
 
+  // Null without a path.
+  Ledger* ledger() const { return ledger_.get(); }
+
   // Adds a line with the time and `members`, which are those of a JSON object. Durably.
   absl::Status Audit(std::string_view members);
 
  private:
   std::optional<ClaimedFolder> folder_;
+  std::unique_ptr<Ledger> ledger_;
   absl::Mutex mutex_;
   // By job, the latest last.
   std::deque<std::pair<std::string, std::shared_ptr<JobRecord>>> recent_ ABSL_GUARDED_BY(mutex_);

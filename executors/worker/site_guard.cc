@@ -1,17 +1,20 @@
 #include "executors/worker/site_guard.h"
 
 #include <algorithm>
+#include <functional>
 #include <set>
 #include <utility>
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
 #include "base/byte_count.h"
 #include "base/error.h"
 #include "base/escaping.h"
 #include "base/spelling.h"
 #include "base/status_macros.h"
 #include "compiler/ir/blocks.h"
-#include "executors/worker/group_rule.h"
+#include "executors/worker/release_rules.h"
+#include "executors/worker/stage_account.h"
 
 namespace tributary {
 namespace {
@@ -36,6 +39,7 @@ SiteGuard::SiteGuard(SiteFolder& folder, const std::string& job, const std::stri
                      const std::string& digest)
     : folder_(folder),
       job_(job),
+      analyst_(analyst),
       digest_(digest),
       audited_(absl::StrCat(R"("job": )", JsonString(job), R"(, "analyst": )", JsonString(analyst),
                             R"(, "digest": )", JsonString(digest))),
@@ -60,7 +64,8 @@ absl::Status SiteGuard::Refuse(std::string_view rule, std::string_view reason) c
 }
 
 absl::Status SiteGuard::Admit(const std::optional<std::filesystem::path>& policy,
-                              const JobSetup& setup) {
+                              std::vector<std::string> datasets, const JobSetup& setup) {
+  dataset_names_ = std::move(datasets);
   executable_ = setup.executable;
   policy_file_ = policy;
   TRIB_RETURN_IF_ERROR(Reconsider(setup));
@@ -74,10 +79,13 @@ absl::Status SiteGuard::Reconsider(const JobSetup& setup) {
   const absl::StatusOr<Policy> read = Policy::Read(*policy_file_);
   policy_ = std::make_shared<const Policy>(read.ok() ? *read : policy() ? *policy() : Policy());
   TRIB_RETURN_IF_ERROR(Withhold(read.status(), "the site cannot read its policy"));
+  TRIB_RETURN_IF_ERROR(Withhold(policy()->CheckFits(dataset_names_, folder_.ledger() != nullptr),
+                                "the site cannot keep to its policy"));
+  TRIB_RETURN_IF_ERROR(CheckDivision());
   return CheckProgram(setup);
 }
 
-absl::Status SiteGuard::CheckProgram(const JobSetup& setup) const {
+absl::Status SiteGuard::CheckProgram(const JobSetup& setup) {
   const std::shared_ptr<const Policy> rules = policy();
   if (!rules->Approves(digest_))
     return Refuse("approved", absl::StrCat("the digest ", digest_, " is not approved"));
@@ -85,24 +93,44 @@ absl::Status SiteGuard::CheckProgram(const JobSetup& setup) const {
     return Refuse("approved",
                   "--profile and --check-numerics would release more than trib explain shows");
   }
-  for (const int index : setup.datasets) {
-    const std::string& dataset = executable_->datasets()[index].name;
-    for (const auto& [name, size] : rules->min_group) {
-      if (name != "*" && name != dataset) continue;
-      const std::optional<std::string> entry = FindUngroupedRelease(*executable_, index, size);
-      if (!entry) continue;
-      return Refuse(
-          "min_group",
-          absl::StrCat(*entry, " may use ", dataset, " only through tb.analytics.group_by, with ",
-                       "suppress=\"site\" and a min_count of at least ", size));
-    }
-  }
+  for (const int index : setup.datasets) TRIB_RETURN_IF_ERROR(CheckDataset(index));
   for (const ir::Entry& entry : executable_->program().entries()) {
     if (rules->per_client_results || entry.stages().empty() ||
         entry.traffic(entry.stages().size() - 1).released.empty()) {
       continue;
     }
     return Refuse("per_client_results", entry.name() + " returns a value for each client");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status SiteGuard::CheckDataset(int index) {
+  const std::shared_ptr<const Policy> rules = policy();
+  const std::string& dataset = executable_->datasets()[index].name;
+  if (std::ranges::count(dataset_names_, dataset) == 0) return absl::OkStatus();
+  for (const auto& [name, size] : rules->min_group) {
+    if (name != "*" && name != dataset) continue;
+    if (const auto reason = FindUngroupedRelease(*executable_, index, size))
+      return Refuse("min_group", *reason);
+  }
+  if (rules->min_sites > 0) {
+    if (const auto reason = FindUnmaskedRelease(*executable_, index))
+      return Refuse("min_sites", *reason);
+  }
+  if (!rules->BudgetOf(dataset) || found_private_.contains(index)) return absl::OkStatus();
+  if (const auto reason = FindNoiselessRelease(*executable_, index))
+    return Refuse("epsilon", *reason);
+  found_private_.insert(index);
+  return absl::OkStatus();
+}
+
+// The server learns how many clients there are, without noise.
+absl::Status SiteGuard::CheckDivision() const {
+  if (datasets_ == nullptr || !policy()) return absl::OkStatus();
+  for (const auto& [index, rows] : *datasets_) {
+    const std::string& name = executable_->datasets()[index].name;
+    if (!policy()->BudgetOf(name) || !rows.particulars().is_divided_by_values) continue;
+    return Refuse("epsilon", name + " has a budget, so its 'partition' may not look at its values");
   }
   return absl::OkStatus();
 }
@@ -114,6 +142,7 @@ absl::StatusOr<Holdings> SiteGuard::Disclose(LocalExecutor& executor) {
     return Withhold(holdings.status(), "the site cannot read its data as the program's datasets");
   }
   datasets_ = &executor.datasets();
+  TRIB_RETURN_IF_ERROR(CheckDivision());
   for (const auto& [index, holding] : *holdings) {
     int64_t rows = 0;
     for (const std::string& client : holding.clients)
@@ -200,6 +229,47 @@ absl::Status SiteGuard::Check(SubroundRequest& request) const {
   return absl::OkStatus();
 }
 
+std::map<std::string, Budget> SiteGuard::BudgetsOf(const std::string& entry, int stage) const {
+  std::map<std::string, Budget> budgets;
+  const std::shared_ptr<const Policy> rules = policy();
+  for (const int index : executable_->Find(entry)->stages[stage].summed_datasets) {
+    const std::string& name = executable_->datasets()[index].name;
+    const std::optional<Budget> budget = rules ? rules->BudgetOf(name) : std::nullopt;
+    if (budget && datasets_->contains(index)) budgets.emplace(name, *budget);
+  }
+  return budgets;
+}
+
+SiteRules SiteGuard::RulesFor(const Invocation& invocation, int stage) const {
+  SiteRules rules{.min_sites = policy() ? policy()->min_sites : 0};
+  const std::string name =
+      absl::StrCat(invocation.entry, ", round ", invocation.round, ", stage ", stage + 1);
+  rules.before_unmasking = [this, name](const std::string& survivors) {
+    const absl::StatusOr<bool> is_first = record_->Unmask(name, survivors);
+    if (!is_first.ok())
+      throw Error(SiteRules::kCode, Withhold(is_first.status(), kFolderFault).message());
+    if (*is_first) return;
+    throw Error(SiteRules::kCode, "the site has unmasked ", name,
+                " for other clients already, and two sums would show their difference")
+        .Help("resume the job with the same sites, or start another with --init");
+  };
+  std::map<std::string, Budget> budgets = BudgetsOf(invocation.entry, stage);
+  if (budgets.empty()) return rules;
+  const bool is_joint = executable_->Find(invocation.entry)->source.traffic(stage).is_joint;
+  rules.charge = std::bind_front(
+      &StageAccount::Charge,
+      std::make_shared<StageAccount>(*folder_.ledger(), Ledger::Payer{job_, analyst_},
+                                     std::move(budgets), is_joint));
+  rules.excuse = [this, told = std::make_shared<std::atomic<bool>>()](const Error& error) {
+    if (!told->exchange(true)) log_.Warning("a unit counts as zero, since ", error.Render());
+  };
+  return rules;
+}
+
+absl::Status SiteGuard::SaveLedger() const {
+  return folder_.ledger() ? Withhold(folder_.ledger()->Save(), kFolderFault) : absl::OkStatus();
+}
+
 absl::Status SiteGuard::Release(const Invocation& invocation, int stage, int64_t clients,
                                 int64_t bytes) const {
   if (policy() && policy()->max_released < INT64_MAX) {
@@ -209,11 +279,17 @@ absl::Status SiteGuard::Release(const Invocation& invocation, int stage, int64_t
       return Refuse("max_released",
                     "the job would release more than " + FormatBytes(policy()->max_released));
   }
+  std::vector<std::string> spent;
+  for (const auto& [dataset, budget] : BudgetsOf(invocation.entry, stage)) {
+    spent.push_back(
+        absl::StrCat(JsonString(dataset), ": ", folder_.ledger()->Spent(dataset, budget.delta)));
+  }
   return Audit(
       "released",
       absl::StrCat(R"(, "entry_point": ")", invocation.entry, R"(", "round": )", invocation.round,
                    R"(, "stage": )", stage + 1, R"(, "clients": )", clients, R"(, "bytes": )",
-                   bytes, JointSteps(executable_->Find(invocation.entry)->source, stage)));
+                   bytes, JointSteps(executable_->Find(invocation.entry)->source, stage),
+                   spent.empty() ? "" : R"(, "epsilon": {)" + absl::StrJoin(spent, ", ") + "}"));
 }
 
 absl::Status SiteGuard::Report(const absl::Status& failure) const {

@@ -3,8 +3,10 @@
 
 #include <atomic>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -23,8 +25,10 @@ class SiteGuard {
   SiteGuard(SiteFolder& folder, const std::string& job, const std::string& analyst,
             const std::string& digest);
 
-  // Reads the policy, if there is one, and refuses a job that it does not allow.
-  absl::Status Admit(const std::optional<std::filesystem::path>& policy, const JobSetup& setup);
+  // Reads the policy, if there is one, and refuses a job that it does not allow. `datasets` are the
+  // names of the site's.
+  absl::Status Admit(const std::optional<std::filesystem::path>& policy,
+                     std::vector<std::string> datasets, const JobSetup& setup);
 
   // Reads the policy again, so that a steward can stop or restrict a job that is running.
   absl::Status Reconsider(const JobSetup& setup);
@@ -40,6 +44,11 @@ class SiteGuard {
   // Refuses a subround that the policy does not allow. Gives its clients their real names.
   absl::Status Check(SubroundRequest& request) const;
 
+  // For the subrounds of one attempt at a stage. The guard must outlive their use.
+  SiteRules RulesFor(const Invocation& invocation, int stage) const;
+  // Must succeed before anything is said of a subround that has run.
+  absl::Status SaveLedger() const;
+
   // Enters a result in the audit log, or refuses to let it go.
   absl::Status Release(const Invocation& invocation, int stage, int64_t clients,
                        int64_t bytes) const;
@@ -51,7 +60,10 @@ class SiteGuard {
   absl::Status Refuse(std::string_view rule, std::string_view reason) const;
 
  private:
-  absl::Status CheckProgram(const JobSetup& setup) const;
+  absl::Status CheckProgram(const JobSetup& setup);
+  absl::Status CheckDataset(int index);
+  absl::Status CheckDivision() const;
+  std::map<std::string, Budget> BudgetsOf(const std::string& entry, int stage) const;
   absl::Status CheckSupplied(const SubroundRequest& request, const ExecutableEntry& entry) const;
   std::vector<int> DatasetsBehind(const ExecutableEntry& entry) const;
   void NumberClients(Holdings& holdings);
@@ -60,11 +72,15 @@ class SiteGuard {
 
   SiteFolder& folder_;
   const std::string job_;
+  const std::string analyst_;
   const std::string digest_;
   const std::string audited_;  // What each line of the audit log says of the job.
   const Log log_;
   std::shared_ptr<const Executable> executable_;
   std::optional<std::filesystem::path> policy_file_;
+  std::vector<std::string> dataset_names_;
+  std::set<int>
+      found_private_;  // The datasets that the program is known to release only with noise.
   std::atomic<std::shared_ptr<const Policy>> policy_;
   std::shared_ptr<JobRecord> record_;
   const std::map<int, NamedRows>* datasets_ = nullptr;

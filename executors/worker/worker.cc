@@ -155,6 +155,7 @@ absl::StatusOr<std::unique_ptr<SiteFolder>> OpenSite(const WorkerOptions& option
     return SiteFolder::Open(options.state);
   }
   TRIB_ASSIGN_OR_RETURN(const Policy policy, Policy::Read(*options.policy));
+  TRIB_RETURN_IF_ERROR(policy.CheckFits(options.catalog.names(), options.state.has_value()));
   if (policy.approved.empty()) Log().Warning("the policy approves no program yet");
   if (!options.state)
     Log().Warning("without --state there is no audit log, and a restart forgets what was released");

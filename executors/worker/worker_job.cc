@@ -144,7 +144,7 @@ class WorkerJob::Running {
     TRIB_ASSIGN_OR_RETURN(setup_, ReadSetup(request, program));
     if (workplace_.site) {
       guard_.emplace(*workplace_.site, request.id(), request.analyst(), request.digest());
-      TRIB_RETURN_IF_ERROR(guard_->Admit(options.policy, setup_));
+      TRIB_RETURN_IF_ERROR(guard_->Admit(options.policy, options.catalog.names(), setup_));
     }
     JobContext& context = setup_.context;
     if (guard_ && context.check_numerics && setup_.executable->program().uses_secrets())
@@ -211,7 +211,8 @@ class WorkerJob::Running {
     if (entry == nullptr || request.stage() >= entry->stages.size())
       return Failed("there is no such stage");
     Terms terms;
-    if (entry->source.traffic(request.stage()).is_joint) {
+    if (const ir::Traffic& traffic = entry->source.traffic(request.stage());
+        traffic.is_joint || traffic.is_masked) {
       terms = terms_;
       terms["the stage"] = absl::StrCat(request.entry_point(), " ", request.stage(), " ",
                                         request.round(), " ", request.population());
@@ -222,13 +223,27 @@ class WorkerJob::Running {
       for (const ir::Expr& variable : entry->stages[request.stage()].up_to_merge.server_inputs())
         sent.push_back(reader.Read(ir::Unplaced(variable.type())));
     }));
-    return SubroundRequest{
+    SubroundRequest stage{
         .invocation = {invocation_, request.entry_point(), static_cast<int64_t>(request.round()),
                        static_cast<int64_t>(request.population())},
         .stage = static_cast<int>(request.stage()),
         .sent = std::make_shared<const std::vector<Value>>(std::move(sent)),
         .is_at_site = guard_ && !executor_->datasets().empty(),
         .terms = std::move(terms)};
+    if (!stage.terms.empty()) {
+      TRIB_ASSIGN_OR_RETURN(stage.trust, ReadTrust());
+    }
+    if (guard_) stage.site_rules = guard_->RulesFor(stage.invocation, stage.stage);
+    return stage;
+  }
+
+  absl::StatusOr<Trust> ReadTrust() const {
+    TRIB_ASSIGN_OR_RETURN(Trust trust, TrustOf(workplace_.options.server.tls));
+    if (const std::shared_ptr<const Policy> rules = policy()) {
+      trust.peers = rules->peers;
+      trust.dealers = rules->dealers;
+    }
+    return trust;
   }
 
   absl::StatusOr<SubroundRequest> ReadSubround(Letter<v1::ToWorker>& letter) {
@@ -242,9 +257,17 @@ class WorkerJob::Running {
            i < run.versions_size() ? static_cast<int64_t>(run.versions(i)) : 0});
     }
     const Executable& executable = *setup_.executable;
-    const ExecutableStage& stage = executable.Find(request.invocation.entry)->stages[request.stage];
+    const ExecutableEntry& entry = *executable.Find(request.invocation.entry);
+    const ExecutableStage& stage = entry.stages[request.stage];
     const std::vector<ir::Expr>& inputs = stage.up_to_merge.client_inputs();
     TRIB_RETURN_IF_ERROR(Read(letter, [&](PayloadReader& reader) {
+      if (run.is_question()) {
+        request.question =
+            *reader.Read(ir::Type::Scalar(DType::kString))[0].tensor.data<std::string>();
+        if (request.question.empty() || !entry.source.traffic(request.stage).is_masked)
+          throw Error("malformed", "there is no such question");
+        return;
+      }
       for (const uint32_t input : run.supplied()) {
         if (input >= inputs.size()) throw Error("malformed", "there is no such input");
         request.supplied[static_cast<int>(input)] =
@@ -254,7 +277,8 @@ class WorkerJob::Running {
         request.states = reader.ReadEach(*executable.client_state(), request.clients.size());
     }));
     if (guard_) TRIB_RETURN_IF_ERROR(guard_->Check(request));
-    if (!request.terms.empty()) TRIB_RETURN_IF_ERROR(TakeSeat(run, request));
+    if (entry.source.traffic(request.stage).is_joint && !run.is_question())
+      TRIB_RETURN_IF_ERROR(TakeSeat(run, request));
     return request;
   }
 
@@ -262,11 +286,6 @@ class WorkerJob::Running {
     if (request.clients.size() != 1 || run.slice() >= run.parties())
       return Failed("a party is one client");
     TRIB_ASSIGN_OR_RETURN(request.seat, relay_.SeatFor(run.subround(), run.slice(), run.parties()));
-    TRIB_ASSIGN_OR_RETURN(request.trust, TrustOf(workplace_.options.server.tls));
-    if (const std::shared_ptr<const Policy> rules = policy()) {
-      request.trust.peers = rules->peers;
-      request.trust.dealers = rules->dealers;
-    }
     return absl::OkStatus();
   }
 
@@ -278,11 +297,16 @@ class WorkerJob::Running {
     if (!request.ok()) return Finish(*results_, subround, request.status());
     deadline_ = stage_limit_;
     ++results_->running;
-    const Origin origin{request->invocation, request->stage, std::ssize(request->clients)};
+    const Origin origin{request->invocation, request->stage, std::ssize(request->clients),
+                        !request->question.empty()};
     executor_->Run(*std::move(request), [this, results = results_, subround,
                                          origin](const absl::StatusOr<SubroundResult>& result) {
       --results->running;
-      if (!results->is_abandoned) Finish(*results, subround, Pack(origin, result, *results));
+      // Whatever becomes of the subround, it is paid for before anything is said of it.
+      const absl::Status paid = guard_ ? guard_->SaveLedger() : absl::OkStatus();
+      if (results->is_abandoned) return;
+      Finish(*results, subround, paid.ok() ? Pack(origin, result, *results) : paid,
+             result.ok() ? result->spent : privacy::Steps());
     });
   }
 
@@ -290,6 +314,7 @@ class WorkerJob::Running {
     Invocation invocation;
     int stage;
     int64_t clients;
+    bool is_question;
   };
 
   // The payload of a result, if that may leave.
@@ -305,6 +330,10 @@ class WorkerJob::Running {
     const std::vector<ir::Expr>& outputs =
         executable.Find(origin.invocation.entry)->stages[origin.stage].up_to_merge.outputs();
     absl::Cord payload;
+    if (origin.is_question) {
+      AppendValue(result->partial, ir::Type::Scalar(DType::kString), payload);
+      return payload;
+    }
     AppendValue(result->partial, outputs[0].type().member(), payload);
     for (size_t i = 0; i < result->released.size(); ++i) {
       for (const Value& value : result->released[i])
@@ -319,12 +348,14 @@ class WorkerJob::Running {
     return payload;
   }
 
-  void Finish(HeldResults& results, uint64_t subround, absl::StatusOr<absl::Cord> payload) const {
+  void Finish(HeldResults& results, uint64_t subround, absl::StatusOr<absl::Cord> payload,
+              const privacy::Steps& spent = {}) const {
     metrics::Count(kSubrounds, 1, {{"outcome", payload.ok() ? "done" : "failed"}});
     v1::FromWorker reply = Message();
     v1::FromWorker::SubroundDone& done = *reply.mutable_subround_done();
     done.set_subround(subround);
     if (!payload.ok()) ToProto(payload.status(), *done.mutable_failure());
+    if (payload.ok()) ToProto(spent, *done.mutable_spent());
     if (setup_.context.profile) Report(*setup_.context.profile, done);
     results.Put({std::move(reply), std::move(payload).value_or(absl::Cord())});
   }

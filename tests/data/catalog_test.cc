@@ -104,7 +104,7 @@ TEST_F(CatalogTest, RefusesBadKeysWithTheirLine) {
       {"split = { part = 'test', test = 20 }", "'split.test' must be"},
       {"split = { part = 'test', test = nan }", "'split.test' must be"},
       {"split = { part = 'test', test = 0.5, sed = 1 }", "did you mean 'seed'?"},
-      {"unit = 'patient'", "'unit' is not supported"},
+      {"unit = 3", "'unit' must be"},
       {"key = 3", "'key' must be"},
       {"seed = = 1", "Error while parsing"},
       {"[\n", "Error while parsing"},

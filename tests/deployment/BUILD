@@ -17,7 +17,10 @@
         "//docs:pages",
         "//examples:programs",
         "//proto:jobs.proto",
+        "//proto:privacy.proto",
         "//proto:program.proto",
+        "//proto:secure_sum.proto",
+        "//proto:sharing.proto",
         "//proto:worker.proto",
     ],
 ) for module in glob(["*_test.py"])]

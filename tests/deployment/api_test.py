@@ -1,35 +1,16 @@
 """Talks to the server with grpcio, as someone would who has only proto/."""
 
-import os
 import queue
-import subprocess
 import sys
-import tempfile
 import threading
 
 import grpc
 from cluster import ROOT
 from fixture import AGES, Deployment
-
-GENERATED = tempfile.TemporaryDirectory()
-PROGRAMS = os.path.dirname(sys.executable)
-subprocess.run(
-    [f"{PROGRAMS}/protoc", "-I.", f"--plugin=protoc-gen-grpc_python={PROGRAMS}/grpc_python_plugin"]
-    + [f"--{kind}_out={GENERATED.name}" for kind in ["python", "grpc_python"]]
-    + [f"proto/{name}.proto" for name in ["jobs", "program", "worker"]],
-    check=True,
-)
-os.environ["PYTHONPATH"] = GENERATED.name
-sys.path.insert(0, GENERATED.name)
-
-from proto import jobs_pb2, jobs_pb2_grpc, worker_pb2, worker_pb2_grpc  # noqa: E402
+from protos import dial, jobs_pb2, jobs_pb2_grpc, worker_pb2, worker_pb2_grpc
 
 HEALTH = "/grpc.health.v1.Health/Check"
 SERVING = b"\x08\x01"
-
-
-def tearDownModule():
-    GENERATED.cleanup()
 
 
 class Api(Deployment):
@@ -38,12 +19,7 @@ class Api(Deployment):
         self.cluster.start_server()
 
     def channel(self, folder=None):
-        """It trusts the server, whatever its own certificate is."""
-        files = [self.cluster.credentials("hub", "server") / "authority.pem"]
-        files += [folder / "key.pem", folder / "certificate.pem"] if folder else []
-        credentials = grpc.ssl_channel_credentials(*(file.read_bytes() for file in files))
-        options = [("grpc.ssl_target_name_override", "hub"), ("grpc.enable_http_proxy", 0)]
-        return self.enterContext(grpc.secure_channel(self.cluster.address, credentials, options))
+        return self.enterContext(dial(self.cluster, folder))
 
     def analyst(self):
         return self.channel(self.cluster.credentials("analyst", "analyst"))

@@ -63,6 +63,11 @@ class ExamplesTest(Library):
         for algorithm in ["fedavg", "fedprox", "scaffold"]:
             settings = ["--set", f"algorithm={algorithm}", "--set", "epochs=2"]
             self.assert_learns("train.py", "--data", "here.toml", *settings)
+        flags = "--data", "here.toml", "--rounds", 100, "--epsilon", 1
+        lines = self.lines("run", "private.py", *flags)
+        self.assertLess(len(lines), 100)
+        self.assertTrue(0.8 < lines[-1]["privacy"]["epsilon"] <= 1)
+        self.assertIn("accuracy", lines[-1]["evaluation"])
 
     def test_hospitals(self):
         self.use("hospitals")

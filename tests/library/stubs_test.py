@@ -27,7 +27,7 @@ def import_source(name):
 
 class StubsTest(unittest.TestCase):
     def test_they_have_every_name_with_its_parameters(self):
-        for name in ["analytics", "learning", "optim"]:
+        for name in ["analytics", "learning", "optim", "privacy"]:
             source = {
                 key: value
                 for key, value in vars(import_source(name)).items()

@@ -57,7 +57,7 @@ void Replay(const std::string& source, const std::string& console) {
 TEST(Manual, EveryExampleGivesWhatThePageShows) {
   for (const char* const page :
        {"docs/language.md", "docs/arrays.md", "docs/differentiation.md", "docs/ragged.md",
-        "docs/learning.md", "docs/analytics.md", "docs/secrets.md"}) {
+        "docs/learning.md", "docs/analytics.md", "docs/secrets.md", "docs/privacy.md"}) {
     const std::vector<Block> blocks = BlocksOf(page);
     ASSERT_GE(blocks.size(), 2) << page;
     for (size_t i = 0; i < blocks.size(); i += 2) {

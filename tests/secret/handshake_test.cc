@@ -126,7 +126,7 @@ TEST(DealerTest, AMalformedOrderIsRefused) {
                           {&secret::kScaling, {{4}, {3}}, {1, 2, 3}},
                           {&secret::kScaling, {{4}, {4}}, {}},
                           {&secret::kComparison, {{4}, {2}, {1}}},
-                          {&secret::kProduct, {{1}, {2, 3}, {2, 3}, {}, {0}, {0}}},
+                          {&secret::kProduct, {{1}, {2, 3}, {2, 3}, {}, {0}, {0}, {0}, {0}}},
                           {&secret::kProduct, {{9}, {2}, {2}, {}}}}) {
     const absl::Status status = Relay().Run([&](WatchedChannel& channel) {
       if (channel.self() != 1) return;

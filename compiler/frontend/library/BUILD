@@ -10,6 +10,7 @@ cc_library(
         "//compiler/autodiff",
         "//compiler/frontend",
         "//compiler/onnx",
+        "//compiler/privacy",
         "//stdlib",
     ],
 )

@@ -110,6 +110,7 @@ Namespace BuildingBlocks() {
   ops.Define("subrounds(up_to_merge, merge, type)", Subrounds);
   ops.Define("group_totals(rows, min_count)", GroupTotals);
   AddIntrospection(ops);
+  AddProtectionBlocks(ops);
   AddSecretBlocks(ops);
   return ops;
 }

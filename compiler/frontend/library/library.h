@@ -54,6 +54,7 @@ void AddDTypes(Namespace& tb);
 void AddFederated(Namespace& tb);
 void AddIntrospection(Namespace& ops);
 void AddModels(Namespace& tb, const std::filesystem::path& folder);
+void AddProtectionBlocks(Namespace& ops);
 void AddSecrets(Namespace& tb);
 void AddSecretBlocks(Namespace& ops);
 void AddStructure(Namespace& tb);

@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <functional>
 #include <limits>
 #include <numbers>
 #include <utility>
@@ -77,6 +79,16 @@ Native Supplied(ir::Data::Source source) {
   return [source](Interpreter&, const Values&) { return ir::ToTensor(ir::MakeData(source)); };
 }
 
+// A function of the standard library's that is a member of `tb` itself.
+Native FromLibrary(const std::function<Value(const std::string&)>& library, const char* module,
+                   const char* name) {
+  return [=](Interpreter& in, const Values& a) {
+    Values given = a;
+    std::ranges::replace_if(given, std::not_fn(&Value::defined), Value(None{}));
+    return in.Call(library(module).As<Module>()->find(name), {given});
+  };
+}
+
 }  // namespace
 
 Value TributaryModule(Parameters& parameters, const std::filesystem::path& folder,
@@ -107,6 +119,11 @@ Value TributaryModule(Parameters& parameters, const std::filesystem::path& folde
                            family == "ops"      ? BuildingBlocks()
                            : family == "ragged" ? RaggedFunctions()
                                                 : Namespace()));
+  }
+  if (library) {
+    tb.Define("federated_secure_sum(x, bound)", FromLibrary(library, "_secure", "sum"));
+    tb.Define("federated_secure_mean(x, bound, weight=None, max_weight=None)",
+              FromLibrary(library, "_secure", "mean"));
   }
   const Module built_in = *WithOps("tributary", "", std::move(tb)).As<Module>();
   if (!library) return built_in;

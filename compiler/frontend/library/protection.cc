@@ -1,0 +1,92 @@
+#include "compiler/ir/protection.h"
+
+#include <utility>
+
+#include "compiler/frontend/interpreter.h"
+#include "compiler/frontend/layout.h"
+#include "compiler/frontend/library/library.h"
+#include "compiler/frontend/placed.h"
+#include "compiler/ir/traced_values.h"
+#include "compiler/privacy/row_rules.h"
+#include "tensor/functions.h"
+
+// The intrinsics of compiler/ir/protection.h, for the standard library.
+namespace tributary::frontend {
+namespace {
+
+using ir::IntrinsicId;
+
+Native OnWords(IntrinsicId id) {
+  return [id](Interpreter& in, const Values& a) {
+    const Opaque words = *Zip(in, a[0]).As<Opaque>();
+    const ir::Expr argument =
+        a.size() == 1 ? words.expr : ir::MakeStruct({words.expr, Pack(a[1]).expr});
+    return Opaque{in.builder().Call(id, argument), words.member};
+  };
+}
+
+void AddSettings(std::span<const Value> settings, std::vector<ir::Expr>& operands) {
+  for (const Value& setting : settings) {
+    operands.push_back(ir::ToExpr(
+        Cast(RequireTensor(setting, "a clip, a noise or a rate"), DType::kFloat64, false)));
+  }
+}
+
+Packed TraceOn(Interpreter& in, const Value& function, const Annotation& parameter) {
+  return TraceFunction(in, ir::Builder::ScopeKind::kLocal, &parameter,
+                       [&](const Value& given) { return in.Call(function, {{given}}); });
+}
+
+// Takes the function, its argument, `like` or None, and the settings.
+Native AtClient(IntrinsicId id) {
+  return [id](Interpreter& in, const Values& a) {
+    const Packed given = Pack(a[1]);
+    const ir::Type& type = given.expr.type();
+    const Packed function = TraceOn(
+        in, a[0], {id == IntrinsicId::kPrivateSum ? ir::SomeRowsOf(type) : type, given.layout});
+    const ir::Type result = ir::Strong(function.expr.type().result());
+    if (IsAbsent(a[2]) && !ir::StaticBytes(result)) {
+      throw Error("shape", "a contribution to a private sum needs a fixed shape, and this is ",
+                  result);
+    }
+    std::vector<ir::Expr> operands = {
+        function.expr, given.expr,
+        IsAbsent(a[2]) ? ir::PlaceholderOf(result)
+                       : Pack(Conform(in, a[2], {result, function.layout})).expr};
+    AddSettings(std::span(a).subspan(3), operands);
+    return Unpack(in, function.layout, in.builder().Call(id, ir::MakeStruct(std::move(operands))));
+  };
+}
+
+Value Noise(Interpreter& in, const Values& a) {
+  const Packed words = Pack(a[0]);
+  std::vector<ir::Expr> operands = {words.expr};
+  AddSettings(std::span(a).subspan(1), operands);
+  return Unpack(in, words.layout,
+                in.builder().Call(IntrinsicId::kPrivateNoise, ir::MakeStruct(std::move(operands))));
+}
+
+Value CheckUnmixed(Interpreter& in, const Values& a) {
+  const Packed rows = Pack(a[1]);
+  ir::CheckExamplesStayApart(
+      TraceOn(in, a[0], {ir::SomeRowsOf(rows.expr.type()), rows.layout}).expr);
+  return None{};
+}
+
+}  // namespace
+
+void AddProtectionBlocks(Namespace& ops) {
+  ops.Define("secure_sum(words)", OnWords(IntrinsicId::kSecureSum));
+  ops.Define("mask(words, number)", OnWords(IntrinsicId::kMask));
+  ops.Define("unmask(words, number)", OnWords(IntrinsicId::kUnmask));
+  ops.Define("private_sum(f, rows, like, clips, rate, noises)", AtClient(IntrinsicId::kPrivateSum));
+  ops.Define("private_contribution(f, x, like, clips, rate)",
+             AtClient(IntrinsicId::kPrivateContribution));
+  ops.Define("private_noise(words, clips, rate, noises)", Noise);
+  ops.Define("check_unmixed(loss, rows)", CheckUnmixed);
+  ops.Define("is_placed(x)", [](Interpreter&, const Values& a) {
+    return Tensor::Bool(Pack(a[0]).expr.type().Contains(ir::Type::Kind::kPlaced));
+  });
+}
+
+}  // namespace tributary::frontend

@@ -1,0 +1,66 @@
+#include "secure/aggregation/circle.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "base/error.h"
+#include "base/random.h"
+#include "base/sha256.h"
+
+namespace tributary::secure_sum {
+
+// Through the counts that Google's federated-compute uses for 5% corrupt: 28 at 100, 72 at 1,000
+// and 86 at 10,000.
+int NeighbourCount(int64_t participants) {
+  const double decades = std::log10(static_cast<double>(std::max<int64_t>(participants, 100)));
+  const double each_side = decades < 3 ? 14 + 22 * (decades - 2) : 36 + 7 * (decades - 3);
+  return static_cast<int>(std::min<int64_t>(2 * std::lround(each_side), participants - 1));
+}
+
+Circle::Circle(const v1::SumQuestion::Share& roster) {
+  absl::Cord digests;
+  for (const v1::Signed& statement : roster.roster()) {
+    v1::SumAdvert& advert = adverts_.emplace_back();
+    if (!advert.ParseFromString(statement.body()) || advert.participants().empty())
+      throw Error(kCode, "the roster has something else than an advert");
+    member_of_.insert(member_of_.end(), advert.participants_size(), members() - 1);
+    first_.push_back(static_cast<int>(member_of_.size()));
+    digests.Append(Sha256(absl::Cord(statement.body())));
+  }
+  digest_ = Sha256(digests);
+  neighbours_ = NeighbourCount(participants());
+  order_.resize(participants());
+  std::iota(order_.begin(), order_.end(), 0);
+  RandomStream(FoldKey(0, digest_)).Shuffle(std::span(order_));
+  position_.resize(participants());
+  for (int i = 0; i < participants(); ++i) position_[order_[i]] = i;
+}
+
+const v1::SumAdvert::Participant& Circle::AdvertOf(int participant) const {
+  const int member = MemberOf(participant);
+  return adverts_[member].participants(participant - first_[member]);
+}
+
+std::vector<int> Circle::HoldersOf(int participant) const {
+  std::vector<int> holders(neighbours_ + 1);
+  const int start = position_[participant] + participants() - neighbours_ / 2;
+  for (int i = 0; i <= neighbours_; ++i) holders[i] = order_[(start + i) % participants()];
+  std::ranges::sort(holders);
+  return holders;
+}
+
+int Circle::CountParticipants(const Members& members) const {
+  return static_cast<int>(
+      std::ranges::count_if(member_of_, [&](int member) { return members[member]; }));
+}
+
+bool Circle::HaveHolders(const Members& owners, const Members& members) const {
+  const auto is_there = [&](int holder) { return members[MemberOf(holder)]; };
+  return std::ranges::all_of(order_, [&](int participant) {
+    return !owners[MemberOf(participant)] ||
+           std::ranges::count_if(HoldersOf(participant), is_there) >= threshold();
+  });
+}
+
+}  // namespace tributary::secure_sum

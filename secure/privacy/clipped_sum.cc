@@ -1,0 +1,123 @@
+#include "secure/privacy/clipped_sum.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "base/error.h"
+#include "secure/privacy/clipping.h"
+#include "tensor/kernels/thin_matmul.h"
+
+namespace tributary::privacy {
+namespace {
+
+constexpr double kLeastClip = 1e-100, kMostClip = 1e100;
+// Their total stays far below 2^53, so float64 adds them without rounding.
+constexpr int64_t kProductsAtOnce = 256;
+
+double LengthOf(const Tensor& array) { return Length({&array, 1}); }
+
+Dims DimsOf(const Term& term) {
+  return term.right.defined() ? Dims{term.array.size(), term.right.size()} : term.array.dims();
+}
+
+void AppendWhole(const Tensor& row, double scale, std::vector<double>& rows) {
+  rows.resize(rows.size() + row.size());
+  std::ranges::transform(row.values<float>(), rows.end() - row.size(),
+                         [scale](float x) { return static_cast<int32_t>(x * scale); });
+}
+
+}  // namespace
+
+void ClippedSum::Total::Add(const Term& term, double scale) {
+  if (!term.right.defined()) return AddScaled({&term.array, 1}, scale, {&words, 1});
+  const double of_left = LengthOf(term.array), of_right = LengthOf(term.right);
+  const double each = std::sqrt(scale * of_left * of_right);
+  if (each < 1) return;
+  AppendWhole(term.array, each / of_left, left);
+  AppendWhole(term.right, each / of_right, right);
+  if (std::ssize(left) == kProductsAtOnce * term.array.size()) Flush();
+}
+
+void ClippedSum::Total::Flush() {
+  if (left.empty()) return;
+  const int64_t m = words.dims()[0], n = words.dims()[1];
+  Tensor sum = Tensor::Allocate({DType::kFloat64, words.dims()});
+  MultiplyThin({m, std::ssize(left) / m, n, true, false}, left.data(), right.data(),
+               sum.mutable_data<double>());
+  AddScaled({&sum, 1}, 1, {&words, 1});
+  left.clear();
+  right.clear();
+}
+
+ClippedSum::ClippedSum(std::vector<Part> parts, const Tensors& like) : parts_(std::move(parts)) {
+  for (size_t part = 0; part < parts_.size(); ++part) {
+    const auto [arrays, clip] = parts_[part];
+    if (!(clip >= kLeastClip && clip <= kMostClip))
+      throw Error("privacy", "the clip must be positive and finite, not ", clip);
+    for (size_t i = 0; i < arrays; ++i) {
+      Tensor words = Tensor::Allocate({DType::kInt64, like[totals_.size()].dims()});
+      std::fill_n(words.mutable_data<int64_t>(), words.size(), 0);
+      totals_.push_back({part, std::move(words)});
+    }
+  }
+}
+
+void ClippedSum::Set(const Tensors& words) {
+  for (size_t i = 0; i < words.size(); ++i)
+    std::ranges::copy(words[i].values<int64_t>(), totals_[i].words.mutable_data<int64_t>());
+}
+
+void ClippedSum::Add(std::span<const Term> contribution) {
+  std::vector<double> squares(parts_.size());
+  for (size_t i = 0; i < totals_.size(); ++i) {
+    const Term& term = contribution[i];
+    if (DimsOf(term) != totals_[i].words.dims()) {
+      throw Error("shape", "a contribution is of shape ", ToString(DimsOf(term)),
+                  ", but the sum is of shape ", ToString(totals_[i].words.dims()));
+    }
+    const double length = LengthOf(term.array) * (term.right.defined() ? LengthOf(term.right) : 1);
+    squares[totals_[i].part] += length * length;
+  }
+  if (!std::ranges::all_of(squares, [](double x) { return std::isfinite(x); })) return;
+  for (size_t i = 0; i < totals_.size(); ++i) {
+    const size_t part = totals_[i].part;
+    totals_[i].Add(contribution[i],
+                   kStepsInClip / std::max(std::sqrt(squares[part]), parts_[part].clip));
+  }
+}
+
+Tensors ClippedSum::Words() && {
+  Tensors words;
+  for (Total& total : totals_) {
+    total.Flush();
+    words.push_back(std::move(total.words));
+  }
+  return words;
+}
+
+Tensors ClippedSum::Release(std::span<const double> noises,
+                            absl::FunctionRef<DType(size_t)> dtype_of, SecretRandom& random) && {
+  Tensors floats;
+  for (size_t part = 0; part < parts_.size(); ++part) {
+    const DiscreteGaussian noise(noises[part] * kSensitivity);
+    const auto scaled = [size = parts_[part].clip / kStepsInClip](int64_t count) {
+      return static_cast<double>(count) * size;
+    };
+    for (Total& total : std::span(totals_).subspan(floats.size(), parts_[part].arrays)) {
+      total.Flush();
+      const std::span steps(total.words.mutable_data<int64_t>(), total.words.size());
+      noise.AddTo(steps, random);
+      Tensor array = Tensor::Allocate({dtype_of(floats.size()), total.words.dims()});
+      if (array.dtype() == DType::kFloat32) {
+        std::ranges::transform(steps, array.mutable_data<float>(), scaled);
+      } else {
+        std::ranges::transform(steps, array.mutable_data<double>(), scaled);
+      }
+      floats.push_back(std::move(array));
+    }
+  }
+  return floats;
+}
+
+}  // namespace tributary::privacy

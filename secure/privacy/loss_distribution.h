@@ -1,0 +1,16 @@
+#ifndef TRIBUTARY_SECURE_PRIVACY_LOSS_DISTRIBUTION_H_
+#define TRIBUTARY_SECURE_PRIVACY_LOSS_DISTRIBUTION_H_
+
+#include <cstdint>
+
+#include "secure/privacy/accountant.h"
+
+namespace tributary::privacy {
+
+// From the distribution of the privacy loss (Koskela et al. 2020). Every approximation errs upward,
+// so it is infinite where they leave nothing of `delta`. Requires noise, rate and times above 0.
+double EpsilonByLossDistribution(const Step& step, int64_t times, double delta);
+
+}  // namespace tributary::privacy
+
+#endif  // TRIBUTARY_SECURE_PRIVACY_LOSS_DISTRIBUTION_H_

@@ -1,0 +1,73 @@
+#ifndef TRIBUTARY_SECURE_PRIVACY_NOISE_H_
+#define TRIBUTARY_SECURE_PRIVACY_NOISE_H_
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "secure/ciphers.h"
+
+namespace tributary::privacy {
+
+// Draws that no one can predict or repeat: AES under a key from the operating system.
+class SecretRandom {
+ public:
+  uint64_t Bits() {
+    if (next_ == words_.size()) Refill();
+    return words_[next_++];
+  }
+  // Uniform in [0, bound), without bias. Requires bound > 0.
+  uint64_t Below(uint64_t bound);
+  // Uniform in [0, 1), in steps of 2^-53.
+  double Uniform() { return static_cast<double>(Bits() >> 11) * 0x1p-53; }
+  // True with probability exp(-x), to the same relative precision however small that is.
+  bool Survives(double x);
+
+ private:
+  void Refill();
+
+  KeyStream stream_{NewKey()};
+  std::array<uint64_t, 512> words_;
+  size_t next_ = words_.size();
+};
+
+// Gives each integer x with a probability in proportion to exp(-x² / 2σ²), as in Canonne, Kamath
+// and Steinke (2020). It draws integers and only accepts or rejects them, so rounding changes a
+// probability by about a part in 10^14, and cannot leave gaps that give a value away.
+class DiscreteGaussian {
+ public:
+  static constexpr double kMaxDeviation = 0x1p56;
+
+  // `deviation` is σ, from 0 to kMaxDeviation.
+  explicit DiscreteGaussian(double deviation);
+
+  // Adds a draw to each, modulo 2^64.
+  void AddTo(std::span<int64_t> words, SecretRandom& random) const;
+
+ private:
+  // The integers from `start` under a rectangle. All have one area, which no sum of densities
+  // under them exceeds, and the tail has it too.
+  struct Strip {
+    int64_t start;
+    uint64_t width;
+    uint32_t surely;  // Of 2^32, the heights that are below the density all along it.
+  };
+
+  double Density(int64_t x) const;
+  double TailScale(int64_t start) const;
+  double TailArea(int64_t start) const;
+  // A magnitude, or -1 if the attempt is rejected.
+  int64_t Attempt(uint64_t bits, SecretRandom& random) const;
+  int64_t AttemptTail(SecretRandom& random) const;
+
+  double deviation_;
+  double area_ = 0;
+  std::vector<Strip> strips_;
+  int64_t tail_ = 0;  // Where it starts.
+  uint64_t slot_mask_ = 0;
+};
+
+}  // namespace tributary::privacy
+
+#endif  // TRIBUTARY_SECURE_PRIVACY_NOISE_H_

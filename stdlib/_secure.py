@@ -1,0 +1,142 @@
+"""Secure sums of numbers, as sums of 64-bit integers that the runtime masks."""
+
+import tributary as tb
+from tributary import _trees, float64, int64
+
+# The most rows of a client, where they are a weight or are counted.
+MAX_ROWS = 2**24
+_LARGEST = 0x7FFF_FFFF_FFFF_FFFF
+
+
+def _is_float(x):
+    return tb.isdtype(x.dtype, "real floating")
+
+
+def _step(bound):
+    """The power of two in which the total of all clients has at most 62 bits."""
+    most = tb.maximum(tb.astype(bound, float64), 1e-200) * tb.maximum(tb.population_size(), 1)
+    return (tb.nextafter(most, float64(tb.inf)) - most) / 2**9
+
+
+def _whole(bound):
+    return tb.astype(tb.minimum(bound, 2.0**63 - 1024) if _is_float(bound) else bound, int64)
+
+
+def _bounds(bound, like):
+    """One for each array of `like`, by its path."""
+    spread = _trees.flatten(_trees.spread(bound, like, "bound"))
+    return {
+        path: tb.asarray(b, float64 if isinstance(b, float) else None) for path, b in spread.items()
+    }
+
+
+def _check(path, x, bound, is_exempt=False):
+    assert x.dtype != tb.bool, "a sum cannot add booleans; count them with tb.astype(x, int64)"
+    assert tb.all((bound >= 0) & (bound < 1e300)), "a bound must be finite and not negative"
+    if _is_float(x):
+        # A float32 that is the bound as the user typed it may be just above it.
+        fits = tb.abs(x) <= tb.astype(tb.minimum(bound, tb.finfo(x.dtype).max), x.dtype)
+    else:
+        fits = (tb.astype(x, int64) <= _whole(bound)) & (tb.astype(x, int64) >= -_whole(bound))
+    name = f"'{path}'" if path else "a value"
+    assert is_exempt or tb.all(fits), f"{name} is NaN, or past its bound of {bound} in a secure sum"
+
+
+def _encode(x, bound):
+    if not _is_float(x):
+        return tb.astype(x, int64)
+    return tb.astype(tb.round(tb.astype(x, float64) * (1 / _step(bound))), int64)
+
+
+def _decode(words, like, bound, clients):
+    if _is_float(like):
+        return tb.astype(tb.astype(words, float64) * _step(bound), like.dtype)
+    assert tb.all(_whole(bound) <= _LARGEST // max(int(clients), 1)), (
+        f"a secure sum of {clients} clients with a bound of {bound} could overflow 64 bits"
+    )
+    total = tb.astype(words, like.dtype)
+    assert tb.all(tb.astype(total, int64) == words), f"a secure sum overflows its {like.dtype}"
+    return total
+
+
+def _total(x, prepare, bounds, finish):
+    """`finish` of the sum of `prepare`, which gives a flat dict of arrays within `bounds`."""
+    like = tb.ops.placeholder(tb.federated_map(prepare, x))
+
+    def encode(x):
+        return {path: _encode(y, bounds[path]) for path, y in prepare(x).items()}, int64(1)
+
+    def decode(total):
+        words, clients = total
+        return finish({k: _decode(words[k], like[k], bounds[k], clients) for k in like})
+
+    return tb.federated_map(decode, tb.ops.secure_sum(tb.federated_map(encode, x)))
+
+
+def sum(x, bound):
+    x = tb.federated_zip(x)
+    like = tb.ops.placeholder(x)
+    bounds = _bounds(bound, like)
+
+    def prepare(x):
+        flat = _trees.flatten(x)
+        for path, y in flat.items():
+            _check(path, y, bounds[path])
+        return flat
+
+    return _total(x, prepare, bounds, lambda totals: _trees.refill(like, totals))
+
+
+def weighted(x, bound, weight, max_weight, divide):
+    """`divide(total, total_weight)` for each array. A client without weight adds nothing."""
+    like = tb.ops.placeholder(tb.federated_zip(x))
+    bounds = _bounds(bound, like)
+    most = tb.asarray(max_weight, float64)
+    # No path starts with a dot.
+    scaled_bounds = {
+        ".weight": most,
+        **{k: tb.astype(b, float64) * most for k, b in bounds.items()},
+    }
+
+    def prepare(pair):
+        w = tb.astype(pair[1], float64)
+        assert w.ndim == 0, "a client's weight must be one number"
+        assert 0 <= w <= most, f"a weight is negative, NaN, or past its bound: max_weight is {most}"
+        scaled = {".weight": w}
+        for path, y in _trees.flatten(pair[0]).items():
+            _check(path, y, bounds[path], w == 0)
+            scaled[path] = tb.where(w > 0, tb.astype(y, float64) * w, 0)
+        return scaled
+
+    def finish(totals):
+        means = {
+            path: tb.astype(
+                divide(totals[path], totals[".weight"]), y.dtype if _is_float(y) else float64
+            )
+            for path, y in _trees.flatten(like).items()
+        }
+        return _trees.refill(like, means)
+
+    return _total(tb.federated_zip(x, weight), prepare, scaled_bounds, finish)
+
+
+def mean(x, bound, weight, max_weight):
+    def divide(total, weight):
+        assert weight > 0, (
+            "federated_secure_mean has nothing to divide by: there are no clients, or no weight"
+        )
+        return total / weight
+
+    if weight is None:
+        return weighted(x, bound, tb.federated_value(1.0, tb.CLIENTS), 1, divide)
+    return weighted(x, bound, weight, MAX_ROWS if max_weight is None else max_weight, divide)
+
+
+def sum_if(x, bound):
+    """A secure sum, or a plain one if there is no bound."""
+    return tb.federated_sum(x) if bound is None else sum(x, bound)
+
+
+def over_rows(bound):
+    """The bound of a client's total of such values. None stays None."""
+    return None if bound is None else float(bound) * MAX_ROWS

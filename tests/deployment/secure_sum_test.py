@@ -1,0 +1,179 @@
+"""Real sites, each of which talks to the server through one of the test's own."""
+
+import struct
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+from fixture import AGES, Deployment
+from protos import dial, secure_sum_pb2, worker_pb2_grpc
+
+STEPS = ["advertise", "share", "receive", "upload", "confirm", "unmask"]
+SUM = """
+@tb.computation
+def main(heart: Clients[{"age": int64[None]}]):
+    return tb.federated_secure_sum(tb.federated_map(lambda p: tb.sum(p["age"]), heart), 10**6)
+"""
+TWO_STAGES = SUM.replace("return", "first =") + (
+    "    again = tb.federated_map(lambda p, n: n, heart, tb.federated_broadcast(first))\n"
+    "    return tb.federated_secure_sum(again, 10**6)"
+)
+
+
+class Between(worker_pb2_grpc.WorkersServicer):
+    """`meddle(step, question)` may change the question. If it gives true, the site is killed."""
+
+    def __init__(self, test, name):
+        self.meddle = lambda step, question: False
+        self.answers = {}
+        self.site = None
+        cluster = test.cluster
+        self.upstream = test.enterContext(dial(cluster, cluster.credentials(name, "worker")))
+        hub = cluster.credentials("hub", "server")
+        key, certificate, authority = (
+            (hub / f"{file}.pem").read_bytes() for file in ["key", "certificate", "authority"]
+        )
+        server = grpc.server(ThreadPoolExecutor(2))
+        worker_pb2_grpc.add_WorkersServicer_to_server(self, server)
+        credentials = grpc.ssl_server_credentials([(key, certificate)], authority, True)
+        self.address = f"127.0.0.1:{server.add_secure_port('127.0.0.1:0', credentials)}"
+        server.start()
+        test.addCleanup(lambda: server.stop(0).wait())
+
+    def Connect(self, from_site, context):
+        steps = {}
+
+        def recorded():
+            for message in from_site:
+                if message.HasField("subround_done"):
+                    self.answers[steps[message.subround_done.subround]] = message
+                yield message
+
+        stream = worker_pb2_grpc.WorkersStub(self.upstream).Connect(recorded())
+        context.add_callback(stream.cancel)
+        try:
+            for message in stream:
+                if message.HasField("run_subround") and self.intercept(message, steps):
+                    return self.site.kill()
+                yield message
+        except grpc.RpcError:
+            return None
+
+    def intercept(self, message, steps):
+        question = secure_sum_pb2.SumQuestion.FromString(message.chunk[8:])
+        step = steps[message.run_subround.subround] = question.WhichOneof("step") or "upload"
+        is_fatal = self.meddle(step, question)
+        if message.run_subround.is_question:
+            content = question.SerializeToString()
+            message.chunk = struct.pack("<q", len(content)) + content
+            message.payload_bytes = len(message.chunk)
+        return is_fatal
+
+
+class SecureSums(Deployment):
+    def setUp(self):
+        super().setUp()
+        self.cluster.start_server()
+        self.between = {}
+
+    def start(self, numbers, *flags):
+        """Site number i holds 10 to the i."""
+        for i in numbers:
+            between = self.between[i] = Between(self, f"s{i}")
+            between.site = self.hospital(f"s{i}", [10**i], *flags, via=between.address)
+
+    def submit(self, present, *flags, source=SUM):
+        """Any two sites are enough for the job."""
+        self.ask("run", self.program(SUM), "--min-clients", present).finish()
+        return lambda: self.ask("run", self.program(source), "--min-clients", 2, *flags)
+
+    def drop(self, numbers, when):
+        for i in numbers:
+            self.between[i].meddle = lambda step, question: step == when
+
+    def test_dropouts_at_each_step_leave_the_exact_sum_of_those_counted(self):
+        self.start([0, 2, 4])
+        for when in STEPS:
+            self.start([1, 3])
+            run = self.submit(5)
+            self.drop([1, 3], when)
+            is_counted = STEPS.index(when) > STEPS.index("upload")
+            self.assertEqual(run().finish(), [11111 if is_counted else 10101], when)
+
+    def test_too_many_dropouts_give_an_error(self):
+        self.start([0, 2])
+        for when in STEPS:
+            self.start([1, 3])
+            run = self.submit(4)
+            self.drop([1, 3], when)
+            self.between[0].answers.clear()
+            self.assert_fails(run(), "below its threshold of 3")
+            self.assertEqual("unmask" in self.between[0].answers, when == "unmask")
+
+    def test_a_site_that_hangs_is_left_out(self):
+        self.start(range(3))
+        run = self.submit(3, "--round-timeout", 2)
+        slow = self.between[1]
+        slow.meddle = lambda step, question: step == "share" and slow.site.pause()
+        self.assertEqual(run().finish(), [101])
+
+    def test_different_lists_of_survivors_get_no_share(self):
+        self.start(range(4))
+        run = self.submit(4)
+
+        def hide_the_first(step, question):
+            if step == "confirm":
+                del question.confirm.survivors[0]
+
+        for i, between in self.between.items():
+            between.answers.clear()
+            if i >= 2:
+                between.meddle = hide_the_first
+        self.assert_refused(run(), "did not confirm the same list")
+        for between in self.between.values():
+            self.assertEqual(between.answers["unmask"].chunk, b"")
+
+    def test_a_server_cannot_ask_again_for_the_other_share(self):
+        self.start(range(4))
+        run = self.submit(4)
+
+        def confirm_again(step, question):
+            if step == "unmask":
+                question.confirm.survivors.extend([1, 2, 3])
+
+        for between in self.between.values():
+            between.meddle = confirm_again
+        self.assert_refused(run(), "out of its turn")
+
+    def test_an_upload_is_masked_anew_each_time(self):
+        self.start(range(2))
+        run = self.submit(2)
+        first = self.between[1].answers["upload"].chunk
+        self.assertEqual(run().finish(), [11])
+        second = self.between[1].answers["upload"].chunk
+        self.assertEqual(len({first[:8], second[:8], struct.pack("<q", 10)}), 3)
+
+    def test_a_round_is_not_unmasked_for_two_cohorts(self):
+        self.start(range(3))
+        run = self.submit(3, source=TWO_STAGES)
+        steps = []
+        self.between[2].meddle = lambda step, _: steps.append(step) or steps.count("share") == 2
+        self.assert_refused(run(), "two sums would show their difference")
+
+    def test_a_policy_requires_sums_of_enough_pinned_sites(self):
+        keys = []
+        for i in range(3):
+            folder = self.cluster.credentials(f"s{i}", "worker")
+            holder = [folder, "--name", f"s{i}", "--role", "worker", "--ca", self.cluster.authority]
+            keys.append(self.trib("cert", "sign", *holder).finish()[0]["fingerprint"])
+        policy = self.cluster.write("policy.toml", f'approved = "*"\nmin_sites = 3\npeers = {keys}')
+        self.start(range(3), "--policy", policy)
+        run = self.submit(3)
+        self.assert_refused(self.ask("run", AGES), "(min_sites)", "ages.py:")
+        self.drop([2], "upload")
+        self.assert_refused(run(), "the sum is of 2 sites", "asks for 3")
+        self.start([3])
+        self.assert_refused(self.ask("run", self.program(SUM), "--min-clients", 3), "policy's peers")
+
+    def test_one_site_is_too_few(self):
+        self.hospital("alone", [1, 2], "--partition", "iid:2")
+        self.assert_fails(self.ask("run", self.program(SUM)), "a secure sum of one site")
