@@ -72,7 +72,11 @@ def divide(tree, count):
 
 
 def zeros_without_rows(rows):
-    return tb.tree_map(lambda x: floats(tb.zeros(x.shape[1:], x.dtype)), rows)
+    # x.shape would count the rows here, and a refusal of the program's own count would name this.
+    def zeros(x):
+        return floats(tb.zeros([tb.ops.dim(x, axis) for axis in range(1, x.ndim)], x.dtype))
+
+    return tb.tree_map(zeros, rows)
 
 
 def length(tree):

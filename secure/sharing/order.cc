@@ -38,9 +38,10 @@ const Dims& Order::Term(size_t index) const {
 }
 
 int64_t Order::Number(size_t index, int64_t lowest, int64_t highest) const {
-  const Dims& term = Term(index);
-  if (term.size() != 1 || term[0] < lowest || term[0] > highest) Malformed();
-  return term[0];
+  if (index >= terms.size() || terms[index].size() != 1) Malformed();
+  const int64_t number = terms[index][0];
+  if (number < lowest || number > highest) Malformed();
+  return number;
 }
 
 std::string EncodeOrders(const std::vector<Order>& orders) {

@@ -35,7 +35,7 @@ def main(heart: Clients[Rows]):
 """
 # The line that leaks has a comment.
 WAYS_AROUND = {
-    "a raw metric": "return noisy(age) + loss(0.5, rows)  # leak",
+    "a raw metric": "return noisy(age) + tb.mean(age > 50)  # leak",
     "a branch": "if age[0] > 50:  # leak\n        return noisy(age)\n    return noisy(-age)",
     "a count": "return noisy(age), len(age)  # leak",
     "a division by the count": "return noisy(age) / len(age)  # leak",
