@@ -1,8 +1,10 @@
 #include "compiler/explain.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "base/byte_count.h"
 #include "base/error.h"
 #include "base/spelling.h"
@@ -91,16 +93,30 @@ class EntryReport {
     return folded != nullptr && call_of(ir::Select(*folded, 0), ir::IntrinsicId::kMask) != nullptr;
   }
 
+  // Those of a private sum that are constants.
+  static std::string Settings(const ir::Expr& call) {
+    std::string text;
+    const std::vector<ir::Expr>& operands = ir::ArgumentOf(call).As<ir::Struct>()->elements;
+    for (const auto& [index, name] : {std::pair{3U, "clip"}, {4U, "rate"}, {5U, "noise"}}) {
+      const auto* literal = index < operands.size() ? operands[index].As<ir::Literal>() : nullptr;
+      if (literal == nullptr) continue;
+      absl::StrAppend(&text, text.empty() ? ": " : ", ", name, " ",
+                      absl::StrJoin(literal->value.values<double>(), " and "));
+    }
+    return text;
+  }
+
   void Noise(const ir::Stage& stage) {
+    std::string last;
     ir::Visit(ir::MakeBlock(stage.up_to_merge, stage.partial), [&](const ir::Expr& node) {
       const std::optional<ir::IntrinsicId> id = ir::CalledIntrinsic(node);
       if (!ir::IsPrivate(id)) return;
-      absl::StrAppend(
-          &text_,
+      const std::string line = absl::StrCat(
           id == ir::IntrinsicId::kPrivateSum
               ? "    each client samples and clips its rows, and adds noise to their sum"
               : "    each client is sampled and clipped, and the server adds the noise",
-          Where(node), "\n");
+          Where(node), Settings(node), "\n");
+      if (std::exchange(last, line) != line) text_ += line;
     });
   }
 

@@ -224,7 +224,7 @@ absl::Status CheckHeldOut(const Description& held, const std::vector<Description
     const bool is_test = held.split->part == Split::Part::kTest;
     return std::tuple(d.split->seed, d.split->test_fraction,
                       is_test ? 0 : d.split->validation_fraction, d.seed, d.partition,
-                      d.drop_missing, d.key);
+                      d.drop_missing, d.key, d.unit);
   };
   const Description* overlapping = nullptr;
   for (const Description& other : all) {
@@ -236,7 +236,7 @@ absl::Status CheckHeldOut(const Description& held, const std::vector<Description
   }
   if (overlapping == nullptr) return absl::OkStatus();
   return Refused(held.origin, ": '", held.name, "' would share rows with '", overlapping->name,
-                 "'; give both the same partition, seeds, fractions, key and drop_missing");
+                 "'; give both the same partition, seeds, fractions, key, unit and drop_missing");
 }
 
 }  // namespace

@@ -229,4 +229,24 @@ Division KeepPart(Division division, const Split& split, bool alike) {
   return division;
 }
 
+Division KeepPartOfUnits(const Division& division, const Split& split, bool alike) {
+  Indices counts;
+  for (const Units& units : division.units) counts.push_back(units.size());
+  const Division all = DivideInOrder(division.clients, counts);
+  const Division chosen = KeepPart(all, split, alike);
+  Division kept{.clients = division.clients, .offsets = {0}};
+  for (size_t client = 0; client < kept.clients.size(); ++client) {
+    Indices rows;
+    for (int64_t i = chosen.offsets[client]; i < chosen.offsets[client + 1]; ++i) {
+      const auto own = division.units[client].RowsOf(chosen.rows[i] - all.offsets[client]);
+      rows.insert(rows.end(), own.begin(), own.end());
+    }
+    std::ranges::sort(rows);
+    for (const int64_t row : rows)
+      kept.rows.push_back(division.rows[division.offsets[client] + row]);
+    kept.offsets.push_back(std::ssize(kept.rows));
+  }
+  return kept;
+}
+
 }  // namespace tributary

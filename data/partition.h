@@ -69,6 +69,8 @@ Division Divide(const Partition& partition, int64_t rows, const Keys& keys, uint
 // Keeps one part of each client's rows, in their order. The choice depends only on the seed, the
 // fraction, the client's number of rows and, unless all must choose `alike`, its name.
 Division KeepPart(Division division, const Split& split, bool alike = false);
+// The same for the units of `division`, each of which keeps all of its rows or none.
+Division KeepPartOfUnits(const Division& division, const Split& split, bool alike);
 
 }  // namespace tributary
 

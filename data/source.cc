@@ -123,9 +123,13 @@ absl::StatusOr<Division> Source::Scan(const std::function<absl::Status(const Bat
                           : Divide(partition, ends_.back(), keys, description_.seed);
   const bool has_key = !description_.key.empty();
   if (has_key) TRIB_RETURN_IF_ERROR(SortByKey(row_keys, division));
-  if (description_.split)
-    division =
-        KeepPart(std::move(division), *description_.split, has_key || !description_.party.empty());
+  const bool alike = has_key || !description_.party.empty();
+  if (description_.split && !description_.unit.empty()) {
+    TRIB_ASSIGN_OR_RETURN(division.units, GroupByUnit(units, division));
+    division = KeepPartOfUnits(division, *description_.split, alike);
+  } else if (description_.split) {
+    division = KeepPart(std::move(division), *description_.split, alike);
+  }
   if (has_key) division.key_digests = DigestKeys(row_keys, division);
   if (!description_.unit.empty()) {
     TRIB_ASSIGN_OR_RETURN(division.units, GroupByUnit(units, division));

@@ -1,6 +1,7 @@
 #include "executors/state_file.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <set>
 #include <utility>
@@ -9,6 +10,7 @@
 #include "base/error.h"
 #include "base/status_macros.h"
 #include "data/file_content.h"
+#include "tensor/kernels/vector_math.h"
 #include "tensor/ragged/kind.h"
 
 namespace tributary {
@@ -107,10 +109,9 @@ class Reader {
 
 template <typename T>
 bool HasNan(std::span<const T> values) {
-  // No early exit, so that the loop is vectorised.
-  int found = 0;
-  for (const T value : values) found |= value != value;  // NOLINT(misc-redundant-expression)
-  return found != 0;
+  // A NaN would make the sum one too, and that is quick to find.
+  return std::isnan(VectorSum(values.data(), std::ssize(values))) &&
+         std::ranges::any_of(values, [](T value) { return std::isnan(value); });
 }
 
 bool HasNan(const Tensor& x) {

@@ -103,6 +103,7 @@ class Job {
       TRIB_ASSIGN_OR_RETURN(identity_, Catch(kRefused, [&] { return IdentityOf(spec_); }));
     }
     if (last) TRIB_RETURN_IF_ERROR(Resume(*last));
+    if (const auto warning = PrivacyAccount::FindUncovered(program_)) events_.notice(*warning);
     if (!program_.is_process()) return last ? absl::OkStatus() : RunMain();
     const int64_t rounds = spec_.options.rounds;
     if (spec_.options.eval_every && !program_.Find(Program::kEvaluate))

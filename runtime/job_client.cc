@@ -8,7 +8,6 @@
 #include "absl/time/clock.h"
 #include "base/error.h"
 #include "base/status_macros.h"
-#include "compiler/privacy/row_flow.h"
 #include "executors/wire/link.h"
 #include "executors/wire/messages.h"
 #include "grpcpp/grpcpp.h"
@@ -217,11 +216,6 @@ absl::Status AddUploads(const Catalog& catalog, JobSpec& spec) {
                           catalog.Load(parameter.name, parameter.fields, parameter.party));
     const Dataset::Particulars& particulars = dataset.particulars();
     const Program& program = spec.executable->program();
-    if (!particulars.units.empty() && std::ranges::any_of(program.entries(), ir::UsesPrivacy)) {
-      return Refused("--data would send ", parameter.name,
-                     " without its unit, which would leave only single rows protected\nhelp: "
-                     "give a dataset with a unit to a trib-worker");
-    }
     if (!particulars.has_rows || (!particulars.key_digests.empty() && program.uses_secrets())) {
       return Refused("--data would send ", parameter.name,
                      " to the server in the clear\nhelp: give a dataset with a key, or a model's "

@@ -32,6 +32,19 @@ absl::Status PrivacyAccount::Check(const JobSpec& spec) {
   return absl::OkStatus();
 }
 
+std::optional<std::string> PrivacyAccount::FindUncovered(const Program& program) {
+  for (const ir::Entry& entry : program.entries()) {
+    for (const auto& parameters : ir::FindSummedParameters(entry)) {
+      for (const ir::Entry::Parameter* parameter : parameters) {
+        if (Catch(kRefused, [&] { ir::CheckOnlyPrivateSumsSee(entry, *parameter); }).ok()) continue;
+        return absl::StrCat("epsilon does not cover all that ", entry.name(), " shows of ",
+                            parameter->name, "; trib explain names the line");
+      }
+    }
+  }
+  return std::nullopt;
+}
+
 // With sums of both kinds it is a row's. One row can turn its client's contribution around, and
 // does not decide whether the client is sampled.
 double PrivacyAccount::EpsilonWith(const Spending& more) {

@@ -25,6 +25,9 @@ class PrivacyAccount {
   // Refuses --epsilon and --delta that are out of range, or that the program has no use for.
   static absl::Status Check(const JobSpec& spec);
 
+  // Where rows that have a private sum also leave without noise, which epsilon does not cover.
+  static std::optional<std::string> FindUncovered(const Program& program);
+
   explicit PrivacyAccount(const JobOptions& options)
       : limit_(options.epsilon), delta_(options.delta.value_or(privacy::kDefaultDelta)) {}
 

@@ -21,7 +21,8 @@ using Reliances = std::vector<Reliance>;
 
 constexpr const char* kEachHelp =
     "give all the rows to tb.privacy.sum or tb.privacy.grad, and do the rest in its function, "
-    "which sees one row or unit at a time";
+    "which sees one row or unit at a time. To leave rows out of a statistic, make them NaN with "
+    "tb.where";
 
 bool Calls(const Expr& expr, IntrinsicId id) {
   return Contains(expr, [id](const Expr& node) { return CalledIntrinsic(node) == id; });
@@ -62,8 +63,7 @@ class Flow {
       other_sum_.reset();
       for (const Binding& binding : entry_.stages()[i].up_to_merge) Federated(binding);
       // The runtime groups and charges a stage's private sums as one dataset's.
-      if (findings_.is_summed.back() && other_sum_)
-        Leak(*other_sum_, "a stage with a private sum over ", subject_, " has one over other rows");
+      if (findings_.is_summed.back() && other_sum_) LeakToOtherSum();
       for (const Expr& variable : entry_.traffic(i).released)
         Escapes(variable, variable.location(), "each client returns");
       for (const Expr& variable : entry_.traffic(i).stored)
@@ -77,6 +77,14 @@ class Flow {
   template <typename... Parts>
   void Leak(const Location& at, const Parts&... message) {
     if (!findings_.leak) findings_.leak = Error("privacy", message...).At(at).Help(kEachHelp);
+  }
+
+  void LeakToOtherSum() {
+    if (findings_.leak) return;
+    findings_.leak =
+        Error("privacy", "a stage with a private sum over ", subject_, " has one over other rows")
+            .At(*other_sum_)
+            .Help("run a job for each dataset");
   }
 
   template <typename... Parts>
@@ -199,7 +207,8 @@ class Flow {
       Leak(at, "this uses the number of rows of ", subject_, " without noise");
     if (result.is(kMixed)) Mixed(at);
     if (result.is(kRows) && FailsOnSomeRows(value, operands))
-      Leak(at, "this fails on some values of ", subject_, ", and a failure is seen");
+      Leak(at, "this can fail on the values or the number of rows of ", subject_,
+           ", and that is seen");
     return {result};
   }
 

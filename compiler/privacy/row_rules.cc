@@ -18,6 +18,24 @@ using enum Reliance::Kind;
 
 // So that no product with a number of rows overflows, which would fail.
 constexpr int64_t kMaxMultiple = 1 << 24;
+// As many of these as a private sum takes are within the size that an array may have.
+constexpr double kWidestMadeRow = 10'000;
+
+// What a type says of the size of one row. An empty axis counts as 1, as in the limit on arrays.
+struct RowSize {
+  explicit RowSize(const TensorSpec& spec) {
+    for (const int64_t dim : spec.dims | std::views::drop(1)) {
+      open_axes += dim == kUnknown;
+      is_empty |= dim == 0;
+      elements *= static_cast<double>(std::max<int64_t>(dim, 1));
+    }
+  }
+  bool operator==(const RowSize&) const = default;
+
+  double elements = 1;
+  int open_axes = 0;
+  bool is_empty = false;
+};
 
 bool IsAnyOf(const OpCall& call, std::initializer_list<std::string_view> names) {
   return std::ranges::count(names, call.op->name()) > 0;
@@ -82,6 +100,24 @@ class Site {
     return IsAnyOf(call_, {"ops.check_index", "ops.conv2d", "ops.max_pool2d", "ops.avg_pool2d"});
   }
 
+  // A shape that fits some numbers of rows and not others would tell that number.
+  bool FailsOnSomeCounts() const {
+    const RowSize made(result_);
+    if (IsAnyOf(call_, {"ops.reshape"})) return made != RowSize(SpecOf(0));
+    const auto is_wider = [&](size_t i) {
+      if (!operands_[i].is(kRows)) return true;
+      const RowSize given(SpecOf(i));
+      return made.open_axes > given.open_axes ||
+             made.elements > std::max(given.elements, made.open_axes > 0 ? 1 : kWidestMadeRow);
+    };
+    const auto is_bounded = [&](size_t i) {
+      return operands_[i].is(kRows) || SpecOf(i).is_static();
+    };
+    const bool may_lengthen_an_axis =
+        !All(is_bounded) || IsAnyOf(call_, {"ops.broadcast", "ops.concat", "ops.conv2d"});
+    return All(is_wider) || (made.open_axes > 0 && may_lengthen_an_axis);
+  }
+
   bool FailsOnSomeRows() const {
     if (IsAnyOf(call_, {"floor_divide", "remainder", "ops.pow"}) &&
         KnownInteger(call_.operands[1]) > 0)
@@ -141,7 +177,8 @@ Reliance ApplyRowRule(const Expr& call, std::span<const Reliance> operands) {
 }
 
 bool FailsOnSomeRows(const Expr& call, std::span<const Reliance> operands) {
-  return Site(call, operands).FailsOnSomeRows();
+  const Site site(call, operands);
+  return site.FailsOnSomeRows() || site.FailsOnSomeCounts();
 }
 
 void CheckExamplesStayApart(const Expr& loss) {

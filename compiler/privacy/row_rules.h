@@ -28,7 +28,7 @@ struct Reliance {
 // That of the result of `call`, one of whose operands at least has some.
 Reliance ApplyRowRule(const Expr& call, std::span<const Reliance> operands);
 
-// Whether a call that keeps rows apart fails on some values of them.
+// Whether a call that keeps rows apart fails on some values of them, or on some numbers.
 bool FailsOnSomeRows(const Expr& call, std::span<const Reliance> operands);
 
 // Throws if `loss`, a local function of a batch, lets one example's result depend on a statistic of

@@ -163,10 +163,10 @@ absl::StatusOr<Policy> Policy::Read(const std::filesystem::path& path) {
 absl::Status Policy::CheckFits(const std::vector<std::string>& datasets, bool has_state) const {
   if (!epsilon.empty() && !has_state)
     return Refused("the policy has a budget, and its ledger needs the worker's --state folder");
-  std::vector<std::string> named;
-  for (const auto& [dataset, size] : min_group) named.push_back(dataset);
+  std::set<std::string> named;
+  for (const auto& [dataset, size] : min_group) named.insert(dataset);
   for (const auto* numbers : {&epsilon, &delta}) {
-    for (const auto& [dataset, number] : *numbers) named.push_back(dataset);
+    for (const auto& [dataset, number] : *numbers) named.insert(dataset);
   }
   for (const std::string& dataset : named) {
     if (dataset == "*" || std::ranges::count(datasets, dataset) > 0) continue;

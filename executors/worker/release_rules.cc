@@ -76,8 +76,9 @@ std::optional<std::string> FindUnmaskedRelease(const Executable& executable, int
   };
   const std::optional<std::string> where = FindLeak(executable, dataset, {is_masked, true});
   if (!where) return std::nullopt;
-  return absl::StrCat(*where, " may release what depends on ", executable.datasets()[dataset].name,
-                      " only in secure sums of a fixed shape, as secure_bound= makes them");
+  return absl::StrCat(
+      *where, " may release what depends on ", executable.datasets()[dataset].name,
+      " only in secure sums of a fixed shape, as secure_bound= and secure=True make them");
 }
 
 std::optional<std::string> FindNoiselessRelease(const Executable& executable, int dataset) {

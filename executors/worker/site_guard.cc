@@ -138,7 +138,7 @@ absl::Status SiteGuard::CheckDivision() const {
 absl::StatusOr<Holdings> SiteGuard::Disclose(LocalExecutor& executor) {
   absl::StatusOr<Holdings> holdings = executor.Open();
   if (!holdings.ok()) {
-    Audit("failed").IgnoreError();
+    Audit("failed", Spent()).IgnoreError();
     return Withhold(holdings.status(), "the site cannot read its data as the program's datasets");
   }
   datasets_ = &executor.datasets();
@@ -266,6 +266,20 @@ SiteRules SiteGuard::RulesFor(const Invocation& invocation, int stage) const {
   return rules;
 }
 
+// For the audit log.
+std::string SiteGuard::Spent() const {
+  const std::shared_ptr<const Policy> rules = policy();
+  if (!rules || folder_.ledger() == nullptr) return "";
+  std::vector<std::string> spent;
+  for (const std::string& dataset : dataset_names_) {
+    if (const std::optional<Budget> budget = rules->BudgetOf(dataset)) {
+      spent.push_back(
+          absl::StrCat(JsonString(dataset), ": ", folder_.ledger()->Spent(dataset, budget->delta)));
+    }
+  }
+  return spent.empty() ? "" : R"(, "epsilon": {)" + absl::StrJoin(spent, ", ") + "}";
+}
+
 absl::Status SiteGuard::SaveLedger() const {
   return folder_.ledger() ? Withhold(folder_.ledger()->Save(), kFolderFault) : absl::OkStatus();
 }
@@ -279,22 +293,16 @@ absl::Status SiteGuard::Release(const Invocation& invocation, int stage, int64_t
       return Refuse("max_released",
                     "the job would release more than " + FormatBytes(policy()->max_released));
   }
-  std::vector<std::string> spent;
-  for (const auto& [dataset, budget] : BudgetsOf(invocation.entry, stage)) {
-    spent.push_back(
-        absl::StrCat(JsonString(dataset), ": ", folder_.ledger()->Spent(dataset, budget.delta)));
-  }
   return Audit(
       "released",
       absl::StrCat(R"(, "entry_point": ")", invocation.entry, R"(", "round": )", invocation.round,
                    R"(, "stage": )", stage + 1, R"(, "clients": )", clients, R"(, "bytes": )",
-                   bytes, JointSteps(executable_->Find(invocation.entry)->source, stage),
-                   spent.empty() ? "" : R"(, "epsilon": {)" + absl::StrJoin(spent, ", ") + "}"));
+                   bytes, JointSteps(executable_->Find(invocation.entry)->source, stage), Spent()));
 }
 
 absl::Status SiteGuard::Report(const absl::Status& failure) const {
   log_.Warning(failure.message());
-  Audit("failed").IgnoreError();
+  Audit("failed", Spent()).IgnoreError();
   return policy() ? WithoutDetails(failure) : failure;
 }
 

@@ -64,6 +64,7 @@ class SiteGuard {
   absl::Status CheckDataset(int index);
   absl::Status CheckDivision() const;
   std::map<std::string, Budget> BudgetsOf(const std::string& entry, int stage) const;
+  std::string Spent() const;
   absl::Status CheckSupplied(const SubroundRequest& request, const ExecutableEntry& entry) const;
   std::vector<int> DatasetsBehind(const ExecutableEntry& entry) const;
   void NumberClients(Holdings& holdings);

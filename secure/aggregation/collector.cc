@@ -122,10 +122,10 @@ class Collector::State {
 
   // Takes what the next question needs of an answer.
   void PassOn(int seat, v1::SumAnswer& answer) {
-    if (step_ == Step::kShare) boxes_[seat] = std::move(answer);
     if (step_ == Step::kUpload) common_.mutable_confirm()->add_survivors(seat);
     if (step_ == Step::kConfirm)
       (*common_.mutable_unmask()->mutable_confirmations())[seat] = answer.statement();
+    if (step_ == Step::kShare) boxes_[seat] = std::move(answer);
   }
 
   void Recover() {

@@ -139,8 +139,10 @@ class Member::State {
     const int count = circle_->CountParticipants(members);
     const std::string has =
         absl::StrCat(subject, " ", Count(count, options_.is_site ? "site" : "client"));
-    if (count < options_.min_sites)
-      throw Refusal(has, ", and the site's policy (min_sites) asks for ", options_.min_sites);
+    if (count < options_.min_sites) {
+      throw Refusal(has, ", and the site's policy (min_sites) asks for ", options_.min_sites)
+          .Help("with a --min-clients that takes that many sites, a job waits for them");
+    }
     const int64_t needed = std::max<int64_t>(2, Threshold(circle_->participants()));
     if (count < needed) throw Refusal(has, ", and the secure sum needs ", needed);
   }

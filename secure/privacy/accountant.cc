@@ -121,7 +121,8 @@ std::optional<double> NoiseFor(Method method, double epsilon, double rate, int64
   if (is_enough(0)) return 0;
   double high = 1;
   while (!is_enough(high)) {
-    if ((high *= 10) > kMostNoise) return std::nullopt;
+    high *= 10;
+    if (high > kMostNoise) return std::nullopt;
   }
   while (is_enough(high / 10)) high /= 10;
   int64_t too_little = 1000, enough = 10'000;

@@ -13,7 +13,7 @@ namespace {
 
 constexpr double kLeastClip = 1e-100, kMostClip = 1e100;
 // Their total stays far below 2^53, so float64 adds them without rounding.
-constexpr int64_t kProductsAtOnce = 256;
+constexpr int64_t kProductsAtOnce = 128;
 
 double LengthOf(const Tensor& array) { return Length({&array, 1}); }
 
@@ -21,10 +21,9 @@ Dims DimsOf(const Term& term) {
   return term.right.defined() ? Dims{term.array.size(), term.right.size()} : term.array.dims();
 }
 
-void AppendWhole(const Tensor& row, double scale, std::vector<double>& rows) {
-  rows.resize(rows.size() + row.size());
-  std::ranges::transform(row.values<float>(), rows.end() - row.size(),
-                         [scale](float x) { return static_cast<int32_t>(x * scale); });
+void SetRow(const Tensor& row, double scale, int64_t index, Tensor& rows) {
+  if (!rows.defined()) rows = Tensor::Allocate({DType::kFloat64, {kProductsAtOnce, row.size()}});
+  ScaleToWhole(row.values<float>(), scale, rows.mutable_data<double>() + index * row.size());
 }
 
 }  // namespace
@@ -34,20 +33,19 @@ void ClippedSum::Total::Add(const Term& term, double scale) {
   const double of_left = LengthOf(term.array), of_right = LengthOf(term.right);
   const double each = std::sqrt(scale * of_left * of_right);
   if (each < 1) return;
-  AppendWhole(term.array, each / of_left, left);
-  AppendWhole(term.right, each / of_right, right);
-  if (std::ssize(left) == kProductsAtOnce * term.array.size()) Flush();
+  SetRow(term.array, each / of_left, pending, left);
+  SetRow(term.right, each / of_right, pending, right);
+  if (++pending == kProductsAtOnce) Flush();
 }
 
 void ClippedSum::Total::Flush() {
-  if (left.empty()) return;
+  if (pending == 0) return;
   const int64_t m = words.dims()[0], n = words.dims()[1];
   Tensor sum = Tensor::Allocate({DType::kFloat64, words.dims()});
-  MultiplyThin({m, std::ssize(left) / m, n, true, false}, left.data(), right.data(),
+  MultiplyThin({m, pending, n, true, false}, left.data<double>(), right.data<double>(),
                sum.mutable_data<double>());
   AddScaled({&sum, 1}, 1, {&words, 1});
-  left.clear();
-  right.clear();
+  pending = 0;
 }
 
 ClippedSum::ClippedSum(std::vector<Part> parts, const Tensors& like) : parts_(std::move(parts)) {

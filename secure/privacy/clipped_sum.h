@@ -48,8 +48,9 @@ class ClippedSum {
 
     size_t part;
     Tensor words;
-    // Rows of whole numbers, whose outer products are still to be added.
-    std::vector<double> left, right;
+    // The first `pending` rows are whole numbers, whose outer products are still to be added.
+    Tensor left, right;
+    int64_t pending = 0;
   };
 
   std::vector<Part> parts_;

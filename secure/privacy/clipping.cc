@@ -50,6 +50,14 @@ void Add(const T* x, size_t count, double scale, int64_t* total) {
   for (; i < count; ++i) total[i] += static_cast<int64_t>(x[i] * scale);
 }
 
+void Truncate(const float* x, size_t count, double scale, double* whole) {
+  const size_t lanes = hn::Lanes(kReals);
+  size_t i = 0;
+  for (; i + lanes <= count; i += lanes)
+    hn::StoreU(hn::Trunc(hn::Mul(Load(x + i), hn::Set(kReals, scale))), kReals, whole + i);
+  for (; i < count; ++i) whole[i] = std::trunc(x[i] * scale);
+}
+
 double SquaresOf(const Tensor& x) {
   return x.dtype() == DType::kFloat32 ? Squares(x.data<float>(), x.size())
                                       : Squares(x.data<double>(), x.size());
@@ -69,6 +77,7 @@ namespace tributary::privacy {
 
 HWY_EXPORT(SquaresOf);
 HWY_EXPORT(AddArray);
+HWY_EXPORT(Truncate);
 
 double Length(std::span<const Tensor> arrays) {
   double squares = 0;
@@ -79,6 +88,10 @@ double Length(std::span<const Tensor> arrays) {
 void AddScaled(std::span<const Tensor> arrays, double scale, std::span<Tensor> totals) {
   for (size_t i = 0; i < arrays.size(); ++i)
     HWY_DYNAMIC_DISPATCH(AddArray)(arrays[i], scale, totals[i].mutable_data<int64_t>());
+}
+
+void ScaleToWhole(std::span<const float> array, double scale, double* whole) {
+  HWY_DYNAMIC_DISPATCH(Truncate)(array.data(), array.size(), scale, whole);
 }
 
 }  // namespace tributary::privacy

@@ -22,6 +22,9 @@ double Length(std::span<const Tensor> arrays);
 // Requires products that fit.
 void AddScaled(std::span<const Tensor> arrays, double scale, std::span<Tensor> totals);
 
+// Writes `scale` times each element, rounded toward zero.
+void ScaleToWhole(std::span<const float> array, double scale, double* whole);
+
 }  // namespace tributary::privacy
 
 #endif  // TRIBUTARY_SECURE_PRIVACY_CLIPPING_H_

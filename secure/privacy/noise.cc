@@ -5,8 +5,6 @@
 #include <cmath>
 #include <numbers>
 
-#include "absl/numeric/int128.h"
-
 namespace tributary::privacy {
 namespace {
 
@@ -21,15 +19,6 @@ constexpr int kSignBit = 31;
 void SecretRandom::Refill() {
   stream_.Fill(words_.data(), sizeof(words_));
   next_ = 0;
-}
-
-// Lemire (2019).
-uint64_t SecretRandom::Below(uint64_t bound) {
-  while (true) {
-    const absl::uint128 product = absl::uint128(Bits()) * bound;
-    const uint64_t low = absl::Uint128Low64(product);
-    if (low >= bound || low >= -bound % bound) return absl::Uint128High64(product);
-  }
 }
 
 bool SecretRandom::Survives(double x) {
@@ -85,7 +74,7 @@ int64_t DiscreteGaussian::AttemptTail(SecretRandom& random) const {
   return random.Survives(z * z / 2) ? x : -1;
 }
 
-int64_t DiscreteGaussian::Attempt(uint64_t bits, SecretRandom& random) const {
+inline int64_t DiscreteGaussian::Attempt(uint64_t bits, SecretRandom& random) const {
   const uint64_t slot = bits & slot_mask_;
   if (slot >= strips_.size()) return slot == strips_.size() ? AttemptTail(random) : -1;
   const Strip& strip = strips_[slot];

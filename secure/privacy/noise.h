@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "absl/numeric/int128.h"
 #include "secure/ciphers.h"
 
 namespace tributary::privacy {
@@ -17,8 +18,14 @@ class SecretRandom {
     if (next_ == words_.size()) Refill();
     return words_[next_++];
   }
-  // Uniform in [0, bound), without bias. Requires bound > 0.
-  uint64_t Below(uint64_t bound);
+  // Uniform in [0, bound), without bias, as in Lemire (2019). Requires bound > 0.
+  uint64_t Below(uint64_t bound) {
+    while (true) {
+      const absl::uint128 product = absl::uint128(Bits()) * bound;
+      const uint64_t low = absl::Uint128Low64(product);
+      if (low >= bound || low >= -bound % bound) return absl::Uint128High64(product);
+    }
+  }
   // Uniform in [0, 1), in steps of 2^-53.
   double Uniform() { return static_cast<double>(Bits() >> 11) * 0x1p-53; }
   // True with probability exp(-x), to the same relative precision however small that is.

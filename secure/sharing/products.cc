@@ -83,11 +83,11 @@ Needs SquareNeeds(const Order& order) {
 
 }  // namespace
 
-const Protocol kProduct = {ProductNeeds, [](const Order& order, const Tensors& masks) {
-                             return Tensors{OpOf(order).Of(masks[0], masks[1])};
-                           }};
+constexpr Protocol kProduct = {ProductNeeds, [](const Order& order, const Tensors& masks) {
+                                 return Tensors{OpOf(order).Of(masks[0], masks[1])};
+                               }};
 
-const Protocol kSquare = {
+constexpr Protocol kSquare = {
     SquareNeeds, [](const Order&, const Tensors& masks) { return Tensors{masks[0] * masks[0]}; }};
 
 // A convolution's definition gathers windows, and multiplies matrices.

@@ -159,7 +159,7 @@ Ring ScaleInPair(Session& session, const Ring& x, const Factors& factors) {
 
 const Protocol kCarry = {CarryNeeds, DealCarry};
 
-const Protocol kTruncation = {
+constexpr Protocol kTruncation = {
     [](const Order& order) { return NeedsOf(order.Number(0, 0, kMaxElements)); },
     [](const Order& order, const Tensors& masks) {
       return Tensors{ShiftedDown(masks[0], order.Number(1, 1, kProductBits)),

@@ -49,6 +49,8 @@ WAYS_AROUND = {
     "an index that fails": "return noisy(tb.ones(90)[age])  # leak",
     "a division that fails": "return noisy(1 // (age - 90))  # leak",
     "a shape that fails": "return noisy(age * tb.ones(3))  # leak",
+    "a size that fails": "return noisy(tb.sum(tb.broadcast_to(age[:, None, None], (len(age), 2**39, 0)), axis=(1, 2)))  # leak",
+    "a reshape that fails": "return noisy(tb.reshape(age, (len(age), 2)))  # leak",
     "noise from the data": "return privacy.sum(age, 1.0, 2.0 + age[0])  # leak",
     "a number of steps": "t = 0.0\n    for _ in range(len(age)):  # leak\n        t += 1.0\n    return noisy(age) * t",
     "a loop that never ends": (
@@ -128,6 +130,9 @@ class Budgets(Deployment):
         self.site(100)
         self.assert_fails(self.submit(LOCAL % "assert noisy(age) > 1e9\n    return 1"), "assert")
         self.assertEqual(self.charged(), 1)
+        last = read_lines(self.folder / "sites/zurich/audit.jsonl")[-1]
+        self.assertEqual(last["event"], "failed")
+        self.assertAlmostEqual(last["epsilon"]["heart"], self.epsilon(1, 1), 4)
 
     def test_each_way_around_is_refused_at_its_line(self):
         self.site(100)
@@ -145,7 +150,9 @@ class Budgets(Deployment):
         self.site(100)
         fixed = (LOCAL % "return noisy(age)").replace("[Rows]", '[{"age": int64[3]}]')
         self.assert_refused(self.submit(fixed), "tests how many rows")
-        self.assert_refused(self.submit(LOCAL % "return privacy.sum(age, 1.0, 0.0)"), "would pass it")
+        self.assert_refused(
+            self.submit(LOCAL % "return privacy.sum(age, 1.0, 0.0)"), "would pass it"
+        )
 
     def test_a_unit_that_fails_counts_as_zero_and_only_the_site_knows(self):
         site = self.site(1e8)

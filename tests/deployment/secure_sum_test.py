@@ -172,7 +172,9 @@ class SecureSums(Deployment):
         self.drop([2], "upload")
         self.assert_refused(run(), "the sum is of 2 sites", "asks for 3")
         self.start([3])
-        self.assert_refused(self.ask("run", self.program(SUM), "--min-clients", 3), "policy's peers")
+        self.assert_refused(
+            self.ask("run", self.program(SUM), "--min-clients", 3), "policy's peers"
+        )
 
     def test_one_site_is_too_few(self):
         self.hospital("alone", [1, 2], "--partition", "iid:2")

@@ -15,7 +15,10 @@ def loss(w, batch):
     return tb.mean((batch["x"] @ w - batch["y"]) ** 2) / 2
 """
 START = np.array([0.5, -0.3])
-PROCESS = MODEL + 'initialize, step, evaluate = learning.%s({"w": START}, lambda w, b: loss(w["w"], b), Rows, %s)'
+PROCESS = (
+    MODEL
+    + 'initialize, step, evaluate = learning.%s({"w": START}, lambda w, b: loss(w["w"], b), Rows, %s)'
+)
 AT_CLIENTS = (
     MODEL
     + """
@@ -57,7 +60,8 @@ class Privacy(Library):
         for size in ["", ", size=10"]:
             source = AT_CLIENTS % f"privacy.grad(loss, 0.7, 0.0, 1.0{size})(START, rows)"
             expected = [
-                clipped(gradients(START, rows), 0.7).sum(0) / (10 if size else max(len(rows["y"]), 1))
+                clipped(gradients(START, rows), 0.7).sum(0)
+                / (10 if size else max(len(rows["y"]), 1))
                 for rows in self.clients
             ]
             self.assert_close(self.last(source, train=self.clients), expected, 1e-7)
@@ -86,6 +90,27 @@ def main(train: Clients[{"x": tb.float32[None, 3], "y": tb.float32[None, 2]}]):
         self.assert_close(result, [clipped(np.array([[5, 2], [0, 1]]), 2).sum(0)], 1e-7)
         spread = self.write("d.toml", table + '\npartition = "iid:3"')
         self.assert_stops(self.command(source, "--data", spread), "a unit belongs to one client")
+
+    def test_a_split_keeps_a_unit_in_one_part(self):
+        self.write("rows.csv", "who,y\n" + "".join(f"p{i % 10},{i}\n" for i in range(30)))
+        table = '[%s]\nfiles = "rows.csv"\nunit = "who"\nsplit = { part = "%s", test = 0.3 }\n'
+        parts = self.write("d.toml", table % ("train", "train") + table % ("test", "test"))
+        source = """
+@tb.computation
+def main(train: Clients[{"y": int64[None]}], test: Clients[{"y": int64[None]}]):
+    return train["y"], test["y"]
+"""
+        (train,), (test,) = self.last(source, "--data", parts)
+        self.assertEqual(sorted(train + test), list(range(30)))
+        self.assertEqual((len(test), len({y % 10 for y in test})), (9, 3))
+        self.assertEqual(train, sorted(train))
+
+    def test_a_run_and_its_explanation_say_what_the_noise_covers(self):
+        for more, is_warned in [("", False), (', tb.sum(rows["y"])', True)]:
+            source = AT_CLIENTS % f'(privacy.sum(rows["y"], 2.0, 1.5, 0.5){more})'
+            done = self.call(*self.command(source, train=self.clients))
+            self.assertEqual("epsilon does not cover" in done.stderr, is_warned, done.stderr)
+            self.assertIn("clip 2, rate 0.5, noise 1.5", self.trib("explain", "program.py"))
 
     def test_noise_has_its_deviation_and_ignores_the_seed(self):
         for call in [
