@@ -1,6 +1,7 @@
 #include "tensor/kernels/movement.h"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "base/error.h"
@@ -14,6 +15,58 @@ Kernel Reading(StridedReader reader, int64_t size) {
   return {[reader = std::move(reader), size](const Buffers& buffers) {
     reader.Read(buffers.inputs[0], 0, size, buffers.output);
   }};
+}
+
+int64_t Position(int64_t index, int64_t size) {
+  return index >= 0 && index < size ? index : CheckedIndex(index, size);
+}
+
+// Calls `visit(place, first index, count)` for each run of checked indices that rise by one, as a
+// slice's do.
+template <typename Visit>
+void ForEachRun(std::span<const int64_t> indices, int64_t size, const Visit& visit) {
+  for (int64_t at = 0; at < std::ssize(indices);) {
+    const int64_t first = Position(indices[at], size);
+    const int64_t most = std::min(std::ssize(indices) - at, size - first);
+    int64_t count = 1;
+    while (count < most && indices[at + count] == first + count) ++count;
+    visit(at, first, count);
+    at += count;
+  }
+}
+
+template <typename T>
+void AddOnto(T* to, const T* from, int64_t count) {
+  if constexpr (scalar::Number<T>) {
+    for (int64_t i = 0; i < count; ++i) to[i] = scalar::Add(to[i], from[i]);
+  }
+}
+
+// Rows that are visited together stay in the cache from one run to the next.
+int64_t RowsAtOnce(const AroundAxis& shape) {
+  constexpr int64_t kElements = 1 << 15;
+  return std::max<int64_t>(kElements / std::max<int64_t>(shape.length * shape.inner, 1), 1);
+}
+
+// Calls `visit(offset in the array, offset in the picked elements, count)` for all that the indices
+// pick along the middle axis. In each row it goes in their order.
+template <typename Visit>
+void ForEachPick(const AroundAxis& shape, std::span<const int64_t> indices, const Visit& visit) {
+  const int64_t step = RowsAtOnce(shape), picked = std::ssize(indices);
+  // In one line of single elements, looking for runs would cost more than it saves.
+  if (shape.outer == 1 && shape.inner == 1) {
+    for (int64_t at = 0; at < picked; ++at) visit(Position(indices[at], shape.length), at, 1);
+    return;
+  }
+  for (int64_t begin = 0; begin < shape.outer; begin += step) {
+    const int64_t end = std::min(begin + step, shape.outer);
+    ForEachRun(indices, shape.length, [&, shape](int64_t at, int64_t first, int64_t count) {
+      for (int64_t row = begin; row < end; ++row) {
+        visit((row * shape.length + first) * shape.inner, (row * picked + at) * shape.inner,
+              count * shape.inner);
+      }
+    });
+  }
 }
 
 }  // namespace
@@ -74,13 +127,11 @@ Kernel TakeKernel(const OpSite& site) {
   const int64_t count = site.operands[1].size();
   return VisitDType(site.result.dtype, [&]<typename T>() -> Kernel {
     return {[shape, count](const Buffers& buffers) {
-      T* out = buffers.out<T>();
-      for (int64_t row = 0; row < shape.outer; ++row) {
-        const T* const in = buffers.in<T>(0) + row * shape.length * shape.inner;
-        for (const int64_t index : std::span(buffers.in<int64_t>(1), count)) {
-          out = std::copy_n(in + CheckedIndex(index, shape.length) * shape.inner, shape.inner, out);
-        }
-      }
+      const T* const in = buffers.in<T>(0);
+      T* const out = buffers.out<T>();
+      ForEachPick(
+          shape, std::span(buffers.in<int64_t>(1), count),
+          [=](int64_t from, int64_t to, int64_t size) { std::copy_n(in + from, size, out + to); });
     }};
   });
 }
@@ -94,19 +145,13 @@ Kernel ScatterKernel(const OpSite& site) {
       if (buffers.in<T>(0) != buffers.out<T>()) {
         std::copy_n(buffers.in<T>(0), shape.outer * row_size, buffers.out<T>());
       }
-      const T* values = buffers.in<T>(2);
-      for (int64_t row = 0; row < shape.outer; ++row) {
-        for (const int64_t index : std::span(buffers.in<int64_t>(1), count)) {
-          T* const out =
-              buffers.out<T>() + row * row_size + CheckedIndex(index, shape.length) * shape.inner;
-          if (!add) {
-            std::copy_n(values, shape.inner, out);
-          } else if constexpr (scalar::Number<T>) {
-            for (int64_t i = 0; i < shape.inner; ++i) out[i] = scalar::Add(out[i], values[i]);
-          }
-          values += shape.inner;
-        }
-      }
+      const T* const values = buffers.in<T>(2);
+      T* const out = buffers.out<T>();
+      ForEachPick(shape, std::span(buffers.in<int64_t>(1), count),
+                  [=](int64_t to, int64_t from, int64_t size) {
+                    if (add) return AddOnto(out + to, values + from, size);
+                    std::copy_n(values + from, size, out + to);
+                  });
     }};
   });
 }

@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <type_traits>
 #include <utility>
 
 #include "tensor/kernels/convolution.h"
@@ -8,6 +10,20 @@
 
 namespace tributary {
 namespace {
+
+// The maximum is the first NaN, or else the first of the greatest. A branch could not be predicted.
+template <typename T>
+int Beats(T later, T earlier) {
+  return int{!(later <= earlier)} & int{!std::isnan(earlier)};
+}
+
+// `is_second` is 0 or 1. The compiler would turn `?:` on floats into a branch.
+template <typename T>
+T Pick(int is_second, T first, T second) {
+  using Bits = std::conditional_t<sizeof(T) == 4, int32_t, int64_t>;
+  const auto a = std::bit_cast<Bits>(first), b = std::bit_cast<Bits>(second);
+  return std::bit_cast<T>(a ^ ((a ^ b) & -Bits{is_second}));
+}
 
 // A window over every plane of a batch of images.
 struct Pool {
@@ -33,28 +49,39 @@ struct Pool {
            window.dilation == Dims{1, 1} && window.padding == Dims{0, 0, 0, 0};
   }
 
-  // Calls `visit(offset of the window's maximum, offset in the pooled array)`.
+  // Calls `visit(the window's maximum, its offset, offset in the pooled array)`.
   template <typename T, typename Visit>
   void ForEachMaximum(const T* x, const Visit& visit) const {
-    // The first NaN, or else the first of the greatest. A branch here could not be predicted.
-    const auto better = [x](int64_t first, int64_t second) {
-      const int wins = int{!(x[second] <= x[first])} & int{!std::isnan(x[first])};
-      return first + (second - first) * wins;
-    };
-    if (halves()) {
-      const int64_t width = image[3];
-      return ForEachWindow([&](int64_t plane, int64_t row, int64_t column, int64_t at) {
-        const int64_t top = plane + 2 * (row * width + column);
-        visit(better(better(top, top + 1), better(top + width, top + width + 1)), at);
-      });
-    }
+    if (halves()) return ForEachMaximumOfFour(x, visit);
     ForEachWindow([&](int64_t plane, int64_t row, int64_t column, int64_t at) {
       int64_t best = -1;
       window.ForEachTap(row, column, image[2], image[3], [&](int64_t /*tap*/, int64_t pixel) {
-        best = best < 0 ? plane + pixel : better(best, plane + pixel);
+        if (best < 0) best = plane + pixel;
+        best += (plane + pixel - best) * Beats(x[plane + pixel], x[best]);
       });
-      visit(best, at);
+      visit(x[best], best, at);
     });
+  }
+
+  // In a form that the compiler vectorises along a row.
+  template <typename T, typename Visit>
+  void ForEachMaximumOfFour(const T* x, const Visit& visit) const {
+    const int64_t planes = image[0] * image[1], height = image[2], width = image[3];
+    const int64_t rows = pooled[2], columns = pooled[3];
+    for (int64_t line = 0; line < planes * rows; ++line) {
+      const int64_t top = (line / rows * height + line % rows * 2) * width;
+#pragma GCC ivdep
+      for (int64_t column = 0; column < columns; ++column) {
+        const int64_t at = top + 2 * column;
+        const T a = x[at], b = x[at + 1], c = x[at + width], d = x[at + width + 1];
+        const int upper_right = Beats(b, a), lower_right = Beats(d, c);
+        const T upper = Pick(upper_right, a, b), lower = Pick(lower_right, c, d);
+        const int is_lower = Beats(lower, upper);
+        const int right = Pick(is_lower, upper_right, lower_right);
+        visit(Pick(is_lower, upper, lower), at + right + (width & -int64_t{is_lower}),
+              line * columns + column);
+      }
+    }
   }
 
   // Calls `visit(offset in the image, offset in the pooled array)` for each pixel of each window.
@@ -104,16 +131,18 @@ constexpr auto kAverage = dnnl::algorithm::pooling_avg_include_padding;
 template <typename T>
 Kernel ExactMaxPool(const Pool& pool) {
   return {[pool](const Buffers& buffers) {
-    const T* const x = buffers.in<T>(0);
-    pool.ForEachMaximum(x, [&](int64_t best, int64_t at) { buffers.out<T>()[at] = x[best]; });
+    T* const out = buffers.out<T>();
+    pool.ForEachMaximum(buffers.in<T>(0),
+                        [out](T best, int64_t /*offset*/, int64_t at) { out[at] = best; });
   }};
 }
 
 template <typename T>
 Kernel MaxPoolIndex(const Pool& pool) {
   return {[pool](const Buffers& buffers) {
+    int64_t* const out = buffers.out<int64_t>();
     pool.ForEachMaximum(buffers.in<T>(0),
-                        [&](int64_t best, int64_t at) { buffers.out<int64_t>()[at] = best; });
+                        [out](T /*best*/, int64_t offset, int64_t at) { out[at] = offset; });
   }};
 }
 
@@ -133,6 +162,7 @@ Kernel AverageInFloat64(const Pool& pool, bool transpose, int64_t size) {
 Kernel MaxPoolKernel(const Window& window, const OpSite& site) {
   const Pool pool{window, site.dims(0), site.result.dims};
   if (site.result.dtype == DType::kFloat64) return ExactMaxPool<double>(pool);
+  if (pool.halves()) return ExactMaxPool<float>(pool);
   Kernel fast = pool.ThroughOneDnn(dnnl::algorithm::pooling_max);
   // oneDNN loses NaN, and turns a window of -inf into the lowest finite float.
   return {[fast = std::move(fast.run), exact = ExactMaxPool<float>(pool).run,

@@ -28,6 +28,7 @@ constexpr int kDotRows = kHasManyRegisters ? 6 : 3;
 constexpr int kDotColumns = 4;
 
 // Unrolled, so that arrays of vectors are registers.
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define TRIB_EACH(count, i) _Pragma("GCC unroll 8") for (int i = 0; i < (count); ++i)
 
 // Calls `visit(first, count)` for runs of at most `most` that differ by one at most.
@@ -131,10 +132,11 @@ template <typename T>
 void ByRows(const Operands<T>& o, int64_t m) {
   // The part of `b` that all rows pass over stays in the first-level cache.
   constexpr int64_t kPanel = 16384 / sizeof(T);
-  // The processor fetches ahead in about that many rows of `b` at once.
-  constexpr int64_t kMostDepth = 32;
+  // With few rows, fetching `b` is the cost, and the processor looks ahead in about 32 of its rows.
+  // With many, it is passing over `c` again.
+  const int64_t best_depth = m <= 64 ? 32 : 128;
   // An update cannot keep unfinished sums in the memory that it has yet to read.
-  const int64_t most_depth = o.update.base == o.c ? o.k : kMostDepth;
+  const int64_t most_depth = o.update.base == o.c ? o.k : best_depth;
   InEvenRuns(o.k, most_depth, [&](int64_t begin, int64_t count) HWY_ATTR {
     const Depth depth{begin, begin + count, begin > 0, begin + count == o.k};
     const int64_t most_tiles = std::max<int64_t>(kPanel / count / kTileWidth<T>, 1);
