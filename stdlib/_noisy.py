@@ -20,7 +20,7 @@ def _vector(numbers):
 
 
 def over_rows(parts, rows, like, clips, rate, noises):
-    """`parts(rows)` gives a tuple for one unit. `like` has its shapes, or is None if those are fixed."""
+    """`parts(rows)` gives a tuple for one unit. `like` has its shapes, unless they are fixed."""
     return tb.ops.private_sum(
         lambda unit: floats(parts(unit)), rows, like, _vector(clips), rate, _vector(noises)
     )
@@ -61,7 +61,7 @@ def gradient(loss, w, rows, clip, noise, rate, size):
 
 
 def divisor(count, noise, size, steps=1):
-    """A mean of `steps` noisy counts, kept well above its noise so that no step grows without limit."""
+    """A mean of `steps` noisy counts, kept well above its noise so that steps stay bounded."""
     if size is not None:
         return count
     return tb.maximum(count, tb.maximum(2 * noise / _COUNT_SHARE / steps**0.5, 1))

@@ -1,7 +1,8 @@
 """The round that all the learning algorithms share.
 
 The state has "weights" and "optimizer", and where they are needed "preprocess", SCAFFOLD's
-"control" and "rows", DP-FedAvg's "clip", and "own", which each client keeps. A personal weight is None at the server.
+"control" and "rows", DP-FedAvg's "clip", and "own", which each client keeps.
+A personal weight is None at the server.
 """
 
 from typing import Any, NamedTuple

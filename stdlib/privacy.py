@@ -42,7 +42,7 @@ def sum(x, clip, noise, rate=1.0, each=None, secure=False):
 
 
 def grad(loss, clip, noise, rate, size=None):
-    """Like tb.grad of a mean loss, for a function of the weights and then all of a client's rows."""
+    """Like tb.grad of a mean loss, as a function of the weights and all of a client's rows."""
 
     def private(w, *rows, **keywords):
         total, count = _noisy.gradient(

@@ -17,7 +17,9 @@ def noisy(x):
 """
 HONEST = """
 sgd = privacy.dp_sgd(clip=1.0, noise=2.0, rate=0.25)
-_, learn, _ = tb.learning.fedavg({"w": tb.zeros(())}, lambda w, b: loss(w["w"], b), Rows, steps=2, privacy=sgd)
+_, learn, _ = tb.learning.fedavg(
+    {"w": tb.zeros(())}, lambda w, b: loss(w["w"], b), Rows, steps=2, privacy=sgd
+)
 initialize = tb.learning.fedavg({"w": tb.zeros(())}, loss, Rows)[0]
 
 @tb.computation
@@ -40,7 +42,9 @@ WAYS_AROUND = {
     "a count": "return noisy(age), len(age)  # leak",
     "a division by the count": "return noisy(age) / len(age)  # leak",
     "one row in all": "return noisy(age * 0 + age[0])  # leak",
-    "a captured dataset": "return privacy.grad(lambda w, _: loss(w, rows), 1.0, 2.0, 0.5)(0.5, rows)  # leak",
+    "a captured dataset": (
+        "return privacy.grad(lambda w, _: loss(w, rows), 1.0, 2.0, 0.5)(0.5, rows)  # leak"
+    ),
     "neighbouring rows": "return noisy(tb.cumulative_sum(age))  # leak",
     "sorted rows": "return noisy(tb.sort(age))  # leak",
     "rows twice": "return noisy(tb.concat([age, age]))  # leak",
@@ -49,12 +53,19 @@ WAYS_AROUND = {
     "an index that fails": "return noisy(tb.ones(90)[age])  # leak",
     "a division that fails": "return noisy(1 // (age - 90))  # leak",
     "a shape that fails": "return noisy(age * tb.ones(3))  # leak",
-    "a size that fails": "return noisy(tb.sum(tb.broadcast_to(age[:, None, None], (len(age), 2**39, 0)), axis=(1, 2)))  # leak",
+    "a size that fails": (
+        "wide = tb.broadcast_to(age[:, None, None], (len(age), 2**39, 0))  # leak\n"
+        "    return noisy(tb.sum(wide, axis=(1, 2)))"
+    ),
     "a reshape that fails": "return noisy(tb.reshape(age, (len(age), 2)))  # leak",
     "noise from the data": "return privacy.sum(age, 1.0, 2.0 + age[0])  # leak",
-    "a number of steps": "t = 0.0\n    for _ in range(len(age)):  # leak\n        t += 1.0\n    return noisy(age) * t",
+    "a number of steps": (
+        "t = 0.0\n    for _ in range(len(age)):  # leak\n        t += 1.0\n"
+        "    return noisy(age) * t"
+    ),
     "a loop that never ends": (
-        "def spin(row):\n        t = 0.0\n        while row[0] == 90:  # leak\n            t += 1.0\n        return t\n"
+        "def spin(row):\n        t = 0.0\n        while row[0] == 90:  # leak\n"
+        "            t += 1.0\n        return t\n"
         "    return privacy.sum(age, 1.0, 2.0, each=spin)"
     ),
 }

@@ -17,7 +17,8 @@ def loss(w, batch):
 START = np.array([0.5, -0.3])
 PROCESS = (
     MODEL
-    + 'initialize, step, evaluate = learning.%s({"w": START}, lambda w, b: loss(w["w"], b), Rows, %s)'
+    + 'initialize, step, evaluate = learning.%s({"w": START}, '
+    + 'lambda w, b: loss(w["w"], b), Rows, %s)'
 )
 AT_CLIENTS = (
     MODEL
@@ -115,7 +116,8 @@ def main(train: Clients[{"y": int64[None]}], test: Clients[{"y": int64[None]}]):
     def test_noise_has_its_deviation_and_ignores_the_seed(self):
         for call in [
             "privacy.sum(tb.federated_map(lambda r: tb.zeros(40_000), train), 2.0, 1.5)",
-            "tb.federated_map(lambda r: privacy.sum(r, 2.0, 1.5, 1e-9, lambda r: tb.ones(10_000)), train)",
+            "tb.federated_map(lambda r: privacy.sum(r, 2.0, 1.5, 1e-9, lambda r: tb.ones(10_000)),"
+            " train)",
         ]:
             source = MODEL + f"@tb.computation\ndef main(train: Clients[Rows]):\n    return {call}"
             first, second = (floats(self.last(source, train=self.clients)).ravel() for _ in "12")
