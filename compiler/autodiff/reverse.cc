@@ -53,6 +53,20 @@ Expr Add(Builder& builder, const Expr& a, const Expr& b) {
   return Assemble(a.type(), sums);
 }
 
+// If `call` picks a part of an array, adds `g` to that part of `whole`, the array's cotangent. The
+// op's own rule would take work for the whole array, for each part.
+std::optional<Expr> AddToPart(const OpCall& call, const Tensors& operands, const Expr& whole,
+                              const Expr& g) {
+  const bool is_slice = call.op->name() == "ops.narrow";
+  if (!(is_slice || call.op->name() == "ops.take") || whole.type().has_secret() ||
+      g.type().has_secret() || call.operands[1].type().has_secret()) {
+    return std::nullopt;
+  }
+  const auto setting = [&call](int i) { return std::get<int64_t>(call.attributes[i]); };
+  const Tensor indices = is_slice ? operands[1] + Iota(operands[2]) * setting(1) : operands[1];
+  return ToExpr(Scatter(ToTensor(whole), indices, ToTensor(g), static_cast<int>(setting(0)), true));
+}
+
 // Whether an element-wise op takes an active operand in a way that no linear function would.
 bool IsNonlinear(const OpCall& call, const Activity& activity) {
   constexpr std::array<std::string_view, 9> kLinearOrGuards = {
@@ -245,6 +259,13 @@ class Vjp::Pass : private Rewriter {
     for (const Expr& operand : call.operands) operands.push_back(ToTensor(Rewrite(operand)));
     const Tensor result = ToTensor(Rewrite(binding.pattern));
     const auto [g, present] = cotangents.at(binding.pattern);
+    if (const auto whole = cotangents.find(call.operands[0]);
+        whole != cotangents.end() && present.is_dense() && present.As<bool>()) {
+      if (const std::optional<Expr> sum = AddToPart(call, operands, whole->second.value, g)) {
+        whole->second = {*sum, present};
+        return;
+      }
+    }
     for (int i = 0; i < std::ssize(operands); ++i) {
       if (!activity_.IsActive(call.operands[i])) continue;
       const Tensor term =

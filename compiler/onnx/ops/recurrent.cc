@@ -82,23 +82,14 @@ std::vector<Activation> Activations(const Node& node, const Kind& kind, int64_t 
   return all;
 }
 
-// By halves, since the gradient of each part is as large as what it was cut from.
-void AddSteps(const Tensor& sequence, Tensors& steps) {
-  const int64_t length = sequence.dims()[0];
-  if (length == 1) return steps.push_back(Squeeze(sequence, 0));
-  AddSteps(Narrow(sequence, 0, 0, length / 2), steps);
-  AddSteps(Narrow(sequence, 0, length / 2, length - length / 2), steps);
-}
-
 // Gives the output at `time`, and changes the state.
 using Advance = std::function<Tensor(const Tensor& time, const Tensor& x, Tensors& state)>;
 
 Tensor Unrolled(const Tensor& inputs, bool backwards, const Advance& advance, Tensors& state) {
-  Tensors steps;
-  AddSteps(inputs, steps);
+  Tensors steps(inputs.dims()[0]);
   for (int64_t i = 0; i < steps.size(); ++i) {
     const int64_t time = backwards ? std::ssize(steps) - 1 - i : i;
-    steps[time] = advance(time, steps[time], state);
+    steps[time] = advance(time, Take(inputs, time, 0), state);
   }
   return Stack(steps);
 }
