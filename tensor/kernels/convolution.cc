@@ -104,6 +104,7 @@ Kernel ConvolutionKernel(const Convolution& convolution, Side result, const OpSi
   if (site.operands[0].size() == 0 || site.operands[1].size() == 0) return ZeroKernel(site);
   const int64_t size = site.result.size();
   if (site.result.dtype == DType::kFloat64) return TermByTerm<double>(convolution, result, size);
+  if (HasFewPositions(convolution)) return ConvolutionByPatches(convolution, result);
   return DwarfsTheImage(convolution) ? TermByTerm<float>(convolution, result, size)
                                      : ThroughOneDnn(convolution, result);
 }

@@ -22,6 +22,12 @@ struct Convolution {
 Kernel ConvolutionKernel(const Convolution& convolution, Convolution::Side result,
                          const OpSite& site);
 
+// Whether the weights outweigh the patches that they see, as deep in a network on small images.
+// Converting them to oneDNN's layout would then cost more than the arithmetic.
+bool HasFewPositions(const Convolution& convolution);
+// The same for such a convolution of float32, as a product that reads the weights where they lie.
+Kernel ConvolutionByPatches(const Convolution& convolution, Convolution::Side result);
+
 // Each takes the image as the site's first operand, or as its result for the transpose.
 Kernel MaxPoolKernel(const Window& window, const OpSite& site);
 // For each window, where in the flattened image its first maximum or NaN is.
