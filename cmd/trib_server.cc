@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <optional>
 #include <string>
 
@@ -56,6 +58,8 @@ int TribServer(int argc, char** argv) {
   return Main(app, argc, argv, [&]() -> absl::Status {
     TRIB_ASSIGN_OR_RETURN(options.tls, security.Folder());
     TRIB_RETURN_IF_ERROR(service.Apply());
+    // Otherwise each connection's thread keeps the pages of the largest partial that it has read.
+    mallopt(M_ARENA_MAX, 1);
     options.limits.memory = service.job_memory();
     return ServeUntilSignal(options, service.drain());
   });

@@ -15,8 +15,9 @@ namespace {
 
 // How many subrounds an executor of a pool may have unmerged, for each of its threads.
 constexpr int kWindow = 3;
-// How many partials may be on their way while one is merged.
+// How many partials may be on their way while one is merged. Of large ones, one fills the link.
 constexpr size_t kPrefetched = 2;
+constexpr int64_t kLargePartialBytes = 16 << 20;
 // A subround that brings down each worker that it reaches should not reach them all.
 constexpr int kTries = 3;
 constexpr absl::Duration kTick = absl::Milliseconds(20);
@@ -127,13 +128,16 @@ absl::Status Subrounds::RunJointly(Consume consume) {
 
 absl::StatusOr<std::optional<SubroundResult>> Subrounds::AwaitHead() {
   Progress& slice = slices_[head_];
+  const std::optional<int64_t> bytes =
+      ir::StaticBytes(entry_.stages()[stage_].partial.type().member());
+  const size_t ahead = bytes > kLargePartialBytes ? 1 : kPrefetched;
   absl::Time since = absl::Now();
   absl::Duration reminder =
       std::min(kFirstReminder, staff_.options.round_timeout.value_or(kFirstReminder));
   while (!slice.is_dropped) {
     if (context_.cancelled) return absl::CancelledError("the job was cancelled");
     TRIB_RETURN_IF_ERROR(StartWhatFits());
-    for (size_t i = head_; i < std::min(slices_.size(), head_ + 1 + kPrefetched); ++i) {
+    for (size_t i = head_; i < std::min(slices_.size(), head_ + 1 + ahead); ++i) {
       if (slices_[i].running) slices_[i].running->Prefetch();
     }
     std::optional<absl::StatusOr<SubroundResult>> taken = slice.running->Take(kTick);
