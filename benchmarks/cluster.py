@@ -18,9 +18,9 @@ T = TypeVar("T")
 Word = str | int | float | Path
 
 
-def eventually(what: str, find: Callable[[], T | None]) -> T:
+def eventually(what: str, find: Callable[[], T | None], patience: float = PATIENCE_SECONDS) -> T:
     """Polls until `find` gives something true."""
-    limit = time.monotonic() + PATIENCE_SECONDS
+    limit = time.monotonic() + patience
     while not (found := find()):
         if time.monotonic() > limit:
             raise TimeoutError(f"gave up waiting for {what}")
@@ -66,7 +66,9 @@ class Process:
     def results(self) -> list[Any]:
         return [json.loads(line) for line in self.output]
 
-    def until(self, what: str, find: Callable[[], T | None]) -> T:
+    def until(
+        self, what: str, find: Callable[[], T | None], patience: float = PATIENCE_SECONDS
+    ) -> T:
         """As `eventually`, but fails at once if the process ends first."""
 
         def poll() -> T | None:
@@ -77,7 +79,7 @@ class Process:
             return found
 
         try:
-            return eventually(what, poll)
+            return eventually(what, poll, patience)
         except TimeoutError as error:
             error.add_note(self.log[-4000:])
             raise

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from cluster import ROOT, Process, Word, build
-from training import datasets
 
 PROGRAMS = ROOT / "benchmarks/programs"
 DP_SGD = {"clip": 1.0, "noise": 1.1, "rate": 0.004, "step_size": 0.5}
@@ -28,10 +27,10 @@ def typical(lines: list[Any]) -> float:
 
 
 def beside_flower(commands: Path, options: argparse.Namespace) -> bool:
-    import flower_peer
+    import flower_secure_sum
 
     cores = len(os.sched_getaffinity(0))
-    seconds, theirs = flower_peer.run(20, options.size, options.rounds, cores)
+    seconds, theirs = flower_secure_sum.run(20, options.size, options.rounds, cores)
     peer = statistics.median(seconds[1:])
     print(f"| 20 clients, {options.size:,} parameters | Seconds a round | Ratio |\n|---|---|---|")
     print(f"| Flower's SecAgg+ | {peer:.3f} | |")
@@ -54,12 +53,21 @@ def by_cohort(commands: Path, options: argparse.Namespace) -> bool:
     return is_right
 
 
+def datasets(folder: Path) -> str:
+    def table(name: str, part: str) -> str:
+        image = json.dumps(str(folder / f"{part}-images-idx3-ubyte.gz"), ensure_ascii=False)
+        label = json.dumps(str(folder / f"{part}-labels-idx1-ubyte.gz"), ensure_ascii=False)
+        return f"[{name}]\nfields = {{ image = {image}, label = {label} }}\n"
+
+    return table("train", "train") + table("test", "t10k")
+
+
 def beside_opacus(commands: Path, options: argparse.Namespace) -> bool:
     import opacus_peer
 
     with tempfile.TemporaryDirectory() as folder:
         data = Path(folder, "data.toml")
-        data.write_text(datasets(options.data).replace('"iid:1000"', '"iid:1"'))
+        data.write_text(datasets(options.data.resolve()))
         flags = [f"--set={name}={value}" for name, value in DP_SGD.items()]
         words: list[Word] = [PROGRAMS / "dp_sgd.py", "--data", data, "--rounds", options.epochs]
         lines = Process(commands / "trib", "run", *words, *flags).finish(3600)
@@ -69,7 +77,9 @@ def beside_opacus(commands: Path, options: argparse.Namespace) -> bool:
     print(f"|---|---|---|\n| Tributary | {1000 * ours:.1f} | {accuracy:.1%} |", flush=True)
     is_right = True
     for mode in ["hooks", "ghost"]:
-        seconds, theirs = opacus_peer.run(options.data, mode, DP_SGD, options.epochs * STEPS_IN_EPOCH)
+        seconds, theirs = opacus_peer.run(
+            options.data, mode, DP_SGD, options.epochs * STEPS_IN_EPOCH
+        )
         print(f"| Opacus, {mode} | {1000 * seconds:.1f} | {theirs:.1%} |", flush=True)
         is_right &= accuracy > theirs - 0.02
     return is_right
@@ -99,7 +109,9 @@ def main() -> int:
     if options.rounds < 2 or options.epochs < 1:
         parser.error("it takes two rounds and one epoch")
     commands = options.commands or build()
-    right = [trial(commands, options) for name, trial in TRIALS.items() if options.only in (None, name)]
+    right = [
+        trial(commands, options) for name, trial in TRIALS.items() if options.only in (None, name)
+    ]
     if not all(right):
         print("A result was wrong or less accurate, so its time does not count.", file=sys.stderr)
     return 0 if all(right) else 1

@@ -1,50 +1,95 @@
-"""Trains the same perceptron with Tributary and with a PyTorch loop, and compares their rounds."""
+"""Simulates FedAvg with Tributary and with its peers, in turn on the same cores."""
 
 import argparse
-import json
+import dataclasses
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass, field
+import time
 from pathlib import Path
 
-HERE = Path(__file__).resolve().parent
-# A faster run that learns less does not count.
-ACCURACY_TOLERANCE = 0.02
+import chart
+import contest
+import prepare
+import torch
+from cluster import Word, build
+from contest import ON_LOOPBACK, PEERS, Run
+from workloads import WORKLOADS, Task
+
+OURS = "Tributary"
+PEER_NAMES = {
+    "pytorch": "PyTorch loop",
+    "scan": "JAX, scan",
+    "vmap": "JAX, vmap",
+    "pfl": "pfl-research",
+    "flower": "Flower",
+}
+# A faster run that learns less does not count. Cohorts and batches are drawn differently.
+ACCURACY_TOLERANCE = 0.03
+HEADER = (
+    "| Workload | Contender | Seconds a round | Across runs | Our lead | Of the limit "
+    "| To the first round | MB | Accuracy |\n" + "|---" * 9 + "|"
+)
 
 
-@dataclass
-class Contender:
-    name: str
-    command: list[str]
-    medians: list[float] = field(default_factory=list)
-    accuracy: float = 0.0
-
-    def run(self) -> None:
-        output = subprocess.run(self.command, check=True, stdout=subprocess.PIPE, text=True).stdout
-        lines = [json.loads(line) for line in output.splitlines()]
-        self.medians.append(statistics.median(line["seconds"] for line in lines[1:]))
-        self.accuracy = lines[-1]["evaluation"]["accuracy"]
-
-    @property
-    def seconds(self) -> float:
-        return statistics.median(self.medians)
-
-    def row(self) -> str:
-        spread = f"{min(self.medians):.4f} to {max(self.medians):.4f}"
-        return f"| {self.name} | {self.seconds:.4f} | {spread} | {self.accuracy:.1%} |"
+def our_command(commands: Path, task: Task) -> list[Word]:
+    work = task.workload
+    settings = [f"--set={name}={getattr(work, name)}" for name in ("rate", "batch", "optimizer")]
+    program: list[Word] = [task.folder / "imported.py", "--data", task.folder / "data.toml"]
+    size: list[Word] = ["--rounds", work.rounds, "--cohort", work.cohort, "--threads", task.cores]
+    return [commands / "trib", "run", *program, *size, *settings]
 
 
-def datasets(folder: Path) -> str:
-    def table(name: str, part: str, clients: int) -> str:
-        image = json.dumps(str(folder / f"{part}-images-idx3-ubyte.gz"), ensure_ascii=False)
-        label = json.dumps(str(folder / f"{part}-labels-idx1-ubyte.gz"), ensure_ascii=False)
-        fields = f"{{ image = {image}, label = {label} }}"
-        return f'[{name}]\nfields = {fields}\npartition = "iid:{clients}"\n'
+def peer_command(peer: str, task: Task) -> list[Word] | None:
+    """Nothing if the peer does not suit the workload."""
+    if peer == "pytorch":
+        return [sys.executable, PEERS / "pytorch_loop.py", task.folder]
+    python = contest.python_with("simulators")
+    if peer == "flower":
+        return [*ON_LOOPBACK, python, PEERS / "flower_simulation.py", task.folder]
+    if peer == "pfl":
+        torchrun = ["-m", "torch.distributed.run", f"--nproc-per-node={task.cores}"]
+        return [*ON_LOOPBACK, python, *torchrun, PEERS / "pfl_simulation.py", task.folder]
+    # Side by side, unequal clients would all be padded, and convolutions become grouped ones.
+    if peer == "vmap" and (task.workload.spread or task.workload.model in ("cnn", "resnet")):
+        return None
+    return [python, PEERS / "jax_loop.py", task.folder, peer]
 
-    return table("train", "train", 1000) + table("test", "t10k", 10)
+
+def arithmetic_limit() -> float:
+    """Operations a second of one core, in the best of PyTorch's large products."""
+    torch.set_num_threads(1)
+    x, times = torch.rand(1536, 1536), []
+    for _ in range(20):
+        start = time.perf_counter()
+        x @ x
+        times.append(time.perf_counter() - start)
+    return 2 * len(x) ** 3 / min(times)
+
+
+def typical(runs: list[Run]) -> float:
+    return statistics.median(run.seconds for run in runs)
+
+
+def rows_of(name: str, results: dict[str, list[Run]], least_seconds: float) -> list[str]:
+    """Ours, and then the peers from the fastest."""
+    rows = []
+    for who, runs in sorted(results.items(), key=lambda each: (each[0] != OURS, typical(each[1]))):
+        times = [run.seconds for run in runs]
+        cells = [
+            name if who == OURS else "",
+            who,
+            f"{typical(runs):.3g}",
+            f"{min(times):.3g} to {max(times):.3g}" if len(runs) > 1 else "",
+            "" if who == OURS else f"{typical(runs) / typical(results[OURS]):.1f}",
+            f"{least_seconds / typical(runs):.1%}",
+            f"{min(run.start_seconds for run in runs):.1f} s",
+            f"{max(run.megabytes for run in runs):,.0f}",
+            f"{runs[-1].accuracy:.1%}",
+        ]
+        rows.append(f"| {' | '.join(cells)} |")
+    return rows
 
 
 def parse_options() -> argparse.Namespace:
@@ -59,49 +104,65 @@ def parse_options() -> argparse.Namespace:
         default=Path("/usr/share/datasets/fashion-mnist"),
         help="the folder of Fashion-MNIST's four IDX files",
     )
-    parser.add_argument("--rounds", type=int, default=50, help="of each run")
-    parser.add_argument("--cohort", type=int, default=100, help="of 1,000 clients")
-    parser.add_argument("--width", type=int, default=200, help="of the hidden layers")
-    parser.add_argument("--batch", type=int, default=10, help="rows in a step")
+    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    parser.add_argument("--peers", nargs="*", choices=PEER_NAMES, default=list(PEER_NAMES))
+    for name in ("rounds", "cohort", "batch"):
+        parser.add_argument(f"--{name}", type=int, help="in place of each workload's")
+    parser.add_argument("--widths", type=int, nargs="*", help="of a dense model's hidden layers")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)), help="cores")
     parser.add_argument("--repeats", type=int, default=3, help="runs of each, taken in turn")
+    parser.add_argument("--out", type=Path, help="a folder for training.md and training.svg")
+    parser.add_argument("--commands", type=Path, help="a folder with trib and its kin, built")
     options = parser.parse_args()
     if not (options.data / "train-images-idx3-ubyte.gz").exists():
         parser.error(f"{options.data} has no Fashion-MNIST: install dataset-fashion-mnist")
-    if options.rounds < 2 or options.repeats < 1:
+    if (options.rounds is not None and options.rounds < 2) or options.repeats < 1:
         parser.error("the first round is left out, so it takes two rounds and one repeat")
     return options
 
 
+def compete(task: Task, commands: Path, options: argparse.Namespace) -> dict[str, list[Run]]:
+    words = {PEER_NAMES[peer]: peer_command(peer, task) for peer in options.peers}
+    entrants = {who: x for who, x in {OURS: our_command(commands, task), **words}.items() if x}
+    results: dict[str, list[Run]] = {who: [] for who in entrants}
+    for _ in range(options.repeats):
+        for who, command in entrants.items():
+            results[who].append(contest.run(command))
+    return results
+
+
 def main() -> int:
     options = parse_options()
-    shared = [f"--{name}={getattr(options, name)}" for name in ("rounds", "cohort", "threads")]
-    model = [f"width={options.width}", f"batch={options.batch}"]
-    with tempfile.TemporaryDirectory() as scratch:
-        toml = Path(scratch, "fashion.toml")
-        toml.write_text(datasets(options.data.resolve()))
-        ours = Contender(
-            "Tributary",
-            [str(HERE.parent / "trib"), "run", str(HERE / "programs/mlp.py"), f"--data={toml}"]
-            + shared
-            + [f"--set={setting}" for setting in model],
-        )
-        peer = Contender(
-            "PyTorch loop",
-            [sys.executable, str(HERE / "pytorch_loop.py"), f"--data={options.data}"]
-            + shared
-            + [f"--{setting}" for setting in model],
-        )
-        for _ in range(options.repeats):
-            ours.run()
-            peer.run()
-    print("| | Seconds a round | Across runs | Test accuracy |\n|---|---|---|---|")
-    print(ours.row(), peer.row(), sep="\n")
-    print(f"\nTributary is {peer.seconds / ours.seconds:.2f} times as fast.")
-    if ours.accuracy < peer.accuracy - ACCURACY_TOLERANCE:
-        print("It learned less than the peer, so the ratio does not count.", file=sys.stderr)
-        return 1
-    return 0
+    commands = options.commands or build()
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.threads])
+    given = {name: getattr(options, name) for name in ("rounds", "cohort", "batch", "widths")}
+    changes = {name: value for name, value in given.items() if value is not None}
+    limit = arithmetic_limit()
+    table = [f"The limit is {limit / 1e9:.0f} GFLOP/s a core.\n", HEADER]
+    print(*table, sep="\n", flush=True)
+    leads, learned_less = {}, []
+    for name in options.workloads:
+        with tempfile.TemporaryDirectory() as folder:
+            task = Task(
+                Path(folder), dataclasses.replace(WORKLOADS[name], **changes), options.threads
+            )
+            prepare.prepare(task, options.data)
+            results = compete(task, commands, options)
+            rows = rows_of(name, results, prepare.count_flops(task) / limit / task.cores)
+        print(*rows, sep="\n", flush=True)
+        table += rows
+        ours = results.pop(OURS)
+        leads[name] = {who: typical(runs) / typical(ours) for who, runs in results.items()}
+        accuracies = [runs[-1].accuracy for runs in results.values()] or [0]
+        if ours[-1].accuracy < statistics.median(accuracies) - ACCURACY_TOLERANCE:
+            learned_less.append(name)
+    if options.out:
+        options.out.mkdir(parents=True, exist_ok=True)
+        (options.out / "training.md").write_text("\n".join(table) + "\n")
+        (options.out / "training.svg").write_text(chart.draw(leads))
+    for name in learned_less:
+        print(f"It learned less than its peers on {name}, so that does not count.", file=sys.stderr)
+    return 1 if learned_less else 0
 
 
 if __name__ == "__main__":

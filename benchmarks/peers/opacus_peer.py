@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from opacus import PrivacyEngine
 from torch import nn
+from torch.utils.data import DataLoader, TensorDataset
 
 
 def load(folder: Path, part: str) -> tuple[Any, Any]:
@@ -32,7 +33,7 @@ def run(folder: Path, mode: str, settings: dict[str, float], steps: int) -> tupl
         module=model,
         optimizer=torch.optim.SGD(model.parameters(), lr=settings["step_size"]),
         criterion=criterion,
-        data_loader=torch.utils.data.DataLoader(range(len(labels)), batch_size=batch),
+        data_loader=DataLoader(TensorDataset(images, labels), batch_size=batch),
         noise_multiplier=settings["noise"],
         max_grad_norm=settings["clip"],
         grad_sample_mode=mode,

@@ -1,114 +1,73 @@
-"""The peer: FedAvg as a PyTorch loop with no framework.
+"""FedAvg with no framework: a single-threaded process a core, shared memory and fused updates."""
 
-One single-threaded process a core, weights in shared memory, and fused updates. It prints the same
-JSON lines as `trib run`.
-"""
-
-import argparse
-import gzip
-import json
-import time
+import sys
 from multiprocessing.connection import Connection
-from pathlib import Path
 from typing import Any
 
 import torch
-import torch.nn.functional as F
-
-CLIENTS = 1000
-Tensor = Any
+import torch_models
+from workloads import Task
 
 
-def read_idx(path: Path, header_bytes: int) -> Tensor:
-    content = bytearray(gzip.decompress(path.read_bytes()))
-    return torch.frombuffer(content, dtype=torch.uint8, offset=header_bytes)
-
-
-def read_examples(folder: Path, part: str) -> tuple[Tensor, Tensor]:
-    images = read_idx(folder / f"{part}-images-idx3-ubyte.gz", 16).view(-1, 784)
-    return images / 255, read_idx(folder / f"{part}-labels-idx1-ubyte.gz", 8).long()
-
-
-def logits(weights: list[Tensor], x: Tensor) -> Tensor:
-    x = F.relu(F.linear(x, weights[0], weights[1]))
-    x = F.relu(F.linear(x, weights[2], weights[3]))
-    return F.linear(x, weights[4], weights[5])
-
-
-def train_clients(
-    pipe: Connection,
-    state: list[Tensor],
-    total: list[Tensor],
-    data: tuple[Tensor, Tensor],
-    options: argparse.Namespace,
-) -> None:
-    """For each list of clients that arrives, trains them and adds their weights to `total`."""
-    images, labels = data
-    weights = [part.clone().requires_grad_() for part in state]
+def serve(pipe: Connection, task: Task, data: Any, state: list[Any], total: list[Any]) -> None:
+    """For each list of clients that arrives, puts the weighted sum of their models in `total`."""
+    model = torch_models.load(task)
+    if task.workload.model == "cnn":
+        model = model.to(memory_format=torch.channels_last)
+    weights = [part.detach() for part in model.parameters()]
     while (clients := pipe.recv()) is not None:
         torch._foreach_zero_(total)
-        for client in clients:
-            with torch.no_grad():
-                torch._foreach_copy_(weights, state)
-            order = torch.randperm(labels.shape[1])
-            batches = images[client][order].split(options.batch)
-            for x, y in zip(batches, labels[client][order].split(options.batch), strict=True):
-                gradients = torch.autograd.grad(F.cross_entropy(logits(weights, x), y), weights)
-                with torch.no_grad():
-                    torch._foreach_add_(weights, gradients, alpha=-options.rate)
-            with torch.no_grad():
-                torch._foreach_add_(total, weights)
+        for rows in clients:
+            torch._foreach_copy_(weights, state)
+            torch_models.train_client(model, task.workload, data[0][rows], data[1][rows])
+            torch._foreach_add_(total, weights, alpha=size(rows))
         pipe.send(True)
 
 
-def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True)
-    for name in ("rounds", "cohort", "threads", "width", "batch"):
-        parser.add_argument(f"--{name}", type=int, required=True)
-    parser.add_argument("--rate", type=float, default=0.05)
-    return parser.parse_args()
+def size(rows: slice) -> int:
+    return int(rows.stop - rows.start)
 
 
-def main() -> None:
-    options = parse_options()
+def share_out(clients: list[slice], cores: int) -> list[list[slice]]:
+    """The largest go first, each to the core that has the least."""
+    shares: list[list[slice]] = [[] for _ in range(cores)]
+    loads = [0] * cores
+    for rows in sorted(clients, key=size, reverse=True):
+        core = loads.index(min(loads))
+        shares[core].append(rows)
+        loads[core] += size(rows)
+    return shares
+
+
+def main(task: Task) -> None:
     torch.set_num_threads(1)
-    torch.manual_seed(0)
-    images, labels = read_examples(options.data, "train")
-    order = torch.randperm(len(labels))
-    data = images[order].view(CLIENTS, -1, 784), labels[order].view(CLIENTS, -1)
-    sizes = [(784, options.width), (options.width, options.width), (options.width, 10)]
-    layers = [torch.nn.Linear(*size) for size in sizes]
-    state = [part.detach().share_memory_() for layer in layers for part in layer.parameters()]
+    data = [torch.from_numpy(x) for x in task.examples("train")]
+    clients = task.clients()
+    model = torch_models.load(task).share_memory()
+    state = [part.detach() for part in model.parameters()]
 
     context = torch.multiprocessing.get_context("fork")
-    workers = []
-    for _ in range(options.threads):
+    pipes, totals = [], []
+    for _ in range(task.cores):
         ours, theirs = context.Pipe()
-        total = [torch.zeros_like(part).share_memory_() for part in state]
-        arguments = (theirs, state, total, data, options)
-        context.Process(target=train_clients, args=arguments, daemon=True).start()
-        workers.append((ours, total))
+        pipes.append(ours)
+        totals.append([torch.zeros_like(part).share_memory_() for part in state])
+        arguments = (theirs, task, data, state, totals[-1])
+        context.Process(target=serve, args=arguments, daemon=True).start()
 
-    for number in range(1, options.rounds + 1):
-        start = time.perf_counter()
-        cohort = torch.randperm(CLIENTS)[: options.cohort].tolist()
-        for index, (pipe, _) in enumerate(workers):
-            pipe.send(cohort[index :: len(workers)])
-        for pipe, _ in workers:
+    for cohort in task.cohorts():
+        chosen = [clients[i] for i in cohort]
+        for pipe, share in zip(pipes, share_out(chosen, task.cores), strict=True):
+            pipe.send(share)
+        for pipe in pipes:
             pipe.recv()
         torch._foreach_zero_(state)
-        for _, total in workers:
-            torch._foreach_add_(state, total, alpha=1 / options.cohort)
-        line: dict[str, object] = {"round": number, "seconds": time.perf_counter() - start}
-        if number == options.rounds:
-            images, labels = read_examples(options.data, "t10k")
-            correct = logits(state, images).argmax(1) == labels
-            line["evaluation"] = {"accuracy": correct.float().mean().item()}
-        print(json.dumps(line), flush=True)
-    for pipe, _ in workers:
+        for total in totals:
+            torch._foreach_add_(state, total, alpha=1 / sum(map(size, chosen)))
+    for pipe in pipes:
         pipe.send(None)
+    torch_models.report_accuracy(model, task)
 
 
 if __name__ == "__main__":
-    main()
+    main(Task.load(sys.argv[1]))

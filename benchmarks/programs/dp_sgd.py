@@ -1,7 +1,6 @@
 """DP-SGD on the perceptron of mlp.py, at one client. A round is an epoch."""
 
 import mlp
-
 import tributary as tb
 
 

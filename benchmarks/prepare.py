@@ -1,0 +1,81 @@
+"""Writes the folder of a task: the same rows, clients and first weights for every contender."""
+
+import contextlib
+import gzip
+import shutil
+import sys
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import torch_models
+from cluster import ROOT
+from torch.utils.flop_counter import FlopCounterMode
+from workloads import CLIENTS, Task
+
+DESCRIPTION = """
+[train]
+fields = { image = "train_image.npy", label = "train_label.npy", client = "train_client.npy" }
+partition = "column:client"
+
+[test]
+fields = { image = "test_image.npy", label = "test_label.npy" }
+partition = "iid:10"
+"""
+
+
+def read_idx(path: Path, header_bytes: int) -> Any:
+    return np.frombuffer(gzip.decompress(path.read_bytes()), np.uint8, offset=header_bytes)
+
+
+def client_sizes(rows: int, spread: float) -> Any:
+    shares = np.random.default_rng(0).lognormal(0, spread, CLIENTS)
+    ends = np.round(np.cumsum(shares) / shares.sum() * (rows - CLIENTS)).astype(int)
+    return 1 + np.diff(ends, prepend=0)
+
+
+def write_rows(task: Task, data: Path) -> None:
+    for part, name in [("train", "train"), ("test", "t10k")]:
+        images = read_idx(data / f"{name}-images-idx3-ubyte.gz", 16).reshape(-1, 28, 28)
+        np.save(task.folder / f"{part}_image", images)
+        labels = read_idx(data / f"{name}-labels-idx1-ubyte.gz", 8).astype(np.int64)
+        np.save(task.folder / f"{part}_label", labels)
+    sizes = client_sizes(len(task.array("train_label")), task.workload.spread)
+    np.save(task.folder / "train_client", np.repeat(np.arange(CLIENTS), sizes))
+    (task.folder / "data.toml").write_text(DESCRIPTION)
+
+
+def write_model(task: Task) -> None:
+    torch.manual_seed(0)
+    model = torch_models.build(task.workload).eval()
+    np.savez(task.folder / "weights", **{k: x.numpy() for k, x in model.state_dict().items()})
+    with contextlib.redirect_stdout(sys.stderr):
+        torch.onnx.export(
+            model,
+            (torch.zeros(2, 28, 28),),
+            task.folder / "model.onnx",
+            dynamic_shapes=({0: "batch"},),
+            optimize=False,
+            verbose=False,
+        )
+    shutil.copy(ROOT / "benchmarks/programs/imported.py", task.folder)
+
+
+def prepare(task: Task, data: Path) -> None:
+    task.folder.mkdir(parents=True, exist_ok=True)
+    task.save()
+    write_rows(task, data)
+    with warnings.catch_warnings(action="ignore"):
+        write_model(task)
+
+
+def count_flops(task: Task) -> float:
+    """Of the products and convolutions of an average round, as PyTorch counts them."""
+    # It cannot see into oneDNN's LSTM.
+    without_onednn = torch.backends.mkldnn.flags(enabled=False, allow_tf32=None)
+    with without_onednn, FlopCounterMode(display=False) as counter:
+        torch_models.build(task.workload)(torch.zeros(1, 28, 28)).sum().backward()
+    rows = len(task.array("train_label")) * task.workload.cohort / CLIENTS
+    return float(counter.get_total_flops() * rows)
