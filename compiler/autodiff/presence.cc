@@ -10,8 +10,6 @@
 namespace tributary::ir {
 namespace {
 
-bool IsCertain(const Tensor& present) { return present.is_dense() && present.As<bool>(); }
-
 // Clears the entries of `certain` whose flags may be false.
 Expr Packed(const Flagged& flagged, Mask& certain) {
   certain.resize(flagged.present.size(), true);
@@ -33,6 +31,8 @@ Flagged Unpacked(const Expr& pair, const Mask& certain) {
 }
 
 }  // namespace
+
+bool IsCertain(const Tensor& present) { return present.is_dense() && present.As<bool>(); }
 
 Tensor EitherPresent(const Tensor& a, const Tensor& b) {
   if (a.is_dense()) return a.As<bool>() ? a : b;

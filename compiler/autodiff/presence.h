@@ -10,6 +10,8 @@
 // these are known to be true, and emit nothing.
 namespace tributary::ir {
 
+// Whether it is known to be true.
+bool IsCertain(const Tensor& present);
 Tensor EitherPresent(const Tensor& a, const Tensor& b);
 // `derivative`, or zeros if it is not present.
 Tensor IfPresent(const Tensor& present, const Tensor& derivative);

@@ -260,7 +260,7 @@ class Vjp::Pass : private Rewriter {
     const Tensor result = ToTensor(Rewrite(binding.pattern));
     const auto [g, present] = cotangents.at(binding.pattern);
     if (const auto whole = cotangents.find(call.operands[0]);
-        whole != cotangents.end() && present.is_dense() && present.As<bool>()) {
+        whole != cotangents.end() && IsCertain(present)) {
       if (const std::optional<Expr> sum = AddToPart(call, operands, whole->second.value, g)) {
         whole->second = {*sum, present};
         return;

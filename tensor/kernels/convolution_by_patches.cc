@@ -5,6 +5,7 @@
 #include "tensor/block_cache.h"
 #include "tensor/kernels/convolution.h"
 #include "tensor/kernels/onednn.h"
+#include "tensor/kernels/strided.h"
 #include "tensor/kernels/thin_matmul.h"
 
 namespace tributary {
@@ -15,13 +16,9 @@ void Multiply(const ProductShape& s, const float* a, const float* b, float* c) {
             : onednn::Gemm(a, s.transpose_a, b, s.transpose_b, c, s.m, s.k, s.n);
 }
 
-// Transposes each of `count` matrices.
-void Transpose(const float* from, int64_t count, int64_t rows, int64_t columns, float* to) {
-  for (int64_t i = 0; i < count; ++i, from += rows * columns) {
-    for (int64_t column = 0; column < columns; ++column) {
-      for (int64_t row = 0; row < rows; ++row) *to++ = from[row * columns + column];
-    }
-  }
+// Reads each of `count` matrices transposed.
+StridedReader Transposing(int64_t count, int64_t rows, int64_t columns) {
+  return {DType::kFloat32, {count, columns, rows}, {rows * columns, 1, columns}};
 }
 
 // A matrix with a row for each position in each image, of what the filters see there.
@@ -81,6 +78,9 @@ Kernel ConvolutionByPatches(const Convolution& c, Convolution::Side result) {
   const PatchMatrix matrix(c);
   const int64_t rows = matrix.rows(), columns = matrix.columns();
   const int64_t images = c.output[0], filters = c.output[1];
+  const StridedReader transposed = result == Convolution::kOutput
+                                       ? Transposing(images, matrix.positions(), filters)
+                                       : Transposing(images, filters, matrix.positions());
   const size_t patch_bytes = AlignUp(rows * columns * sizeof(float));
   return {[=](const Buffers& buffers) {
             auto* const patches = reinterpret_cast<float*>(buffers.scratch);
@@ -92,9 +92,9 @@ Kernel ConvolutionByPatches(const Convolution& c, Convolution::Side result) {
             if (result != Convolution::kInput) matrix.Gather(first, patches);
             if (result == Convolution::kOutput) {
               Multiply({rows, columns, filters, false, true}, patches, second, y);
-              return Transpose(y, images, matrix.positions(), filters, out);
+              return transposed.Read(y, 0, rows * filters, out);
             }
-            Transpose(second, images, filters, matrix.positions(), y);
+            transposed.Read(second, 0, rows * filters, y);
             if (result == Convolution::kWeight)
               return Multiply({filters, rows, columns, true, false}, y, patches, out);
             Multiply({rows, filters, columns, false, false}, y, first, patches);
