@@ -4,7 +4,10 @@ def _clang_tidy(target, ctx):
     info = CcInfo  # buildifier: disable=native-cc-info
     if info not in target:
         return []
-    context = target[info].compilation_context
+    parts = [target] + getattr(ctx.rule.attr, "implementation_deps", [])
+
+    # buildifier: disable=native-cc-common
+    context = cc_common.merge_compilation_contexts(compilation_contexts = [part[info].compilation_context for part in parts])
     only = ctx.attr.only.split(":") if ctx.attr.only else None
     flags = ["-std=c++20", "-DNDEBUG", "-iquote", ".", "-iquote", ctx.bin_dir.path]
     flags += ["-D" + define for define in context.defines.to_list()]

@@ -53,6 +53,7 @@ cc_library(
         "joint/*.h",
         "plan/*.h",
     ]),
+    implementation_deps = ["//tensor:kernels"],
     deps = [
         ":value",
         "//compiler:program",

@@ -15,14 +15,20 @@ namespace {
 
 // How many subrounds an executor of a pool may have unmerged, for each of its threads.
 constexpr int kWindow = 3;
-// How many partials may be on their way while one is merged. Of large ones, one fills the link.
-constexpr size_t kPrefetched = 2;
-constexpr int64_t kLargePartialBytes = 16 << 20;
 // A subround that brings down each worker that it reaches should not reach them all.
 constexpr int kTries = 3;
 constexpr absl::Duration kTick = absl::Milliseconds(20);
 constexpr absl::Duration kPoolRefresh = absl::Milliseconds(500);
 constexpr absl::Duration kFirstReminder = absl::Seconds(60);
+
+// How many partials may be on their way while one is merged. Each is asked for, so with too few a
+// stage takes a round trip for every few slices.
+size_t CountPrefetched(const ir::Type& partial) {
+  constexpr int64_t kBytes = 16 << 20, kMost = 64, kOfUnknownSize = 2;
+  const std::optional<int64_t> bytes = ir::StaticBytes(partial);
+  return bytes ? std::clamp<int64_t>(kBytes / std::max<int64_t>(*bytes, 1), 1, kMost)
+               : kOfUnknownSize;
+}
 
 }  // namespace
 
@@ -128,9 +134,7 @@ absl::Status Subrounds::RunJointly(Consume consume) {
 
 absl::StatusOr<std::optional<SubroundResult>> Subrounds::AwaitHead() {
   Progress& slice = slices_[head_];
-  const std::optional<int64_t> bytes =
-      ir::StaticBytes(entry_.stages()[stage_].partial.type().member());
-  const size_t ahead = bytes > kLargePartialBytes ? 1 : kPrefetched;
+  const size_t ahead = CountPrefetched(entry_.stages()[stage_].partial.type().member());
   absl::Time since = absl::Now();
   absl::Duration reminder =
       std::min(kFirstReminder, staff_.options.round_timeout.value_or(kFirstReminder));

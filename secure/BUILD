@@ -52,6 +52,7 @@ cc_library(
     name = "sharing",
     srcs = glob(["sharing/*.cc"]),
     hdrs = glob(["sharing/*.h"]),
+    implementation_deps = ["//tensor:kernels"],
     # Highway compiles this file once for each instruction set, by including it.
     textual_hdrs = ["sharing/ring_kernels.cc"],
     deps = [
@@ -75,11 +76,11 @@ cc_library(
     name = "privacy",
     srcs = glob(["privacy/*.cc"]),
     hdrs = glob(["privacy/*.h"]),
+    implementation_deps = ["//tensor:kernels"],
     textual_hdrs = ["privacy/clipping.cc"],
     deps = [
         ":channels",
         "//tensor",
-        "//tensor:kernels",
         "@libraries//:highway",
     ],
 )

@@ -39,6 +39,7 @@ cc_library(
         "kernels/integer_matmul.cc",
         "kernels/thin_matmul.cc",
         "kernels/vector_math.cc",
+        "kernels/winograd.cc",
     ],
     deps = [
         ":storage",
@@ -96,10 +97,8 @@ cc_library(
     ],
     # Lets the compiler vectorise the loops of ops that have no Highway kernel.
     copts = ["-fvect-cost-model=dynamic"],
-    deps = [
-        ":kernels",
-        ":storage",
-    ],
+    implementation_deps = [":kernels"],
+    deps = [":storage"],
 )
 
 filegroup(

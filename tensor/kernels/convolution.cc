@@ -105,6 +105,9 @@ Kernel ConvolutionKernel(const Convolution& convolution, Side result, const OpSi
   const int64_t size = site.result.size();
   if (site.result.dtype == DType::kFloat64) return TermByTerm<double>(convolution, result, size);
   if (HasFewPositions(convolution)) return ConvolutionByPatches(convolution, result);
+  if (GainsByWinograd(convolution)) return ConvolutionByWinograd(convolution, result);
+  if (result != Side::kInput && HasFewChannels(convolution))
+    return ConvolutionByShifts(convolution, result);
   return DwarfsTheImage(convolution) ? TermByTerm<float>(convolution, result, size)
                                      : ThroughOneDnn(convolution, result);
 }

@@ -18,7 +18,7 @@ struct Convolution {
 };
 
 // Computes `result`: the output, or the cotangent of the input or the weight. The kernel's operands
-// are the other two sides, in the order of the enum. float32 goes through oneDNN.
+// are the other two sides, in the order of the enum. Most of float32 goes through oneDNN.
 Kernel ConvolutionKernel(const Convolution& convolution, Convolution::Side result,
                          const OpSite& site);
 
@@ -28,13 +28,18 @@ bool HasFewPositions(const Convolution& convolution);
 // The same for such a convolution of float32, as a product that reads the weights where they lie.
 Kernel ConvolutionByPatches(const Convolution& convolution, Convolution::Side result);
 
-// Each takes the image as the site's first operand, or as its result for the transpose.
-Kernel MaxPoolKernel(const Window& window, const OpSite& site);
-// For each window, where in the flattened image its first maximum or NaN is.
-Kernel MaxPoolIndexKernel(const Window& window, const OpSite& site);
-// Padding counts as zeros.
-Kernel AveragePoolKernel(const Window& window, const OpSite& site);
-Kernel AveragePoolTransposeKernel(const Window& window, const OpSite& site);
+// Whether its images have too few channels to fill oneDNN's vectors, as in a network's first layer,
+// and are small enough for ConvolutionByShifts to stay in the cache.
+bool HasFewChannels(const Convolution& convolution);
+// The output, or the weight's cotangent, of such a convolution of float32.
+Kernel ConvolutionByShifts(const Convolution& convolution, Convolution::Side result);
+
+// Whether it has filters of 3 by 3 or 5 by 5 that move by one, and is large enough for Winograd's
+// algorithm to halve the multiplications.
+bool GainsByWinograd(const Convolution& convolution);
+// The same for such a convolution of float32. A rounding error is relative to the largest input
+// within 6 pixels, and a NaN or an infinity spoils as many, but no image affects another.
+Kernel ConvolutionByWinograd(const Convolution& convolution, Convolution::Side result);
 
 }  // namespace tributary
 

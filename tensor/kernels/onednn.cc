@@ -7,10 +7,22 @@
 #include <utility>
 
 #include "base/error.h"
+#include "hwy/targets.h"
 #include "tensor/block_cache.h"
 
 namespace tributary::onednn {
 namespace {
+
+// Highway follows oneDNN, so that ONEDNN_MAX_CPU_ISA restricts every kernel.
+[[maybe_unused]] const bool kHighwayIsRestricted = [] {
+  const auto lacks = [allowed = dnnl_get_effective_cpu_isa()](dnnl_cpu_isa_t isa) {
+    return (allowed & isa) != isa;
+  };
+  hwy::DisableTargets(lacks(dnnl_cpu_isa_avx2)          ? HWY_AVX3 | HWY_AVX2
+                      : lacks(dnnl_cpu_isa_avx512_core) ? HWY_AVX3
+                                                        : 0);
+  return true;
+}();
 
 const dnnl::engine& Engine() {
   static const auto* const engine = new dnnl::engine(dnnl::engine::kind::cpu, 0);

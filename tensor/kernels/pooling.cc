@@ -1,10 +1,11 @@
+#include "tensor/kernels/pooling.h"
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
 #include <type_traits>
 #include <utility>
 
-#include "tensor/kernels/convolution.h"
 #include "tensor/kernels/onednn.h"
 #include "tensor/kernels/vector_math.h"
 

@@ -156,6 +156,73 @@ SpanKernel FindKernel(std::string_view op, DType dtype) {
   return dtype == DType::kFloat64 ? Find<double>(op) : nullptr;
 }
 
+// Each has two codes: with the running value as its first argument, and as its second.
+#define TRIB_EACH_BINARY(F) F(0, Add) F(1, Subtract) F(2, Multiply) F(3, Divide) F(4, Gate)
+#define TRIB_EACH_UNARY(F) F(5, Sqrt) F(6, Relu) F(7, Negative) F(8, Abs)
+constexpr int CodeOf(int op, int argument) { return Instruction::kFirstOp + 2 * op + argument; }
+
+std::optional<int> Code(SpanKernel kernel, int argument) {
+#define TRIB_BINARY(op, Name) \
+  if (kernel == &Map<float, Name, 0, 1>) return CodeOf(op, argument);
+#define TRIB_UNARY(op, Name) \
+  if (kernel == &Map<float, Name, 0>) return CodeOf(op, argument);
+  TRIB_EACH_BINARY(TRIB_BINARY)
+  TRIB_EACH_UNARY(TRIB_UNARY)
+#undef TRIB_BINARY
+#undef TRIB_UNARY
+      return std::nullopt;
+}
+
+// Runs the whole blocks from `first` on, and returns where they end.
+template <int kVectors>
+int64_t InterpretBlocks(std::span<const Instruction> program, int64_t first, int64_t count) {
+  const hn::ScalableTag<float> d;
+  constexpr int64_t kLanes = hn::MaxLanes(d);
+  hn::Vec<decltype(d)> x[kVectors] = {};
+  for (; first + kVectors * kLanes <= count; first += kVectors * kLanes) {
+    for (auto at = program.begin(); at != program.end(); ++at) {
+      const auto operand = [&] { return at->memory + (at->advances ? first : 0); };
+      float* const memory = operand();
+      const auto other = [&](int v) HWY_ATTR { return hn::LoadU(d, memory + v * kLanes); };
+#define TRIB_CASE(code, ...)                                                 \
+  case code:                                                                 \
+    _Pragma("GCC unroll 12") for (int v = 0; v < kVectors; ++v) __VA_ARGS__; \
+    break;
+#define TRIB_BINARY(op, Name)                                  \
+  TRIB_CASE(CodeOf(op, 0), x[v] = Name::Of(d, x[v], other(v))) \
+  TRIB_CASE(CodeOf(op, 1), x[v] = Name::Of(d, other(v), x[v]))
+#define TRIB_UNARY(op, Name) TRIB_CASE(CodeOf(op, 0), x[v] = Name::Of(d, x[v]))
+      switch (at->code) {
+        case Instruction::kAddProduct: {
+          ++at;
+          const float* const factor = operand();
+#pragma GCC unroll 12
+          for (int v = 0; v < kVectors; ++v)
+            x[v] = hn::Add(x[v], hn::Mul(other(v), hn::LoadU(d, factor + v * kLanes)));
+          break;
+        }
+          TRIB_CASE(Instruction::kLoad, x[v] = other(v))
+          TRIB_CASE(Instruction::kStore, hn::StoreU(x[v], d, memory + v * kLanes))
+          TRIB_EACH_BINARY(TRIB_BINARY)
+          TRIB_EACH_UNARY(TRIB_UNARY)
+        default:
+          __builtin_unreachable();
+      }
+#undef TRIB_CASE
+#undef TRIB_BINARY
+#undef TRIB_UNARY
+    }
+  }
+  return first;
+}
+
+void Interpret(std::span<const Instruction> program, int64_t count) {
+  InterpretBlocks<4>(program, InterpretBlocks<12>(program, 0, count), count);
+}
+
+#undef TRIB_EACH_BINARY
+#undef TRIB_EACH_UNARY
+
 void ByteToFloat(const void* const* inputs, void* output, int64_t count) {
   const hn::ScalableTag<float> d;
   const hn::Rebind<uint8_t, decltype(d)> bytes;
@@ -204,6 +271,8 @@ HWY_AFTER_NAMESPACE();
 namespace tributary {
 
 HWY_EXPORT(FindKernel);
+HWY_EXPORT(Code);
+HWY_EXPORT(Interpret);
 HWY_EXPORT(ByteToFloat);
 HWY_EXPORT(SumFloats);
 HWY_EXPORT(SumDoubles);
@@ -211,6 +280,14 @@ HWY_EXPORT(FloatsAreFinite);
 
 SpanKernel FindVectorKernel(std::string_view op, DType dtype) {
   return HWY_DYNAMIC_DISPATCH(FindKernel)(op, dtype);
+}
+
+std::optional<int> FindCode(SpanKernel kernel, int argument) {
+  return HWY_DYNAMIC_DISPATCH(Code)(kernel, argument);
+}
+
+void RunInstructions(std::span<const Instruction> program, int64_t count) {
+  HWY_DYNAMIC_DISPATCH(Interpret)(program, count);
 }
 
 SpanKernel ByteToFloatKernel() { return HWY_DYNAMIC_POINTER(ByteToFloat); }

@@ -2,6 +2,8 @@
 #define TRIBUTARY_TENSOR_KERNELS_VECTOR_MATH_H_
 
 #include <cstdint>
+#include <optional>
+#include <span>
 #include <string_view>
 
 #include "tensor/kernel.h"
@@ -11,6 +13,24 @@ namespace tributary {
 
 // The element-wise op of this name on operands of `dtype`. Null if it has only a scalar form.
 SpanKernel FindVectorKernel(std::string_view op, DType dtype);
+
+// One step of a loop over float32 whose running value stays in registers, a block at a time.
+struct Instruction {
+  // kAddProduct rounds twice, and its second factor is the operand of the instruction after it.
+  enum Code : uint8_t { kLoad, kStore, kAddProduct, kFirstOp };
+  // Every kind of processor has a block that divides this many elements.
+  static constexpr int64_t kBlock = 128;
+
+  int code;
+  // The other operand. Unless it `advances`, each block has the same memory there.
+  float* memory = nullptr;
+  bool advances = false;
+};
+
+// The code that does what `kernel` does, to the bit, with the running value as that argument.
+std::optional<int> FindCode(SpanKernel kernel, int argument);
+// `count` is a multiple of a block.
+void RunInstructions(std::span<const Instruction> program, int64_t count);
 
 // uint8 to float32, which is how images arrive.
 SpanKernel ByteToFloatKernel();

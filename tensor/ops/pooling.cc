@@ -1,9 +1,10 @@
+#include "tensor/kernels/pooling.h"
+
 #include <limits>
 
 #include "base/error.h"
 #include "tensor/dispatch.h"
 #include "tensor/functions.h"
-#include "tensor/kernels/convolution.h"
 #include "tensor/ops/declare.h"
 #include "tensor/ops/families.h"
 #include "tensor/ops/images.h"

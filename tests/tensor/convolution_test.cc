@@ -1,3 +1,5 @@
+#include "tensor/kernels/convolution.h"
+
 #include <algorithm>
 #include <cmath>
 #include <string>
@@ -34,8 +36,20 @@ struct Geometry {
   }
 };
 
+// With a `tolerance`, that is relative to the largest of the expected elements.
+void ExpectElements(const Tensor& actual, const Dims& dims, const std::vector<double>& expected,
+                    double tolerance) {
+  const Tensor exact = Array(actual.dtype(), dims, expected);
+  if (tolerance == 0) {
+    EXPECT_TRUE(Same(actual, exact));
+    return;
+  }
+  ASSERT_EQ(actual.dims(), dims);
+  EXPECT_LT(Max(Abs(actual - exact)).As<double>(), tolerance * Max(Abs(exact)).As<double>());
+}
+
 // Checks the output and both cotangents against one loop over the terms.
-void CheckConvolution(const Geometry& c, DType dtype) {
+void CheckConvolution(const Geometry& c, DType dtype, double tolerance = 0) {
   SCOPED_TRACE(testing::PrintToString(
       std::tuple(c.input, c.weight, c.stride, c.padding, c.dilation, c.groups)));
   const Dims output = c.Output();
@@ -57,9 +71,10 @@ void CheckConvolution(const Geometry& c, DType dtype) {
   const Op& op = *OpTable::Get().Find("ops.conv2d");
   const Attributes attributes = {c.stride, c.padding, c.dilation, c.groups};
   const Tensor result = Apply(op, operands, attributes);
-  ASSERT_TRUE(Same(result, Array(dtype, output, y)));
-  EXPECT_TRUE(Same(PullBack(op, {operands, attributes, result}, 0, g), Array(dtype, c.input, dx)));
-  EXPECT_TRUE(Same(PullBack(op, {operands, attributes, result}, 1, g), Array(dtype, c.weight, dw)));
+  ASSERT_EQ(result.dtype(), dtype);
+  ExpectElements(result, output, y, tolerance);
+  ExpectElements(PullBack(op, {operands, attributes, result}, 0, g), c.input, dx, tolerance);
+  ExpectElements(PullBack(op, {operands, attributes, result}, 1, g), c.weight, dw, tolerance);
 }
 
 TEST(ConvolutionTest, AgreesWithALoopOnUsualAndEmptyShapes) {
@@ -95,6 +110,27 @@ TEST(ConvolutionTest, AgreesWithALoopOnRandomGeometries) {
     if (Product(c.Output()) == 0) continue;
     for (const DType dtype : {kF32, kF64}) CheckConvolution(c, dtype);
   }
+}
+
+TEST(ConvolutionTest, AgreesWithALoopWhereItGoesByWinograd) {
+  const Geometry cases[] = {{{3, 16, 10, 12}, {16, 16, 5, 5}, {1, 1}, {2, 2, 2, 2}},
+                            {{2, 30, 15, 16}, {16, 30, 5, 5}, {1, 1}, {0, 4, 1, 0}},
+                            {{5, 16, 14, 15}, {29, 16, 3, 3}, {1, 1}, {1, 1, 1, 1}},
+                            {{33, 16, 6, 9}, {16, 16, 3, 3}}};
+  for (const Geometry& c : cases) {
+    const Window window{{c.weight[2], c.weight[3]}, c.stride, c.padding, c.dilation};
+    ASSERT_TRUE(GainsByWinograd({c.input, c.weight, c.Output(), window, 1}));
+    CheckConvolution(c, kF32, 1e-5);
+  }
+}
+
+TEST(ConvolutionTest, KeepsANanToItsOwnImage) {
+  const Tensor image = Digits(kF32, {1, 16, 20, 20}, 1);
+  const auto beside = [&](const Tensor& other) {
+    const Tensor both = Concat({other, image}, 0);
+    return Take(Eval("nn.conv2d", {both, Digits(kF32, {16, 16, 5, 5}, 2)}), Tensor(1), 0);
+  };
+  EXPECT_TRUE(Same(beside(image * kNan), beside(image)));
 }
 
 TEST(ConvolutionTest, TakesTheLargestStridePaddingAndDilation) {

@@ -100,8 +100,11 @@ void CheckUnary(const Unary& op) {
 class VectorWidthTest : public testing::TestWithParam<int64_t> {
  protected:
   // Better targets have lower bits.
-  void SetUp() override { hwy::DisableTargets(GetParam() - 1); }
-  void TearDown() override { hwy::DisableTargets(0); }
+  void SetUp() override { hwy::DisableTargets(~allowed_ | (GetParam() - 1)); }
+  void TearDown() override { hwy::DisableTargets(~allowed_); }
+
+ private:
+  const int64_t allowed_ = hwy::SupportedTargets();
 };
 
 INSTANTIATE_TEST_SUITE_P(, VectorWidthTest, testing::Values(HWY_AVX3, HWY_AVX2, HWY_SSE2));

@@ -2,6 +2,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/random.h"
 #include "tensor/dispatch.h"
 #include "tensor/kernels/elementwise.h"
 #include "tensor/op_table.h"
@@ -79,6 +80,37 @@ TEST(FusionTest, GivesTheBitsOfOneOpAtATime) {
       f.Step("subtract", {chosen, x});
       f.ExpectTheSameBits(0);
     }
+  }
+}
+
+TEST(FusionTest, RandomArithmeticInRegistersGivesTheBitsOfOneOpAtATime) {
+  constexpr std::string_view kOps[] = {"add",      "add",    "multiply", "multiply", "subtract",
+                                       "ops.gate", "divide", "negative", "abs",      "nn.relu"};
+  constexpr int kBinaryOps = 7;
+  const Dims dims = {3, 1111};
+  for (uint64_t seed = 0; seed < 300 && !HasFailure(); ++seed) {
+    SCOPED_TRACE(seed);
+    RandomStream stream(seed);
+    Fusion f(dims);
+    // The last input, if it is a row, makes the loop go tile by tile.
+    std::vector values = {f.Input(Noise(kF32, dims, 1)), f.Input(Noise(kF32, dims, 2)),
+                          f.Input(Noise(kF32, {}, 3)),
+                          f.Input(Noise(kF32, seed % 2 == 0 ? Dims{} : Dims{dims[1]}, 4))};
+    const auto any = [&] { return values[stream.Below(values.size())]; };
+    const auto whole = [&] {
+      Fusion::Value value = stream.Below(2) == 0 ? values.back() : any();
+      return value.alone.dims() == dims ? value : values[stream.Below(2)];
+    };
+    for (uint64_t steps = 2 + stream.Below(7); steps > 0; --steps) {
+      const uint64_t op = stream.Below(std::size(kOps));
+      std::vector arguments = {whole(), any()};
+      // Which of two NaNs an op passes on is not defined, so nothing is divided by zero.
+      if (kOps[op] == "divide") arguments[1] = values[1];
+      if (op >= kBinaryOps) arguments.pop_back();
+      if (op < kBinaryOps - 1 && stream.Below(2) == 0) std::swap(arguments[0], arguments[1]);
+      values.push_back(f.Step(kOps[op], arguments));
+    }
+    f.ExpectTheSameBits(0);
   }
 }
 
