@@ -32,7 +32,16 @@ class CellParser {
 
   // Whether `missing` lists any number, and whether it lists this one.
   bool has_markers() const { return !numeric_markers_.empty(); }
-  bool IsMarker(double value) const { return std::ranges::count(numeric_markers_, value) > 0; }
+  template <typename Stored>
+  bool IsMarker(Stored value) const {
+    // A file of float32 has the marker rounded.
+    using Compared = std::conditional_t<std::is_same_v<Stored, float>, float, double>;
+    return std::ranges::any_of(numeric_markers_, [value](double marker) {
+      return static_cast<Compared>(marker) == static_cast<Compared>(value);
+    });
+  }
+
+  char decimal_mark() const { return decimal_.value_or('.'); }
 
   // Of a trimmed cell that is not missing.
   Contents Classify(std::string_view text) const;

@@ -6,6 +6,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
+#include <clocale>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -47,6 +49,9 @@ const auto* PackingOf(const std::filesystem::path& path) {
 }
 
 absl::StatusOr<std::vector<ZipMember>> Extract(std::string_view packed, bool is_zip) {
+  // libarchive converts names to the thread's locale, and drops those that it cannot.
+  static const auto kUtf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  const absl::Cleanup restore = [before = uselocale(kUtf8)] { uselocale(before); };
   const std::unique_ptr<archive, decltype(&archive_read_free)> reader(archive_read_new(),
                                                                       archive_read_free);
   const auto failure = [&] {
@@ -66,6 +71,7 @@ absl::StatusOr<std::vector<ZipMember>> Extract(std::string_view packed, bool is_
     ZipMember member{std::string(absl::NullSafeStringView(archive_entry_pathname(entry)))};
     // The Finder adds a folder of its own to each archive.
     if (member.name.ends_with('/') || member.name.starts_with("__MACOSX/")) continue;
+    if (archive_entry_is_encrypted(entry)) return Refused("it has a password; unpack it first");
     std::array<char, kUnpackStep> step;
     while (const la_ssize_t count = archive_read_data(reader.get(), step.data(), step.size())) {
       if (count < 0) return failure();
@@ -118,16 +124,21 @@ absl::StatusOr<std::string> ToUtf8(std::string bytes, const std::string& encodin
                    "; names are like windows-1252 and utf-16");
   }
   const absl::Cleanup close = [converter] { iconv_close(converter); };
-  // No character takes more than four bytes in UTF-8.
-  std::string text(4 * bytes.size(), '\0');
+  std::string text;
   char* in = bytes.data();
-  char* out = text.data();
   size_t in_left = bytes.size();
-  size_t out_left = text.size();
-  if (iconv(converter, &in, &in_left, &out, &out_left) == static_cast<size_t>(-1)) {
-    return Refused("byte ", in - bytes.data() + 1, " is not ", encoding, "; check 'encoding'");
+  std::array<char, kUnpackStep> step;
+  for (bool is_last = false; !is_last;) {
+    // A call without input gives what the converter has held back.
+    is_last = in_left == 0;
+    char* out = step.data();
+    size_t out_left = step.size();
+    if (iconv(converter, is_last ? nullptr : &in, &in_left, &out, &out_left) == SIZE_MAX &&
+        errno != E2BIG) {
+      return Refused("byte ", in - bytes.data() + 1, " is not ", encoding, "; check 'encoding'");
+    }
+    text.append(step.data(), out);
   }
-  text.resize(text.size() - out_left);
   return text;
 }
 

@@ -88,7 +88,23 @@ void Write(const Json& value, CellWriter& writer, int depth = 0) {
   for (const Json& item : value) Write(item, writer, depth + 1);
 }
 
+// The parser copies values recursively, so this comes first.
+bool NestsTooDeeply(std::string_view text) {
+  constexpr int kMaxDepth = 1000;
+  int64_t depth = 0;
+  bool in_string = false;
+  for (size_t i = 0; i < text.size() && depth <= kMaxDepth; ++i) {
+    const char c = text[i];
+    i += in_string && c == '\\';
+    in_string = c != '\n' && in_string != (c == '"');
+    if (!in_string)
+      depth = std::max<int64_t>(depth + (c == '[' || c == '{') - (c == ']' || c == '}'), 0);
+  }
+  return depth > kMaxDepth;
+}
+
 absl::Status Parse(std::string_view text, const Reading& reading) {
+  if (NestsTooDeeply(text)) return Refused("its lists or objects nest too deeply");
   std::vector<std::string> names;
   absl::flat_hash_map<std::string, size_t> positions;
   const auto is_found = [&](const std::string& source) {

@@ -51,21 +51,27 @@ struct Run {
       writer.Number(array.Value(i));
     } else if constexpr (arrow::is_half_float_type<Type>::value) {
       writer.Number(arrow::util::Float16::FromBits(array.Value(i)).ToFloat());
-    } else if constexpr (arrow::has_string_view<Type>::value &&
-                         !arrow::is_decimal_type<Type>::value) {
+    } else if constexpr (arrow::is_decimal_type<Type>::value) {
+      writer.Decimal(array.FormatValue(i));
+    } else if constexpr (arrow::has_string_view<Type>::value) {
       writer.Text(array.GetView(i));
-    } else if constexpr (arrow::is_list_type<Type>::value) {
+    } else if constexpr (arrow::is_list_type<Type>::value ||
+                         arrow::is_list_view_type<Type>::value) {
       writer.InList();
       Write(*array.values(), array.value_offset(i), array.value_offset(i) + array.value_length(i),
             writer);
     } else if constexpr (arrow::is_dictionary_type<Type>::value) {
-      Write(*array.dictionary(), array.GetValueIndex(i), array.GetValueIndex(i) + 1, writer);
+      // Arrow does not check it.
+      const int64_t at = array.GetValueIndex(i);
+      at >= 0 && at < array.dictionary()->length()
+          ? Write(*array.dictionary(), at, at + 1, writer)
+          : writer.Refuse("", "is none of the column's categories; the file is damaged");
     } else if constexpr (arrow::is_extension_type<Type>::value) {
       Write(*array.storage(), i, i + 1, writer);
     } else if constexpr (arrow::is_nested_type<Type>::value) {
       writer.Refuse(array.type()->name(), "is not a value or a list");
     } else {
-      // Decimals, dates and times.
+      // Dates and times.
       const auto scalar = array.GetScalar(i);
       scalar.ok() ? writer.Text((*scalar)->ToString())
                   : writer.Refuse("", scalar.status().message());

@@ -13,8 +13,7 @@ absl::StatusOr<Dims> FitRows(const Field& field, int64_t rows, const Dims& store
   Dims dims(field.spec.dims.begin() + 1, field.spec.dims.end());
   const int64_t values = Product(stored);
   if (dims.size() == stored.size()) {
-    if (std::ranges::equal(dims, stored,
-                           [](int64_t a, int64_t b) { return Unify(a, b).has_value(); })) {
+    if (CanUnify(dims, stored)) {
       dims = stored;
     } else {
       dims = {kUnknown};

@@ -85,6 +85,12 @@ void CellWriter::AddString(std::string_view text) {
   buffer_.strings.emplace_back(request_.role == Role::kField ? text : Trim(text));
 }
 
+void CellWriter::Decimal(std::string text) {
+  if (!wants_text() || request_.role == Role::kLabel)
+    std::ranges::replace(text, '.', parser_.decimal_mark());
+  Text(text);
+}
+
 void CellWriter::Text(std::string_view text) {
   const std::string_view trimmed = Trim(text);
   if (wants_text()) return parser_.IsMissingText(trimmed) ? Absent(text) : AddString(text);
@@ -107,7 +113,7 @@ void CellWriter::Text(std::string_view text) {
 template <typename Stored>
 void CellWriter::AddNumber(Stored value) {
   if (std::isnan(value)) return Absent("NaN");
-  if (parser_.IsMarker(static_cast<double>(value))) return Absent(TextOf(value));
+  if (parser_.IsMarker(value)) return Absent(TextOf(value));
   if (request_.role == Role::kSurvey) {
     contents_ |= std::is_same_v<Stored, bool> ? kTruth
                  : Holds<int64_t>(value)      ? kInteger

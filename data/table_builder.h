@@ -21,6 +21,8 @@ class CellWriter {
   void Missing();
   // As a person typed it, so it may be a number, or stand for none.
   void Text(std::string_view text);
+  // A number with a decimal point, whatever mark the dataset's text has.
+  void Decimal(std::string text);
   // `Stored` is bool, float, double, or an integer of any width.
   template <typename Stored>
   void Numbers(std::span<const Stored> values);

@@ -161,10 +161,13 @@ class Scope {
   }
 
   std::vector<Operand> Expand(const Node& node) const {
-    const onnx::FunctionProto function = Definition(node);
+    onnx::FunctionProto function;
     onnx::GraphProto body;
     try {
+      function = Definition(node);
       onnx::FunctionExpandHelper(node.proto, function, body, "inner");
+    } catch (const Error&) {
+      throw;
     } catch (const std::exception& fault) {
       throw Error("onnx", fault.what());
     }

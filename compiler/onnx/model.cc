@@ -158,8 +158,7 @@ void Model::CheckWeights(const Weights& weights) const {
     if (given.empty()) throw Error("type", "the weights lack '", each.name, "'");
     if (!Join(given.mapped().spec(), each.value.spec()) ||
         given.mapped().dtype() != each.value.dtype() ||
-        !std::ranges::equal(given.mapped().dims(), each.value.dims(),
-                            [](int64_t a, int64_t b) { return Unify(a, b).has_value(); })) {
+        !CanUnify(given.mapped().dims(), each.value.dims())) {
       throw Error("type", "the weight '", each.name, "' is ", each.value.spec(), ", but got ",
                   given.mapped().spec());
     }

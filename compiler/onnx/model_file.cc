@@ -11,6 +11,7 @@
 #include "base/files.h"
 #include "compiler/onnx/model.h"
 #include "onnx/checker.h"
+#include "onnx/defs/attr_proto_util.h"
 #include "onnx/defs/schema.h"
 #include "onnx/inliner/inliner.h"
 #include "onnx/version_converter/convert.h"
@@ -65,6 +66,7 @@ class SideFiles {
     std::map<std::string, std::string> entries;
     for (const auto& entry : tensor.external_data()) entries[entry.key()] = entry.value();
     std::ifstream file(Resolve(entries["location"]), std::ios::binary | std::ios::ate);
+    if (!file) throw Error("onnx", "its side file '", entries["location"], "' cannot be read");
     const int64_t size = file.tellg();
     const auto number = [&](const char* key, int64_t value) {
       return !entries.contains(key) || absl::SimpleAtoi(entries[key], &value) ? value : -1;
@@ -87,6 +89,20 @@ class SideFiles {
   fs::path folder_;
   int64_t total_ = 0;
 };
+
+// libonnx's converter passes these on as they are, though their meanings have changed.
+void KeepMeanings(onnx::GraphProto& graph, int opset) {
+  for (onnx::NodeProto& node : *graph.mutable_node()) {
+    for (onnx::AttributeProto& attribute : *node.mutable_attribute()) {
+      if (attribute.has_g()) KeepMeanings(*attribute.mutable_g(), opset);
+    }
+    if (node.op_type() == "Hardmax") throw Error("onnx", "Hardmax changed its meaning in opset 13");
+    if (node.op_type() != "Resize" || opset >= 11) continue;
+    *node.add_attribute() =
+        onnx::MakeAttribute("coordinate_transformation_mode", std::string("asymmetric"));
+    *node.add_attribute() = onnx::MakeAttribute("nearest_mode", std::string("floor"));
+  }
+}
 
 template <typename T>
 const auto& TypedElements(const TensorProto& proto) {
@@ -147,7 +163,9 @@ void Modernise(onnx::ModelProto& model) {
     // The inliner and the converter trust what they are given.
     onnx::checker::check_model(model);
     if (!model.functions().empty()) onnx::inliner::InlineLocalFunctions(model);
-    if (opset < kOldestOpset) model = onnx::version_conversion::ConvertVersion(model, kOldestOpset);
+    if (opset >= kOldestOpset) return;
+    model = onnx::version_conversion::ConvertVersion(model, kOldestOpset);
+    KeepMeanings(*model.mutable_graph(), opset);
   } catch (const std::exception& fault) {
     throw Error("onnx", "libonnx refuses the model, of opset ", opset, ": ", fault.what())
         .Help("export it again, with an opset_version of ", kOldestOpset, " or more");

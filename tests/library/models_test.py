@@ -58,6 +58,16 @@ class ModelTest(Library):
             self.save(DENSE, opset, **self.weights)
             self.assertCountEqual(self.assert_dense(), ["kernel", "bias"])
 
+    def test_an_old_resize_keeps_its_coordinates(self):
+        text = """up (double[1, 2] x) => (double[1, 4] y) {
+            scales = Constant <value = float[2] {1, 2}> ()
+            y = Resize <mode = "linear"> (x, scales)
+        }"""
+        self.save(text, 10)
+        source = "model = tb.load_onnx('model.onnx')\n@tb.computation\n"
+        source += "def main(x: float64[1, 2]):\n    return model(model.weights, x)"
+        self.assert_close(self.last(source, x=[[0, 1]]), [[0, 0.5, 1, 1]])
+
     def test_frozen_weights_have_no_gradient(self):
         self.assertCountEqual(self.assert_dense(["b*"]), ["kernel"])
         self.assertRegex(self.trib("model", "model.onnx", "--frozen", "b*"), r"bias .* frozen")

@@ -76,6 +76,30 @@ class TablesTest(Library):
         pq.write_table(pa.table(columns), self.folder / "t.parquet")
         self.assertEqual(self.read("files = 't.parquet'"), EXPECTED)
 
+    def test_typed_numbers_take_markers_and_ignore_the_decimal_mark(self):
+        columns = {
+            "a": pa.array([-999.9, 1.5], pa.float32()),
+            "b": pa.array([1.25, 72.5]).cast(pa.decimal128(6, 3)),
+        }
+        pq.write_table(pa.table(columns), self.folder / "t.parquet")
+        keys = "files = 't.parquet'\ndecimal = ','\nmissing = ['-999,9']"
+        rows = self.read(keys, "'a': float64[None], 'b': float64[None]")
+        self.assertEqual(rows, [{"a": ["NaN", 1.5], "b": [1.25, 72.5]}])
+
+    def test_names_in_a_zip_need_not_be_ascii(self):
+        np.savez(self.folder / "t.npz", größe=[170, 180])
+        rows = self.read("files = 't.npz'\nfields = { x = 'größe' }", "'x': int64[None]")
+        self.assertEqual(rows, [{"x": [170, 180]}])
+
+    def test_an_encoding_keeps_its_last_letter(self):
+        self.write("t.csv", "city\nHue".encode("cp1258"))
+        rows = self.read("files = 't.csv'\nencoding = 'windows-1258'", "'city': string[None]")
+        self.assertEqual(rows, [{"city": ["Hue"]}])
+
+    def test_json_that_nests_without_end_is_refused(self):
+        self.write("t.jsonl", '{"a": ' + "[" * 10**6 + "]" * 10**6 + ', "b": 1}')
+        self.assert_stops(self.words("files = 't.jsonl'", "'b': int64[None]"), "nest too deeply")
+
     def test_fields_dropping_and_partitions(self):
         keys = "fields = { x = ['age', 'weight'] }\ndrop_missing = true\npartition = 'column:ward'"
         for files in self.save(COLUMNS):

@@ -17,7 +17,6 @@ Tensor Fold(const Node& node, Binary combine) {
       [combine](const Tensor& a, const Tensor& b) { return combine(a, b, Caller::current()); });
 }
 
-// Integers are divided as in C.
 // With the sign of the dividend, as in C.
 Tensor TruncatedRemainder(const Tensor& a, const Tensor& b) {
   if (IsFloating(a.dtype())) return Fmod(a, b);

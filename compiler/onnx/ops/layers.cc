@@ -121,6 +121,7 @@ Tensor LpNormalization(const Node& node) {
 Tensor LocalResponse(const Node& node) {
   const Tensor& x = node[0];
   const int64_t size = node.Int("size");
+  if (size < 1) throw Error("onnx", "size must be 1 or more");
   const Tensor squares = PadAxis(x * x, 1, (size - 1) / 2, size / 2, "constant", 0);
   const Tensor nearby = Mean(Take(squares, ExpandDims(Iota(Dim(x, 1)), 1) + Iota(size), 1), 2);
   return x / Pow(nearby * node.Float("alpha") + node.Float("bias"), node.Float("beta"));
