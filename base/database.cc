@@ -107,6 +107,9 @@ absl::Status Database::Fault() const {
   const int code = sqlite3_errcode(handle);
   if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB)
     return Refused(connection_->path, " is damaged: ", sqlite3_errmsg(handle));
+  if (code == SQLITE_TOOBIG)
+    return Failed("cannot write ", connection_->path,
+                  ": a client's state or a result must be under 1 GB");
   const int cause =
       code == SQLITE_IOERR || code == SQLITE_CANTOPEN ? sqlite3_system_errno(handle) : 0;
   return Failed("cannot use ", connection_->path, ": ",
@@ -125,7 +128,10 @@ absl::Status Database::Query(const char* sql, Parameters parameters,
     return Fault();
   }
   sqlite3_stmt* const statement = cached;
-  const absl::Cleanup reset = [statement] { sqlite3_reset(statement); };
+  const absl::Cleanup reset = [statement] {
+    sqlite3_reset(statement);
+    sqlite3_clear_bindings(statement);
+  };
   int index = 0;
   for (const auto& parameter : parameters) {
     if (Bind(statement, ++index, parameter) != SQLITE_OK) return Fault();
@@ -137,12 +143,13 @@ absl::Status Database::Query(const char* sql, Parameters parameters,
 }
 
 absl::Status Database::Commit(absl::FunctionRef<absl::Status()> writes) {
-  absl::Status status = RunScript("PRAGMA synchronous = FULL; BEGIN IMMEDIATE");
-  if (status.ok()) status = writes();
-  if (status.ok()) status = Run("COMMIT");
-  if (!sqlite3_get_autocommit(connection_->handle)) Run("ROLLBACK").IgnoreError();
-  RunScript("PRAGMA synchronous = NORMAL").IgnoreError();
-  return status;
+  const absl::Cleanup end = [this] {
+    if (!sqlite3_get_autocommit(connection_->handle)) Run("ROLLBACK").IgnoreError();
+    RunScript("PRAGMA synchronous = NORMAL").IgnoreError();
+  };
+  TRIB_RETURN_IF_ERROR(RunScript("PRAGMA synchronous = FULL; BEGIN IMMEDIATE"));
+  TRIB_RETURN_IF_ERROR(writes());
+  return Run("COMMIT");
 }
 
 }  // namespace tributary

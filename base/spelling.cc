@@ -12,7 +12,7 @@ namespace {
 
 constexpr size_t kLongestCompared = 64;
 
-// Insertions, deletions, substitutions and swaps of neighbours, ignoring case.
+// Insertions, deletions, substitutions and swaps of neighbours.
 size_t EditDistance(const std::string& a, const std::string& b) {
   std::vector<size_t> before(b.size() + 1), previous(b.size() + 1), row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);

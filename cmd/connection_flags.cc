@@ -20,8 +20,7 @@ absl::StatusOr<std::optional<std::filesystem::path>> SecurityFlags::Folder() con
   return Refused(
       "connections need a certificate\n"
       "help: give --tls DIR, a folder from trib cert; or --insecure on every side, on a network "
-      "that "
-      "you trust");
+      "that you trust");
 }
 
 CLI::Option* ServerFlags::AddTo(CLI::App& app, const char* help) {

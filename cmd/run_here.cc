@@ -50,7 +50,7 @@ absl::Status Launch(const JobSpec& spec, const Catalog& catalog, const RunFlags&
 // The new run writes its own before it has a result, which is when the rest is set aside.
 absl::Status SetRevealsAside(const fs::path& path) {
   if (!FileExists(path / kRevealed)) return absl::OkStatus();
-  const fs::path previous = path / "previous";
+  const fs::path previous = path / RunFolder::kPreviousFolder;
   TRIB_RETURN_IF_ERROR(MakeFolder(previous));
   std::error_code error;
   fs::remove_all(previous / kRevealed, error);
@@ -99,7 +99,7 @@ absl::Status RunHere(const JobSpec& spec, const Catalog& catalog, const RunFlags
   };
   absl::Status status = Launch(spec, catalog, flags, events, folder.get());
   const std::optional<Checkpoint> last = committed();
-  if (last && flags.out && status.code() != kRefused) {
+  if (last && flags.out && (console.has_result() || status.code() != kRefused)) {
     status.Update(folder->WriteClientsFile());
     status.Update(WriteReport(*flags.out));
   }

@@ -24,12 +24,19 @@ std::string ForShell(std::string_view word) {
   return "'" + absl::StrReplaceAll(word, {{"'", R"('\'')"}}) + "'";
 }
 
+// Such as that of a proxy, since a report is passed around.
+std::string WithoutPassword(std::string word) {
+  const size_t scheme = word.find("://"), at = word.rfind('@');
+  if (scheme < at && at != std::string::npos) word.replace(scheme + 3, at - scheme - 3, "***");
+  return word;
+}
+
 std::string Command() {
   const std::string line = ReadFile("/proc/self/cmdline").value_or("");
   std::vector<std::string> words =
       absl::StrSplit(absl::StripSuffix(line, std::string(1, '\0')), '\0');
   words[0] = "trib";
-  std::ranges::transform(words, words.begin(), ForShell);
+  for (std::string& word : words) word = ForShell(WithoutPassword(word));
   return absl::StrJoin(words, " ");
 }
 
@@ -52,6 +59,8 @@ absl::Status WriteSettings(const std::filesystem::path& folder, const JobSpec& s
   if (!flags.partition.empty()) settings["partition"] = flags.partition;
   if (flags.init) settings["init"] = *flags.init;
   const std::string text = settings.dump(2, ' ', false, nlohmann::json::error_handler_t::replace);
+  TRIB_RETURN_IF_ERROR(
+      ReplaceFile(folder / RunFolder::kProgramFile, absl::Cord(EncodeProgram(program))));
   return ReplaceFile(folder / RunFolder::kSettingsFile, absl::Cord(text + "\n"));
 }
 

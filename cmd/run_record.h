@@ -6,10 +6,10 @@
 #include "absl/status/status.h"
 #include "cmd/run_command.h"
 
-// What `trib run` writes into its --out folder for people to read.
+// What `trib run` writes into its --out folder, beside the checkpoint.
 namespace tributary {
 
-// settings.json: what it takes to repeat the run.
+// settings.json and run.pb: what it takes to repeat the run, or to resume it in a later release.
 absl::Status WriteSettings(const std::filesystem::path& folder, const JobSpec& spec,
                            const RunFlags& flags);
 

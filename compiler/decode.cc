@@ -104,10 +104,16 @@ class Decoder {
     return type;
   }
 
-  const ir::Expr& Node(uint32_t index) {
+  const ir::Expr& Callee(uint32_t index) {
     const ir::Expr& node = At(nodes_, index);
     Charge(node.node().size);
     return node;
+  }
+
+  // Analyses find an intrinsic by its calls, so a variable must not stand for one.
+  const ir::Expr& Node(uint32_t index) {
+    if (At(nodes_, index).As<ir::Intrinsic>()) Malformed("an intrinsic can only be called");
+    return Callee(index);
   }
   std::optional<ir::Expr> NodeIf(bool present, uint32_t index) {
     return present ? std::optional(Node(index)) : std::nullopt;
@@ -201,7 +207,7 @@ class Decoder {
         return stored.name().empty() ? lambda : ir::MakeSharedFunction(stored.name(), lambda);
       }
       case v1::Node::kCall:
-        return ir::MakeCall(Node(in.call().function()),
+        return ir::MakeCall(Callee(in.call().function()),
                             NodeIf(in.call().has_argument(), in.call().argument()), at);
       case v1::Node::kBlock:
         return ir::MakeBlock(ReadBindings(in.block().bindings()), Node(in.block().result()), at);

@@ -19,18 +19,25 @@ using Bindings = google::protobuf::RepeatedPtrField<v1::Binding>;
 
 // Stored enums reserve zero for "unspecified", and otherwise follow ours.
 template <typename Stored, typename Enum>
-Stored ToStored(Enum value) {
+constexpr Stored ToStored(Enum value) {
   return static_cast<Stored>(static_cast<int>(value) + 1);
 }
+
+// An enumerator put in the middle would change what stored programs mean.
+static_assert(ToStored<v1::DType>(DType::kString) == v1::DTYPE_STRING);
+static_assert(ToStored<v1::Type::Placed::Placement>(ir::Placement::kParties) ==
+              v1::Type::Placed::PLACEMENT_PARTIES);
+static_assert(ToStored<v1::Node::Data::Source>(ir::Data::Source::kFractionBits) ==
+              v1::Node::Data::SOURCE_FRACTION_BITS);
 
 class Encoder {
  public:
   // Without `for_people` it leaves out all that the digest does.
   Encoder(const Program& program, bool for_people) : for_people_(for_people) {
-    out_.set_format_version(kProgramFormatVersion);
     for (const ir::Entry& entry : program.entries()) Add(entry, *out_.add_entry_points());
     for (const Program::Parameter& parameter : program.parameters()) Add(parameter);
     if (!for_people) return;
+    out_.set_format_version(kProgramFormatVersion);
     for (const auto& [name, type] : program.computations()) {
       v1::Declaration& declaration = *out_.add_computations();
       declaration.set_name(name);

@@ -16,8 +16,8 @@ inline constexpr int64_t kMaxProgramBytes = int64_t{256} << 20;
 // A serialised tributary.v1.Program.
 std::string EncodeProgram(const Program& program);
 
-// The verifier. It builds every block again through the typing rules, so it accepts only what the
-// compiler could have made. Anything else is refused.
+// The verifier. It builds every block again through the typing rules, and checks the stages. The
+// local functions of what it accepts need not be in normal form.
 absl::StatusOr<Program> DecodeProgram(std::string_view bytes);
 
 // A SHA-256 of what the program does. Source locations, names of variables and defaults of

@@ -96,9 +96,11 @@ class EntryReport {
   // Those of a private sum that are constants.
   static std::string Settings(const ir::Expr& call) {
     std::string text;
-    const std::vector<ir::Expr>& operands = ir::ArgumentOf(call).As<ir::Struct>()->elements;
+    const ir::Expr& argument = ir::ArgumentOf(call);
     for (const auto& [index, name] : {std::pair{3U, "clip"}, {4U, "rate"}, {5U, "noise"}}) {
-      const auto* literal = index < operands.size() ? operands[index].As<ir::Literal>() : nullptr;
+      if (index >= argument.type().elements().size()) continue;
+      const ir::Expr operand = ir::Select(argument, index);
+      const auto* literal = operand.As<ir::Literal>();
       if (literal == nullptr) continue;
       absl::StrAppend(&text, text.empty() ? ": " : ", ", name, " ",
                       absl::StrJoin(literal->value.values<double>(), " and "));

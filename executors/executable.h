@@ -61,7 +61,8 @@ class Executable {
   // Whether it uses secrets or has a Party[T]. Every entry point then has the same clients.
   bool has_parties() const { return has_parties_; }
 
-  // If so, a client's state has its shares, and ends in a mark of the sharing that they are from.
+  // Where the state has secrets, a client's has its shares, and ends in a mark of the sharing that
+  // they are from.
   static constexpr int64_t kMarkSize = 3;
   bool has_secret_state() const { return has_secret_state_; }
   // What each client of a process has of its state, if anything: the state's type with an empty

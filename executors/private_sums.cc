@@ -18,15 +18,8 @@ namespace {
 using ir::IntrinsicId;
 using Contribute = absl::FunctionRef<Value(Value, const Context&)>;
 
-constexpr double kMostNoise = 1e5;
 // From here on, the noise dwarfs what the rounding of factors loses.
 constexpr double kLeastNoiseForFactors = 0.01;
-
-Tensors ToTensors(std::span<const Leaf> leaves) {
-  Tensors tensors;
-  for (const Leaf& leaf : leaves) tensors.push_back(leaf.tensor);
-  return tensors;
-}
 
 // `like` has the arrays of `parts`.
 privacy::ClippedSum EmptySum(const ir::Type& parts, std::span<const Leaf> like, const Leaf& clips) {
@@ -63,8 +56,8 @@ double RateOf(const Leaf& leaf) {
 privacy::Step StepOf(const Leaf& rate, const Leaf& noises) {
   double precision = 0;
   for (const double noise : noises.tensor.values<double>()) {
-    if (!(noise >= 0 && noise <= kMostNoise))
-      throw Error("privacy", "the noise must be from 0 to ", kMostNoise, ", not ", noise);
+    if (!(noise >= 0 && noise <= privacy::kMostNoise))
+      throw Error("privacy", "the noise must be from 0 to ", privacy::kMostNoise, ", not ", noise);
     precision += 1 / (noise * noise);
   }
   return {1 / std::sqrt(precision), RateOf(rate)};

@@ -64,4 +64,17 @@ Value ToValue(const std::vector<Tensor>& tensors) {
   return value;
 }
 
+Tensors ToTensors(std::span<const Leaf> leaves) {
+  Tensors tensors;
+  tensors.reserve(leaves.size());
+  for (const Leaf& leaf : leaves) tensors.push_back(leaf.tensor);
+  return tensors;
+}
+
+Value LeavesAtServer(std::span<const PlacedValue> values) {
+  Value leaves;
+  for (const PlacedValue& part : values) Append(leaves, part.value);
+  return leaves;
+}
+
 }  // namespace tributary

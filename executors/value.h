@@ -46,6 +46,7 @@ struct Leaf {
 inline void Append(Value& to, const Value& more) { to.insert(to.end(), more.begin(), more.end()); }
 
 Value ToValue(const std::vector<Tensor>& tensors);
+Tensors ToTensors(std::span<const Leaf> leaves);
 
 // Zeros, with none along an unknown dimension. Other clients have this for a party's value.
 Value PlaceholderValue(const ir::Type& type);
@@ -59,6 +60,9 @@ struct PlacedValue {
   std::vector<Value> per_client;
 };
 using PlacedValues = std::vector<PlacedValue>;
+
+// In order, and without the values for each client.
+Value LeavesAtServer(std::span<const PlacedValue> values);
 
 }  // namespace tributary
 

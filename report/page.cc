@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "base/status_macros.h"
 #include "report/chart.h"
@@ -53,10 +55,10 @@ const Map::mapped_type* Find(const Map& map, const std::string& key) {
 template <typename Names>
 std::vector<std::string> Union(const Records& records, const Names& names_of) {
   std::vector<std::string> all;
-  std::map<std::string, bool> seen;
+  std::set<std::string> seen;
   for (const Record& record : records) {
     for (const std::string& name : names_of(record)) {
-      if (!std::exchange(seen[name], true)) all.push_back(name);
+      if (seen.insert(name).second) all.push_back(name);
     }
   }
   return all;
@@ -86,8 +88,7 @@ Chart CurveChart(const Records& records, const std::string& path) {
   }
   chart.is_in_bytes = path.starts_with("bytes");
   chart.is_from_zero = chart.is_in_bytes || path == "seconds" || path.starts_with("privacy");
-  if (chart.is_in_bytes)
-    chart.title = path == "bytes.to_clients" ? "bytes to clients" : "bytes from clients";
+  if (chart.is_in_bytes) chart.title = absl::StrReplaceAll(path, {{".", " "}, {"_", " "}});
   return chart;
 }
 

@@ -75,7 +75,6 @@ absl::Status Attendance::Admit(const Member& member, const Members& pool) const 
   return absl::OkStatus();
 }
 
-// Sorts the members that can take part into sites and a pool.
 absl::StatusOr<Attendance::Sorted> Attendance::Sort(const Members& present) {
   Sorted sorted;
   auto& [sites, pool, dealers] = sorted;

@@ -14,6 +14,8 @@
 namespace tributary {
 namespace {
 
+constexpr char kProgram[] = "the program";
+
 std::string Given(const std::optional<int64_t>& value) { return value ? absl::StrCat(*value) : ""; }
 
 // Longer values are digests, which would tell the user nothing.
@@ -36,9 +38,10 @@ absl::StatusOr<Spending> Read(const v1::Checkpoint::Spending& stored) {
 
 }  // namespace
 
+// These names are stored, so rewording one refuses every run from before.
 JobIdentity IdentityOf(const JobSpec& spec) {
   const Executable& executable = *spec.executable;
-  JobIdentity identity = {{"the program", Digest(executable.program())},
+  JobIdentity identity = {{kProgram, Digest(executable.program())},
                           {"--seed", absl::StrCat(spec.options.seed)},
                           {"--subrounds", absl::StrCat(spec.options.subrounds)},
                           {"--cohort", Given(spec.options.cohort)},
@@ -66,7 +69,8 @@ absl::Status Checkpoint::CheckResumableBy(const JobSpec& spec) const {
   for (const auto& [name, value] : now) {
     if (before[name] == value) continue;
     return Refused("cannot resume: ", name, " is not what the run started with",
-                   Shown(before[name]), "\nhelp: --init starts a new run from this one's state");
+                   Shown(before[name]), "\nhelp: --init starts a new run from this one's state",
+                   name == kProgram ? ", and run.pb in its folder is the program as it was" : "");
   }
   if (round <= spec.options.rounds) return absl::OkStatus();
   return Refused("cannot resume: the run has done ", Count(round, "round"), ", and --rounds is ",

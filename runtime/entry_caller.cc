@@ -34,6 +34,7 @@ absl::StatusOr<EntryCaller::Outcome> EntryCaller::Call(std::string_view entry, i
   for (int attempts = 0;;) {
     const std::set<std::string> before = dropped;
     absl::StatusOr<Outcome> outcome = Attempt(entry, round, state, dropped);
+    if (outcome.ok()) outcome->spent.Add(std::exchange(spent_on_newcomers_, {}));
     if (!absl::IsUnavailable(outcome.status())) return outcome;
     // Starting again with fewer sites cannot go on for ever, so it does not count.
     if (dropped.size() <= before.size() && ++attempts == kAttempts)
@@ -66,7 +67,8 @@ absl::StatusOr<EntryCaller::Outcome> EntryCaller::Attempt(std::string_view entry
   std::vector<Participant> sample;
   std::span<const Participant> cohort = Cohort(entry, round, sample);
   if (std::ranges::any_of(cohort, lacks_state)) {
-    TRIB_RETURN_IF_ERROR(Call(Program::kInitialize, 0, {}).status());
+    TRIB_ASSIGN_OR_RETURN(const Outcome initial, Call(Program::kInitialize, 0, {}));
+    spent_on_newcomers_.Add(initial.spent);
     cohort = Cohort(entry, round, sample);
   }
 

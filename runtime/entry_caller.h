@@ -50,6 +50,8 @@ class EntryCaller {
 
   const Job job_;
   int64_t last_invocation_;
+  // By calling initialize again. The next outcome includes it.
+  Spending spent_on_newcomers_;
 };
 
 }  // namespace tributary

@@ -57,8 +57,7 @@ absl::StatusOr<std::optional<Goal>> Goal::Of(const JobSpec& spec) {
 
 std::optional<double> Goal::Improvement(std::span<const PlacedValue> metrics,
                                         const std::optional<Best>& best) const {
-  Value leaves;
-  for (const PlacedValue& part : metrics) Append(leaves, part.value);
+  const Value leaves = LeavesAtServer(metrics);
   const auto value = leaves[leaf_].tensor.As<double>();
   if (std::isnan(value) || (best && (is_maximum_ ? value <= best->value : value >= best->value)))
     return std::nullopt;

@@ -50,13 +50,6 @@ const ir::Type& StateType(const Program& program) {
   return program.Find(Program::kStep)->parameters()[0].pattern.type();
 }
 
-// The leaves that the server has of a state.
-Value Flatten(std::span<const PlacedValue> state) {
-  Value leaves;
-  for (const PlacedValue& part : state) Append(leaves, part.value);
-  return leaves;
-}
-
 absl::StatusOr<PlacedValues> ReadState(absl::Cord file, const ir::Type& type) {
   TRIB_ASSIGN_OR_RETURN(const Value leaves, DecodeState(file.Flatten(), type));
   PlacedValues state;
@@ -177,7 +170,7 @@ class Job {
                    "--init: clients.safetensors does not fit the program"));
     }
     // A state that cannot be saved should not cost a whole run to find out.
-    TRIB_RETURN_IF_ERROR(Annotate(EncodeState(Flatten(state_), StateType(program_)).status(),
+    TRIB_RETURN_IF_ERROR(Annotate(EncodeState(LeavesAtServer(state_), StateType(program_)).status(),
                                   "the state cannot be saved"));
     return Finish(0, "\"round\": 0");
   }
@@ -208,7 +201,7 @@ class Job {
 
   absl::Status CheckForNan(const Outcome& step) const {
     const std::optional<std::string> name =
-        FindNewNan(Flatten(state_), Flatten(step.values), StateType(program_));
+        FindNewNan(LeavesAtServer(state_), LeavesAtServer(step.values), StateType(program_));
     if (!name) return absl::OkStatus();
     return Failed(
         "the round would put NaN into '", *name, "' of the state, which stays as it was: ",
@@ -271,7 +264,7 @@ class Job {
         .round = round, .summary = summary, .is_final = round == options.rounds || has_stopped_};
     absl::Cord file;
     if (folder_ || checkpoint.is_final) {
-      TRIB_ASSIGN_OR_RETURN(file, EncodeState(Flatten(state_), StateType(program_)));
+      TRIB_ASSIGN_OR_RETURN(file, EncodeState(LeavesAtServer(state_), StateType(program_)));
       checkpoint.state_sha256 = Sha256(file);
     }
     if (best_) {

@@ -4,6 +4,8 @@
 #include <thread>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/escaping.h"
 #include "absl/synchronization/notification.h"
 #include "absl/time/clock.h"
 #include "base/error.h"
@@ -30,7 +32,8 @@ std::unique_ptr<v1::Jobs::Stub> Jobs(const Line& line) { return v1::Jobs::NewStu
 
 v1::JobName Named(const std::string& job) {
   v1::JobName name;
-  name.set_id(job);
+  // A string that is not UTF-8 would look like a broken connection.
+  name.set_id(absl::CHexEscape(job));
   return name;
 }
 
@@ -57,18 +60,24 @@ JobClient::Attempt JobClient::Try(Rpc rpc) const {
   ClientContext context;
   bool was_connected = false;
   absl::Notification ended;
+  // Where packets are dropped, gRPC would take 20 seconds to give up.
+  const absl::Time deadline = absl::Now() + std::max(wait_.value_or(kShortWait), kHangUpPatience);
+  bool is_unanswered = false;
   std::jthread watcher([&] {
     for (absl::Time checked = absl::Now(); !ended.WaitForNotificationWithTimeout(kTick);) {
       was_connected |= line->channel()->GetState(false) == GRPC_CHANNEL_READY;
-      if (is_interrupted()) context.TryCancel();
+      is_unanswered |= !was_connected && absl::Now() > deadline;
+      if (is_interrupted() || is_unanswered) context.TryCancel();
       if (absl::Now() < checked + kServerCheck) continue;
       checked = absl::Now();
       if (!line->CheckServer().ok()) context.TryCancel();
     }
   });
+  absl::Cleanup end = [&] { ended.Notify(); };
   const absl::Status status = line->Explain(rpc(*line, context));
-  ended.Notify();
+  std::move(end).Invoke();
   watcher.join();
+  if (is_unanswered && !status.ok()) return {absl::UnavailableError("it does not answer"), false};
   return {status, was_connected || status.ok()};
 }
 
@@ -113,6 +122,8 @@ absl::StatusOr<v1::SubmitResponse> JobClient::Submit(const JobSpec& spec,
   Submission submission = EncodeJob(spec);
   submission.request.set_request_id(request_id);
   submission.request.set_resume(resume);
+  if (submission.request.ByteSizeLong() > kMaxMessageBytes)
+    return Refused("the program and its arguments are above the limit of 512 MiB");
   v1::SubmitResponse response;
   TRIB_RETURN_IF_ERROR(Call([&](const Line& line, ClientContext& context) {
     const auto writer = Jobs(line)->Submit(&context, &response);

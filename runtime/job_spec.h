@@ -64,7 +64,7 @@ struct JobSpec {
   absl::Cord initial_clients;
 };
 
-// Where a job reports. A failure from one of these ends the job.
+// Where a job reports. A failure from `result` ends the job.
 struct JobEvents {
   // A line of JSON: the result of main, or the summary of a round. The job's folder has it already.
   std::function<absl::Status(const std::string&)> result;

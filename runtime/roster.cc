@@ -71,8 +71,7 @@ absl::StatusOr<std::vector<Participant>> Roster::NamedClients(const EntryArgumen
   if (groups.size() > 1 && !bound.held_datasets.empty() && !bound.uploaded_datasets.empty()) {
     return Refused(
         "one computation, or a process with client state or parties, cannot take both data given "
-        "with "
-        "the job and a dataset that sites hold");
+        "with the job and a dataset that sites hold");
   }
   std::vector<Participant> clients;
   int64_t site = 0;

@@ -91,13 +91,13 @@ absl::Status RunFolder::SetAside(const fs::path& path) {
     Remove(path / kJobFile);
     return absl::OkStatus();
   }
-  TRIB_RETURN_IF_ERROR(MakeFolder(path / "previous"));
+  const fs::path previous = path / kPreviousFolder;
+  TRIB_RETURN_IF_ERROR(MakeFolder(previous));
   for (const char* const file :
        {kDatabaseFile, "run.sqlite-wal", "run.sqlite-shm", kNextStateFile, kStateFile, kClientsFile,
-        kBestFile, kLinesFile, kSettingsFile, kReportFile, kJobFile}) {
-    Remove(path / "previous" / file);
-    if (FileExists(path / file))
-      TRIB_RETURN_IF_ERROR(Rename(path / file, path / "previous" / file));
+        kBestFile, kLinesFile, kSettingsFile, kProgramFile, kReportFile, kJobFile}) {
+    Remove(previous / file);
+    if (FileExists(path / file)) TRIB_RETURN_IF_ERROR(Rename(path / file, previous / file));
   }
   return absl::OkStatus();
 }

@@ -41,12 +41,14 @@ class RunFolder {
   static constexpr const char* kStateFile = "state.safetensors";
   static constexpr const char* kClientsFile = "clients.safetensors";
   static constexpr const char* kBestFile = "best.safetensors";
-  // The command that runs a job writes these two.
+  // The command that runs a job writes these three.
+  static constexpr const char* kProgramFile = "run.pb";
   static constexpr const char* kSettingsFile = "settings.json";
   static constexpr const char* kReportFile = "report.html";
   static constexpr const char* kDatabaseFile = "run.sqlite";
   // In place of the database, where the files are copies from a server. It has the job's id.
   static constexpr const char* kJobFile = "job.txt";
+  static constexpr const char* kPreviousFolder = "previous";
 
   // To carry on the run that is there, if any. Refuses a damaged one.
   static absl::StatusOr<std::unique_ptr<RunFolder>> Open(const std::filesystem::path& path);
@@ -76,7 +78,7 @@ class RunFolder {
 
   // Those of the lines and the states that the last commit has, by name.
   absl::StatusOr<std::map<std::string, absl::Cord>> Files() const;
-  // Writes the one that Commit does not keep up to date.
+  // Commit removes that file, and does not write it again.
   absl::Status WriteClientsFile() const;
 
  private:

@@ -38,8 +38,18 @@ absl::Status Save(const std::filesystem::path& path, const auto& object,
   return ReplaceFile(path, absl::Cord(x509::Pem(object)), readers);
 }
 
+// Other kinds of key cannot sign a SHA-256 digest.
+absl::Status CheckKind(const EVP_PKEY& key) {
+  if (EVP_PKEY_is_a(&key, "EC") || EVP_PKEY_is_a(&key, "RSA")) return absl::OkStatus();
+  return Refused("its key is neither ECDSA nor RSA");
+}
+
 absl::StatusOr<x509::Key> KeyAt(const std::filesystem::path& path) {
-  if (FileExists(path)) return x509::ReadKey(path);
+  if (FileExists(path)) {
+    TRIB_ASSIGN_OR_RETURN(x509::Key key, x509::ReadKey(path));
+    TRIB_RETURN_IF_ERROR(Annotate(CheckKind(*key), path.string()));
+    return key;
+  }
   x509::Key key(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"));
   Must(key != nullptr);
   TRIB_RETURN_IF_ERROR(Save(path, *key, Readers::kOwnerAlone));
@@ -129,6 +139,7 @@ absl::Status CheckRequest(X509_REQ& request, const Signing& signing, const Autho
   EVP_PKEY* const key = X509_REQ_get0_pubkey(&request);
   if (key == nullptr || X509_REQ_verify(&request, key) != 1)
     return Refused("it is not signed by its own key");
+  TRIB_RETURN_IF_ERROR(CheckKind(*key));
   if (EVP_PKEY_get_security_bits(key) < kLeastSecurityBits) return Refused("its key is too short");
   TRIB_ASSIGN_OR_RETURN(const Identity asked,
                         x509::IdentityOf(*X509_REQ_get_subject_name(&request)));

@@ -138,7 +138,7 @@ def clipped(optimizer, norm=None, value=None):
 
 
 def exponential_decay(rate, factor, every=1):
-    """`rate` in round 1, and `factor` times less after each `every` rounds."""
+    """`rate` in round 1, multiplied by `factor` after each `every` rounds."""
     return lambda number: rate * float(factor) ** ((number - 1) // every)
 
 

@@ -15,12 +15,7 @@ namespace tributary {
 namespace {
 
 constexpr std::align_val_t kAlignment{kBlockAlignment};
-#ifdef __SANITIZE_ADDRESS__
-// It can guard only what it sees allocated and freed.
-constexpr size_t kLargestCached = 0;
-#else
 constexpr size_t kLargestCached = size_t{16} << 20;
-#endif
 constexpr size_t kMaxCachedBytes = size_t{48} << 20;
 
 struct SizeClass {
@@ -88,8 +83,7 @@ class LargeBlocks {
 
   void Return(void* block, size_t bytes) {
     const absl::MutexLock lock(mutex_);
-    if (kLargestCached == 0 || bytes_ + bytes > kMaxIdleBytes)
-      return ::operator delete(block, kAlignment);
+    if (bytes_ + bytes > kMaxIdleBytes) return ::operator delete(block, kAlignment);
     idle_.emplace(bytes, block);
     bytes_ += bytes;
   }
@@ -105,6 +99,7 @@ class LargeBlocks {
 }  // namespace
 
 void* AllocateBlock(size_t bytes) {
+  if (!kReusesBlocks) return ::operator new(bytes, kAlignment);
   if (bytes > kLargestCached) return LargeBlocks::Get().Take(bytes);
   const SizeClass size = ClassOf(bytes);
   FreeListNode*& list = cache.lists[size.index];
@@ -114,6 +109,7 @@ void* AllocateBlock(size_t bytes) {
 }
 
 void FreeBlock(void* block, size_t bytes) {
+  if (!kReusesBlocks) return ::operator delete(block, kAlignment);
   if (bytes > kLargestCached) return LargeBlocks::Get().Return(block, bytes);
   const SizeClass size = ClassOf(bytes);
   if (cache.bytes + size.bytes > kMaxCachedBytes) return ::operator delete(block, kAlignment);

@@ -13,6 +13,13 @@ void FreeBlock(void* block, size_t bytes);
 
 inline constexpr size_t kBlockAlignment = 64;
 
+// A sanitizer can guard only what it sees allocated and freed.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+inline constexpr bool kReusesBlocks = false;
+#else
+inline constexpr bool kReusesBlocks = true;
+#endif
+
 // `bytes`, rounded up to a multiple of the alignment.
 constexpr size_t AlignUp(size_t bytes) {
   return (bytes + kBlockAlignment - 1) / kBlockAlignment * kBlockAlignment;

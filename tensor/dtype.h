@@ -49,8 +49,9 @@ constexpr decltype(auto) VisitDType(DType dtype, Visitor&& visitor) {
   return visitor.template operator()<std::string>();
 }
 
+// It does not compile for a type that has none.
 template <typename T>
-constexpr DType DTypeOf() {
+consteval DType DTypeOf() {
   for (const DType dtype : kAllDTypes) {
     if (VisitDType(dtype, []<typename U>() { return std::is_same_v<T, U>; })) return dtype;
   }

@@ -53,8 +53,8 @@ struct Buffers {
 };
 
 // An op made ready for one site whose dimensions are all known and whose result is not empty.
-// `run` allocates nothing, and throws an Error on elements that it cannot accept. One thread at a
-// time may call it.
+// `run` allocates nothing but text, and throws an Error on elements that it cannot accept. One
+// thread at a time may call it.
 struct Kernel {
   std::function<void(const Buffers&)> run;
   size_t scratch_bytes = 0;

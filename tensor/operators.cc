@@ -41,10 +41,9 @@ Tensor& Tensor::Update(const std::function<Tensor(const Tensor&)>& op) {
         .Help("write x = x + y, or update a parameter under NoGrad");
   }
   Tensor next = op(*this).Unshared();
-  const auto fits = [](int64_t a, int64_t b) { return Unify(a, b).has_value(); };
   const bool converts = weak() || next.dtype() == dtype() || IsFloating(dtype()) ||
                         (IsInteger(dtype()) && IsInteger(next.dtype()));
-  if (!converts || !std::ranges::equal(next.dims(), dims(), fits) ||
+  if (!converts || !CanUnify(next.dims(), dims()) ||
       next.spec().ragged_depth != spec().ragged_depth)
     throw Error("in-place", spec(), " cannot hold the result, which is ", next.spec());
   if (!weak()) next = Cast(next, dtype(), false).Unshared();

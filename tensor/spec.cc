@@ -124,6 +124,10 @@ std::optional<int64_t> Unify(int64_t a, int64_t b) {
   return std::nullopt;
 }
 
+bool CanUnify(const Dims& a, const Dims& b) {
+  return std::ranges::equal(a, b, [](int64_t x, int64_t y) { return Unify(x, y).has_value(); });
+}
+
 std::string ToString(const Dims& dims) {
   const auto format = [](std::string* text, int64_t dim) {
     absl::StrAppend(text, dim == kUnknown ? "?" : absl::StrCat(dim));

@@ -98,6 +98,8 @@ Dims Broadcast(const Dims& a, const Dims& b);
 
 // The better known of two dimensions that must be equal, or nothing if they differ.
 std::optional<int64_t> Unify(int64_t a, int64_t b);
+// Whether two shapes can be equal.
+bool CanUnify(const Dims& a, const Dims& b);
 
 // `[?,3]`
 std::string ToString(const Dims& dims);

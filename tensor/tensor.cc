@@ -9,6 +9,22 @@
 #include "tensor/memory_budget.h"
 
 namespace tributary {
+namespace {
+
+// use_count is a relaxed load, so this orders our writes after the reads of the last other holder.
+template <typename T>
+bool IsOnlyHolder(const std::shared_ptr<T>& holder) {
+  if (holder.use_count() != 1) return false;
+#ifdef __SANITIZE_THREAD__
+  // ThreadSanitizer sees no fence, but libstdc++ acquires whenever it raises the count.
+  const std::shared_ptr<T> copy = holder;
+#else
+  std::atomic_thread_fence(std::memory_order_acquire);
+#endif
+  return true;
+}
+
+}  // namespace
 
 struct Tensor::Storage {
   Storage(DType type, int64_t elements)
@@ -111,12 +127,7 @@ void Tensor::RequireElements(DType wanted, int64_t at_least) const {
     throw Error("shape", spec(), " has fewer than ", Count(at_least, "element"));
 }
 
-bool Tensor::IsUnique() const {
-  if (impl_.use_count() != 1 || impl_->storage.use_count() != 1) return false;
-  // use_count is a relaxed load: order our writes after the reads of the last other holder.
-  std::atomic_thread_fence(std::memory_order_acquire);
-  return true;
-}
+bool Tensor::IsUnique() const { return IsOnlyHolder(impl_) && IsOnlyHolder(impl_->storage); }
 
 Tensor Tensor::View(TensorSpec spec) const {
   const int64_t size = spec.size();
@@ -142,7 +153,7 @@ Tensor Tensor::WithHistory(autograd::Edge history) const {
   return other;
 }
 
-Tensor Tensor::Unshared() && { return impl_.use_count() == 1 ? std::move(*this) : Tensor(impl()); }
+Tensor Tensor::Unshared() && { return IsOnlyHolder(impl_) ? std::move(*this) : Tensor(impl()); }
 
 bool Identical(const Tensor& a, const Tensor& b) {
   if (!a.is_dense() || !b.is_dense())

@@ -9,8 +9,6 @@
 namespace tributary::ir {
 namespace {
 
-const Expr& ParameterOf(const Expr& lambda) { return *lambda.As<Lambda>()->parameter; }
-
 // Along which edges a derivative can flow. The vertices are variables, and the values of bindings.
 class FlowGraph {
  public:

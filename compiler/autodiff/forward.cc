@@ -22,7 +22,7 @@ class ForwardMode::Pass : private Rewriter {
 
   // Takes and returns a pair of a value and the selected tangents.
   Expr Emit(const Expr& argument) {
-    Define(*lambda_.As<Lambda>()->parameter, inputs_, {argument});
+    Define(ParameterOf(lambda_), inputs_, {argument});
     return Through(lambda_, outputs_).value;
   }
 
@@ -104,7 +104,7 @@ class ForwardMode::Pass : private Rewriter {
   }
 
   void ThroughLoop(const While& loop, const Expr& pattern) {
-    const Expr& state = *loop.body.As<Lambda>()->parameter;
+    const Expr& state = ParameterOf(loop.body);
     const Mask active = activity_.ActiveLeaves(state);
     const Type pair = Type::Struct({state.type(), Strong(Selected(state, active).type())});
     const auto matched = [&pair](const Flagged& next) {

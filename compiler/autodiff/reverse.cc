@@ -133,7 +133,7 @@ class Vjp::Pass : private Rewriter {
   // By variable. One that is not there is zero.
   using Cotangents = ExprMap<Cotangent>;
 
-  const Expr& parameter() const { return *lambda_.As<Lambda>()->parameter; }
+  const Expr& parameter() const { return ParameterOf(lambda_); }
 
   Expr OnIntrinsic(IntrinsicId id, const Expr& argument, const std::string& name) override {
     if (repeating_ && Info(id).has_effect) return MakeStruct({});
@@ -301,7 +301,7 @@ class Vjp::Pass : private Rewriter {
 
   void ThroughLoop(const Binding& binding, Cotangents& cotangents) {
     const While& loop = *binding.value.As<While>();
-    const Expr& state = *loop.body.As<Lambda>()->parameter;
+    const Expr& state = ParameterOf(loop.body);
     const auto active = [mask = activity_.ActiveLeaves(state)](const Expr& like_state) {
       return Selected(like_state, mask);
     };

@@ -1,7 +1,6 @@
 #include "compiler/frontend/secrets.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "compiler/frontend/interpreter.h"
 #include "compiler/frontend/layout.h"
@@ -12,15 +11,6 @@ namespace tributary::frontend {
 namespace {
 
 using ir::IntrinsicId;
-
-ir::Type WithPartyNamed(const ir::Type& type, const std::string& name) {
-  if (type.is_at(ir::Placement::kParty) && type.party().empty())
-    return ir::Type::Placed(type.member(), ir::Placement::kParty, name);
-  if (!type.is_struct()) return type;
-  std::vector<ir::Type> elements;
-  for (const ir::Type& element : type.elements()) elements.push_back(WithPartyNamed(element, name));
-  return type.WithChildren(std::move(elements));
-}
 
 // The first party shares what all of them know.
 ir::Expr Conceal(ir::Builder& builder, const ir::Expr& value) {
@@ -36,7 +26,10 @@ ir::Expr Conceal(ir::Builder& builder, const ir::Expr& value) {
 }  // namespace
 
 Annotation WithPartyNamed(Annotation type, const std::string& name) {
-  type.type = WithPartyNamed(type.type, name);
+  type.type = ir::MapLeaves(type.type, [&name](const ir::Type& leaf) -> ir::Type {
+    if (!leaf.is_at(ir::Placement::kParty) || !leaf.party().empty()) return leaf;
+    return ir::Type::Placed(leaf.member(), ir::Placement::kParty, name);
+  });
   return type;
 }
 

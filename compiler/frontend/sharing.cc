@@ -187,7 +187,7 @@ std::optional<Sharing::Shared> Sharing::Share(const Function& function, const St
   std::vector<int> inputs;
   std::vector<ir::Expr> parameters;
   int next = 0;
-  for (const ir::Expr& variable : ir::Leaves(*normal.As<ir::Lambda>()->parameter)) {
+  for (const ir::Expr& variable : ir::Leaves(ir::ParameterOf(normal))) {
     if (used.contains(variable)) {
       inputs.push_back(next);
       parameters.push_back(variable);

@@ -266,6 +266,8 @@ std::optional<IntrinsicId> CalledIntrinsic(const Expr& expr) {
 
 const Expr& ArgumentOf(const Expr& call) { return *call.As<Call>()->argument; }
 
+const Expr& ParameterOf(const Expr& lambda) { return *lambda.As<Lambda>()->parameter; }
+
 std::span<const Binding> BindingsOf(const Expr& lambda) {
   const auto* block = lambda.As<Lambda>()->body.As<Block>();
   return block ? block->bindings : std::span<const Binding>();

@@ -46,6 +46,8 @@ bool IsSharedFunction(const Expr& expr);
 std::optional<IntrinsicId> CalledIntrinsic(const Expr& expr);
 // Requires a call with an argument.
 const Expr& ArgumentOf(const Expr& call);
+// Requires a lambda with a parameter.
+const Expr& ParameterOf(const Expr& lambda);
 // The bindings and the result of a lambda's body, whether or not that is a Block.
 std::span<const Binding> BindingsOf(const Expr& lambda);
 const Expr& ResultOf(const Expr& lambda);

@@ -14,13 +14,6 @@
 namespace tributary::ir {
 namespace {
 
-std::span<const Type> Arguments(const Type& argument, size_t count) {
-  if (!argument.is_struct() || argument.elements().size() != count) {
-    throw Error("type", "expected a struct of ", count, " arguments, not ", argument);
-  }
-  return argument.elements();
-}
-
 bool IsAtClients(const Type& type) {
   return type.is_at(Placement::kClients) || type.is_at(Placement::kAllClients);
 }
@@ -57,7 +50,7 @@ Type Broadcast(const Type& value) {
 }
 
 Type Map(const Type& argument) {
-  const std::span<const Type> parts = Arguments(argument, 2);
+  const std::span<const Type> parts = ArgumentParts(argument, 2);
   if (parts[1].is_at(Placement::kParty))
     return Type::Placed(Applied(parts[0], &parts[1].member()), Placement::kParty, parts[1].party());
   const bool at_server = parts[1].is_at(Placement::kServer);
@@ -67,10 +60,7 @@ Type Map(const Type& argument) {
 }
 
 Type Members(const Type& type) {
-  if (!type.is_struct()) return type.member();
-  std::vector<Type> members;
-  for (const Type& element : type.elements()) members.push_back(Members(element));
-  return type.WithChildren(std::move(members));
+  return MapLeaves(type, [](const Type& leaf) { return leaf.member(); });
 }
 
 Type Zip(const Type& values) {
@@ -97,12 +87,12 @@ Type Zip(const Type& values) {
 }
 
 Type Aggregate(const Type& argument) {
-  const std::span<const Type> parts = Arguments(argument, 5);
+  const std::span<const Type> parts = ArgumentParts(argument, 5);
   const Type& accumulate = parts[2];
   if (!accumulate.is_function() || accumulate.parameter() == nullptr) {
     throw Error("type", "accumulate must be a function of two values, not ", accumulate);
   }
-  const Type total = Strong(Arguments(*accumulate.parameter(), 2)[0]);
+  const Type total = Strong(ArgumentParts(*accumulate.parameter(), 2)[0]);
   const Type step = Type::Struct({total, MemberAtClients(parts[0])});
   const Type pair = Type::Struct({total, total});
   CheckAssignable(total, parts[1], "type", "zero is not an accumulator");
@@ -114,17 +104,14 @@ Type Aggregate(const Type& argument) {
 
 // The type of a sum, an extreme or a mean of values of type `member`.
 Type Combined(const Type& member, bool mean) {
-  if (member.is_struct()) {
-    std::vector<Type> elements;
-    for (const Type& element : member.elements()) elements.push_back(Combined(element, mean));
-    return member.WithChildren(std::move(elements));
-  }
-  if (!member.is_tensor() || member.spec().dtype == DType::kString) {
-    throw Error("type", "only numbers can be aggregated this way, not ", member);
-  }
-  TensorSpec spec = member.spec();
-  if (mean && !IsFloating(spec.dtype)) spec.dtype = DType::kFloat64;
-  return Type::Tensor(spec);
+  return MapLeaves(member, [mean](const Type& leaf) {
+    if (!leaf.is_tensor() || leaf.spec().dtype == DType::kString) {
+      throw Error("type", "only numbers can be aggregated this way, not ", leaf);
+    }
+    TensorSpec spec = leaf.spec();
+    if (mean && !IsFloating(spec.dtype)) spec.dtype = DType::kFloat64;
+    return Type::Tensor(spec);
+  });
 }
 
 Type Extreme(const Type& value) { return AtServer(Combined(MemberAtClients(value), false)); }
@@ -141,7 +128,7 @@ Type Sum(const Type& value) {
 }
 
 Type WeightedMean(const Type& argument) {
-  const std::span<const Type> parts = Arguments(argument, 2);
+  const std::span<const Type> parts = ArgumentParts(argument, 2);
   const Type& weight = MemberAtClients(parts[1]);
   if (!weight.is_tensor() || !weight.spec().is_scalar() || weight.spec().dtype == DType::kString) {
     throw Error("type", "a client's weight must be one number, not ", weight);
@@ -150,7 +137,7 @@ Type WeightedMean(const Type& argument) {
 }
 
 Type Subrounds(const Type& argument) {
-  const std::span<const Type> parts = Arguments(argument, 2);
+  const std::span<const Type> parts = ArgumentParts(argument, 2);
   if (!parts[0].is_function() || parts[0].parameter() != nullptr ||
       !parts[0].result().is_at(Placement::kServer)) {
     throw Error("up-to-merge-type", "expected ( -> U@SERVER), not ", parts[0]);
@@ -171,7 +158,7 @@ Type RequireList(const Type& type) {
 }
 
 Type Push(const Type& argument) {
-  const std::span<const Type> parts = Arguments(argument, 2);
+  const std::span<const Type> parts = ArgumentParts(argument, 2);
   const std::optional<Type> element = Join(RequireList(parts[0]).member(), parts[1]);
   if (!element) throw Error("type", parts[0], " cannot hold ", parts[1]);
   return parts[0].WithChildren({*element});
@@ -193,7 +180,7 @@ Type Message(const Type& text) {
 }
 
 Type Custom(const Type& argument) {
-  const std::span<const Type> parts = Arguments(argument, 5);
+  const std::span<const Type> parts = ArgumentParts(argument, 5);
   if (argument.Contains(Type::Kind::kPlaced))
     throw Error("placement", "a custom derivative cannot take a placed value");
   return Applied(parts[1], parts.data());
@@ -249,6 +236,7 @@ constexpr auto kIntrinsics = std::to_array<IntrinsicInfo>({
     {"private_contribution", PrivateContributionType},
     {"private_noise", PrivateNoiseType},
 });
+static_assert(kIntrinsics.size() == static_cast<size_t>(IntrinsicId::kPrivateNoise) + 1);
 
 }  // namespace
 
@@ -258,6 +246,13 @@ std::optional<IntrinsicId> IntrinsicNamed(std::string_view name) {
   const auto found = std::ranges::find(kIntrinsics, name, &IntrinsicInfo::name);
   if (found == kIntrinsics.end()) return std::nullopt;
   return static_cast<IntrinsicId>(found - kIntrinsics.begin());
+}
+
+std::span<const Type> ArgumentParts(const Type& argument, size_t count) {
+  if (!argument.is_struct() || argument.elements().size() != count) {
+    throw Error("type", "expected a struct of ", count, " arguments, not ", argument);
+  }
+  return argument.elements();
 }
 
 Type CheckMergeFolds(const Type& merge, const Type& partial) {

@@ -10,6 +10,9 @@ namespace tributary::ir {
 
 // What the runtime provides beyond tensor ops. S is @SERVER, C is @CLIENTS, and L is a sequence or
 // a stack.
+//
+// The order matters: the predicates below are ranges, and a stage may hold no federated intrinsic
+// that comes after kAggregate.
 enum class IntrinsicId : uint8_t {
   kBroadcast,       // T S -> T C
   kMap,             // <(T -> U),{T}C> -> {U}C, and the same at S
@@ -76,6 +79,9 @@ inline bool IsPrivate(std::optional<IntrinsicId> id) {
 
 const IntrinsicInfo& Info(IntrinsicId id);
 std::optional<IntrinsicId> IntrinsicNamed(std::string_view name);
+
+// Throws unless `argument` is a struct of `count` elements.
+std::span<const Type> ArgumentParts(const Type& argument, size_t count);
 
 // The rules that let `merge` fold any number of partials. Returns its result type.
 Type CheckMergeFolds(const Type& merge, const Type& partial);

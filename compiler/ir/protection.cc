@@ -1,7 +1,6 @@
 #include "compiler/ir/protection.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "base/error.h"
 #include "compiler/ir/assignability.h"
@@ -13,9 +12,7 @@ namespace {
 std::span<const Type> Operands(const Type& argument, size_t count) {
   if (argument.has_secret())
     throw Error("secret-op", "secure sums and differential privacy take no secrets");
-  if (!argument.is_struct() || argument.elements().size() != count)
-    throw Error("type", "expected a struct of ", count, " arguments, not ", argument);
-  return argument.elements();
+  return ArgumentParts(argument, count);
 }
 
 void RequireArrays(const Type& type, bool (*fits)(DType), std::string_view kind) {
@@ -46,10 +43,8 @@ Type Numbered(const Type& argument, Placement placement) {
 }
 
 Type WithDType(const Type& type, DType dtype) {
-  if (type.is_tensor()) return Type::Tensor({dtype, type.spec().dims});
-  std::vector<Type> elements;
-  for (const Type& element : type.elements()) elements.push_back(WithDType(element, dtype));
-  return type.WithChildren(std::move(elements));
+  return MapLeaves(type,
+                   [dtype](const Type& leaf) { return Type::Tensor({dtype, leaf.spec().dims}); });
 }
 
 // The clips, the rate and, if they are there, the noises.
@@ -95,18 +90,15 @@ int64_t SumNumberOf(const Expr& argument) {
 }
 
 Type SomeRowsOf(const Type& rows) {
-  if (rows.is_struct()) {
-    std::vector<Type> elements;
-    for (const Type& element : rows.elements()) elements.push_back(SomeRowsOf(element));
-    return rows.WithChildren(std::move(elements));
-  }
-  if (!rows.is_tensor() || rows.spec().is_scalar()) {
-    throw Error("type", "a private sum at one client is over rows, and ", rows, " has none")
-        .Help("to sum over clients, call it outside tb.federated_map");
-  }
-  TensorSpec spec = rows.spec();
-  spec.dims[0] = kUnknown;
-  return Type::Tensor(spec);
+  return MapLeaves(rows, [](const Type& leaf) {
+    if (!leaf.is_tensor() || leaf.spec().is_scalar()) {
+      throw Error("type", "a private sum at one client is over rows, and ", leaf, " has none")
+          .Help("to sum over clients, call it outside tb.federated_map");
+    }
+    TensorSpec spec = leaf.spec();
+    spec.dims[0] = kUnknown;
+    return Type::Tensor(spec);
+  });
 }
 
 Type PrivateSumType(const Type& argument) {

@@ -11,13 +11,6 @@
 namespace tributary::ir {
 namespace {
 
-Type MapLeaves(const Type& type, absl::FunctionRef<Type(const Type&)> map) {
-  if (!type.is_struct()) return map(type);
-  std::vector<Type> elements;
-  for (const Type& element : type.elements()) elements.push_back(MapLeaves(element, map));
-  return type.WithChildren(std::move(elements));
-}
-
 Type MapSpecs(const Type& type, absl::FunctionRef<void(TensorSpec&)> change) {
   return MapLeaves(type, [change](const Type& leaf) {
     if (!leaf.is_tensor() || leaf.spec().dtype == DType::kString || leaf.spec().ragged_depth > 0) {
@@ -45,10 +38,7 @@ const Type& MemberAt(const Type& type, Placement placement, const char* where) {
   throw Error("placement", "expected a value at ", where, ", not ", type);
 }
 
-std::span<const Type> Pair(const Type& argument) {
-  if (argument.is_struct() && argument.elements().size() == 2) return argument.elements();
-  throw Error("type", "expected a struct of 2 arguments, not ", argument);
-}
+std::span<const Type> Pair(const Type& argument) { return ArgumentParts(argument, 2); }
 
 // The first of a pair whose second is the number of a client.
 const Type& BesideClient(const Type& argument) {

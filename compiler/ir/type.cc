@@ -98,7 +98,7 @@ Type Type::Placed(const Type& member, Placement placement, std::string party) {
   if (placement != Placement::kParty) party.clear();
   // It names a folder.
   const auto is_plain = [](char c) {
-    return c < 0 || absl::ascii_isalnum(c) || c == '_' || c == '-';
+    return !absl::ascii_isascii(c) || absl::ascii_isalnum(c) || c == '_' || c == '-';
   };
   if (party.size() > kMaxPartyName || !std::ranges::all_of(party, is_plain))
     throw Error("type", "a party's name has up to ", kMaxPartyName, " letters, digits, _ and -");
@@ -147,12 +147,17 @@ bool Type::operator==(const Type& other) const {
                       a.placement == b.placement && a.names == b.names && a.children == b.children);
 }
 
-Type Strong(const Type& type) {
-  if (type.is_tensor()) return type.spec().weak ? Type::Tensor(type.spec().With({})) : type;
-  if (!type.is_struct()) return type;
+Type MapLeaves(const Type& type, absl::FunctionRef<Type(const Type&)> map) {
+  if (!type.is_struct()) return map(type);
   std::vector<Type> elements;
-  for (const Type& element : type.elements()) elements.push_back(Strong(element));
+  for (const Type& element : type.elements()) elements.push_back(MapLeaves(element, map));
   return type.WithChildren(std::move(elements));
+}
+
+Type Strong(const Type& type) {
+  return MapLeaves(type, [](const Type& leaf) -> Type {
+    return leaf.is_tensor() && leaf.spec().weak ? Type::Tensor(leaf.spec().With({})) : leaf;
+  });
 }
 
 std::vector<Type> Leaves(const Type& type) {

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "tensor/spec.h"
 
 namespace tributary::ir {
@@ -114,6 +115,8 @@ Type Strong(const Type& type);
 
 // The types at the ends of nested structs, in order. Any other type is its own leaf.
 std::vector<Type> Leaves(const Type& type);
+// The same structs, around what `map` gives for each leaf.
+Type MapLeaves(const Type& type, absl::FunctionRef<Type(const Type&)> map);
 
 // Whether each client has a value of this type, or a share of one, and the server has none.
 bool IsPerClient(const Type& type);

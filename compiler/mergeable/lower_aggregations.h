@@ -5,8 +5,8 @@
 
 namespace tributary::ir {
 
-// `lambda` in normal form, with every sum, mean, minimum, maximum and reveal written as a
-// federated_aggregate. The variable that each is bound to keeps the name of what it was.
+// `lambda` in normal form, with every sum, secure sum, mean, minimum, maximum and reveal written as
+// a federated_aggregate. The variable that each is bound to keeps the name of what it was.
 Expr LowerAggregations(const Expr& lambda);
 
 }  // namespace tributary::ir

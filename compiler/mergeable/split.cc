@@ -46,8 +46,8 @@ std::vector<Binding> HoistFromSlices(std::span<const Binding> bindings) {
   return outer;
 }
 
-// One aggregation's share of a stage.
-struct Share {
+// One aggregation's piece of a stage.
+struct Piece {
   Binding source;
   Expr partial;
   Expr merge;
@@ -55,7 +55,7 @@ struct Share {
 };
 
 // Appends what a slice does for `aggregation` to `up_to_merge`.
-Share TakeApart(const Binding& aggregation, std::vector<Binding>& up_to_merge) {
+Piece TakeApart(const Binding& aggregation, std::vector<Binding>& up_to_merge) {
   const Expr& argument = ArgumentOf(aggregation.value);
   if (CalledIntrinsic(aggregation.value) == IntrinsicId::kSubrounds) {
     const Expr slice = Select(argument, 0);
@@ -74,14 +74,14 @@ Share TakeApart(const Binding& aggregation, std::vector<Binding>& up_to_merge) {
 
 // Fuses the aggregations of one level into one, over a struct of their partials.
 Stage Fuse(std::vector<Binding> up_to_merge, const std::vector<Binding>& aggregations) {
-  std::vector<Share> shares;
+  std::vector<Piece> pieces;
   std::vector<Expr> partials;
   std::vector<Type> merged_types;
   for (const Binding& aggregation : aggregations) {
-    const Share& share = shares.emplace_back(TakeApart(aggregation, up_to_merge));
-    partials.push_back(share.partial);
+    const Piece& piece = pieces.emplace_back(TakeApart(aggregation, up_to_merge));
+    partials.push_back(piece.partial);
     merged_types.push_back(
-        Strong(Join(share.partial.type().member(), share.merge.type().result()).value()));
+        Strong(Join(piece.partial.type().member(), piece.merge.type().result()).value()));
   }
   const Expr zip = MakeIntrinsicCall(IntrinsicId::kZip, MakeStruct(partials));
   const Expr partial = MakeReference("partial", zip.type());
@@ -92,9 +92,9 @@ Stage Fuse(std::vector<Binding> up_to_merge, const std::vector<Binding>& aggrega
   const Type fused = Type::Struct(merged_types);
   const Expr merge = builder.Function(kLocal, Type::Struct({fused, fused}), [&](const Expr& pair) {
     std::vector<Expr> results;
-    for (int i = 0; i < std::ssize(shares); ++i) {
+    for (int i = 0; i < std::ssize(pieces); ++i) {
       const Expr sides = MakeStruct({Select(Select(pair, 0), i), Select(Select(pair, 1), i)});
-      results.push_back(rewriter.Inline(shares[i].merge, sides));
+      results.push_back(rewriter.Inline(pieces[i].merge, sides));
     }
     return MakeStruct(std::move(results));
   });
@@ -106,14 +106,14 @@ Stage Fuse(std::vector<Binding> up_to_merge, const std::vector<Binding>& aggrega
               partial,
               MakeLambda(narrow.parameter, MakeBlock({{widened, narrow.body}}, widened)),
               MakeReference("merged", Type::Placed(fused, Placement::kServer))};
-  for (int i = 0; i < std::ssize(shares); ++i) {
+  for (int i = 0; i < std::ssize(pieces); ++i) {
     const Expr report = builder.Function(kLocal, fused, [&](const Expr& all) {
-      return shares[i].report ? rewriter.Inline(*shares[i].report, Select(all, i)) : Select(all, i);
+      return pieces[i].report ? rewriter.Inline(*pieces[i].report, Select(all, i)) : Select(all, i);
     });
     stage.after_merge.push_back(
-        {shares[i].source.pattern,
+        {pieces[i].source.pattern,
          MakeIntrinsicCall(IntrinsicId::kMap, MakeStruct({report, stage.merged}),
-                           shares[i].source.value.location())});
+                           pieces[i].source.value.location())});
   }
   return stage;
 }

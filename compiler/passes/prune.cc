@@ -83,7 +83,7 @@ class Liveness {
     AddFunction(loop.condition, value, function);
     AddBindings(loop.body, value, function);
     for (const Expr& lambda : {loop.condition, loop.body}) {
-      NeedEach(Leaves(*lambda.As<Lambda>()->parameter), MakeStruct(targets));
+      NeedEach(Leaves(ParameterOf(lambda)), MakeStruct(targets));
     }
     NeedEach(targets, loop.initial);
     NeedEach(targets, ResultOf(loop.body));
@@ -145,7 +145,7 @@ class Sweep {
     }
     if (const auto* loop = value.As<While>()) {
       const auto part = [&](const Expr& lambda, const Expr& result) {
-        return Rebuild(lambda, live(*lambda.As<Lambda>()->parameter), result);
+        return Rebuild(lambda, live(ParameterOf(lambda)), result);
       };
       return {live(pattern), MakeWhile(part(loop->condition, ResultOf(loop->condition)),
                                        part(loop->body, live(ResultOf(loop->body))),

@@ -164,7 +164,7 @@ class Flow {
   }
 
   Reliances Function(const Expr& lambda, const Reliances& argument) {
-    Assign(*lambda.As<Lambda>()->parameter, argument, lambda.location());
+    Assign(ParameterOf(lambda), argument, lambda.location());
     do {
       has_changed_ = false;
       Block(lambda, std::nullopt);
@@ -223,7 +223,7 @@ class Flow {
   void Loop(const While& loop, const Expr& state, const std::optional<Reliance>& control,
             const Location& at) {
     const auto enter = [&](const Expr& part, const std::optional<Reliance>& under) {
-      Assign(*part.As<Lambda>()->parameter, Of(state), at);
+      Assign(ParameterOf(part), Of(state), at);
       Block(part, under);
     };
     Assign(state, Of(loop.initial), at);
@@ -266,7 +266,7 @@ class Flow {
     if (Calls(function, IntrinsicId::kPrivateSum))
       return Unsound(at, {}, "one private sum cannot be inside another");
     Flow inner(entry_, subject_);
-    inner.Function(function, Reliances(Leaves(*function.As<Lambda>()->parameter).size(), {kMixed}));
+    inner.Function(function, Reliances(Leaves(ParameterOf(function)).size(), {kMixed}));
     if (inner.first_loop_)
       Leak(*inner.first_loop_, "whether this loop ends depends on ", subject_, ", and is seen");
   }

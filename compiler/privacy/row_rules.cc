@@ -60,9 +60,9 @@ std::optional<int64_t> KnownInteger(const Expr& expr) {
   return literal->value.As<int64_t>();
 }
 
-class Site {
+class RowRule {
  public:
-  Site(const Expr& expr, std::span<const Reliance> operands)
+  RowRule(const Expr& expr, std::span<const Reliance> operands)
       : call_(*expr.As<OpCall>()), result_(expr.type().spec()), operands_(operands) {}
 
   // How many times the number of rows the result is, if it is that.
@@ -169,21 +169,21 @@ class Site {
 Reliance ApplyRowRule(const Expr& call, std::span<const Reliance> operands) {
   const auto mixed = std::ranges::find(operands, kMixed, &Reliance::kind);
   if (mixed != operands.end()) return *mixed;
-  const Site site(call, operands);
-  if (const std::optional<int64_t> multiple = site.Multiple())
+  const RowRule rule(call, operands);
+  if (const std::optional<int64_t> multiple = rule.Multiple())
     return {kCount, *multiple, call.location()};
-  if (site.ReadsWidth()) return {};
-  return site.KeepsRows() ? Reliance{kRows} : Reliance{kMixed, 1, call.location()};
+  if (rule.ReadsWidth()) return {};
+  return rule.KeepsRows() ? Reliance{kRows} : Reliance{kMixed, 1, call.location()};
 }
 
 bool FailsOnSomeRows(const Expr& call, std::span<const Reliance> operands) {
-  const Site site(call, operands);
-  return site.FailsOnSomeRows() || site.FailsOnSomeCounts();
+  const RowRule rule(call, operands);
+  return rule.FailsOnSomeRows() || rule.FailsOnSomeCounts();
 }
 
 void CheckExamplesStayApart(const Expr& loss) {
   const Expr normal = Normalize(loss, {.shared_functions = false});
-  const std::vector<Expr> batch = Leaves(*normal.As<Lambda>()->parameter);
+  const std::vector<Expr> batch = Leaves(ParameterOf(normal));
   ExprSet of_batch(batch.begin(), batch.end());
   ExprMap<Location> statistics;
   for (const auto& [pattern, value] : BindingsOf(normal)) {

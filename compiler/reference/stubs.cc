@@ -132,7 +132,7 @@ void AddModule(const frontend::Module& module, const std::string& file,
     const Value value = module.find(name);
     if (const auto* inner = value.As<frontend::Module>()) {
       absl::StrAppend(&imports, "from . import ", name, " as ", name, "\n");
-      // The stubs of the standard library are written out, with its documentation.
+      // The stubs of the standard library are not generated.
       if (!StandardLibrary().contains(name)) AddModule(*inner, name, files);
     } else if (const std::string function = FunctionOf(name, value, false); !function.empty()) {
       functions += function;

@@ -19,8 +19,6 @@ constexpr size_t kMostAssignedApart = 200;
 constexpr size_t kLongestCitation = 120;
 
 std::string Joined(const std::vector<std::string>& items) { return absl::StrJoin(items, ", "); }
-const ir::Expr& ParameterOf(const ir::Expr& lambda) { return *lambda.As<ir::Lambda>()->parameter; }
-
 // A tuple, which needs brackets only if it may have to be wrapped.
 std::string Listed(const std::vector<std::string>& items) {
   return Joined(items).size() > kLongestInlined && items.size() > 1 ? TupleOf(items)
@@ -41,7 +39,7 @@ bool Mentions(std::string_view code, std::string_view name) {
 // So that nothing in it can end the comment.
 std::string AsComment(std::string text) {
   size_t end = std::min(text.size(), kLongestCitation);
-  while (end < text.size() && (text[end] & 0xC0) == 0x80) --end;
+  while (end > 0 && end < text.size() && (text[end] & 0xC0) == 0x80) --end;
   text.resize(end);
   std::ranges::replace_if(text, absl::ascii_iscntrl, ' ');
   return "# " + text;
@@ -74,7 +72,8 @@ std::string FunctionWriter::Computation(const std::string& name, const Parameter
 
 std::string FunctionWriter::SharedFunction(const std::string& name) && {
   std::vector<std::string> parameters;
-  for (const ir::Expr& leaf : ir::Leaves(ParameterOf(lambda_))) parameters.push_back(NameOf(leaf));
+  for (const ir::Expr& leaf : ir::Leaves(ir::ParameterOf(lambda_)))
+    parameters.push_back(NameOf(leaf));
   Line(absl::StrCat("def ", name, "(", Joined(parameters), "):"));
   Indented([&] {
     Bindings(lambda_);
@@ -286,7 +285,7 @@ void FunctionWriter::Loop(const ir::Expr& pattern, const ir::While& loop,
     Statement(NameOf(state[i]) + " = " + initial[i], location);
   for (const ir::Expr& part : {loop.condition, loop.body}) {
     size_t i = 0;
-    for (const ir::Expr& variable : ir::Leaves(ParameterOf(part)))
+    for (const ir::Expr& variable : ir::Leaves(ir::ParameterOf(part)))
       variables_.emplace(variable, NameOf(state[i++]));
   }
 
@@ -412,10 +411,10 @@ std::string FunctionWriter::Define(std::string_view name, const ir::Expr& lambda
                                    const ir::Type* accumulator) {
   Parameters parameters;
   if (accumulator != nullptr) {
-    parameters = {{"left", ir::Select(ParameterOf(lambda), 0)},
-                  {"right", ir::Select(ParameterOf(lambda), 1)}};
+    parameters = {{"left", ir::Select(ir::ParameterOf(lambda), 0)},
+                  {"right", ir::Select(ir::ParameterOf(lambda), 1)}};
   } else if (lambda.type().parameter() != nullptr) {
-    parameters = {{"value", ParameterOf(lambda)}};
+    parameters = {{"value", ir::ParameterOf(lambda)}};
   }
   std::vector<std::string> declared;
   for (auto& [wanted, pattern] : parameters) {

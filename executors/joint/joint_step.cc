@@ -22,12 +22,6 @@ namespace {
 using ir::IntrinsicId;
 using secret::Session;
 
-Tensors TensorsOf(const Value& leaves) {
-  Tensors tensors;
-  for (const Leaf& leaf : leaves) tensors.push_back(leaf.tensor);
-  return tensors;
-}
-
 Value MapSecrets(Value leaves, Tensor (*apply)(const Tensor&)) {
   for (Leaf& leaf : leaves) {
     if (leaf.tensor.defined()) leaf.tensor = apply(leaf.tensor);
@@ -128,7 +122,7 @@ Value JointStep::Share(const Value& own, const Context& context) const {
   const ir::Type& member = inputs_[0].type().member();
   Tensors given;
   if (IsChosen(context)) {
-    given = TensorsOf(own);
+    given = ToTensors(own);
     std::vector<std::string> paths;
     AddPaths(member, "", paths);
     for (size_t i = 0; i < given.size(); ++i) secret::CheckInput(given[i], paths[i]);
@@ -173,7 +167,7 @@ Value JointStep::RevealToOne(const Value& leaves, const Context& context) const 
   if (is_chosen) CheckCanDeliver(context);
   std::vector<bool> claims;
   for (const Dims& claim : secret::Announce({is_chosen})) claims.push_back(claim == Dims{1});
-  const Value opened = ToValue(secret::RevealTo(TensorsOf(leaves), OnlyOne(claims)));
+  const Value opened = ToValue(secret::RevealTo(ToTensors(leaves), OnlyOne(claims)));
   const ir::Type revealed = ir::RevealType(ir::Select(ir::ArgumentOf(call_), 0).type());
   if (is_chosen) Deliver(opened, revealed, number_, context);
   if (id_ == IntrinsicId::kRevealToClient) return {};

@@ -3,6 +3,7 @@
 #include <map>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/time/clock.h"
 #include "base/error.h"
 #include "base/log.h"
@@ -78,6 +79,12 @@ class WorkerRegistry::Service final : public v1::Workers::Service {
     const auto connection = std::make_shared<Connection>(
         message.hello(), [&stream](const v1::ToWorker& next) { return stream.Write(next); },
         [&context] { context.TryCancel(); });
+    // gRPC frees the stream even if this throws.
+    const absl::Cleanup end = [&] {
+      // Whoever learns of the loss must not find the worker still listed.
+      Remove(connection);
+      connection->Lose();
+    };
     if (Add(connection)) {
       const Log log = Log().With("worker", name);
       log.Info(connection->info().is_dealer ? "dealer "
@@ -85,12 +92,10 @@ class WorkerRegistry::Service final : public v1::Workers::Service {
                                             : "site ",
                name, " connected");
       while (stream.Read(&message)) connection->Receive(std::exchange(message, {}));
-      // Whoever learns of the loss must not find the worker still listed.
       Remove(connection);
       log.Info("worker ", name, " disconnected");
     }
-    connection->Lose();
-    return absl::OkStatus();
+    return absl::CancelledError();
   }
 
   // After a broken connection, the worker of this name may be the caller's own earlier self.

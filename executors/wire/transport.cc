@@ -19,7 +19,7 @@ namespace {
 
 namespace tls = grpc::experimental;
 
-// A subround may take ten silent minutes, and a peer that has vanished is noticed within one.
+// A subround may be silent for any time, and a peer that has vanished is noticed within a minute.
 constexpr std::pair<const char*, int> kBothSides[] = {
     {GRPC_ARG_KEEPALIVE_TIME_MS, 30'000},
     {GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 20'000},
@@ -200,15 +200,10 @@ absl::Status Line::CheckServer() const {
 }
 
 absl::Duration Backoff::Next() {
-  if (start_ == absl::InfinitePast()) start_ = absl::Now();
   pause_ = std::min(2 * pause_, std::clamp(elapsed() / 20, absl::Seconds(1), absl::Seconds(10)));
   // So that workers who lost the server together do not come back together.
   std::random_device source;
   return pause_ * std::uniform_real_distribution(0.6, 1.0)(source);
-}
-
-absl::Duration Backoff::elapsed() const {
-  return start_ == absl::InfinitePast() ? absl::ZeroDuration() : absl::Now() - start_;
 }
 
 absl::StatusOr<Listener> Listen(const std::string& address,

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/time/clock.h"
 #include "absl/time/time.h"
 #include "secure/identity.h"
 
@@ -71,10 +72,10 @@ class Line {
 class Backoff {
  public:
   absl::Duration Next();
-  absl::Duration elapsed() const;
+  absl::Duration elapsed() const { return absl::Now() - start_; }
 
  private:
-  absl::Time start_ = absl::InfinitePast();
+  absl::Time start_ = absl::Now();
   absl::Duration pause_ = absl::Milliseconds(25);
 };
 

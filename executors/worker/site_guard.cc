@@ -242,6 +242,7 @@ std::map<std::string, Budget> SiteGuard::BudgetsOf(const std::string& entry, int
 
 SiteRules SiteGuard::RulesFor(const Invocation& invocation, int stage) const {
   SiteRules rules{.min_sites = policy() ? policy()->min_sites : 0};
+  // This is stored as a key, so rewording it would let a resumed job unmask a stage again.
   const std::string name =
       absl::StrCat(invocation.entry, ", round ", invocation.round, ", stage ", stage + 1);
   rules.before_unmasking = [this, name](const std::string& survivors) {

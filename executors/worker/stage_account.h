@@ -24,7 +24,7 @@ class StageAccount {
         budgets_(std::move(budgets)),
         saves_at_once_(saves_at_once) {}
 
-  // Throws an Error under kBudgetCode if that would pass a budget.
+  // Throws an Error under SiteRules::kCode if that would pass a budget.
   void Charge(const Client& client, const privacy::Step& step);
 
  private:

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/synchronization/notification.h"
 #include "absl/time/clock.h"
 #include "base/error.h"
@@ -39,6 +40,12 @@ class Session {
   // Returns when the connection ends.
   absl::Status Run(const std::atomic<bool>& stop) {
     const std::jthread watcher([&] { Watch(stop); });
+    // Otherwise an exception would wait for ever on the watcher.
+    const absl::Cleanup unwind = [this] {
+      if (ended_.HasBeenNotified()) return;
+      ended_.Notify();
+      context_.TryCancel();
+    };
     stream_ = v1::Workers::NewStub(line_.channel())->Connect(&context_);
     outbox_->Send(Hello());
     Inbox<v1::ToWorker> inbox;
@@ -54,6 +61,8 @@ class Session {
     while (!jobs_.empty()) Close(jobs_.begin()->first);
     deals_.clear();
     outbox_->Close();
+    // A message that does not parse ends the reading, and leaves the call open.
+    stream_->WritesDone();
     return line_.Explain(stream_->Finish());
   }
 
@@ -148,6 +157,10 @@ class Session {
 };
 
 absl::StatusOr<std::unique_ptr<SiteFolder>> OpenSite(const WorkerOptions& options) {
+  if (options.pool) {
+    Log().Warning("a pool has no policy: it runs any program, and returns whatever that asks for");
+    if (options.state) Log().Warning("--state does nothing, since the server keeps a pool's state");
+  }
   if (options.pool || options.dealer) return nullptr;
   if (!options.policy) {
     Log().Warning(

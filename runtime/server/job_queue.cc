@@ -39,6 +39,8 @@ std::string_view ChangedFlag(const JobOptions& before, const JobOptions& now) {
   if (before.round_timeout != now.round_timeout) return "--round-timeout";
   if (before.wait != now.wait) return "--wait";
   if (before.eval_every != now.eval_every) return "--eval-every";
+  if (before.epsilon != now.epsilon) return "--epsilon";
+  if (before.delta != now.delta) return "--delta";
   return before.patience != now.patience ? "--patience" : "";
 }
 

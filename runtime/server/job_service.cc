@@ -148,7 +148,7 @@ class JobService final : public v1::Jobs::Service {
     });
   }
 
-  grpc::Status ListWorkers(ServerContext* context, const v1::ListRequest* /*request*/,
+  grpc::Status ListWorkers(ServerContext* context, const v1::ListWorkersRequest* /*request*/,
                            ServerWriter<v1::WorkerInfo>* writer) override {
     return Serve(*context, [&](const Requester& /*caller*/) {
       for (const auto& worker : workers_.workers()) writer->Write(Describe(*worker));
@@ -163,8 +163,11 @@ class JobService final : public v1::Jobs::Service {
     const auto pass = gate_.Admit(context, {Role::kAnalyst, Role::kAdministrator});
     if (!pass.ok()) return ToGrpc(pass.status());
     const std::optional<Identity>& who = (*pass)->caller();
-    return ToGrpc(
-        serve(who ? Requester{who->name, who->role == Role::kAdministrator} : Requester{"", true}));
+    const Requester caller{who ? who->name : "", !who || who->role == Role::kAdministrator};
+    absl::Status status;
+    // gRPC would report an exception as a fault of the connection, and the caller would try again.
+    const absl::Status thrown = Catch(kFailed, [&] { status = serve(caller); });
+    return ToGrpc(thrown.ok() ? status : thrown);
   }
 
   grpc::Status ServeJob(ServerContext& context, const std::string& id,

@@ -13,7 +13,6 @@ namespace {
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 // Below this, sampling gains next to nothing, and its integral is slow.
 constexpr double kLeastAmplifiedNoise = 0.1;
-constexpr double kMostNoise = 1e6;
 constexpr size_t kMostCurves = 4096;
 
 const std::vector<double>& Orders() {

@@ -11,6 +11,9 @@
 // is added or removed.
 namespace tributary::privacy {
 
+// As a multiple of the clip.
+inline constexpr double kMostNoise = 1e5;
+
 inline constexpr double kDefaultDelta = 1e-5;
 
 // One noisy sum.

@@ -15,8 +15,6 @@ constexpr double kLeastClip = 1e-100, kMostClip = 1e100;
 // Their total stays far below 2^53, so float64 adds them without rounding.
 constexpr int64_t kProductsAtOnce = 128;
 
-double LengthOf(const Tensor& array) { return Length({&array, 1}); }
-
 Dims DimsOf(const Term& term) {
   return term.right.defined() ? Dims{term.array.size(), term.right.size()} : term.array.dims();
 }
@@ -29,8 +27,8 @@ void SetRow(const Tensor& row, double scale, int64_t index, Tensor& rows) {
 }  // namespace
 
 void ClippedSum::Total::Add(const Term& term, double scale) {
-  if (!term.right.defined()) return AddScaled({&term.array, 1}, scale, {&words, 1});
-  const double of_left = LengthOf(term.array), of_right = LengthOf(term.right);
+  if (!term.right.defined()) return AddScaled(term.array, scale, words);
+  const double of_left = Length(term.array), of_right = Length(term.right);
   const double each = std::sqrt(scale * of_left * of_right);
   if (each < 1) return;
   SetRow(term.array, each / of_left, pending, left);
@@ -44,7 +42,7 @@ void ClippedSum::Total::Flush() {
   Tensor sum = Tensor::Allocate({DType::kFloat64, words.dims()});
   MultiplyThin({m, pending, n, true, false}, left.data<double>(), right.data<double>(),
                sum.mutable_data<double>());
-  AddScaled({&sum, 1}, 1, {&words, 1});
+  AddScaled(sum, 1, words);
   pending = 0;
 }
 
@@ -74,7 +72,7 @@ void ClippedSum::Add(std::span<const Term> contribution) {
       throw Error("shape", "a contribution is of shape ", ToString(DimsOf(term)),
                   ", but the sum is of shape ", ToString(totals_[i].words.dims()));
     }
-    const double length = LengthOf(term.array) * (term.right.defined() ? LengthOf(term.right) : 1);
+    const double length = Length(term.array) * (term.right.defined() ? Length(term.right) : 1);
     squares[totals_[i].part] += length * length;
   }
   if (!std::ranges::all_of(squares, [](double x) { return std::isfinite(x); })) return;

@@ -79,15 +79,10 @@ HWY_EXPORT(SquaresOf);
 HWY_EXPORT(AddArray);
 HWY_EXPORT(Truncate);
 
-double Length(std::span<const Tensor> arrays) {
-  double squares = 0;
-  for (const Tensor& x : arrays) squares += HWY_DYNAMIC_DISPATCH(SquaresOf)(x);
-  return std::sqrt(squares);
-}
+double Length(const Tensor& array) { return std::sqrt(HWY_DYNAMIC_DISPATCH(SquaresOf)(array)); }
 
-void AddScaled(std::span<const Tensor> arrays, double scale, std::span<Tensor> totals) {
-  for (size_t i = 0; i < arrays.size(); ++i)
-    HWY_DYNAMIC_DISPATCH(AddArray)(arrays[i], scale, totals[i].mutable_data<int64_t>());
+void AddScaled(const Tensor& array, double scale, Tensor& total) {
+  HWY_DYNAMIC_DISPATCH(AddArray)(array, scale, total.mutable_data<int64_t>());
 }
 
 void ScaleToWhole(std::span<const float> array, double scale, double* whole) {

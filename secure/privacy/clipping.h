@@ -15,12 +15,12 @@ inline constexpr double kSensitivity = kStepsInClip * (1 + 0x1p-20);
 // More could overflow.
 inline constexpr int64_t kMaxContributions = 100'000'000;
 
-// The Euclidean length of floating arrays as one vector. Not finite if an element is not.
-double Length(std::span<const Tensor> arrays);
+// The Euclidean length of a floating array. Not finite if an element is not.
+double Length(const Tensor& array);
 
-// Adds `scale` times each array to the int64 array of its shape in `totals`, which must be unique.
+// Adds `scale` times `array` to `total`, an int64 array of its shape, which must be unique.
 // Requires products that fit.
-void AddScaled(std::span<const Tensor> arrays, double scale, std::span<Tensor> totals);
+void AddScaled(const Tensor& array, double scale, Tensor& total);
 
 // Writes `scale` times each element, rounded toward zero.
 void ScaleToWhole(std::span<const float> array, double scale, double* whole);

@@ -39,15 +39,15 @@ void AddArithmeticRules(Rules& rules);
 void AddArrayRules(Rules& rules);
 void AddLogicRules(Rules& rules);
 
-// The op itself, on the shares of its first `kShared` operands. It needs no message.
+// The op itself, on the shares of its first `shared` operands. It needs no message.
 Ring OnShares(const Call& call, size_t shared);
 template <size_t kShared = SIZE_MAX>
 Secret::Parts Linear(const Call& call) {
   return OnShares(call, kShared);
 }
 
-// The product of two integers or booleans, or of one of them and a float. It needs a message only
-// if both are secret.
+// The product in the ring, which for two floats has twice the fraction bits. It needs a message
+// only if both are secret.
 Ring ExactProduct(const Tensor& a, const Tensor& b, const Bilinear& how);
 Ring ExactProduct(const Tensor& a, const Tensor& b);
 

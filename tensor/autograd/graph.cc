@@ -49,8 +49,7 @@ Tensors Attach(const Tensors& operands, Tensors results, Rule rule) {
 }
 
 Tensor AsGradientOf(const Tensor& x, const Tensor& gradient, std::string_view source) {
-  const auto fits = [](int64_t a, int64_t b) { return Unify(a, b).has_value(); };
-  if (!std::ranges::equal(x.dims(), gradient.dims(), fits) ||
+  if (!CanUnify(x.dims(), gradient.dims()) ||
       x.spec().ragged_depth != gradient.spec().ragged_depth) {
     throw Error("autograd", source, " gives ", gradient.spec(), " as the gradient of ", x.spec());
   }

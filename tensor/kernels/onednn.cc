@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "hwy/targets.h"
 #include "tensor/block_cache.h"
+#include "tensor/kernels/strided.h"
 
 namespace tributary::onednn {
 namespace {
@@ -29,14 +30,16 @@ const dnnl::engine& Engine() {
   return *engine;
 }
 
-// The thread count is per thread, is not inherited, and changes the bits of some gradients.
-const dnnl::stream& SingleThreadedStream() {
-  thread_local const dnnl::stream stream = [] {
-    omp_set_num_threads(1);
-    return dnnl::stream(Engine());
-  }();
-  return stream;
-}
+// OpenMP's count of threads changes the bits of some gradients. It is the calling thread's own, and
+// a program that links this library may have set it.
+class SingleThreaded {
+ public:
+  SingleThreaded() { omp_set_num_threads(1); }
+  ~SingleThreaded() { omp_set_num_threads(before_); }
+
+ private:
+  const int before_ = omp_get_max_threads();
+};
 
 // Primitives in order, over memory objects that are pointed at each call's buffers.
 class Sequence {
@@ -69,10 +72,11 @@ class Sequence {
                                        ? buffers.scratch + bound.scratch_offset
                                        : const_cast<void*>(buffers.inputs[bound.source]));
     }
-    dnnl_stream_t stream = SingleThreadedStream().get();
+    const SingleThreaded guard;
+    thread_local const dnnl::stream stream(Engine());
     for (const Call& call : calls_) {
       // The C++ API would build a map of the arguments on every call.
-      if (dnnl_primitive_execute(call.primitive.get(), stream,
+      if (dnnl_primitive_execute(call.primitive.get(), stream.get(),
                                  static_cast<int>(call.arguments.size()),
                                  call.arguments.data()) != dnnl_success) {
         throw Error("kernel", "oneDNN could not run this op");
@@ -101,6 +105,8 @@ Sequence Build(const Describe& describe, const std::vector<Argument>& inputs,
   // With the library's own scratchpad, primitives that threads share give wrong results.
   dnnl::primitive_attr attributes;
   attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+  // Otherwise the environment could lower the precision.
+  attributes.set_fpmath_mode(dnnl::fpmath_mode::strict);
   const dnnl::primitive_desc description = describe(Engine(), attributes);
   const auto wanted = [&](const Argument& argument) {
     return description.query_md(dnnl::query::exec_arg_md, argument.role);
@@ -135,9 +141,10 @@ Sequence Build(const Describe& describe, const std::vector<Argument>& inputs,
 }  // namespace
 
 dnnl::memory::desc Plain(const Dims& dims) {
-  dnnl::memory::dims strides(dims.size(), 1);
-  for (size_t i = dims.size(); i-- > 1;) strides[i - 1] = strides[i] * dims[i];
-  return {{dims.begin(), dims.end()}, dnnl::memory::data_type::f32, strides};
+  const Dims strides = RowMajorStrides(dims);
+  return {{dims.begin(), dims.end()},
+          dnnl::memory::data_type::f32,
+          dnnl::memory::dims(strides.begin(), strides.end())};
 }
 
 dnnl::memory::desc AnyLayout(const Dims& dims) {
@@ -146,7 +153,7 @@ dnnl::memory::desc AnyLayout(const Dims& dims) {
 
 Kernel MakeKernel(const Describe& describe, const std::vector<Argument>& inputs,
                   const Argument& output) {
-  SingleThreadedStream();
+  const SingleThreaded guard;
   try {
     Sequence sequence = Build(describe, inputs, output);
     const size_t scratch_bytes = sequence.scratch_bytes();
@@ -158,7 +165,7 @@ Kernel MakeKernel(const Describe& describe, const std::vector<Argument>& inputs,
 
 void Gemm(const float* a, bool transpose_a, const float* b, bool transpose_b, float* c, int64_t m,
           int64_t k, int64_t n) {
-  SingleThreadedStream();
+  const SingleThreaded guard;
   if (dnnl::sgemm(transpose_a ? 'T' : 'N', transpose_b ? 'T' : 'N', m, n, k, 1, a,
                   transpose_a ? m : k, b, transpose_b ? k : n, 0, c, n) != dnnl::status::success) {
     throw Error("kernel", "oneDNN could not run this op");

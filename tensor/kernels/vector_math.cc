@@ -170,7 +170,7 @@ std::optional<int> Code(SpanKernel kernel, int argument) {
   TRIB_EACH_UNARY(TRIB_UNARY)
 #undef TRIB_BINARY
 #undef TRIB_UNARY
-      return std::nullopt;
+  return std::nullopt;
 }
 
 // Runs the whole blocks from `first` on, and returns where they end.

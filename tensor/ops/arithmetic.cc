@@ -76,11 +76,6 @@ Tensor SquareOp(const Tensor& x) { return x * x; }
 Tensor ReciprocalOp(const Tensor& x) { return 1 / x; }
 Tensor PositiveOp(const Tensor& x) { return x * 1; }
 
-// Whether `x` is a Python scalar known to be `value`.
-bool IsConstant(const Tensor& x, double value) {
-  return x.weak() && x.is_dense() && !x.requires_grad() && x.As<double>() == value;
-}
-
 Tensor PowOp(const Tensor& base, const Tensor& exponent) {
   if (IsFloating(base.dtype()) && !base.weak() && IsConstant(exponent, 2)) return base * base;
   // In Python, 2 ** -1 is a float.

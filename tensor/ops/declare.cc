@@ -52,8 +52,7 @@ int RequireAxis(const TensorSpec& spec, int64_t axis) {
 }
 
 void RequireShape(const Dims& expected, const Dims& actual) {
-  const auto fits = [](int64_t a, int64_t b) { return Unify(a, b).has_value(); };
-  if (!std::ranges::equal(expected, actual, fits)) {
+  if (!CanUnify(expected, actual)) {
     throw Error("shape", "expected the shape ", ToString(expected), ", not ", ToString(actual));
   }
 }
@@ -69,6 +68,10 @@ Dims RequireConstantInts(const Tensor& x, std::string_view what) {
     if constexpr (std::is_integral_v<T>) integers.assign(x.data<T>(), x.data<T>() + x.size());
   });
   return integers;
+}
+
+bool IsConstant(const Tensor& x, double value) {
+  return x.weak() && x.is_dense() && !x.requires_grad() && x.As<double>() == value;
 }
 
 TensorSpec ElementwiseResult(const OpSite& site, DType dtype) {

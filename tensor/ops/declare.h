@@ -31,6 +31,9 @@ void RequireShape(const Dims& expected, const Dims& actual);
 // An argument that is a whole number, or an array of them, known when the program is compiled.
 Dims RequireConstantInts(const Tensor& x, std::string_view what);
 
+// Whether `x` is a Python scalar that is known to be `value`, and needs no gradient.
+bool IsConstant(const Tensor& x, double value);
+
 // The broadcast of all operands, weak if they all are.
 TensorSpec ElementwiseResult(const OpSite& site, DType dtype);
 

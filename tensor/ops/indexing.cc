@@ -53,8 +53,7 @@ TensorSpec TakeType(const OpSite& site) {
 TensorSpec ScatterType(const OpSite& site) {
   const TensorSpec read = TakeType(site);
   const TensorSpec& values = site.operands[2];
-  const auto fits = [](int64_t a, int64_t b) { return Unify(a, b).has_value(); };
-  if (values.dtype != read.dtype || !std::ranges::equal(read.dims, values.dims, fits)) {
+  if (values.dtype != read.dtype || !CanUnify(read.dims, values.dims)) {
     throw Error("shape", "cannot write ", values, " into ", read);
   }
   if (site.flag(1)) RequireNumeric(values);

@@ -99,10 +99,7 @@ Tensor Norm(const Tensor& x, const std::optional<Tensor>& order, const Axes& axe
   const Dims sorted = SortedAxes(x, axes);
   if (sorted.size() == 2) {
     const Dims given = axes.value_or(sorted);
-    const int rows = NormalAxis(given[0], x.rank());
-    const int columns = NormalAxis(given[1], x.rank());
-    const Tensor matrices = MoveAxis(MoveAxis(x, rows, -1), columns - (columns > rows), -1);
-    const Tensor norm = MatrixNorm(matrices, false, *order);
+    const Tensor norm = MatrixNorm(WithAxesLast(x, given[0], given[1]), false, *order);
     return keepdims ? KeepDims(norm, x, sorted) : norm;
   }
   if (!order->is_dense() || !IsNumeric(order->dtype()) || order->rank() > 0 || sorted.size() != 1) {

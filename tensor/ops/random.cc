@@ -81,11 +81,8 @@ Shape ShapeFor(const OptionalShape& shape, const Tensor& parameter) {
 
 // The same as `x * scale + shift`, without the ops that would change nothing.
 Tensor Scaled(const Tensor& x, const Tensor& scale, const Tensor& shift) {
-  const auto is = [](const Tensor& y, double value) {
-    return y.weak() && y.is_dense() && y.As<double>() == value;
-  };
-  const Tensor scaled = is(scale, 1) ? x : x * scale;
-  return AsType(is(shift, 0) ? scaled : scaled + shift, x.dtype());
+  const Tensor scaled = IsConstant(scale, 1) ? x : x * scale;
+  return AsType(IsConstant(shift, 0) ? scaled : scaled + shift, x.dtype());
 }
 
 Tensor Uniform(const OptionalShape& shape, DType dtype, const Tensor& low, const Tensor& high,

@@ -55,8 +55,7 @@ TensorSpec BroadcastType(const OpSite& site) {
 
 TensorSpec ExpectShapeType(const OpSite& site) {
   const TensorSpec& x = site.operands[0];
-  const auto fits = [](int64_t a, int64_t b) { return Unify(a, b).has_value(); };
-  if (!std::ranges::equal(x.dims, site.sizes, fits)) {
+  if (!CanUnify(x.dims, site.sizes)) {
     throw Error("shape", "expected ", x.With(site.sizes), ", but got ", x);
   }
   TensorSpec result = x.With(x.dims);
@@ -165,7 +164,7 @@ Tensor ExpandAll(const Tensor& x, const Dims& axes) {
   return Reshape(x, shape);
 }
 
-Tensor PullBackReshape(const Primal& p, int /*operand*/, const Tensor& g) {
+Tensor ReshapePullback(const Primal& p, int /*operand*/, const Tensor& g) {
   return Reshape(g, ShapeOf(p[0]));
 }
 
@@ -212,7 +211,7 @@ Tensor SqueezeOp(const Tensor& x, const Axes& axes) {
   return Reshape(x, shape);
 }
 
-Tensor MatrixPermuteDimsOp(const Tensor& x) { return SwapAxes(x, -1, -2); }
+Tensor MatrixTransposeOp(const Tensor& x) { return SwapAxes(x, -1, -2); }
 
 Tensor BroadcastToOp(const Tensor& x, const Shape& shape) {
   return WithShape("ops.broadcast", x, shape);
@@ -309,10 +308,10 @@ void AddShapeOps(OpTable& table) {
                      {.type = DimType, .kernel = DimKernel, .reads_shape_only = true});
   table.AddPrimitive(
       "ops.reshape(x, shape: Shape)",
-      {.type = ReshapeType, .is_view = Always, .pullback = PullBackReshape, .pushforward = Linear});
+      {.type = ReshapeType, .is_view = Always, .pullback = ReshapePullback, .pushforward = Linear});
   table.AddPrimitive("ops.expect_shape(x, shape: Shape)", {.type = ExpectShapeType,
                                                            .is_view = Always,
-                                                           .pullback = PullBackReshape,
+                                                           .pullback = ReshapePullback,
                                                            .pushforward = Linear});
   table.AddPrimitive("ops.broadcast(x, shape: Shape)",
                      {.type = BroadcastType,
@@ -342,7 +341,7 @@ void AddShapeOps(OpTable& table) {
   table.Define("permute_dims(x, axes=None)", PermuteDimsOp);
   table.AddSpelling("transpose", "permute_dims");
   table.AddSpelling("permute", "permute_dims");
-  table.Define("matrix_transpose(x)", MatrixPermuteDimsOp);
+  table.Define("matrix_transpose(x)", MatrixTransposeOp);
   table.AddSpelling("linalg.matrix_transpose", "matrix_transpose");
   table.Define("moveaxis(x, source, destination)", MoveAxes);
   table.AddSpelling("movedim", "moveaxis");

@@ -121,6 +121,14 @@ TEST_F(Stored, ANewerVersionIsRefusedAsSuch) {
   EXPECT_THAT(Fault(), HasSubstr("newer"));
 }
 
+TEST_F(Stored, AnIntrinsicIsNotAValue) {
+  for (v1::Node& node : *proto.mutable_nodes()) {
+    if (node.has_call() && proto.nodes(static_cast<int>(node.call().function())).has_intrinsic())
+      node.mutable_call()->set_argument(node.call().function());
+  }
+  EXPECT_THAT(Fault(), HasSubstr("can only be called"));
+}
+
 TEST_F(Stored, ACycleIsRefused) {
   First(v1::Node::kOp).mutable_op()->set_operands(0, proto.nodes_size() - 1);
   EXPECT_THAT(Fault(), HasSubstr("earlier entry"));

@@ -30,6 +30,12 @@ TEST(Autograd, GradientsAccumulateOverSharedInputsAndOverPasses) {
   EXPECT_FALSE(x.grad().defined());
 }
 
+TEST(Autograd, ADrawHasAGradientForAMeanOfZero) {
+  const Tensor mean = Tensor(0.0).set_requires_grad();
+  random::Normal(std::nullopt, DType::kFloat64, mean).Backward();
+  EXPECT_EQ(mean.grad().As<double>(), 1.0);
+}
+
 TEST(Autograd, AGradientHasTheShapeAndDTypeOfItsTensor) {
   const Tensor bias = Vector(kF32, {1, 2}).set_requires_grad();
   const Tensor exponent = Tensor(2.0).set_requires_grad();

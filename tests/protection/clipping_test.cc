@@ -27,11 +27,11 @@ TEST(ClippingTest, RoundingNeverLengthens) {
     std::vector<float> values(size);
     for (int64_t i = 0; i < size; ++i)
       values[i] = std::sin(static_cast<float>(i * size + 1)) * 1e30F;
-    const Tensors arrays = {Tensor::Of({size}, values)};
-    Tensors total = {Tensor::Of({size}, std::vector<int64_t>(size))};
-    AddScaled(arrays, kStepsInClip / Length(arrays), total);
+    const Tensor array = Tensor::Of({size}, values);
+    Tensor total = Tensor::Of({size}, std::vector<int64_t>(size));
+    AddScaled(array, kStepsInClip / Length(array), total);
     long double squares = 0;
-    for (const int64_t steps : total[0].values<int64_t>())
+    for (const int64_t steps : total.values<int64_t>())
       squares += static_cast<long double>(steps) * steps;
     EXPECT_LE(std::sqrt(squares), kSensitivity);
     EXPECT_GT(std::sqrt(squares), kStepsInClip - 10);

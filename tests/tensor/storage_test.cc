@@ -14,6 +14,7 @@ namespace {
 void OnNewThread(const std::function<void()>& function) { std::thread(function).join(); }
 
 TEST(BlockCacheTest, ReusesAFreedBlockForANearbySize) {
+  if (!kReusesBlocks) GTEST_SKIP();
   OnNewThread([] {
     for (const size_t bytes : {1, 64, 1000, 1 << 20, 16 << 20}) {
       void* const block = AllocateBlock(bytes);
@@ -44,6 +45,7 @@ TEST(BlockCacheTest, LiveBlocksAreAlignedAndNeverOverlap) {
 }
 
 TEST(BlockCacheTest, ABlockJoinsTheCacheOfTheThreadThatFreesIt) {
+  if (!kReusesBlocks) GTEST_SKIP();
   void* const block = AllocateBlock(500);
   OnNewThread([block] {
     FreeBlock(block, 500);

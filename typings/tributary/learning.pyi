@@ -28,6 +28,8 @@ class _Algorithm(Protocol):
         personal: str | Sequence[str] = (),
         by_client: bool = False,
         train_metrics: bool = True,
+        secure_bound: float | None = None,
+        privacy: Any = None,
     ) -> _Process: ...
 
 fedavg: _Algorithm

@@ -268,8 +268,7 @@ Value AsDerivative(Interpreter& in, const Value& primal, const Value& given,
     if (x == nullptr || x->dtype() == DType::kString) return None{};
     if (leaves[1].As<None>() || !IsFloating(x->dtype())) return ZerosLike(*x);
     const Tensor d = RequireTensor(leaves[1], absl::StrCat("a ", what));
-    const auto fits = [](int64_t a, int64_t b) { return Unify(a, b).has_value(); };
-    const bool has_shape = std::ranges::equal(x->dims(), d.dims(), fits);
+    const bool has_shape = CanUnify(x->dims(), d.dims());
     if (!has_shape || (d.dtype() != x->dtype() && !d.weak() && !x->weak())) {
       throw Error(has_shape ? "type" : "shape", "the ", what, " of ", x->spec(), " cannot be ",
                   Describe(d));

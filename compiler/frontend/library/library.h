@@ -36,9 +36,9 @@ Namespace PythonBuiltins(std::function<void(const std::string&)> print);
 Namespace StandardModules();
 
 // Files that a program names are found from `folder`. `library` gives a module of stdlib/ by its
-// name, and may be empty.
-Value TributaryModule(Parameters& parameters, const std::filesystem::path& folder = {},
-                      const std::function<Value(const std::string&)>& library = nullptr);
+// name.
+Value TributaryModule(Parameters& parameters, const std::filesystem::path& folder,
+                      const std::function<Value(const std::string&)>& library);
 // The members of `tb.ops` that are not in the op table.
 Namespace BuildingBlocks();
 

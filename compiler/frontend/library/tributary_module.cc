@@ -120,13 +120,10 @@ Value TributaryModule(Parameters& parameters, const std::filesystem::path& folde
                            : family == "ragged" ? RaggedFunctions()
                                                 : Namespace()));
   }
-  if (library) {
-    tb.Define("federated_secure_sum(x, bound)", FromLibrary(library, "_secure", "sum"));
-    tb.Define("federated_secure_mean(x, bound, weight=None, max_weight=None)",
-              FromLibrary(library, "_secure", "mean"));
-  }
+  tb.Define("federated_secure_sum(x, bound)", FromLibrary(library, "_secure", "sum"));
+  tb.Define("federated_secure_mean(x, bound, weight=None, max_weight=None)",
+            FromLibrary(library, "_secure", "mean"));
   const Module built_in = *WithOps("tributary", "", std::move(tb)).As<Module>();
-  if (!library) return built_in;
   return Module{built_in.name,
                 [built_in, library](const std::string& name) {
                   return StandardLibrary().contains(name) ? library(name) : built_in.find(name);
