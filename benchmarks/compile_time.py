@@ -70,7 +70,7 @@ def measure(trib: Path, source: Path) -> tuple[float, float]:
 
 
 def main() -> None:
-    subprocess.run([HERE.parent / "bazelw", "build", "//cmd:trib"], check=True)
+    subprocess.run([HERE.parent / "bazelw", "build", "//cmd:trib"], check=True, cwd=HERE)
     trib = HERE.parent / "bazel-bin/cmd/trib"
     seconds, megabytes = measure(trib, HERE / "programs/mlp.py")
     print(f"mlp.py compiles in {seconds:.2f} s and {megabytes:.0f} MB.\n")

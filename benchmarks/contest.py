@@ -25,7 +25,7 @@ PEER_ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "PYTHONPATH": f"{PEERS}:{PEERS.parent}",
 }
-# Ray and torchrun listen on every interface, so they get a network that has only loopback.
+# Ray, torchrun and TensorFlow Federated listen on every interface, so they get a network that has only loopback.
 ON_LOOPBACK = [
     "unshare",
     "--map-root-user",

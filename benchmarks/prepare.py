@@ -1,5 +1,6 @@
 """Writes the folder of a task: the same rows, clients and first weights for every contender."""
 
+import argparse
 import contextlib
 import gzip
 import shutil
@@ -24,6 +25,24 @@ partition = "column:client"
 fields = { image = "test_image.npy", label = "test_label.npy" }
 partition = "iid:10"
 """
+
+
+def fashion_folder(text: str) -> Path:
+    if not Path(text, "train-images-idx3-ubyte.gz").exists():
+        raise argparse.ArgumentTypeError(
+            f"{text} has no Fashion-MNIST: install dataset-fashion-mnist"
+        )
+    return Path(text)
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--data",
+        type=fashion_folder,
+        default="/usr/share/datasets/fashion-mnist",
+        help="the folder of Fashion-MNIST's four IDX files",
+    )
+    parser.add_argument("--commands", type=Path, help="a folder with trib and its kin, built")
 
 
 def read_idx(path: Path, header_bytes: int) -> Any:

@@ -24,6 +24,7 @@ PEER_NAMES = {
     "vmap": "JAX, vmap",
     "pfl": "pfl-research",
     "flower": "Flower",
+    "tff": "TensorFlow Federated",
 }
 # A faster run that learns less does not count. Cohorts and batches are drawn differently.
 ACCURACY_TOLERANCE = 0.03
@@ -45,6 +46,11 @@ def peer_command(peer: str, task: Task) -> list[Word] | None:
     """Nothing if the peer does not suit the workload."""
     if peer == "pytorch":
         return [sys.executable, PEERS / "pytorch_loop.py", task.folder]
+    if peer == "tff":
+        if task.workload.model not in ("dense", "cnn"):
+            return None
+        python = contest.python_with("federated")
+        return [*ON_LOOPBACK, python, PEERS / "tff_simulation.py", task.folder]
     python = contest.python_with("simulators")
     if peer == "flower":
         return [*ON_LOOPBACK, python, PEERS / "flower_simulation.py", task.folder]
@@ -98,12 +104,7 @@ def parse_options() -> argparse.Namespace:
         description=__doc__,
         formatter_class=argparse.ArgumentDefaultsHelpFormatter,
     )
-    parser.add_argument(
-        "--data",
-        type=Path,
-        default=Path("/usr/share/datasets/fashion-mnist"),
-        help="the folder of Fashion-MNIST's four IDX files",
-    )
+    prepare.add_options(parser)
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
     parser.add_argument("--peers", nargs="*", choices=PEER_NAMES, default=list(PEER_NAMES))
     for name in ("rounds", "cohort", "batch"):
@@ -112,10 +113,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)), help="cores")
     parser.add_argument("--repeats", type=int, default=3, help="runs of each, taken in turn")
     parser.add_argument("--out", type=Path, help="a folder for training.md and training.svg")
-    parser.add_argument("--commands", type=Path, help="a folder with trib and its kin, built")
     options = parser.parse_args()
-    if not (options.data / "train-images-idx3-ubyte.gz").exists():
-        parser.error(f"{options.data} has no Fashion-MNIST: install dataset-fashion-mnist")
     if (options.rounds is not None and options.rounds < 2) or options.repeats < 1:
         parser.error("the first round is left out, so it takes two rounds and one repeat")
     return options

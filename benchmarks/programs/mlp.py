@@ -24,6 +24,10 @@ def dense(inputs, outputs):
     }
 
 
+def first_layers():
+    return [dense(784, WIDTH), dense(WIDTH, WIDTH), dense(WIDTH, 10)]
+
+
 def logits(layers, image):
     x = tb.reshape(tb.astype(image, float32) / 255, (-1, 784))
     for layer in layers[:-1]:
@@ -51,7 +55,7 @@ def accuracy(layers, data):
 
 @tb.computation
 def initialize():
-    return tb.federated_value([dense(784, WIDTH), dense(WIDTH, WIDTH), dense(WIDTH, 10)], tb.SERVER)
+    return tb.federated_value(first_layers(), tb.SERVER)
 
 
 @tb.computation
