@@ -1,1 +1,62 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+package(default_visibility = ["//tests:__subpackages__"])
+
 exports_files([".clang-tidy"])
+
+# What another project may depend on. docs/tensors.md lists the public headers.
+cc_library(
+    name = "tensor",
+    visibility = ["//visibility:public"],
+    deps = ["//tensor"],
+)
+
+cc_library(
+    name = "secrets",
+    visibility = ["//visibility:public"],
+    deps = ["//secure:sharing"],
+)
+
+cc_library(
+    name = "runtime",
+    visibility = ["//visibility:public"],
+    deps = [
+        "//compiler:trace",
+        "//runtime",
+    ],
+)
+
+genrule(
+    name = "dist",
+    srcs = [
+        "CONTRIBUTING.md",
+        "README.md",
+        "//cmd:trib",
+        "//cmd:trib-server",
+        "//cmd:trib-worker",
+        "//deploy:files",
+        "//docs:pages",
+        "//examples:programs",
+        "//proto:sources",
+        "//typings:stubs",
+    ],
+    outs = ["tributary.tar.gz"],
+    cmd = "$(location //bazel:package.sh) $@ $(location @libraries//:patchelf) $(location @libraries//:protoc) $(SRCS)",
+    tools = [
+        "//bazel:package.sh",
+        "//bazel:prefix.sh",
+        "@libraries//:patchelf",
+        "@libraries//:protoc",
+    ],
+)
+
+# What the README has its reader run.
+filegroup(
+    name = "front_door",
+    srcs = [
+        "README.md",
+        "install",
+        "trib",
+        "//bazel:prefix.sh",
+    ],
+)

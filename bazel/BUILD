@@ -4,6 +4,7 @@
 package_group(
     name = "may_use_runtime",
     packages = [
+        "//",
         "//benchmarks/...",
         "//cmd/...",
         "//examples/...",
@@ -57,3 +58,17 @@ package_group(
     includes = [":may_use_base"],
     packages = ["//proto/..."],
 )
+
+# Of the commands, the examples and the manual: the tarball and the tests.
+package_group(
+    name = "may_use_products",
+    packages = [
+        "//",
+        "//tests/...",
+    ],
+)
+
+exports_files([
+    "package.sh",
+    "prefix.sh",
+])

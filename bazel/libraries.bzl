@@ -34,7 +34,12 @@ _LIBRARIES = {
     "utf8": {"packages": ["utf8_range"]},
 }
 
-_TOOLS = ["protoc", "grpc_cpp_plugin"]
+# Each program, and the variable that names its prefix.
+_TOOLS = {
+    "grpc_cpp_plugin": "TRIBUTARY_LIBRARIES",
+    "patchelf": "TRIBUTARY_TOOLS",
+    "protoc": "TRIBUTARY_LIBRARIES",
+}
 
 def _link_flags(ctx, prefix, packages):
     if not packages:
@@ -51,16 +56,16 @@ def _prebuilt_libraries(ctx):
     prefix = ctx.os.environ.get("TRIBUTARY_LIBRARIES")
     if not prefix:
         fail("run Bazel through ./bazelw, which installs the libraries")
-    build = ['package(default_visibility = ["//visibility:public"])', "exports_files(%r)" % _TOOLS]
+    build = ['package(default_visibility = ["//visibility:public"])', "exports_files(%r)" % _TOOLS.keys()]
     search = ["-L%s/lib" % prefix, "-Wl,-rpath,%s/lib" % prefix, "-Wl,--as-needed", "-pthread"]
     for name, library in _LIBRARIES.items():
         links = _link_flags(ctx, prefix, library.get("packages")) + library.get("links", [])
         build.append("cc_library(name = %r, defines = %r, linkopts = %r)" % (name, library.get("defines", []), search + links))
-    for tool in _TOOLS:
-        ctx.symlink("%s/bin/%s" % (prefix, tool), tool)
+    for tool, variable in _TOOLS.items():
+        ctx.symlink("%s/bin/%s" % (ctx.os.environ[variable], tool), tool)
     ctx.file("BUILD", "\n".join(build))
 
 prebuilt_libraries = repository_rule(
     implementation = _prebuilt_libraries,
-    environ = ["TRIBUTARY_LIBRARIES"],
+    environ = ["TRIBUTARY_LIBRARIES", "TRIBUTARY_TOOLS"],
 )

@@ -1,6 +1,6 @@
 # Sourced by the scripts that install packages from conda-forge.
 
-tributary_cache="${XDG_CACHE_HOME:-$HOME/.cache}/tributary"
+tributary_cache="${XDG_CACHE_HOME:-${HOME:-}/.cache}/tributary"
 
 # prefix FILE.yml [FLAG...]
 # Prints the folder that holds the packages of an environment file, and installs
@@ -10,11 +10,11 @@ prefix() {
   local file=$1 folder
   shift
   folder="$tributary_cache/$(basename "$file" .yml)-$(sha256sum <"$file" | cut -c1-12)"
-  if [[ ! -e "$folder/.complete" ]]; then
+  if [[ ! -e "$folder/.installed" ]]; then
     mkdir -p "$tributary_cache"
     (
       flock 9
-      [[ -e "$folder/.complete" ]] || install_prefix "$file" "$folder" "$@"
+      [[ -e "$folder/.installed" ]] || install_prefix "$file" "$folder" "$@"
     ) 9>"$tributary_cache/lock" >&2 || return
   fi
   echo "$folder"
@@ -36,5 +36,18 @@ install_prefix() {
     tail -n 20 "$folder.log"
     return 1
   fi
-  touch "$folder/.complete"
+  keep_licenses "$folder"
+  touch "$folder/.installed"
 }
+
+# The installer leaves them in its own cache, which may be cleaned.
+keep_licenses() {
+  local record texts
+  mkdir -p "$1/licenses"
+  for record in "$1"/conda-meta/*.json; do
+    texts=$(package_field "$record" extracted_package_dir)/info/licenses
+    [[ ! -d $texts ]] || cp -rLT "$texts" "$1/licenses/$(package_field "$record" name)"
+  done
+}
+
+package_field() { grep -m1 -oP "^ +\"$2\": \"\K[^\"]*" "$1"; }

@@ -12,11 +12,15 @@ def cc_proto(name, imports = [], services = False):
     """
     stems = [name + ".pb"]
     tools = ["@libraries//:protoc"]
-    command = "$(location @libraries//:protoc) --cpp_out=$(BINDIR) $(location %s.proto)" % name
+
+    # The roots of this repository's sources and outputs, which may be another project's dependency.
+    source = "$(location %s.proto)" % name
+    command = "in=$$(dirname $$(dirname {0})) out=$$(dirname $(RULEDIR)); ".format(source)
+    command += "$(location @libraries//:protoc) -I$$in --cpp_out=$$out " + source
     if services:
         stems.append(name + ".grpc.pb")
         tools.append("@libraries//:grpc_cpp_plugin")
-        command += " --grpc_out=$(BINDIR) --plugin=protoc-gen-grpc=$(location @libraries//:grpc_cpp_plugin)"
+        command += " --grpc_out=$$out --plugin=protoc-gen-grpc=$(location @libraries//:grpc_cpp_plugin)"
     native.genrule(
         name = name + "_generated",
         srcs = [file + ".proto" for file in [name] + imports],

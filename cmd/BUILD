@@ -1,12 +1,13 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
 
-package(default_visibility = ["//tests:__subpackages__"])
+package(default_visibility = ["//bazel:may_use_products"])
 
 # CLI11 is all in headers, and parsing flags needs no speed.
 QUICK_TO_COMPILE = ["-O1"]
 
 SHARED = [
     "command_line",
+    "completion",
     "connection_flags",
     "service_flags",
     "signals",
@@ -17,8 +18,6 @@ cc_library(
     srcs = [name + ".cc" for name in SHARED],
     hdrs = [name + ".h" for name in SHARED],
     copts = QUICK_TO_COMPILE,
-    # Where a bundle has the libraries.
-    linkopts = ["-Wl,-rpath,$$ORIGIN/../lib"],
     deps = [
         "//executors:wire",
         "@libraries//:cli11",

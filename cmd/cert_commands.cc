@@ -92,23 +92,29 @@ absl::Status RevokeAndPublish(const Flags& flags) {
 
 void AddCertCommands(CLI::App& app, Commands& commands) {
   const auto flags = std::make_shared<Flags>();
-  CLI::App* const cert = app.add_subcommand("cert", "Make the folders that --tls names");
+  CLI::App* const cert =
+      AddCommand(app, "cert", "Make the folders that --tls names", "trib cert ca authority");
   cert->require_subcommand(1);
-  const auto add = [&](const char* name, const char* summary, auto* act, const char* subject,
-                       const char* help) {
-    CLI::App* const command = cert->add_subcommand(name, summary);
+  const auto add = [&](const char* name, const char* summary, const char* example, auto* act,
+                       const char* subject, const char* help) {
+    CLI::App* const command = AddCommand(*cert, name, summary, example);
     command->add_option(subject, flags->subject, help)->required();
     commands[command] = [flags, act] { return act(*flags); };
     return command;
   };
-  CLI::App* const ca = add("ca", "Make a consortium's authority", Ca, "DIR", "A new folder for it");
-  CLI::App* const request =
-      add("request", "Make a private key, and a request to certify it", Request, "DIR",
-          "The folder that --tls will name; a key that is there stays");
+  CLI::App* const ca =
+      add("ca", "Make a consortium's authority", "trib cert ca authority --name heart-study", Ca,
+          "DIR", "A new folder for it");
+  CLI::App* const request = add("request", "Make a private key, and a request to certify it",
+                                "trib cert request tls --name zurich --role worker", Request, "DIR",
+                                "The folder that --tls will name; a key that is there stays");
   CLI::App* const sign =
-      add("sign", "Issue or renew a certificate", Sign, "REQUEST", "A request.pem, or its folder");
-  CLI::App* const revoke = add("revoke", "Withdraw certificates", RevokeAndPublish, "WHO",
-                               "A name, for all of its certificates, or a serial number");
+      add("sign", "Issue or renew a certificate",
+          "trib cert sign request.pem --ca authority --name zurich --role worker", Sign, "REQUEST",
+          "A request.pem, or its folder");
+  CLI::App* const revoke =
+      add("revoke", "Withdraw certificates", "trib cert revoke zurich --ca authority --tls hub",
+          RevokeAndPublish, "WHO", "A name, for all of its certificates, or a serial number");
   for (CLI::App* const command : {sign, revoke}) {
     command->add_option("--ca", flags->authority, "The authority's folder")
         ->type_name("DIR")

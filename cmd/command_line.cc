@@ -11,9 +11,12 @@
 #include "base/error.h"
 #include "base/escaping.h"
 #include "base/spelling.h"
+#include "cmd/completion.h"
 
 namespace tributary {
 namespace {
+
+constexpr char kVersion[] = "1.0.0";
 
 // For the first flag that the command does not have.
 std::string SuggestFlag(const CLI::App& app) {
@@ -28,6 +31,17 @@ std::string SuggestFlag(const CLI::App& app) {
 
 }  // namespace
 
+void AddExample(CLI::App& command, const std::string& example) {
+  command.get_formatter()->enable_footer_formatting(false);
+  command.footer("Example:\n  " + example);
+}
+
+CLI::App* AddCommand(CLI::App& parent, const char* name, const char* summary, const char* example) {
+  CLI::App* const command = parent.add_subcommand(name, summary);
+  AddExample(*command, example);
+  return command;
+}
+
 int Main(CLI::App& app, int argc, char** argv, const std::function<absl::Status()>& command) {
   // A closed pipe is then a failed write, which is reported like any other.
   std::signal(SIGPIPE, SIG_IGN);
@@ -36,6 +50,13 @@ int Main(CLI::App& app, int argc, char** argv, const std::function<absl::Status(
   absl::InitializeLog();
   if (std::getenv("GRPC_VERBOSITY") == nullptr)
     absl::SetStderrThreshold(absl::LogSeverityAtLeast::kFatal);
+
+  app.set_version_flag("--version", app.get_name() + " " + kVersion, "Print the version");
+  if (argc > 1 && argv[1] == std::string_view("--complete")) {
+    for (const std::string& offer : Complete(app, {argv + 2, argv + argc}))
+      std::cout << offer << '\n';
+    return 0;
+  }
 
   absl::Status status;
   try {

@@ -18,8 +18,13 @@ namespace tributary {
 
 inline constexpr int kMaxThreads = 1024;
 
+// Ends the command's help with an example of its use.
+void AddExample(CLI::App& command, const std::string& example);
+CLI::App* AddCommand(CLI::App& parent, const char* name, const char* summary, const char* example);
+
 // Parses the command line, runs `command`, and reports its failure on standard error. Returns the
 // exit status: 0 done, 1 the run failed, 2 the command, program or input was refused.
+// It answers --version itself, and `--complete WORD...` for the scripts in deploy/completion.
 int Main(CLI::App& app, int argc, char** argv, const std::function<absl::Status()>& command);
 
 // --data and --partition.

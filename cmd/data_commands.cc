@@ -101,7 +101,8 @@ absl::Status Show(const Flags& flags) {
 void AddDataCommand(CLI::App& app, Commands& commands) {
   const auto flags = std::make_shared<Flags>();
   CLI::App* const command =
-      app.add_subcommand("data", "Show each dataset's clients, rows, columns and missing values");
+      AddCommand(app, "data", "Show each dataset's clients, rows, columns and missing values",
+                 "trib data visits=visits.csv --partition column:hospital");
   command->add_option("DATA", flags->data, "As for --data, or just a table or a folder of them")
       ->type_name("FILE.toml|NAME=PATH")
       ->required();

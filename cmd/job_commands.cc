@@ -84,8 +84,9 @@ absl::Status Workers(JobClient& client, const Flags& /*flags*/) {
 
 void AddJobCommands(CLI::App& app, Commands& commands) {
   const auto flags = std::make_shared<Flags>();
-  const auto add = [&](const char* name, const char* summary, auto* act) {
+  const auto add = [&](const char* name, const char* summary, const char* example, auto* act) {
     CLI::App* const command = app.add_subcommand(name, summary);
+    AddExample(*command, absl::StrCat(example, " --server hub.example:7470 --tls analyst"));
     flags->server.AddTo(*command, "The server")->required();
     AddSecondsFlag(*command, "--wait", flags->wait,
                    "How long to wait for the server (default: 60)");
@@ -96,21 +97,26 @@ void AddJobCommands(CLI::App& app, Commands& commands) {
     };
     return command;
   };
-  const auto add_for_job = [&](const char* name, const char* summary, auto* act) {
-    CLI::App* const command = add(name, summary, act);
+  const auto add_for_job = [&](const char* name, const char* summary, const char* example,
+                               auto* act) {
+    CLI::App* const command = add(name, summary, example, act);
     command->add_option("JOB", flags->job, "The job's id")->required();
     return command;
   };
-  add("jobs", "List your jobs on a server", Jobs);
-  add_for_job("logs", "Print a job's results and messages", Logs)
+  add("jobs", "List your jobs on a server", "trib jobs", Jobs);
+  add_for_job("logs", "Print a job's results and messages", "trib logs 3f9c1a7be2d04c58 --follow",
+              Logs)
       ->add_flag("-f,--follow", flags->follow, "Go on until it ends, and exit as trib run would");
-  add_for_job("cancel", "Stop a job, and keep its last checkpoint", Cancel);
-  add_for_job("fetch", "Copy a job's last checkpoint from its server", Fetch)
+  add_for_job("cancel", "Stop a job, and keep its last checkpoint", "trib cancel 3f9c1a7be2d04c58",
+              Cancel);
+  add_for_job("fetch", "Copy a job's last checkpoint from its server",
+              "trib fetch 3f9c1a7be2d04c58 -o result", Fetch)
       ->add_option("-o,--out", flags->out, "Where to put it")
       ->type_name("DIR")
       ->required();
-  add_for_job("delete", "Remove a job that has ended from its server", Delete);
-  add("workers", "List the workers that are connected to a server", Workers);
+  add_for_job("delete", "Remove a job that has ended from its server",
+              "trib delete 3f9c1a7be2d04c58", Delete);
+  add("workers", "List the workers that are connected to a server", "trib workers", Workers);
 }
 
 }  // namespace tributary

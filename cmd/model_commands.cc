@@ -5,7 +5,6 @@
 
 #include "CLI/CLI.hpp"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "base/error.h"
 #include "base/files.h"
@@ -73,7 +72,7 @@ absl::Status AddClient(const fs::path& folder, const std::string& client, NamedT
   if (!FileExists(file))
     return Refused(folder.string(), " has no state of clients; a site never sends its own");
   TRIB_ASSIGN_OR_RETURN(const NamedTensors all, ReadTensors(file));
-  const std::string prefix = absl::StrReplaceAll(client, {{"%", "%25"}, {"/", "%2F"}}) + "/";
+  const std::string prefix = ClientPrefix(client);
   const size_t shared = state.size();
   for (const auto& [path, tensor] : all) {
     std::string_view name = path;
@@ -168,14 +167,15 @@ absl::Status Export(const Flags& flags) {
 
 void AddModelCommands(CLI::App& app, Commands& commands) {
   const auto flags = std::make_shared<Flags>();
-  CLI::App* const show =
-      app.add_subcommand("model", "Show an ONNX model's inputs, outputs and weights");
+  CLI::App* const show = AddCommand(
+      app, "model", "Show an ONNX model's inputs, outputs and weights", "trib model lenet.onnx");
   show->add_option("FILE", flags->model, "The model")->required();
   show->add_option("--frozen", flags->frozen, "As for tb.load_onnx")->type_name("NAME");
   commands[show] = [flags] { return Show(*flags); };
 
   CLI::App* const write =
-      app.add_subcommand("export", "Write a run's trained weights into its ONNX model");
+      AddCommand(app, "export", "Write a run's trained weights into its ONNX model",
+                 "trib export result --model lenet.onnx -o trained.onnx");
   write->add_option("DIR", flags->run, "The run's --out folder, or a state file")->required();
   write->add_option("--model", flags->model, "The model that the program loads")
       ->type_name("IN.onnx")

@@ -28,7 +28,7 @@ absl::Status Check(const Flags& flags) {
   if (flags.noise.has_value() == flags.epsilon.has_value())
     return Refused("give --noise to find its epsilon, or --epsilon to find the noise for it");
   if (!privacy::Step{flags.noise.value_or(1), 1}.IsValid())
-    return Refused("--noise must be from 0 to a million");
+    return Refused("--noise must be from 0 to ", privacy::kMostNoise);
   if (!(flags.epsilon.value_or(1) > 0)) return Refused("--epsilon must be more than 0");
   if (!privacy::Step{1, flags.rate}.IsValid())
     return Refused(
@@ -57,8 +57,9 @@ absl::Status Account(const Flags& flags) {
 
 void AddPrivacyCommand(CLI::App& app, Commands& commands) {
   const auto flags = std::make_shared<Flags>();
-  CLI::App& command = *app.add_subcommand(
-      "privacy", "Find the epsilon of noisy steps, or the noise for an epsilon");
+  CLI::App& command =
+      *AddCommand(app, "privacy", "Find the epsilon of noisy steps, or the noise for an epsilon",
+                  "trib privacy --noise 1.1 --rate 0.01 --steps 1000");
   command.add_option("--noise", flags->noise, "The deviation of the noise, over the clip");
   command.add_option("--epsilon", flags->epsilon, "Find the least noise that stays within this");
   command.add_option("--rate", flags->rate, "The chance that a unit is in a step's sample")

@@ -49,8 +49,8 @@ absl::Status Describe(const LoadedProgram& loaded, const Flags& flags) {
 
 void AddProgramCommands(CLI::App& app, Commands& commands) {
   const auto flags = std::make_shared<Flags>();
-  const auto add = [&](const char* name, const char* summary, auto* act) {
-    CLI::App* const command = app.add_subcommand(name, summary);
+  const auto add = [&](const char* name, const char* summary, const char* example, auto* act) {
+    CLI::App* const command = AddCommand(app, name, summary, example);
     flags->program.AddTo(*command);
     commands[command] = [flags, act]() -> absl::Status {
       TRIB_ASSIGN_OR_RETURN(const LoadedProgram loaded,
@@ -59,13 +59,13 @@ void AddProgramCommands(CLI::App& app, Commands& commands) {
     };
     return command;
   };
-  add("check", "Print the type of each computation", Check);
-  add("compile", "Write the compiled program", Compile)
+  add("check", "Print the type of each computation", "trib check train.py", Check);
+  add("compile", "Write the compiled program", "trib compile train.py -o train.pb", Compile)
       ->add_option("-o,--output", flags->output, "Where to write it")
       ->type_name("OUT.pb")
       ->required();
   add("explain", "Print the digest, the stages, and all that leaves a client or the server",
-      Describe)
+      "trib explain train.py --set rate=0.1", Describe)
       ->add_flag("--source", flags->as_source,
                  "Print the compiled program instead, derivatives included, as a program");
 }

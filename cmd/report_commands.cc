@@ -29,7 +29,8 @@ absl::Status Write(const Flags& flags) {
 
 void AddReportCommand(CLI::App& app, Commands& commands) {
   const auto flags = std::make_shared<Flags>();
-  CLI::App* const command = app.add_subcommand("report", "Write one page that compares runs");
+  CLI::App* const command = AddCommand(app, "report", "Write one page that compares runs",
+                                       "trib report fedavg fedprox -o both.html");
   command->add_option("DIR", flags->runs, "The --out folder of each")->required();
   command->add_option("-o,--output", flags->output, "Where to write it")
       ->type_name("OUT.html")

@@ -129,7 +129,9 @@ void AddPlaceFlags(CLI::App& run, RunFlags& flags) {
 
 void AddRunCommand(CLI::App& app, Commands& commands) {
   const auto flags = std::make_shared<RunFlags>();
-  CLI::App& run = *app.add_subcommand("run", "Run a program, and print its results as JSON");
+  CLI::App& run =
+      *AddCommand(app, "run", "Run a program, and print its results as JSON",
+                  "trib run train.py --data data.toml --rounds 50 --cohort 100 --out result");
   commands[&run] = [flags] { return Run(*flags); };
   flags->program.AddTo(run);
   // So that a script's defaults can be overridden.

@@ -6,6 +6,7 @@
 int main(int argc, char** argv) {
   CLI::App app("Compiles and runs federated programs.", "trib");
   app.require_subcommand(1);
+  tributary::AddExample(app, "trib run train.py --data data.toml --rounds 50");
   tributary::Commands commands;
   tributary::AddProgramCommands(app, commands);
   tributary::AddRunCommand(app, commands);

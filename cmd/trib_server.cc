@@ -39,6 +39,7 @@ absl::Status ServeUntilSignal(Server::Options options, absl::Duration drain) {
 
 int TribServer(int argc, char** argv) {
   CLI::App app("Runs analysts' jobs on the workers that dial in.", "trib-server");
+  AddExample(app, "trib-server --listen 0.0.0.0:7470 --tls hub --state state");
   Server::Options options{"127.0.0.1:7470"};
   SecurityFlags security;
   ServiceFlags service;

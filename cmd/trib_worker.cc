@@ -24,6 +24,9 @@ absl::StatusOr<std::string> CertifiedName(const Destination& server) {
 
 int TribWorker(int argc, char** argv) {
   CLI::App app("Dials a server, and runs its jobs on the data held here.", "trib-worker");
+  AddExample(app,
+             "trib-worker --server hub.example:7470 --tls zurich --data data.toml --policy "
+             "policy.toml --state state");
   WorkerOptions options{.threads = AllowedCores()};
   ServerFlags server;
   ServiceFlags service;
@@ -38,7 +41,7 @@ int TribWorker(int argc, char** argv) {
   AddDataFlags(app, data, partition);
   app.add_option("--policy", options.policy, "What this site runs and releases")
       ->type_name("FILE.toml");
-  app.add_option("--state", options.state, "Where this site keeps client state and its audit log")
+  app.add_option("--state", options.state, "For a site's client state, audit log and ledger")
       ->type_name("DIR");
   app.add_flag("--pool", options.pool, "Be one of several workers with the same data, not a site")
       ->excludes("--policy");

@@ -1,7 +1,10 @@
 filegroup(
     name = "pages",
-    srcs = glob(["*.md"]),
-    visibility = ["//tests:__subpackages__"],
+    srcs = glob([
+        "*.md",
+        "*.svg",
+    ]),
+    visibility = ["//bazel:may_use_products"],
 )
 
 exports_files(["tensors.md"])

@@ -2,7 +2,10 @@ load("//bazel:proto.bzl", "cc_proto")
 
 package(default_visibility = ["//bazel:may_use_proto"])
 
-exports_files(glob(["*.proto"]))
+filegroup(
+    name = "sources",
+    srcs = glob(["*.proto"]),
+)
 
 cc_proto(
     name = "checkpoint",

@@ -1,5 +1,5 @@
 filegroup(
     name = "stubs",
     srcs = glob(["tributary/*.pyi"]),
-    visibility = ["//tests:__subpackages__"],
+    visibility = ["//bazel:may_use_products"],
 )

@@ -5,6 +5,7 @@ cc_test(
     size = "small",
     srcs = glob(["*_test.cc"]),
     copts = ["-O1"],
+    tags = ["threads"],
     deps = [
         "//base",
         "@libraries//:gtest",

@@ -16,11 +16,7 @@
         "//cmd:trib-worker",
         "//docs:pages",
         "//examples:programs",
-        "//proto:jobs.proto",
-        "//proto:privacy.proto",
-        "//proto:program.proto",
-        "//proto:secure_sum.proto",
-        "//proto:sharing.proto",
-        "//proto:worker.proto",
+        "//proto:sources",
     ],
+    tags = ["threads"],
 ) for module in glob(["*_test.py"])]

@@ -33,6 +33,7 @@ cc_test(
         "//examples:programs",
         "//examples:regression",
     ],
+    tags = ["threads"],
     deps = [
         ":process",
         "//base",

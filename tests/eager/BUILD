@@ -13,6 +13,7 @@ cc_test(
     size = "small",
     srcs = glob(["*_test.cc"]),
     copts = ["-O1"],
+    tags = ["threads"],
     deps = [
         ":kinds",
         "//tests/tensor:samples",
@@ -40,10 +41,7 @@ cc_binary(
     testonly = True,
     srcs = ["manual.cc"],
     copts = ["-O1"],
-    deps = [
-        "//secure:sharing",
-        "//tensor",
-    ],
+    deps = ["//:secrets"],
 )
 
 # rules_shell is not installed.

@@ -4,6 +4,7 @@ cc_test(
     name = "executors_test",
     srcs = glob(["*_test.cc"]),
     copts = ["-O1"],
+    tags = ["threads"],
     deps = [
         "//compiler/autodiff",
         "//executors:wire",

@@ -5,6 +5,7 @@ cc_test(
     timeout = "long",
     srcs = glob(["*.cc"]),
     copts = ["-O1"],
+    tags = ["threads"],
     deps = [
         "//secure:aggregation",
         "//secure:privacy",

@@ -17,6 +17,7 @@ cc_test(
     timeout = "long",
     srcs = glob(["*.cc"]) + ["watched.h"],
     copts = ["-O1"],
+    tags = ["threads"],
     deps = [
         ":jointly",
         "//tests/tensor:samples",

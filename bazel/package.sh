@@ -1,0 +1,45 @@
+#!/usr/bin/env bash
+# Makes the tarball of //:dist.
+#
+#   bazel/package.sh OUT.tar.gz PATCHELF PROTOC FILE...
+#
+# PROTOC leads to the prefix of the libraries. A FILE is a command, or is copied to its own path.
+set -euo pipefail
+source "$(dirname "$0")/prefix.sh"
+out=$1 patchelf=$2
+libraries=$(dirname "$(dirname "$(readlink -f "$3")")")
+shift 3
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+top=$work/tributary
+mkdir -p "$top"/{bin,lib,licenses}
+
+for file; do
+  if [[ $file != */cmd/trib* ]]; then
+    cp --parents --dereference --no-preserve=mode "$file" "$top"
+    continue
+  fi
+  install --strip --strip-program "$libraries"/bin/*-gnu-strip "$file" "$top/bin"
+  ldd "$file" | grep -oP "=> \K\Q$libraries\E.*(?= \(0x)" |
+    xargs -d '\n' install --target-directory "$top/lib"
+done
+# shellcheck disable=SC2016 # The loader expands it. An RPATH goes before LD_LIBRARY_PATH.
+"$patchelf" --force-rpath --set-rpath '$ORIGIN/../lib' "$top"/bin/*
+
+header_only=(include/CLI/CLI.hpp include/indicators/progress_bar.hpp include/nlohmann/json.hpp
+  include/toml++/toml.h)
+{
+  printf '| Package | Version | Licence |\n|---|---|---|\n'
+  (cd "$top" && printf '"%s"\n' lib/* "${header_only[@]}") |
+    grep --fixed-strings --files-with-matches --file - "$libraries"/conda-meta/*.json |
+    while read -r record; do
+      field() { package_field "$record" "$1"; }
+      echo "| $(field name) | $(field version) | $(field license) |"
+      texts=$libraries/licenses/$(field name)
+      [[ ! -d $texts ]] || cp -r "$texts" "$top/licenses"
+    done
+} >"$top/licenses/README.md"
+cp -r "$libraries/share/licenses/gcc-libs" "$top/licenses"
+
+tar --create --directory "$work" --sort=name --owner=0 --group=0 --numeric-owner \
+  --mtime=2000-01-01Z --mode=u+w,go=rX tributary | gzip --no-name --fast >"$out"

@@ -1,0 +1,5 @@
+filegroup(
+    name = "files",
+    srcs = glob(["*/*"]),
+    visibility = ["//:__pkg__"],
+)

@@ -1,0 +1,39 @@
+# rules_shell is not installed.
+# buildifier: disable=native-sh-test
+[sh_test(
+    name = module.removesuffix(".py"),
+    timeout = "long",
+    srcs = ["//tests:unittest.sh"],
+    args = ["tests/release/" + module],
+    data = glob(["stored/**"]) + [
+        "interface.py",
+        "scene.py",
+        module,
+        "//benchmarks:scripts",
+        "//cmd:trib",
+        "//cmd:trib-server",
+        "//cmd:trib-worker",
+        "//proto:sources",
+        "//typings:stubs",
+    ],
+) for module in [
+    "interface_test.py",
+    "stored_test.py",
+]]
+
+# buildifier: disable=native-sh-test
+sh_test(
+    name = "package_test",
+    timeout = "long",
+    srcs = ["//tests:unittest.sh"],
+    args = ["tests/release/package_test.py"],
+    data = [
+        "interface.py",
+        "package_test.py",
+        "pages.py",
+        "//:dist",
+        "//:front_door",
+        "//benchmarks:scripts",
+        "//examples:digits/train",
+    ],
+)

@@ -1,0 +1,94 @@
+"""What a release offers, as one line for each fact that someone may rely on."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+from google.protobuf import descriptor_pb2
+
+COMMANDS = ["trib", "trib-server", "trib-worker"]
+
+
+def of_enum(scope, enum):
+    return [f"{scope}.{enum.name}.{value.name} = {value.number}" for value in enum.value]
+
+
+def of_message(scope, message):
+    name = f"{scope}.{message.name}"
+    yield name
+    for field in message.field:
+        label = field.Label.Name(field.label).removeprefix("LABEL_").lower()
+        if field.HasField("oneof_index"):
+            label = f"in {message.oneof_decl[field.oneof_index].name},"
+        kind = field.type_name or field.Type.Name(field.type).removeprefix("TYPE_").lower()
+        yield f"{name}.{field.name} = {field.number}: {label} {kind}"
+    for enum in message.enum_type:
+        yield from of_enum(name, enum)
+    for nested in message.nested_type:
+        yield from of_message(name, nested)
+
+
+def of_protos(root):
+    protoc = Path(sys.executable).parent / "protoc"
+    files = sorted(path.relative_to(root) for path in root.glob("proto/*.proto"))
+    encoded = subprocess.check_output([protoc, "-I.", "-o/dev/stdout", *files], cwd=root)
+    for file in descriptor_pb2.FileDescriptorSet.FromString(encoded).file:
+        for message in file.message_type:
+            yield from of_message(file.package, message)
+        for enum in file.enum_type:
+            yield from of_enum(file.package, enum)
+        for service in file.service:
+            for rpc in service.method:
+                given = "stream " * rpc.client_streaming + rpc.input_type
+                returned = "stream " * rpc.server_streaming + rpc.output_type
+                yield f"{file.package}.{service.name}/{rpc.name}({given}) -> {returned}"
+
+
+def offers(folder, words, start):
+    command = [folder / words[0], "--complete", *words[1:], start]
+    return subprocess.check_output(command, text=True).split()
+
+
+def all_commands(folder):
+    found = [[name] for name in COMMANDS]
+    for words in found:
+        found += [[*words, offer] for offer in offers(folder, words, "")]
+    return found
+
+
+def of_commands(folder):
+    for words in all_commands(folder):
+        yield " ".join(words)
+        yield from (" ".join([*words, flag]) for flag in offers(folder, words, "--"))
+
+
+def of_function(name, parameters):
+    """A parameter may gain a default, and a function more parameters."""
+    places = parameters.posonlyargs + parameters.args
+    yield from (f"{name}({i}: {each.arg})" for i, each in enumerate(places))
+    yield from (f"{name}({each.arg}=)" for each in parameters.args + parameters.kwonlyargs)
+    defaults = [*zip(places[::-1], parameters.defaults[::-1], strict=False)]
+    defaults += zip(parameters.kwonlyargs, parameters.kw_defaults, strict=True)
+    yield from (f"{name}({each.arg}={ast.unparse(x)})" for each, x in defaults if x)
+
+
+def of_stub(scope, body):
+    for node in body:
+        if isinstance(node, ast.FunctionDef):
+            yield f"{scope}.{node.name}"
+            yield from of_function(f"{scope}.{node.name}", node.args)
+        elif isinstance(node, ast.ClassDef):
+            yield from of_stub(f"{scope}.{node.name}", node.body)
+        elif isinstance(node, ast.AnnAssign) and not node.target.id.startswith("_"):
+            yield f"{scope}.{node.target.id}"
+
+
+def of_stubs(root):
+    for path in sorted(root.glob("typings/tributary/*.pyi")):
+        scope = f"tb.{path.stem}".removesuffix(".__init__")
+        yield from of_stub(scope, ast.parse(path.read_text()).body)
+
+
+def listings(root, commands):
+    return {"proto": of_protos(root), "commands": of_commands(commands), "library": of_stubs(root)}

@@ -1,0 +1,45 @@
+"""Nothing that a release has offered is gone or changed."""
+
+import shutil
+import tempfile
+import unittest
+from pathlib import Path
+
+import interface
+from cluster import ROOT
+from scene import RELEASES
+
+
+def missing(release, name, facts):
+    return set((release / f"{name}.txt").read_text().splitlines()) - set(facts)
+
+
+class Interface(unittest.TestCase):
+    def test_all_that_was_offered_still_is(self):
+        self.assertTrue(RELEASES)
+        for release in RELEASES:
+            for name, facts in interface.listings(ROOT, ROOT / "cmd").items():
+                with self.subTest(release=release.name, part=name):
+                    self.assertEqual(missing(release, name, facts), set())
+
+    def lost_by(self, old, new):
+        with tempfile.TemporaryDirectory() as folder:
+            copy = shutil.copytree(ROOT / "proto", Path(folder, "proto")) / "program.proto"
+            copy.chmod(0o600)
+            self.assertIn(old, copy.read_text())
+            copy.write_text(copy.read_text().replace(old, new))
+            return missing(RELEASES[0], "proto", interface.of_protos(Path(folder)))
+
+    def test_a_changed_field_is_noticed_and_a_new_one_is_not(self):
+        field = "uint32 format_version = 100;"
+        for changed in [
+            "",
+            "uint32 format_version = 101;",
+            "sint32 format_version = 100;",
+            "uint32 version = 100;",
+            f"repeated {field}",
+            f"oneof choice {{ {field} }}",
+        ]:
+            with self.subTest(changed):
+                self.assertEqual(len(self.lost_by(field, changed)), 1)
+        self.assertEqual(self.lost_by(field, f"{field} string remark = 99;"), set())

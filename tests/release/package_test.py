@@ -1,0 +1,118 @@
+"""The tarball and ./install, and the pages that a new user follows with them."""
+
+import json
+import random
+import re
+import shlex
+import shutil
+import subprocess
+import tarfile
+import tempfile
+import unittest
+from pathlib import Path
+
+import interface
+import pages
+from cluster import ROOT
+
+TARBALL = ROOT / "tributary.tar.gz"
+SYSTEM = "/usr/bin:/bin"
+OF_GLIBC = r"(linux-vdso|.*/ld-linux-x86-64|lib(c|m|dl|rt|pthread|resolv|util))\.so"
+
+
+def made_up_digits():
+    source = random.Random(0)
+    shapes = [[source.choice([0, 12]) for _ in range(64)] for _ in range(10)]
+    rows = [[x + source.randrange(5) for x in shapes[i % 10]] + [i % 10] for i in range(1000)]
+    header = [f"p{i}" for i in range(64)] + ["digit"]
+    return "".join(",".join(map(str, row)) + "\n" for row in [header, *rows])
+
+
+class Package(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        place = Path(cls.enterClassContext(tempfile.TemporaryDirectory(prefix="a place ")))
+        with tarfile.open(TARBALL) as archive:
+            archive.extractall(place, filter="data")
+        cls.top = place / "tributary"
+        cls.environment = {"PATH": f"{cls.top}/bin:{SYSTEM}"}
+
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+
+    def output(self, command, *words):
+        return subprocess.check_output(
+            [self.top / "bin" / command, *words], env={}, cwd=self.folder, text=True
+        )
+
+    def test_it_takes_only_glibc_from_the_machine(self):
+        for name in interface.COMMANDS:
+            self.assertRegex(self.output(name, "--version"), rf"^{name} \d+\.\d+\.\d+\n$")
+            for line in subprocess.check_output(["ldd", self.top / "bin" / name], text=True).split(
+                "\t"
+            )[1:]:
+                self.assertTrue(f"=> {self.top}/" in line or re.match(OF_GLIBC, line), line)
+
+    def test_it_has_the_licences_of_its_libraries(self):
+        listed = (self.top / "licenses/README.md").read_text()
+        for package in ["onednn", "libgrpc", "libarrow", "openssl", "cli11", "tomlplusplus"]:
+            self.assertIn(f"| {package} |", listed)
+            self.assertTrue(list((self.top / "licenses" / package).iterdir()))
+
+    def test_the_links_of_its_manual_lead_somewhere(self):
+        for page in [self.top / "README.md", *self.top.glob("docs/*.md")]:
+            for name, anchor in re.findall(r"\]\(([\w./]*)(?:#([\w-]+))?\)", page.read_text()):
+                target = page.parent / name if name else page
+                headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+                anchors = [re.sub(r"[^\w -]", "", x).lower().replace(" ", "-") for x in headings]
+                self.assertIn(anchor, ["", *anchors], f"{page.name} links to {name}")
+
+    def test_each_command_has_an_example_of_its_own_flags(self):
+        for words in interface.all_commands(self.top / "bin"):
+            example = shlex.split(self.output(*words, "--help").split("Example:")[1])
+            self.assertEqual(example[: len(words)], words)
+            flags = interface.offers(self.top / "bin", example, "--")
+            self.assertLessEqual({x for x in example if x.startswith("--")}, set(flags))
+
+    def test_bash_completes_commands_and_flags(self):
+        script = shlex.quote(f"{self.top}/deploy/completion/trib.bash")
+        for typed, offered in {
+            "trib ex": "explain export",
+            "trib cert re": "request revoke",
+            "trib run train.py --round": "--round-timeout --rounds",
+            "trib-worker --po": "--policy --pool",
+            "trib run tr": "",
+        }.items():
+            call = f"COMP_WORDS=({typed}) COMP_CWORD={typed.count(' ')}; _trib $COMP_WORDS"
+            done = pages.shell(
+                f"source {script}; {call}; echo ${{COMPREPLY[@]}}", self.folder, self.environment
+            )
+            self.assertEqual(sorted(done.stdout.split()), offered.split())
+
+    def test_the_tutorial(self):
+        shutil.copytree(self.top / "examples/tutorial", self.folder, dirs_exist_ok=True)
+        page = (self.top / "docs/tutorial.md").read_text()
+        self.assertEqual(pages.follow(page, self.folder, self.environment), page.count("\n$ "))
+
+    def test_the_readme_in_a_clone_that_is_built_already(self):
+        for name in ["trib", "install", "bazel/prefix.sh", "examples/digits/train"]:
+            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, self.folder / name)
+        shutil.copytree(self.top / "examples", self.folder / "examples", dirs_exist_ok=True)
+        (self.folder / "examples/digits/digits.csv").write_text(made_up_digits())
+        (self.folder / "bazelw").symlink_to(shutil.which("true"))
+        (self.folder / "bazel-bin").mkdir()
+        (self.folder / "bazel-bin/cmd").symlink_to(self.top / "bin")
+        (self.folder / "bazel-bin" / TARBALL.name).symlink_to(TARBALL)
+
+        environment = {"PATH": SYSTEM, "HOME": self.folder / "home"}
+        page = (ROOT / "README.md").read_text()
+        self.assertEqual(pages.follow(page, self.folder, environment), 1)
+        output = pages.shell(dict(pages.blocks_of(page))["sh"], self.folder, environment).stdout
+        trained = json.loads(output.splitlines()[-2])
+        self.assertGreater(trained["evaluation"]["accuracy"], 0.9)
+
+        again = "./install ~/.local; cd examples/digits; ~/.local/bin/trib run fedavg.py"
+        flags = f"--data digits.toml --rounds {trained['round']} --workers 2"
+        output = pages.shell(f"{again} {flags}", self.folder, environment).stdout
+        self.assertIn(trained["state_sha256"], output)

@@ -1,0 +1,105 @@
+"""Opens the files that each release has stored."""
+
+import contextlib
+import shutil
+import sqlite3
+import tempfile
+import unittest
+from pathlib import Path
+
+import scene
+from cluster import ROOT, Cluster
+
+NEWER = "format version 99"
+
+
+def make_newer(database):
+    with contextlib.closing(sqlite3.connect(database)) as connection:
+        connection.execute("PRAGMA user_version = 99")
+
+
+class Stored:
+    """The tests of one release, each in a copy of its folder."""
+
+    def setUp(self):
+        folder = Path(self.enterContext(tempfile.TemporaryDirectory())) / "copy"
+        shutil.copytree(self.release, folder, copy_function=shutil.copyfile)
+        self.enterContext(contextlib.chdir(folder))
+        self.cluster = self.enterContext(Cluster(ROOT / "cmd", folder))
+        self.trib, self.ask = self.cluster.trib, self.cluster.ask
+
+    def assert_refused(self, process, text):
+        self.assertEqual(process.wait(), 2, process.log)
+        self.assertIn(text, process.log)
+
+    def assert_totals(self, lines):
+        totals = [(line["round"], line["metrics"]["total"]) for line in lines]
+        self.assertEqual(totals, [(i + 1, scene.total_after(i + 1)) for i in range(len(lines))])
+
+    def resume(self):
+        return self.trib("run", "run/run.pb", *scene.SIMULATED, "--resume", "--rounds", 5)
+
+    def test_compiled_programs_keep_their_digests(self):
+        for name, digest in map(str.split, Path("digests.txt").read_text().splitlines()):
+            self.trib("explain", name).await_text(digest)
+
+    def test_a_program_runs_from_its_source_and_as_compiled(self):
+        for name in ["mixed.py", "mixed.pb"]:
+            (result,) = self.trib("run", name, "--arg", "x=[[1,-5,2],[3]]").finish()
+            self.assertAlmostEqual(result["sum"], 16 + 30, 3)
+            self.assertAlmostEqual(result["product"], 16 * 30, 3)
+
+    def test_a_checkpoint_resumes_with_its_clients_state(self):
+        lines = self.resume().finish()
+        self.assertEqual([line["round"] for line in lines], [4, 5])
+        self.assertEqual(lines[-1]["metrics"]["total"], scene.total_after(5))
+
+    def test_a_server_and_a_site_carry_on_their_job(self):
+        self.cluster.start_server()
+        done, going = self.ask("jobs").finish()
+        self.assertEqual(done["status"], "done")
+        self.assertGreaterEqual(going["round"], 2)
+        scene.start_site(self.cluster)
+        logs = self.ask("logs", going["job"], "--follow")
+        logs.until("three more rounds", lambda: len(logs.output) >= going["round"] + 3)
+        self.assert_totals(logs.results)
+
+    def test_a_ledger_remembers_what_was_spent(self):
+        self.cluster.start_server()
+        self.ask("cancel", self.ask("jobs").finish()[-1]["job"]).finish()
+        scene.start_site(self.cluster)
+        self.ask("run", "noisy.pb").finish()
+        self.assert_refused(self.ask("run", "noisy.pb"), "heart has spent")
+
+    def test_a_newer_program_is_refused(self):
+        with Path("mixed.pb").open("ab") as program:
+            program.write(b"\xa0\x06\x63")  # Field 100 is 99.
+        self.assert_refused(self.trib("check", "mixed.pb"), NEWER)
+
+    def test_a_newer_checkpoint_is_refused(self):
+        make_newer("run/run.sqlite")
+        self.assert_refused(self.resume(), NEWER)
+
+    def test_a_newer_server_folder_is_refused(self):
+        make_newer("state/server.sqlite")
+        server = self.cluster.start(ROOT / "cmd/trib-server", "--insecure", "--state", "state")
+        self.assert_refused(server, NEWER)
+
+    def test_newer_client_state_is_refused(self):
+        for record in Path("sites").glob("*/jobs/*.sqlite"):
+            make_newer(record)
+        self.cluster.start_server()
+        scene.start_site(self.cluster).await_text(NEWER)
+
+    def test_a_newer_ledger_is_refused(self):
+        make_newer(f"sites/{scene.SITE}/ledger.sqlite")
+        self.cluster.start_server()
+        with self.assertRaisesRegex(RuntimeError, NEWER):
+            scene.start_site(self.cluster)
+
+
+def load_tests(loader, suite, _):
+    for release in scene.RELEASES:
+        case = type(f"Release {release.name}", (Stored, unittest.TestCase), {"release": release})
+        suite.addTests(loader.loadTestsFromTestCase(case))
+    return suite

@@ -1,0 +1,11 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+# --config=tsan links this into every binary.
+cc_library(
+    name = "abseil_locks",
+    srcs = ["abseil_locks.cc"],
+    tags = ["manual"],
+    visibility = ["//visibility:public"],
+    deps = ["@libraries//:abseil"],
+    alwayslink = True,
+)
