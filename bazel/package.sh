@@ -26,6 +26,13 @@ done
 # shellcheck disable=SC2016 # The loader expands it. An RPATH goes before LD_LIBRARY_PATH.
 "$patchelf" --force-rpath --set-rpath '$ORIGIN/../lib' "$top"/bin/*
 
+# Libraries look for their settings and plug-ins under the prefix, which is in the builder's home.
+# The path that replaces it belongs to root, and has the same length.
+export LC_ALL=C
+neutral=$(printf "%-${#libraries}s" /etc/tributary | tr ' ' /)
+grep --fixed-strings --files-with-matches --null "$libraries" "$top"/{bin,lib}/* |
+  xargs -0 sed -i "s|$libraries|$neutral|g"
+
 header_only=(include/CLI/CLI.hpp include/indicators/progress_bar.hpp include/nlohmann/json.hpp
   include/toml++/toml.h)
 {

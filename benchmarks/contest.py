@@ -25,15 +25,11 @@ PEER_ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "PYTHONPATH": f"{PEERS}:{PEERS.parent}",
 }
-# Ray, torchrun and TensorFlow Federated listen on every interface, so they get a network that has only loopback.
+# Ray, torchrun and TensorFlow Federated listen on every interface, so they get a network that has
+# only loopback. The processes that they start end with them.
 ON_LOOPBACK = [
-    "unshare",
-    "--map-root-user",
-    "--net",
-    "sh",
-    "-c",
-    'ip link set lo up && exec "$@"',
-    "-",
+    *["unshare", "--map-root-user", "--net", "--pid", "--kill-child", "--mount-proc"],
+    *["sh", "-c", 'ip link set lo up && exec "$@"', "-"],
 ]
 SAMPLE_SECONDS = 0.5
 

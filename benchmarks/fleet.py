@@ -76,17 +76,16 @@ def report(rounds: dict[int, Round]) -> None:
         for i, seconds in enumerate(vars(predict(rounds, count)).values()):
             cells[i] += f" ({1000 * seconds:.0f})" if count in CHECKED else ""
         print(f"| {count} | {' | '.join(cells)} |")
-    print("\n| Workers | The link | Round trips | The busiest thread | The server's cores |")
-    print("|---" * 5 + "|")
+    print("\n| Workers | The link, one way | Round trips | The busiest thread | Cores | A round |")
+    print("|---" * 6 + "|")
     for count in PREDICTED:
         model = predict(rounds, count)
-        bounds = [
-            2 * count * MODEL_BYTES / LINK_BYTES,
-            ROUND_TRIP_SECONDS * (1 + count / IN_FLIGHT),
-            model.busiest_thread,
-            model.server / SERVER_CORES,
-        ]
-        print(f"| {count:,} | {' | '.join(f'{1000 * seconds:,.0f}' for seconds in bounds)} |")
+        link = count * MODEL_BYTES / LINK_BYTES
+        trips = ROUND_TRIP_SECONDS * (1 + count / IN_FLIGHT)
+        bounds = [link, trips, model.busiest_thread, model.server / SERVER_CORES]
+        # The model goes out, and then the slowest of these sets the pace at which partials return.
+        cells = [f"{1000 * seconds:,.0f}" for seconds in [*bounds, link + max(bounds)]]
+        print(f"| {count:,} | {' | '.join(cells)} |")
 
 
 def main() -> None:

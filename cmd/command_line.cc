@@ -18,9 +18,14 @@ namespace {
 
 constexpr char kVersion[] = "1.0.0";
 
-// For the first flag that the command does not have.
-std::string SuggestFlag(const CLI::App& app) {
-  for (const CLI::App* const command : app.get_subcommands()) return SuggestFlag(*command);
+// For the first flag or subcommand that the command does not have.
+std::string Suggest(const CLI::App& app) {
+  for (const CLI::App* const command : app.get_subcommands()) return Suggest(*command);
+  std::vector<std::string> commands;
+  for (const CLI::App* const command : app.get_subcommands({}))
+    commands.push_back(command->get_name());
+  if (const auto words = app.remaining(); !commands.empty() && !words.empty())
+    return absl::StrCat(", and '", words[0], "' is none", DidYouMean(words[0], commands));
   std::vector<std::string> flags;
   for (const CLI::Option* const option : app.get_options()) flags.push_back(option->get_name());
   for (const std::string& word : app.remaining()) {
@@ -65,7 +70,7 @@ int Main(CLI::App& app, int argc, char** argv, const std::function<absl::Status(
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
-    status = Refused(error.what(), SuggestFlag(app), "\nhelp: see --help");
+    status = Refused(error.what(), Suggest(app), "\nhelp: see --help");
   } catch (const std::bad_alloc&) {
     status = Failed("out of memory");
   }

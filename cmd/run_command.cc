@@ -73,7 +73,8 @@ void AddJobFlags(CLI::App& run, JobOptions& options) {
   run.add_option("--clients", options.clients,
                  "How many clients there are, if no argument or dataset says");
   run.add_option("--rounds", options.rounds, "Rounds of a process")->capture_default_str();
-  run.add_option("--cohort", options.cohort, "Clients sampled for each step (default: all)");
+  run.add_option("--cohort", options.cohort,
+                 "How many clients are sampled for each step (default: all)");
   run.add_option("--eval-every", options.eval_every,
                  "Evaluate every N rounds, as well as after the last");
   run.add_option("--min-clients", options.min_clients,

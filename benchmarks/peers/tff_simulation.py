@@ -41,9 +41,8 @@ def main(task: Task) -> None:
         order = rows.start + np.random.permutation(rows.stop - rows.start)
         return tf.data.Dataset.from_tensor_slices((images[order], labels[order])).batch(work.batch)
 
-    model = build(task)
     functional = tff.learning.models.functional_model_from_keras(
-        model,
+        build(task),
         tf.keras.losses.SparseCategoricalCrossentropy(from_logits=True),
         dataset_of(clients[0]).element_spec,
     )
@@ -53,9 +52,11 @@ def main(task: Task) -> None:
     state = process.initialize()
     for cohort in task.cohorts():
         state = process.next(state, [dataset_of(clients[i]) for i in cohort]).state
-    model.set_weights(process.get_model_weights(state).trainable)
+    weights = process.get_model_weights(state).trainable
+    model = build(task)
+    model.set_weights(weights)
     images, labels = task.examples("test")
-    classes = model.predict(images, batch_size=200, verbose=0).argmax(1)
+    classes = np.concatenate([model(x) for x in np.split(images, 50)]).argmax(1)
     report(evaluation={"accuracy": float(np.mean(classes == labels))})
 
 

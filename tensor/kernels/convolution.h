@@ -38,7 +38,7 @@ Kernel ConvolutionByShifts(const Convolution& convolution, Convolution::Side res
 // algorithm to halve the multiplications.
 bool GainsByWinograd(const Convolution& convolution);
 // The same for such a convolution of float32. A rounding error is relative to the largest input
-// within 6 pixels, and a NaN or an infinity spoils as many, but no image affects another.
+// within five pixels, and a NaN or an infinity gives NaN as far, but no image affects another.
 Kernel ConvolutionByWinograd(const Convolution& convolution, Convolution::Side result);
 
 }  // namespace tributary

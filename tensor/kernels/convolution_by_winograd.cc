@@ -88,20 +88,43 @@ class TiledImages {
     const winograd::Transform transform = is_back ? transforms_.from_points : transforms_.to_points;
     for (int64_t i = 0; i < count; ++i) {
       const int64_t line = (first + i) / tiling_.columns, column = (first + i) % tiling_.columns;
-      const int64_t offset = line / tiling_.rows * image_ +
-                             (line % tiling_.rows * row_ + column * channels_) * tiling_.step;
-      transform({first_ + offset, row_, channels_}, points.Row(i), channels_);
+      float* const tile =
+          At(line / tiling_.rows, line % tiling_.rows * tiling_.step, column * tiling_.step);
+      transform({tile, row_, channels_}, points.Row(i), channels_);
+    }
+  }
+
+  // Makes exactly zero the outputs that see only zeros in `input`. The rounding errors of the rest
+  // of their tile would otherwise pass a ReLU, and bring a gradient to the bias.
+  void ClearBlanks(const TiledImages& input) const {
+    const int64_t width = tiling_.filter * input.channels_;
+    const auto is_blank = [&](const float* window) {
+      for (int row = 0; row < tiling_.filter; ++row, window += input.row_) {
+        if (std::any_of(window, window + width, [](float x) { return x != 0; })) return false;
+      }
+      return true;
+    };
+    for (int64_t image = 0; image < dims_[0]; ++image) {
+      for (int64_t y = 0; y < dims_[2]; ++y) {
+        for (int64_t x = 0; x < dims_[3]; ++x) {
+          if (is_blank(input.At(image, y, x))) std::fill_n(At(image, y, x), channels_, 0.0F);
+        }
+      }
     }
   }
 
  private:
+  // Counted from the corner of the padding.
+  float* At(int64_t image, int64_t y, int64_t x) const {
+    return first_ + image * image_ + y * row_ + x * channels_;
+  }
+
   // Calls `visit(offset in the plain array, the same row here)`.
   template <typename Visit>
   void ForEachRow(const Visit& visit) const {
     for (int64_t image = 0; image < dims_[0]; ++image) {
       for (int64_t y = 0; y < dims_[2]; ++y) {
-        visit((image * dims_[1] * dims_[2] + y) * dims_[3],
-              first_ + image * image_ + corner_ + y * row_);
+        visit((image * dims_[1] * dims_[2] + y) * dims_[3], At(image, y, 0) + corner_);
       }
     }
   }
@@ -194,6 +217,7 @@ class WinogradKernel {
       if (result_ == Side::kOutput) y_.Transform(tile, count, y_points_, true);
     }
 
+    if (result_ == Side::kOutput) y_.ClearBlanks(x_);
     auto* const out = buffers.out<float>();
     result_ == Side::kWeight ? w_.Write(out) : (result_ == Side::kInput ? x_ : y_).Write(out);
   }
@@ -225,7 +249,7 @@ bool GainsByWinograd(const Convolution& c) {
   const int64_t filter = c.weight[2];
   if ((filter != 3 && filter != 5) || c.weight[3] != filter || c.groups != 1 ||
       window.stride != Dims{1, 1} || window.dilation != Dims{1, 1} ||
-      std::ranges::max(window.padding) >= filter ||
+      std::ranges::max(window.padding) >= filter || std::min(c.input[2], c.input[3]) < filter ||
       std::min(c.weight[0], c.weight[1]) < kLeastChannels) {
     return false;
   }

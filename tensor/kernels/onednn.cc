@@ -15,7 +15,7 @@ namespace tributary::onednn {
 namespace {
 
 // Highway follows oneDNN, so that ONEDNN_MAX_CPU_ISA restricts every kernel.
-[[maybe_unused]] const bool kHighwayIsRestricted = [] {
+[[maybe_unused]] const bool kHighwayIsRestricted = []() noexcept {
   const auto lacks = [allowed = dnnl_get_effective_cpu_isa()](dnnl_cpu_isa_t isa) {
     return (allowed & isa) != isa;
   };

@@ -64,6 +64,7 @@ constexpr Matrix Evaluation(int terms, bool divides) {
   return result;
 }
 
+// NOLINTBEGIN(google-readability-casting): it mistakes the arguments of templates for casts.
 template <Side kSide, int kFilter, bool kIsTransposed>
 constexpr Matrix kMatrix = [] {
   const Matrix matrix = kSide == Side::kInput    ? Interpolation()
@@ -130,6 +131,7 @@ void FromPoints(const Square& elements, const Square& points, int64_t channels) 
 
 template <Side kSide, int kFilter>
 constexpr Transforms kBoth = {ToPoints<kSide, kFilter>, FromPoints<kSide, kFilter>};
+// NOLINTEND(google-readability-casting)
 
 Transforms Find(Side side, int filter) {
   if (side == Side::kInput) return kBoth<Side::kInput, 3>;  // The same for any filter.

@@ -53,6 +53,14 @@ class Package(unittest.TestCase):
             )[1:]:
                 self.assertTrue(f"=> {self.top}/" in line or re.match(OF_GLIBC, line), line)
 
+    def test_no_library_reads_from_the_builders_home(self):
+        for path in self.top.glob("lib/*"):
+            self.assertFalse(b"/tributary/libraries-" in path.read_bytes(), path)
+
+    def test_a_mistyped_command_is_named(self):
+        with self.assertRaisesRegex(AssertionError, "'explian' is none.*explain"):
+            pages.shell("trib explian", self.folder, self.environment)
+
     def test_it_has_the_licences_of_its_libraries(self):
         listed = (self.top / "licenses/README.md").read_text()
         for package in ["onednn", "libgrpc", "libarrow", "openssl", "cli11", "tomlplusplus"]:

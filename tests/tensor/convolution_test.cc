@@ -124,6 +124,16 @@ TEST(ConvolutionTest, AgreesWithALoopWhereItGoesByWinograd) {
   }
 }
 
+TEST(ConvolutionTest, GivesExactZerosWhereItSeesOnlyZeros) {
+  const Tensor inside = Reshape(Arange(20) > 6, {1, 1, 1, 20});
+  const Tensor x = Noise(kF32, {4, 16, 20, 20}, 1) * inside;
+  for (const int64_t filter : {3, 5}) {
+    const Tensor y = Eval("nn.conv2d", {x, Noise(kF32, {16, 16, filter, filter}, 2)});
+    const Tensor sees_something = Arange(y.dims()[3]) + (filter - 1) > 6;
+    EXPECT_TRUE(Same(Any(NotEqual(y, 0), Dims{0, 1, 2}), sees_something));
+  }
+}
+
 TEST(ConvolutionTest, KeepsANanToItsOwnImage) {
   const Tensor image = Digits(kF32, {1, 16, 20, 20}, 1);
   const auto beside = [&](const Tensor& other) {
