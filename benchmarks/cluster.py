@@ -148,6 +148,9 @@ class Cluster:
     def __exit__(self, *_: object) -> None:
         for process in self._processes:
             process.kill()
+        for process in self._processes:
+            if "Sanitizer:" in process.log or "runtime error:" in process.log:
+                raise RuntimeError(f"a sanitizer stopped {process.words}:\n{process.log}")
 
     def start(self, *words: Word) -> Process:
         self._processes.append(Process(*words))

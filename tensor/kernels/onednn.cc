@@ -15,15 +15,14 @@ namespace tributary::onednn {
 namespace {
 
 // Highway follows oneDNN, so that ONEDNN_MAX_CPU_ISA restricts every kernel.
-[[maybe_unused]] const bool kHighwayIsRestricted = []() noexcept {
+[[gnu::constructor]] void RestrictHighway() {
   const auto lacks = [allowed = dnnl_get_effective_cpu_isa()](dnnl_cpu_isa_t isa) {
     return (allowed & isa) != isa;
   };
   hwy::DisableTargets(lacks(dnnl_cpu_isa_avx2)          ? HWY_AVX3 | HWY_AVX2
                       : lacks(dnnl_cpu_isa_avx512_core) ? HWY_AVX3
                                                         : 0);
-  return true;
-}();
+}
 
 const dnnl::engine& Engine() {
   static const auto* const engine = new dnnl::engine(dnnl::engine::kind::cpu, 0);

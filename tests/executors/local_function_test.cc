@@ -9,6 +9,7 @@
 #include "compiler/ir/builder.h"
 #include "executors/plan/plan.h"
 #include "gtest/gtest.h"
+#include "tensor/block_cache.h"
 #include "tensor/dispatch.h"
 #include "tensor/functions.h"
 
@@ -25,11 +26,13 @@ void* Counted(size_t bytes, size_t alignment) {
 
 }  // namespace
 
-// The library's own operator delete calls free.
+// The library's own operator delete calls free. AddressSanitizer's would refuse these blocks.
+#ifndef __SANITIZE_ADDRESS__
 void* operator new(size_t bytes) { return Counted(bytes, alignof(std::max_align_t)); }
 void* operator new(size_t bytes, std::align_val_t alignment) {
   return Counted(bytes, static_cast<size_t>(alignment));
 }
+#endif
 
 namespace tributary {
 namespace {
@@ -184,6 +187,7 @@ TEST_F(LocalFunctions, AnElementwiseChainIsOneKernelThatWritesInPlace) {
 }
 
 TEST_F(LocalFunctions, AGradientStepAllocatesNothingOnceItIsPlanned) {
+  if (!kReusesBlocks) GTEST_SKIP();
   ir::Builder builder;
   const auto matrix = ir::Type::Tensor({DType::kFloat32, {kUnknown, kUnknown}});
   const ir::Expr step = builder.Function(

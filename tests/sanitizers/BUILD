@@ -4,7 +4,6 @@ load("@rules_cc//cc:defs.bzl", "cc_library")
 cc_library(
     name = "abseil_locks",
     srcs = ["abseil_locks.cc"],
-    tags = ["manual"],
     visibility = ["//visibility:public"],
     deps = ["@libraries//:abseil"],
     alwayslink = True,

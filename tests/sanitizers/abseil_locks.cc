@@ -5,6 +5,7 @@
 
 #include "absl/synchronization/mutex.h"
 
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
 extern "C" {
 void AnnotateIgnoreReadsBegin(const char* file, int line);
 void AnnotateIgnoreReadsEnd(const char* file, int line);
@@ -14,6 +15,7 @@ const char* __tsan_default_suppressions() {
   return "called_from_lib:libgrpc.so\n"
          "called_from_lib:libgrpc++.so\n"
          "called_from_lib:libgpr.so\n"
+         "called_from_lib:libprotobuf.so\n"
          "called_from_lib:libabsl_cord.so\n"
          "called_from_lib:libabsl_cord_internal.so\n"
          "called_from_lib:libabsl_status.so\n"
@@ -21,8 +23,9 @@ const char* __tsan_default_suppressions() {
          "called_from_lib:libssl.so\n"
          "called_from_lib:libdnnl.so\n";
 }
-const char* __tsan_default_options() { return "halt_on_error=1"; }
+const char* __tsan_default_options() { return "halt_on_error=1:atexit_sleep_ms=0"; }
 }
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
 
 namespace {
 
@@ -55,7 +58,9 @@ Result Call(void* original, int order, absl::Mutex* mutex, Arguments... argument
 
 }  // namespace
 
+#ifdef __SANITIZE_THREAD__
 void absl::Mutex::Dtor() {}
+#endif
 
 void absl::Mutex::lock() {
   static void* const original = Original();
