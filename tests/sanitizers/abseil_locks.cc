@@ -14,6 +14,7 @@ void AnnotateIgnoreReadsEnd(const char* file, int line);
 const char* __tsan_default_suppressions() {
   return "called_from_lib:libgrpc.so\n"
          "called_from_lib:libgrpc++.so\n"
+         "called_from_lib:libarrow.so\n"
          "called_from_lib:libgpr.so\n"
          "called_from_lib:libprotobuf.so\n"
          "called_from_lib:libabsl_cord.so\n"
