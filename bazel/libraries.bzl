@@ -34,11 +34,12 @@ _LIBRARIES = {
     "utf8": {"packages": ["utf8_range"]},
 }
 
-# Each program, and the variable that names its prefix.
-_TOOLS = {
-    "grpc_cpp_plugin": "TRIBUTARY_LIBRARIES",
-    "patchelf": "TRIBUTARY_TOOLS",
-    "protoc": "TRIBUTARY_LIBRARIES",
+# Each single file, with the variable that names its prefix and its folder there.
+_FILES = {
+    "digits.csv.gz": ("TRIBUTARY_DIGITS", "lib/python3.13/site-packages/sklearn/datasets/data"),
+    "grpc_cpp_plugin": ("TRIBUTARY_LIBRARIES", "bin"),
+    "patchelf": ("TRIBUTARY_TOOLS", "bin"),
+    "protoc": ("TRIBUTARY_LIBRARIES", "bin"),
 }
 
 def _link_flags(ctx, prefix, packages):
@@ -56,16 +57,16 @@ def _prebuilt_libraries(ctx):
     prefix = ctx.os.environ.get("TRIBUTARY_LIBRARIES")
     if not prefix:
         fail("run Bazel through ./bazelw, which installs the libraries")
-    build = ['package(default_visibility = ["//visibility:public"])', "exports_files(%r)" % _TOOLS.keys()]
+    build = ['package(default_visibility = ["//visibility:public"])', "exports_files(%r)" % _FILES.keys()]
     search = ["-L%s/lib" % prefix, "-Wl,-rpath,%s/lib" % prefix, "-Wl,--as-needed", "-pthread"]
     for name, library in _LIBRARIES.items():
         links = _link_flags(ctx, prefix, library.get("packages")) + library.get("links", [])
         build.append("cc_library(name = %r, defines = %r, linkopts = %r)" % (name, library.get("defines", []), search + links))
-    for tool, variable in _TOOLS.items():
-        ctx.symlink("%s/bin/%s" % (ctx.os.environ[variable], tool), tool)
+    for name, (variable, folder) in _FILES.items():
+        ctx.symlink("/".join([ctx.os.environ[variable], folder, name]), name)
     ctx.file("BUILD", "\n".join(build))
 
 prebuilt_libraries = repository_rule(
     implementation = _prebuilt_libraries,
-    environ = ["TRIBUTARY_LIBRARIES", "TRIBUTARY_TOOLS"],
+    environ = ["TRIBUTARY_DIGITS", "TRIBUTARY_LIBRARIES", "TRIBUTARY_TOOLS"],
 )

@@ -15,7 +15,7 @@ dependencies:
   - openssl=3.6
   - libarrow=25
   - libparquet=25
-  - libarchive=3.8
+  - libarchive=3.8=lgpl*
   - libonnx=1.22
   - libiconv=1.18
   - cli11=2.7

@@ -7,11 +7,17 @@ filegroup(
     srcs = glob([
         "*/*.py",
         "*/*.toml",
+        "digits/train",
         "tutorial/*.csv",
     ]),
 )
 
-exports_files(["digits/train"])
+genrule(
+    name = "digits_table",
+    srcs = ["@libraries//:digits.csv.gz"],
+    outs = ["digits.csv"],
+    cmd = "{ printf 'p%d,' {0..63} && echo digit && gzip -dc <$<; } >$@",
+)
 
 cc_binary(
     name = "fall",

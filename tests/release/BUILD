@@ -34,6 +34,5 @@ sh_test(
         "//:dist",
         "//:front_door",
         "//benchmarks:scripts",
-        "//examples:digits/train",
     ],
 )

@@ -1,7 +1,6 @@
 """The tarball and ./install, and the pages that a new user follows with them."""
 
 import json
-import random
 import re
 import shlex
 import shutil
@@ -18,14 +17,6 @@ from cluster import ROOT
 TARBALL = ROOT / "tributary.tar.gz"
 SYSTEM = "/usr/bin:/bin"
 OF_GLIBC = r"(linux-vdso|.*/ld-linux-x86-64|lib(c|m|dl|rt|pthread|resolv|util))\.so"
-
-
-def made_up_digits():
-    source = random.Random(0)
-    shapes = [[source.choice([0, 12]) for _ in range(64)] for _ in range(10)]
-    rows = [[x + source.randrange(5) for x in shapes[i % 10]] + [i % 10] for i in range(1000)]
-    header = [f"p{i}" for i in range(64)] + ["digit"]
-    return "".join(",".join(map(str, row)) + "\n" for row in [header, *rows])
 
 
 class Package(unittest.TestCase):
@@ -63,7 +54,7 @@ class Package(unittest.TestCase):
 
     def test_it_has_the_licences_of_its_libraries(self):
         listed = (self.top / "licenses/README.md").read_text()
-        for package in ["onednn", "libgrpc", "libarrow", "openssl", "cli11", "tomlplusplus"]:
+        for package in ["onednn", "libgrpc", "libarrow", "openssl", "cli11", "scikit-learn"]:
             self.assertIn(f"| {package} |", listed)
             self.assertTrue(list((self.top / "licenses" / package).iterdir()))
 
@@ -103,13 +94,13 @@ class Package(unittest.TestCase):
         self.assertEqual(pages.follow(page, self.folder, self.environment), page.count("\n$ "))
 
     def test_the_readme_in_a_clone_that_is_built_already(self):
-        for name in ["trib", "install", "bazel/prefix.sh", "examples/digits/train"]:
+        for name in ["trib", "install", "bazel/prefix.sh"]:
             (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(ROOT / name, self.folder / name)
         shutil.copytree(self.top / "examples", self.folder / "examples", dirs_exist_ok=True)
-        (self.folder / "examples/digits/digits.csv").write_text(made_up_digits())
         (self.folder / "bazelw").symlink_to(shutil.which("true"))
-        (self.folder / "bazel-bin").mkdir()
+        (self.folder / "bazel-bin/examples").mkdir(parents=True)
+        shutil.move(self.folder / "examples/digits/digits.csv", self.folder / "bazel-bin/examples")
         (self.folder / "bazel-bin/cmd").symlink_to(self.top / "bin")
         (self.folder / "bazel-bin" / TARBALL.name).symlink_to(TARBALL)
 
@@ -120,7 +111,5 @@ class Package(unittest.TestCase):
         trained = json.loads(output.splitlines()[-2])
         self.assertGreater(trained["evaluation"]["accuracy"], 0.9)
 
-        again = "./install ~/.local; cd examples/digits; ~/.local/bin/trib run fedavg.py"
-        flags = f"--data digits.toml --rounds {trained['round']} --workers 2"
-        output = pages.shell(f"{again} {flags}", self.folder, environment).stdout
-        self.assertIn(trained["state_sha256"], output)
+        again = "./install ~/.local; ~/.local/lib/tributary/examples/digits/train --workers 2"
+        self.assertIn(trained["state_sha256"], pages.shell(again, self.folder, environment).stdout)

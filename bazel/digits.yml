@@ -2,4 +2,4 @@
 channels:
   - conda-forge
 dependencies:
-  - scikit-learn=1.9
+  - scikit-learn=1.9=*py313*
