@@ -65,8 +65,10 @@ void FoldWords(Fold fold, int64_t* total, const void* words, int64_t count) {
 struct Planes {
   // Of the elements from `first` on, each less `offset`. There are `count` of them.
   Planes(const int64_t* first, int64_t count, int64_t offset) {
-    for (int j = 0; j < 64; ++j)
-      bits[j] = hn::Sub(Load(first + j * kPlaneWords, count - j * kPlaneWords), Splat(offset));
+    for (int j = 0; j < 64; ++j) {
+      const int64_t before = std::min<int64_t>(j * kPlaneWords, count);
+      bits[j] = hn::Sub(Load(first + before, count - before), Splat(offset));
+    }
     // Transposes by swapping ever smaller blocks (Hacker's Delight, 7-3).
     uint64_t lower = 0xFFFFFFFF;
     for (int size = 32; size > 0; size /= 2, lower ^= lower << size) {
@@ -98,7 +100,7 @@ template <typename Visit>
 HWY_INLINE void ForEachPart(const int64_t* elements, int64_t count, int64_t offset, Visit visit) {
   for (int64_t tile = 0; tile < TilesOf(count); ++tile) {
     for (int64_t lane = 0; lane < kPlaneWords; lane += Lanes()) {
-      const int64_t first = tile * kTile + lane;
+      const int64_t first = std::min(tile * kTile + lane, count);
       visit(tile, lane, Planes(elements + first, count - first, offset));
     }
   }

@@ -1,6 +1,6 @@
-import datetime
 import shutil
 import stat
+import time
 
 from cluster import eventually
 from fixture import AGES, ENDLESS, Deployment
@@ -28,6 +28,27 @@ class Certificates(Deployment):
         run.await_results()
         return run
 
+    def start_before_expiry(self, holders, start):
+        """Calls `start` under certificates that are about to expire, and gives its result and a
+        time by which they have. A machine that is too slow for them begins again with longer ones.
+        """
+        for seconds in [6, 24, 96]:
+            # A certificate counts whole seconds.
+            earliest = time.time() + seconds - 1
+            try:
+                for name, role in holders.items():
+                    self.cluster.certify(name, role, "--days", seconds * SECOND)
+                latest = time.time() + seconds + 1
+                started = start()
+                if time.time() < earliest:
+                    return started, latest
+            except (RuntimeError, TimeoutError):
+                if time.time() < earliest:
+                    raise
+            self.doCleanups()
+            self.setUp()
+        raise AssertionError(f"it did not start within {seconds} seconds")
+
     def test_no_side_starts_without_a_choice(self):
         self.assert_refused(self.cluster.start(self.cluster.commands / "trib-server"), "--tls")
         self.assert_refused(self.worker("--name", "a"), "--tls")
@@ -49,9 +70,12 @@ class Certificates(Deployment):
         self.assert_refused(self.worker("--tls", site), "another authority")
 
     def test_a_certificate_that_expires_loses_its_call_and_gets_no_other(self):
-        self.hospital("a", [1])
-        self.cluster.certify("analyst", "analyst", "--days", 8 * SECOND)
-        self.assert_refused(self.start_job(), "expired")
+        def start():
+            self.hospital("a", [1])
+            return self.start_job()
+
+        run, _ = self.start_before_expiry({"analyst": "analyst"}, start)
+        self.assert_refused(run, "expired")
         self.cluster.server.await_text("ending a call")
         self.assert_refused(self.ask("jobs"), "expired")
 
@@ -126,15 +150,17 @@ class Certificates(Deployment):
 
     def test_a_job_outlives_every_certificate_that_it_started_with(self):
         holders = {"hub": "server", "a": "worker", "analyst": "analyst"}
-        for name, role in holders.items():
-            self.cluster.certify(name, role, "--days", 10 * SECOND)
-        end = datetime.datetime.now() + datetime.timedelta(seconds=12)
-        self.cluster.server.await_text("now using the certificate")
-        worker = self.hospital("a", [1])
-        run = self.start_job()
-        for name, role in holders.items():
-            self.cluster.certify(name, role)
-        eventually("them to expire", lambda: datetime.datetime.now() > end)
+
+        def start_and_renew():
+            self.cluster.server.await_text("now using the certificate")
+            started = self.hospital("a", [1]), self.start_job()
+            for name, role in holders.items():
+                self.cluster.certify(name, role)
+            self.cluster.server.await_text("now using the certificate", times=2)
+            return started
+
+        (worker, run), expiry = self.start_before_expiry(holders, start_and_renew)
+        eventually("them to expire", lambda: time.time() > expiry)
         worker.await_text("connected to", times=2)
         run.await_results(3)
         lines = run.results

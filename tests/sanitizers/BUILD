@@ -8,3 +8,11 @@ cc_library(
     deps = ["@libraries//:abseil"],
     alwayslink = True,
 )
+
+# And --config=asan this.
+cc_library(
+    name = "address_options",
+    srcs = ["address_options.cc"],
+    visibility = ["//visibility:public"],
+    alwayslink = True,
+)
