@@ -7,7 +7,6 @@
 #include "base/error.h"
 #include "compiler/onnx/model_file.h"
 #include "compiler/onnx/shape_arithmetic.h"
-#include "onnx/defs/function.h"
 #include "onnx/defs/schema.h"
 
 namespace tributary::models {
@@ -43,6 +42,20 @@ void CheckAttention(const Node& node) {
   if ((is_masked && is_capped) || shown == 1 || shown == 2) {
     throw Error("onnx", "releases of ONNX disagree on whether its mask or its soft cap comes first")
         .Help("export the model with an opset_version below 23");
+  }
+}
+
+// Gives the nodes of a definition those attributes of `caller` that they refer to. libonnx's own
+// expansion leaves out the nodes inside branches.
+void PassAttributes(const Node& caller, onnx::GraphProto& body) {
+  for (onnx::NodeProto& node : *body.mutable_node()) {
+    for (onnx::AttributeProto& attribute : std::exchange(*node.mutable_attribute(), {})) {
+      if (attribute.has_g()) PassAttributes(caller, *attribute.mutable_g());
+      const onnx::AttributeProto* const value =
+          attribute.has_ref_attr_name() ? caller.Find(attribute.ref_attr_name()) : &attribute;
+      if (value == nullptr) continue;
+      (*node.add_attribute() = *value).set_name(attribute.name());
+    }
   }
 }
 
@@ -162,31 +175,29 @@ class Scope {
 
   std::vector<Operand> Expand(const Node& node) const {
     onnx::FunctionProto function;
-    onnx::GraphProto body;
     try {
       function = Definition(node);
-      onnx::FunctionExpandHelper(node.proto, function, body, "inner");
     } catch (const Error&) {
       throw;
     } catch (const std::exception& fault) {
       throw Error("onnx", fault.what());
     }
-    // libonnx passes on an absent attribute as one without a type, which it would then read as 0.
-    for (onnx::NodeProto& inner : *body.mutable_node()) {
-      auto& attributes = *inner.mutable_attribute();
-      attributes.erase(std::remove_if(attributes.begin(), attributes.end(),
-                                      [](const auto& each) { return !each.has_type(); }),
-                       attributes.end());
+    onnx::GraphProto body;
+    *body.mutable_node() = function.node();
+    PassAttributes(node, body);
+    Bindings inputs;
+    for (int i = 0; i < function.input_size(); ++i)
+      inputs[function.input(i)] = i < node.inputs.size() ? node.inputs[i] : Operand();
+    for (int i = 0; i < function.output_size(); ++i) {
+      if (node.IsRead(i)) body.add_output()->set_name(function.output(i));
     }
-    for (const std::string& name : node.proto.output()) {
-      if (!name.empty()) body.add_output()->set_name(name);
+    const std::vector<Operand> read =
+        Scope(body, StandardOpset(function.opset_import()), application_, std::move(inputs)).Run();
+    std::vector<Operand> outputs(function.output_size());
+    auto next = read.begin();
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (node.IsRead(i)) outputs[i] = *next++;
     }
-    const std::vector<Operand> named =
-        Scope(body, StandardOpset(function.opset_import()), application_, {}, this).Run();
-    std::vector<Operand> outputs;
-    auto next = named.begin();
-    for (const std::string& name : node.proto.output())
-      outputs.push_back(name.empty() ? Operand() : *next++);
     return outputs;
   }
 

@@ -3,6 +3,7 @@
 import collections
 import json
 import os
+import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -102,3 +103,9 @@ def main({", ".join(parameters)}):
         ]
         self.assertFalse(wrong, "\n".join(wrong))
         self.assertGreaterEqual(counts["passed"], 650)
+        # Their definitions have branches, and attributes of the caller inside those.
+        for case, (verdict, reason) in zip(cases, verdicts, strict=True):
+            if re.fullmatch(
+                r"test_(affine_grid_.d(_align_corners)?|center_crop_pad.*axes_...)", case.name
+            ):
+                self.assertEqual(verdict, "passed", f"{case.name}: {reason}")
