@@ -90,6 +90,12 @@ bool FileExists(const std::filesystem::path& path) {
   return std::filesystem::exists(path, ignored);
 }
 
+absl::Status RenameFile(const std::filesystem::path& from, const std::filesystem::path& to) {
+  return std::rename(from.c_str(), to.c_str()) == 0 ? absl::OkStatus() : CannotWrite(to);
+}
+
+void RemoveFile(const std::filesystem::path& path) { std::remove(path.c_str()); }
+
 absl::Status ReplaceFile(const std::filesystem::path& path, const absl::Cord& content,
                          Readers readers) {
   // Renaming would replace a device such as /dev/null instead of writing to it.
@@ -106,7 +112,7 @@ absl::Status ReplaceFile(const std::filesystem::path& path, const absl::Cord& co
     return SyncFolder(FolderOf(target));
   }
   absl::Status status = CannotWrite(path);
-  std::remove(written.c_str());
+  RemoveFile(written);
   return status;
 }
 

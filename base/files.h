@@ -19,6 +19,11 @@ absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path,
 // False also if that cannot be told.
 bool FileExists(const std::filesystem::path& path);
 
+// Replaces a file at `to`. It is on the disk only after SyncFolder.
+absl::Status RenameFile(const std::filesystem::path& from, const std::filesystem::path& to);
+// If it is there and can be removed.
+void RemoveFile(const std::filesystem::path& path);
+
 // What each of the following has done is on the disk when it returns OK.
 
 enum class Readers { kAnyone, kOwnerAlone };

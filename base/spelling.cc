@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <tuple>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
@@ -31,13 +30,6 @@ size_t EditDistance(const std::string& a, const std::string& b) {
   return row.back();
 }
 
-auto SortKey(std::string_view name) {
-  const bool number = !name.empty() && std::ranges::all_of(name, absl::ascii_isdigit);
-  const std::string_view digits =
-      number ? name.substr(std::min(name.find_first_not_of('0'), name.size())) : "";
-  return std::tuple(!number, digits.size(), digits, name);
-}
-
 }  // namespace
 
 std::string DidYouMean(std::string_view word, const std::vector<std::string>& candidates) {
@@ -59,7 +51,5 @@ std::string DidYouMean(std::string_view word, const std::vector<std::string>& ca
 std::string Count(int64_t count, std::string_view noun) {
   return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
 }
-
-bool NameLess(std::string_view a, std::string_view b) { return SortKey(a) < SortKey(b); }
 
 }  // namespace tributary

@@ -14,9 +14,6 @@ std::string DidYouMean(std::string_view word, const std::vector<std::string>& ca
 // "1 client", "2 clients".
 std::string Count(int64_t count, std::string_view noun);
 
-// The order of clients and sites: names made of digits first, by value, then the rest by bytes.
-bool NameLess(std::string_view a, std::string_view b);
-
 }  // namespace tributary
 
 #endif  // TRIBUTARY_BASE_SPELLING_H_

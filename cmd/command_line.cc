@@ -1,5 +1,6 @@
 #include "cmd/command_line.h"
 
+#include <algorithm>
 #include <csignal>
 #include <cstdlib>
 #include <iostream>
@@ -29,7 +30,13 @@ std::string Suggest(const CLI::App& app) {
   std::vector<std::string> flags;
   for (const CLI::Option* const option : app.get_options()) flags.push_back(option->get_name());
   for (const std::string& word : app.remaining()) {
-    if (word.starts_with("--")) return DidYouMean(word.substr(0, word.find('=')), flags);
+    if (!word.starts_with("--")) continue;
+    const std::string typed = word.substr(0, word.find('='));
+    // As in --num-rounds, which is spelt more like --subrounds.
+    const std::string last = "-" + typed.substr(typed.rfind('-'));
+    return last != typed && std::ranges::count(flags, last) > 0
+               ? absl::StrCat("; did you mean '", last, "'?")
+               : DidYouMean(typed, flags);
   }
   return "";
 }

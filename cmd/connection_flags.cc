@@ -3,6 +3,7 @@
 #include "CLI/CLI.hpp"
 #include "base/error.h"
 #include "base/status_macros.h"
+#include "executors/wire/transport.h"
 
 namespace tributary {
 

@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "cmd/command_line.h"
-#include "executors/wire/transport.h"
+#include "executors/wire/uplink.h"
 
 namespace tributary {
 

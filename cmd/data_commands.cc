@@ -60,7 +60,8 @@ std::string AsText(const std::string& name, const Survey& survey) {
                     sizes.front(), " to ", sizes.back(), " rows, with a median of ",
                     sizes[sizes.size() / 2], "\n");
   }
-  std::vector<std::vector<std::string>> columns = {{"column", "holds", "missing"}};
+  std::vector<std::vector<std::string>> columns = {
+      {"column", "holds", rows == survey.rows_read ? "missing" : "missing in its files"}};
   for (const Survey::Column& column : survey.columns)
     columns.push_back({column.name, column.holds, absl::StrCat(column.missing)});
   return absl::StrCat(text, "\n", TextTable(columns), "\n");

@@ -7,7 +7,7 @@
 #include "base/status_macros.h"
 #include "cmd/console.h"
 #include "cmd/run_record.h"
-#include "runtime/run_folder.h"
+#include "runtime/run_files.h"
 
 namespace tributary {
 
@@ -24,15 +24,16 @@ std::string JobLine(const v1::JobInfo& job) {
 }
 
 std::string JobIn(const std::filesystem::path& folder) {
-  std::string id = ReadFile(folder / RunFolder::kJobFile).value_or("");
+  std::string id = ReadFile(folder / run_files::kJob).value_or("");
   absl::StripAsciiWhitespace(&id);
   return id;
 }
 
 absl::Status Dedicate(const std::filesystem::path& folder, const std::string& job) {
   if (JobIn(folder) == job) return absl::OkStatus();
-  TRIB_RETURN_IF_ERROR(RunFolder::SetAside(folder));
-  return ReplaceFile(folder / RunFolder::kJobFile, absl::Cord(job + "\n"));
+  TRIB_RETURN_IF_ERROR(run_files::ShelveReveals(folder));
+  TRIB_RETURN_IF_ERROR(run_files::SetAside(folder));
+  return ReplaceFile(folder / run_files::kJob, absl::Cord(job + "\n"));
 }
 
 absl::Status FetchInto(const std::filesystem::path& folder, JobClient& client,

@@ -15,7 +15,7 @@
 #include "cmd/text_table.h"
 #include "compiler/onnx/model.h"
 #include "data/safetensors.h"
-#include "runtime/run_folder.h"
+#include "runtime/run_files.h"
 
 namespace tributary {
 namespace {
@@ -68,11 +68,11 @@ absl::StatusOr<NamedTensors> ReadTensors(const fs::path& file) {
 
 // tb.learning keeps under "own" the weights that the server's state lacks.
 absl::Status AddClient(const fs::path& folder, const std::string& client, NamedTensors& state) {
-  const fs::path file = folder / RunFolder::kClientsFile;
+  const fs::path file = folder / run_files::kClients;
   if (!FileExists(file))
     return Refused(folder.string(), " has no state of clients; a site never sends its own");
   TRIB_ASSIGN_OR_RETURN(const NamedTensors all, ReadTensors(file));
-  const std::string prefix = ClientPrefix(client);
+  const std::string prefix = run_files::ClientPrefix(client);
   const size_t shared = state.size();
   for (const auto& [path, tensor] : all) {
     std::string_view name = path;
@@ -86,7 +86,7 @@ absl::Status AddClient(const fs::path& folder, const std::string& client, NamedT
 absl::StatusOr<NamedTensors> ReadState(const Flags& flags) {
   if (std::error_code ignored; !fs::is_directory(flags.run, ignored) && !flags.client)
     return ReadTensors(flags.run);
-  const fs::path file = flags.run / (flags.best ? RunFolder::kBestFile : RunFolder::kStateFile);
+  const fs::path file = flags.run / (flags.best ? run_files::kBest : run_files::kState);
   if (flags.best && !FileExists(file)) {
     return Refused(flags.run.string(),
                    " has no best state; a run keeps one with --maximize or --minimize");

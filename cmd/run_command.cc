@@ -8,7 +8,9 @@
 #include "base/folders.h"
 #include "base/status_macros.h"
 #include "cmd/commands.h"
+#include "cmd/console.h"
 #include "cmd/program_file.h"
+#include "runtime/run_files.h"
 #include "runtime/run_folder.h"
 
 namespace tributary {
@@ -26,19 +28,19 @@ absl::Status ReadInitialState(const fs::path& path, JobSpec& spec) {
   }
   // The database has the checksums, and the clients of a run that was killed. It is left alone
   // while another process has the folder.
-  if (FileExists(path / RunFolder::kDatabaseFile)) {
+  if (FileExists(path / run_files::kDatabase)) {
     if (const auto claim = ClaimedFolder::Claim(path, "another run"); claim.ok()) {
       TRIB_ASSIGN_OR_RETURN(const std::unique_ptr<RunFolder> folder, RunFolder::Open(path));
       TRIB_ASSIGN_OR_RETURN(auto files, folder->Files());
-      spec.initial_state = files[RunFolder::kStateFile];
-      spec.initial_clients = files[RunFolder::kClientsFile];
+      spec.initial_state = files[run_files::kState];
+      spec.initial_clients = files[run_files::kClients];
       return absl::OkStatus();
     }
   }
-  if (FileExists(path / RunFolder::kClientsFile)) {
-    TRIB_ASSIGN_OR_RETURN(spec.initial_clients, ReadFile(path / RunFolder::kClientsFile));
+  if (FileExists(path / run_files::kClients)) {
+    TRIB_ASSIGN_OR_RETURN(spec.initial_clients, ReadFile(path / run_files::kClients));
   }
-  return ReadInitialState(path / RunFolder::kStateFile, spec);
+  return ReadInitialState(path / run_files::kState, spec);
 }
 
 absl::StatusOr<JobSpec> MakeSpec(const RunFlags& flags) {
@@ -63,6 +65,10 @@ absl::Status Run(const RunFlags& flags) {
   if (flags.resume && !flags.out && flags.job.empty())
     return Refused("--resume needs the run's --out DIR",
                    flags.server.address ? " or --job ID" : "");
+  if (flags.server.address && flags.threads)
+    WriteNotice("--threads does nothing with --server, since each worker has its own");
+  if (!flags.server.address && (flags.server.security.tls || !flags.server.proxy.empty()))
+    WriteNotice("running on this machine: --tls and --proxy do nothing without --server");
   TRIB_ASSIGN_OR_RETURN(JobSpec spec, MakeSpec(flags));
   TRIB_ASSIGN_OR_RETURN(const Catalog catalog, Catalog::FromFlags(flags.data, flags.partition));
   return flags.server.address ? RunOnServer(std::move(spec), catalog, flags)
@@ -74,7 +80,12 @@ void AddJobFlags(CLI::App& run, JobOptions& options) {
                  "How many clients there are, if no argument or dataset says");
   run.add_option("--rounds", options.rounds, "Rounds of a process")->capture_default_str();
   run.add_option("--cohort", options.cohort,
-                 "How many clients are sampled for each step (default: all)");
+                 "How many clients are sampled for each step (default: all)")
+      ->check([](const std::string& text) {
+        return text.find_first_of(".%") == std::string::npos
+                   ? ""
+                   : "give a number of clients, not a share of them";
+      });
   run.add_option("--eval-every", options.eval_every,
                  "Evaluate every N rounds, as well as after the last");
   run.add_option("--min-clients", options.min_clients,

@@ -15,13 +15,12 @@
 #include "compiler/ir/analysis.h"
 #include "compiler/ir/blocks.h"
 #include "runtime/launch.h"
+#include "runtime/run_files.h"
 
 namespace tributary {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr const char* kRevealed = "revealed";
 
 bool RevealsToOneParty(const Program& program) {
   return std::ranges::any_of(program.entries(), [](const ir::Entry& entry) {
@@ -33,9 +32,10 @@ bool RevealsToOneParty(const Program& program) {
 
 absl::Status Launch(const JobSpec& spec, const Catalog& catalog, const RunFlags& flags,
                     const JobEvents& events, RunFolder* folder) {
-  const JobHost host{.folder = folder,
-                     .cancelled = &CatchStopSignals(),
-                     .revealed = flags.out ? fs::path(*flags.out) / kRevealed : fs::path()};
+  const JobHost host{
+      .folder = folder,
+      .cancelled = &CatchStopSignals(),
+      .revealed = flags.out ? fs::path(*flags.out) / run_files::kReveals : fs::path()};
   if (!flags.out && RevealsToOneParty(spec.executable->program()))
     events.notice("without --out, what is revealed to one party is not kept");
   if (!flags.workers)
@@ -47,33 +47,22 @@ absl::Status Launch(const JobSpec& spec, const Catalog& catalog, const RunFlags&
   return RunOnLocalWorkers(spec, catalog, workers, events, host);
 }
 
-// The new run writes its own before it has a result, which is when the rest is set aside.
-absl::Status SetRevealsAside(const fs::path& path) {
-  if (!FileExists(path / kRevealed)) return absl::OkStatus();
-  const fs::path previous = path / RunFolder::kPreviousFolder;
-  TRIB_RETURN_IF_ERROR(MakeFolder(previous));
-  std::error_code error;
-  fs::remove_all(previous / kRevealed, error);
-  fs::rename(path / kRevealed, previous / kRevealed, error);
-  return error ? Refused("cannot move ", (path / kRevealed).string(), ": ", error.message())
-               : absl::OkStatus();
-}
-
 absl::StatusOr<std::unique_ptr<RunFolder>> OpenFolder(const fs::path& path, bool resume) {
   if (!resume) {
-    TRIB_RETURN_IF_ERROR(SetRevealsAside(path));
+    TRIB_RETURN_IF_ERROR(run_files::ShelveReveals(path));
     return RunFolder::Replace(path);
   }
   if (const std::string job = JobIn(path); !job.empty()) {
     return Refused("cannot resume: ", path.string(), " is a copy of job ", job, " of a server",
                    "\nhelp: give --server; or --init, which starts a new run from its state");
   }
+  TRIB_RETURN_IF_ERROR(run_files::RestoreReveals(path));
   return RunFolder::Open(path);
 }
 
 // So that the last line of a run's output is its last round, whenever it was stopped before.
 absl::Status RepeatLastLine(const fs::path& folder) {
-  TRIB_ASSIGN_OR_RETURN(std::string lines, ReadFile(folder / RunFolder::kLinesFile));
+  TRIB_ASSIGN_OR_RETURN(std::string lines, ReadFile(folder / run_files::kLines));
   absl::StripTrailingAsciiWhitespace(&lines);
   return WriteOutput(lines.substr(lines.rfind('\n') + 1) + "\n");
 }
@@ -98,6 +87,7 @@ absl::Status RunHere(const JobSpec& spec, const Catalog& catalog, const RunFlags
     return show(line);
   };
   absl::Status status = Launch(spec, catalog, flags, events, folder.get());
+  if (flags.out) status.Update(run_files::RestoreReveals(*flags.out));
   const std::optional<Checkpoint> last = committed();
   if (last && flags.out && (console.has_result() || status.code() != kRefused)) {
     status.Update(folder->WriteClientsFile());

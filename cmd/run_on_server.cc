@@ -11,6 +11,7 @@
 #include "cmd/run_record.h"
 #include "cmd/signals.h"
 #include "runtime/job.h"
+#include "runtime/run_files.h"
 
 namespace tributary {
 namespace {
@@ -23,7 +24,7 @@ absl::StatusOr<std::string> JobToResume(const RunFlags& flags) {
   if (!flags.resume || !flags.job.empty() || !flags.out) return flags.job;
   const std::filesystem::path folder = *flags.out;
   std::string job = JobIn(folder);
-  if (!job.empty() || !FileExists(folder / RunFolder::kStateFile)) return job;
+  if (!job.empty() || !FileExists(folder / run_files::kState)) return job;
   return Refused("cannot resume: ", folder.string(), " is not from a server",
                  "\nhelp: --init starts a new job from its state");
 }

@@ -11,7 +11,7 @@
 #include "compiler/encoding.h"
 #include "nlohmann/json.hpp"
 #include "report/page.h"
-#include "runtime/run_folder.h"
+#include "runtime/run_files.h"
 
 namespace tributary {
 namespace {
@@ -60,14 +60,14 @@ absl::Status WriteSettings(const std::filesystem::path& folder, const JobSpec& s
   if (flags.init) settings["init"] = *flags.init;
   const std::string text = settings.dump(2, ' ', false, nlohmann::json::error_handler_t::replace);
   TRIB_RETURN_IF_ERROR(
-      ReplaceFile(folder / RunFolder::kProgramFile, absl::Cord(EncodeProgram(program))));
-  return ReplaceFile(folder / RunFolder::kSettingsFile, absl::Cord(text + "\n"));
+      ReplaceFile(folder / run_files::kProgram, absl::Cord(EncodeProgram(program))));
+  return ReplaceFile(folder / run_files::kSettings, absl::Cord(text + "\n"));
 }
 
 absl::Status WriteReport(const std::filesystem::path& folder) {
-  if (!FileExists(folder / RunFolder::kLinesFile)) return absl::OkStatus();
+  if (!FileExists(folder / run_files::kLines)) return absl::OkStatus();
   TRIB_ASSIGN_OR_RETURN(std::string page, RenderReport({folder}));
-  return ReplaceFile(folder / RunFolder::kReportFile, absl::Cord(std::move(page)));
+  return ReplaceFile(folder / run_files::kReport, absl::Cord(std::move(page)));
 }
 
 }  // namespace tributary

@@ -5,10 +5,10 @@ package(default_visibility = ["//bazel:may_use_data"])
 PUBLIC_HEADERS = [
     "catalog.h",
     "dataset.h",
-    "file_content.h",
     "rows.h",
     "safetensors.h",
     "survey.h",
+    "utf8.h",
 ]
 
 cc_library(

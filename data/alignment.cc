@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/name_order.h"
 #include "base/sha256.h"
 #include "base/spelling.h"
 

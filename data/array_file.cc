@@ -11,7 +11,7 @@
 #include "base/error.h"
 #include "base/spelling.h"
 #include "base/status_macros.h"
-#include "data/file_content.h"
+#include "data/utf8.h"
 
 namespace tributary {
 namespace {

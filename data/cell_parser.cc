@@ -13,8 +13,8 @@
 #include "base/error.h"
 #include "base/status_macros.h"
 #include "data/csv_records.h"
-#include "data/file_content.h"
 #include "data/table.h"
+#include "data/utf8.h"
 #include "tensor/dtype.h"
 
 namespace tributary {

@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "base/spelling.h"
 #include "data/csv_records.h"
-#include "data/file_content.h"
+#include "data/utf8.h"
 
 namespace tributary {
 namespace {

@@ -15,6 +15,7 @@
 #include "data/csv_records.h"
 #include "data/file_content.h"
 #include "data/table_builder.h"
+#include "data/utf8.h"
 
 namespace tributary {
 namespace {

@@ -11,7 +11,7 @@
 #include "base/status_macros.h"
 #include "data/column_names.h"
 #include "data/csv_records.h"
-#include "data/file_content.h"
+#include "data/utf8.h"
 
 namespace tributary {
 namespace {

@@ -3,7 +3,6 @@
 
 #include <filesystem>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -23,16 +22,9 @@ struct ZipMember {
 };
 absl::StatusOr<std::vector<ZipMember>> ReadZip(const std::filesystem::path& path);
 
-absl::StatusOr<std::string> ToUtf8(std::string bytes, const std::string& encoding);
-
 // A file's bytes, converted to UTF-8 unless `encoding` is empty, without a byte-order mark.
 absl::StatusOr<std::string> ReadText(const std::filesystem::path& path,
                                      const std::string& encoding);
-
-bool IsUtf8(std::string_view text);
-
-// A piece of a file as a message shows it: in quotes, short, and on one line.
-std::string Quoted(std::string_view text);
 
 }  // namespace tributary
 

@@ -11,10 +11,11 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_replace.h"
 #include "base/error.h"
-#include "base/spelling.h"
+#include "base/name_order.h"
 #include "base/status_macros.h"
 #include "data/file_content.h"
 #include "data/formats.h"
+#include "data/utf8.h"
 
 namespace tributary {
 namespace {

@@ -10,6 +10,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/error.h"
+#include "base/name_order.h"
 #include "base/random.h"
 #include "base/spelling.h"
 #include "base/status_macros.h"

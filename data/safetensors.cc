@@ -9,7 +9,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_join.h"
 #include "base/error.h"
-#include "data/file_content.h"
+#include "data/utf8.h"
 #include "nlohmann/json.hpp"
 
 namespace tributary {

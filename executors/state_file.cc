@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/error.h"
 #include "base/status_macros.h"
-#include "data/file_content.h"
+#include "data/utf8.h"
 #include "tensor/kernels/vector_math.h"
 #include "tensor/ragged/kind.h"
 
@@ -70,7 +70,7 @@ class Reader {
       value.push_back({Take(TensorName(path), type.spec())});
     } else if (type.is_list()) {
       const auto length = Take(Below(path, "length"), {DType::kInt64}).As<int64_t>();
-      if (length < 0 || length > std::max(std::ssize(unread_), kMaxEmptyElements))
+      if (length < 0 || length > std::max(std::ssize(unread_), List::kMaxEmptyElements))
         throw Error("state", "it lacks elements of ", TensorName(path));
       std::vector<Value> elements(length);
       for (int64_t i = 0; i < length; ++i) Read(type.member(), Below(path, i), elements[i]);
@@ -87,8 +87,6 @@ class Reader {
   }
 
  private:
-  static constexpr int64_t kMaxEmptyElements = 1 << 20;
-
   Tensor Take(const std::string& name, TensorSpec spec) {
     if (spec.ragged_depth > 0) {
       const Tensor offsets = Take(name + ".offsets", {DType::kInt64, {kUnknown}});

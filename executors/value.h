@@ -21,6 +21,9 @@ using Value = std::vector<Leaf, BlockAllocator<Leaf>>;
 // A sequence or a stack: immutable, with constant-time access at the front and shared tails.
 class List {
  public:
+  // Elements can take no bytes at all, so the size of what is read does not bound their number.
+  static constexpr int64_t kMaxEmptyElements = 1 << 20;
+
   List() = default;
   static List Of(std::vector<Value> elements);
 

@@ -10,7 +10,7 @@
 #include "base/files.h"
 #include "base/status_macros.h"
 #include "nlohmann/json.hpp"
-#include "runtime/run_folder.h"
+#include "runtime/run_files.h"
 
 namespace tributary::report {
 namespace {
@@ -140,9 +140,9 @@ std::string FormatNumber(double value) {
 }
 
 absl::StatusOr<Record> Record::Read(const std::filesystem::path& folder) {
-  const std::filesystem::path file = folder / RunFolder::kLinesFile;
+  const std::filesystem::path file = folder / run_files::kLines;
   if (!FileExists(file))
-    return Refused(folder.string(), " has no ", RunFolder::kLinesFile,
+    return Refused(folder.string(), " has no ", run_files::kLines,
                    "; name the --out folder of a run");
   TRIB_ASSIGN_OR_RETURN(const std::string text, ReadFile(file));
   Record record{.name = (folder / "").parent_path().string()};
@@ -164,7 +164,7 @@ absl::StatusOr<Record> Record::Read(const std::filesystem::path& folder) {
       AddMetrics(privacy["epsilon"], "privacy.epsilon", last["round"].get<double>(), record);
   }
   AddLast(std::move(last), record);
-  const Json settings = Parse(ReadFile(folder / RunFolder::kSettingsFile).value_or(""));
+  const Json settings = Parse(ReadFile(folder / run_files::kSettings).value_or(""));
   if (settings.is_object()) AddFacts(settings, "", record.settings);
   return record;
 }

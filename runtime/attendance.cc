@@ -55,7 +55,7 @@ int64_t Attendance::Quorum(int64_t cohort) const {
 }
 
 // Why `member` cannot take part, beside those of `pool` that are admitted already.
-absl::Status Attendance::Admit(const Member& member, const Members& pool) const {
+absl::Status Attendance::Admit(const FleetMember& member, const FleetMembers& pool) const {
   TRIB_RETURN_IF_ERROR(member.holdings.status());
   if (member.is_site) {
     if (!has_started_ || !is_closed_ || member.holdings->empty() || sites_.contains(member.name))
@@ -66,8 +66,11 @@ absl::Status Attendance::Admit(const Member& member, const Members& pool) const 
   if (member.holdings->size() != setup_.datasets.size()) return absl::OkStatus();
   const std::string data = Fingerprint(*member.holdings);
   if (!pool_data_.empty() && data != pool_data_)
-    return Refused(fleet_.can_grow() ? "its data is not what the job started on"
-                                     : "cannot resume: the data is not what the run started with");
+    return Refused(fleet_.can_grow()
+                       ? "its data is not what the job started on"
+                       : "cannot resume: the data is not what the run started with\nhelp: "
+                         "its rows, partition and split must stay; --init starts a new run from "
+                         "this one's state");
   if (!pool.empty() && data != Fingerprint(*pool[0]->holdings)) {
     return Refused("pool workers ", pool[0]->name, " and ", member.name,
                    " do not hold the same data");
@@ -75,10 +78,10 @@ absl::Status Attendance::Admit(const Member& member, const Members& pool) const 
   return absl::OkStatus();
 }
 
-absl::StatusOr<Attendance::Sorted> Attendance::Sort(const Members& present) {
+absl::StatusOr<Attendance::Sorted> Attendance::Sort(const FleetMembers& present) {
   Sorted sorted;
   auto& [sites, pool, dealers] = sorted;
-  Members spare;
+  FleetMembers spare;
   refusal_ = absl::OkStatus();
   refusing_sites_.clear();
   for (const auto& member : present) {
@@ -113,7 +116,7 @@ absl::StatusOr<Attendance::Sorted> Attendance::Sort(const Members& present) {
   return sorted;
 }
 
-std::optional<Attendance::Shortfall> Attendance::MissingDataset(const Members& holders,
+std::optional<Attendance::Shortfall> Attendance::MissingDataset(const FleetMembers& holders,
                                                                 bool anyone_is_there) const {
   for (const int dataset : setup_.datasets) {
     const auto holds = [dataset](const auto& member) {
@@ -147,7 +150,7 @@ Attendance::Verdict Attendance::CountClients(bool has_sites, const std::string& 
                                 absent.empty() ? "" : " and without site ", absent)};
 }
 
-Attendance::Verdict Attendance::Review(const Members& present) {
+Attendance::Verdict Attendance::Review(const FleetMembers& present) {
   if (!has_started_) sites_.clear();
   pool_.clear();
   TRIB_ASSIGN_OR_RETURN(const Sorted sorted, Sort(present));
@@ -173,15 +176,15 @@ Attendance::Verdict Attendance::Review(const Members& present) {
   return CountClients(!sites.empty(), absent);
 }
 
-std::vector<const Member*> Attendance::CurrentPool() {
-  Members pool = pool_;
+std::vector<const FleetMember*> Attendance::CurrentPool() {
+  FleetMembers pool = pool_;
   if (sites_.empty()) {
     pool = Sort(fleet_.Current(setup_).members).value_or(Sorted()).pool;
     for (const auto& member : pool) {
       if (std::ranges::count(joined_, member) == 0) joined_.push_back(member);
     }
   }
-  std::vector<const Member*> members;
+  std::vector<const FleetMember*> members;
   members.reserve(pool.size());
   for (const auto& member : pool) members.push_back(member.get());
   return members;
@@ -201,7 +204,7 @@ bool Attendance::HasSettled(absl::Duration waited) const {
 
 // A job starts with all the workers that are there, but a running one hardly pauses for a
 // newcomer. Workers that this process started are never given up on, however large their data.
-Members Attendance::AwaitAnswers(const std::atomic<bool>& cancelled, absl::Time start) {
+FleetMembers Attendance::AwaitAnswers(const std::atomic<bool>& cancelled, absl::Time start) {
   const JobOptions& options = spec_.options;
   const absl::Duration limit = options.min_clients && options.round_timeout
                                    ? std::max(*options.round_timeout, kSettle)
@@ -263,7 +266,7 @@ absl::Status Attendance::Await(const std::atomic<bool>& cancelled,
   std::optional<Shortfall> shortfall;
   bool is_announced = false;
   for (; !cancelled; absl::SleepFor(absl::Now() - start < kSettle ? kPoll : 10 * kPoll)) {
-    Members present = AwaitAnswers(cancelled, start);
+    FleetMembers present = AwaitAnswers(cancelled, start);
     if (cancelled) break;
     if (present != reviewed_) {
       reviewed_ = std::move(present);

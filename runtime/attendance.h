@@ -50,9 +50,9 @@ class Attendance {
   int64_t Quorum(int64_t cohort) const;
 
   // Null unless the program uses secrets.
-  const Member* dealer() const { return dealer_.get(); }
+  const FleetMember* dealer() const { return dealer_.get(); }
   // The executors for clients that no site holds, with those that have joined since.
-  std::vector<const Member*> CurrentPool();
+  std::vector<const FleetMember*> CurrentPool();
 
  private:
   // What is lacking.
@@ -64,16 +64,16 @@ class Attendance {
   using Verdict = absl::StatusOr<std::optional<Shortfall>>;
 
   struct Sorted {
-    Members sites;
-    Members pool;
-    Members dealers;
+    FleetMembers sites;
+    FleetMembers pool;
+    FleetMembers dealers;
   };
 
-  Members AwaitAnswers(const std::atomic<bool>& cancelled, absl::Time start);
-  Verdict Review(const Members& present);
-  absl::Status Admit(const Member& member, const Members& pool) const;
-  absl::StatusOr<Sorted> Sort(const Members& present);
-  std::optional<Shortfall> MissingDataset(const Members& holders, bool anyone_is_there) const;
+  FleetMembers AwaitAnswers(const std::atomic<bool>& cancelled, absl::Time start);
+  Verdict Review(const FleetMembers& present);
+  absl::Status Admit(const FleetMember& member, const FleetMembers& pool) const;
+  absl::StatusOr<Sorted> Sort(const FleetMembers& present);
+  std::optional<Shortfall> MissingDataset(const FleetMembers& holders, bool anyone_is_there) const;
   Verdict CountClients(bool has_sites, const std::string& absent) const;
   bool HasSettled(absl::Duration waited) const;
   absl::Status CheckPatience(const Shortfall& shortfall, absl::Duration waited) const;
@@ -96,10 +96,10 @@ class Attendance {
   // In a job that is being resumed, those that were there for its last round.
   std::set<std::string> awaited_sites_;
 
-  std::optional<Members> reviewed_;
-  Members pool_;
-  std::shared_ptr<const Member> dealer_;
-  Members joined_;  // Since the last Await.
+  std::optional<FleetMembers> reviewed_;
+  FleetMembers pool_;
+  std::shared_ptr<const FleetMember> dealer_;
+  FleetMembers joined_;  // Since the last Await.
   std::vector<std::string> unanswered_;
   // Of a site that the job may be able to do without.
   absl::Status refusal_;

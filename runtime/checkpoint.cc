@@ -14,7 +14,7 @@
 namespace tributary {
 namespace {
 
-constexpr char kProgram[] = "the program";
+constexpr char kProgram[] = "program";
 
 std::string Given(const std::optional<int64_t>& value) { return value ? absl::StrCat(*value) : ""; }
 
@@ -38,7 +38,6 @@ absl::StatusOr<Spending> Read(const v1::Checkpoint::Spending& stored) {
 
 }  // namespace
 
-// These names are stored, so rewording one refuses every run from before.
 JobIdentity IdentityOf(const JobSpec& spec) {
   const Executable& executable = *spec.executable;
   JobIdentity identity = {{kProgram, Digest(executable.program())},
@@ -57,7 +56,7 @@ JobIdentity IdentityOf(const JobSpec& spec) {
     identity["--set " + name] = value.ToString();
   for (const auto& [index, dataset] : spec.uploads) {
     const DatasetParameter& parameter = executable.datasets()[index];
-    identity["the dataset " + parameter.name] += NamedRows(dataset, parameter).Fingerprint();
+    identity["--data " + parameter.name] += NamedRows(dataset, parameter).Fingerprint();
   }
   return identity;
 }
@@ -68,9 +67,12 @@ absl::Status Checkpoint::CheckResumableBy(const JobSpec& spec) const {
   for (const auto& [name, value] : before) now.try_emplace(name);
   for (const auto& [name, value] : now) {
     if (before[name] == value) continue;
-    return Refused("cannot resume: ", name, " is not what the run started with",
-                   Shown(before[name]), "\nhelp: --init starts a new run from this one's state",
-                   name == kProgram ? ", and run.pb in its folder is the program as it was" : "");
+    return Refused("cannot resume: ", name == kProgram ? "the " : "", name,
+                   " is not what the run started with", Shown(before[name]),
+                   "\nhelp: --init starts a new run from this one's state",
+                   name == kProgram ? ", and run.pb in its folder is the program as it was. --set "
+                                      "changes a program too, unless the tb.param has a range"
+                                    : "");
   }
   if (round <= spec.options.rounds) return absl::OkStatus();
   return Refused("cannot resume: the run has done ", Count(round, "round"), ", and --rounds is ",

@@ -28,7 +28,8 @@ struct Best {
   std::string state_sha256;
 };
 
-// All that decides a job's bits, apart from the executors' data. By what a user would call each.
+// All that decides a job's bits, apart from the executors' data. Each is stored under the flag that
+// sets it, or as "program".
 using JobIdentity = std::map<std::string, std::string>;
 
 JobIdentity IdentityOf(const JobSpec& spec);

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/status_macros.h"
 #include "executors/state_file.h"
+#include "runtime/run_files.h"
 
 namespace tributary {
 
@@ -45,7 +46,7 @@ absl::Status ClientStates::Adopt(std::string_view file, std::span<const Particip
                                  const ir::Type& type) {
   TRIB_ASSIGN_OR_RETURN(const NamedTensors all, DecodeSafetensors(file));
   for (const Participant& participant : clients) {
-    const std::string prefix = ClientPrefix(participant.client.name);
+    const std::string prefix = run_files::ClientPrefix(participant.client.name);
     NamedTensors own;
     for (auto next = std::ranges::lower_bound(all, prefix, {}, &NamedTensors::value_type::first);
          next != all.end() && next->first.starts_with(prefix); ++next) {

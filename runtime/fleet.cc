@@ -18,10 +18,10 @@ class LocalFleet final : public Fleet {
     if (!members_.empty()) return {members_};
     auto executor = std::make_unique<LocalExecutor>(setup, catalog_, pool_);
     absl::StatusOr<Holdings> holdings = executor->Open();
-    members_ = {std::make_shared<Member>(
-        Member{.executor = std::move(executor), .holdings = std::move(holdings)})};
+    members_ = {std::make_shared<FleetMember>(
+        FleetMember{.executor = std::move(executor), .holdings = std::move(holdings)})};
     if (setup.executable->program().uses_secrets()) {
-      members_.push_back(std::make_shared<Member>(Member{
+      members_.push_back(std::make_shared<FleetMember>(FleetMember{
           .executor = std::make_unique<LocalDealer>(setup.context.memory), .is_dealer = true}));
     }
     return {members_};
@@ -32,7 +32,7 @@ class LocalFleet final : public Fleet {
  private:
   const Catalog catalog_;
   ThreadPool& pool_;
-  Members members_;
+  FleetMembers members_;
 };
 
 class WorkerFleet final : public Fleet {
@@ -49,8 +49,9 @@ class WorkerFleet final : public Fleet {
       if (info.is_dealer && !setup.executable->program().uses_secrets()) continue;
       Offer& offer = connected[worker] = offers_[worker];
       if (offer.member == nullptr) {
-        offer.member = std::make_shared<Member>(info.name, !info.is_pool, info.since,
-                                                worker->OpenJob(setup), Holdings(), info.is_dealer);
+        offer.member =
+            std::make_shared<FleetMember>(info.name, !info.is_pool, info.since,
+                                          worker->OpenJob(setup), Holdings(), info.is_dealer);
       }
       if (!offer.member->executor->HasAnswered()) {
         presence.unanswered.push_back(info.name);
@@ -69,7 +70,7 @@ class WorkerFleet final : public Fleet {
 
  private:
   struct Offer {
-    std::shared_ptr<Member> member;
+    std::shared_ptr<FleetMember> member;
     bool is_open = false;
   };
   using Offers = std::map<std::shared_ptr<WorkerConnection>, Offer>;

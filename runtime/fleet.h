@@ -16,7 +16,7 @@ namespace tributary {
 class WorkerRegistry;
 
 // An executor that has been offered a job.
-struct Member {
+struct FleetMember {
   std::string name;
   // Its clients are its own. Otherwise it is one of a pool, any of which can run any subround.
   bool is_site = false;
@@ -27,7 +27,7 @@ struct Member {
   // It deals for joint stages, and is neither a site nor of a pool.
   bool is_dealer = false;
 };
-using Members = std::vector<std::shared_ptr<const Member>>;
+using FleetMembers = std::vector<std::shared_ptr<const FleetMember>>;
 
 // The executors of one job.
 class Fleet {
@@ -37,7 +37,7 @@ class Fleet {
   struct Presence {
     // Those that have opened the job or turned it down, in the order of their names. The same
     // object stands for the same executor.
-    Members members;
+    FleetMembers members;
     // The names of those that have been offered it, and have not answered yet or since a doubt.
     std::vector<std::string> unanswered;
   };

@@ -12,9 +12,11 @@
 #include "base/status_macros.h"
 #include "executors/wire/link.h"
 #include "executors/wire/messages.h"
+#include "executors/wire/transport.h"
 #include "grpcpp/grpcpp.h"
 #include "proto/jobs.grpc.pb.h"
 #include "runtime/arguments.h"
+#include "runtime/run_files.h"
 #include "runtime/run_folder.h"
 
 namespace tributary {
@@ -23,12 +25,13 @@ namespace {
 using grpc::ClientContext;
 
 constexpr absl::Duration kTick = absl::Milliseconds(25);
-constexpr absl::Duration kServerCheck = absl::Seconds(2);
 // A server that is starting or stopping hangs up too, but not for this long.
 constexpr absl::Duration kHangUpPatience = absl::Seconds(3);
 constexpr absl::Duration kQuietWait = absl::Milliseconds(500);
 
-std::unique_ptr<v1::Jobs::Stub> Jobs(const Line& line) { return v1::Jobs::NewStub(line.channel()); }
+std::unique_ptr<v1::Jobs::Stub> Jobs(const Uplink& uplink) {
+  return v1::Jobs::NewStub(uplink.channel());
+}
 
 v1::JobName Named(const std::string& job) {
   v1::JobName name;
@@ -55,8 +58,8 @@ absl::Status Deliver(v1::JobEvent::Kind kind, const std::string& text, const Job
 }  // namespace
 
 JobClient::Attempt JobClient::Try(Rpc rpc) const {
-  const absl::StatusOr<Line> line = Line::Dial(server_);
-  if (!line.ok()) return {line.status(), false};
+  const absl::StatusOr<Uplink> uplink = Uplink::Dial(server_);
+  if (!uplink.ok()) return {uplink.status(), false};
   ClientContext context;
   bool was_connected = false;
   absl::Notification ended;
@@ -65,16 +68,16 @@ JobClient::Attempt JobClient::Try(Rpc rpc) const {
   bool is_unanswered = false;
   std::jthread watcher([&] {
     for (absl::Time checked = absl::Now(); !ended.WaitForNotificationWithTimeout(kTick);) {
-      was_connected |= line->channel()->GetState(false) == GRPC_CHANNEL_READY;
+      was_connected |= uplink->channel()->GetState(false) == GRPC_CHANNEL_READY;
       is_unanswered |= !was_connected && absl::Now() > deadline;
       if (is_interrupted() || is_unanswered) context.TryCancel();
-      if (absl::Now() < checked + kServerCheck) continue;
+      if (absl::Now() < checked + Uplink::kCheckInterval) continue;
       checked = absl::Now();
-      if (!line->CheckServer().ok()) context.TryCancel();
+      if (!uplink->CheckServer().ok()) context.TryCancel();
     }
   });
   absl::Cleanup end = [&] { ended.Notify(); };
-  const absl::Status status = line->Explain(rpc(*line, context));
+  const absl::Status status = uplink->Explain(rpc(*uplink, context));
   std::move(end).Invoke();
   watcher.join();
   if (is_unanswered && !status.ok()) return {absl::UnavailableError("it does not answer"), false};
@@ -125,8 +128,8 @@ absl::StatusOr<v1::SubmitResponse> JobClient::Submit(const JobSpec& spec,
   if (submission.request.ByteSizeLong() > kMaxMessageBytes)
     return Refused("the program and its arguments are above the limit of 512 MiB");
   v1::SubmitResponse response;
-  TRIB_RETURN_IF_ERROR(Call([&](const Line& line, ClientContext& context) {
-    const auto writer = Jobs(line)->Submit(&context, &response);
+  TRIB_RETURN_IF_ERROR(Call([&](const Uplink& uplink, ClientContext& context) {
+    const auto writer = Jobs(uplink)->Submit(&context, &response);
     bool is_open = writer->Write(submission.request);
     v1::SubmitRequest more;
     for (absl::Cord rest = submission.payload; is_open && !rest.empty();) {
@@ -147,8 +150,8 @@ absl::StatusOr<v1::JobInfo> JobClient::Watch(const std::string& job, uint64_t af
   request.set_snapshot(until == Until::kNow);
   v1::JobEvent event;
   absl::Status delivered;
-  TRIB_RETURN_IF_ERROR(Call([&](const Line& line, ClientContext& context) {
-    const auto reader = Jobs(line)->Watch(&context, request);
+  TRIB_RETURN_IF_ERROR(Call([&](const Uplink& uplink, ClientContext& context) {
+    const auto reader = Jobs(uplink)->Watch(&context, request);
     for (std::string text; delivered.ok() && reader->Read(&event);) {
       if (event.kind() == v1::JobEvent::END) break;
       text += event.text();
@@ -167,30 +170,30 @@ absl::StatusOr<v1::JobInfo> JobClient::Watch(const std::string& job, uint64_t af
 
 absl::StatusOr<std::vector<v1::JobInfo>> JobClient::List() {
   std::vector<v1::JobInfo> jobs;
-  TRIB_RETURN_IF_ERROR(Call([&](const Line& line, ClientContext& context) {
-    return ReadAll(Jobs(line)->List(&context, {}), jobs);
+  TRIB_RETURN_IF_ERROR(Call([&](const Uplink& uplink, ClientContext& context) {
+    return ReadAll(Jobs(uplink)->List(&context, {}), jobs);
   }));
   return jobs;
 }
 
 absl::StatusOr<v1::JobInfo> JobClient::Cancel(const std::string& job) {
   v1::JobInfo info;
-  TRIB_RETURN_IF_ERROR(Call([&](const Line& line, ClientContext& context) {
-    return Jobs(line)->Cancel(&context, Named(job), &info);
+  TRIB_RETURN_IF_ERROR(Call([&](const Uplink& uplink, ClientContext& context) {
+    return Jobs(uplink)->Cancel(&context, Named(job), &info);
   }));
   return info;
 }
 
 absl::StatusOr<std::map<std::string, absl::Cord>> JobClient::Fetch(const std::string& job) {
   std::vector<v1::FilePart> parts;
-  TRIB_RETURN_IF_ERROR(Call([&](const Line& line, ClientContext& context) {
-    return ReadAll(Jobs(line)->Fetch(&context, Named(job)), parts);
+  TRIB_RETURN_IF_ERROR(Call([&](const Uplink& uplink, ClientContext& context) {
+    return ReadAll(Jobs(uplink)->Fetch(&context, Named(job)), parts);
   }));
   std::map<std::string, absl::Cord> files;
   for (v1::FilePart& part : parts) {
     // The caller writes these, so a server must not choose their paths.
-    if (part.name() == RunFolder::kLinesFile || part.name() == RunFolder::kStateFile ||
-        part.name() == RunFolder::kClientsFile || part.name() == RunFolder::kBestFile) {
+    if (part.name() == run_files::kLines || part.name() == run_files::kState ||
+        part.name() == run_files::kClients || part.name() == run_files::kBest) {
       files[part.name()].Append(std::move(*part.mutable_chunk()));
     }
   }
@@ -199,16 +202,16 @@ absl::StatusOr<std::map<std::string, absl::Cord>> JobClient::Fetch(const std::st
 
 absl::StatusOr<v1::JobInfo> JobClient::Delete(const std::string& job) {
   v1::JobInfo info;
-  TRIB_RETURN_IF_ERROR(Call([&](const Line& line, ClientContext& context) {
-    return Jobs(line)->Delete(&context, Named(job), &info);
+  TRIB_RETURN_IF_ERROR(Call([&](const Uplink& uplink, ClientContext& context) {
+    return Jobs(uplink)->Delete(&context, Named(job), &info);
   }));
   return info;
 }
 
 absl::StatusOr<std::vector<v1::WorkerInfo>> JobClient::ListWorkers() {
   std::vector<v1::WorkerInfo> workers;
-  TRIB_RETURN_IF_ERROR(Call([&](const Line& line, ClientContext& context) {
-    return ReadAll(Jobs(line)->ListWorkers(&context, {}), workers);
+  TRIB_RETURN_IF_ERROR(Call([&](const Uplink& uplink, ClientContext& context) {
+    return ReadAll(Jobs(uplink)->ListWorkers(&context, {}), workers);
   }));
   return workers;
 }

@@ -11,7 +11,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "base/unique_id.h"
-#include "executors/wire/transport.h"
+#include "executors/wire/uplink.h"
 #include "runtime/job_encoding.h"
 
 namespace grpc {
@@ -55,7 +55,7 @@ class JobClient {
   absl::StatusOr<std::vector<v1::WorkerInfo>> ListWorkers();
 
  private:
-  using Rpc = absl::FunctionRef<grpc::Status(const Line&, grpc::ClientContext&)>;
+  using Rpc = absl::FunctionRef<grpc::Status(const Uplink&, grpc::ClientContext&)>;
 
   absl::Status Call(Rpc rpc);
   struct Attempt {

@@ -15,7 +15,7 @@ namespace {
 constexpr absl::Duration kTick = absl::Milliseconds(10);
 
 struct Running {
-  const Member* member;
+  const FleetMember* member;
   std::unique_ptr<Subround> subround;
   std::optional<SubroundResult> result;
 };
@@ -45,8 +45,9 @@ class RollCall {
 
 }  // namespace
 
-absl::StatusOr<JointResults> RunJointStage(std::vector<Assignment> parties, const Member& dealer,
-                                           const JobOptions& options, const Context& context) {
+absl::StatusOr<JointResults> RunJointStage(std::vector<Assignment> parties,
+                                           const FleetMember& dealer, const JobOptions& options,
+                                           const Context& context) {
   const int count = static_cast<int>(parties.size());
   const auto switchboard = std::make_shared<Switchboard>(count);
   parties.push_back({&dealer, {.invocation = context.invocation}});

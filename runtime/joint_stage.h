@@ -11,7 +11,7 @@
 namespace tributary {
 
 struct Assignment {
-  const Member* member;
+  const FleetMember* member;
   SubroundRequest request;
 };
 
@@ -22,8 +22,9 @@ struct JointResults {
 
 // Starts all the parties and the dealer at once, and passes their records on until every party has
 // a result. The first to fail, or to be lost, ends it: the latter with kUnavailable and its name.
-absl::StatusOr<JointResults> RunJointStage(std::vector<Assignment> parties, const Member& dealer,
-                                           const JobOptions& options, const Context& context);
+absl::StatusOr<JointResults> RunJointStage(std::vector<Assignment> parties,
+                                           const FleetMember& dealer, const JobOptions& options,
+                                           const Context& context);
 
 }  // namespace tributary
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/name_order.h"
 #include "base/spelling.h"
 #include "base/status_macros.h"
 
@@ -41,7 +42,7 @@ std::vector<Participant> Numbered(int64_t count) {
 
 }  // namespace
 
-std::vector<Roster::Group> Roster::Groups(const Members& sites, const Members& pool) {
+std::vector<Roster::Group> Roster::Groups(const FleetMembers& sites, const FleetMembers& pool) {
   std::vector<Group> groups;
   const auto add = [](Group& group, const Holdings& holdings) {
     for (const auto& [dataset, holding] : holdings) group.holdings[dataset] = &holding;
@@ -141,7 +142,7 @@ void Roster::Restore(Places places) {
   for (const auto& [site, clients] : places_) next_place_ += std::ssize(clients);
 }
 
-absl::Status Roster::Update(const Members& sites, const Members& pool) {
+absl::Status Roster::Update(const FleetMembers& sites, const FleetMembers& pool) {
   const std::vector<Group> groups = Groups(sites, pool);
   for (const Group& group : groups) AssignPlaces(group);
   of_entry_.clear();

@@ -19,7 +19,7 @@ struct Participant {
   // No slice spans two sites, real or simulated.
   int64_t site;
   // The site that holds it. Null if any of the pool can run it.
-  const Member* holder;
+  const FleetMember* holder;
 };
 
 // Where each client stands in the roster: by site, then by client.
@@ -39,7 +39,7 @@ class Roster {
 
   // Either `sites` or `pool` is empty. The sites are in name order. Refuses arguments that do not
   // fit the clients.
-  absl::Status Update(const Members& sites, const Members& pool);
+  absl::Status Update(const FleetMembers& sites, const FleetMembers& pool);
 
   const std::vector<Participant>& ClientsOf(std::string_view entry) const {
     return *of_entry_.find(entry)->second;
@@ -53,11 +53,11 @@ class Roster {
   // The sources of names at one site, or in the pool.
   struct Group {
     std::string name;
-    const Member* holder = nullptr;
+    const FleetMember* holder = nullptr;
     std::map<int, const Holding*> holdings;
   };
 
-  std::vector<Group> Groups(const Members& sites, const Members& pool);
+  std::vector<Group> Groups(const FleetMembers& sites, const FleetMembers& pool);
   void AssignPlaces(const Group& group);
   absl::StatusOr<std::vector<Participant>> NamedClients(const EntryArguments& bound,
                                                         const std::vector<Group>& groups);

@@ -6,13 +6,13 @@
 #include <system_error>
 #include <utility>
 
-#include "absl/strings/str_replace.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/folders.h"
 #include "base/sha256.h"
 #include "base/status_macros.h"
 #include "data/safetensors.h"
+#include "runtime/run_files.h"
 
 namespace tributary {
 namespace {
@@ -29,22 +29,8 @@ constexpr Database::Format kFormat{0x5452'4252, 1, R"sql(
     sequence INTEGER PRIMARY KEY, kind INTEGER NOT NULL, round INTEGER, text BLOB NOT NULL);
 )sql"};
 
-// The state of a round from before its commit until its renaming.
-constexpr const char* kNextStateFile = "state.next";
-
 constexpr int64_t kKeptMessageBytes = 16 << 20;
 constexpr int64_t kBytesOfRow = 32;
-
-absl::Status Rename(const fs::path& from, const fs::path& to) {
-  std::error_code error;
-  fs::rename(from, to, error);
-  return error ? Failed("cannot write ", to.string(), ": ", error.message()) : absl::OkStatus();
-}
-
-void Remove(const fs::path& path) {
-  std::error_code ignored;
-  fs::remove(path, ignored);
-}
 
 absl::StatusOr<absl::Cord> ReadCord(const fs::path& path) {
   TRIB_ASSIGN_OR_RETURN(std::string content, ReadFile(path));
@@ -58,7 +44,7 @@ absl::StatusOr<absl::Cord> JoinClients(std::vector<StoredClient> clients) {
     if (client.state.empty()) continue;
     TRIB_ASSIGN_OR_RETURN(const NamedTensors tensors, DecodeSafetensors(client.state.Flatten()));
     for (const auto& [name, tensor] : tensors)
-      all.emplace_back(ClientPrefix(client.name) + name, tensor);
+      all.emplace_back(run_files::ClientPrefix(client.name) + name, tensor);
     client.state.Clear();
   }
   return all.empty() ? absl::Cord() : EncodeSafetensors(all);
@@ -66,17 +52,13 @@ absl::StatusOr<absl::Cord> JoinClients(std::vector<StoredClient> clients) {
 
 }  // namespace
 
-std::string ClientPrefix(std::string_view client) {
-  return absl::StrReplaceAll(client, {{"%", "%25"}, {"/", "%2F"}}) + "/";
-}
-
 absl::StatusOr<std::unique_ptr<RunFolder>> RunFolder::Open(const fs::path& path) {
   std::unique_ptr<RunFolder> folder(new RunFolder(path));
-  const bool has_state = FileExists(path / kStateFile);
-  if (!has_state || FileExists(path / kDatabaseFile)) TRIB_RETURN_IF_ERROR(folder->Load());
+  const bool has_state = FileExists(path / run_files::kState);
+  if (!has_state || FileExists(path / run_files::kDatabase)) TRIB_RETURN_IF_ERROR(folder->Load());
   if (folder->checkpoint_ || !has_state) return folder;
-  return Refused("cannot resume: ", path.string(), " has a ", kStateFile, ", but no ",
-                 kDatabaseFile,
+  return Refused("cannot resume: ", path.string(), " has a ", run_files::kState, ", but no ",
+                 run_files::kDatabase,
                  " that says of which run\nhelp: --init starts a new run from that state");
 }
 
@@ -84,34 +66,16 @@ std::unique_ptr<RunFolder> RunFolder::Replace(const fs::path& path) {
   return std::unique_ptr<RunFolder>(new RunFolder(path));
 }
 
-absl::Status RunFolder::SetAside(const fs::path& path) {
-  // A run that has no result yet must not push out one that has.
-  if (!FileExists(path / kStateFile) && !FileExists(path / kLinesFile) &&
-      !FileExists(path / kDatabaseFile)) {
-    Remove(path / kJobFile);
-    return absl::OkStatus();
-  }
-  const fs::path previous = path / kPreviousFolder;
-  TRIB_RETURN_IF_ERROR(MakeFolder(previous));
-  for (const char* const file :
-       {kDatabaseFile, "run.sqlite-wal", "run.sqlite-shm", kNextStateFile, kStateFile, kClientsFile,
-        kBestFile, kLinesFile, kSettingsFile, kProgramFile, kReportFile, kJobFile}) {
-    Remove(previous / file);
-    if (FileExists(path / file)) TRIB_RETURN_IF_ERROR(Rename(path / file, previous / file));
-  }
-  return absl::OkStatus();
-}
-
 absl::Status RunFolder::Damaged(const char* file, std::string_view fault) const {
   return Refused((path_ / file).string(), " is damaged: ", fault);
 }
 
 absl::Status RunFolder::Load() {
-  TRIB_ASSIGN_OR_RETURN(database_, Database::Open(path_ / kDatabaseFile, kFormat));
+  TRIB_ASSIGN_OR_RETURN(database_, Database::Open(path_ / run_files::kDatabase, kFormat));
   TRIB_RETURN_IF_ERROR(database_->Query(
       "SELECT checkpoint, sha256 FROM run WHERE sha256 NOT NULL", {}, [this](const auto& row) {
         if (Sha256(absl::Cord(row.Bytes(0))) != row.Bytes(1))
-          return Damaged(kDatabaseFile, "its checkpoint does not match its checksum");
+          return Damaged(run_files::kDatabase, "its checkpoint does not match its checksum");
         TRIB_ASSIGN_OR_RETURN(checkpoint_, Checkpoint::Decode(row.Bytes(0)));
         return absl::OkStatus();
       }));
@@ -120,14 +84,14 @@ absl::Status RunFolder::Load() {
 
 // A next state that the checkpoint names was committed. Any other is of a round that was not.
 absl::Status RunFolder::FinishRename() const {
-  const fs::path next = path_ / kNextStateFile;
+  const fs::path next = path_ / run_files::kNextState;
   if (!FileExists(next)) return absl::OkStatus();
   TRIB_ASSIGN_OR_RETURN(const absl::Cord state, ReadCord(next));
   if (checkpoint_ && Sha256(state) == checkpoint_->state_sha256) {
     TRIB_RETURN_IF_ERROR(KeepIfBest(state));
-    return Rename(next, path_ / kStateFile);
+    return RenameFile(next, path_ / run_files::kState);
   }
-  Remove(next);
+  RemoveFile(next);
   return absl::OkStatus();
 }
 
@@ -135,7 +99,7 @@ absl::Status RunFolder::FinishRename() const {
 absl::Status RunFolder::KeepIfBest(const absl::Cord& state) const {
   const bool is_best =
       checkpoint_ && checkpoint_->best && checkpoint_->best->round == checkpoint_->round;
-  return is_best ? ReplaceFile(path_ / kBestFile, state) : absl::OkStatus();
+  return is_best ? ReplaceFile(path_ / run_files::kBest, state) : absl::OkStatus();
 }
 
 absl::StatusOr<int64_t> RunFolder::Begin() {
@@ -162,9 +126,9 @@ std::optional<Checkpoint> RunFolder::checkpoint() const {
 }
 
 absl::StatusOr<absl::Cord> RunFolder::State() const {
-  TRIB_ASSIGN_OR_RETURN(absl::Cord state, ReadCord(path_ / kStateFile));
+  TRIB_ASSIGN_OR_RETURN(absl::Cord state, ReadCord(path_ / run_files::kState));
   if (checkpoint_ && Sha256(state) == checkpoint_->state_sha256) return state;
-  return Damaged(kStateFile, "it does not match the checksum in run.sqlite");
+  return Damaged(run_files::kState, "it does not match the checksum in run.sqlite");
 }
 
 absl::StatusOr<absl::Cord> RunFolder::ReadState() const {
@@ -181,7 +145,7 @@ absl::StatusOr<std::vector<StoredClient>> RunFolder::Clients() const {
         const StoredClient& client = clients.emplace_back(row.Integer(0), std::string(row.Bytes(1)),
                                                           row.Integer(2), absl::Cord(row.Bytes(3)));
         if (Sha256(client.state) == row.Bytes(4)) return absl::OkStatus();
-        return Damaged(kDatabaseFile, "the state of client " + client.name + " has changed");
+        return Damaged(run_files::kDatabase, "the state of client " + client.name + " has changed");
       }));
   return clients;
 }
@@ -205,7 +169,7 @@ absl::StatusOr<absl::Cord> RunFolder::Lines() const {
 
 absl::Status RunFolder::RewriteLines() const {
   TRIB_ASSIGN_OR_RETURN(const absl::Cord lines, Lines());
-  return ReplaceFile(path_ / kLinesFile, lines);
+  return ReplaceFile(path_ / run_files::kLines, lines);
 }
 
 absl::Status RunFolder::Record(const Checkpoint& checkpoint, std::span<const StoredClient> clients,
@@ -229,14 +193,14 @@ absl::Status RunFolder::Commit(const Checkpoint& checkpoint, const absl::Cord& s
                                std::span<const StoredClient> clients, const std::string& line) {
   const absl::MutexLock lock(mutex_);
   if (!database_) {
-    TRIB_RETURN_IF_ERROR(SetAside(path_));
+    TRIB_RETURN_IF_ERROR(run_files::SetAside(path_));
     TRIB_RETURN_IF_ERROR(Load());
   }
-  const fs::path next = path_ / kNextStateFile;
+  const fs::path next = path_ / run_files::kNextState;
   const bool repeats_round = checkpoint_ && checkpoint_->round == checkpoint.round;
   if (!state.empty()) {
     if (const absl::Status written = WriteFile(next, state); !written.ok()) {
-      Remove(next);
+      RemoveFile(next);
       return written;
     }
     TRIB_RETURN_IF_ERROR(SyncFolder(path_));
@@ -246,11 +210,11 @@ absl::Status RunFolder::Commit(const Checkpoint& checkpoint, const absl::Cord& s
   TRIB_RETURN_IF_ERROR(
       database_->Commit([&] { return Record(checkpoint, clients, line, repeats_round); }));
   checkpoint_ = checkpoint;
-  Remove(path_ / kClientsFile);
+  RemoveFile(path_ / run_files::kClients);
   TRIB_RETURN_IF_ERROR(KeepIfBest(state));
-  if (!state.empty()) TRIB_RETURN_IF_ERROR(Rename(next, path_ / kStateFile));
+  if (!state.empty()) TRIB_RETURN_IF_ERROR(RenameFile(next, path_ / run_files::kState));
   if (repeats_round) return RewriteLines();
-  const fs::path lines = path_ / kLinesFile;
+  const fs::path lines = path_ / run_files::kLines;
   if (line.empty() || std::ofstream(lines, std::ios::app) << line << '\n' << std::flush)
     return absl::OkStatus();
   return Failed("cannot write ", lines.string(), ": ", std::generic_category().message(errno));
@@ -295,17 +259,17 @@ absl::StatusOr<int64_t> RunFolder::LastSequence() const {
 absl::StatusOr<std::map<std::string, absl::Cord>> RunFolder::Files() const {
   const absl::MutexLock lock(mutex_);
   std::map<std::string, absl::Cord> files;
-  TRIB_ASSIGN_OR_RETURN(files[kLinesFile], Lines());
+  TRIB_ASSIGN_OR_RETURN(files[run_files::kLines], Lines());
   if (!checkpoint_ || checkpoint_->state_sha256.empty()) return files;
-  TRIB_ASSIGN_OR_RETURN(files[kStateFile], State());
+  TRIB_ASSIGN_OR_RETURN(files[run_files::kState], State());
   if (checkpoint_->best) {
-    TRIB_ASSIGN_OR_RETURN(files[kBestFile], ReadCord(path_ / kBestFile));
-    if (Sha256(files[kBestFile]) != checkpoint_->best->state_sha256)
-      return Damaged(kBestFile, "it does not match the checksum in run.sqlite");
+    TRIB_ASSIGN_OR_RETURN(files[run_files::kBest], ReadCord(path_ / run_files::kBest));
+    if (Sha256(files[run_files::kBest]) != checkpoint_->best->state_sha256)
+      return Damaged(run_files::kBest, "it does not match the checksum in run.sqlite");
   }
   TRIB_ASSIGN_OR_RETURN(std::vector<StoredClient> clients, Clients());
   TRIB_ASSIGN_OR_RETURN(absl::Cord joined, JoinClients(std::move(clients)));
-  if (!joined.empty()) files[kClientsFile] = std::move(joined);
+  if (!joined.empty()) files[run_files::kClients] = std::move(joined);
   return files;
 }
 
@@ -313,7 +277,7 @@ absl::Status RunFolder::WriteClientsFile() const {
   const absl::MutexLock lock(mutex_);
   TRIB_ASSIGN_OR_RETURN(std::vector<StoredClient> clients, Clients());
   TRIB_ASSIGN_OR_RETURN(const absl::Cord joined, JoinClients(std::move(clients)));
-  return joined.empty() ? absl::OkStatus() : ReplaceFile(path_ / kClientsFile, joined);
+  return joined.empty() ? absl::OkStatus() : ReplaceFile(path_ / run_files::kClients, joined);
 }
 
 }  // namespace tributary

@@ -37,25 +37,10 @@ struct JobEvent {
 // processes out. Thread-safe.
 class RunFolder {
  public:
-  static constexpr const char* kLinesFile = "metrics.jsonl";
-  static constexpr const char* kStateFile = "state.safetensors";
-  static constexpr const char* kClientsFile = "clients.safetensors";
-  static constexpr const char* kBestFile = "best.safetensors";
-  // The command that runs a job writes these three.
-  static constexpr const char* kProgramFile = "run.pb";
-  static constexpr const char* kSettingsFile = "settings.json";
-  static constexpr const char* kReportFile = "report.html";
-  static constexpr const char* kDatabaseFile = "run.sqlite";
-  // In place of the database, where the files are copies from a server. It has the job's id.
-  static constexpr const char* kJobFile = "job.txt";
-  static constexpr const char* kPreviousFolder = "previous";
-
   // To carry on the run that is there, if any. Refuses a damaged one.
   static absl::StatusOr<std::unique_ptr<RunFolder>> Open(const std::filesystem::path& path);
-  // For a new run. What is there stays until the first commit, which calls SetAside.
+  // For a new run. What is there stays until the first commit, which sets it aside.
   static std::unique_ptr<RunFolder> Replace(const std::filesystem::path& path);
-  // Moves the files of a run to the folder `previous` beside them.
-  static absl::Status SetAside(const std::filesystem::path& path);
 
   // Starts a spell of work, and returns a number above that of every earlier one.
   absl::StatusOr<int64_t> Begin();
@@ -105,9 +90,6 @@ class RunFolder {
   int64_t oldest_kept_ = 0;
   int64_t message_bytes_ = 0;
 };
-
-// The tensors of one client in a clients.safetensors have names that start with this.
-std::string ClientPrefix(std::string_view client);
 
 }  // namespace tributary
 

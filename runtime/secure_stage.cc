@@ -40,12 +40,12 @@ absl::Status SecureStage::Begin(Drop drop) {
   return absl::OkStatus();
 }
 
-absl::Status SecureStage::End(const std::set<const Member*>& counted) {
+absl::Status SecureStage::End(const std::set<const FleetMember*>& counted) {
   for (int i = 0; i < std::ssize(members_); ++i) {
     if (counted.contains(members_[i].member)) TRIB_RETURN_IF_ERROR(collector_.Accept(i, ""));
   }
   TRIB_RETURN_IF_ERROR(Advance());
-  const auto go_on = [this](const Member& member, const absl::Status& cause) {
+  const auto go_on = [this](const FleetMember& member, const absl::Status& cause) {
     if (!member.is_site) return cause;
     notice_(absl::StrCat(cause.message(), "; site ", member.name, " is in the sum already"));
     return absl::OkStatus();
@@ -67,7 +67,7 @@ absl::Status SecureStage::Ask(Drop drop) {
   const absl::Time asked = absl::Now();
   for (int i = 0; i < std::ssize(members_); ++i) {
     if (answers[i] == nullptr) continue;
-    const Member& member = *members_[i].member;
+    const FleetMember& member = *members_[i].member;
     const absl::Status status = Await(i, *answers[i], asked);
     if (status.ok()) continue;
     if (!absl::IsUnavailable(status) && status.code() != kRefused) return status;

@@ -16,7 +16,7 @@ namespace tributary {
 class SecureStage {
  public:
   // Says whether the call can go on without a member, for that cause.
-  using Drop = absl::FunctionRef<absl::Status(const Member&, const absl::Status&)>;
+  using Drop = absl::FunctionRef<absl::Status(const FleetMember&, const absl::Status&)>;
 
   // Each request has all the clients of its executor. The rest must outlive it.
   SecureStage(std::vector<Assignment> members, const JobOptions& options, const Context& context,
@@ -25,7 +25,7 @@ class SecureStage {
   // Has the members agree on their masks.
   absl::Status Begin(Drop drop);
   // Gets what unmasks the sum of those that are `counted`. They stay counted if they are lost now.
-  absl::Status End(const std::set<const Member*>& counted);
+  absl::Status End(const std::set<const FleetMember*>& counted);
 
   // Requires that End has succeeded.
   const secure_sum::Collector& collector() const { return collector_; }

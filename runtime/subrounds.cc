@@ -44,7 +44,7 @@ Subrounds::Subrounds(const ir::Entry& entry, const Staff& staff, const Context& 
       SliceCohort(clients, has_joint_stage_ ? static_cast<int>(clients) : staff.options.subrounds);
   for (const auto [begin, end] :
        CutAtSites(even, [&](int64_t i) { return staff.cohort[i].site; })) {
-    const Member* const holder = begin < end ? staff.cohort[begin].holder : nullptr;
+    const FleetMember* const holder = begin < end ? staff.cohort[begin].holder : nullptr;
     slices_.push_back({{staff.cohort.subspan(begin, end - begin), holder}, holder != nullptr});
   }
 }
@@ -63,7 +63,7 @@ absl::Status Subrounds::RunStage(int stage, Consume consume) {
     TRIB_RETURN_IF_ERROR(BeginSecureSums());
   TRIB_RETURN_IF_ERROR(traffic.is_joint ? RunJointly(consume) : RunInOrder(consume));
   if (!secure_stage_) return absl::OkStatus();
-  std::set<const Member*> counted;
+  std::set<const FleetMember*> counted;
   for (const Progress& slice : slices_) {
     if (!slice.is_dropped) counted.insert(slice.member);
   }
@@ -73,7 +73,7 @@ absl::Status Subrounds::RunStage(int stage, Consume consume) {
 // A client's keys are at one executor, so each slice gets its own now.
 absl::Status Subrounds::BeginSecureSums() {
   std::vector<Assignment> members;
-  absl::flat_hash_map<const Member*, size_t> numbers;
+  absl::flat_hash_map<const FleetMember*, size_t> numbers;
   for (Progress& slice : slices_) {
     if (slice.is_dropped) continue;
     if (slice.member == nullptr) slice.member = LeastBusy();
@@ -91,7 +91,7 @@ absl::Status Subrounds::BeginSecureSums() {
   }
   for (const auto& [member, number] : numbers) loads_[member] = 0;
   return secure_stage_.emplace(std::move(members), staff_.options, context_, staff_.notice)
-      .Begin([this](const Member& member, const absl::Status& cause) {
+      .Begin([this](const FleetMember& member, const absl::Status& cause) {
         return slices_[0].is_at_site && !has_joint_stage_ ? DropSite(&member, cause) : cause;
       });
 }
@@ -194,7 +194,7 @@ absl::Status Subrounds::StartWhatFits() {
   for (; unstarted_ < slices_.size(); ++unstarted_) {
     Progress& slice = slices_[unstarted_];
     if (slice.is_at_site || slice.running) continue;
-    const Member* const member = slice.member != nullptr ? slice.member : LeastBusy();
+    const FleetMember* const member = slice.member != nullptr ? slice.member : LeastBusy();
     if (unstarted_ > head_ &&
         (member == nullptr || loads_[member] >= kWindow * member->executor->threads())) {
       break;
@@ -207,13 +207,13 @@ absl::Status Subrounds::StartWhatFits() {
 }
 
 // Null if the pool is empty.
-const Member* Subrounds::LeastBusy() {
+const FleetMember* Subrounds::LeastBusy() {
   if (absl::Now() - pool_time_ > kPoolRefresh) {
     pool_time_ = absl::Now();
     pool_ = staff_.pool();
-    std::erase_if(pool_, [this](const Member* member) { return failed_.contains(member); });
+    std::erase_if(pool_, [this](const FleetMember* member) { return failed_.contains(member); });
   }
-  const auto busyness = [this](const Member* member) {
+  const auto busyness = [this](const FleetMember* member) {
     return static_cast<double>(loads_[member]) / member->executor->threads();
   };
   return pool_.empty() ? nullptr : *std::ranges::min_element(pool_, {}, busyness);
@@ -236,10 +236,11 @@ bool Subrounds::IsLate(const Progress& slice, absl::Time since) const {
 bool Subrounds::CanReplace(const Progress& slice) {
   if (slice.is_at_site) return ClientsWithout(slice.member, true) >= staff_.quorum;
   LeastBusy();
-  return std::ranges::any_of(pool_, [&](const Member* other) { return other != slice.member; });
+  return std::ranges::any_of(pool_,
+                             [&](const FleetMember* other) { return other != slice.member; });
 }
 
-int64_t Subrounds::ClientsWithout(const Member* site, bool only_computed) const {
+int64_t Subrounds::ClientsWithout(const FleetMember* site, bool only_computed) const {
   int64_t clients = counted_;
   for (size_t i = 0; i < slices_.size(); ++i) {
     const Progress& slice = slices_[i];
@@ -254,7 +255,7 @@ int64_t Subrounds::ClientsWithout(const Member* site, bool only_computed) const 
 }
 
 absl::Status Subrounds::Replace(Progress& slice, const absl::Status& cause) {
-  const Member* const member = slice.member;
+  const FleetMember* const member = slice.member;
   member->executor->End(context_.invocation.id);
   member->executor->Doubt();
   if (has_joint_stage_) return cause;
@@ -275,7 +276,7 @@ absl::Status Subrounds::Replace(Progress& slice, const absl::Status& cause) {
   return absl::OkStatus();
 }
 
-absl::Status Subrounds::DropSite(const Member* site, const absl::Status& cause) {
+absl::Status Subrounds::DropSite(const FleetMember* site, const absl::Status& cause) {
   if (ClientsWithout(site, false) < staff_.quorum) return cause;
   staff_.dropped.insert(site->name);
   // A site counts whole or not at all, and in every stage alike.

@@ -22,14 +22,14 @@ namespace tributary {
 struct Staff {
   std::span<const Participant> cohort;
   // The executors for clients that no site holds, as they are now.
-  std::function<std::vector<const Member*>()> pool;
+  std::function<std::vector<const FleetMember*>()> pool;
   // The fewest clients that the call may end with.
   int64_t quorum;
   const JobOptions& options;
   std::function<void(const std::string&)> notice;
   // Gets each site that the call has gone on without.
   std::set<std::string>& dropped;
-  const Member* dealer = nullptr;
+  const FleetMember* dealer = nullptr;
 };
 
 // Slices a cohort, and gets a result for each slice of each stage in spite of workers that are lost
@@ -42,7 +42,7 @@ class Subrounds {
   struct Slice {
     std::span<const Participant> clients;
     // Once chosen it stays while it can, since a stage may leave values there for the next.
-    const Member* member = nullptr;
+    const FleetMember* member = nullptr;
   };
   using MakeRequest = std::function<absl::StatusOr<SubroundRequest>(int stage, const Slice&)>;
   using Consume = absl::FunctionRef<absl::Status(int index, const Slice&, SubroundResult)>;
@@ -82,13 +82,13 @@ class Subrounds {
   absl::StatusOr<std::optional<SubroundResult>> AwaitHead();
   absl::Status Start(Progress& slice);
   absl::Status StartWhatFits();
-  const Member* LeastBusy();
+  const FleetMember* LeastBusy();
   int FirstNeededStage(int from) const;
   bool IsLate(const Progress& slice, absl::Time since) const;
   bool CanReplace(const Progress& slice);
-  int64_t ClientsWithout(const Member* site, bool only_computed) const;
+  int64_t ClientsWithout(const FleetMember* site, bool only_computed) const;
   absl::Status Replace(Progress& slice, const absl::Status& cause);
-  absl::Status DropSite(const Member* site, const absl::Status& cause);
+  absl::Status DropSite(const FleetMember* site, const absl::Status& cause);
   std::string Laggards() const;
 
   const ir::Entry& entry_;
@@ -97,10 +97,10 @@ class Subrounds {
   const MakeRequest make_request_;
   std::vector<Progress> slices_;
 
-  std::vector<const Member*> pool_;
+  std::vector<const FleetMember*> pool_;
   absl::Time pool_time_ = absl::InfinitePast();
-  std::set<const Member*> failed_;
-  absl::flat_hash_map<const Member*, int> loads_;  // Subrounds that have not been taken.
+  std::set<const FleetMember*> failed_;
+  absl::flat_hash_map<const FleetMember*, int> loads_;  // Subrounds that have not been taken.
 
   bool has_joint_stage_ = false;
   bool has_masked_stage_ = false;

@@ -10,6 +10,12 @@
 #include "secure/x509.h"
 
 namespace tributary {
+namespace {
+
+// A worker looks for these words in a server's refusal.
+constexpr std::string_view kIsRevoked = " is revoked";
+
+}  // namespace
 
 absl::StatusOr<Credentials> Credentials::Load(const std::filesystem::path& folder) {
   const absl::Cleanup clear = ERR_clear_error;
@@ -44,10 +50,12 @@ absl::StatusOr<Credentials> Credentials::Load(const std::filesystem::path& folde
 absl::Status Credentials::CheckStanding(const Identity& holder) const {
   const std::string whose =
       absl::StrCat("the certificate of ", NameOf(holder.role), " ", holder.name);
-  if (revoked.contains(holder.serial)) return Refused(whose, " is revoked");
+  if (revoked.contains(holder.serial)) return Refused(whose, kIsRevoked);
   if (absl::Now() < holder.expires) return absl::OkStatus();
   return Refused(whose, " expired at ",
                  absl::FormatTime("%Y-%m-%d %H:%M:%S UTC", holder.expires, absl::UTCTimeZone()));
 }
+
+bool SaysRevoked(const absl::Status& status) { return status.message().ends_with(kIsRevoked); }
 
 }  // namespace tributary

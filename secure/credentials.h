@@ -33,6 +33,10 @@ struct Credentials {
   std::set<std::string> revoked;  // Serial numbers.
 };
 
+// Whether that is CheckStanding's refusal of a revoked certificate, here or at the other end of a
+// call.
+bool SaysRevoked(const absl::Status& status);
+
 }  // namespace tributary
 
 #endif  // TRIBUTARY_SECURE_CREDENTIALS_H_

@@ -11,19 +11,19 @@ constexpr absl::Duration kTick = absl::Milliseconds(10);
 
 void Switchboard::Connect(int member, Delivery delivery) {
   const absl::MutexLock lock(mutex_);
-  Line& line = lines_[member];
-  line.delivery = std::move(delivery);
-  for (auto& [from, record] : std::exchange(line.waiting, {}))
-    line.delivery(from, std::move(record));
+  Mailbox& mailbox = mailboxes_[member];
+  mailbox.delivery = std::move(delivery);
+  for (auto& [from, record] : std::exchange(mailbox.waiting, {}))
+    mailbox.delivery(from, std::move(record));
 }
 
 void Switchboard::Send(int64_t from, int64_t to, std::string record) {
   if (from < 0 || from > parties_ || to < 0 || to > parties_) return;
   bytes_ += std::ssize(record);
   const absl::MutexLock lock(mutex_);
-  Line& line = lines_[to];
-  if (line.delivery) return line.delivery(static_cast<int>(from), std::move(record));
-  line.waiting.emplace_back(from, std::move(record));
+  Mailbox& mailbox = mailboxes_[to];
+  if (mailbox.delivery) return mailbox.delivery(static_cast<int>(from), std::move(record));
+  mailbox.waiting.emplace_back(from, std::move(record));
 }
 
 Endpoint::Endpoint(Seat seat, const std::atomic<bool>& cancelled)

@@ -21,7 +21,7 @@ class Switchboard {
   // Must not wait.
   using Delivery = std::function<void(int from, std::string record)>;
 
-  explicit Switchboard(int parties) : lines_(parties + 1), parties_(parties) {}
+  explicit Switchboard(int parties) : mailboxes_(parties + 1), parties_(parties) {}
 
   int parties() const { return parties_; }
   // Of all the records so far.
@@ -33,13 +33,13 @@ class Switchboard {
   void Send(int64_t from, int64_t to, std::string record);
 
  private:
-  struct Line {
+  struct Mailbox {
     Delivery delivery;
     std::vector<std::pair<int, std::string>> waiting;
   };
 
   absl::Mutex mutex_;
-  std::vector<Line> lines_ ABSL_GUARDED_BY(mutex_);
+  std::vector<Mailbox> mailboxes_ ABSL_GUARDED_BY(mutex_);
   const int parties_;
   std::atomic<int64_t> bytes_ = 0;
 };

@@ -22,7 +22,7 @@ f1 = _metrics.f1
 auc = _metrics.auc
 
 
-def _descending(correction, has_control=False, pools_rows=False):
+def _descending(correction, has_control=False, pools_rows=False, more_names=()):
     """An algorithm whose clients descend along `correction(gradient, moved, drift)`."""
 
     def algorithm(
@@ -52,7 +52,14 @@ def _descending(correction, has_control=False, pools_rows=False):
 
         server = optim.sgd(1.0) if server_optimizer is None else server_optimizer
         chosen = _process.Algorithm(train, server, has_control, pools_rows=pools_rows)
-        names = ("batch_size", "epochs", "steps", "client_optimizer", "server_optimizer")
+        names = (
+            "batch_size",
+            "epochs",
+            "steps",
+            "client_optimizer",
+            "server_optimizer",
+            *more_names,
+        )
         return _process.build(chosen, weights, loss, data, metrics, preprocess, options, names)
 
     return algorithm
@@ -74,7 +81,7 @@ pooled = _descending(_uncorrected, pools_rows=True)
 
 def fedprox(weights, loss, data, *arguments, mu=0.01, **options):
     """Li et al. (2020): a client's loss gains mu / 2 times its squared distance from the start."""
-    return _descending(lambda g, moved, drift: g + mu * moved)(
+    return _descending(lambda g, moved, drift: g + mu * moved, more_names=("mu",))(
         weights, loss, data, *arguments, **options
     )
 
@@ -91,6 +98,7 @@ def fedsgd(
     metrics=None,
     preprocess=None,
     batch_size=256,
+    *,
     server_optimizer=None,
     **options,
 ):

@@ -5,10 +5,7 @@
 #include <ranges>
 #include <string_view>
 
-#include "base/error.h"
-#include "compiler/ir/analysis.h"
 #include "compiler/ir/blocks.h"
-#include "compiler/passes/rewriter.h"
 #include "tensor/op.h"
 
 namespace tributary::ir {
@@ -43,14 +40,6 @@ bool IsAnyOf(const OpCall& call, std::initializer_list<std::string_view> names) 
 
 bool IsReduction(const OpCall& call) {
   return IsAnyOf(call, {"ops.sum", "ops.product", "ops.max", "ops.max_or_zero", "ops.min"});
-}
-
-bool ReducesRows(const OpCall& call) {
-  return IsReduction(call) && std::ranges::count(std::get<Dims>(call.attributes[0]), 0) > 0;
-}
-
-bool IsElementwise(const OpCall& call) {
-  return call.op->primitive->span || IsAnyOf(call, {"ops.cast", "stop_gradient"});
 }
 
 std::optional<int64_t> KnownInteger(const Expr& expr) {
@@ -166,6 +155,14 @@ class RowRule {
 
 }  // namespace
 
+bool ReducesRows(const OpCall& call) {
+  return IsReduction(call) && std::ranges::count(std::get<Dims>(call.attributes[0]), 0) > 0;
+}
+
+bool IsElementwise(const OpCall& call) {
+  return call.op->primitive->span || IsAnyOf(call, {"ops.cast", "stop_gradient"});
+}
+
 Reliance ApplyRowRule(const Expr& call, std::span<const Reliance> operands) {
   const auto mixed = std::ranges::find(operands, kMixed, &Reliance::kind);
   if (mixed != operands.end()) return *mixed;
@@ -179,38 +176,6 @@ Reliance ApplyRowRule(const Expr& call, std::span<const Reliance> operands) {
 bool FailsOnSomeRows(const Expr& call, std::span<const Reliance> operands) {
   const RowRule rule(call, operands);
   return rule.FailsOnSomeRows() || rule.FailsOnSomeCounts();
-}
-
-void CheckExamplesStayApart(const Expr& loss) {
-  const Expr normal = Normalize(loss, {.shared_functions = false});
-  const std::vector<Expr> batch = Leaves(ParameterOf(normal));
-  ExprSet of_batch(batch.begin(), batch.end());
-  ExprMap<Location> statistics;
-  for (const auto& [pattern, value] : BindingsOf(normal)) {
-    const auto* call = value.As<OpCall>();
-    const std::vector<Expr> used = FreeVariables(value);
-    const auto has_examples = [&](const Expr& x) {
-      return of_batch.contains(x) && x.type().is_tensor() && !x.type().spec().is_scalar() &&
-             x.type().spec().dims[0] == kUnknown;
-    };
-    const auto statistic =
-        std::ranges::find_if(used, [&](auto& x) { return statistics.contains(x); });
-    const bool takes_examples = std::ranges::any_of(used, has_examples);
-    if (call != nullptr && call->op->primitive->reads_shape_only) continue;
-    if (call != nullptr && IsElementwise(*call) && takes_examples && statistic != used.end()) {
-      throw Error("privacy", "this mixes the examples of a batch, and a private gradient sees one ",
-                  "at a time")
-          .At(statistics.at(*statistic))
-          .Help("use nn.layer_norm or nn.group_norm in place of batch normalisation");
-    }
-    if (call != nullptr && takes_examples && ReducesRows(*call)) {
-      statistics.emplace(pattern, value.location());
-    } else if (call != nullptr && !takes_examples && statistic != used.end()) {
-      statistics.emplace(pattern, Location(statistics.at(*statistic)));
-    } else if (std::ranges::any_of(used, [&](const Expr& x) { return of_batch.contains(x); })) {
-      for (const Expr& variable : Leaves(pattern)) of_batch.insert(variable);
-    }
-  }
 }
 
 }  // namespace tributary::ir

@@ -25,15 +25,14 @@ struct Reliance {
   Location origin;  // Where it was mixed or counted.
 };
 
+bool IsElementwise(const OpCall& call);
+bool ReducesRows(const OpCall& call);
+
 // That of the result of `call`, one of whose operands at least has some.
 Reliance ApplyRowRule(const Expr& call, std::span<const Reliance> operands);
 
 // Whether a call that keeps rows apart fails on some values of them, or on some numbers.
 bool FailsOnSomeRows(const Expr& call, std::span<const Reliance> operands);
-
-// Throws if `loss`, a local function of a batch, lets one example's result depend on a statistic of
-// the others, as batch normalisation does. It goes by shapes, and proves nothing.
-void CheckExamplesStayApart(const Expr& loss);
 
 }  // namespace tributary::ir
 

@@ -9,7 +9,7 @@
 #include "base/spelling.h"
 #include "compiler/ir/blocks.h"
 #include "compiler/ir/secrets.h"
-#include "data/file_content.h"
+#include "data/utf8.h"
 #include "executors/joint/delivery.h"
 #include "secure/sharing/kind.h"
 #include "secure/sharing/secret.h"

@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/metrics.h"
-#include "base/spelling.h"
+#include "base/name_order.h"
 #include "base/status_macros.h"
 #include "executors/remote/connection.h"
 #include "executors/wire/gate.h"

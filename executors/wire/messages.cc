@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/spelling.h"
+#include "base/name_order.h"
 #include "proto/worker.pb.h"
 
 namespace tributary {

@@ -11,8 +11,6 @@ namespace tributary {
 namespace {
 
 constexpr size_t kSharedBytes = 4096;
-// Elements of a sequence can take no bytes at all, so the payload alone does not bound them.
-constexpr int64_t kMaxEmptyElements = 1 << 20;
 
 void AppendSize(int64_t size, absl::Cord& payload) {
   payload.Append(std::string_view(reinterpret_cast<const char*>(&size), sizeof size));
@@ -115,7 +113,7 @@ Value PayloadReader::Read(const ir::Type& type) {
       continue;
     }
     const int64_t length = ReadSize();
-    if (length > std::max<int64_t>(rest_.size(), kMaxEmptyElements))
+    if (length > std::max<int64_t>(rest_.size(), List::kMaxEmptyElements))
       Malformed("is shorter than its type");
     value.push_back({.list = List::Of(ReadEach(part.member(), length))});
   }

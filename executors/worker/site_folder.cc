@@ -18,7 +18,9 @@ constexpr Database::Format kFormat{0x5452'4253, 1, R"sql(
   CREATE TABLE states (
     client BLOB, version INTEGER, sha256 BLOB NOT NULL, state BLOB NOT NULL,
     PRIMARY KEY (client, version));
-  CREATE TABLE unmasked (stage BLOB PRIMARY KEY, survivors BLOB NOT NULL);
+  CREATE TABLE unmasked (
+    entry_point BLOB, round INTEGER, stage INTEGER, survivors BLOB NOT NULL,
+    PRIMARY KEY (entry_point, round, stage));
 )sql"};
 
 constexpr size_t kRecentJobs = 16;
@@ -58,17 +60,19 @@ absl::StatusOr<bool> JobRecord::Release(int64_t bytes, int64_t limit) {
   return is_allowed;
 }
 
-absl::StatusOr<bool> JobRecord::Unmask(const std::string& stage, const std::string& survivors) {
+absl::StatusOr<bool> JobRecord::Unmask(const Invocation& invocation, int64_t stage,
+                                       const std::string& survivors) {
   const absl::MutexLock lock(mutex_);
   bool is_same = false;
   TRIB_RETURN_IF_ERROR(database_.Commit([&] {
-    TRIB_RETURN_IF_ERROR(
-        database_.Run("INSERT OR IGNORE INTO unmasked VALUES (?, ?)", {stage, survivors}));
-    return database_.Query("SELECT survivors FROM unmasked WHERE stage = ?", {stage},
-                           [&](const auto& row) {
-                             is_same = row.Bytes(0) == survivors;
-                             return absl::OkStatus();
-                           });
+    TRIB_RETURN_IF_ERROR(database_.Run("INSERT OR IGNORE INTO unmasked VALUES (?, ?, ?, ?)",
+                                       {invocation.entry, invocation.round, stage, survivors}));
+    return database_.Query(
+        "SELECT survivors FROM unmasked WHERE (entry_point, round, stage) = (?, ?, ?)",
+        {invocation.entry, invocation.round, stage}, [&](const auto& row) {
+          is_same = row.Bytes(0) == survivors;
+          return absl::OkStatus();
+        });
   }));
   return is_same;
 }

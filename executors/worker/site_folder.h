@@ -29,7 +29,8 @@ class JobRecord final : public ClientStore {
   absl::StatusOr<bool> Release(int64_t bytes, int64_t limit);
 
   // Says whether `survivors` are the only ones that it has been asked to unmask `stage` for.
-  absl::StatusOr<bool> Unmask(const std::string& stage, const std::string& survivors);
+  absl::StatusOr<bool> Unmask(const Invocation& invocation, int64_t stage,
+                              const std::string& survivors);
 
   absl::StatusOr<Value> Read(const Client& client, const ir::Type& type) override;
   absl::Status Write(std::span<const Client> clients, std::span<const Value> states,

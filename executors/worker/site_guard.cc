@@ -10,6 +10,7 @@
 #include "base/byte_count.h"
 #include "base/error.h"
 #include "base/escaping.h"
+#include "base/name_order.h"
 #include "base/spelling.h"
 #include "base/status_macros.h"
 #include "compiler/ir/blocks.h"
@@ -242,15 +243,13 @@ std::map<std::string, Budget> SiteGuard::BudgetsOf(const std::string& entry, int
 
 SiteRules SiteGuard::RulesFor(const Invocation& invocation, int stage) const {
   SiteRules rules{.min_sites = policy() ? policy()->min_sites : 0};
-  // This is stored as a key, so rewording it would let a resumed job unmask a stage again.
-  const std::string name =
-      absl::StrCat(invocation.entry, ", round ", invocation.round, ", stage ", stage + 1);
-  rules.before_unmasking = [this, name](const std::string& survivors) {
-    const absl::StatusOr<bool> is_first = record_->Unmask(name, survivors);
+  rules.before_unmasking = [this, invocation, stage](const std::string& survivors) {
+    const absl::StatusOr<bool> is_first = record_->Unmask(invocation, stage + 1, survivors);
     if (!is_first.ok())
       throw Error(SiteRules::kCode, Withhold(is_first.status(), kFolderFault).message());
     if (*is_first) return;
-    throw Error(SiteRules::kCode, "the site has unmasked ", name,
+    throw Error(SiteRules::kCode, "the site has unmasked ", invocation.entry, ", round ",
+                invocation.round, ", stage ", stage + 1,
                 " for other clients already, and two sums would show their difference")
         .Help("resume the job with the same sites, or start another with --init");
   };

@@ -18,13 +18,13 @@
 #include "executors/worker/worker_job.h"
 #include "grpcpp/grpcpp.h"
 #include "proto/worker.grpc.pb.h"
+#include "secure/credentials.h"
 
 namespace tributary {
 namespace {
 
 constexpr metrics::Metric kConnected{"connected", "1 while this worker is connected to its server"};
 constexpr absl::Duration kTick = absl::Milliseconds(50);
-constexpr absl::Duration kServerCheck = absl::Seconds(2);
 
 using Jobs = std::vector<std::unique_ptr<WorkerJob>>;
 
@@ -32,8 +32,8 @@ using Jobs = std::vector<std::unique_ptr<WorkerJob>>;
 class Session {
  public:
   // Jobs that are closed go to `ending`, so that no one waits for their last kernel.
-  Session(const Line& line, Workplace& workplace, Jobs& ending)
-      : line_(line), workplace_(workplace), ending_(ending) {}
+  Session(const Uplink& uplink, Workplace& workplace, Jobs& ending)
+      : uplink_(uplink), workplace_(workplace), ending_(ending) {}
 
   bool is_welcomed() const { return is_welcomed_; }
 
@@ -46,7 +46,7 @@ class Session {
       ended_.Notify();
       context_.TryCancel();
     };
-    stream_ = v1::Workers::NewStub(line_.channel())->Connect(&context_);
+    stream_ = v1::Workers::NewStub(uplink_.channel())->Connect(&context_);
     outbox_->Send(Hello());
     Inbox<v1::ToWorker> inbox;
     const auto limit = [this](const v1::ToWorker& message) -> uint64_t {
@@ -63,7 +63,7 @@ class Session {
     outbox_->Close();
     // A message that does not parse ends the reading, and leaves the call open.
     stream_->WritesDone();
-    return line_.Explain(stream_->Finish());
+    return uplink_.Explain(stream_->Finish());
   }
 
  private:
@@ -125,7 +125,7 @@ class Session {
   // The server closes each job at the end of its current call, once it knows that we are leaving.
   void Watch(const std::atomic<bool>& stop) {
     absl::Time give_up = absl::InfiniteFuture();
-    absl::Time next_check = absl::Now() + kServerCheck;
+    absl::Time next_check = absl::Now() + Uplink::kCheckInterval;
     while (!ended_.WaitForNotificationWithTimeout(kTick)) {
       const absl::Time now = absl::Now();
       if (stop && is_welcomed_ && give_up == absl::InfiniteFuture()) {
@@ -137,12 +137,12 @@ class Session {
       }
       if (stop && (open_jobs_ == 0 || now >= give_up)) context_.TryCancel();
       if (now < next_check) continue;
-      next_check = now + kServerCheck;
-      if (!line_.CheckServer().ok()) context_.TryCancel();
+      next_check = now + Uplink::kCheckInterval;
+      if (!uplink_.CheckServer().ok()) context_.TryCancel();
     }
   }
 
-  const Line& line_;
+  const Uplink& uplink_;
   Workplace& workplace_;
   Jobs& ending_;
   grpc::ClientContext context_;
@@ -185,10 +185,10 @@ absl::Status RunWorker(const WorkerOptions& options, const std::atomic<bool>& st
   std::string reported;
   for (bool was_welcomed = false; !stop;) {
     metrics::Set(kConnected, 0);
-    const absl::StatusOr<Line> line = Line::Dial(options.server);
-    absl::Status status = line.status();
-    if (line.ok()) {
-      Session session(*line, workplace, ending);
+    const absl::StatusOr<Uplink> uplink = Uplink::Dial(options.server);
+    absl::Status status = uplink.status();
+    if (uplink.ok()) {
+      Session session(*uplink, workplace, ending);
       status = session.Run(stop);
       if (session.is_welcomed()) {
         was_welcomed = true;
@@ -199,7 +199,7 @@ absl::Status RunWorker(const WorkerOptions& options, const std::atomic<bool>& st
       }
     }
     // A worker that has been let in before outlasts a lapsed certificate, which can be renewed.
-    if (status.code() == kRefused && (!was_welcomed || status.message().ends_with("is revoked")))
+    if (status.code() == kRefused && (!was_welcomed || SaysRevoked(status)))
       return Annotate(status, "worker " + options.name + " cannot join");
     if (!status.ok() && !stop && std::exchange(reported, status.message()) != reported)
       Log().Info("waiting for the server at ", options.server.address, ": ", reported);

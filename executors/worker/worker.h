@@ -10,7 +10,7 @@
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "data/catalog.h"
-#include "executors/wire/transport.h"
+#include "executors/wire/uplink.h"
 
 namespace tributary {
 

@@ -7,6 +7,7 @@
 #include "base/status_macros.h"
 #include "executors/remote/registry.h"
 #include "executors/wire/gate.h"
+#include "executors/wire/listener.h"
 #include "executors/wire/transport.h"
 #include "grpcpp/grpcpp.h"
 #include "grpcpp/impl/service_type.h"

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "base/name_order.h"
 #include "gtest/gtest.h"
 
 namespace tributary {

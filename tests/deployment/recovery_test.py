@@ -18,6 +18,17 @@ def fill_the_disk_of(process):
     resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (100, 100))
 
 
+FAILS_AT_ONCE = """
+@tb.computation
+def initialize():
+    return tb.federated_value(0.0, tb.SERVER)
+
+@tb.computation
+def step(state):
+    return tb.federated_map(lambda x: tb.sqrt(x - 1), state), {}
+"""
+
+
 class LocalRuns(Deployment):
     def setUp(self):
         super().setUp()
@@ -100,6 +111,23 @@ class LocalRuns(Deployment):
         earlier = self.train("--rounds", 2).finish()
         self.train().finish()
         self.assertEqual(read_lines(self.out / "previous/metrics.jsonl"), earlier)
+
+    def test_runs_that_fail_in_their_first_round_push_out_no_result(self):
+        earlier = self.train().finish()
+        program = self.program(FAILS_AT_ONCE)
+        for _ in range(3):
+            self.assert_fails(self.trib("run", program, "--out", self.out), "in round 1")
+        self.assertEqual(read_lines(self.out / "previous/metrics.jsonl"), earlier)
+
+    def test_a_run_that_was_half_set_aside_ends_up_whole(self):
+        self.train("--rounds", 2).finish()
+        previous = self.out / "previous"
+        previous.mkdir()
+        (previous / "moving").touch()
+        (self.out / "run.sqlite").rename(previous / "run.sqlite")
+        self.train().finish()
+        (line,) = self.train("--resume", "--rounds", 3, out=previous).finish()
+        self.assertEqual(line["round"], 3)
 
     def test_two_runs_cannot_share_a_folder(self):
         self.train(*ENDLESS).await_results()

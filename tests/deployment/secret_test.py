@@ -153,6 +153,30 @@ class Secrets(Deployment):
         self.assertTrue((self.folder / "run/previous/revealed/shop/main.json").exists())
         self.assertTrue((self.folder / "run/revealed/shop/main.json").exists())
 
+    def test_a_refused_run_leaves_the_old_reveals(self):
+        run = (
+            "run",
+            self.program(TO_THE_SHOP),
+            "--out",
+            self.folder / "run",
+            "--arg",
+            'bank={"x":[1]}',
+        )
+        self.trib(*run, "--arg", 'shop={"x":[2]}').finish()
+        self.assert_refused(self.trib(*run, "--arg", 'shop={"y":[2]}'), "shop")
+        reveals = [file.parent for file in self.folder.rglob("main.json")]
+        self.assertEqual(reveals, [self.folder / "run/revealed/shop"])
+
+    def test_a_failed_run_leaves_no_reveal_beside_the_result_of_another(self):
+        out = "--out", self.folder / "run"
+        self.trib("run", self.program("@tb.computation\ndef main():\n    return 1"), *out).finish()
+        failing = (
+            TO_THE_SHOP + "    return tb.federated_map(lambda x: 1 // x, tb.secret.reveal(a - a))"
+        )
+        given = "--arg", 'bank={"x":[1]}', "--arg", 'shop={"x":[2]}'
+        self.assert_fails(self.trib("run", self.program(failing), *given, *out), "zero")
+        self.assertEqual(list(self.folder.glob("run/revealed*")), [])
+
     def test_a_third_party_without_a_key_is_refused(self):
         self.cluster.write("rows.csv", "id,x\nb,1\na,2")
         tables = '[bank]\nfiles="rows.csv"\nkey="id"\n[shop]\nfiles="rows.csv"\nkey="id"\n'

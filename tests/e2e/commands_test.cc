@@ -56,6 +56,17 @@ TEST_F(Commands, ACompiledProgramTakesOnlyItsRunTimeParameters) {
   EXPECT_THAT(refused.errors, HasSubstr("compiled in"));
 }
 
+TEST_F(Commands, AFlagThatCannotMeanWhatItSaysIsPointedOut) {
+  const Finished share = RunTrib(Joined(Training("iid:4"), {"--cohort", "0.5"}));
+  EXPECT_EQ(share.status, 2);
+  EXPECT_THAT(share.errors, HasSubstr("--cohort: give a number of clients"));
+  EXPECT_THAT(RunTrib({"run", scaled, "--num-rounds", "3"}).errors, HasSubstr("mean '--rounds'"));
+  EXPECT_THAT(RunTrib({"run", scaled, "--set", "lr=1"}).errors, HasSubstr("has factor, scale"));
+  const Finished here = RunTrib(Joined(Training("iid:4"), {"--tls", scratch.Path("analyst")}));
+  EXPECT_EQ(here.status, 0);
+  EXPECT_THAT(here.errors, HasSubstr("do nothing without --server"));
+}
+
 TEST_F(Commands, TheSourceOfACompiledExampleTrainsToTheSameBits) {
   std::vector<std::string> run = Joined(Training("iid:5"), {"--rounds", "2", "--cohort", "3"});
   const std::string expected = StateHash(RunTrib(run));

@@ -88,7 +88,7 @@ class ScriptedFleet final : public Fleet {
 
   Presence Current(const JobSetup& setup) override {
     while (members_.size() < 3) {
-      auto member = std::make_shared<Member>();
+      auto member = std::make_shared<FleetMember>();
       member->executor = std::make_unique<ScriptedExecutor>(setup, pool_, script_);
       members_.push_back(member);
     }
@@ -99,7 +99,7 @@ class ScriptedFleet final : public Fleet {
  private:
   ThreadPool& pool_;
   Script& script_;
-  Members members_;
+  FleetMembers members_;
 };
 
 // The second stage needs values that the first left behind, and its merge does not commute.

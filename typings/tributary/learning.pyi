@@ -47,6 +47,7 @@ def fedsgd(
     metrics: _Function | None = None,
     preprocess: Any = None,
     batch_size: int | None = 256,
+    *,
     server_optimizer: Optimizer | None = None,
     **options: Any,
 ) -> _Process: ...

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "absl/strings/str_join.h"
 #include "base/error.h"
 #include "base/spelling.h"
 #include "compiler/frontend/library/library.h"
@@ -58,7 +59,8 @@ std::vector<Program::Parameter> Parameters::Finish() const {
   for (const auto& [name, text] : settings_) {
     if (declared_.contains(name)) continue;
     throw Error("param", "--set ", name, ": the program has no tb.param of that name",
-                DidYouMean(name, names));
+                DidYouMean(name, names))
+        .Help(names.empty() ? "it has none at all" : "it has " + absl::StrJoin(names, ", "));
   }
   return run_time_;
 }

@@ -7,7 +7,7 @@
 #include "compiler/frontend/library/library.h"
 #include "compiler/frontend/placed.h"
 #include "compiler/ir/traced_values.h"
-#include "compiler/privacy/row_rules.h"
+#include "compiler/privacy/batch_statistics.h"
 #include "tensor/functions.h"
 
 // The intrinsics of compiler/ir/protection.h, for the standard library.
