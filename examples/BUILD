@@ -7,9 +7,8 @@ filegroup(
     srcs = glob([
         "*/*.py",
         "*/*.toml",
-        "digits/train",
         "tutorial/*.csv",
-    ]),
+    ]) + ["digits/train"],
 )
 
 genrule(
