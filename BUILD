@@ -59,6 +59,5 @@ filegroup(
         "README.md",
         "install",
         "trib",
-        "//bazel:prefix.sh",
     ],
 )

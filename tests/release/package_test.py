@@ -94,8 +94,7 @@ class Package(unittest.TestCase):
         self.assertEqual(pages.follow(page, self.folder, self.environment), page.count("\n$ "))
 
     def test_the_readme_in_a_clone_that_is_built_already(self):
-        for name in ["trib", "install", "bazel/prefix.sh"]:
-            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        for name in ["trib", "install"]:
             shutil.copy(ROOT / name, self.folder / name)
         shutil.copytree(self.top / "examples", self.folder / "examples", dirs_exist_ok=True)
         (self.folder / "bazelw").symlink_to(shutil.which("true"))
