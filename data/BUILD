@@ -8,6 +8,7 @@ PUBLIC_HEADERS = [
     "rows.h",
     "safetensors.h",
     "survey.h",
+    "toml_file.h",
     "utf8.h",
 ]
 

@@ -1,7 +1,5 @@
 #include "executors/worker/policy.h"
 
-#include <toml++/toml.h>
-
 #include <algorithm>
 #include <vector>
 
@@ -9,14 +7,13 @@
 #include "absl/strings/ascii.h"
 #include "base/byte_count.h"
 #include "base/error.h"
-#include "base/files.h"
 #include "base/spelling.h"
 #include "base/status_macros.h"
+#include "data/toml_file.h"
 
 namespace tributary {
 namespace {
 
-constexpr int64_t kMaxPolicyBytes = 16 << 20;
 constexpr size_t kDigestDigits = 64;
 
 // Each of these returns whether the value was of the right kind.
@@ -125,13 +122,7 @@ constexpr Rule kRules[] = {
 }  // namespace
 
 absl::StatusOr<Policy> Policy::Read(const std::filesystem::path& path) {
-  TRIB_ASSIGN_OR_RETURN(const std::string text, ReadFile(path, kMaxPolicyBytes));
-  toml::table table;
-  try {
-    table = toml::parse(text);
-  } catch (const toml::parse_error& error) {
-    return Refused(path.string(), ":", error.source().begin.line, ": ", error.description());
-  }
+  TRIB_ASSIGN_OR_RETURN(const toml::table table, ReadTomlFile(path));
   Policy policy;
   std::set<const Rule*> given;
   for (const auto& [written, value] : table) {
