@@ -86,13 +86,15 @@ absl::Status ArrayFile::ParseNpy(std::string_view head) {
   type = type.substr(0, type.find_first_of("'\"", 1));
   if (type.size() < 4 || !absl::SimpleAtoi(type.substr(3), &element_bytes_)) element_bytes_ = 0;
   kind_ = type.size() > 2 ? type[2] : '\0';
+  const bool is_time = kind_ == 'm' || kind_ == 'M';
+  if (is_time) TRIB_RETURN_IF_ERROR(ParseTimeUnit(type));
   const bool is_number = std::string_view("biuf").find(kind_) != std::string_view::npos &&
                          std::has_single_bit<uint64_t>(element_bytes_) &&
                          element_bytes_ <= (kind_ == 'b' ? 1 : 8) &&
                          (kind_ != 'f' || element_bytes_ > 1);
   const bool is_text =
       (kind_ == 'S' || kind_ == 'U') && element_bytes_ > 0 && element_bytes_ < INT32_MAX;
-  if (!is_number && !is_text) {
+  if (!is_number && !is_text && !is_time) {
     return Refused(
         kind_ == 'O' ? "it holds pickled Python objects" : "its dtype is not a number or a string",
         "; save arrays of numbers or strings, as astype(float) and astype(str) give");
@@ -109,6 +111,22 @@ absl::Status ArrayFile::ParseNpy(std::string_view head) {
   if (dims_.empty()) return Refused("it holds one value, and no rows");
   is_column_major_ = dims_.size() > 1 && After(dict, "fortran_order").starts_with("True");
   return absl::OkStatus();
+}
+
+// `type` ends with the unit in brackets, as <M8[ns] does.
+absl::Status ArrayFile::ParseTimeUnit(std::string_view type) {
+  static constexpr std::pair<std::string_view, absl::Duration> kUnits[] = {
+      {"8[W]", absl::Hours(7 * 24)},    {"8[D]", absl::Hours(24)},
+      {"8[h]", absl::Hours(1)},         {"8[m]", absl::Minutes(1)},
+      {"8[s]", absl::Seconds(1)},       {"8[ms]", absl::Milliseconds(1)},
+      {"8[us]", absl::Microseconds(1)}, {"8[ns]", absl::Nanoseconds(1)}};
+  for (const auto& [name, unit] : kUnits) {
+    if (type.substr(3) != name) continue;
+    time_unit_ = unit;
+    element_bytes_ = sizeof(int64_t);
+    return absl::OkStatus();
+  }
+  return Refused("its times are not in a unit from weeks to nanoseconds; convert them with astype");
 }
 
 absl::Status ArrayFile::CheckSize() {
@@ -167,6 +185,14 @@ void ArrayFile::Write(const char* row, CellWriter& writer) const {
   for (const char* at = row; at < row + row_bytes(); at += element_bytes_) {
     if (kind_ == 'f') {
       writer.Number(arrow::util::Float16::FromBits(As<uint16_t>(at, 1)[0]).ToFloat());
+      continue;
+    }
+    if (kind_ == 'm' || kind_ == 'M') {
+      using enum TimeValue::Kind;
+      const int64_t count = As<int64_t>(at, 1)[0];
+      // The least count is NumPy's "not a time".
+      count == INT64_MIN ? writer.Missing()
+                         : writer.Time({kind_ == 'm' ? kDuration : kLocal, time_unit_ * count});
       continue;
     }
     absl::StatusOr<std::string> text = std::string(at, element_bytes_);

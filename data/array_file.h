@@ -32,6 +32,7 @@ class ArrayFile {
 
   absl::Status ParseIdx(std::string_view head);
   absl::Status ParseNpy(std::string_view head);
+  absl::Status ParseTimeUnit(std::string_view type);
   absl::Status CheckSize();
   absl::Status ReadColumns(int64_t first, int64_t count, std::string& out) const;
 
@@ -39,7 +40,8 @@ class ArrayFile {
   int64_t start_ = 0;
   Dims dims_;
   int64_t width_ = 1;
-  char kind_ = 0;  // NumPy's: b, i, u, f, S or U.
+  char kind_ = 0;  // NumPy's: b, i, u, f, S, U, m or M.
+  absl::Duration time_unit_;
   int64_t element_bytes_ = 0;
   bool is_big_endian_ = false;
   bool is_column_major_ = false;

@@ -54,6 +54,9 @@ absl::StatusOr<ArrayTable> ArrayTable::OfNpz(const std::filesystem::path& path,
     TRIB_ASSIGN_OR_RETURN(const std::vector<size_t> columns, FindColumns(names, request, 0));
     wanted.insert(columns.begin(), columns.end());
   }
+  // If the folders give every column that is read, an array still says how many rows there are.
+  if (members.empty()) return Refused("it holds no array");
+  if (wanted.empty()) wanted.insert(0);
   ArrayTable table;
   for (const size_t i : wanted)
     TRIB_RETURN_IF_ERROR(
@@ -107,7 +110,7 @@ absl::Status ArrayTable::ReadRows(const Reading& reading, std::span<const int64_
 }
 
 absl::Status ReadNpz(const std::filesystem::path& path, const Reading& reading) {
-  const absl::StatusOr<ArrayTable> table = ArrayTable::OfNpz(path, reading.requests);
+  const absl::StatusOr<ArrayTable> table = ArrayTable::OfNpz(path, RequestsOfFile(reading));
   return Annotate(table.ok() ? table->ReadAll(reading) : table.status(), path.string());
 }
 

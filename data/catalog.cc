@@ -113,6 +113,33 @@ absl::StatusOr<Dataset> Catalog::Load(std::string_view name, const std::vector<F
   });
 }
 
+absl::Status Catalog::CheckSplits(
+    const std::multimap<std::string, std::vector<Field>>& fields) const {
+  std::vector<std::pair<const Description*, const std::vector<Field>*>> parts;
+  for (const auto& [name, read] : fields) {
+    const auto found = descriptions_->by_name.find(name);
+    if (found != descriptions_->by_name.end() && found->second.split && found->second.drop_missing)
+      parts.emplace_back(&found->second, &read);
+  }
+  const auto kept_rows = [this](const Description& part, const std::vector<Field>& read) {
+    return With(part.name, [&read](const Description& same) { return KeptRows(same, read); });
+  };
+  for (const auto& [a, a_fields] : parts) {
+    for (const auto& [b, b_fields] : parts) {
+      if (a->split->part >= b->split->part || !HaveSameRows(*a, *b) ||
+          DropAlike(*a, *a_fields, *b, *b_fields))
+        continue;
+      TRIB_ASSIGN_OR_RETURN(const std::vector<int64_t> of_a, kept_rows(*a, *a_fields));
+      TRIB_ASSIGN_OR_RETURN(const std::vector<int64_t> of_b, kept_rows(*b, *b_fields));
+      if (of_a == of_b) continue;
+      return Refused(b->origin, ": '", b->name, "' would share rows with '", a->name,
+                     "', since drop_missing leaves out different rows for their fields; give the ",
+                     "program's two datasets the same fields");
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Catalog::FindFiles(std::string_view name) const {
   return With(name,
               [](const Description& description) {

@@ -1,6 +1,7 @@
 #ifndef TRIBUTARY_DATA_CATALOG_H_
 #define TRIBUTARY_DATA_CATALOG_H_
 
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -33,6 +34,9 @@ class Catalog {
   // all the rows are those of one client of that name.
   absl::StatusOr<Dataset> Load(std::string_view name, const std::vector<Field>& fields,
                                const std::string& party = "") const;
+  // Refuses parts of one split that would share rows, because drop_missing leaves out other rows
+  // for the fields of one than for those of another. `fields` has those of each dataset of a job.
+  absl::Status CheckSplits(const std::multimap<std::string, std::vector<Field>>& fields) const;
   absl::StatusOr<Survey> Inspect(std::string_view name) const;
 
  private:

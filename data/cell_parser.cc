@@ -14,6 +14,7 @@
 #include "base/status_macros.h"
 #include "data/csv_records.h"
 #include "data/table.h"
+#include "data/times.h"
 #include "data/utf8.h"
 #include "tensor/dtype.h"
 
@@ -23,6 +24,8 @@ namespace {
 constexpr std::string_view kMissingNumbers[] = {"NA", "N/A", "#N/A", "NaN", "-NaN", "NULL", "None"};
 constexpr std::string_view kMinusSign = "\xE2\x88\x92";
 constexpr std::string_view kSetDecimal = R"(set decimal = "." or decimal = ",")";
+// The exact decimal form of a double has at most 1,077 characters.
+constexpr size_t kLongestNumber = 1100;
 constexpr size_t kNone = std::string_view::npos;
 
 bool AllDigits(std::string_view text) { return std::ranges::all_of(text, absl::ascii_isdigit); }
@@ -49,6 +52,12 @@ bool MightBeGrouped(std::string_view text) {
   text = Unsigned(text);
   return IsGrouped(text.substr(0, text.find('.')), ',') ||
          IsGrouped(text.substr(0, text.find(',')), '.');
+}
+
+bool LooksLikeDate(std::string_view text) {
+  return std::ranges::any_of(std::string_view("/-."), [text](char mark) {
+    return absl::ascii_isdigit(text[0]) && std::ranges::count(text, mark) == 2;
+  });
 }
 
 // Spaces and apostrophes are never decimal marks, so they may group thousands in any file.
@@ -123,6 +132,16 @@ absl::StatusOr<T> ParseNormalized(std::string_view text) {
 
 }  // namespace
 
+void DecimalMarks::Add(std::string_view cell) {
+  if (cell.find_first_of(".,") == kNone) return;
+  static const auto* const kWithPoint = new CellParser({.decimal = '.'}, ',');
+  static const auto* const kWithComma = new CellParser({.decimal = ','}, ',');
+  const bool fits_point = kWithPoint->ToDouble(cell).has_value();
+  const bool fits_comma = kWithComma->ToDouble(cell).has_value();
+  has_point |= fits_point && !fits_comma;
+  has_comma |= fits_comma && !fits_point;
+}
+
 std::string CellParser::Place::Describe(std::string_view text) const {
   return absl::StrCat("row ", row, ", column ", Quoted(column), ": ", Quoted(text));
 }
@@ -139,19 +158,21 @@ bool CellParser::IsMissingText(std::string_view text) const {
   return text.empty() || std::ranges::find(markers_, text) != markers_.end();
 }
 
+bool CellParser::IsWordForMissing(std::string_view text) {
+  const auto same = [text](std::string_view word) { return absl::EqualsIgnoreCase(text, word); };
+  return !text.empty() && !absl::ascii_isdigit(text.back()) &&
+         std::ranges::any_of(kMissingNumbers, same);
+}
+
 bool CellParser::IsMissingNumber(std::string_view text) const {
-  if (IsMissingText(text)) return true;
-  if (!absl::ascii_isdigit(text.back())) {
-    const auto same = [&](std::string_view marker) { return absl::EqualsIgnoreCase(text, marker); };
-    if (std::ranges::any_of(kMissingNumbers, same)) return true;
-  }
+  if (IsMissingText(text) || IsWordForMissing(text)) return true;
   return !numeric_markers_.empty() &&
          std::ranges::find(numeric_markers_, ToDouble(text)) != numeric_markers_.end();
 }
 
 std::optional<std::string> CellParser::Normalize(std::string_view text) const {
   const std::string_view digits = Unsigned(text);
-  if (Unsigned(digits) != digits) return std::nullopt;
+  if (text.size() > kLongestNumber || Unsigned(digits) != digits) return std::nullopt;
   std::string number = WithoutSpacedGroups(digits);
   if (decimal_) {
     const char group = *decimal_ == '.' ? ',' : '.';
@@ -172,18 +193,20 @@ std::optional<double> CellParser::ToDouble(std::string_view text) const {
 }
 
 template <typename T>
-absl::StatusOr<T> CellParser::Parse(std::string_view text, const Place& place) {
+absl::StatusOr<T> CellParser::Parse(std::string_view text, const Place& place) const {
   if (const std::optional<bool> truth = TruthOf(text)) return static_cast<T>(*truth);
   const std::optional<std::string> number = Normalize(text);
   absl::StatusOr<T> value = ParseNormalized<T>(number.value_or(""));
-  if (value.ok()) {
-    if (!decimal_) Witness(text, place);
-    return value;
+  if (value.ok()) return value;
+  if constexpr (std::is_floating_point_v<T>) {
+    if (const auto time = TimeValue::Parse(text)) return static_cast<T>(time->days());
   }
   std::string hint;
   if (!decimal_ && MightBeGrouped(text)) {
     hint = absl::StrCat("; if it has a thousands separator, ", kSetDecimal);
-  } else if (decimal_ && !number) {
+  } else if (LooksLikeDate(text)) {
+    hint = "; a float field reads a date that is written as 2024-12-31";
+  } else if (decimal_ && !number && text.size() <= kLongestNumber) {
     hint = absl::StrCat(" when decimal = \"", std::string(1, *decimal_), "\"");
   } else if (text.starts_with('#') || std::ranges::none_of(text, absl::ascii_isdigit)) {
     hint = "; if it stands for no value, list it in 'missing'";
@@ -191,17 +214,18 @@ absl::StatusOr<T> CellParser::Parse(std::string_view text, const Place& place) {
   return Refused(place.Describe(text), " ", value.status().message(), hint);
 }
 
-template absl::StatusOr<bool> CellParser::Parse(std::string_view, const Place&);
-template absl::StatusOr<uint8_t> CellParser::Parse(std::string_view, const Place&);
-template absl::StatusOr<int32_t> CellParser::Parse(std::string_view, const Place&);
-template absl::StatusOr<int64_t> CellParser::Parse(std::string_view, const Place&);
-template absl::StatusOr<float> CellParser::Parse(std::string_view, const Place&);
-template absl::StatusOr<double> CellParser::Parse(std::string_view, const Place&);
+template absl::StatusOr<bool> CellParser::Parse(std::string_view, const Place&) const;
+template absl::StatusOr<uint8_t> CellParser::Parse(std::string_view, const Place&) const;
+template absl::StatusOr<int32_t> CellParser::Parse(std::string_view, const Place&) const;
+template absl::StatusOr<int64_t> CellParser::Parse(std::string_view, const Place&) const;
+template absl::StatusOr<float> CellParser::Parse(std::string_view, const Place&) const;
+template absl::StatusOr<double> CellParser::Parse(std::string_view, const Place&) const;
 
 Contents CellParser::Classify(std::string_view text) const {
   if (TruthOf(text)) return kTruth;
   if (ParseInteger<int64_t>(Normalize(text).value_or("")).ok()) return kInteger;
-  return ToDouble(text) ? kFraction : kText;
+  if (ToDouble(text)) return kFraction;
+  return TimeValue::Parse(text) ? kTime : kText;
 }
 
 std::string CellParser::Label(std::string_view text) const {
@@ -214,23 +238,41 @@ std::string CellParser::Label(std::string_view text) const {
 }
 
 void CellParser::Witness(std::string_view text, const Place& place) {
+  if (decimal_) return;
   const auto mark = std::ranges::find_if(text, [](char c) { return c == '.' || c == ','; });
+  if (!point_.proven) {
+    if (place.column_index >= columns_.size()) columns_.resize(place.column_index + 1);
+    ColumnEvidence& column = columns_[place.column_index];
+    column.has_points |= mark != text.end();
+    if (mark == text.end() && !column.has_small_integers)
+      column.has_small_integers = Unsigned(text).size() <= 3 && AllDigits(Unsigned(text));
+  }
   if (mark == text.end()) return;
   Evidence& evidence = *mark == '.' ? point_ : comma_;
+  // The point in a time's seconds says nothing of how numbers are written.
+  if (evidence.proven || absl::StrContains(text, ':')) return;
   if (evidence.first.empty()) evidence.first = place.Describe(text);
-  evidence.proven = evidence.proven || !MightBeGrouped(text);
+  evidence.proven = !MightBeGrouped(text);
 }
 
-absl::Status CellParser::CheckDecimalMark() const {
+absl::Status CellParser::CheckDecimalMark(absl::FunctionRef<DecimalMarks()> in_all_columns) const {
   if (!point_.first.empty() && !comma_.first.empty()) {
     return Refused(comma_.first, " has a comma, but ", point_.first, " has a point; ", kSetDecimal,
                    " if the other mark separates thousands");
   }
-  // Those who separate cells with semicolons mostly group thousands with a point.
-  const Evidence& doubtful = comma_.first.empty() && delimiter_ == ';' ? point_ : comma_;
-  if (doubtful.first.empty() || doubtful.proven) return absl::OkStatus();
-  return Refused(doubtful.first, " could have a decimal mark or a thousands separator; ",
-                 kSetDecimal);
+  const Evidence& seen = comma_.first.empty() ? point_ : comma_;
+  if (seen.first.empty() || seen.proven) return absl::OkStatus();
+  // Those who separate cells with semicolons mostly group thousands with a point, and those who
+  // separate them with commas seldom do.
+  if (&seen == &point_ && delimiter_ != ';') {
+    const bool looks_grouped = std::ranges::any_of(columns_, [](const ColumnEvidence& column) {
+      return column.has_points && column.has_small_integers;
+    });
+    const DecimalMarks marks = in_all_columns();
+    if (!marks.has_comma && (marks.has_point || (delimiter_ == ',' && !looks_grouped)))
+      return absl::OkStatus();
+  }
+  return Refused(seen.first, " could have a decimal mark or a thousands separator; ", kSetDecimal);
 }
 
 }  // namespace tributary

@@ -1,26 +1,26 @@
 #include "data/csv.h"
 
 #include <algorithm>
+#include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
+#include <vector>
 
-#include "absl/strings/match.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 #include "base/error.h"
 #include "base/spelling.h"
 #include "base/status_macros.h"
+#include "data/csv_habits.h"
 #include "data/csv_layout.h"
 #include "data/csv_records.h"
 #include "data/file_content.h"
 #include "data/table_builder.h"
+#include "data/totals_row.h"
 #include "data/utf8.h"
 
 namespace tributary {
 namespace {
-
-constexpr std::string_view kTotalTitles[] = {"total", "totals", "grand total"};
 
 // Pandas writes a list as `[1, 2]`, and an array as `[1 2]`.
 void WriteCell(const Cell& cell, CellWriter& writer) {
@@ -30,57 +30,71 @@ void WriteCell(const Cell& cell, CellWriter& writer) {
   writer.InList();
   for (const std::string_view item :
        absl::StrSplit(text, absl::ByAnyChar("[], \r\n"), absl::SkipEmpty()))
-    writer.Text(item);
+    writer.Decimal(std::string(item));
 }
 
 class CsvTable {
  public:
-  CsvTable(const Reading& reading, Layout layout)
-      : has_header_(reading.description.dialect.columns.empty()),
-        layout_(std::move(layout)),
+  CsvTable(const Reading& reading, const TableText& table)
+      : dialect_(reading.description.dialect),
+        has_header_(dialect_.columns.empty()),
+        table_(table),
+        layout_(table.layout),
         named_(layout_.names.size()),
-        builder_(reading, layout_.names, layout_.delimiter, layout_.header_row) {
+        builder_(reading, layout_.names, named_ > 1 ? layout_.delimiter : ',', layout_.header_row) {
     while (named_ > 0 && layout_.names[named_ - 1].empty()) --named_;
   }
 
-  absl::Status Read(std::string_view text, int64_t first_row) {
+  absl::Status Read() {
     TRIB_RETURN_IF_ERROR(builder_.Start());
     absl::Status status;
     TRIB_RETURN_IF_ERROR(
-        ForEachRecord(text, layout_.delimiter, first_row, [&](const Record& record) {
+        ForEachRecord(table_.text, layout_.delimiter, table_.first_row, [&](const Record& record) {
           status = AddRow(record);
           return status.ok();
         }));
     TRIB_RETURN_IF_ERROR(status);
-    TRIB_RETURN_IF_ERROR(builder_.Finish());
-    if (totals_row_ == 0) return absl::OkStatus();
-    return Refused("row ", totals_row_, ", the last, looks like a row of totals; delete it, or ",
-                   "move it up if it is data");
+    TRIB_RETURN_IF_ERROR(builder_.Finish([this] { return FindDecimalMarks(table_); }));
+    return CheckNoTotalsRow(table_, dialect_, last_row_, last_kept_row_);
   }
 
  private:
   absl::Status AddRow(const Record& record) {
     if (record.row <= layout_.header_row || IsEmpty(record)) return absl::OkStatus();
     TRIB_RETURN_IF_ERROR(CheckWidth(record));
-    TRIB_ASSIGN_OR_RETURN(const bool is_kept,
-                          builder_.AddRow(record.row, [&](size_t column, CellWriter& writer) {
-                            WriteCell(record.cells[column], writer);
-                          }));
-    has_rows_ = true;
-    totals_row_ = is_kept && named_ > 1 && IsTitledTotal(record) ? record.row : 0;
+    if (RepeatsHeader(record))
+      return Refused("row ", record.row,
+                     " repeats the header, as in files that were joined; delete it");
+    TRIB_ASSIGN_OR_RETURN(
+        const bool is_kept, builder_.AddRow(record.row, [&](size_t column, CellWriter& writer) {
+          const Cell& cell = record.cells[column];
+          const bool may_be_text = writer.wants_text() || writer.is_survey();
+          may_be_text&& IsBareMissing(cell, column) ? writer.Missing() : WriteCell(cell, writer);
+        }));
+    if (record.filled() > 0) last_row_ = record.row;
+    if (is_kept) last_kept_row_ = record.row;
     return absl::OkStatus();
+  }
+
+  bool IsBareMissing(const Cell& cell, size_t column) {
+    if (cell.quoted || !CellParser::IsWordForMissing(cell.text)) return false;
+    if (!quoted_columns_) quoted_columns_ = FindQuotedColumns(table_);
+    return (*quoted_columns_)[column];
+  }
+
+  // Names such as pandas' 0, 1, 2 could well be data.
+  bool RepeatsHeader(const Record& record) const {
+    const auto names = std::span(layout_.names).first(named_);
+    const auto is_word = [](const std::string& name) {
+      return std::ranges::any_of(name, absl::ascii_isalpha);
+    };
+    return named_ > 1 && std::ranges::equal(record.cells.first(named_), names, {}, &Cell::text) &&
+           std::ranges::any_of(names, is_word);
   }
 
   // In a table of one column, writers put "" to tell a missing value from an empty line.
   bool IsEmpty(const Record& record) const {
     return record.filled() == 0 && !(layout_.names.size() == 1 && record.cells.front().quoted);
-  }
-
-  // Nothing else gives such a row away when its title is not read as a number.
-  static bool IsTitledTotal(const Record& record) {
-    const std::string_view title = absl::StripSuffix(record.cells.front().text, ":");
-    return std::ranges::any_of(
-        kTotalTitles, [&](std::string_view word) { return absl::EqualsIgnoreCase(title, word); });
   }
 
   absl::Status CheckWidth(const Record& record) const {
@@ -90,21 +104,23 @@ class CsvTable {
     }
     std::string_view hint = "a missing value still needs its delimiter";
     if (cells > named_) hint = "a cell that holds the delimiter needs quotes";
-    if (!has_header_ && !has_rows_)
+    if (!has_header_ && last_row_ == 0)
       hint = "check 'delimiter', or pass over a title with 'skip_rows'";
     return Refused("row ", record.row, " has ", Count(cells, "cell"), ", but ",
                    has_header_ ? "the header" : "'columns'", " has ", named_, "; it starts with ",
                    Quoted(record.cells.front().text), ", and ", hint);
   }
 
+  const Dialect& dialect_;
   const bool has_header_;
-  const Layout layout_;
+  const TableText table_;
+  const Layout& layout_;
   // How many columns there are up to the last that has a name.
   size_t named_;
   TableBuilder builder_;
-  bool has_rows_ = false;
-  // The latest row, if it looks like totals.
-  int64_t totals_row_ = 0;
+  std::optional<std::vector<bool>> quoted_columns_;
+  int64_t last_row_ = 0;
+  int64_t last_kept_row_ = 0;
 };
 
 absl::Status ParseTable(std::string_view text, const Reading& reading) {
@@ -115,8 +131,9 @@ absl::Status ParseTable(std::string_view text, const Reading& reading) {
     text.remove_prefix(text.find_first_of("\r\n"));
     text.remove_prefix(text.starts_with("\r\n") ? 2 : 1);
   }
-  TRIB_ASSIGN_OR_RETURN(Layout layout, FindLayout(text, first_row, dialect, reading.requests));
-  return CsvTable(reading, std::move(layout)).Read(text, first_row);
+  TRIB_ASSIGN_OR_RETURN(const Layout layout,
+                        FindLayout(text, first_row, dialect, RequestsOfFile(reading)));
+  return CsvTable(reading, {text, first_row, layout}).Read();
 }
 
 }  // namespace

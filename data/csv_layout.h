@@ -22,6 +22,14 @@ struct Layout {
   std::vector<std::string> names;
 };
 
+// A text table whose layout is known.
+struct TableText {
+  std::string_view text;
+  // The number of the row at which `text` starts.
+  int64_t first_row;
+  const Layout& layout;
+};
+
 // Finds the delimiter and the header: those that give the columns that `requests` ask for.
 // `first_row` is the number of the row at which `text` starts.
 absl::StatusOr<Layout> FindLayout(std::string_view text, int64_t first_row, const Dialect& dialect,

@@ -1,7 +1,5 @@
 #include "data/description.h"
 
-#include <toml++/toml.h>
-
 #include <algorithm>
 #include <array>
 #include <string_view>
@@ -10,14 +8,12 @@
 #include "absl/strings/ascii.h"
 #include "base/byte_count.h"
 #include "base/error.h"
-#include "base/files.h"
 #include "base/spelling.h"
 #include "base/status_macros.h"
+#include "data/toml_file.h"
 
 namespace tributary {
 namespace {
-
-constexpr int64_t kMaxDescriptionBytes = 16 << 20;
 
 std::string Where(const toml::source_region& source) {
   return absl::StrCat(source.path ? *source.path : "", ":", source.begin.line);
@@ -228,8 +224,7 @@ absl::Status CheckHeldOut(const Description& held, const std::vector<Description
   };
   const Description* overlapping = nullptr;
   for (const Description& other : all) {
-    if (!other.split || other.split->part != Split::Part::kTrain || other.files != held.files ||
-        (held.files.empty() && other.fields != held.fields))
+    if (!other.split || other.split->part != Split::Part::kTrain || !HaveSameRows(other, held))
       continue;
     if (cut(other) == cut(held)) return absl::OkStatus();
     overlapping = &other;
@@ -241,14 +236,12 @@ absl::Status CheckHeldOut(const Description& held, const std::vector<Description
 
 }  // namespace
 
+bool HaveSameRows(const Description& a, const Description& b) {
+  return a.folder == b.folder && a.files == b.files && (!a.files.empty() || a.fields == b.fields);
+}
+
 absl::StatusOr<std::vector<Description>> ReadDescriptions(const std::filesystem::path& path) {
-  TRIB_ASSIGN_OR_RETURN(const std::string text, ReadFile(path, kMaxDescriptionBytes));
-  toml::table root;
-  try {
-    root = toml::parse(text, path.string());
-  } catch (const toml::parse_error& error) {
-    return Refused(path.string(), ":", error.source().begin.line, ": ", error.description());
-  }
+  TRIB_ASSIGN_OR_RETURN(const toml::table root, ReadTomlFile(path));
   std::vector<Description> descriptions;
   for (const auto& [name, value] : root) {
     if (!value.is_table()) {

@@ -49,6 +49,9 @@ struct Description {
   int64_t memory = int64_t{256} << 20;
 };
 
+// Whether both name the same tables, or the same array files.
+bool HaveSameRows(const Description& a, const Description& b);
+
 // The datasets of a TOML file. Opens no other file.
 absl::StatusOr<std::vector<Description>> ReadDescriptions(const std::filesystem::path& path);
 

@@ -27,7 +27,14 @@ namespace {
 
 constexpr int64_t kMaxFileBytes = int64_t{16} << 30;
 constexpr int64_t kUnpackStep = 1 << 16;
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
+// The mark of UTF-32LE starts with that of UTF-16LE, so it comes first. UTF-8 needs no converting.
+constexpr std::pair<std::string_view, std::string_view> kByteOrderMarks[] = {
+    {"\xEF\xBB\xBF", ""},
+    {{"\xFF\xFE\0\0", 4}, "UTF-32LE"},
+    {{"\0\0\xFE\xFF", 4}, "UTF-32BE"},
+    {"\xFF\xFE", "UTF-16LE"},
+    {"\xFE\xFF", "UTF-16BE"}};
 
 // libarchive unpacks those that Arrow has no codec for.
 constexpr std::pair<std::string_view, std::optional<arrow::Compression::type>> kPackings[] = {
@@ -130,15 +137,18 @@ absl::StatusOr<std::vector<ZipMember>> ReadZip(const std::filesystem::path& path
   return Extract(bytes, true);
 }
 
-absl::StatusOr<std::string> ReadText(const std::filesystem::path& path,
-                                     const std::string& encoding) {
+absl::StatusOr<std::string> ReadText(const std::filesystem::path& path, std::string encoding) {
   TRIB_ASSIGN_OR_RETURN(std::string text, ReadBytes(path));
+  const auto* const marked = std::ranges::find_if(
+      kByteOrderMarks, [&text](const auto& mark) { return text.starts_with(mark.first); });
+  if (marked != std::end(kByteOrderMarks)) encoding = marked->second;
   if (!encoding.empty()) {
     absl::StatusOr<std::string> converted = ToUtf8(std::move(text), encoding);
     if (!converted.ok()) return Annotate(converted.status(), path.string());
     text = *std::move(converted);
   }
-  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+  if (const std::string_view mark = kByteOrderMarks[0].first; text.starts_with(mark))
+    text.erase(0, mark.size());
   return text;
 }
 

@@ -22,9 +22,9 @@ struct ZipMember {
 };
 absl::StatusOr<std::vector<ZipMember>> ReadZip(const std::filesystem::path& path);
 
-// A file's bytes, converted to UTF-8 unless `encoding` is empty, without a byte-order mark.
-absl::StatusOr<std::string> ReadText(const std::filesystem::path& path,
-                                     const std::string& encoding);
+// A file's text in UTF-8, without a byte-order mark. Such a mark settles the encoding. Otherwise
+// that is `encoding`, or UTF-8 if `encoding` is empty.
+absl::StatusOr<std::string> ReadText(const std::filesystem::path& path, std::string encoding);
 
 }  // namespace tributary
 

@@ -14,6 +14,7 @@
 #include "base/name_order.h"
 #include "base/status_macros.h"
 #include "data/file_content.h"
+#include "data/folder_listing.h"
 #include "data/formats.h"
 #include "data/utf8.h"
 
@@ -22,7 +23,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The files that match. Only `pattern` has wildcards, whatever `folder` is called.
+// The files that match, and the folders, which end with a slash. Only `pattern` has wildcards,
+// whatever `folder` is called.
 absl::StatusOr<std::vector<fs::path>> Glob(const fs::path& folder, const std::string& pattern) {
   const fs::path literal = absl::StrReplaceAll(
       folder.string(), {{"\\", "\\\\"}, {"*", "\\*"}, {"?", "\\?"}, {"[", "\\["}, {"~", "\\~"}});
@@ -39,26 +41,41 @@ absl::StatusOr<std::vector<fs::path>> Glob(const fs::path& folder, const std::st
   std::vector<fs::path> paths;
   for (const fs::path path : std::span(found.gl_pathv, found.gl_pathc)) {
     // Office keeps a lock file with this prefix beside an open document.
-    if (path.has_filename() && !path.filename().string().starts_with("~$")) paths.push_back(path);
+    if (!path.filename().string().starts_with("~$")) paths.push_back(path);
   }
   return paths;
+}
+
+// A glob that matches only folders stands for their tables. Beside files, a folder is read only if
+// it is named like a table, as those that Spark writes are.
+absl::StatusOr<std::vector<fs::path>> TablesAmong(const std::vector<fs::path>& matches) {
+  const bool has_files = std::ranges::any_of(matches, &fs::path::has_filename);
+  std::vector<fs::path> tables;
+  std::set<fs::path> checked;
+  for (const fs::path& match : matches) {
+    const fs::path folder = match.parent_path();
+    if (match.has_filename()) {
+      if (checked.insert(folder).second) TRIB_RETURN_IF_ERROR(CheckHasNoLog(folder));
+      tables.push_back(match);
+    } else if (!has_files || IsNamedLikeTable(folder)) {
+      TRIB_ASSIGN_OR_RETURN(const std::vector<fs::path> inside, ListFolder(folder));
+      tables.insert(tables.end(), inside.begin(), inside.end());
+    } else {
+      TRIB_RETURN_IF_ERROR(CheckHasNoLog(folder.parent_path()));
+      TRIB_RETURN_IF_ERROR(CheckHoldsNoRows(folder));
+    }
+  }
+  return tables;
 }
 
 absl::StatusOr<std::vector<fs::path>> Expand(const fs::path& folder, const std::string& pattern) {
   const fs::path path = folder / pattern;
   std::error_code ignored;
-  if (fs::is_directory(path, ignored)) {
-    TRIB_ASSIGN_OR_RETURN(std::vector<fs::path> tables, Glob(path, "*"));
-    std::erase_if(tables, [](const fs::path& file) { return !IsNamedLikeTable(file); });
-    if (!tables.empty()) return tables;
-    return Refused("the folder ", path.string(), " holds no file named like a table; name other ",
-                   "files with a glob such as ", (path / "*.txt").string(), " or ",
-                   (path / "*/*.parquet").string());
-  }
+  if (fs::is_directory(path, ignored)) return ListFolder(path);
   if (fs::exists(path, ignored)) return std::vector{path};
-  TRIB_ASSIGN_OR_RETURN(std::vector<fs::path> paths, Glob(folder, pattern));
-  if (paths.empty()) return Refused("no file matches ", path.string());
-  return paths;
+  TRIB_ASSIGN_OR_RETURN(const std::vector<fs::path> matches, Glob(folder, pattern));
+  if (matches.empty()) return Refused("no file matches ", path.string());
+  return TablesAmong(matches);
 }
 
 fs::path CommonFolder(const std::vector<fs::path>& paths) {
@@ -100,7 +117,7 @@ absl::StatusOr<std::vector<ClientFile>> ListFiles(const fs::path& folder,
       if (!seen.insert(absolute.back().string()).second) {
         return Refused("'files' names ", path.string(), " twice");
       }
-      files.push_back({.path = path});
+      files.push_back({.path = path, .folder_columns = FolderColumnsOf(absolute.back())});
     }
   }
   const std::vector<std::string> names = ClientNames(absolute);

@@ -6,12 +6,14 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "data/table.h"
 
 namespace tributary {
 
 struct ClientFile {
   std::string client;
   std::filesystem::path path;
+  std::vector<FolderColumn> folder_columns;
 };
 
 // The files that `patterns` (files, globs or folders, relative to `folder`) stand for, in order of

@@ -41,8 +41,22 @@ constexpr Format kFormats[] = {
     {"-ubyte", nullptr, kOneArray},
     {".xls", nullptr, kExcel},
     {".xlsx", nullptr, kExcel},
+    {".xlsm", nullptr, kExcel},
     {".pkl", nullptr, kOther},
     {".feather", nullptr, kOther},
+    {".arrow", nullptr, kOther},
+    {".avro", nullptr, kOther},
+    {".orc", nullptr, kOther},
+    {".h5", nullptr, kOther},
+    {".hdf5", nullptr, kOther},
+    {".mat", nullptr, kOther},
+    {".rds", nullptr, kOther},
+    {".rdata", nullptr, kOther},
+    {".sav", nullptr, kOther},
+    {".dta", nullptr, kOther},
+    {".sas7bdat", nullptr, kOther},
+    {".xpt", nullptr, kOther},
+    {".sqlite", nullptr, kOther},
 };
 
 const Format* FormatOf(const std::filesystem::path& path) {
@@ -70,7 +84,7 @@ absl::Status ReadTableFile(const std::filesystem::path& path, const Reading& rea
   if (format != nullptr)
     return format->read ? format->read(path, reading)
                         : Refused(path.string(), " ", format->refusal);
-  // A folder's other .json files are seldom tables, so it is not among the formats.
+  // A .json file in a folder may describe the tables beside it, so it is not among the formats.
   const bool is_json = absl::EndsWithIgnoreCase(UnpackedName(path).string(), ".json");
   return is_json ? ReadJsonLines(path, reading) : ReadCsv(path, reading);
 }

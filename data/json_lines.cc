@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "absl/strings/str_split.h"
 #include "base/error.h"
@@ -17,7 +19,16 @@
 namespace tributary {
 namespace {
 
-using Json = nlohmann::ordered_json;
+// The members of an object, in order. The parser adds each with operator[], which in ordered_json
+// searches all those before it, and lets a repeated key replace the first without a word.
+template <typename Key, typename Value, typename... Others>
+struct Members : nlohmann::ordered_map<Key, Value, Others...> {
+  using nlohmann::ordered_map<Key, Value, Others...>::ordered_map;
+
+  Value& operator[](const Key& key) { return this->emplace_back(key, Value()).second; }
+};
+
+using Json = nlohmann::basic_json<Members>;
 
 // Python writes NaN and Infinity bare, which is not JSON. As strings they are read like any cell.
 std::string QuoteNonFinite(std::string_view line) {
@@ -114,15 +125,17 @@ absl::Status Parse(std::string_view text, const Reading& reading) {
   const auto has_all = [&](const Request& request) {
     return std::ranges::all_of(request.sources, is_found);
   };
+  const std::vector<Request> requests = RequestsOfFile(reading);
   TRIB_RETURN_IF_ERROR(ForEachObject(text, [&](int64_t, const Json& object) {
+    const size_t known = names.size();
     for (const auto& [key, value] : object.items()) {
       if (positions.emplace(FoldName(key), names.size()).second) names.emplace_back(Trim(key));
     }
-    return !std::ranges::all_of(reading.requests, has_all);
+    return names.size() == known || !std::ranges::all_of(requests, has_all);
   }));
   // A file without lines is a client without rows.
   const bool is_empty = absl::StripAsciiWhitespace(text).empty();
-  for (const Request& request : is_empty ? reading.requests : std::span<const Request>()) {
+  for (const Request& request : is_empty ? std::span(requests) : std::span<const Request>()) {
     for (const std::string& name : request.settled.empty() ? request.sources : request.settled) {
       if (positions.emplace(FoldName(name), names.size()).second) names.push_back(name);
     }
@@ -130,21 +143,25 @@ absl::Status Parse(std::string_view text, const Reading& reading) {
 
   TableBuilder builder(reading, names);
   TRIB_RETURN_IF_ERROR(builder.Start());
+  std::vector<bool> is_wanted(names.size());
+  for (const size_t column : builder.Wanted()) is_wanted[column] = true;
+  std::vector<const Json*> cells(names.size());
+  std::vector<size_t> present;
+  const auto write = [&cells](size_t column, CellWriter& writer) {
+    cells[column] != nullptr ? Write(*cells[column], writer) : writer.Missing();
+  };
   TRIB_RETURN_IF_ERROR(
       ForEachObject(text, [&](int64_t number, const Json& object) -> absl::StatusOr<bool> {
-        absl::flat_hash_map<size_t, const Json*> cells;
+        for (const size_t column : present) cells[column] = nullptr;
+        present.clear();
         for (const auto& [key, value] : object.items()) {
           const auto found = positions.find(FoldName(key));
-          if (found != positions.end() && !cells.emplace(found->second, &value).second)
+          if (found == positions.end() || !is_wanted[found->second]) continue;
+          if (std::exchange(cells[found->second], &value) != nullptr)
             return Refused("row ", number, " has two keys named ", Quoted(key), "; rename one");
+          present.push_back(found->second);
         }
-        TRIB_RETURN_IF_ERROR(builder
-                                 .AddRow(number,
-                                         [&](size_t column, CellWriter& writer) {
-                                           cells.contains(column) ? Write(*cells[column], writer)
-                                                                  : writer.Missing();
-                                         })
-                                 .status());
+        TRIB_RETURN_IF_ERROR(builder.AddSparseRow(number, present, write).status());
         return true;
       }));
   return builder.Finish();

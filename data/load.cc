@@ -1,6 +1,7 @@
 #include "data/load.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "base/error.h"
@@ -121,18 +122,49 @@ class Keeper {
   std::optional<Spill> spill_;
 };
 
-}  // namespace
-
-absl::StatusOr<Dataset> LoadDataset(const Description& description,
-                                    const std::vector<Field>& fields) {
+absl::StatusOr<std::unique_ptr<Source>> OpenSource(const Description& description,
+                                                   const std::vector<Field>& fields) {
   if (fields.empty()) return Refused("the program asks for no field");
   std::vector<Request> requests;
   for (const Field& field : fields) {
     TRIB_RETURN_IF_ERROR(CheckReadable(field));
     requests.push_back(RequestFor(description, Request::Role::kField, field));
   }
-  TRIB_ASSIGN_OR_RETURN(std::unique_ptr<Source> source,
-                        Source::Open(description, std::move(requests)));
+  return Source::Open(description, std::move(requests));
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<int64_t>> KeptRows(const Description& description,
+                                              const std::vector<Field>& fields) {
+  TRIB_ASSIGN_OR_RETURN(const std::unique_ptr<Source> source, OpenSource(description, fields));
+  std::vector<int64_t> rows;
+  const auto keep = [&rows](const Batch& batch) {
+    rows.insert(rows.end(), batch.row_numbers.begin(), batch.row_numbers.end());
+    return absl::OkStatus();
+  };
+  TRIB_RETURN_IF_ERROR(source->Scan(keep).status());
+  return rows;
+}
+
+bool DropAlike(const Description& a, const std::vector<Field>& of_a, const Description& b,
+               const std::vector<Field>& of_b) {
+  // NA is a missing number, but it may be a text.
+  const auto columns = [](const Description& description, const std::vector<Field>& fields) {
+    std::set<std::pair<std::string, bool>> read;
+    for (const Field& field : fields) {
+      const Request request = RequestFor(description, Request::Role::kField, field);
+      for (const std::string& source : request.sources)
+        read.emplace(source, field.spec.dtype == DType::kString);
+    }
+    return read;
+  };
+  return a.dialect.missing == b.dialect.missing && columns(a, of_a) == columns(b, of_b);
+}
+
+absl::StatusOr<Dataset> LoadDataset(const Description& description,
+                                    const std::vector<Field>& fields) {
+  TRIB_ASSIGN_OR_RETURN(std::unique_ptr<Source> source, OpenSource(description, fields));
   const auto keeper = std::make_shared<Keeper>(std::move(source), fields, description.memory);
   TRIB_ASSIGN_OR_RETURN(Division division, keeper->Scan());
   for (const Field& field : fields) TRIB_RETURN_IF_ERROR(CheckRowCounts(field, division));

@@ -16,6 +16,14 @@ namespace tributary {
 absl::StatusOr<Dataset> LoadDataset(const Description& description,
                                     const std::vector<Field>& fields);
 
+// The numbers, in their files, of the rows that drop_missing keeps for `fields`. This reads them.
+absl::StatusOr<std::vector<int64_t>> KeptRows(const Description& description,
+                                              const std::vector<Field>& fields);
+
+// Whether two datasets of the same files are sure to drop the same rows.
+bool DropAlike(const Description& a, const std::vector<Field>& of_a, const Description& b,
+               const std::vector<Field>& of_b);
+
 }  // namespace tributary
 
 #endif  // TRIBUTARY_DATA_LOAD_H_

@@ -11,7 +11,6 @@
 #include "arrow/io/memory.h"
 #include "arrow/memory_pool.h"
 #include "arrow/record_batch.h"
-#include "arrow/scalar.h"
 #include "arrow/util/float16.h"
 #include "arrow/visit_array_inline.h"
 #include "base/error.h"
@@ -27,7 +26,36 @@ namespace tributary {
 namespace {
 
 constexpr int64_t kBatchValues = 1 << 20;
+constexpr int64_t kBatchBytes = 64 << 20;
 constexpr int64_t kBufferBytes = 1 << 16;
+
+absl::Duration Elapsed(int64_t count, arrow::TimeUnit::type unit) {
+  switch (unit) {
+    case arrow::TimeUnit::SECOND:
+      return absl::Seconds(count);
+    case arrow::TimeUnit::MILLI:
+      return absl::Milliseconds(count);
+    case arrow::TimeUnit::MICRO:
+      return absl::Microseconds(count);
+    default:
+      return absl::Nanoseconds(count);
+  }
+}
+
+template <typename Type>
+TimeValue TimeOf(const Type& type, int64_t count) {
+  using enum TimeValue::Kind;
+  if constexpr (std::is_same_v<Type, arrow::Date32Type>) {
+    return {kLocal, absl::Hours(24) * count};
+  } else if constexpr (std::is_same_v<Type, arrow::Date64Type>) {
+    return {kLocal, absl::Milliseconds(count)};
+  } else if constexpr (arrow::is_timestamp_type<Type>::value) {
+    return {type.timezone().empty() ? kLocal : kUtc, Elapsed(count, type.unit())};
+  } else {
+    return {arrow::is_duration_type<Type>::value ? kDuration : kTimeOfDay,
+            Elapsed(count, type.unit())};
+  }
+}
 
 void Write(const arrow::Array& array, int64_t begin, int64_t end, CellWriter& writer);
 
@@ -68,13 +96,11 @@ struct Run {
           : writer.Refuse("", "is none of the column's categories; the file is damaged");
     } else if constexpr (arrow::is_extension_type<Type>::value) {
       Write(*array.storage(), i, i + 1, writer);
-    } else if constexpr (arrow::is_nested_type<Type>::value) {
-      writer.Refuse(array.type()->name(), "is not a value or a list");
+    } else if constexpr (arrow::is_temporal_type<Type>::value &&
+                         !arrow::is_interval_type<Type>::value) {
+      writer.Time(TimeOf(static_cast<const Type&>(*array.type()), array.Value(i)));
     } else {
-      // Dates and times.
-      const auto scalar = array.GetScalar(i);
-      scalar.ok() ? writer.Text((*scalar)->ToString())
-                  : writer.Refuse("", scalar.status().message());
+      writer.Refuse(array.type()->name(), "is not a value or a list");
     }
   }
 
@@ -104,6 +130,27 @@ absl::StatusOr<T> Checked(arrow::Result<T> result) {
   return std::move(result).ValueUnsafe();
 }
 
+// Whether a column stores each of its texts once, and only refers to them in its rows. Decoding
+// such a column in full would copy a text for every row that repeats it.
+bool IsDictionaryOfTexts(const parquet::FileMetaData& file, int column) {
+  const parquet::ColumnDescriptor& type = *file.schema()->Column(column);
+  if (type.physical_type() != parquet::Type::BYTE_ARRAY ||
+      !(type.logical_type()->is_string() || type.logical_type()->is_none()))
+    return false;
+  const auto has_own_values = [](const parquet::PageEncodingStats& pages) {
+    return pages.page_type != parquet::PageType::DICTIONARY_PAGE &&
+           pages.encoding != parquet::Encoding::RLE_DICTIONARY &&
+           pages.encoding != parquet::Encoding::PLAIN_DICTIONARY;
+  };
+  for (int group = 0; group < file.num_row_groups(); ++group) {
+    const auto chunk = file.RowGroup(group)->ColumnChunk(column);
+    if (!chunk->has_dictionary_page() ||
+        std::ranges::any_of(chunk->encoding_stats(), has_own_values))
+      return false;
+  }
+  return true;
+}
+
 absl::StatusOr<std::unique_ptr<parquet::arrow::FileReader>> Open(
     const std::filesystem::path& path) {
   std::shared_ptr<arrow::io::RandomAccessFile> file;
@@ -120,8 +167,13 @@ absl::StatusOr<std::unique_ptr<parquet::arrow::FileReader>> Open(
   pages.set_page_checksum_verification(true);
   parquet::ArrowReaderProperties arrays;
   arrays.set_pre_buffer(false);
+  // In nanoseconds, the dates of Spark's files wrap around after the year 2262.
+  arrays.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
   parquet::arrow::FileReaderBuilder builder;
   TRIB_RETURN_IF_ERROR(Check(builder.Open(file, pages)));
+  const auto metadata = builder.raw_reader()->metadata();
+  for (int column = 0; column < metadata->num_columns(); ++column)
+    arrays.set_read_dictionary(column, IsDictionaryOfTexts(*metadata, column));
   return Checked(builder.memory_pool(arrow::system_memory_pool())->properties(arrays)->Build());
 }
 
@@ -148,9 +200,14 @@ absl::Status Read(const std::filesystem::path& path, const Reading& reading) {
   for (int group = 0; group < reader->num_row_groups(); ++group) {
     const auto metadata = reader->parquet_reader()->metadata()->RowGroup(group);
     double values = 1;
-    for (const int leaf : leaves)
-      values += static_cast<double>(metadata->ColumnChunk(leaf)->num_values());
-    const double rows = static_cast<double>(metadata->num_rows()) * kBatchValues / values;
+    double bytes = 1;
+    for (const int leaf : leaves) {
+      const auto chunk = metadata->ColumnChunk(leaf);
+      values += static_cast<double>(chunk->num_values());
+      bytes += static_cast<double>(chunk->total_uncompressed_size());
+    }
+    const double rows = static_cast<double>(metadata->num_rows()) *
+                        std::min(kBatchValues / values, kBatchBytes / bytes);
     reader->set_batch_size(static_cast<int64_t>(std::clamp<double>(rows, 1, kBatchValues)));
     TRIB_ASSIGN_OR_RETURN(const auto batches,
                           Checked(reader->GetRecordBatchReader({group}, leaves)));

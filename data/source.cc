@@ -17,11 +17,6 @@ namespace {
 
 using Role = Request::Role;
 
-std::filesystem::file_time_type LastWritten(const std::filesystem::path& path) {
-  std::error_code ignored;
-  return std::filesystem::last_write_time(path, ignored);
-}
-
 void AddAll(const Tensor& texts, Keys& keys) {
   for (const std::string& text : texts.values<std::string>()) keys.Add(text);
 }
@@ -60,8 +55,15 @@ absl::StatusOr<std::unique_ptr<Source>> Source::Open(const Description& descript
   }
   TRIB_ASSIGN_OR_RETURN(const std::vector<ClientFile> files,
                         ListFiles(description.folder, description.files));
-  for (const ClientFile& file : files) source->files_.push_back({file, 0, LastWritten(file.path)});
+  for (const ClientFile& file : files) source->files_.push_back({file, 0, {FileStamp(file.path)}});
   return source;
+}
+
+absl::Status Source::WhileUnchanged(const File& file, absl::FunctionRef<absl::Status()> read) {
+  const absl::Status status = read();
+  // A change explains whatever else went wrong.
+  for (const FileStamp& stamp : file.stamps) TRIB_RETURN_IF_ERROR(stamp.Check());
+  return status;
 }
 
 absl::Status Source::OpenArrays() {
@@ -76,8 +78,10 @@ absl::Status Source::OpenArrays() {
     return Refused("'fields' names no file for '", request.field.name, "', only for ",
                    absl::StrJoin(known, ", "), DidYouMean(request.field.name, known));
   }
-  TRIB_ASSIGN_OR_RETURN(arrays_, ArrayTable::OfFiles(description_.folder, requests_));
   files_.push_back({{.client = "0"}});
+  for (const Request& request : requests_)
+    files_[0].stamps.emplace_back(description_.folder / request.sources.front());
+  TRIB_ASSIGN_OR_RETURN(arrays_, ArrayTable::OfFiles(description_.folder, requests_));
   return absl::OkStatus();
 }
 
@@ -88,7 +92,8 @@ absl::StatusOr<Division> Source::Scan(const std::function<absl::Status(const Bat
   std::vector<int64_t> sizes;
   for (File& file : files_) {
     std::vector<std::vector<std::string>> columns;
-    const Reading reading{description_, requests_, [&](Batch batch) {
+    const Reading reading{description_, requests_,
+                          [&](Batch batch) {
                             file.rows += std::ssize(batch.row_numbers);
                             if (arrays_ && description_.drop_missing)
                               kept_.insert(kept_.end(), batch.row_numbers.begin(),
@@ -102,8 +107,11 @@ absl::StatusOr<Division> Source::Scan(const std::function<absl::Status(const Bat
                             batch.arrays.resize(fields_);
                             columns = batch.columns;
                             return sink(batch);
-                          }};
-    TRIB_RETURN_IF_ERROR(arrays_ ? arrays_->ReadAll(reading) : ReadTableFile(file.path, reading));
+                          },
+                          file.folder_columns};
+    TRIB_RETURN_IF_ERROR(WhileUnchanged(file, [&] {
+      return arrays_ ? arrays_->ReadAll(reading) : ReadTableFile(file.path, reading);
+    }));
     for (size_t i = 0; i < requests_.size(); ++i) {
       const bool is_first =
           requests_[i].settled.empty() && std::ranges::none_of(columns[i], IsPattern);
@@ -146,21 +154,22 @@ bool Source::CanReadByClient() const {
 // `rows` are in order, and the file's own start at `first`.
 absl::Status Source::ReadFileAgain(const File& file, int64_t first, std::span<const int64_t> rows,
                                    std::vector<Tensors>& batches) const {
-  const absl::Status changed = Refused(file.path.string(), " has changed since the job started");
-  if (LastWritten(file.path) != file.written) return changed;
-  TRIB_RETURN_IF_ERROR(ReadTableFile(
-      file.path, {description_, requests_, [&](const Batch& batch) {
-                    const int64_t end = first + std::ssize(batch.row_numbers);
-                    std::vector<int64_t> inside;
-                    for (; !rows.empty() && rows.front() < end; rows = rows.subspan(1))
-                      inside.push_back(rows.front() - first);
-                    first = end;
-                    if (!inside.empty()) batches.emplace_back();
-                    for (size_t i = 0; i < fields_ && !inside.empty(); ++i)
-                      batches.back().push_back(TakeRows(batch.arrays[i], inside));
-                    return absl::OkStatus();
-                  }}));
-  return rows.empty() ? absl::OkStatus() : changed;
+  const auto take = [&](const Batch& batch) {
+    const int64_t end = first + std::ssize(batch.row_numbers);
+    std::vector<int64_t> inside;
+    for (; !rows.empty() && rows.front() < end; rows = rows.subspan(1))
+      inside.push_back(rows.front() - first);
+    first = end;
+    if (!inside.empty()) batches.emplace_back();
+    for (size_t i = 0; i < fields_ && !inside.empty(); ++i)
+      batches.back().push_back(TakeRows(batch.arrays[i], inside));
+    return absl::OkStatus();
+  };
+  TRIB_RETURN_IF_ERROR(WhileUnchanged(file, [&] {
+    return ReadTableFile(file.path, {description_, requests_, take, file.folder_columns});
+  }));
+  if (rows.empty()) return absl::OkStatus();
+  return Refused(file.path.string(), " has changed since the job started");
 }
 
 absl::StatusOr<std::vector<Tensors>> Source::ReadAgain(std::span<const int64_t> rows) const {
@@ -168,12 +177,12 @@ absl::StatusOr<std::vector<Tensors>> Source::ReadAgain(std::span<const int64_t> 
   if (arrays_) {
     std::vector<int64_t> stored(rows.begin(), rows.end());
     for (int64_t& row : stored) row = kept_.empty() ? row : kept_[row] - 1;
-    TRIB_RETURN_IF_ERROR(arrays_->ReadRows({description_, std::span(requests_).first(fields_),
-                                            [&](Batch batch) {
-                                              batches.push_back(std::move(batch.arrays));
-                                              return absl::OkStatus();
-                                            }},
-                                           stored));
+    const Reading reading{description_, std::span(requests_).first(fields_), [&](Batch batch) {
+                            batches.push_back(std::move(batch.arrays));
+                            return absl::OkStatus();
+                          }};
+    TRIB_RETURN_IF_ERROR(
+        WhileUnchanged(files_[0], [&] { return arrays_->ReadRows(reading, stored); }));
     return batches;
   }
   while (!rows.empty()) {

@@ -9,6 +9,7 @@
 
 #include "data/array_table.h"
 #include "data/file_list.h"
+#include "data/file_stamp.h"
 #include "data/partition.h"
 #include "data/table.h"
 
@@ -34,13 +35,17 @@ class Source {
  private:
   struct File : ClientFile {
     int64_t rows = 0;
-    std::filesystem::file_time_type written;
+    // A dataset of array files has one File, with a stamp for each of them.
+    std::vector<FileStamp> stamps;
   };
 
   Source(Description description, std::vector<Request> requests)
       : description_(std::move(description)),
         requests_(std::move(requests)),
         fields_(requests_.size()) {}
+
+  // Calls `read`, and refuses what it gives unless the file is as it was when the job started.
+  static absl::Status WhileUnchanged(const File& file, absl::FunctionRef<absl::Status()> read);
 
   absl::Status OpenArrays();
   absl::Status ReadFileAgain(const File& file, int64_t first, std::span<const int64_t> rows,

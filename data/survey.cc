@@ -12,6 +12,7 @@ namespace {
 
 std::string Describe(int contents) {
   const char* const values = contents & kText       ? "text"
+                             : contents & kTime     ? "times"
                              : contents & kFraction ? "numbers"
                              : contents & kInteger  ? "integers"
                              : contents & kTruth    ? "booleans"
@@ -41,41 +42,36 @@ absl::Status SurveyColumns(Description description, Survey& survey) {
   description.partition = {};
 
   absl::flat_hash_map<std::string, size_t> positions;
-  std::vector<int> contents;
-  std::vector<int64_t> present;
-  std::vector<int64_t> words;
+  std::vector<Tally> totals;
   TRIB_ASSIGN_OR_RETURN(const auto source, Source::Open(description, requests));
-  TRIB_RETURN_IF_ERROR(
-      source
-          ->Scan([&](const Batch& batch) {
-            survey.rows_read += std::ssize(batch.row_numbers);
-            absl::flat_hash_map<std::string, int> repeats;
-            for (size_t i = first; i < requests.size(); ++i) {
-              const std::span<const uint8_t> cells = batch.arrays[i].values<uint8_t>();
-              for (size_t column = 0; column < batch.columns[i].size(); ++column) {
-                const std::string& name =
-                    description.files.empty() ? requests[i].field.name : batch.columns[i][column];
-                const std::string key =
-                    absl::StrCat(repeats[FoldName(name)]++, ":", FoldName(name));
-                const size_t at = positions.try_emplace(key, positions.size()).first->second;
-                if (at == survey.columns.size()) survey.columns.push_back({name});
-                contents.resize(positions.size());
-                present.resize(positions.size());
-                words.resize(positions.size());
-                for (size_t cell = column; cell < cells.size(); cell += batch.columns[i].size()) {
-                  contents[at] |= cells[cell];
-                  present[at] += (cells[cell] & kMissing) == 0;
-                  words[at] += (cells[cell] & kNoNumber) != 0;
-                }
-              }
-            }
-            return absl::OkStatus();
-          })
-          .status());
+  TRIB_RETURN_IF_ERROR(source
+                           ->Scan([&](const Batch& batch) {
+                             survey.rows_read += std::ssize(batch.row_numbers);
+                             absl::flat_hash_map<std::string, int> repeats;
+                             for (size_t i = first; i < requests.size(); ++i) {
+                               for (size_t column = 0; column < batch.columns[i].size(); ++column) {
+                                 const std::string& name = description.files.empty()
+                                                               ? requests[i].field.name
+                                                               : batch.columns[i][column];
+                                 const std::string key =
+                                     absl::StrCat(repeats[FoldName(name)]++, ":", FoldName(name));
+                                 const size_t at =
+                                     positions.try_emplace(key, positions.size()).first->second;
+                                 if (at == survey.columns.size()) survey.columns.push_back({name});
+                                 totals.resize(positions.size());
+                                 const Tally& tally = batch.tallies[i][column];
+                                 totals[at].contents |= tally.contents;
+                                 totals[at].present += tally.present;
+                                 totals[at].words += tally.words;
+                               }
+                             }
+                             return absl::OkStatus();
+                           })
+                           .status());
   for (size_t i = 0; i < survey.columns.size(); ++i) {
-    survey.columns[i].holds = Describe(contents[i]);
-    survey.columns[i].missing =
-        survey.rows_read - present[i] - (contents[i] & kText ? words[i] : 0);
+    const auto& [contents, present, words] = totals[i];
+    survey.columns[i].holds = Describe(contents);
+    survey.columns[i].missing = survey.rows_read - present - (contents & kText ? words : 0);
   }
   return absl::OkStatus();
 }

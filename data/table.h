@@ -26,7 +26,7 @@ struct Request {
     kLabel,
     // For a key: each cell's text, which is empty if it is missing.
     kKey,
-    // A matrix of bytes, with the Contents of each cell.
+    // No values, but a Tally of each column.
     kSurvey,
   };
 
@@ -48,7 +48,23 @@ enum Contents : uint8_t {
   kFraction = 8,
   kText = 16,
   kList = 32,
-  kNoNumber = 64  // Such as NA, which is missing unless the column holds text.
+  kNoNumber = 64,  // Such as NA, which is missing unless the column holds text.
+  kTime = 128
+};
+
+// What the cells of one column hold.
+struct Tally {
+  int contents = 0;
+  int64_t present = 0;
+  // The number of cells that are kNoNumber.
+  int64_t words = 0;
+};
+
+// A column that the name of a folder gives to all rows of the files in it, as `site=north` does.
+struct FolderColumn {
+  std::string name;
+  // It is empty if the value is missing.
+  std::string text;
 };
 
 // Some rows of one file, in order.
@@ -56,6 +72,8 @@ struct Batch {
   // For each request.
   Tensors arrays;
   std::vector<std::vector<std::string>> columns;
+  // These have an entry for each column of a survey, and none for other requests.
+  std::vector<std::vector<Tally>> tallies;
   // As messages number them, from 1.
   std::vector<int64_t> row_numbers;
 };
@@ -65,7 +83,11 @@ struct Reading {
   std::span<const Request> requests;
   // Gets at least one batch from each file. Only the last may be empty.
   std::function<absl::Status(Batch)> sink;
+  std::span<const FolderColumn> folder_columns;
 };
+
+// The requests of `reading`, without the columns that its folders give.
+std::vector<Request> RequestsOfFile(const Reading& reading);
 
 // The dimensions of an array of `field` whose rows are stored with the dimensions `stored`. Rows of
 // another rank are reshaped.
@@ -73,6 +95,7 @@ absl::StatusOr<Dims> FitRows(const Field& field, int64_t rows, const Dims& store
 
 // The text of a Role::kLabel that is a number.
 std::string LabelText(double value);
+std::string LabelText(float value);
 
 }  // namespace tributary
 

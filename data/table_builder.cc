@@ -5,6 +5,8 @@
 #include <limits>
 #include <utility>
 
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "base/error.h"
 #include "base/spelling.h"
 #include "base/status_macros.h"
@@ -19,6 +21,7 @@ using Role = Request::Role;
 
 constexpr std::string_view kDropHint = "; drop_missing = true leaves such rows out";
 constexpr int64_t kBatchElements = 1 << 20;
+constexpr int64_t kBatchTextBytes = 64 << 20;
 
 template <typename Stored>
 std::string TextOf(Stored value) {
@@ -79,6 +82,7 @@ void CellWriter::Absent(std::string_view text) {
 }
 
 void CellWriter::AddString(std::string_view text) {
+  text_bytes_ += std::ssize(text);
   if (request_.role == Role::kLabel) return buffer_.strings.push_back(parser_.Label(Trim(text)));
   if (!IsUtf8(text))
     Refuse(text, R"(is not UTF-8; set 'encoding', as in encoding = "windows-1252")");
@@ -86,28 +90,61 @@ void CellWriter::AddString(std::string_view text) {
 }
 
 void CellWriter::Decimal(std::string text) {
+  if (wants_text()) {
+    // Files store equal decimals with different numbers of places.
+    double small = 0;
+    if (absl::StrContains(text, 'E') && absl::SimpleAtod(text, &small)) text = LabelText(small);
+    if (absl::StrContains(text, '.')) text.erase(text.find_last_not_of('0') + 1);
+    if (text.ends_with('.')) text.pop_back();
+  }
   if (!wants_text() || request_.role == Role::kLabel)
     std::ranges::replace(text, '.', parser_.decimal_mark());
-  Text(text);
+  AddText(text);
+}
+
+void CellWriter::Time(const TimeValue& time) {
+  if (time.kind == TimeValue::Kind::kDuration) {
+    if (is_survey()) contents_ |= kTime;
+    return AddNumber(time.days());
+  }
+  if (wants_text()) return Text(time.ToString());
+  if (parser_.has_text_markers() && parser_.IsMissingText(time.ToString()))
+    return Absent(time.ToString());
+  if (is_survey()) {
+    contents_ |= kTime;
+  } else if (buffer_.dtype == DType::kFloat64) {
+    Add(time.days());
+  } else if (buffer_.dtype == DType::kFloat32) {
+    Add(static_cast<float>(time.days()));
+  } else {
+    Refuse(time.ToString(), "is a date or a time; a float field reads it as days");
+  }
 }
 
 void CellWriter::Text(std::string_view text) {
+  if (AddText(text)) parser_.Witness(Trim(text), place_);
+}
+
+bool CellWriter::AddText(std::string_view text) {
   const std::string_view trimmed = Trim(text);
-  if (wants_text()) return parser_.IsMissingText(trimmed) ? Absent(text) : AddString(text);
-  if (parser_.IsMissingNumber(trimmed)) {
+  if (wants_text()) {
+    parser_.IsMissingText(trimmed) ? Absent(text) : AddString(text);
+  } else if (parser_.IsMissingNumber(trimmed)) {
     if (!parser_.IsMissingText(trimmed)) contents_ |= kNoNumber;
-    return Absent(trimmed);
-  }
-  if (request_.role == Role::kSurvey) {
+    Absent(trimmed);
+  } else if (is_survey()) {
     contents_ |= parser_.Classify(trimmed);
-    return;
+  } else {
+    return VisitDType(buffer_.dtype, [&]<typename T>() {
+      if constexpr (std::is_arithmetic_v<T>) {
+        const absl::StatusOr<T> value = parser_.Parse<T>(trimmed, place_);
+        value.ok() ? Add(*value) : fault_.Update(value.status());
+        return value.ok();
+      }
+      return false;
+    });
   }
-  VisitDType(buffer_.dtype, [&]<typename T>() {
-    if constexpr (std::is_arithmetic_v<T>) {
-      const absl::StatusOr<T> value = parser_.Parse<T>(trimmed, place_);
-      value.ok() ? Add(*value) : fault_.Update(value.status());
-    }
-  });
+  return false;
 }
 
 template <typename Stored>
@@ -170,8 +207,26 @@ TableBuilder::TableBuilder(const Reading& reading, std::vector<std::string> name
                            int64_t header_row)
     : reading_(reading),
       names_(std::move(names)),
+      own_columns_(names_.size()),
       header_row_(header_row),
-      parser_(reading.description.dialect, delimiter) {}
+      parser_(reading.description.dialect, delimiter) {
+  if (!reading.folder_columns.empty()) AddFolderColumns();
+}
+
+// A field must name such a column, so that where a file is kept cannot change what `*` matches.
+void TableBuilder::AddFolderColumns() {
+  const NameIndex own(names_);
+  for (const FolderColumn& column : reading_.folder_columns) {
+    const auto names_it = [&](const Request& request) {
+      return (request.role == Role::kSurvey && request.field.name == "*") ||
+             std::ranges::count(request.sources, FoldName(column.name), FoldName) > 0;
+    };
+    if (!own.Named(column.name).empty() || std::ranges::none_of(reading_.requests, names_it))
+      continue;
+    names_.push_back(column.name);
+    folder_texts_.push_back(column.text);
+  }
+}
 
 absl::Status TableBuilder::Start(std::span<const Dims> shapes) {
   for (const Request& request : reading_.requests) {
@@ -179,13 +234,14 @@ absl::Status TableBuilder::Start(std::span<const Dims> shapes) {
     TRIB_ASSIGN_OR_RETURN(writer.columns_, FindColumns(names_, request, header_row_));
     const int64_t width = std::ssize(writer.columns_);
     const Field& field = request.field;
-    if (request.role == Role::kSurvey || field.spec.ragged_depth > 0) {
-      writer.spec_ = request.role == Role::kSurvey ? field.spec.With({0, width}) : field.spec;
+    if (writer.is_survey()) writer.tallies_.resize(names_.size());
+    if (writer.is_survey() || field.spec.ragged_depth > 0) {
+      writer.spec_ = writer.is_survey() ? field.spec.With({0, 0}) : field.spec;
       continue;
     }
     if (request.role != Role::kField && width > 1)
       return Refused(request.purpose, " needs one column, but '", field.name, "' has ", width);
-    if (width > 1 || shapes.empty()) continue;
+    if (width > 1 || writer.columns_[0] >= shapes.size()) continue;
     TRIB_ASSIGN_OR_RETURN(Dims dims, FitRows(field, 0, shapes[writer.columns_[0]]));
     writer.spec_ = field.spec.With(std::move(dims));
   }
@@ -196,6 +252,7 @@ std::vector<size_t> TableBuilder::Wanted() const {
   std::vector<size_t> wanted;
   for (const CellWriter& writer : writers_)
     wanted.insert(wanted.end(), writer.columns_.begin(), writer.columns_.end());
+  std::erase_if(wanted, [this](size_t column) { return column >= own_columns_; });
   std::ranges::sort(wanted);
   wanted.erase(std::ranges::unique(wanted).begin(), wanted.end());
   return wanted;
@@ -230,24 +287,55 @@ absl::Status TableBuilder::EndRow(CellWriter& writer, int64_t number) const {
   return absl::OkStatus();
 }
 
-absl::StatusOr<bool> TableBuilder::AddRow(int64_t number,
-                                          absl::FunctionRef<void(size_t, CellWriter&)> write) {
-  bool is_incomplete = false;
-  for (CellWriter& writer : writers_) {
-    writer.is_incomplete_ = false;
-    writer.fault_ = absl::OkStatus();
-    for (const size_t column : writer.columns_) {
-      writer.place_ = {number, names_[column]};
-      writer.contents_ = 0;
+void TableBuilder::WriteCells(CellWriter& writer, int64_t number, std::span<const size_t> columns,
+                              Write write) {
+  writer.is_incomplete_ = false;
+  writer.fault_ = absl::OkStatus();
+  for (const size_t column : columns) {
+    writer.place_ = {number, names_[column], column};
+    writer.contents_ = 0;
+    if (column < own_columns_) {
       write(column, writer);
-      if (writer.request_.role == Role::kSurvey) writer.Add(writer.contents_);
+    } else if (const std::string& text = folder_texts_[column - own_columns_];
+               writer.wants_text()) {
+      writer.Text(text);
+    } else {
+      writer.Decimal(text);
     }
-    if (writer.spec_ && writer.spec_->ragged_depth > 0 && writer.contents_ == kMissing &&
-        writer.columns_.size() == 1) {
-      writer.fault_ = absl::OkStatus();
-    }
-    is_incomplete |= writer.is_incomplete_;
+    if (!writer.is_survey()) continue;
+    Tally& tally = writer.tallies_[column];
+    tally.contents |= writer.contents_;
+    tally.present += (writer.contents_ & kMissing) == 0;
+    tally.words += (writer.contents_ & kNoNumber) != 0;
   }
+  if (writer.spec_ && writer.spec_->ragged_depth > 0 && writer.contents_ == kMissing &&
+      writer.columns_.size() == 1) {
+    writer.fault_ = absl::OkStatus();
+  }
+}
+
+absl::StatusOr<bool> TableBuilder::AddRow(int64_t number, Write write) {
+  for (CellWriter& writer : writers_) WriteCells(writer, number, writer.columns_, write);
+  return KeepRow(number);
+}
+
+absl::StatusOr<bool> TableBuilder::AddSparseRow(int64_t number, std::span<const size_t> present,
+                                                Write write) {
+  for (CellWriter& writer : writers_) {
+    if (!writer.is_survey() || writer.columns_.size() <= present.size() + folder_texts_.size()) {
+      WriteCells(writer, number, writer.columns_, write);
+      continue;
+    }
+    std::vector<size_t> columns(present.begin(), present.end());
+    for (size_t column = own_columns_; column < names_.size(); ++column) columns.push_back(column);
+    WriteCells(writer, number, columns, write);
+    writer.is_incomplete_ = true;
+  }
+  return KeepRow(number);
+}
+
+absl::StatusOr<bool> TableBuilder::KeepRow(int64_t number) {
+  const bool is_incomplete = std::ranges::any_of(writers_, &CellWriter::is_incomplete_);
   if (is_incomplete && reading_.description.drop_missing) {
     for (CellWriter& writer : writers_)
       writer.buffer_.Truncate(writer.buffer_.ends.empty() ? 0 : writer.buffer_.ends.back());
@@ -255,11 +343,13 @@ absl::StatusOr<bool> TableBuilder::AddRow(int64_t number,
   }
   row_numbers_.push_back(number);
   int64_t elements = std::ssize(row_numbers_);
+  int64_t text_bytes = 0;
   for (CellWriter& writer : writers_) {
     TRIB_RETURN_IF_ERROR(EndRow(writer, number));
     elements += writer.buffer_.size();
+    text_bytes += writer.text_bytes_;
   }
-  if (elements >= kBatchElements) TRIB_RETURN_IF_ERROR(Flush());
+  if (elements >= kBatchElements || text_bytes >= kBatchTextBytes) TRIB_RETURN_IF_ERROR(Flush());
   return true;
 }
 
@@ -268,6 +358,11 @@ absl::Status TableBuilder::Flush() {
   for (CellWriter& writer : writers_) {
     std::vector<std::string>& names = batch.columns.emplace_back();
     for (const size_t column : writer.columns_) names.push_back(names_[column]);
+    std::vector<Tally>& tallies = batch.tallies.emplace_back();
+    for (size_t i = 0; writer.is_survey() && i < names.size(); ++i)
+      tallies.push_back(writer.tallies_[writer.columns_[i]]);
+    std::ranges::fill(writer.tallies_, Tally());
+    writer.text_bytes_ = 0;
     const Field& field = writer.request_.field;
     if (!writer.spec_) {
       Dims dims = FitRows(field, 0, {std::ssize(names)}).value_or(field.spec.dims);
@@ -279,8 +374,8 @@ absl::Status TableBuilder::Flush() {
   return reading_.sink(std::move(batch));
 }
 
-absl::Status TableBuilder::Finish() {
-  TRIB_RETURN_IF_ERROR(parser_.CheckDecimalMark());
+absl::Status TableBuilder::Finish(absl::FunctionRef<DecimalMarks()> in_all_columns) {
+  TRIB_RETURN_IF_ERROR(parser_.CheckDecimalMark(in_all_columns));
   return Flush();
 }
 

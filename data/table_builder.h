@@ -12,6 +12,7 @@
 #include "data/cell_parser.h"
 #include "data/rows.h"
 #include "data/table.h"
+#include "data/times.h"
 
 namespace tributary {
 
@@ -23,6 +24,7 @@ class CellWriter {
   void Text(std::string_view text);
   // A number with a decimal point, whatever mark the dataset's text has.
   void Decimal(std::string text);
+  void Time(const TimeValue& time);
   // `Stored` is bool, float, double, or an integer of any width.
   template <typename Stored>
   void Numbers(std::span<const Stored> values);
@@ -35,6 +37,7 @@ class CellWriter {
   void Refuse(std::string_view text, std::string_view fault);
 
   bool wants_text() const { return buffer_.dtype == DType::kString; }
+  bool is_survey() const { return request_.role == Request::Role::kSurvey; }
 
  private:
   friend class TableBuilder;
@@ -44,6 +47,8 @@ class CellWriter {
 
   void Absent(std::string_view text);
   void AddString(std::string_view text);
+  // Gives whether the text was read as a number.
+  bool AddText(std::string_view text);
   template <typename Stored>
   void AddNumber(Stored value);
   template <typename T>
@@ -53,6 +58,9 @@ class CellWriter {
   CellParser& parser_;
   RowBuffer buffer_;
   std::vector<size_t> columns_;
+  // A survey has one for each column of the file, and uses those of `columns_`.
+  std::vector<Tally> tallies_;
+  int64_t text_bytes_ = 0;  // In the buffer.
   // Of the arrays. Not known until a row has shown how long its lists are.
   std::optional<TensorSpec> spec_;
 
@@ -67,27 +75,41 @@ class CellWriter {
 // agree on names, missing values, conversions and messages.
 class TableBuilder {
  public:
-  // `delimiter` and `header_row` are those of a text table.
+  // `names` are the file's own columns. `delimiter` and `header_row` are those of a text table.
   TableBuilder(const Reading& reading, std::vector<std::string> names, char delimiter = ',',
                int64_t header_row = 0);
   TableBuilder(const TableBuilder&) = delete;
 
   // Finds the columns. `shapes` has that of a row of each, for a format that declares them.
   absl::Status Start(std::span<const Dims> shapes = {});
-  // The columns that are read, in order.
+  // The file's own columns that are read, in order.
   std::vector<size_t> Wanted() const;
 
+  using Write = absl::FunctionRef<void(size_t column, CellWriter&)>;
   // `write` is called for each cell that is read. Gives whether the row was kept.
-  absl::StatusOr<bool> AddRow(int64_t number,
-                              absl::FunctionRef<void(size_t column, CellWriter&)> write);
-  absl::Status Finish();
+  absl::StatusOr<bool> AddRow(int64_t number, Write write);
+  // The same for a row that lacks all but the distinct columns in `present`. A survey then takes no
+  // time over the others.
+  absl::StatusOr<bool> AddSparseRow(int64_t number, std::span<const size_t> present, Write write);
+
+  absl::Status Finish() {
+    return Finish([] { return DecimalMarks(); });
+  }
+  // `in_all_columns` is as for CellParser::CheckDecimalMark.
+  absl::Status Finish(absl::FunctionRef<DecimalMarks()> in_all_columns);
 
  private:
+  void AddFolderColumns();
+  void WriteCells(CellWriter& writer, int64_t number, std::span<const size_t> columns, Write write);
+  absl::StatusOr<bool> KeepRow(int64_t number);
   absl::Status EndRow(CellWriter& writer, int64_t number) const;
   absl::Status Flush();
 
   const Reading& reading_;
-  const std::vector<std::string> names_;
+  // The file's own columns come first, and then those of `folder_texts_`.
+  std::vector<std::string> names_;
+  const size_t own_columns_;
+  std::vector<std::string> folder_texts_;
   const int64_t header_row_;
   CellParser parser_;
   std::vector<CellWriter> writers_;

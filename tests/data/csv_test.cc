@@ -170,6 +170,84 @@ TEST_F(CsvTest, ThousandsAreNeverGuessed) {
   EXPECT_THAT(CsvRefusal("x;y\n1.5;0\n", X(kFloat64), "decimal = ','"), Mentions("'1.5'"));
 }
 
+TEST_F(CsvTest, PointsThatMayGroupThousandsAreRefusedWithAnyDelimiter) {
+  for (const char* text :
+       {"x\ty\n2.014\t70,5\n986\t81,25\n", "x|y\n2.014|a\n986|b\n", "x\ty\n2.014\ta\n3.500\tb\n",
+        "x,y\n2.014,\"70,5\"\n3.500,80\n", "x,y\n2.014,1.250.000\n3.500,0\n",
+        "x,y\n2.014,a\n986,b\n", "x\n2.014\n986\n"}) {
+    EXPECT_THAT(CsvRefusal(text, X(kFloat64)), Mentions("row 2", "'2.014'", "set decimal")) << text;
+    EXPECT_EQ(Values<double>(LoadCsv(text, X(kFloat64), "decimal = ','"))[0], 2014) << text;
+  }
+  for (const char* text : {"x\ty\n2.014\t70.5\n986\t8\n", "x|y\n2.014|a\n0.986|b\n",
+                           "x,y\n2.014,a\n3.500,b\n", "x\n2.014\n3.500\n"}) {
+    EXPECT_EQ(Values<double>(LoadCsv(text, X(kFloat64)))[0], 2.014) << text;
+  }
+}
+
+TEST_F(CsvTest, ARowOfTotalsShowsByItsArithmetic) {
+  const std::string numbered = "id;x;days\n1;41;3\n2;57;8\n3;63;2\n4;38;11\n5;71;6\n";
+  const std::string named = "who,x\nAda,41\nBo,57\nCy,63\nDi,38\nEd,71\n";
+  for (const std::string& text : std::vector<std::string>{
+           numbered + "Jumla;270;30\n", numbered + ";270;30\n;;\n\n", numbered + "Kokku;270;\n",
+           numbered + "Kokku;270;30\nKeskmine;54;6\n", numbered + "Total;;\n",
+           numbered + "Meðaltal;54;6\n", numbered + "Jumla;270;30\n\"Source:\nward 3\";;\n",
+           named + "Jumla,270\n", named + "\"All, 2024\",270", named + "Gesamt:,5\n",
+           "x;y\n41;3\n57;8\n63;2\n38;11\n71;6\n270;30\n", "x\n41\n57\n63\n38\n71\n270\n",
+           "x;y;z\n0,33;1.200;a\n0,33;900;b\n0,33;-50;c\n1;2;d\n2;3;e\n4,00;2.055;Jumla\n"}) {
+    EXPECT_THAT(CsvRefusal(text, X(kFloat64)), Mentions("row 7", "a row of totals")) << text;
+  }
+  EXPECT_THAT(CsvRefusal(named + "Jumla,270\n", {FieldOf("who", kString)}), Mentions("'Jumla'"));
+  const Dataset dropped =
+      LoadCsv(numbered + ";270;30\n", {FieldOf("id", kInt32)}, "drop_missing = true");
+  EXPECT_THAT(Values<int32_t>(dropped), ElementsAre(1, 2, 3, 4, 5));
+}
+
+TEST_F(CsvTest, ALastRowThatAddsUpByChanceIsData) {
+  for (const char* text :
+       {"x\n1\n2\n3\n", "x,y\n1,10\n2,20\n3,30\n", "y,x\na,10\nb,20\nc,30\n", "x\n1\n2\n3\n4\n10\n",
+        "x,y\n1,5\n2,6\n3,\n", "y,x\n1,4\n2,4\nA3,4\n", "x\n1\n-1\n1\n1\n-1\n1\n-1\n1\n"}) {
+    EXPECT_NO_THROW(LoadCsv(text, X(kInt32))) << text;
+  }
+  RandomStream random(2);
+  for (int table = 0; table < 300; ++table) {
+    std::string text = "who,x,y\n";
+    for (int row = 0; row < 2 + table % 12; ++row)
+      absl::StrAppend(&text, "p", row, ",", random.Below(100), ",", random.Below(3), "\n");
+    EXPECT_NO_THROW(LoadCsv(text, X(kInt32))) << text;
+  }
+}
+
+TEST_F(CsvTest, ABareNaAmongQuotedTextsIsMissing) {
+  const auto read = [&](const char* text) {
+    return Values<std::string>(LoadCsv(text, X(kString)));
+  };
+  EXPECT_THAT(read("\"id\",\"x\"\n1,NA\n2,\"II\"\n3,\"NA\"\n"), ElementsAre("", "II", "NA"));
+  EXPECT_THAT(read("id;x\n1;NULL\n2;\"II\"\n"), ElementsAre("", "II"));
+  EXPECT_THAT(read("\"id\",\"x\"\n1,NA\n2,NA\n"), ElementsAre("", ""));
+  EXPECT_THAT(read("\"id\",\"x\"\n1,NA\n2,ZA\n"), ElementsAre("NA", "ZA"));
+  EXPECT_THAT(read("id,x\n1,NA\n2,\"Korea, South\"\n"), ElementsAre("NA", "Korea, South"));
+}
+
+TEST_F(CsvTest, AByteOrderMarkSettlesTheEncoding) {
+  using std::string_view_literals::operator""sv;
+  for (const std::string_view text :
+       {"\xEF\xBB\xBFx\n\xC3\xBC"sv, "\xFF\xFEx\0\n\0\xFC\0"sv, "\xFE\xFF\0x\0\n\0\xFC"sv,
+        "\xFF\xFE\0\0x\0\0\0\n\0\0\0\xFC\0\0\0"sv, "\0\0\xFE\xFF\0\0\0x\0\0\0\n\0\0\0\xFC"sv}) {
+    for (const char* keys : {"", "encoding = 'windows-1252'"})
+      EXPECT_THAT(Values<std::string>(LoadCsv(text, X(kString), keys)), ElementsAre("\u00FC"));
+  }
+}
+
+TEST_F(CsvTest, AFloatingFieldReadsTimesAsDays) {
+  const char* const text =
+      "x\n1970-01-11\n1969-12-31 18:00:00\n2000-01-01T07:00:00.000+01:00\n2 days 06:00:00\n"
+      "-1 days +12:00:00\n1 day\n";
+  EXPECT_THAT(Values<double>(LoadCsv(text, X(kFloat64))),
+              ElementsAre(10, -0.25, 10957.25, 2.25, -0.5, 1));
+  for (const char* cell : {"2023-02-30", "01/02/2024", "1.2.2024"})
+    EXPECT_THAT(CsvRefusal(absl::StrCat("x\n", cell), X(kFloat64)), Mentions("2024-12-31"));
+}
+
 TEST_F(CsvTest, RefusesBrokenTables) {
   const std::pair<std::string, std::string> cases[] = {
       {"a,xx,b\n1,2,3\n", "no column 'x'; the columns are 'a', 'xx', 'b'"},
@@ -177,6 +255,7 @@ TEST_F(CsvTest, RefusesBrokenTables) {
       {"x,y, X\n1,2,3\n", "columns 1 and 3 are both named 'x'"},
       {"x,y\n1,2\n3\n", "row 3 has 1 cell"},
       {"y,x\nTotal,1\na,2\nTOTAL:,3\n\n", "row 4, the last, looks like a row of totals"},
+      {"x,y\n1,2\nx,y\n3,4\n", "row 3 repeats the header"},
       {"x,y\n1,5,2\n", "row 2 has 3 cells"},
       {"x,y\n1,a\n2,\"b\n3,c\n", "row 3: a quote"},
       {"x,y\n1,\"a\n2,\"b\"\n3,c\n", "row 2: a quote"},
@@ -195,7 +274,7 @@ TEST_F(CsvTest, ConvertsANamedEncoding) {
   const std::string latin = "x\nZ\xFCrich\n";
   const std::string wide = {'\xFF', '\xFE', 'x', 0, '\n', 0, '\xFC', 0};
   EXPECT_THAT(CsvRefusal(latin, X(kString)), Mentions("row 2", "'encoding'"));
-  EXPECT_THAT(CsvRefusal(wide, X(kString)), Mentions("'encoding'"));
+  EXPECT_THAT(CsvRefusal(wide.substr(2), X(kString)), Mentions("'encoding'"));
   EXPECT_THAT(Values<std::string>(LoadCsv(latin, X(kString), "encoding = 'windows-1252'")),
               ElementsAre("Z\u00FCrich"));
   EXPECT_THAT(Values<std::string>(LoadCsv(wide, X(kString), "encoding = 'utf-16'")),

@@ -1,6 +1,8 @@
 """The same rows in every format. tests/data has CSV's dialects and the partitions."""
 
 import bz2
+import datetime
+import decimal
 import gzip
 import json
 import lzma
@@ -85,6 +87,100 @@ class TablesTest(Library):
         keys = "files = 't.parquet'\ndecimal = ','\nmissing = ['-999,9']"
         rows = self.read(keys, "'a': float64[None], 'b': float64[None]")
         self.assertEqual(rows, [{"a": ["NaN", 1.5], "b": [1.25, 72.5]}])
+
+    def test_times_read_alike_in_every_unit(self):
+        stays = np.array([2 * 86400, -6 * 3600, "NaT"], "m8[s]")
+        seen = np.array(["2020-09-13T18:00:00", "1969-12-31", "NaT"], "M8[s]")
+        fields = "'stay': float64[None], 'seen': string[None], 'day': float64[None]"
+        expected = {
+            "stay": [2, -0.25, "NaN"],
+            "seen": ["2020-09-13 18:00:00", "1969-12-31", ""],
+            "day": [
+                (datetime.date(2020, 9, 13) - datetime.date(1970, 1, 1)).days + 0.75,
+                -1,
+                "NaN",
+            ],
+        }
+        for unit in ["s", "ms", "us", "ns"]:
+            columns = {"stay": stays.astype(f"m8[{unit}]"), "seen": seen.astype(f"M8[{unit}]")}
+            pq.write_table(pa.table(columns), self.folder / f"{unit}.parquet")
+            np.savez(self.folder / f"{unit}.npz", **columns)
+        keys = "files = ['*.parquet', '*.npz']\nfields = { day = 'seen' }"
+        self.assertEqual(self.read(keys, fields), [expected] * 8)
+
+    def test_equal_values_have_one_text(self):
+        instant = datetime.datetime(2020, 9, 13, 12, 26, 40, 250_000, datetime.UTC)
+        late = datetime.datetime(9999, 12, 31)
+        for text, value, kinds in [
+            ("2020-09-13 12:26:40.25Z", instant, [("ms", "UTC"), ("ns", "Europe/Paris")]),
+            ("12:26:40.25", instant.time(), [pa.time32("ms"), pa.time64("ns")]),
+            ("2020-09-13", instant.date(), [pa.date32(), pa.date64()]),
+            ("9999-12-31", late, [("ms", None)]),
+            ("70.5", decimal.Decimal("70.5"), [pa.decimal128(5, 1), pa.decimal128(9, 4)]),
+            ("0", decimal.Decimal(0), [pa.decimal128(5, 0), pa.decimal128(20, 10)]),
+            ("0.1", 0.1, [pa.float32(), pa.float64()]),
+        ]:
+            for kind in kinds:
+                column = pa.array([value], pa.timestamp(*kind) if type(kind) is tuple else kind)
+                pq.write_table(
+                    pa.table({"x": column}),
+                    self.folder / "t.parquet",
+                    use_deprecated_int96_timestamps=value is late,
+                )
+                words = self.words("files = 't.parquet'", "'x': string[None]")
+                self.assertEqual(self.lines(*words), [[{"x": [text]}]], kind)
+
+    def test_wide_and_sparse_json_lines(self):
+        """Time that grew with the square of the columns would be hours here."""
+        columns = 200_000
+        self.write("wide.jsonl", (json.dumps({f"c{i}": i for i in range(columns)}) + "\n") * 2)
+        words = self.words("files = 'wide.jsonl'", "'c7': int64[None]")
+        self.assertEqual(self.lines(*words), [[{"c7": [7, 7]}]])
+        self.write("sparse.jsonl", "".join(f'{{"c{i}": 1}}\n' for i in range(columns)))
+        (survey,) = self.lines("data", "sparse.jsonl", "--json")
+        self.assertEqual([c["missing"] for c in survey["columns"]], [columns - 1] * columns)
+
+    def test_a_key_that_an_object_repeats_is_refused(self):
+        self.write("t.jsonl", '{"a": 1, "b": 2, "a": 3}')
+        self.assert_stops(self.words("files = 't.jsonl'", "'a': int64[None]"), "two keys named 'a'")
+        self.assertEqual(self.read("files = 't.jsonl'", "'b': int64[None]"), [{"b": [2]}])
+
+    def test_a_long_text_is_not_copied_for_each_row_that_repeats_it(self):
+        """The copies would take 500 GB."""
+        rows = pa.array(np.zeros(10**6, np.int32))
+        table = pa.table({"note": pa.DictionaryArray.from_arrays(rows, ["x" * 500_000])})
+        for store_schema in [True, False]:
+            path = self.folder / "t.parquet"
+            pq.write_table(table, path, write_statistics=False, store_schema=store_schema)
+            (survey,) = self.lines("data", path, "--json")
+            self.assertEqual(survey["rows"], 10**6)
+            self.assertEqual(survey["columns"], [{"name": "note", "holds": "text", "missing": 0}])
+
+    def test_a_hive_folder_gives_its_columns(self):
+        sites = ["St Mary's/2", None, "St Mary's/2", "b"]
+        table = pa.table({**COLUMNS, "site": sites, "year": [2024, 2024, 2023, 2024]})
+        pq.write_to_dataset(table, self.folder / "t", partition_cols=["site", "year"])
+        self.write("t/_SUCCESS", "")
+        fields = "'site': string[None], 'year': int64[None], 'age': int64[None]"
+        expected = zip(
+            [s or "" for s in sites], [2024, 2024, 2023, 2024], COLUMNS["age"], strict=True
+        )
+        expected = list(expected)
+        for files in ["t", "t/site=*", "t/*/*/*.parquet"]:
+            clients = self.read(f"files = '{files}'", fields)
+            rows = [row for c in clients for row in zip(*c.values(), strict=True)]
+            self.assertCountEqual(rows, expected)
+        by_year = self.read("files = 't'\npartition = 'column:year'", "'year': int64[None]")
+        self.assertEqual(by_year, [{"year": [2023]}, {"year": [2024] * 3}])
+
+    def test_every_format_takes_a_column_from_its_folder(self):
+        self.write("t/site=a/t.csv", CSV)
+        self.write("t/site=b/t.jsonl", json_lines(COLUMNS))
+        (self.folder / "t/site=c").mkdir()
+        np.savez(self.folder / "t/site=c/t.npz", age=COLUMNS["age"])
+        self.assertEqual(
+            self.read("files = 't'", "'site': string[None]"), [{"site": [s] * 4} for s in "abc"]
+        )
 
     def test_names_in_a_zip_need_not_be_ascii(self):
         np.savez(self.folder / "t.npz", größe=[170, 180])
