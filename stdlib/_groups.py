@@ -6,10 +6,10 @@ from tributary import _moments, _trees, int64
 
 def index(keys):
     """For columns of keys: a row of each distinct key, in their order, and each row's group."""
-    code = tb.zeros(len(keys[0]), int64)
-    for column in keys:
+    code = keys[0]
+    for column in keys[1:]:
         distinct = tb.unique_inverse(column)
-        code = tb.unique_inverse(code * len(distinct.values) + distinct.inverse_indices)[1]
+        code = tb.unique_inverse(code)[1] * len(distinct.values) + distinct.inverse_indices
     groups = tb.unique_all(code)
     return groups.indices, groups.inverse_indices
 
@@ -24,10 +24,48 @@ def totals(keys, values):
     return [k[first] for k in keys], tb.tree_map(lambda x: _fold(x, first, group).add(x), values)
 
 
-def federated_totals(placed, report):
-    """The same over all clients, each of which has a pair of keys and values."""
-    own = tb.federated_map(lambda pair: totals(*pair), placed)
-    return _trees.reduce_rows(own, lambda a, b: totals(*_trees.join(a, b)), report)
+def _merge_tables(placed, regroup):
+    """`regroup` of the rows of all the clients' tables, in time that follows their number.
+
+    Rows are appended to spare room, and regrouped only when that is full. A subround regroups what
+    is left before it sends its partial, so the server never sees its clients' rows apart.
+    """
+
+    def filled(store):
+        return tb.tree_map(lambda x: x[: store[1]], store[0])
+
+    def append(store, table):
+        rows, used = store
+        size = _trees.count_rows(table)
+        # An early return would keep `rows` alive for the rest, and so have them copied.
+        if used + size <= _trees.count_rows(rows):
+            places = used + tb.arange(size)
+            rows, used = tb.tree_map(lambda x, y: x.at[places].set(y), rows, table), used + size
+        else:
+            rows = regroup(_trees.join(filled(store), table))
+            rows, used = _trees.join(rows, rows), int64(_trees.count_rows(rows))
+        return rows, used
+
+    def merge(store, other):
+        return append(store, filled(other))
+
+    def settle(store):
+        rows = regroup(filled(store))
+        return rows, int64(_trees.count_rows(rows))
+
+    like = tb.ops.placeholder(placed)
+    empty = tb.tree_map(lambda x: x[:0], like), int64(0)
+    store = tb.ops.subrounds(
+        lambda: tb.federated_aggregate(placed, empty, append, merge, settle),
+        merge,
+        (tb.tree_map(lambda x: x.dtype[(None, *x.shape[1:])], like), int64),
+    )
+    return tb.federated_map(lambda store: regroup(filled(store)), store)
+
+
+def federated_totals(placed):
+    """The same over all clients, each of which has a pair of distinct keys and their values."""
+    return _merge_tables(placed, lambda pair: totals(*pair))
 
 
 def is_present(x):
@@ -79,11 +117,11 @@ def _statistic(groups, name):
 
 def _lay_out(groups, keys):
     """One row for each of `keys`, which is empty if no client has that key."""
-    wanted = [tb.asarray(list(column)) for column in zip(*keys, strict=True)]
-    found = tb.ones((len(keys), len(groups["rows"])), tb.bool)
-    for column, known in zip(wanted, groups["keys"], strict=True):
-        found &= column[:, None] == known
-    at = tb.argmax(tb.pad(found, ((0, 0), (0, 1)), constant_values=True), axis=1)
+    columns = zip(*keys, strict=True)
+    wanted = [_trees.comparable(list(c), x) for c, x in zip(columns, groups["keys"], strict=True)]
+    size = len(groups["rows"])
+    first, group = index(_trees.join(groups["keys"], wanted))
+    at = tb.minimum(first[group[size:]], size)
     padded = {
         k: tb.concat([x, tb.zeros((1, *x.shape[1:]), x.dtype)])
         for k, x in groups.items()
@@ -115,6 +153,12 @@ def group_by(rows, by, stats=(), keys=None, min_count=1, suppress="merged"):
     assert "count" not in functions and "hidden" not in functions, (
         "the table has columns 'count' and 'hidden' of its own, so give the key another name"
     )
+    if keys is not None:
+        keys = [k if isinstance(k, (tuple, list)) else (k,) for k in _trees.one_or_many(keys)]
+        assert len(keys) > 0, "keys is empty; leave it out to get every group"
+        assert all(len(key) == len(functions) for key in keys), (
+            f"each of keys needs one value for each of {', '.join(functions)}"
+        )
     if not isinstance(stats, dict):
         stats = {name: "mean" for name in _trees.one_or_many(stats)}
     wanted = [(i, name, s) for i, name in enumerate(stats) for s in _trees.one_or_many(stats[name])]
@@ -141,7 +185,7 @@ def group_by(rows, by, stats=(), keys=None, min_count=1, suppress="merged"):
         if keys is None:
             groups = tb.tree_map(lambda x: x[groups["rows"] >= min_count], groups)
         else:
-            groups = _lay_out(groups, [k if isinstance(k, (tuple, list)) else (k,) for k in keys])
+            groups = _lay_out(groups, keys)
         hidden = groups["rows"] < min_count
         table = dict(zip(functions, groups["keys"], strict=True))
         table["count"] = tb.where(hidden, 0, groups["rows"])
@@ -160,4 +204,4 @@ def group_by(rows, by, stats=(), keys=None, min_count=1, suppress="merged"):
         summaries = tb.ops.group_totals(selected, min_count)
     else:
         summaries = tb.federated_map(lambda pair: _summarise(*pair, with_extremes), selected)
-    return _trees.reduce_rows(summaries, lambda a, b: _regroup(_trees.join(a, b)), report)
+    return tb.federated_map(report, _merge_tables(summaries, _regroup))

@@ -5,6 +5,9 @@ from typing import Any, NamedTuple
 import tributary as tb
 from tributary import _secure, float64
 
+# A secure statistic fails unless its relative error is below this.
+_ACCURACY = 1e-10
+
 
 class Moments(NamedTuple):
     count: Any
@@ -42,23 +45,50 @@ def _pool(moments, product, bound):
     return tb.federated_aggregate(moments, tb.ops.placeholder(moments), merge, merge, lambda m: m)
 
 
+def _check_digits(error, size, bound):
+    assert tb.all(error <= _ACCURACY * size), (
+        f"the secure_bound of {bound} is so large that it would cost digits; lower it"
+    )
+
+
+def add_counts(counts, bound):
+    return _secure.sum_if(counts, None if bound is None else 2**32)
+
+
+def add_sums(sums, bound):
+    """The total of the clients' sums of values. It is secure if the values have a `bound`."""
+    if bound is None:
+        return tb.federated_sum(sums)
+
+    def check(total, error):
+        _check_digits(error, tb.abs(total), bound)
+        return total
+
+    return tb.federated_map(check, *_secure.precise_sum(sums, _secure.over_rows(bound)))
+
+
 def _pool_securely(moments, product, bound):
     """In two stages, since the merge above would show each part."""
-    rows = _secure.MAX_ROWS
-    first = _secure.sum(
-        tb.federated_map(lambda m: (m.count, m.missing, m.mean * m.count), moments),
-        (rows, rows, _secure.over_rows(bound)),
-    )
-    mean = tb.federated_map(lambda totals: totals[2] / tb.maximum(totals[0], 1), first)
+    count, missing = add_counts((moments.count, moments.missing), bound)
+    total = add_sums(tb.federated_map(lambda m: m.mean * m.count, moments), bound)
+    mean = tb.federated_map(lambda total, count: total / tb.maximum(count, 1), total, count)
 
     def share(m, mean, count):
         """Of the variance, whose bound is tighter than that of the squares."""
         gap = m.mean - mean
         return (m.squares + product(gap * m.count, gap)) / tb.maximum(count, 1)
 
-    shares = tb.federated_map(share, moments, *map(tb.federated_broadcast, [mean, first[0]]))
-    spread = _secure.sum(shares, 4.0 * bound * bound)
-    return tb.federated_map(lambda t, m, s: Moments(t[0], m, s * t[0], t[1]), first, mean, spread)
+    def report(count, mean, spread, error, missing):
+        deviation = tb.sqrt(spread if spread.ndim == mean.ndim else tb.diagonal(spread))
+        size = tb.maximum(deviation, _ACCURACY * tb.abs(mean))
+        _check_digits(error, product(size, size), bound)
+        # The rounding of the mean is all that spreads a constant column.
+        varies = tb.astype(deviation > 2.0**-51 * tb.abs(mean), float64)
+        return Moments(count, mean, spread * product(varies, varies) * count, missing)
+
+    shares = tb.federated_map(share, moments, *tb.federated_broadcast((mean, count)))
+    spread, error = _secure.precise_sum(shares, 4.0 * bound * bound)
+    return tb.federated_map(report, count, mean, spread, error, missing)
 
 
 def within(x, bound):
@@ -104,4 +134,5 @@ def jointly(matrix, bound=None):
 
 
 def variance(squares, count, correction):
-    return tb.where(count > correction, squares / tb.maximum(count - correction, 1e-300), tb.nan)
+    freedom = numbers(count) - correction
+    return tb.where(freedom > 0, squares / tb.maximum(freedom, 1e-300), tb.nan)

@@ -9,7 +9,7 @@ _COUNT_SHARE = 0.2
 
 def floats(tree):
     def convert(x):
-        x = tb.asarray(x)
+        x = tb.asarray(x, float64 if isinstance(x, float) else None)
         return x if tb.isdtype(x.dtype, "real floating") else tb.astype(x, float64)
 
     return tb.tree_map(convert, tree)

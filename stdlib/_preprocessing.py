@@ -38,7 +38,7 @@ def standardize(*fields, fill_missing=False, secure_bound=None):
 
 def category_index(x, categories):
     """The position of each value of `x` among `categories`. Any other value fails the run."""
-    matches = x[..., None] == tb.asarray(list(categories))
+    matches = x[..., None] == _trees.comparable(list(categories), x)
     unknown = x[~tb.any(matches, axis=-1)]
     assert len(unknown) == 0, f"'{unknown[0]}' is none of the categories {list(categories)}"
     return tb.argmax(matches, axis=-1)

@@ -3,7 +3,7 @@
 import math
 
 import tributary as tb
-from tributary import _moments, _secure, _trees, float64, nn
+from tributary import _moments, _trees, float64
 
 NORMAL_975 = 1.959963984540054
 
@@ -37,7 +37,7 @@ def _student_975(freedom):
     return high
 
 
-def _table(coefficients, covariance, moments, freedom=None):
+def table(coefficients, covariance, moments, freedom=None):
     errors = tb.sqrt(tb.diagonal(covariance))
     statistics = tb.abs(coefficients / errors)
     p_values, reach = tb.erfc(statistics / math.sqrt(2)), float64(NORMAL_975)
@@ -56,7 +56,31 @@ def _table(coefficients, covariance, moments, freedom=None):
     }
 
 
-def _basis(moments, intercept):
+def names_of(x):
+    """A name for each column of the predictors, or None if they have no names."""
+    like = tb.ops.placeholder(tb.federated_map(lambda x: x, x))
+    if not isinstance(like, dict) and not hasattr(like, "_fields"):
+        return None
+    names = []
+    for name, column in _trees.flatten(like).items():
+        names += [name] if column.ndim == 1 else [f"{name}[{i}]" for i in range(column.shape[1])]
+    return names
+
+
+def terms(names, intercept):
+    return {} if names is None else {"terms": tb.asarray(["intercept"] * int(intercept) + names)}
+
+
+def mention(chosen, names):
+    """The columns for which `chosen` is true, as a message names them."""
+    text = ""
+    for i in tb.nonzero(chosen)[0]:
+        name = f"column {i}" if names is None else f"'{tb.asarray(names)[i]}'"
+        text = name if text == "" else f"{text}, {name}"
+    return f"{text} of x, counted from 0" if names is None else text
+
+
+def basis(moments, intercept, names):
     """Each column's centre and scale, and the products of the columns about those centres."""
     centre = moments.mean if intercept else tb.zeros_like(moments.mean)
     products = moments.squares + moments.count * tb.outer(
@@ -66,23 +90,26 @@ def _basis(moments, intercept):
     assert moments.count > size, f"there are {moments.count} complete rows for {size} coefficients"
     scale = tb.sqrt(tb.diagonal(products)[:-1] / moments.count)
     assert tb.all(tb.isfinite(products)), "the rows have an infinite value"
-    assert tb.all(scale > 0), f"column {tb.argmin(scale)} of x, counted from 0, is constant"
-    correlation = products[:-1, :-1] / tb.outer(scale, scale) / moments.count
-    assert tb.linalg.eigvalsh(correlation)[0] > 1e-12, (
-        "a column of x is a combination of the others"
+    assert tb.all(scale > 0), f"a predictor is constant: {mention(scale == 0, names)}"
+    spectrum = tb.linalg.eigh(products[:-1, :-1] / tb.outer(scale, scale) / moments.count)
+    assert spectrum.eigenvalues[0] > 1e-12, (
+        "a predictor is a combination of the others, among "
+        + mention(tb.abs(spectrum.eigenvectors[:, 0]) > 1e-4, names)
     )
     return centre, scale, products
 
 
-def _to_raw(centre, scale, intercept):
+def to_raw(centre, scale, intercept):
     """The matrix that turns coefficients of standardised columns into those of the raw ones."""
     if not intercept:
         return tb.diag(1 / scale)
-    first = tb.concat([tb.ones(1, float64), -centre[:-1] / scale])
+    first = tb.concat([tb.ones(1, float64), -centre / scale])
     return tb.diag(tb.concat([first[:1], 1 / scale])).at[0].set(first)
 
 
-def _rows(x, y):
+def rows_of(x, y):
+    """One matrix at each client, whose last column is `y`."""
+
     def join(x, y):
         assert y.ndim == 1, "y must have one value for each row"
         return _moments.side_by_side(*_trees.flatten(x).values(), y)
@@ -90,22 +117,11 @@ def _rows(x, y):
     return tb.federated_map(join, x, y)
 
 
-def _terms(x, intercept):
-    """A name for each coefficient, if the predictors have names."""
-    like = tb.ops.placeholder(tb.federated_map(lambda x: x, x))
-    if not isinstance(like, dict) and not hasattr(like, "_fields"):
-        return {}
-    names = ["intercept"] if intercept else []
-    for name, column in _trees.flatten(like).items():
-        names += [name] if column.ndim == 1 else [f"{name}[{i}]" for i in range(column.shape[1])]
-    return {"terms": tb.asarray(names)}
-
-
 def linear_regression(x, y, intercept=True, secure_bound=None):
     """Ordinary least squares. The intercept comes first."""
 
     def solve(moments):
-        centre, scale, products = _basis(moments, intercept)
+        centre, scale, products = basis(moments, intercept, names)
         inverse = tb.linalg.inv(products[:-1, :-1] / tb.outer(scale, scale))
         fitted = inverse @ (products[:-1, -1] / scale)
         residual = tb.maximum(products[-1, -1] - fitted @ (products[:-1, -1] / scale), 0)
@@ -113,52 +129,9 @@ def linear_regression(x, y, intercept=True, secure_bound=None):
             fitted = tb.concat([centre[-1:], fitted])
             inverse = tb.pad(inverse, ((1, 0), (1, 0))).at[0, 0].set(1 / moments.count)
         freedom = tb.astype(moments.count - len(fitted), float64)
-        raw = _to_raw(centre, scale, intercept)
-        table = _table(raw @ fitted, raw @ inverse @ raw.T * (residual / freedom), moments, freedom)
-        return {**terms, **table, "r_squared": 1 - residual / products[-1, -1]}
+        raw = to_raw(centre[:-1], scale, intercept)
+        found = table(raw @ fitted, raw @ inverse @ raw.T * (residual / freedom), moments, freedom)
+        return {**terms(names, intercept), **found, "r_squared": 1 - residual / products[-1, -1]}
 
-    terms = _terms(x, intercept)
-    return tb.federated_map(solve, _moments.jointly(_rows(x, y), secure_bound))
-
-
-def logistic_regression(x, y, intercept=True, iterations=15, secure_bound=None):
-    """Maximum likelihood, with a stage for each Newton iteration. The intercept comes first."""
-
-    def standardise(rows, basis):
-        centre, scale = basis
-        rows = rows[_moments.complete(rows)]
-        assert tb.all((rows[:, -1] == 0) | (rows[:, -1] == 1)), "y must be 0 or 1"
-        design = (rows[:, :-1] - centre[:-1]) / scale
-        return tb.pad(design, ((0, 0), (int(intercept), 0)), constant_values=1), rows[:, -1]
-
-    def derivatives(data, fitted):
-        design, outcome = data
-        logit = design @ fitted
-        p = nn.sigmoid(logit)
-        information = design.T @ (design * (p * nn.sigmoid(-logit))[:, None])
-        return design.T @ (outcome - p), information, tb.sum(outcome * logit - nn.softplus(logit))
-
-    def advance(fitted, totals):
-        return fitted + tb.linalg.pinv(totals[1]) @ totals[0]
-
-    def finish(fitted, before, totals, basis, moments):
-        assert tb.max(tb.abs(fitted - before)) < 1e-7 and tb.linalg.eigvalsh(totals[1])[0] > 1e-9, (
-            "the fit has not converged: x may separate the outcomes, or it needs more iterations"
-        )
-        raw = _to_raw(*basis, intercept)
-        table = _table(raw @ fitted, raw @ tb.linalg.inv(totals[1]) @ raw.T, moments)
-        return {**terms, **table, "log_likelihood": totals[2]}
-
-    assert iterations > 0, "there must be at least one iteration"
-    rows, terms = _rows(x, y), _terms(x, intercept)
-    moments = _moments.jointly(rows, secure_bound)
-    basis = tb.federated_map(lambda m: _basis(m, intercept)[:2], moments)
-    data = tb.federated_map(standardise, rows, tb.federated_broadcast(basis))
-    fitted = tb.federated_map(lambda b: tb.zeros(len(b[1]) + int(intercept), float64), basis)
-    # A standardised column has a mean square of 1 over all the clients.
-    bound = None if secure_bound is None else _secure.over_rows(1)
-    for _ in range(iterations):
-        own = tb.federated_map(derivatives, data, tb.federated_broadcast(fitted))
-        totals = _secure.sum_if(own, bound)
-        before, fitted = fitted, tb.federated_map(advance, fitted, totals)
-    return tb.federated_map(finish, fitted, before, totals, basis, moments)
+    names = names_of(x)
+    return tb.federated_map(solve, _moments.jointly(rows_of(x, y), secure_bound))

@@ -6,6 +6,8 @@ from tributary import _trees, float64, int64
 # The most rows of a client, where they are a weight or are counted.
 MAX_ROWS = 2**24
 _LARGEST = 0x7FFF_FFFF_FFFF_FFFF
+# Each word of a precise sum has 62 bits, less those of the number of clients.
+_WORDS = 4
 
 
 def _is_float(x):
@@ -85,6 +87,56 @@ def sum(x, bound):
         return flat
 
     return _total(x, prepare, bounds, lambda totals: _trees.refill(like, totals))
+
+
+def _steps(bound):
+    """The unit of each word. A word holds what rounding to the unit before it leaves over."""
+    steps = [_step(bound)]
+    for _ in range(_WORDS - 1):
+        steps.append(_step(steps[-1] / 2))
+    return steps
+
+
+def _to_words(x, bound):
+    """A last word marks the values that have digits below all the others."""
+    words = []
+    for step in _steps(bound):
+        words.append(tb.round(x / step))
+        x -= words[-1] * step
+    return tb.astype(tb.stack([*words, tb.astype(x != 0, float64)]), int64)
+
+
+def _from_words(words, bound):
+    """Carries are made among the integers, so that no digits cancel among the floats."""
+    steps, carry, total = _steps(bound), 0, 0
+    for i in range(_WORDS - 1, 0, -1):
+        ratio = tb.astype(steps[i - 1] / steps[i], int64)
+        word = words[i] + carry
+        carry = (word + ratio // 2) // ratio
+        total += tb.astype(word - carry * ratio, float64) * steps[i]
+    return total + tb.astype(words[0] + carry, float64) * steps[0]
+
+
+def precise_sum(x, bound):
+    """The secure sum of float64 arrays in several words, and a bound on each element's error.
+
+    The sum is exact, but for its own rounding, unless `bound` is some 40 orders above a value.
+    """
+    bound = tb.asarray(bound, float64)
+    assert bound < 1e300, "the secure_bound is too large to compute with"
+
+    def encode(x):
+        assert tb.all(tb.abs(x) <= bound), "a total is NaN, or past what the secure_bound allows"
+        return _to_words(x, bound)
+
+    def decode(words):
+        return (
+            tb.tree_map(lambda w: _from_words(w, bound), words),
+            tb.tree_map(lambda w: tb.astype(w[-1], float64) * _steps(bound)[-1], words),
+        )
+
+    words = tb.federated_map(lambda x: tb.tree_map(encode, x), x)
+    return tb.federated_map(decode, tb.ops.secure_sum(words))
 
 
 def weighted(x, bound, weight, max_weight, divide):

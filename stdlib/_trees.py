@@ -86,6 +86,14 @@ def column(rows, name):
     return columns[name]
 
 
+def comparable(constants, x):
+    """An array of `constants`, each of which equals the value of `x` that was typed the same."""
+    if tb.isdtype(x.dtype, "real floating"):
+        return tb.asarray(constants, x.dtype)
+    has_floats = any(isinstance(constant, float) for constant in constants)
+    return tb.asarray(constants, tb.float64 if has_floats else None)
+
+
 def count_rows(rows):
     return len(tb.tree_leaves(rows)[0])
 

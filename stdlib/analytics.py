@@ -5,31 +5,27 @@ With a `secure_bound` on the size of the values, it uses secure sums alone.
 """
 
 import tributary as tb
-from tributary import _groups, _moments, _regression, _secure, float64, int64
+from tributary import _groups, _logistic, _moments, _regression, float64, int64
 
 group_by = _groups.group_by
 linear_regression = _regression.linear_regression
-logistic_regression = _regression.logistic_regression
+logistic_regression = _logistic.logistic_regression
 
-# Finite float64 values are in the order of their bits, taken as signed magnitudes. Each stage of
+# The float64 values are in the order of their bits, taken as signed magnitudes. Each stage of
 # `quantiles` finds this many bits of each answer.
 _BITS = 11
 _INFINITY = 2047 << 52
 
 
-def _add_counts(counts, secure_bound):
-    return _secure.sum_if(counts, None if secure_bound is None else 2**32)
-
-
 def count(x, secure_bound=None):
     """Of the values that are there, in each column."""
     counts = tb.federated_map(lambda x: tb.sum(_groups.is_present(x), axis=0), x)
-    return _add_counts(counts, secure_bound)
+    return _moments.add_counts(counts, secure_bound)
 
 
 def missing(x, secure_bound=None):
     counts = tb.federated_map(lambda x: tb.sum(~_groups.is_present(x), axis=0), x)
-    return _add_counts(counts, secure_bound)
+    return _moments.add_counts(counts, secure_bound)
 
 
 def describe(x, correction=1, secure_bound=None):
@@ -51,7 +47,7 @@ def describe(x, correction=1, secure_bound=None):
 
 def mean(x, secure_bound=None):
     sums = tb.federated_map(lambda x: tb.nansum(_moments.within(x, secure_bound), axis=0), x)
-    total = _secure.sum_if(sums, _secure.over_rows(secure_bound))
+    total = _moments.add_sums(sums, secure_bound)
     return tb.federated_map(tb.divide, total, count(x, secure_bound))
 
 
@@ -87,9 +83,9 @@ def correlation(x, y=None, secure_bound=None):
     return _joint(x, y, report, secure_bound)
 
 
-def _finite(x):
+def _present(x):
     values = tb.flatten(_moments.numbers(x))
-    return values[tb.isfinite(values)]
+    return values[~tb.isnan(values)]
 
 
 def _extent(values):
@@ -108,8 +104,17 @@ def histogram(x, bins=10, range=None, secure_bound=None):
     def evenly(low, high):
         if not low <= high:
             low, high = float64(0), float64(1)
+        assert tb.isfinite(low) and tb.isfinite(high), (
+            "a histogram's range must be finite, and is that of the values unless you give one"
+        )
         margin = 0.5 if low == high else 0.0
-        return tb.linspace(low - margin, high + margin, bins + 1, float64)
+        # Halves are exact, and the distance between them cannot overflow.
+        edges = 2 * tb.linspace((low - margin) / 2, (high + margin) / 2, bins + 1, float64)
+        if tb.all(edges[:-1] < edges[1:]):
+            return edges
+        # Large values lie too close for that many edges between them.
+        width = tb.maximum(tb.abs(low) * 2.0**-50, 2.0**-1070)
+        return low + (tb.arange(bins + 1, dtype=float64) - bins / 2) * 2 * width
 
     def tally(values, edges):
         assert len(edges) > 1 and tb.all(edges[:-1] < edges[1:]), "the edges must rise"
@@ -118,8 +123,9 @@ def histogram(x, bins=10, range=None, secure_bound=None):
             tb.searchsorted(edges[1:-1], inside, side="right"), length=len(edges) - 1
         )
 
-    values = tb.federated_map(_finite, x)
+    values = tb.federated_map(_present, x)
     if not isinstance(bins, int):
+        assert range is None, "range has no effect when bins gives the edges; leave it out"
         edges = tb.federated_value(tb.asarray(bins, float64), tb.SERVER)
     elif range is None:
         assert secure_bound is None, "a secure histogram needs its range: a least value is no sum"
@@ -128,7 +134,7 @@ def histogram(x, bins=10, range=None, secure_bound=None):
         assert range[0] <= range[1], "the range must rise"
         edges = tb.federated_value(evenly(float64(range[0]), float64(range[1])), tb.SERVER)
     tallies = tb.federated_map(tally, values, tb.federated_broadcast(edges))
-    counts = _add_counts(tallies, secure_bound)
+    counts = _moments.add_counts(tallies, secure_bound)
     return tb.federated_zip({"counts": counts, "edges": edges})
 
 
@@ -141,7 +147,7 @@ def _from_bits(bits):
 
 
 def quantiles(x, q, secure_bound=None):
-    """As numpy.quantile of each column's finite values."""
+    """As numpy.quantile of each column."""
     q = tb.asarray(q, float64)
     assert tb.all((q >= 0) & (q <= 1)), "a quantile is from 0 to 1"
     like = tb.ops.placeholder(x)
@@ -163,18 +169,22 @@ def _quantiles(x, q, secure_bound):
     def narrow(found, shift, below, size):
         place = tb.flatten(q) * (size - 1)
         ranks = tb.concat([tb.floor(place), tb.ceil(place)])
-        return found + ((tb.sum(below <= ranks[:, None], axis=1) - 1) << shift)
+        steps = tb.sum(below <= ranks[:, None], axis=1) - 1
+        return tb.minimum(found + (steps << shift), _INFINITY)
 
     def interpolate(found, size):
         lower, upper = tb.unstack(tb.reshape(_from_bits(found), (2, *q.shape)))
-        return tb.where(size > 0, lower + (upper - lower) * (q * (size - 1) % 1), tb.nan)
+        between = tb.where(tb.isinf(lower), lower, lower + (upper - lower) * (q * (size - 1) % 1))
+        return tb.where(size > 0, between, tb.nan)
 
-    values = tb.federated_map(lambda x: tb.sort(_finite(x)), x)
-    size = _add_counts(tb.federated_map(len, values), secure_bound)
+    values = tb.federated_map(lambda x: tb.sort(_present(x)), x)
+    size = _moments.add_counts(tb.federated_map(len, values), secure_bound)
     found = tb.federated_value(tb.full(2 * q.size, -(2**62) * 2, int64), tb.SERVER)
     for shift in [*range(64 - _BITS, 0, -_BITS), 0]:
         below = tb.federated_map(count_below, values, tb.federated_broadcast(found), shift)
-        found = tb.federated_map(narrow, found, shift, _add_counts(below, secure_bound), size)
+        found = tb.federated_map(
+            narrow, found, shift, _moments.add_counts(below, secure_bound), size
+        )
     return tb.federated_map(interpolate, found, size)
 
 
@@ -185,6 +195,7 @@ def median(x, secure_bound=None):
 def frequent_strings(x, top=10, by="count", min_count=1):
     """The commonest "strings", with each one's "count" and number of "clients", ranked `by` one."""
     assert by in ("count", "clients"), 'by must be "count" or "clients"'
+    assert top > 0, "top must be at least 1"
 
     def local(x):
         words = tb.flatten(x)
@@ -196,7 +207,7 @@ def frequent_strings(x, top=10, by="count", min_count=1):
         order = tb.argsort(table[by], descending=True)
         return tb.tree_map(lambda x: x[order[table[by][order] >= min_count][:top]], table)
 
-    return _groups.federated_totals(tb.federated_map(local, x), report)
+    return tb.federated_map(report, _groups.federated_totals(tb.federated_map(local, x)))
 
 
 def kaplan_meier(time, event):
@@ -205,7 +216,9 @@ def kaplan_meier(time, event):
     def local(rows):
         known = rows[_moments.complete(rows)]
         assert tb.all((known[:, 1] == 0) | (known[:, 1] == 1)), "event must be 0 or 1"
-        return [known[:, 0]], (tb.ones(len(known), int64), tb.astype(known[:, 1], int64))
+        assert not tb.any(rows[:, 0] < 0), "a survival time is negative"
+        counts = tb.ones(len(known), int64), tb.astype(known[:, 1], int64)
+        return _groups.totals([known[:, 0]], counts)
 
     def report(found, lacking):
         (times,), (leaving, events) = found
@@ -223,7 +236,10 @@ def kaplan_meier(time, event):
             "missing": lacking,
         }
 
+    assert all(tb.ops.placeholder(x).ndim == 1 for x in (time, event)), (
+        "time and event must each have one value for each row"
+    )
     rows = tb.federated_map(_moments.side_by_side, time, event)
     lacking = tb.federated_sum(tb.federated_map(lambda r: tb.sum(~_moments.complete(r)), rows))
-    found = _groups.federated_totals(tb.federated_map(local, rows), lambda totals: totals)
+    found = _groups.federated_totals(tb.federated_map(local, rows))
     return tb.federated_map(report, found, lacking)

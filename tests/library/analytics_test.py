@@ -1,6 +1,7 @@
 """Each statistic, against NumPy on the pooled rows."""
 
 import math
+import re
 
 import numpy as np
 from fixture import Library, floats
@@ -74,6 +75,30 @@ class SummaryTest(Analytics):
             self.assertEqual(found["counts"], counts.tolist())
             self.assert_close(found["edges"], edges)
 
+    def test_a_histogram_of_values_too_close_for_its_bins(self):
+        for values in [[1e17], [-1e300], [1.7e18, 1.7e18 + 256], [1, 1 + 2**-52], [-1e308, 1e308]]:
+            x = np.resize(np.array(values, float), 200)
+            found = self.compute("histogram(x)", x=x)
+            self.assertEqual(found["counts"], np.histogram(x, found["edges"])[0].tolist())
+            self.assertEqual(sum(found["counts"]), 200)
+
+    def test_an_infinity_is_a_value(self):
+        x = np.array([-np.inf] * 10 + list(range(120)) + [np.inf] * 70)
+        found = self.compute("quantiles(x, [0, 0.5, 1])", x=x)
+        self.assertEqual(found, ["-Infinity", np.median(x), "Infinity"])
+        self.assert_stops(self.words("histogram(x)", x=x), "must be finite", status=1)
+
+    def test_an_argument_without_an_effect_is_refused(self):
+        self.assert_stops(self.words("histogram(y, [0, 1], range=(0, 5))"), "range has no effect")
+
+    def test_none_is_accepted_where_it_is_the_default(self):
+        calls = """histogram(y, 3@range, @secure_bound), analytics.covariance(x@y, @secure_bound),
+        analytics.group_by(rows, lambda r: r['y'] > 0@keys), analytics.median(y@secure_bound),
+        analytics.logistic_regression(x, tb.federated_map(lambda y: y > 0, y)@iterations)"""
+        calls = calls.replace(", @", "@").replace("\n", "")
+        explicit = self.compute(re.sub(r"@(\w+)", r", \1=None", calls))
+        self.assertEqual(explicit, self.compute(re.sub(r"@\w+", "", calls)))
+
     def test_quantiles(self):
         q = [0, 0.1, 0.5, 0.975, 1]
         for x in [self.y, self.y.round(), np.exp(20 * self.y), np.arange(200), self.y * 1e-310]:
@@ -121,6 +146,41 @@ class GroupTest(Analytics):
         found = self.group("stats='y', keys=['burns'], min_count=3, suppress='site'")
         self.assertEqual(found["count"], [3])
         self.assert_close(found["y_mean"], [self.y[40:43].mean()])
+
+    def test_keys_keep_their_digits(self):
+        doses = np.resize([0.1, 0.1, 1 / 3, 16_777_217.0], 200)
+        found = self.compute(f"group_by(rows, 'x', keys=[0.1, {1 / 3}, 16_777_217.0, 7])", x=doses)
+        self.assertEqual(found["count"], [100, 50, 50, 0])
+        self.assertEqual(found["x"], [0.1, 1 / 3, 16_777_217, 7])
+        narrow = "lambda r: tb.astype(r['x'], float32)"
+        found = self.compute(f"group_by(rows, {narrow}, keys=[0.1])", x=doses)
+        self.assertEqual(found["count"], [100])
+        ids = np.resize([16_777_216, 16_777_217], 200)
+        found = self.compute("group_by(rows, 'x', keys=[16_777_217.0, 0.5])", x=ids)
+        self.assertEqual(found["count"], [100, 0])
+
+    def test_categories_keep_their_digits(self):
+        source = "@tb.computation\ndef main(x: float64[None]):\n"
+        source += "    return learning.category_index(x, [0.1, 0.3])"
+        self.assertEqual(self.last(source, x=[0.3, 0.1]), [1, 0])
+
+    def test_many_groups_over_many_clients(self):
+        """Regrouping all that came before for each client would take many minutes."""
+        keys = self.random.integers(0, 150_000, 300_000)
+        np.savez(self.folder / "t.npz", key=keys, y=keys % 7 + np.arange(len(keys)) % 3)
+        source = """
+@tb.computation
+def main(d: Clients[{"key": string[None], "y": float64[None]}]):
+    return analytics.group_by(d, "key", {"y": "sum"}), analytics.frequent_strings(d["key"], top=1)
+"""
+        flags = ["--data", "d=t.npz", "--partition", "iid:20000", "--subrounds", 3]
+        table, frequent = self.last(source, *flags)
+        found = np.array(table["key"], int)
+        self.assertEqual(table["key"], sorted(map(str, set(keys.tolist()))))
+        self.assertEqual(table["count"], np.bincount(keys)[found].tolist())
+        sums = np.bincount(keys, np.load(self.folder / "t.npz")["y"])
+        self.assertEqual(table["y_sum"], sums[found].tolist())
+        self.assertEqual(frequent["count"], [np.bincount(keys).max()])
 
     def test_several_keys_and_functions(self):
         by = "{'ward': lambda r: r['x'], 'high': lambda r: r['y'] > 0}"
@@ -174,6 +234,68 @@ class ModelTest(Analytics):
             words = self.words(f"{expression}_regression(x, y)", **columns)
             self.assert_stops(words, text, status=1)
 
+    def assert_is_best_fit(self, found, design, y):
+        """One more of Newton's steps moves nothing, and the errors are the information's."""
+        logit = design @ floats(found["coefficients"])
+        miss = np.exp(-np.logaddexp(0, (2 * y - 1) * logit))
+        root = np.linalg.inv(np.linalg.qr(design * np.sqrt(miss * (1 - miss))[:, None], "r"))
+        errors = np.linalg.norm(root, axis=1)
+        self.assert_close(found["standard_errors"], errors, 1e-6)
+        step = root @ root.T @ design.T @ ((2 * y - 1) * miss)
+        np.testing.assert_array_less(np.abs(step), 1e-7 * errors)
+        self.assert_close(found["log_likelihood"], np.log1p(-miss).sum(), 1e-8)
+
+    def test_a_logistic_fit_converges_past_far_values(self):
+        x = self.random.normal(size=200)
+        y = 1.0 * (x + self.random.logistic(size=200) > 0)
+        y[-3:] = 1
+        for far in [[1e5], [1e12], [-1e7], [1e3, 1e6, 1e9]]:
+            moved = np.concatenate([x[: -len(far)], far])
+            for more in ["", ", secure_bound=1e12"]:
+                with self.subTest(far=far, more=more):
+                    found = self.compute(f"logistic_regression(x, y{more})", x=moved, y=y)
+                    self.assert_is_best_fit(found, np.column_stack([np.ones(200), moved]), y)
+        found = self.compute("logistic_regression(x, y, intercept=False)", x=moved, y=y)
+        self.assert_is_best_fit(found, moved[:, None], y)
+
+    def test_outcomes_that_barely_overlap_have_a_fit(self):
+        x = np.arange(200.0)
+        x[99:101] = 99.501, 99.5
+        y = 1.0 * (np.arange(200) > 99)
+        found = self.compute("logistic_regression(x, y)", x=x, y=y)
+        self.assert_is_best_fit(found, np.column_stack([np.ones(200), x]), y)
+
+    def test_separation_names_its_term(self):
+        age = self.random.normal(60, 10, 200)
+        mixed = self.random.integers(0, 2, 200)
+        rare, grade = np.arange(200) % 40 == 0, np.arange(200) % 5
+        call = "logistic_regression({'age': rows['age'], 'dose': x}, y)"
+        for x, y in [
+            (grade, grade > 2),
+            (grade, np.where(grade == 2, mixed, grade > 2)),
+            (rare, mixed | rare),
+            (~rare, mixed & ~rare),
+        ]:
+            done = self.call(*self.words(call, age=age, x=1.0 * x, y=1.0 * y))
+            self.assertEqual(done.returncode, 1)
+            self.assertIn("separated, chiefly by 'dose'\n", done.stderr)
+
+    def test_too_few_iterations_are_not_called_separation(self):
+        words = self.words("logistic_regression(x, y, iterations=2)", x=self.x, y=1 * (self.y > 0))
+        self.assert_stops(words, "needs more than iterations=2", status=1)
+
+    def test_a_predictor_without_a_coefficient_is_named(self):
+        call = "linear_regression({'a': rows['a'], 'b': rows['b'], 'c': x}, y@)"
+        a, b = self.random.normal(size=(2, 200))
+        for x, text in [(np.full(200, 0.1), "constant: 'c'"), (3 * a + 1, "among 'a', 'c'")]:
+            for more in ["", ", secure_bound=1e6"]:
+                words = self.words(call.replace("@", more), a=a, b=b, x=x, y=self.y)
+                self.assert_stops(words, text, status=1)
+
+    def test_a_negative_survival_time_fails(self):
+        words = self.words("kaplan_meier(x, y)", x=np.arange(-1, 199), y=np.ones(200))
+        self.assert_stops(words, "negative", status=1)
+
     def test_kaplan_meier(self):
         time, event = self.random.integers(1, 30, 200), self.random.integers(0, 2, 200)
         found = self.compute("kaplan_meier(x, y)", x=time, y=event)
@@ -185,3 +307,32 @@ class ModelTest(Analytics):
             greenwood += deaths / (at_risk * (at_risk - deaths))
             self.assert_close(found["survival"][i], survival)
             self.assert_close(found["standard_errors"][i], survival * math.sqrt(greenwood))
+
+
+class SecureTest(Analytics):
+    def test_a_generous_bound_costs_no_digits(self):
+        self.x = self.x * [1e-3, 1e-9] + [0.05, 0]
+        design, y = self.complete()
+        fitted, (squares,), *_ = np.linalg.lstsq(design * [1, 1, 1e6], y)
+        for bound in ["1e6", "1e15"]:
+            calls = "mean(x@), analytics.describe(x@), analytics.covariance(x, y@), "
+            calls += "analytics.linear_regression(x, y@)"
+            mean, summary, covariance, fit = self.compute(
+                calls.replace("@", f", secure_bound={bound}")
+            )
+            for found, expected in [
+                (mean, np.nanmean(self.x, axis=0)),
+                (summary["std"], np.nanstd(self.x, axis=0, ddof=1)),
+                (covariance, np.cov(design[:, 1:].T, y)),
+                (fit["coefficients"], fitted * [1, 1, 1e6]),
+                (fit["r_squared"], 1 - squares / (len(y) * y.var())),
+            ]:
+                np.testing.assert_allclose(found, expected, rtol=1e-9)
+
+    def test_a_constant_has_no_deviation(self):
+        x = np.tile([0.1, 0, -1e6 / 3], (200, 1))
+        self.assertEqual(self.compute("std(x, secure_bound=1e9)", x=x), [0, 0, 0])
+
+    def test_a_bound_that_would_cost_digits_fails(self):
+        for call in ["mean(x, secure_bound=1e100)", "std(x, secure_bound=1e40)"]:
+            self.assert_stops(self.words(call), "would cost digits", status=1)

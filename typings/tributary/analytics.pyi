@@ -34,6 +34,10 @@ def linear_regression(
     x: Any, y: Any, intercept: bool = True, secure_bound: float | None = None
 ) -> Any: ...
 def logistic_regression(
-    x: Any, y: Any, intercept: bool = True, iterations: int = 15, secure_bound: float | None = None
+    x: Any,
+    y: Any,
+    intercept: bool = True,
+    iterations: int | None = None,
+    secure_bound: float | None = None,
 ) -> Any: ...
 def kaplan_meier(time: Any, event: Any) -> Any: ...
