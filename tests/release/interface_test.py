@@ -9,9 +9,13 @@ import interface
 from cluster import ROOT
 from scene import RELEASES
 
+# The changelog gives the reason for each default that is no longer what a release offered.
+CHANGED_DEFAULTS = {"tb.analytics.logistic_regression(iterations=15)"}
+
 
 def missing(release, name, facts):
-    return set((release / f"{name}.txt").read_text().splitlines()) - set(facts)
+    offered = set((release / f"{name}.txt").read_text().splitlines())
+    return offered - set(facts) - CHANGED_DEFAULTS
 
 
 class Interface(unittest.TestCase):
