@@ -222,6 +222,10 @@ LocalExecutor::~LocalExecutor() {
 }
 
 absl::StatusOr<Holdings> LocalExecutor::Open() {
+  std::multimap<std::string, std::vector<Field>> fields;
+  for (const DatasetParameter& parameter : job_->setup.executable->datasets())
+    fields.emplace(parameter.name, parameter.fields);
+  TRIB_RETURN_IF_ERROR(catalog_.CheckSplits(fields));
   Holdings holdings;
   for (const int index : job_->setup.datasets) {
     const DatasetParameter& parameter = job_->setup.executable->datasets()[index];

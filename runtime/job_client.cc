@@ -223,6 +223,10 @@ absl::Status OutcomeOf(const v1::JobInfo& job) {
 
 absl::Status AddUploads(const Catalog& catalog, JobSpec& spec) {
   TRIB_ASSIGN_OR_RETURN(const Arguments arguments, BindArguments(spec));
+  std::multimap<std::string, std::vector<Field>> fields;
+  for (const DatasetParameter& parameter : spec.executable->datasets())
+    fields.emplace(parameter.name, parameter.fields);
+  TRIB_RETURN_IF_ERROR(catalog.CheckSplits(fields));
   for (const int index : HeldDatasets(arguments)) {
     const DatasetParameter& parameter = spec.executable->datasets()[index];
     if (!catalog.Has(parameter.name)) continue;
