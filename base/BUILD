@@ -35,10 +35,25 @@ cc_library(
         "thread_pool.h",
         "unique_id.h",
     ],
+    implementation_deps = [":cgroup"],
     deps = [
         "@libraries//:abseil",
         "@libraries//:openssl",
     ],
+)
+
+cc_library(
+    name = "cgroup",
+    srcs = ["cgroup.cc"],
+    hdrs = ["cgroup.h"],
+    deps = ["@libraries//:abseil"],
+)
+
+cc_library(
+    name = "private_folder",
+    srcs = ["private_folder.cc"],
+    hdrs = ["private_folder.h"],
+    deps = [":log"],
 )
 
 cc_library(

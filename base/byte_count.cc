@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
@@ -30,7 +31,10 @@ std::optional<int64_t> ParseBytes(std::string_view text) {
   const size_t power = rest.empty() ? 0 : std::string_view("kmgt").find(rest.back()) + 1;
   rest.remove_suffix(power > 0);
   double number = 0;
-  if (!absl::SimpleAtod(rest, &number) || (base == 1024 && power == 0)) return std::nullopt;
+  // SimpleAtod reads hexadecimal numbers too.
+  if (absl::StrContains(rest, 'x') || !absl::SimpleAtod(rest, &number) ||
+      (base == 1024 && power == 0))
+    return std::nullopt;
   number *= std::pow(base, power);
   if (!(number >= 0 && number < 0x1p62)) return std::nullopt;
   return std::llround(number);

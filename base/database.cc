@@ -7,7 +7,9 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_replace.h"
 #include "base/error.h"
+#include "base/files.h"
 #include "base/status_macros.h"
 
 namespace tributary {
@@ -63,7 +65,26 @@ absl::StatusOr<Database> Database::Open(const std::filesystem::path& path, const
   return database;
 }
 
-absl::Status Database::Adopt(const Format& format) {
+absl::StatusOr<Database> Database::OpenToRead(const std::filesystem::path& path,
+                                              const Format& format) {
+  Database database(std::make_unique<Connection>());
+  Connection& connection = *database.connection_;
+  connection.path = std::filesystem::absolute(path).string();
+  // A file without a log is closed and whole. SQLite would make a log to read it, which a
+  // read-only folder does not allow.
+  const std::string uri = absl::StrCat(
+      "file://", absl::StrReplaceAll(connection.path, {{"%", "%25"}, {"?", "%3F"}, {"#", "%23"}}),
+      FileExists(connection.path + "-wal") ? "" : "?immutable=1");
+  if (sqlite3_open_v2(uri.c_str(), &connection.handle, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI,
+                      nullptr) != SQLITE_OK) {
+    return database.Fault();
+  }
+  sqlite3_busy_timeout(connection.handle, kBusyMilliseconds);
+  TRIB_RETURN_IF_ERROR(database.CheckFormat(format).status());
+  return database;
+}
+
+absl::StatusOr<bool> Database::CheckFormat(const Format& format) {
   const std::string& path = connection_->path;
   TRIB_ASSIGN_OR_RETURN(const int64_t id, Number("PRAGMA application_id"));
   TRIB_ASSIGN_OR_RETURN(const int64_t version, Number("PRAGMA user_version"));
@@ -74,8 +95,14 @@ absl::Status Database::Adopt(const Format& format) {
     return Refused(path, " has format version ", version, ", and this release reads up to ",
                    format.version, "\nhelp: use a newer release");
   }
+  return tables > 0;
+}
+
+absl::Status Database::Adopt(const Format& format) {
+  const std::string& path = connection_->path;
+  TRIB_ASSIGN_OR_RETURN(const bool has_tables, CheckFormat(format));
   TRIB_RETURN_IF_ERROR(RunScript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL"));
-  if (tables == 0) {
+  if (!has_tables) {
     return Commit([&] {
       return RunScript(absl::StrCat("PRAGMA application_id = ", format.application_id,
                                     "; PRAGMA user_version = ", format.version, ";",

@@ -45,6 +45,10 @@ class Database {
   // Makes the file if there is none; an empty path stays in memory. Refuses a file that is damaged,
   // of another format or of a newer version.
   static absl::StatusOr<Database> Open(const std::filesystem::path& path, const Format& format);
+  // Changes nothing, so the file may be read-only or in use by another process. It refuses what
+  // Open does, but does not search the file for damage.
+  static absl::StatusOr<Database> OpenToRead(const std::filesystem::path& path,
+                                             const Format& format);
 
   Database(Database&&) noexcept;
   Database& operator=(Database&&) noexcept;
@@ -64,6 +68,8 @@ class Database {
 
   explicit Database(std::unique_ptr<Connection> connection);
 
+  // Says whether the file has any table yet.
+  absl::StatusOr<bool> CheckFormat(const Format& format);
   absl::Status Adopt(const Format& format);
   absl::StatusOr<int64_t> Number(const char* sql);
   absl::Status RunScript(const std::string& sql);

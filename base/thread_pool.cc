@@ -4,8 +4,9 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <fstream>
 #include <utility>
+
+#include "base/cgroup.h"
 
 namespace tributary {
 namespace {
@@ -18,15 +19,10 @@ ThreadPool::Carrier::Carrier(Task (*wrap)(Task)) noexcept { carry = wrap; }
 
 int AllowedCores() {
   cpu_set_t allowed;
-  int64_t cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                      ? CPU_COUNT(&allowed)
-                      : std::thread::hardware_concurrency();
-  int64_t quota = 0;
-  int64_t period = 0;
-  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && period > 0) {
-    cores = std::min(cores, (quota + period - 1) / period);
-  }
-  return static_cast<int>(std::max<int64_t>(cores, 1));
+  const int64_t cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                            ? CPU_COUNT(&allowed)
+                            : std::thread::hardware_concurrency();
+  return static_cast<int>(std::clamp<int64_t>(cores, 1, CgroupLimits::Read().cores));
 }
 
 ThreadPool::ThreadPool(int threads) : idle_(threads) {

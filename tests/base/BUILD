@@ -8,6 +8,7 @@ cc_test(
     tags = ["threads"],
     deps = [
         "//base",
+        "//base:cgroup",
         "@libraries//:gtest",
     ],
 )
