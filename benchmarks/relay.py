@@ -1,18 +1,27 @@
 """A network between two processes on loopback, whose connections can be cut."""
 
 import contextlib
+import queue
 import socket
 import threading
+import time
+from collections.abc import Iterable, Iterator
 from typing import Self
 
 
 class Relay:
-    """Forwards every connection to `target`. As a proxy, it first answers an HTTP CONNECT."""
+    """Forwards every connection to `target`. As a proxy, it first answers an HTTP CONNECT.
 
-    def __init__(self, target: str, is_proxy: bool = False) -> None:
+    With a `rate`, it takes all that it is sent at once, and passes on that many bytes a second.
+    """
+
+    def __init__(self, target: str, is_proxy: bool = False, rate: float | None = None) -> None:
         host, port = target.rsplit(":", 1)
         self._target = (host, int(port))
         self._is_proxy = is_proxy
+        self._rate = rate
+        # While this is set, nothing gets through and no connection ends.
+        self.is_frozen = False
         self._listener = socket.create_server(("127.0.0.1", 0))
         self._open: set[socket.socket] = set()
         self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
@@ -57,11 +66,35 @@ class Relay:
             back.join()
             self._open.discard(caller)
 
-    @staticmethod
-    def _copy(source: socket.socket, sink: socket.socket) -> None:
+    def _copy(self, source: socket.socket, sink: socket.socket) -> None:
+        pieces = _received(source)
         with contextlib.suppress(OSError):
             sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            while data := source.recv(1 << 18):
-                sink.sendall(data)
-        with contextlib.suppress(OSError):
-            sink.shutdown(socket.SHUT_RDWR)
+            for data in _paced(pieces, self._rate) if self._rate else pieces:
+                if not self.is_frozen:
+                    sink.sendall(data)
+        if not self.is_frozen:
+            with contextlib.suppress(OSError):
+                sink.shutdown(socket.SHUT_RDWR)
+
+
+def _received(source: socket.socket) -> Iterator[bytes]:
+    with contextlib.suppress(OSError):
+        while data := source.recv(1 << 18):
+            yield data
+
+
+def _paced(pieces: Iterable[bytes], rate: float) -> Iterator[bytes]:
+    buffer: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+
+    def fill() -> None:
+        for data in pieces:
+            buffer.put(data)
+        buffer.put(b"")
+
+    threading.Thread(target=fill, daemon=True).start()
+    step = 1 << 14
+    while data := buffer.get():
+        for start in range(0, len(data), step):
+            time.sleep(min(step, len(data) - start) / rate)
+            yield data[start : start + step]

@@ -93,6 +93,7 @@ cc_library(
     deps = [
         ":wire",
         "//base:database",
+        "//base:private_folder",
         "@libraries//:toml",
     ],
 )

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
 #include <limits>
 #include <utility>
 
@@ -9,6 +10,7 @@
 #include "base/error.h"
 #include "nlohmann/json.hpp"
 #include "tensor/format.h"
+#include "tensor/memory_budget.h"
 #include "tensor/ragged/kind.h"
 
 namespace tributary {
@@ -177,8 +179,17 @@ class Writer {
     for (size_t i = 0; i < count; ++i) {
       if (i > 0) text_ += ", ";
       item(i);
+      ChargeText();
     }
     text_ += brackets[1];
+  }
+
+  // A value of no bytes at all, such as an array of empty rows, can have any length as text.
+  void ChargeText() {
+    constexpr int64_t kStep = 4096;
+    if (std::ssize(text_) < charged_ + kStep) return;
+    charges_.emplace_back(std::ssize(text_) - charged_);
+    charged_ = std::ssize(text_);
   }
 
   template <typename Next>
@@ -239,6 +250,8 @@ class Writer {
   }
 
   std::string text_;
+  int64_t charged_ = 0;
+  std::deque<MemoryBudget::Charge> charges_;
 };
 
 }  // namespace

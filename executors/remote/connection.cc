@@ -79,9 +79,15 @@ absl::Duration Connection::silence() const {
   return absl::Now() - last_heard_;
 }
 
-void Connection::HangUp() {
+void Connection::HangUp(std::string_view cause) {
   const absl::MutexLock lock(mutex_);
+  if (cause_of_end_.empty()) cause_of_end_ = cause;
   if (!is_lost_) hang_up_();
+}
+
+std::string Connection::cause_of_end() const {
+  const absl::MutexLock lock(mutex_);
+  return cause_of_end_;
 }
 
 Connection::Expected* Connection::Find(uint64_t job, uint64_t subround) {
@@ -105,6 +111,7 @@ void Connection::Deliver(Letter<v1::FromWorker> letter) {
   const v1::FromWorker& message = letter.message;
   if (message.has_pong()) last_pong_ = std::max(last_pong_.load(), message.pong());
   if (message.has_leaving()) is_leaving_ = true;
+  if (message.has_leaving() && jobs_.empty()) hang_up_();
   const auto job = jobs_.find(message.job());
   if (job == jobs_.end()) return;
   const JobContext& context = *job->second.context;
@@ -132,7 +139,7 @@ void Connection::Deliver(Letter<v1::FromWorker> letter) {
 }
 
 void Connection::Lose() {
-  HangUp();
+  HangUp("");
   outbox_.Close();
   const absl::MutexLock lock(mutex_);
   is_lost_ = true;

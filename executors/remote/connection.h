@@ -9,6 +9,7 @@
 
 #include "executors/pending.h"
 #include "executors/remote/registry.h"
+#include "executors/wire/heartbeat.h"
 #include "executors/wire/link.h"
 #include "proto/worker.pb.h"
 #include "secure/switchboard.h"
@@ -51,8 +52,13 @@ class Connection final : public WorkerConnection, public std::enable_shared_from
   bool HasAnswered(uint64_t ping) const { return last_pong_ >= ping; }
   absl::Duration silence() const;
 
-  // Makes the thread that reads the stream come to its end.
-  void HangUp();
+  // The thread that reads the stream does so through this.
+  Heartbeat& heartbeat() { return heartbeat_; }
+
+  // Makes that thread come to its end.
+  void HangUp(std::string_view cause);
+  // The first cause that HangUp was given, or nothing.
+  std::string cause_of_end() const;
 
   // For that thread: each message, and the end.
   void Receive(v1::FromWorker message);
@@ -74,7 +80,9 @@ class Connection final : public WorkerConnection, public std::enable_shared_from
   std::atomic<bool> is_leaving_ = false;
   std::atomic<uint64_t> last_ping_ = 0;
   std::atomic<uint64_t> last_pong_ = 0;
+  Heartbeat heartbeat_;
   mutable absl::Mutex mutex_;
+  std::string cause_of_end_ ABSL_GUARDED_BY(mutex_);
   Inbox<v1::FromWorker> inbox_ ABSL_GUARDED_BY(mutex_);
   absl::Time last_heard_ ABSL_GUARDED_BY(mutex_);
   std::map<uint64_t, Job> jobs_ ABSL_GUARDED_BY(mutex_);

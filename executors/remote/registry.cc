@@ -1,9 +1,11 @@
 #include "executors/remote/registry.h"
 
 #include <map>
+#include <thread>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/synchronization/notification.h"
 #include "absl/time/clock.h"
 #include "base/error.h"
 #include "base/log.h"
@@ -48,19 +50,30 @@ absl::Status CheckHello(const v1::FromWorker::Hello& hello, const std::optional<
                    hello.pool() ? "; a pool's workers may add a suffix after a slash" : ""));
 }
 
+// gRPC does not tell a server why a stream has ended, but the worker's own log has that.
+std::string CauseOfEnd(const Connection& connection, const Gate::Pass& pass) {
+  if (std::string cause = connection.cause_of_end(); !cause.empty()) return cause;
+  if (const absl::Status standing = pass.standing(); !standing.ok())
+    return std::string(standing.message());
+  return connection.is_leaving() ? "it was told to stop"
+                                 : "the worker or the network closed the connection";
+}
+
 }  // namespace
 
 class WorkerRegistry::Service final : public v1::Workers::Service {
  public:
   explicit Service(Gate& gate) : gate_(gate) { metrics::Set(kWorkers, 0); }
+  ~Service() override { stopping_.Notify(); }
 
   grpc::Status Connect(grpc::ServerContext* context, Stream* stream) override {
     return ToGrpc(Serve(*context, *stream));
   }
 
-  std::vector<std::shared_ptr<WorkerConnection>> workers() const {
+  template <typename As = Connection>
+  std::vector<std::shared_ptr<As>> workers() const {
     const absl::MutexLock lock(mutex_);
-    std::vector<std::shared_ptr<WorkerConnection>> all;
+    std::vector<std::shared_ptr<As>> all;
     all.reserve(workers_.size());
     for (const auto& [name, connection] : workers_) all.push_back(connection);
     return all;
@@ -91,11 +104,23 @@ class WorkerRegistry::Service final : public v1::Workers::Service {
                : connection->info().is_pool ? "pool worker "
                                             : "site ",
                name, " connected");
-      while (stream.Read(&message)) connection->Receive(std::exchange(message, {}));
+      while (connection->heartbeat().Read(stream, message))
+        connection->Receive(std::exchange(message, {}));
       Remove(connection);
-      log.Info("worker ", name, " disconnected");
+      log.Info("worker ", name, " disconnected: ", CauseOfEnd(*connection, *pass));
     }
     return absl::CancelledError();
+  }
+
+  void SendHeartbeats() {
+    while (!stopping_.WaitForNotificationWithTimeout(Heartbeat::kInterval)) {
+      for (const std::shared_ptr<Connection>& connection : workers()) {
+        connection->Ping();
+        if (connection->heartbeat().HasStopped())
+          connection->HangUp("it sent nothing for " +
+                             absl::FormatDuration(Heartbeat::kLongestSilence));
+      }
+    }
   }
 
   // After a broken connection, the worker of this name may be the caller's own earlier self.
@@ -109,7 +134,7 @@ class WorkerRegistry::Service final : public v1::Workers::Service {
       absl::SleepFor(absl::Milliseconds(5));
     }
     Remove(holder);
-    holder->HangUp();
+    holder->HangUp("it did not answer when another worker took its name");
     return true;
   }
 
@@ -140,6 +165,8 @@ class WorkerRegistry::Service final : public v1::Workers::Service {
   mutable absl::Mutex mutex_;
   std::map<std::string, std::shared_ptr<Connection>, decltype(&NameLess)> workers_
       ABSL_GUARDED_BY(mutex_){NameLess};
+  absl::Notification stopping_;
+  std::jthread heartbeats_{[this] { SendHeartbeats(); }};
 };
 
 WorkerRegistry::WorkerRegistry(Gate& gate) : service_(std::make_unique<Service>(gate)) {}
@@ -147,8 +174,13 @@ WorkerRegistry::~WorkerRegistry() = default;
 
 grpc::Service* WorkerRegistry::service() { return service_.get(); }
 
+void WorkerRegistry::HangUp(std::string_view cause) {
+  for (const std::shared_ptr<Connection>& connection : service_->workers())
+    connection->HangUp(cause);
+}
+
 std::vector<std::shared_ptr<WorkerConnection>> WorkerRegistry::workers() const {
-  return service_->workers();
+  return service_->workers<WorkerConnection>();
 }
 
 }  // namespace tributary

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/time/time.h"
@@ -48,6 +49,9 @@ class WorkerRegistry {
   ~WorkerRegistry();
 
   grpc::Service* service();
+
+  // Ends every connection, and logs `cause` for each.
+  void HangUp(std::string_view cause);
 
   // In the order of their names.
   std::vector<std::shared_ptr<WorkerConnection>> workers() const;

@@ -11,6 +11,7 @@
 #include "base/log.h"
 #include "base/metrics.h"
 #include "base/status_macros.h"
+#include "executors/wire/expiry.h"
 #include "grpcpp/grpcpp.h"
 #include "grpcpp/security/auth_metadata_processor.h"
 #include "grpcpp/security/tls_credentials_options.h"
@@ -92,6 +93,11 @@ Gate::Pass::~Pass() {
   gate_.state_->passes.erase(this);
 }
 
+absl::Status Gate::Pass::standing() const {
+  const absl::MutexLock lock(gate_.state_->mutex);
+  return standing_;
+}
+
 Gate::Gate() : state_(std::make_unique<State>()) {}
 
 Gate::~Gate() {
@@ -105,6 +111,7 @@ absl::StatusOr<std::unique_ptr<Gate>> Gate::Open(const std::optional<std::filesy
   State& state = *gate->state_;
   TRIB_ASSIGN_OR_RETURN(state.own, LoadServer(*tls));
   TRIB_RETURN_IF_ERROR(state.own.CheckStanding(state.own.self));
+  WarnOfExpiry(state.own.self);
   state.provider = std::make_shared<tls::InMemoryCertificateProvider>();
   TRIB_RETURN_IF_ERROR(Present(state.own, *state.provider));
   auto options = tls::TlsServerCredentialsOptions::Create(state.provider);
@@ -138,10 +145,12 @@ void Gate::Refresh(const std::filesystem::path& folder) {
       read->revoked.merge(state.own.revoked);
       state.own = *read;
     }
+    WarnOfExpiry(state.own.self);
     std::erase_if(state.passes, [&](Pass* pass) {
-      const absl::Status standing = state.own.CheckStanding(*pass->caller_);
-      if (standing.ok()) return false;
-      Log().Warning("ending a call: ", standing.message());
+      WarnOfExpiry(*pass->caller_);
+      pass->standing_ = state.own.CheckStanding(*pass->caller_);
+      if (pass->standing_.ok()) return false;
+      Log().Warning("ending a call: ", pass->standing_.message());
       pass->call_.TryCancel();
       return true;
     });

@@ -29,6 +29,8 @@ class Gate {
 
     // Nothing if connections are plain text, which lets anyone do anything.
     const std::optional<Identity>& caller() const { return caller_; }
+    // Why the gate has ended the call, and otherwise OK.
+    absl::Status standing() const;
 
    private:
     friend Gate;
@@ -39,6 +41,7 @@ class Gate {
     Gate& gate_;
     grpc::ServerContext& call_;
     const std::optional<Identity> caller_;
+    absl::Status standing_;  // The gate's mutex guards it.
   };
 
   // Refuses a folder that is not that of a server in good standing.

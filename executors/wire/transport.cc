@@ -9,11 +9,18 @@
 namespace tributary {
 namespace {
 
-// A subround may be silent for any time, and a peer that has vanished is noticed within a minute.
+// The answer to a ping waits behind all the data that a relay has buffered, and gRPC ends the
+// connection when it is late even while that data arrives. So pings get a long time, and a worker's
+// stream has heartbeats of its own.
+constexpr int kAnswerMilliseconds = 20 * 60'000;
+
+// Pings keep a silent connection open through firewalls. gRPC also gives the keepalive time-out to
+// TCP, which then notices a machine that has vanished within a minute.
 constexpr std::pair<const char*, int> kBothSides[] = {
     {GRPC_ARG_KEEPALIVE_TIME_MS, 30'000},
     {GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 20'000},
-    {"grpc.http2.ping_timeout_ms", 20'000},
+    {"grpc.http2.ping_timeout_ms", kAnswerMilliseconds},
+    {"grpc.http2.settings_timeout", kAnswerMilliseconds},
     {GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1},
     {GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0},
     {GRPC_ARG_MAX_RECEIVE_MESSAGE_LENGTH, kMaxMessageBytes},

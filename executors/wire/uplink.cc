@@ -1,6 +1,7 @@
 #include "executors/wire/uplink.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <random>
 #include <utility>
 
@@ -8,6 +9,7 @@
 #include "absl/synchronization/mutex.h"
 #include "base/error.h"
 #include "base/status_macros.h"
+#include "executors/wire/expiry.h"
 #include "executors/wire/transport.h"
 #include "grpcpp/grpcpp.h"
 #include "grpcpp/security/tls_credentials_options.h"
@@ -18,9 +20,17 @@ namespace {
 
 namespace tls = grpc::experimental;
 
+constexpr std::string_view kHasExpired = ": its certificate has expired";
+
 bool IsLoopback(const std::string& address) {
   const std::string host = HostOf(address);
   return host.starts_with("127.") || host == "localhost" || host == "[::1]";
+}
+
+// Left to itself, gRPC would also read grpc_proxy and http_proxy.
+std::string ProxyFor(const Destination& destination) {
+  if (!destination.proxy.empty() || IsLoopback(destination.address)) return destination.proxy;
+  return std::string(absl::NullSafeStringView(std::getenv("https_proxy")));
 }
 
 grpc::ChannelArguments ArgumentsFor(const Destination& destination) {
@@ -30,11 +40,9 @@ grpc::ChannelArguments ArgumentsFor(const Destination& destination) {
   // Otherwise a new channel would inherit the last one's backoff.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1);
-  if (!destination.proxy.empty()) {
-    arguments.SetString(GRPC_ARG_HTTP_PROXY, destination.proxy);
-  } else if (IsLoopback(destination.address)) {
-    arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  }
+  const std::string proxy = ProxyFor(destination);
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, !proxy.empty());
+  arguments.SetString(GRPC_ARG_HTTP_PROXY, proxy);
   return arguments;
 }
 
@@ -67,6 +75,7 @@ class Uplink::Verifier final : public tls::ExternalCertificateVerifier {
     handshake_->verdict = peer.ok() ? Judge(*peer) : peer.status();
     if (handshake_->verdict.ok()) {
       handshake_->server = *peer;
+      WarnOfExpiry(*peer);
     } else {
       *now = {grpc::StatusCode::UNAUTHENTICATED, std::string(handshake_->verdict.message())};
     }
@@ -101,6 +110,7 @@ absl::StatusOr<Uplink> Uplink::Dial(const Destination& destination) {
   if (destination.tls) {
     TRIB_ASSIGN_OR_RETURN(Credentials own, Credentials::Load(*destination.tls));
     TRIB_RETURN_IF_ERROR(own.CheckStanding(own.self));
+    WarnOfExpiry(own.self);
     const auto provider = std::make_shared<tls::InMemoryCertificateProvider>();
     TRIB_RETURN_IF_ERROR(provider->UpdateRoot(own.authority));
     TRIB_RETURN_IF_ERROR(provider->UpdateIdentityKeyCertPair(
@@ -146,7 +156,9 @@ absl::Status Uplink::Explain(const grpc::Status& call) const {
   // gRPC has one code for every failure to connect, so its text has to tell them apart.
   if (Mentions(message, {"CERTIFICATE_VERIFY_FAILED", "certificate verify failed"})) {
     return Refused("will not talk to ", server,
-                   ": its certificate has expired, or is from another authority");
+                   Mentions(message, {"certificate has expired"})
+                       ? kHasExpired
+                       : ": its certificate is from another authority, or is not valid yet");
   }
   if (Mentions(message, {"WRONG_VERSION_NUMBER", "wrong version number"}))
     return Refused(server,
@@ -168,11 +180,17 @@ absl::Status Uplink::CheckServer() const {
   const absl::MutexLock lock(handshake_->mutex);
   // A folder that is being renewed is inconsistent for a moment.
   if (!own.ok() || !handshake_->server) return absl::OkStatus();
+  WarnOfExpiry(own->self);
+  WarnOfExpiry(*handshake_->server);
   return own->CheckStanding(*handshake_->server);
 }
 
+bool SaysServerExpired(const absl::Status& status) {
+  return status.message().ends_with(kHasExpired);
+}
+
 absl::Duration Backoff::Next() {
-  pause_ = std::min(2 * pause_, std::clamp(elapsed() / 20, absl::Seconds(1), absl::Seconds(10)));
+  pause_ = std::min(2 * pause_, kLongestPause);
   // So that workers who lost the server together do not come back together.
   std::random_device source;
   return pause_ * std::uniform_real_distribution(0.6, 1.0)(source);

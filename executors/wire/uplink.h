@@ -24,7 +24,7 @@ struct Destination {
   std::optional<std::filesystem::path> tls;
   // If empty, any server that the authority has certified will do.
   std::string server_name;
-  // http://HOST:PORT. If empty, the environment's is used for what is not on loopback.
+  // http://HOST:PORT. If empty, $https_proxy is used for what is not on loopback.
   std::string proxy;
 };
 
@@ -57,10 +57,15 @@ class Uplink {
   std::shared_ptr<grpc::Channel> channel_;
 };
 
-// The pauses between attempts to dial. They double up to a second, or a twentieth of the time that
-// has passed, and never pass ten seconds.
+// Whether that is Explain's refusal of a server whose certificate has expired.
+bool SaysServerExpired(const absl::Status& status);
+
+// The pauses between attempts to dial. They double up to a limit, so a job on a server that has
+// just started knows how long to wait for the sites.
 class Backoff {
  public:
+  static constexpr absl::Duration kLongestPause = absl::Seconds(1);
+
   absl::Duration Next();
   absl::Duration elapsed() const { return absl::Now() - start_; }
 

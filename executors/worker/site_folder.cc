@@ -6,6 +6,7 @@
 #include "absl/time/clock.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "base/private_folder.h"
 #include "base/sha256.h"
 #include "base/status_macros.h"
 #include "executors/state_file.h"
@@ -122,6 +123,7 @@ absl::StatusOr<std::unique_ptr<SiteFolder>> SiteFolder::Open(
   auto site = std::make_unique<SiteFolder>();
   if (!path) return site;
   TRIB_ASSIGN_OR_RETURN(site->folder_, ClaimedFolder::Claim(*path, "another worker"));
+  MakePrivate(*path);
   TRIB_RETURN_IF_ERROR(MakeFolder(*path / "jobs"));
   TRIB_ASSIGN_OR_RETURN(site->ledger_, Ledger::Open(*path / "ledger.sqlite"));
   return site;

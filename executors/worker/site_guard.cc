@@ -16,6 +16,7 @@
 #include "compiler/ir/blocks.h"
 #include "executors/worker/release_rules.h"
 #include "executors/worker/stage_account.h"
+#include "secure/ciphers.h"
 
 namespace tributary {
 namespace {
@@ -136,7 +137,8 @@ absl::Status SiteGuard::CheckDivision() const {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Holdings> SiteGuard::Disclose(LocalExecutor& executor) {
+absl::StatusOr<Holdings> SiteGuard::Disclose(LocalExecutor& executor,
+                                             const std::optional<std::string>& key) {
   absl::StatusOr<Holdings> holdings = executor.Open();
   if (!holdings.ok()) {
     Audit("failed", Spent()).IgnoreError();
@@ -156,7 +158,8 @@ absl::StatusOr<Holdings> SiteGuard::Disclose(LocalExecutor& executor) {
   if (absl::IsFailedPrecondition(bound)) return Refused(bound.message());
   TRIB_RETURN_IF_ERROR(Withhold(bound, kFolderFault));
   TRIB_RETURN_IF_ERROR(Audit("opened"));
-  for (auto& [index, holding] : *holdings) holding.fingerprint.clear();
+  for (auto& [index, holding] : *holdings)
+    holding.fingerprint = key ? DeriveKey(*key + holding.fingerprint, job_, "a site's data") : "";
   if (policy()) NumberClients(*holdings);
   return holdings;
 }

@@ -38,8 +38,9 @@ class SiteGuard {
   const std::shared_ptr<JobRecord>& record() const { return record_; }
 
   // Has `executor` read its data, and returns what the server may know of that. The executor must
-  // outlive the calls of Check.
-  absl::StatusOr<Holdings> Disclose(LocalExecutor& executor);
+  // outlive the calls of Check. With a `key`, the server gets a digest of each dataset under it, by
+  // which it can tell that the data has changed and nothing else.
+  absl::StatusOr<Holdings> Disclose(LocalExecutor& executor, const std::optional<std::string>& key);
 
   // Refuses a subround that the policy does not allow. Gives its clients their real names.
   absl::Status Check(SubroundRequest& request) const;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/match.h"
 #include "absl/synchronization/notification.h"
 #include "absl/time/clock.h"
 #include "base/error.h"
@@ -12,6 +13,7 @@
 #include "base/metrics.h"
 #include "base/status_macros.h"
 #include "compiler/encoding.h"
+#include "executors/wire/heartbeat.h"
 #include "executors/wire/messages.h"
 #include "executors/worker/dealer_job.h"
 #include "executors/worker/policy.h"
@@ -25,6 +27,8 @@ namespace {
 
 constexpr metrics::Metric kConnected{"connected", "1 while this worker is connected to its server"};
 constexpr absl::Duration kTick = absl::Milliseconds(50);
+// An idle worker that stops gives the server this long to hear of that, and to hang up.
+constexpr absl::Duration kFarewell = absl::Seconds(1);
 
 using Jobs = std::vector<std::unique_ptr<WorkerJob>>;
 
@@ -37,9 +41,10 @@ class Session {
 
   bool is_welcomed() const { return is_welcomed_; }
 
-  // Returns when the connection ends.
+  // Returns why the connection has ended.
   absl::Status Run(const std::atomic<bool>& stop) {
-    const std::jthread watcher([&] { Watch(stop); });
+    absl::Status cause;
+    std::jthread watcher([&] { cause = Watch(stop); });
     // Otherwise an exception would wait for ever on the watcher.
     const absl::Cleanup unwind = [this] {
       if (ended_.HasBeenNotified()) return;
@@ -54,16 +59,18 @@ class Session {
       const auto job = jobs_.find(message.job());
       return job == jobs_.end() ? 0 : job->second->memory_limit();
     };
-    for (v1::ToWorker message; stream_->Read(&message);) {
+    for (v1::ToWorker message; heartbeat_.Read(*stream_, message);) {
       if (auto letter = inbox.Add(std::exchange(message, {}), limit)) Handle(*std::move(letter));
     }
     ended_.Notify();
+    watcher.join();
     while (!jobs_.empty()) Close(jobs_.begin()->first);
     deals_.clear();
     outbox_->Close();
     // A message that does not parse ends the reading, and leaves the call open.
     stream_->WritesDone();
-    return uplink_.Explain(stream_->Finish());
+    cause.Update(uplink_.Explain(stream_->Finish()));
+    return cause;
   }
 
  private:
@@ -91,9 +98,7 @@ class Session {
       Log().Info("connected to ", workplace_.options.server.address, " as ",
                  workplace_.options.name);
     } else if (message.has_ping()) {
-      v1::FromWorker pong;
-      pong.set_pong(message.ping());
-      outbox_->Send(std::move(pong));
+      Pong(message.ping());
     } else if (workplace_.options.dealer) {
       Deal(std::move(letter.message));
     } else if (job == jobs_.end()) {
@@ -123,23 +128,47 @@ class Session {
   }
 
   // The server closes each job at the end of its current call, once it knows that we are leaving.
-  void Watch(const std::atomic<bool>& stop) {
-    absl::Time give_up = absl::InfiniteFuture();
+  // Returns the fault of the server's for which it has ended the connection, if any.
+  absl::Status Watch(const std::atomic<bool>& stop) {
+    absl::Time next_heartbeat = absl::Now() + Heartbeat::kInterval;
+    absl::Time leaving_since = absl::InfiniteFuture();
     absl::Time next_check = absl::Now() + Uplink::kCheckInterval;
     while (!ended_.WaitForNotificationWithTimeout(kTick)) {
       const absl::Time now = absl::Now();
-      if (stop && is_welcomed_ && give_up == absl::InfiniteFuture()) {
+      if (stop && is_welcomed_ && leaving_since == absl::InfiniteFuture()) {
         Log().Info("draining");
-        give_up = now + workplace_.options.drain;
+        leaving_since = now;
         v1::FromWorker leaving;
         leaving.mutable_leaving();
         outbox_->Send(std::move(leaving));
       }
-      if (stop && (open_jobs_ == 0 || now >= give_up)) context_.TryCancel();
+      const absl::Duration drain = workplace_.options.drain;
+      const absl::Duration patience = open_jobs_ == 0 ? std::min(drain, kFarewell) : drain;
+      if (stop && (!is_welcomed_ || now >= leaving_since + patience)) context_.TryCancel();
+      if (is_welcomed_ && now > next_heartbeat) {
+        next_heartbeat = now + Heartbeat::kInterval;
+        Pong(0);
+      }
       if (now < next_check) continue;
       next_check = now + Uplink::kCheckInterval;
-      if (!uplink_.CheckServer().ok()) context_.TryCancel();
+      if (absl::Status fault = CheckServer(); !fault.ok()) {
+        context_.TryCancel();
+        return fault;
+      }
     }
+    return absl::OkStatus();
+  }
+
+  absl::Status CheckServer() const {
+    if (!heartbeat_.HasStopped()) return uplink_.CheckServer();
+    return absl::UnavailableError("it sent nothing for " +
+                                  absl::FormatDuration(Heartbeat::kLongestSilence));
+  }
+
+  void Pong(uint64_t ping) {
+    v1::FromWorker pong;
+    pong.set_pong(ping);
+    outbox_->Send(std::move(pong));
   }
 
   const Uplink& uplink_;
@@ -153,14 +182,19 @@ class Session {
   std::map<uint64_t, DealerJob> deals_;
   std::atomic<int> open_jobs_ = 0;
   std::atomic<bool> is_welcomed_ = false;
+  Heartbeat heartbeat_;
   absl::Notification ended_;
 };
 
+// gRPC has only the name of the code for a stream that the server has cancelled.
+std::string_view CauseOf(const absl::Status& end) {
+  const bool is_plain = end.message().empty() || absl::EqualsIgnoreCase(end.message(), "cancelled");
+  return is_plain ? "it ended the connection, and its log says why" : end.message();
+}
+
 absl::StatusOr<std::unique_ptr<SiteFolder>> OpenSite(const WorkerOptions& options) {
-  if (options.pool) {
+  if (options.pool)
     Log().Warning("a pool has no policy: it runs any program, and returns whatever that asks for");
-    if (options.state) Log().Warning("--state does nothing, since the server keeps a pool's state");
-  }
   if (options.pool || options.dealer) return nullptr;
   if (!options.policy) {
     Log().Warning(
@@ -194,12 +228,14 @@ absl::Status RunWorker(const WorkerOptions& options, const std::atomic<bool>& st
         was_welcomed = true;
         backoff = {};
         reported.clear();
-        if (!stop) Log().Info("lost the server at ", options.server.address);
+        if (!stop) Log().Info("lost the server at ", options.server.address, ": ", CauseOf(status));
         status = absl::OkStatus();
       }
     }
-    // A worker that has been let in before outlasts a lapsed certificate, which can be renewed.
-    if (status.code() == kRefused && (!was_welcomed || SaysRevoked(status)))
+    // A lapsed certificate can be renewed. So a worker waits for the server's, and for its own once
+    // it has been let in.
+    if (status.code() == kRefused && !SaysServerExpired(status) &&
+        (!was_welcomed || SaysRevoked(status)))
       return Annotate(status, "worker " + options.name + " cannot join");
     if (!status.ok() && !stop && std::exchange(reported, status.message()) != reported)
       Log().Info("waiting for the server at ", options.server.address, ": ", reported);

@@ -164,7 +164,19 @@ class WorkerJob::Running {
     context.print = [this](const std::string& line) { Print(line); };
     executor_ = std::make_unique<LocalExecutor>(setup_, options.catalog, pool_,
                                                 guard_ ? guard_->record() : nullptr);
-    return guard_ ? guard_->Disclose(*executor_) : executor_->Open();
+    if (!guard_) return executor_->Open();
+    TRIB_ASSIGN_OR_RETURN(const std::optional<std::string> key, KeyForDigests());
+    return guard_->Disclose(*executor_, key);
+  }
+
+  // A site without a state folder forgets over a restart what data a job started on, so the server
+  // has to remember. A digest without a key would let the server test guesses of the rows, which
+  // only a site without a policy allows anyway.
+  absl::StatusOr<std::optional<std::string>> KeyForDigests() const {
+    const WorkerOptions& options = workplace_.options;
+    if (options.state || (options.policy && !options.server.tls)) return std::nullopt;
+    TRIB_ASSIGN_OR_RETURN(const Trust trust, TrustOf(options.server.tls));
+    return trust.credentials ? trust.credentials->key : "";
   }
 
   void Print(const std::string& line) const {

@@ -31,6 +31,7 @@ Server::Server(std::unique_ptr<State> state) : state_(std::move(state)) {}
 // Jobs stop first, or they would take the loss of their workers for a failure.
 Server::~Server() {
   Drain(absl::ZeroDuration());
+  state_->workers.HangUp("the server is stopping");
   state_->listener.server->Shutdown(std::chrono::system_clock::now());
 }
 

@@ -79,6 +79,27 @@ class Certificates(Deployment):
         self.cluster.server.await_text("ending a call")
         self.assert_refused(self.ask("jobs"), "expired")
 
+    def test_a_new_worker_waits_for_a_server_whose_certificate_has_lapsed(self) -> None:
+        _, expiry = self.start_before_expiry(
+            {"hub": "server"}, lambda: self.cluster.server.await_text("now using the certificate")
+        )
+        eventually("it to expire", lambda: time.time() > expiry)
+        worker = self.cluster.start_worker("a")
+        self.assertIn("certificate has expired", worker.await_text("waiting for the server"))
+        self.cluster.certify("hub", "server")
+        worker.await_text("connected to")
+
+    def test_both_sides_warn_a_month_before_a_certificate_expires(self) -> None:
+        self.cluster.certify("hub", "server", "--days", 29)
+        self.cluster.server.await_text("now using the certificate")
+        self.cluster.certify("soon", "worker", "--days", 29)
+        self.cluster.certify("later", "worker", "--days", 31)
+        later, soon = self.hospital("later", [1]), self.hospital("soon", [1])
+        for process in [self.cluster.server, soon]:
+            process.await_text("the certificate of server hub expires at")
+            process.await_text("the certificate of worker soon expires at")
+        self.assertNotIn("worker later expires", later.log + self.cluster.server.log)
+
     def test_revocation_ends_the_streams_of_a_worker_and_an_analyst(self):
         worker = self.hospital("a", [1])
         run = self.start_job()
