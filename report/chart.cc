@@ -186,7 +186,7 @@ class Plot {
 
 std::string Escaped(std::string_view text) {
   return absl::StrReplaceAll(
-      WithoutControls(text),
+      WithoutControls(text, ""),
       {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}, {"'", "&#39;"}});
 }
 

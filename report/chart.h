@@ -35,7 +35,8 @@ std::string Draw(const Chart& chart);
 // A sample of a run's line, for a legend.
 std::string Swatch(size_t run);
 
-// Safe in an element and in a quoted attribute.
+// Safe in an element and in a quoted attribute. Line breaks and tabs become escapes, since they
+// would start another cell in a spreadsheet.
 std::string Escaped(std::string_view text);
 
 }  // namespace tributary::report

@@ -1,12 +1,17 @@
 #include "report/page.h"
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 #include <set>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
+#include "base/files.h"
 #include "base/status_macros.h"
 #include "report/chart.h"
 
@@ -17,6 +22,7 @@ constexpr size_t kMostCharts = 200;
 // A metric of this ending is the deviation across clients of the one without it.
 constexpr std::string_view kDeviation = "_deviation";
 
+constexpr std::string_view kTitleEnd = " - Tributary</title></head><body>\n";
 constexpr std::string_view kHead = R"(<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
@@ -49,6 +55,17 @@ template <typename Map>
 const Map::mapped_type* Find(const Map& map, const std::string& key) {
   const auto found = map.find(key);
   return found == map.end() ? nullptr : &found->second;
+}
+
+// A spreadsheet takes a pasted cell that starts with one of these signs for a formula, or takes its
+// quotes off first. An apostrophe keeps it as text. A negative number needs none.
+std::string Cell(std::string_view text) {
+  const std::string_view bare = absl::StripLeadingAsciiWhitespace(text);
+  double number = 0;
+  const bool is_number =
+      text.starts_with('-') && absl::SimpleAtod(text, &number) && std::isfinite(number);
+  const bool is_formula = !is_number && !bare.empty() && absl::StrContains("=+-@\"", bare[0]);
+  return Escaped(absl::StrCat(is_formula ? "'" : "", text));
 }
 
 // Each once, in the order of the runs.
@@ -88,7 +105,12 @@ Chart CurveChart(const Records& records, const std::string& path) {
   }
   chart.is_in_bytes = path.starts_with("bytes");
   chart.is_from_zero = chart.is_in_bytes || path == "seconds" || path.starts_with("privacy");
-  if (chart.is_in_bytes) chart.title = absl::StrReplaceAll(path, {{".", " "}, {"_", " "}});
+  if (chart.is_in_bytes) {
+    chart.title = absl::StrReplaceAll(path, {{".each_client.down", " to each client"},
+                                             {".each_client.up", " from each client"},
+                                             {".", " "},
+                                             {"_", " "}});
+  }
   return chart;
 }
 
@@ -152,14 +174,14 @@ std::string Compare(std::string_view heading, const Records& records,
   std::vector<std::map<std::string, std::string>> columns;
   std::string header;
   for (const Record& record : records) {
-    absl::StrAppend(&header, "<th>", Swatch(columns.size()), Escaped(record.name), "</th>");
+    absl::StrAppend(&header, "<th>", Swatch(columns.size()), Cell(record.name), "</th>");
     columns.emplace_back((record.*facts).begin(), (record.*facts).end());
   }
   if (records.size() > 1) absl::StrAppend(&html, "<thead><tr><td></td>", header, "</tr></thead>\n");
   html += "<tbody>\n";
   for (const std::string& name : names) {
-    absl::StrAppend(&html, "<tr><th>", Escaped(name), "</th>");
-    for (auto& column : columns) absl::StrAppend(&html, "<td>", Escaped(column[name]), "</td>");
+    absl::StrAppend(&html, "<tr><th>", Cell(name), "</th>");
+    for (auto& column : columns) absl::StrAppend(&html, "<td>", Cell(column[name]), "</td>");
     html += "</tr>\n";
   }
   return html + "</tbody></table></div>\n";
@@ -168,7 +190,7 @@ std::string Compare(std::string_view heading, const Records& records,
 std::string Row(const std::vector<std::string>& cells, std::string_view tag) {
   std::string html = "<tr>";
   for (const std::string& cell : cells)
-    absl::StrAppend(&html, "<", tag, ">", Escaped(cell), "</", tag, ">");
+    absl::StrAppend(&html, "<", tag, ">", Cell(cell), "</", tag, ">");
   return html + "</tr>\n";
 }
 
@@ -176,8 +198,9 @@ std::string Tables(const Records& records) {
   std::string html;
   for (const Record& record : records) {
     for (const Table& table : record.tables) {
-      absl::StrAppend(&html, "<h2>", records.size() > 1 ? Escaped(record.name) + ": " : "",
-                      table.path.empty() ? "Result" : Escaped(table.path),
+      absl::StrAppend(&html, "<h2>",
+                      Cell(absl::StrCat(records.size() > 1 ? record.name + ": " : "",
+                                        table.path.empty() ? "Result" : table.path)),
                       "</h2>\n<div class=\"table\"><table><thead>", Row(table.header, "th"),
                       "</thead><tbody>\n");
       for (const std::vector<std::string>& row : table.rows) html += Row(row, "td");
@@ -192,13 +215,12 @@ std::string Tables(const Records& records) {
 
 std::string Page(const Records& records) {
   const std::string title =
-      records.size() == 1 ? Escaped(records[0].name) : absl::StrCat(records.size(), " runs");
-  std::string html = absl::StrCat(kHead, "<title>", title,
-                                  " - Tributary</title></head><body>\n<h1>", title, "</h1>\n");
+      records.size() == 1 ? Cell(records[0].name) : absl::StrCat(records.size(), " runs");
+  std::string html = absl::StrCat(kHead, "<title>", title, kTitleEnd, "<h1>", title, "</h1>\n");
   if (records.size() > 1) {
     html += "<div class=\"legend\">";
     for (size_t run = 0; run < records.size(); ++run)
-      absl::StrAppend(&html, "<span>", Swatch(run), Escaped(records[run].name), "</span> ");
+      absl::StrAppend(&html, "<span>", Swatch(run), Cell(records[run].name), "</span> ");
     html += "</div>\n";
   }
   return absl::StrCat(html, Charts(records), Tables(records),
@@ -208,6 +230,11 @@ std::string Page(const Records& records) {
 
 }  // namespace
 }  // namespace tributary::report
+
+bool tributary::IsReport(const std::filesystem::path& file) {
+  const std::string page = ReadFile(file).value_or("");
+  return page.starts_with("<!DOCTYPE html>") && absl::StrContains(page, report::kTitleEnd);
+}
 
 absl::StatusOr<std::string> tributary::RenderReport(
     const std::vector<std::filesystem::path>& folders) {

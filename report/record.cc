@@ -132,6 +132,51 @@ void AddLast(Json line, Record& record) {
   AddFacts(line, "", record.last);
 }
 
+// A subround has as many clients as --subrounds happens to give it, so the totals over subrounds
+// are drawn only for a line that has nothing better.
+Json DrawnBytes(Json bytes) {
+  if (!bytes.contains("each_client")) return bytes;
+  bytes.erase("to_clients");
+  bytes.erase("from_clients");
+  return bytes;
+}
+
+// Counts, for each site, the results that cover it and those that are without it.
+class SiteTally {
+ public:
+  void AddRound(const Json& line) {
+    for (size_t column = 0; column < kKeys.size(); ++column) {
+      const auto sites = line.find(kKeys[column]);
+      if (sites == line.end()) continue;
+      for (const Json& site : *sites) ++counts_[Shown(site)][column];
+    }
+  }
+
+  void AddTable(bool is_of_main, Record& record) const {
+    if (counts_.empty()) return;
+    Table& table = record.tables.emplace_back("Sites");
+    table.header = {"site", "took part"};
+    if (!is_of_main) {
+      table.header = {"site", "rounds", "absent from rounds", "evaluations",
+                      "absent from evaluations"};
+    }
+    for (const auto& [site, counts] : counts_) {
+      std::vector<std::string>& row = table.rows.emplace_back(1, site);
+      if (is_of_main) {
+        row.emplace_back(counts[0] > 0 ? "yes" : "no, absent");
+      } else {
+        for (const int64_t count : counts) row.push_back(absl::StrCat(count));
+      }
+    }
+  }
+
+ private:
+  static constexpr std::array kKeys = {"sites", "absent", "evaluation_sites",
+                                       "absent_from_evaluation"};
+
+  std::map<std::string, std::array<int64_t, kKeys.size()>> counts_;
+};
+
 }  // namespace
 
 std::string FormatNumber(double value) {
@@ -147,6 +192,9 @@ absl::StatusOr<Record> Record::Read(const std::filesystem::path& folder) {
   TRIB_ASSIGN_OR_RETURN(const std::string text, ReadFile(file));
   Record record{.name = (folder / "").parent_path().string()};
   Json last = Json::object();
+  SiteTally sites;
+  const Json of_main = Parse(ReadFile(folder / run_files::kSites).value_or(""));
+  sites.AddRound(of_main);
   const std::vector<std::string_view> lines = absl::StrSplit(text, '\n');
   for (size_t i = 0; i < lines.size(); ++i) {
     Json line = Parse(lines[i]);
@@ -157,13 +205,17 @@ absl::StatusOr<Record> Record::Read(const std::filesystem::path& folder) {
     if (line.is_discarded()) return Refused(file.string(), ":", i + 1, ": this line is not JSON");
     last = std::move(line);
     if (!last.is_object() || !last.value("round", Json()).is_number()) continue;
-    for (const char* const part : {"evaluation", "metrics", "seconds", "bytes"}) {
+    for (const char* const part : {"evaluation", "metrics", "seconds"}) {
       if (last.contains(part)) AddMetrics(last[part], part, last["round"].get<double>(), record);
     }
+    if (last.contains("bytes"))
+      AddMetrics(DrawnBytes(last["bytes"]), "bytes", last["round"].get<double>(), record);
+    if (!of_main.is_object()) sites.AddRound(last);
     if (const Json privacy = last.value("privacy", Json()); privacy.contains("epsilon"))
       AddMetrics(privacy["epsilon"], "privacy.epsilon", last["round"].get<double>(), record);
   }
   AddLast(std::move(last), record);
+  sites.AddTable(of_main.is_object(), record);
   const Json settings = Parse(ReadFile(folder / run_files::kSettings).value_or(""));
   if (settings.is_object()) AddFacts(settings, "", record.settings);
   return record;

@@ -45,7 +45,7 @@ struct Record {
   using Facts = std::vector<std::pair<std::string, std::string>>;
   Facts last;
   Facts settings;
-  // The parts of the last line that are not in `last`.
+  // The parts of the last line that are not in `last`, and the sites that took part.
   std::vector<Table> tables;
 };
 

@@ -7,9 +7,11 @@ cc_library(
     visibility = ["//bazel:may_use_runtime"],
     deps = [
         "//base:database",
+        "//base:private_folder",
         "//executors:local",
         "//executors:remote",
         "//proto:checkpoint",
         "//proto:jobs",
+        "@libraries//:json",
     ],
 )

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/spelling.h"
 #include "base/status_macros.h"
+#include "executors/wire/uplink.h"
 #include "secure/sharing/secret.h"
 
 namespace tributary {
@@ -18,10 +19,11 @@ constexpr absl::Duration kPoll = absl::Milliseconds(5);
 constexpr absl::Duration kLeastAnswerWait = absl::Seconds(10);
 // A running job pauses this long for a worker that has just come, or has just been doubted.
 constexpr absl::Duration kCourtesy = absl::Milliseconds(250);
-// Longer than a worker's pause between attempts to dial, unless it has been trying for long.
+// Every worker that is waiting for the server dials at least once in this time.
 constexpr absl::Duration kSettle = absl::Seconds(2);
-// Longer than that pause ever is.
-constexpr absl::Duration kResumeWait = absl::Seconds(30);
+static_assert(kSettle > Backoff::kLongestPause);
+// A site that has been there gets this long to restart or to reach the server again.
+constexpr absl::Duration kReturnWait = absl::Seconds(30);
 // Workers that are there but lack a dataset suggest a wrong name, which is not worth a long wait.
 constexpr absl::Duration kUnknownDatasetWait = absl::Seconds(15);
 
@@ -35,10 +37,36 @@ void Attendance::Restore(Attendees attendees) {
     if (was_present) awaited_sites_.insert(site);
   }
   roster_.Restore(std::move(attendees.places));
+  site_data_ = std::move(attendees.site_data);
+  unmasked_ = std::move(attendees.unmasked);
 }
 
 Attendees Attendance::attendees() const {
-  return {pool_data_, sites_, sites_.empty() ? Places() : roster_.places()};
+  return {pool_data_, sites_, sites_.empty() ? Places() : roster_.places(), site_data_, unmasked_};
+}
+
+void Attendance::NoteUnmasked(std::string_view entry, UnmaskedCall call) {
+  unmasked_.insert_or_assign(std::string(entry), std::move(call));
+  // That changes whom AdmitSite lets in.
+  if (entry == Program::kInitialize) reviewed_.reset();
+}
+
+const UnmaskedCall* Attendance::FindUnmasked(std::string_view entry, int64_t round) const {
+  const auto found = unmasked_.find(entry);
+  return found != unmasked_.end() && found->second.round == round ? &found->second : nullptr;
+}
+
+bool Attendance::IsPresent(const std::string& site) const {
+  const auto found = sites_.find(site);
+  return found != sites_.end() && found->second;
+}
+
+std::set<std::string> Attendance::MissingSites() const {
+  std::set<std::string> missing = AbsentSites();
+  for (const std::string& site : other_sites_) {
+    if (!sites_.empty() && !IsPresent(site)) missing.insert(site);
+  }
+  return missing;
 }
 
 std::set<std::string> Attendance::AbsentSites() const {
@@ -49,20 +77,17 @@ std::set<std::string> Attendance::AbsentSites() const {
   return absent;
 }
 
-int64_t Attendance::Quorum(int64_t cohort) const {
-  if (is_closed_ || !spec_.options.min_clients) return cohort;
-  return std::min(std::max<int64_t>(*spec_.options.min_clients, 1), cohort);
+Headcount Attendance::Quorum(const Headcount& cohort) const {
+  const JobOptions& options = spec_.options;
+  if (is_closed_ || !options.has_quorum()) return cohort;
+  return {std::min(std::max<int64_t>(options.min_clients.value_or(1), 1), cohort.clients),
+          std::min(options.min_sites.value_or(0), cohort.sites)};
 }
 
 // Why `member` cannot take part, beside those of `pool` that are admitted already.
 absl::Status Attendance::Admit(const FleetMember& member, const FleetMembers& pool) const {
   TRIB_RETURN_IF_ERROR(member.holdings.status());
-  if (member.is_site) {
-    if (!has_started_ || !is_closed_ || member.holdings->empty() || sites_.contains(member.name))
-      return absl::OkStatus();
-    return Refused(has_lists_ ? "--arg has no values for its clients"
-                              : "the job has its parties already");
-  }
+  if (member.is_site) return AdmitSite(member);
   if (member.holdings->size() != setup_.datasets.size()) return absl::OkStatus();
   const std::string data = Fingerprint(*member.holdings);
   if (!pool_data_.empty() && data != pool_data_)
@@ -78,12 +103,30 @@ absl::Status Attendance::Admit(const FleetMember& member, const FleetMembers& po
   return absl::OkStatus();
 }
 
+absl::Status Attendance::AdmitSite(const FleetMember& site) const {
+  if (!has_started_ || site.holdings->empty()) return absl::OkStatus();
+  if (is_closed_ && !sites_.contains(site.name)) {
+    return Refused(has_lists_ ? "--arg has no values for its clients"
+                              : "the job has its parties already");
+  }
+  const std::string data = Fingerprint(*site.holdings);
+  // A main starts again as a whole, so it keeps nothing of the old data unless a sum was unmasked.
+  const bool keeps_results = spec_.executable->program().is_process() || !unmasked_.empty();
+  if (const auto first = site_data_.find(site.name);
+      keeps_results && first != site_data_.end() && !data.empty() && data != first->second) {
+    return Refused("its data is not what the job started on");
+  }
+  const UnmaskedCall* const start = FindUnmasked(Program::kInitialize, 0);
+  if (start && spec_.executable->client_state() && !start->coverage.sites.contains(site.name))
+    return Refused("its clients need initialize, whose secure sum has been unmasked without them");
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Attendance::Sorted> Attendance::Sort(const FleetMembers& present) {
   Sorted sorted;
   auto& [sites, pool, dealers] = sorted;
   FleetMembers spare;
   refusal_ = absl::OkStatus();
-  refusing_sites_.clear();
   for (const auto& member : present) {
     if (member->is_dealer) {
       dealers.push_back(member);
@@ -93,10 +136,10 @@ absl::StatusOr<Attendance::Sorted> Attendance::Sort(const FleetMembers& present)
     if (absl::IsNotFound(fault)) {
       if (setup_.datasets.empty()) refusal_.Update(Refused(fault.message()));
     } else if (!fault.ok()) {
-      const bool is_dispensable = has_started_ || (member->is_site && spec_.options.min_clients);
+      const bool is_dispensable = has_started_ || (member->is_site && spec_.options.has_quorum());
       if (!is_dispensable || !fleet_.can_grow()) return fault;
       refusal_.Update(fault);
-      if (member->is_site) refusing_sites_.insert(member->name);
+      if (member->is_site) other_sites_.insert(member->name);
       std::string notice = absl::StrCat("leaving out worker ", member->name, ": ", fault.message());
       notice.resize(std::min(notice.size(), notice.find("\nnote: on worker")));
       if (left_out_.insert(notice).second) events_.notice(notice);
@@ -132,8 +175,13 @@ std::optional<Attendance::Shortfall> Attendance::MissingDataset(const FleetMembe
 
 Attendance::Verdict Attendance::CountClients(bool has_sites, const std::string& absent) const {
   const Program& program = setup_.executable->program();
-  const int64_t clients =
-      std::ssize(roster_.ClientsOf(program.is_process() ? Program::kStep : Program::kMain));
+  const auto [clients, sites] =
+      Headcount::Of(roster_.ClientsOf(program.is_process() ? Program::kStep : Program::kMain));
+  const std::string without = absent.empty() ? "" : " and without site " + absent;
+  if (const int64_t quorum = spec_.options.min_sites.value_or(0); sites < quorum) {
+    if (!has_sites) return Refused("the job has a quorum of sites, but no site holds its data");
+    return Shortfall{absl::StrCat(Count(quorum, "site"), ", with ", sites, " so far", without)};
+  }
   const int64_t cohort = program.is_process() ? spec_.options.cohort.value_or(0) : 0;
   const int64_t needed = std::max(spec_.options.min_clients.value_or(0), cohort);
   if (clients >= needed && program.uses_secrets()) {
@@ -146,20 +194,29 @@ Attendance::Verdict Attendance::CountClients(bool has_sites, const std::string& 
   const char* const flag = needed == cohort ? "--cohort" : "--min-clients";
   if (!has_sites)
     return Refused(flag, " is ", needed, ", but the job has only ", Count(clients, "client"));
-  return Shortfall{absl::StrCat(Count(needed, "client"), " (", flag, "), with ", clients, " so far",
-                                absent.empty() ? "" : " and without site ", absent)};
+  return Shortfall{
+      absl::StrCat(Count(needed, "client"), " (", flag, "), with ", clients, " so far", without)};
 }
 
 Attendance::Verdict Attendance::Review(const FleetMembers& present) {
-  if (!has_started_) sites_.clear();
+  if (!has_started_) {
+    // Nothing of a job may depend on the order in which its first sites dialled.
+    for (const auto& [site, is_present] : std::exchange(sites_, {})) other_sites_.insert(site);
+    site_data_.clear();
+    roster_.Restore({});
+  }
   pool_.clear();
   TRIB_ASSIGN_OR_RETURN(const Sorted sorted, Sort(present));
   const auto& [sites, pool, dealers] = sorted;
   dealer_ = dealers.empty() ? nullptr : dealers[0];
   for (auto& [site, is_present] : sites_) is_present = false;
-  for (const auto& site : sites) sites_[site->name] = true;
+  for (const auto& site : sites) {
+    sites_[site->name] = true;
+    if (std::string data = Fingerprint(*site->holdings); !data.empty())
+      site_data_[site->name] = std::move(data);
+  }
   const std::string absent = absl::StrJoin(AbsentSites(), ", ");
-  if (!absent.empty() && (!spec_.options.min_clients || is_closed_ || sites.empty()))
+  if (!absent.empty() && (!spec_.options.has_quorum() || is_closed_ || sites.empty()))
     return Shortfall{"site " + absent};
   if (auto missing =
           MissingDataset(sites.empty() ? present : sites, present.size() > dealers.size()))
@@ -190,29 +247,52 @@ std::vector<const FleetMember*> Attendance::CurrentPool() {
   return members;
 }
 
-// With no quorum to go by, a job would otherwise start with whichever site dialled first. With one,
-// a job that is resumed would compute its next round without the slowest to dial.
+std::optional<Attendance::Shortfall> Attendance::FindUnmet(const Needs& needs) const {
+  for (const std::string& site : needs.sites) {
+    if (!IsPresent(site))
+      return Shortfall{"site " + site + ", since a secure sum has been unmasked with it"};
+  }
+  if (needs.has_secure_sum && sites_.size() > 1 && sites_.size() - AbsentSites().size() < 2)
+    return Shortfall{"a second site for a secure sum"};
+  // Only a quorum allows a job to start without a site that is slow to read its data.
+  if (has_started_ || sites_.empty() || spec_.options.has_quorum()) return std::nullopt;
+  for (const std::string& site : unanswered_) {
+    if (other_sites_.contains(site))
+      return Shortfall{.what = "site " + site + " to read its data", .is_coming = true};
+  }
+  return std::nullopt;
+}
+
+absl::Duration Attendance::ReturnWait() const {
+  return std::min(kReturnWait, spec_.options.wait.value_or(kReturnWait));
+}
+
+// A job would otherwise start, or be resumed, with whichever sites dialled first. Once one worker
+// has been connected for kSettle, so is every other that was waiting for the server. Without a
+// quorum, the job also waits for as long as new ones keep coming.
 bool Attendance::HasSettled(absl::Duration waited) const {
   if (has_started_) {
-    const auto is_present = [this](const std::string& site) { return sites_.at(site); };
-    return waited > kResumeWait || std::ranges::all_of(awaited_sites_, is_present);
+    const auto is_present = [this](const std::string& site) { return IsPresent(site); };
+    return waited > ReturnWait() || std::ranges::all_of(awaited_sites_, is_present);
   }
-  if (spec_.options.min_clients || sites_.empty() || waited > kShortWait) return true;
-  return std::ranges::all_of(
-      *reviewed_, [](const auto& member) { return absl::Now() - member->since > kSettle; });
+  if (sites_.empty() || waited > kShortWait) return true;
+  const auto is_settled = [](const auto& member) { return absl::Now() - member->since > kSettle; };
+  return spec_.options.has_quorum() ? std::ranges::any_of(*reviewed_, is_settled)
+                                    : std::ranges::all_of(*reviewed_, is_settled);
 }
 
 // A job starts with all the workers that are there, but a running one hardly pauses for a
 // newcomer. Workers that this process started are never given up on, however large their data.
 FleetMembers Attendance::AwaitAnswers(const std::atomic<bool>& cancelled, absl::Time start) {
   const JobOptions& options = spec_.options;
-  const absl::Duration limit = options.min_clients && options.round_timeout
+  const absl::Duration limit = options.has_quorum() && options.round_timeout
                                    ? std::max(*options.round_timeout, kSettle)
                                    : std::max(options.wait.value_or(kShortWait), kLeastAnswerWait);
   const bool is_patient = !has_started_ || (!fleet_.can_grow() && !reviewed_);
   const absl::Time courtesy = absl::Now() + kCourtesy;
   for (bool is_announced = false;; absl::SleepFor(kPoll)) {
     Fleet::Presence presence = fleet_.Current(setup_);
+    other_sites_.insert(presence.other_sites.begin(), presence.other_sites.end());
     const absl::Duration waited = absl::Now() - start;
     const bool is_over = is_patient ? fleet_.can_grow() && waited > limit : absl::Now() > courtesy;
     const std::string names = absl::StrJoin(presence.unanswered, ", ");
@@ -230,10 +310,10 @@ absl::Status Attendance::CheckPatience(const Shortfall& shortfall, absl::Duratio
   if (!fleet_.can_grow() && unanswered_.empty())
     return Failed("the job needs ", shortfall.what, ", and none is left");
   const JobOptions& options = spec_.options;
-  absl::Duration limit =
-      options.wait.value_or(has_started_ || options.min_clients ? kLongWait : kShortWait);
+  absl::Duration limit = options.wait.value_or(
+      has_started_ || options.has_quorum() || shortfall.is_coming ? kLongWait : kShortWait);
   if (!has_started_ && !refusal_.ok() && waited > std::min(limit, kSettle)) return refusal_;
-  if (shortfall.is_refusal && !options.min_clients) limit = std::min(limit, kUnknownDatasetWait);
+  if (shortfall.is_refusal && !options.has_quorum()) limit = std::min(limit, kUnknownDatasetWait);
   if (waited <= limit) return absl::OkStatus();
   return {shortfall.is_refusal ? kRefused : kFailed,
           absl::StrCat("gave up after ", absl::FormatDuration(limit), " of waiting for ",
@@ -259,22 +339,25 @@ void Attendance::Start() {
                  }));
 }
 
-absl::Status Attendance::Await(const std::atomic<bool>& cancelled,
-                               const std::atomic<bool>& pausing) {
+absl::Status Attendance::Await(const std::atomic<bool>& cancelled, const std::atomic<bool>& pausing,
+                               const Needs& needs) {
   joined_.clear();
   const absl::Time start = absl::Now();
-  std::optional<Shortfall> shortfall;
+  std::optional<Shortfall> reviewed_shortfall;
+  std::string announced;
   bool is_announced = false;
   for (; !cancelled; absl::SleepFor(absl::Now() - start < kSettle ? kPoll : 10 * kPoll)) {
     FleetMembers present = AwaitAnswers(cancelled, start);
     if (cancelled) break;
     if (present != reviewed_) {
       reviewed_ = std::move(present);
-      const std::string before = shortfall ? shortfall->what : "";
-      TRIB_ASSIGN_OR_RETURN(shortfall, Review(*reviewed_));
-      if (shortfall && shortfall->what != before && fleet_.can_grow())
-        events_.notice("waiting for " + shortfall->what);
+      TRIB_ASSIGN_OR_RETURN(reviewed_shortfall, Review(*reviewed_));
     }
+    const std::optional<Shortfall> shortfall =
+        reviewed_shortfall ? reviewed_shortfall : FindUnmet(needs);
+    const std::string before = std::exchange(announced, shortfall ? shortfall->what : "");
+    if (shortfall && announced != before && fleet_.can_grow())
+      events_.notice("waiting for " + announced);
     const absl::Duration waited = absl::Now() - start;
     if (!shortfall && HasSettled(waited)) {
       Start();
@@ -283,7 +366,7 @@ absl::Status Attendance::Await(const std::atomic<bool>& cancelled,
     if (shortfall) TRIB_RETURN_IF_ERROR(CheckPatience(*shortfall, waited));
     if (!shortfall && has_started_ && waited > kSettle && !std::exchange(is_announced, true)) {
       events_.notice(absl::StrCat("giving site ", absl::StrJoin(AbsentSites(), ", "), " up to ",
-                                  absl::FormatDuration(kResumeWait), " to dial again"));
+                                  absl::FormatDuration(ReturnWait()), " to dial again"));
     }
     if (pausing) break;
   }

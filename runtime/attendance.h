@@ -32,22 +32,33 @@ class Attendance {
   void Restore(Attendees attendees);
   Attendees attendees() const;
 
+  // What one call needs beside the job's quorum.
+  struct Needs {
+    std::set<std::string> sites;
+    bool has_secure_sum = false;
+  };
+
   // Returns once a round can start, after saying what it waits for, and fails if that does not come
   // within the job's limit. It gives up if `cancelled` is set, or has to wait when `pausing` is.
   // What the other methods return is valid from then until the next call.
-  absl::Status Await(const std::atomic<bool>& cancelled, const std::atomic<bool>& pausing);
+  absl::Status Await(const std::atomic<bool>& cancelled, const std::atomic<bool>& pausing,
+                     const Needs& needs);
+  // The next Await gives these sites a while to come back, even if the quorum can do without them.
+  void Expect(std::set<std::string> sites) { awaited_sites_ = std::move(sites); }
+
+  void NoteUnmasked(std::string_view entry, UnmaskedCall call);
+  // Null unless that call has been noted.
+  const UnmaskedCall* FindUnmasked(std::string_view entry, int64_t round) const;
 
   const Roster& roster() const { return roster_; }
-  // The sites that have taken part, and are not there now.
-  std::set<std::string> AbsentSites() const;
-  // The sites that are there, and cannot or will not take part.
-  const std::set<std::string>& refusing_sites() const { return refusing_sites_; }
+  // The sites that the job has seen with its data, and that are gone, not ready or left out.
+  std::set<std::string> MissingSites() const;
   // For those that a round went on without after it had started, so that their return is announced.
   void NoteMissed(const std::set<std::string>& sites) {
     announced_absent_.insert(sites.begin(), sites.end());
   }
-  // Of a cohort of that size, the clients that a round cannot do without.
-  int64_t Quorum(int64_t cohort) const;
+  // How much of a cohort a round cannot do without.
+  Headcount Quorum(const Headcount& cohort) const;
 
   // Null unless the program uses secrets.
   const FleetMember* dealer() const { return dealer_.get(); }
@@ -60,6 +71,8 @@ class Attendance {
     std::string what;
     // If it does not come, the job was wrong rather than unlucky.
     bool is_refusal = false;
+    // It is known to be on its way.
+    bool is_coming = false;
   };
   using Verdict = absl::StatusOr<std::optional<Shortfall>>;
 
@@ -69,12 +82,18 @@ class Attendance {
     FleetMembers dealers;
   };
 
+  // The sites that have taken part, and are not there now.
+  std::set<std::string> AbsentSites() const;
+  bool IsPresent(const std::string& site) const;
   FleetMembers AwaitAnswers(const std::atomic<bool>& cancelled, absl::Time start);
   Verdict Review(const FleetMembers& present);
   absl::Status Admit(const FleetMember& member, const FleetMembers& pool) const;
+  absl::Status AdmitSite(const FleetMember& site) const;
   absl::StatusOr<Sorted> Sort(const FleetMembers& present);
   std::optional<Shortfall> MissingDataset(const FleetMembers& holders, bool anyone_is_there) const;
   Verdict CountClients(bool has_sites, const std::string& absent) const;
+  std::optional<Shortfall> FindUnmet(const Needs& needs) const;
+  absl::Duration ReturnWait() const;
   bool HasSettled(absl::Duration waited) const;
   absl::Status CheckPatience(const Shortfall& shortfall, absl::Duration waited) const;
   void Start();
@@ -93,8 +112,13 @@ class Attendance {
   std::string pool_data_;
   // Each that has taken part, with whether it is there.
   std::map<std::string, bool> sites_;
-  // In a job that is being resumed, those that were there for its last round.
+  // In a job that is being resumed, those that were there for its last round. See also Expect.
   std::set<std::string> awaited_sites_;
+  // Those that have been seen with the job's data at a time when they could not take part.
+  std::set<std::string> other_sites_;
+  // As in Attendees.
+  std::map<std::string, std::string> site_data_;
+  std::map<std::string, UnmaskedCall, std::less<>> unmasked_;
 
   std::optional<FleetMembers> reviewed_;
   FleetMembers pool_;
@@ -103,7 +127,6 @@ class Attendance {
   std::vector<std::string> unanswered_;
   // Of a site that the job may be able to do without.
   absl::Status refusal_;
-  std::set<std::string> refusing_sites_;
   std::set<std::string> left_out_;  // The notices that have been given.
   std::set<std::string> announced_absent_;
 };

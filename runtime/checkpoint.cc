@@ -36,6 +36,19 @@ absl::StatusOr<Spending> Read(const v1::Checkpoint::Spending& stored) {
   return spending;
 }
 
+void Write(const std::string& entry, const UnmaskedCall& call,
+           v1::Checkpoint::UnmaskedCall& stored) {
+  stored.set_entry_point(entry);
+  stored.set_round(call.round);
+  stored.mutable_sites()->Assign(call.coverage.sites.begin(), call.coverage.sites.end());
+  stored.mutable_absent()->Assign(call.coverage.absent.begin(), call.coverage.absent.end());
+  stored.mutable_places()->Assign(call.places.begin(), call.places.end());
+}
+
+std::set<std::string> SetOf(const google::protobuf::RepeatedPtrField<std::string>& names) {
+  return {names.begin(), names.end()};
+}
+
 }  // namespace
 
 JobIdentity IdentityOf(const JobSpec& spec) {
@@ -91,7 +104,12 @@ std::string Checkpoint::Encode() const {
     v1::Checkpoint::Site& site = *stored.add_sites();
     site.set_name(name);
     site.set_was_present(was_present);
+    if (const auto data = attendees.site_data.find(name); data != attendees.site_data.end())
+      site.set_data(data->second);
   }
+  for (const auto& [entry, call] : attendees.unmasked) Write(entry, call, *stored.add_unmasked());
+  stored.mutable_result_sites()->Assign(coverage.sites.begin(), coverage.sites.end());
+  stored.mutable_result_absent()->Assign(coverage.absent.begin(), coverage.absent.end());
   for (const auto& [site, clients] : attendees.places) {
     v1::Checkpoint::Places& places = *stored.add_places();
     places.set_site(site);
@@ -121,8 +139,17 @@ absl::StatusOr<Checkpoint> Checkpoint::Decode(std::string_view bytes) {
                         stored.is_final(),
                         stored.state_sha256(),
                         {stored.pool_data()}};
-  for (const v1::Checkpoint::Site& site : stored.sites())
+  for (const v1::Checkpoint::Site& site : stored.sites()) {
     checkpoint.attendees.sites[site.name()] = site.was_present();
+    if (!site.data().empty()) checkpoint.attendees.site_data[site.name()] = site.data();
+  }
+  for (const v1::Checkpoint::UnmaskedCall& call : stored.unmasked()) {
+    checkpoint.attendees.unmasked[call.entry_point()] = {
+        static_cast<int64_t>(call.round()),
+        {SetOf(call.sites()), SetOf(call.absent())},
+        {call.places().begin(), call.places().end()}};
+  }
+  checkpoint.coverage = {SetOf(stored.result_sites()), SetOf(stored.result_absent())};
   for (const v1::Checkpoint::Places& site : stored.places()) {
     auto& places = checkpoint.attendees.places[site.site()];
     for (int i = 0; i < std::min(site.clients_size(), site.places_size()); ++i)

@@ -4,8 +4,10 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "runtime/job_spec.h"
@@ -14,11 +16,29 @@
 
 namespace tributary {
 
+// The sites that a result covers, and those that it is without.
+struct Coverage {
+  std::set<std::string> sites;
+  std::set<std::string> absent;
+};
+
+// A call in which sites have helped to unmask a secure sum. They refuse to do that again for other
+// clients, so every later attempt at the call must have these.
+struct UnmaskedCall {
+  int64_t round;
+  Coverage coverage;
+  std::vector<int64_t> places;  // In ascending order.
+};
+
 // Who has taken part in a job.
 struct Attendees {
   std::string pool_data;              // A fingerprint.
   std::map<std::string, bool> sites;  // With whether each was there last.
   Places places;                      // Empty if there are no sites.
+  // The fingerprint of each site that leaves it to the server to notice a change of its data.
+  std::map<std::string, std::string> site_data;
+  // The last such call of each entry point.
+  std::map<std::string, UnmaskedCall, std::less<>> unmasked;
 };
 
 // The round with the best value so far of a job's goal.
@@ -51,6 +71,7 @@ struct Checkpoint {
   std::optional<Best> best;
   Spending spent;
   Spending last_step;
+  Coverage coverage;  // Of the result of main.
 };
 
 }  // namespace tributary

@@ -26,29 +26,69 @@ std::vector<std::string> NamesOf(std::span<const Participant> cohort,
   return names;
 }
 
+Coverage CoverageOf(std::span<const Participant> cohort, const std::set<std::string>& dropped,
+                    const Attendance& attendance) {
+  Coverage coverage{SitesOf(cohort), attendance.MissingSites()};
+  for (const std::string& site : dropped) {
+    coverage.sites.erase(site);
+    coverage.absent.insert(site);
+  }
+  return coverage;
+}
+
 }  // namespace
 
 absl::StatusOr<EntryCaller::Outcome> EntryCaller::Call(std::string_view entry, int64_t round,
                                                        const PlacedValues& state) {
-  std::set<std::string> dropped;
+  Losses losses;
   for (int attempts = 0;;) {
-    const std::set<std::string> before = dropped;
-    absl::StatusOr<Outcome> outcome = Attempt(entry, round, state, dropped);
+    const Losses before = losses;
+    absl::StatusOr<Outcome> outcome = Attempt(entry, round, state, losses);
     if (outcome.ok()) outcome->spent.Add(std::exchange(spent_on_newcomers_, {}));
     if (!absl::IsUnavailable(outcome.status())) return outcome;
+    if (before.broken_sums == 0 && losses.broken_sums > 0) losses.dropped.clear();
     // Starting again with fewer sites cannot go on for ever, so it does not count.
-    if (dropped.size() <= before.size() && ++attempts == kAttempts)
+    if (losses.dropped.size() <= before.dropped.size() && ++attempts == kAttempts)
       return Failed(outcome.status().message(), ", and gave up after ", kAttempts, " attempts");
     job_.events.notice(absl::StrCat(outcome.status().message(), "; starting ", entry, " again"));
   }
+}
+
+absl::Status EntryCaller::AwaitWorkers(std::string_view entry, int64_t round) {
+  Attendance::Needs needs;
+  if (const UnmaskedCall* const unmasked = job_.attendance.FindUnmasked(entry, round))
+    needs.sites = unmasked->coverage.sites;
+  const ir::Entry& source = *job_.spec.executable->program().Find(entry);
+  for (size_t i = 0; i < source.stages().size(); ++i)
+    needs.has_secure_sum |= source.traffic(i).is_masked;
+  return job_.attendance.Await(job_.cancelled, job_.pausing, needs);
+}
+
+void EntryCaller::NoteUnmasked(std::string_view entry, int64_t round,
+                               std::span<const Participant> cohort,
+                               const std::set<std::string>& dropped) {
+  if (cohort[0].holder == nullptr || job_.attendance.FindUnmasked(entry, round)) return;
+  UnmaskedCall call{round, CoverageOf(cohort, dropped, job_.attendance)};
+  for (const Participant& each : cohort) {
+    if (!dropped.contains(each.holder->name)) call.places.push_back(each.client.place);
+  }
+  std::ranges::sort(call.places);
+  job_.attendance.NoteUnmasked(entry, std::move(call));
+  job_.store_attendees();
 }
 
 std::span<const Participant> EntryCaller::Cohort(std::string_view entry, int64_t round,
                                                  std::vector<Participant>& storage) const {
   const JobOptions& options = job_.spec.options;
   const std::vector<Participant>& all = job_.attendance.roster().ClientsOf(entry);
-  if (entry != Program::kStep || !options.cohort) return all;
   storage.clear();
+  if (const UnmaskedCall* const unmasked = job_.attendance.FindUnmasked(entry, round)) {
+    std::ranges::copy_if(all, std::back_inserter(storage), [unmasked](const Participant& each) {
+      return std::ranges::binary_search(unmasked->places, each.client.place);
+    });
+    return storage;
+  }
+  if (entry != Program::kStep || !options.cohort) return all;
   for (const int64_t i : SampleCohort(std::ssize(all), *options.cohort, options.seed, round))
     storage.push_back(all[i]);
   return storage;
@@ -61,8 +101,8 @@ bool EntryCaller::LacksState(std::string_view entry, const Participant& particip
 
 absl::StatusOr<EntryCaller::Outcome> EntryCaller::Attempt(std::string_view entry, int64_t round,
                                                           const PlacedValues& state,
-                                                          std::set<std::string>& dropped) {
-  TRIB_RETURN_IF_ERROR(job_.attendance.Await(job_.cancelled, job_.pausing));
+                                                          Losses& losses) {
+  TRIB_RETURN_IF_ERROR(AwaitWorkers(entry, round));
   const auto lacks_state = [&](const Participant& client) { return LacksState(entry, client); };
   std::vector<Participant> sample;
   std::span<const Participant> cohort = Cohort(entry, round, sample);
@@ -73,7 +113,15 @@ absl::StatusOr<EntryCaller::Outcome> EntryCaller::Attempt(std::string_view entry
   }
 
   const absl::Time start = absl::Now();
-  const int64_t quorum = job_.attendance.Quorum(std::ssize(cohort));
+  const UnmaskedCall* const unmasked = job_.attendance.FindUnmasked(entry, round);
+  const Headcount whole = Headcount::Of(cohort);
+  const Headcount quorum = unmasked ? whole : job_.attendance.Quorum(whole);
+  std::set<std::string>& dropped = losses.dropped;
+  if (unmasked) {
+    if (cohort.size() < unmasked->places.size())
+      return absl::UnavailableError("a site that a secure sum has been unmasked with has left");
+    dropped = unmasked->coverage.absent;
+  }
   for (const Participant& client : cohort) {
     if (!lacks_state(client)) continue;
     if (client.holder == nullptr)
@@ -85,7 +133,7 @@ absl::StatusOr<EntryCaller::Outcome> EntryCaller::Attempt(std::string_view entry
     std::ranges::copy_if(cohort, std::back_inserter(remaining), [&](const Participant& client) {
       return client.holder == nullptr || !dropped.contains(client.holder->name);
     });
-    if (std::ssize(remaining) >= quorum) {
+    if (Headcount::Of(remaining).Meets(quorum)) {
       cohort = remaining;
     } else {
       dropped.clear();
@@ -98,13 +146,19 @@ absl::StatusOr<EntryCaller::Outcome> EntryCaller::Attempt(std::string_view entry
                               std::ssize(job_.attendance.roster().ClientsOf(entry))};
   const EntryCall call{*job_.spec.executable->Find(entry), job_.arguments.find(entry)->second,
                        state, job_.client_states};
+  // So many sites are seldom lost at once, unless it is for a moment. They get one more chance.
+  const auto after_broken_sum = [&] {
+    if (losses.broken_sums++ == 0) job_.attendance.Expect(SitesOf(cohort));
+  };
   const Staff staff{cohort,
                     [this] { return job_.attendance.CurrentPool(); },
                     quorum,
                     job_.spec.options,
                     job_.events.notice,
                     dropped,
-                    job_.attendance.dealer()};
+                    job_.attendance.dealer(),
+                    [&] { NoteUnmasked(entry, round, cohort, dropped); },
+                    after_broken_sum};
   TRIB_ASSIGN_OR_RETURN(
       CallResult result,
       RunMergeable(call, staff, {job_.setup.context, invocation, job_.cancelled}));
@@ -118,9 +172,8 @@ absl::StatusOr<EntryCaller::Outcome> EntryCaller::Attempt(std::string_view entry
   const ir::Type& type = job_.spec.executable->program().Find(entry)->result().type();
   if (type.Contains(ir::Placement::kClients)) names = NamesOf(cohort, dropped);
   job_.attendance.NoteMissed(dropped);
-  dropped.merge(job_.attendance.AbsentSites());
-  dropped.merge(std::set(job_.attendance.refusing_sites()));
-  return Outcome{std::move(result), invocation.id, absl::Now() - start, dropped, std::move(names)};
+  return Outcome{std::move(result), invocation.id, absl::Now() - start,
+                 CoverageOf(cohort, dropped, job_.attendance), std::move(names)};
 }
 
 }  // namespace tributary

@@ -2,6 +2,7 @@
 #define TRIBUTARY_RUNTIME_ENTRY_CALLER_H_
 
 #include <atomic>
+#include <functional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -18,7 +19,7 @@ class EntryCaller {
   struct Outcome : CallResult {
     int64_t invocation;
     absl::Duration elapsed;
-    std::set<std::string> absent;  // Sites.
+    Coverage coverage;
     // Of the clients that took part, if the result has a value for each. A site's are SITE/CLIENT.
     std::vector<std::string> names;
   };
@@ -32,6 +33,8 @@ class EntryCaller {
     ClientStates& client_states;
     const std::atomic<bool>& cancelled;
     const std::atomic<bool>& pausing;
+    // Stores the attendees as they are now, for a server that restarts before the next commit.
+    std::function<void()> store_attendees;
   };
 
   // Invocations are numbered above those of every earlier `epoch`.
@@ -42,8 +45,17 @@ class EntryCaller {
   absl::StatusOr<Outcome> Call(std::string_view entry, int64_t round, const PlacedValues& state);
 
  private:
+  // What the attempts at one call hand on to the next.
+  struct Losses {
+    std::set<std::string> dropped;  // Sites.
+    int broken_sums = 0;
+  };
+
   absl::StatusOr<Outcome> Attempt(std::string_view entry, int64_t round, const PlacedValues& state,
-                                  std::set<std::string>& dropped);
+                                  Losses& losses);
+  absl::Status AwaitWorkers(std::string_view entry, int64_t round);
+  void NoteUnmasked(std::string_view entry, int64_t round, std::span<const Participant> cohort,
+                    const std::set<std::string>& dropped);
   std::span<const Participant> Cohort(std::string_view entry, int64_t round,
                                       std::vector<Participant>& storage) const;
   bool LacksState(std::string_view entry, const Participant& participant) const;

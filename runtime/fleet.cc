@@ -1,5 +1,6 @@
 #include "runtime/fleet.h"
 
+#include <algorithm>
 #include <map>
 #include <utility>
 
@@ -35,6 +36,12 @@ class LocalFleet final : public Fleet {
   FleetMembers members_;
 };
 
+bool IsSiteOf(const JobSetup& setup, const WorkerInfo& worker) {
+  return !worker.is_pool && std::ranges::any_of(setup.datasets, [&](int dataset) {
+    return std::ranges::count(worker.datasets, setup.executable->datasets()[dataset].name) > 0;
+  });
+}
+
 class WorkerFleet final : public Fleet {
  public:
   WorkerFleet(const WorkerRegistry& registry, bool can_grow)
@@ -44,23 +51,13 @@ class WorkerFleet final : public Fleet {
     Offers connected;
     Presence presence;
     for (const std::shared_ptr<WorkerConnection>& worker : registry_.workers()) {
-      if (worker->is_leaving()) continue;
       const WorkerInfo& info = worker->info();
-      if (info.is_dealer && !setup.executable->program().uses_secrets()) continue;
-      Offer& offer = connected[worker] = offers_[worker];
-      if (offer.member == nullptr) {
-        offer.member =
-            std::make_shared<FleetMember>(info.name, !info.is_pool, info.since,
-                                          worker->OpenJob(setup), Holdings(), info.is_dealer);
-      }
-      if (!offer.member->executor->HasAnswered()) {
-        presence.unanswered.push_back(info.name);
+      const bool is_wanted = !info.is_dealer || setup.executable->program().uses_secrets();
+      if (is_wanted && !worker->is_leaving() &&
+          Attend(*worker, setup, connected[worker] = offers_[worker], presence)) {
         continue;
       }
-      if (!std::exchange(offer.is_open, true))
-        offer.member->holdings = offer.member->executor->Open();
-      if (!absl::IsUnavailable(offer.member->holdings.status()))
-        presence.members.push_back(offer.member);
+      if (IsSiteOf(setup, info)) presence.other_sites.push_back(info.name);
     }
     offers_ = std::move(connected);
     return presence;
@@ -74,6 +71,25 @@ class WorkerFleet final : public Fleet {
     bool is_open = false;
   };
   using Offers = std::map<std::shared_ptr<WorkerConnection>, Offer>;
+
+  // Offers the job if that is still to do, and says whether the worker is now among the members.
+  static bool Attend(WorkerConnection& worker, const JobSetup& setup, Offer& offer,
+                     Presence& presence) {
+    const WorkerInfo& info = worker.info();
+    if (offer.member == nullptr) {
+      offer.member = std::make_shared<FleetMember>(
+          info.name, !info.is_pool, info.since, worker.OpenJob(setup), Holdings(), info.is_dealer);
+    }
+    if (!offer.member->executor->HasAnswered()) {
+      presence.unanswered.push_back(info.name);
+      return false;
+    }
+    if (!std::exchange(offer.is_open, true))
+      offer.member->holdings = offer.member->executor->Open();
+    if (absl::IsUnavailable(offer.member->holdings.status())) return false;
+    presence.members.push_back(offer.member);
+    return true;
+  }
 
   const WorkerRegistry& registry_;
   const bool can_grow_;

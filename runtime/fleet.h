@@ -40,6 +40,8 @@ class Fleet {
     FleetMembers members;
     // The names of those that have been offered it, and have not answered yet or since a doubt.
     std::vector<std::string> unanswered;
+    // The connected sites that name one of the job's datasets, but are not among the members.
+    std::vector<std::string> other_sites;
   };
 
   // Who is there now. It waits for no other process. `setup` must outlive the result.

@@ -1,5 +1,7 @@
 #include "runtime/job.h"
 
+#include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "absl/strings/str_format.h"
@@ -7,6 +9,7 @@
 #include "base/error.h"
 #include "base/escaping.h"
 #include "base/sha256.h"
+#include "base/spelling.h"
 #include "base/status_macros.h"
 #include "executors/json.h"
 #include "executors/state_file.h"
@@ -70,6 +73,18 @@ std::string Listed(const char* member, const Names& names) {
   return absl::StrCat(", \"", member, "\": [", absl::StrJoin(names, ", ", quote), "]");
 }
 
+// The member `bytes` of a round's line.
+std::string BytesOf(const CallResult& call) {
+  const auto mean = [&call](int64_t total) {
+    return std::llround(static_cast<double>(total) /
+                        static_cast<double>(std::max<int64_t>(call.clients, 1)));
+  };
+  return absl::StrFormat(
+      R"({"to_clients": %d, "from_clients": %d, "each_client": {"down": %d, "up": %d}%s})",
+      call.bytes_sent, call.bytes_received, mean(call.bytes_to_each), mean(call.bytes_from_each),
+      call.bytes_relayed > 0 ? absl::StrCat(R"(, "relayed": )", call.bytes_relayed) : "");
+}
+
 class Job {
  public:
   Job(const JobSpec& spec, Arguments arguments, JobSetup setup, std::unique_ptr<Fleet> fleet,
@@ -85,7 +100,10 @@ class Job {
         pausing_(host.pausing != nullptr ? *host.pausing : kNever),
         attendance_(spec, arguments_, setup_, *fleet_, events),
         caller_(
-            {spec, arguments_, setup_, events, attendance_, client_states_, cancelled_, pausing_},
+            {spec, arguments_, setup_, events, attendance_, client_states_, cancelled_, pausing_,
+             [this] {
+               if (folder_) folder_->NoteAttendees(attendance_.attendees());
+             }},
             epoch),
         privacy_(spec.options) {}
 
@@ -95,6 +113,8 @@ class Job {
     if (folder_) {
       TRIB_ASSIGN_OR_RETURN(identity_, Catch(kRefused, [&] { return IdentityOf(spec_); }));
     }
+    if (auto attendees = folder_ ? folder_->ReadAttendees() : std::nullopt)
+      attendance_.Restore(*std::move(attendees));
     if (last) TRIB_RETURN_IF_ERROR(Resume(*last));
     if (const auto warning = PrivacyAccount::FindUncovered(program_)) events_.notice(*warning);
     if (!program_.is_process()) return last ? absl::OkStatus() : RunMain();
@@ -123,13 +143,12 @@ class Job {
 
   absl::Status Resume(const Checkpoint& last) {
     TRIB_RETURN_IF_ERROR(last.CheckResumableBy(spec_));
-    attendance_.Restore(last.attendees);
     best_ = last.best;
     privacy_.Restore(last.spent);
     last_step_ = last.last_step;
     has_stopped_ = (last.is_final && HasLostPatience(last.round)) || IsOutOfBudget(last.round);
     // Data that differs is refused even if no round is left.
-    if (!fleet_->can_grow()) TRIB_RETURN_IF_ERROR(attendance_.Await(cancelled_, pausing_));
+    if (!fleet_->can_grow()) TRIB_RETURN_IF_ERROR(attendance_.Await(cancelled_, pausing_, {}));
     if (!program_.is_process()) return absl::OkStatus();
     TRIB_ASSIGN_OR_RETURN(absl::Cord file, folder_->ReadState());
     TRIB_ASSIGN_OR_RETURN(state_, ReadState(std::move(file), StateType(program_)));
@@ -148,9 +167,10 @@ class Job {
     TRIB_ASSIGN_OR_RETURN(const Outcome outcome, caller_.Call(Program::kMain, 0, {}));
     TRIB_RETURN_IF_ERROR(privacy_.Spend(outcome.spent, Program::kMain));
     if (!outcome.spent.empty()) events_.notice("privacy: " + privacy_.ToJson());
-    if (!outcome.absent.empty())
-      events_.notice("the result is without site " + absl::StrJoin(outcome.absent, ", "));
-    return Commit({.is_final = true}, {}, ToJson(outcome.values, ResultType(Program::kMain)));
+    if (const std::set<std::string>& absent = outcome.coverage.absent; !absent.empty())
+      events_.notice("the result is without site " + absl::StrJoin(absent, ", "));
+    return Commit({.is_final = true, .coverage = outcome.coverage}, {},
+                  ToJson(outcome.values, ResultType(Program::kMain)));
   }
 
   absl::Status Initialize() {
@@ -160,19 +180,33 @@ class Job {
       state_ = std::move(initial.values);
     } else {
       TRIB_ASSIGN_OR_RETURN(state_, ReadState(spec_.initial_state, StateType(program_)));
-      TRIB_RETURN_IF_ERROR(attendance_.Await(cancelled_, pausing_));
+      TRIB_RETURN_IF_ERROR(attendance_.Await(cancelled_, pausing_, {}));
     }
-    if (client_state() && !spec_.initial_clients.empty()) {
-      TRIB_RETURN_IF_ERROR(
-          Annotate(client_states_.Adopt(absl::Cord(spec_.initial_clients).Flatten(),
-                                        attendance_.roster().ClientsOf(Program::kInitialize),
-                                        *client_state()),
-                   "--init: clients.safetensors does not fit the program"));
-    }
+    if (client_state() && !spec_.initial_state.empty()) TRIB_RETURN_IF_ERROR(AdoptClients());
     // A state that cannot be saved should not cost a whole run to find out.
     TRIB_RETURN_IF_ERROR(Annotate(EncodeState(LeavesAtServer(state_), StateType(program_)).status(),
                                   "the state cannot be saved"));
     return Finish(0, "\"round\": 0");
+  }
+
+  absl::Status AdoptClients() {
+    const std::vector<Participant>& clients = attendance_.roster().ClientsOf(Program::kInitialize);
+    if (!spec_.initial_clients.empty()) {
+      TRIB_RETURN_IF_ERROR(
+          Annotate(client_states_.Adopt(absl::Cord(spec_.initial_clients).Flatten(), clients,
+                                        *client_state()),
+                   "--init: clients.safetensors does not fit the program"));
+    }
+    const int64_t fresh = std::ranges::count(
+        clients, nullptr, [this](const Participant& each) { return client_states_.Find(each); });
+    if (fresh > 0 && fresh == std::ssize(clients) && !spec_.initial_clients.empty()) {
+      return Refused("the clients' state would be lost, since ",
+                     clients[0].holder ? "sites take none from a server"
+                                       : "none of them has a name that the earlier run had",
+                     "\nhelp: start from state.safetensors alone to let them begin afresh");
+    }
+    if (fresh > 0) events_.notice(Count(fresh, "client") + " will get state from initialize");
+    return absl::OkStatus();
   }
 
   absl::Status RunRound(int64_t round) {
@@ -189,14 +223,12 @@ class Job {
     for (auto& [client, value] : step.stored)
       client_states_.Set(client, step.invocation, std::move(value));
     return Finish(
-        round,
-        absl::StrFormat(
-            R"("round": %d, "seconds": %.6f, "clients": %d%s, "metrics": %s, )"
-            R"("bytes": {"to_clients": %d, "from_clients": %d%s})",
-            round, absl::ToDoubleSeconds(step.elapsed), step.clients,
-            Listed("absent", step.absent) + Listed("cohort", step.names), metrics, step.bytes_sent,
-            step.bytes_received,
-            step.bytes_relayed > 0 ? absl::StrCat(R"(, "relayed": )", step.bytes_relayed) : ""));
+        round, absl::StrFormat(
+                   R"("round": %d, "seconds": %.6f, "clients": %d%s, "metrics": %s, "bytes": %s)",
+                   round, absl::ToDoubleSeconds(step.elapsed), step.clients,
+                   Listed("sites", step.coverage.sites) + Listed("absent", step.coverage.absent) +
+                       Listed("cohort", step.names),
+                   metrics, BytesOf(step)));
   }
 
   absl::Status CheckForNan(const Outcome& step) const {
@@ -241,7 +273,8 @@ class Job {
     Score(Program::kEvaluate, round, outcome.values);
     return absl::StrCat(
         ", \"evaluation\": ", ToJson(outcome.values, ResultType(Program::kEvaluate)),
-        Listed("evaluated", outcome.names), Listed("absent_from_evaluation", outcome.absent));
+        Listed("evaluated", outcome.names), Listed("evaluation_sites", outcome.coverage.sites),
+        Listed("absent_from_evaluation", outcome.coverage.absent));
   }
 
   // Evaluates if that is due, and commits. `summary` has the members of the round's line so far.
@@ -362,9 +395,13 @@ absl::Status RunJob(const JobSpec& spec, std::unique_ptr<Fleet> fleet, const Job
                         spec.executable->program().ResolveParameters(spec.settings));
   TRIB_ASSIGN_OR_RETURN(const int64_t epoch, host.folder != nullptr ? host.folder->Begin() : 0);
   const MemoryBudget::Scope memory(host.memory);
-  const absl::Status status =
-      Job(spec, std::move(arguments), std::move(setup), std::move(fleet), events, host, epoch)
-          .Run();
+  absl::Status status;
+  // The text of a result may pass the memory limit.
+  TRIB_RETURN_IF_ERROR(Catch(kFailed, [&] {
+    status =
+        Job(spec, std::move(arguments), std::move(setup), std::move(fleet), events, host, epoch)
+            .Run();
+  }));
   if (profile && events.print && status.code() != kRefused) events.print(profile->ToString());
   // A loop that is cancelled fails like any other.
   if (!status.ok() && host.cancelled != nullptr && *host.cancelled)

@@ -93,6 +93,7 @@ absl::Status JobClient::Call(Rpc rpc) {
     if (!absl::IsUnavailable(status) && !absl::IsUnauthenticated(status)) return status;
     if (is_interrupted()) break;
     if (was_connected) {
+      notice_(absl::StrCat("lost the server at ", server_.address, ": ", status.message()));
       backoff = {};
       is_announced = false;
     }
@@ -193,7 +194,8 @@ absl::StatusOr<std::map<std::string, absl::Cord>> JobClient::Fetch(const std::st
   for (v1::FilePart& part : parts) {
     // The caller writes these, so a server must not choose their paths.
     if (part.name() == run_files::kLines || part.name() == run_files::kState ||
-        part.name() == run_files::kClients || part.name() == run_files::kBest) {
+        part.name() == run_files::kClients || part.name() == run_files::kBest ||
+        part.name() == run_files::kSites) {
       files[part.name()].Append(std::move(*part.mutable_chunk()));
     }
   }

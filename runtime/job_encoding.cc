@@ -67,7 +67,8 @@ JobOptions ReadOptions(const v1::SubmitRequest& request) {
       .check_numerics = request.check_numerics(),
       .maximize = request.maximize(),
       .minimize = request.minimize(),
-      .patience = number(request.has_patience(), request.patience())};
+      .patience = number(request.has_patience(), request.patience()),
+      .min_sites = number(request.has_min_sites(), request.min_sites())};
   if (request.has_subrounds()) options.subrounds = static_cast<int>(request.subrounds());
   if (request.has_fraction_bits())
     options.fraction_bits = static_cast<int>(request.fraction_bits());
@@ -84,6 +85,7 @@ void WriteOptions(const JobOptions& options, v1::SubmitRequest& request) {
   if (options.cohort) request.set_cohort(*options.cohort);
   if (options.eval_every) request.set_eval_every(*options.eval_every);
   if (options.min_clients) request.set_min_clients(*options.min_clients);
+  if (options.min_sites) request.set_min_sites(*options.min_sites);
   if (options.clients) request.set_clients(*options.clients);
   if (options.round_timeout)
     request.set_round_timeout_seconds(absl::ToDoubleSeconds(*options.round_timeout));

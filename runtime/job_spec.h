@@ -21,7 +21,7 @@ inline constexpr int kMaxSubrounds = 1'000'000;
 inline constexpr int64_t kMaxClients = 10'000'000;
 
 // How long a wait lasts without --wait: for what a job cannot start without, and for what has been
-// there or has been asked for with --min-clients.
+// there or has been asked for with a quorum.
 inline constexpr absl::Duration kShortWait = absl::Seconds(60);
 inline constexpr absl::Duration kLongWait = absl::Hours(24);
 
@@ -46,6 +46,10 @@ struct JobOptions {
   std::optional<double> delta;
   // Only for a job in one process.
   bool quick_secure = false;
+  std::optional<int64_t> min_sites;
+
+  // Whether a round may go on without some of its sites.
+  bool has_quorum() const { return min_clients || min_sites; }
 };
 
 // All that an analyst asks for.

@@ -10,6 +10,7 @@
 #include "compiler/mergeable/levels.h"
 #include "executors/safeguards.h"
 #include "executors/state_file.h"
+#include "runtime/client_bytes.h"
 
 namespace tributary {
 namespace {
@@ -92,8 +93,10 @@ class MergeableContext {
     result_.clients = 0;
     std::optional<Value> merged;
     privacy::Steps spent;
+    const ClientBytes client_bytes(entry_.stages()[stage]);
     TRIB_RETURN_IF_ERROR(subrounds_.RunStage(
         stage, [&](int index, const Slice& slice, SubroundResult result) -> absl::Status {
+          CountBytes(stage, std::ssize(slice.clients), result, client_bytes);
           Collect(stage, slice, result);
           privacy::AddInParallel(spent, result.spent);
           if (merged) return Merge(code.merge, index, slice, std::move(result.partial), *merged);
@@ -150,15 +153,24 @@ class MergeableContext {
                                          : upload->second->Of(participant.client.name);
   }
 
+  void CountBytes(int stage, int64_t clients, const SubroundResult& result,
+                  const ClientBytes& client_bytes) {
+    int64_t sent = 0;
+    for (const Value& value : *sent_[stage]) sent += BytesOf(value);
+    int64_t released = 0;
+    for (const std::vector<Value>& values : result.released) {
+      for (const Value& value : values) released += BytesOf(value);
+    }
+    result_.bytes_sent += sent;
+    result_.bytes_received += BytesOf(result.partial) + released;
+    result_.bytes_to_each += sent * clients;
+    result_.bytes_from_each += client_bytes.Of(result.partial, clients) + released;
+  }
+
   // Takes all of a slice's result but its partial.
   void Collect(int stage, const Slice& slice, SubroundResult& result) {
     const ir::Traffic& traffic = entry_.traffic(stage);
     result_.clients += std::ssize(slice.clients);
-    for (const Value& value : *sent_[stage]) result_.bytes_sent += BytesOf(value);
-    result_.bytes_received += BytesOf(result.partial);
-    for (const std::vector<Value>& released : result.released) {
-      for (const Value& value : released) result_.bytes_received += BytesOf(value);
-    }
     for (size_t i = 0; i < traffic.released.size(); ++i)
       std::ranges::move(result.released[i], std::back_inserter(released_[traffic.released[i]]));
     for (size_t i = 0; !traffic.stored.empty() && i < slice.clients.size(); ++i) {

@@ -34,6 +34,9 @@ struct CallResult {
   // Of the elements that the server sent to subrounds and got from them, without any retry.
   int64_t bytes_sent = 0;
   int64_t bytes_received = 0;
+  // The same if each client were on its own, in total over the clients.
+  int64_t bytes_to_each = 0;
+  int64_t bytes_from_each = 0;
   // Of the records that it passed on in joint stages.
   int64_t bytes_relayed = 0;
   Spending spent;

@@ -42,6 +42,21 @@ std::vector<Participant> Numbered(int64_t count) {
 
 }  // namespace
 
+// The clients of a site are neighbours, and either all clients are at sites or none is.
+std::set<std::string> SitesOf(std::span<const Participant> clients) {
+  std::set<std::string> sites;
+  const FleetMember* last = nullptr;
+  for (const Participant& client : clients) {
+    if (client.holder == nullptr) break;
+    if (std::exchange(last, client.holder) != client.holder) sites.insert(client.holder->name);
+  }
+  return sites;
+}
+
+Headcount Headcount::Of(std::span<const Participant> clients) {
+  return {std::ssize(clients), std::ssize(SitesOf(clients))};
+}
+
 std::vector<Roster::Group> Roster::Groups(const FleetMembers& sites, const FleetMembers& pool) {
   std::vector<Group> groups;
   const auto add = [](Group& group, const Holdings& holdings) {
@@ -139,6 +154,7 @@ EntryArguments Roster::WithEveryDataset(const EntryArguments& bound) const {
 
 void Roster::Restore(Places places) {
   places_ = std::move(places);
+  next_place_ = 0;
   for (const auto& [site, clients] : places_) next_place_ += std::ssize(clients);
 }
 

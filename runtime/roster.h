@@ -3,6 +3,8 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -20,6 +22,21 @@ struct Participant {
   int64_t site;
   // The site that holds it. Null if any of the pool can run it.
   const FleetMember* holder;
+};
+
+// The names of the sites that hold any of `clients`.
+std::set<std::string> SitesOf(std::span<const Participant> clients);
+
+// A number of clients, and of the sites that hold them.
+struct Headcount {
+  static Headcount Of(std::span<const Participant> clients);
+
+  bool Meets(const Headcount& quorum) const {
+    return clients >= quorum.clients && sites >= quorum.sites;
+  }
+
+  int64_t clients = 0;
+  int64_t sites = 0;
 };
 
 // Where each client stands in the roster: by site, then by client.
@@ -46,7 +63,7 @@ class Roster {
   }
 
   const Places& places() const { return places_; }
-  // Before the first Update.
+  // Replaces the places that have been given out. It holds from the next Update on.
   void Restore(Places places);
 
  private:

@@ -12,6 +12,7 @@
 #include "base/sha256.h"
 #include "base/status_macros.h"
 #include "data/safetensors.h"
+#include "nlohmann/json.hpp"
 #include "runtime/run_files.h"
 
 namespace tributary {
@@ -31,6 +32,10 @@ constexpr Database::Format kFormat{0x5452'4252, 1, R"sql(
 
 constexpr int64_t kKeptMessageBytes = 16 << 20;
 constexpr int64_t kBytesOfRow = 32;
+constexpr int kSnapshotAttempts = 1000;
+// Only a server's folders have it, since only a server has sites.
+constexpr const char* kAttendees = "attendees.next";
+constexpr std::string_view kStateMismatch = "it does not match the checksum in run.sqlite";
 
 absl::StatusOr<absl::Cord> ReadCord(const fs::path& path) {
   TRIB_ASSIGN_OR_RETURN(std::string content, ReadFile(path));
@@ -50,6 +55,11 @@ absl::StatusOr<absl::Cord> JoinClients(std::vector<StoredClient> clients) {
   return all.empty() ? absl::Cord() : EncodeSafetensors(all);
 }
 
+absl::Cord SitesFile(const Coverage& coverage) {
+  const nlohmann::ordered_json names = {{"sites", coverage.sites}, {"absent", coverage.absent}};
+  return absl::Cord(names.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n");
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<RunFolder>> RunFolder::Open(const fs::path& path) {
@@ -66,20 +76,61 @@ std::unique_ptr<RunFolder> RunFolder::Replace(const fs::path& path) {
   return std::unique_ptr<RunFolder>(new RunFolder(path));
 }
 
+absl::Status RunFolder::CheckDatabase(const fs::path& path) {
+  return Database::OpenToRead(path / run_files::kDatabase, kFormat).status();
+}
+
+// A run that is going on may replace its state after we have read its checkpoint. The next attempt
+// then finds a later checkpoint, which a damaged folder never has.
+absl::StatusOr<RunFolder::Snapshot> RunFolder::TakeSnapshot(const fs::path& path) {
+  int64_t last_round = -1;
+  for (int attempt = 0; attempt < kSnapshotAttempts; ++attempt) {
+    RunFolder folder(path);
+    TRIB_ASSIGN_OR_RETURN(std::optional<Snapshot> snapshot, folder.TrySnapshot());
+    if (snapshot) return *std::move(snapshot);
+    if (std::exchange(last_round, folder.checkpoint_->round) == folder.checkpoint_->round)
+      return folder.Damaged(run_files::kState, kStateMismatch);
+  }
+  return Refused("the run in ", path.string(), " changes its state faster than that can be read");
+}
+
+absl::StatusOr<std::optional<RunFolder::Snapshot>> RunFolder::TrySnapshot() {
+  TRIB_ASSIGN_OR_RETURN(database_, Database::OpenToRead(path_ / run_files::kDatabase, kFormat));
+  // One transaction, so that the clients are those of the checkpoint.
+  TRIB_RETURN_IF_ERROR(database_->Run("BEGIN"));
+  TRIB_RETURN_IF_ERROR(ReadCheckpoint());
+  if (!checkpoint_ || checkpoint_->state_sha256.empty()) return Snapshot();
+  // In the order in which a commit renames it.
+  for (const char* const file : {run_files::kNextState, run_files::kState}) {
+    absl::StatusOr<absl::Cord> state = ReadCord(path_ / file);
+    if (!state.ok() && file == run_files::kState) return state.status();
+    if (!state.ok() || Sha256(*state) != checkpoint_->state_sha256) continue;
+    TRIB_ASSIGN_OR_RETURN(std::vector<StoredClient> clients, Clients());
+    const bool is_at_sites = !clients.empty() && clients[0].state.empty();
+    TRIB_ASSIGN_OR_RETURN(absl::Cord joined, JoinClients(std::move(clients)));
+    return Snapshot{*std::move(state), std::move(joined), is_at_sites};
+  }
+  return std::nullopt;
+}
+
 absl::Status RunFolder::Damaged(const char* file, std::string_view fault) const {
   return Refused((path_ / file).string(), " is damaged: ", fault);
 }
 
 absl::Status RunFolder::Load() {
   TRIB_ASSIGN_OR_RETURN(database_, Database::Open(path_ / run_files::kDatabase, kFormat));
-  TRIB_RETURN_IF_ERROR(database_->Query(
+  TRIB_RETURN_IF_ERROR(ReadCheckpoint());
+  return FinishRename();
+}
+
+absl::Status RunFolder::ReadCheckpoint() {
+  return database_->Query(
       "SELECT checkpoint, sha256 FROM run WHERE sha256 NOT NULL", {}, [this](const auto& row) {
         if (Sha256(absl::Cord(row.Bytes(0))) != row.Bytes(1))
           return Damaged(run_files::kDatabase, "its checkpoint does not match its checksum");
         TRIB_ASSIGN_OR_RETURN(checkpoint_, Checkpoint::Decode(row.Bytes(0)));
         return absl::OkStatus();
-      }));
-  return FinishRename();
+      });
 }
 
 // A next state that the checkpoint names was committed. Any other is of a round that was not.
@@ -128,7 +179,7 @@ std::optional<Checkpoint> RunFolder::checkpoint() const {
 absl::StatusOr<absl::Cord> RunFolder::State() const {
   TRIB_ASSIGN_OR_RETURN(absl::Cord state, ReadCord(path_ / run_files::kState));
   if (checkpoint_ && Sha256(state) == checkpoint_->state_sha256) return state;
-  return Damaged(run_files::kState, "it does not match the checksum in run.sqlite");
+  return Damaged(run_files::kState, kStateMismatch);
 }
 
 absl::StatusOr<absl::Cord> RunFolder::ReadState() const {
@@ -205,12 +256,13 @@ absl::Status RunFolder::Commit(const Checkpoint& checkpoint, const absl::Cord& s
     }
     TRIB_RETURN_IF_ERROR(SyncFolder(path_));
   }
+  if (!checkpoint.attendees.unmasked.empty()) RemoveFile(path_ / kAttendees);
   // If this fails, only the next Open can tell whether it reached the disk, so the next state
   // stays.
   TRIB_RETURN_IF_ERROR(
       database_->Commit([&] { return Record(checkpoint, clients, line, repeats_round); }));
   checkpoint_ = checkpoint;
-  RemoveFile(path_ / run_files::kClients);
+  if (!clients.empty()) RemoveFile(path_ / run_files::kClients);
   TRIB_RETURN_IF_ERROR(KeepIfBest(state));
   if (!state.empty()) TRIB_RETURN_IF_ERROR(RenameFile(next, path_ / run_files::kState));
   if (repeats_round) return RewriteLines();
@@ -218,6 +270,23 @@ absl::Status RunFolder::Commit(const Checkpoint& checkpoint, const absl::Cord& s
   if (line.empty() || std::ofstream(lines, std::ios::app) << line << '\n' << std::flush)
     return absl::OkStatus();
   return Failed("cannot write ", lines.string(), ": ", std::generic_category().message(errno));
+}
+
+// It is not synced, since a round would be slower. Without it, sites still refuse a second sum.
+void RunFolder::NoteAttendees(Attendees attendees) {
+  const absl::MutexLock lock(mutex_);
+  const fs::path file = path_ / kAttendees;
+  const fs::path written = fs::path(file).concat(".part");
+  if (std::ofstream(written) << Checkpoint{.attendees = std::move(attendees)}.Encode()
+                             << std::flush)
+    RenameFile(written, file).IgnoreError();
+}
+
+std::optional<Attendees> RunFolder::ReadAttendees() const {
+  const absl::MutexLock lock(mutex_);
+  absl::StatusOr<Checkpoint> noted = Checkpoint::Decode(ReadFile(path_ / kAttendees).value_or(""));
+  if (noted.ok() && !noted->attendees.unmasked.empty()) return std::move(noted->attendees);
+  return checkpoint_ ? std::optional(checkpoint_->attendees) : std::nullopt;
 }
 
 absl::Status RunFolder::AddMessage(JobEvent::Kind kind, std::string_view text) {
@@ -260,12 +329,14 @@ absl::StatusOr<std::map<std::string, absl::Cord>> RunFolder::Files() const {
   const absl::MutexLock lock(mutex_);
   std::map<std::string, absl::Cord> files;
   TRIB_ASSIGN_OR_RETURN(files[run_files::kLines], Lines());
+  if (checkpoint_ && !checkpoint_->coverage.sites.empty())
+    files[run_files::kSites] = SitesFile(checkpoint_->coverage);
   if (!checkpoint_ || checkpoint_->state_sha256.empty()) return files;
   TRIB_ASSIGN_OR_RETURN(files[run_files::kState], State());
   if (checkpoint_->best) {
     TRIB_ASSIGN_OR_RETURN(files[run_files::kBest], ReadCord(path_ / run_files::kBest));
     if (Sha256(files[run_files::kBest]) != checkpoint_->best->state_sha256)
-      return Damaged(run_files::kBest, "it does not match the checksum in run.sqlite");
+      return Damaged(run_files::kBest, kStateMismatch);
   }
   TRIB_ASSIGN_OR_RETURN(std::vector<StoredClient> clients, Clients());
   TRIB_ASSIGN_OR_RETURN(absl::Cord joined, JoinClients(std::move(clients)));

@@ -42,6 +42,17 @@ class RunFolder {
   // For a new run. What is there stays until the first commit, which sets it aside.
   static std::unique_ptr<RunFolder> Replace(const std::filesystem::path& path);
 
+  // The states of one round, to start another run from.
+  struct Snapshot {
+    absl::Cord state;    // Empty if no round is committed, or the run is of a main.
+    absl::Cord clients;  // As clients.safetensors. Empty if it has no client's state.
+    bool has_state_at_sites = false;
+  };
+  // Changes nothing, so the folder may be read-only, or its run may be going on.
+  static absl::StatusOr<Snapshot> TakeSnapshot(const std::filesystem::path& path);
+  // Refuses a folder whose database is not a run's.
+  static absl::Status CheckDatabase(const std::filesystem::path& path);
+
   // Starts a spell of work, and returns a number above that of every earlier one.
   absl::StatusOr<int64_t> Begin();
 
@@ -55,15 +66,21 @@ class RunFolder {
   absl::Status Commit(const Checkpoint& checkpoint, const absl::Cord& state,
                       std::span<const StoredClient> clients, const std::string& line);
 
+  // Keeps what has changed about the attendees until the next commit. That outlasts this process,
+  // but perhaps not the machine.
+  void NoteAttendees(Attendees attendees);
+  // Those that were noted or committed last, if any.
+  std::optional<Attendees> ReadAttendees() const;
+
   // Only the latest 16 MB or more of these stay. Requires Open and Begin.
   absl::Status AddMessage(JobEvent::Kind kind, std::string_view text);
   // In order, and only the next few if there are many. Both require Open.
   absl::StatusOr<std::vector<JobEvent>> EventsAfter(int64_t sequence) const;
   absl::StatusOr<int64_t> LastSequence() const;
 
-  // Those of the lines and the states that the last commit has, by name.
+  // Those of the lines, the states and the sites that the last commit has, by name.
   absl::StatusOr<std::map<std::string, absl::Cord>> Files() const;
-  // Commit removes that file, and does not write it again.
+  // A commit that changes a client removes that file, and does not write it again.
   absl::Status WriteClientsFile() const;
 
  private:
@@ -71,6 +88,9 @@ class RunFolder {
 
   // These need the mutex.
   absl::Status Load();
+  absl::Status ReadCheckpoint();
+  // Nothing if the state does not match the checkpoint.
+  absl::StatusOr<std::optional<Snapshot>> TrySnapshot();
   absl::Status FinishRename() const;
   absl::Status KeepIfBest(const absl::Cord& state) const;
   absl::Status Record(const Checkpoint& checkpoint, std::span<const StoredClient> clients,

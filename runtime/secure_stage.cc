@@ -40,7 +40,8 @@ absl::Status SecureStage::Begin(Drop drop) {
   return absl::OkStatus();
 }
 
-absl::Status SecureStage::End(const std::set<const FleetMember*>& counted) {
+absl::Status SecureStage::End(const std::set<const FleetMember*>& counted,
+                              absl::FunctionRef<void()> before_unmasking) {
   for (int i = 0; i < std::ssize(members_); ++i) {
     if (counted.contains(members_[i].member)) TRIB_RETURN_IF_ERROR(collector_.Accept(i, ""));
   }
@@ -50,8 +51,9 @@ absl::Status SecureStage::End(const std::set<const FleetMember*>& counted) {
     notice_(absl::StrCat(cause.message(), "; site ", member.name, " is in the sum already"));
     return absl::OkStatus();
   };
-  while (collector_.step() != Step::kDone) TRIB_RETURN_IF_ERROR(Ask(go_on));
-  return absl::OkStatus();
+  TRIB_RETURN_IF_ERROR(Ask(go_on));
+  before_unmasking();
+  return Ask(go_on);
 }
 
 absl::Status SecureStage::Ask(Drop drop) {

@@ -25,7 +25,8 @@ class SecureStage {
   // Has the members agree on their masks.
   absl::Status Begin(Drop drop);
   // Gets what unmasks the sum of those that are `counted`. They stay counted if they are lost now.
-  absl::Status End(const std::set<const FleetMember*>& counted);
+  absl::Status End(const std::set<const FleetMember*>& counted,
+                   absl::FunctionRef<void()> before_unmasking);
 
   // Requires that End has succeeded.
   const secure_sum::Collector& collector() const { return collector_; }

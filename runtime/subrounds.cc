@@ -1,6 +1,8 @@
 #include "runtime/subrounds.h"
 
 #include <algorithm>
+#include <map>
+#include <ranges>
 #include <utility>
 
 #include "absl/strings/str_join.h"
@@ -56,18 +58,22 @@ Subrounds::~Subrounds() {
 absl::Status Subrounds::RunStage(int stage, Consume consume) {
   stage_ = stage;
   head_ = 0;
-  counted_ = 0;
   secure_stage_.reset();
   const ir::Traffic& traffic = entry_.traffic(stage);
   if (traffic.is_masked && !context_.job.quick_secure && !staff_.cohort.empty())
-    TRIB_RETURN_IF_ERROR(BeginSecureSums());
+    TRIB_RETURN_IF_ERROR(AfterSecureSteps(BeginSecureSums()));
   TRIB_RETURN_IF_ERROR(traffic.is_joint ? RunJointly(consume) : RunInOrder(consume));
   if (!secure_stage_) return absl::OkStatus();
   std::set<const FleetMember*> counted;
   for (const Progress& slice : slices_) {
     if (!slice.is_dropped) counted.insert(slice.member);
   }
-  return secure_stage_->End(counted);
+  return AfterSecureSteps(secure_stage_->End(counted, staff_.before_unmasking));
+}
+
+absl::Status Subrounds::AfterSecureSteps(absl::Status status) const {
+  if (absl::IsUnavailable(status)) staff_.after_broken_sum();
+  return status;
 }
 
 // A client's keys are at one executor, so each slice gets its own now.
@@ -107,7 +113,6 @@ absl::Status Subrounds::RunInOrder(Consume consume) {
   for (head_ = 0; head_ < slices_.size(); ++head_) {
     TRIB_ASSIGN_OR_RETURN(std::optional<SubroundResult> result, AwaitHead());
     if (!result) continue;
-    counted_ += std::ssize(slices_[head_].clients);
     TRIB_RETURN_IF_ERROR(consume(static_cast<int>(head_), slices_[head_], *std::move(result)));
   }
   return absl::OkStatus();
@@ -234,24 +239,24 @@ bool Subrounds::IsLate(const Progress& slice, absl::Time since) const {
 }
 
 bool Subrounds::CanReplace(const Progress& slice) {
-  if (slice.is_at_site) return ClientsWithout(slice.member, true) >= staff_.quorum;
+  if (slice.is_at_site) return HasQuorumWithout(slice.member, true);
   LeastBusy();
   return std::ranges::any_of(pool_,
                              [&](const FleetMember* other) { return other != slice.member; });
 }
 
-int64_t Subrounds::ClientsWithout(const FleetMember* site, bool only_computed) const {
-  int64_t clients = counted_;
+bool Subrounds::HasQuorumWithout(const FleetMember* site, bool only_computed) const {
+  int64_t clients = 0;
+  std::map<const FleetMember*, bool> is_whole;
   for (size_t i = 0; i < slices_.size(); ++i) {
     const Progress& slice = slices_[i];
-    if (slice.is_dropped) continue;
-    if (i < head_) {
-      if (slice.member == site) clients -= std::ssize(slice.clients);
-    } else if (slice.member != site && (!only_computed || slice.running->IsComputed())) {
-      clients += std::ssize(slice.clients);
-    }
+    if (slice.is_dropped || slice.member == site) continue;
+    const bool counts = i < head_ || !only_computed || slice.running->IsComputed();
+    if (counts) clients += std::ssize(slice.clients);
+    is_whole.try_emplace(slice.member, true).first->second &= counts;
   }
-  return clients;
+  return Headcount{clients, std::ranges::count(is_whole | std::views::values, true)}.Meets(
+      staff_.quorum);
 }
 
 absl::Status Subrounds::Replace(Progress& slice, const absl::Status& cause) {
@@ -277,7 +282,7 @@ absl::Status Subrounds::Replace(Progress& slice, const absl::Status& cause) {
 }
 
 absl::Status Subrounds::DropSite(const FleetMember* site, const absl::Status& cause) {
-  if (ClientsWithout(site, false) < staff_.quorum) return cause;
+  if (!HasQuorumWithout(site, false)) return cause;
   staff_.dropped.insert(site->name);
   // A site counts whole or not at all, and in every stage alike.
   const bool has_contributed = stage_ > 0 || (head_ > 0 && slices_[head_ - 1].member == site);

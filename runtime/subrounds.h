@@ -23,13 +23,16 @@ struct Staff {
   std::span<const Participant> cohort;
   // The executors for clients that no site holds, as they are now.
   std::function<std::vector<const FleetMember*>()> pool;
-  // The fewest clients that the call may end with.
-  int64_t quorum;
+  // The least that the call may end with.
+  Headcount quorum;
   const JobOptions& options;
   std::function<void(const std::string&)> notice;
   // Gets each site that the call has gone on without.
   std::set<std::string>& dropped;
   const FleetMember* dealer = nullptr;
+  // Called before anyone is asked to unmask a secure sum, and after one has lost too many members.
+  std::function<void()> before_unmasking;
+  std::function<void()> after_broken_sum;
 };
 
 // Slices a cohort, and gets a result for each slice of each stage in spite of workers that are lost
@@ -75,6 +78,7 @@ class Subrounds {
   };
 
   absl::Status BeginSecureSums();
+  absl::Status AfterSecureSteps(absl::Status status) const;
   absl::Status RunInOrder(Consume consume);
   absl::Status RunJointly(Consume consume);
   absl::StatusOr<SubroundRequest> RequestFor(const Progress& slice);
@@ -86,7 +90,7 @@ class Subrounds {
   int FirstNeededStage(int from) const;
   bool IsLate(const Progress& slice, absl::Time since) const;
   bool CanReplace(const Progress& slice);
-  int64_t ClientsWithout(const FleetMember* site, bool only_computed) const;
+  bool HasQuorumWithout(const FleetMember* site, bool only_computed) const;
   absl::Status Replace(Progress& slice, const absl::Status& cause);
   absl::Status DropSite(const FleetMember* site, const absl::Status& cause);
   std::string Laggards() const;
@@ -110,7 +114,6 @@ class Subrounds {
   absl::Time stage_start_;
   size_t head_ = 0;       // The slice that is merged next.
   size_t unstarted_ = 0;  // All before it have been started.
-  int64_t counted_ = 0;   // Clients before the head that have not been dropped.
 };
 
 }  // namespace tributary

@@ -36,6 +36,7 @@ v1::SubmitResponse Response(const HostedJob& job, int64_t after) {
 std::string_view ChangedFlag(const JobOptions& before, const JobOptions& now) {
   if (before.rounds != now.rounds) return "--rounds";
   if (before.min_clients != now.min_clients) return "--min-clients";
+  if (before.min_sites != now.min_sites) return "its quorum of sites";
   if (before.round_timeout != now.round_timeout) return "--round-timeout";
   if (before.wait != now.wait) return "--wait";
   if (before.eval_every != now.eval_every) return "--eval-every";

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/private_folder.h"
 #include "base/sha256.h"
 #include "base/status_macros.h"
 #include "base/unique_id.h"
@@ -49,6 +50,7 @@ RequestFile RequestFile::Of(const Submission& submission) {
 
 absl::StatusOr<std::unique_ptr<JobStore>> JobStore::Open(const fs::path& path) {
   TRIB_ASSIGN_OR_RETURN(ClaimedFolder folder, ClaimedFolder::Claim(path, "another server"));
+  MakePrivate(path);
   std::error_code error;
   if (FileExists(path / kJobsFolder) &&
       (fs::file_size(path / kDatabaseFile, error) == 0 || error)) {

@@ -97,8 +97,9 @@ class Collector::State {
     if (all < 2)
       return Failed("a secure sum of one ", noun_, " would show that ", noun_, "'s value");
     if (left >= Threshold(all)) return absl::OkStatus();
-    return Failed("a secure sum of ", Count(all, noun_), " has ", left,
-                  " left, below its threshold of ", Threshold(all), ", and stays masked");
+    return absl::UnavailableError(absl::StrCat("a secure sum of ", Count(all, noun_), " has ", left,
+                                               " left, below its threshold of ", Threshold(all),
+                                               ", and stays masked"));
   }
 
   void Enrol() {

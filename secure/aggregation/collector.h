@@ -30,8 +30,8 @@ class Collector {
   std::string Question(int member) const;
   // Fails on an answer of the wrong form, which then does not count.
   absl::Status Accept(int member, std::string_view answer);
-  // Ends the step; those who have not answered drop out. Fails if too few are left. It is
-  // kUnavailable if they are enough, but too far apart on the circle.
+  // Ends the step; those who have not answered drop out. It is kUnavailable if too few are left, or
+  // if they are too far apart on the circle.
   absl::Status Advance();
 
   // Turns the total of the masked values of a `sum` into that of the values. Requires kDone.

@@ -141,7 +141,7 @@ class Member::State {
         absl::StrCat(subject, " ", Count(count, options_.is_site ? "site" : "client"));
     if (count < options_.min_sites) {
       throw Refusal(has, ", and the site's policy (min_sites) asks for ", options_.min_sites)
-          .Help("with a --min-clients that takes that many sites, a job waits for them");
+          .Help("with a quorum of that many sites, a job waits for them");
     }
     const int64_t needed = std::max<int64_t>(2, Threshold(circle_->participants()));
     if (count < needed) throw Refusal(has, ", and the secure sum needs ", needed);

@@ -75,6 +75,11 @@ def main(n: Server[int]):
         self.assert_fails(self.ask("run", greedy, "--arg", f"n={10**11}"), "--job-memory")
         other.await_results(2)
 
+    def test_the_text_of_a_result_counts_against_the_memory_limit(self) -> None:
+        empty_rows = self.program("@tb.computation\ndef main(n: int):\n    return tb.zeros((n, 0))")
+        self.assertEqual(self.ask("run", empty_rows, "--arg", "n=2").finish(), [[[], []]])
+        self.assert_fails(self.ask("run", empty_rows, "--arg", f"n={10**7}"), "--job-memory")
+
     def test_an_upload_past_the_memory_limit_is_refused(self):
         table = self.cluster.write("large.csv", "age\n" + "1\n" * 1_400_000)
         self.assert_refused(self.ask("run", AGES, "--data", f"heart={table}"), "--job-memory")

@@ -4,6 +4,7 @@ import struct
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
+from cluster import Process
 from fixture import AGES, Deployment
 from protos import dial, secure_sum_pb2, worker_pb2_grpc
 
@@ -99,15 +100,33 @@ class SecureSums(Deployment):
             is_counted = STEPS.index(when) > STEPS.index("upload")
             self.assertEqual(run().finish(), [11111 if is_counted else 10101], when)
 
-    def test_too_many_dropouts_give_an_error(self):
-        self.start([0, 2])
+    def test_too_many_dropouts_leave_the_sum_masked_and_the_job_waits_for_them(self):
+        self.start(range(4))
+        run = self.submit(4)
         for when in STEPS:
-            self.start([1, 3])
-            run = self.submit(4)
             self.drop([1, 3], when)
             self.between[0].answers.clear()
-            self.assert_fails(run(), "below its threshold of 3")
+            job = run()
+            job.await_text("below its threshold of 3")
             self.assertEqual("unmask" in self.between[0].answers, when == "unmask")
+            self.start([1, 3])
+            self.assertEqual(job.finish(), [1111], when)
+
+    def test_a_quorum_goes_on_if_they_stay_away(self) -> None:
+        self.start(range(4))
+        run = self.submit(4, "--wait", 1)
+        self.drop([1, 3], "upload")
+        job = run()
+        self.assertEqual(job.finish(), [101])
+        self.assertIn("the result is without site s1, s3", job.log)
+
+    def test_one_of_two_sites_is_waited_for(self) -> None:
+        self.start(range(2))
+        self.drop([1], "upload")
+        job = self.ask("run", self.program(SUM), "--min-clients", 1)
+        job.await_text("waiting for a second site")
+        self.start([1])
+        self.assertEqual(job.finish(), [11])
 
     def test_a_site_that_hangs_is_left_out(self):
         self.start(range(3))
@@ -152,12 +171,36 @@ class SecureSums(Deployment):
         second = self.between[1].answers["upload"].chunk
         self.assertEqual(len({first[:8], second[:8], struct.pack("<q", 10)}), 3)
 
-    def test_a_round_is_not_unmasked_for_two_cohorts(self):
+    def lose_a_site_after_the_first_sum(self) -> Process:
         self.start(range(3))
         run = self.submit(3, source=TWO_STAGES)
         steps = []
         self.between[2].meddle = lambda step, _: steps.append(step) or steps.count("share") == 2
-        self.assert_refused(run(), "two sums would show their difference")
+        job = run()
+        job.await_text("waiting for site s2")
+        return job
+
+    def test_a_call_waits_for_the_sites_that_it_was_unmasked_with_and_takes_no_other(self) -> None:
+        job = self.lose_a_site_after_the_first_sum()
+        self.start([3, 2])
+        self.assertEqual(job.finish(), [3 * 111])
+
+    def test_it_does_so_over_a_restart_of_the_server(self) -> None:
+        job = self.lose_a_site_after_the_first_sum()
+        self.cluster.server.kill()
+        self.cluster.start_server()
+        self.start([3])
+        job.await_text("waiting for site s2", times=2)
+        self.start([2])
+        self.assertEqual(job.finish(), [3 * 111])
+
+    def test_a_round_is_not_unmasked_for_two_cohorts(self):
+        job = self.lose_a_site_after_the_first_sum()
+        self.cluster.server.kill()
+        (attendees,) = self.cluster.state.glob("jobs/*/attendees.next")
+        attendees.unlink()
+        self.cluster.start_server()
+        self.assert_refused(job, "two sums would show their difference")
 
     def test_a_policy_requires_sums_of_enough_pinned_sites(self):
         keys = []

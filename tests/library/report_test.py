@@ -39,7 +39,7 @@ class ReportTest(Library):
 
     def test_a_run_has_curves_spread_and_costs(self):
         _, page = self.train("run")
-        for text in ["loss", "metrics.own", "seconds", "bytes from clients", "0.125"]:
+        for text in ["loss", "metrics.own", "seconds", "bytes from each client", "0.125"]:
             self.assertIn(text, page.texts)
 
     def test_its_command_repeats_the_run(self):
@@ -74,6 +74,22 @@ def main():
         texts = [text for text in Page(self.folder / "run/report.html").texts if text]
         start = texts.index("ward")
         self.assertEqual(texts[start : start + 6], ["ward", "count", MARKUP, "7", "b", "8"])
+
+    def test_no_cell_is_a_formula_or_breaks_its_row(self) -> None:
+        names = ["=1+1", "+1", "-a", "@b", " =c", "d\n=e", "f\t=g"]
+        numbers = [-1.5, *range(6)]
+        source = f"""
+@tb.computation
+def main():
+    return {{"=ward": tb.asarray({names}), "change": tb.asarray({numbers}), "note": "=h"}}
+"""
+        self.last(source, "--out", "run")
+        texts = [text for text in Page(self.folder / "run/report.html").texts if text]
+        start = texts.index("'=ward")
+        cells = ["'=1+1", "'+1", "'-a", "'@b", "' =c", r"d\n=e", r"f\t=g"]
+        self.assertEqual(texts[start + 2 : start + 16 : 2], cells)
+        self.assertEqual(texts[start + 3], "-1.5")
+        self.assertIn("'=h", texts)
 
     def test_a_folder_without_a_run_is_refused(self):
         self.assert_stops(["report", "nowhere"], "nowhere")
