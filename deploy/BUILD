@@ -1,5 +1,5 @@
 filegroup(
     name = "files",
     srcs = glob(["*/*"]),
-    visibility = ["//:__pkg__"],
+    visibility = ["//bazel:may_use_products"],
 )

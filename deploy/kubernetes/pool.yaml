@@ -39,7 +39,11 @@ spec:
           volumeMounts:
             - {name: tls, mountPath: /tls, readOnly: true}
             - {name: data, mountPath: /data, readOnly: true}
+            # A worker writes large tables there as it reads them.
+            - {name: scratch, mountPath: /var/tmp}
       volumes:
+        - name: scratch
+          emptyDir: {}
         - name: tls
           secret: {secretName: trib-pool-tls, defaultMode: 0440}
         - name: data

@@ -14,6 +14,7 @@
         "//cmd:trib",
         "//cmd:trib-server",
         "//cmd:trib-worker",
+        "//deploy:files",
         "//docs:pages",
         "//examples:programs",
         "//proto:sources",
