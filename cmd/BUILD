@@ -11,6 +11,7 @@ SHARED = [
     "connection_flags",
     "service_flags",
     "signals",
+    "strict_values",
 ]
 
 cc_library(
@@ -19,6 +20,7 @@ cc_library(
     hdrs = [name + ".h" for name in SHARED],
     copts = QUICK_TO_COMPILE,
     deps = [
+        "//base:cgroup",
         "//executors:wire",
         "@libraries//:cli11",
     ],
@@ -30,6 +32,7 @@ cc_binary(
         "*_commands.cc",
         "console.*",
         "job_output.*",
+        "output_file.*",
         "program_file.*",
         "run_*",
         "text_table.*",
@@ -48,6 +51,7 @@ cc_binary(
         "//report",
         "//runtime",
         "@libraries//:indicators",
+        "@libraries//:onnx",
     ],
 )
 

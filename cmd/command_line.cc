@@ -1,7 +1,10 @@
 #include "cmd/command_line.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <csignal>
+#include <cstdio>
 #include <cstdlib>
 #include <iostream>
 
@@ -13,11 +16,27 @@
 #include "base/escaping.h"
 #include "base/spelling.h"
 #include "cmd/completion.h"
+#include "cmd/strict_values.h"
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
 
 namespace tributary {
 namespace {
 
 constexpr char kVersion[] = "1.0.0";
+
+// gRPC does not join its threads, so one may still be freeing its part of OpenSSL while OpenSSL's
+// exit handler frees the same. A library registers that handler before main, when it is too early
+// to turn it off. So the process ends before the libraries' handlers run.
+void EndBeforeLibraries(int status, void* /*unused*/) {
+  std::fflush(nullptr);
+#ifdef __SANITIZE_ADDRESS__
+  __lsan_do_leak_check();
+#endif
+  _exit(status);
+}
 
 // For the first flag or subcommand that the command does not have.
 std::string Suggest(const CLI::App& app) {
@@ -55,6 +74,7 @@ CLI::App* AddCommand(CLI::App& parent, const char* name, const char* summary, co
 }
 
 int Main(CLI::App& app, int argc, char** argv, const std::function<absl::Status()>& command) {
+  on_exit(EndBeforeLibraries, nullptr);
   // A closed pipe is then a failed write, which is reported like any other.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
@@ -70,6 +90,7 @@ int Main(CLI::App& app, int argc, char** argv, const std::function<absl::Status(
     return 0;
   }
 
+  TakeStrictValues(app);
   absl::Status status;
   try {
     app.parse(argc, argv);
@@ -106,7 +127,6 @@ void AddSecondsFlag(CLI::App& app, const char* name, std::optional<absl::Duratio
   app.add_option_function<double>(
          name, [&value](double seconds) { value = absl::Seconds(seconds); }, help)
       ->type_name("SECONDS")
-      ->check(CLI::TypeValidator<double>(""))
       ->check(CLI::Range(0.0, kLongest).description(""));
 }
 

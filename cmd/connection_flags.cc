@@ -1,5 +1,7 @@
 #include "cmd/connection_flags.h"
 
+#include <cstdlib>
+
 #include "CLI/CLI.hpp"
 #include "base/error.h"
 #include "base/status_macros.h"
@@ -39,6 +41,9 @@ absl::StatusOr<Destination> ServerFlags::ToDestination() const {
   Destination destination{.server_name = name, .proxy = proxy};
   TRIB_ASSIGN_OR_RETURN(destination.tls, security.Folder());
   TRIB_ASSIGN_OR_RETURN(destination.address, ParseAddress(address.value_or("")));
+  // gRPC has no argument for these, and would let them overrule a proxy that it is given.
+  unsetenv("no_grpc_proxy");
+  if (!proxy.empty()) unsetenv("no_proxy");
   return destination;
 }
 

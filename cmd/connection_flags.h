@@ -26,7 +26,7 @@ struct SecurityFlags {
 struct ServerFlags {
   // Returns the option --server.
   CLI::Option* AddTo(CLI::App& app, const char* help);
-  // Requires an address.
+  // Requires an address. It changes the environment, so no other thread may be running yet.
   absl::StatusOr<Destination> ToDestination() const;
 
   std::optional<std::string> address;

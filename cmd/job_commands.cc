@@ -6,12 +6,13 @@
 #include "absl/strings/str_join.h"
 #include "base/error.h"
 #include "base/escaping.h"
-#include "base/folders.h"
 #include "base/status_macros.h"
 #include "cmd/commands.h"
 #include "cmd/connection_flags.h"
 #include "cmd/console.h"
 #include "cmd/job_output.h"
+#include "cmd/run_record.h"
+#include "runtime/run_files.h"
 
 namespace tributary {
 namespace {
@@ -56,9 +57,9 @@ absl::Status Delete(JobClient& client, const Flags& flags) {
 absl::Status Fetch(JobClient& client, const Flags& flags) {
   TRIB_ASSIGN_OR_RETURN(const v1::JobInfo job,
                         client.Watch(flags.job, INT64_MAX, JobClient::Until::kNow, {}));
-  TRIB_ASSIGN_OR_RETURN(const ClaimedFolder folder, ClaimedFolder::Claim(flags.out, "another run"));
+  TRIB_ASSIGN_OR_RETURN(const ClaimedFolder folder, ClaimForRun(flags.out));
   TRIB_RETURN_IF_ERROR(FetchInto(folder.path(), client, flags.job));
-  if (JobIn(folder.path()) != flags.job)
+  if (run_files::JobIn(folder.path()) != flags.job)
     return Failed("job ", job.id(), " (", NameOf(job.status()), ") has no result to fetch");
   return Print(job);
 }

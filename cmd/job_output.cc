@@ -1,6 +1,5 @@
 #include "cmd/job_output.h"
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "base/escaping.h"
 #include "base/files.h"
@@ -23,14 +22,8 @@ std::string JobLine(const v1::JobInfo& job) {
   return line + "}\n";
 }
 
-std::string JobIn(const std::filesystem::path& folder) {
-  std::string id = ReadFile(folder / run_files::kJob).value_or("");
-  absl::StripAsciiWhitespace(&id);
-  return id;
-}
-
 absl::Status Dedicate(const std::filesystem::path& folder, const std::string& job) {
-  if (JobIn(folder) == job) return absl::OkStatus();
+  if (run_files::JobIn(folder) == job) return absl::OkStatus();
   TRIB_RETURN_IF_ERROR(run_files::ShelveReveals(folder));
   TRIB_RETURN_IF_ERROR(run_files::SetAside(folder));
   return ReplaceFile(folder / run_files::kJob, absl::Cord(job + "\n"));

@@ -13,10 +13,7 @@ namespace tributary {
 // One line of JSON, with its newline.
 std::string JobLine(const v1::JobInfo& job);
 
-// The id of the job whose copy is in `folder`, or nothing.
-std::string JobIn(const std::filesystem::path& folder);
-
-// Makes `folder` that of `job`. Another run that is there is set aside. The caller has claimed it.
+// Makes `folder` that of `job`. Another run that is there is set aside. It is from ClaimForRun.
 absl::Status Dedicate(const std::filesystem::path& folder, const std::string& job);
 
 // Dedicates `folder`, and copies the job's last checkpoint there, with a report.

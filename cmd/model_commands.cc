@@ -4,6 +4,7 @@
 #include <string>
 
 #include "CLI/CLI.hpp"
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "base/error.h"
@@ -12,9 +13,11 @@
 #include "base/status_macros.h"
 #include "cmd/commands.h"
 #include "cmd/console.h"
+#include "cmd/output_file.h"
 #include "cmd/text_table.h"
 #include "compiler/onnx/model.h"
 #include "data/safetensors.h"
+#include "onnx/onnx_pb.h"
 #include "runtime/run_files.h"
 
 namespace tributary {
@@ -84,8 +87,10 @@ absl::Status AddClient(const fs::path& folder, const std::string& client, NamedT
 }
 
 absl::StatusOr<NamedTensors> ReadState(const Flags& flags) {
-  if (std::error_code ignored; !fs::is_directory(flags.run, ignored) && !flags.client)
+  if (std::error_code ignored; !fs::is_directory(flags.run, ignored) && !flags.client) {
+    if (flags.best) return Refused("--best needs a run's folder, not ", flags.run.string());
     return ReadTensors(flags.run);
+  }
   const fs::path file = flags.run / (flags.best ? run_files::kBest : run_files::kState);
   if (flags.best && !FileExists(file)) {
     return Refused(flags.run.string(),
@@ -123,7 +128,26 @@ absl::StatusOr<std::string> FindPrefix(const NamedTensors& state, const models::
   return best.first;
 }
 
+// An entry of a model's metadata, by which a later export knows that it may replace the file.
+// Protobuf merges a message that is appended to another.
+std::string ExportMark() {
+  onnx::ModelProto mark;
+  onnx::StringStringEntryProto& entry = *mark.add_metadata_props();
+  entry.set_key("tributary.written_by");
+  entry.set_value("trib export");
+  return mark.SerializeAsString();
+}
+
+// An export of release 1.0 has no mark, but has the initialisers of the model that it is from.
+bool IsExport(const fs::path& file, const Model& model) {
+  if (absl::StrContains(ReadFile(file).value_or(""), ExportMark())) return true;
+  const absl::StatusOr<Model> other = Catch(kRefused, [&] { return Model(file); });
+  return other.ok() && std::ranges::equal(model.initializers(), other->initializers(), {},
+                                          &Model::Initializer::name, &Model::Initializer::name);
+}
+
 absl::Status Export(const Flags& flags) {
+  TRIB_RETURN_IF_ERROR(CheckNotOfRun(flags.output));
   TRIB_ASSIGN_OR_RETURN(const NamedTensors state, ReadState(flags));
   TRIB_ASSIGN_OR_RETURN(const Model model, Catch(kRefused, [&] { return Model(flags.model); }));
   if (std::error_code ignored; fs::equivalent(flags.model, flags.output, ignored))
@@ -149,9 +173,9 @@ absl::Status Export(const Flags& flags) {
                    "'");
   TRIB_ASSIGN_OR_RETURN(std::string file,
                         Catch(kRefused, [&] { return models::WithWeights(flags.model, trained); }));
-  if (const absl::Status written = ReplaceFile(flags.output, absl::Cord(std::move(file)));
-      !written.ok())
-    return Refused(written.message());
+  if (!absl::StrContains(file, ExportMark())) file += ExportMark();
+  const auto is_export = [&model](const fs::path& path) { return IsExport(path, model); };
+  TRIB_RETURN_IF_ERROR(WriteOutputFile(flags.output, std::move(file), {"an export", is_export}));
   if (!untrained.empty()) {
     WriteNotice(absl::StrCat("the state lacks ", Count(std::ssize(untrained), "initialiser"),
                              ", such as '", untrained.begin()->first,

@@ -3,10 +3,10 @@
 
 #include "CLI/CLI.hpp"
 #include "base/error.h"
-#include "base/files.h"
 #include "base/status_macros.h"
 #include "cmd/commands.h"
 #include "cmd/console.h"
+#include "cmd/output_file.h"
 #include "cmd/program_file.h"
 #include "compiler/encoding.h"
 #include "compiler/explain.h"
@@ -35,8 +35,9 @@ absl::Status Compile(const LoadedProgram& loaded, const Flags& flags) {
   if (flags.output.ends_with(".py"))
     return Refused("-o ", flags.output,
                    " would replace source with a compiled program; name it .pb");
-  const absl::Status written = ReplaceFile(flags.output, absl::Cord(EncodeProgram(loaded.program)));
-  return written.ok() ? written : Refused(written.message());
+  TRIB_RETURN_IF_ERROR(CheckNotOfRun(flags.output));
+  return WriteOutputFile(flags.output, EncodeProgram(loaded.program),
+                         {"a compiled program", IsCompiledProgram}, flags.program.file);
 }
 
 absl::Status Describe(const LoadedProgram& loaded, const Flags& flags) {

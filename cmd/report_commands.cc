@@ -2,12 +2,12 @@
 #include <string>
 
 #include "CLI/CLI.hpp"
-#include "base/error.h"
-#include "base/files.h"
 #include "base/status_macros.h"
 #include "cmd/commands.h"
 #include "cmd/console.h"
+#include "cmd/output_file.h"
 #include "report/page.h"
+#include "runtime/run_files.h"
 
 namespace tributary {
 namespace {
@@ -17,12 +17,22 @@ struct Flags {
   std::string output = "report.html";
 };
 
+// The page of one run may take the place of the one that the run itself writes.
+bool IsOwnReport(const Flags& flags) {
+  const auto resolved = [](const std::filesystem::path& path) {
+    std::error_code ignored;
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(path), ignored);
+  };
+  return flags.runs.size() == 1 &&
+         resolved(flags.output) == resolved(flags.runs[0]) / run_files::kReport;
+}
+
 absl::Status Write(const Flags& flags) {
   TRIB_ASSIGN_OR_RETURN(std::string page, RenderReport(flags.runs));
-  const absl::Status written = ReplaceFile(flags.output, absl::Cord(std::move(page)));
-  if (!written.ok()) return Refused(written.message());
+  if (!IsOwnReport(flags)) TRIB_RETURN_IF_ERROR(CheckNotOfRun(flags.output));
+  TRIB_RETURN_IF_ERROR(WriteOutputFile(flags.output, std::move(page), {"a report", IsReport}));
   WriteNotice("wrote " + flags.output);
-  return written;
+  return absl::OkStatus();
 }
 
 }  // namespace

@@ -1,47 +1,23 @@
 #include "cmd/run_command.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "CLI/CLI.hpp"
+#include "absl/strings/match.h"
 #include "base/error.h"
 #include "base/files.h"
-#include "base/folders.h"
 #include "base/status_macros.h"
 #include "cmd/commands.h"
-#include "cmd/console.h"
 #include "cmd/program_file.h"
-#include "runtime/run_files.h"
-#include "runtime/run_folder.h"
+#include "cmd/run_start.h"
+#include "cmd/strict_values.h"
 
 namespace tributary {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr int64_t kMaxArgumentBytes = int64_t{256} << 20;
 constexpr int kMaxWorkers = 512;
-
-absl::Status ReadInitialState(const fs::path& path, JobSpec& spec) {
-  if (std::error_code ignored; !fs::is_directory(path, ignored)) {
-    TRIB_ASSIGN_OR_RETURN(spec.initial_state, ReadFile(path));
-    return absl::OkStatus();
-  }
-  // The database has the checksums, and the clients of a run that was killed. It is left alone
-  // while another process has the folder.
-  if (FileExists(path / run_files::kDatabase)) {
-    if (const auto claim = ClaimedFolder::Claim(path, "another run"); claim.ok()) {
-      TRIB_ASSIGN_OR_RETURN(const std::unique_ptr<RunFolder> folder, RunFolder::Open(path));
-      TRIB_ASSIGN_OR_RETURN(auto files, folder->Files());
-      spec.initial_state = files[run_files::kState];
-      spec.initial_clients = files[run_files::kClients];
-      return absl::OkStatus();
-    }
-  }
-  if (FileExists(path / run_files::kClients)) {
-    TRIB_ASSIGN_OR_RETURN(spec.initial_clients, ReadFile(path / run_files::kClients));
-  }
-  return ReadInitialState(path / run_files::kState, spec);
-}
 
 absl::StatusOr<JobSpec> MakeSpec(const RunFlags& flags) {
   TRIB_ASSIGN_OR_RETURN(LoadedProgram loaded,
@@ -61,40 +37,96 @@ absl::StatusOr<JobSpec> MakeSpec(const RunFlags& flags) {
   return spec;
 }
 
-absl::Status Run(const RunFlags& flags) {
+// Refuses the first of `names` that the command line has.
+absl::Status RefuseAny(const CLI::App& run, std::initializer_list<const char*> names,
+                       std::string_view reason) {
+  for (const char* const name : names) {
+    if (run.count(name) > 0) return Refused(name, " can have no effect ", reason, "; leave it out");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckFlagsFitPlace(const CLI::App& run, const RunFlags& flags) {
+  if (flags.server.address)
+    return RefuseAny(run, {"--threads"}, "with --server, since each worker has its own");
+  TRIB_RETURN_IF_ERROR(RefuseAny(
+      run, {"--tls", "--insecure", "--server-name", "--proxy", "--min-sites"}, "without --server"));
+  if (flags.workers) return absl::OkStatus();
+  return RefuseAny(run, {"--wait", "--round-timeout"}, "without --server or --workers");
+}
+
+bool HasSecureSum(const ir::Entry& entry) {
+  for (size_t stage = 0; stage < entry.stages().size(); ++stage) {
+    if (entry.traffic(stage).is_masked) return true;
+  }
+  return false;
+}
+
+absl::Status CheckFlagsFitProgram(const CLI::App& run, const JobSpec& spec) {
+  const Program& program = spec.executable->program();
+  if (!program.is_process()) {
+    constexpr std::string_view kReason = "on a main, which runs once and on every client";
+    if (spec.options.rounds != 1) return RefuseAny(run, {"--rounds"}, kReason);
+    TRIB_RETURN_IF_ERROR(RefuseAny(run, {"--cohort", "--eval-every"}, kReason));
+  }
+  if (program.Find(Program::kEvaluate) == nullptr)
+    TRIB_RETURN_IF_ERROR(RefuseAny(run, {"--eval-every"}, "on a program without evaluate"));
+  if (!program.uses_secrets())
+    TRIB_RETURN_IF_ERROR(RefuseAny(run, {"--fraction-bits"}, "on a program without secrets"));
+  if (std::ranges::none_of(program.entries(), HasSecureSum))
+    TRIB_RETURN_IF_ERROR(RefuseAny(run, {"--quick-secure"}, "on a program without secure sums"));
+  if (!spec.executable->datasets().empty()) return absl::OkStatus();
+  return RefuseAny(run, {"--data"}, "on a program that takes no dataset");
+}
+
+// On a server, the job would take the workers' dataset in place of one whose name is misspelt.
+absl::Status CheckUploadsAreTaken(const JobSpec& spec, const RunFlags& flags) {
+  for (const std::string& flag : flags.data) {
+    if (absl::EndsWithIgnoreCase(flag, ".toml")) continue;
+    const std::string name = flag.substr(0, flag.find('='));
+    if (std::ranges::count(spec.executable->datasets(), name, &DatasetParameter::name) == 0)
+      return Refused("--data ", name, " can have no effect, since the program has no such dataset");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Run(const CLI::App& run, const RunFlags& flags) {
   if (flags.resume && !flags.out && flags.job.empty())
     return Refused("--resume needs the run's --out DIR",
                    flags.server.address ? " or --job ID" : "");
-  if (flags.server.address && flags.threads)
-    WriteNotice("--threads does nothing with --server, since each worker has its own");
-  if (!flags.server.address && (flags.server.security.tls || !flags.server.proxy.empty()))
-    WriteNotice("running on this machine: --tls and --proxy do nothing without --server");
+  TRIB_RETURN_IF_ERROR(CheckFlagsFitPlace(run, flags));
   TRIB_ASSIGN_OR_RETURN(JobSpec spec, MakeSpec(flags));
+  TRIB_RETURN_IF_ERROR(CheckFlagsFitProgram(run, spec));
   TRIB_ASSIGN_OR_RETURN(const Catalog catalog, Catalog::FromFlags(flags.data, flags.partition));
-  return flags.server.address ? RunOnServer(std::move(spec), catalog, flags)
-                              : RunHere(spec, catalog, flags);
+  if (!flags.server.address) return RunHere(spec, catalog, flags);
+  TRIB_RETURN_IF_ERROR(CheckUploadsAreTaken(spec, flags));
+  return RunOnServer(std::move(spec), catalog, flags);
 }
 
 void AddJobFlags(CLI::App& run, JobOptions& options) {
   run.add_option("--clients", options.clients,
                  "How many clients there are, if no argument or dataset says");
   run.add_option("--rounds", options.rounds, "Rounds of a process")->capture_default_str();
-  run.add_option("--cohort", options.cohort,
-                 "How many clients are sampled for each step (default: all)")
-      ->check([](const std::string& text) {
-        return text.find_first_of(".%") == std::string::npos
-                   ? ""
-                   : "give a number of clients, not a share of them";
-      });
+  const auto check_not_share = [](const std::string& text) {
+    return text.find_first_of(".%") == std::string::npos
+               ? ""
+               : "give a number of clients, not a share of them";
+  };
+  TakeWholeNumber(run.add_option("--cohort", options.cohort,
+                                 "How many clients are sampled for each step (default: all)"))
+      ->type_name("CLIENTS")
+      ->transform(CLI::Validator(check_not_share, ""));
   run.add_option("--eval-every", options.eval_every,
                  "Evaluate every N rounds, as well as after the last");
   run.add_option("--min-clients", options.min_clients,
                  "Wait for this many clients before a round, and accept it with no fewer");
+  run.add_option("--min-sites", options.min_sites, "The same for sites")
+      ->check(CLI::Range(int64_t{1}, kMaxClients));
   AddSecondsFlag(run, "--round-timeout", options.round_timeout,
                  "How long a round waits for a site, or for a worker of a pool");
   AddSecondsFlag(run, "--wait", options.wait,
                  "How long to wait for a server, workers or clients (default: a minute to start, "
-                 "a day after that or with --min-clients)");
+                 "a day after that or with a quorum)");
   run.add_option("--seed", options.seed, "Of every random draw and cohort")->capture_default_str();
   run.add_option("--subrounds", options.subrounds,
                  "Slices of a cohort; the result's bits depend on it")
@@ -144,7 +176,7 @@ void AddRunCommand(CLI::App& app, Commands& commands) {
   CLI::App& run =
       *AddCommand(app, "run", "Run a program, and print its results as JSON",
                   "trib run train.py --data data.toml --rounds 50 --cohort 100 --out result");
-  commands[&run] = [flags] { return Run(*flags); };
+  commands[&run] = [&run, flags] { return Run(run, *flags); };
   flags->program.AddTo(run);
   // So that a script's defaults can be overridden.
   run.option_defaults()->take_last();

@@ -8,7 +8,6 @@
 #include "base/status_macros.h"
 #include "base/thread_pool.h"
 #include "cmd/console.h"
-#include "cmd/job_output.h"
 #include "cmd/run_command.h"
 #include "cmd/run_record.h"
 #include "cmd/signals.h"
@@ -52,11 +51,10 @@ absl::StatusOr<std::unique_ptr<RunFolder>> OpenFolder(const fs::path& path, bool
     TRIB_RETURN_IF_ERROR(run_files::ShelveReveals(path));
     return RunFolder::Replace(path);
   }
-  if (const std::string job = JobIn(path); !job.empty()) {
+  if (const std::string job = run_files::JobIn(path); !job.empty()) {
     return Refused("cannot resume: ", path.string(), " is a copy of job ", job, " of a server",
                    "\nhelp: give --server; or --init, which starts a new run from its state");
   }
-  TRIB_RETURN_IF_ERROR(run_files::RestoreReveals(path));
   return RunFolder::Open(path);
 }
 
@@ -73,7 +71,7 @@ absl::Status RunHere(const JobSpec& spec, const Catalog& catalog, const RunFlags
   std::optional<ClaimedFolder> claim;
   std::unique_ptr<RunFolder> folder;
   if (flags.out) {
-    TRIB_ASSIGN_OR_RETURN(claim, ClaimedFolder::Claim(*flags.out, "another run"));
+    TRIB_ASSIGN_OR_RETURN(claim, ClaimForRun(*flags.out));
     TRIB_ASSIGN_OR_RETURN(folder, OpenFolder(*flags.out, flags.resume));
   }
   const auto committed = [&] { return folder ? folder->checkpoint() : std::nullopt; };

@@ -23,23 +23,28 @@ constexpr absl::Duration kPartingWait = absl::Seconds(2);
 absl::StatusOr<std::string> JobToResume(const RunFlags& flags) {
   if (!flags.resume || !flags.job.empty() || !flags.out) return flags.job;
   const std::filesystem::path folder = *flags.out;
-  std::string job = JobIn(folder);
+  std::string job = run_files::JobIn(folder);
   if (!job.empty() || !FileExists(folder / run_files::kState)) return job;
   return Refused("cannot resume: ", folder.string(), " is not from a server",
                  "\nhelp: --init starts a new job from its state");
 }
 
 // Ctrl-C means that the job is not wanted. A closed terminal or a kill says nothing of that.
-absl::Status Leave(const Destination& server, const std::string& job) {
+absl::Status Leave(const Destination& server, const std::string& job, const RunFlags& flags) {
   const std::string advice = absl::StrCat("\nhelp: trib logs ", job, " --follow watches it, and ",
                                           "trib cancel ", job, " stops it");
   if (!WasCtrlC()) return Failed("stopped watching; job ", job, " goes on at the server", advice);
   WriteNotice("cancelling job " + job + "; another Ctrl-C leaves without waiting");
-  const absl::StatusOr<v1::JobInfo> ended =
-      JobClient(server, WriteNotice, kPartingWait).Cancel(job);
+  JobClient client(server, WriteNotice, kPartingWait);
+  const absl::StatusOr<v1::JobInfo> ended = client.Cancel(job);
   if (!ended.ok())
     return Failed("interrupted; job ", job, " is not cancelled: ", ended.status().message(),
                   advice);
+  if (flags.out) {
+    const absl::Status copied = FetchInto(*flags.out, client, job);
+    WriteNotice(copied.ok() ? *flags.out + " has a copy of all that the job has committed"
+                            : absl::StrCat("could not copy the job: ", copied.message()));
+  }
   if (ended->status() != v1::JobInfo::CANCELLED)
     return Failed("interrupted; job ", job, " had already ended: ", NameOf(ended->status()));
   return Failed("interrupted; job ", job, " is cancelled, and the server keeps round ",
@@ -81,7 +86,7 @@ absl::Status RunOnServer(JobSpec spec, const Catalog& catalog, const RunFlags& f
   TRIB_RETURN_IF_ERROR(CheckJob(spec));
   std::optional<ClaimedFolder> claim;
   if (flags.out) {
-    TRIB_ASSIGN_OR_RETURN(claim, ClaimedFolder::Claim(*flags.out, "another run"));
+    TRIB_ASSIGN_OR_RETURN(claim, ClaimForRun(*flags.out));
   }
   TRIB_ASSIGN_OR_RETURN(const std::string resumed, JobToResume(flags));
 
@@ -98,7 +103,7 @@ absl::Status RunOnServer(JobSpec spec, const Catalog& catalog, const RunFlags& f
   }
   if (flags.detach) return WriteOutput(JobLine(accepted->job()));
   const absl::Status status = Attend(client, *accepted, flags);
-  return absl::IsCancelled(status) ? Leave(server, job) : status;
+  return absl::IsCancelled(status) ? Leave(server, job, flags) : status;
 }
 
 }  // namespace tributary

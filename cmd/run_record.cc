@@ -8,6 +8,7 @@
 #include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "base/status_macros.h"
+#include "cmd/program_file.h"
 #include "compiler/encoding.h"
 #include "nlohmann/json.hpp"
 #include "report/page.h"
@@ -40,7 +41,25 @@ std::string Command() {
   return absl::StrJoin(words, " ");
 }
 
+bool IsSettings(const std::filesystem::path& file) {
+  const auto settings = nlohmann::json::parse(ReadFile(file).value_or(""), nullptr, false);
+  return settings.contains("command") && settings.contains("digest");
+}
+
 }  // namespace
+
+absl::StatusOr<ClaimedFolder> ClaimForRun(const std::filesystem::path& folder) {
+  TRIB_ASSIGN_OR_RETURN(ClaimedFolder claim, ClaimedFolder::Claim(folder, "another run"));
+  TRIB_RETURN_IF_ERROR(run_files::Prepare(folder));
+  // A run that was fetched or killed lacks these, so the user may have taken their names since.
+  for (const auto& [name, is_ours] :
+       {std::pair(run_files::kSettings, &IsSettings), std::pair(run_files::kReport, &IsReport),
+        std::pair(run_files::kProgram, &IsCompiledProgram)}) {
+    if (FileExists(folder / name) && !is_ours(folder / name))
+      return run_files::InTheWay(folder / name);
+  }
+  return claim;
+}
 
 absl::Status WriteSettings(const std::filesystem::path& folder, const JobSpec& spec,
                            const RunFlags& flags) {
@@ -54,6 +73,8 @@ absl::Status WriteSettings(const std::filesystem::path& folder, const JobSpec& s
   if (program.is_process()) settings["rounds"] = options.rounds;
   if (program.uses_secrets()) settings["fraction_bits"] = options.fraction_bits;
   if (options.cohort) settings["cohort"] = *options.cohort;
+  if (options.min_clients) settings["min_clients"] = *options.min_clients;
+  if (options.min_sites) settings["min_sites"] = *options.min_sites;
   if (!flags.program.settings.empty()) settings["set"] = flags.program.settings;
   if (!flags.data.empty()) settings["data"] = flags.data;
   if (!flags.partition.empty()) settings["partition"] = flags.partition;

@@ -3,11 +3,15 @@
 
 #include <filesystem>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "base/folders.h"
 #include "cmd/run_command.h"
 
 // What `trib run` writes into its --out folder, beside the checkpoint.
 namespace tributary {
+
+// Refuses a folder that another run is using, or in which a run would replace what no run wrote.
+absl::StatusOr<ClaimedFolder> ClaimForRun(const std::filesystem::path& folder);
 
 // settings.json and run.pb: what it takes to repeat the run, or to resume it in a later release.
 absl::Status WriteSettings(const std::filesystem::path& folder, const JobSpec& spec,

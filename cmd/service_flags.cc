@@ -6,10 +6,9 @@
 #include <algorithm>
 
 #include "CLI/CLI.hpp"
-#include "absl/strings/numbers.h"
 #include "base/byte_count.h"
+#include "base/cgroup.h"
 #include "base/error.h"
-#include "base/files.h"
 #include "base/log.h"
 #include "base/status_macros.h"
 #include "executors/wire/transport.h"
@@ -17,13 +16,9 @@
 namespace tributary {
 namespace {
 
-// That of the machine, or of the container if that has less.
 int64_t AllowedMemory() {
   const int64_t machine = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  int64_t container = 0;
-  const bool is_limited =
-      absl::SimpleAtoi(ReadFile("/sys/fs/cgroup/memory.max").value_or(""), &container);
-  return is_limited ? std::min(machine, container) : machine;
+  return std::min(machine, CgroupLimits::Read().memory_bytes);
 }
 
 }  // namespace

@@ -44,7 +44,7 @@ int TribWorker(int argc, char** argv) {
   app.add_option("--state", options.state, "For a site's client state, audit log and ledger")
       ->type_name("DIR");
   app.add_flag("--pool", options.pool, "Be one of several workers with the same data, not a site")
-      ->excludes("--policy");
+      ->excludes("--policy", "--state");
   app.add_option("--out", options.out, "Where values that are revealed to this worker's parties go")
       ->type_name("DIR");
   app.add_flag("--dealer", options.dealer, "Deal randomness for secret sharing, and hold no data")
@@ -52,9 +52,10 @@ int TribWorker(int argc, char** argv) {
   // For the workers that trib run starts.
   app.add_flag("--one-job", options.serves_one_job)->group("");
   app.add_option("--threads", options.threads, "Default: the allowed cores")
-      ->check(CLI::Range(1, kMaxThreads));
+      ->check(CLI::Range(1, kMaxThreads))
+      ->excludes("--dealer");
   service.AddTo(app);
-  app.add_flag("--quiet", quiet, "Log nothing");
+  app.add_flag("--quiet", quiet, "Log nothing")->excludes("--log-format");
   return Main(app, argc, argv, [&]() -> absl::Status {
     if (quiet) SetLogLevel(LogLevel::kSilent);
     TRIB_ASSIGN_OR_RETURN(options.server, server.ToDestination());

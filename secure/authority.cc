@@ -165,6 +165,24 @@ absl::Status CheckBelongs(const std::filesystem::path& folder, const X509& autho
   return Refused(folder.string(), " belongs to another authority");
 }
 
+// A certificate may replace only one that this authority issued, and must fit a key beside it.
+absl::Status CheckReplaceable(const std::filesystem::path& folder, const X509& authority,
+                              const EVP_PKEY& key) {
+  if (FileExists(folder / Credentials::kAuthorityFile))
+    TRIB_RETURN_IF_ERROR(CheckBelongs(folder, authority));
+  if (const std::filesystem::path file = folder / Credentials::kRevokedFile;
+      FileExists(file) && !FileExists(folder / Credentials::kAuthorityFile))
+    TRIB_RETURN_IF_ERROR(x509::ReadRevocationList(file, authority).status());
+  const std::filesystem::path file = folder / Credentials::kCertificateFile;
+  if (!FileExists(file)) return absl::OkStatus();
+  const absl::StatusOr<x509::Certificate> earlier = x509::ReadCertificate(file);
+  if (!earlier.ok() || X509_verify(earlier->get(), X509_get0_pubkey(&authority)) != 1)
+    return Refused(file.string(), " is not from this authority, and would be replaced");
+  const absl::StatusOr<x509::Key> own = x509::ReadKey(folder / Credentials::kKeyFile);
+  if (!own.ok() || EVP_PKEY_eq(own->get(), &key) == 1) return absl::OkStatus();
+  return Refused(folder.string(), " has another holder's key, whose certificate would be replaced");
+}
+
 }  // namespace
 
 absl::StatusOr<std::string> CreateAuthority(const std::filesystem::path& folder,
@@ -204,11 +222,10 @@ absl::StatusOr<Issued> SignRequest(const std::filesystem::path& authority, const
   TRIB_ASSIGN_OR_RETURN(const Authority signer, Authority::Open(authority));
   TRIB_ASSIGN_OR_RETURN(const x509::Request request, x509::ReadRequest(signing.request));
   TRIB_RETURN_IF_ERROR(Annotate(CheckRequest(*request, signing, signer), signing.request.string()));
-  if (FileExists(signing.output / Credentials::kAuthorityFile))
-    TRIB_RETURN_IF_ERROR(CheckBelongs(signing.output, *signer.certificate));
 
   // Of the request only the key is used, so it cannot smuggle in a right.
   EVP_PKEY& key = *X509_REQ_get0_pubkey(request.get());
+  TRIB_RETURN_IF_ERROR(CheckReplaceable(signing.output, *signer.certificate, key));
   const x509::Certificate certificate =
       Issue(*Subject(signing.name, NameOf(signing.role)), key, signing.lifetime,
             {{NID_basic_constraints, "critical,CA:FALSE"},

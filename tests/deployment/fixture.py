@@ -8,6 +8,7 @@ from cluster import ROOT, Cluster
 
 COMMANDS = ROOT / "cmd"
 AGES = ROOT / "tests/deployment/programs/ages.py"
+COUNTER = ROOT / "tests/deployment/programs/counter.py"
 ENDLESS = ["--rounds", 10**9]
 
 

@@ -40,3 +40,16 @@ cc_test(
         "@libraries//:json",
     ],
 )
+
+cc_test(
+    name = "exit_test",
+    size = "small",
+    srcs = ["exit_test.cc"],
+    copts = ["-O1"],
+    deps = [
+        "//cmd:command_line",
+        "@libraries//:cli11",
+        "@libraries//:gtest",
+        "@libraries//:openssl",
+    ],
+)

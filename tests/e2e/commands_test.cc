@@ -63,8 +63,8 @@ TEST_F(Commands, AFlagThatCannotMeanWhatItSaysIsPointedOut) {
   EXPECT_THAT(RunTrib({"run", scaled, "--num-rounds", "3"}).errors, HasSubstr("mean '--rounds'"));
   EXPECT_THAT(RunTrib({"run", scaled, "--set", "lr=1"}).errors, HasSubstr("has factor, scale"));
   const Finished here = RunTrib(Joined(Training("iid:4"), {"--tls", scratch.Path("analyst")}));
-  EXPECT_EQ(here.status, 0);
-  EXPECT_THAT(here.errors, HasSubstr("do nothing without --server"));
+  EXPECT_EQ(here.status, 2);
+  EXPECT_THAT(here.errors, HasSubstr("--tls can have no effect without --server"));
 }
 
 TEST_F(Commands, TheSourceOfACompiledExampleTrainsToTheSameBits) {
