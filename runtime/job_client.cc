@@ -86,6 +86,7 @@ JobClient::Attempt JobClient::Try(Rpc rpc) const {
 
 absl::Status JobClient::Call(Rpc rpc) {
   Backoff backoff;
+  absl::Status last_loss;
   for (bool is_announced = false; !is_interrupted();) {
     const auto [status, was_connected] = Try(rpc);
     has_met_server_ |= was_connected;
@@ -93,7 +94,9 @@ absl::Status JobClient::Call(Rpc rpc) {
     if (!absl::IsUnavailable(status) && !absl::IsUnauthenticated(status)) return status;
     if (is_interrupted()) break;
     if (was_connected) {
-      notice_(absl::StrCat("lost the server at ", server_.address, ": ", status.message()));
+      // A server that is draining turns each attempt away in the same words.
+      if (std::exchange(last_loss, status) != status)
+        notice_(absl::StrCat("lost the server at ", server_.address, ": ", status.message()));
       backoff = {};
       is_announced = false;
     }

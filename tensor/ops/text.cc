@@ -1,7 +1,10 @@
+#include <algorithm>
+
 #include "base/error.h"
 #include "tensor/dispatch.h"
 #include "tensor/format.h"
 #include "tensor/functions.h"
+#include "tensor/memory_budget.h"
 #include "tensor/ops/declare.h"
 #include "tensor/ops/families.h"
 
@@ -10,18 +13,37 @@ namespace {
 
 constexpr size_t kMaxTextBytes = size_t{1} << 28;
 
+// That of a zero, or of an empty string.
+int64_t LengthOfZero(const OpSite& site) {
+  const TensorSpec element = site.operands[0].With({});
+  return VisitDType(element.dtype, [&]<typename T>() {
+    const T zero{};
+    return std::ssize(FormatElements(element, &zero, site.text(0)));
+  });
+}
+
 TensorSpec FormatType(const OpSite& site) {
   // Formatting a zero finds a wrong format when the program is compiled.
-  const TensorSpec element = site.operands[0].With({});
-  VisitDType(element.dtype, [&]<typename T>() {
-    const T zero{};
-    FormatElements(element, &zero, site.text(0));
-  });
+  LengthOfZero(site);
   return {DType::kString};
 }
 
+// About the shortest that an array's text can be. Even one without elements has its brackets.
+int64_t LeastLength(const OpSite& site) {
+  double items = 1;
+  double length = 0;
+  for (const int64_t dim : site.dims(0)) {
+    length += 2 * items * static_cast<double>(std::max<int64_t>(dim, 1));
+    items *= static_cast<double>(dim);
+  }
+  length += items * static_cast<double>(LengthOfZero(site));
+  return static_cast<int64_t>(std::min(length, 0x1p62));
+}
+
 Kernel FormatKernel(const OpSite& site) {
-  return {[spec = site.operands[0], format = site.text(0)](const Buffers& buffers) {
+  return {[spec = site.operands[0], format = site.text(0),
+           least = LeastLength(site)](const Buffers& buffers) {
+    const MemoryBudget::Charge room(least);
     *buffers.out<std::string>() = FormatElements(spec, buffers.inputs[0], format);
   }};
 }
@@ -36,11 +58,13 @@ TensorSpec JoinType(const OpSite& site) {
 
 Kernel JoinKernel(const OpSite& site) {
   return {[count = site.operands.size()](const Buffers& buffers) {
+    size_t length = 0;
+    for (size_t i = 0; i < count; ++i) length += buffers.in<std::string>(i)->size();
+    if (length > kMaxTextBytes) throw Error("limit", "a string holds at most 256 MiB");
+    const MemoryBudget::Charge room(static_cast<int64_t>(length));
     std::string text;
-    for (size_t i = 0; i < count; ++i) {
-      text += *buffers.in<std::string>(i);
-      if (text.size() > kMaxTextBytes) throw Error("limit", "a string holds at most 256 MiB");
-    }
+    text.reserve(length);
+    for (size_t i = 0; i < count; ++i) text += *buffers.in<std::string>(i);
     *buffers.out<std::string>() = std::move(text);
   }};
 }

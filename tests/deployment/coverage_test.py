@@ -2,7 +2,6 @@
 
 import json
 import re
-import socket
 from pathlib import Path
 
 from cluster import Process, Word
@@ -107,13 +106,12 @@ class Coverage(Deployment):
 
 class NewServer(Deployment):
     def test_a_job_has_all_the_sites_that_were_waiting(self) -> None:
-        with socket.create_server(("127.0.0.1", 0)) as listener:
-            self.cluster.address = f"127.0.0.1:{listener.getsockname()[1]}"
+        self.cluster.start_server()
+        job = self.detach(self.program(TOTAL), "--min-clients", 1)
+        self.cluster.server.kill()
         for i in range(4):
             table = self.cluster.write(f"s{i}.csv", f"age\n{10**i}\n")
             site = self.cluster.start_worker(f"s{i}", "--data", f"heart={table}")
             site.await_text("waiting for the server")
-        run = self.ask("run", self.program(TOTAL), "--min-clients", 1)
-        run.await_text("waiting for the server")
         self.cluster.start_server()
-        self.assertEqual(run.finish(), [1111])
+        self.assertEqual(self.ask("logs", job, "--follow").finish(), [1111])

@@ -4,6 +4,17 @@ from cluster import eventually
 from fixture import AGES, ENDLESS, Deployment, read_lines
 
 ONE = ["--min-clients", 1]
+LONG_TEXT = """
+def doubled(times):
+    text = str(times % 10)
+    for _ in range(times):
+        text = text + text
+    return text
+
+@tb.computation
+def main(n: int):
+    return BODY
+"""
 
 
 class Jobs(Deployment):
@@ -79,6 +90,15 @@ def main(n: Server[int]):
         empty_rows = self.program("@tb.computation\ndef main(n: int):\n    return tb.zeros((n, 0))")
         self.assertEqual(self.ask("run", empty_rows, "--arg", "n=2").finish(), [[[], []]])
         self.assert_fails(self.ask("run", empty_rows, "--arg", f"n={10**7}"), "--job-memory")
+
+    def assert_text_is_limited(self, body: str, small: int, large: int) -> None:
+        program = self.program(LONG_TEXT.replace("BODY", body))
+        self.assertEqual(self.ask("run", program, "--arg", f"n={small}").finish(), [False])
+        self.assert_fails(self.ask("run", program, "--arg", f"n={large}"), "--job-memory")
+
+    def test_a_growing_string_counts_against_the_memory_limit(self) -> None:
+        self.assert_text_is_limited('doubled(n) == "a"', 20, 25)
+        self.assert_text_is_limited('f"{tb.zeros((n, 0))}" == "a"', 1000, 10**7)
 
     def test_an_upload_past_the_memory_limit_is_refused(self):
         table = self.cluster.write("large.csv", "age\n" + "1\n" * 1_400_000)
