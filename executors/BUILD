@@ -53,7 +53,10 @@ cc_library(
         "joint/*.h",
         "plan/*.h",
     ]),
-    implementation_deps = ["//tensor:kernels"],
+    implementation_deps = [
+        "//tensor:kernels",
+        "//tensor:text_charges",
+    ],
     deps = [
         ":value",
         "//compiler:program",

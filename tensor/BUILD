@@ -12,6 +12,7 @@ cc_library(
         "memory_budget.cc",
         "spec.cc",
         "tensor.cc",
+        "text_charges.cc",
     ],
     hdrs = [
         "block_cache.h",
@@ -23,7 +24,14 @@ cc_library(
         "spec.h",
         "tensor.h",
     ],
+    implementation_deps = [":text_charges"],
     deps = ["//base"],
+)
+
+# Its definitions are in :storage. Only what runs kernels needs to see it.
+cc_library(
+    name = "text_charges",
+    hdrs = ["text_charges.h"],
 )
 
 cc_library(

@@ -7,6 +7,7 @@
 #include "tensor/block_cache.h"
 #include "tensor/kind.h"
 #include "tensor/memory_budget.h"
+#include "tensor/text_charges.h"
 
 namespace tributary {
 namespace {
@@ -37,7 +38,11 @@ struct Tensor::Storage {
   }
   Storage(const Storage&) = delete;
   ~Storage() {
-    if (dtype == DType::kString) std::destroy_n(static_cast<std::string*>(data), size);
+    if (dtype == DType::kString) {
+      const std::span strings(static_cast<std::string*>(data), size);
+      ReleaseText(strings);
+      std::ranges::destroy(strings);
+    }
     FreeBlock(data, size * Width(dtype));
   }
 

@@ -1,11 +1,37 @@
 #include "executors/plan/plan.h"
 
+#include <algorithm>
 #include <chrono>
 #include <utility>
 
 #include "base/error.h"
+#include "tensor/memory_budget.h"
+#include "tensor/text_charges.h"
 
 namespace tributary::plan {
+namespace {
+
+std::span<const std::string> StringsAt(const void* address, const TensorSpec& spec) {
+  if (spec.dtype != DType::kString) return {};
+  return {static_cast<const std::string*>(address), static_cast<size_t>(spec.size())};
+}
+
+}  // namespace
+
+// A kernel that repeats a long string could use up the machine's memory before its result is
+// charged. So there must be room beforehand for strings as long as its operands' are on average.
+int64_t Plan::ExpectedText(const Step& step) const {
+  double bytes = 0;
+  double count = 0;
+  for (const int input : step.inputs) {
+    for (const std::string& text : StringsAt(addresses_[input], slots_[input].spec)) {
+      bytes += static_cast<double>(text.size());
+      ++count;
+    }
+  }
+  const auto size = static_cast<double>(slots_[step.output].spec.size());
+  return static_cast<int64_t>(std::min(bytes / std::max(count, 1.0) * size, 0x1p62));
+}
 
 void Plan::RunWatched(const Step& step, const Buffers& buffers, Profile* profile) const {
   const auto start = std::chrono::steady_clock::now();
@@ -39,9 +65,12 @@ void Plan::Run(const Segment& segment, std::span<Leaf> registers, std::byte* are
   for (const Step& step : steps_) {
     for (size_t i = 0; i < step.inputs.size(); ++i) arguments_[i] = addresses_[step.inputs[i]];
     const Buffers buffers{arguments_.data(), addresses_[step.output], arena + scratch_offset_};
+    const TensorSpec& result = slots_[step.output].spec;
     Located(step.location, [&] {
+      if (result.dtype == DType::kString) const MemoryBudget::Charge room(ExpectedText(step));
       watch_.profile || watch_.numerics ? RunWatched(step, buffers, profile)
                                         : step.kernel.run(buffers);
+      if (result.dtype == DType::kString) ChargeText(StringsAt(buffers.output, result));
     });
   }
 

@@ -67,6 +67,7 @@ class Plan {
   };
 
   void RunWatched(const Step& step, const Buffers& buffers, Profile* profile) const;
+  int64_t ExpectedText(const Step& step) const;
 
   Watch watch_;
   std::vector<Slot> slots_;

@@ -11,6 +11,9 @@ def doubled(times):
         text = text + text
     return text
 
+def variants(text):
+    return [text + str(i) for i in range(30)]
+
 @tb.computation
 def main(n: int):
     return BODY
@@ -99,6 +102,10 @@ def main(n: Server[int]):
     def test_a_growing_string_counts_against_the_memory_limit(self) -> None:
         self.assert_text_is_limited('doubled(n) == "a"', 20, 25)
         self.assert_text_is_limited('f"{tb.zeros((n, 0))}" == "a"', 1000, 10**7)
+
+    def test_strings_that_each_fit_count_together(self) -> None:
+        self.assert_text_is_limited('tb.any(tb.broadcast_to(doubled(n), (100,)) == "a")', 10, 20)
+        self.assert_text_is_limited('any([x == "a" for x in variants(doubled(n))])', 10, 20)
 
     def test_an_upload_past_the_memory_limit_is_refused(self):
         table = self.cluster.write("large.csv", "age\n" + "1\n" * 1_400_000)
