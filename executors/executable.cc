@@ -8,7 +8,7 @@
 #include "compiler/ir/secrets.h"
 #include "compiler/mergeable/levels.h"
 #include "compiler/privacy/row_flow.h"
-#include "secure/sharing/kind.h"
+#include "secure/sharing/storage.h"
 
 namespace tributary {
 namespace {
@@ -126,7 +126,7 @@ void Executable::AddClientState(const ir::Entry& entry) {
     has_secret_state_ = state.type().has_secret();
     if (has_secret_state_) {
       client_state_ = ir::Type::Struct(
-          {*client_state_, ir::Type::Tensor({DType::kInt64, {kMarkSize}})}, {"state", "sharing"});
+          {*client_state_, ir::Type::Tensor({DType::kInt64, {kUnknown}})}, {"state", "sharing"});
     }
   }
   for (ExecutableStage& stage : entries_.back().stages) {
@@ -141,7 +141,9 @@ Value Executable::PartOfState(const ir::Expr& variable, const Value& state) cons
   const auto [first, leaves] = state_parts_.at(variable);
   const std::span part = std::span(state).subspan(first, leaves);
   if (!variable.type().has_secret()) return {part.begin(), part.end()};
-  return {{secret::FromShare(part[0].tensor, variable.type().spec().dtype)}};
+  const std::span mark = state.back().tensor.values<int64_t>();
+  const bool is_finite = kMarkSize + first < mark.size() && mark[kMarkSize + first] == 0;
+  return {{secret::Restore({part[0].tensor, !is_finite}, variable.type().spec().dtype)}};
 }
 
 void Executable::AddDataset(const ir::Entry::Parameter& parameter) {

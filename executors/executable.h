@@ -62,14 +62,16 @@ class Executable {
   bool has_parties() const { return has_parties_; }
 
   // Where the state has secrets, a client's has its shares, and ends in a mark of the sharing that
-  // they are from.
-  static constexpr int64_t kMarkSize = 3;
+  // they are from. After that many words, the mark says for each leaf whether it may hold an
+  // infinity. Where a mark ends early, any leaf may.
+  static constexpr size_t kMarkSize = 3;
   bool has_secret_state() const { return has_secret_state_; }
   // What each client of a process has of its state, if anything: the state's type with an empty
   // struct for each part that the server has.
   const std::optional<ir::Type>& client_state() const { return client_state_; }
   bool IsClientState(const ir::Expr& variable) const { return state_parts_.contains(variable); }
-  // The leaves of one client's `state` that such a variable stands for.
+  // The leaves of one client's `state` that such a variable stands for. For a secret, all parties
+  // must call it at the same point of their sessions.
   Value PartOfState(const ir::Expr& variable, const Value& state) const;
 
  private:

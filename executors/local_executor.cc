@@ -11,7 +11,6 @@
 #include "executors/slice_safeguards.h"
 #include "executors/state_file.h"
 #include "secure/aggregation/circle.h"
-#include "secure/sharing/kind.h"
 #include "secure/sharing/secret.h"
 
 namespace tributary {
@@ -33,7 +32,7 @@ bool IsRefusal(const Error& error) {
 }
 
 std::string Outline(const Error& error) {
-  if (IsAboutProtocol(error)) return error.Render();
+  if (IsAboutProtocol(error) || error.code() == secret::kRangeCode) return error.Render();
   if (error.code() == secret::kInputCode)
     return Error(secret::kInputCode,
                  "the owner refused to share a value that is not finite, or is out of range")
@@ -127,6 +126,7 @@ class LocalExecutor::Execution {
     place.safeguards = &guards.safeguards();
     PlacedValues outputs = block.Run(*request_.sent, place, &slice);
 
+    if (party_) party_->VerifyRanges();
     SubroundResult result{.partial = std::move(outputs[0].value), .spent = guards.spent()};
     size_t next = 1;
     while (result.released.size() < traffic.released.size())
@@ -176,7 +176,7 @@ class LocalExecutor::Execution {
   }
 
   // Returns the states that are the server's to keep.
-  std::vector<Value> Store(std::span<const PlacedValue> parts) const {
+  std::vector<Value> Store(std::span<const PlacedValue> parts) {
     const ir::Type& type = *executable_.client_state();
     std::vector<Value> states(request_.clients.size());
     for (size_t i = 0; i < states.size(); ++i) {
@@ -184,12 +184,15 @@ class LocalExecutor::Execution {
       for (size_t part = 0; part < parts.size(); ++part) {
         const Value& value = parts[part].per_client[i];
         if (stored[part].type().has_secret()) {
-          states[i].push_back({secret::ShareOf(value[0].tensor)});
+          states[i].push_back({party_->Store(value[0].tensor, states[i].size())});
         } else {
           Append(states[i], value);
         }
       }
-      if (executable_.has_secret_state()) states[i].push_back({party_->Mark()});
+      if (executable_.has_secret_state()) {
+        party_->VerifyRanges();
+        states[i].push_back({party_->Mark()});
+      }
       if (!stage_.reads_state) continue;
       if (const auto name = FindNewNan(request_.states[i], states[i], type)) {
         throw Error("nan", "on client ", request_.clients[i].name,

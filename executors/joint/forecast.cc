@@ -16,7 +16,7 @@
 #include "executors/joint/joint_step.h"
 #include "executors/local_function.h"
 #include "secure/sharing/kind.h"
-#include "secure/sharing/session.h"
+#include "secure/sharing/secret.h"
 #include "tensor/functions.h"
 #include "tensor/memory_budget.h"
 
@@ -59,15 +59,17 @@ class Rehearsal {
   }
 
   std::string Describe(const ir::Stage& stage) {
-    const secret::Session session(static_cast<int>(parties_), context_.job.fraction_bits,
-                                  [](const secret::Order&) {});
+    secret::Session session(static_cast<int>(parties_), context_.job.fraction_bits,
+                            [](const secret::Order&) {});
     secret::Cost cost;
     for (const ir::Binding& binding : stage.up_to_merge) {
       const std::optional<IntrinsicId> id = ir::CalledIntrinsic(binding.value);
       if (id == IntrinsicId::kJointly) Run(binding);
       if (ir::IsSharing(id)) cost += {1};
-      if (ir::IsDelivery(id)) cost += {2, BytesOf(ir::Select(ir::ArgumentOf(binding.value), 0))};
+      if (id == IntrinsicId::kOpen) Reveal(ir::ArgumentOf(binding.value));
+      if (ir::IsDelivery(id)) cost += {2, Reveal(ir::Select(ir::ArgumentOf(binding.value), 0))};
     }
+    session.ranges().Verify();
     cost += session.cost();
     return absl::StrCat(Count(cost.rounds, "round"), ", ", FormatBytes(cost.bytes),
                         " from each party to each other, and ", FormatBytes(cost.dealt),
@@ -75,10 +77,15 @@ class Rehearsal {
   }
 
  private:
-  int64_t BytesOf(const ir::Expr& value) {
+  // Returns the bytes of one party's shares.
+  int64_t Reveal(const ir::Expr& value) {
     int64_t bytes = 0;
-    for (const ir::Expr& leaf : ir::Leaves(value))
+    Tensors secrets;
+    for (const ir::Expr& leaf : ir::Leaves(value)) {
       bytes += 8 * (leaf.As<ir::Reference>() ? Of(leaf).tensor.size() : leaf.type().spec().size());
+      if (leaf.type().has_secret()) secrets.push_back(Of(leaf).tensor);
+    }
+    secret::FreshShares(secrets);
     return bytes;
   }
 
@@ -112,7 +119,8 @@ class Rehearsal {
           ir::Leaves(each)[std::ranges::find(targets, variable) - targets.begin()].spec().dims);
       spec.dims[0] *= parties_;
     }
-    return {secret::FromShare(secret::Phantom(Assumed(spec.dims)), spec.dtype)};
+    return {secret::FromShare(
+        {secret::Phantom(Assumed(spec.dims)), secret::InputExtent(spec.dtype)}, spec.dtype)};
   }
 
   void Run(const ir::Binding& binding) {

@@ -67,6 +67,10 @@ Tensor Joined(const std::vector<Tensors>& all, size_t leaf) {
 }  // namespace
 
 Value CallOnInputs(const LocalFunction& function, Value leaves, const Context& context) {
+  // Each secret becomes a tensor of its own, as its stand-in in a rehearsal is. Otherwise the check
+  // of one would count for another here, and not there.
+  const auto unnumbered = [](const Tensor& x) { return secret::AsInput(x, 0); };
+  leaves = MapSecrets(std::move(leaves), unnumbered);
   int number = 0;
   for (Leaf& leaf : leaves) {
     if (leaf.tensor.defined() && leaf.tensor.spec().secret)
@@ -74,8 +78,7 @@ Value CallOnInputs(const LocalFunction& function, Value leaves, const Context& c
   }
   const absl::Cleanup forget = [] { Session::Current().openings().clear(); };
   // An input that is a result too must not bring its number into another computation.
-  return MapSecrets(function.Call(std::move(leaves), context),
-                    [](const Tensor& x) { return secret::AsInput(x, 0); });
+  return MapSecrets(function.Call(std::move(leaves), context), unnumbered);
 }
 
 JointStep::JointStep(const ir::Expr& call, int number)
@@ -94,8 +97,7 @@ Value JointStep::Run(Value leaves, const Context& context) const {
     if (id_ == IntrinsicId::kJointly) return Compute(std::move(leaves), context);
     if (ir::IsSharing(id_)) return Share(leaves, context);
     if (ir::IsDelivery(id_)) return RevealToOne(leaves, context);
-    for (Leaf& leaf : leaves) leaf.tensor = secret::FreshShare(leaf.tensor);
-    return std::move(leaves);
+    return ToValue(secret::FreshShares(ToTensors(leaves)));
   });
 }
 

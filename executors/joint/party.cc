@@ -7,6 +7,7 @@
 #include "base/random.h"
 #include "compiler/ir/blocks.h"
 #include "executors/joint/alignment.h"
+#include "secure/sharing/storage.h"
 
 namespace tributary {
 namespace {
@@ -17,6 +18,8 @@ Terms TermsOf(const JobSetup& setup, const SubroundRequest& request) {
   Terms terms = request.terms;
   if (request.states.empty() || !setup.executable->has_secret_state()) return terms;
   const std::span mark = request.states[0].back().tensor.values<int64_t>();
+  if (mark.size() < Executable::kMarkSize)
+    throw Error(Trust::kCode, "the state does not say how it was shared");
   const int parties = request.seat.switchboard->parties();
   if (mark[kParties] != parties || mark[kFractionBits] != setup.context.fraction_bits) {
     throw Error(Trust::kCode, "the state was shared among ", mark[kParties], " parties with ",
@@ -59,10 +62,20 @@ void Party::Align(const std::map<int, NamedRows>& datasets) const {
   if (takes_dataset) CheckAlignment(of_clients, own);
 }
 
+Tensor Party::Store(const Tensor& secret, size_t leaf) {
+  const secret::Stored stored = secret::Store(secret);
+  may_be_infinite_.resize(leaf);
+  may_be_infinite_.push_back(stored.may_be_infinite);
+  return stored.share;
+}
+
+void Party::VerifyRanges() { session_.ranges().Verify(); }
+
 Tensor Party::Mark() const {
-  const auto meeting = static_cast<int64_t>(FoldKey(0, channel_->id()));
-  return Tensor::Of<int64_t>({Executable::kMarkSize},
-                             {meeting, channel_->parties(), session_.settings().fraction_bits});
+  std::vector<int64_t> mark = {static_cast<int64_t>(FoldKey(0, channel_->id())),
+                               channel_->parties(), session_.settings().fraction_bits};
+  mark.insert(mark.end(), may_be_infinite_.begin(), may_be_infinite_.end());
+  return Tensor::Of({std::ssize(mark)}, mark);
 }
 
 }  // namespace tributary

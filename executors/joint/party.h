@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <memory>
+#include <vector>
 
 #include "executors/executor.h"
 #include "executors/named_rows.h"
@@ -20,6 +21,11 @@ class Party {
   // If the stage shares anything, refuses rows whose keys differ from those of the other parties.
   void Align(const std::map<int, NamedRows>& datasets) const;
 
+  // The share to store for the secret that is that leaf of the state.
+  Tensor Store(const Tensor& secret, size_t leaf);
+  // Throws if any secret so far has left its range. It must come before any share is stored or kept
+  // for a later stage.
+  void VerifyRanges();
   // What is stored beside shares, so that only those which belong together are used together.
   Tensor Mark() const;
 
@@ -27,7 +33,8 @@ class Party {
   const Executable& executable_;
   const SubroundRequest& request_;
   const std::unique_ptr<Channel> channel_;
-  const secret::Session session_;
+  secret::Session session_;
+  std::vector<int64_t> may_be_infinite_;  // By leaf of the state.
 };
 
 }  // namespace tributary

@@ -22,21 +22,18 @@ void Fill(const Order& order, Channel& channel, std::map<int, Ring>& kept) {
         throw Error("secret-channel", "an order names a mask that was never dealt");
       continue;
     }
-    Ring& mask = masks.emplace_back(Draw(channel.RandomnessWith(last), dims));
+    Ring& mask = masks.emplace_back(Draw(channel.RandomnessWith(last), dims, sharing));
     for (int party = 0; party < last; ++party)
-      DrawInto(channel.RandomnessWith(party), sharing == Sharing::kSum ? Fold::kAdd : Fold::kXor,
+      DrawInto(channel.RandomnessWith(party), sharing == Sharing::kBits ? Fold::kXor : Fold::kAdd,
                mask);
     if (input > 0) kept[input] = mask;
   }
   Tensors corrections = order.protocol->deal(order, masks);
   for (size_t i = 0; i < corrections.size(); ++i) {
-    const Sharing sharing = needs.corrections[i].sharing;
-    const Fold fold = sharing == Sharing::kSum    ? Fold::kSubtract
-                      : sharing == Sharing::kBits ? Fold::kXor
-                                                  : Fold::kSubtractHalves;
+    const Fold fold = needs.corrections[i].sharing == Sharing::kBits ? Fold::kXor : Fold::kSubtract;
     for (int party = 0; party < last; ++party)
       DrawInto(channel.RandomnessWith(party), fold, corrections[i]);
-    channel.Write(last, corrections[i].bytes());
+    Send(channel, last, corrections[i]);
   }
 }
 

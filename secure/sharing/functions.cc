@@ -16,14 +16,18 @@ namespace {
 // A function holds some hundred words for each element, so a large array goes through in blocks.
 constexpr int64_t kBlock = 1 << 17;
 
+// `function` gives one row for the elements of a flat block, or several.
 Ring InBlocks(const Ring& x, absl::FunctionRef<Ring(const Ring&)> function) {
   const Ring flat = Flat(x);
-  if (x.size() <= kBlock) return Reshape(function(flat), x.dims());
   Tensors blocks;
-  for (int64_t start = 0; start < x.size(); start += kBlock)
+  for (int64_t start = 0; start < x.size() || start == 0; start += kBlock)
     blocks.push_back(function(Narrow(flat, 0, start, std::min(kBlock, x.size() - start))));
-  return Reshape(Concat(blocks), x.dims());
+  Dims dims(blocks[0].dims().begin(), blocks[0].dims().end() - 1);
+  dims.insert(dims.end(), x.dims().begin(), x.dims().end());
+  return Reshape(blocks.size() == 1 ? blocks[0] : Concat(blocks, -1), dims);
 }
+
+Ring TimesFine(const Ring& fine, const Ring& x) { return Truncate(Times(fine, x), kFineBits); }
 
 // `positive` edges, zero, and their negatives.
 std::vector<double> AroundZero(const std::vector<double>& positive) {
@@ -45,14 +49,6 @@ Ring Saturating(const Ring& x, const std::vector<double>& edges, double (*functi
 
 std::vector<double> LogisticEdges() { return AroundZero({1.75, 4, 7.5, 13, 21}); }
 
-// 2^kValueBits / x, with the sign of x.
-Ring SignedInverse(const Ring& x) {
-  return InBlocks(x, [](const Ring& block) {
-    const auto [is_negative, below_zero] = Rectify(-block);
-    return Times(Inverse(block + 2 * below_zero), Known(1) - 2 * is_negative);
-  });
-}
-
 }  // namespace
 
 // Each piece spans a factor of sixteen, from one unit up to the largest value.
@@ -60,19 +56,17 @@ Ring Exp(const Ring& x) {
   constexpr int kSpan = 4;
   const int bits = FractionBits();
   std::vector<double> edges;
-  std::vector<std::vector<int64_t>> limbs(2);
+  std::vector<int64_t> scales;
   for (int top = 0; top <= kValueBits + kSpan; top += kSpan) {
     if (top <= kValueBits) edges.push_back((top - bits) * std::numbers::ln2);
-    const int64_t scale = PowerOfTwo(std::min(top, kValueBits));
-    limbs[0].push_back(scale / PowerOfTwo(kFineBits));
-    limbs[1].push_back(scale % PowerOfTwo(kFineBits));
+    scales.push_back(PowerOfTwo(std::min(top, kValueBits)));
   }
   const auto mantissa = [&](double value, int piece) {
     return std::ldexp(std::exp(value), bits - kSpan * (piece + 1));
   };
   return InBlocks(x, [&](const Ring& block) {
     const auto [fine, below] = Evaluate({edges, mantissa, 0, 1}, block, bits, kFineBits);
-    return TimesFine(fine, Lookup(below, limbs));
+    return TimesFine(fine, Row(Lookup(below, {scales}), 0));
   });
 }
 
@@ -85,7 +79,7 @@ Ring Log(const Ring& x) {
     const Normalized normal(block);
     const Ring fine = Polynomial(normal.mantissa(), [](double t) { return std::log((t + 3) / 2); });
     return Truncate(fine + normal.OfEights(of_shift) + normal.OfRest(of_shift) +
-                        Known(int64_t{of_shift(bits - kValueBits)}),
+                        Known(int64_t{of_shift(bits - Normalized::kTop)}),
                     kFineBits - bits);
   });
 }
@@ -93,7 +87,7 @@ Ring Log(const Ring& x) {
 // The root of 2^eights is a power of two. That of the rest, and of an odd number of fraction bits,
 // goes into the mantissa.
 Ring Sqrt(const Ring& x) {
-  const int exponent = kValueBits + FractionBits() + 2;
+  const int exponent = Normalized::kTop + FractionBits() + 2;
   const auto of_rest = [exponent](int shift) {
     return std::llrint(std::exp2(kFineBits + (exponent % 2 - shift) / 2.0));
   };
@@ -102,8 +96,8 @@ Ring Sqrt(const Ring& x) {
     const Normalized normal(block);
     const Ring root =
         Polynomial(normal.mantissa(), [](double t) { return std::sqrt((t + 3) / 8); });
-    const Ring fine = Truncate(Times(root, normal.OfRest(of_rest)), kFineBits);
-    return TimesFine(fine, Limbs(normal.OfEights(of_eights, true)));
+    const Ring fine = TimesFine(root, normal.OfRest(of_rest));
+    return TimesFine(fine, normal.OfEights(of_eights, true));
   });
 }
 
@@ -140,21 +134,22 @@ Ring Sin(const Ring& x) {
   return InBlocks(x, [&](const Ring& block) {
     const Ring turns =
         Scale(block, std::ldexp(std::numbers::inv_pi / 2, kFineBits - FractionBits()));
-    return Evaluate({AroundZero({0.25, 0.5, 0.75, 1}), of_turns, 0, 0}, Row(Limbs(turns), 1),
-                    kFineBits, FractionBits())
+    const Ring rest = turns - Truncate(turns, kFineBits) * PowerOfTwo(kFineBits);
+    return Evaluate({AroundZero({0.25, 0.5, 0.75, 1}), of_turns, 0, 0}, rest, kFineBits,
+                    FractionBits())
         .value;
   });
 }
 
 Ring Atan(const Ring& x) { return Saturating(x, {0, 0.5, 1}, std::atan, 0, std::numbers::pi / 4); }
 
-Ring Divide(const Ring& a, const Ring& b) {
-  return WideProduct(a, SignedInverse(b), kValueBits - FractionBits());
-}
-
-Ring DividePublic(const Tensor& a, const Ring& b) {
-  return Scale(SignedInverse(b),
-               AsType(a, DType::kFloat64) * std::ldexp(1.0, 2 * FractionBits() - kValueBits));
+Reciprocal Invert(const Ring& x) {
+  const Ring both = InBlocks(x, [](const Ring& block) {
+    const auto [is_negative, below_zero] = Rectify(-block);
+    const auto [fine, scale] = Reciprocal::Of(block + 2 * below_zero);
+    return Stack({Times(fine, Known(1) - 2 * is_negative), scale});
+  });
+  return {Row(both, 0), Row(both, 1)};
 }
 
 }  // namespace tributary::secret::functions

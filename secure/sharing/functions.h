@@ -1,10 +1,10 @@
 #ifndef TRIBUTARY_SECURE_SHARING_FUNCTIONS_H_
 #define TRIBUTARY_SECURE_SHARING_FUNCTIONS_H_
 
-#include "secure/sharing/ring.h"
+#include "secure/sharing/magnitude.h"
 
-// Real functions on shares with the session's fraction bits. docs/secrets.md has the domain and
-// the error of each.
+// Real functions on shares with the session's fraction bits, and with magnitudes below 2^62.
+// docs/secrets.md has the domain and the error of each.
 namespace tributary::secret::functions {
 
 Ring Exp(const Ring& x);
@@ -18,8 +18,8 @@ Ring Sin(const Ring& x);
 // From 0 to 1.
 Ring Atan(const Ring& x);
 
-Ring Divide(const Ring& a, const Ring& b);
-Ring DividePublic(const Tensor& a, const Ring& b);
+// It takes either sign, and zero counts as one unit.
+Reciprocal Invert(const Ring& x);
 
 }  // namespace tributary::secret::functions
 

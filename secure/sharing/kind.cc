@@ -1,6 +1,7 @@
 #include "secure/sharing/kind.h"
 
 #include <algorithm>
+#include <cmath>
 #include <memory>
 
 #include "absl/strings/strip.h"
@@ -19,7 +20,9 @@ namespace {
 const Rule* FindRule(const Op& primitive) {
   static const auto& rules = *new auto([] {
     Rules all;
-    for (const auto add : {AddArithmeticRules, AddArrayRules, AddLogicRules}) add(all);
+    for (const auto add :
+         {AddArithmeticRules, AddArrayRules, AddFunctionRules, AddLogicRules, AddProductRules})
+      add(all);
     return all;
   }());
   const auto found = rules.find(primitive.name());
@@ -54,7 +57,18 @@ Handled Secret::Handle(const BoundOp& call, Kinds /*kinds*/) const {
                    site.result.dtype);
 }
 
+Extent InputExtent(DType dtype) {
+  const int bits = IsFloating(dtype)        ? kValueBits
+                   : dtype == DType::kInt64 ? kIntegerBits
+                   : dtype == DType::kInt32 ? 31
+                   : dtype == DType::kUint8 ? 8
+                                            : 0;
+  return {std::ldexp(1.0, bits)};
+}
+
 Tensor FromShare(Secret::Parts parts, DType dtype) {
+  parts.extent.bound = dtype < DType::kInt64 ? InputExtent(dtype).bound
+                                             : std::min(parts.extent.bound, Extent().bound);
   TensorSpec spec{.dtype = dtype, .dims = parts.share.dims(), .secret = true};
   return Tensor::OfKind(std::move(spec), std::make_shared<Secret>(std::move(parts)));
 }
@@ -77,7 +91,9 @@ Tensor StandIn(const Tensor& x) {
   const auto* const secret = x.kind<Secret>();
   if (secret == nullptr) return x;
   const Ring phantom = Phantom(x.dims());
-  return FromShare({phantom, secret->parts.is_positive.defined() ? phantom : Ring()}, x.dtype());
+  return FromShare(
+      {phantom, secret->parts.extent, secret->parts.is_positive.defined() ? phantom : Ring()},
+      x.dtype());
 }
 
 void CheckSupported(const Op& primitive, std::span<const Operand> operands) {

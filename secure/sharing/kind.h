@@ -10,13 +10,28 @@
 
 namespace tributary::secret {
 
+// What all parties know of a secret's size. It follows from the program and its public values
+// alone.
+struct Extent {
+  // No element is larger in the ring. An int64 may have upper bits that wrapping around will drop.
+  double bound = 0x1p128;
+  // Whether it is a float that has met a public number beyond the range, such as a mask's infinity.
+  bool may_be_infinite = false;
+};
+
+// The extent of a secret that its owner has just shared.
+Extent InputExtent(DType dtype);
+
 // A tensor of which this party has a share. Its ops run on the thread's Session.
 struct Secret final : KindOf<Secret> {
   struct Parts {
-    Parts(Ring ring, Ring positive = {})  // NOLINT(google-explicit-constructor)
-        : share(std::move(ring)), is_positive(std::move(positive)) {}
+    Parts(Ring ring, Extent known = {}, Ring positive = {})  // NOLINT(google-explicit-constructor)
+        : share(std::move(ring)), extent(known), is_positive(std::move(positive)) {}
 
     Ring share;
+    // It shrinks when the secret is checked, so that no secret is checked twice. Only the thread of
+    // its session may do that.
+    mutable Extent extent;
     // A ReLU finds this on its way, and its gradient needs it.
     Ring is_positive;
     // What the same ops give on plain values, if the session checks numerics.
@@ -33,6 +48,7 @@ struct Secret final : KindOf<Secret> {
   Parts parts;
 };
 
+// Where the dtype is a narrower one than int64, that settles the extent.
 Tensor FromShare(Secret::Parts parts, DType dtype);
 
 // This party's share of a secret or a public tensor.

@@ -5,15 +5,17 @@
 #include <functional>
 #include <vector>
 
-#include "secure/sharing/ring.h"
+#include "secure/sharing/polynomials.h"
 
 // Secrets of any size, as a mantissa and a power of two (Catrina and Saxena 2010).
 namespace tributary::secret {
 
-// A flat `x` as m * 2^(kValueBits - shift), with m from 1 up to 2. What is below one unit of the
-// ring counts as one unit, and what is infinite as the largest finite number.
+// A flat `x` below 2^62 as m * 2^(kTop - shift), with m from 1 up to 2. What is below one unit of
+// the ring counts as one unit.
 class Normalized {
  public:
+  static constexpr int kTop = 61;
+
   explicit Normalized(const Ring& x);
 
   // 2m - 3, with kFineBits.
@@ -30,17 +32,20 @@ class Normalized {
   Ring mantissa_;
 };
 
-// Two rows, u and l, with x = u * 2^kFineBits + l and |l| < 2^kFineBits.
-Ring Limbs(const Ring& x);
+// 2^kBits / x as `fine` * `scale`, where `fine` is up to 2^kFineBits and `scale` is a power of two.
+// So it has as many digits for a large x as for a small one.
+struct Reciprocal {
+  static constexpr int kBits = Normalized::kTop + kFineBits;
 
-// `fine` * `x` / 2^kFineBits, where `fine` is up to 2^kFineBits and `x` has any size.
-Ring TimesFine(const Ring& fine, const Ring& limbs);
+  // `x` is from one unit up to 2^62.
+  static Reciprocal Of(const Ring& x);
 
-// 2^kValueBits / x, for x of one unit or more.
-Ring Inverse(const Ring& x);
+  // a * 2^bits / x, for up to kMaxFractionBits of them and an `a` below 2^62.
+  Ring Times(const Ring& a, int bits) const;
 
-// a * b / 2^bits, for from kFineBits to kValueBits of them. Only the result has to be in range.
-Ring WideProduct(const Ring& a, const Ring& b, int bits);
+  Ring fine;
+  Ring scale;
+};
 
 }  // namespace tributary::secret
 

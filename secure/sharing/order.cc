@@ -10,8 +10,8 @@ namespace tributary::secret {
 namespace {
 
 // By their numbers in proto/sharing.proto.
-constexpr std::array kProtocols = {&kProduct, &kSquare,     &kTruncation,
-                                   &kScaling, &kComparison, &kCarry};
+constexpr std::array kProtocols = {&kProduct, &kSquare,    &kScaling, &kComparison,
+                                   &kLift,    &kUpperBits, &kCarry};
 
 [[noreturn]] void Malformed() { throw Error("secret-channel", "the dealer got a malformed order"); }
 
@@ -27,7 +27,8 @@ Cost& Cost::operator+=(const Cost& more) {
 Cost Needs::cost() const {
   constexpr int64_t kWordBytes = sizeof(int64_t);
   Cost cost{words > 0 ? rounds : 0, words * kWordBytes};
-  for (const Field& field : corrections) cost.dealt += Product(field.dims) * kWordBytes;
+  for (const Field& field : corrections)
+    cost.dealt += Product(field.dims) * WordsOf(field.sharing) * kWordBytes;
   return cost;
 }
 
@@ -68,21 +69,6 @@ std::vector<Order> DecodeOrders(std::string_view bytes) {
     order.factors.assign(in.factors().begin(), in.factors().end());
   }
   return orders;
-}
-
-Ring Draw(SharedRandomness& randomness, const Dims& dims) {
-  Ring words = AllocateRing(dims);
-  randomness.Fill(words.mutable_data(), words.bytes().size());
-  return words;
-}
-
-void DrawInto(SharedRandomness& randomness, kernels::Fold fold, Ring& total) {
-  std::array<int64_t, 2048> words;
-  for (int64_t done = 0; done < total.size(); done += std::ssize(words)) {
-    const int64_t count = std::min(total.size() - done, std::ssize(words));
-    randomness.Fill(words.data(), count * sizeof(int64_t));
-    kernels::FoldInto(fold, total.mutable_data<int64_t>() + done, words.data(), count);
-  }
 }
 
 }  // namespace tributary::secret

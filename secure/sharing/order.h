@@ -6,25 +6,20 @@
 #include <string_view>
 #include <vector>
 
-#include "secure/channel.h"
 #include "secure/sharing/ring.h"
-#include "secure/sharing/ring_kernels.h"
+#include "secure/sharing/streams.h"
 
 // The randomness that one use of a protocol needs. Each party draws its share of the masks from the
 // stream that it has in common with the dealer. All but the last draw their share of the
 // corrections too, which are functions of the masks. The dealer sends the last party its share.
 namespace tributary::secret {
 
-// Whether shares add up to their value modulo 2^64, bit by bit, or in each half of a word. Only
-// corrections come in halves.
-enum class Sharing { kSum, kBits, kHalves };
-
 // How many inputs of a computation keep their masks.
 inline constexpr int kMaxInputs = 256;
 
 struct Field {
   Dims dims;
-  Sharing sharing = Sharing::kSum;
+  Sharing sharing = Sharing::kRing;
   // Of a mask that stays with one input: its number, and whether it has been drawn before.
   int input = 0;
   bool is_kept = false;
@@ -57,7 +52,7 @@ struct Protocol {
   Tensors (*deal)(const Order&, const Tensors& masks);
 };
 
-extern const Protocol kProduct, kSquare, kTruncation, kScaling, kComparison, kCarry;
+extern const Protocol kProduct, kSquare, kScaling, kComparison, kLift, kUpperBits, kCarry;
 
 // All that a dealer learns.
 struct Order {
@@ -76,11 +71,6 @@ struct Order {
 std::string EncodeOrders(const std::vector<Order>& orders);
 // Throws an Error.
 std::vector<Order> DecodeOrders(std::string_view bytes);
-
-// The next words of `randomness`.
-Ring Draw(SharedRandomness& randomness, const Dims& dims);
-// The same, folded into a `total` that nothing else holds.
-void DrawInto(SharedRandomness& randomness, kernels::Fold fold, Ring& total);
 
 }  // namespace tributary::secret
 

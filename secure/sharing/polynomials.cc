@@ -64,7 +64,7 @@ Ring Lookup(const Ring& below, const std::vector<Table>& tables) {
 
 Ring Polynomial(const Ring& t, absl::FunctionRef<double(double)> function) {
   const Table all = Interpolate(function);
-  const Ring coefficients = Tensor::Of<int64_t>({Degree()}, {all.begin() + 1, all.end()});
+  const Tensor coefficients = Tensor::Of<int64_t>({Degree()}, {all.begin() + 1, all.end()});
   return Truncate(Matmul(coefficients, Chebyshev(t)), kFineBits) + Known(all[0]);
 }
 
@@ -89,7 +89,7 @@ Evaluated Evaluate(const Pieces& pieces, const Ring& x, int bits, int result_bit
     for (int k = 0; k <= Degree(); ++k) tables[kConstant + k][piece + 1] = coefficients[k];
   }
 
-  const Ring below = Below(x, edges);
+  const Ring below = Below(x, std::vector<Int128>(edges.begin(), edges.end()));
   const Ring own = Lookup(below, tables);
   const Ring t = Truncate(Times(x - Row(own, kMiddle), Row(own, kStretch)), kFineBits);
   // One dot product for each element, as a batch of matrices.

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "secure/sharing/protocols.h"
 #include "secure/sharing/session.h"
+#include "secure/sharing/wide.h"
 #include "tensor/dispatch.h"
 #include "tensor/functions.h"
 #include "tensor/op_table.h"
@@ -71,14 +72,14 @@ Needs ProductNeeds(const Order& order) {
     mask.is_kept = input < 0;
     if (mask.is_kept) continue;
     needs.rounds = 1;
-    needs.words += Product(mask.dims);
+    needs.words += 2 * Product(mask.dims);
   }
   return needs;
 }
 
 Needs SquareNeeds(const Order& order) {
   const int64_t count = order.Number(0, 0, kMaxElements);
-  return {{{{count}}}, {{{count}}}, 1, count};
+  return {{{{count}}}, {{{count}}}, 1, 2 * count};
 }
 
 }  // namespace
@@ -92,7 +93,7 @@ constexpr Protocol kSquare = {
 
 // A convolution's definition gathers windows, and multiplies matrices.
 Ring Bilinear::Of(const Ring& a, const Ring& b) const {
-  if (!a.is_dense() || !b.is_dense()) return Phantom(ResultOf(*this, a.dims(), b.dims()));
+  if (IsPhantom(a) || IsPhantom(b)) return Phantom(ResultOf(*this, a.dims(), b.dims()));
   const Op& primitive = OpTable::Get().At(op);
   Tensors operands = {a, b};
   operands.insert(operands.end(), sizes.begin(), sizes.end());
@@ -115,12 +116,7 @@ Ring Times(const Multiplicand& a, const Multiplicand& b, const Bilinear& how) {
   if (!masks) return Phantom(ResultOf(how, left, right));
   Tensors masked;
   if (inputs[0] >= 0) masked.push_back(a.share - (*masks)[0]);
-  if (inputs[1] > 0) masked.push_back(b.share - (*masks)[1]);
-  if (inputs[1] == 0) {
-    kernels::FoldInto(kernels::Fold::kSubtractFrom,
-                      masked.emplace_back(std::move((*masks)[1])).mutable_data<int64_t>(),
-                      b.share.data<int64_t>(), b.share.size());
-  }
+  if (inputs[1] >= 0) masked.push_back(b.share - (*masks)[1]);
   const Tensors opened = masked.empty() ? Tensors() : session.Open(std::move(masked));
   const auto opening = [&](int side) -> Session::Opening {
     if (inputs[side] < 0) return kept.at(-inputs[side]);
@@ -133,11 +129,11 @@ Ring Times(const Multiplicand& a, const Multiplicand& b, const Bilinear& how) {
     const Ring cross = how.Of(of_a.opened, b.share) + how.Of(of_a.mask, of_b.opened);
     return cross + session.Corrections()[0];
   }
-  Ring total = std::move(session.Corrections()[0]);
-  kernels::AddProducts({of_a.opened.data<int64_t>(), b.share.data<int64_t>(),
-                        of_a.mask.data<int64_t>(), of_b.opened.data<int64_t>()},
-                       total.size(), total.mutable_data<int64_t>());
-  return total;
+  const Ring dealt = session.Corrections()[0];
+  return Generate(left, [e = Elements(of_a.opened), y = Elements(b.share), r = Elements(of_a.mask),
+                         f = Elements(of_b.opened), rs = Elements(dealt)](int64_t i) {
+    return rs[i] + e[i] * y[i] + r[i] * f[i];
+  });
 }
 
 // x² = r² + (x - r)(x + r).

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "secure/sharing/ring.h"
+#include "secure/sharing/wide.h"
 #include "tensor/kernel.h"
 
 // The few protocols that all secret ops are made of, on this thread's session. They take and give
@@ -19,7 +20,7 @@ struct Bilinear {
   Attributes attributes;
   Dims sizes;  // Its operands after those two.
 
-  // On integers modulo 2^64.
+  // On integers modulo 2^128.
   Ring Of(const Ring& a, const Ring& b) const;
 };
 
@@ -36,24 +37,36 @@ struct Multiplicand {
 Ring Times(const Multiplicand& a, const Multiplicand& b, const Bilinear& how = {"multiply"});
 Ring Squared(const Ring& x);
 
-// x / 2^bits, rounded up or down at random so that it has no bias. One round. Requires
-// |x| < 2^kProductBits, and is then never further off (Escudero and others 2020).
+// x times public real numbers, which must be finite and are not rounded first. The result is
+// rounded up or down at random, so that it has no bias. Two parties need no message, and more need
+// one round. With a chance of |x| / 2^128, an element is off by 2^128 times its factor (Mohassel
+// and Zhang 2017).
+Ring Scale(const Ring& x, const Tensor& factors);
+// The same for a factor of 1 / 2^bits.
 Ring Truncate(const Ring& x, int bits);
 
-// The same for x times public real numbers, which are not rounded first. They must be finite.
-Ring Scale(const Ring& x, const Tensor& factors);
+// Shares of the same numbers in the whole ring. One round. Requires |x| < 2^62.
+Ring Lift(const Words& x);
 
-// For each threshold a row of the shape of `x`, with 1 where `x - threshold` has its top bit and 0
-// elsewhere. Six rounds, however many thresholds there are.
-Ring Below(const Ring& x, const std::vector<int64_t>& thresholds);
-Ring Below(const Ring& x, int64_t threshold);
+// Shares modulo 2^64 of zero where x is from -2^kValueBits up to 2^kValueBits, and of another
+// number where it is beyond three times that but below 2^124. In between, either can happen. One
+// round.
+Words Excess(const Ring& x);
 
-// In the same six rounds: where `x` is above zero, and `x` there and zero elsewhere.
+// How many of the ring's bits a comparison looks at. The highest of those is the sign.
+enum class Span { kWord, kWhole };
+
+// For each threshold a row of the shape of `x`, with 1 where `x - threshold` has its sign and 0
+// elsewhere. However many thresholds there are, it takes six rounds for a word and seven for all.
+Ring Below(const Ring& x, const std::vector<Int128>& thresholds, Span span = Span::kWord);
+Ring Below(const Ring& x, Int128 threshold, Span span = Span::kWord);
+
+// In the same rounds: where `x` is above zero, and `x` there and zero elsewhere.
 struct Rectified {
   Ring is_positive;
   Ring value;
 };
-Rectified Rectify(const Ring& x);
+Rectified Rectify(const Ring& x, Span span = Span::kWord);
 
 }  // namespace tributary::secret
 

@@ -1,12 +1,12 @@
 #include "secure/sharing/ring.h"
 
-#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <memory>
 #include <utility>
 
 #include "base/error.h"
+#include "secure/sharing/wide.h"
 #include "tensor/dispatch.h"
 #include "tensor/functions.h"
 
@@ -24,21 +24,19 @@ struct PhantomKind final : KindOf<PhantomKind> {
 template <typename T>
 Ring EncodeFloats(const Tensor& x, int fraction_bits) {
   const double scale = std::ldexp(1.0, fraction_bits);
-  constexpr auto kLargest = static_cast<double>(kInfinity);
-  Ring ring = AllocateRing(x.dims());
-  auto* next = ring.mutable_data<int64_t>();
-  for (const T value : x.values<T>()) {
-    if (std::isnan(value)) throw Error("secret-range", "a secret cannot meet a public NaN");
-    *next++ = std::llrint(std::clamp(value * scale, -kLargest, kLargest));
-  }
-  return ring;
+  const double endless = std::ldexp(1.0, kInfinityBits - 2);
+  return Generate(x.dims(), [=, values = x.data<T>()](int64_t i) -> Int128 {
+    const double scaled = values[i] * scale;
+    if (std::abs(scaled) < 0x1p62) return std::llrint(scaled);
+    if (std::abs(scaled) < endless) return static_cast<Int128>(scaled);
+    if (std::isnan(scaled)) throw Error("secret-range", "a secret cannot meet a public NaN");
+    return scaled < 0 ? -kWideInfinity : kWideInfinity;
+  });
 }
 
 }  // namespace
 
 double ValueLimit(int fraction_bits) { return std::ldexp(1.0, kValueBits - fraction_bits); }
-
-double ProductLimit(int fraction_bits) { return std::ldexp(1.0, kProductBits - 2 * fraction_bits); }
 
 void CheckFractionBits(int64_t fraction_bits) {
   if (fraction_bits >= kMinFractionBits && fraction_bits <= kMaxFractionBits) return;
@@ -49,10 +47,10 @@ void CheckFractionBits(int64_t fraction_bits) {
 Ring Encode(const Tensor& x, int fraction_bits) {
   if (x.dtype() == DType::kFloat32) return EncodeFloats<float>(x, fraction_bits);
   if (x.dtype() == DType::kFloat64) return EncodeFloats<double>(x, fraction_bits);
-  return AsType(x, DType::kInt64);
+  return Widen(AsType(x, DType::kInt64));
 }
 
-Tensor Decode(const Ring& x, DType dtype, const Tensor& fraction_bits) {
+Tensor Decode(const Words& x, DType dtype, const Tensor& fraction_bits) {
   if (!IsFloating(dtype)) return AsType(x, dtype);
   constexpr double kEndless = std::numeric_limits<double>::infinity();
   const Tensor finite = AsType(x, DType::kFloat64) / BitwiseLeftShift(1, fraction_bits);
@@ -65,7 +63,9 @@ Ring Phantom(Dims dims) {
   return Tensor::OfKind({DType::kInt64, std::move(dims)}, kind);
 }
 
-Ring AllocateRing(Dims dims) {
+bool IsPhantom(const Ring& x) { return x.kind<PhantomKind>() != nullptr; }
+
+Words AllocateWords(Dims dims) {
   TensorSpec spec{DType::kInt64, std::move(dims)};
   CheckValid(spec);
   return Tensor::Allocate(std::move(spec));
@@ -73,10 +73,11 @@ Ring AllocateRing(Dims dims) {
 
 Ring Row(const Ring& x, int64_t index) {
   Dims dims(x.dims().begin() + 1, x.dims().end());
-  if (!x.is_dense()) return Phantom(std::move(dims));
+  if (IsPhantom(x)) return Phantom(std::move(dims));
+  if (!x.is_dense()) return FromHalves(Row(Low(x), index), Row(High(x), index));
   return x.Rows(index, index + 1).View({DType::kInt64, std::move(dims)});
 }
 
-Ring Flat(const Ring& x) { return Reshape(x, {x.size()}); }
+Ring Flat(const Ring& x) { return x.rank() == 1 ? x : Reshape(x, {x.size()}); }
 
 }  // namespace tributary::secret

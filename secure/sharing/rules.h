@@ -18,6 +18,8 @@ struct Call {
   DType dtype() const { return site.result.dtype; }
   // A share of the result's shape.
   Ring Spread(const Ring& x) const;
+  // The result of the op's definition in other ops.
+  Secret::Parts ByDefinition() const;
 
   const Op& op;
   const Tensors& operands;
@@ -37,14 +39,22 @@ using Rules = absl::flat_hash_map<std::string_view, Rule>;
 
 void AddArithmeticRules(Rules& rules);
 void AddArrayRules(Rules& rules);
+void AddFunctionRules(Rules& rules);
 void AddLogicRules(Rules& rules);
+void AddProductRules(Rules& rules);
 
 // The op itself, on the shares of its first `shared` operands. It needs no message.
 Ring OnShares(const Call& call, size_t shared);
+// The extent of any element of those operands.
+Extent ExtentOfAny(const Call& call, size_t shared);
+// The rule for an op whose results are elements of those operands.
 template <size_t kShared = SIZE_MAX>
-Secret::Parts Linear(const Call& call) {
-  return OnShares(call, kShared);
+Secret::Parts Moved(const Call& call) {
+  return {OnShares(call, kShared), ExtentOfAny(call, kShared)};
 }
+
+// Whether a public `x` holds only integers that a double keeps exactly.
+bool AreWhole(const Tensor& x);
 
 // The product in the ring, which for two floats has twice the fraction bits. It needs a message
 // only if both are secret.

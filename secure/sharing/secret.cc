@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "secure/sharing/kind.h"
+#include "secure/sharing/storage.h"
 #include "tensor/functions.h"
 
 namespace tributary::secret {
@@ -57,20 +58,15 @@ Tensor PlainValue(Channel& channel, int owner, const TensorSpec& spec, const Ten
 }
 
 Tensor Split(Channel& channel, int owner, const TensorSpec& spec, const Tensor& own) {
-  Secret::Parts parts = owner == channel.self() ? Encode(own, FractionBits()) + 0
-                                                : Draw(channel.RandomnessWith(owner), spec.dims);
+  Secret::Parts parts(owner == channel.self() ? Encode(own, FractionBits()) + 0
+                                              : Draw(channel.RandomnessWith(owner), spec.dims),
+                      InputExtent(spec.dtype));
   for (int party = 0; owner == channel.self() && party < channel.parties(); ++party) {
     if (party != owner) DrawInto(channel.RandomnessWith(party), Fold::kSubtract, parts.share);
   }
   if (Session::Current().settings().check_numerics)
     parts.plain = PlainValue(channel, owner, spec, own);
   return FromShare(std::move(parts), spec.dtype);
-}
-
-Tensors FreshShares(const Tensors& secrets) {
-  Tensors shares;
-  for (const Tensor& x : secrets) shares.push_back(FreshShare(x));
-  return shares;
 }
 
 Tensors Decoded(Tensors sums, const Tensors& secrets) {
@@ -91,7 +87,7 @@ void CheckInput(const Tensor& x, const std::string& name) {
     throw Error("type", "only arrays of numbers and booleans can be shared, not ", x.spec());
   const bool is_float = IsFloating(x.dtype());
   const Tensor wide = Abs(AsType(x.Detach(), DType::kFloat64));
-  const double limit = is_float ? ValueLimit(FractionBits()) : std::ldexp(1.0, kProductBits);
+  const double limit = is_float ? ValueLimit(FractionBits()) : std::ldexp(1.0, kIntegerBits);
   if (All(wide < limit).As<bool>()) return;
   if (!All(IsFinite(wide)).As<bool>()) {
     throw Error(kInputCode, name, " has an element that is not finite, so it cannot be shared")
@@ -142,16 +138,12 @@ Tensor Share(const Tensor& x, int owner) {
   return shared[0];
 }
 
-// Each pair of parties adds and subtracts the same numbers.
-Ring FreshShare(const Tensor& x) {
-  Channel& channel = Session::Current().channel();
-  Ring share = ShareOf(x) + 0;
-  for (int party = 0; party < channel.parties(); ++party) {
-    if (party == channel.self()) continue;
-    DrawInto(channel.RandomnessWith(party), party < channel.self() ? Fold::kAdd : Fold::kSubtract,
-             share);
-  }
-  return share;
+Tensors FreshShares(const Tensors& secrets) {
+  Tensors shares;
+  for (const Tensor& x : secrets) shares.push_back(ToDecode(x));
+  Ranges().Verify();
+  for (Words& share : shares) share = Refreshed(share);
+  return shares;
 }
 
 Tensors Reveal(const Tensors& secrets) {
@@ -165,13 +157,13 @@ Tensors RevealTo(const Tensors& secrets, int party) {
   CheckParty(channel, party);
   Tensors shares = FreshShares(secrets);
   if (party != channel.self()) {
-    for (const Ring& share : shares) channel.Write(party, share.bytes());
+    for (const Words& share : shares) Send(channel, party, share);
     channel.Flush(party);
     return {};
   }
   for (int other = 0; other < channel.parties(); ++other) {
     if (other == party) continue;
-    for (Ring& share : shares) ReceiveInto(channel, other, Fold::kAdd, share);
+    for (Words& share : shares) ReceiveInto(channel, other, Fold::kAdd, share);
   }
   return Decoded(std::move(shares), secrets);
 }

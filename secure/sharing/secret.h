@@ -32,15 +32,17 @@ std::vector<Tensors> ShareAll(const Tensors& own);
 // The `x` of the party `owner`. What the others give is ignored.
 Tensor Share(const Tensor& x, int owner);
 
-// Opens any number of tensors to all parties, in one round.
+// Opens any number of tensors to all parties. It first verifies the session's RangeCheck, and then
+// takes one round.
 Tensors Reveal(const Tensors& secrets);
 Tensor Reveal(const Tensor& secret);
 
 // The same to one party. The others get nothing.
 Tensors RevealTo(const Tensors& secrets, int party);
 
-// A share of `x` that says nothing but what all of them say together. Decode opens their sum.
-Ring FreshShare(const Tensor& x);
+// Shares that say nothing but what those of all parties say together. Decode opens their sums. It
+// first verifies the session's RangeCheck.
+Tensors FreshShares(const Tensors& secrets);
 
 // Tells every other party some public numbers, and returns those of each party. One round.
 std::vector<Dims> Announce(const Dims& own);

@@ -5,6 +5,8 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "base/error.h"
+#include "base/random.h"
+#include "secure/sharing/wide.h"
 #include "tensor/functions.h"
 
 namespace tributary::secret {
@@ -24,13 +26,15 @@ Session::Session(Channel& channel, Settings settings)
       parties_(channel.parties()),
       settings_(Checked(settings)),
       outer_(std::exchange(current, this)),
-      supply_(channel) {}
+      supply_(channel),
+      ranges_(FoldKey(0, channel.id())) {}
 
 Session::Session(int parties, int fraction_bits, std::function<void(Order)> listener)
     : parties_(parties),
       settings_{fraction_bits},
       listener_(std::move(listener)),
-      outer_(std::exchange(current, this)) {}
+      outer_(std::exchange(current, this)),
+      ranges_(0) {}
 
 Session::~Session() { current = outer_; }
 
@@ -47,7 +51,10 @@ Channel& Session::channel() const {
 
 void Session::RunRehearsed(absl::FunctionRef<void()> rehearsal,
                            absl::FunctionRef<void()> computation) {
-  if (channel().self() != channel().parties() - 1) return computation();
+  // The rehearsal starts with nothing left to check, and so must the computation.
+  ranges_.Flush();
+  // Checking numerics runs protocols of its own, which a rehearsal would not foresee.
+  if (channel().self() != channel().parties() - 1 || settings_.check_numerics) return computation();
   Forecast forecast;
   const std::jthread ahead([&] {
     const Session session(parties_, settings_.fraction_bits, [&](Order order) {
@@ -75,14 +82,13 @@ std::optional<Tensors> Session::Begin(Order order) {
 
 Tensors Session::Corrections() { return supply_->Corrections(needs_); }
 
-Tensors Session::Open(Tensors shares, Sharing sharing) const {
+Tensors Session::Open(Tensors shares, kernels::Fold fold) const {
   Channel& peers = channel();
   for (int party = 0; party < peers.parties(); ++party) {
     if (party == peers.self()) continue;
-    for (const Ring& share : shares) peers.Write(party, share.bytes());
+    for (const Ring& share : shares) Send(peers, party, share);
     peers.Flush(party);
   }
-  const auto fold = sharing == Sharing::kSum ? kernels::Fold::kAdd : kernels::Fold::kXor;
   for (int party = 0; party < peers.parties(); ++party) {
     if (party == peers.self()) continue;
     for (Ring& share : shares) ReceiveInto(peers, party, fold, share);
@@ -90,19 +96,22 @@ Tensors Session::Open(Tensors shares, Sharing sharing) const {
   return shares;
 }
 
-Ring Known(const Ring& value) {
-  return Session::Current().is_first() ? Strong(value) : ZerosLike(value);
+Ring Known(const Tensor& value) {
+  if (Session::Current().is_first()) return Widen(value);
+  return Generate(value.dims(), [](int64_t) { return 0; });
 }
 
-void ReceiveInto(Channel& channel, int member, kernels::Fold fold, Ring& total) {
-  for (int64_t done = 0; done < total.size();) {
-    const std::string_view bytes =
-        channel.ReadSome(member, (total.size() - done) * sizeof(int64_t));
-    const auto words = static_cast<int64_t>(bytes.size() / sizeof(int64_t));
-    if (words == 0) throw Error("secret-channel", "a message ends in the middle of a number");
-    kernels::FoldInto(fold, total.mutable_data<int64_t>() + done, bytes.data(), words);
-    done += words;
+// Each pair of parties adds and subtracts the same numbers.
+Ring Refreshed(const Ring& share) {
+  if (Session::Current().is_rehearsal()) return Phantom(share.dims());
+  Channel& channel = Session::Current().channel();
+  Ring fresh = share + 0;
+  for (int party = 0; party < channel.parties(); ++party) {
+    if (party == channel.self()) continue;
+    DrawInto(channel.RandomnessWith(party),
+             party < channel.self() ? kernels::Fold::kAdd : kernels::Fold::kSubtract, fresh);
   }
+  return fresh;
 }
 
 }  // namespace tributary::secret

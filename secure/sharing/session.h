@@ -8,6 +8,7 @@
 #include "absl/functional/function_ref.h"
 #include "secure/channel.h"
 #include "secure/sharing/order.h"
+#include "secure/sharing/range_check.h"
 #include "secure/sharing/supply.h"
 
 namespace tributary::secret {
@@ -35,11 +36,13 @@ class Session {
   const Settings& settings() const { return settings_; }
   // Throws an Error in a rehearsal.
   Channel& channel() const;
+  bool is_rehearsal() const { return channel_ == nullptr; }
   int parties() const { return parties_; }
   // One party adds the public terms.
-  bool is_first() const { return channel_ == nullptr || channel_->self() == 0; }
+  bool is_first() const { return is_rehearsal() || channel_->self() == 0; }
   // What the protocols that have run here declared.
   const Cost& cost() const { return cost_; }
+  RangeCheck& ranges() { return ranges_; }
 
   // Runs `computation`. One party also runs `rehearsal`, which must use the same protocols, on
   // another thread, so that the dealer works ahead of need.
@@ -58,8 +61,9 @@ class Session {
   // Of the use that was begun last. They come later than the masks, so ask after an opening.
   Tensors Corrections();
 
-  // Puts together every party's `shares`, in one round. Nothing else may hold those.
-  Tensors Open(Tensors shares, Sharing sharing = Sharing::kSum) const;
+  // Puts together every party's `shares`, which are Rings or Words, in one round. Nothing else may
+  // hold those.
+  Tensors Open(Tensors shares, kernels::Fold fold = kernels::Fold::kAdd) const;
 
  private:
   Channel* const channel_ = nullptr;
@@ -71,15 +75,18 @@ class Session {
   Needs needs_{};
   Cost cost_;
   std::map<int, Opening> openings_;
+  RangeCheck ranges_;
 };
 
 inline int FractionBits() { return Session::Current().settings().fraction_bits; }
+inline RangeCheck& Ranges() { return Session::Current().ranges(); }
 
-// This party's share of a value that all know.
-Ring Known(const Ring& value);
+// This party's share of integers that all know, which are dense or a Ring.
+Ring Known(const Tensor& value);
 
-// Folds the next words from `member` into a `total` that nothing else holds.
-void ReceiveInto(Channel& channel, int member, kernels::Fold fold, Ring& total);
+// Other shares of the same value, as a Ring or as Words, which say nothing but what all of them say
+// together. It needs no message.
+Ring Refreshed(const Ring& share);
 
 }  // namespace tributary::secret
 

@@ -6,10 +6,11 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/strip.h"
+#include "base/error.h"
+#include "secure/sharing/bounds.h"
 #include "secure/sharing/session.h"
 #include "tensor/dispatch.h"
 #include "tensor/functions.h"
-#include "tensor/secrecy.h"
 
 namespace tributary::secret {
 namespace {
@@ -28,8 +29,22 @@ constinit thread_local bool is_in_rule = false;
 
 DType Widest(DType dtype) { return IsFloating(dtype) ? DType::kFloat64 : dtype; }
 
+// A public Ring as plain numbers, whatever their size.
+Tensor Decoded(const Ring& x, DType dtype) {
+  if (!IsFloating(dtype)) return AsType(Low(x), dtype);
+  Tensor numbers = Tensor::Allocate({DType::kFloat64, x.dims()});
+  const Elements elements(x);
+  for (int64_t i = 0; i < x.size(); ++i) {
+    const auto units = static_cast<double>(static_cast<Int128>(elements[i]));
+    const bool is_infinite = std::abs(units) >= std::ldexp(0.5, kInfinityBits);
+    numbers.mutable_data<double>()[i] =
+        is_infinite ? units * INFINITY : std::ldexp(units, -FractionBits());
+  }
+  return numbers;
+}
+
 Tensor Opened(const Ring& share, DType dtype) {
-  return Decode(Session::Current().Open({share + 0})[0], Widest(dtype), FractionBits());
+  return Decoded(Session::Current().Open({share + 0})[0], dtype);
 }
 
 Tensor PlainResult(const Call& call) {
@@ -40,8 +55,7 @@ Tensor PlainResult(const Call& call) {
     const auto* const secret = x.kind<Secret>();
     if (secret == nullptr) {
       if (IsFloating(x.dtype()))
-        x = has_steps ? Decode(Encode(x, FractionBits()), DType::kFloat64, FractionBits())
-                      : AsType(x, DType::kFloat64);
+        x = has_steps ? Decoded(Encode(x, FractionBits()), x.dtype()) : AsType(x, DType::kFloat64);
     } else {
       x = secret->parts.plain.defined() && !has_steps ? secret->parts.plain
                                                       : Opened(secret->parts.share, x.dtype());
@@ -52,41 +66,28 @@ Tensor PlainResult(const Call& call) {
   return Apply(call.op, std::move(operands), attributes);
 }
 
-bool IsTruncatedProduct(const Call& call) {
-  const std::string& name = call.op.name();
-  return name == "multiply" ? IsSecret(call[0]) && IsSecret(call[1])
-                            : name == "ops.matmul" || name.starts_with("ops.conv2d");
+Error Overflow(std::string_view name, std::string_view what) {
+  return Error("numerics", name, " overflows: ", what, ", but a secret float must be below ",
+               ValueLimit(FractionBits()))
+      .Help("scale the values down, or use fewer --fraction-bits");
 }
 
-void Compare(const Call& call, const Tensor& secret, const Tensor& plain) {
+void Compare(const Call& call, const Secret::Parts& parts, const Tensor& plain) {
   const std::string_view name = absl::StripPrefix(call.op.name(), "ops.");
-  if (!IsFloating(call.dtype())) {
-    if (All(Equal(secret, plain)).As<bool>()) return;
-    throw Error("numerics", name, " overflows: its secret integers are beyond 2^", kValueBits);
-  }
+  const Tensor secret = Opened(parts.share, call.dtype());
   const int bits = FractionBits();
-  const bool is_product = IsTruncatedProduct(call);
-  const double limit = is_product ? ProductLimit(bits) : ValueLimit(bits);
-  for (int64_t i = 0; i < plain.size(); ++i) {
+  const double limit = ValueLimit(bits);
+  // A long sum is checked by the op that uses it, and a mask's numbers may have any size.
+  const bool may_be_large = parts.extent.bound >= kWordBound;
+  for (int64_t i = 0; IsFloating(call.dtype()) && i < plain.size(); ++i) {
     const double wanted = plain.data<double>()[i];
     const double found = secret.data<double>()[i];
-    // As where a mask puts in infinity.
-    if (std::isinf(found) && std::abs(wanted) >= ValueLimit(bits) && found * wanted > 0 &&
-        !is_product && std::ranges::any_of(call.operands, [&](const Tensor& x) {
-          const Tensor& own = IsSecret(x) ? x.kind<Secret>()->parts.plain : x;
-          return own.defined() &&
-                 Any(Abs(AsType(own, DType::kFloat64)) >= limit).template As<bool>();
-        })) {
-      continue;
-    }
+    if (std::isinf(found) && std::abs(wanted) >= limit && found * wanted > 0) continue;
     if (!std::isfinite(wanted))
       throw Error("numerics", name, " is outside its domain: in plain it gives ", wanted,
                   ", and on secrets ", found);
-    if (std::abs(wanted) >= limit) {
-      throw Error("numerics", name, " overflows: in plain it gives ", wanted, ", but a secret ",
-                  is_product ? "product" : "value", " must be below ", limit)
-          .Help("scale the values down, or use fewer --fraction-bits");
-    }
+    if (std::abs(wanted) >= limit && !may_be_large)
+      throw Overflow(name, absl::StrCat("in plain it gives ", wanted));
     if (std::abs(found - wanted) >
         kRelativeDrift * std::abs(wanted) + std::ldexp(kDriftUnits, -bits)) {
       throw Error("numerics", name, " drifts: in plain it gives ", wanted, ", and on secrets ",
@@ -94,6 +95,9 @@ void Compare(const Call& call, const Tensor& secret, const Tensor& plain) {
           .Help("scale small values up, or use more --fraction-bits");
     }
   }
+  if (!Ranges().Holds()) throw Overflow(name, "one of its operands or steps is out of range");
+  if (!IsFloating(call.dtype()) && !All(Equal(secret, plain)).As<bool>())
+    throw Error("numerics", name, " gives other integers on secrets than in plain");
 }
 
 }  // namespace
@@ -105,7 +109,7 @@ Secret::Parts RunShadowed(const Call& call, absl::FunctionRef<Secret::Parts()> r
   return Located(LocationOf(CurrentCaller()), [&] {
     const Tensor plain = PlainResult(call);
     Secret::Parts parts = run();
-    Compare(call, Opened(parts.share, call.dtype()), plain);
+    Compare(call, parts, plain);
     parts.plain = plain;
     return parts;
   });

@@ -58,19 +58,17 @@ Tensors Supply::Masks(const Order& order, const Needs& needs) {
   Tensors masks;
   for (const Field& field : needs.masks)
     masks.push_back(field.is_kept ? Ring()
-                                  : Draw(channel_.RandomnessWith(channel_.dealer()), field.dims));
+                                  : Draw(channel_.RandomnessWith(channel_.dealer()), field.dims,
+                                         field.sharing));
   return masks;
 }
 
 Tensors Supply::Corrections(const Needs& needs) {
   Tensors corrections;
   for (const Field& field : needs.corrections) {
-    if (!is_last()) {
-      corrections.push_back(Draw(channel_.RandomnessWith(channel_.dealer()), field.dims));
-      continue;
-    }
-    Ring& dealt = corrections.emplace_back(AllocateRing(field.dims));
-    channel_.Read(channel_.dealer(), dealt.mutable_data(), dealt.bytes().size());
+    corrections.push_back(
+        is_last() ? Receive(channel_, channel_.dealer(), field.dims, field.sharing)
+                  : Draw(channel_.RandomnessWith(channel_.dealer()), field.dims, field.sharing));
   }
   return corrections;
 }

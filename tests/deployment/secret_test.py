@@ -13,6 +13,15 @@ def main(bank: Party[{"x": int64[None]}], shop: Party[{"x": int64[None]}]):
     a, b = tb.secret.share(bank)["x"], tb.secret.share(shop)["x"]
     tb.secret.reveal({"products": a * b * 1234567}, to=shop)
 """
+OVERFLOWING = """
+from tributary import Party
+
+@tb.computation
+def main(bank: Party[{"x": tb.float64[None]}], shop: Party[{"x": tb.float64[None]}]):
+    a, b = tb.secret.share(bank)["x"], tb.secret.share(shop)["x"]
+    tb.secret.reveal(tb.tanh(a * b), to=shop)
+    return tb.secret.reveal(a @ b)
+"""
 
 
 class Secrets(Deployment):
@@ -125,6 +134,17 @@ class Secrets(Deployment):
         self.assert_refused(self.ask("run", JOINT, "--rounds", 1), shop, "policy's peers")
         pin(shop, stranger)
         self.assert_refused(self.ask("run", JOINT, "--rounds", 1), dealer, "policy's dealers")
+
+    def test_an_overflow_at_sites_fails_before_anything_is_revealed(self):
+        self.party("bank", rows={"a": 2e6, "b": 1})
+        shop = self.party("shop", "--out", self.folder / "shop/out", rows={"a": 3e6, "b": 1})
+        self.cluster.start_dealer()
+        program = self.program(OVERFLOWING)
+        self.assert_fails(self.ask("run", program), "error[secret-range]")
+        self.assertEqual(list(self.folder.rglob("main.json")), [])
+        shop.kill()
+        self.party("shop", "--out", self.folder / "shop/out", rows={"a": 3e5, "b": 1})
+        self.assertEqual(self.ask("run", program).finish(), [6e11 + 1])
 
     def test_a_site_refuses_to_check_numerics(self):
         self.all_three()

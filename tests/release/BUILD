@@ -5,7 +5,10 @@
     timeout = "long",
     srcs = ["//tests:unittest.sh"],
     args = ["tests/release/" + module],
-    data = glob(["stored/**"]) + [
+    data = glob([
+        "secret_state/**",
+        "stored/**",
+    ]) + [
         "interface.py",
         "scene.py",
         module,
@@ -18,6 +21,7 @@
     ],
 ) for module in [
     "interface_test.py",
+    "secret_state_test.py",
     "stored_test.py",
 ]]
 

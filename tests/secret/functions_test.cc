@@ -82,7 +82,8 @@ constexpr double kPolynomialError = 3e-7;
 
 TEST_P(FunctionTest, SumsAndComparisonsAreExactOverTheWholeRange) {
   const Tensor a = Anything();
-  const Tensor b = Where(Equal(Remainder(Iota(a.size()), 5), 0), a, Flip(a));
+  const Tensor any = Where(Equal(Remainder(Iota(a.size()), 5), 0), a, Flip(a));
+  const Tensor b = Where(Abs(a - any) > GetParam().largest(), -any, any);
   const OnTensors function = [](const Tensors& x) {
     return Tensors{x[0] < x[1],        x[0] <= x[1],        Equal(x[0], x[1]),
                    x[0] > 0.5,         Maximum(x[0], x[1]), Minimum(x[0], 3),
@@ -91,15 +92,12 @@ TEST_P(FunctionTest, SumsAndComparisonsAreExactOverTheWholeRange) {
   };
   const Tensors wanted = function({a, b});
   const Tensors found = Secretly({a, b}, function);
-  for (size_t i = 0; i < wanted.size(); ++i) {
-    // The difference of the largest values is beyond the range.
-    const Tensor is_out = Abs(AsType(wanted[i], kF64)) > GetParam().largest();
-    EXPECT_TRUE(All(Equal(found[i], wanted[i]) | is_out).As<bool>()) << i;
-  }
+  for (size_t i = 0; i < wanted.size(); ++i)
+    EXPECT_TRUE(All(Equal(found[i], wanted[i])).As<bool>()) << i;
 }
 
 TEST_P(FunctionTest, AProductIsWithinOneUnit) {
-  const double limit = secret::ProductLimit(GetParam().bits) * 0.999;
+  const double limit = GetParam().largest() * 0.999;
   const Tensor a = Signed(Magnitudes(GetParam().unit(), limit));
   const Tensor b =
       Trunc(limit * Noise(kF64, a.dims(), 4) / Maximum(Abs(a), 1) / GetParam().unit()) *
@@ -121,11 +119,9 @@ TEST_P(FunctionTest, Division) {
   const Tensor b = Signed(Magnitudes(format.unit(), format.largest()));
   const Tensor any = Signed(Magnitudes(format.unit(), format.largest(), 6), 7);
   const Tensor a = Where(Abs(any / b) < format.largest(), any, 1);
-  const Tensor lost = 2 * Abs(a) / format.largest();
-  ExpectNear(Secretly({a, b}, [](const Tensors& x) { return Tensors{x[0] / x[1]}; })[0], a / b, 2,
-             lost);
+  ExpectNear(Secretly({a, b}, [](const Tensors& x) { return Tensors{x[0] / x[1]}; })[0], a / b, 2);
   ExpectAgreement(b, [](const Tensor& s) { return 1 / s; }, 2);
-  ExpectAgreement(b, [&](const Tensor& s) { return a / s; }, 2, lost);
+  ExpectAgreement(b, [&](const Tensor& s) { return a / s; }, 2);
   ExpectNear(Secretly(Zeros({1}, kF64), [](const Tensor& s) { return -3 / s; }), -3 / format.unit(),
              2);
 }
@@ -167,7 +163,7 @@ TEST_P(FunctionTest, BoundedFunctionsHoldEverywhere) {
   const Unary erf = [](const Tensor& s) { return Erf(s); };
   ExpectAgreement(Anything(), erf, 2, kPolynomialError);
   // Its rule squares the argument.
-  const double root = 0.99 * std::sqrt(secret::ProductLimit(GetParam().bits));
+  const double root = 0.99 * std::sqrt(GetParam().largest());
   ExpectAgreement(Concat({Between(-root, root), Between(-5, 5)}), Derivative(erf), 6,
                   kPolynomialError);
 }
@@ -259,8 +255,8 @@ TEST(SecretRangeTest, CheckingNumericsNamesTheFirstLineThatOverflowsOrDrifts) {
   };
   const int line = __LINE__ + 1;
   const OnTensors square = [](const Tensors& s) { return Tensors{Tanh(s[0] * s[0]) * 1e6}; };
-  EXPECT_THAT(outcome(3000, square), HasSubstr(absl::StrCat("functions_test.cc:", line)));
-  EXPECT_THAT(outcome(3000, square), HasSubstr("multiply overflows"));
+  EXPECT_THAT(outcome(3e6, square), HasSubstr(absl::StrCat("functions_test.cc:", line)));
+  EXPECT_THAT(outcome(3e6, square), HasSubstr("multiply overflows"));
   EXPECT_THAT(outcome(1e-4, square), HasSubstr("multiply drifts"));
   EXPECT_EQ(outcome(0.5, square), "OK");
   EXPECT_THAT(outcome(0, [](const Tensors& s) { return Tensors{Log(s[0])}; }), HasSubstr("domain"));

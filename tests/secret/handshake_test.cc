@@ -122,10 +122,10 @@ TEST(DealerTest, AMalformedOrderIsRefused) {
   for (const Order& order :
        std::vector<Order>{{&secret::kSquare},
                           {&secret::kSquare, {{-1}}},
-                          {&secret::kTruncation, {{4}, {64}}},
+                          {&secret::kComparison, {{4}, {1}, {0}, {3}}},
                           {&secret::kScaling, {{4}, {3}}, {1, 2, 3}},
                           {&secret::kScaling, {{4}, {4}}, {}},
-                          {&secret::kComparison, {{4}, {2}, {1}}},
+                          {&secret::kComparison, {{4}, {2}, {1}, {1}}},
                           {&secret::kProduct, {{1}, {2, 3}, {2, 3}, {}, {0}, {0}, {0}, {0}}},
                           {&secret::kProduct, {{9}, {2}, {2}, {}}}}) {
     const absl::Status status = Relay().Run([&](WatchedChannel& channel) {

@@ -27,15 +27,21 @@ Cost Measure(int parties, const std::vector<Dims>& shapes,
   const absl::Status status = relay.Run([&](WatchedChannel& channel) {
     Tensors x;
     for (const Dims& dims : shapes) x.push_back(secret::Share(Noise(kF64, dims, 1), 0));
+    const auto run = [&] {
+      op(x);
+      secret::Ranges().Flush();
+    };
+    Tensors stand_ins;
+    for (const Tensor& each : x) stand_ins.push_back(secret::StandIn(each));
     const Cost before{channel.flushes[0], std::ssize(channel.written[0])};
-    op(x);
+    run();
     if (channel.self() != parties - 1) return;
     measured = {channel.flushes[0] - before.rounds, std::ssize(channel.written[0]) - before.bytes,
                 std::ssize(channel.read[channel.dealer()])};
     EXPECT_EQ(measured, Session::Current().cost());
-    const Session rehearsal(parties, secret::kDefaultFractionBits, [](const secret::Order&) {});
-    for (Tensor& each : x) each = secret::StandIn(each);
-    op(x);
+    Session rehearsal(parties, secret::kDefaultFractionBits, [](const secret::Order&) {});
+    x = stand_ins;
+    run();
     EXPECT_EQ(measured, rehearsal.cost());
   });
   EXPECT_EQ(status, absl::OkStatus());
@@ -49,59 +55,57 @@ TEST_P(CostTest, EachOpKeepsToItsRoundsAndBytes) {
   struct Row {
     const char* name;
     std::function<void(const Tensors&)> op;
-    int64_t rounds;
-    // For each element: bytes to each other party, and from the dealer.
-    std::pair<double, double> of_two;
-    std::pair<double, double> of_more;
+    // The rounds and, for each element, the bytes to each other party and from the dealer.
+    std::array<double, 3> of_two;
+    std::array<double, 3> of_more;
   };
-  const bool is_pair = GetParam() == 2;
+  using X = const Tensors&;
   const std::vector<Row> rows = {
-      {"add", [](const Tensors& x) { Sum(x[0] + 2 * x[1]); }, 0, {0, 0}, {0, 0}},
-      {"scale", [](const Tensors& x) { x[0] * 0.1; }, 1, {0.125, 8}, {8, 16}},
-      {"multiply", [](const Tensors& x) { x[0] * x[1]; }, 2, {16.125, 12}, {24, 24}},
-      {"square", [](const Tensors& x) { x[0] * x[0]; }, 2, {8.125, 12}, {16, 24}},
-      {"less", [](const Tensors& x) { x[0] < x[1]; }, 6, {13.75, 41.875}, {13.75, 41.875}},
-      {"relu", [](const Tensors& x) { nn::Relu(x[0]); }, 6, {13.75, 49.875}, {13.75, 49.875}},
-      {"exp", [](const Tensors& x) { Exp(x[0]); }, 18, {341.25, 346.125}, {420, 466.125}},
-      {"sigmoid",
-       [](const Tensors& x) { nn::Sigmoid(x[0]); },
-       16,
-       {288.375, 271.375},
-       {359.25, 375.375}},
-      {"log", [](const Tensors& x) { Log(x[0]); }, 23, {213.25, 360.25}, {292, 480.25}},
-      {"sqrt", [](const Tensors& x) { Sqrt(x[0]); }, 27, {253.5, 392.25}, {348, 536.25}},
-      {"divide", [](const Tensors& x) { x[0] / x[1]; }, 38, {315.625, 494.125}, {433.75, 674.125}}};
+      {"add", [](X x) { Sum(x[0] + 2 * x[1]); }, {0, 0, 0}, {0, 0, 0}},
+      {"scale", [](X x) { x[0] * 0.1; }, {0, 0, 0}, {1, 16, 16}},
+      {"multiply", [](X x) { x[0] * x[1]; }, {2, 32.125, 24}, {3, 64, 48}},
+      {"square", [](X x) { x[0] * x[0]; }, {2, 16.125, 24}, {3, 48, 48}},
+      {"less", [](X x) { x[0] < x[1]; }, {6, 13.75, 49.875}, {6, 13.75, 49.875}},
+      {"relu", [](X x) { nn::Relu(x[0]); }, {6, 21.75, 65.875}, {6, 21.75, 65.875}},
+      {"exp", [](X x) { Exp(x[0]); }, {12, 564, 506.125}, {18, 724, 666.125}},
+      {"sigmoid", [](X x) { nn::Sigmoid(x[0]); }, {11, 503.25, 391.375}, {16, 647.25, 535.375}},
+      {"log", [](X x) { Log(x[0]); }, {17, 310.25, 500.5}, {23, 470.25, 660.5}},
+      {"sqrt", [](X x) { Sqrt(x[0]); }, {19, 374.25, 532.5}, {26, 550.25, 708.5}},
+      {"divide", [](X x) { x[0] / x[1]; }, {28, 476.125, 654.375}, {36, 700, 870.375}}};
   constexpr int64_t kCount = 1024;
   for (const Row& row : rows) {
     const Cost cost = Measure(GetParam(), {{kCount}, {kCount}}, row.op);
-    EXPECT_EQ(cost.rounds, row.rounds) << row.name;
-    EXPECT_EQ(std::pair(cost.bytes / double{kCount}, cost.dealt / double{kCount}),
-              is_pair ? row.of_two : row.of_more)
-        << row.name;
+    const std::array found = {static_cast<double>(cost.rounds), cost.bytes / double{kCount},
+                              cost.dealt / double{kCount}};
+    EXPECT_EQ(found, GetParam() == 2 ? row.of_two : row.of_more) << row.name;
   }
 }
 
 TEST_P(CostTest, AContractionOpensEachInputAndOutputOnce) {
-  const auto expected = [](int64_t inputs, int64_t outputs) {
-    return GetParam() == 2 ? Cost{2, 8 * inputs + 64, 8 * (outputs + (outputs + 1) / 2)}
-                           : Cost{2, 8 * (inputs + outputs), 24 * outputs};
+  // The check that nothing wraps is two more dot products, of that length.
+  const auto expected = [](int64_t inputs, int64_t outputs, int64_t length) {
+    const int64_t checked = outputs + 2;
+    if (GetParam() == 2)
+      return Cost{3, 16 * inputs + 64 * length + 8 * ((checked + 63) / 64), 24 * checked};
+    return Cost{5, 16 * (inputs + outputs + checked) + 128 * length,
+                16 * outputs + 32 * checked + 64 * length};
   };
   const Cost matmul =
       Measure(GetParam(), {{7, 50}, {50, 3}}, [](const Tensors& x) { Matmul(x[0], x[1]); });
-  EXPECT_EQ(matmul, expected(350 + 150, 21));
+  EXPECT_EQ(matmul, expected(350 + 150, 21, 50));
   const Cost convolution = Measure(GetParam(), {{2, 3, 6, 6}, {4, 3, 3, 3}},
                                    [](const Tensors& x) { nn::Conv2d(x[0], x[1]); });
-  EXPECT_EQ(convolution, expected(216 + 108, 128));
+  EXPECT_EQ(convolution, expected(216 + 108, 128, 1));
 }
 
-TEST_P(CostTest, AStructOpensInOneRound) {
+TEST_P(CostTest, AStructThatIsInRangeOpensInOneRound) {
   Relay relay;
   relay.parties = GetParam();
   const auto party = [](WatchedChannel& channel) {
     const Tensor x = secret::Share(Ones({5}), 0);
     const int other = channel.self() == 0 ? 1 : 0;
     const int64_t before = channel.flushes[other];
-    secret::Reveal({x, x + x, Sum(x)});
+    secret::Reveal({x, -x, Flip(x)});
     EXPECT_EQ(channel.flushes[other] - before, 1);
   };
   EXPECT_EQ(relay.Run(party), absl::OkStatus());
@@ -111,25 +115,24 @@ TEST_P(CostTest, ARehearsalLetsTheLastPartyOrderAhead) {
   Relay relay;
   relay.parties = GetParam();
   const auto party = [](WatchedChannel& channel) {
-    const auto halve = [](Tensor x) {
-      for (int i = 0; i < 400; ++i) x = x * 0.5 + 1;
+    const auto square = [](Tensor x, int times) {
+      for (int i = 0; i < times; ++i) x = x * x;
       return x;
     };
-    Tensor x = secret::Share(Zeros({3}), 0);
+    Tensor x = secret::Share(Ones({3}, kI64), 0);
     absl::Notification is_ahead;
     Session::Current().RunRehearsed(
         [&, stand_in = secret::StandIn(x)] {
-          for (int i = 0; i < 200; ++i) stand_in * 0.25;
+          square(stand_in, 200);
           is_ahead.Notify();
-          halve(stand_in);
+          square(stand_in, 400);
         },
         [&] {
           if (channel.self() == channel.parties() - 1) is_ahead.WaitForNotification();
-          for (int i = 0; i < 200; ++i) x * 0.25;
-          x = halve(x);
+          x = square(x, 600);
         });
     EXPECT_LE(channel.flushes[channel.dealer()], 401);
-    EXPECT_NEAR(secret::Reveal(x).As<double>(), 2, 1e-5);
+    EXPECT_EQ(secret::Reveal(x).As<int64_t>(), 1);
   };
   EXPECT_EQ(relay.Run(party), absl::OkStatus());
 }
@@ -158,13 +161,14 @@ View Watch(const Tensor& rows, bool masks) {
     channel.written[0].clear();
     const Tensor hidden = nn::Relu(Matmul(x, w) / 32);
     const Tensor gradient = Grad(Mean(nn::LogSoftmax(hidden) * Tanh(hidden)), {w})[0];
-    const secret::Ring share = secret::FreshShare(Concat({Flatten(gradient), Flatten(x)}));
+    const secret::Words share = secret::FreshShares({Concat({Flatten(gradient), Flatten(x)})})[0];
     if (channel.self() == 0) {
       view.shares = share.bytes();
       return;
     }
-    view.opened =
-        absl::StrCat(channel.read[0], channel.read[channel.dealer()], secret::ShareOf(x).bytes());
+    const secret::Ring own = secret::ShareOf(x);
+    view.opened = absl::StrCat(channel.read[0], channel.read[channel.dealer()],
+                               secret::Low(own).bytes(), secret::High(own).bytes());
     for (const auto fold : {secret::kernels::Fold::kAdd, secret::kernels::Fold::kXor}) {
       std::string sums = channel.written[0];
       FoldInto(fold, reinterpret_cast<int64_t*>(sums.data()), channel.read[0].data(),
@@ -224,6 +228,8 @@ TEST(ViewTest, NoRandomnessComesBackInAnotherRun) {
   const std::string second = Watch(rows, true).opened;
   std::set<std::string> words;
   for (size_t i = 0; i < first.size(); i += 8) words.insert(first.substr(i, 8));
+  // The range check opens a zero.
+  words.erase(std::string(8, 0));
   for (size_t i = 0; i < second.size(); i += 8) ASSERT_FALSE(words.contains(second.substr(i, 8)));
 }
 
