@@ -17,6 +17,24 @@ namespace {
 
 constexpr auto kLocal = Builder::ScopeKind::kLocal;
 
+// The bindings of a slice's function. A stage inside it has only that one slice, which is never
+// merged, so its own function takes its place.
+void AppendFlattened(const Expr& slice, std::vector<Binding>& flat) {
+  for (const Binding& step : BindingsOf(slice)) {
+    if (CalledIntrinsic(step.value) != IntrinsicId::kSubrounds) {
+      flat.push_back(step);
+      continue;
+    }
+    const Expr inner = Select(ArgumentOf(step.value), 0);
+    AppendFlattened(inner, flat);
+    // Its merge may have declared a wider type than the partial has.
+    const Expr widened = MakePattern("", step.value.type().member());
+    const Expr argument = MakeStruct({MakeLambda(widened, widened), ResultOf(inner)});
+    flat.push_back(
+        {step.pattern, MakeIntrinsicCall(IntrinsicId::kMap, argument, step.value.location())});
+  }
+}
+
 // The server code of an explicit up_to_merge that no slice can affect moves out in front of it.
 // Then it runs once, and only what the rest uses of its results is sent.
 std::vector<Binding> HoistFromSlices(std::span<const Binding> bindings) {
@@ -27,17 +45,11 @@ std::vector<Binding> HoistFromSlices(std::span<const Binding> bindings) {
       continue;
     }
     const Expr slice = Select(ArgumentOf(binding.value), 0);
-    const std::vector<int> levels = Levels(BindingsOf(slice));
-    std::vector<Binding> inner;
-    for (const Binding& step : BindingsOf(slice)) {
-      if (CalledIntrinsic(step.value) == IntrinsicId::kSubrounds) {
-        throw Error("up-to-merge-type", "up_to_merge cannot call another tb.mergeable")
-            .At(step.value.location());
-      }
-      const bool hoists =
-          RoleOf(step) == Role::kServer && levels[&step - BindingsOf(slice).data()] == 0;
-      (hoists ? outer : inner).push_back(step);
-    }
+    std::vector<Binding> steps, inner;
+    AppendFlattened(slice, steps);
+    const std::vector<int> levels = Levels(steps);
+    for (size_t i = 0; i < steps.size(); ++i)
+      (RoleOf(steps[i]) == Role::kServer && levels[i] == 0 ? outer : inner).push_back(steps[i]);
     const Expr rest = MakeLambda(std::nullopt, MakeBlock(std::move(inner), ResultOf(slice)));
     const Expr argument = MakeStruct({rest, Select(ArgumentOf(binding.value), 1)});
     outer.push_back({binding.pattern, MakeIntrinsicCall(IntrinsicId::kSubrounds, argument,
