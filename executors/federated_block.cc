@@ -9,6 +9,7 @@
 #include "compiler/ir/group_totals.h"
 #include "compiler/ir/protection.h"
 #include "compiler/mergeable/levels.h"
+#include "executors/pairwise_fold.h"
 #include "executors/safeguards.h"
 
 namespace tributary {
@@ -174,8 +175,10 @@ class FederatedBlock::Compiler {
     const std::vector<ir::Expr>& parts = ir::ArgumentOf(binding.value).As<ir::Struct>()->elements;
     const ir::Expr total =
         ir::MakeReference("", ir::Type::Placed(parts[1].type(), ir::Placement::kServer));
-    pass.server.push_back(Compute(parts[1], {total}));
-    pass.accumulate.push_back(MakeStep({total, parts[0]}, &parts[2], {total}));
+    Aggregation& aggregation = pass.aggregations.emplace_back(
+        Compute(parts[1], {total}), MakeStep({total, parts[0]}, &parts[2], {total}));
+    if (PairwiseFold::IsNeededFor(total.type().member()))
+      aggregation.merge.emplace(MakeStep({total}, &parts[3], {total}));
     next.server.push_back(MakeStep({total}, &parts[4], {binding.pattern}));
   }
 
@@ -191,14 +194,14 @@ class FederatedBlock::Compiler {
       if (made_in[slot.index] >= 0) add(block_.passes_[made_in[slot.index]].saves);
     };
     for (int level = 0; level < std::ssize(block_.passes_); ++level) {
-      for (const std::vector<Step>* steps :
-           {&block_.passes_[level].client, &block_.passes_[level].accumulate}) {
-        for (const Step& step : *steps) {
-          for (const Slot& input : step.inputs) read(input, level);
-          for (const Slot& target : step.targets) {
-            if (target.is_per_client) made_in[target.index] = level;
-          }
+      for (const Step& step : block_.passes_[level].client) {
+        for (const Slot& input : step.inputs) read(input, level);
+        for (const Slot& target : step.targets) {
+          if (target.is_per_client) made_in[target.index] = level;
         }
+      }
+      for (const Aggregation& aggregation : block_.passes_[level].aggregations) {
+        for (const Slot& input : aggregation.accumulate.inputs) read(input, level);
       }
     }
     for (const Slot& output : block_.output_slots_)
@@ -227,7 +230,8 @@ class FederatedBlock::Execution {
     for (const Pass& pass : block_.passes_) {
       ClientValues none;
       for (const Step& step : pass.server) Apply(step, {}, none, context_);
-      if (!pass.client.empty() || !pass.accumulate.empty()) RunClients(pass);
+      for (const Aggregation& each : pass.aggregations) Apply(each.zero, {}, none, context_);
+      if (!pass.client.empty() || !pass.aggregations.empty()) RunClients(pass);
     }
     PlacedValues outputs;
     for (const Slot& slot : block_.output_slots_) {
@@ -290,7 +294,29 @@ class FederatedBlock::Execution {
     }
   }
 
+  // Hands the accumulator of a block of clients to `blocks`. After the last block it holds the
+  // total of them all, and after any other it starts from zero again.
+  void EndBlock(const Aggregation& aggregation, PairwiseFold& blocks, bool is_last,
+                const Context& context) {
+    ClientValues none;
+    Value& total = server_[aggregation.zero.targets[0].index];
+    const auto merge = [&](Value both, int64_t block) {
+      Context of_block = context;
+      of_block.client = &slice_->clients[block * PairwiseFold::kClients];
+      Apply(*aggregation.merge, std::move(both), none, of_block);
+      return std::move(total);
+    };
+    if (is_last) {
+      total = blocks.Finish(std::move(total), merge);
+    } else {
+      blocks.Add(std::move(total), merge);
+      Apply(aggregation.zero, {}, none, context_);
+    }
+  }
+
   void RunClients(const Pass& pass) {
+    const int64_t clients = std::ssize(slice_->clients);
+    std::vector<PairwiseFold> blocks(pass.aggregations.size());
     const auto produce = [&](int64_t client) {
       ClientValues own(block_.client_slots_);
       AsClient(client, [&](const Context& context) {
@@ -301,13 +327,19 @@ class FederatedBlock::Execution {
     };
     const auto consume = [&](int64_t client, ClientValues own) {
       AsClient(client, [&](const Context& context) {
-        // Moving the accumulator in lets the function add in place.
-        for (const Step& step : pass.accumulate)
+        const bool is_last = client + 1 == clients;
+        for (size_t i = 0; i < blocks.size(); ++i) {
+          const Aggregation& aggregation = pass.aggregations[i];
+          // Moving the accumulator in lets the function add in place.
+          const Step& step = aggregation.accumulate;
           Apply(step, std::move(server_[step.inputs[0].index]), own, context);
+          if (aggregation.merge && (is_last || (client + 1) % PairwiseFold::kClients == 0))
+            EndBlock(aggregation, blocks[i], is_last, context);
+        }
       });
       for (const int slot : pass.saves) saved_[slot].push_back(std::move(own[slot]));
     };
-    OrderedFold(*slice_->pool, std::ssize(slice_->clients), produce, consume);
+    OrderedFold(*slice_->pool, clients, produce, consume);
   }
 
   const FederatedBlock& block_;

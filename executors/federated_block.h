@@ -65,13 +65,20 @@ class FederatedBlock {
     bool takes_input = false;  // Nothing else reads it.
   };
 
+  // The first input and the target of each step are the accumulator, except that `zero` takes none.
+  struct Aggregation {
+    Step zero;
+    Step accumulate;
+    std::optional<Step> merge;  // Only if the clients go in blocks, as PairwiseFold describes.
+  };
+
   // The work of one level. See compiler/mergeable/levels.h.
   struct Pass {
     std::vector<Step> server;
     std::vector<int> loads;  // The per-client values from before this pass that it reads.
     std::vector<Step> client;
-    std::vector<Step> accumulate;  // The first input and the target are the accumulator.
-    std::vector<int> saves;        // The per-client values that are read after this pass.
+    std::vector<Aggregation> aggregations;
+    std::vector<int> saves;  // The per-client values that are read after this pass.
   };
 
   std::vector<ir::Expr> server_inputs_;

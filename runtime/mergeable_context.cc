@@ -11,6 +11,7 @@
 #include "executors/safeguards.h"
 #include "executors/state_file.h"
 #include "runtime/client_bytes.h"
+#include "runtime/partials.h"
 
 namespace tributary {
 namespace {
@@ -91,7 +92,8 @@ class MergeableContext {
     sent_.push_back(
         std::make_shared<const std::vector<Value>>(ValuesOf(code.up_to_merge.server_inputs())));
     result_.clients = 0;
-    std::optional<Value> merged;
+    Partials partials(code.merge, ValuesOf(code.merge.captures()),
+                      entry_.stages()[stage].merged.type().member(), context_);
     privacy::Steps spent;
     const ClientBytes client_bytes(entry_.stages()[stage]);
     TRIB_RETURN_IF_ERROR(subrounds_.RunStage(
@@ -99,13 +101,16 @@ class MergeableContext {
           CountBytes(stage, std::ssize(slice.clients), result, client_bytes);
           Collect(stage, slice, result);
           privacy::AddInParallel(spent, result.spent);
-          if (merged) return Merge(code.merge, index, slice, std::move(result.partial), *merged);
-          merged = std::move(result.partial);
-          return absl::OkStatus();
+          const absl::Status status =
+              Catch(kFailed, [&] { partials.Add(index, std::move(result.partial)); });
+          if (status.ok()) return status;
+          return {status.code(),
+                  absl::StrCat(status.message(), "\nnote: on merging the partial of ",
+                               Describe(slice))};
         }));
     privacy::Add(result_.spent.of_rows, spent);
-    // A quorum is at least one slice.
-    values_[entry_.stages()[stage].merged] = std::move(merged).value_or(Value());
+    TRIB_ASSIGN_OR_RETURN(Value merged, Catch(kFailed, [&] { return partials.Finish(); }));
+    values_[entry_.stages()[stage].merged] = std::move(merged);
     return absl::OkStatus();
   }
 
@@ -179,19 +184,6 @@ class MergeableContext {
     }
     if (entry_.name() == Program::kStep && result_.nan_source.empty() && HasNan(result.partial))
       result_.nan_source = Describe(slice);
-  }
-
-  absl::Status Merge(const LocalFunction& merge, int index, const Slice& slice, Value partial,
-                     Value& merged) const {
-    std::ranges::move(partial, std::back_inserter(merged));
-    for (const ir::Expr& capture : merge.captures()) Append(merged, values_.at(capture));
-    Context context = context_;
-    context.merge = index;
-    const absl::Status status =
-        Catch(kFailed, [&] { merged = merge.Call(std::exchange(merged, {}), context); });
-    if (status.ok()) return status;
-    return {status.code(),
-            absl::StrCat(status.message(), "\nnote: on merging the partial of ", Describe(slice))};
   }
 
   const EntryCall& call_;

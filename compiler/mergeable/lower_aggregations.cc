@@ -1,8 +1,10 @@
 #include "compiler/mergeable/lower_aggregations.h"
 
 #include <algorithm>
+#include <functional>
 #include <iterator>
 
+#include "absl/strings/str_cat.h"
 #include "compiler/ir/traced_values.h"
 #include "compiler/passes/prune.h"
 #include "compiler/passes/rewriter.h"
@@ -22,6 +24,57 @@ Expr CombineLeaves(const Expr& total, const Expr& value, Combine combine) {
   });
 }
 
+Expr AddLeaves(const Expr& total, const Expr& value) { return CombineLeaves(total, value, Add); }
+
+bool IsIntegerLeaf(const Type& leaf) { return IsInteger(leaf.spec().dtype); }
+
+// A sum of integers wraps around, and counts beside each element how often it has: upward as one,
+// and downward as minus one. The true total fits exactly if that count ends as zero, whatever the
+// order of the clients.
+Expr WithWraps(const Expr& value, std::vector<Expr> wraps) {
+  return MakeStruct({value, MakeStruct(std::move(wraps))}, {"sum", "wraps"});
+}
+
+Type WithWraps(const Type& value) {
+  std::vector<Type> wraps;
+  for (const Type& leaf : Leaves(value)) {
+    if (!IsIntegerLeaf(leaf)) continue;
+    TensorSpec spec = Strong(leaf).spec();
+    spec.dtype = DType::kInt32;
+    wraps.push_back(Type::Tensor(std::move(spec)));
+  }
+  return Type::Struct({value, Type::Struct(std::move(wraps))}, {"sum", "wraps"});
+}
+
+Tensors IntegersOf(const Expr& value) {
+  Tensors integers;
+  for (const Expr& leaf : Leaves(value)) {
+    if (IsIntegerLeaf(leaf.type())) integers.push_back(ToTensor(leaf));
+  }
+  return integers;
+}
+
+Expr WithNoWraps(const Expr& value) {
+  std::vector<Expr> wraps;
+  for (const Tensor& x : IntegersOf(value))
+    wraps.push_back(ToExpr(Strong(ZerosLike(x, DType::kInt32))));
+  return WithWraps(value, std::move(wraps));
+}
+
+Expr AddWithWraps(const Expr& left, const Expr& right) {
+  const Expr sum = AddLeaves(Select(left, 0), Select(right, 0));
+  const Tensors before = IntegersOf(Select(left, 0)), added = IntegersOf(Select(right, 0));
+  const Tensors after = IntegersOf(sum),
+                earlier = IntegersOf(AddLeaves(Select(left, 1), Select(right, 1)));
+  std::vector<Expr> wraps;
+  for (size_t i = 0; i < after.size(); ++i) {
+    // Without a wrap, the sum falls exactly if what is added is negative.
+    const Tensor fell = AsType(after[i] < before[i], DType::kInt32);
+    wraps.push_back(ToExpr(earlier[i] + fell - AsType(added[i] < 0, DType::kInt32)));
+  }
+  return WithWraps(sum, std::move(wraps));
+}
+
 class Lowering : public Rewriter {
  public:
   using Rewriter::Rewriter;
@@ -33,7 +86,7 @@ class Lowering : public Rewriter {
     const std::string name(Info(id).name);
     switch (id) {
       case IntrinsicId::kSum:
-        return Sum(argument, name);
+        return CheckedSum(argument, name);
       case IntrinsicId::kMin:
         return Extreme(argument, Minimum, name);
       case IntrinsicId::kMax:
@@ -59,7 +112,9 @@ class Lowering : public Rewriter {
   struct Counted {
     std::string name;
     Type type;
-    Combine combine;
+    std::function<Expr(const Expr& total, const Expr& value)> combine;
+    // Makes a total of one client's value.
+    Expr (*start)(const Expr& value) = [](const Expr& value) { return value; };
   };
 
   Expr Join(const Counted& fold, const Expr& left, const Expr& right) {
@@ -70,7 +125,7 @@ class Lowering : public Rewriter {
           return builder().Branch(
               is_empty(left), [&] { return right; },
               [&] {
-                const Expr total = CombineLeaves(Select(left, 0), Select(right, 0), fold.combine);
+                const Expr total = fold.combine(Select(left, 0), Select(right, 0));
                 const Tensor count = ToTensor(Select(left, 1)) + ToTensor(Select(right, 1));
                 return MakeStruct({total, ToExpr(count)}, fold.type.names());
               });
@@ -91,8 +146,8 @@ class Lowering : public Rewriter {
     return Aggregate(
         fold.name, value, fold.type,
         [&](const Expr& pair) {
-          const Expr one =
-              MakeStruct({Select(pair, 1), ToExpr(Tensor::Scalar<int64_t>(1))}, fold.type.names());
+          const Expr one = MakeStruct(
+              {fold.start(Select(pair, 1)), ToExpr(Tensor::Scalar<int64_t>(1))}, fold.type.names());
           return Join(fold, Select(pair, 0), one);
         },
         [&](const Expr& pair) { return Join(fold, Select(pair, 0), Select(pair, 1)); }, report);
@@ -104,16 +159,38 @@ class Lowering : public Rewriter {
 
   static bool IsStatic(const Type& type) { return StaticBytes(type).has_value(); }
 
-  Expr Sum(const Expr& value, const std::string& name) {
-    const Type& type = value.type().member();
-    if (!IsStatic(type)) {
-      return Fold({name, WithCount(type), Add}, value,
-                  [](const Expr& folded) { return Select(folded, 0); });
+  // `sum` has the type of the total alone. It needs a count only if that has no fixed shape.
+  Expr Total(Counted sum, const Expr& value, Body report) {
+    if (!IsStatic(sum.type)) {
+      sum.type = WithCount(sum.type);
+      return Fold(sum, value, [&](const Expr& folded) { return report(Select(folded, 0)); });
     }
-    const auto add = [](const Expr& pair) {
-      return CombineLeaves(Select(pair, 0), Select(pair, 1), Add);
-    };
-    return Aggregate(name, value, type, add, add, [](const Expr& total) { return total; });
+    return Aggregate(
+        sum.name, value, sum.type,
+        [&](const Expr& pair) { return sum.combine(Select(pair, 0), sum.start(Select(pair, 1))); },
+        [&](const Expr& pair) { return sum.combine(Select(pair, 0), Select(pair, 1)); }, report);
+  }
+
+  // Its integers wrap around, as masked words and shares must.
+  Expr Sum(const Expr& value, const std::string& name) {
+    return Total({name, value.type().member(), AddLeaves}, value,
+                 [](const Expr& total) { return total; });
+  }
+
+  Expr CheckedSum(const Expr& value, const std::string& name) {
+    const Type& type = value.type().member();
+    if (std::ranges::none_of(Leaves(type), IsIntegerLeaf)) return Sum(value, name);
+    return Total({name, WithWraps(type), AddWithWraps, WithNoWraps}, value, [&](const Expr& total) {
+      const Tensors sums = IntegersOf(Select(total, 0)), wraps = IntegersOf(Select(total, 1));
+      for (size_t i = 0; i < sums.size(); ++i) {
+        const DType dtype = sums[i].dtype();
+        Require(builder(), All(Equal(wraps[i], 0)),
+                absl::StrCat(name, " overflows: the total does not fit in ", dtype,
+                             "; convert the clients' values first, with tb.astype(x, ",
+                             dtype == DType::kInt64 ? "float64" : "int64", ")"));
+      }
+      return Select(total, 0);
+    });
   }
 
   Expr SecureSum(const Expr& value, const std::string& name) {
@@ -151,7 +228,10 @@ class Lowering : public Rewriter {
   }
 
   Expr Extreme(const Expr& value, Combine combine, const std::string& name) {
-    return Fold({name, WithCount(value.type().member()), combine}, value, [&](const Expr& folded) {
+    const auto of_two = [combine](const Expr& a, const Expr& b) {
+      return CombineLeaves(a, b, combine);
+    };
+    return Fold({name, WithCount(value.type().member()), of_two}, value, [&](const Expr& folded) {
       Require(builder(), ToTensor(Select(folded, 1)) > 0, name + " over no clients has no value");
       return Select(folded, 0);
     });
@@ -164,7 +244,7 @@ class Lowering : public Rewriter {
     const Type total = Info(id).result(argument.type()).member();
     const Counted fold{"federated_mean",
                        Type::Struct({total, Type::Scalar(DType::kFloat64)}, {"total", "weight"}),
-                       Add};
+                       AddLeaves};
     const auto accumulate = [&](const Expr& pair) {
       const Expr sum = Select(pair, 0);
       const Expr x = weighted ? Select(Select(pair, 1), 0) : Select(pair, 1);
@@ -201,7 +281,7 @@ class Lowering : public Rewriter {
             return Join(fold, sum, MakeStruct({scaled(), ToExpr(weight)}, fold.type.names()));
           }
           // In one block, so that the product and the sum are one pass over memory.
-          const Expr total = CombineLeaves(Select(sum, 0), scaled(), Add);
+          const Expr total = AddLeaves(Select(sum, 0), scaled());
           return MakeStruct({total, ToExpr(ToTensor(Select(sum, 1)) + weight)}, fold.type.names());
         });
   }
