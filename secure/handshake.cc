@@ -15,6 +15,7 @@ namespace tributary {
 namespace {
 
 constexpr std::string_view kPurpose = "greeting";
+constexpr uint32_t kVersion = 2;
 
 class Meeting {
  public:
@@ -27,6 +28,7 @@ class Meeting {
     v1::Greeting body;
     body.set_member(endpoint_.self());
     body.set_parties(endpoint_.parties());
+    body.set_version(kVersion);
     body.set_key(ephemeral_.PublicPart());
     body.mutable_terms()->insert(terms_.begin(), terms_.end());
     return signatory_.Sign(kPurpose, body.SerializeAsString()).SerializeAsString();
@@ -42,6 +44,10 @@ class Meeting {
     }
     keys_[member] = signatory_.Verify(
         kPurpose, greeting, IsDealer(member) ? Role::kDealer : Role::kWorker, NameOf(member));
+    if (body.version() != kVersion) {
+      throw Error(Trust::kCode, NameOf(member), " computes on secrets as another release does")
+          .Help("run one release at all parties and at the dealer");
+    }
     for (const auto& [name, value] : terms_) {
       const auto theirs = body.terms().find(name);
       if (IsDealer(member) || (theirs != body.terms().end() && theirs->second == value)) continue;

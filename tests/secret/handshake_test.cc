@@ -97,6 +97,13 @@ TEST_F(HandshakeTest, PartiesThatWereToldDifferentThingsStop) {
   EXPECT_THAT(Outcome(), HasSubstr("differ in the round"));
 }
 
+TEST_F(HandshakeTest, AMemberOfAnotherReleaseIsRefused) {
+  relay_.trusts.clear();
+  // The version is the last field of the body, and without certificates nothing follows that.
+  Tamper(0, [](std::string& greeting) { greeting.back() = 1; });
+  EXPECT_THAT(Outcome(), HasSubstr("party 0 computes on secrets as another release does"));
+}
+
 TEST_F(HandshakeTest, AChangedKeyIsNoticed) {
   Tamper(0, [](std::string& greeting) { greeting[20] ^= 1; });
   EXPECT_THAT(Outcome(), HasSubstr("party 0 did not sign"));
