@@ -205,11 +205,19 @@ void AddRepresentation(OpTable& table) {
   }).WithPullback([](const Primal& p, int i, const Tensor& g) {
     return i == 0 ? g * Sign(p[0]) * Sign(p.result) : ZerosLike(g);
   });
-  Elementwise(table, "fmod(x1, x2)", Promotion::kFloating, []<Floating T>(T a, T b) {
-    return std::fmod(a, b);
-  }).WithPullback([](const Primal& p, int i, const Tensor& g) {
-    return i == 0 ? g : -g * Round((p[0] - p.result) / p[1], 0);
-  });
+  Elementwise(table, "fmod(x1, x2)", Promotion::kArithmetic,
+              []<Number T>(T a, T b) -> T {
+                if constexpr (Floating<T>) {
+                  return std::fmod(a, b);
+                } else {
+                  // The least integer over -1 would trap.
+                  return scalar::Divisor(b) == T(-1) && std::is_signed_v<T> ? 0 : a % b;
+                }
+              })
+      .FailsOnIntegers()
+      .WithPullback([](const Primal& p, int i, const Tensor& g) {
+        return i == 0 ? g : -g * Round((p[0] - p.result) / p[1], 0);
+      });
   Elementwise(table, "nextafter(x1, x2)", Promotion::kFloating, []<Floating T>(T a, T b) {
     return std::nextafter(a, b);
   }).WithoutDerivative();

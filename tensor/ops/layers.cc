@@ -66,6 +66,8 @@ Tensor Interpolate(const Tensor& x, const std::optional<Shape>& size, const Opti
   if (!nearest && mode != "linear" && mode != "bilinear" && mode != "trilinear") {
     throw Error("call", "mode is \"nearest\", \"linear\", \"bilinear\" or \"trilinear\"");
   }
+  if (nearest && align_corners.value_or(false))
+    throw Error("call", "align_corners has no effect in the mode \"nearest\"");
   if (size.has_value() == factor.has_value() ||
       (size && size->size() != 1 && std::ssize(*size) != x.rank() - 2)) {
     throw Error("call", "give a size, or a scale_factor, for the axes after the first two");

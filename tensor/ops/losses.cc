@@ -29,6 +29,15 @@ Tensor Matched(const Tensor& target, const Tensor& input) {
   return IsFloating(target.dtype()) ? shaped : AsType(shaped, input.dtype());
 }
 
+// A factor may repeat along the losses, but must not add to them, as [n] would to [n, 1].
+Tensor Spread(const Tensor& factor, const Tensor& losses) {
+  return factor.rank() == 0 ? factor : BroadcastTo(factor, ShapeOf(losses));
+}
+
+Tensor Weighted(const Tensor& losses, const Optional& weight) {
+  return weight ? losses * Spread(*weight, losses) : losses;
+}
+
 // Classes are along axis 1, as in PyTorch. They are last in the result.
 Tensor ClassesLast(const Tensor& input) {
   if (input.rank() == 0) RequireRank(input.spec(), 2, "the input");
@@ -71,7 +80,7 @@ Tensor CrossEntropy(const Tensor& input, const Tensor& target, const Optional& w
   }
   Tensor p = ClassesLast(Matched(target, input));
   if (smoothing != 0) p = (1 - smoothing) * p + smoothing / Dim(log_p, -1);
-  return Reduced(-Sum(weight ? p * log_p * *weight : p * log_p, Dims{-1}), reduction);
+  return Reduced(-Sum(Weighted(p * log_p, weight), Dims{-1}), reduction);
 }
 
 Tensor BinaryCrossEntropy(const Tensor& input, const Tensor& target, const Optional& weight,
@@ -82,7 +91,7 @@ Tensor BinaryCrossEntropy(const Tensor& input, const Tensor& target, const Optio
   };
   const Tensor y = Matched(target, input);
   const Tensor losses = -(y * log(input) + (1 - y) * log(1 - input));
-  return Reduced(weight ? losses * *weight : losses, reduction);
+  return Reduced(Weighted(losses, weight), reduction);
 }
 
 Tensor BinaryCrossEntropyWithLogits(const Tensor& input, const Tensor& target,
@@ -90,9 +99,8 @@ Tensor BinaryCrossEntropyWithLogits(const Tensor& input, const Tensor& target,
                                     const Optional& pos_weight) {
   const Tensor y = Matched(target, input);
   const Tensor positive = y * nn::Softplus(-input);
-  const Tensor losses =
-      (pos_weight ? *pos_weight * positive : positive) + (1 - y) * nn::Softplus(input);
-  return Reduced(weight ? losses * *weight : losses, reduction);
+  const Tensor losses = Weighted(positive, pos_weight) + (1 - y) * nn::Softplus(input);
+  return Reduced(Weighted(losses, weight), reduction);
 }
 
 Tensor MseLoss(const Tensor& input, const Tensor& target, const std::string& reduction) {
@@ -128,6 +136,7 @@ Tensor KlDiv(const Tensor& input, const Tensor& target, const std::string& reduc
 
 Tensor PoissonNllLoss(const Tensor& input, const Tensor& target, bool log_input, double eps,
                       const std::string& reduction) {
+  if (log_input && eps != 1e-8) throw Error("call", "eps has no effect unless log_input is False");
   const Tensor y = Matched(target, input);
   return Reduced(log_input ? Exp(input) - y * input : input - y * Log(input + eps), reduction);
 }
@@ -137,8 +146,8 @@ Tensor GaussianNllLoss(const Tensor& input, const Tensor& target, const Tensor& 
   Ensure(LogicalNot(var < 0), "a variance cannot be negative");
   // The floor does not stop the gradient, as in PyTorch.
   const Tensor floored = var + StopGradient(Maximum(var, eps) - var);
-  const Tensor variance =
-      var.rank() > 0 && var.rank() == input.rank() - 1 ? ExpandDims(floored, -1) : floored;
+  const Tensor variance = Spread(
+      var.rank() > 0 && var.rank() == input.rank() - 1 ? ExpandDims(floored, -1) : floored, input);
   const Tensor error = input - Matched(target, input);
   const Tensor losses = 0.5 * (error * error / variance + Log(variance));
   return Reduced(full ? losses + 0.5 * std::log(2 * std::numbers::pi) : losses, reduction);

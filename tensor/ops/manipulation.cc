@@ -103,8 +103,14 @@ Tensor StackAlong(const Tensors& arrays) {
   return Concat(parts, parts.empty() || parts[0].rank() == 1 ? 0 : kAxis);
 }
 
+void CheckPaddingValue(const std::string& mode, const Tensor& value) {
+  if (mode != "constant" && !IsConstant(value, 0))
+    throw Error("call", "a value to pad with has no effect in the mode \"", mode, "\"");
+}
+
 // NumPy's: one width, a pair, or a pair for each axis.
 Tensor PadOp(const Tensor& x, const Tensor& widths, const std::string& mode, const Tensor& value) {
+  CheckPaddingValue(mode, value);
   const Tensors pairs = Unstack(BroadcastTo(widths, {x.rank(), 2}), 0);
   Tensor padded = x;
   for (int axis = 0; axis < x.rank(); ++axis) {
@@ -118,6 +124,7 @@ Tensor PadOp(const Tensor& x, const Tensor& widths, const std::string& mode, con
 Tensor PadFromLast(const Tensor& x, const Shape& widths, const std::string& mode,
                    const std::optional<Tensor>& value) {
   if (widths.size() % 2 != 0) throw Error("call", "pad has two widths for each axis");
+  if (value) CheckPaddingValue(mode, *value);
   const std::string ours = mode == "replicate" ? "edge" : mode == "circular" ? "wrap" : mode;
   Tensor padded = x;
   for (int i = 0; i < std::ssize(widths); i += 2) {

@@ -78,12 +78,16 @@ Tensor GroupNorm(const Tensor& x, int64_t groups, const Optional& weight, const 
 // Over the batch too, or over each example alone.
 template <bool kOverBatch>
 Tensor ChannelNorm(const Tensor& x, const Optional& mean, const Optional& variance,
-                   const Optional& weight, const Optional& bias, bool measures, double /*momentum*/,
+                   const Optional& weight, const Optional& bias, bool measures, double momentum,
                    double eps) {
   if (measures && (mean || variance)) {
     throw Error("mutation",
                 "arrays are immutable, so running statistics cannot be updated in place")
         .Help("pass None for them here, and keep running means of tb.mean and tb.var yourself");
+  }
+  if (momentum != 0.1) {
+    throw Error("call", "momentum has no effect, since running statistics are never updated here")
+        .Help("leave it out, and keep running means of tb.mean and tb.var yourself");
   }
   if (!measures && !(mean && variance))
     throw Error("call", "running_mean and running_var are needed to evaluate");

@@ -99,6 +99,8 @@ Tensor CovOp(const Tensor& x, bool rowvar, const Tensor& correction) {
 Tensor BincountOp(const Tensor& x, const std::optional<Tensor>& weights, const Tensor& minlength,
                   const std::optional<Tensor>& length) {
   RequireRank(x.spec(), 1, "the labels");
+  if (length && !IsConstant(minlength, 0))
+    throw Error("call", "minlength has no effect beside length");
   const Tensor size = AsIndex(
       length ? *length : Maximum(Max(PadAxis(Widened(x), 0, 1, 0, "constant", -1)) + 1, minlength));
   const Tensor terms = weights ? ExpectShape(Widened(*weights), ShapeOf(x)) : Tensor(1);
