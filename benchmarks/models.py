@@ -1,8 +1,12 @@
-"""Compares imported models with PyTorch, then trains and exports each, and asks ONNX Runtime."""
+"""Compares imported models with PyTorch, then trains and exports each, and asks ONNX Runtime.
+
+It then tries the modules of torch_patterns.py with each of the exporter's settings.
+"""
 
 import argparse
 import contextlib
 import functools
+import shutil
 import sys
 import tempfile
 from collections.abc import Callable
@@ -12,6 +16,7 @@ from typing import Any
 import numpy as np
 import onnxruntime
 import torch
+import torch_patterns
 import torchvision
 from cluster import Process, build
 from safetensors.torch import load_file
@@ -108,6 +113,7 @@ def check(trib: Path, name: str) -> bool:
     kind = ("int64" if has_tokens else "float32", ", ".join(map(str, shape)))
 
     def run(source: str, rows: int, *flags: str) -> Any:
+        shutil.rmtree("run", ignore_errors=True)
         Path("program.py").write_text(HEAD % kind + source)
         np.savez("rows.npz", x=x[:rows], y=y[:rows])
         data = ["--data", "train=rows.npz", "--out", "run"]
@@ -138,15 +144,23 @@ def check(trib: Path, name: str) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="benchmarks/run models", description=__doc__)
-    parser.add_argument("names", nargs="*", default=list(MODELS), help=", ".join(MODELS))
-    names = parser.parse_args().names
-    trib = build() / "trib"
+    known = [*MODELS, *torch_patterns.PATTERNS]
+    parser.add_argument("names", nargs="*", default=known, help=", ".join(known))
+    parser.add_argument("--commands", type=Path, help="a folder with trib and its kin, built")
+    options = parser.parse_args()
+    names = options.names
+    if unknown := set(names) - set(known):
+        parser.error(f"there is no model {', '.join(unknown)}")
+    trib = (options.commands or build()).absolute() / "trib"
     onnxruntime.disable_telemetry_events()
     print(
         f"| Model | Outputs | Gradients | Statistics | Right of {ROWS} | ONNX Runtime | PyTorch |"
     )
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        failed = [name for name in names if not check(trib, name)]
+        failed = [name for name in names if name in MODELS and not check(trib, name)]
+        print("\n| Pattern |", " | ".join(torch_patterns.EXPORTS), "|")
+        patterns = [name for name in names if name not in MODELS]
+        failed += [name for name in patterns if not torch_patterns.check(trib, name)]
     sys.exit(f"these differ: {failed}" if failed else 0)
 
 

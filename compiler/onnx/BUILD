@@ -14,6 +14,7 @@ cc_library(
     visibility = ["//bazel:may_use_compiler"],
     deps = [
         "//base",
+        "//base:escaping",
         "//compiler/ir",
         "@libraries//:onnx",
     ],

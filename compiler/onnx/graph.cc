@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <set>
 
-#include "absl/strings/str_join.h"
 #include "base/error.h"
 #include "compiler/onnx/model_file.h"
+#include "compiler/onnx/sequences.h"
 #include "compiler/onnx/shape_arithmetic.h"
+#include "compiler/onnx/torch/call.h"
 #include "onnx/defs/schema.h"
 
 namespace tributary::models {
@@ -31,7 +32,14 @@ const std::set<std::string>& Defined() {
 }
 
 std::string Describe(const onnx::NodeProto& node) {
+  if (const std::string origin = torch::Origin(node); !origin.empty())
+    return absl::StrCat(node.op_type(), " from ", origin);
   return node.op_type() + (node.name().empty() ? "" : " node '" + node.name() + "'");
+}
+
+const Tensor& TensorOf(const Operand& output) {
+  if (!output.tensor.defined()) throw Error("onnx", "an output of a graph is not a tensor");
+  return output.tensor;
 }
 
 // ONNX 1.21 adds the mask before the soft cap and 1.22 after it, under the same opset.
@@ -110,7 +118,12 @@ class Scope {
     for (const std::string& name : proto.input())
       node.inputs.push_back(name.empty() ? Operand() : Find(name));
     for (const std::string& name : proto.output()) node.read.push_back(read_.contains(name));
-    const std::vector<Operand> outputs = Convert(node);
+    std::vector<Operand> outputs = Convert(node);
+    const auto amendment = application_.amendments.find(&proto);
+    if (amendment != application_.amendments.end() && !outputs.empty() &&
+        outputs[0].tensor.defined() && outputs[0].elements.empty()) {
+      outputs[0].tensor = amendment->second(node, outputs[0].tensor);
+    }
     for (int i = 0; i < proto.output_size(); ++i) {
       if (!node.IsRead(i)) continue;
       if (i >= outputs.size()) throw Error("onnx", "its output ", i, " is not supported");
@@ -122,6 +135,7 @@ class Scope {
     const std::string& op = node.proto.op_type();
     if (op == "Shape" || op == "Size") return {Measure(node)};
     if (op == "If") return Branch(node);
+    if (SequenceOps().contains(op)) return {SequenceOps().at(op)(node)};
     if (op == "Attention") CheckAttention(node);
     if (Defined().contains(op)) return Expand(node);
     const auto found = Converters::Get().all().find(op);
@@ -141,7 +155,7 @@ class Scope {
     const Weights statistics = std::exchange(application_.statistics, {});
     const auto trace = [&](const char* branch) {
       std::vector<ir::Expr> results;
-      for (const Operand& result : run(branch)) results.push_back(ir::ToExpr(result.tensor));
+      for (const Operand& result : run(branch)) results.push_back(ir::ToExpr(TensorOf(result)));
       return ir::MakeStruct(std::move(results));
     };
     const ir::Expr chosen = application_.builder.Branch(
@@ -214,6 +228,7 @@ class Scope {
 std::vector<std::string> SupportedOps() {
   std::set<std::string> ops = Defined();
   ops.insert({"If", "Shape", "Size"});
+  for (const auto& [op, convert] : SequenceOps()) ops.insert(op);
   for (const auto& [op, convert] : Converters::Get().all()) ops.insert(op);
   return {ops.begin(), ops.end()};
 }
@@ -229,16 +244,21 @@ void ForEachNode(const onnx::GraphProto& graph,
 
 void CheckOps(const onnx::GraphProto& graph, int opset) {
   const std::vector<std::string> supported = SupportedOps();
-  std::set<std::string> unsupported;
+  std::map<std::string, const onnx::NodeProto*> unsupported;  // With the first node of each.
   ForEachNode(graph, [&](const onnx::NodeProto& node) {
     if (!IsStandardDomain(node.domain())) {
-      unsupported.insert(node.domain() + "." + node.op_type());
+      unsupported.try_emplace(node.domain() + "." + node.op_type(), &node);
     } else if (!std::ranges::binary_search(supported, node.op_type())) {
-      unsupported.insert(node.op_type());
+      unsupported.try_emplace(node.op_type(), &node);
     }
   });
   if (!unsupported.empty()) {
-    throw Error("onnx", "these ops are not supported: ", absl::StrJoin(unsupported, ", "))
+    std::string nodes;
+    for (const auto& [op, node] : unsupported) {
+      const std::string domain = op.substr(0, op.size() - node->op_type().size());
+      absl::StrAppend(&nodes, "\n  ", domain, Describe(*node));
+    }
+    throw Error("onnx", "these ops are not supported:", nodes)
         .Help("export the model without them, and write that part in the program");
   }
   ForEachNode(graph, [opset](const onnx::NodeProto& node) {
@@ -257,7 +277,7 @@ Tensors Evaluate(const onnx::GraphProto& graph, int opset, Bindings bindings,
                  Application& application) {
   Tensors outputs;
   for (const Operand& output : Scope(graph, opset, application, std::move(bindings)).Run())
-    outputs.push_back(output.tensor);
+    outputs.push_back(TensorOf(output));
   return outputs;
 }
 

@@ -7,10 +7,13 @@
 
 #include "absl/strings/str_join.h"
 #include "base/error.h"
+#include "base/escaping.h"
 #include "base/spelling.h"
 #include "compiler/ir/traced_values.h"
 #include "compiler/onnx/graph.h"
 #include "compiler/onnx/model_file.h"
+#include "compiler/onnx/torch/amendments.h"
+#include "compiler/onnx/torch/module.h"
 
 namespace tributary::models {
 namespace {
@@ -24,7 +27,8 @@ Role RoleOfInput(const std::string& op, int input) {
   return is_setting ? Role::kConstant : Role::kWeight;
 }
 
-// A name that is used in several ways is a plain weight, unless one of them needs a constant.
+// For a file that does not say what its initialisers are. A name that is used in several ways is a
+// plain weight, unless one of them needs a constant.
 std::map<std::string, Role> Roles(const onnx::GraphProto& graph) {
   std::map<std::string, Role> roles;
   ForEachNode(graph, [&](const onnx::NodeProto& node) {
@@ -51,6 +55,14 @@ void Freeze(const std::string& pattern, std::vector<Model::Initializer>& initial
   if (others.size() < initializers.size()) return;
   throw Error("onnx", "no initialiser is named '", pattern, "'", DidYouMean(pattern, others))
       .Help("trib model lists them, and 'features.*' names all that start alike");
+}
+
+std::set<std::string> NamesOf(Role role, const std::vector<Model::Initializer>& initializers) {
+  std::set<std::string> names;
+  for (const Model::Initializer& each : initializers) {
+    if (each.role == role) names.insert(each.name);
+  }
+  return names;
 }
 
 std::vector<const onnx::ValueInfoProto*> FreeInputs(const onnx::GraphProto& graph) {
@@ -114,7 +126,7 @@ auto InModel(const std::string& name, const Function& function) {
 }  // namespace
 
 Model::Model(const std::filesystem::path& path, const std::vector<std::string>& frozen)
-    : name_(path.filename()) {
+    : name_(path.filename()), has_frozen_(!frozen.empty()) {
   const auto proto = std::make_shared<onnx::ModelProto>(ReadModel(path));
   proto_ = proto;
   InModel(name_, [&] {
@@ -125,14 +137,21 @@ Model::Model(const std::filesystem::path& path, const std::vector<std::string>& 
       throw Error("onnx", "sparse initialisers are not supported");
     inputs();
     outputs();
+    const std::optional<torch::Module> module = torch::Module::Of(graph);
     std::map<std::string, Role> roles = Roles(graph);
     for (onnx::TensorProto& stored : *graph.mutable_initializer()) {
       const Tensor value = ToTensor(stored);
-      initializers_.push_back({stored.name(), value,
-                               IsFloating(value.dtype()) ? roles[stored.name()] : Role::kConstant});
+      const Role role = module ? module->RoleOf(stored.name()) : roles[stored.name()];
+      initializers_.push_back(
+          {stored.name(), value, IsFloating(value.dtype()) ? role : Role::kConstant});
       std::string().swap(*stored.mutable_raw_data());
     }
     for (const std::string& pattern : frozen) Freeze(pattern, initializers_);
+    amendments_ = std::make_shared<const Amendments>(torch::Amend(graph));
+    obstacle_ = module ? module->FindObstacle(NamesOf(Role::kWeight, initializers_))
+                       : torch::FindMissingMetadata(*proto);
+    if (module && !NamesOf(Role::kStatistic, initializers_).empty())
+      obstacle_to_training_mode_ = module->FindObstacleToTrainingMode();
   });
 }
 
@@ -167,16 +186,32 @@ void Model::CheckWeights(const Weights& weights) const {
     throw Error("type", "'", unused.begin()->first, "' is not one of its weights, or is frozen");
 }
 
+void Model::CheckTrainable(const Weights& weights, Mode mode) const {
+  const std::optional<Obstacle>& obstacle =
+      obstacle_ || mode == Mode::kEvaluation ? obstacle_ : obstacle_to_training_mode_;
+  // A model may serve as a fixed part of another, unless it has no weights only because all of
+  // them were folded.
+  const bool is_fixed =
+      weights.empty()
+          ? has_frozen_
+          : std::ranges::all_of(weights, [](const auto& w) { return w.second.is_dense(); });
+  if (!obstacle || is_fixed) return;
+  throw Error("onnx", "this file would not train as its module does: ",
+              WithoutControls(obstacle->cause, ""))
+      .Help(obstacle->remedy);
+}
+
 Model::Result Model::Apply(ir::Builder& builder, const Weights& weights, const Tensors& inputs,
-                           const std::function<Key()>& next_key) const {
+                           Mode mode, const std::function<Key()>& next_key) const {
   return InModel(name_, [&] {
     CheckWeights(weights);
+    if (mode == Mode::kTraining || builder.derivatives() > 0) CheckTrainable(weights, mode);
     const std::vector<const onnx::ValueInfoProto*> declared = FreeInputs(proto_->graph());
     if (inputs.size() != declared.size()) {
       throw Error("call", "it takes its weights and ", Count(std::ssize(declared), "input"),
                   ", but got ", inputs.size());
     }
-    Application application{builder, next_key};
+    Application application{builder, next_key, mode == Mode::kTraining, *amendments_, weights};
     Bindings bindings;
     for (size_t i = 0; i < inputs.size(); ++i)
       bindings[declared[i]->name()] = {Admit(builder, inputs[i], *declared[i])};

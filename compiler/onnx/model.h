@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,8 @@ class ModelProto;
 // Models in the ONNX format. Everything here throws an Error on a model that it refuses.
 namespace tributary::models {
 
+struct Amendments;
+
 using Weights = std::map<std::string, Tensor>;
 
 // A graph as a function of its weights and inputs. Applying it calls ordinary ops.
@@ -27,7 +30,7 @@ class Model {
       kWeight,
       kStatistic,  // A weight that batch normalisation keeps, and that has no gradient.
       kFrozen,
-      kConstant,  // Not floating, or a setting such as the ratio of a dropout.
+      kConstant,  // A buffer, an integer, or a setting such as the ratio of a dropout.
     };
     std::string name;
     Tensor value;
@@ -42,6 +45,15 @@ class Model {
     std::string type;  // `float32[batch,3]`
   };
 
+  // Why a file would not train as the module that it was exported from. It can still be evaluated.
+  struct Obstacle {
+    std::string cause;
+    std::string remedy;
+  };
+
+  // In training, dropout is on and batch normalisation uses and keeps the batch's statistics.
+  enum class Mode { kEvaluation, kTraining };
+
   struct Result {
     Tensors outputs;
     // The running statistics that training has changed.
@@ -55,17 +67,24 @@ class Model {
   const std::vector<Initializer>& initializers() const { return initializers_; }
   std::vector<Port> inputs() const;
   std::vector<Port> outputs() const;
+  const std::optional<Obstacle>& obstacle() const { return obstacle_; }
 
-  // It trains if there is a `next_key` for dropout to draw with.
-  Result Apply(ir::Builder& builder, const Weights& weights, const Tensors& inputs,
-               const std::function<Key()>& next_key = nullptr) const;
+  // `next_key` gives the key of each random draw. If there is an obstacle, this refuses weights
+  // that may be learnt: those that only a run knows, in training or under a derivative.
+  Result Apply(ir::Builder& builder, const Weights& weights, const Tensors& inputs, Mode mode,
+               const std::function<Key()>& next_key) const;
 
  private:
   void CheckWeights(const Weights& weights) const;
+  void CheckTrainable(const Weights& weights, Mode mode) const;
 
   std::string name_;
   std::shared_ptr<const onnx::ModelProto> proto_;
   std::vector<Initializer> initializers_;
+  std::shared_ptr<const Amendments> amendments_;
+  bool has_frozen_;
+  std::optional<Obstacle> obstacle_;
+  std::optional<Obstacle> obstacle_to_training_mode_;
 };
 
 // The file at `path` with other values in some of its initialisers, as one file.

@@ -9,6 +9,8 @@
 namespace tributary::models {
 
 const Tensor& Node::operator[](size_t input) const {
+  if (input < inputs.size() && inputs[input].sequence)
+    throw Error("onnx", "input ", input, " is a sequence, which this op does not take");
   if (!Optional(input)) throw Error("onnx", "input ", input, " is missing");
   return inputs[input].tensor;
 }
@@ -86,8 +88,8 @@ int Node::Choice(const std::string& name, const std::vector<std::string>& option
 const Converters& Converters::Get() {
   static const Converters table = [] {
     Converters all;
-    for (const auto add : {AddElementwise, AddIndexing, AddLayers, AddRecurrent, AddReductions,
-                           AddResize, AddShapes, AddWindows}) {
+    for (const auto add : {AddElementwise, AddIndexing, AddLayers, AddRandom, AddRecurrent,
+                           AddReductions, AddResize, AddShapes, AddWindows}) {
       add(all);
     }
     return all;

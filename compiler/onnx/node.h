@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -13,20 +14,36 @@
 
 namespace tributary::models {
 
+struct Node;
+
+// The parts of a tensor that was split.
+struct Sequence {
+  Tensor length;
+  // Requires an index from 0 to below the length.
+  std::function<Tensor(const Tensor& index)> at;
+};
+
 // What flows along an edge of the graph.
 struct Operand {
-  // Not defined for an input that is left out.
+  // Not defined for an input that is left out, or for a sequence.
   Tensor tensor;
   // For a few integers that come from shapes, such as [batch, 28, 28]: each by itself, so that the
   // compiler still knows the 28s. Otherwise empty.
   Tensors elements;
+  std::shared_ptr<const Sequence> sequence;
 };
+
+// Takes a node and the output that ONNX defines for it, and gives the output that its model means.
+using Amendment = std::function<Tensor(const Node& node, const Tensor& output)>;
+struct Amendments : std::map<const onnx::NodeProto*, Amendment> {};
 
 // What the nodes of one application of a model share.
 struct Application {
   ir::Builder& builder;
-  // Empty unless the model is being trained.
   const std::function<Key()>& next_key;
+  bool is_training;
+  const Amendments& amendments;
+  const Weights& weights;
   // The running statistics that may change, as they are now.
   Weights statistics;
 };
@@ -58,7 +75,7 @@ struct Node {
   // The attribute "axis", counted from the front of the first input.
   int Axis() const { return NormalAxis(Int("axis"), (*this)[0].rank()); }
 
-  bool is_training() const { return application.next_key != nullptr; }
+  bool is_training() const { return application.is_training; }
   // Whether anything reads that output.
   bool IsRead(size_t output) const { return output < read.size() && read[output]; }
 
@@ -92,6 +109,7 @@ class Converters {
 void AddElementwise(Converters& table);
 void AddIndexing(Converters& table);
 void AddLayers(Converters& table);
+void AddRandom(Converters& table);
 void AddRecurrent(Converters& table);
 void AddReductions(Converters& table);
 void AddResize(Converters& table);

@@ -21,7 +21,7 @@ model = nn.Sequential(
     nn.Linear(84, 10),
 )
 torch.onnx.export(
-    model.eval(),
+    model.train(),
     (torch.zeros(2, 1, 28, 28),),
     sys.argv[1] if len(sys.argv) > 1 else Path(__file__).with_name("lenet.onnx"),
     dynamic_shapes=({0: "batch"},),

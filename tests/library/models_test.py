@@ -88,8 +88,8 @@ class ModelTest(Library):
             self.assert_stops(["model", "inner/model.onnx"], location)
 
     def test_one_error_lists_every_unsupported_op(self):
-        self.save("g (float[2] x) => (float[2] y) { a = DFT(x) b = Bernoulli(a) y = DFT(b) }")
-        self.assert_stops(["model", "model.onnx"], "DFT", "Bernoulli")
+        self.save("g (float[2] x) => (float[2] y) { a = DFT(x) b = Unique(a) y = DFT(b) }")
+        self.assert_stops(["model", "model.onnx"], "DFT", "Unique")
 
     def test_a_damaged_file_is_refused(self):
         whole = self.model.SerializeToString()

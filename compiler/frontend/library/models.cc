@@ -9,6 +9,7 @@
 namespace tributary::frontend {
 namespace {
 
+using Mode = models::Model::Mode;
 using ModelPtr = std::shared_ptr<const models::Model>;
 
 const Entries& WeightEntries(const Value& weights) {
@@ -18,7 +19,7 @@ const Entries& WeightEntries(const Value& weights) {
 }
 
 models::Model::Result Apply(Interpreter& in, const models::Model& model, const Values& a,
-                            const std::function<Key()>& next_key) {
+                            Mode mode) {
   const Entries& entries = WeightEntries(a[0]);
   models::Weights weights;
   for (size_t i = 0; i < entries.keys.size(); ++i) {
@@ -27,7 +28,7 @@ models::Model::Result Apply(Interpreter& in, const models::Model& model, const V
   }
   Tensors inputs;
   for (const Value& input : *ItemsOf(a[1])) inputs.push_back(ToArray(input, "a model's input"));
-  return model.Apply(in.builder(), weights, inputs, next_key);
+  return model.Apply(in.builder(), weights, inputs, mode, [&in] { return in.NextKey(); });
 }
 
 Value Outputs(const Tensors& outputs) {
@@ -36,9 +37,8 @@ Value Outputs(const Tensors& outputs) {
 }
 
 Value Train(Interpreter& in, const models::Model& model, const Values& a) {
-  std::function<Key()> next_key;
-  if (in.phase().is_training) next_key = [&in] { return in.NextKey(); };
-  const models::Model::Result result = Apply(in, model, a, next_key);
+  const models::Model::Result result =
+      Apply(in, model, a, in.phase().is_training ? Mode::kTraining : Mode::kEvaluation);
   if (!result.statistics.empty()) ++in.phase().statistics_moved;
   Entries updated = WeightEntries(a[0]);
   for (const auto& [name, value] : result.statistics) updated.Set(Str{name}, value);
@@ -54,11 +54,12 @@ Value AsValue(Interpreter& in, const ModelPtr& model) {
   members.Add("weights", in.store().NewDict(std::move(weights)));
   members.Define("train(weights, /, *inputs)",
                  [model](Interpreter& in, const Values& a) { return Train(in, *model, a); });
-  return Builtin{
-      .signature = Signature::Parse("model(weights, /, *inputs)"),
-      .call = [model](Interpreter& in,
-                      const Values& a) { return Outputs(Apply(in, *model, a, nullptr).outputs); },
-      .attributes = std::make_shared<const Namespace>(std::move(members))};
+  return Builtin{.signature = Signature::Parse("model(weights, /, *inputs)"),
+                 .call =
+                     [model](Interpreter& in, const Values& a) {
+                       return Outputs(Apply(in, *model, a, Mode::kEvaluation).outputs);
+                     },
+                 .attributes = std::make_shared<const Namespace>(std::move(members))};
 }
 
 Value ForInference(Interpreter& /*in*/, const Values& a) {

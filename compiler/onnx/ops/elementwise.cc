@@ -17,16 +17,9 @@ Tensor Fold(const Node& node, Binary combine) {
       [combine](const Tensor& a, const Tensor& b) { return combine(a, b, Caller::current()); });
 }
 
-// With the sign of the dividend, as in C.
-Tensor TruncatedRemainder(const Tensor& a, const Tensor& b) {
-  if (IsFloating(a.dtype())) return Fmod(a, b);
-  const Tensor floored = Remainder(a, b);
-  return Where(Equal(a < 0, b < 0), floored, Where(Equal(floored, 0), floored, floored - b));
-}
-
 Tensor Div(const Node& node) {
   if (IsFloating(node[0].dtype())) return node[0] / node[1];
-  return FloorDivide(node[0] - TruncatedRemainder(node[0], node[1]), node[1]);
+  return FloorDivide(node[0] - Fmod(node[0], node[1]), node[1]);
 }
 
 Tensor Power(const Node& node) {
@@ -131,7 +124,7 @@ void AddElementwise(Converters& table) {
   table.Add("IsInf", Infinite);
   table.Add("Mean", [](const Node& n) { return Fold(n, Add) / std::ssize(n.inputs); });
   table.Add("Mod", [](const Node& n) {
-    return n.Flag("fmod") ? TruncatedRemainder(n[0], n[1]) : Remainder(n[0], n[1]);
+    return n.Flag("fmod") ? Fmod(n[0], n[1]) : Remainder(n[0], n[1]);
   });
   table.Add("Pow", Power);
   table.Add("Round", [](const Node& n) { return Round(n[0]); });

@@ -39,16 +39,16 @@ Tensors Dropout(const Node& node) {
   return {x * scale, scale > 0};
 }
 
-// A frozen statistic is a constant. Any other must have a name of its own to be kept under.
+// A frozen statistic is a constant, and a layer that keeps none computes the batch's in the graph.
 bool KeepsStatistics(const Node& node) {
   if (!node.is_training()) return false;
   const Weights& kept = node.application.statistics;
   if (kept.contains(node.proto.input(3)) && kept.contains(node.proto.input(4))) return true;
-  if (node[3].is_dense() && node[4].is_dense()) return false;
-  throw Error("onnx", "its running mean and variance are not two initialisers of their own")
-      .Help(
-          "the exporter has merged equal values; docs/models.md has the options that keep them "
-          "apart");
+  const Weights& weights = node.application.weights;
+  if (!weights.contains(node.proto.input(3)) && !weights.contains(node.proto.input(4)))
+    return false;
+  throw Error("onnx", "its running mean and variance are not two statistics of their own")
+      .Help("freeze both or neither, and export the model without merging equal initialisers");
 }
 
 Tensors BatchNormalization(const Node& node) {
