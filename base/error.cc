@@ -1,6 +1,28 @@
 #include "base/error.h"
 
 namespace tributary {
+namespace {
+
+// A note for each of the program's calls that led to `innermost`, but for `shown`, which the error
+// opens with. All of the library's calls share one note, which names the innermost of them.
+std::string CallNotes(const Location& innermost, const Location& shown) {
+  std::string notes;
+  bool has_named_library = false;
+  int calls = 0;
+  for (const Location* at = &innermost; at != nullptr && calls < kMaxCallsShown;
+       at = at->caller.get()) {
+    if (at == &shown || !at->known()) continue;
+    if (!at->line->file.starts_with(kLibraryFolder)) {
+      absl::StrAppend(&notes, "\nnote: called from ", at->ToString());
+      ++calls;
+    } else if (!std::exchange(has_named_library, true)) {
+      absl::StrAppend(&notes, "\nnote: by way of the library, at ", at->ToString());
+    }
+  }
+  return notes;
+}
+
+}  // namespace
 
 std::string Error::Render() const {
   const Location& place = location_.InProgram();
@@ -16,11 +38,7 @@ std::string Error::Render() const {
       absl::StrAppend(&text, "\n  ", label);
     }
   }
-  int shown = 0;
-  for (const Location* call = place.caller.get(); call != nullptr && shown < kMaxCallsShown;
-       call = call->caller.get(), ++shown) {
-    if (call->known()) absl::StrAppend(&text, "\nnote: called from ", call->ToString());
-  }
+  absl::StrAppend(&text, CallNotes(location_, place));
   if (!help_.empty()) absl::StrAppend(&text, "\nhelp: ", help_);
   return text;
 }

@@ -42,10 +42,14 @@ std::string Location::Excerpt(const std::string& label) const {
 }
 
 Location Location::CalledFrom(const std::shared_ptr<const Location>& call, int room) const {
-  if (caller == nullptr || !caller->known()) return {line, column, call};
+  // The library's own calls are never shown, and must not crowd out the program's.
+  const Location* outer = caller.get();
+  while (outer != nullptr && outer->known() && outer->line->file.starts_with(kLibraryFolder))
+    outer = outer->caller.get();
+  if (outer == nullptr || !outer->known()) return {line, column, call};
   return {
       line, column,
-      room == 0 ? nullptr : std::make_shared<const Location>(caller->CalledFrom(call, room - 1))};
+      room == 0 ? nullptr : std::make_shared<const Location>(outer->CalledFrom(call, room - 1))};
 }
 
 }  // namespace tributary

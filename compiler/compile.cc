@@ -73,6 +73,8 @@ class Compiler final : frontend::Interpreter::World {
       const auto* computation = value.As<frontend::Computation>();
       if (computation == nullptr) continue;
       in_.RestartDraws();
+      in_.phase().is_training = name != Program::kEvaluate;
+      in_.phase().has_metrics = name == Program::kStep || name == Program::kEvaluate;
       const bool takes_state =
           state && (Program::IsEntryPoint(name) || FirstParameterIsState(value));
       const frontend::TracedComputation traced =

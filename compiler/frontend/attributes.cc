@@ -106,6 +106,8 @@ Value OwnAttribute(Interpreter& in, const Value& object, const std::string& name
       range && (name == "start" || name == "stop" || name == "step")) {
     return name == "start" ? range->start : name == "stop" ? range->stop : range->step;
   }
+  if (const auto* partial = object.As<Partial>(); partial && name == "func")
+    return partial->function;
   if (AsPlaced(object)) return FindAttribute(in, Unzip(in, object), name);
   return ClassOf(object) ? ClassAttribute(in, object.As<Tuple>()->record_class, object, name)
                          : Value();

@@ -154,10 +154,16 @@ const Function& FunctionOf(const Value& computation) {
 TracedComputation TraceComputation(Interpreter& in, const Value& computation, ProcessRole role) {
   const Computation& self = *computation.As<Computation>();
   const auto at = in.builder().At(self.location);
-  return Located(self.location, [&] {
-    return self.parts.size() == 1 ? TracePlain(in, FunctionOf(computation), role)
-                                  : TraceMergeable(in, self.parts, role);
-  });
+  if (self.parts.size() > 1)
+    return Located(self.location, [&] { return TraceMergeable(in, self.parts, role); });
+  const auto from = in.CalledFrom(self.location.caller);
+  try {
+    return TracePlain(in, FunctionOf(computation), role);
+  } catch (Error& error) {
+    error.Locate(self.location);
+    if (self.location.caller && !error.location().caller) error.CalledFrom(*self.location.caller);
+    throw;
+  }
 }
 
 // The callee is traced again for each call, so that its random draws are new ones.

@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "compiler/frontend/binder.h"
 #include "compiler/frontend/control_flow.h"
+#include "compiler/frontend/row_alignment.h"
 #include "compiler/frontend/sharing.h"
 #include "compiler/frontend/store.h"
 #include "compiler/frontend/syntax/ast.h"
@@ -53,12 +54,26 @@ class Interpreter {
     virtual Value Import(const std::string& path) = 0;
   };
 
-  explicit Interpreter(World& world) : world_(world), control_(builder_, store_), sharing_(*this) {}
+  explicit Interpreter(World& world)
+      : world_(world), control_(builder_, store_), sharing_(*this), row_alignment_(*this) {}
 
   ir::Builder& builder() { return builder_; }
   Store& store() { return store_; }
   ControlFlow& control() { return control_; }
   Sharing& sharing() { return sharing_; }
+  RowAlignment& row_alignment() { return row_alignment_; }
+
+  // Whether the line being run is one of the standard library's.
+  bool is_in_library() const {
+    return builder_.location().known() &&
+           builder_.location().line->file.starts_with(kLibraryFolder);
+  }
+  // Runs code as if `call` had led to it, until the result is destroyed. Null changes nothing.
+  [[nodiscard]] auto CalledFrom(const std::shared_ptr<const Location>& call) {
+    return absl::Cleanup([this, outer = std::exchange(caller_, call ? call : caller_)]() mutable {
+      caller_ = std::move(outer);
+    });
+  }
 
   // Runs a file's statements, and returns its variables. `body` must outlive the interpreter.
   std::shared_ptr<Frame> RunModule(const syntax::Body& body);
@@ -79,6 +94,8 @@ class Interpreter {
   // What the code being traced is for. A function that looks at it is not shared.
   struct Phase {
     bool is_training = true;
+    // Whether it is a part of a process's `step` or `evaluate`, which compute losses and metrics.
+    bool has_metrics = false;
     // How often a model has given new running statistics.
     int64_t statistics_moved = 0;
   };
@@ -167,6 +184,7 @@ class Interpreter {
   ir::Builder builder_;
   ControlFlow control_;
   Sharing sharing_;
+  RowAlignment row_alignment_;
   std::shared_ptr<Frame> frame_;
   std::shared_ptr<const Location> caller_;
   int call_depth_ = 0;

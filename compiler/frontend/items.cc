@@ -175,8 +175,11 @@ std::vector<Index> ToIndices(const Value& index) {
 }
 
 Value GetItem(Interpreter& in, const Value& object, const Value& index) {
-  if (const auto* array = object.As<Tensor>())
-    return FromTensor(Subscript(*array, ToIndices(index)));
+  if (const auto* array = object.As<Tensor>()) {
+    const Tensor part = Subscript(*array, ToIndices(index));
+    if (part.rank() > array->rank()) in.row_alignment().NoteNewAxis(*array, part);
+    return FromTensor(part);
+  }
   if (ItemsOf(object)) return ItemOfSeries(in, object, index);
   if (const Entries* const entries = EntriesOf(object)) return ItemOfDict(in, *entries, index);
   if (const auto* annotation = object.As<Annotation>()) return WithDims(annotation->type, index);

@@ -64,6 +64,13 @@ struct Elements {
   bool beside_float64 = false;
 };
 
+bool HoldsFloat64(const Value& value) {
+  if (const auto* array = value.As<Tensor>())
+    return array->dtype() == DType::kFloat64 && !array->weak();
+  const NestingGuard guard;
+  return ItemsOf(value) != nullptr && std::ranges::any_of(*ItemsOf(value), HoldsFloat64);
+}
+
 Tensor Stacked(const Value& value, std::string_view what, const Elements& elements) {
   if (const auto* range = value.As<Range>()) {
     return range->start + Iota(RangeLength(range->start, range->stop, range->step)) * range->step;
@@ -87,7 +94,9 @@ Argument ToArgument(Interpreter& in, ArgumentType type, const Value& value, cons
   switch (type.kind) {
     case ArgumentKind::kTensors: {
       Tensors arrays;
-      for (const Value& item : Drain(in, value)) arrays.push_back(Stacked(item, what, {}));
+      const Values items = Drain(in, value);
+      const Elements among{.beside_float64 = std::ranges::any_of(items, HoldsFloat64)};
+      for (const Value& item : items) arrays.push_back(Stacked(item, what, among));
       return arrays;
     }
     case ArgumentKind::kShape: {
@@ -117,7 +126,21 @@ Argument ToArgument(Interpreter& in, ArgumentType type, const Value& value, cons
   }
 }
 
+// Dropout is off in evaluation, unless the call itself says whether it is training.
+void FollowPhase(Interpreter& in, const Op& op, Values& bound) {
+  for (size_t i = 0; i < bound.size(); ++i) {
+    const std::string& name = op.signature.parameters[i].name;
+    if (DefaultsToPhase(op, name) && !bound[i].defined())
+      bound[i] = Tensor::Bool(in.phase().is_training);
+    if (name == "dropout_p" && bound[i].defined() && !in.phase().is_training) bound[i] = Value();
+  }
+}
+
 }  // namespace
+
+bool DefaultsToPhase(const Op& op, std::string_view parameter) {
+  return parameter == "training" && op.name().starts_with("nn.dropout");
+}
 
 // `from tributary import bool` must leave Python's own as it is.
 Value AsDType(DType dtype) {
@@ -134,7 +157,7 @@ DType RequireDType(const Value& value, std::string_view what) {
 }
 
 Tensor ToArray(const Value& value, std::string_view what, std::optional<DType> dtype) {
-  return Stacked(value, what, {dtype});
+  return Stacked(value, what, {dtype, HoldsFloat64(value)});
 }
 
 Value CallOp(Interpreter& in, const Op& op, Arguments arguments) {
@@ -144,20 +167,29 @@ Value CallOp(Interpreter& in, const Op& op, Arguments arguments) {
     return absl::StrCat("'", parameters[i].name, "' of ", op.name());
   };
   LetServerMeetSecrets(in, bound);
+  FollowPhase(in, op, bound);
   Elements elements;
   for (size_t i = 0; i < bound.size(); ++i) {
     if (!bound[i].defined()) bound[i] = DefaultValue(*parameters[i].default_text);
     if (op.types[i].kind == ArgumentKind::kDType && !bound[i].As<None>())
       elements.dtype = RequireDType(bound[i], what(i));
-    const auto* array = bound[i].As<Tensor>();
-    elements.beside_float64 |= array && array->dtype() == DType::kFloat64 && !array->weak();
+    elements.beside_float64 |= HoldsFloat64(bound[i]);
   }
   std::vector<Argument> converted;
   converted.reserve(bound.size());
-  for (size_t i = 0; i < bound.size(); ++i)
-    converted.push_back(ToArgument(in, op.types[i], bound[i], what(i), elements));
+  for (size_t i = 0; i < bound.size(); ++i) {
+    // The place of a quantile is found in float64, whatever the values are.
+    const Elements own = parameters[i].name == "q" ? Elements{DType::kFloat64} : elements;
+    converted.push_back(ToArgument(in, op.types[i], bound[i], what(i), own));
+  }
+  Tensors operands;
+  for (const Argument& argument : converted) {
+    if (const auto* operand = std::get_if<Tensor>(&argument)) operands.push_back(*operand);
+  }
+  in.row_alignment().Check(op, operands);
   Values results;
   for (const Tensor& result : CallForAll(op, converted)) {
+    if (op.name() == "expand_dims") in.row_alignment().NoteNewAxis(operands[0], result);
     if (result.is_dense()) in.Charge(result.size() / 1024);
     results.push_back(FromTensor(result));
   }

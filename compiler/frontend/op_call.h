@@ -13,6 +13,9 @@ namespace tributary::frontend {
 // and applies it.
 Value CallOp(Interpreter& in, const Op& op, Arguments arguments);
 
+// Whether that parameter of `op`, if a call leaves it out, is what `tb.is_training()` gives.
+bool DefaultsToPhase(const Op& op, std::string_view parameter);
+
 // The object that a program knows as `tb.float32`, say, and the inverse, which throws.
 Value AsDType(DType dtype);
 DType RequireDType(const Value& value, std::string_view what);

@@ -57,8 +57,10 @@ Tensor OnTensors(Interpreter& in, std::string_view op, const Value& left, const 
   const Tensor a = RequireTensor(sides[0], what);
   const Tensor b = RequireTensor(sides[1], what);
   const auto row = std::ranges::find(kBinaryOps, op, [](const auto& pair) { return pair.first; });
-  const auto apply = [&](const Tensor& x, const Tensor& y) {
-    return Call(*OpTable::Get().Find(row->second), std::array<Argument, 2>{x, y});
+  const Op& called = *OpTable::Get().Find(row->second);
+  in.row_alignment().Check(called, std::array{a, b});
+  const auto apply = [&called](const Tensor& x, const Tensor& y) {
+    return Call(called, std::array<Argument, 2>{x, y});
   };
   if (!a.weak() || !b.weak()) return apply(a, b);
 
@@ -116,7 +118,8 @@ Tensor Same(Interpreter& in, const Value& left, const Value& right) {
   const auto same = [&]<typename Kind>(auto Kind::* part) {
     return left.As<Kind>() && right.As<Kind>() && left.As<Kind>()->*part == right.As<Kind>()->*part;
   };
-  return Tensor::Bool(left == right || (left.As<None>() && right.As<None>()) || same(&List::cell) ||
+  return Tensor::Bool(left == right || (left.As<None>() && right.As<None>()) ||
+                      (left.As<Ellipsis>() && right.As<Ellipsis>()) || same(&List::cell) ||
                       same(&Dict::cell) || same(&Annotation::type) || same(&OpFunction::op));
 }
 
@@ -264,10 +267,20 @@ Value ApplyInPlace(Interpreter& in, std::string_view op, const Value& left, cons
     items.insert(items.end(), more.begin(), more.end());
     return left;
   }
+  if (const auto* dict = left.As<Dict>(); dict && op == "|" && right.As<Dict>()) {
+    // The cost must follow what is added, or filling a dict piece by piece is quadratic.
+    Entries more;
+    Update(in, more, right);
+    Entries& entries = in.store().Edit(*dict);
+    entries.has_order &= more.has_order;
+    for (size_t i = 0; i < more.keys.size(); ++i) entries.Set(more.keys[i], more.values[i]);
+    return left;
+  }
   Value result = ApplyBinary(in, op, left, right);
-  if (const auto* list = left.As<List>()) in.store().Edit(*list) = *ItemsOf(result);
-  if (const auto* dict = left.As<Dict>()) in.store().Edit(*dict) = *EntriesOf(result);
-  return left.As<List>() || left.As<Dict>() ? left : result;
+  const auto* list = left.As<List>();
+  if (list == nullptr) return result;
+  in.store().Edit(*list) = *ItemsOf(result);
+  return left;
 }
 
 Tensor Compare(Interpreter& in, std::string_view op, const Value& left, const Value& right) {

@@ -110,8 +110,7 @@ void Interpreter::Execute(const syntax::Assert& check) {
   };
   const Tensor condition = EvaluateCondition(*check.condition);
   // That is how the standard library refuses its arguments, which need not wait for a run.
-  if (condition.is_dense() && !condition.As<bool>() &&
-      check.condition->location.line->file.starts_with(kLibraryFolder)) {
+  if (condition.is_dense() && !condition.As<bool>() && is_in_library()) {
     if (const Tensor text = message(); text.is_dense())
       throw Error("call", *text.data<std::string>());
   }

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "compiler/frontend/op_call.h"
 #include "compiler/reference/reference.h"
 #include "tensor/op_table.h"
 
@@ -45,8 +46,11 @@ std::string Row(const Op& op) {
                                  ? absl::StrCat(" -> (", absl::StrJoin(op.fields, ", "), ")")
                              : op.returns_tuple ? " -> tuple"
                                                 : "";
-  return absl::StrCat("| `", op.signature.ToString(), result, "` | ", absl::StrJoin(others, ", "),
-                      " |\n");
+  Signature shown = op.signature;
+  for (Signature::Parameter& parameter : shown.parameters) {
+    if (frontend::DefaultsToPhase(op, parameter.name)) parameter.default_text = "tb.is_training()";
+  }
+  return absl::StrCat("| `", shown.ToString(), result, "` | ", absl::StrJoin(others, ", "), " |\n");
 }
 
 std::string PrimitiveRow(const Op& op) {

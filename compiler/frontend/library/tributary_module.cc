@@ -56,13 +56,18 @@ void AddTypes(Namespace& tb) {
   tb.Define("Sequence()", nullptr, SequenceAnnotation);
 }
 
-Value MakeComputation(Interpreter& /*in*/, const Values& a) {
+Value MakeComputation(Interpreter& in, const Values& a) {
   const auto* function = a[0].As<Function>();
   if (function == nullptr) {
     throw Error("type", "tb.computation takes a function made with def or lambda, not ",
                 Describe(a[0]));
   }
-  return Computation{a, function->definition->location};
+  Location location = function->definition->location;
+  // Only the compiler calls an entry point. The program's line behind one that the library makes is
+  // therefore the line that asked for it.
+  if (in.is_in_library())
+    location.caller = std::make_shared<const Location>(in.builder().location().InProgram());
+  return Computation{a, std::move(location)};
 }
 
 Value MakeMergeable(Interpreter& in, const Values& parts) {
