@@ -1,5 +1,7 @@
 """An aggregator takes each client's update and number of rows, and gives the server one update."""
 
+import functools
+
 import tributary as tb
 from tributary import _trees, float64, optim, uint8
 
@@ -18,13 +20,13 @@ def mean(weighted=True):
     return aggregate
 
 
+def _clipped_mean(norm, weighted, updates, rows):
+    return mean(weighted)(tb.federated_map(optim.clip_by_norm, updates, norm), rows)
+
+
 def clipped_mean(norm, weighted=True):
     """The mean of updates that are each scaled down to a length of at most `norm`."""
-
-    def aggregate(updates, rows):
-        return mean(weighted)(tb.federated_map(optim.clip_by_norm, updates, norm), rows)
-
-    return aggregate
+    return functools.partial(_clipped_mean, norm, weighted)
 
 
 def _gather(values, rows, report):
@@ -37,29 +39,27 @@ def _gather(values, rows, report):
     return _trees.reduce_rows(stacked, _trees.join, report)
 
 
-def _central_mean(cut):
+def _central_mean(cut, updates, rows):
     """The mean of each coordinate, without its `cut(clients)` lowest and highest values."""
 
     def middle(x):
         return tb.mean(tb.sort(x, axis=0)[cut(len(x)) : len(x) - cut(len(x))], axis=0)
 
-    return lambda updates, rows: _gather(updates, rows, lambda each: tb.tree_map(middle, each))
+    return _gather(updates, rows, lambda each: tb.tree_map(middle, each))
 
 
 def median():
     """Of each coordinate. Clients count equally."""
-    return _central_mean(lambda clients: (clients - 1) // 2)
+    return functools.partial(_central_mean, lambda clients: (clients - 1) // 2)
 
 
 def trimmed_mean(fraction=0.1):
     """Of each coordinate, without that fraction of the clients at either end."""
     assert 0 <= fraction < 0.5, "the fraction to trim must be from 0 to below 0.5"
-    return _central_mean(lambda clients: int(fraction * clients))
+    return functools.partial(_central_mean, lambda clients: int(fraction * clients))
 
 
-def quantized(bits=8):
-    """The weighted mean of updates that travel as `bits` an element, rounded without bias."""
-    assert bits in (1, 2, 4, 8), "bits must be 1, 2, 4 or 8"
+def _quantized_mean(bits, updates, rows):
     levels = 2**bits - 1
     in_byte = 8 // bits
 
@@ -79,18 +79,35 @@ def quantized(bits=8):
             total += x * float(share)
         return total
 
-    def aggregate(updates, rows):
-        like = tb.ops.placeholder(updates)
+    like = tb.ops.placeholder(updates)
 
-        def report(received):
-            encoded, counts = received
-            shares = tb.astype(counts, float64) / tb.sum(counts)
-            return {name: decode(like[name], encoded[name], shares) for name in like}
+    def report(received):
+        encoded, counts = received
+        shares = tb.astype(counts, float64) / tb.sum(counts)
+        return {name: decode(like[name], encoded[name], shares) for name in like}
 
-        sent = tb.federated_map(lambda u, n: ({k: encode(u[k]) for k in u}, n), updates, rows)
-        return _gather(sent, rows, report)
+    sent = tb.federated_map(lambda u, n: ({k: encode(u[k]) for k in u}, n), updates, rows)
+    return _gather(sent, rows, report)
 
-    return aggregate
+
+def quantized(bits=8):
+    """The weighted mean of updates that travel as `bits` an element, rounded without bias."""
+    assert bits in (1, 2, 4, 8), "bits must be 1, 2, 4 or 8"
+    return functools.partial(_quantized_mean, bits)
+
+
+def _is_made_of(aggregator, *functions):
+    return any(getattr(aggregator, "func", None) is function for function in functions)
+
+
+def is_robust(aggregator):
+    """Whether it is one of those above that bound what a single client can do."""
+    return _is_made_of(aggregator, _clipped_mean, _central_mean)
+
+
+def takes_statistics(aggregator):
+    """Whether running statistics go through it. Rounding could make a variance negative."""
+    return aggregator is not None and not _is_made_of(aggregator, _quantized_mean)
 
 
 MAKERS = (mean, clipped_mean, median, trimmed_mean, quantized)

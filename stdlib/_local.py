@@ -47,7 +47,7 @@ class Objective(NamedTuple):
 
     def statistics(self, w, rows):
         """The names of the weights that no optimiser may touch."""
-        changed = self.moved(w, rows)
+        changed = {name: True for name in self.moved(w, rows)}
         # A loss that only reads PyTorch's must not expose them to weight decay either.
         return [k for k in w if k in changed or k.endswith(("running_mean", "running_var"))]
 
@@ -92,8 +92,8 @@ class Trained(NamedTuple):
 
 
 def split(objective, w, rows):
-    names = objective.statistics(w, rows)
-    return {k: w[k] for k in w if k not in names}, {k: w[k] for k in names}
+    kept = {k: w[k] for k in objective.statistics(w, rows)}
+    return {k: w[k] for k in w if k not in kept}, kept
 
 
 def descend(objective, start, rows, schedule, optimizer, correct):

@@ -81,13 +81,25 @@ class DpFedavg(NamedTuple):
         return tb.federated_map(finish, totals, clip, expected)
 
 
-def dp_fedavg(clip, noise, rate=1.0, quantile=None, clip_rate=0.2):
+def dp_fedavg(clip, noise, rate=1.0, quantile=None, clip_rate=None):
     """McMahan et al. (2018). It protects a client.
 
-    With a `quantile`, the clip moves toward that of the updates' lengths (Andrew et al., 2021).
+    With a `quantile`, the clip moves toward that of the updates' lengths (Andrew et al., 2021),
+    at a `clip_rate` of 0.2 unless another is given.
     """
     assert quantile is None or 0 < quantile < 1, "the quantile must be between 0 and 1"
-    return DpFedavg(clip, noise, rate, quantile, clip_rate)
+    assert quantile is not None or clip_rate is None, (
+        "clip_rate has no effect without a quantile for the clip to move toward"
+    )
+    return DpFedavg(clip, noise, rate, quantile, 0.2 if clip_rate is None else clip_rate)
+
+
+def batch_size(given, default, privacy):
+    """The size of a batch, where `...` stands for an argument that was left out."""
+    assert given is ... or given is None or not isinstance(privacy, DpSgd), (
+        "batch_size has no effect under dp_sgd, whose rate is the share of the units in a batch"
+    )
+    return default if given is ... else given
 
 
 def check_statistics(objective, w, rows):

@@ -45,7 +45,7 @@ class Process(NamedTuple):
     metrics: Any
     train_metrics: Any
     preprocess: Any
-    aggregator: Any
+    aggregator: Any  # None stands for the mean by rows.
     personal: Any
     by_client: Any
     secure_bound: Any
@@ -54,6 +54,10 @@ class Process(NamedTuple):
     def total(self, x, bound):
         """Of a value within `bound` for each of a client's rows."""
         return _secure.sum_if(x, None if self.secure_bound is None else _secure.over_rows(bound))
+
+    def mean(self, bound):
+        """The aggregator that weighs by rows, for values within `bound`."""
+        return _aggregators.mean() if self.secure_bound is None else _secure_mean(bound)
 
     def is_private(self, kind):
         return isinstance(self.privacy, kind)
@@ -77,6 +81,9 @@ class Process(NamedTuple):
             assert any(_trees.matches(name, pattern) for name in flat), (
                 f"personal has '{pattern}', but the weights are {', '.join(flat)}"
             )
+        assert self.aggregator is None or len(self.shared(flat)) > 0, (
+            "aggregator has no effect, since every weight is personal"
+        )
         state = {
             "weights": _trees.refill(weights, {k: None for k in flat if self.is_personal(k)}),
             "optimizer": self.algorithm.server_optimizer.init(self.shared(flat)),
@@ -120,10 +127,8 @@ class Process(NamedTuple):
     def train(self, sent, own, rows):
         private = self.privacy if self.is_private(_private_learning.DpSgd) else None
         if private is None:
-            has_metrics = self.train_metrics and self.privacy is None
-            objective, start, rows = self.prepare(
-                sent, own, rows, self.metrics if has_metrics else None
-            )
+            metrics = self.metrics if self.train_metrics else None
+            objective, start, rows = self.prepare(sent, own, rows, metrics)
         else:
             objective, start, rows = self.prepare_by_unit(sent, own, rows)
         if self.privacy is not None:
@@ -139,11 +144,14 @@ class Process(NamedTuple):
             name: tb.where(count > 0, trained.mean_gradient.get(name, x), x)
             for name, x in before.items()
         }
+        statistics = self.shared(trained.statistics)
+        if _aggregators.takes_statistics(self.aggregator):
+            statistics = {name: start[name] - x for name, x in statistics.items()}
         return {
             "update": self.shared(
                 trained.mean_gradient if self.algorithm.sends_gradient else update
             ),
-            "statistics": self.shared(trained.statistics),
+            "statistics": statistics,
             "rows": count,
             "counts": trained.counts,
             "change": tb.tree_map(lambda new, old: (new - old) * count, control, before),
@@ -185,6 +193,12 @@ class Process(NamedTuple):
         narrow = tb.federated_map(_like_weights, update, state["weights"])
         return {**self.advance(state, narrow, {}, 1), "clip": clip}, metrics
 
+    def combine_statistics(self, weights, sent, rows):
+        """An aggregator that guards the weights must guard these too, so it gets their changes."""
+        if not _aggregators.takes_statistics(self.aggregator):
+            return self.mean(_LARGE)(sent, rows)
+        return tb.federated_map(_less, weights, self.aggregator(sent, rows))
+
     def step(self, state, train):
         if self.algorithm.pools_rows:
             return self.step_pooled(state, train)
@@ -193,9 +207,11 @@ class Process(NamedTuple):
         sent = tb.federated_broadcast(_pick(state, "weights", "preprocess", "control"))
         done = tb.federated_map(self.train, sent, state.get("own", {}), train)
         shape = tb.ops.placeholder(done)
-        update = self.aggregator(done["update"], done["rows"]) if shape["update"] else {}
-        average = _aggregators.mean() if self.secure_bound is None else _secure_mean(_LARGE)
-        statistics = average(done["statistics"], done["rows"]) if shape["statistics"] else {}
+        aggregate = self.mean(self.secure_bound) if self.aggregator is None else self.aggregator
+        update = aggregate(done["update"], done["rows"]) if shape["update"] else {}
+        statistics = {}
+        if shape["statistics"]:
+            statistics = self.combine_statistics(state["weights"], done["statistics"], done["rows"])
 
         moved = self.advance(state, update, statistics, self.total(done["rows"], 1))
         if self.algorithm.has_control:
@@ -216,6 +232,21 @@ class Process(NamedTuple):
         objective, w, rows = self.prepare(sent, own, rows, self.metrics)
         return tb.inference(objective.evaluate)(w, rows)
 
+    def check_tested_clients(self, test, train):
+        """Without a client in both datasets, a test would see only the first personal weights."""
+
+        def count(test, train):
+            is_tested = _trees.count_rows(test) > 0
+            return int(is_tested), int(is_tested and _trees.count_rows(train) > 0)
+
+        def check(counts):
+            assert counts[0] == 0 or counts[1] > 0, (
+                "no client of test has rows in train, so none has trained its personal weights; "
+                "make train and test a split of the same clients"
+            )
+
+        tb.federated_map(check, self.total(tb.federated_map(count, test, train), 1))
+
     def evaluate(self, state, test):
         sent = tb.federated_broadcast(_pick(state, "weights", "preprocess"))
         return self.report(tb.federated_map(self.measure, sent, state.get("own", {}), test))
@@ -231,6 +262,11 @@ class Process(NamedTuple):
 
 def _pick(state, *names):
     return {name: state[name] for name in names if name in state}
+
+
+def _less(weights, changes):
+    flat = _trees.flatten(weights)
+    return {name: flat[name] - x for name, x in changes.items()}
 
 
 def _like_weights(update, weights):
@@ -268,7 +304,25 @@ def check_optimizer(optimizer, name):
     return optimizer
 
 
-def _check_protections(process, aggregator):
+def is_left_out(option):
+    return option is None or (isinstance(option, (list, tuple)) and len(option) == 0)
+
+
+def _check_effects(process):
+    """Refuses the arguments that the algorithm would ignore, or would get around."""
+    assert not process.algorithm.pools_rows or (
+        process.aggregator is None and len(process.personal) == 0
+    ), "aggregator and personal have no effect in pooled, which trains one model at the server"
+    assert not process.algorithm.has_control or not _aggregators.is_robust(process.aggregator), (
+        "scaffold's control variate is a plain mean, through which one client could get around "
+        "this aggregator; use fedavg or fedprox"
+    )
+    assert process.privacy is None or not process.train_metrics, (
+        "train_metrics has no effect with privacy, since they would have no noise"
+    )
+
+
+def _check_protections(process):
     """Refuses what would release the clients' data around them."""
     if process.secure_bound is not None:
         assert not process.algorithm.pools_rows, "pooled sends the rows, so it has no secure_bound"
@@ -286,7 +340,7 @@ def _check_protections(process, aggregator):
         "a fitted preprocess releases statistics without noise; with privacy, give a function that "
         "scales the rows by known numbers"
     )
-    assert not is_by_client or (aggregator is None and len(process.personal) == 0), (
+    assert not is_by_client or (process.aggregator is None and len(process.personal) == 0), (
         "dp_fedavg has its own mean, of all the weights: it takes no aggregator and no personal"
     )
 
@@ -312,9 +366,9 @@ def _build(
     metrics,
     preprocess,
     aggregator=None,
-    personal=(),
+    personal=None,
     by_client=False,
-    train_metrics=True,
+    train_metrics=None,
     secure_bound=None,
     privacy=None,
 ):
@@ -325,21 +379,21 @@ def _build(
     assert aggregator is None or secure_bound is None, (
         "secure_bound takes the mean, and no aggregator"
     )
-    average = _aggregators.mean() if secure_bound is None else _secure_mean(secure_bound)
     process = Process(
         algorithm,
         weights,
         loss,
         metrics,
-        train_metrics,
+        privacy is None if train_metrics is None else train_metrics,
         _preprocessing.as_preprocess(preprocess),
-        average if aggregator is None else aggregator,
-        [] if algorithm.pools_rows else _trees.one_or_many(personal),
+        aggregator,
+        [] if personal is None else _trees.one_or_many(personal),
         by_client,
         secure_bound,
         privacy,
     )
-    _check_protections(process, aggregator)
+    _check_protections(process)
+    _check_effects(process)
 
     @tb.computation
     def initialize():
@@ -357,5 +411,12 @@ def _build(
     def evaluate(state, test: Clients[data]):
         return process.evaluate(state, test)
 
+    @tb.computation
+    def evaluate_own(state, test: Clients[data], train: Clients[data]):
+        process.check_tested_clients(test, train)
+        return process.evaluate(state, test)
+
     reads_rows = process.preprocess.fit is not None or algorithm.has_control
-    return fit if reads_rows else initialize, step, evaluate
+    # With privacy, not even whether a client has training rows may leave it.
+    is_personal = len(process.personal) > 0 and privacy is None
+    return fit if reads_rows else initialize, step, evaluate_own if is_personal else evaluate

@@ -1,9 +1,18 @@
 """The standard algorithms. Each gives `initialize, step, evaluate`, for datasets train and test.
 
-`options` are those of _process.OPTIONS.
+`options` are those of _process.OPTIONS. A `batch_size` of `...` is one that was left out, since
+None means all of a client's rows.
 """
 
-from tributary import _aggregators, _local, _metrics, _preprocessing, _process, optim
+from tributary import (
+    _aggregators,
+    _local,
+    _metrics,
+    _preprocessing,
+    _private_learning,
+    _process,
+    optim,
+)
 
 Preprocess = _preprocessing.Preprocess
 standardize = _preprocessing.standardize
@@ -31,7 +40,7 @@ def _descending(correction, has_control=False, pools_rows=False, more_names=()):
         data,
         metrics=None,
         preprocess=None,
-        batch_size=32,
+        batch_size=...,
         epochs=None,
         steps=None,
         client_optimizer=None,
@@ -39,7 +48,10 @@ def _descending(correction, has_control=False, pools_rows=False, more_names=()):
         **options,
     ):
         assert epochs is None or steps is None, "give epochs or steps, and not both"
-        schedule = _local.Schedule(batch_size, 1 if epochs is None else epochs, steps)
+        for name, count in [("epochs", epochs), ("steps", steps)]:
+            assert count is None or count >= 0, f"{name} cannot be negative"
+        size = _private_learning.batch_size(batch_size, 32, options.get("privacy"))
+        schedule = _local.Schedule(size, 1 if epochs is None else epochs, steps)
         optimizer = optim.sgd(0.05) if client_optimizer is None else client_optimizer
         _process.check_optimizer(optimizer, "client_optimizer")
 
@@ -88,6 +100,10 @@ def fedprox(weights, loss, data, *arguments, mu=0.01, **options):
 
 def local_only(weights, loss, data, *arguments, **options):
     """A baseline: each client trains and is tested on a model of its own."""
+    for name in ["personal", "aggregator"]:
+        assert _process.is_left_out(options.get(name)), (
+            f"{name} has no effect in local_only, whose clients keep all the weights"
+        )
     return fedavg(weights, loss, data, *arguments, **{**options, "personal": "*"})
 
 
@@ -97,14 +113,17 @@ def fedsgd(
     data,
     metrics=None,
     preprocess=None,
-    batch_size=256,
+    batch_size=...,
     *,
     server_optimizer=None,
     **options,
 ):
     """Each round is one step along the gradient of all the cohort's rows."""
-    schedule = _local.Schedule(batch_size, 1, None)
-    assert "personal" not in options, "fedsgd takes no steps at a client, so it has no personal"
+    size = _private_learning.batch_size(batch_size, 256, options.get("privacy"))
+    schedule = _local.Schedule(size, 1, None)
+    assert _process.is_left_out(options.get("personal")), (
+        "fedsgd takes no steps at a client, so it has no personal"
+    )
 
     def train(objective, start, rows, drift, private):
         if private is None:

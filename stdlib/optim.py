@@ -50,7 +50,7 @@ def _scaled(mean, square, eps):
 
 def sgd(rate, momentum=None, weight_decay=None, nesterov=False):
     """As torch.optim.SGD."""
-    assert momentum is not None or not nesterov, "nesterov needs a momentum"
+    assert not nesterov or (momentum is not None and momentum != 0), "nesterov needs a momentum"
 
     def push(velocity, gradient):
         return tb.tree_map(lambda v, g: momentum * v + g, velocity, gradient)
@@ -83,6 +83,8 @@ def adam(rate=0.001, b1=0.9, b2=0.999, eps=1e-8, weight_decay=None, bias_correct
 def adamw(rate=0.001, b1=0.9, b2=0.999, eps=1e-8, weight_decay=0.01):
     """As torch.optim.AdamW: the decay does not go through the averages."""
     plain = adam(rate, b1, b2, eps)
+    if weight_decay is None:
+        return plain
 
     def update(w, gradient, state):
         return plain.update(_descend(w, w, _now(rate) * weight_decay), gradient, state)

@@ -103,13 +103,16 @@ def histogram(x, noise, bins=10, range=None, max_rows=1, secure=False):
         assert range is not None, "a private histogram needs a range that is not from the data"
         edges = tb.linspace(range[0], range[1], bins + 1, float64)
     else:
+        assert range is None, "range has no effect when bins gives the edges"
         edges = tb.asarray(bins, float64)
     assert len(edges) > 1 and tb.all(edges[:-1] < edges[1:]), "the edges must rise"
 
     def parts(unit):
-        values = tb.flatten(tb.astype(unit, float64))
-        inside = tb.astype((values >= edges[0]) & (values <= edges[-1]), float64)
-        places = tb.searchsorted(edges[1:-1], tb.nan_to_num(values), side="right")
+        # A float32 that was typed as an edge is on that edge only in its own dtype.
+        values = tb.flatten(_noisy.floats(unit))
+        own = tb.astype(edges, values.dtype)
+        inside = tb.astype((values >= own[0]) & (values <= own[-1]), float64)
+        places = tb.searchsorted(own[1:-1], tb.nan_to_num(values), side="right")
         return (tb.bincount(places, inside, length=len(edges) - 1),)
 
     counts = _noisy_at_clients(x, parts, [max_rows], noise, secure)[0]

@@ -193,7 +193,7 @@ class AlgorithmTest(Learning):
 
     def test_pooled(self):
         w = descend(descend(descend(START, self.all), self.all), self.all)
-        self.assert_close(self.train("pooled", LOCAL + ", personal='bias'"), w)
+        self.assert_close(self.train("pooled", LOCAL), w)
 
     def test_pooled_keeps_the_servers_momentum(self):
         w, rule, state = START, sgd(0.9), {}
@@ -253,6 +253,55 @@ class AlgorithmTest(Learning):
             with self.subTest(options):
                 self.assert_stops(self.words("fedavg", options), text)
 
+    def test_an_argument_without_effect_is_refused(self):
+        private = "privacy=tb.privacy.dp_sgd(1.0, 1.0, 0.5)"
+        for algorithm, options, text in [
+            ("fedavg", f"batch_size=32, {private}", "batch_size has no effect"),
+            ("fedsgd", f"batch_size=8, {private}", "batch_size has no effect"),
+            ("fedprox", f"train_metrics=True, {private}", "train_metrics has no effect"),
+            ("fedavg", "privacy=tb.privacy.dp_fedavg(1.0, 1.0, clip_rate=0.1)", "clip_rate has no"),
+            ("pooled", "personal='bias'", "no effect in pooled"),
+            ("pooled", "aggregator=learning.median()", "no effect in pooled"),
+            ("local_only", "personal='bias'", "personal has no effect"),
+            ("local_only", "aggregator=learning.median()", "aggregator has no effect"),
+            ("fedavg", "personal='*', aggregator=learning.median()", "aggregator has no effect"),
+            ("fedavg", "client_optimizer=optim.sgd(0.1, 0.0, nesterov=True)", "needs a momentum"),
+            ("fedavg", "epochs=-1", "epochs cannot be negative"),
+        ]:
+            with self.subTest(options):
+                self.assert_stops(self.words(algorithm, options), text)
+
+    def test_none_is_accepted_wherever_it_is_the_default(self):
+        names = "metrics preprocess server_optimizer aggregator personal secure_bound privacy"
+        for algorithm in ["fedavg", "fedprox", "scaffold", "fedsgd", "pooled", "local_only"]:
+            options = ", ".join(f"{name}=None" for name in names.split())
+            self.assert_close(self.train(algorithm, options), self.train(algorithm, ""), 0)
+
+    def test_personal_weights_are_not_tested_where_none_were_trained(self):
+        empty = {"x": [], "y": []}
+        data = {"train": [self.clients[0], empty], "test": [empty, self.clients[1]]}
+        words = self.command(PROGRAM % ("local_only", ""), **data)
+        self.assert_stops(words, "a split of the same clients", status=1)
+
+    def test_thousands_of_small_tensors(self):
+        source = """
+START = {f"w{i}": tb.zeros(2) for i in range(2000)}
+START.update({f"n{i}.running_mean": tb.zeros(2) for i in range(1000)})
+
+def loss(w, batch):
+    mean = tb.mean(batch["x"])
+    value = sum(tb.sum((w[f"w{i}"] - i * mean) ** 2) for i in range(2000)) / 2
+    return value, {name: x + mean if name[0] == "n" else x for name, x in w.items()}
+
+initialize, step, evaluate = learning.fedavg(
+    START, loss, {"x": float32[None]}, client_optimizer=optim.sgd(0.5))
+"""
+        data = [{"x": [1, 3]}]
+        self.last(source, "--out", "run", train=data, test=data)
+        state = read_state(self.folder / "run/state.safetensors")
+        self.assert_close([state[f"weights.w{i}"][0] for i in range(2000)], np.arange(2000))
+        self.assert_close(state["weights.n999.running_mean"], [2, 2])
+
 
 class AggregatorTest(Learning):
     def test_each(self):
@@ -269,6 +318,33 @@ class AggregatorTest(Learning):
                 w = w - combine(self.updates(w))
             with self.subTest(text):
                 self.assert_close(self.train("fedavg", f"{LOCAL}, aggregator=learning.{text}"), w)
+
+    def test_running_statistics_are_guarded_as_the_weights_are(self):
+        source = """
+def loss(w, batch):
+    return tb.mean(w["w"] * batch["x"]), {**w, "kept": tb.mean(batch["x"]) * w["kept"]}
+
+initialize, step, _ = learning.fedavg(
+    {"w": float64(0), "kept": tb.asarray([1, 2, 4], float64)}, loss, {"x": float64[None]},
+    aggregator=%s)
+"""
+        data = [{"x": [2]}, {"x": [3]}, {"x": [1000, 1000]}]
+        start = np.array([1, 2, 4])
+        for aggregator, factor in {
+            "learning.median()": 3,
+            "learning.trimmed_mean(0.4)": 3,
+            "lambda changes, rows: learning.median()(changes, rows)": 3,
+            "learning.clipped_mean(2 * 21**0.5)": (2 + 3 + 2 * 3) / 4,
+            "learning.mean(weighted=False)": 1005 / 3,
+            "learning.quantized(1)": 2005 / 4,
+        }.items():
+            with self.subTest(aggregator):
+                self.last(source % aggregator, "--out", "run", train=data)
+                kept = read_state(self.folder / "run/state.safetensors")["weights.kept"]
+                self.assert_close(kept, factor * start)
+
+    def test_scaffold_takes_no_aggregator_that_its_control_would_get_around(self):
+        self.assert_stops(self.words("scaffold", "aggregator=learning.median()"), "control variate")
 
     def test_quantising_is_unbiased_and_sends_less(self):
         source = """
@@ -317,6 +393,11 @@ class MetricsTest(Learning):
         metrics = "lambda w, batch: dict(f1=learning.f1(batch['y'] > 0, batch['y'] * 0 + 2))"
         self.assert_stops(self.words("fedavg", f"metrics={metrics}"), "two classes", status=1)
 
+    def test_a_column_is_not_compared_with_a_vector(self):
+        scores = "batch['x'] @ w['slope'][:, None]"
+        metrics = f"lambda w, batch: dict(a=tb.mean(({scores} > 0) == (batch['y'] > 0)))"
+        self.assert_stops(self.words("fedavg", f"metrics={metrics}"), "bool[?,1] and bool[?]")
+
     def test_categories(self):
         source = """
 @tb.computation
@@ -350,3 +431,28 @@ def main(x: string[None]):
 
     def test_an_unknown_metric_is_refused(self):
         self.assert_stops(self.words("fedavg", "", "--maximize", "los"), "los", "loss")
+
+
+class ErrorTest(Learning):
+    def assert_opens_with(self, words, text, status):
+        """The error shows the program's line that has `text`, and names the library once."""
+        done = self.call(*words)
+        self.assertEqual(done.returncode, status, done.stderr)
+        lines = (self.folder / "program.py").read_text().splitlines()
+        (number,) = [i + 1 for i, line in enumerate(lines) if text in line]
+        self.assertRegex(done.stderr.splitlines()[0], rf"program.py:{number}:\d+: error")
+        self.assertEqual(done.stderr.count("<tributary>"), 1, done.stderr)
+
+    def test_a_refusal_inside_the_library(self):
+        self.assert_opens_with(self.words("fedavg", "personal='head'"), "learning.fedavg", 2)
+        source = (PROGRAM % ("fedavg", "")).replace("loss, Rows", "loss, 3")
+        self.assert_opens_with(self.command(source), "learning.fedavg", 2)
+
+    def test_a_failure_inside_the_library(self):
+        for flags in [(), ("--workers", 2)]:
+            words = self.words("fedavg", "secure_bound=1e-9", *flags)
+            self.assert_opens_with(words, "learning.fedavg", 1)
+
+    def test_a_failure_in_a_function_that_the_library_calls(self):
+        metrics = "\nmetrics=lambda w, batch: dict(a=batch['y'][100])"
+        self.assert_opens_with(self.words("fedavg", metrics), "[100]", 1)

@@ -259,3 +259,12 @@ def main(train: Clients[Rows]):
             self.assert_close(mean, np.nanmean(x.clip(-1, 1.5), 0), 1e-6)
             self.assert_close(histogram["counts"], np.histogram(y, 4, (-1, 1))[0], 1e-6)
         self.assertIn("train leaves a client only with noise", self.trib("explain", "program.py"))
+
+    def test_a_float32_that_is_an_edge_is_on_that_edge(self):
+        source = """
+@tb.computation
+def main(x: Clients[float32[None]]):
+    return tb.privacy.histogram(x, 0.0, [0.7, 0.9, 1.1]%s)["counts"]
+"""
+        self.assert_close(self.last(source % "", x=[[0.7, 0.9, 1.1]]), [1, 2], 1e-6)
+        self.assert_stops(self.command(source % ", (0, 1)", x=[[1]]), "range has no effect")

@@ -43,6 +43,5 @@ class StubsTest(unittest.TestCase):
                 if isinstance(node, ast.FunctionDef):
                     for argument in ast.walk(node.args):
                         argument.annotation = None
-                    self.assertEqual(
-                        f"({ast.unparse(node.args)})", str(inspect.signature(source[key]))
-                    )
+                    signature = str(inspect.signature(source[key])).replace("Ellipsis", "...")
+                    self.assertEqual(f"({ast.unparse(node.args)})", signature)

@@ -27,7 +27,7 @@ def adamw(
     b1: float = 0.9,
     b2: float = 0.999,
     eps: float = 1e-8,
-    weight_decay: float = 0.01,
+    weight_decay: float | None = 0.01,
 ) -> Optimizer: ...
 def adagrad(
     rate: _Rate = 0.01, eps: float = 1e-10, initial: float = 0.0, weight_decay: float | None = None

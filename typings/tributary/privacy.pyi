@@ -30,5 +30,5 @@ def dp_fedavg(
     noise: float,
     rate: float = 1.0,
     quantile: float | None = None,
-    clip_rate: float = 0.2,
+    clip_rate: float | None = None,
 ) -> Any: ...
