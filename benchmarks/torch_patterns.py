@@ -71,7 +71,7 @@ class Block(nn.Module):  # type: ignore[misc]
         rows, length, width = x.shape
         parts = self.qkv(self.before(x)).split(width, 2)
         q, k, v = (part.view(rows, length, self.heads, -1).transpose(1, 2) for part in parts)
-        scores = q @ k.mT / k.shape[-1] ** 0.5
+        scores = q @ k.transpose(2, 3) / k.shape[-1] ** 0.5
         shares = scores.masked_fill(self.mask[:length, :length] == 0, -torch.inf).softmax(-1)
         x = x + self.out((shares @ v).transpose(1, 2).reshape(rows, length, width))
         return x + self.mlp(self.between(x))

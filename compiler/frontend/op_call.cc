@@ -190,6 +190,7 @@ Value CallOp(Interpreter& in, const Op& op, Arguments arguments) {
   Values results;
   for (const Tensor& result : CallForAll(op, converted)) {
     if (op.name() == "expand_dims") in.row_alignment().NoteNewAxis(operands[0], result);
+    if (op.name().starts_with("ops.")) in.row_alignment().NoteNewAxis(result, result);
     if (result.is_dense()) in.Charge(result.size() / 1024);
     results.push_back(FromTensor(result));
   }

@@ -42,11 +42,13 @@ void RowAlignment::NoteNewAxis(const Tensor& source, const Tensor& result) {
 
 // `a[:, None] * b` and `a[:, None] < b` are the usual ways to ask for all pairs. A difference or an
 // equality is more often a label that was reshaped to suit a prediction, unless both sides are one
-// array.
+// array. The result of a primitive is noted as its own source: `trib explain --source` prints
+// primitives, and what it prints must compile again.
 bool RowAlignment::IsDeliberate(const Op& op, const Tensor& column, const Tensor& other) const {
   const auto source = sources_.find(ir::ToExpr(column));
   if (source == sources_.end()) return false;
-  return source->second == ir::ToExpr(other) || !(TestsEquality(op) || op.name() == "subtract");
+  return source->second == source->first || source->second == ir::ToExpr(other) ||
+         !(TestsEquality(op) || op.name() == "subtract");
 }
 
 void RowAlignment::Check(const Op& op, std::span<const Tensor> operands) const {

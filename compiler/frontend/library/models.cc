@@ -77,8 +77,9 @@ Value ForInference(Interpreter& /*in*/, const Values& a) {
 
 void AddModels(Namespace& tb, const std::filesystem::path& folder) {
   tb.Define("inference(f)", ForInference);
-  tb.Define("is_training()",
-            [](Interpreter& in, const Values&) -> Value { return Tensor(in.phase().is_training); });
+  tb.Define("is_training()", [](Interpreter& in, const Values&) -> Value {
+    return Tensor::Bool(in.phase().is_training);
+  });
   tb.Define("load_onnx(path, frozen=())", [folder](Interpreter& in, const Values& a) {
     std::vector<std::string> frozen;
     for (const Value& name : IsAbsent(a[1]) ? Values() : OneOrMany(a[1]))
