@@ -46,13 +46,9 @@ std::string Describe(const Model& model) {
     rows.push_back({name, value.spec().ToString(), kRoles[static_cast<int>(role)]});
     if (role == Model::Initializer::Role::kWeight) trained += value.size();
   }
-  if (std::ranges::any_of(model.initializers(), [](const Model::Initializer& each) {
-        return each.is_weight() && each.name.starts_with("onnx::");
-      })) {
+  if (const auto& obstacle = model.obstacle())
     WriteNotice(
-        "PyTorch's older exporter has renamed weights, and may have merged equal ones; export with "
-        "dynamo=True and optimize=False");
-  }
+        absl::StrCat("this file cannot be trained: ", obstacle->cause, "; ", obstacle->remedy));
   return absl::StrCat(Count(trained, "trained parameter"), "\n\n", TextTable(rows));
 }
 
@@ -153,16 +149,18 @@ absl::Status Export(const Flags& flags) {
   if (std::error_code ignored; fs::equivalent(flags.model, flags.output, ignored))
     return Refused("-o would replace the model that the run started from; name another file");
   models::Weights untrained;
-  for (const Model::Initializer& each : model.initializers()) {
-    if (each.is_weight()) untrained[each.name] = each.value;
-  }
+  // A state may also hold what is a constant here, and the export must compute what the run did.
+  models::Weights constants;
+  for (const Model::Initializer& each : model.initializers())
+    (each.is_weight() ? untrained : constants)[each.name] = each.value;
   TRIB_ASSIGN_OR_RETURN(
       const std::string prefix,
       flags.part ? absl::StatusOr<std::string>(*flags.part + ".") : FindPrefix(state, untrained));
   models::Weights trained;
   for (const auto& [name, tensor] : state) {
     if (!name.starts_with(prefix)) continue;
-    if (untrained.erase(name.substr(prefix.size())) > 0) {
+    if (untrained.erase(name.substr(prefix.size())) > 0 ||
+        constants.contains(name.substr(prefix.size()))) {
       trained[name.substr(prefix.size())] = tensor;
     } else if (!prefix.empty()) {
       WriteNotice("the model has no place for '" + name + "' of the state");

@@ -180,6 +180,7 @@ def mean(x, bound, weight, max_weight):
         return total / weight
 
     if weight is None:
+        assert max_weight is None, "max_weight has no effect without a weight"
         return weighted(x, bound, tb.federated_value(1.0, tb.CLIENTS), 1, divide)
     return weighted(x, bound, weight, MAX_ROWS if max_weight is None else max_weight, divide)
 

@@ -100,8 +100,10 @@ def fedprox(weights, loss, data, *arguments, mu=0.01, **options):
 
 def local_only(weights, loss, data, *arguments, **options):
     """A baseline: each client trains and is tested on a model of its own."""
-    for name in ["personal", "aggregator"]:
-        assert _process.is_left_out(options.get(name)), (
+    # The seventh argument after `data` is the server's optimiser.
+    given = {"server_optimizer": arguments[6] if len(arguments) > 6 else None, **options}
+    for name in ["personal", "aggregator", "server_optimizer"]:
+        assert _process.is_left_out(given.get(name)), (
             f"{name} has no effect in local_only, whose clients keep all the weights"
         )
     return fedavg(weights, loss, data, *arguments, **{**options, "personal": "*"})

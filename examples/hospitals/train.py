@@ -16,7 +16,7 @@ CHOICES = {
     "fedavg": (learning.fedavg, optim.sgd(0.001), optim.sgd(1.0)),
     "fedyogi": (learning.fedavg, optim.sgd(0.003162), optim.yogi(0.01)),
     "pooled": (learning.pooled, optim.sgd(0.001), optim.sgd(1.0)),
-    "local_only": (learning.local_only, optim.sgd(0.001), optim.sgd(1.0)),
+    "local_only": (learning.local_only, optim.sgd(0.001), None),
 }
 
 

@@ -264,6 +264,7 @@ class AlgorithmTest(Learning):
             ("pooled", "aggregator=learning.median()", "no effect in pooled"),
             ("local_only", "personal='bias'", "personal has no effect"),
             ("local_only", "aggregator=learning.median()", "aggregator has no effect"),
+            ("local_only", "server_optimizer=optim.adam()", "server_optimizer has no effect"),
             ("fedavg", "personal='*', aggregator=learning.median()", "aggregator has no effect"),
             ("fedavg", "client_optimizer=optim.sgd(0.1, 0.0, nesterov=True)", "needs a momentum"),
             ("fedavg", "epochs=-1", "epochs cannot be negative"),

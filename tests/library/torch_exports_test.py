@@ -1,6 +1,7 @@
 """Files as torch.onnx.export writes them, with its metadata. benchmarks/models.py has real ones."""
 
 import numpy as np
+import onnx
 from fixture import Library, parse_model, read_state
 from onnx.reference import ReferenceEvaluator
 
@@ -112,6 +113,18 @@ class TrainingTest(Exports):
             state = self.step(frozen=frozen)
             self.assertCountEqual(state, ["w"])
             self.assert_close(state["w"], self.w - np.mean(4 * (self.x * self.w + 1) * self.x, 0))
+
+    def test_an_export_has_a_buffer_that_the_state_holds(self):
+        calls = {"y": "aten.addcmul.default(%x, %p_w, %b_offset)"}
+        text = HEAD + "{ h = Mul(x, w) y = Add(h, offset) }"
+        self.write("plain.onnx", parse_model(text, w=self.w, offset=self.w).SerializeToString())
+        source = (STEP % (None, "float64[None, 2]")).replace("model.onnx", "plain.onnx")
+        self.last(source, "--out", "run", train=[{"x": self.x}])
+        self.save(text, calls, {"w": self.w}, {"offset": self.w})
+        self.trib("export", "run", "--model", "model.onnx", "-o", "trained.onnx")
+        offset = onnx.load(self.folder / "trained.onnx").graph.initializer[1]
+        expected = self.w - np.mean(self.x * self.w + self.w, 0)
+        self.assert_close(onnx.numpy_helper.to_array(offset), expected)
 
     def test_detach_stops_the_gradient(self):
         text = HEAD + "{ h = Mul(x, w) detach = Identity(h) y = Add(h, detach) }"
@@ -253,6 +266,7 @@ class RefusalTest(Exports):
         self.assert_stops(self.words(), "would not train as its module does", *texts)
         gradient = "tb.grad(lambda w: tb.sum(model(w, x)))(model.weights)"
         self.assert_stops(self.command(APPLY % gradient, x=self.x), *texts)
+        self.assert_stops(["model", "model.onnx"], "cannot be trained", *texts, status=0)
         self.assert_close(self.apply(), self.x * self.w**2)
         fixed = "tb.grad(lambda a: a * tb.sum(model(model.weights, x)))(float64(1))"
         self.assert_close(self.apply(fixed), np.sum(self.x * self.w**2))
