@@ -29,6 +29,7 @@ cc_library(
 genrule(
     name = "dist",
     srcs = [
+        "CHANGELOG.md",
         "CONTRIBUTING.md",
         "README.md",
         "//cmd:trib",
