@@ -176,7 +176,9 @@ Tensor ParseSetting(const std::string& name, const std::string& text, DType dtyp
   }
   if (int64_t integer = 0; dtype == DType::kInt64 && absl::SimpleAtoi(text, &integer))
     return integer;
-  if (double real = 0; dtype == DType::kFloat64 && absl::SimpleAtod(text, &real)) return real;
+  const bool is_decimal = text.find_first_of("xX") == std::string::npos;
+  if (double real = 0; dtype == DType::kFloat64 && is_decimal && absl::SimpleAtod(text, &real))
+    return real;
   const char* const wanted = dtype == DType::kBool    ? "true or false"
                              : dtype == DType::kInt64 ? "an integer"
                                                       : "a number";

@@ -1,13 +1,19 @@
 """Secure sums of numbers, as sums of 64-bit integers that the runtime masks."""
 
+import math
+
 import tributary as tb
 from tributary import _trees, float64, int64
 
 # The most rows of a client, where they are a weight or are counted.
 MAX_ROWS = 2**24
 _LARGEST = 0x7FFF_FFFF_FFFF_FFFF
-# Each word of a precise sum has 62 bits, less those of the number of clients.
+# The words of a float in a precise sum, or under a bound that only a run knows.
 _WORDS = 4
+# A word has 62 bits, less those of the number of clients. This many are left for the most clients.
+_LEAST_WORD_BITS = 38
+# The bits after the point that a float32 keeps in a sum without weights.
+_FLOAT32_BITS = 45
 
 
 def _is_float(x):
@@ -44,15 +50,55 @@ def _check(path, x, bound, is_exempt=False):
     assert is_exempt or tb.all(fits), f"{name} is NaN, or past its bound of {bound} in a secure sum"
 
 
-def _encode(x, bound):
-    if not _is_float(x):
-        return tb.astype(x, int64)
-    return tb.astype(tb.round(tb.astype(x, float64) * (1 / _step(bound))), int64)
+def _steps(bound, count):
+    """The unit of each word. A word holds what rounding to the unit before it leaves over."""
+    steps = [_step(bound)]
+    for _ in range(count - 1):
+        steps.append(_step(steps[-1] / 2))
+    return steps
 
 
-def _decode(words, like, bound, clients):
+def _to_words(x, steps):
+    """The words of a float64, and what they leave out."""
+    words = []
+    for step in steps:
+        whole = tb.round(x * (1 / step))
+        words.append(tb.astype(whole, int64))
+        x -= whole * step
+    return words, x
+
+
+def _from_words(words, steps):
+    """Carries are made among the integers, so that no digits cancel among the floats."""
+    carry, total = 0, 0
+    for i in range(len(steps) - 1, 0, -1):
+        ratio = tb.astype(steps[i - 1] / steps[i], int64)
+        word = words[i] + carry
+        carry = (word + ratio // 2) // ratio
+        total += tb.astype(word - carry * ratio, float64) * steps[i]
+    return total + tb.astype(words[0] + carry, float64) * steps[0]
+
+
+def _units(bound, dtype, float32_bits):
+    """Those of enough words that a value keeps so many bits after its point, whatever its bound."""
+    bits = float32_bits if dtype == tb.float32 else 62
+    if not tb.ops.is_constant(bound):
+        steps = _steps(bound, _WORDS)
+        assert tb.all(steps[-1] <= 2.0**-bits * tb.maximum(tb.population_size(), 1)), (
+            f"a bound of {bound} would cost a secure sum its digits; give a smaller one"
+        )
+        return steps
+    excess = math.log2(min(max(1.0, float(tb.max(bound))), 1e300)) + bits - 62
+    return _steps(bound, 1 + max(math.ceil(excess / _LEAST_WORD_BITS), 0))
+
+
+def _encode(x, steps):
+    return _to_words(tb.astype(x, float64), steps)[0] if _is_float(x) else tb.astype(x, int64)
+
+
+def _decode(words, like, bound, steps, clients):
     if _is_float(like):
-        return tb.astype(tb.astype(words, float64) * _step(bound), like.dtype)
+        return tb.astype(_from_words(words, steps), like.dtype)
     assert tb.all(_whole(bound) <= _LARGEST // max(int(clients), 1)), (
         f"a secure sum of {clients} clients with a bound of {bound} could overflow 64 bits"
     )
@@ -61,18 +107,28 @@ def _decode(words, like, bound, clients):
     return total
 
 
-def _total(x, prepare, bounds, finish):
-    """`finish` of the sum of `prepare`, which gives a flat dict of arrays within `bounds`."""
+def _total(x, prepare, bounds, dtypes, float32_bits, finish):
+    """`finish` of the sum of `prepare`, which gives a flat dict of arrays within `bounds`.
+
+    `dtypes` are those of the values that the arrays were made from.
+    """
     like = tb.ops.placeholder(tb.federated_map(prepare, x))
 
+    def steps(path):
+        return _units(bounds[path], dtypes[path], float32_bits) if _is_float(like[path]) else None
+
     def encode(x):
-        return {path: _encode(y, bounds[path]) for path, y in prepare(x).items()}, int64(1)
+        return {path: _encode(y, steps(path)) for path, y in prepare(x).items()}, int64(1)
 
     def decode(total):
         words, clients = total
-        return finish({k: _decode(words[k], like[k], bounds[k], clients) for k in like})
+        return finish({k: _decode(words[k], like[k], bounds[k], steps(k), clients) for k in like})
 
     return tb.federated_map(decode, tb.ops.secure_sum(tb.federated_map(encode, x)))
+
+
+def _dtypes(like):
+    return {path: y.dtype for path, y in _trees.flatten(like).items()}
 
 
 def sum(x, bound):
@@ -86,35 +142,9 @@ def sum(x, bound):
             _check(path, y, bounds[path])
         return flat
 
-    return _total(x, prepare, bounds, lambda totals: _trees.refill(like, totals))
-
-
-def _steps(bound):
-    """The unit of each word. A word holds what rounding to the unit before it leaves over."""
-    steps = [_step(bound)]
-    for _ in range(_WORDS - 1):
-        steps.append(_step(steps[-1] / 2))
-    return steps
-
-
-def _to_words(x, bound):
-    """A last word marks the values that have digits below all the others."""
-    words = []
-    for step in _steps(bound):
-        words.append(tb.round(x / step))
-        x -= words[-1] * step
-    return tb.astype(tb.stack([*words, tb.astype(x != 0, float64)]), int64)
-
-
-def _from_words(words, bound):
-    """Carries are made among the integers, so that no digits cancel among the floats."""
-    steps, carry, total = _steps(bound), 0, 0
-    for i in range(_WORDS - 1, 0, -1):
-        ratio = tb.astype(steps[i - 1] / steps[i], int64)
-        word = words[i] + carry
-        carry = (word + ratio // 2) // ratio
-        total += tb.astype(word - carry * ratio, float64) * steps[i]
-    return total + tb.astype(words[0] + carry, float64) * steps[0]
+    return _total(
+        x, prepare, bounds, _dtypes(like), _FLOAT32_BITS, lambda totals: _trees.refill(like, totals)
+    )
 
 
 def precise_sum(x, bound):
@@ -127,20 +157,26 @@ def precise_sum(x, bound):
 
     def encode(x):
         assert tb.all(tb.abs(x) <= bound), "a total is NaN, or past what the secure_bound allows"
-        return _to_words(x, bound)
+        words, rest = _to_words(x, _steps(bound, _WORDS))
+        # A last word marks the values that have digits below all the others.
+        return tb.stack([*words, tb.astype(rest != 0, int64)])
 
     def decode(words):
+        steps = _steps(bound, _WORDS)
         return (
-            tb.tree_map(lambda w: _from_words(w, bound), words),
-            tb.tree_map(lambda w: tb.astype(w[-1], float64) * _steps(bound)[-1], words),
+            tb.tree_map(lambda w: _from_words(w, steps), words),
+            tb.tree_map(lambda w: tb.astype(w[-1], float64) * steps[-1], words),
         )
 
     words = tb.federated_map(lambda x: tb.tree_map(encode, x), x)
     return tb.federated_map(decode, tb.ops.secure_sum(words))
 
 
-def weighted(x, bound, weight, max_weight, divide):
-    """`divide(total, total_weight)` for each array. A client without weight adds nothing."""
+def weighted(x, bound, weight, max_weight, divide, float32_bits=31):
+    """`divide(total, total_weight)` for each array. A client without weight adds nothing.
+
+    Dividing by rows shrinks the rounding too, so a model's update needs few bits and one word.
+    """
     like = tb.ops.placeholder(tb.federated_zip(x))
     bounds = _bounds(bound, like)
     most = tb.asarray(max_weight, float64)
@@ -169,7 +205,8 @@ def weighted(x, bound, weight, max_weight, divide):
         }
         return _trees.refill(like, means)
 
-    return _total(tb.federated_zip(x, weight), prepare, scaled_bounds, finish)
+    dtypes = {".weight": float64, **_dtypes(like)}
+    return _total(tb.federated_zip(x, weight), prepare, scaled_bounds, dtypes, float32_bits, finish)
 
 
 def mean(x, bound, weight, max_weight):
@@ -181,7 +218,7 @@ def mean(x, bound, weight, max_weight):
 
     if weight is None:
         assert max_weight is None, "max_weight has no effect without a weight"
-        return weighted(x, bound, tb.federated_value(1.0, tb.CLIENTS), 1, divide)
+        return weighted(x, bound, tb.federated_value(1.0, tb.CLIENTS), 1, divide, _FLOAT32_BITS)
     return weighted(x, bound, weight, MAX_ROWS if max_weight is None else max_weight, divide)
 
 

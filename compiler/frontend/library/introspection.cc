@@ -52,6 +52,9 @@ void AddIntrospection(Namespace& ops) {
   ops.Define("placeholder(x)", PlaceholderFor);
   ops.Define("changed(f, arrays)", Changed);
   ops.Define("moves_statistics(f)", MovesStatistics);
+  ops.Define("is_constant(x)", [](Interpreter&, const Values& a) -> Value {
+    return Tensor::Bool(RequireTensor(a[0], "its argument").is_dense());
+  });
 }
 
 }  // namespace tributary::frontend
