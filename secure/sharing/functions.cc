@@ -145,9 +145,8 @@ Ring Atan(const Ring& x) { return Saturating(x, {0, 0.5, 1}, std::atan, 0, std::
 
 Reciprocal Invert(const Ring& x) {
   const Ring both = InBlocks(x, [](const Ring& block) {
-    const auto [is_negative, below_zero] = Rectify(-block);
-    const auto [fine, scale] = Reciprocal::Of(block + 2 * below_zero);
-    return Stack({Times(fine, Known(1) - 2 * is_negative), scale});
+    const auto [fine, scale] = Reciprocal::Of(block);
+    return Stack({fine, scale});
   });
   return {Row(both, 0), Row(both, 1)};
 }

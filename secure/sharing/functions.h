@@ -18,7 +18,6 @@ Ring Sin(const Ring& x);
 // From 0 to 1.
 Ring Atan(const Ring& x);
 
-// It takes either sign, and zero counts as one unit.
 Reciprocal Invert(const Ring& x);
 
 }  // namespace tributary::secret::functions

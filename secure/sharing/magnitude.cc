@@ -16,15 +16,17 @@ constexpr int kLargestShift = 56;
 }  // namespace
 
 // Finding the highest bit in two steps takes fifteen comparisons, and not sixty.
-Normalized::Normalized(const Ring& x) {
+Normalized::Normalized(const Ring& x, bool is_signed) : is_signed_(is_signed) {
   std::vector<Int128> thresholds = {1};
-  std::vector<int64_t> factors = {0};
-  for (int shift = kLargestShift; shift >= 0; shift -= kStep) {
-    if (shift > 0) thresholds.push_back(PowerOfTwo(kTop + 1 - shift));
-    factors.push_back(PowerOfTwo(shift));
+  for (int shift = kLargestShift; shift > 0; shift -= kStep)
+    thresholds.push_back(PowerOfTwo(kTop + 1 - shift));
+  if (is_signed) {
+    for (const Int128 threshold : std::vector(thresholds))
+      thresholds.insert(thresholds.begin(), 1 - threshold);
   }
-  std::vector<int64_t> stand_ins(factors.size());
-  stand_ins.front() = PowerOfTwo(kLargestShift);
+  const std::vector<int64_t> factors = TableOfEights(PowerOfTwo, 0);
+  const std::vector<int64_t> stand_ins =
+      TableOfEights([](int) { return 0; }, PowerOfTwo(kLargestShift));
   below_eights_ = Below(x, thresholds);
   const Ring own = Lookup(below_eights_, {factors, stand_ins});
   const Ring near = Times(x, Row(own, 0)) + Row(own, 1);
@@ -37,10 +39,20 @@ Normalized::Normalized(const Ring& x) {
               Known(3 * PowerOfTwo(kFineBits));
 }
 
+// It has an entry for each interval between the first thresholds.
+std::vector<int64_t> Normalized::TableOfEights(const std::function<int64_t(int)>& function,
+                                               int64_t at_zero) const {
+  std::vector<int64_t> table = {at_zero};
+  for (int shift = kLargestShift; shift >= 0; shift -= kStep) {
+    table.push_back(function(shift));
+    if (is_signed_) table.insert(table.begin(), -table.back());
+  }
+  return table;
+}
+
 Ring Normalized::OfEights(const std::function<int64_t(int)>& function, bool is_zero_at_zero) const {
-  std::vector<int64_t> table = {is_zero_at_zero ? 0 : function(kLargestShift)};
-  for (int shift = kLargestShift; shift >= 0; shift -= kStep) table.push_back(function(shift));
-  return Row(Lookup(below_eights_, {table}), 0);
+  const int64_t at_zero = is_zero_at_zero ? 0 : function(kLargestShift);
+  return Row(Lookup(below_eights_, {TableOfEights(function, at_zero)}), 0);
 }
 
 Ring Normalized::OfRest(const std::function<int64_t(int)>& function) const {
@@ -50,7 +62,7 @@ Ring Normalized::OfRest(const std::function<int64_t(int)>& function) const {
 }
 
 Reciprocal Reciprocal::Of(const Ring& x) {
-  const Normalized normal(Flat(x));
+  const Normalized normal(Flat(x), true);
   const Ring fine = Polynomial(normal.mantissa(), [](double t) { return 2 / (t + 3); });
   const Ring scale = secret::Times(normal.OfEights(PowerOfTwo), normal.OfRest(PowerOfTwo));
   return {Reshape(fine, x.dims()), Reshape(scale, x.dims())};

@@ -11,7 +11,7 @@ namespace {
 
 // By their numbers in proto/sharing.proto.
 constexpr std::array kProtocols = {&kProduct, &kSquare,    &kScaling, &kComparison,
-                                   &kLift,    &kUpperBits, &kCarry};
+                                   &kLift,    &kUpperBits, &kCarry,   &kPairProduct};
 
 [[noreturn]] void Malformed() { throw Error("secret-channel", "the dealer got a malformed order"); }
 

@@ -40,6 +40,8 @@ struct Needs {
   std::vector<Field> corrections;
   int64_t rounds;
   int64_t words;  // That each party opens to each other.
+  // Whether `deal` gets the difference of two parties' shares of each mask, in place of their sum.
+  bool takes_differences = false;
 
   Cost cost() const;
 };
@@ -52,7 +54,8 @@ struct Protocol {
   Tensors (*deal)(const Order&, const Tensors& masks);
 };
 
-extern const Protocol kProduct, kSquare, kScaling, kComparison, kLift, kUpperBits, kCarry;
+extern const Protocol kProduct, kSquare, kScaling, kComparison, kLift, kUpperBits, kCarry,
+    kPairProduct;
 
 // All that a dealer learns.
 struct Order {

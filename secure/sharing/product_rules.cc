@@ -123,8 +123,6 @@ Parts Contract(C call) {
   }
   const Fixed a = FixedOf(call[0]);
   const Fixed b = FixedOf(call[1]);
-  const Ring sums = IsSecret(call[0]) && IsSecret(call[1]) ? Times(a.number, b.number, how)
-                                                           : how.Of(a.number.share, b.number.share);
   const double bound = terms * a.bound * b.bound;
   if (bound >= 0x1p124) {
     const auto own = [&](int i) {
@@ -136,7 +134,10 @@ Parts Contract(C call) {
                                       ExpandDims(Flat(own(1)), 1), false);
   }
   const int bits = a.bits + b.bits - FractionBits();
-  return Checked({Truncate(sums, bits), {std::ldexp(bound, -bits) + 1}});
+  const Ring sums = IsSecret(call[0]) && IsSecret(call[1])
+                        ? TimesTruncated(a.number, b.number, how, bits)
+                        : Truncate(how.Of(a.number.share, b.number.share), bits);
+  return Checked({sums, {std::ldexp(bound, -bits) + 1}});
 }
 
 // A divisor of zero counts as one unit.

@@ -22,8 +22,9 @@ constexpr auto kBilinearOps = std::to_array<std::string_view>(
 // negative if its mask is there already.
 enum Term { kOp, kLeft, kRight, kSizes, kLeftInput, kRightInput, kAttributes };
 
-Order OrderOf(const Bilinear& how, const Dims& a, const Dims& b, std::array<int, 2> inputs) {
-  Order order{&kProduct,
+Order OrderOf(const Protocol& protocol, const Bilinear& how, const Dims& a, const Dims& b,
+              std::array<int, 2> inputs) {
+  Order order{&protocol,
               {{std::ranges::find(kBilinearOps, how.op) - kBilinearOps.begin()},
                a,
                b,
@@ -82,7 +83,45 @@ Needs SquareNeeds(const Order& order) {
   return {{{{count}}}, {{{count}}}, 1, 2 * count};
 }
 
+Needs PairProductNeeds(const Order& order) {
+  Needs needs = ProductNeeds(order);
+  needs.takes_differences = true;
+  return needs;
+}
+
+using Openings = std::array<Session::Opening, 2>;
+
+// Begins a product, and opens the operands that are not open yet. Nothing in a rehearsal.
+std::optional<Openings> OpenOperands(const Protocol& protocol, const Multiplicand& a,
+                                     const Multiplicand& b, const Bilinear& how) {
+  Session& session = Session::Current();
+  std::map<int, Session::Opening>& kept = session.openings();
+  std::array<int, 2> inputs = {a.input, b.input == a.input ? 0 : b.input};
+  for (int& input : inputs) {
+    if (input > 0 && !kept.try_emplace(input).second) input = -input;
+  }
+  const std::optional<Tensors> masks =
+      session.Begin(OrderOf(protocol, how, a.share.dims(), b.share.dims(), inputs));
+  if (!masks) return std::nullopt;
+  Tensors masked;
+  if (inputs[0] >= 0) masked.push_back(a.share - (*masks)[0]);
+  if (inputs[1] >= 0) masked.push_back(b.share - (*masks)[1]);
+  const Tensors opened = masked.empty() ? Tensors() : session.Open(std::move(masked));
+  const auto opening = [&](int side) -> Session::Opening {
+    if (inputs[side] < 0) return kept.at(-inputs[side]);
+    Session::Opening fresh{(*masks)[side], side == 0 ? opened.front() : opened.back()};
+    if (inputs[side] > 0) kept[inputs[side]] = fresh;
+    return fresh;
+  };
+  return Openings{opening(0), opening(1)};
+}
+
 }  // namespace
+
+constexpr Protocol kPairProduct = {
+    PairProductNeeds, [](const Order& order, const Tensors& differences) {
+      return Tensors{OpOf(order).Of(differences[0], differences[1]) * -2};
+    }};
 
 constexpr Protocol kProduct = {ProductNeeds, [](const Order& order, const Tensors& masks) {
                                  return Tensors{OpOf(order).Of(masks[0], masks[1])};
@@ -104,36 +143,35 @@ Ring Bilinear::Of(const Ring& a, const Ring& b) const {
 
 // With masks r and s, ab = rs + (a - r)b + r(b - s).
 Ring Times(const Multiplicand& a, const Multiplicand& b, const Bilinear& how) {
+  const std::optional<Openings> openings = OpenOperands(kProduct, a, b, how);
+  if (!openings) return Phantom(ResultOf(how, a.share.dims(), b.share.dims()));
+  const auto& [of_a, of_b] = *openings;
   Session& session = Session::Current();
-  std::map<int, Session::Opening>& kept = session.openings();
-  std::array<int, 2> inputs = {a.input, b.input == a.input ? 0 : b.input};
-  for (int& input : inputs) {
-    if (input > 0 && !kept.try_emplace(input).second) input = -input;
-  }
-  const Dims& left = a.share.dims();
-  const Dims& right = b.share.dims();
-  std::optional<Tensors> masks = session.Begin(OrderOf(how, left, right, inputs));
-  if (!masks) return Phantom(ResultOf(how, left, right));
-  Tensors masked;
-  if (inputs[0] >= 0) masked.push_back(a.share - (*masks)[0]);
-  if (inputs[1] >= 0) masked.push_back(b.share - (*masks)[1]);
-  const Tensors opened = masked.empty() ? Tensors() : session.Open(std::move(masked));
-  const auto opening = [&](int side) -> Session::Opening {
-    if (inputs[side] < 0) return kept.at(-inputs[side]);
-    Session::Opening fresh{(*masks)[side], side == 0 ? opened.front() : opened.back()};
-    if (inputs[side] > 0) kept[inputs[side]] = fresh;
-    return fresh;
-  };
-  const Session::Opening of_a = opening(0), of_b = opening(1);
-  if (how.op != "multiply" || left != right) {
+  if (how.op != "multiply" || a.share.dims() != b.share.dims()) {
     const Ring cross = how.Of(of_a.opened, b.share) + how.Of(of_a.mask, of_b.opened);
     return cross + session.Corrections()[0];
   }
   const Ring dealt = session.Corrections()[0];
-  return Generate(left, [e = Elements(of_a.opened), y = Elements(b.share), r = Elements(of_a.mask),
-                         f = Elements(of_b.opened), rs = Elements(dealt)](int64_t i) {
-    return rs[i] + e[i] * y[i] + r[i] * f[i];
-  });
+  return Generate(dealt.dims(),
+                  [e = Elements(of_a.opened), y = Elements(b.share), r = Elements(of_a.mask),
+                   f = Elements(of_b.opened),
+                   rs = Elements(dealt)](int64_t i) { return rs[i] + e[i] * y[i] + r[i] * f[i]; });
+}
+
+// A party that has the share r' of the mask r takes u = (a - r) + 2r', and v likewise for b. Then
+// 2ab is the sum of both parties' uv, less twice the product of the differences of their masks'
+// shares. The factor of two goes with the truncation.
+Ring TimesTruncated(const Multiplicand& a, const Multiplicand& b, const Bilinear& how, int bits) {
+  Session& session = Session::Current();
+  if (session.parties() != 2) return Truncate(Times(a, b, how), bits);
+  const std::optional<Openings> openings = OpenOperands(kPairProduct, a, b, how);
+  if (!openings) return Phantom(ResultOf(how, a.share.dims(), b.share.dims()));
+  const auto doubled = [](const Session::Opening& x) {
+    return Generate(x.mask.dims(), [opened = Elements(x.opened), mask = Elements(x.mask)](
+                                       int64_t i) { return opened[i] + 2 * mask[i]; });
+  };
+  const Ring own = how.Of(doubled((*openings)[0]), doubled((*openings)[1]));
+  return Truncate(own + session.Corrections()[0], bits + 1);
 }
 
 // x² = r² + (x - r)(x + r).

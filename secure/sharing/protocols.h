@@ -35,6 +35,8 @@ struct Multiplicand {
 // One round, which opens each operand once (Beaver 1991). An input of the computation keeps its
 // mask, so later products need not open it again (Mohassel and Zhang 2017).
 Ring Times(const Multiplicand& a, const Multiplicand& b, const Bilinear& how = {"multiply"});
+// The same, divided by 2^bits as Truncate does it. Two parties then each compute `how` only once.
+Ring TimesTruncated(const Multiplicand& a, const Multiplicand& b, const Bilinear& how, int bits);
 Ring Squared(const Ring& x);
 
 // x times public real numbers, which must be finite and are not rounded first. The result is

@@ -20,7 +20,7 @@ constexpr int64_t kExactLimit = PowerOfTwo(kValueBits) + PowerOfTwo(kValueBits -
 
 // A dot product that wraps around can land in range again. So the parties also find u'(AB')v, for
 // random u and v, from u'A and v'B without their lowest bits (Freivalds 1977). That cannot wrap. It
-// is in range while the dot products are below 2^90, and almost never if one has reached 2^127.
+// is in range while the dot products are below 2^90, and almost never if one has reached 2^126.
 constexpr int64_t kTrials = 2;
 constexpr int kCoefficientBits = 16;
 constexpr int kDroppedBits = 40;

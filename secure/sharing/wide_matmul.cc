@@ -71,6 +71,21 @@ struct Line {
 
 // Winograd's inner product (1968) needs half the multiplications, which are what limits this loop:
 // a0 b0 + a1 b1 = (a0 + b1)(a1 + b0) - a0 a1 - b0 b1.
+Uint128 Dot(const Line& a, const Line& b, int64_t depth) {
+  Uint128 sum = -a.pairs - b.pairs;
+  // The products that reach only the upper half have a sum of their own, which needs no carries.
+  uint64_t upper = 0;
+#pragma GCC unroll 2
+  for (int64_t l = 0; l < depth; l += 2) {
+    const Uint128 x = a.values[l] + b.values[l + 1];
+    const Uint128 y = a.values[l + 1] + b.values[l];
+    const auto x0 = static_cast<uint64_t>(x), y0 = static_cast<uint64_t>(y);
+    sum += Uint128{x0} * y0;
+    upper += x0 * static_cast<uint64_t>(y >> 64) + static_cast<uint64_t>(x >> 64) * y0;
+  }
+  return sum + (Uint128{upper} << 64);
+}
+
 void AddByPairs(const Product& p) {
   constexpr int64_t kColumns = 64;
   std::vector<Line> columns(std::min(kColumns, p.n));
@@ -84,11 +99,7 @@ void AddByPairs(const Product& p) {
       for (int64_t i = 0; i < p.m; ++i) {
         row.Read(depth, [&](int64_t l) { return p.a(i, top + l); });
         for (int64_t j = 0; j < width; ++j) {
-          const Uint128* const a = row.values.data();
-          const Uint128* const b = columns[j].values.data();
-          Uint128 sum = -row.pairs - columns[j].pairs;
-          for (int64_t l = 0; l < depth; l += 2) sum += (a[l] + b[l + 1]) * (a[l + 1] + b[l]);
-          p.Add(i, left + j, sum);
+          p.Add(i, left + j, Dot(row, columns[j], depth));
         }
       }
     }
@@ -113,13 +124,15 @@ template <int kWidth>
 struct alignas(64) Panel {
   template <typename Element>
   void Read(int64_t depth, int64_t width, Element element) {
+    const auto write = [this](int64_t l, int64_t j, Uint128 value) {
+      words[l][0][j] = static_cast<uint64_t>(value);
+      words[l][1][j] = static_cast<uint64_t>(value >> kBits);
+      words[l][2][j] = static_cast<uint64_t>(value >> 2 * kBits);
+    };
+    // Past the edge of the matrix the words stay as they are, and their sums are dropped.
+    const int64_t count = std::min<int64_t>(width, kWidth);
     for (int64_t l = 0; l < depth; ++l) {
-      for (int64_t j = 0; j < kWidth; ++j) {
-        const Uint128 value = j < width ? element(l, j) : 0;
-        words[l][0][j] = static_cast<uint64_t>(value);
-        words[l][1][j] = static_cast<uint64_t>(value >> kBits);
-        words[l][2][j] = static_cast<uint64_t>(value >> 2 * kBits);
-      }
+      for (int64_t j = 0; j < count; ++j) write(l, j, element(l, j));
     }
   }
 
@@ -178,7 +191,7 @@ void Add(const Product& p) {
   constexpr int64_t kPanels = 8;
   // These are kept, since clearing them would take longer than a small product.
   thread_local std::vector<Panel<kColumns>> columns(kPanels);
-  Panel<kRows> rows;
+  Panel<kRows> rows{};
   for (int64_t first = 0; first < p.k; first += kDepth) {
     const int64_t depth = std::min(kDepth, p.k - first);
     for (int64_t start = 0; start < p.n; start += kPanels * kColumns) {

@@ -71,7 +71,7 @@ TEST_P(CostTest, EachOpKeepsToItsRoundsAndBytes) {
       {"sigmoid", [](X x) { nn::Sigmoid(x[0]); }, {11, 503.25, 391.375}, {16, 647.25, 535.375}},
       {"log", [](X x) { Log(x[0]); }, {17, 310.25, 500.5}, {23, 470.25, 660.5}},
       {"sqrt", [](X x) { Sqrt(x[0]); }, {19, 374.25, 532.5}, {26, 550.25, 708.5}},
-      {"divide", [](X x) { x[0] / x[1]; }, {28, 476.125, 654.375}, {36, 700, 870.375}}};
+      {"divide", [](X x) { x[0] / x[1]; }, {21, 468.375, 730.5}, {29, 692.25, 946.5}}};
   constexpr int64_t kCount = 1024;
   for (const Row& row : rows) {
     const Cost cost = Measure(GetParam(), {{kCount}, {kCount}}, row.op);
@@ -173,7 +173,8 @@ View Watch(const Tensor& rows, bool masks) {
       std::string sums = channel.written[0];
       FoldInto(fold, reinterpret_cast<int64_t*>(sums.data()), channel.read[0].data(),
                std::ssize(sums) / 8);
-      view.opened += sums;
+      // The last word is the outcome of the range check, which is public.
+      view.opened += sums.substr(0, sums.size() - 8);
     }
   };
   EXPECT_EQ(relay.Run(party), absl::OkStatus());
@@ -228,8 +229,6 @@ TEST(ViewTest, NoRandomnessComesBackInAnotherRun) {
   const std::string second = Watch(rows, true).opened;
   std::set<std::string> words;
   for (size_t i = 0; i < first.size(); i += 8) words.insert(first.substr(i, 8));
-  // The range check opens a zero.
-  words.erase(std::string(8, 0));
   for (size_t i = 0; i < second.size(); i += 8) ASSERT_FALSE(words.contains(second.substr(i, 8)));
 }
 
