@@ -244,8 +244,8 @@ void CellParser::Witness(std::string_view text, const Place& place) {
     if (place.column_index >= columns_.size()) columns_.resize(place.column_index + 1);
     ColumnEvidence& column = columns_[place.column_index];
     column.has_points |= mark != text.end();
-    if (mark == text.end() && !column.has_small_integers)
-      column.has_small_integers = Unsigned(text).size() <= 3 && AllDigits(Unsigned(text));
+    // One digit is just as likely a decimal without its zeros, and a negative number a code.
+    column.has_small_integers |= (text.size() == 2 || text.size() == 3) && AllDigits(text);
   }
   if (mark == text.end()) return;
   Evidence& evidence = *mark == '.' ? point_ : comma_;

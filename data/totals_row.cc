@@ -20,19 +20,30 @@ namespace {
 
 // These titles give a row away even if its numbers are counts, or the sums of other rows. Only the
 // letters A to Z match in either case.
-constexpr std::string_view kTitles[] = {"total",       "totals",        "grand total",
-                                        "sum",         "summe",         "gesamt",
-                                        "insgesamt",   "gesamtsumme",   "gesamtergebnis",
-                                        "somme",       "total général", "total general",
-                                        "total geral", "totale",        "totale complessivo",
-                                        "totaal",      "eindtotaal",    "totalt",
-                                        "i alt",       "yhteensä",      "razem",
-                                        "celkem",      "összesen",      "Összesen",
-                                        "toplam",      "итого",         "Итого",
-                                        "ИТОГО",       "всего",         "Всего",
-                                        "ВСЕГО",       "Σύνολο",        "合計",
-                                        "合计",        "総計",          "总计",
-                                        "總計",        "합계",          "المجموع"};
+constexpr std::string_view kTitles[] = {"total",          "totals",
+                                        "grand total",    "sum",
+                                        "summe",          "gesamt",
+                                        "insgesamt",      "gesamtsumme",
+                                        "gesamtergebnis", "total général",
+                                        "total general",  "total geral",
+                                        "totale",         "totale complessivo",
+                                        "totaal",         "eindtotaal",
+                                        "totalt",         "i alt",
+                                        "yhteensä",       "razem",
+                                        "celkem",         "összesen",
+                                        "Összesen",       "toplam",
+                                        "итого",          "Итого",
+                                        "ИТОГО",          "всего",
+                                        "Всего",          "ВСЕГО",
+                                        "Σύνολο",         "合計",
+                                        "合计",           "総計",
+                                        "总计",           "總計",
+                                        "합계",           "المجموع"};
+
+// These are also the names of places and groups, so a row with one must add up too.
+constexpr std::string_view kLikelyTitles[] = {"all",   "alle",  "overall", "somme",  "suma",
+                                              "summa", "soma",  "somma",   "ukupno", "skupaj",
+                                              "spolu", "kokku", "jumla",   "jumlah", "tổng"};
 
 constexpr int kMostFootnotes = 3;
 // A row is taken for totals once this much speaks for it. One digit that agrees counts for 1.
@@ -68,6 +79,19 @@ bool IsTitle(std::string_view cell) {
   cell = Trim(absl::StripSuffix(cell, ":"));
   return std::ranges::any_of(
       kTitles, [cell](std::string_view title) { return absl::EqualsIgnoreCase(cell, title); });
+}
+
+// Such as "All", or "Total patients".
+bool IsLikelyTitle(std::string_view cell) {
+  const std::string_view word = cell.substr(0, cell.find_first_of(" :,("));
+  return IsTitle(cell) || IsTitle(word) ||
+         std::ranges::any_of(kLikelyTitles, [word](std::string_view title) {
+           return absl::EqualsIgnoreCase(word, title);
+         });
+}
+
+const std::string& FirstText(const Row& row) {
+  return *std::ranges::find_if(row.cells, [](const std::string& cell) { return !cell.empty(); });
 }
 
 // The last rows, without footnotes. A footnote is a text in the first column and nothing else.
@@ -194,7 +218,9 @@ bool AddsUp(const TableText& table, const Row& last, char decimal) {
       last.cells, [&](const std::string& cell) { return !parser.ToDouble(cell).has_value(); });
   // The third of three rows of numbers is often the sum of the others, as in 1, 2, 3.
   if (!is_possible || (rows < 3 && !has_label)) return false;
-  int evidence = has_title ? 3 : columns[0].is_only_blank() ? 2 : 0;
+  int evidence = has_title || IsLikelyTitle(FirstText(last)) ? 3
+                 : columns[0].is_only_blank()                ? 2
+                                                             : 0;
   for (const Column& column : columns) evidence += column.Evidence(has_title);
   return evidence >= kEnoughEvidence;
 }
@@ -210,10 +236,6 @@ std::string MarksOf(const std::vector<Row>& rows, const Dialect& dialect, char d
   return marks.has_point || delimiter == ',' ? "." : ".,";
 }
 
-const std::string& FirstText(const Row& row) {
-  return *std::ranges::find_if(row.cells, [](const std::string& cell) { return !cell.empty(); });
-}
-
 }  // namespace
 
 absl::Status CheckNoTotalsRow(const TableText& table, const Dialect& dialect, int64_t last_row,
@@ -223,7 +245,8 @@ absl::Status CheckNoTotalsRow(const TableText& table, const Dialect& dialect, in
   // A last row that starts with a word may be one of means, below the totals.
   const size_t suspects = rows.size() > 1 && !HasDigit(FirstText(rows.back())) ? 2 : 1;
   const std::string marks = MarksOf(rows, dialect, table.layout.delimiter);
-  for (const Row& row : std::span(rows).last(suspects)) {
+  for (const Row& row : rows) {
+    if (&row < &rows[rows.size() - suspects] && !IsLikelyTitle(FirstText(row))) continue;
     const bool is_titled =
         &row == &rows.back() && table.layout.names.size() > 1 && IsTitle(FirstText(row));
     const auto adds_up = [&](char mark) { return AddsUp(table, row, mark); };

@@ -21,6 +21,17 @@ std::vector<ir::Expr> ArgumentsFor(const ir::Expr& variable, ir::IntrinsicId int
   return arguments != nullptr ? arguments->elements : std::vector<ir::Expr>();
 }
 
+// The variables that `variable` is zipped from, at any depth.
+std::vector<ir::Expr> Unzipped(const ir::Expr& variable, const ir::Stage& stage) {
+  const std::vector<ir::Expr> elements = ArgumentsFor(variable, ir::IntrinsicId::kZip, stage);
+  if (elements.empty()) return {variable};
+  std::vector<ir::Expr> all;
+  for (const ir::Expr& part : ir::Leaves(ir::MakeStruct(elements))) {
+    for (const ir::Expr& inner : Unzipped(part, stage)) all.push_back(inner);
+  }
+  return all;
+}
+
 bool Lengthens(const ir::Expr& function) {
   return ir::Contains(function, [](const ir::Expr& node) {
     const auto* const call = node.As<ir::OpCall>();
@@ -32,9 +43,7 @@ bool Lengthens(const ir::Expr& function) {
 }  // namespace
 
 ClientBytes::ClientBytes(const ir::Stage& stage) {
-  std::vector<ir::Expr> partials = ArgumentsFor(stage.partial, ir::IntrinsicId::kZip, stage);
-  if (partials.empty()) partials = {stage.partial};
-  for (const ir::Expr& partial : partials) {
+  for (const ir::Expr& partial : Unzipped(stage.partial, stage)) {
     const ir::Type type = ir::Unplaced(partial.type());
     // An aggregate takes the clients' value, a zero, and the function that accumulates.
     const std::vector<ir::Expr> aggregate =

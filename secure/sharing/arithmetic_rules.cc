@@ -43,7 +43,10 @@ Parts Remainder(C call) {
   // The operands of an int64 may not have wrapped around yet, and then neither has this.
   const bool is_exact = call.dtype() != DType::kInt64 ||
                         Either(ExtentOf(call[0]), ExtentOf(call[1])).bound < kWordBound;
-  return {call.share(0) - multiple, is_exact ? ExtentOf(call[1]) : Extent()};
+  // A secret divisor may be zero, which leaves the dividend.
+  const Extent extent =
+      IsSecret(call[1]) ? Either(ExtentOf(call[0]), ExtentOf(call[1])) : ExtentOf(call[1]);
+  return {call.share(0) - multiple, is_exact ? extent : Extent()};
 }
 
 Parts Floor(C call) {

@@ -14,6 +14,8 @@ using Parts = Secret::Parts;
 
 // Sums of infinities stay below this, so that Excess can still see them.
 constexpr double kEndlessBound = 0x1p123;
+// A public number from this size on may be a mask, since a few of them add up to leave the range.
+constexpr double kLeastMask = 0x1p57;
 
 }  // namespace
 
@@ -23,7 +25,7 @@ Extent ExtentOf(const Tensor& x) {
   const auto largest = MaxOrZero(Abs(AsType(x.Detach(), DType::kFloat64)), {}).As<double>();
   if (!IsFloating(x.dtype())) return {largest};
   const double bound = std::ldexp(largest, FractionBits()) + 1;
-  if (bound <= kCheckedBound) return {bound};
+  if (bound < kLeastMask) return {bound};
   return {std::ldexp(1.0, kInfinityBits), true};
 }
 

@@ -94,6 +94,13 @@ Parts Power(C call) {
   return {call.Spread(ShareOf(power)), ExtentOf(power)};
 }
 
+// The squares are taken of smaller numbers, so that only the result has to be in range.
+Parts Hypotenuse(C call) {
+  const Tensor scale = 1 + (Abs(call[0]) + Abs(call[1])) / 1024;
+  const Tensor a = call[0] / scale, b = call[1] / scale;
+  return PartsOf(Sqrt(a * a + b * b) * scale);
+}
+
 // From the angle within the first eighth of the circle.
 Parts Angle(C call) {
   const Tensor height = Abs(call[0]);
@@ -111,6 +118,7 @@ Parts Angle(C call) {
 void AddFunctionRules(Rules& rules) {
   rules["ops.pow"] = {.apply = Power, .secret_operands = 1, .takes_any_float = true};
   rules["atan2"] = {Angle};
+  rules["hypot"] = {Hypotenuse};
   rules["exp"] = {[](C c) -> Parts {
     return {functions::Exp(Clamped(c[0])), UpTo(ValueLimit(FractionBits()))};
   }};

@@ -16,15 +16,28 @@ using C = const Call&;
 
 Ring Not(const Ring& bit) { return Known(1) - bit; }
 
+// An infinity keeps what was added to it, which must go before it is compared with another.
+Comparands ToCompare(C call) {
+  Comparands pair(call[0], call[1]);
+  if (!pair.a.extent.may_be_infinite || !pair.b.extent.may_be_infinite) return pair;
+  for (const int i : {0, 1}) {
+    if (!IsSecret(call[i])) continue;
+    Ring& share = (i == 0 ? pair.a : pair.b).share;
+    const auto [finite, signs] = Separate(share);
+    share = finite + signs * WideScalar(kWideInfinity);
+  }
+  return pair;
+}
+
 // Where the first operand, less the second, is below the threshold.
 template <int kThreshold>
 Parts IsBelow(C call) {
-  const Comparands pair(call[0], call[1]);
+  const Comparands pair = ToCompare(call);
   return Below(pair.difference(), kThreshold, pair.span);
 }
 
 Parts Equal(C call) {
-  const Comparands pair(call[0], call[1]);
+  const Comparands pair = ToCompare(call);
   return integers::IsZero(pair.difference(), pair.span);
 }
 

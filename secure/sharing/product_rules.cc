@@ -18,6 +18,9 @@ namespace {
 using Parts = Secret::Parts;
 using C = const Call&;
 
+// From here on, any factor takes all but zero out of range.
+constexpr double kLargestFactor = 0x1p63;
+
 Multiplicand MultiplicandOf(const Tensor& x) {
   const auto* const secret = x.kind<Secret>();
   return {ShareOf(x), secret != nullptr ? secret->parts.input : 0};
@@ -26,7 +29,8 @@ Multiplicand MultiplicandOf(const Tensor& x) {
 double LargestOf(const Tensor& x) {
   const auto largest = MaxOrZero(Abs(AsType(x, DType::kFloat64)), {}).As<double>();
   if (std::isfinite(largest)) return largest;
-  throw Error(kRangeCode, "a secret cannot be multiplied by a number that is not finite");
+  throw Error(kRangeCode, "a secret cannot be multiplied by a number that is not finite")
+      .Help("apply a mask with tb.where");
 }
 
 Ring TimesReal(const Ring& x, const Tensor& factors) {
@@ -34,10 +38,10 @@ Ring TimesReal(const Ring& x, const Tensor& factors) {
 }
 
 // A factor could be large enough to carry `x` around the ring and into range again. Then `x` times
-// a smaller one is checked too. Beyond 2^63, any factor takes all but zero out of range.
+// a smaller one is checked too.
 Parts Scaled(const Parts& x, const Tensor& numbers) {
-  const Tensor factors = Clip(AsType(numbers, DType::kFloat64), -0x1p63, 0x1p63);
-  const double bound = x.extent.bound * std::min(LargestOf(numbers), 0x1p63) + 1;
+  const Tensor factors = Clip(AsType(numbers, DType::kFloat64), -kLargestFactor, kLargestFactor);
+  const double bound = x.extent.bound * std::min(LargestOf(numbers), kLargestFactor) + 1;
   if (bound > kCheckableBound) {
     const double safe = kCheckableBound / x.extent.bound;
     Ranges().Expect(TimesReal(x.share, Clip(factors, -safe, safe)));
@@ -64,9 +68,14 @@ Parts AroundInfinities(const Tensor& x, const Tensor& other,
 }
 
 Parts MultiplyByPublic(const Tensor& x, const Tensor& factors) {
-  if (!ExtentOf(x).may_be_infinite) return TimesPublic(x, factors);
-  // A mask's large finite numbers stay out of range, as they came.
-  return AroundInfinities(x, factors, [&](const Parts& rest) { return Scaled(rest, factors); });
+  const double largest = LargestOf(factors);
+  if (!ExtentOf(x).may_be_infinite || largest >= kLargestFactor) return TimesPublic(x, factors);
+  return AroundInfinities(x, factors, [&](const Parts& rest) {
+    // A mask's large finite numbers may stay out of range, but must not grow into infinities.
+    const Parts product = Scaled(rest, factors);
+    if (largest > 1) Ranges().Expect(Truncate(product.share, kInfinityBits - 3 - kValueBits));
+    return product;
+  });
 }
 
 Parts Multiply(C call) {

@@ -20,8 +20,7 @@ namespace {
 class Factor {
  public:
   explicit Factor(double value) {
-    if (!std::isfinite(value))
-      throw Error("secret-range", "a secret cannot be multiplied by a number that is not finite");
+    if (!std::isfinite(value)) throw Error("secret-channel", "the dealer got a malformed order");
     int exponent = 0;
     mantissa_ = static_cast<int64_t>(std::frexp(value, &exponent) * 0x1p53);
     shift_ = std::clamp(53 - exponent, -127, 191);

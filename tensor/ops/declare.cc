@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "tensor/functions.h"
 #include "tensor/kernels/vector_math.h"
 #include "tensor/secrecy.h"
 
@@ -68,6 +69,10 @@ Dims RequireConstantInts(const Tensor& x, std::string_view what) {
     if constexpr (std::is_integral_v<T>) integers.assign(x.data<T>(), x.data<T>() + x.size());
   });
   return integers;
+}
+
+Tensor ScaleOfSecret(const Tensor& x, const Axes& axes, double usual) {
+  return 1 + Mean(Abs(StopGradient(x)), axes, true) / usual;
 }
 
 bool IsConstant(const Tensor& x, double value) {

@@ -34,6 +34,11 @@ Dims RequireConstantInts(const Tensor& x, std::string_view what);
 // Whether `x` is a Python scalar that is known to be `value`, and needs no gradient.
 bool IsConstant(const Tensor& x, double value);
 
+// What to divide a secret `x` by before its squares are summed over `axes`, which it keeps. The
+// squares could otherwise overflow, and the gradient of their sum fall below a unit. It is a
+// constant of at least one, and brings the mean magnitude below `usual`.
+Tensor ScaleOfSecret(const Tensor& x, const Axes& axes, double usual);
+
 // The broadcast of all operands, weak if they all are.
 TensorSpec ElementwiseResult(const OpSite& site, DType dtype);
 

@@ -115,7 +115,10 @@ Tensor L1Loss(const Tensor& input, const Tensor& target, const std::string& redu
 Tensor HuberLoss(const Tensor& input, const Tensor& target, const std::string& reduction,
                  double delta) {
   const Tensor error = input - Matched(target, input);
-  return Reduced(Where(Abs(error) < delta, 0.5 * error * error, delta * (Abs(error) - 0.5 * delta)),
+  const Tensor is_small = Abs(error) < delta;
+  // The square of a large secret would overflow, though it is not chosen.
+  const Tensor small = IsSecret(error) ? Where(is_small, error, 0) : error;
+  return Reduced(Where(is_small, 0.5 * small * small, delta * (Abs(error) - 0.5 * delta)),
                  reduction);
 }
 
@@ -138,7 +141,9 @@ Tensor PoissonNllLoss(const Tensor& input, const Tensor& target, bool log_input,
                       const std::string& reduction) {
   if (log_input && eps != 1e-8) throw Error("call", "eps has no effect unless log_input is False");
   const Tensor y = Matched(target, input);
-  return Reduced(log_input ? Exp(input) - y * input : input - y * Log(input + eps), reduction);
+  if (!log_input) return Reduced(input - y * Log(input + eps), reduction);
+  // On a secret, exp would stop at the top of the range, where expm1 fails.
+  return Reduced((IsSecret(input) ? Expm1(input) + 1 : Exp(input)) - y * input, reduction);
 }
 
 Tensor GaussianNllLoss(const Tensor& input, const Tensor& target, const Tensor& var, bool full,

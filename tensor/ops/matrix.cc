@@ -5,6 +5,7 @@
 #include "tensor/functions.h"
 #include "tensor/ops/declare.h"
 #include "tensor/ops/families.h"
+#include "tensor/secrecy.h"
 
 namespace tributary {
 namespace {
@@ -122,16 +123,23 @@ Tensor MatrixDiagonal(const Tensor& x, int64_t offset) {
 }
 
 // The derivative at zero is zero, as in PyTorch.
+Tensor PowerNorm(const Tensor& x, const Axes& axes, bool keepdims, double order) {
+  const Tensor total = Sum(order == 2 ? x * x : Pow(Abs(x), order), axes, {}, keepdims);
+  if (order < 0) return Pow(total, 1 / order);
+  const Tensor positive = Where(Equal(total, 0), 1, total);
+  return Where(Equal(total, 0), 0, order == 2 ? Sqrt(positive) : Pow(positive, 1 / order));
+}
+
 Tensor VectorNorm(const Tensor& x, const Axes& axes, bool keepdims, double order) {
   const Tensor real = Strong(AsFloating(x));
   if (order == 0) return Sum(AsType(NotEqual(real, 0), real.dtype()), axes, {}, keepdims);
   if (order == 1) return Sum(Abs(real), axes, {}, keepdims);
   if (std::isinf(order))
     return order > 0 ? Max(Abs(real), axes, keepdims) : Min(Abs(real), axes, keepdims);
-  const Tensor total = Sum(order == 2 ? real * real : Pow(Abs(real), order), axes, {}, keepdims);
-  if (order < 0) return Pow(total, 1 / order);
-  const Tensor positive = Where(Equal(total, 0), 1, total);
-  return Where(Equal(total, 0), 0, order == 2 ? Sqrt(positive) : Pow(positive, 1 / order));
+  if (order != 2 || !IsSecret(x)) return PowerNorm(real, axes, keepdims, order);
+  const Tensor scale = ScaleOfSecret(real, axes, 64);
+  const Tensor norm = PowerNorm(real / scale, axes, true, order) * scale;
+  return keepdims ? norm : Squeeze(norm, SortedAxes(x, axes));
 }
 
 }  // namespace

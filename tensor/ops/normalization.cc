@@ -1,3 +1,4 @@
+#include <cmath>
 #include <limits>
 
 #include "base/error.h"
@@ -5,15 +6,22 @@
 #include "tensor/functions.h"
 #include "tensor/ops/declare.h"
 #include "tensor/ops/families.h"
+#include "tensor/secrecy.h"
 
 namespace tributary {
 namespace {
 
 using Optional = std::optional<Tensor>;
 
+Tensor OverRootMeanSquare(const Tensor& x, const Dims& axes, double eps) {
+  if (!IsSecret(x)) return x / Sqrt(Mean(x * x, axes, true) + eps);
+  const Tensor scale = ScaleOfSecret(x, axes, 4);
+  const Tensor y = x / scale;
+  return y / Sqrt(Mean(y * y, axes, true) + Square(std::sqrt(eps) / scale));
+}
+
 Tensor Standardized(const Tensor& x, const Dims& axes, double eps) {
-  const Tensor centred = x - Mean(x, axes, true);
-  return centred / Sqrt(Mean(centred * centred, axes, true) + eps);
+  return OverRootMeanSquare(x - Mean(x, axes, true), axes, eps);
 }
 
 Tensor Affine(const Tensor& x, const Optional& weight, const Optional& bias) {
@@ -60,8 +68,8 @@ Tensor RmsNorm(const Tensor& x, const Dims& shape, const Optional& weight,
   const Tensor checked = EndingIn(x, shape);
   const double least = x.dtype() == DType::kFloat64 ? std::numeric_limits<double>::epsilon()
                                                     : std::numeric_limits<float>::epsilon();
-  const Tensor square = Mean(checked * checked, AxesFrom(x.rank() - std::ssize(shape), x), true);
-  return Affine(checked / Sqrt(square + eps.value_or(least)), weight, {});
+  const Dims axes = AxesFrom(x.rank() - std::ssize(shape), x);
+  return Affine(OverRootMeanSquare(checked, axes, eps.value_or(least)), weight, {});
 }
 
 Tensor GroupNorm(const Tensor& x, int64_t groups, const Optional& weight, const Optional& bias,

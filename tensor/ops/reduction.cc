@@ -7,6 +7,7 @@
 #include "tensor/kernels/reduce.h"
 #include "tensor/ops/declare.h"
 #include "tensor/ops/families.h"
+#include "tensor/secrecy.h"
 
 namespace tributary {
 namespace {
@@ -140,7 +141,11 @@ Tensor VarOp(const Tensor& x, const Axes& axes, const Tensor& correction, bool k
 }
 
 Tensor StdOp(const Tensor& x, const Axes& axes, const Tensor& correction, bool keepdims) {
-  return Sqrt(Var(x, axes, correction, keepdims));
+  if (!IsSecret(x)) return Sqrt(Var(x, axes, correction, keepdims));
+  const Tensor centred = x - Mean(x, axes, true);
+  const Tensor scale = ScaleOfSecret(centred, axes, 64);
+  const Tensor deviation = Sqrt(Var(centred / scale, axes, correction, true)) * scale;
+  return keepdims ? deviation : Squeeze(deviation, SortedAxes(x, axes));
 }
 
 Tensor LogSumExpOp(const Tensor& x, const Axes& axes, bool keepdims) {

@@ -178,8 +178,9 @@ TEST_F(CsvTest, PointsThatMayGroupThousandsAreRefusedWithAnyDelimiter) {
     EXPECT_THAT(CsvRefusal(text, X(kFloat64)), Mentions("row 2", "'2.014'", "set decimal")) << text;
     EXPECT_EQ(Values<double>(LoadCsv(text, X(kFloat64), "decimal = ','"))[0], 2014) << text;
   }
-  for (const char* text : {"x\ty\n2.014\t70.5\n986\t8\n", "x|y\n2.014|a\n0.986|b\n",
-                           "x,y\n2.014,a\n3.500,b\n", "x\n2.014\n3.500\n"}) {
+  for (const char* text :
+       {"x\ty\n2.014\t70.5\n986\t8\n", "x|y\n2.014|a\n0.986|b\n", "x,y\n2.014,a\n3.500,b\n",
+        "x\n2.014\n3.500\n", "x,y\n2.014,a\n0,b\n3,c\n-9,d\n"}) {
     EXPECT_EQ(Values<double>(LoadCsv(text, X(kFloat64)))[0], 2.014) << text;
   }
 }
@@ -200,6 +201,17 @@ TEST_F(CsvTest, ARowOfTotalsShowsByItsArithmetic) {
   const Dataset dropped =
       LoadCsv(numbered + ";270;30\n", {FieldOf("id", kInt32)}, "drop_missing = true");
   EXPECT_THAT(Values<int32_t>(dropped), ElementsAre(1, 2, 3, 4, 5));
+}
+
+TEST_F(CsvTest, ALikelyTitleNeedsOnlyRoundNumbersThatAddUp) {
+  for (const char* last : {"Total patients,500", "All,500", "Somme,500", "Total (n=3),500",
+                           "Total,500\nMean,166.7\nSD,117.2"}) {
+    EXPECT_THAT(CsvRefusal(absl::StrCat("y,x\na,120\nb,80\nc,300\n", last), X(kFloat64)),
+                Mentions("row 5", "a row of totals"))
+        << last;
+  }
+  for (const char* last : {"Total knee replacement,510", "Somme,570", "Allier,500"})
+    EXPECT_NO_THROW(LoadCsv(absl::StrCat("y,x\na,120\nb,80\nc,300\n", last), X(kInt32))) << last;
 }
 
 TEST_F(CsvTest, ALastRowThatAddsUpByChanceIsData) {

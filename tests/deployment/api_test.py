@@ -118,7 +118,7 @@ class Api(Deployment):
         (line,) = run.finish()
         self.assertEqual((line["metrics"], line["absent"]), (5, ["short", "vast"]))
         self.assertIn("worker short, which should be", run.log)
-        self.assertIn(f"it has {2**50} bytes, not 8", run.log)
+        self.assertIn(f"it has {2**50} bytes, not 12", run.log)
         self.assert_fails(self.ask("run", AGES, "--min-clients", 3), "worker short", "gave up")
 
     def test_a_partial_of_the_wrong_type_is_rejected(self):
@@ -134,6 +134,7 @@ def main(heart: Clients[{"age": int64[None]}]):
         self.assert_fails(run, "rejected the partial of worker b", "int64[?]")
 
     def test_a_repeated_reply_counts_once(self):
-        self.play_site("b", [(value.to_bytes(8, "little"), 8) for value in [7, 1000]])
+        # An int64, and the int32 that counts its wraps.
+        self.play_site("b", [(value.to_bytes(12, "little"), 12) for value in [7, 1000]])
         lines = self.ask("run", AGES, "--min-clients", 1, "--rounds", 3).finish()
         self.assertEqual([line["metrics"] for line in lines], [7, 7, 7])

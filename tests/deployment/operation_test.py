@@ -38,8 +38,8 @@ class Operation(Deployment):
         self.assertEqual(at_server["tributary_workers"], 1)
         self.assertEqual(at_server["tributary_round_seconds_count"], 3)
         self.assertEqual(at_server['tributary_jobs_ended_total{status="done"}'], 1)
-        self.assertEqual(at_server["tributary_received_bytes_total"], 24)
-        self.assertEqual(at_site["tributary_released_bytes_total"], 24)
+        self.assertEqual(at_server["tributary_received_bytes_total"], 3 * 12)
+        self.assertEqual(at_site["tributary_released_bytes_total"], 3 * 12)
 
     def test_sigterm_pauses_the_jobs_of_a_server(self):
         server = self.cluster.start_server("--drain", 0.5)

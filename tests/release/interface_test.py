@@ -9,8 +9,16 @@ import interface
 from cluster import ROOT
 from scene import RELEASES
 
-# The changelog gives the reason for each default that is no longer what a release offered.
-CHANGED_DEFAULTS = {"tb.analytics.logistic_regression(iterations=15)"}
+# The changelog gives the reason for the first. The others mean what they did, but are spelt so that
+# the library can tell an argument that was left out, and refuse one that can have no effect.
+CHANGED_DEFAULTS = {
+    "tb.analytics.logistic_regression(iterations=15)",
+    "tb.learning._Algorithm.__call__(batch_size=32)",
+    "tb.learning._Algorithm.__call__(personal=())",
+    "tb.learning._Algorithm.__call__(train_metrics=True)",
+    "tb.learning.fedsgd(batch_size=256)",
+    "tb.privacy.dp_fedavg(clip_rate=0.2)",
+}
 
 
 def missing(release, name, facts):

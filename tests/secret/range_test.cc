@@ -54,6 +54,31 @@ TEST_P(RangeTest, StatisticsOfIncomesAreRight) {
                {"hypot", [](X a, X b) { return Hypot(a, b); }}});
 }
 
+TEST_P(RangeTest, NormsNeedOnlyTheirResultsInRange) {
+  ExpectRight(Vector(kF64, {30000, 52000, 2.5e9}), Vector(kF64, {1, -2e8, 0.5}),
+              {{"std", [](X a, X) { return Std(a); }},
+               {"norm", [](X a, X) { return linalg::VectorNorm(a); }},
+               {"layer norm", [](X a, X) { return nn::LayerNorm(a, {3}); }},
+               {"hypot", [](X a, X b) { return Hypot(a, b); }},
+               {"huber", [](X a, X b) { return nn::HuberLoss(a, b); }}});
+}
+
+// The gradient of the variance is far below a unit.
+TEST_P(RangeTest, GradientsThroughNormsAreWithinAFewUnits) {
+  const Tensor x = Vector(kF64, {3000, 5200, 4100}), weights = Vector(kF64, {0.5, 4, 2});
+  const Named functions = {{"layer norm", [](X a, X b) { return Sum(nn::LayerNorm(a, {3}) * b); }},
+                           {"cosine", [](X a, X b) { return nn::CosineSimilarity(a, b, 0); }},
+                           {"std", [](X a, X) { return Std(a); }}};
+  for (const auto& [name, function] : functions) {
+    const Binary gradient = [&function](X a, X b) {
+      const Tensor leaf = a.Detach().set_requires_grad();
+      return Grad(function(leaf, b), {leaf})[0];
+    };
+    const Tensor error = Run(x, weights, gradient).value()[0] - gradient(x, weights);
+    EXPECT_LT(Max(Abs(error)).As<double>(), 2e-5) << name;
+  }
+}
+
 TEST_P(RangeTest, OnlyTheTotalOfASumHasToBeInRange) {
   const Tensor incomes = Noise(kF64, {50'000}, 1, 0, 2e5);
   ExpectRight(incomes, incomes, {{"var", [](X a, X) { return Var(a); }}});
@@ -136,7 +161,7 @@ TEST_P(RangeTest, OneBadElementAmongManyIsFound) {
 
 TEST_P(RangeTest, MasksKeepTheirInfinities) {
   const Tensor scores = Noise(kF64, {2, 6}, 1, -5, 5);
-  for (const double hidden : {-kInf, -3.4e38, -1e20, -1e15, -1e9}) {
+  for (const double hidden : {-kInf, -3.4e38, -1e20, -1e15, -3e12, -1e12, -1e9}) {
     SCOPED_TRACE(hidden);
     const Tensor causal = Where(Iota(6) < 4, Zeros({}, kF64), hidden);
     const Tensor padding = Where(Equal(Iota(6), 1) | Equal(Iota(6), 5), hidden, Zeros({}, kF64));
@@ -159,9 +184,14 @@ TEST_P(RangeTest, MasksKeepTheirInfinities) {
                {"product", [&](X a, X b) { return (a + mask) * b; }},
                {"quotient", [&](X a, X b) { return (a + mask) / b; }},
                {"inverse", [&](X a, X b) { return a / (b + mask); }},
+               {"equal", [&](X a, X) { return Equal(a + mask + mask, -kInf); }},
+               {"above", [&](X a, X b) { return a + mask > b + mask; }},
                {"isinf", [&](X a, X) { return IsInf(a + mask); }}});
   ExpectFailure(scores, scores,
                 {{"dot", [&](X a, X b) { return Matmul(a + mask, MatrixTranspose(b)); }},
+                 {"huge factor", [&](X a, X) { return Minimum(a, kInf) * 1e20 / 1e20; }},
+                 {"many factors",
+                  [&](X a, X) { return Minimum(a, kInf) * 1e4 * 1e4 * 1e4 * 1e4 * 1e4 * 1e4 > 0; }},
                  {"beside them", [&](X a, X) { return (a + mask) * 1e14; }}});
 }
 
