@@ -22,7 +22,7 @@ cc_library(
     visibility = ["//visibility:public"],
     deps = [
         "//compiler:trace",
-        "//runtime",
+        "//runtime:server",
     ],
 )
 

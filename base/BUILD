@@ -2,39 +2,26 @@ load("@rules_cc//cc:defs.bzl", "cc_library")
 
 package(default_visibility = ["//bazel:may_use_base"])
 
+# These have targets of their own, mostly because they link a library that the others do not need.
+APART = [
+    "cgroup",
+    "database",
+    "escaping",
+    "log",
+    "metrics",
+    "private_folder",
+]
+
 cc_library(
     name = "base",
-    srcs = [
-        "byte_count.cc",
-        "core_turns.cc",
-        "error.cc",
-        "files.cc",
-        "folders.cc",
-        "location.cc",
-        "name_order.cc",
-        "random.cc",
-        "sha256.cc",
-        "spelling.cc",
-        "thread_pool.cc",
-        "unique_id.cc",
-    ],
-    hdrs = [
-        "byte_count.h",
-        "core_turns.h",
-        "error.h",
-        "files.h",
-        "flat_delete.h",
-        "folders.h",
-        "location.h",
-        "name_order.h",
-        "ordered_fold.h",
-        "random.h",
-        "sha256.h",
-        "spelling.h",
-        "status_macros.h",
-        "thread_pool.h",
-        "unique_id.h",
-    ],
+    srcs = glob(
+        ["*.cc"],
+        exclude = [name + ".cc" for name in APART],
+    ),
+    hdrs = glob(
+        ["*.h"],
+        exclude = [name + ".h" for name in APART],
+    ),
     implementation_deps = [":cgroup"],
     deps = [
         "@libraries//:abseil",

@@ -2,21 +2,38 @@
 # on the layer that it is named after: the layer itself and all those above it.
 
 package_group(
-    name = "may_use_runtime",
+    name = "may_use_report",
     packages = [
         "//",
         "//benchmarks/...",
         "//cmd/...",
         "//examples/...",
         "//report/...",
-        "//runtime/...",
         "//tests/...",
     ],
 )
 
 package_group(
-    name = "may_use_executors",
+    name = "may_use_runtime",
+    includes = [":may_use_report"],
+    packages = ["//runtime/..."],
+)
+
+package_group(
+    name = "may_use_site",
     includes = [":may_use_runtime"],
+    packages = ["//site/..."],
+)
+
+package_group(
+    name = "may_use_transport",
+    includes = [":may_use_site"],
+    packages = ["//transport/..."],
+)
+
+package_group(
+    name = "may_use_executors",
+    includes = [":may_use_transport"],
     packages = ["//executors/..."],
 )
 
@@ -29,15 +46,18 @@ package_group(
 package_group(
     name = "may_use_compiler",
     includes = [":may_use_data"],
-    packages = [
-        "//compiler/...",
-        "//stdlib/...",
-    ],
+    packages = ["//compiler/..."],
+)
+
+package_group(
+    name = "may_use_stdlib",
+    includes = [":may_use_compiler"],
+    packages = ["//stdlib/..."],
 )
 
 package_group(
     name = "may_use_secure",
-    includes = [":may_use_compiler"],
+    includes = [":may_use_stdlib"],
     packages = ["//secure/..."],
 )
 

@@ -12,6 +12,7 @@ dependencies:
   - gmock=1.17
   - onednn=3.13.4=omp*
   - libhwy=1.4
+  - eigen=5.0
   - openssl=3.6
   - libarrow=25
   - libparquet=25

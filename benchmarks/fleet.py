@@ -16,7 +16,7 @@ FITTED, CHECKED, PREDICTED = (4, 8, 16), (32, 100), (100, 1000)
 WINDOW_SECONDS = 4
 # What a prediction assumes of the server and its network.
 SERVER_CORES, LINK_BYTES, ROUND_TRIP_SECONDS = 8, 10e9 / 8, 0.03
-# The partials that runtime/subrounds.cc has on their way at once.
+# The partials that runtime/schedule/subrounds.cc has on their way at once.
 IN_FLIGHT = 1 + (16 << 20) // MODEL_BYTES
 
 

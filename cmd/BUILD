@@ -5,41 +5,21 @@ package(default_visibility = ["//bazel:may_use_products"])
 # CLI11 is all in headers, and parsing flags needs no speed.
 QUICK_TO_COMPILE = ["-O1"]
 
-SHARED = [
-    "command_line",
-    "completion",
-    "connection_flags",
-    "service_flags",
-    "signals",
-    "strict_values",
-]
-
 cc_library(
     name = "command_line",
-    srcs = [name + ".cc" for name in SHARED],
-    hdrs = [name + ".h" for name in SHARED],
+    srcs = glob(["flags/*.cc"]),
+    hdrs = glob(["flags/*.h"]),
     copts = QUICK_TO_COMPILE,
     deps = [
         "//base:cgroup",
-        "//executors:wire",
+        "//transport",
         "@libraries//:cli11",
     ],
 )
 
 cc_binary(
     name = "trib",
-    srcs = glob([
-        "*_commands.cc",
-        "console.*",
-        "job_output.*",
-        "output_file.*",
-        "program_file.*",
-        "run_*",
-        "text_table.*",
-    ]) + [
-        "commands.h",
-        "trib.cc",
-    ],
+    srcs = glob(["cli/**"]),
     copts = QUICK_TO_COMPILE,
     # --workers starts the one beside it.
     data = [":trib-worker"],
@@ -49,7 +29,7 @@ cc_binary(
         "//compiler/onnx",
         "//compiler/source",
         "//report",
-        "//runtime",
+        "//runtime:server",
         "@libraries//:indicators",
         "@libraries//:onnx",
     ],
@@ -57,21 +37,21 @@ cc_binary(
 
 cc_binary(
     name = "trib-server",
-    srcs = ["trib_server.cc"],
+    srcs = glob(["server/*"]),
     copts = QUICK_TO_COMPILE,
     deps = [
         ":command_line",
-        "//runtime",
+        "//runtime:server",
         "@libraries//:grpc_reflection",
     ],
 )
 
 cc_binary(
     name = "trib-worker",
-    srcs = ["trib_worker.cc"],
+    srcs = glob(["worker/*"]),
     copts = QUICK_TO_COMPILE,
     deps = [
         ":command_line",
-        "//executors:worker",
+        "//site",
     ],
 )

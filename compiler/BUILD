@@ -34,8 +34,8 @@ cc_library(
         "program.h",
     ],
     deps = [
+        "//compiler/disclosure",
         "//compiler/mergeable",
-        "//compiler/privacy",
         "//proto:program",
     ],
 )

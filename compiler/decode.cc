@@ -7,7 +7,7 @@
 #include "compiler/ir/assignability.h"
 #include "compiler/ir/blocks.h"
 #include "proto/program.pb.h"
-#include "tensor/op_table.h"
+#include "tensor/ops/op_table.h"
 
 namespace tributary {
 namespace {

@@ -6,7 +6,7 @@
 #include "compiler/encoding.h"
 #include "compiler/ir/analysis.h"
 #include "proto/program.pb.h"
-#include "tensor/op.h"
+#include "tensor/ops/op.h"
 
 namespace tributary {
 namespace {

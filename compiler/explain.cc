@@ -8,13 +8,13 @@
 #include "base/byte_count.h"
 #include "base/error.h"
 #include "base/spelling.h"
+#include "compiler/disclosure/row_flow.h"
 #include "compiler/encoding.h"
 #include "compiler/ir/analysis.h"
 #include "compiler/ir/blocks.h"
 #include "compiler/ir/group_totals.h"
 #include "compiler/ir/secrets.h"
-#include "compiler/privacy/row_flow.h"
-#include "tensor/format.h"
+#include "tensor/storage/format.h"
 
 namespace tributary {
 namespace {

@@ -6,10 +6,10 @@
 #include "absl/strings/numbers.h"
 #include "base/error.h"
 #include "base/spelling.h"
+#include "compiler/disclosure/row_flow.h"
 #include "compiler/ir/analysis.h"
 #include "compiler/ir/assignability.h"
-#include "compiler/privacy/row_flow.h"
-#include "tensor/format.h"
+#include "tensor/storage/format.h"
 
 namespace tributary {
 namespace {

@@ -11,7 +11,7 @@
 #include "base/spelling.h"
 #include "base/status_macros.h"
 #include "data/description.h"
-#include "data/file_list.h"
+#include "data/files/file_list.h"
 #include "data/load.h"
 #include "data/weights.h"
 

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "data/rows.h"
+#include "data/partition/rows.h"
 
 namespace tributary {
 

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "data/units.h"
+#include "data/partition/units.h"
 #include "tensor/tensor.h"
 
 namespace tributary {

@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "base/spelling.h"
 #include "base/status_macros.h"
-#include "data/toml_file.h"
+#include "data/files/toml_file.h"
 
 namespace tributary {
 namespace {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "data/partition.h"
+#include "data/partition/partition.h"
 
 namespace tributary {
 

@@ -7,9 +7,9 @@
 #include "base/error.h"
 #include "base/spelling.h"
 #include "base/status_macros.h"
-#include "data/rows.h"
+#include "data/partition/rows.h"
+#include "data/partition/spill.h"
 #include "data/source.h"
-#include "data/spill.h"
 
 namespace tributary {
 namespace {

@@ -7,10 +7,10 @@
 #include "base/error.h"
 #include "base/spelling.h"
 #include "base/status_macros.h"
-#include "data/alignment.h"
-#include "data/column_names.h"
-#include "data/formats.h"
-#include "data/rows.h"
+#include "data/formats/formats.h"
+#include "data/partition/alignment.h"
+#include "data/partition/rows.h"
+#include "data/table/column_names.h"
 
 namespace tributary {
 namespace {

@@ -7,11 +7,11 @@
 #include <span>
 #include <vector>
 
-#include "data/array_table.h"
-#include "data/file_list.h"
-#include "data/file_stamp.h"
-#include "data/partition.h"
-#include "data/table.h"
+#include "data/files/file_list.h"
+#include "data/files/file_stamp.h"
+#include "data/formats/array_table.h"
+#include "data/partition/partition.h"
+#include "data/table/table.h"
 
 namespace tributary {
 

@@ -4,8 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
-#include "data/column_names.h"
 #include "data/source.h"
+#include "data/table/column_names.h"
 
 namespace tributary {
 namespace {

@@ -8,8 +8,8 @@
 #include "base/spelling.h"
 #include "base/status_macros.h"
 #include "compiler/onnx/model.h"
-#include "data/safetensors.h"
-#include "data/utf8.h"
+#include "data/files/utf8.h"
+#include "data/formats/safetensors.h"
 #include "tensor/functions.h"
 
 namespace tributary {

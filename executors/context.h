@@ -11,8 +11,8 @@
 #include <string_view>
 
 #include "base/core_turns.h"
-#include "secure/sharing/ring.h"
-#include "tensor/memory_budget.h"
+#include "secure/sharing/ring/ring.h"
+#include "tensor/storage/memory_budget.h"
 #include "tensor/tensor.h"
 
 namespace tributary {

@@ -4,10 +4,10 @@
 #include <utility>
 
 #include "base/error.h"
+#include "compiler/disclosure/row_flow.h"
 #include "compiler/ir/blocks.h"
 #include "compiler/ir/secrets.h"
 #include "compiler/mergeable/levels.h"
-#include "compiler/privacy/row_flow.h"
 #include "secure/sharing/storage.h"
 
 namespace tributary {

@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 #include "compiler/program.h"
 #include "data/dataset.h"
-#include "executors/federated_block.h"
+#include "executors/local/federated_block.h"
 
 namespace tributary {
 

@@ -9,9 +9,9 @@
 #include "absl/strings/str_join.h"
 #include "base/error.h"
 #include "nlohmann/json.hpp"
-#include "tensor/format.h"
-#include "tensor/memory_budget.h"
 #include "tensor/ragged/kind.h"
+#include "tensor/storage/format.h"
+#include "tensor/storage/memory_budget.h"
 
 namespace tributary {
 namespace {

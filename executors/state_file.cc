@@ -9,8 +9,8 @@
 #include "absl/strings/str_cat.h"
 #include "base/error.h"
 #include "base/status_macros.h"
-#include "data/utf8.h"
-#include "tensor/kernels/vector_math.h"
+#include "data/files/utf8.h"
+#include "tensor/cpu/vector_math.h"
 #include "tensor/ragged/kind.h"
 
 namespace tributary {

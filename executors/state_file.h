@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/cord.h"
-#include "data/safetensors.h"
+#include "data/formats/safetensors.h"
 #include "executors/value.h"
 
 // The state of a process, or of one client, as a safetensors file. A tensor is named by its path

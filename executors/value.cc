@@ -3,7 +3,7 @@
 #include <ranges>
 #include <utility>
 
-#include "data/rows.h"
+#include "data/partition/rows.h"
 #include "tensor/functions.h"
 
 namespace tributary {

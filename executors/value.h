@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "compiler/ir/type.h"
-#include "tensor/block_cache.h"
+#include "tensor/storage/block_cache.h"
 #include "tensor/tensor.h"
 
 namespace tributary {

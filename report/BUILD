@@ -11,7 +11,7 @@ cc_library(
     ),
     hdrs = ["page.h"],
     copts = ["-O1"],
-    visibility = ["//bazel:may_use_runtime"],
+    visibility = ["//bazel:may_use_report"],
     deps = [
         "//runtime",
         "@libraries//:json",

@@ -10,7 +10,7 @@
 #include "base/files.h"
 #include "base/status_macros.h"
 #include "nlohmann/json.hpp"
-#include "runtime/run_files.h"
+#include "runtime/store/run_files.h"
 
 namespace tributary::report {
 namespace {

@@ -1,17 +1,50 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
 
+package(default_visibility = ["//bazel:may_use_runtime"])
+
+REMOTE = [
+    "job_client.*",
+    "remote/**",
+    "server/**",
+]
+
+# Sessions, scheduling and checkpoints. It links no gRPC.
 cc_library(
     name = "runtime",
-    srcs = glob(["**/*.cc"]),
-    hdrs = glob(["**/*.h"]),
-    visibility = ["//bazel:may_use_runtime"],
+    srcs = glob(
+        ["**/*.cc"],
+        exclude = REMOTE,
+    ),
+    hdrs = glob(
+        ["**/*.h"],
+        exclude = REMOTE,
+    ),
     deps = [
         "//base:database",
+        "//base:escaping",
+        "//base:log",
+        "//base:metrics",
         "//base:private_folder",
-        "//executors:local",
-        "//executors:remote",
+        "//executors",
         "//proto:checkpoint",
-        "//proto:jobs",
         "@libraries//:json",
+    ],
+)
+
+# The server, its connections to workers, and an analyst's client for it.
+cc_library(
+    name = "server",
+    srcs = glob(
+        REMOTE,
+        exclude = ["**/*.h"],
+    ),
+    hdrs = glob(
+        REMOTE,
+        exclude = ["**/*.cc"],
+    ),
+    deps = [
+        ":runtime",
+        "//proto:jobs",
+        "//transport",
     ],
 )

@@ -10,14 +10,14 @@
 #include "absl/time/clock.h"
 #include "base/error.h"
 #include "base/status_macros.h"
-#include "executors/wire/link.h"
-#include "executors/wire/messages.h"
-#include "executors/wire/transport.h"
 #include "grpcpp/grpcpp.h"
 #include "proto/jobs.grpc.pb.h"
-#include "runtime/arguments.h"
-#include "runtime/run_files.h"
-#include "runtime/run_folder.h"
+#include "runtime/job/arguments.h"
+#include "runtime/store/run_files.h"
+#include "runtime/store/run_folder.h"
+#include "transport/link.h"
+#include "transport/messages.h"
+#include "transport/transport.h"
 
 namespace tributary {
 namespace {

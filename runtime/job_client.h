@@ -11,8 +11,8 @@
 
 #include "absl/functional/function_ref.h"
 #include "base/unique_id.h"
-#include "executors/wire/uplink.h"
-#include "runtime/job_encoding.h"
+#include "runtime/server/job_encoding.h"
+#include "transport/uplink.h"
 
 namespace grpc {
 class ClientContext;

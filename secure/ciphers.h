@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "secure/channel.h"
-#include "secure/x509.h"
+#include "secure/identity/x509.h"
 
 // OpenSSL's primitives, as the protocols use them. Each throws an Error if OpenSSL fails.
 namespace tributary {

@@ -8,8 +8,8 @@
 #include "base/sha256.h"
 #include "proto/sharing.pb.h"
 #include "secure/ciphers.h"
+#include "secure/identity/signatory.h"
 #include "secure/sealed_channel.h"
-#include "secure/signatory.h"
 
 namespace tributary {
 namespace {

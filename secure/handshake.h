@@ -4,8 +4,8 @@
 #include <memory>
 
 #include "secure/channel.h"
+#include "secure/identity/trust.h"
 #include "secure/switchboard.h"
-#include "secure/trust.h"
 
 namespace tributary {
 

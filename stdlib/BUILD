@@ -28,5 +28,5 @@ cc_library(
     name = "stdlib",
     srcs = ["modules.cc"],
     hdrs = ["modules.h"],
-    visibility = ["//bazel:may_use_compiler"],
+    visibility = ["//bazel:may_use_stdlib"],
 )

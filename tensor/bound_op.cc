@@ -9,7 +9,7 @@
 #include "base/spelling.h"
 #include "tensor/autograd/record.h"
 #include "tensor/dispatch.h"
-#include "tensor/kernel_cache.h"
+#include "tensor/ops/kernel_cache.h"
 
 namespace tributary {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/functional/function_ref.h"
-#include "tensor/op.h"
+#include "tensor/ops/op.h"
 #include "tensor/thread_state.h"
 
 namespace tributary {

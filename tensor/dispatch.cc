@@ -6,8 +6,8 @@
 #include "base/error.h"
 #include "tensor/autograd/record.h"
 #include "tensor/functions.h"
-#include "tensor/kernel_cache.h"
-#include "tensor/op_table.h"
+#include "tensor/ops/kernel_cache.h"
+#include "tensor/ops/op_table.h"
 
 namespace tributary {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "tensor/argument.h"
+#include "tensor/ops/argument.h"
 
 namespace tributary {
 

@@ -3,7 +3,7 @@
 #ifndef TRIBUTARY_TENSOR_NAMED_OPS_H_
 #define TRIBUTARY_TENSOR_NAMED_OPS_H_
 
-#include "tensor/argument.h"
+#include "tensor/ops/argument.h"
 
 // A function for each op of the op table, with the parameters and defaults that it has in a
 // program. Each throws an Error on arguments that it refuses.

@@ -4,10 +4,10 @@
 
 #include "base/error.h"
 #include "base/spelling.h"
-#include "tensor/block_cache.h"
 #include "tensor/kind.h"
-#include "tensor/memory_budget.h"
-#include "tensor/text_charges.h"
+#include "tensor/storage/block_cache.h"
+#include "tensor/storage/memory_budget.h"
+#include "tensor/storage/text_charges.h"
 
 namespace tributary {
 namespace {

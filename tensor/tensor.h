@@ -12,8 +12,8 @@
 #include <utility>
 #include <vector>
 
-#include "tensor/dtype.h"
-#include "tensor/spec.h"
+#include "tensor/storage/dtype.h"
+#include "tensor/storage/spec.h"
 
 namespace tributary {
 

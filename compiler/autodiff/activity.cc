@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "compiler/ir/blocks.h"
-#include "tensor/op.h"
+#include "tensor/ops/op.h"
 
 namespace tributary::ir {
 namespace {

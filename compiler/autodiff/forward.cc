@@ -4,7 +4,7 @@
 #include "compiler/autodiff/presence.h"
 #include "compiler/ir/traced_values.h"
 #include "compiler/passes/rewriter.h"
-#include "tensor/derivative.h"
+#include "tensor/autograd/derivative.h"
 
 namespace tributary::ir {
 

@@ -12,7 +12,7 @@
 #include "compiler/ir/assignability.h"
 #include "compiler/ir/traced_values.h"
 #include "compiler/passes/rewriter.h"
-#include "tensor/derivative.h"
+#include "tensor/autograd/derivative.h"
 #include "tensor/functions.h"
 
 namespace tributary::ir {

@@ -2,8 +2,8 @@ load("@rules_cc//cc:defs.bzl", "cc_library")
 
 cc_library(
     name = "frontend",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
+    srcs = glob(["**/*.cc"]),
+    hdrs = glob(["**/*.h"]),
     copts = ["-O1"],
     visibility = ["//compiler:__subpackages__"],
     deps = [

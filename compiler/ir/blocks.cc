@@ -7,8 +7,8 @@
 #include "compiler/ir/analysis.h"
 #include "compiler/ir/assignability.h"
 #include "secure/sharing/kind.h"
-#include "tensor/op.h"
-#include "tensor/secrecy.h"
+#include "tensor/ops/op.h"
+#include "tensor/ops/secrecy.h"
 
 namespace tributary::ir {
 namespace {

@@ -7,8 +7,8 @@
 #include "base/error.h"
 #include "compiler/ir/secrets.h"
 #include "tensor/autograd/record.h"
-#include "tensor/kernel_cache.h"
-#include "tensor/op_table.h"
+#include "tensor/ops/kernel_cache.h"
+#include "tensor/ops/op_table.h"
 #include "tensor/ragged/kind.h"
 
 namespace tributary::ir {

@@ -13,7 +13,7 @@
 #include "base/location.h"
 #include "compiler/ir/intrinsics.h"
 #include "compiler/ir/type.h"
-#include "tensor/kernel.h"
+#include "tensor/cpu/kernel.h"
 #include "tensor/tensor.h"
 
 namespace tributary {

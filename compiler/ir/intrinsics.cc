@@ -9,7 +9,7 @@
 #include "compiler/ir/group_totals.h"
 #include "compiler/ir/protection.h"
 #include "compiler/ir/secrets.h"
-#include "tensor/secrecy.h"
+#include "tensor/ops/secrecy.h"
 
 namespace tributary::ir {
 namespace {

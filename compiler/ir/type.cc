@@ -7,7 +7,7 @@
 #include "absl/hash/hash.h"
 #include "absl/strings/ascii.h"
 #include "base/error.h"
-#include "tensor/secrecy.h"
+#include "tensor/ops/secrecy.h"
 
 namespace tributary::ir {
 namespace {

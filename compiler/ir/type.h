@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "tensor/spec.h"
+#include "tensor/storage/spec.h"
 
 namespace tributary::ir {
 

@@ -9,7 +9,7 @@
 #include "compiler/ir/builder.h"
 #include "compiler/ir/traced_values.h"
 #include "compiler/passes/rewriter.h"
-#include "tensor/op_table.h"
+#include "tensor/ops/op_table.h"
 
 namespace tributary::ir {
 namespace {

@@ -8,7 +8,7 @@
 #include "compiler/ir/traced_values.h"
 #include "compiler/passes/prune.h"
 #include "compiler/passes/rewriter.h"
-#include "secure/sharing/ring.h"
+#include "secure/sharing/ring/ring.h"
 #include "tensor/functions.h"
 
 namespace tributary::ir {

@@ -7,7 +7,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "compiler/reference/reference.h"
-#include "tensor/op_table.h"
+#include "tensor/ops/op_table.h"
 
 namespace tributary {
 namespace {
@@ -20,7 +20,7 @@ constexpr const char* kNotice =
 constexpr const char* kHeaderStart = R"(#ifndef TRIBUTARY_TENSOR_NAMED_OPS_H_
 #define TRIBUTARY_TENSOR_NAMED_OPS_H_
 
-#include "tensor/argument.h"
+#include "tensor/ops/argument.h"
 
 // A function for each op of the op table, with the parameters and defaults that it has in a
 // program. Each throws an Error on arguments that it refuses.

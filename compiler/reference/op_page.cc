@@ -2,9 +2,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "compiler/frontend/op_call.h"
+#include "compiler/frontend/calls/op_call.h"
 #include "compiler/reference/reference.h"
-#include "tensor/op_table.h"
+#include "tensor/ops/op_table.h"
 
 namespace tributary {
 namespace {

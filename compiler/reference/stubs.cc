@@ -4,7 +4,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "compiler/frontend/library/library.h"
-#include "compiler/frontend/methods.h"
+#include "compiler/frontend/python/methods.h"
 #include "compiler/reference/reference.h"
 #include "stdlib/modules.h"
 

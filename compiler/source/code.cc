@@ -10,9 +10,9 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "base/error.h"
-#include "tensor/format.h"
-#include "tensor/op.h"
+#include "tensor/ops/op.h"
 #include "tensor/ragged/kind.h"
+#include "tensor/storage/format.h"
 
 namespace tributary::source {
 namespace {

@@ -5,7 +5,7 @@
 #include "compiler/mergeable/rejoin.h"
 #include "compiler/passes/rewriter.h"
 #include "compiler/source/function_writer.h"
-#include "tensor/format.h"
+#include "tensor/storage/format.h"
 
 namespace tributary {
 namespace {

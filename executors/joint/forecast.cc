@@ -13,12 +13,12 @@
 #include "compiler/ir/analysis.h"
 #include "compiler/ir/blocks.h"
 #include "compiler/ir/secrets.h"
+#include "executors/cpu/local_function.h"
 #include "executors/joint/joint_step.h"
-#include "executors/local_function.h"
 #include "secure/sharing/kind.h"
 #include "secure/sharing/secret.h"
 #include "tensor/functions.h"
-#include "tensor/memory_budget.h"
+#include "tensor/storage/memory_budget.h"
 
 namespace tributary {
 namespace {

@@ -9,12 +9,12 @@
 #include "base/spelling.h"
 #include "compiler/ir/blocks.h"
 #include "compiler/ir/secrets.h"
-#include "data/utf8.h"
+#include "data/files/utf8.h"
 #include "executors/joint/delivery.h"
 #include "secure/sharing/kind.h"
 #include "secure/sharing/secret.h"
 #include "tensor/functions.h"
-#include "tensor/memory_budget.h"
+#include "tensor/storage/memory_budget.h"
 
 namespace tributary {
 namespace {

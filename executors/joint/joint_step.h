@@ -7,7 +7,7 @@
 
 #include "compiler/ir/expr.h"
 #include "executors/context.h"
-#include "executors/local_function.h"
+#include "executors/cpu/local_function.h"
 #include "executors/value.h"
 
 namespace tributary {

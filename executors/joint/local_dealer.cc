@@ -3,9 +3,9 @@
 #include <utility>
 
 #include "base/error.h"
-#include "executors/local_subround.h"
-#include "secure/sharing/dealer.h"
-#include "tensor/memory_budget.h"
+#include "executors/local/local_subround.h"
+#include "secure/sharing/dealer/dealer.h"
+#include "tensor/storage/memory_budget.h"
 
 namespace tributary {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "executors/executor.h"
-#include "executors/named_rows.h"
+#include "executors/local/named_rows.h"
 #include "secure/sharing/session.h"
 
 namespace tributary {

@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
+#include "tensor/cpu/linalg/matmul.h"
 #include "tensor/diagnostics.h"
-#include "tensor/kernels/matmul.h"
 
 namespace tributary::plan {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "tensor/diagnostics.h"
-#include "tensor/kernel_cache.h"
+#include "tensor/ops/kernel_cache.h"
 
 namespace tributary::plan {
 namespace {

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "executors/plan/routine.h"
+#include "executors/cpu/routine.h"
 #include "executors/value.h"
 
 namespace tributary::plan {

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "base/error.h"
-#include "tensor/memory_budget.h"
-#include "tensor/text_charges.h"
+#include "tensor/storage/memory_budget.h"
+#include "tensor/storage/text_charges.h"
 
 namespace tributary::plan {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "executors/plan/routine.h"
+#include "executors/cpu/routine.h"
 #include "executors/value.h"
 #include "tensor/diagnostics.h"
 

@@ -8,9 +8,9 @@
 #include "executors/plan/fusion.h"
 #include "executors/plan/graph.h"
 #include "executors/plan/plan.h"
-#include "tensor/block_cache.h"
-#include "tensor/kernels/elementwise.h"
-#include "tensor/kernels/matmul.h"
+#include "tensor/cpu/elementwise.h"
+#include "tensor/cpu/linalg/matmul.h"
+#include "tensor/storage/block_cache.h"
 
 namespace tributary::plan {
 namespace {

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/metrics.h"
 #include "base/status_macros.h"
-#include "executors/wire/messages.h"
+#include "transport/messages.h"
 
 namespace tributary {
 namespace {

@@ -9,7 +9,7 @@
 #include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
 #include "base/log.h"
-#include "runtime/job.h"
+#include "runtime/job/job.h"
 #include "runtime/server/job_store.h"
 
 namespace tributary {

@@ -4,12 +4,12 @@
 
 #include "base/error.h"
 #include "base/status_macros.h"
-#include "executors/remote/registry.h"
-#include "executors/wire/gate.h"
-#include "executors/wire/link.h"
 #include "grpcpp/grpcpp.h"
 #include "proto/jobs.grpc.pb.h"
+#include "runtime/remote/registry.h"
 #include "runtime/server/job_queue.h"
+#include "transport/gate.h"
+#include "transport/link.h"
 
 namespace tributary {
 namespace {

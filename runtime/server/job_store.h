@@ -11,7 +11,7 @@
 #include "absl/synchronization/mutex.h"
 #include "base/database.h"
 #include "base/folders.h"
-#include "runtime/job_encoding.h"
+#include "runtime/server/job_encoding.h"
 
 namespace tributary {
 

@@ -5,14 +5,14 @@
 #include <vector>
 
 #include "base/status_macros.h"
-#include "executors/remote/registry.h"
-#include "executors/wire/gate.h"
-#include "executors/wire/listener.h"
-#include "executors/wire/transport.h"
 #include "grpcpp/grpcpp.h"
 #include "grpcpp/impl/service_type.h"
+#include "runtime/remote/registry.h"
 #include "runtime/server/job_queue.h"
 #include "runtime/server/job_service.h"
+#include "transport/gate.h"
+#include "transport/listener.h"
+#include "transport/transport.h"
 
 namespace tributary {
 

@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/sha256.h"
-#include "secure/sharing/ring_kernels.h"
+#include "secure/sharing/ring/ring_kernels.h"
 
 namespace tributary::secure_sum {
 namespace {

@@ -14,7 +14,7 @@
 #include "base/spelling.h"
 #include "secure/aggregation/circle.h"
 #include "secure/aggregation/masks.h"
-#include "secure/signatory.h"
+#include "secure/identity/signatory.h"
 
 namespace tributary::secure_sum {
 namespace {

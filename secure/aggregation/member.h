@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "secure/trust.h"
+#include "secure/identity/trust.h"
 
 namespace tributary::secure_sum {
 

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "secure/privacy/clipping.h"
-#include "tensor/kernels/thin_matmul.h"
+#include "tensor/cpu/linalg/thin_matmul.h"
 
 namespace tributary::privacy {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "tensor/kernels/vector_targets.h"
+#include "tensor/cpu/vector_targets.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "secure/privacy/clipping.cc"

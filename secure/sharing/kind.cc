@@ -5,13 +5,13 @@
 #include <memory>
 
 #include "absl/strings/strip.h"
-#include "secure/sharing/integers.h"
-#include "secure/sharing/rules.h"
+#include "secure/sharing/protocols/integers.h"
+#include "secure/sharing/rules/rules.h"
 #include "secure/sharing/session.h"
 #include "secure/sharing/shadow.h"
 #include "tensor/dispatch.h"
 #include "tensor/functions.h"
-#include "tensor/secrecy.h"
+#include "tensor/ops/secrecy.h"
 
 namespace tributary::secret {
 namespace {

@@ -4,9 +4,9 @@
 #include <string>
 #include <utility>
 
-#include "secure/sharing/ring.h"
+#include "secure/sharing/ring/ring.h"
 #include "tensor/kind.h"
-#include "tensor/op.h"
+#include "tensor/ops/op.h"
 
 namespace tributary::secret {
 

@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "base/error.h"
-#include "secure/sharing/integers.h"
-#include "secure/sharing/protocols.h"
+#include "secure/sharing/protocols/integers.h"
+#include "secure/sharing/protocols/protocols.h"
 #include "secure/sharing/session.h"
 #include "tensor/dispatch.h"
 #include "tensor/functions.h"

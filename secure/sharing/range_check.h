@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/random.h"
-#include "secure/sharing/ring.h"
+#include "secure/sharing/ring/ring.h"
 
 namespace tributary::secret {
 

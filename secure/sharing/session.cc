@@ -6,7 +6,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "base/error.h"
 #include "base/random.h"
-#include "secure/sharing/wide.h"
+#include "secure/sharing/ring/wide.h"
 #include "tensor/functions.h"
 
 namespace tributary::secret {

@@ -7,9 +7,9 @@
 
 #include "absl/functional/function_ref.h"
 #include "secure/channel.h"
-#include "secure/sharing/order.h"
+#include "secure/sharing/dealer/order.h"
+#include "secure/sharing/dealer/supply.h"
 #include "secure/sharing/range_check.h"
-#include "secure/sharing/supply.h"
 
 namespace tributary::secret {
 

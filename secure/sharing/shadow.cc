@@ -7,7 +7,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/strip.h"
 #include "base/error.h"
-#include "secure/sharing/bounds.h"
+#include "secure/sharing/rules/bounds.h"
 #include "secure/sharing/session.h"
 #include "tensor/dispatch.h"
 #include "tensor/functions.h"

@@ -2,7 +2,7 @@
 #define TRIBUTARY_SECURE_SHARING_SHADOW_H_
 
 #include "absl/functional/function_ref.h"
-#include "secure/sharing/rules.h"
+#include "secure/sharing/rules/rules.h"
 
 namespace tributary::secret {
 

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/status_macros.h"
 #include "secure/handshake.h"
-#include "secure/sharing/dealer.h"
+#include "secure/sharing/dealer/dealer.h"
 #include "secure/sharing/secret.h"
 
 namespace tributary::secret {

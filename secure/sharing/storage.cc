@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "secure/sharing/bounds.h"
-#include "secure/sharing/integers.h"
+#include "secure/sharing/protocols/integers.h"
+#include "secure/sharing/rules/bounds.h"
 #include "secure/sharing/session.h"
 #include "tensor/functions.h"
 

@@ -1,7 +1,7 @@
 #ifndef TRIBUTARY_SECURE_SHARING_STORAGE_H_
 #define TRIBUTARY_SECURE_SHARING_STORAGE_H_
 
-#include "secure/sharing/ring.h"
+#include "secure/sharing/ring/ring.h"
 
 // Secrets as shares modulo 2^64, the form in which they are stored and revealed. Every party calls
 // each of these at the same point. The words are right only if the session's RangeCheck then holds.

@@ -5,8 +5,8 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "base/error.h"
+#include "tensor/autograd/derivative.h"
 #include "tensor/autograd/graph.h"
-#include "tensor/derivative.h"
 #include "tensor/functions.h"
 
 namespace tributary {

@@ -5,8 +5,8 @@
 
 #include "base/error.h"
 #include "base/spelling.h"
+#include "tensor/autograd/derivative.h"
 #include "tensor/autograd/graph.h"
-#include "tensor/derivative.h"
 #include "tensor/functions.h"
 
 namespace tributary {

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "tensor/cpu/vector_math.h"
 #include "tensor/functions.h"
-#include "tensor/kernels/vector_math.h"
-#include "tensor/secrecy.h"
+#include "tensor/ops/secrecy.h"
 
 namespace tributary {
 

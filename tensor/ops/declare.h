@@ -7,8 +7,8 @@
 #include <type_traits>
 #include <utility>
 
-#include "tensor/derivative.h"
-#include "tensor/op_table.h"
+#include "tensor/autograd/derivative.h"
+#include "tensor/ops/op_table.h"
 
 // What the families share to declare their ops.
 namespace tributary {

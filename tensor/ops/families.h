@@ -1,7 +1,7 @@
 #ifndef TRIBUTARY_TENSOR_OPS_FAMILIES_H_
 #define TRIBUTARY_TENSOR_OPS_FAMILIES_H_
 
-#include "tensor/op_table.h"
+#include "tensor/ops/op_table.h"
 
 namespace tributary {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <memory>
 
-#include "tensor/kernels/segments.h"
+#include "tensor/cpu/segments.h"
 #include "tensor/ops/declare.h"
 #include "tensor/ragged/lowerings.h"
 

@@ -15,7 +15,7 @@ cc_library(
     visibility = ["//tests:__subpackages__"],
     deps = [
         "//compiler:compile",
-        "//executors:local",
+        "//executors",
     ],
 )
 

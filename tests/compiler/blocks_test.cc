@@ -7,7 +7,7 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "tensor/functions.h"
-#include "tensor/op_table.h"
+#include "tensor/ops/op_table.h"
 #include "tests/compiler/type_text.h"
 
 namespace tributary::ir {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "compiler/compile.h"
-#include "executors/local_function.h"
+#include "executors/cpu/local_function.h"
 
 namespace tributary {
 

@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/error.h"
 #include "data/catalog.h"
-#include "data/toml_file.h"
+#include "data/files/toml_file.h"
 #include "tests/data/fixture.h"
 
 namespace tributary {

@@ -7,8 +7,8 @@ cc_test(
     tags = ["threads"],
     deps = [
         "//compiler/autodiff",
-        "//executors:wire",
         "//tests/compiler:type_text",
+        "//transport",
         "@libraries//:gtest",
     ],
 )

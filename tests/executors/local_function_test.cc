@@ -1,4 +1,4 @@
-#include "executors/local_function.h"
+#include "executors/cpu/local_function.h"
 
 #include <cstdlib>
 #include <new>
@@ -9,9 +9,9 @@
 #include "compiler/ir/builder.h"
 #include "executors/plan/plan.h"
 #include "gtest/gtest.h"
-#include "tensor/block_cache.h"
 #include "tensor/dispatch.h"
 #include "tensor/functions.h"
+#include "tensor/storage/block_cache.h"
 
 namespace {
 

@@ -1,12 +1,12 @@
 #include "absl/synchronization/notification.h"
 #include "base/error.h"
 #include "executors/json.h"
-#include "executors/wire/link.h"
-#include "executors/wire/payload.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "proto/worker.pb.h"
 #include "tests/compiler/type_text.h"
+#include "transport/link.h"
+#include "transport/payload.h"
 
 namespace tributary {
 namespace {

@@ -14,7 +14,7 @@ cc_test(
     data = glob(["*.cases"]) + ["//docs:pages"],
     shard_count = 2,
     deps = [
-        "//tests/e2e:process",
+        "//tests/cmd:process",
         "@libraries//:json",
     ],
 )

@@ -6,7 +6,7 @@
 #include "absl/strings/strip.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "tests/e2e/process.h"
+#include "tests/cmd/process.h"
 #include "tests/programs/json_match.h"
 
 namespace tributary {

@@ -10,7 +10,7 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "nlohmann/json.hpp"
-#include "tests/e2e/process.h"
+#include "tests/cmd/process.h"
 #include "tests/programs/cases.h"
 #include "tests/programs/json_match.h"
 

@@ -8,7 +8,7 @@ cc_test(
     deps = [
         "//compiler:compile",
         "//compiler:trace",
-        "//runtime",
+        "//runtime:server",
         "@libraries//:gtest",
     ],
 )

@@ -2,11 +2,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "compiler/compile.h"
-#include "executors/local_executor.h"
+#include "executors/local/local_executor.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "runtime/cohort.h"
-#include "runtime/job.h"
+#include "runtime/job/job.h"
+#include "runtime/schedule/cohort.h"
 
 namespace tributary {
 namespace {

@@ -3,7 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "compiler/encoding.h"
 #include "gmock/gmock.h"
-#include "runtime/launch.h"
+#include "runtime/server/launch.h"
 #include "tensor/ragged.h"
 
 namespace tributary {

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "gtest/gtest.h"
 #include "tensor/dispatch.h"
-#include "tensor/op_table.h"
+#include "tensor/ops/op_table.h"
 
 namespace tributary {
 namespace {

@@ -1,4 +1,4 @@
-#include "tensor/kernels/convolution.h"
+#include "tensor/cpu/windows/convolution.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "base/random.h"
-#include "tensor/derivative.h"
+#include "tensor/autograd/derivative.h"
 #include "tensor/dispatch.h"
 #include "tensor/functions.h"
-#include "tensor/op_table.h"
+#include "tensor/ops/op_table.h"
 #include "tests/tensor/arrays.h"
 #include "tests/tensor/calling.h"
 

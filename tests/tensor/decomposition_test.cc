@@ -2,7 +2,7 @@
 
 #include "tensor/dispatch.h"
 #include "tensor/functions.h"
-#include "tensor/op_table.h"
+#include "tensor/ops/op_table.h"
 #include "tests/tensor/arrays.h"
 #include "tests/tensor/calling.h"
 

@@ -1,4 +1,4 @@
-#include "tensor/derivative.h"
+#include "tensor/autograd/derivative.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,7 +7,7 @@
 
 #include "tensor/dispatch.h"
 #include "tensor/functions.h"
-#include "tensor/op_table.h"
+#include "tensor/ops/op_table.h"
 #include "tests/tensor/arrays.h"
 #include "tests/tensor/samples.h"
 

@@ -1,4 +1,4 @@
-#include "tensor/format.h"
+#include "tensor/storage/format.h"
 
 #include <string>
 #include <utility>

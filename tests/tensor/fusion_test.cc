@@ -3,9 +3,9 @@
 #include <vector>
 
 #include "base/random.h"
+#include "tensor/cpu/elementwise.h"
 #include "tensor/dispatch.h"
-#include "tensor/kernels/elementwise.h"
-#include "tensor/op_table.h"
+#include "tensor/ops/op_table.h"
 #include "tests/tensor/arrays.h"
 #include "tests/tensor/calling.h"
 

@@ -1,4 +1,4 @@
-#include "tensor/op_table.h"
+#include "tensor/ops/op_table.h"
 
 #include "gtest/gtest.h"
 

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "tensor/op.h"
+#include "tensor/ops/op.h"
 
 namespace tributary {
 

@@ -3,7 +3,7 @@
 #include <thread>
 #include <vector>
 
-#include "tensor/block_cache.h"
+#include "tensor/storage/block_cache.h"
 #include "tests/tensor/arrays.h"
 #include "tests/tensor/calling.h"
 

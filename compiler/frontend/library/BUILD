@@ -8,9 +8,9 @@ cc_library(
     visibility = ["//compiler:__subpackages__"],
     deps = [
         "//compiler/autodiff",
+        "//compiler/disclosure",
         "//compiler/frontend",
         "//compiler/onnx",
-        "//compiler/privacy",
         "//stdlib",
     ],
 )

@@ -1,9 +1,9 @@
 #include <cstring>
 
 #include "absl/strings/escaping.h"
-#include "compiler/frontend/interpreter.h"
-#include "compiler/frontend/layout.h"
+#include "compiler/frontend/interpreter/interpreter.h"
 #include "compiler/frontend/library/library.h"
+#include "compiler/frontend/values/layout.h"
 #include "compiler/ir/assignability.h"
 #include "compiler/ir/traced_values.h"
 

@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <memory>
 
-#include "compiler/frontend/interpreter.h"
-#include "compiler/frontend/items.h"
-#include "compiler/frontend/layout.h"
+#include "compiler/frontend/interpreter/interpreter.h"
 #include "compiler/frontend/library/differentiation.h"
 #include "compiler/frontend/library/library.h"
-#include "compiler/frontend/stencil.h"
+#include "compiler/frontend/python/items.h"
+#include "compiler/frontend/values/layout.h"
+#include "compiler/frontend/values/stencil.h"
 #include "compiler/ir/assignability.h"
 #include "compiler/ir/custom_call.h"
 #include "compiler/ir/traced_values.h"

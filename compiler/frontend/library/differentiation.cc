@@ -6,12 +6,12 @@
 
 #include "compiler/autodiff/forward.h"
 #include "compiler/autodiff/reverse.h"
-#include "compiler/frontend/interpreter.h"
-#include "compiler/frontend/items.h"
-#include "compiler/frontend/layout.h"
+#include "compiler/frontend/interpreter/interpreter.h"
 #include "compiler/frontend/library/library.h"
-#include "compiler/frontend/operators.h"
-#include "compiler/frontend/text.h"
+#include "compiler/frontend/python/items.h"
+#include "compiler/frontend/python/operators.h"
+#include "compiler/frontend/values/layout.h"
+#include "compiler/frontend/values/text.h"
 #include "compiler/ir/traced_values.h"
 #include "tensor/functions.h"
 

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "compiler/frontend/value.h"
+#include "compiler/frontend/values/value.h"
 
 // What the transformations share with custom rules.
 namespace tributary::frontend {

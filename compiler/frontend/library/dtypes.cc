@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <limits>
 
-#include "compiler/frontend/interpreter.h"
+#include "compiler/frontend/calls/op_call.h"
+#include "compiler/frontend/interpreter/interpreter.h"
 #include "compiler/frontend/library/library.h"
-#include "compiler/frontend/op_call.h"
 
 namespace tributary::frontend {
 namespace {

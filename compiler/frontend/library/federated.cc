@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "compiler/frontend/interpreter.h"
-#include "compiler/frontend/layout.h"
+#include "compiler/frontend/interpreter/interpreter.h"
 #include "compiler/frontend/library/library.h"
-#include "compiler/frontend/placed.h"
+#include "compiler/frontend/values/layout.h"
+#include "compiler/frontend/values/placed.h"
 #include "compiler/ir/assignability.h"
 
 namespace tributary::frontend {

@@ -1,8 +1,8 @@
 #include <utility>
 
-#include "compiler/frontend/interpreter.h"
-#include "compiler/frontend/layout.h"
+#include "compiler/frontend/interpreter/interpreter.h"
 #include "compiler/frontend/library/library.h"
+#include "compiler/frontend/values/layout.h"
 #include "compiler/ir/traced_values.h"
 
 // What lets a library adapt to the functions and values that it is given. Nothing here runs them.

@@ -1,12 +1,12 @@
-#include "compiler/frontend/iteration.h"
+#include "compiler/frontend/python/iteration.h"
 
 #include <algorithm>
 #include <span>
 
-#include "compiler/frontend/interpreter.h"
-#include "compiler/frontend/items.h"
+#include "compiler/frontend/interpreter/interpreter.h"
 #include "compiler/frontend/library/library.h"
-#include "compiler/frontend/operators.h"
+#include "compiler/frontend/python/items.h"
+#include "compiler/frontend/python/operators.h"
 #include "tensor/functions.h"
 
 namespace tributary::frontend {

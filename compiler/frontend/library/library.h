@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/frontend/namespace.h"
+#include "compiler/frontend/values/namespace.h"
 #include "compiler/program.h"
 
 // The functions and modules that a program finds already there. Each is in the file of its name.

@@ -1,10 +1,10 @@
 #include <limits>
 #include <numbers>
 
-#include "compiler/frontend/interpreter.h"
-#include "compiler/frontend/iteration.h"
+#include "compiler/frontend/interpreter/interpreter.h"
 #include "compiler/frontend/library/library.h"
-#include "compiler/frontend/operators.h"
+#include "compiler/frontend/python/iteration.h"
+#include "compiler/frontend/python/operators.h"
 #include "tensor/functions.h"
 
 namespace tributary::frontend {

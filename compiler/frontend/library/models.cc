@@ -1,9 +1,9 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
-#include "compiler/frontend/interpreter.h"
+#include "compiler/frontend/calls/op_call.h"
+#include "compiler/frontend/interpreter/interpreter.h"
 #include "compiler/frontend/library/library.h"
-#include "compiler/frontend/op_call.h"
 #include "compiler/onnx/model.h"
 
 namespace tributary::frontend {

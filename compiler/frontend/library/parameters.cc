@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/spelling.h"
 #include "compiler/frontend/library/library.h"
-#include "compiler/frontend/text.h"
+#include "compiler/frontend/values/text.h"
 #include "compiler/ir/builder.h"
 #include "tensor/functions.h"
 

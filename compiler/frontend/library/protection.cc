@@ -2,12 +2,12 @@
 
 #include <utility>
 
-#include "compiler/frontend/interpreter.h"
-#include "compiler/frontend/layout.h"
+#include "compiler/disclosure/batch_statistics.h"
+#include "compiler/frontend/interpreter/interpreter.h"
 #include "compiler/frontend/library/library.h"
-#include "compiler/frontend/placed.h"
+#include "compiler/frontend/values/layout.h"
+#include "compiler/frontend/values/placed.h"
 #include "compiler/ir/traced_values.h"
-#include "compiler/privacy/batch_statistics.h"
 #include "tensor/functions.h"
 
 // The intrinsics of compiler/ir/protection.h, for the standard library.

@@ -2,16 +2,16 @@
 #include <utility>
 
 #include "absl/strings/strip.h"
-#include "compiler/frontend/attributes.h"
-#include "compiler/frontend/interpreter.h"
-#include "compiler/frontend/items.h"
-#include "compiler/frontend/iteration.h"
+#include "compiler/frontend/calls/op_call.h"
+#include "compiler/frontend/interpreter/interpreter.h"
 #include "compiler/frontend/library/library.h"
-#include "compiler/frontend/op_call.h"
-#include "compiler/frontend/operators.h"
-#include "compiler/frontend/text.h"
+#include "compiler/frontend/python/attributes.h"
+#include "compiler/frontend/python/items.h"
+#include "compiler/frontend/python/iteration.h"
+#include "compiler/frontend/python/operators.h"
+#include "compiler/frontend/values/text.h"
 #include "tensor/functions.h"
-#include "tensor/op_table.h"
+#include "tensor/ops/op_table.h"
 
 namespace tributary::frontend {
 namespace {

@@ -1,10 +1,10 @@
 #include "tensor/ragged.h"
 
-#include "compiler/frontend/interpreter.h"
-#include "compiler/frontend/iteration.h"
-#include "compiler/frontend/layout.h"
+#include "compiler/frontend/calls/op_call.h"
+#include "compiler/frontend/interpreter/interpreter.h"
 #include "compiler/frontend/library/library.h"
-#include "compiler/frontend/op_call.h"
+#include "compiler/frontend/python/iteration.h"
+#include "compiler/frontend/values/layout.h"
 #include "tensor/ragged/kind.h"
 
 namespace tributary::frontend {

@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <utility>
 
-#include "compiler/frontend/interpreter.h"
-#include "compiler/frontend/layout.h"
+#include "compiler/frontend/interpreter/interpreter.h"
 #include "compiler/frontend/library/library.h"
-#include "compiler/frontend/placed.h"
-#include "compiler/frontend/secrets.h"
+#include "compiler/frontend/values/layout.h"
+#include "compiler/frontend/values/placed.h"
+#include "compiler/frontend/values/secrets.h"
 #include "compiler/ir/secrets.h"
 #include "compiler/ir/traced_values.h"
 #include "tensor/functions.h"

@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <utility>
 
-#include "compiler/frontend/interpreter.h"
-#include "compiler/frontend/iteration.h"
-#include "compiler/frontend/layout.h"
+#include "compiler/frontend/interpreter/interpreter.h"
 #include "compiler/frontend/library/library.h"
-#include "compiler/frontend/operators.h"
-#include "compiler/frontend/placed.h"
+#include "compiler/frontend/python/iteration.h"
+#include "compiler/frontend/python/operators.h"
+#include "compiler/frontend/values/layout.h"
+#include "compiler/frontend/values/placed.h"
 #include "compiler/ir/traced_values.h"
 #include "tensor/functions.h"
 

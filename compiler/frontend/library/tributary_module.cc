@@ -5,11 +5,11 @@
 #include <utility>
 
 #include "absl/strings/strip.h"
-#include "compiler/frontend/interpreter.h"
-#include "compiler/frontend/layout.h"
+#include "compiler/frontend/interpreter/interpreter.h"
 #include "compiler/frontend/library/library.h"
+#include "compiler/frontend/values/layout.h"
 #include "stdlib/modules.h"
-#include "tensor/op_table.h"
+#include "tensor/ops/op_table.h"
 
 namespace tributary::frontend {
 namespace {

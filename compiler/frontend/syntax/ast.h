@@ -10,7 +10,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "base/location.h"
-#include "tensor/signature.h"
+#include "tensor/ops/signature.h"
 
 // The syntax tree of a program. Operators are kept as they are spelled.
 namespace tributary::syntax {

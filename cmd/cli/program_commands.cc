@@ -1,0 +1,74 @@
+#include <memory>
+#include <string>
+
+#include "CLI/CLI.hpp"
+#include "base/error.h"
+#include "base/status_macros.h"
+#include "cmd/cli/commands.h"
+#include "cmd/cli/console.h"
+#include "cmd/cli/output_file.h"
+#include "cmd/cli/program_file.h"
+#include "compiler/encoding.h"
+#include "compiler/explain.h"
+#include "compiler/source/source.h"
+#include "executors/joint/forecast.h"
+
+namespace tributary {
+namespace {
+
+struct Flags {
+  ProgramFlags program;
+  std::string output;
+  bool as_source = false;
+};
+
+absl::Status Check(const LoadedProgram& loaded, const Flags& /*flags*/) {
+  std::string text;
+  for (const auto& [name, type] : loaded.program.computations())
+    absl::StrAppend(&text, name, ": ", type, "\n");
+  return WriteOutput(text);
+}
+
+absl::Status Compile(const LoadedProgram& loaded, const Flags& flags) {
+  if (!loaded.settings.empty())
+    return Refused("--set cannot change a compiled program; give it to trib run");
+  if (flags.output.ends_with(".py"))
+    return Refused("-o ", flags.output,
+                   " would replace source with a compiled program; name it .pb");
+  TRIB_RETURN_IF_ERROR(CheckNotOfRun(flags.output));
+  return WriteOutputFile(flags.output, EncodeProgram(loaded.program),
+                         {"a compiled program", IsCompiledProgram}, flags.program.file);
+}
+
+absl::Status Describe(const LoadedProgram& loaded, const Flags& flags) {
+  if (!flags.as_source) return WriteOutput(Explain(loaded.program, ForecastTraffic));
+  TRIB_ASSIGN_OR_RETURN(const std::string source, ToSource(loaded.program));
+  return WriteOutput(source);
+}
+
+}  // namespace
+
+void AddProgramCommands(CLI::App& app, Commands& commands) {
+  const auto flags = std::make_shared<Flags>();
+  const auto add = [&](const char* name, const char* summary, const char* example, auto* act) {
+    CLI::App* const command = AddCommand(app, name, summary, example);
+    flags->program.AddTo(*command);
+    commands[command] = [flags, act]() -> absl::Status {
+      TRIB_ASSIGN_OR_RETURN(const LoadedProgram loaded,
+                            LoadProgram(flags->program.file, flags->program.settings));
+      return act(loaded, *flags);
+    };
+    return command;
+  };
+  add("check", "Print the type of each computation", "trib check train.py", Check);
+  add("compile", "Write the compiled program", "trib compile train.py -o train.pb", Compile)
+      ->add_option("-o,--output", flags->output, "Where to write it")
+      ->type_name("OUT.pb")
+      ->required();
+  add("explain", "Print the digest, the stages, and all that leaves a client or the server",
+      "trib explain train.py --set rate=0.1", Describe)
+      ->add_flag("--source", flags->as_source,
+                 "Print the compiled program instead, derivatives included, as a program");
+}
+
+}  // namespace tributary

@@ -1,0 +1,39 @@
+#ifndef TRIBUTARY_CMD_CLI_RUN_RUN_COMMAND_H_
+#define TRIBUTARY_CMD_CLI_RUN_RUN_COMMAND_H_
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "cmd/flags/connection_flags.h"
+#include "runtime/job/job_spec.h"
+
+namespace tributary {
+
+struct RunFlags {
+  ProgramFlags program;
+  std::vector<std::string> arguments;
+  std::vector<std::string> data;
+  std::string partition;
+  JobOptions options;
+  std::optional<std::string> out;
+  std::optional<std::string> init;
+  bool resume = false;
+
+  std::optional<int> threads;
+  std::optional<int> workers;
+
+  ServerFlags server;
+  bool detach = false;
+  std::optional<std::string> request_id;
+  std::string job;
+};
+
+// `trib run`, without and with --server.
+absl::Status RunHere(const JobSpec& spec, const Catalog& catalog, const RunFlags& flags);
+absl::Status RunOnServer(JobSpec spec, const Catalog& catalog, const RunFlags& flags);
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_CMD_CLI_RUN_RUN_COMMAND_H_

@@ -1,0 +1,53 @@
+#include "cmd/flags/service_flags.h"
+
+#include <malloc.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "CLI/CLI.hpp"
+#include "base/byte_count.h"
+#include "base/cgroup.h"
+#include "base/error.h"
+#include "base/log.h"
+#include "base/status_macros.h"
+#include "transport/transport.h"
+
+namespace tributary {
+namespace {
+
+int64_t AllowedMemory() {
+  const int64_t machine = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  return std::min(machine, CgroupLimits::Read().memory_bytes);
+}
+
+}  // namespace
+
+void ServiceFlags::AddTo(CLI::App& app) {
+  app.add_option("--job-memory", job_memory_text_,
+                 "For one job's tensors here, as in 4GB (default: 3/4 of the memory)")
+      ->type_name("SIZE");
+  AddSecondsFlag(app, "--drain", drain_, "How long SIGTERM waits for rounds to end (default: 20)");
+  app.add_option("--log-format", log_format_, "Of standard error")
+      ->check(CLI::IsMember({"text", "json"}))
+      ->capture_default_str();
+  app.add_option("--metrics", metrics_address_, "Serve Prometheus metrics at /metrics there")
+      ->type_name("ADDR");
+}
+
+absl::Status ServiceFlags::Apply() {
+  // Otherwise the allocator returns the pages of each message, and faults them in for the next.
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 128 << 20);
+  SetLogFormat(log_format_ == "json" ? LogFormat::kJson : LogFormat::kText);
+  job_memory_ =
+      job_memory_text_ ? ParseBytes(*job_memory_text_).value_or(0) : AllowedMemory() / 4 * 3;
+  if (job_memory_ <= 0) return Refused("--job-memory must be a size, such as 4GB");
+  if (!metrics_address_) return absl::OkStatus();
+  TRIB_ASSIGN_OR_RETURN(const std::string address, ParseAddress(*metrics_address_));
+  TRIB_ASSIGN_OR_RETURN(endpoint_, metrics::Endpoint::Start(address));
+  Log().Info("serving metrics on port ", endpoint_->port());
+  return absl::OkStatus();
+}
+
+}  // namespace tributary

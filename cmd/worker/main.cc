@@ -1,0 +1,81 @@
+#include <string>
+#include <vector>
+
+#include "CLI/CLI.hpp"
+#include "base/error.h"
+#include "base/log.h"
+#include "base/status_macros.h"
+#include "base/thread_pool.h"
+#include "cmd/flags/command_line.h"
+#include "cmd/flags/connection_flags.h"
+#include "cmd/flags/service_flags.h"
+#include "cmd/flags/signals.h"
+#include "secure/identity/credentials.h"
+#include "site/worker.h"
+
+namespace tributary {
+namespace {
+
+absl::StatusOr<std::string> CertifiedName(const Destination& server) {
+  if (!server.tls) return Refused("--name is required with --insecure");
+  TRIB_ASSIGN_OR_RETURN(const Credentials own, Credentials::Load(*server.tls));
+  return own.self.name;
+}
+
+int TribWorker(int argc, char** argv) {
+  CLI::App app("Dials a server, and runs its jobs on the data held here.", "trib-worker");
+  AddExample(app,
+             "trib-worker --server hub.example:7470 --tls zurich --data data.toml --policy "
+             "policy.toml --state state");
+  WorkerOptions options{.threads = AllowedCores()};
+  ServerFlags server;
+  ServiceFlags service;
+  std::vector<std::string> data;
+  std::string partition;
+  bool quiet = false;
+  server.AddTo(app, "The server to dial")->required();
+  app.add_option("--name", options.name,
+                 "A name that no other worker has (default: the certificate's). In a pool, that of "
+                 "the certificate with /SUFFIX will do")
+      ->type_name("NAME");
+  AddDataFlags(app, data, partition);
+  app.add_option("--policy", options.policy, "What this site runs and releases")
+      ->type_name("FILE.toml");
+  app.add_option("--state", options.state, "For a site's client state, audit log and ledger")
+      ->type_name("DIR");
+  app.add_flag("--pool", options.pool, "Be one of several workers with the same data, not a site")
+      ->excludes("--policy", "--state");
+  app.add_option("--out", options.out, "Where values that are revealed to this worker's parties go")
+      ->type_name("DIR");
+  app.add_flag("--dealer", options.dealer, "Deal randomness for secret sharing, and hold no data")
+      ->excludes("--pool", "--policy", "--data", "--state", "--out");
+  // For the workers that trib run starts.
+  app.add_flag("--one-job", options.serves_one_job)->group("");
+  app.add_option("--threads", options.threads, "Default: the allowed cores")
+      ->check(CLI::Range(1, kMaxThreads))
+      ->excludes("--dealer");
+  service.AddTo(app);
+  app.add_flag("--quiet", quiet, "Log nothing")->excludes("--log-format");
+  return Main(app, argc, argv, [&]() -> absl::Status {
+    if (quiet) SetLogLevel(LogLevel::kSilent);
+    TRIB_ASSIGN_OR_RETURN(options.server, server.ToDestination());
+    if (options.name.empty()) {
+      TRIB_ASSIGN_OR_RETURN(options.name, CertifiedName(options.server));
+    }
+    TRIB_ASSIGN_OR_RETURN(options.catalog, Catalog::FromFlags(data, partition));
+    TRIB_RETURN_IF_ERROR(service.Apply());
+    for (const std::string& name : options.catalog.names()) {
+      if (const absl::Status found = options.catalog.FindFiles(name); !found.ok())
+        Log().Warning(found.message());
+    }
+    options.job_memory = service.job_memory();
+    options.drain = service.drain();
+    return RunWorker(options, CatchStopSignals());
+  });
+}
+
+}  // namespace
+}  // namespace tributary
+
+// NOLINTNEXTLINE(bugprone-exception-escape): CLI11 throws there only on a wrong declaration.
+int main(int argc, char** argv) { return tributary::TribWorker(argc, argv); }

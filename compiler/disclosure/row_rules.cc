@@ -1,0 +1,181 @@
+#include "compiler/disclosure/row_rules.h"
+
+#include <algorithm>
+#include <optional>
+#include <ranges>
+#include <string_view>
+
+#include "compiler/ir/blocks.h"
+#include "tensor/ops/op.h"
+
+namespace tributary::ir {
+namespace {
+
+using enum Reliance::Kind;
+
+// So that no product with a number of rows overflows, which would fail.
+constexpr int64_t kMaxMultiple = 1 << 24;
+// As many of these as a private sum takes are within the size that an array may have.
+constexpr double kWidestMadeRow = 10'000;
+
+// What a type says of the size of one row. An empty axis counts as 1, as in the limit on arrays.
+struct RowSize {
+  explicit RowSize(const TensorSpec& spec) {
+    for (const int64_t dim : spec.dims | std::views::drop(1)) {
+      open_axes += dim == kUnknown;
+      is_empty |= dim == 0;
+      elements *= static_cast<double>(std::max<int64_t>(dim, 1));
+    }
+  }
+  bool operator==(const RowSize&) const = default;
+
+  double elements = 1;
+  int open_axes = 0;
+  bool is_empty = false;
+};
+
+bool IsAnyOf(const OpCall& call, std::initializer_list<std::string_view> names) {
+  return std::ranges::count(names, call.op->name()) > 0;
+}
+
+bool IsReduction(const OpCall& call) {
+  return IsAnyOf(call, {"ops.sum", "ops.product", "ops.max", "ops.max_or_zero", "ops.min"});
+}
+
+std::optional<int64_t> KnownInteger(const Expr& expr) {
+  const auto* literal = expr.As<Literal>();
+  if (literal == nullptr || literal->value.rank() > 0 || !IsInteger(literal->value.dtype()))
+    return std::nullopt;
+  return literal->value.As<int64_t>();
+}
+
+class RowRule {
+ public:
+  RowRule(const Expr& expr, std::span<const Reliance> operands)
+      : call_(*expr.As<OpCall>()), result_(expr.type().spec()), operands_(operands) {}
+
+  // How many times the number of rows the result is, if it is that.
+  std::optional<int64_t> Multiple() const {
+    if (call_.op->name() == "ops.dim" && operands_[0].is(kRows) && Axis() == 0) return 1;
+    if (operands_.size() != 2 || !operands_[0].is(kCount)) return std::nullopt;
+    const int64_t count = operands_[0].multiple;
+    const int64_t other = KnownInteger(call_.operands[1]).value_or(0);
+    if (other < 1 || other > kMaxMultiple || !result_.weak) return std::nullopt;
+    if (call_.op->name() == "multiply" && count * other <= kMaxMultiple) return count * other;
+    if (call_.op->name() == "floor_divide" && count % other == 0) return count / other;
+    return std::nullopt;
+  }
+
+  bool ReadsWidth() const { return call_.op->name() == "ops.dim" && operands_[0].is(kRows); }
+
+  bool KeepsRows() const {
+    if (result_.is_scalar()) return false;
+    if (IsElementwise(call_)) return All([&](size_t i) { return Broadcasts(i); });
+    if (IsAnyOf(call_, {"ops.reshape", "ops.expect_shape"})) return HasRows(0) && SizesKeepRows();
+    if (IsAnyOf(call_, {"ops.broadcast"})) return Broadcasts(0) && SizesKeepRows();
+    if (IsAnyOf(call_, {"ops.concat"}))
+      return Axis() != 0 && All([&](size_t i) { return HasRows(i); });
+    if (IsAnyOf(call_, {"ops.matmul"}) && result_.rank() > 2) return HasRows(0) && HasRows(1);
+    // Rows that are looked up in a public table.
+    if (IsAnyOf(call_, {"ops.take", "ops.searchsorted"}) && IsOnly(1))
+      return call_.op->name() == "ops.take" ? Axis() == 0 : SpecOf(0).rank() == 1;
+    if (!IsOnly(0)) return false;
+    if (IsReduction(call_)) return !ReducesRows(call_);
+    if (IsAnyOf(call_, {"ops.permute"})) return std::get<Dims>(call_.attributes[0])[0] == 0;
+    if (IsAnyOf(call_, {"ops.matmul"})) return !std::get<bool>(call_.attributes[0]);
+    if (IsAnyOf(call_,
+                {"ops.take", "ops.narrow", "ops.arg_extreme", "ops.argsort", "ops.cumulative_sum"}))
+      return Axis() != 0;
+    return IsAnyOf(call_, {"ops.check_index", "ops.conv2d", "ops.max_pool2d", "ops.avg_pool2d"});
+  }
+
+  // A shape that fits some numbers of rows and not others would tell that number.
+  bool FailsOnSomeCounts() const {
+    const RowSize made(result_);
+    if (IsAnyOf(call_, {"ops.reshape"})) return made != RowSize(SpecOf(0));
+    const auto is_wider = [&](size_t i) {
+      if (!operands_[i].is(kRows)) return true;
+      const RowSize given(SpecOf(i));
+      return made.open_axes > given.open_axes ||
+             made.elements > std::max(given.elements, made.open_axes > 0 ? 1 : kWidestMadeRow);
+    };
+    const auto is_bounded = [&](size_t i) {
+      return operands_[i].is(kRows) || SpecOf(i).is_static();
+    };
+    const bool may_lengthen_an_axis =
+        !All(is_bounded) || IsAnyOf(call_, {"ops.broadcast", "ops.concat", "ops.conv2d"});
+    return All(is_wider) || (made.open_axes > 0 && may_lengthen_an_axis);
+  }
+
+  bool FailsOnSomeRows() const {
+    if (IsAnyOf(call_, {"floor_divide", "remainder", "ops.pow"}) &&
+        KnownInteger(call_.operands[1]) > 0)
+      return false;
+    return call_.can_fail && (IsElementwise(call_) || IsAnyOf(call_, {"ops.check_index"}) ||
+                              (IsAnyOf(call_, {"ops.take"}) && IsOnly(1)));
+  }
+
+ private:
+  const TensorSpec& SpecOf(size_t i) const { return call_.operands[i].type().spec(); }
+  int64_t Axis() const { return std::get<int64_t>(call_.attributes[0]); }
+
+  template <typename Test>
+  bool All(const Test& holds) const {
+    return std::ranges::all_of(std::views::iota(size_t{0}, operands_.size()), holds);
+  }
+  bool IsOnly(size_t operand) const {
+    return All([&](size_t i) { return operands_[i].is(i == operand ? kRows : kNone); });
+  }
+
+  // Where a type fixes the number of rows, that is no secret, and a constant may have as many.
+  bool IsFixedCount(int64_t count) const {
+    return count != kUnknown &&
+           !All([&](size_t i) { return !operands_[i].is(kRows) || SpecOf(i).dims[0] != count; });
+  }
+  bool HasRows(size_t i) const {
+    return operands_[i].is(kRows) ||
+           (operands_[i].is(kNone) && !SpecOf(i).is_scalar() && IsFixedCount(SpecOf(i).dims[0]));
+  }
+  // Whether the operand lines up with the result's rows, or is the same for all of them.
+  bool Broadcasts(size_t i) const {
+    if (SpecOf(i).rank() < result_.rank()) return operands_[i].is(kNone);
+    return HasRows(i) || (operands_[i].is(kNone) && SpecOf(i).dims[0] == 1);
+  }
+  bool SizesKeepRows() const {
+    const bool counts_rows = operands_[1].is(kCount)
+                                 ? operands_[1].multiple == 1
+                                 : IsFixedCount(KnownInteger(call_.operands[1]).value_or(kUnknown));
+    return counts_rows && All([&](size_t i) { return i < 2 || operands_[i].is(kNone); });
+  }
+
+  const OpCall& call_;
+  const TensorSpec& result_;
+  std::span<const Reliance> operands_;
+};
+
+}  // namespace
+
+bool ReducesRows(const OpCall& call) {
+  return IsReduction(call) && std::ranges::count(std::get<Dims>(call.attributes[0]), 0) > 0;
+}
+
+bool IsElementwise(const OpCall& call) {
+  return call.op->primitive->span || IsAnyOf(call, {"ops.cast", "stop_gradient"});
+}
+
+Reliance ApplyRowRule(const Expr& call, std::span<const Reliance> operands) {
+  const auto mixed = std::ranges::find(operands, kMixed, &Reliance::kind);
+  if (mixed != operands.end()) return *mixed;
+  const RowRule rule(call, operands);
+  if (const std::optional<int64_t> multiple = rule.Multiple())
+    return {kCount, *multiple, call.location()};
+  if (rule.ReadsWidth()) return {};
+  return rule.KeepsRows() ? Reliance{kRows} : Reliance{kMixed, 1, call.location()};
+}
+
+bool FailsOnSomeRows(const Expr& call, std::span<const Reliance> operands) {
+  const RowRule rule(call, operands);
+  return rule.FailsOnSomeRows() || rule.FailsOnSomeCounts();
+}
+
+}  // namespace tributary::ir

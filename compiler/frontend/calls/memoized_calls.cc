@@ -1,0 +1,217 @@
+#include "compiler/frontend/calls/memoized_calls.h"
+
+#include <algorithm>
+
+#include "compiler/frontend/interpreter/interpreter.h"
+#include "compiler/passes/rewriter.h"
+#include "tensor/ragged/kind.h"
+
+namespace tributary::frontend {
+namespace {
+
+// A function that emits fewer bindings is always traced in place.
+constexpr int64_t kLarge = 40;
+// Nor is it worth describing arguments with more parts than this.
+constexpr int64_t kMaxParts = 10'000;
+
+bool IsCustomCall(const ir::Expr& node) {
+  return ir::CalledIntrinsic(node) == ir::IntrinsicId::kCustom;
+}
+
+}  // namespace
+
+// All that tracing can tell about a value, as text: its containers and constants, the types of its
+// run-time leaves, and which of those are the same.
+class Sharing::Pattern {
+ public:
+  // The containers of a result must have been made from `born` on, and hold only data.
+  explicit Pattern(const Value& value, std::optional<int64_t> born = {}) : born_(born) {
+    Add(value, 0);
+  }
+
+  // A size that is passed beside its array would no longer be known to be that array's.
+  bool is_shareable() const { return is_plain_ && (born_ || !has_index_ || !has_open_array_); }
+  const std::string& text() const { return text_; }
+  const Values& held() const { return held_; }
+  // For each run-time leaf, the first that is the same.
+  const std::vector<int>& firsts() const { return firsts_; }
+
+ private:
+  void AddIdentity(const Value& value) {
+    absl::StrAppend(&text_, "@", reinterpret_cast<uintptr_t>(value.identity()), ";");
+    held_.push_back(value);
+  }
+
+  void AddTensor(const Value& value) {
+    const Tensor& x = *value.As<Tensor>();
+    absl::StrAppend(&text_, x.spec(), x.weak() ? "~" : ":");
+    if (!x.is_dense()) {
+      firsts_.push_back(places_.try_emplace(x.kind()->identity(), firsts_.size()).first->second);
+      absl::StrAppend(&text_, "?", firsts_.back(), ";");
+      has_index_ |= x.weak() && x.dtype() == DType::kInt64;
+      has_open_array_ |= !x.spec().is_static();
+    } else if (x.rank() == 0 && x.dtype() != DType::kString) {
+      absl::StrAppend(&text_, "=", x.bytes());
+    } else if (!born_) {
+      AddIdentity(value);
+    }
+  }
+
+  const Value& Contents(const CellPtr& cell) {
+    is_plain_ &=
+        cells_.insert(cell.get()).second && cell->birth() >= born_.value_or(0) && !cell->frozen();
+    return cell->value();
+  }
+
+  void Add(const Value& value, int depth) {
+    ++parts_;
+    is_plain_ &= depth < ir::kMaxTypeDepth && parts_ < kMaxParts && !value.As<Opaque>() &&
+                 !value.As<Unusable>() &&
+                 !(value.As<Tensor>() && value.As<Tensor>()->kind<ragged::Size>());
+    if (!is_plain_) return;
+    if (value.As<Tensor>()) return AddTensor(value);
+    if (const auto* text = value.As<Str>())
+      return absl::StrAppend(&text_, text->text.size(), "'", text->text);
+    if (value.As<List>() || value.As<Dict>()) {
+      text_ += '[';
+      return Add(Contents(value.As<List>() ? value.As<List>()->cell : value.As<Dict>()->cell),
+                 depth);
+    }
+    if (const auto* entries = value.As<Entries>()) {
+      is_plain_ &= entries->has_order;
+      text_ += '{';
+      return Add(Tuple{{Tuple{entries->keys}, Tuple{entries->values}}}, depth);
+    }
+    if (const auto* tuple = value.As<Tuple>()) {
+      AddIdentity(tuple->record_class);
+      for (const Value& item : tuple->items) Add(item, depth + 1);
+      text_ += ')';
+    } else if (const auto* op = value.As<OpFunction>(); op && !born_) {
+      absl::StrAppend(&text_, op->op->name(), ";");
+    } else if (value.As<None>()) {
+      text_ += "None";
+    } else {
+      is_plain_ &= !born_;
+      AddIdentity(value);
+    }
+  }
+
+  std::optional<int64_t> born_;
+  std::string text_;
+  Values held_;
+  std::vector<int> firsts_;
+  absl::flat_hash_map<const void*, int> places_;
+  absl::flat_hash_set<const Cell*> cells_;
+  int64_t parts_ = 0;
+  bool is_plain_ = true;
+  bool has_index_ = false;
+  bool has_open_array_ = false;
+};
+
+Value Sharing::Call(const Value& callee, const Values& arguments) {
+  const Function& function = *callee.As<Function>();
+  if (!large_.contains(&function) || !in_.builder().in_scope())
+    return CallInPlace(callee, arguments);
+  const Pattern pattern(Tuple{{callee, Tensor(in_.builder().derivatives()), Tuple{arguments}}});
+  const auto known = known_.find(pattern.text());
+  if (!pattern.is_shareable() || known == known_.end()) return CallInPlace(callee, arguments);
+  Specialisation& same = known->second;
+  if (same.result.empty()) return in_.CallBound(function, arguments);
+
+  const Stencil holes(in_, Tuple{arguments}, IsTraced);
+  if (!same.shared || !AreUnchanged(same.shared->read)) {
+    // While it is traced, a recursive call does not try again.
+    const std::string expected = std::exchange(same.result, "");
+    std::optional<Shared> shared = Share(function, holes, pattern, expected);
+    if (!shared) return in_.CallBound(function, arguments);
+    same.result = expected;
+    same.shared.emplace(*std::move(shared));
+  }
+  return CallShared(*same.shared, holes);
+}
+
+Value Sharing::CallInPlace(const Value& callee, const Values& arguments) {
+  const int64_t emitted = in_.builder().emitted();
+  const int64_t forbidden = forbidden_;
+  const int64_t start = in_.store().now();
+  Value result = in_.CallBound(*callee.As<Function>(), arguments);
+  if (in_.builder().emitted() - emitted < kLarge || forbidden_ != forbidden) return result;
+  const Pattern given(Tuple{{callee, Tensor(in_.builder().derivatives()), Tuple{arguments}}});
+  const Pattern returned(result, start);
+  if (given.is_shareable() && returned.is_shareable()) {
+    large_.insert(callee.As<Function>());
+    known_.try_emplace(given.text(), given.held(), returned.text());
+  }
+  return result;
+}
+
+std::optional<Sharing::Shared> Sharing::Share(const Function& function, const Stencil& arguments,
+                                              const Pattern& pattern, const std::string& expected) {
+  ir::Builder& builder = in_.builder();
+  const int64_t forbidden = forbidden_;
+  const Store::Reads reads(in_.store());
+  // Its locations say nothing of this call, since they are those of every call.
+  const auto nowhere = builder.At({});
+  std::optional<Stencil> result;
+  std::vector<int> sources;
+  const auto trace = [&](const ir::Expr& parameter) {
+    std::vector<ir::Expr> places;
+    for (const int first : pattern.firsts()) places.push_back(ir::Select(parameter, first));
+    const Value given = arguments.Fill(ir::MakeStruct(places));
+    const int64_t start = in_.store().now();
+    const Value returned = in_.Isolated([&] { return in_.CallBound(function, *ItemsOf(given)); });
+    if (const Pattern own(returned, start); own.is_shareable() && own.text() == expected)
+      result.emplace(in_, returned, IsTraced);
+    for (const ir::Expr& hole : ir::Leaves(result ? result->holes() : ir::MakeStruct({}))) {
+      sources.push_back(static_cast<int>(std::ranges::find(places, hole) - places.begin()));
+      if (sources.back() == std::ssize(places)) places.push_back(hole);
+    }
+    return ir::MakeStruct({places.begin() + std::ssize(pattern.firsts()), places.end()});
+  };
+  std::optional<ir::Expr> lambda;
+  try {
+    lambda = builder.Function(ir::Builder::ScopeKind::kLocal, arguments.holes().type(), trace);
+  } catch (const Error&) {
+    // Tracing it in place gives the same error with its callers, unless sharing was the cause.
+    return std::nullopt;
+  }
+  if (!result || forbidden_ != forbidden || !ir::FreeVariables(*lambda).empty() ||
+      ir::Contains(*lambda, IsCustomCall)) {
+    return std::nullopt;
+  }
+  // What it does not use need not be computed, or sent to where it runs.
+  const ir::Expr normal = ir::Normalize(*lambda);
+  const ir::Expr& body = normal.As<ir::Lambda>()->body;
+  const std::vector<ir::Expr> free = ir::FreeVariables(body);
+  const ir::ExprSet used(free.begin(), free.end());
+  std::vector<int> inputs;
+  std::vector<ir::Expr> parameters;
+  int next = 0;
+  for (const ir::Expr& variable : ir::Leaves(ir::ParameterOf(normal))) {
+    if (used.contains(variable)) {
+      inputs.push_back(next);
+      parameters.push_back(variable);
+    }
+    ++next;
+  }
+  const ir::Expr narrow =
+      ir::MakeLambda(ir::MakeStruct(std::move(parameters)), body, function.definition->location);
+  return Shared{ir::MakeSharedFunction(function.definition->signature.name, narrow),
+                std::move(inputs), *std::move(result), std::move(sources), reads.cells()};
+}
+
+Value Sharing::CallShared(const Shared& shared, const Stencil& arguments) {
+  std::vector<ir::Expr> places = ir::Leaves(arguments.holes());
+  const auto pick = [&places](const std::vector<int>& indices) {
+    std::vector<ir::Expr> picked;
+    picked.reserve(indices.size());
+    for (const int index : indices) picked.push_back(places[index]);
+    return ir::MakeStruct(std::move(picked));
+  };
+  const ir::Expr call =
+      ir::MakeCall(shared.function, pick(shared.inputs), in_.builder().location());
+  std::ranges::copy(ir::Leaves(in_.builder().Emit(call)), std::back_inserter(places));
+  return shared.result.Fill(pick(shared.sources));
+}
+
+}  // namespace tributary::frontend

@@ -1,0 +1,40 @@
+#ifndef TRIBUTARY_COMPILER_FRONTEND_INTERPRETER_COMPUTATION_H_
+#define TRIBUTARY_COMPILER_FRONTEND_INTERPRETER_COMPUTATION_H_
+
+#include <string>
+#include <vector>
+
+#include "compiler/frontend/calls/binder.h"
+#include "compiler/frontend/values/layout.h"
+
+namespace tributary::frontend {
+
+struct TracedComputation {
+  ir::Expr lambda;
+  // The lambda's, or a wider one if the result's type was declared.
+  ir::Type type;
+  std::vector<std::string> parameters;
+  Layout result;
+};
+
+// What the process around a computation tells it.
+struct ProcessRole {
+  // The type of a first parameter that has no annotation. Null outside a process.
+  const Annotation* state = nullptr;
+  // Whether the result is the next state and its metrics.
+  bool is_step = false;
+};
+
+// The function whose parameters are the computation's.
+const Function& FunctionOf(const Value& computation);
+
+// Traces a @tb.computation, or checks a tb.mergeable, into a closed lambda.
+TracedComputation TraceComputation(Interpreter& in, const Value& computation,
+                                   ProcessRole role = {});
+
+// Emits a call of one computation from another.
+Value CallComputation(Interpreter& in, const Value& computation, Arguments arguments);
+
+}  // namespace tributary::frontend
+
+#endif  // TRIBUTARY_COMPILER_FRONTEND_INTERPRETER_COMPUTATION_H_

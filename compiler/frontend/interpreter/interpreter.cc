@@ -1,0 +1,177 @@
+#include "compiler/frontend/interpreter/interpreter.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "compiler/frontend/calls/op_call.h"
+#include "compiler/frontend/interpreter/computation.h"
+#include "compiler/frontend/python/operators.h"
+#include "compiler/frontend/values/layout.h"
+#include "tensor/functions.h"
+
+namespace tributary::frontend {
+
+std::shared_ptr<Frame> Interpreter::NewFrame(std::shared_ptr<Frame> enclosing,
+                                             const std::vector<std::string>& names) {
+  Charge(std::ssize(names));
+  auto frame = std::make_shared<Frame>(std::move(enclosing));
+  for (const std::string& name : names) frame->cells.emplace(name, store_.NewCell({}, name));
+  return frame;
+}
+
+const CellPtr* Interpreter::Resolve(const std::string& name) const {
+  bool global = false;
+  for (const Frame* frame = frame_.get(); frame != nullptr; frame = frame->enclosing.get()) {
+    global |= frame->body != nullptr && frame->body->globals.contains(name);
+    const CellPtr* const cell = global && frame->enclosing ? nullptr : frame->Find(name);
+    if (cell != nullptr) return cell;
+  }
+  return nullptr;
+}
+
+void Interpreter::SetVariable(const std::string& name, Value value) {
+  frame_->captors += value.As<Function>() || value.As<Partial>() || value.As<Builtin>() ||
+                     value.As<Range>() || value.As<SliceIndex>() || value.As<Iterator>() ||
+                     value.As<Generator>() || value.As<Batches>();
+  const CellPtr* const cell = Resolve(name);
+  if (cell == nullptr)
+    throw Error("unbound-name", "there is no outer variable '", name, "' to assign");
+  if (IsTraced(value)) builder_.Suggest(Pack(value).expr, name);
+  store_.Write(*cell, std::move(value));
+}
+
+std::shared_ptr<Frame> Interpreter::RunModule(const syntax::Body& body) {
+  const auto entered = Enter(NewFrame(nullptr, body.locals));
+  Execute(body.statements);
+  return frame_;
+}
+
+Value Interpreter::EvaluateIn(std::shared_ptr<Frame> frame, const syntax::Expression& expression) {
+  const auto entered = Enter(std::move(frame));
+  return Evaluate(expression);
+}
+
+Value Interpreter::Call(const Value& callee, Arguments arguments) {
+  const absl::Cleanup ascend = [this] { --nesting_; };
+  ++nesting_;
+  Charge(std::ssize(arguments.positional) + std::ssize(arguments.keywords));
+  if (const auto* function = callee.As<Function>()) {
+    return sharing_.Call(
+        callee, BindArguments(function->definition->signature, std::move(arguments), store_));
+  }
+  if (const auto* builtin = callee.As<Builtin>(); builtin && builtin->call) {
+    return builtin->call(*this, BindArguments(builtin->signature, std::move(arguments), store_));
+  }
+  if (const auto* op = callee.As<OpFunction>()) return CallOp(*this, *op->op, std::move(arguments));
+  if (const auto* partial = callee.As<Partial>()) {
+    Arguments all{partial->positional, partial->keywords};
+    all.positional.insert(all.positional.end(), arguments.positional.begin(),
+                          arguments.positional.end());
+    for (auto& keyword : arguments.keywords) {
+      std::erase_if(all.keywords,
+                    [&](const auto& earlier) { return earlier.first == keyword.first; });
+    }
+    all.keywords.insert(all.keywords.end(), arguments.keywords.begin(), arguments.keywords.end());
+    return Call(partial->function, std::move(all));
+  }
+  if (const auto* record = callee.As<RecordClass>()) {
+    Values fields = BindArguments(record->signature, std::move(arguments), store_);
+    for (size_t i = 0; i < fields.size(); ++i) {
+      if (!fields[i].defined()) fields[i] = record->defaults[i];
+    }
+    return Tuple{std::move(fields), callee};
+  }
+  if (const auto* method = callee.As<Descriptor>();
+      method && method->kind == Descriptor::Kind::kStatic) {
+    return Call(method->function, std::move(arguments));
+  }
+  if (callee.As<Computation>()) return CallComputation(*this, callee, std::move(arguments));
+  if (const auto* annotation = callee.As<Annotation>();
+      annotation && annotation->type.is_tensor()) {
+    const Signature signature = Signature::Parse(annotation->type.ToString() + "(x, /)");
+    return Convert(*this, BindArguments(signature, std::move(arguments), store_)[0],
+                   annotation->type.spec());
+  }
+  throw Error("call", Describe(callee), " cannot be called");
+}
+
+Value Interpreter::CallBound(const Function& function, const Values& arguments) {
+  const syntax::FunctionDefinition& definition = *function.definition;
+  if (call_depth_ >= kMaxCallDepth) {
+    throw Error("limit", "calls nest more than ", kMaxCallDepth, " deep")
+        .Help("recursion must end at compile time; write a loop if it depends on run-time values");
+  }
+  const auto entered = Enter(NewFrame(function.enclosing, definition.body.locals));
+  frame_->body = &definition.body;
+  frame_->result = store_.NewCell(Unset{});
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    SetVariable(definition.signature.parameters[i].name,
+                arguments[i].defined() ? arguments[i] : function.defaults[i]);
+  }
+  // The compiler itself calls a computation.
+  const bool has_caller = call_depth_ > 0 || !builder_.in_scope();
+  const absl::Cleanup leave = [this, outer = caller_] {
+    --call_depth_;
+    caller_ = outer;
+  };
+  ++call_depth_;
+  if (has_caller) caller_ = std::make_shared<const Location>(builder_.location());
+
+  control_.Then(Execute(definition.body.statements), Exit::kNext, [this] {
+    store_.Write(frame_->result, None{});
+    return Flow::Of(Exit::kReturn);
+  });
+  if (const auto* unusable = frame_->result->value().As<Unusable>()) {
+    throw Error(unusable->code, "what ", definition.signature.name, " returns ", unusable->reason)
+        .At({definition.location.line, definition.location.column, caller_})
+        .Help("return values of one type and shape on every path");
+  }
+  return frame_->result->value();
+}
+
+Value Interpreter::Isolated(absl::FunctionRef<Value()> code) {
+  const Store::Region region(store_);
+  Value result = code();
+  if (!region.changes().empty()) {
+    throw Error("mutation",
+                "this function changes a variable, list, dict or iterator from outside it")
+        .Help("it runs elsewhere, or many times, so return the new value instead");
+  }
+  return result;
+}
+
+Key Interpreter::NextKey() {
+  if (!builder_.in_scope()) {
+    throw Error("scope", "a random draw needs a run's seed")
+        .Help("move it inside a function that a computation calls");
+  }
+  sharing_.Forbid();
+  Tensor key = FoldKey(ir::ToTensor(ir::MakeData(ir::Data::Source::kKey)), draws_++);
+  for (const Tensor& counter : control_.counters()) key = FoldKey(key, counter);
+  return {key};
+}
+
+void Interpreter::Charge(int64_t steps) {
+  if (nesting_ > kMaxNesting) throw Error("limit", "calls and expressions nest too deeply");
+  steps_ += std::min(steps, kMaxSteps + 1);
+  if (steps_ > kMaxSteps) {
+    throw Error("limit", "compiling takes more than ", kMaxSteps, " steps")
+        .Help(
+            "a loop at module level, or over lists, runs at compile time; use arrays inside a "
+            "computation");
+  }
+}
+
+void Interpreter::Check(const Tensor& condition, absl::FunctionRef<Tensor()> message) {
+  control_.Branch(
+      condition, [] { return Flow::Of(Exit::kNext); },
+      [&] {
+        const Tensor text = message();
+        if (!builder_.in_scope() && text.is_dense())
+          throw Error("assert", *text.data<std::string>());
+        builder_.Call(ir::IntrinsicId::kFail, ir::ToExpr(text));
+        return Flow::Of(Exit::kNext);
+      });
+}
+
+}  // namespace tributary::frontend

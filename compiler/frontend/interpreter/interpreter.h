@@ -1,0 +1,213 @@
+#ifndef TRIBUTARY_COMPILER_FRONTEND_INTERPRETER_INTERPRETER_H_
+#define TRIBUTARY_COMPILER_FRONTEND_INTERPRETER_INTERPRETER_H_
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "base/error.h"
+#include "compiler/frontend/calls/binder.h"
+#include "compiler/frontend/calls/memoized_calls.h"
+#include "compiler/frontend/calls/row_alignment.h"
+#include "compiler/frontend/interpreter/control_flow.h"
+#include "compiler/frontend/syntax/ast.h"
+#include "compiler/frontend/values/store.h"
+#include "compiler/ir/builder.h"
+
+namespace tributary::frontend {
+
+inline constexpr int kMaxCallDepth = 200;
+inline constexpr int64_t kMaxSteps = 10'000'000;
+
+// The variables of a module, a call, a class body or a comprehension.
+struct Frame {
+  // Null if the name is not one of this frame's own.
+  const CellPtr* Find(const std::string& name) const {
+    const auto found = cells.find(name);
+    return found == cells.end() ? nullptr : &found->second;
+  }
+
+  std::shared_ptr<Frame> enclosing;
+  const syntax::Body* body = nullptr;
+  absl::flat_hash_map<std::string, CellPtr> cells;
+  CellPtr result;  // Of a call.
+  // How often a variable was given a value that may hold run-time ones out of a join's reach.
+  int64_t captors = 0;
+};
+
+// Runs a program's Python at compile time. What it can know, it computes; for the rest it emits
+// building blocks. So functions are specialised for each call, containers vanish, and only tensor
+// ops, intrinsics and run-time control flow are left. Everything here throws a located Error.
+class Interpreter {
+ public:
+  // What lies outside the file being run.
+  class World {
+   public:
+    virtual ~World() = default;
+    // Not defined if there is no such built-in.
+    virtual Value FindBuiltin(const std::string& name) = 0;
+    virtual std::vector<std::string> BuiltinNames() = 0;
+    virtual Value Import(const std::string& path) = 0;
+  };
+
+  explicit Interpreter(World& world)
+      : world_(world), control_(builder_, store_), sharing_(*this), row_alignment_(*this) {}
+
+  ir::Builder& builder() { return builder_; }
+  Store& store() { return store_; }
+  ControlFlow& control() { return control_; }
+  Sharing& sharing() { return sharing_; }
+  RowAlignment& row_alignment() { return row_alignment_; }
+
+  // Whether the line being run is one of the standard library's.
+  bool is_in_library() const {
+    return builder_.location().known() &&
+           builder_.location().line->file.starts_with(kLibraryFolder);
+  }
+  // Runs code as if `call` had led to it, until the result is destroyed. Null changes nothing.
+  [[nodiscard]] auto CalledFrom(const std::shared_ptr<const Location>& call) {
+    return absl::Cleanup([this, outer = std::exchange(caller_, call ? call : caller_)]() mutable {
+      caller_ = std::move(outer);
+    });
+  }
+
+  // Runs a file's statements, and returns its variables. `body` must outlive the interpreter.
+  std::shared_ptr<Frame> RunModule(const syntax::Body& body);
+  Value EvaluateIn(std::shared_ptr<Frame> frame, const syntax::Expression& expression);
+
+  Value Call(const Value& callee, Arguments arguments);
+  // `arguments` has one value for each parameter, which is not defined where the default applies.
+  Value CallBound(const Function& function, const Values& arguments);
+
+  // Runs code that will run elsewhere, or more than once, and so must change nothing outside it.
+  Value Isolated(absl::FunctionRef<Value()> code);
+
+  // The key of a new random draw: the context's, the draw's place in the trace, and the counters
+  // of the loops around it.
+  Key NextKey();
+  void RestartDraws() { draws_ = 0; }
+
+  // What the code being traced is for. A function that looks at it is not shared.
+  struct Phase {
+    bool is_training = true;
+    // Whether it is a part of a process's `step` or `evaluate`, which compute losses and metrics.
+    bool has_metrics = false;
+    // How often a model has given new running statistics.
+    int64_t statistics_moved = 0;
+  };
+  Phase& phase() {
+    sharing_.Forbid();
+    return phase_;
+  }
+
+  // Counts work against kMaxSteps.
+  void Charge(int64_t steps);
+
+  // Fails with `message` where `condition` is false: at run time in a function, else at once.
+  void Check(const Tensor& condition, absl::FunctionRef<Tensor()> message);
+
+ private:
+  // Guards the C++ stack, sets the builder's location, and gives it to errors.
+  template <typename Code>
+  auto At(const Location& location, const Code& code);
+  // Makes `frame` the current one until the result is destroyed.
+  [[nodiscard]] auto Enter(std::shared_ptr<Frame> frame) {
+    return absl::Cleanup([this, outer = std::exchange(frame_, std::move(frame))]() mutable {
+      frame_ = std::move(outer);
+    });
+  }
+  std::shared_ptr<Frame> NewFrame(std::shared_ptr<Frame> enclosing,
+                                  const std::vector<std::string>& names);
+  const CellPtr* Resolve(const std::string& name) const;
+  void SetVariable(const std::string& name, Value value);
+
+  // In expressions.cc.
+  Value Evaluate(const syntax::Expression& expression);
+  Tensor EvaluateCondition(const syntax::Expression& expression);
+  void Discard(const syntax::Expression& expression);
+  Values EvaluateItems(const syntax::Expressions& items);
+  Value Evaluate(const syntax::Name& name);
+  static Value Evaluate(const syntax::Constant& constant);
+  Value Evaluate(const syntax::FormatString& string);
+  Value Evaluate(const syntax::Display& display);
+  Value Evaluate(const syntax::DictDisplay& display);
+  static Value Evaluate(const syntax::Starred& starred);
+  Value Evaluate(const syntax::Unary& unary);
+  Value Evaluate(const syntax::Binary& binary);
+  Value Evaluate(const syntax::Logical& logical);
+  Value Evaluate(const syntax::Comparison& chain);
+  Value Evaluate(const syntax::Conditional& conditional);
+  Value Evaluate(const syntax::Lambda& lambda);
+  Value Evaluate(const syntax::Call& call);
+  Value Evaluate(const syntax::Attribute& attribute);
+  Value Evaluate(const syntax::Subscript& subscript);
+  Value Evaluate(const syntax::Slice& slice);
+  Value CompareFrom(const syntax::Comparison& chain, size_t link, const Value& left);
+  Value MakeFunction(const syntax::FunctionDefinition& definition);
+
+  // In comprehensions.cc.
+  Value Evaluate(const syntax::Comprehension& comprehension);
+  Value MakeGenerator(const syntax::Comprehension& comprehension);
+  Value EvaluateElement(const syntax::Comprehension& comprehension);
+  Flow RunClauses(const syntax::Comprehension& comprehension, size_t clause, const Value& source,
+                  absl::FunctionRef<Flow(const Value&)> yield);
+
+  // In statements.cc.
+  Flow Execute(const syntax::Suite& suite);
+  Flow Continue(Flow flow, std::span<const syntax::Statement>& rest);
+  Flow Execute(const syntax::Statement& statement);
+  Flow Execute(const syntax::If& branch);
+  Flow Execute(const syntax::Loop& loop);
+  static Flow Execute(const syntax::Jump& jump);
+  Flow Execute(const syntax::Return& exit);
+  void Execute(const syntax::Evaluate& statement);
+  void Execute(const syntax::Assign& assign);
+  void Execute(const syntax::AugmentedAssign& assign);
+  void Execute(const syntax::Declare& declare);
+  void Execute(const syntax::Assert& check);
+  void Execute(const syntax::Define& define);
+  void Execute(const syntax::Class& definition);
+  void Execute(const syntax::Import& import);
+  Value Decorated(const syntax::Define& define);
+  void AddToClass(const syntax::Statement& statement, RecordClass& record);
+  void Assign(const syntax::Expression& target, const Value& value);
+  void Unpack(const syntax::Display& targets, const Value& value);
+
+  static constexpr int kMaxNesting = 1500;
+
+  World& world_;
+  Store store_;
+  ir::Builder builder_;
+  ControlFlow control_;
+  Sharing sharing_;
+  RowAlignment row_alignment_;
+  std::shared_ptr<Frame> frame_;
+  std::shared_ptr<const Location> caller_;
+  int call_depth_ = 0;
+  int nesting_ = 0;
+  int64_t steps_ = 0;
+  int64_t draws_ = 0;
+  Phase phase_;
+};
+
+template <typename Code>
+auto Interpreter::At(const Location& location, const Code& code) {
+  const auto at = builder_.At({location.line, location.column, caller_});
+  const absl::Cleanup ascend = [this] { --nesting_; };
+  ++nesting_;
+  try {
+    Charge(1);
+    return code();
+  } catch (Error& error) {
+    error.Locate(builder_.location());
+    throw;
+  }
+}
+
+}  // namespace tributary::frontend
+
+#endif  // TRIBUTARY_COMPILER_FRONTEND_INTERPRETER_INTERPRETER_H_

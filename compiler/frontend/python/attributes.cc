@@ -1,0 +1,147 @@
+#include "compiler/frontend/python/attributes.h"
+
+#include "base/spelling.h"
+#include "compiler/frontend/calls/op_call.h"
+#include "compiler/frontend/interpreter/interpreter.h"
+#include "compiler/frontend/python/items.h"
+#include "compiler/frontend/python/iteration.h"
+#include "compiler/frontend/python/left_out.h"
+#include "compiler/frontend/python/methods.h"
+#include "compiler/frontend/values/placed.h"
+#include "compiler/frontend/values/text.h"
+#include "tensor/functions.h"
+
+namespace tributary::frontend {
+namespace {
+
+// `x.at`, whose subscript has JAX's methods.
+Value Updater(const Tensor& x) {
+  const auto subscript = [x](Interpreter&, const Values& index) {
+    const std::vector<Index> indices = ToIndices(Tuple{index});
+    Namespace methods;
+    methods.Define("get()", [x, indices](Interpreter&, const Values&) {
+      return FromTensor(Subscript(x, indices));
+    });
+    for (const auto& [name, how] : {std::pair{"set", Combine::kSet},
+                                    {"add", Combine::kAdd},
+                                    {"subtract", Combine::kSubtract},
+                                    {"multiply", Combine::kMultiply},
+                                    {"min", Combine::kMin},
+                                    {"max", Combine::kMax}}) {
+      methods.Define(absl::StrCat(name, "(values)"),
+                     [x, indices, how](Interpreter&, const Values& a) {
+                       return UpdateAt(x, indices, ToArray(a[0], "the values", x.dtype()), how);
+                     });
+    }
+    return std::move(methods).AsModule("x.at[...]");
+  };
+  return Builtin{.signature = {"x.at"}, .subscript = subscript};
+}
+
+Value ArrayAttribute(const Tensor& x, const std::string& name) {
+  if (name == "shape") {
+    const Shape shape = ShapeOf(x);
+    return Tuple{Values(shape.begin(), shape.end())};
+  }
+  if (name == "ndim") return Tensor(x.rank());
+  if (name == "size") return ElementCount(ShapeOf(x.spec().ragged_depth > 0 ? Flatten(x) : x));
+  if (name == "dtype") return AsDType(x.dtype());
+  if (name == "T") return PermuteDims(x, std::nullopt);
+  if (name == "mT") return SwapAxes(x, -1, -2);
+  return name == "at" ? Updater(x) : Value();
+}
+
+Value FieldNames(const RecordClass& record) {
+  Values names;
+  for (const Signature::Parameter& field : record.signature.parameters)
+    names.emplace_back(Str{field.name});
+  return Tuple{std::move(names)};
+}
+
+Value FieldDefaults(Interpreter& in, const RecordClass& record) {
+  Entries entries;
+  for (size_t i = 0; i < record.defaults.size(); ++i) {
+    if (record.defaults[i].defined())
+      entries.Set(Str{record.signature.parameters[i].name}, record.defaults[i]);
+  }
+  return in.store().NewDict(std::move(entries));
+}
+
+// An attribute of the class `type`, through its `instance` if that is defined.
+Value ClassAttribute(Interpreter& in, const Value& type, const Value& instance,
+                     const std::string& name) {
+  const RecordClass& record = *type.As<RecordClass>();
+  if (name == "_fields") return FieldNames(record);
+  if (name == "_field_defaults") return FieldDefaults(in, record);
+  if (name == "_make") {
+    return Builtin{Signature::Parse("_make(iterable)"), [type](Interpreter& in, const Values& a) {
+                     return in.Call(type, {Drain(in, a[0])});
+                   }};
+  }
+  for (size_t i = 0; i < record.signature.parameters.size(); ++i) {
+    if (record.signature.parameters[i].name == name)
+      return instance.defined() ? (*ItemsOf(instance))[i] : Value();
+  }
+  const CellPtr* const cell = record.members->Find(name);
+  const Value member = cell ? (*cell)->value() : Value();
+  const auto* method = member.As<Descriptor>();
+  if (method && method->kind == Descriptor::Kind::kStatic) return method->function;
+  if (method && method->kind == Descriptor::Kind::kClass) return Partial{method->function, {type}};
+  if (method && instance.defined()) return in.Call(method->function, {{instance}});
+  if (member.As<Function>() && instance.defined()) return Partial{member, {instance}};
+  return member;
+}
+
+const RecordClass* ClassOf(const Value& object) {
+  return object.As<Tuple>() ? object.As<Tuple>()->record_class.As<RecordClass>() : nullptr;
+}
+
+Value OwnAttribute(Interpreter& in, const Value& object, const std::string& name) {
+  if (const auto* module = object.As<Module>()) return module->find(name);
+  if (const auto* array = object.As<Tensor>()) return ArrayAttribute(*array, name);
+  if (object.As<RecordClass>()) return ClassAttribute(in, object, {}, name);
+  if (const auto* builtin = object.As<Builtin>(); builtin && builtin->attributes)
+    return builtin->attributes->Find(name);
+  if (const auto* range = object.As<Range>();
+      range && (name == "start" || name == "stop" || name == "step")) {
+    return name == "start" ? range->start : name == "stop" ? range->stop : range->step;
+  }
+  if (const auto* partial = object.As<Partial>(); partial && name == "func")
+    return partial->function;
+  if (AsPlaced(object)) return FindAttribute(in, Unzip(in, object), name);
+  return ClassOf(object) ? ClassAttribute(in, object.As<Tuple>()->record_class, object, name)
+                         : Value();
+}
+
+}  // namespace
+
+Value FindAttribute(Interpreter& in, const Value& object, const std::string& name) {
+  if (Value own = OwnAttribute(in, object, name); own.defined()) return own;
+  const Namespace* const methods = MethodsOf(object);
+  const Value method = methods ? methods->Find(name) : Value();
+  if (!method.defined()) return {};
+  return Partial{method, {object}};
+}
+
+Value GetAttribute(Interpreter& in, const Value& object, const std::string& name) {
+  if (Value found = FindAttribute(in, object, name); found.defined()) return found;
+  std::vector<std::string> names =
+      MethodsOf(object) ? MethodsOf(object)->names() : std::vector<std::string>();
+  if (const auto* module = object.As<Module>()) names = module->names();
+  if (const auto* builtin = object.As<Builtin>(); builtin && builtin->attributes)
+    names = builtin->attributes->names();
+  if (object.As<Tensor>())
+    names.insert(names.end(), {"shape", "ndim", "size", "dtype", "T", "mT", "at"});
+  if (const RecordClass* const record = ClassOf(object)) {
+    for (const auto& [member, cell] : record->members->cells) names.push_back(member);
+    for (const Signature::Parameter& field : record->signature.parameters)
+      names.push_back(field.name);
+  }
+  const bool is_key = EntriesOf(object) && EntriesOf(object)->Find(Str{name});
+  const std::string help = is_key ? "write [\"" + name + "\"]" : HelpForAttribute(object, name);
+  throw Error("attribute", Describe(object), " has no attribute '", name, "'",
+              help.empty() ? DidYouMean(name, names) : "")
+      .Help(help);
+}
+
+}  // namespace tributary::frontend

@@ -1,0 +1,216 @@
+#include "compiler/frontend/python/iteration.h"
+
+#include <utility>
+
+#include "compiler/frontend/interpreter/control_flow.h"
+#include "compiler/frontend/interpreter/interpreter.h"
+#include "compiler/frontend/python/left_out.h"
+#include "compiler/frontend/values/layout.h"
+#include "compiler/frontend/values/placed.h"
+#include "compiler/frontend/values/text.h"
+#include "compiler/ir/traced_values.h"
+#include "tensor/functions.h"
+
+namespace tributary::frontend {
+namespace {
+
+Error UnknownLength() {
+  return Error("not-constant", "the number of items here is known only at run time")
+      .Help(kHelpForCollecting);
+}
+
+Iterator IterateItems(Interpreter& in, const Value& container) {
+  return IterateKnown(
+      in, [container] { return std::ssize(*ItemsOf(container)); },
+      [container](int64_t i) { return (*ItemsOf(container))[i]; });
+}
+
+Iterator IterateView(Interpreter& in, const View& view) {
+  const auto size = [view, at_first = std::ssize(EntriesOf(view.dict)->keys)] {
+    if (std::ssize(EntriesOf(view.dict)->keys) == at_first) return at_first;
+    throw Error("mutation", "the dict changed its size during the loop over it")
+        .Help("loop over list(d) instead");
+  };
+  return IterateKnown(in, size, [view](int64_t i) -> Value {
+    const Entries& entries = EntriesOf(view.dict)->InOrder();
+    if (view.part == View::Part::kItems) return Tuple{{entries.keys[i], entries.values[i]}};
+    return view.part == View::Part::kKeys ? entries.keys[i] : entries.values[i];
+  });
+}
+
+// Its items are all made at once, so nothing may show that Python makes them one by one.
+Iterator IterateGenerator(Interpreter& in, const Value& generator) {
+  const int64_t prints = in.builder().prints();
+  const Store::Reads reads(in.store());
+  Iterator items = IterateItems(in, Tuple{Drain(in, generator)});
+  Changes read = reads.cells();
+  for (auto& [cell, value] : read) value = cell->value();
+  items.has_next = [read, has_next = items.has_next, is_silent = in.builder().prints() == prints] {
+    if (is_silent && AreUnchanged(read)) return has_next();
+    throw Error("unsupported",
+                "this generator prints, or reads what changes while it is gone through")
+        .Help("make it a list comprehension, or loop over it alone");
+  };
+  return items;
+}
+
+Iterator IterateSequence(Interpreter& in, const Value& sequence) {
+  const CellPtr rest = in.store().NewCell(sequence);
+  return {.has_next = [&in, rest] { return FindLength(in, rest->value()) > 0; },
+          .next =
+              [&in, rest] {
+                const Opaque list = *rest->value().As<Opaque>();
+                const auto [first, others] =
+                    ir::Pop(in.builder(), list.expr, ir::PlaceholderOf(list.expr.type().member()));
+                in.store().Write(rest, Opaque{others, list.member});
+                return Unpack(in, list.member, first);
+              }};
+}
+
+}  // namespace
+
+Tensor FindLength(Interpreter& in, const Value& value) {
+  if (const Values* const items = ItemsOf(value)) return std::ssize(*items);
+  if (const Entries* const entries = EntriesOf(value)) return std::ssize(entries->keys);
+  if (const auto* view = value.As<View>()) return FindLength(in, view->dict);
+  if (const auto* text = value.As<Str>()) return std::ssize(Characters(text->text));
+  if (const auto* range = value.As<Range>())
+    return RangeLength(range->start, range->stop, range->step);
+  if (const auto* batches = value.As<Batches>()) return batches->count;
+  if (const auto* array = value.As<Tensor>(); array && array->rank() > 0) return Dim(*array, 0);
+  const auto* opaque = value.As<Opaque>();
+  return opaque && opaque->expr.type().is_list() ? ir::Length(in.builder(), opaque->expr)
+                                                 : Tensor();
+}
+
+Iterator IterateKnown(Interpreter& in, const std::function<int64_t()>& size,
+                      std::function<Value(int64_t)> at) {
+  const CellPtr position = in.store().NewCell(Tensor(0));
+  const auto index = [position] {
+    const Tensor& now = *position->value().As<Tensor>();
+    if (!now.is_dense()) throw UnknownLength();
+    return now.As<int64_t>();
+  };
+  return {.has_next = [size, index] { return Tensor::Bool(index() < size()); },
+          .next =
+              [&in, size, at = std::move(at), position, index] {
+                const int64_t now = index();
+                if (now >= size())
+                  throw Error("unsupported", "this iterator is advanced from two places at once");
+                in.store().Write(position, Tensor(now + 1));
+                return at(now);
+              },
+          .length = size(),
+          .must_unroll = true};
+}
+
+Iterator IterateIndices(Interpreter& in, const Tensor& count,
+                        std::function<Value(const Tensor&)> at) {
+  const CellPtr position = in.store().NewCell(Tensor(0));
+  return {.has_next = [position, count] { return *position->value().As<Tensor>() < count; },
+          .next =
+              [&in, position, at = std::move(at)] {
+                const Tensor index = *position->value().As<Tensor>();
+                in.store().Write(position, index + 1);
+                return at(index);
+              },
+          .length = count.is_dense() ? std::optional(count.As<int64_t>()) : std::nullopt};
+}
+
+Iterator Iterate(Interpreter& in, const Value& value) {
+  if (const auto* iterator = value.As<Iterator>()) return *iterator;
+  if (ItemsOf(value)) return IterateItems(in, value);
+  if (value.As<Dict>()) return IterateView(in, {value, View::Part::kKeys});
+  if (const auto* view = value.As<View>()) return IterateView(in, *view);
+  if (const auto* text = value.As<Str>()) return IterateItems(in, Tuple{Characters(text->text)});
+  if (value.As<Generator>()) return IterateGenerator(in, value);
+  if (const auto* batches = value.As<Batches>())
+    return IterateIndices(in, batches->count, batches->at);
+  if (const auto* range = value.As<Range>()) {
+    return IterateIndices(in, FindLength(in, value), [range = *range](const Tensor& i) {
+      return range.start + i * range.step;
+    });
+  }
+  if (const auto* array = value.As<Tensor>(); array && array->rank() > 0) {
+    return IterateIndices(in, Dim(*array, 0),
+                          [x = *array](const Tensor& i) { return FromTensor(Take(x, i, 0)); });
+  }
+  if (AsPlaced(value)) return Iterate(in, Unzip(in, value));
+  if (value.As<Opaque>()) return IterateSequence(in, value);
+  throw Error("type", Describe(value), " has no items to go through");
+}
+
+Flow LoopOver(Interpreter& in, const Value& iterable, absl::FunctionRef<Flow(const Value&)> body,
+              bool has_else) {
+  if (const auto* generator = iterable.As<Generator>()) return generator->for_each(body);
+  const Iterator items = Iterate(in, iterable);
+  const auto step = [&] {
+    in.Charge(1);
+    return body(items.next());
+  };
+  return in.control().Repeat(
+      {items.has_next, step, items.length, items.must_unroll, has_else, items.finish});
+}
+
+void ForEach(Interpreter& in, const Value& iterable, absl::FunctionRef<void(const Value&)> visit) {
+  LoopOver(in, iterable, [&](const Value& item) {
+    visit(item);
+    return Flow::Of(Exit::kNext);
+  });
+}
+
+Tensor FindFirst(Interpreter& in, const Value& iterable,
+                 absl::FunctionRef<Tensor(const Value&)> test) {
+  const CellPtr found = in.store().NewCell(Tensor::Bool(false));
+  Flow flow = LoopOver(in, iterable, [&](const Value& item) {
+    return in.control().Branch(
+        test(item), [] { return Flow::Of(Exit::kBreak); }, [] { return Flow::Of(Exit::kNext); });
+  });
+  in.control().Then(std::move(flow), Exit::kBreak, [&] {
+    in.store().Write(found, Tensor::Bool(true));
+    return Flow::Of(Exit::kNext);
+  });
+  return *found->value().As<Tensor>();
+}
+
+Value Fold(Interpreter& in, const Value& iterable, const Value& initial,
+           absl::FunctionRef<Value(const Value& total, const Value& item)> step,
+           const Value& if_empty) {
+  const CellPtr total = in.store().NewCell(initial.defined() ? initial : Unset{});
+  const CellPtr started = in.store().NewCell(Tensor::Bool(initial.defined()));
+  const auto has_started = [&] { return *started->value().As<Tensor>(); };
+  ForEach(in, iterable, [&](const Value& item) {
+    const Value before = Usable(total->value(), "the running total");
+    in.store().Write(total,
+                     in.control().Choose(
+                         has_started(), [&] { return step(before, item); }, [&] { return item; }));
+    in.store().Write(started, Tensor::Bool(true));
+  });
+  const auto result = [&] { return Usable(total->value(), "the running total"); };
+  if (if_empty.defined())
+    return in.control().Choose(has_started(), result, [&] { return if_empty; });
+  if (total->value().As<Unset>())
+    throw Error("call", "there are no items, and no value to start from");
+  in.Check(has_started(), [] { return Text("there are no items, and no value to start from"); });
+  return result();
+}
+
+Values Drain(Interpreter& in, const Value& iterable) {
+  if (const Values* const items = ItemsOf(iterable)) {
+    in.Charge(std::ssize(*items) / 8);
+    return *items;
+  }
+  const Value list = in.store().NewList({});
+  const CellPtr& contents = list.As<List>()->cell;
+  const auto require_known = [&] {
+    if (contents->value().As<Unusable>()) throw UnknownLength();
+  };
+  ForEach(in, iterable, [&](const Value& item) {
+    require_known();
+    in.store().Edit(*list.As<List>()).push_back(item);
+  });
+  require_known();
+  return *ItemsOf(list);
+}
+
+}  // namespace tributary::frontend

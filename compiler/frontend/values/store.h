@@ -1,0 +1,137 @@
+#ifndef TRIBUTARY_COMPILER_FRONTEND_VALUES_STORE_H_
+#define TRIBUTARY_COMPILER_FRONTEND_VALUES_STORE_H_
+
+#include <cstdint>
+#include <list>
+#include <map>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "compiler/frontend/values/value.h"
+
+// All that a program can change, variables and the contents of lists and dicts alike, is in cells.
+// A run-time branch or loop is compiled by watching which cells its code writes, undoing that, and
+// joining the outcomes. So a change is seen through every name for it, as in Python.
+namespace tributary::frontend {
+
+class Store;
+
+class Cell : public std::enable_shared_from_this<Cell> {
+ public:
+  Cell(Store& store, Value value, std::string_view name);
+  Cell(const Cell&) = delete;
+  ~Cell();
+
+  const Value& value();
+  // That of its variable, if it is one.
+  std::string_view name() const { return name_; }
+  // Cells are numbered as they are made.
+  int64_t birth() const { return birth_; }
+
+  // For a list or dict that may or may not be another one, so that no change to it could be right.
+  void Freeze() { frozen_ = true; }
+  bool frozen() const { return frozen_; }
+
+ private:
+  friend class Store;
+
+  Store& store_;
+  std::list<Cell*>::iterator registration_;
+  int64_t birth_;
+  Value value_;
+  std::string_view name_;
+  bool frozen_ = false;
+};
+
+struct ByBirth {
+  bool operator()(const CellPtr& a, const CellPtr& b) const { return a->birth() < b->birth(); }
+};
+using Changes = std::map<CellPtr, Value, ByBirth>;
+
+// Must outlive every cell.
+class Store {
+ public:
+  // While it exists, records writes to older cells. They are undone when it ends.
+  class Region {
+   public:
+    explicit Region(Store& store);
+    Region(const Region&) = delete;
+    ~Region();
+
+    // The older cells that were written, with the values that they hold now.
+    Changes changes() const;
+
+   private:
+    friend class Store;
+
+    Store& store_;
+    Region* outer_;
+    int64_t start_;
+    Changes before_;
+  };
+
+  // While it exists, records which older cells are read.
+  class Reads {
+   public:
+    explicit Reads(Store& store);
+    Reads(const Reads&) = delete;
+    ~Reads();
+
+    // With what each held when it was first read.
+    const Changes& cells() const { return cells_; }
+
+   private:
+    friend class Cell;
+    void Add(const CellPtr& cell, const Value& value);
+
+    Store& store_;
+    Reads* outer_;
+    int64_t start_;
+    Changes cells_;
+  };
+
+  Store() = default;
+  Store(const Store&) = delete;
+  // Empties every cell, which breaks the cycles between functions and their variables.
+  ~Store();
+
+  // `name` must outlive the cell.
+  CellPtr NewCell(Value value = {}, std::string_view name = "") {
+    return std::make_shared<Cell>(*this, std::move(value), name);
+  }
+  Value NewList(Values items) { return List{NewCell(Tuple{std::move(items)})}; }
+  Value NewDict(Entries entries) { return Dict{NewCell(std::move(entries))}; }
+
+  // The birth of the next cell.
+  int64_t now() const { return births_; }
+
+  void Write(const CellPtr& cell, Value value);
+  void Apply(const Changes& changes);
+
+  // The contents of a list or dict, to change. Valid until the store is next used.
+  Values& Edit(const List& list) { return Contents<Tuple>(list.cell, "this list").items; }
+  Entries& Edit(const Dict& dict) { return Contents<Entries>(dict.cell, "this dict"); }
+
+ private:
+  friend class Cell;
+
+  void Remember(const CellPtr& cell);
+  template <typename Kind>
+  Kind& Contents(const CellPtr& cell, std::string_view what);
+
+  std::list<Cell*> cells_;
+  Region* region_ = nullptr;
+  Reads* reads_ = nullptr;
+  int64_t births_ = 0;
+};
+
+// Whether each cell holds what it is listed with.
+bool AreUnchanged(const Changes& cells);
+
+// `value`, unless it is Unusable: then the error is thrown, about `what`.
+Value Usable(const Value& value, std::string_view what);
+
+}  // namespace tributary::frontend
+
+#endif  // TRIBUTARY_COMPILER_FRONTEND_VALUES_STORE_H_

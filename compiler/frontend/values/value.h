@@ -1,0 +1,273 @@
+#ifndef TRIBUTARY_COMPILER_FRONTEND_VALUES_VALUE_H_
+#define TRIBUTARY_COMPILER_FRONTEND_VALUES_VALUE_H_
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
+#include "compiler/frontend/syntax/ast.h"
+#include "compiler/ir/expr.h"
+#include "tensor/ops/op.h"
+#include "tensor/subscript.h"
+
+// What a Python expression stands for while a program is compiled. Numbers and arrays are tensors:
+// dense if they are known by then, traced if only a run knows them. Everything else is known.
+namespace tributary::frontend {
+
+class Cell;
+class Interpreter;
+struct Flow;
+struct Frame;
+class Namespace;
+struct Object;
+using CellPtr = std::shared_ptr<Cell>;
+
+// A handle to an immutable object. Lists and dicts change through the cell that they hold.
+class Value {
+ public:
+  // No value: that of a variable which has not been assigned, or of an argument left out.
+  Value() = default;
+
+  template <typename Kind>
+    requires(!std::is_same_v<std::decay_t<Kind>, Value>)
+  Value(Kind kind);  // NOLINT(google-explicit-constructor)
+
+  bool defined() const { return object_ != nullptr; }
+  // Null if it is of another kind, or not defined.
+  template <typename Kind>
+  const Kind* As() const;
+  // The object, for changing in place, if this is the only handle to it.
+  template <typename Kind>
+  Kind* AsUnique();
+
+  const void* identity() const { return object_.get(); }
+  // Python's `is`.
+  bool operator==(const Value&) const = default;
+
+ private:
+  static std::shared_ptr<Object> Own(Object* object);
+
+  std::shared_ptr<Object> object_;
+};
+
+using Values = std::vector<Value>;
+
+struct None {};
+
+struct Str {
+  std::string text;
+};
+
+struct Tuple {
+  Values items;
+  Value record_class;  // Defined for an instance of a NamedTuple.
+};
+
+// Its cell holds a Tuple.
+struct List {
+  CellPtr cell;
+};
+
+struct Entries {
+  Values keys;
+  Values values;
+  absl::flat_hash_map<std::string, size_t> positions;  // By KeyOf.
+  // False after a run-time branch or loop whose paths added the keys in different orders.
+  bool has_order = true;
+
+  // Null if the key is absent.
+  const Value* Find(const Value& key) const;
+  void Set(const Value& key, Value value);
+  // Throws unless has_order.
+  const Entries& InOrder() const;
+};
+
+// Its cell holds Entries.
+struct Dict {
+  CellPtr cell;
+};
+
+// `dict.keys()`, `.values()` or `.items()`, which follow changes to the dict.
+struct View {
+  enum class Part { kKeys, kValues, kItems };
+  Value dict;
+  Part part;
+};
+struct Range {
+  Tensor start;
+  Tensor stop;
+  Tensor step;
+};
+
+// A position in a series. It advances through cells, so a run-time loop carries it like a variable.
+struct Iterator {
+  std::function<Tensor()> has_next;
+  std::function<Value()> next;
+  std::optional<int64_t> length;  // If known at compile time.
+  bool must_unroll = false;       // The items may differ in type.
+  // What else Python does when it finds that there is no next item. May be empty.
+  std::function<void()> finish;
+};
+
+// What tb.batches returns.
+struct Batches {
+  Tensor count;
+  std::function<Value(const Tensor& index)> at;
+};
+
+// A series that only a loop can go through, such as a generator expression with an `if`. It hands
+// each item to the body of that loop, so that its own loops can be run-time ones, and it ends as
+// ControlFlow::Repeat does.
+struct Generator {
+  std::function<Flow(absl::FunctionRef<Flow(const Value&)>)> for_each;
+};
+// A subclass of NamedTuple.
+struct RecordClass {
+  Signature signature;
+  Values defaults;
+  std::vector<const syntax::Expression*> annotations;
+  std::shared_ptr<Frame> members;
+};
+
+// A method under `@property`, `@staticmethod` or `@classmethod`.
+struct Descriptor {
+  enum class Kind { kProperty, kStatic, kClass };
+  Kind kind;
+  Value function;
+};
+struct Function {
+  const syntax::FunctionDefinition* definition;
+  std::shared_ptr<Frame> enclosing;
+  Values defaults;
+};
+
+// `arguments` has one value for each parameter, not defined where the default applies.
+using Native = std::function<Value(Interpreter& in, const Values& arguments)>;
+
+struct Builtin {
+  Signature signature;
+  Native call;
+  Native subscript;  // For those that also make annotations, as `tuple[A, B]` does.
+  std::shared_ptr<const Namespace> attributes;
+};
+
+struct OpFunction {
+  const Op* op;
+};
+
+// `function` with some arguments already given: a bound method, or a functools.partial.
+struct Partial {
+  Value function;
+  Values positional;
+  std::vector<std::pair<std::string, Value>> keywords;
+};
+
+// A @tb.computation has one part, a Function. A tb.mergeable has three computations.
+struct Computation {
+  Values parts;
+  Location location;
+};
+
+// A namespace: a module, or an object such as `x.at[i]` that has only attributes.
+struct Module {
+  std::string name;
+  // Not defined if there is no such member.
+  std::function<Value(const std::string&)> find;
+  std::function<std::vector<std::string>()> names;
+};
+
+// The Python containers around the leaves of a building block, which its type does not record.
+struct Layout {
+  enum class Kind { kArray, kNone, kTuple, kList, kDict, kOpaque };
+
+  Kind kind = Kind::kArray;
+  std::vector<Layout> children;  // The one of an opaque value is that of its member.
+  Values keys;
+  Value record_class;
+};
+
+// `float32`, `int`, `Clients[Examples]`. One of a scalar is also a dtype and a conversion.
+struct Annotation {
+  ir::Type type;
+  Layout layout;
+};
+
+// A placed value or a sequence, which Python code cannot look into.
+struct Opaque {
+  ir::Expr expr;
+  Layout member;
+};
+
+// What a variable holds after paths that left it in ways that cannot be joined. Reading it is the
+// error described here.
+struct Unusable {
+  const char* code;
+  std::string reason;
+};
+
+// Held by a hidden variable on the paths where it will not be read. It joins with anything.
+struct Unset {};
+
+struct Object {
+  std::variant<None, Ellipsis, Tensor, Str, Tuple, List, Entries, Dict, View, Range, SliceIndex,
+               Iterator, Batches, Generator, RecordClass, Descriptor, Function, Builtin, OpFunction,
+               Partial, Computation, Module, Annotation, ir::Placement, Opaque, Unusable, Unset>
+      kind;
+};
+
+template <typename Kind>
+  requires(!std::is_same_v<std::decay_t<Kind>, Value>)
+Value::Value(Kind kind) : object_(Own(new Object{std::move(kind)})) {}
+
+template <typename Kind>
+const Kind* Value::As() const {
+  return object_ ? std::get_if<Kind>(&object_->kind) : nullptr;
+}
+
+template <typename Kind>
+Kind* Value::AsUnique() {
+  return object_.use_count() == 1 ? std::get_if<Kind>(&object_->kind) : nullptr;
+}
+
+// "a list", "float32[3]": for messages.
+std::string Describe(const Value& value);
+
+// Text that is equal for equal dict keys. Throws unless the key is known at compile time.
+std::string KeyOf(const Value& key);
+
+// Whether an optional argument was left out, or is None.
+inline bool IsAbsent(const Value& value) { return !value.defined() || value.As<None>(); }
+
+// Each throws an Error that calls the value `what`.
+Tensor RequireTensor(const Value& value, std::string_view what);
+int64_t RequireConstantInt(const Value& value, std::string_view what);
+const std::string& RequireStr(const Value& value, std::string_view what);
+
+// The items of a tuple or a list, or null.
+const Values* ItemsOf(const Value& value);
+// The same, where anything else stands for a tuple of itself.
+Values OneOrMany(const Value& value);
+// The entries of a dict, or null.
+const Entries* EntriesOf(const Value& value);
+// A placed value, or null.
+const Opaque* AsPlaced(const Value& value);
+
+// Counts a level of a walk over nested containers, which may be cyclic or shared many times over.
+// Throws past the limits of a type.
+class NestingGuard {
+ public:
+  NestingGuard();
+  NestingGuard(const NestingGuard&) = delete;
+  ~NestingGuard();
+};
+
+}  // namespace tributary::frontend
+
+#endif  // TRIBUTARY_COMPILER_FRONTEND_VALUES_VALUE_H_

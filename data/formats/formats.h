@@ -1,0 +1,24 @@
+#ifndef TRIBUTARY_DATA_FORMATS_FORMATS_H_
+#define TRIBUTARY_DATA_FORMATS_FORMATS_H_
+
+#include <filesystem>
+
+#include "absl/status/status.h"
+#include "data/table/table.h"
+
+// Chooses a table's reader by the ending of its name.
+namespace tributary {
+
+// Whether a folder's listing takes this file for a table.
+bool IsNamedLikeTable(const std::filesystem::path& path);
+bool HoldsOneArray(const std::filesystem::path& path);
+
+// Whether reading it again costs little more than reading a copy of its values would.
+bool IsQuickToRead(const std::filesystem::path& path);
+
+// One of a description's `files`. An unknown ending means CSV.
+absl::Status ReadTableFile(const std::filesystem::path& path, const Reading& reading);
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_DATA_FORMATS_FORMATS_H_

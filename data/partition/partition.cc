@@ -1,0 +1,253 @@
+#include "data/partition/partition.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "base/error.h"
+#include "base/name_order.h"
+#include "base/random.h"
+#include "base/spelling.h"
+#include "base/status_macros.h"
+
+namespace tributary {
+namespace {
+
+constexpr int64_t kMaxClients = 10'000'000;
+constexpr int64_t kMaxShards = 100'000'000;
+
+using Kind = Partition::Kind;
+using Indices = std::vector<int64_t>;
+
+struct Form {
+  Kind kind;
+  std::string_view text;
+
+  std::string_view name() const { return text.substr(0, text.find(':')); }
+};
+
+constexpr Form kForms[] = {{Kind::kFiles, "files"},
+                           {Kind::kColumn, "column:NAME"},
+                           {Kind::kIid, "iid:N"},
+                           {Kind::kDirichlet, "dirichlet:N:ALPHA:FIELD"},
+                           {Kind::kShards, "shards:N:PER_CLIENT:FIELD"}};
+
+absl::StatusOr<int64_t> ParseCount(std::string_view text, std::string_view what, int64_t most) {
+  int64_t count = 0;
+  if (absl::SimpleAtoi(text, &count) && count >= 1 && count <= most) return count;
+  return Refused(what, " must be a whole number from 1 to ", most, ", not '", text, "'");
+}
+
+absl::StatusOr<Partition> ParseAs(const Form& form, std::string_view text) {
+  // A column's name comes last, and may hold colons itself.
+  const int colons = std::ranges::count(form.text, ':');
+  std::vector<std::string_view> parts = absl::StrSplit(text, absl::MaxSplits(':', colons));
+  for (std::string_view& part : parts) part = absl::StripAsciiWhitespace(part);
+  if (parts.size() != colons + 1 || parts.front() != form.name() || parts.back().empty()) {
+    return Refused("its form is ", form.text);
+  }
+  Partition partition{.kind = form.kind};
+  if (form.kind == Kind::kFiles) return partition;
+  if (form.kind != Kind::kIid) partition.by = parts.back();
+  if (form.kind == Kind::kColumn) return partition;
+  TRIB_ASSIGN_OR_RETURN(partition.clients, ParseCount(parts[1], "N", kMaxClients));
+  if (form.kind == Kind::kShards) {
+    TRIB_ASSIGN_OR_RETURN(partition.shards_per_client,
+                          ParseCount(parts[2], "PER_CLIENT", kMaxShards / partition.clients));
+  }
+  if (form.kind == Kind::kDirichlet && !(absl::SimpleAtod(parts[2], &partition.alpha) &&
+                                         std::isfinite(partition.alpha) && partition.alpha > 0)) {
+    return Refused("ALPHA must be a number above 0, not '", parts[2], "'");
+  }
+  return partition;
+}
+
+Indices Iota(int64_t count) {
+  Indices indices(count);
+  std::iota(indices.begin(), indices.end(), 0);
+  return indices;
+}
+
+// A counting sort of `order` by `group_of`, which keeps the order within a group.
+Division Group(const Indices& order, const Indices& group_of, int64_t groups) {
+  Division division{.offsets = Indices(groups + 1), .rows = Indices(order.size())};
+  for (const int64_t group : group_of) ++division.offsets[group + 1];
+  std::partial_sum(division.offsets.begin(), division.offsets.end(), division.offsets.begin());
+  Indices next = division.offsets;
+  for (const int64_t row : order) division.rows[next[group_of[row]]++] = row;
+  return division;
+}
+
+// One group for each distinct key, named after it. Groups are in the order of `rank(key)`.
+template <typename Rank>
+Division GroupByKey(const Indices& order, const Keys& keys, Rank rank) {
+  std::vector<std::pair<decltype(rank("")), std::string_view>> distinct;
+  distinct.reserve(keys.codes.size());
+  for (const auto& [key, code] : keys.codes) distinct.emplace_back(rank(key), key);
+  std::ranges::sort(distinct, [](const auto& a, const auto& b) {
+    return a.first != b.first ? a.first < b.first : NameLess(a.second, b.second);
+  });
+  std::vector<std::string> names;
+  names.reserve(distinct.size());
+  Indices group_of_code(distinct.size());
+  for (const auto& [unused, key] : distinct) {
+    group_of_code[keys.codes.at(key)] = std::ssize(names);
+    names.emplace_back(key);
+  }
+  Indices group_of = keys.rows;
+  for (int64_t& group : group_of) group = group_of_code[group];
+  Division division = Group(order, group_of, names.size());
+  division.clients = std::move(names);
+  return division;
+}
+
+// Numbers by value, then text.
+Division GroupByLabel(const Indices& order, const Keys& labels) {
+  return GroupByKey(order, labels, [](std::string_view label) {
+    double value = 0;
+    return absl::SimpleAtod(label, &value) && !std::isnan(value) ? value : HUGE_VAL;
+  });
+}
+
+Indices IidOwners(const Indices& shuffled, int64_t clients) {
+  Indices owners(shuffled.size());
+  for (size_t i = 0; i < shuffled.size(); ++i) owners[shuffled[i]] = i % clients;
+  return owners;
+}
+
+// Each class draws its shares of the clients from Dirichlet(alpha), and its rows from those shares.
+// Polya's urn has the same distribution without drawing the shares, which would take time for every
+// pair of class and client, and would all underflow at a small alpha.
+Indices DirichletOwners(const Division& classes, const Partition& partition, RandomStream& random) {
+  Indices owners(classes.rows.size());
+  const double prior = partition.alpha * static_cast<double>(partition.clients);
+  for (size_t label = 0; label < classes.clients.size(); ++label) {
+    const int64_t begin = classes.offsets[label];
+    for (int64_t i = begin; i < classes.offsets[label + 1]; ++i) {
+      const auto earlier = static_cast<double>(i - begin);
+      const bool follows = random.Uniform() < earlier / (earlier + prior);
+      owners[classes.rows[i]] = follows ? owners[classes.rows[begin + random.Below(i - begin)]]
+                                        : static_cast<int64_t>(random.Below(partition.clients));
+    }
+  }
+  return owners;
+}
+
+// Rows sorted by label are cut into equal shards, which are dealt at random.
+Indices ShardOwners(const Indices& sorted, const Partition& partition, RandomStream& random) {
+  std::vector<int32_t> holders(partition.clients * partition.shards_per_client);
+  for (size_t i = 0; i < holders.size(); ++i) holders[i] = i % partition.clients;
+  random.Shuffle(std::span(holders));
+  Indices owners(sorted.size());
+  for (size_t i = 0; i < sorted.size(); ++i) {
+    owners[sorted[i]] = holders[i * holders.size() / sorted.size()];
+  }
+  return owners;
+}
+
+}  // namespace
+
+absl::StatusOr<Partition> ParsePartition(std::string_view text) {
+  const std::string_view name = absl::StripAsciiWhitespace(text.substr(0, text.find(':')));
+  std::vector<std::string> names;
+  std::vector<std::string_view> forms;
+  for (const Form& form : kForms) {
+    if (form.name() == name) {
+      absl::StatusOr<Partition> partition = ParseAs(form, text);
+      if (partition.ok()) return partition;
+      return Annotate(partition.status(), absl::StrCat("partition '", text, "'"));
+    }
+    names.emplace_back(form.name());
+    forms.push_back(form.text);
+  }
+  return Refused("partition '", text, "' is none of ", absl::StrJoin(forms, ", "),
+                 DidYouMean(name, names));
+}
+
+Division DivideInOrder(std::vector<std::string> clients, std::span<const int64_t> sizes) {
+  Indices offsets(sizes.size() + 1);
+  std::partial_sum(sizes.begin(), sizes.end(), offsets.begin() + 1);
+  Indices rows = Iota(offsets.back());
+  return {std::move(clients), std::move(offsets), std::move(rows)};
+}
+
+Division Divide(const Partition& partition, int64_t rows, const Keys& keys, uint64_t seed) {
+  Indices order = Iota(rows);
+  if (partition.kind == Kind::kColumn) {
+    return GroupByKey(order, keys, [](std::string_view) { return 0; });
+  }
+  RandomStream random(FoldKey(seed, "partition"));
+  random.Shuffle(std::span(order));
+  Indices owners;
+  if (partition.kind == Kind::kIid) {
+    owners = IidOwners(order, partition.clients);
+  } else if (partition.kind == Kind::kDirichlet) {
+    owners = DirichletOwners(GroupByLabel(order, keys), partition, random);
+  } else {
+    owners = ShardOwners(GroupByLabel(order, keys).rows, partition, random);
+  }
+  Division division = Group(order, owners, partition.clients);
+  division.clients.reserve(partition.clients);
+  for (int64_t i = 0; i < partition.clients; ++i) division.clients.push_back(absl::StrCat(i));
+  return division;
+}
+
+Division KeepPart(Division division, const Split& split, bool alike) {
+  const uint64_t key = FoldKey(split.seed, "split");
+  int64_t kept = 0;
+  int64_t begin = 0;
+  for (size_t client = 0; client < division.clients.size(); ++client) {
+    const uint64_t own = alike ? key : FoldKey(key, division.clients[client]);
+    RandomStream random(own);
+    const int64_t end = division.offsets[client + 1];
+    const auto share = [&](double fraction) -> int64_t {
+      return std::llround(fraction * static_cast<double>(end - begin));
+    };
+    int64_t test = share(split.test_fraction);
+    int64_t validation = share(split.validation_fraction);
+    // The validation rows have a stream of their own, so that the test rows do not depend on them.
+    RandomStream second(FoldKey(own, "validation"));
+    for (int64_t i = begin; i < end; ++i) {
+      Split::Part part = Split::Part::kTrain;
+      if (random.Below(end - i) < test) {
+        part = Split::Part::kTest;
+        --test;
+      } else if (second.Below(end - i - test) < validation) {
+        part = Split::Part::kValidation;
+        --validation;
+      }
+      if (part == split.part) division.rows[kept++] = division.rows[i];
+    }
+    division.offsets[client + 1] = kept;
+    begin = end;
+  }
+  division.rows.resize(kept);
+  return division;
+}
+
+Division KeepPartOfUnits(const Division& division, const Split& split, bool alike) {
+  Indices counts;
+  for (const Units& units : division.units) counts.push_back(units.size());
+  const Division all = DivideInOrder(division.clients, counts);
+  const Division chosen = KeepPart(all, split, alike);
+  Division kept{.clients = division.clients, .offsets = {0}};
+  for (size_t client = 0; client < kept.clients.size(); ++client) {
+    Indices rows;
+    for (int64_t i = chosen.offsets[client]; i < chosen.offsets[client + 1]; ++i) {
+      const auto own = division.units[client].RowsOf(chosen.rows[i] - all.offsets[client]);
+      rows.insert(rows.end(), own.begin(), own.end());
+    }
+    std::ranges::sort(rows);
+    for (const int64_t row : rows)
+      kept.rows.push_back(division.rows[division.offsets[client] + row]);
+    kept.offsets.push_back(std::ssize(kept.rows));
+  }
+  return kept;
+}
+
+}  // namespace tributary

@@ -1,0 +1,102 @@
+#ifndef TRIBUTARY_DATA_TABLE_TABLE_H_
+#define TRIBUTARY_DATA_TABLE_TABLE_H_
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "data/dataset.h"
+#include "data/description.h"
+#include "tensor/tensor.h"
+
+// What a reader of any format is asked for, and what it gives.
+namespace tributary {
+
+// One array.
+struct Request {
+  enum class Role {
+    kField,
+    // For a partition: strings that name each row's client. None is empty.
+    kClient,
+    // For a partition or a unit: strings that are equal if the values are, so 1 and 1.0 are one
+    // class.
+    kLabel,
+    // For a key: each cell's text, which is empty if it is missing.
+    kKey,
+    // No values, but a Tally of each column.
+    kSurvey,
+  };
+
+  Role role = Role::kField;
+  Field field;
+  // Names of columns, or patterns with `*`.
+  std::vector<std::string> sources;
+  // The columns that `sources` found in the dataset's first file, which the others must have too.
+  std::vector<std::string> settled;
+  // What messages say that it is for, unless it is a field.
+  std::string purpose = "the partition";
+};
+
+// Bits that say what a cell holds.
+enum Contents : uint8_t {
+  kMissing = 1,
+  kTruth = 2,
+  kInteger = 4,
+  kFraction = 8,
+  kText = 16,
+  kList = 32,
+  kNoNumber = 64,  // Such as NA, which is missing unless the column holds text.
+  kTime = 128
+};
+
+// What the cells of one column hold.
+struct Tally {
+  int contents = 0;
+  int64_t present = 0;
+  // The number of cells that are kNoNumber.
+  int64_t words = 0;
+};
+
+// A column that the name of a folder gives to all rows of the files in it, as `site=north` does.
+struct FolderColumn {
+  std::string name;
+  // It is empty if the value is missing.
+  std::string text;
+};
+
+// Some rows of one file, in order.
+struct Batch {
+  // For each request.
+  Tensors arrays;
+  std::vector<std::vector<std::string>> columns;
+  // These have an entry for each column of a survey, and none for other requests.
+  std::vector<std::vector<Tally>> tallies;
+  // As messages number them, from 1.
+  std::vector<int64_t> row_numbers;
+};
+
+struct Reading {
+  const Description& description;
+  std::span<const Request> requests;
+  // Gets at least one batch from each file. Only the last may be empty.
+  std::function<absl::Status(Batch)> sink;
+  std::span<const FolderColumn> folder_columns;
+};
+
+// The requests of `reading`, without the columns that its folders give.
+std::vector<Request> RequestsOfFile(const Reading& reading);
+
+// The dimensions of an array of `field` whose rows are stored with the dimensions `stored`. Rows of
+// another rank are reshaped.
+absl::StatusOr<Dims> FitRows(const Field& field, int64_t rows, const Dims& stored);
+
+// The text of a Role::kLabel that is a number.
+std::string LabelText(double value);
+std::string LabelText(float value);
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_DATA_TABLE_TABLE_H_

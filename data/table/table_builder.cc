@@ -1,0 +1,382 @@
+#include "data/table/table_builder.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "base/error.h"
+#include "base/spelling.h"
+#include "base/status_macros.h"
+#include "data/files/utf8.h"
+#include "data/formats/csv_records.h"
+#include "data/table/column_names.h"
+
+namespace tributary {
+namespace {
+
+using Role = Request::Role;
+
+constexpr std::string_view kDropHint = "; drop_missing = true leaves such rows out";
+constexpr int64_t kBatchElements = 1 << 20;
+constexpr int64_t kBatchTextBytes = 64 << 20;
+
+template <typename Stored>
+std::string TextOf(Stored value) {
+  if constexpr (std::is_floating_point_v<Stored>) {
+    return LabelText(value);
+  } else {
+    return absl::StrCat(+value);
+  }
+}
+
+// A float is rounded to a narrower one. Any other value must stay the same.
+template <typename T, typename Stored>
+bool Holds(Stored value) {
+  using Limits = std::numeric_limits<T>;
+  if constexpr (std::is_floating_point_v<T>) {
+    return !std::isinf(static_cast<T>(value)) || std::isinf(value);
+  } else if constexpr (std::is_floating_point_v<Stored>) {
+    return value >= static_cast<double>(Limits::min()) &&
+           value < static_cast<double>(Limits::max()) + 1 && std::trunc(value) == value;
+  } else {
+    return std::cmp_greater_equal(+value, +Limits::min()) &&
+           std::cmp_less_equal(+value, +Limits::max());
+  }
+}
+
+}  // namespace
+
+template <typename T>
+void CellWriter::Add(T value) {
+  buffer_.numbers.append(reinterpret_cast<const char*>(&value), sizeof(value));
+}
+
+void CellWriter::Refuse(std::string_view text, std::string_view fault) {
+  contents_ |= kText;
+  if (fault_.ok() && request_.role != Role::kSurvey)
+    fault_ = Refused(place_.Describe(text), " ", fault);
+}
+
+void CellWriter::Missing() { Absent(""); }
+
+void CellWriter::Absent(std::string_view text) {
+  is_incomplete_ = true;
+  contents_ |= kMissing;
+  if (request_.role == Role::kSurvey) return;
+  if (request_.role == Role::kClient) {
+    Refuse(text, absl::StrCat("is a missing value, so the row has no client", kDropHint));
+  } else if (wants_text()) {
+    buffer_.strings.emplace_back(request_.role == Role::kField && Trim(text).empty() ? text : "");
+  } else if (buffer_.dtype == DType::kFloat32) {
+    Add(std::numeric_limits<float>::quiet_NaN());
+  } else if (buffer_.dtype == DType::kFloat64) {
+    Add(std::numeric_limits<double>::quiet_NaN());
+  } else if (fault_.ok()) {
+    Refuse(text, absl::StrCat("is a missing value, which the ", buffer_.dtype, " of field '",
+                              request_.field.name, "' cannot hold", kDropHint,
+                              ", and a float field reads it as NaN"));
+  }
+}
+
+void CellWriter::AddString(std::string_view text) {
+  text_bytes_ += std::ssize(text);
+  if (request_.role == Role::kLabel) return buffer_.strings.push_back(parser_.Label(Trim(text)));
+  if (!IsUtf8(text))
+    Refuse(text, R"(is not UTF-8; set 'encoding', as in encoding = "windows-1252")");
+  buffer_.strings.emplace_back(request_.role == Role::kField ? text : Trim(text));
+}
+
+void CellWriter::Decimal(std::string text) {
+  if (wants_text()) {
+    // Files store equal decimals with different numbers of places.
+    double small = 0;
+    if (absl::StrContains(text, 'E') && absl::SimpleAtod(text, &small)) text = LabelText(small);
+    if (absl::StrContains(text, '.')) text.erase(text.find_last_not_of('0') + 1);
+    if (text.ends_with('.')) text.pop_back();
+  }
+  if (!wants_text() || request_.role == Role::kLabel)
+    std::ranges::replace(text, '.', parser_.decimal_mark());
+  AddText(text);
+}
+
+void CellWriter::Time(const TimeValue& time) {
+  if (time.kind == TimeValue::Kind::kDuration) {
+    if (is_survey()) contents_ |= kTime;
+    return AddNumber(time.days());
+  }
+  if (wants_text()) return Text(time.ToString());
+  if (parser_.has_text_markers() && parser_.IsMissingText(time.ToString()))
+    return Absent(time.ToString());
+  if (is_survey()) {
+    contents_ |= kTime;
+  } else if (buffer_.dtype == DType::kFloat64) {
+    Add(time.days());
+  } else if (buffer_.dtype == DType::kFloat32) {
+    Add(static_cast<float>(time.days()));
+  } else {
+    Refuse(time.ToString(), "is a date or a time; a float field reads it as days");
+  }
+}
+
+void CellWriter::Text(std::string_view text) {
+  if (AddText(text)) parser_.Witness(Trim(text), place_);
+}
+
+bool CellWriter::AddText(std::string_view text) {
+  const std::string_view trimmed = Trim(text);
+  if (wants_text()) {
+    parser_.IsMissingText(trimmed) ? Absent(text) : AddString(text);
+  } else if (parser_.IsMissingNumber(trimmed)) {
+    if (!parser_.IsMissingText(trimmed)) contents_ |= kNoNumber;
+    Absent(trimmed);
+  } else if (is_survey()) {
+    contents_ |= parser_.Classify(trimmed);
+  } else {
+    return VisitDType(buffer_.dtype, [&]<typename T>() {
+      if constexpr (std::is_arithmetic_v<T>) {
+        const absl::StatusOr<T> value = parser_.Parse<T>(trimmed, place_);
+        value.ok() ? Add(*value) : fault_.Update(value.status());
+        return value.ok();
+      }
+      return false;
+    });
+  }
+  return false;
+}
+
+template <typename Stored>
+void CellWriter::AddNumber(Stored value) {
+  if (std::isnan(value)) return Absent("NaN");
+  if (parser_.IsMarker(value)) return Absent(TextOf(value));
+  if (request_.role == Role::kSurvey) {
+    contents_ |= std::is_same_v<Stored, bool> ? kTruth
+                 : Holds<int64_t>(value)      ? kInteger
+                                              : kFraction;
+    return;
+  }
+  VisitDType(buffer_.dtype, [&]<typename T>() {
+    if constexpr (!std::is_arithmetic_v<T>) {
+      const bool is_word = std::is_same_v<Stored, bool> && request_.role != Role::kLabel;
+      buffer_.strings.push_back(is_word ? (value != 0 ? "true" : "false") : TextOf(value));
+    } else if (Holds<T>(value)) {
+      Add(static_cast<T>(value));
+    } else {
+      Refuse(TextOf(value), absl::StrCat("is a value that the ", buffer_.dtype, " of field '",
+                                         request_.field.name, "' cannot hold"));
+    }
+  });
+}
+
+template <typename Stored>
+void CellWriter::Numbers(std::span<const Stored> values) {
+  // Most long lists need no look at each value but one for NaN.
+  const bool is_done =
+      values.size() > 1 && request_.role == Role::kField && !parser_.has_markers() &&
+      VisitDType(buffer_.dtype, [&]<typename T>() {
+        if constexpr (std::is_arithmetic_v<T>) {
+          int faults = 0;
+          for (const Stored value : values) faults |= std::isnan(value) | !Holds<T>(value);
+          if (faults != 0) return false;
+          const size_t before = buffer_.numbers.size();
+          buffer_.numbers.resize(before + values.size() * sizeof(T));
+          std::ranges::transform(values, reinterpret_cast<T*>(buffer_.numbers.data() + before),
+                                 [](Stored value) { return static_cast<T>(value); });
+        }
+        return std::is_arithmetic_v<T>;
+      });
+  if (is_done) return;
+  for (const Stored value : values) AddNumber(value);
+}
+
+template void CellWriter::Numbers(std::span<const bool>);
+template void CellWriter::Numbers(std::span<const int8_t>);
+template void CellWriter::Numbers(std::span<const uint8_t>);
+template void CellWriter::Numbers(std::span<const int16_t>);
+template void CellWriter::Numbers(std::span<const uint16_t>);
+template void CellWriter::Numbers(std::span<const int32_t>);
+template void CellWriter::Numbers(std::span<const uint32_t>);
+template void CellWriter::Numbers(std::span<const int64_t>);
+template void CellWriter::Numbers(std::span<const uint64_t>);
+template void CellWriter::Numbers(std::span<const float>);
+template void CellWriter::Numbers(std::span<const double>);
+
+TableBuilder::TableBuilder(const Reading& reading, std::vector<std::string> names, char delimiter,
+                           int64_t header_row)
+    : reading_(reading),
+      names_(std::move(names)),
+      own_columns_(names_.size()),
+      header_row_(header_row),
+      parser_(reading.description.dialect, delimiter) {
+  if (!reading.folder_columns.empty()) AddFolderColumns();
+}
+
+// A field must name such a column, so that where a file is kept cannot change what `*` matches.
+void TableBuilder::AddFolderColumns() {
+  const NameIndex own(names_);
+  for (const FolderColumn& column : reading_.folder_columns) {
+    const auto names_it = [&](const Request& request) {
+      return (request.role == Role::kSurvey && request.field.name == "*") ||
+             std::ranges::count(request.sources, FoldName(column.name), FoldName) > 0;
+    };
+    if (!own.Named(column.name).empty() || std::ranges::none_of(reading_.requests, names_it))
+      continue;
+    names_.push_back(column.name);
+    folder_texts_.push_back(column.text);
+  }
+}
+
+absl::Status TableBuilder::Start(std::span<const Dims> shapes) {
+  for (const Request& request : reading_.requests) {
+    CellWriter& writer = writers_.emplace_back(CellWriter(request, parser_));
+    TRIB_ASSIGN_OR_RETURN(writer.columns_, FindColumns(names_, request, header_row_));
+    const int64_t width = std::ssize(writer.columns_);
+    const Field& field = request.field;
+    if (writer.is_survey()) writer.tallies_.resize(names_.size());
+    if (writer.is_survey() || field.spec.ragged_depth > 0) {
+      writer.spec_ = writer.is_survey() ? field.spec.With({0, 0}) : field.spec;
+      continue;
+    }
+    if (request.role != Role::kField && width > 1)
+      return Refused(request.purpose, " needs one column, but '", field.name, "' has ", width);
+    if (width > 1 || writer.columns_[0] >= shapes.size()) continue;
+    TRIB_ASSIGN_OR_RETURN(Dims dims, FitRows(field, 0, shapes[writer.columns_[0]]));
+    writer.spec_ = field.spec.With(std::move(dims));
+  }
+  return absl::OkStatus();
+}
+
+std::vector<size_t> TableBuilder::Wanted() const {
+  std::vector<size_t> wanted;
+  for (const CellWriter& writer : writers_)
+    wanted.insert(wanted.end(), writer.columns_.begin(), writer.columns_.end());
+  std::erase_if(wanted, [this](size_t column) { return column >= own_columns_; });
+  std::ranges::sort(wanted);
+  wanted.erase(std::ranges::unique(wanted).begin(), wanted.end());
+  return wanted;
+}
+
+absl::Status TableBuilder::EndRow(CellWriter& writer, int64_t number) const {
+  TRIB_RETURN_IF_ERROR(writer.fault_);
+  RowBuffer& buffer = writer.buffer_;
+  const Field& field = writer.request_.field;
+  const int64_t before = buffer.ends.empty() ? 0 : buffer.ends.back();
+  const bool is_ragged = field.spec.ragged_depth > 0;
+  // A cell that lacks its whole list is an empty row.
+  if (is_ragged && writer.columns_.size() == 1 && writer.contents_ == kMissing)
+    buffer.Truncate(before);
+  const int64_t count = buffer.size() - before;
+  if (!writer.spec_) {
+    const absl::StatusOr<Dims> dims = FitRows(field, 0, {count});
+    if (!dims.ok()) {
+      return Refused("row ", number, ": ", dims.status().message(),
+                     " for it; 'fields' lists its columns");
+    }
+    writer.spec_ = field.spec.With(*dims);
+  }
+  const int64_t width = Product(std::span(writer.spec_->dims).subspan(is_ragged ? 2 : 1));
+  if (is_ragged ? count % width != 0 : count != width) {
+    return Refused("row ", number, ", column ", Quoted(names_[writer.columns_[0]]), " has ",
+                   Count(count, "value"), ", but field '", field.name, "' takes ",
+                   is_ragged ? "a multiple of " : "", width,
+                   is_ragged ? "" : "; lists of different lengths need a Ragged field");
+  }
+  buffer.EndRow();
+  return absl::OkStatus();
+}
+
+void TableBuilder::WriteCells(CellWriter& writer, int64_t number, std::span<const size_t> columns,
+                              Write write) {
+  writer.is_incomplete_ = false;
+  writer.fault_ = absl::OkStatus();
+  for (const size_t column : columns) {
+    writer.place_ = {number, names_[column], column};
+    writer.contents_ = 0;
+    if (column < own_columns_) {
+      write(column, writer);
+    } else if (const std::string& text = folder_texts_[column - own_columns_];
+               writer.wants_text()) {
+      writer.Text(text);
+    } else {
+      writer.Decimal(text);
+    }
+    if (!writer.is_survey()) continue;
+    Tally& tally = writer.tallies_[column];
+    tally.contents |= writer.contents_;
+    tally.present += (writer.contents_ & kMissing) == 0;
+    tally.words += (writer.contents_ & kNoNumber) != 0;
+  }
+  if (writer.spec_ && writer.spec_->ragged_depth > 0 && writer.contents_ == kMissing &&
+      writer.columns_.size() == 1) {
+    writer.fault_ = absl::OkStatus();
+  }
+}
+
+absl::StatusOr<bool> TableBuilder::AddRow(int64_t number, Write write) {
+  for (CellWriter& writer : writers_) WriteCells(writer, number, writer.columns_, write);
+  return KeepRow(number);
+}
+
+absl::StatusOr<bool> TableBuilder::AddSparseRow(int64_t number, std::span<const size_t> present,
+                                                Write write) {
+  for (CellWriter& writer : writers_) {
+    if (!writer.is_survey() || writer.columns_.size() <= present.size() + folder_texts_.size()) {
+      WriteCells(writer, number, writer.columns_, write);
+      continue;
+    }
+    std::vector<size_t> columns(present.begin(), present.end());
+    for (size_t column = own_columns_; column < names_.size(); ++column) columns.push_back(column);
+    WriteCells(writer, number, columns, write);
+    writer.is_incomplete_ = true;
+  }
+  return KeepRow(number);
+}
+
+absl::StatusOr<bool> TableBuilder::KeepRow(int64_t number) {
+  const bool is_incomplete = std::ranges::any_of(writers_, &CellWriter::is_incomplete_);
+  if (is_incomplete && reading_.description.drop_missing) {
+    for (CellWriter& writer : writers_)
+      writer.buffer_.Truncate(writer.buffer_.ends.empty() ? 0 : writer.buffer_.ends.back());
+    return false;
+  }
+  row_numbers_.push_back(number);
+  int64_t elements = std::ssize(row_numbers_);
+  int64_t text_bytes = 0;
+  for (CellWriter& writer : writers_) {
+    TRIB_RETURN_IF_ERROR(EndRow(writer, number));
+    elements += writer.buffer_.size();
+    text_bytes += writer.text_bytes_;
+  }
+  if (elements >= kBatchElements || text_bytes >= kBatchTextBytes) TRIB_RETURN_IF_ERROR(Flush());
+  return true;
+}
+
+absl::Status TableBuilder::Flush() {
+  Batch batch{.row_numbers = std::exchange(row_numbers_, {})};
+  for (CellWriter& writer : writers_) {
+    std::vector<std::string>& names = batch.columns.emplace_back();
+    for (const size_t column : writer.columns_) names.push_back(names_[column]);
+    std::vector<Tally>& tallies = batch.tallies.emplace_back();
+    for (size_t i = 0; writer.is_survey() && i < names.size(); ++i)
+      tallies.push_back(writer.tallies_[writer.columns_[i]]);
+    std::ranges::fill(writer.tallies_, Tally());
+    writer.text_bytes_ = 0;
+    const Field& field = writer.request_.field;
+    if (!writer.spec_) {
+      Dims dims = FitRows(field, 0, {std::ssize(names)}).value_or(field.spec.dims);
+      std::ranges::replace(dims, kUnknown, 0);
+      writer.spec_ = field.spec.With(std::move(dims));
+    }
+    batch.arrays.push_back(writer.buffer_.Release(*writer.spec_));
+  }
+  return reading_.sink(std::move(batch));
+}
+
+absl::Status TableBuilder::Finish(absl::FunctionRef<DecimalMarks()> in_all_columns) {
+  TRIB_RETURN_IF_ERROR(parser_.CheckDecimalMark(in_all_columns));
+  return Flush();
+}
+
+}  // namespace tributary

@@ -1,0 +1,182 @@
+#include "executors/local/private_sums.h"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <utility>
+
+#include "data/partition/rows.h"
+#include "executors/local/safeguards.h"
+#include "secure/privacy/clipped_sum.h"
+#include "secure/privacy/clipping.h"
+#include "secure/privacy/noise.h"
+#include "tensor/dispatch.h"
+
+namespace tributary {
+namespace {
+
+using ir::IntrinsicId;
+using Contribute = absl::FunctionRef<Value(Value, const Context&)>;
+
+// From here on, the noise dwarfs what the rounding of factors loses.
+constexpr double kLeastNoiseForFactors = 0.01;
+
+// `like` has the arrays of `parts`.
+privacy::ClippedSum EmptySum(const ir::Type& parts, std::span<const Leaf> like, const Leaf& clips) {
+  std::vector<privacy::ClippedSum::Part> shapes;
+  for (const ir::Type& part : parts.elements()) {
+    shapes.push_back({ir::Leaves(part).size(), clips.tensor.data<double>()[shapes.size()]});
+  }
+  return {std::move(shapes), ToTensors(like)};
+}
+
+// From what the call's function gave. It multiplies out the factors that cannot stay apart.
+std::vector<privacy::Term> TermsOf(const plan::PrivateCall& call, Value given, bool keeps_factors) {
+  std::vector<privacy::Term> terms;
+  auto next = given.begin();
+  for (const bool is_factored : call.is_factored) {
+    privacy::Term& term = terms.emplace_back(std::move(next++->tensor));
+    if (!is_factored) continue;
+    term.right = std::move(next++->tensor);
+    if (keeps_factors && term.array.dims()[0] == 1 && term.array.dtype() == DType::kFloat32)
+      continue;
+    term = {Apply("ops.matmul", {term.array, term.right}, {true, false})};
+  }
+  return terms;
+}
+
+double RateOf(const Leaf& leaf) {
+  const auto rate = leaf.tensor.As<double>();
+  if (!(rate > 0 && rate <= 1))
+    throw Error("privacy", "the rate must be above 0 and at most 1, not ", rate);
+  return rate;
+}
+
+// Parts that are released together are one Gaussian mechanism (McMahan et al. 2018).
+privacy::Step StepOf(const Leaf& rate, const Leaf& noises) {
+  double precision = 0;
+  for (const double noise : noises.tensor.values<double>()) {
+    if (!(noise >= 0 && noise <= privacy::kMostNoise))
+      throw Error("privacy", "the noise must be from 0 to ", privacy::kMostNoise, ", not ", noise);
+    precision += 1 / (noise * noise);
+  }
+  return {1 / std::sqrt(precision), RateOf(rate)};
+}
+
+// Never more likely than `rate`, which is what is accounted for.
+bool IsSampled(double rate, privacy::SecretRandom& random) {
+  return random.Uniform() + 0x1p-53 <= rate;
+}
+
+// Draws inside the function differ from unit to unit, and it can reach no safeguard.
+Context Inside(Context context, uint64_t salt) {
+  context.safeguards = nullptr;
+  context.salt = salt;
+  return context;
+}
+
+int64_t CountRows(std::span<const Leaf> rows) {
+  const int64_t count = rows[0].tensor.dims()[0];
+  for (const Leaf& column : rows) {
+    if (column.tensor.dims()[0] == count) continue;
+    throw Error("shape", "the arrays of a private sum have different numbers of rows: ", count,
+                " and ", column.tensor.dims()[0]);
+  }
+  if (count > privacy::kMaxContributions)
+    throw Error("limit", "a private sum takes at most ", privacy::kMaxContributions, " rows");
+  return count;
+}
+
+Value RowsOfUnit(std::span<const Leaf> rows, const Units* units, int64_t unit) {
+  Value picked;
+  for (const Leaf& column : rows) {
+    picked.push_back({units == nullptr ? SliceRows(column.tensor, unit, unit + 1)
+                                       : TakeRows(column.tensor, units->RowsOf(unit))});
+  }
+  return picked;
+}
+
+class Operands {
+ public:
+  Operands(const ir::Type& argument, std::span<const Leaf> leaves) {
+    for (const ir::Type& type : argument.elements()) {
+      const size_t count = type.is_function() ? 0 : ir::Leaves(type).size();
+      parts_.push_back(leaves.first(count));
+      leaves = leaves.subspan(count);
+    }
+  }
+
+  std::span<const Leaf> operator[](size_t i) const { return parts_[i]; }
+
+ private:
+  std::vector<std::span<const Leaf>> parts_;
+};
+
+Value SumOverRows(const plan::PrivateCall& call, const Operands& operands, Contribute contribute,
+                  const Context& context) {
+  const Safeguards& safeguards = *context.safeguards;
+  const std::span<const Leaf> rows = operands[1], like = operands[2];
+  const privacy::Step step = StepOf(operands[4][0], operands[5][0]);
+  privacy::ClippedSum total = EmptySum(call.argument.elements()[2], like, operands[3][0]);
+  const int64_t count = CountRows(rows);
+  const Units* const units = safeguards.units(*context.client, count);
+  safeguards.charge_rows(*context.client, step);
+  privacy::SecretRandom random;
+  for (int64_t unit = 0, end = units ? units->size() : count; unit < end; ++unit) {
+    if (!IsSampled(step.rate, random)) continue;
+    if (context.turn != nullptr) context.turn->Offer();
+    try {
+      Value given = contribute(RowsOfUnit(rows, units, unit), Inside(context, random.Bits()));
+      total.Add(TermsOf(call, std::move(given), step.noise >= kLeastNoiseForFactors));
+    } catch (const Error& error) {
+      if (!safeguards.excuse) throw;
+      safeguards.excuse(error);
+    }
+    if (context.cancelled) throw Error("cancelled", "the job was cancelled");
+  }
+  return ToValue(std::move(total).Release(
+      operands[5][0].tensor.values<double>(), [like](size_t i) { return like[i].tensor.dtype(); },
+      random));
+}
+
+Value ContributionOfClient(const plan::PrivateCall& call, const Operands& operands,
+                           Contribute contribute, const Context& context) {
+  privacy::ClippedSum total = EmptySum(call.argument.elements()[2], operands[2], operands[3][0]);
+  privacy::SecretRandom random;
+  if (IsSampled(RateOf(operands[4][0]), random)) {
+    Value given = contribute({operands[1].begin(), operands[1].end()}, Inside(context, 0));
+    total.Add(TermsOf(call, std::move(given), false));
+  }
+  return ToValue(std::move(total).Words());
+}
+
+Value AddNoise(const ir::Type& argument, const Operands& operands, const Context& context) {
+  privacy::ClippedSum total = EmptySum(argument.elements()[0], operands[0], operands[1][0]);
+  total.Set(ToTensors(operands[0]));
+  context.safeguards->charge_clients(StepOf(operands[2][0], operands[3][0]));
+  privacy::SecretRandom random;
+  return ToValue(std::move(total).Release(
+      operands[3][0].tensor.values<double>(), [](size_t) { return DType::kFloat64; }, random));
+}
+
+}  // namespace
+
+Value RunPrivately(const plan::PrivateCall& call, Value leaves, Contribute contribute,
+                   const Context& context) {
+  const Operands operands(call.argument, leaves);
+  const Safeguards* const safeguards = context.safeguards;
+  if (call.id == IntrinsicId::kPrivateNoise) {
+    if (safeguards == nullptr || !safeguards->charge_clients)
+      throw Error("privacy", "the noise of a sum over clients is added at the server");
+    return AddNoise(call.argument, operands, context);
+  }
+  if (safeguards == nullptr || context.client == nullptr) {
+    throw Error("privacy", "a private sum over rows runs at a client, and not inside another")
+        .Help("call it in the function that is given to tb.federated_map");
+  }
+  return call.id == IntrinsicId::kPrivateSum
+             ? SumOverRows(call, operands, contribute, context)
+             : ContributionOfClient(call, operands, contribute, context);
+}
+
+}  // namespace tributary

@@ -1,0 +1,55 @@
+#include "executors/local/slice_safeguards.h"
+
+#include <utility>
+#include <vector>
+
+#include "secure/aggregation/circle.h"
+
+namespace tributary {
+namespace {
+
+const Units* FindUnits(const std::vector<int>& summed, const std::map<int, NamedRows>& datasets,
+                       const Client& client, int64_t rows) {
+  for (const int index : summed) {
+    const auto dataset = datasets.find(index);
+    const Units* const units =
+        dataset == datasets.end() ? nullptr : dataset->second.UnitsOf(client.name);
+    if (units == nullptr) continue;
+    if (summed.size() == 1 && std::ssize(units->rows) == rows) return units;
+    throw Error("privacy", "where a dataset has a 'unit', a stage's private sums must all be over ",
+                "the rows of that one dataset");
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+SliceSafeguards::SliceSafeguards(const JobSetup& setup, const SubroundRequest& request,
+                                 const std::map<int, NamedRows>& datasets,
+                                 std::shared_ptr<secure_sum::Member> member) {
+  safeguards_.mask = [member = std::move(member), is_quick = setup.context.quick_secure](
+                         const Client& client, int64_t sum, const Safeguards::Words& words) {
+    if (member != nullptr) return member->Mask(client.place, sum, words);
+    if (!is_quick) throw Error(secure_sum::kCode, "the server has not set up the secure sum");
+  };
+  safeguards_.charge_rows = [this, &request](const Client& client, const privacy::Step& step) {
+    if (request.site_rules.charge) request.site_rules.charge(client, step);
+    const absl::MutexLock lock(mutex_);
+    ++spent_[client.place][step];
+  };
+  const ExecutableEntry& entry = *setup.executable->Find(request.invocation.entry);
+  safeguards_.units = [&datasets, &summed = entry.stages[request.stage].summed_datasets](
+                          const Client& client, int64_t rows) {
+    return FindUnits(summed, datasets, client, rows);
+  };
+  safeguards_.excuse = request.site_rules.excuse;
+}
+
+privacy::Steps SliceSafeguards::spent() const {
+  const absl::MutexLock lock(mutex_);
+  privacy::Steps all;
+  for (const auto& [place, steps] : spent_) privacy::AddInParallel(all, steps);
+  return all;
+}
+
+}  // namespace tributary

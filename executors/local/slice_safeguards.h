@@ -1,0 +1,35 @@
+#ifndef TRIBUTARY_EXECUTORS_LOCAL_SLICE_SAFEGUARDS_H_
+#define TRIBUTARY_EXECUTORS_LOCAL_SLICE_SAFEGUARDS_H_
+
+#include <map>
+#include <memory>
+
+#include "absl/synchronization/mutex.h"
+#include "executors/executor.h"
+#include "executors/local/named_rows.h"
+#include "executors/local/safeguards.h"
+#include "secure/aggregation/member.h"
+
+namespace tributary {
+
+// The safeguards of one subround's clients. Thread-safe.
+class SliceSafeguards {
+ public:
+  // `member` is null unless the stage's secure sums have begun. The rest must outlive it.
+  SliceSafeguards(const JobSetup& setup, const SubroundRequest& request,
+                  const std::map<int, NamedRows>& datasets,
+                  std::shared_ptr<secure_sum::Member> member);
+
+  const Safeguards& safeguards() const { return safeguards_; }
+  // By the clients, whose units are not each other's.
+  privacy::Steps spent() const;
+
+ private:
+  Safeguards safeguards_;
+  mutable absl::Mutex mutex_;
+  std::map<int64_t, privacy::Steps> spent_ ABSL_GUARDED_BY(mutex_);  // By place.
+};
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_EXECUTORS_LOCAL_SLICE_SAFEGUARDS_H_

@@ -1,0 +1,179 @@
+#include "runtime/job/entry_caller.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/time/clock.h"
+#include "base/error.h"
+#include "base/status_macros.h"
+#include "runtime/schedule/cohort.h"
+
+namespace tributary {
+namespace {
+
+constexpr int kAttempts = 5;
+
+std::vector<std::string> NamesOf(std::span<const Participant> cohort,
+                                 const std::set<std::string>& dropped) {
+  std::vector<std::string> names;
+  for (const Participant& each : cohort) {
+    if (each.holder == nullptr) {
+      names.push_back(each.client.name);
+    } else if (!dropped.contains(each.holder->name)) {
+      names.push_back(absl::StrCat(each.holder->name, "/", each.client.name));
+    }
+  }
+  return names;
+}
+
+Coverage CoverageOf(std::span<const Participant> cohort, const std::set<std::string>& dropped,
+                    const Attendance& attendance) {
+  Coverage coverage{SitesOf(cohort), attendance.MissingSites()};
+  for (const std::string& site : dropped) {
+    coverage.sites.erase(site);
+    coverage.absent.insert(site);
+  }
+  return coverage;
+}
+
+}  // namespace
+
+absl::StatusOr<EntryCaller::Outcome> EntryCaller::Call(std::string_view entry, int64_t round,
+                                                       const PlacedValues& state) {
+  Losses losses;
+  for (int attempts = 0;;) {
+    const Losses before = losses;
+    absl::StatusOr<Outcome> outcome = Attempt(entry, round, state, losses);
+    if (outcome.ok()) outcome->spent.Add(std::exchange(spent_on_newcomers_, {}));
+    if (!absl::IsUnavailable(outcome.status())) return outcome;
+    if (before.broken_sums == 0 && losses.broken_sums > 0) losses.dropped.clear();
+    // Starting again with fewer sites cannot go on for ever, so it does not count.
+    if (losses.dropped.size() <= before.dropped.size() && ++attempts == kAttempts)
+      return Failed(outcome.status().message(), ", and gave up after ", kAttempts, " attempts");
+    job_.events.notice(absl::StrCat(outcome.status().message(), "; starting ", entry, " again"));
+  }
+}
+
+absl::Status EntryCaller::AwaitWorkers(std::string_view entry, int64_t round) {
+  Attendance::Needs needs;
+  if (const UnmaskedCall* const unmasked = job_.attendance.FindUnmasked(entry, round))
+    needs.sites = unmasked->coverage.sites;
+  const ir::Entry& source = *job_.spec.executable->program().Find(entry);
+  for (size_t i = 0; i < source.stages().size(); ++i)
+    needs.has_secure_sum |= source.traffic(i).is_masked;
+  return job_.attendance.Await(job_.cancelled, job_.pausing, needs);
+}
+
+void EntryCaller::NoteUnmasked(std::string_view entry, int64_t round,
+                               std::span<const Participant> cohort,
+                               const std::set<std::string>& dropped) {
+  if (cohort[0].holder == nullptr || job_.attendance.FindUnmasked(entry, round)) return;
+  UnmaskedCall call{round, CoverageOf(cohort, dropped, job_.attendance)};
+  for (const Participant& each : cohort) {
+    if (!dropped.contains(each.holder->name)) call.places.push_back(each.client.place);
+  }
+  std::ranges::sort(call.places);
+  job_.attendance.NoteUnmasked(entry, std::move(call));
+  job_.store_attendees();
+}
+
+std::span<const Participant> EntryCaller::Cohort(std::string_view entry, int64_t round,
+                                                 std::vector<Participant>& storage) const {
+  const JobOptions& options = job_.spec.options;
+  const std::vector<Participant>& all = job_.attendance.roster().ClientsOf(entry);
+  storage.clear();
+  if (const UnmaskedCall* const unmasked = job_.attendance.FindUnmasked(entry, round)) {
+    std::ranges::copy_if(all, std::back_inserter(storage), [unmasked](const Participant& each) {
+      return std::ranges::binary_search(unmasked->places, each.client.place);
+    });
+    return storage;
+  }
+  if (entry != Program::kStep || !options.cohort) return all;
+  for (const int64_t i : SampleCohort(std::ssize(all), *options.cohort, options.seed, round))
+    storage.push_back(all[i]);
+  return storage;
+}
+
+bool EntryCaller::LacksState(std::string_view entry, const Participant& participant) const {
+  return job_.spec.executable->client_state() && entry != Program::kInitialize &&
+         job_.client_states.Find(participant) == nullptr;
+}
+
+absl::StatusOr<EntryCaller::Outcome> EntryCaller::Attempt(std::string_view entry, int64_t round,
+                                                          const PlacedValues& state,
+                                                          Losses& losses) {
+  TRIB_RETURN_IF_ERROR(AwaitWorkers(entry, round));
+  const auto lacks_state = [&](const Participant& client) { return LacksState(entry, client); };
+  std::vector<Participant> sample;
+  std::span<const Participant> cohort = Cohort(entry, round, sample);
+  if (std::ranges::any_of(cohort, lacks_state)) {
+    TRIB_ASSIGN_OR_RETURN(const Outcome initial, Call(Program::kInitialize, 0, {}));
+    spent_on_newcomers_.Add(initial.spent);
+    cohort = Cohort(entry, round, sample);
+  }
+
+  const absl::Time start = absl::Now();
+  const UnmaskedCall* const unmasked = job_.attendance.FindUnmasked(entry, round);
+  const Headcount whole = Headcount::Of(cohort);
+  const Headcount quorum = unmasked ? whole : job_.attendance.Quorum(whole);
+  std::set<std::string>& dropped = losses.dropped;
+  if (unmasked) {
+    if (cohort.size() < unmasked->places.size())
+      return absl::UnavailableError("a site that a secure sum has been unmasked with has left");
+    dropped = unmasked->coverage.absent;
+  }
+  for (const Participant& client : cohort) {
+    if (!lacks_state(client)) continue;
+    if (client.holder == nullptr)
+      return Failed("client ", client.client.name, " has no state: initialize does not run on it");
+    dropped.insert(client.holder->name);
+  }
+  std::vector<Participant> remaining;
+  if (!dropped.empty()) {
+    std::ranges::copy_if(cohort, std::back_inserter(remaining), [&](const Participant& client) {
+      return client.holder == nullptr || !dropped.contains(client.holder->name);
+    });
+    if (Headcount::Of(remaining).Meets(quorum)) {
+      cohort = remaining;
+    } else {
+      dropped.clear();
+    }
+  }
+  if (std::ranges::any_of(cohort, lacks_state))
+    return absl::UnavailableError("too few clients have run initialize");
+
+  const Invocation invocation{++last_invocation_, std::string(entry), round,
+                              std::ssize(job_.attendance.roster().ClientsOf(entry))};
+  const EntryCall call{*job_.spec.executable->Find(entry), job_.arguments.find(entry)->second,
+                       state, job_.client_states};
+  // So many sites are seldom lost at once, unless it is for a moment. They get one more chance.
+  const auto after_broken_sum = [&] {
+    if (losses.broken_sums++ == 0) job_.attendance.Expect(SitesOf(cohort));
+  };
+  const Staff staff{cohort,
+                    [this] { return job_.attendance.CurrentPool(); },
+                    quorum,
+                    job_.spec.options,
+                    job_.events.notice,
+                    dropped,
+                    job_.attendance.dealer(),
+                    [&] { NoteUnmasked(entry, round, cohort, dropped); },
+                    after_broken_sum};
+  TRIB_ASSIGN_OR_RETURN(
+      CallResult result,
+      RunMergeable(call, staff, {job_.setup.context, invocation, job_.cancelled}));
+  if (entry == Program::kInitialize) {
+    for (auto& [client, value] : std::exchange(result.stored, {})) {
+      if (job_.client_states.Find(client) == nullptr)
+        job_.client_states.Set(client, invocation.id, std::move(value));
+    }
+  }
+  std::vector<std::string> names;
+  const ir::Type& type = job_.spec.executable->program().Find(entry)->result().type();
+  if (type.Contains(ir::Placement::kClients)) names = NamesOf(cohort, dropped);
+  job_.attendance.NoteMissed(dropped);
+  return Outcome{std::move(result), invocation.id, absl::Now() - start,
+                 CoverageOf(cohort, dropped, job_.attendance), std::move(names)};
+}
+
+}  // namespace tributary

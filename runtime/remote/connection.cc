@@ -1,0 +1,156 @@
+#include "runtime/remote/connection.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/time/clock.h"
+#include "base/metrics.h"
+#include "runtime/remote/remote_executor.h"
+#include "tensor/diagnostics.h"
+
+namespace tributary {
+namespace {
+
+constexpr metrics::Metric kSent{"sent_bytes_total", "Bytes of programs and values sent to workers"};
+constexpr metrics::Metric kReceived{"received_bytes_total", "Bytes of results from workers"};
+constexpr uint32_t kMaxThreads = 4096;
+// Of what a worker reports, so that sums do not overflow.
+constexpr uint64_t kMaxCount = (uint64_t{1} << 48) - 1;
+
+}  // namespace
+
+Connection::Connection(const v1::FromWorker::Hello& hello,
+                       std::function<bool(const v1::ToWorker&)> write,
+                       std::function<void()> hang_up)
+    : info_{hello.name(),
+            hello.pool(),
+            hello.has_policy(),
+            static_cast<int>(std::clamp(hello.threads(), 1U, kMaxThreads)),
+            {hello.datasets().begin(), hello.datasets().end()},
+            absl::Now(),
+            hello.dealer()},
+      hang_up_(std::move(hang_up)),
+      outbox_(std::move(write)),
+      last_heard_(info_.since) {}
+
+std::unique_ptr<Executor> Connection::OpenJob(const JobSetup& setup) {
+  return (info_.is_dealer ? MakeRemoteDealer : MakeRemoteExecutor)(shared_from_this(), setup);
+}
+
+void Connection::Send(v1::ToWorker message, absl::Cord payload) {
+  if (!payload.empty()) metrics::Count(kSent, static_cast<double>(payload.size()));
+  outbox_.Send(std::move(message), std::move(payload));
+}
+
+uint64_t Connection::AddJob(const JobContext& context) {
+  const absl::MutexLock lock(mutex_);
+  jobs_[++last_job_].context = &context;
+  return last_job_;
+}
+
+void Connection::RemoveJob(uint64_t job) {
+  const absl::MutexLock lock(mutex_);
+  jobs_.erase(job);
+}
+
+std::shared_ptr<Connection::Expected> Connection::Expect(uint64_t job, uint64_t subround,
+                                                         uint64_t max_bytes, const Seat& seat) {
+  auto expected = std::make_shared<Expected>(max_bytes, seat.switchboard, seat.member);
+  const absl::MutexLock lock(mutex_);
+  if (is_lost_) expected->reply.Set(Lost());
+  return jobs_[job].expected[subround] = expected;
+}
+
+void Connection::StopExpecting(uint64_t job) {
+  const absl::MutexLock lock(mutex_);
+  jobs_[job].expected.clear();
+}
+
+uint64_t Connection::Ping() {
+  const uint64_t number = ++last_ping_;
+  v1::ToWorker message;
+  message.set_ping(number);
+  Send(std::move(message));
+  return number;
+}
+
+absl::Duration Connection::silence() const {
+  const absl::MutexLock lock(mutex_);
+  return absl::Now() - last_heard_;
+}
+
+void Connection::HangUp(std::string_view cause) {
+  const absl::MutexLock lock(mutex_);
+  if (cause_of_end_.empty()) cause_of_end_ = cause;
+  if (!is_lost_) hang_up_();
+}
+
+std::string Connection::cause_of_end() const {
+  const absl::MutexLock lock(mutex_);
+  return cause_of_end_;
+}
+
+Connection::Expected* Connection::Find(uint64_t job, uint64_t subround) {
+  const auto open = jobs_.find(job);
+  if (open == jobs_.end()) return nullptr;
+  const auto found = open->second.expected.find(subround);
+  return found == open->second.expected.end() ? nullptr : found->second.get();
+}
+
+void Connection::Receive(v1::FromWorker message) {
+  const absl::MutexLock lock(mutex_);
+  last_heard_ = absl::Now();
+  const auto limit = [this](const v1::FromWorker& first) {
+    const Expected* const expected = Find(first.job(), first.subround_done().subround());
+    return expected != nullptr ? expected->max_bytes : 0;
+  };
+  if (auto letter = inbox_.Add(std::move(message), limit)) Deliver(*std::move(letter));
+}
+
+void Connection::Deliver(Letter<v1::FromWorker> letter) {
+  const v1::FromWorker& message = letter.message;
+  if (message.has_pong()) last_pong_ = std::max(last_pong_.load(), message.pong());
+  if (message.has_leaving()) is_leaving_ = true;
+  if (message.has_leaving() && jobs_.empty()) hang_up_();
+  const auto job = jobs_.find(message.job());
+  if (job == jobs_.end()) return;
+  const JobContext& context = *job->second.context;
+  if (message.has_print() && context.print) context.print(message.print());
+  if (message.has_record()) {
+    v1::Record& record = *letter.message.mutable_record();
+    const Expected* const sender = Find(job->first, record.subround());
+    if (const auto switchboard = sender ? sender->switchboard.lock() : nullptr)
+      switchboard->Send(sender->member, record.member(), std::move(*record.mutable_content()));
+  }
+  if (message.has_computed()) {
+    if (Expected* const expected = Find(job->first, message.computed()))
+      expected->is_computed = true;
+  }
+  if (!message.has_job_opened() && !message.has_subround_done()) return;
+  const auto waiting = job->second.expected.extract(message.subround_done().subround());
+  if (!waiting) return;
+  for (const v1::ProfileRow& row : message.subround_done().profile()) {
+    if (context.profile == nullptr) break;
+    context.profile->Add({row.op(), row.line(), static_cast<int64_t>(row.calls() & kMaxCount),
+                          std::chrono::nanoseconds(row.nanoseconds() & kMaxCount)});
+  }
+  metrics::Count(kReceived, static_cast<double>(letter.payload.size()));
+  waiting.mapped()->reply.Set(std::move(letter));
+}
+
+void Connection::Lose() {
+  HangUp("");
+  outbox_.Close();
+  const absl::MutexLock lock(mutex_);
+  is_lost_ = true;
+  inbox_ = {};
+  for (const auto& [number, job] : jobs_) {
+    for (const auto& [subround, expected] : job.expected) expected->reply.Set(Lost());
+  }
+}
+
+absl::Status Connection::Lost() const {
+  return absl::UnavailableError("lost the connection to worker " + info_.name);
+}
+
+}  // namespace tributary

@@ -1,0 +1,95 @@
+#ifndef TRIBUTARY_RUNTIME_REMOTE_CONNECTION_H_
+#define TRIBUTARY_RUNTIME_REMOTE_CONNECTION_H_
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+
+#include "executors/pending.h"
+#include "proto/worker.pb.h"
+#include "runtime/remote/registry.h"
+#include "secure/switchboard.h"
+#include "transport/heartbeat.h"
+#include "transport/link.h"
+
+namespace tributary {
+
+// The server's end of one worker's stream. It hands each reply to whoever expects it, and drops
+// one that is late or repeated. Thread-safe.
+class Connection final : public WorkerConnection, public std::enable_shared_from_this<Connection> {
+ public:
+  struct Expected {
+    uint64_t max_bytes = 0;
+    // Where the records of a joint stage's subround go, and as which member's.
+    std::weak_ptr<Switchboard> switchboard;
+    int member = 0;
+    std::atomic<bool> is_computed = false;
+    Pending<Letter<v1::FromWorker>> reply;
+  };
+
+  // Neither function is called after Lose.
+  Connection(const v1::FromWorker::Hello& hello, std::function<bool(const v1::ToWorker&)> write,
+             std::function<void()> hang_up);
+
+  const WorkerInfo& info() const override { return info_; }
+  bool is_leaving() const override { return is_leaving_; }
+  std::unique_ptr<Executor> OpenJob(const JobSetup& setup) override;
+
+  void Send(v1::ToWorker message, absl::Cord payload = {});
+
+  // Returns the job's number on this connection. `context` must live until it is removed.
+  uint64_t AddJob(const JobContext& context);
+  void RemoveJob(uint64_t job);
+  // The reply about `subround`, or about opening the job if that is 0.
+  std::shared_ptr<Expected> Expect(uint64_t job, uint64_t subround, uint64_t max_bytes,
+                                   const Seat& seat = {});
+  void StopExpecting(uint64_t job);
+
+  // Returns a number for HasAnswered.
+  uint64_t Ping();
+  bool HasAnswered(uint64_t ping) const { return last_pong_ >= ping; }
+  absl::Duration silence() const;
+
+  // The thread that reads the stream does so through this.
+  Heartbeat& heartbeat() { return heartbeat_; }
+
+  // Makes that thread come to its end.
+  void HangUp(std::string_view cause);
+  // The first cause that HangUp was given, or nothing.
+  std::string cause_of_end() const;
+
+  // For that thread: each message, and the end.
+  void Receive(v1::FromWorker message);
+  void Lose();
+
+ private:
+  struct Job {
+    const JobContext* context;
+    std::map<uint64_t, std::shared_ptr<Expected>> expected;
+  };
+
+  Expected* Find(uint64_t job, uint64_t subround) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Deliver(Letter<v1::FromWorker> letter) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status Lost() const;
+
+  const WorkerInfo info_;
+  const std::function<void()> hang_up_;
+  Outbox<v1::ToWorker> outbox_;
+  std::atomic<bool> is_leaving_ = false;
+  std::atomic<uint64_t> last_ping_ = 0;
+  std::atomic<uint64_t> last_pong_ = 0;
+  Heartbeat heartbeat_;
+  mutable absl::Mutex mutex_;
+  std::string cause_of_end_ ABSL_GUARDED_BY(mutex_);
+  Inbox<v1::FromWorker> inbox_ ABSL_GUARDED_BY(mutex_);
+  absl::Time last_heard_ ABSL_GUARDED_BY(mutex_);
+  std::map<uint64_t, Job> jobs_ ABSL_GUARDED_BY(mutex_);
+  uint64_t last_job_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool is_lost_ ABSL_GUARDED_BY(mutex_) = false;
+};
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_RUNTIME_REMOTE_CONNECTION_H_

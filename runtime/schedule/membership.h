@@ -1,0 +1,136 @@
+#ifndef TRIBUTARY_RUNTIME_SCHEDULE_MEMBERSHIP_H_
+#define TRIBUTARY_RUNTIME_SCHEDULE_MEMBERSHIP_H_
+
+#include <atomic>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "runtime/job/job_spec.h"
+#include "runtime/schedule/fleet.h"
+#include "runtime/schedule/roster.h"
+#include "runtime/store/checkpoint.h"
+
+namespace tributary {
+
+// Decides whether a job has the executors and the clients that it needs, and waits for them.
+class Attendance {
+ public:
+  // Everything given must outlive it.
+  Attendance(const JobSpec& spec, const Arguments& arguments, const JobSetup& setup, Fleet& fleet,
+             const JobEvents& events)
+      : spec_(spec),
+        setup_(setup),
+        fleet_(fleet),
+        events_(events),
+        roster_(spec, arguments),
+        has_lists_(HasLists(arguments)),
+        is_closed_(has_lists_ || spec.executable->has_parties()) {}
+
+  // For a job that is resumed, before the first Await.
+  void Restore(Attendees attendees);
+  Attendees attendees() const;
+
+  // What one call needs beside the job's quorum.
+  struct Needs {
+    std::set<std::string> sites;
+    bool has_secure_sum = false;
+  };
+
+  // Returns once a round can start, after saying what it waits for, and fails if that does not come
+  // within the job's limit. It gives up if `cancelled` is set, or has to wait when `pausing` is.
+  // What the other methods return is valid from then until the next call.
+  absl::Status Await(const std::atomic<bool>& cancelled, const std::atomic<bool>& pausing,
+                     const Needs& needs);
+  // The next Await gives these sites a while to come back, even if the quorum can do without them.
+  void Expect(std::set<std::string> sites) { awaited_sites_ = std::move(sites); }
+
+  void NoteUnmasked(std::string_view entry, UnmaskedCall call);
+  // Null unless that call has been noted.
+  const UnmaskedCall* FindUnmasked(std::string_view entry, int64_t round) const;
+
+  const Roster& roster() const { return roster_; }
+  // The sites that the job has seen with its data, and that are gone, not ready or left out.
+  std::set<std::string> MissingSites() const;
+  // For those that a round went on without after it had started, so that their return is announced.
+  void NoteMissed(const std::set<std::string>& sites) {
+    announced_absent_.insert(sites.begin(), sites.end());
+  }
+  // How much of a cohort a round cannot do without.
+  Headcount Quorum(const Headcount& cohort) const;
+
+  // Null unless the program uses secrets.
+  const FleetMember* dealer() const { return dealer_.get(); }
+  // The executors for clients that no site holds, with those that have joined since.
+  std::vector<const FleetMember*> CurrentPool();
+
+ private:
+  // What is lacking.
+  struct Shortfall {
+    std::string what;
+    // If it does not come, the job was wrong rather than unlucky.
+    bool is_refusal = false;
+    // It is known to be on its way.
+    bool is_coming = false;
+  };
+  using Verdict = absl::StatusOr<std::optional<Shortfall>>;
+
+  struct Sorted {
+    FleetMembers sites;
+    FleetMembers pool;
+    FleetMembers dealers;
+  };
+
+  // The sites that have taken part, and are not there now.
+  std::set<std::string> AbsentSites() const;
+  bool IsPresent(const std::string& site) const;
+  FleetMembers AwaitAnswers(const std::atomic<bool>& cancelled, absl::Time start);
+  Verdict Review(const FleetMembers& present);
+  absl::Status Admit(const FleetMember& member, const FleetMembers& pool) const;
+  absl::Status AdmitSite(const FleetMember& site) const;
+  absl::StatusOr<Sorted> Sort(const FleetMembers& present);
+  std::optional<Shortfall> MissingDataset(const FleetMembers& holders, bool anyone_is_there) const;
+  Verdict CountClients(bool has_sites, const std::string& absent) const;
+  std::optional<Shortfall> FindUnmet(const Needs& needs) const;
+  absl::Duration ReturnWait() const;
+  bool HasSettled(absl::Duration waited) const;
+  absl::Status CheckPatience(const Shortfall& shortfall, absl::Duration waited) const;
+  void Start();
+
+  const JobSpec& spec_;
+  const JobSetup& setup_;
+  Fleet& fleet_;
+  const JobEvents& events_;
+  Roster roster_;
+  // Values bound to clients by position, so the clients must stay those that the job started with.
+  const bool has_lists_;
+  // The same holds for parties, who all have a share.
+  const bool is_closed_;
+  bool has_started_ = false;
+  // The fingerprint of what the pool held when the job started.
+  std::string pool_data_;
+  // Each that has taken part, with whether it is there.
+  std::map<std::string, bool> sites_;
+  // In a job that is being resumed, those that were there for its last round. See also Expect.
+  std::set<std::string> awaited_sites_;
+  // Those that have been seen with the job's data at a time when they could not take part.
+  std::set<std::string> other_sites_;
+  // As in Attendees.
+  std::map<std::string, std::string> site_data_;
+  std::map<std::string, UnmaskedCall, std::less<>> unmasked_;
+
+  std::optional<FleetMembers> reviewed_;
+  FleetMembers pool_;
+  std::shared_ptr<const FleetMember> dealer_;
+  FleetMembers joined_;  // Since the last Await.
+  std::vector<std::string> unanswered_;
+  // Of a site that the job may be able to do without.
+  absl::Status refusal_;
+  std::set<std::string> left_out_;  // The notices that have been given.
+  std::set<std::string> announced_absent_;
+};
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_RUNTIME_SCHEDULE_MEMBERSHIP_H_

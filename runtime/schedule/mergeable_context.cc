@@ -1,0 +1,207 @@
+#include "runtime/schedule/mergeable_context.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "base/error.h"
+#include "base/status_macros.h"
+#include "compiler/ir/blocks.h"
+#include "compiler/mergeable/levels.h"
+#include "executors/local/safeguards.h"
+#include "executors/state_file.h"
+#include "runtime/schedule/client_bytes.h"
+#include "runtime/schedule/partials.h"
+
+namespace tributary {
+namespace {
+
+using Slice = Subrounds::Slice;
+
+std::string Describe(const Slice& slice) {
+  const std::span clients = slice.clients;
+  std::string text = clients.empty() ? "no clients" : "client " + clients.front().client.name;
+  if (clients.size() > 1) {
+    text = absl::StrCat("the ", clients.size(), " clients from ", clients.front().client.name,
+                        " to ", clients.back().client.name);
+  }
+  return slice.member->name.empty() ? text : absl::StrCat(text, " on worker ", slice.member->name);
+}
+
+class MergeableContext {
+ public:
+  MergeableContext(const EntryCall& call, const Staff& staff, const Context& context)
+      : call_(call),
+        entry_(call.entry.source),
+        context_(context),
+        values_(call.arguments.at_server),
+        subrounds_(entry_, staff, context_,
+                   [this](int stage, const Slice& slice) { return Request(stage, slice); }) {
+    safeguards_.unmask = [this](int64_t sum, const Safeguards::Words& words) {
+      if (subrounds_.collector() != nullptr) subrounds_.collector()->Unmask(sum, words);
+    };
+    safeguards_.charge_clients = [this](const privacy::Step& step) {
+      ++result_.spent.of_clients[step];
+    };
+    context_.safeguards = &safeguards_;
+    result_.clients = std::ssize(staff.cohort);
+    if (!TakesState(entry_)) return;
+    auto leaf = call.state.begin();
+    for (const ir::Expr& variable : ir::Leaves(entry_.parameters()[0].pattern))
+      values_[variable] = leaf++->value;
+  }
+
+  absl::StatusOr<CallResult> Run() {
+    for (const ExecutableStage& stage : call_.entry.stages) {
+      TRIB_RETURN_IF_ERROR(RunAtServer(stage.prepare));
+      TRIB_RETURN_IF_ERROR(RunSubrounds(stage));
+      TRIB_RETURN_IF_ERROR(RunAtServer(stage.after_merge));
+    }
+    TRIB_RETURN_IF_ERROR(RunAtServer(call_.entry.finish));
+    auto at_server = call_.entry.finish.outputs().begin();
+    for (const ir::Expr& leaf : ir::Leaves(entry_.result())) {
+      PlacedValue& value = result_.values.emplace_back();
+      if (ir::IsPerClient(leaf)) {
+        value.per_client = released_[leaf];
+      } else {
+        value.value = values_.at(*at_server++);
+      }
+    }
+    result_.bytes_relayed = subrounds_.relayed_bytes();
+    return std::move(result_);
+  }
+
+ private:
+  std::vector<Value> ValuesOf(const std::vector<ir::Expr>& variables) const {
+    std::vector<Value> values;
+    values.reserve(variables.size());
+    for (const ir::Expr& variable : variables) values.push_back(values_.at(variable));
+    return values;
+  }
+
+  absl::Status RunAtServer(const FederatedBlock& block) {
+    return Catch(kFailed, [&] {
+      PlacedValues outputs = block.Run(ValuesOf(block.server_inputs()), context_);
+      for (size_t i = 0; i < outputs.size(); ++i)
+        values_[block.outputs()[i]] = std::move(outputs[i].value);
+    });
+  }
+
+  absl::Status RunSubrounds(const ExecutableStage& code) {
+    const int stage = static_cast<int>(sent_.size());
+    sent_.push_back(
+        std::make_shared<const std::vector<Value>>(ValuesOf(code.up_to_merge.server_inputs())));
+    result_.clients = 0;
+    Partials partials(code.merge, ValuesOf(code.merge.captures()),
+                      entry_.stages()[stage].merged.type().member(), context_);
+    privacy::Steps spent;
+    const ClientBytes client_bytes(entry_.stages()[stage]);
+    TRIB_RETURN_IF_ERROR(subrounds_.RunStage(
+        stage, [&](int index, const Slice& slice, SubroundResult result) -> absl::Status {
+          CountBytes(stage, std::ssize(slice.clients), result, client_bytes);
+          Collect(stage, slice, result);
+          privacy::AddInParallel(spent, result.spent);
+          const absl::Status status =
+              Catch(kFailed, [&] { partials.Add(index, std::move(result.partial)); });
+          if (status.ok()) return status;
+          return {status.code(),
+                  absl::StrCat(status.message(), "\nnote: on merging the partial of ",
+                               Describe(slice))};
+        }));
+    privacy::Add(result_.spent.of_rows, spent);
+    TRIB_ASSIGN_OR_RETURN(Value merged, Catch(kFailed, [&] { return partials.Finish(); }));
+    values_[entry_.stages()[stage].merged] = std::move(merged);
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<SubroundRequest> Request(int stage, const Slice& slice) const {
+    SubroundRequest request{
+        .invocation = context_.invocation, .stage = stage, .sent = sent_[stage]};
+    request.clients.reserve(slice.clients.size());
+    for (const Participant& participant : slice.clients) {
+      Client& client = request.clients.emplace_back(participant.client);
+      const ClientStates::State* const state = call_.client_states.Find(participant);
+      if (state == nullptr) continue;
+      client.version = state->version;
+      if (state->value && call_.entry.stages[stage].reads_state)
+        request.states.push_back(*state->value);
+    }
+    TRIB_RETURN_IF_ERROR(Catch(kFailed, [&] { Supply(slice.clients, request); }));
+    return request;
+  }
+
+  // Adds the clients' values that came with the job.
+  void Supply(std::span<const Participant> clients, SubroundRequest& request) const {
+    const std::vector<ir::Expr>& inputs =
+        call_.entry.stages[request.stage].up_to_merge.client_inputs();
+    for (int i = 0; i < std::ssize(inputs); ++i) {
+      const ir::Expr& input = inputs[i];
+      const EntryArguments& given = call_.arguments;
+      if (!given.lists.contains(input) && !given.uploads.contains(input) &&
+          !given.at_party.contains(input))
+        continue;
+      std::vector<Value>& values = request.supplied[i];
+      for (const Participant& participant : clients)
+        values.push_back(GivenValue(input, participant));
+    }
+  }
+
+  Value GivenValue(const ir::Expr& input, const Participant& participant) const {
+    const EntryArguments& given = call_.arguments;
+    const ir::Type& type = input.type();
+    if (type.is_at(ir::Placement::kParty) && type.party() != participant.client.name)
+      return PlaceholderValue(type.member());
+    if (const auto list = given.lists.find(input); list != given.lists.end())
+      return list->second[participant.index];
+    const auto upload = given.uploads.find(input);
+    return upload == given.uploads.end() ? given.at_party.at(input)
+                                         : upload->second->Of(participant.client.name);
+  }
+
+  void CountBytes(int stage, int64_t clients, const SubroundResult& result,
+                  const ClientBytes& client_bytes) {
+    int64_t sent = 0;
+    for (const Value& value : *sent_[stage]) sent += BytesOf(value);
+    int64_t released = 0;
+    for (const std::vector<Value>& values : result.released) {
+      for (const Value& value : values) released += BytesOf(value);
+    }
+    result_.bytes_sent += sent;
+    result_.bytes_received += BytesOf(result.partial) + released;
+    result_.bytes_to_each += sent * clients;
+    result_.bytes_from_each += client_bytes.Of(result.partial, clients) + released;
+  }
+
+  // Takes all of a slice's result but its partial.
+  void Collect(int stage, const Slice& slice, SubroundResult& result) {
+    const ir::Traffic& traffic = entry_.traffic(stage);
+    result_.clients += std::ssize(slice.clients);
+    for (size_t i = 0; i < traffic.released.size(); ++i)
+      std::ranges::move(result.released[i], std::back_inserter(released_[traffic.released[i]]));
+    for (size_t i = 0; !traffic.stored.empty() && i < slice.clients.size(); ++i) {
+      auto& [client, state] = result_.stored.emplace_back(slice.clients[i], std::nullopt);
+      if (client.holder == nullptr) state = std::move(result.states[i]);
+    }
+    if (entry_.name() == Program::kStep && result_.nan_source.empty() && HasNan(result.partial))
+      result_.nan_source = Describe(slice);
+  }
+
+  const EntryCall& call_;
+  const ir::Entry& entry_;
+  Safeguards safeguards_;
+  Context context_;
+  ir::ExprMap<Value> values_;  // At the server.
+  ir::ExprMap<std::vector<Value>> released_;
+  std::vector<std::shared_ptr<const std::vector<Value>>> sent_;  // By stage.
+  CallResult result_;
+  Subrounds subrounds_;
+};
+
+}  // namespace
+
+absl::StatusOr<CallResult> RunMergeable(const EntryCall& call, const Staff& staff,
+                                        const Context& context) {
+  return MergeableContext(call, staff, context).Run();
+}
+
+}  // namespace tributary

@@ -1,0 +1,165 @@
+#include "runtime/store/checkpoint.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/sha256.h"
+#include "base/spelling.h"
+#include "base/status_macros.h"
+#include "compiler/encoding.h"
+#include "executors/local/named_rows.h"
+#include "proto/checkpoint.pb.h"
+#include "transport/messages.h"
+
+namespace tributary {
+namespace {
+
+constexpr char kProgram[] = "program";
+
+std::string Given(const std::optional<int64_t>& value) { return value ? absl::StrCat(*value) : ""; }
+
+// Longer values are digests, which would tell the user nothing.
+std::string Shown(const std::string& value) {
+  if (value.size() > 32) return "";
+  return value.empty() ? ": it was not given" : ": it was " + value;
+}
+
+void Write(const Spending& spending, v1::Checkpoint::Spending& stored) {
+  ToProto(spending.of_rows, *stored.mutable_of_rows());
+  ToProto(spending.of_clients, *stored.mutable_of_clients());
+}
+
+absl::StatusOr<Spending> Read(const v1::Checkpoint::Spending& stored) {
+  Spending spending;
+  TRIB_ASSIGN_OR_RETURN(spending.of_rows, FromProto(stored.of_rows()));
+  TRIB_ASSIGN_OR_RETURN(spending.of_clients, FromProto(stored.of_clients()));
+  return spending;
+}
+
+void Write(const std::string& entry, const UnmaskedCall& call,
+           v1::Checkpoint::UnmaskedCall& stored) {
+  stored.set_entry_point(entry);
+  stored.set_round(call.round);
+  stored.mutable_sites()->Assign(call.coverage.sites.begin(), call.coverage.sites.end());
+  stored.mutable_absent()->Assign(call.coverage.absent.begin(), call.coverage.absent.end());
+  stored.mutable_places()->Assign(call.places.begin(), call.places.end());
+}
+
+std::set<std::string> SetOf(const google::protobuf::RepeatedPtrField<std::string>& names) {
+  return {names.begin(), names.end()};
+}
+
+}  // namespace
+
+JobIdentity IdentityOf(const JobSpec& spec) {
+  const Executable& executable = *spec.executable;
+  JobIdentity identity = {{kProgram, Digest(executable.program())},
+                          {"--seed", absl::StrCat(spec.options.seed)},
+                          {"--subrounds", absl::StrCat(spec.options.subrounds)},
+                          {"--cohort", Given(spec.options.cohort)},
+                          {"--clients", Given(spec.options.clients)},
+                          {"--maximize", spec.options.maximize},
+                          {"--minimize", spec.options.minimize}};
+  if (executable.program().uses_secrets())
+    identity["--fraction-bits"] = absl::StrCat(spec.options.fraction_bits);
+  for (const auto& [name, json] : spec.arguments)
+    identity["--arg " + name] = Sha256(absl::Cord(json));
+  const auto parameters = executable.program().ResolveParameters(spec.settings);
+  for (const auto& [name, value] : parameters.value_or(std::map<std::string, Tensor>()))
+    identity["--set " + name] = value.ToString();
+  for (const auto& [index, dataset] : spec.uploads) {
+    const DatasetParameter& parameter = executable.datasets()[index];
+    identity["--data " + parameter.name] += NamedRows(dataset, parameter).Fingerprint();
+  }
+  return identity;
+}
+
+absl::Status Checkpoint::CheckResumableBy(const JobSpec& spec) const {
+  JobIdentity before = identity;
+  JobIdentity now = IdentityOf(spec);
+  for (const auto& [name, value] : before) now.try_emplace(name);
+  for (const auto& [name, value] : now) {
+    if (before[name] == value) continue;
+    return Refused("cannot resume: ", name == kProgram ? "the " : "", name,
+                   " is not what the run started with", Shown(before[name]),
+                   "\nhelp: --init starts a new run from this one's state",
+                   name == kProgram ? ", and run.pb in its folder is the program as it was. --set "
+                                      "changes a program too, unless the tb.param has a range"
+                                    : "");
+  }
+  if (round <= spec.options.rounds) return absl::OkStatus();
+  return Refused("cannot resume: the run has done ", Count(round, "round"), ", and --rounds is ",
+                 spec.options.rounds);
+}
+
+std::string Checkpoint::Encode() const {
+  v1::Checkpoint stored;
+  stored.mutable_identity()->insert(identity.begin(), identity.end());
+  stored.set_round(round);
+  stored.set_summary(summary);
+  stored.set_is_final(is_final);
+  stored.set_state_sha256(state_sha256);
+  stored.set_pool_data(attendees.pool_data);
+  for (const auto& [name, was_present] : attendees.sites) {
+    v1::Checkpoint::Site& site = *stored.add_sites();
+    site.set_name(name);
+    site.set_was_present(was_present);
+    if (const auto data = attendees.site_data.find(name); data != attendees.site_data.end())
+      site.set_data(data->second);
+  }
+  for (const auto& [entry, call] : attendees.unmasked) Write(entry, call, *stored.add_unmasked());
+  stored.mutable_result_sites()->Assign(coverage.sites.begin(), coverage.sites.end());
+  stored.mutable_result_absent()->Assign(coverage.absent.begin(), coverage.absent.end());
+  for (const auto& [site, clients] : attendees.places) {
+    v1::Checkpoint::Places& places = *stored.add_places();
+    places.set_site(site);
+    for (const auto& [client, place] : clients) {
+      places.add_clients(client);
+      places.add_places(place);
+    }
+  }
+  if (best) {
+    stored.mutable_best()->set_round(best->round);
+    stored.mutable_best()->set_value(best->value);
+    stored.mutable_best()->set_state_sha256(best->state_sha256);
+  }
+  if (!spent.empty()) {
+    Write(spent, *stored.mutable_spent());
+    Write(last_step, *stored.mutable_last_step());
+  }
+  return stored.SerializeAsString();
+}
+
+absl::StatusOr<Checkpoint> Checkpoint::Decode(std::string_view bytes) {
+  v1::Checkpoint stored;
+  if (!stored.ParseFromString(bytes)) return Refused("its checkpoint cannot be read");
+  Checkpoint checkpoint{{stored.identity().begin(), stored.identity().end()},
+                        static_cast<int64_t>(stored.round()),
+                        stored.summary(),
+                        stored.is_final(),
+                        stored.state_sha256(),
+                        {stored.pool_data()}};
+  for (const v1::Checkpoint::Site& site : stored.sites()) {
+    checkpoint.attendees.sites[site.name()] = site.was_present();
+    if (!site.data().empty()) checkpoint.attendees.site_data[site.name()] = site.data();
+  }
+  for (const v1::Checkpoint::UnmaskedCall& call : stored.unmasked()) {
+    checkpoint.attendees.unmasked[call.entry_point()] = {
+        static_cast<int64_t>(call.round()),
+        {SetOf(call.sites()), SetOf(call.absent())},
+        {call.places().begin(), call.places().end()}};
+  }
+  checkpoint.coverage = {SetOf(stored.result_sites()), SetOf(stored.result_absent())};
+  for (const v1::Checkpoint::Places& site : stored.places()) {
+    auto& places = checkpoint.attendees.places[site.site()];
+    for (int i = 0; i < std::min(site.clients_size(), site.places_size()); ++i)
+      places[site.clients(i)] = static_cast<int64_t>(site.places(i));
+  }
+  if (const v1::Checkpoint::Best& best = stored.best(); stored.has_best())
+    checkpoint.best = {static_cast<int64_t>(best.round()), best.value(), best.state_sha256()};
+  TRIB_ASSIGN_OR_RETURN(checkpoint.spent, Read(stored.spent()));
+  TRIB_ASSIGN_OR_RETURN(checkpoint.last_step, Read(stored.last_step()));
+  return checkpoint;
+}
+
+}  // namespace tributary

@@ -1,0 +1,42 @@
+#ifndef TRIBUTARY_SECURE_IDENTITY_CREDENTIALS_H_
+#define TRIBUTARY_SECURE_IDENTITY_CREDENTIALS_H_
+
+#include <filesystem>
+#include <set>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "secure/identity/identity.h"
+
+namespace tributary {
+
+// What is in the folder that `--tls` names.
+struct Credentials {
+  static constexpr const char* kKeyFile = "key.pem";
+  static constexpr const char* kRequestFile = "request.pem";
+  static constexpr const char* kCertificateFile = "certificate.pem";
+  static constexpr const char* kAuthorityFile = "authority.pem";
+  static constexpr const char* kRevokedFile = "revoked.pem";
+
+  // Refuses a folder that lacks a file, or whose files do not belong together.
+  static absl::StatusOr<Credentials> Load(const std::filesystem::path& folder);
+
+  // Refuses a holder whose certificate has expired or is revoked. It may be `self`.
+  absl::Status CheckStanding(const Identity& holder) const;
+
+  // As PEM.
+  std::string key;
+  std::string certificate;
+  std::string authority;
+
+  Identity self;
+  std::set<std::string> revoked;  // Serial numbers.
+};
+
+// Whether that is CheckStanding's refusal of a revoked certificate, here or at the other end of a
+// call.
+bool SaysRevoked(const absl::Status& status);
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_SECURE_IDENTITY_CREDENTIALS_H_

@@ -1,0 +1,14 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+cc_library(
+    name = "site",
+    srcs = glob(["**/*.cc"]),
+    hdrs = glob(["**/*.h"]),
+    visibility = ["//bazel:may_use_site"],
+    deps = [
+        "//base:database",
+        "//base:private_folder",
+        "//transport",
+        "@libraries//:toml",
+    ],
+)

@@ -1,0 +1,70 @@
+#ifndef TRIBUTARY_SITE_HELD_RESULTS_H_
+#define TRIBUTARY_SITE_HELD_RESULTS_H_
+
+#include <atomic>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "absl/synchronization/mutex.h"
+#include "proto/worker.pb.h"
+#include "transport/link.h"
+
+namespace tributary {
+
+// The results of one invocation's subrounds on a worker. Each is sent once it is both computed and
+// pulled. Thread-safe.
+class HeldResults {
+ public:
+  explicit HeldResults(std::shared_ptr<Outbox<v1::FromWorker>> outbox)
+      : outbox_(std::move(outbox)) {}
+
+  void Put(Letter<v1::FromWorker> result) {
+    const absl::MutexLock lock(mutex_);
+    const uint64_t subround = result.message.subround_done().subround();
+    Held& held = held_[subround];
+    if (!held.is_pulled) {
+      v1::FromWorker notice;
+      notice.set_job(result.message.job());
+      notice.set_computed(subround);
+      outbox_->Send(std::move(notice));
+    }
+    held.result = std::move(result);
+    SendIfDue(subround);
+  }
+
+  void Pull(uint64_t subround) {
+    const absl::MutexLock lock(mutex_);
+    held_[subround].is_pulled = true;
+    SendIfDue(subround);
+  }
+
+  // The subrounds that have been started and have no result yet.
+  std::atomic<int> running = 0;
+  // Why those are being stopped, if they are.
+  std::atomic<bool> is_abandoned = false;
+  std::atomic<bool> is_overdue = false;
+
+ private:
+  struct Held {
+    std::optional<Letter<v1::FromWorker>> result;
+    bool is_pulled = false;
+  };
+
+  void SendIfDue(uint64_t subround) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    Held& held = held_[subround];
+    if (!held.result || !held.is_pulled) return;
+    outbox_->Send(std::move(held.result->message), std::move(held.result->payload));
+    held_.erase(subround);
+  }
+
+  const std::shared_ptr<Outbox<v1::FromWorker>> outbox_;
+  absl::Mutex mutex_;
+  std::map<uint64_t, Held> held_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_SITE_HELD_RESULTS_H_

@@ -1,0 +1,56 @@
+#ifndef TRIBUTARY_SITE_POLICY_H_
+#define TRIBUTARY_SITE_POLICY_H_
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "site/ledger.h"
+
+namespace tributary {
+
+// What a site's steward allows. The members are the keys of the file that `--policy` names.
+struct Policy {
+  // Refuses a key that it does not know, since a misspelt limit would be no limit.
+  static absl::StatusOr<Policy> Read(const std::filesystem::path& path);
+
+  // Refuses rules that a site with these datasets could not keep.
+  absl::Status CheckFits(const std::vector<std::string>& datasets, bool has_state) const;
+
+  bool Approves(const std::string& digest) const {
+    return approved.contains(digest) || approved.contains("*");
+  }
+
+  // Nothing if the dataset has none.
+  std::optional<Budget> BudgetOf(const std::string& dataset) const;
+
+  std::set<std::string> approved;
+  // Of each dataset, and of each subround that has any.
+  int64_t min_rows = 0;
+  // By dataset, or for all under "*". Such a dataset leaves only as totals of groups this large.
+  std::map<std::string, int64_t> min_group;
+  // For one stage of one call.
+  absl::Duration max_seconds = absl::InfiniteDuration();
+  int64_t max_memory = INT64_MAX;
+  // Over the whole job.
+  int64_t max_released = INT64_MAX;
+  bool per_client_results = false;
+  // Unless it is 0, its data leaves only in secure sums of at least this many sites.
+  int64_t min_sites = 0;
+  // By dataset, or for all under "*".
+  std::map<std::string, double> epsilon;
+  std::map<std::string, double> delta;
+  // Fingerprints of the only keys that it computes with, and takes randomness from.
+  std::optional<std::set<std::string>> peers;
+  std::optional<std::set<std::string>> dealers;
+};
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_SITE_POLICY_H_

@@ -1,0 +1,46 @@
+#include "site/relay.h"
+
+#include <utility>
+
+#include "base/error.h"
+#include "base/status_macros.h"
+#include "secure/sharing/secret.h"
+
+namespace tributary {
+
+absl::StatusOr<Seat> Relay::SeatFor(uint64_t subround, uint32_t member, uint32_t parties) {
+  TRIB_RETURN_IF_ERROR(secret::CheckPartyCount(parties));
+  if (member > parties) return Failed("there is no party ", member, " among ", parties);
+  const Seat seat{std::make_shared<Switchboard>(parties), static_cast<int>(member)};
+  for (int other = 0; other <= parties; ++other) {
+    if (other == seat.member) continue;
+    seat.switchboard->Connect(
+        other, [outbox = outbox_, job = job_, subround, other](int /*from*/, std::string bytes) {
+          v1::FromWorker message;
+          message.set_job(job);
+          v1::Record& record = *message.mutable_record();
+          record.set_subround(subround);
+          record.set_member(other);
+          record.set_content(std::move(bytes));
+          outbox->Send(std::move(message));
+        });
+  }
+  return seats_[subround] = seat;
+}
+
+void Relay::Deliver(v1::Record record) {
+  const auto found = seats_.find(record.subround());
+  if (found == seats_.end()) return;
+  const auto& [switchboard, member] = found->second;
+  switchboard->Send(record.member(), member, std::move(*record.mutable_content()));
+}
+
+absl::StatusOr<Trust> TrustOf(const std::optional<std::filesystem::path>& tls) {
+  Trust trust;
+  if (tls) {
+    TRIB_ASSIGN_OR_RETURN(trust.credentials, Credentials::Load(*tls));
+  }
+  return trust;
+}
+
+}  // namespace tributary

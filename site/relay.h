@@ -1,0 +1,39 @@
+#ifndef TRIBUTARY_SITE_RELAY_H_
+#define TRIBUTARY_SITE_RELAY_H_
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "proto/worker.pb.h"
+#include "secure/handshake.h"
+#include "transport/link.h"
+
+namespace tributary {
+
+// Connects the members that run on this worker, for one job, to the others through the server.
+class Relay {
+ public:
+  Relay(std::shared_ptr<Outbox<v1::FromWorker>> outbox, uint64_t job)
+      : outbox_(std::move(outbox)), job_(job) {}
+
+  // For the member that runs as `subround`. The dealer's number is `parties`.
+  absl::StatusOr<Seat> SeatFor(uint64_t subround, uint32_t member, uint32_t parties);
+  void Deliver(v1::Record record);
+  void Clear() { seats_.clear(); }
+
+ private:
+  const std::shared_ptr<Outbox<v1::FromWorker>> outbox_;
+  const uint64_t job_;
+  std::map<uint64_t, Seat> seats_;  // By subround.
+};
+
+// With the credentials in `tls` as they are now, if there is such a folder.
+absl::StatusOr<Trust> TrustOf(const std::optional<std::filesystem::path>& tls);
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_SITE_RELAY_H_

@@ -1,0 +1,72 @@
+#ifndef TRIBUTARY_SITE_SITE_FOLDER_H_
+#define TRIBUTARY_SITE_SITE_FOLDER_H_
+
+#include <cstdint>
+#include <deque>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "absl/synchronization/mutex.h"
+#include "base/database.h"
+#include "base/folders.h"
+#include "executors/local/local_executor.h"
+#include "site/ledger.h"
+
+namespace tributary {
+
+// What a site remembers of one job. Thread-safe.
+class JobRecord final : public ClientStore {
+ public:
+  // An empty path stays in memory.
+  static absl::StatusOr<std::shared_ptr<JobRecord>> Open(const std::filesystem::path& path);
+
+  // Refuses another program or other data than the first call gave.
+  absl::Status Bind(const std::string& digest, const std::string& fingerprint);
+  // Adds to the bytes that the job has released, unless they would pass `limit`. Says which.
+  absl::StatusOr<bool> Release(int64_t bytes, int64_t limit);
+
+  // Says whether `survivors` are the only ones that it has been asked to unmask `stage` for.
+  absl::StatusOr<bool> Unmask(const Invocation& invocation, int64_t stage,
+                              const std::string& survivors);
+
+  absl::StatusOr<Value> Read(const Client& client, const ir::Type& type) override;
+  absl::Status Write(std::span<const Client> clients, std::span<const Value> states,
+                     const ir::Type& type, int64_t version) override;
+
+ private:
+  explicit JobRecord(Database database) : database_(std::move(database)) {}
+
+  absl::Mutex mutex_;
+  Database database_ ABSL_GUARDED_BY(mutex_);
+};
+
+// The folder that a site's `--state` names. Thread-safe.
+class SiteFolder {
+ public:
+  // Without a path there is no audit log, and the records of a few recent jobs stay in memory.
+  static absl::StatusOr<std::unique_ptr<SiteFolder>> Open(
+      const std::optional<std::filesystem::path>& path);
+
+  // Requires IsUniqueId(job).
+  absl::StatusOr<std::shared_ptr<JobRecord>> RecordOf(const std::string& job);
+
+  // Null without a path.
+  Ledger* ledger() const { return ledger_.get(); }
+
+  // Adds a line with the time and `members`, which are those of a JSON object. Durably.
+  absl::Status Audit(std::string_view members);
+
+ private:
+  std::optional<ClaimedFolder> folder_;
+  std::unique_ptr<Ledger> ledger_;
+  absl::Mutex mutex_;
+  // By job, the latest last.
+  std::deque<std::pair<std::string, std::shared_ptr<JobRecord>>> recent_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_SITE_SITE_FOLDER_H_

@@ -1,0 +1,312 @@
+#include "site/site_guard.h"
+
+#include <algorithm>
+#include <functional>
+#include <set>
+#include <utility>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
+#include "base/byte_count.h"
+#include "base/error.h"
+#include "base/escaping.h"
+#include "base/name_order.h"
+#include "base/spelling.h"
+#include "base/status_macros.h"
+#include "compiler/ir/blocks.h"
+#include "secure/ciphers.h"
+#include "site/release_rules.h"
+#include "site/stage_account.h"
+
+namespace tributary {
+namespace {
+
+constexpr std::string_view kFolderFault = "the site cannot use its --state folder";
+
+// What the audit log says of the other ways out of a joint stage.
+std::string JointSteps(const ir::Entry& entry, int stage) {
+  if (!entry.traffic(stage).is_joint) return "";
+  const auto count = [&](bool (*matches)(std::optional<ir::IntrinsicId>)) {
+    return std::ranges::count_if(entry.stages()[stage].up_to_merge, [&](const ir::Binding& step) {
+      return matches(ir::CalledIntrinsic(step.value));
+    });
+  };
+  return absl::StrCat(R"(, "shares": )", count(ir::IsSharing), R"(, "reveals_to_a_party": )",
+                      count(ir::IsDelivery));
+}
+
+}  // namespace
+
+SiteGuard::SiteGuard(SiteFolder& folder, const std::string& job, const std::string& analyst,
+                     const std::string& digest)
+    : folder_(folder),
+      job_(job),
+      analyst_(analyst),
+      digest_(digest),
+      audited_(absl::StrCat(R"("job": )", JsonString(job), R"(, "analyst": )", JsonString(analyst),
+                            R"(, "digest": )", JsonString(digest))),
+      log_(Log().With("job", job)) {}
+
+absl::Status SiteGuard::Audit(std::string_view event, std::string_view more) const {
+  return Withhold(folder_.Audit(absl::StrCat(R"("event": ")", event, "\", ", audited_, more)),
+                  kFolderFault);
+}
+
+absl::Status SiteGuard::Withhold(const absl::Status& status, std::string_view outline) const {
+  if (status.ok()) return status;
+  log_.Warning(status.message());
+  if (!policy()) return status;
+  return {status.code(), absl::StrCat(outline, "; the details are in its own log")};
+}
+
+absl::Status SiteGuard::Refuse(std::string_view rule, std::string_view reason) const {
+  log_.With("rule", rule).Warning("refused: ", reason);
+  Audit("refused", absl::StrCat(R"(, "rule": ")", rule, "\"")).IgnoreError();
+  return Refused("refused by the site's policy (", rule, "): ", reason);
+}
+
+absl::Status SiteGuard::Admit(const std::optional<std::filesystem::path>& policy,
+                              std::vector<std::string> datasets, const JobSetup& setup) {
+  dataset_names_ = std::move(datasets);
+  executable_ = setup.executable;
+  policy_file_ = policy;
+  TRIB_RETURN_IF_ERROR(Reconsider(setup));
+  absl::StatusOr<std::shared_ptr<JobRecord>> record = folder_.RecordOf(job_);
+  record_ = record.value_or(nullptr);
+  return Withhold(record.status(), kFolderFault);
+}
+
+absl::Status SiteGuard::Reconsider(const JobSetup& setup) {
+  if (!policy_file_) return absl::OkStatus();
+  const absl::StatusOr<Policy> read = Policy::Read(*policy_file_);
+  policy_ = std::make_shared<const Policy>(read.ok() ? *read : policy() ? *policy() : Policy());
+  TRIB_RETURN_IF_ERROR(Withhold(read.status(), "the site cannot read its policy"));
+  TRIB_RETURN_IF_ERROR(Withhold(policy()->CheckFits(dataset_names_, folder_.ledger() != nullptr),
+                                "the site cannot keep to its policy"));
+  TRIB_RETURN_IF_ERROR(CheckDivision());
+  return CheckProgram(setup);
+}
+
+absl::Status SiteGuard::CheckProgram(const JobSetup& setup) {
+  const std::shared_ptr<const Policy> rules = policy();
+  if (!rules->Approves(digest_))
+    return Refuse("approved", absl::StrCat("the digest ", digest_, " is not approved"));
+  if (setup.context.profile || setup.context.check_numerics) {
+    return Refuse("approved",
+                  "--profile and --check-numerics would release more than trib explain shows");
+  }
+  for (const int index : setup.datasets) TRIB_RETURN_IF_ERROR(CheckDataset(index));
+  for (const ir::Entry& entry : executable_->program().entries()) {
+    if (rules->per_client_results || entry.stages().empty() ||
+        entry.traffic(entry.stages().size() - 1).released.empty()) {
+      continue;
+    }
+    return Refuse("per_client_results", entry.name() + " returns a value for each client");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status SiteGuard::CheckDataset(int index) {
+  const std::shared_ptr<const Policy> rules = policy();
+  const std::string& dataset = executable_->datasets()[index].name;
+  if (std::ranges::count(dataset_names_, dataset) == 0) return absl::OkStatus();
+  for (const auto& [name, size] : rules->min_group) {
+    if (name != "*" && name != dataset) continue;
+    if (const auto reason = FindUngroupedRelease(*executable_, index, size))
+      return Refuse("min_group", *reason);
+  }
+  if (rules->min_sites > 0) {
+    if (const auto reason = FindUnmaskedRelease(*executable_, index))
+      return Refuse("min_sites", *reason);
+  }
+  if (!rules->BudgetOf(dataset) || found_private_.contains(index)) return absl::OkStatus();
+  if (const auto reason = FindNoiselessRelease(*executable_, index))
+    return Refuse("epsilon", *reason);
+  found_private_.insert(index);
+  return absl::OkStatus();
+}
+
+// The server learns how many clients there are, without noise.
+absl::Status SiteGuard::CheckDivision() const {
+  if (datasets_ == nullptr || !policy()) return absl::OkStatus();
+  for (const auto& [index, rows] : *datasets_) {
+    const std::string& name = executable_->datasets()[index].name;
+    if (!policy()->BudgetOf(name) || !rows.particulars().is_divided_by_values) continue;
+    return Refuse("epsilon", name + " has a budget, so its 'partition' may not look at its values");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Holdings> SiteGuard::Disclose(LocalExecutor& executor,
+                                             const std::optional<std::string>& key) {
+  absl::StatusOr<Holdings> holdings = executor.Open();
+  if (!holdings.ok()) {
+    Audit("failed", Spent()).IgnoreError();
+    return Withhold(holdings.status(), "the site cannot read its data as the program's datasets");
+  }
+  datasets_ = &executor.datasets();
+  TRIB_RETURN_IF_ERROR(CheckDivision());
+  for (const auto& [index, holding] : *holdings) {
+    int64_t rows = 0;
+    for (const std::string& client : holding.clients)
+      rows += datasets_->at(index).CountRows(client);
+    if (!policy() || rows >= policy()->min_rows) continue;
+    return Refuse("min_rows", absl::StrCat("the dataset ", executable_->datasets()[index].name,
+                                           " has fewer than ", Count(policy()->min_rows, "row")));
+  }
+  const absl::Status bound = record_->Bind(digest_, Fingerprint(*holdings));
+  if (absl::IsFailedPrecondition(bound)) return Refused(bound.message());
+  TRIB_RETURN_IF_ERROR(Withhold(bound, kFolderFault));
+  TRIB_RETURN_IF_ERROR(Audit("opened"));
+  for (auto& [index, holding] : *holdings)
+    holding.fingerprint = key ? DeriveKey(*key + holding.fingerprint, job_, "a site's data") : "";
+  if (policy()) NumberClients(*holdings);
+  return holdings;
+}
+
+// A client's name may be a value of the data, such as a patient's number. The numbers keep the
+// order of the names, and so the bits of the result.
+void SiteGuard::NumberClients(Holdings& holdings) {
+  for (const auto& [index, holding] : holdings)
+    names_.insert(names_.end(), holding.clients.begin(), holding.clients.end());
+  std::ranges::sort(names_, NameLess);
+  names_.erase(std::ranges::unique(names_).begin(), names_.end());
+  for (auto& [index, holding] : holdings) {
+    for (std::string& client : holding.clients)
+      client = absl::StrCat(std::ranges::lower_bound(names_, client, NameLess) - names_.begin());
+  }
+}
+
+// A client's state may come from any of the datasets.
+std::vector<int> SiteGuard::DatasetsBehind(const ExecutableEntry& entry) const {
+  std::vector<int> taken;
+  for (const auto& [index, rows] : *datasets_) {
+    const auto is_it = [&](const ir::Entry::Parameter& parameter) {
+      return executable_->DatasetOf(parameter.pattern) == index;
+    };
+    if (executable_->client_state() || std::ranges::any_of(entry.source.parameters(), is_it))
+      taken.push_back(index);
+  }
+  return taken;
+}
+
+// Values in place of those that the program computes would make it another program.
+absl::Status SiteGuard::CheckSupplied(const SubroundRequest& request,
+                                      const ExecutableEntry& entry) const {
+  ir::ExprSet arguments;
+  for (const auto& [name, pattern] : entry.source.parameters()) {
+    if (datasets_->contains(executable_->DatasetOf(pattern))) continue;
+    for (const ir::Expr& variable : ir::Leaves(pattern)) arguments.insert(variable);
+  }
+  for (const auto& [input, values] : request.supplied) {
+    if (!arguments.contains(entry.stages[request.stage].up_to_merge.client_inputs()[input]))
+      return Refuse("approved", "the server sent a value that is no argument of the program");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status SiteGuard::Check(SubroundRequest& request) const {
+  if (!policy()) return absl::OkStatus();
+  const ExecutableEntry& entry = *executable_->Find(request.invocation.entry);
+  TRIB_RETURN_IF_ERROR(CheckSupplied(request, entry));
+  const std::vector<int> datasets = DatasetsBehind(entry);
+  if (datasets.empty()) return absl::OkStatus();
+  std::set<size_t> numbers;
+  for (Client& client : request.clients) {
+    size_t number = 0;
+    if (!absl::SimpleAtoi(client.name, &number) || number >= names_.size() ||
+        !numbers.insert(number).second) {
+      return Refuse("min_rows", "a subround names a client twice, or one that is not here");
+    }
+    client.name = names_[number];
+  }
+  for (const int index : datasets) {
+    int64_t rows = 0;
+    for (const Client& client : request.clients)
+      rows += datasets_->at(index).CountRows(client.name);
+    if (rows == 0 || rows >= policy()->min_rows) continue;
+    return Refuse("min_rows", absl::StrCat("a subround would cover fewer than ",
+                                           Count(policy()->min_rows, "row"), " of ",
+                                           executable_->datasets()[index].name,
+                                           "; fewer --subrounds or a larger --cohort cover more"));
+  }
+  return absl::OkStatus();
+}
+
+std::map<std::string, Budget> SiteGuard::BudgetsOf(const std::string& entry, int stage) const {
+  std::map<std::string, Budget> budgets;
+  const std::shared_ptr<const Policy> rules = policy();
+  for (const int index : executable_->Find(entry)->stages[stage].summed_datasets) {
+    const std::string& name = executable_->datasets()[index].name;
+    const std::optional<Budget> budget = rules ? rules->BudgetOf(name) : std::nullopt;
+    if (budget && datasets_->contains(index)) budgets.emplace(name, *budget);
+  }
+  return budgets;
+}
+
+SiteRules SiteGuard::RulesFor(const Invocation& invocation, int stage) const {
+  SiteRules rules{.min_sites = policy() ? policy()->min_sites : 0};
+  rules.before_unmasking = [this, invocation, stage](const std::string& survivors) {
+    const absl::StatusOr<bool> is_first = record_->Unmask(invocation, stage + 1, survivors);
+    if (!is_first.ok())
+      throw Error(SiteRules::kCode, Withhold(is_first.status(), kFolderFault).message());
+    if (*is_first) return;
+    throw Error(SiteRules::kCode, "the site has unmasked ", invocation.entry, ", round ",
+                invocation.round, ", stage ", stage + 1,
+                " for other clients already, and two sums would show their difference")
+        .Help("resume the job with the same sites, or start another with --init");
+  };
+  std::map<std::string, Budget> budgets = BudgetsOf(invocation.entry, stage);
+  if (budgets.empty()) return rules;
+  const bool is_joint = executable_->Find(invocation.entry)->source.traffic(stage).is_joint;
+  rules.charge = std::bind_front(
+      &StageAccount::Charge,
+      std::make_shared<StageAccount>(*folder_.ledger(), Ledger::Payer{job_, analyst_},
+                                     std::move(budgets), is_joint));
+  rules.excuse = [this, told = std::make_shared<std::atomic<bool>>()](const Error& error) {
+    if (!told->exchange(true)) log_.Warning("a unit counts as zero, since ", error.Render());
+  };
+  return rules;
+}
+
+// For the audit log.
+std::string SiteGuard::Spent() const {
+  const std::shared_ptr<const Policy> rules = policy();
+  if (!rules || folder_.ledger() == nullptr) return "";
+  std::vector<std::string> spent;
+  for (const std::string& dataset : dataset_names_) {
+    if (const std::optional<Budget> budget = rules->BudgetOf(dataset)) {
+      spent.push_back(
+          absl::StrCat(JsonString(dataset), ": ", folder_.ledger()->Spent(dataset, budget->delta)));
+    }
+  }
+  return spent.empty() ? "" : R"(, "epsilon": {)" + absl::StrJoin(spent, ", ") + "}";
+}
+
+absl::Status SiteGuard::SaveLedger() const {
+  return folder_.ledger() ? Withhold(folder_.ledger()->Save(), kFolderFault) : absl::OkStatus();
+}
+
+absl::Status SiteGuard::Release(const Invocation& invocation, int stage, int64_t clients,
+                                int64_t bytes) const {
+  if (policy() && policy()->max_released < INT64_MAX) {
+    const absl::StatusOr<bool> is_allowed = record_->Release(bytes, policy()->max_released);
+    TRIB_RETURN_IF_ERROR(Withhold(is_allowed.status(), kFolderFault));
+    if (!*is_allowed)
+      return Refuse("max_released",
+                    "the job would release more than " + FormatBytes(policy()->max_released));
+  }
+  return Audit(
+      "released",
+      absl::StrCat(R"(, "entry_point": ")", invocation.entry, R"(", "round": )", invocation.round,
+                   R"(, "stage": )", stage + 1, R"(, "clients": )", clients, R"(, "bytes": )",
+                   bytes, JointSteps(executable_->Find(invocation.entry)->source, stage), Spent()));
+}
+
+absl::Status SiteGuard::Report(const absl::Status& failure) const {
+  log_.Warning(failure.message());
+  Audit("failed", Spent()).IgnoreError();
+  return policy() ? WithoutDetails(failure) : failure;
+}
+
+}  // namespace tributary

@@ -1,0 +1,43 @@
+#ifndef TRIBUTARY_SITE_WORKER_H_
+#define TRIBUTARY_SITE_WORKER_H_
+
+#include <atomic>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/time/time.h"
+#include "data/catalog.h"
+#include "transport/uplink.h"
+
+namespace tributary {
+
+struct WorkerOptions {
+  Destination server;
+  std::string name;
+  // One of several workers that hold the same data, rather than a site.
+  bool pool = false;
+  // It deals for secret sharing, and holds no data.
+  bool dealer = false;
+  int threads = 1;
+  Catalog catalog;
+  // Of a site.
+  std::optional<std::filesystem::path> policy;
+  std::optional<std::filesystem::path> state;
+  // For what is revealed to its parties, in a folder for each job unless it serves just one.
+  std::optional<std::filesystem::path> out;
+  bool serves_one_job = false;
+  int64_t job_memory = INT64_MAX;
+  // How long it may take to finish its work once it is told to stop.
+  absl::Duration drain = absl::Seconds(20);
+};
+
+// Dials the server and runs the subrounds that it sends, and dials again whenever the server is
+// not there. Returns once `stop` is set and it has drained, or if the server turns it away.
+absl::Status RunWorker(const WorkerOptions& options, const std::atomic<bool>& stop);
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_SITE_WORKER_H_

@@ -1,0 +1,183 @@
+#include "tensor/cpu/linalg/matmul.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "base/error.h"
+#include "tensor/cpu/linalg/integer_matmul.h"
+#include "tensor/cpu/linalg/thin_matmul.h"
+#include "tensor/cpu/onednn.h"
+#include "tensor/cpu/scalar_math.h"
+
+namespace tributary {
+namespace {
+
+// `batch` products of an m×k and a k×n matrix, either of which may be stored transposed.
+struct Products {
+  Products(int64_t count, int64_t rows, int64_t inner, int64_t columns, bool transpose_a,
+           bool transpose_b)
+      : shape{rows, inner, columns, transpose_a, transpose_b},
+        m(rows),
+        n(columns),
+        batch(count),
+        k(inner),
+        a_strides(transpose_a ? Dims{m * k, 1, m} : Dims{m * k, k, 1}),
+        b_strides(transpose_b ? Dims{k * n, 1, k} : Dims{k * n, n, 1}) {}
+
+  bool GoThin(DType dtype) const {
+    return k > 0 && (dtype == DType::kFloat32 ? IsThin(shape)
+                                              : dtype == DType::kFloat64 && HasThinKernel(shape));
+  }
+
+  ProductShape shape;
+  int64_t m, n, batch, k;
+  Dims a_strides, b_strides;
+};
+
+// Requires a result that is not empty.
+Products ProductsAt(const OpSite& site) {
+  const int64_t m = site.result.dims.end()[-2];
+  const int64_t n = site.result.dims.back();
+  const int64_t batch = site.result.size() / (m * n);
+  return {batch, m, site.operands[0].size() / (batch * m), n, site.flag(0), site.flag(1)};
+}
+
+template <typename T>
+Kernel Updating(const Products& p, bool is_scaled, bool subtracts) {
+  return {[=](const Buffers& buffers) {
+    const T scale = is_scaled ? *buffers.in<T>(3) : T{1};
+    for (int64_t i = 0; i < p.batch; ++i) {
+      MultiplyThin(p.shape, buffers.in<T>(1) + i * p.m * p.k, buffers.in<T>(2) + i * p.k * p.n,
+                   buffers.out<T>() + i * p.m * p.n,
+                   {buffers.in<T>(0) + i * p.m * p.n, subtracts ? -scale : scale});
+    }
+  }};
+}
+
+Kernel ThroughOneDnn(const Products& p) {
+  const auto layout = [&p](int64_t rows, int64_t columns, const Dims& strides) {
+    const int skip = p.batch == 1;
+    const Dims dims = {p.batch, rows, columns};
+    return dnnl::memory::desc({dims.begin() + skip, dims.end()}, dnnl::memory::data_type::f32,
+                              dnnl::memory::dims(strides.begin() + skip, strides.end()));
+  };
+  const dnnl::memory::desc a = layout(p.m, p.k, p.a_strides);
+  const dnnl::memory::desc b = layout(p.k, p.n, p.b_strides);
+  const dnnl::memory::desc c = layout(p.m, p.n, {p.m * p.n, p.n, 1});
+  return onednn::MakeKernel(
+      [&](const dnnl::engine& engine, const dnnl::primitive_attr& attributes) {
+        return dnnl::matmul::primitive_desc(engine, a, b, c, attributes);
+      },
+      {{DNNL_ARG_SRC, a}, {DNNL_ARG_WEIGHTS, b}}, {DNNL_ARG_DST, c});
+}
+
+template <typename T>
+void Multiply(const Products& p, const T* a, const T* b, T* c) {
+  if constexpr (std::is_same_v<T, int64_t>) {
+    return MultiplyIntegers({a, p.a_strides[1], p.a_strides[2]},
+                            {b, p.b_strides[1], p.b_strides[2]}, p.m, p.k, p.n, c);
+  }
+  if constexpr (scalar::Floating<T>) {
+    if (p.GoThin(DTypeOf<T>())) return MultiplyThin(p.shape, a, b, c);
+  }
+  const int64_t b_column = p.b_strides[2];
+  for (int64_t i = 0; i < p.m; ++i, c += p.n) {
+    std::fill_n(c, p.n, T{0});
+    for (int64_t l = 0; l < p.k; ++l) {
+      const T factor = a[i * p.a_strides[1] + l * p.a_strides[2]];
+      const T* const row = b + l * p.b_strides[1];
+      for (int64_t j = 0, n = p.n; j < n; ++j) {
+        c[j] = scalar::Add(c[j], scalar::Multiply(factor, row[j * b_column]));
+      }
+    }
+  }
+}
+
+// Hands out the matrices that lie one after another in an operand or in the result.
+class Matrices {
+ public:
+  explicit Matrices(int64_t size) : size_(size) {}
+
+  int64_t Next(int64_t rows, int64_t columns) {
+    if (rows < 0 || columns < 0 || __int128{rows} * columns > size_ - used_) Mismatch();
+    return std::exchange(used_, used_ + rows * columns);
+  }
+  void ExpectEnd() const {
+    if (used_ != size_) Mismatch();
+  }
+
+ private:
+  [[noreturn]] void Mismatch() const {
+    throw Error("shape", "the sizes of the matrices do not add up to ", size_, " elements");
+  }
+
+  int64_t size_;
+  int64_t used_ = 0;
+};
+
+template <typename T>
+void MultiplySegments(const OpSite& site, const Buffers& buffers) {
+  Matrices left(site.operands[0].size()), right(site.operands[1].size()), out(site.result.size());
+  for (int64_t i = 0; i < site.operands[2].size(); ++i) {
+    const int64_t m = buffers.in<int64_t>(2)[i], k = buffers.in<int64_t>(3)[i],
+                  n = buffers.in<int64_t>(4)[i];
+    const T* const a = buffers.in<T>(0) + left.Next(m, k);
+    const T* const b = buffers.in<T>(1) + right.Next(k, n);
+    T* const c = buffers.out<T>() + out.Next(m, n);
+    if (m == 0 || n == 0) continue;
+    const Products product(1, m, k, n, site.flag(0), site.flag(1));
+    if constexpr (std::is_same_v<T, float>) {
+      if (k > 0 && !product.GoThin(DType::kFloat32)) {
+        onednn::Gemm(a, site.flag(0), b, site.flag(1), c, m, k, n);
+        continue;
+      }
+    }
+    Multiply(product, a, b, c);
+  }
+  for (const Matrices* const matrices : {&left, &right, &out}) matrices->ExpectEnd();
+}
+
+}  // namespace
+
+Kernel SegmentMatmulKernel(const OpSite& site) {
+  return VisitDType(site.result.dtype, [&]<typename T>() -> Kernel {
+    return {[site](const Buffers& buffers) {
+      if constexpr (scalar::Number<T>) MultiplySegments<T>(site, buffers);
+    }};
+  });
+}
+
+Kernel MatmulKernel(const OpSite& site) {
+  const Products p = ProductsAt(site);
+  if (p.k == 0) return ZeroKernel(site);
+  if (site.result.dtype == DType::kFloat32 && !p.GoThin(DType::kFloat32)) return ThroughOneDnn(p);
+  return VisitDType(site.result.dtype, [&]<typename T>() -> Kernel {
+    return {[p](const Buffers& buffers) {
+      if constexpr (scalar::Number<T>) {
+        for (int64_t i = 0; i < p.batch; ++i) {
+          Multiply(p, buffers.in<T>(0) + i * p.m * p.k, buffers.in<T>(1) + i * p.k * p.n,
+                   buffers.out<T>() + i * p.m * p.n);
+        }
+      }
+    }};
+  });
+}
+
+bool CanUpdateWithProduct(const OpSite& site) {
+  return site.result.size() > 0 && ProductsAt(site).GoThin(site.result.dtype);
+}
+
+Kernel MatmulUpdateKernel(const OpSite& site, bool is_scaled, bool subtracts) {
+  return site.result.dtype == DType::kFloat32
+             ? Updating<float>(ProductsAt(site), is_scaled, subtracts)
+             : Updating<double>(ProductsAt(site), is_scaled, subtracts);
+}
+
+Kernel ZeroKernel(const OpSite& site) {
+  return {[bytes = site.result.size() * Width(site.result.dtype)](const Buffers& buffers) {
+    std::memset(buffers.output, 0, bytes);
+  }};
+}
+
+}  // namespace tributary

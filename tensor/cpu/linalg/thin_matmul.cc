@@ -1,0 +1,307 @@
+#include "tensor/cpu/linalg/thin_matmul.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "tensor/cpu/vector_targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "tensor/cpu/linalg/thin_matmul.cc"
+// clang-format off
+#include "hwy/foreach_target.h"
+#include "hwy/highway.h"
+#include "hwy/cache_control.h"
+// clang-format on
+
+HWY_BEFORE_NAMESPACE();
+namespace tributary::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+// A tile's sums fill the registers, of which AVX-512 has 32 and the others 16.
+constexpr bool kHasManyRegisters = HWY_TARGET <= HWY_AVX3;
+constexpr int kTileRows = 6;
+constexpr int kTileVectors = kHasManyRegisters ? 4 : 2;
+constexpr int kDotRows = kHasManyRegisters ? 6 : 3;
+constexpr int kDotColumns = 4;
+
+// Unrolled, so that arrays of vectors are registers.
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
+#define TRIB_EACH(count, i) _Pragma("GCC unroll 8") for (int i = 0; i < (count); ++i)
+
+// Calls `visit(first, count)` for runs of at most `most` that differ by one at most.
+template <typename Visit>
+HWY_INLINE void InEvenRuns(int64_t size, int64_t most, const Visit& visit) {
+  const int64_t runs = (size + most - 1) / most, least = size / runs, longer = size % runs;
+  for (int64_t run = 0, first = 0; run < runs; ++run) {
+    const int64_t count = least + (run < longer);
+    visit(first, count);
+    first += count;
+  }
+}
+
+template <typename T>
+struct Operands {
+  const T* a;
+  int64_t a_row, a_step;  // From one row to the next, and along k.
+  const T* b;
+  T* c;
+  int64_t k, n;
+  Update<T> update;
+};
+
+// A run of k that a tile adds up. The tile starts from `c` if `continues`.
+struct Depth {
+  int64_t begin, end;
+  bool continues, is_last;
+};
+
+// Rows of `b` times elements of `a`. Each sum goes along k in order, so tiling changes no bits.
+template <typename T, int kRows, int kVectors, bool kIsCut>
+void RowTile(const Operands<T>& o, const Depth& depth, int64_t row, int64_t column) {
+  const hn::ScalableTag<T> d;
+  constexpr int64_t kLanes = hn::MaxLanes(d);
+  const int64_t n = o.n, a_row = o.a_row, a_step = o.a_step;
+  const size_t last_lanes = n - column - (kVectors - 1) * kLanes;
+  const auto load = [&](const T* from, int v) HWY_ATTR {
+    return kIsCut && v == kVectors - 1 ? hn::LoadN(d, from + v * kLanes, last_lanes)
+                                       : hn::LoadU(d, from + v * kLanes);
+  };
+  T* const c = o.c + row * n + column;
+  hn::Vec<decltype(d)> sums[kRows][kVectors];
+  TRIB_EACH(kRows, r) TRIB_EACH(kVectors, v) sums[r][v] = hn::Zero(d);
+  if (depth.continues) {
+    TRIB_EACH(kRows, r) TRIB_EACH(kVectors, v) sums[r][v] = load(c + r * n, v);
+  }
+
+  const T* const base =
+      depth.is_last && o.update.base != nullptr ? o.update.base + row * n + column : nullptr;
+  if (base != nullptr) {
+    TRIB_EACH(kRows, r) TRIB_EACH(kVectors, v) hwy::Prefetch(base + r * n + v * kLanes);
+  }
+  const T* a = o.a + row * a_row + depth.begin * a_step;
+  const T* b = o.b + depth.begin * n + column;
+  for (int64_t left = depth.end - depth.begin; left > 0; --left, a += a_step, b += n) {
+    hn::Vec<decltype(d)> of_b[kVectors];
+    TRIB_EACH(kVectors, v) of_b[v] = load(b, v);
+    TRIB_EACH(kRows, r) {
+      const auto factor = hn::Set(d, a[r * a_row]);
+      TRIB_EACH(kVectors, v) sums[r][v] = hn::MulAdd(factor, of_b[v], sums[r][v]);
+    }
+  }
+
+  if (base != nullptr) {
+    const auto scale = hn::Set(d, o.update.scale);
+    TRIB_EACH(kRows, r) TRIB_EACH(kVectors, v) {
+      sums[r][v] = hn::Add(load(base + r * n, v), hn::Mul(scale, sums[r][v]));
+    }
+  }
+  TRIB_EACH(kRows, r) TRIB_EACH(kVectors, v) {
+    T* const to = c + r * n + v * kLanes;
+    kIsCut&& v == kVectors - 1 ? hn::StoreN(sums[r][v], d, to, last_lanes)
+                               : hn::StoreU(sums[r][v], d, to);
+  }
+}
+
+template <typename T, int kRows, int kVectors = kTileVectors>
+void LastRowTile(const Operands<T>& o, const Depth& depth, int64_t row, int64_t column) {
+  if constexpr (kVectors > 1) {
+    if (o.n - column <= (kVectors - 1) * hn::MaxLanes(hn::ScalableTag<T>()))
+      return LastRowTile<T, kRows, kVectors - 1>(o, depth, row, column);
+  }
+  RowTile<T, kRows, kVectors, true>(o, depth, row, column);
+}
+
+template <typename T>
+constexpr int64_t kTileWidth = kTileVectors * hn::MaxLanes(hn::ScalableTag<T>());
+
+template <typename T, int kRows = kTileRows>
+void RowTiles(const Operands<T>& o, const Depth& depth, int64_t row, int64_t rows, int64_t column,
+              int64_t end) {
+  if constexpr (kRows > 1) {
+    if (rows < kRows) return RowTiles<T, kRows - 1>(o, depth, row, rows, column, end);
+  }
+  for (; column + kTileWidth<T> <= end; column += kTileWidth<T>)
+    RowTile<T, kRows, kTileVectors, false>(o, depth, row, column);
+  if (column < end) LastRowTile<T, kRows>(o, depth, row, column);
+}
+
+template <typename T>
+void ByRows(const Operands<T>& o, int64_t m) {
+  // The part of `b` that all rows pass over stays in the first-level cache.
+  constexpr int64_t kPanel = 16384 / sizeof(T);
+  // With few rows, fetching `b` is the cost, and the processor looks ahead in about 32 of its rows.
+  // With many, it is passing over `c` again.
+  const int64_t best_depth = m <= 64 ? 32 : 128;
+  // An update cannot keep unfinished sums in the memory that it has yet to read.
+  const int64_t most_depth = o.update.base == o.c ? o.k : best_depth;
+  InEvenRuns(o.k, most_depth, [&](int64_t begin, int64_t count) HWY_ATTR {
+    const Depth depth{begin, begin + count, begin > 0, begin + count == o.k};
+    const int64_t most_tiles = std::max<int64_t>(kPanel / count / kTileWidth<T>, 1);
+    const int64_t tiles = (o.n + kTileWidth<T> - 1) / kTileWidth<T>;
+    InEvenRuns(tiles, most_tiles, [&](int64_t tile, int64_t width) HWY_ATTR {
+      const int64_t end = std::min(o.n, (tile + width) * kTileWidth<T>);
+      InEvenRuns(m, kTileRows, [&](int64_t row, int64_t rows) HWY_ATTR {
+        RowTiles(o, depth, row, rows, tile * kTileWidth<T>, end);
+      });
+    });
+  });
+}
+
+#if HWY_TARGET != HWY_SCALAR
+template <typename D>
+HWY_INLINE auto SumOfBlocks(D d, hn::Vec<D> x) {
+  if constexpr (hn::MaxLanes(d) == kDotColumns) {
+    return x;
+  } else {
+    const hn::Half<D> half;
+    return SumOfBlocks(half, hn::Add(hn::LowerHalf(half, x), hn::UpperHalf(half, x)));
+  }
+}
+
+// The total of each vector's lanes, all by the same tree.
+template <typename D, typename V>
+HWY_INLINE void Totals(D d, const V (&sums)[kDotColumns], float* totals) {
+  const auto pair = [d](V x, V y) HWY_ATTR {
+    return hn::Add(hn::InterleaveLower(d, x, y), hn::InterleaveUpper(d, x, y));
+  };
+  hn::StoreU(SumOfBlocks(d, pair(pair(sums[0], sums[2]), pair(sums[1], sums[3]))),
+             hn::Full128<float>(), totals);
+}
+#endif
+
+template <typename D, typename V, typename T>
+HWY_INLINE void Totals(D d, const V (&sums)[kDotColumns], T* totals) {
+  TRIB_EACH(kDotColumns, j) totals[j] = hn::ReduceSum(d, sums[j]);
+}
+
+// Rows of `a` against rows of a transposed `b`.
+template <typename T, int kRows = kDotRows>
+void DotTile(const Operands<T>& o, int64_t row, int64_t rows, int64_t column) {
+  if constexpr (kRows > 1) {
+    if (rows < kRows) return DotTile<T, kRows - 1>(o, row, rows, column);
+  }
+  const hn::ScalableTag<T> d;
+  constexpr int64_t kLanes = hn::MaxLanes(d);
+  const int64_t k = o.k, columns = std::min<int64_t>(kDotColumns, o.n - column);
+  const T* const a = o.a + row * k;
+  const T* b[kDotColumns];
+  TRIB_EACH(kDotColumns, j) b[j] = o.b + (column + std::min<int64_t>(j, columns - 1)) * k;
+  hn::Vec<decltype(d)> sums[kRows][kDotColumns];
+  TRIB_EACH(kRows, r) TRIB_EACH(kDotColumns, j) sums[r][j] = hn::Zero(d);
+  const auto add = [&](const auto& load) HWY_ATTR {
+    hn::Vec<decltype(d)> of_a[kRows];
+    TRIB_EACH(kRows, r) of_a[r] = load(a + r * k);
+    TRIB_EACH(kDotColumns, j) {
+      const auto of_b = load(b[j]);
+      TRIB_EACH(kRows, r) sums[r][j] = hn::MulAdd(of_a[r], of_b, sums[r][j]);
+    }
+  };
+  int64_t at = 0;
+  for (; at + kLanes <= k; at += kLanes)
+    add([&](const T* from) HWY_ATTR { return hn::LoadU(d, from + at); });
+  if (at < k) add([&](const T* from) HWY_ATTR { return hn::LoadN(d, from + at, k - at); });
+
+  TRIB_EACH(kRows, r) {
+    std::array<T, kDotColumns> totals;
+    Totals(d, sums[r], totals.data());
+    const int64_t first = (row + r) * o.n + column;
+    TRIB_EACH(kDotColumns, j) {
+      if (j >= columns) break;
+      o.c[first + j] =
+          o.update.base ? o.update.base[first + j] + o.update.scale * totals[j] : totals[j];
+    }
+  }
+}
+
+template <typename T>
+void ByDots(const Operands<T>& o, int64_t m) {
+  constexpr int64_t kRowsAtOnce = 8 * kDotRows;
+  InEvenRuns(m, kRowsAtOnce, [&](int64_t first, int64_t count) HWY_ATTR {
+    for (int64_t column = 0; column < o.n; column += kDotColumns) {
+      InEvenRuns(count, kDotRows, [&](int64_t row, int64_t rows) HWY_ATTR {
+        DotTile(o, first + row, rows, column);
+      });
+    }
+  });
+}
+
+#undef TRIB_EACH
+
+template <typename T>
+void Multiply(const ProductShape& s, const T* a, const T* b, T* c, Update<T> update) {
+  const Operands<T> operands{
+      a, s.transpose_a ? 1 : s.k, s.transpose_a ? s.m : 1, b, c, s.k, s.n, update};
+  s.transpose_b ? ByDots(operands, s.m) : ByRows(operands, s.m);
+}
+
+void MultiplyFloats(const ProductShape& shape, const float* a, const float* b, float* c,
+                    Update<float> update) {
+  Multiply(shape, a, b, c, update);
+}
+
+void MultiplyDoubles(const ProductShape& shape, const double* a, const double* b, double* c,
+                     Update<double> update) {
+  Multiply(shape, a, b, c, update);
+}
+
+}  // namespace
+}  // namespace tributary::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tributary {
+namespace {
+
+HWY_EXPORT(MultiplyFloats);
+HWY_EXPORT(MultiplyDoubles);
+
+// A vector is its own transpose, so it is read in the way that fills the lanes. If the result is a
+// column, it is computed as a row from the swapped operands.
+struct Arrangement {
+  explicit Arrangement(const ProductShape& given) : shape(given) {
+    if (shape.k == 1) shape.transpose_a = shape.transpose_b = false;
+    if (shape.m == 1) shape.transpose_a = false;
+    if (shape.n > 1) return;
+    swaps = shape.transpose_a || shape.k == 1;
+    shape = swaps ? ProductShape{1, shape.k, shape.m, false, false}
+                  : ProductShape{shape.m, shape.k, 1, false, true};
+  }
+
+  ProductShape shape;
+  bool swaps = false;
+};
+
+}  // namespace
+
+bool HasThinKernel(const ProductShape& shape) {
+  const ProductShape arranged = Arrangement(shape).shape;
+  return !(arranged.transpose_a && arranged.transpose_b);
+}
+
+bool IsThin(const ProductShape& shape) {
+  constexpr int64_t kShort = 64, kSmall = 1 << 15, kLongDot = 96;
+  const auto [m, k, n, transpose_a, transpose_b] = Arrangement(shape).shape;
+  if (!HasThinKernel(shape)) return false;
+  if (m * k * n <= kSmall) return true;
+  return transpose_b ? std::min(m, n) <= kShort / 2 && k >= kLongDot : std::min(m, k) <= kShort;
+}
+
+void MultiplyThin(const ProductShape& shape, const float* a, const float* b, float* c,
+                  Update<float> update) {
+  const Arrangement arranged(shape);
+  if (arranged.swaps) std::swap(a, b);
+  HWY_DYNAMIC_DISPATCH(MultiplyFloats)(arranged.shape, a, b, c, update);
+}
+
+void MultiplyThin(const ProductShape& shape, const double* a, const double* b, double* c,
+                  Update<double> update) {
+  const Arrangement arranged(shape);
+  if (arranged.swaps) std::swap(a, b);
+  HWY_DYNAMIC_DISPATCH(MultiplyDoubles)(arranged.shape, a, b, c, update);
+}
+
+}  // namespace tributary
+#endif

@@ -1,0 +1,174 @@
+#include "tensor/cpu/onednn.h"
+
+#include <omp.h>
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "base/error.h"
+#include "hwy/targets.h"
+#include "tensor/cpu/strided.h"
+#include "tensor/storage/block_cache.h"
+
+namespace tributary::onednn {
+namespace {
+
+// Highway follows oneDNN, so that ONEDNN_MAX_CPU_ISA restricts every kernel.
+[[gnu::constructor]] void RestrictHighway() {
+  const auto lacks = [allowed = dnnl_get_effective_cpu_isa()](dnnl_cpu_isa_t isa) {
+    return (allowed & isa) != isa;
+  };
+  hwy::DisableTargets(lacks(dnnl_cpu_isa_avx2)          ? HWY_AVX3 | HWY_AVX2
+                      : lacks(dnnl_cpu_isa_avx512_core) ? HWY_AVX3
+                                                        : 0);
+}
+
+const dnnl::engine& Engine() {
+  static const auto* const engine = new dnnl::engine(dnnl::engine::kind::cpu, 0);
+  return *engine;
+}
+
+// OpenMP's count of threads changes the bits of some gradients. It is the calling thread's own, and
+// a program that links this library may have set it.
+class SingleThreaded {
+ public:
+  SingleThreaded() { omp_set_num_threads(1); }
+  ~SingleThreaded() { omp_set_num_threads(before_); }
+
+ private:
+  const int before_ = omp_get_max_threads();
+};
+
+// Primitives in order, over memory objects that are pointed at each call's buffers.
+class Sequence {
+ public:
+  static constexpr int kOutput = -1;
+  static constexpr int kScratch = -2;
+
+  // `source` is an input's index or one of the constants above.
+  dnnl_memory_t AddMemory(const dnnl::memory::desc& layout, int source) {
+    memories_.push_back({dnnl::memory(layout, Engine(), DNNL_MEMORY_NONE), source, scratch_bytes_});
+    if (source == kScratch) scratch_bytes_ += AlignUp(layout.get_size());
+    return memories_.back().memory.get();
+  }
+
+  void AddPrimitive(const dnnl::primitive_desc_base& description,
+                    std::vector<dnnl_exec_arg_t> arguments) {
+    if (description.scratchpad_desc().get_size() > 0) {
+      arguments.push_back(
+          {DNNL_ARG_SCRATCHPAD, AddMemory(description.scratchpad_desc(), kScratch)});
+    }
+    calls_.push_back({dnnl::primitive(description.get()), std::move(arguments)});
+  }
+
+  size_t scratch_bytes() const { return scratch_bytes_; }
+
+  void operator()(const Buffers& buffers) const {
+    for (const Memory& bound : memories_) {
+      bound.memory.set_data_handle(bound.source == kOutput ? buffers.output
+                                   : bound.source == kScratch
+                                       ? buffers.scratch + bound.scratch_offset
+                                       : const_cast<void*>(buffers.inputs[bound.source]));
+    }
+    const SingleThreaded guard;
+    thread_local const dnnl::stream stream(Engine());
+    for (const Call& call : calls_) {
+      // The C++ API would build a map of the arguments on every call.
+      if (dnnl_primitive_execute(call.primitive.get(), stream.get(),
+                                 static_cast<int>(call.arguments.size()),
+                                 call.arguments.data()) != dnnl_success) {
+        throw Error("kernel", "oneDNN could not run this op");
+      }
+    }
+  }
+
+ private:
+  struct Memory {
+    dnnl::memory memory;
+    int source;
+    size_t scratch_offset;
+  };
+  struct Call {
+    dnnl::primitive primitive;
+    std::vector<dnnl_exec_arg_t> arguments;
+  };
+
+  std::vector<Memory> memories_;
+  std::vector<Call> calls_;
+  size_t scratch_bytes_ = 0;
+};
+
+Sequence Build(const Describe& describe, const std::vector<Argument>& inputs,
+               const Argument& output) {
+  // With the library's own scratchpad, primitives that threads share give wrong results.
+  dnnl::primitive_attr attributes;
+  attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+  // Otherwise the environment could lower the precision.
+  attributes.set_fpmath_mode(dnnl::fpmath_mode::strict);
+  const dnnl::primitive_desc description = describe(Engine(), attributes);
+  const auto wanted = [&](const Argument& argument) {
+    return description.query_md(dnnl::query::exec_arg_md, argument.role);
+  };
+
+  Sequence sequence;
+  const auto reorder = [&](const dnnl::memory::desc& from_layout, dnnl_memory_t from,
+                           const dnnl::memory::desc& to_layout, dnnl_memory_t to) {
+    sequence.AddPrimitive(
+        dnnl::reorder::primitive_desc(Engine(), from_layout, Engine(), to_layout, attributes),
+        {{DNNL_ARG_FROM, from}, {DNNL_ARG_TO, to}});
+  };
+  std::vector<dnnl_exec_arg_t> arguments;
+  for (const Argument& input : inputs) {
+    dnnl_memory_t memory = sequence.AddMemory(input.layout, static_cast<int>(arguments.size()));
+    if (wanted(input) != input.layout) {
+      dnnl_memory_t converted = sequence.AddMemory(wanted(input), Sequence::kScratch);
+      reorder(input.layout, std::exchange(memory, converted), wanted(input), converted);
+    }
+    arguments.push_back({input.role, memory});
+  }
+  dnnl_memory_t ours = sequence.AddMemory(output.layout, Sequence::kOutput);
+  dnnl_memory_t theirs = wanted(output) == output.layout
+                             ? ours
+                             : sequence.AddMemory(wanted(output), Sequence::kScratch);
+  arguments.push_back({output.role, theirs});
+  sequence.AddPrimitive(description, std::move(arguments));
+  if (theirs != ours) reorder(wanted(output), theirs, output.layout, ours);
+  return sequence;
+}
+
+}  // namespace
+
+dnnl::memory::desc Plain(const Dims& dims) {
+  const Dims strides = RowMajorStrides(dims);
+  return {{dims.begin(), dims.end()},
+          dnnl::memory::data_type::f32,
+          dnnl::memory::dims(strides.begin(), strides.end())};
+}
+
+dnnl::memory::desc AnyLayout(const Dims& dims) {
+  return {{dims.begin(), dims.end()}, dnnl::memory::data_type::f32, dnnl::memory::format_tag::any};
+}
+
+Kernel MakeKernel(const Describe& describe, const std::vector<Argument>& inputs,
+                  const Argument& output) {
+  const SingleThreaded guard;
+  try {
+    Sequence sequence = Build(describe, inputs, output);
+    const size_t scratch_bytes = sequence.scratch_bytes();
+    return {std::move(sequence), scratch_bytes};
+  } catch (const dnnl::error& error) {
+    throw Error("kernel", "oneDNN has no kernel for these shapes: ", error.what());
+  }
+}
+
+void Gemm(const float* a, bool transpose_a, const float* b, bool transpose_b, float* c, int64_t m,
+          int64_t k, int64_t n) {
+  const SingleThreaded guard;
+  if (dnnl::sgemm(transpose_a ? 'T' : 'N', transpose_b ? 'T' : 'N', m, n, k, 1, a,
+                  transpose_a ? m : k, b, transpose_b ? k : n, 0, c, n) != dnnl::status::success) {
+    throw Error("kernel", "oneDNN could not run this op");
+  }
+}
+
+}  // namespace tributary::onednn

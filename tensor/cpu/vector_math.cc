@@ -1,0 +1,308 @@
+#include "tensor/cpu/vector_math.h"
+
+#include <array>
+#include <cmath>
+#include <limits>
+#include <utility>
+
+#include "tensor/cpu/scalar_math.h"
+#include "tensor/cpu/vector_targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "tensor/cpu/vector_math.cc"
+// clang-format off
+#include "hwy/foreach_target.h"
+#include "hwy/highway.h"
+#include "hwy/contrib/math/math-inl.h"
+// clang-format on
+
+HWY_BEFORE_NAMESPACE();
+namespace tributary::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+// The tail goes through the same instructions as the rest, so position never changes a result.
+template <typename T, typename Function, size_t... kOperand>
+void Map(const void* const* inputs, void* output, int64_t count) {
+  const hn::ScalableTag<T> d;
+  const std::array<const T*, sizeof...(kOperand)> in = {static_cast<const T*>(inputs[kOperand])...};
+  T* const out = static_cast<T*>(output);
+  const auto lanes = static_cast<int64_t>(hn::Lanes(d));
+  int64_t i = 0;
+  for (; i + lanes <= count; i += lanes) {
+    hn::StoreU(Function::Of(d, hn::LoadU(d, in[kOperand] + i)...), d, out + i);
+  }
+  if (i < count) {
+    const auto one = hn::Set(d, T{1});
+    hn::StoreN(Function::Of(d, hn::LoadNOr(one, d, in[kOperand] + i, count - i)...), d, out + i,
+               count - i);
+  }
+}
+
+// Highway's functions are wrong outside their stated ranges. Lanes of `x` outside [low, high],
+// NaN among them, get the C library's result instead of `fast`'s.
+template <typename D, typename V, typename T = hn::TFromD<D>>
+HWY_INLINE V Within(D d, V x, T low, T high, V fast, T (*exact)(T)) {
+  if (HWY_LIKELY(
+          hn::AllTrue(d, hn::And(hn::Ge(x, hn::Set(d, low)), hn::Le(x, hn::Set(d, high)))))) {
+    return fast;
+  }
+  HWY_ALIGN T in[hn::MaxLanes(d)];
+  HWY_ALIGN T out[hn::MaxLanes(d)];
+  hn::Store(x, d, in);
+  hn::Store(fast, d, out);
+  for (size_t i = 0; i < hn::Lanes(d); ++i) {
+    if (!(in[i] >= low && in[i] <= high)) out[i] = exact(in[i]);
+  }
+  return hn::Load(d, out);
+}
+
+// Highway's polynomials turn -0 into 0.
+template <typename D, typename V>
+HWY_INLINE V KeepingZeros(D d, V x, V result) {
+  return hn::IfThenElse(hn::Eq(x, hn::Zero(d)), x, result);
+}
+
+#define TRIB_VECTOR_FUNCTION(Name, parameters, ...)               \
+  struct Name {                                                   \
+    template <typename D, typename V, typename T = hn::TFromD<D>> \
+    static HWY_INLINE V Of parameters {                           \
+      return __VA_ARGS__;                                         \
+    }                                                             \
+  }
+
+template <typename T>
+constexpr T kExpLimit = sizeof(T) == 4 ? 87 : 700;
+template <typename T>
+using Limits = std::numeric_limits<T>;
+
+TRIB_VECTOR_FUNCTION(Add, (D, V a, V b), hn::Add(a, b));
+TRIB_VECTOR_FUNCTION(Subtract, (D, V a, V b), hn::Sub(a, b));
+TRIB_VECTOR_FUNCTION(Multiply, (D, V a, V b), hn::Mul(a, b));
+TRIB_VECTOR_FUNCTION(Divide, (D, V a, V b), hn::Div(a, b));
+TRIB_VECTOR_FUNCTION(Maximum, (D, V a, V b),
+                     hn::IfThenElse(hn::Or(hn::Ge(a, b), hn::IsNaN(a)), a, b));
+TRIB_VECTOR_FUNCTION(Minimum, (D, V a, V b),
+                     hn::IfThenElse(hn::Or(hn::Le(a, b), hn::IsNaN(a)), a, b));
+TRIB_VECTOR_FUNCTION(Gate, (D d, V x, V gate), hn::IfThenZeroElse(hn::Le(gate, hn::Zero(d)), x));
+TRIB_VECTOR_FUNCTION(Relu, (D d, V x), Gate::Of(d, x, x));
+TRIB_VECTOR_FUNCTION(Negative, (D, V x), hn::Neg(x));
+TRIB_VECTOR_FUNCTION(Abs, (D, V x), hn::Abs(x));
+TRIB_VECTOR_FUNCTION(Sqrt, (D, V x), hn::Sqrt(x));
+TRIB_VECTOR_FUNCTION(Exp, (D d, V x),
+                     Within<D, V, T>(d, x, -kExpLimit<T>, kExpLimit<T>, hn::Exp(d, x), std::exp));
+TRIB_VECTOR_FUNCTION(Expm1, (D d, V x),
+                     Within<D, V, T>(d, x, -kExpLimit<T>, kExpLimit<T>,
+                                     KeepingZeros(d, x, hn::Expm1(d, x)), std::expm1));
+TRIB_VECTOR_FUNCTION(Log, (D d, V x),
+                     Within<D, V, T>(d, x, Limits<T>::min(), Limits<T>::max(), hn::Log(d, x),
+                                     std::log));
+TRIB_VECTOR_FUNCTION(Log1p, (D d, V x),
+                     Within<D, V, T>(d, x, 0, 1e30, hn::Log1p(d, x), std::log1p));
+TRIB_VECTOR_FUNCTION(Tanh, (D d, V x),
+                     Within<D, V, T>(d, x, -1e30, 1e30, hn::Tanh(d, x), std::tanh));
+TRIB_VECTOR_FUNCTION(Sin, (D d, V x),
+                     Within<D, V, T>(d, x, -1000, 1000, KeepingZeros(d, x, hn::Sin(d, x)),
+                                     std::sin));
+TRIB_VECTOR_FUNCTION(Cos, (D d, V x), Within<D, V, T>(d, x, -1000, 1000, hn::Cos(d, x), std::cos));
+TRIB_VECTOR_FUNCTION(Sigmoid, (D d, V x),
+                     Within<D, V, T>(d, x, -kExpLimit<T>, kExpLimit<T>,
+                                     hn::Div(hn::Set(d, 1),
+                                             hn::Add(hn::Set(d, 1), hn::Exp(d, hn::Neg(x)))),
+                                     scalar::Sigmoid<T>));
+
+#undef TRIB_VECTOR_FUNCTION
+
+template <typename T>
+SpanKernel Find(std::string_view op) {
+  static constexpr std::pair<std::string_view, SpanKernel> kKernels[] = {
+      {"add", Map<T, Add, 0, 1>},
+      {"subtract", Map<T, Subtract, 0, 1>},
+      {"multiply", Map<T, Multiply, 0, 1>},
+      {"divide", Map<T, Divide, 0, 1>},
+      {"maximum", Map<T, Maximum, 0, 1>},
+      {"minimum", Map<T, Minimum, 0, 1>},
+      {"ops.gate", Map<T, Gate, 0, 1>},
+      {"nn.relu", Map<T, Relu, 0>},
+      {"negative", Map<T, Negative, 0>},
+      {"abs", Map<T, Abs, 0>},
+      {"sqrt", Map<T, Sqrt, 0>},
+      {"exp", Map<T, Exp, 0>},
+      {"expm1", Map<T, Expm1, 0>},
+      {"log", Map<T, Log, 0>},
+      {"log1p", Map<T, Log1p, 0>},
+      {"tanh", Map<T, Tanh, 0>},
+      {"sin", Map<T, Sin, 0>},
+      {"cos", Map<T, Cos, 0>},
+      {"nn.sigmoid", Map<T, Sigmoid, 0>},
+  };
+  for (const auto& [name, kernel] : kKernels) {
+    if (name == op) return kernel;
+  }
+  return nullptr;
+}
+
+// The ring that secret shares live in.
+SpanKernel FindForIntegers(std::string_view op) {
+  if (op == "add") return Map<int64_t, Add, 0, 1>;
+  if (op == "subtract") return Map<int64_t, Subtract, 0, 1>;
+  return op == "multiply" ? Map<int64_t, Multiply, 0, 1> : nullptr;
+}
+
+SpanKernel FindKernel(std::string_view op, DType dtype) {
+  if (dtype == DType::kInt64) return FindForIntegers(op);
+  if (dtype == DType::kFloat32) return Find<float>(op);
+  return dtype == DType::kFloat64 ? Find<double>(op) : nullptr;
+}
+
+// Each has two codes: with the running value as its first argument, and as its second.
+#define TRIB_EACH_BINARY(F) F(0, Add) F(1, Subtract) F(2, Multiply) F(3, Divide) F(4, Gate)
+#define TRIB_EACH_UNARY(F) F(5, Sqrt) F(6, Relu) F(7, Negative) F(8, Abs)
+constexpr int CodeOf(int op, int argument) { return Instruction::kFirstOp + 2 * op + argument; }
+
+std::optional<int> Code(SpanKernel kernel, int argument) {
+#define TRIB_BINARY(op, Name) \
+  if (kernel == &Map<float, Name, 0, 1>) return CodeOf(op, argument);
+#define TRIB_UNARY(op, Name) \
+  if (kernel == &Map<float, Name, 0>) return CodeOf(op, argument);
+  TRIB_EACH_BINARY(TRIB_BINARY)
+  TRIB_EACH_UNARY(TRIB_UNARY)
+#undef TRIB_BINARY
+#undef TRIB_UNARY
+  return std::nullopt;
+}
+
+// Runs the whole blocks from `first` on, and returns where they end.
+template <int kVectors>
+int64_t InterpretBlocks(std::span<const Instruction> program, int64_t first, int64_t count) {
+  const hn::ScalableTag<float> d;
+  constexpr int64_t kLanes = hn::MaxLanes(d);
+  hn::Vec<decltype(d)> x[kVectors] = {};
+  for (; first + kVectors * kLanes <= count; first += kVectors * kLanes) {
+    for (auto at = program.begin(); at != program.end(); ++at) {
+      const auto operand = [&] { return at->memory + (at->advances ? first : 0); };
+      float* const memory = operand();
+      const auto other = [&](int v) HWY_ATTR { return hn::LoadU(d, memory + v * kLanes); };
+#define TRIB_CASE(code, ...)                                                 \
+  case code:                                                                 \
+    _Pragma("GCC unroll 12") for (int v = 0; v < kVectors; ++v) __VA_ARGS__; \
+    break;
+#define TRIB_BINARY(op, Name)                                  \
+  TRIB_CASE(CodeOf(op, 0), x[v] = Name::Of(d, x[v], other(v))) \
+  TRIB_CASE(CodeOf(op, 1), x[v] = Name::Of(d, other(v), x[v]))
+#define TRIB_UNARY(op, Name) TRIB_CASE(CodeOf(op, 0), x[v] = Name::Of(d, x[v]))
+      switch (at->code) {
+        case Instruction::kAddProduct: {
+          ++at;
+          const float* const factor = operand();
+#pragma GCC unroll 12
+          for (int v = 0; v < kVectors; ++v)
+            x[v] = hn::Add(x[v], hn::Mul(other(v), hn::LoadU(d, factor + v * kLanes)));
+          break;
+        }
+          TRIB_CASE(Instruction::kLoad, x[v] = other(v))
+          TRIB_CASE(Instruction::kStore, hn::StoreU(x[v], d, memory + v * kLanes))
+          TRIB_EACH_BINARY(TRIB_BINARY)
+          TRIB_EACH_UNARY(TRIB_UNARY)
+        default:
+          __builtin_unreachable();
+      }
+#undef TRIB_CASE
+#undef TRIB_BINARY
+#undef TRIB_UNARY
+    }
+  }
+  return first;
+}
+
+void Interpret(std::span<const Instruction> program, int64_t count) {
+  InterpretBlocks<4>(program, InterpretBlocks<12>(program, 0, count), count);
+}
+
+#undef TRIB_EACH_BINARY
+#undef TRIB_EACH_UNARY
+
+void ByteToFloat(const void* const* inputs, void* output, int64_t count) {
+  const hn::ScalableTag<float> d;
+  const hn::Rebind<uint8_t, decltype(d)> bytes;
+  const hn::Rebind<int32_t, decltype(d)> integers;
+  const auto* const in = static_cast<const uint8_t*>(inputs[0]);
+  auto* const out = static_cast<float*>(output);
+  const auto lanes = static_cast<int64_t>(hn::Lanes(d));
+  int64_t i = 0;
+  for (; i + lanes <= count; i += lanes) {
+    hn::StoreU(hn::ConvertTo(d, hn::PromoteTo(integers, hn::LoadU(bytes, in + i))), d, out + i);
+  }
+  for (; i < count; ++i) out[i] = in[i];
+}
+
+template <typename T>
+T Sum(const T* values, int64_t count) {
+  constexpr int64_t kBlock = 512;
+  if (count > kBlock) {
+    const int64_t half = (count / kBlock + 1) / 2 * kBlock;
+    return Sum(values, half) + Sum(values + half, count - half);
+  }
+  const hn::ScalableTag<T> d;
+  const auto lanes = static_cast<int64_t>(hn::Lanes(d));
+  auto total = hn::Zero(d);
+  int64_t i = 0;
+  for (; i + lanes <= count; i += lanes) total = hn::Add(total, hn::LoadU(d, values + i));
+  return hn::ReduceSum(d, hn::Add(total, hn::LoadN(d, values + i, count - i)));
+}
+
+float SumFloats(const float* values, int64_t count) { return Sum(values, count); }
+double SumDoubles(const double* values, int64_t count) { return Sum(values, count); }
+
+bool FloatsAreFinite(const float* values, int64_t count) {
+  const hn::ScalableTag<float> d;
+  for (int64_t i = 0; i < count; i += static_cast<int64_t>(hn::Lanes(d))) {
+    if (!hn::AllTrue(d, hn::IsFinite(hn::LoadN(d, values + i, count - i)))) return false;
+  }
+  return true;
+}
+
+}  // namespace
+}  // namespace tributary::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tributary {
+
+HWY_EXPORT(FindKernel);
+HWY_EXPORT(Code);
+HWY_EXPORT(Interpret);
+HWY_EXPORT(ByteToFloat);
+HWY_EXPORT(SumFloats);
+HWY_EXPORT(SumDoubles);
+HWY_EXPORT(FloatsAreFinite);
+
+SpanKernel FindVectorKernel(std::string_view op, DType dtype) {
+  return HWY_DYNAMIC_DISPATCH(FindKernel)(op, dtype);
+}
+
+std::optional<int> FindCode(SpanKernel kernel, int argument) {
+  return HWY_DYNAMIC_DISPATCH(Code)(kernel, argument);
+}
+
+void RunInstructions(std::span<const Instruction> program, int64_t count) {
+  HWY_DYNAMIC_DISPATCH(Interpret)(program, count);
+}
+
+SpanKernel ByteToFloatKernel() { return HWY_DYNAMIC_POINTER(ByteToFloat); }
+
+float VectorSum(const float* values, int64_t count) {
+  return HWY_DYNAMIC_DISPATCH(SumFloats)(values, count);
+}
+
+double VectorSum(const double* values, int64_t count) {
+  return HWY_DYNAMIC_DISPATCH(SumDoubles)(values, count);
+}
+
+bool AllFinite(const float* values, int64_t count) {
+  return HWY_DYNAMIC_DISPATCH(FloatsAreFinite)(values, count);
+}
+
+}  // namespace tributary
+#endif

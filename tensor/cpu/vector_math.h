@@ -1,0 +1,47 @@
+#ifndef TRIBUTARY_TENSOR_CPU_VECTOR_MATH_H_
+#define TRIBUTARY_TENSOR_CPU_VECTOR_MATH_H_
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "tensor/cpu/kernel.h"
+
+// Kernels in the widest vector instructions that this processor has, through Highway.
+namespace tributary {
+
+// The element-wise op of this name on operands of `dtype`. Null if it has only a scalar form.
+SpanKernel FindVectorKernel(std::string_view op, DType dtype);
+
+// One step of a loop over float32 whose running value stays in registers, a block at a time.
+struct Instruction {
+  // kAddProduct rounds twice, and its second factor is the operand of the instruction after it.
+  enum Code : uint8_t { kLoad, kStore, kAddProduct, kFirstOp };
+  // Every kind of processor has a block that divides this many elements.
+  static constexpr int64_t kBlock = 128;
+
+  int code;
+  // The other operand. Unless it `advances`, each block has the same memory there.
+  float* memory = nullptr;
+  bool advances = false;
+};
+
+// The code that does what `kernel` does, to the bit, with the running value as that argument.
+std::optional<int> FindCode(SpanKernel kernel, int argument);
+// `count` is a multiple of a block.
+void RunInstructions(std::span<const Instruction> program, int64_t count);
+
+// uint8 to float32, which is how images arrive.
+SpanKernel ByteToFloatKernel();
+
+// Pairwise, so that the error grows with the logarithm of `count`.
+float VectorSum(const float* values, int64_t count);
+double VectorSum(const double* values, int64_t count);
+
+// Whether no value is NaN or infinite.
+bool AllFinite(const float* values, int64_t count);
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_TENSOR_CPU_VECTOR_MATH_H_

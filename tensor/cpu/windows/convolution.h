@@ -1,0 +1,46 @@
+#ifndef TRIBUTARY_TENSOR_CPU_WINDOWS_CONVOLUTION_H_
+#define TRIBUTARY_TENSOR_CPU_WINDOWS_CONVOLUTION_H_
+
+#include "tensor/cpu/kernel.h"
+#include "tensor/cpu/windows/window.h"
+
+namespace tributary {
+
+// A convolution ties three arrays together, and each can be computed from the other two.
+struct Convolution {
+  enum Side { kInput, kWeight, kOutput };
+
+  Dims input;   // Batch, channels, height, width.
+  Dims weight;  // Output channels, input channels of a group, height, width.
+  Dims output;
+  Window window;
+  int64_t groups;
+};
+
+// Computes `result`: the output, or the cotangent of the input or the weight. The kernel's operands
+// are the other two sides, in the order of the enum. Most of float32 goes through oneDNN.
+Kernel ConvolutionKernel(const Convolution& convolution, Convolution::Side result,
+                         const OpSite& site);
+
+// Whether the weights outweigh the patches that they see, as deep in a network on small images.
+// Converting them to oneDNN's layout would then cost more than the arithmetic.
+bool HasFewPositions(const Convolution& convolution);
+// The same for such a convolution of float32, as a product that reads the weights where they lie.
+Kernel ConvolutionByPatches(const Convolution& convolution, Convolution::Side result);
+
+// Whether its images have too few channels to fill oneDNN's vectors, as in a network's first layer,
+// and are small enough for ConvolutionByShifts to stay in the cache.
+bool HasFewChannels(const Convolution& convolution);
+// The output, or the weight's cotangent, of such a convolution of float32.
+Kernel ConvolutionByShifts(const Convolution& convolution, Convolution::Side result);
+
+// Whether it has filters of 3 by 3 or 5 by 5 that move by one, and is large enough for Winograd's
+// algorithm to halve the multiplications.
+bool GainsByWinograd(const Convolution& convolution);
+// The same for such a convolution of float32. A rounding error is relative to the largest input
+// within five pixels, and a NaN or an infinity gives NaN as far, but no image affects another.
+Kernel ConvolutionByWinograd(const Convolution& convolution, Convolution::Side result);
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_TENSOR_CPU_WINDOWS_CONVOLUTION_H_

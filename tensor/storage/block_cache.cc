@@ -1,0 +1,121 @@
+#include "tensor/storage/block_cache.h"
+
+#include <sys/mman.h>
+
+#include <array>
+#include <bit>
+#include <map>
+#include <memory>
+#include <new>
+#include <utility>
+
+#include "absl/synchronization/mutex.h"
+
+namespace tributary {
+namespace {
+
+constexpr std::align_val_t kAlignment{kBlockAlignment};
+constexpr size_t kLargestCached = size_t{16} << 20;
+constexpr size_t kMaxCachedBytes = size_t{48} << 20;
+
+struct SizeClass {
+  size_t index;
+  size_t bytes;
+};
+
+// Four classes for each power of two, so at most a fifth of a block is wasted.
+constexpr SizeClass ClassOf(size_t bytes) {
+  if (bytes <= kBlockAlignment) return {0, kBlockAlignment};
+  const int shift = std::bit_width(bytes - 1) - 3;
+  const size_t steps = ((bytes - 1) >> shift) + 1;
+  return {4 * shift + steps, steps << shift};
+}
+
+struct FreeListNode {
+  FreeListNode* next;
+};
+
+// Trivially destructible, so that tensors may still be freed while their thread ends.
+struct Cache {
+  std::array<FreeListNode*, ClassOf(kLargestCached).index + 1> lists;
+  size_t bytes;
+};
+constinit thread_local Cache cache{};
+
+struct DrainAtThreadExit {
+  ~DrainAtThreadExit() {
+    for (FreeListNode*& list : cache.lists) {
+      while (list != nullptr) ::operator delete(std::exchange(list, list->next), kAlignment);
+    }
+    cache.bytes = kMaxCachedBytes;
+  }
+};
+
+// Touching a large block for the first time costs a fault for each page, so it asks for huge ones.
+void* NewBlock(size_t bytes) {
+  constexpr size_t kHugePage = size_t{2} << 20;
+  void* const block = ::operator new(bytes, kAlignment);
+  void* first = block;
+  if (size_t rest = bytes; std::align(kHugePage, kHugePage, first, rest) != nullptr)
+    madvise(first, rest / kHugePage * kHugePage, MADV_HUGEPAGE);
+  return block;
+}
+
+// Blocks too large for a thread's cache, which the system would clear again on each use. All are
+// given back before a new one is taken, so there are never more than were once in use together.
+class LargeBlocks {
+ public:
+  static LargeBlocks& Get() {
+    static auto* const blocks = new LargeBlocks;
+    return *blocks;
+  }
+
+  void* Take(size_t bytes) {
+    const absl::MutexLock lock(mutex_);
+    if (const auto found = idle_.find(bytes); found != idle_.end()) {
+      bytes_ -= bytes;
+      return idle_.extract(found).mapped();
+    }
+    for (const auto& [size, block] : std::exchange(idle_, {})) ::operator delete(block, kAlignment);
+    bytes_ = 0;
+    return NewBlock(bytes);
+  }
+
+  void Return(void* block, size_t bytes) {
+    const absl::MutexLock lock(mutex_);
+    if (bytes_ + bytes > kMaxIdleBytes) return ::operator delete(block, kAlignment);
+    idle_.emplace(bytes, block);
+    bytes_ += bytes;
+  }
+
+ private:
+  static constexpr size_t kMaxIdleBytes = size_t{512} << 20;
+
+  absl::Mutex mutex_;
+  std::multimap<size_t, void*> idle_ ABSL_GUARDED_BY(mutex_);
+  size_t bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+};
+
+}  // namespace
+
+void* AllocateBlock(size_t bytes) {
+  if (!kReusesBlocks) return ::operator new(bytes, kAlignment);
+  if (bytes > kLargestCached) return LargeBlocks::Get().Take(bytes);
+  const SizeClass size = ClassOf(bytes);
+  FreeListNode*& list = cache.lists[size.index];
+  if (list == nullptr) return NewBlock(size.bytes);
+  cache.bytes -= size.bytes;
+  return std::exchange(list, list->next);
+}
+
+void FreeBlock(void* block, size_t bytes) {
+  if (!kReusesBlocks) return ::operator delete(block, kAlignment);
+  if (bytes > kLargestCached) return LargeBlocks::Get().Return(block, bytes);
+  const SizeClass size = ClassOf(bytes);
+  if (cache.bytes + size.bytes > kMaxCachedBytes) return ::operator delete(block, kAlignment);
+  thread_local const DrainAtThreadExit drain;
+  cache.bytes += size.bytes;
+  cache.lists[size.index] = new (block) FreeListNode{cache.lists[size.index]};
+}
+
+}  // namespace tributary

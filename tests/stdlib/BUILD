@@ -1,0 +1,17 @@
+# rules_shell is not installed.
+# buildifier: disable=native-sh-test
+[sh_test(
+    name = module.removesuffix(".py"),
+    timeout = "long",
+    srcs = ["//tests:unittest.sh"],
+    args = ["tests/stdlib/" + module],
+    data = [
+        "fixture.py",
+        module,
+        "//cmd:trib",
+        "//cmd:trib-worker",
+        "//examples:programs",
+        "//stdlib:sources",
+        "//typings:stubs",
+    ],
+) for module in glob(["*_test.py"])]

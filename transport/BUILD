@@ -1,0 +1,15 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+cc_library(
+    name = "transport",
+    srcs = glob(["**/*.cc"]),
+    hdrs = glob(["**/*.h"]),
+    visibility = ["//bazel:may_use_transport"],
+    deps = [
+        "//base:log",
+        "//base:metrics",
+        "//executors",
+        "//proto:worker",
+        "//secure:identity",
+    ],
+)

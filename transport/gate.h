@@ -1,0 +1,76 @@
+#ifndef TRIBUTARY_TRANSPORT_GATE_H_
+#define TRIBUTARY_TRANSPORT_GATE_H_
+
+#include <filesystem>
+#include <initializer_list>
+#include <memory>
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "secure/identity/identity.h"
+
+namespace grpc {
+class ServerContext;
+class ServerCredentials;
+class Status;
+}  // namespace grpc
+
+namespace tributary {
+
+// Decides who may call a server. It reads the server's folder of credentials each second, so a
+// renewed certificate is used and a revoked one loses its open calls. Thread-safe.
+class Gate {
+ public:
+  // A call that has been let in, and that is ended if its caller loses their standing.
+  class Pass {
+   public:
+    Pass(const Pass&) = delete;
+    ~Pass();
+
+    // Nothing if connections are plain text, which lets anyone do anything.
+    const std::optional<Identity>& caller() const { return caller_; }
+    // Why the gate has ended the call, and otherwise OK.
+    absl::Status standing() const;
+
+   private:
+    friend Gate;
+
+    Pass(Gate& gate, grpc::ServerContext& call, std::optional<Identity> caller)
+        : gate_(gate), call_(call), caller_(std::move(caller)) {}
+
+    Gate& gate_;
+    grpc::ServerContext& call_;
+    const std::optional<Identity> caller_;
+    absl::Status standing_;  // The gate's mutex guards it.
+  };
+
+  // Refuses a folder that is not that of a server in good standing.
+  static absl::StatusOr<std::unique_ptr<Gate>> Open(
+      const std::optional<std::filesystem::path>& tls);
+  // The server that uses it must have stopped.
+  ~Gate();
+
+  // They turn away a revoked or expired caller from every service, gRPC's own too.
+  const std::shared_ptr<grpc::ServerCredentials>& credentials() const;
+
+  // kPermissionDenied unless the caller has one of `roles`. The pass must end before the call.
+  absl::StatusOr<std::unique_ptr<Pass>> Admit(grpc::ServerContext& call,
+                                              std::initializer_list<Role> roles);
+
+ private:
+  struct State;
+  class Processor;
+
+  Gate();
+
+  void Refresh(const std::filesystem::path& folder);
+
+  std::unique_ptr<State> state_;
+};
+
+// With the same code, and a message that is safe in a header.
+grpc::Status ToGrpc(const absl::Status& status);
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_TRANSPORT_GATE_H_

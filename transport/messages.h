@@ -1,0 +1,36 @@
+#ifndef TRIBUTARY_TRANSPORT_MESSAGES_H_
+#define TRIBUTARY_TRANSPORT_MESSAGES_H_
+
+#include <cstdint>
+
+#include "absl/status/statusor.h"
+#include "executors/executor.h"
+#include "google/protobuf/repeated_ptr_field.h"
+
+// What several messages have in common.
+namespace tributary {
+namespace v1 {
+class Failure;
+class Holding;
+class PrivateSteps;
+}  // namespace v1
+
+// Both ends of a connection must have the same one.
+inline constexpr uint32_t kProtocolVersion = 1;
+
+void ToProto(const absl::Status& status, v1::Failure& out);
+// Never OK, and never kUnavailable, which is kept for a connection that is lost.
+absl::Status FromProto(const v1::Failure& failure);
+
+void ToProto(int dataset, const Holding& holding, v1::Holding& out);
+// Refuses clients that are repeated or out of order.
+absl::StatusOr<Holding> FromProto(const v1::Holding& holding);
+
+using StepsProto = google::protobuf::RepeatedPtrField<v1::PrivateSteps>;
+void ToProto(const privacy::Steps& steps, StepsProto& out);
+// Refuses numbers that are out of range.
+absl::StatusOr<privacy::Steps> FromProto(const StepsProto& steps);
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_TRANSPORT_MESSAGES_H_

@@ -1,0 +1,50 @@
+#include "transport/transport.h"
+
+#include <cstdint>
+
+#include "absl/strings/numbers.h"
+#include "base/error.h"
+#include "grpc/impl/channel_arg_names.h"
+
+namespace tributary {
+namespace {
+
+// The answer to a ping waits behind all the data that a relay has buffered, and gRPC ends the
+// connection when it is late even while that data arrives. So pings get a long time, and a worker's
+// stream has heartbeats of its own.
+constexpr int kAnswerMilliseconds = 20 * 60'000;
+
+// Pings keep a silent connection open through firewalls. gRPC also gives the keepalive time-out to
+// TCP, which then notices a machine that has vanished within a minute.
+constexpr std::pair<const char*, int> kBothSides[] = {
+    {GRPC_ARG_KEEPALIVE_TIME_MS, 30'000},
+    {GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 20'000},
+    {"grpc.http2.ping_timeout_ms", kAnswerMilliseconds},
+    {"grpc.http2.settings_timeout", kAnswerMilliseconds},
+    {GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1},
+    {GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0},
+    {GRPC_ARG_MAX_RECEIVE_MESSAGE_LENGTH, kMaxMessageBytes},
+    // Handing bytes to another thread costs more than ciphering them.
+    {"grpc.secure_endpoint.decryption_offload_threshold", INT32_MAX},
+    {"grpc.secure_endpoint.encryption_offload_threshold", INT32_MAX},
+};
+
+}  // namespace
+
+std::span<const std::pair<const char*, int>> SharedChannelArguments() { return kBothSides; }
+
+std::string HostOf(const std::string& address) { return address.substr(0, address.rfind(':')); }
+
+absl::StatusOr<std::string> ParseAddress(const std::string& text) {
+  const size_t colon = text.rfind(':');
+  const std::string host = colon == std::string::npos ? "" : HostOf(text);
+  const bool is_plain =
+      host.find_first_of(host.starts_with('[') ? "/ " : "/: ") == std::string::npos;
+  uint32_t port = 0;
+  if (!is_plain || !absl::SimpleAtoi(text.substr(colon + 1), &port) || port > UINT16_MAX) {
+    return Refused("'", text, "' is not an address; write HOST:PORT, such as 127.0.0.1:7470");
+  }
+  return absl::StrCat(host.empty() ? "127.0.0.1" : host, ":", port);
+}
+
+}  // namespace tributary

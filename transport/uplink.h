@@ -1,0 +1,79 @@
+#ifndef TRIBUTARY_TRANSPORT_UPLINK_H_
+#define TRIBUTARY_TRANSPORT_UPLINK_H_
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/time/clock.h"
+#include "absl/time/time.h"
+
+namespace grpc {
+class Channel;
+class Status;
+}  // namespace grpc
+
+namespace tributary {
+
+// How a worker or an analyst gets to a server.
+struct Destination {
+  std::string address;
+  // The folder of this side's credentials. Without one the connection is plain text.
+  std::optional<std::filesystem::path> tls;
+  // If empty, any server that the authority has certified will do.
+  std::string server_name;
+  // http://HOST:PORT. If empty, $https_proxy is used for what is not on loopback.
+  std::string proxy;
+};
+
+// One attempt to be connected. It survives long silences, but after a failure it takes a new one,
+// which reads the credentials again. Thread-safe.
+class Uplink {
+ public:
+  // Refuses credentials that no server would take.
+  static absl::StatusOr<Uplink> Dial(const Destination& destination);
+
+  const std::shared_ptr<grpc::Channel>& channel() const { return channel_; }
+
+  // How a call ended, in the user's terms. It is kUnavailable if trying again may help, kNotFound
+  // for something that the server does not have, and kUnauthenticated if the other end hangs up at
+  // once, as a server does that wants another kind of connection.
+  absl::Status Explain(const grpc::Status& call) const;
+
+  // Refuses the server once this side's folder lists it as revoked. A caller asks this often.
+  static constexpr absl::Duration kCheckInterval = absl::Seconds(2);
+  absl::Status CheckServer() const;
+
+ private:
+  struct Handshake;
+  class Verifier;
+
+  explicit Uplink(Destination destination);
+
+  Destination destination_;
+  std::shared_ptr<Handshake> handshake_;
+  std::shared_ptr<grpc::Channel> channel_;
+};
+
+// Whether that is Explain's refusal of a server whose certificate has expired.
+bool SaysServerExpired(const absl::Status& status);
+
+// The pauses between attempts to dial. They double up to a limit, so a job on a server that has
+// just started knows how long to wait for the sites.
+class Backoff {
+ public:
+  static constexpr absl::Duration kLongestPause = absl::Seconds(1);
+
+  absl::Duration Next();
+  absl::Duration elapsed() const { return absl::Now() - start_; }
+
+ private:
+  absl::Time start_ = absl::Now();
+  absl::Duration pause_ = absl::Milliseconds(25);
+};
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_TRANSPORT_UPLINK_H_
