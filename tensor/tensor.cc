@@ -1,6 +1,7 @@
 #include "tensor/tensor.h"
 
 #include <atomic>
+#include <cstring>
 
 #include "base/error.h"
 #include "base/spelling.h"
@@ -83,6 +84,30 @@ Tensor Tensor::AllocateFor(TensorSpec spec, int64_t count) {
   return Allocate(std::move(spec));
 }
 
+Tensor Tensor::FromMemory(DType dtype, Dims dims, const void* data,
+                          std::shared_ptr<const void> owner) {
+  TensorSpec spec{dtype, std::move(dims)};
+  CheckValid(spec);
+  if (dtype == DType::kString) {
+    throw Error("type", "a tensor of strings cannot share memory")
+        .Help("copy them with Tensor::Of");
+  }
+  if (!spec.is_static()) throw Error("shape", "the size of ", spec, " must be known");
+  const int64_t size = spec.size();
+  if (size == 0) return Allocate(std::move(spec));
+  if (data == nullptr) throw Error("call", "the memory of ", spec, " cannot be null");
+  if (reinterpret_cast<uintptr_t>(data) % Width(dtype) != 0) {
+    Tensor copy = Allocate(std::move(spec));
+    std::memcpy(copy.mutable_data(), data, size * Width(dtype));
+    return copy;
+  }
+  return Tensor(Impl{.spec = std::move(spec),
+                     .size = size,
+                     .data = const_cast<void*>(data),
+                     .storage = std::move(owner),
+                     .is_borrowed = true});
+}
+
 Tensor Tensor::OfKind(TensorSpec spec, std::shared_ptr<const TensorKind> kind) {
   const int64_t size = spec.size();
   const bool overrides = kind->overrides();
@@ -132,12 +157,18 @@ void Tensor::RequireElements(DType wanted, int64_t at_least) const {
     throw Error("shape", spec(), " has fewer than ", Count(at_least, "element"));
 }
 
-bool Tensor::IsUnique() const { return IsOnlyHolder(impl_) && IsOnlyHolder(impl_->storage); }
+bool Tensor::IsUnique() const {
+  return IsOnlyHolder(impl_) && !impl_->is_borrowed && IsOnlyHolder(impl_->storage);
+}
 
 Tensor Tensor::View(TensorSpec spec) const {
   const int64_t size = spec.size();
   RequireElements(spec.dtype, size);
-  return Tensor(Impl{std::move(spec), size, impl_->data, impl_->storage});
+  return Tensor(Impl{.spec = std::move(spec),
+                     .size = size,
+                     .data = impl_->data,
+                     .storage = impl_->storage,
+                     .is_borrowed = impl_->is_borrowed});
 }
 
 Tensor Tensor::Rows(int64_t begin, int64_t end) const {

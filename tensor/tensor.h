@@ -75,6 +75,13 @@ class Tensor {
     return tensor;
   }
 
+  // A dense tensor that shares the row-major elements at `data`, and never writes to them. It and
+  // its views keep `owner` alive, which may be null if the memory outlives them anyway. The caller
+  // must not change the elements meanwhile, and a bool must be the byte 0 or 1. Elements that are
+  // not aligned to their own size are copied. Refuses strings.
+  static Tensor FromMemory(DType dtype, Dims dims, const void* data,
+                           std::shared_ptr<const void> owner);
+
   // A tensor whose elements `kind` holds in its own way.
   static Tensor OfKind(TensorSpec spec, std::shared_ptr<const TensorKind> kind);
 
@@ -142,7 +149,8 @@ class Tensor {
   }
   // Not for strings.
   std::string_view bytes() const { return {data<char>(), size() * Width(dtype())}; }
-  // Whether no other handle or view can see the elements, so that they may be overwritten.
+  // Whether the elements may be overwritten: they are not the caller's memory, and no other handle
+  // or view can see them.
   bool IsUnique() const;
   // Requires IsUnique().
   template <typename T = void>
@@ -228,11 +236,12 @@ class Tensor {
     TensorSpec spec;
     int64_t size;
     void* data = nullptr;
-    std::shared_ptr<const Storage> storage;
+    std::shared_ptr<const void> storage;  // It keeps `data` alive.
     std::shared_ptr<const TensorKind> kind;
     std::shared_ptr<const Impl> wrapped;
     autograd::Edge history;
     bool overrides = false;
+    bool is_borrowed = false;  // Whether `data` came from FromMemory.
   };
 
   explicit Tensor(Impl impl);
