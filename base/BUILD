@@ -7,6 +7,7 @@ APART = [
     "cgroup",
     "database",
     "escaping",
+    "json_object",
     "log",
     "metrics",
     "private_folder",
@@ -56,7 +57,10 @@ cc_library(
 cc_library(
     name = "escaping",
     srcs = ["escaping.cc"],
-    hdrs = ["escaping.h"],
+    hdrs = [
+        "escaping.h",
+        "json_object.h",
+    ],
     deps = [
         "@libraries//:abseil",
         "@libraries//:json",
