@@ -15,9 +15,9 @@ namespace tributary {
 namespace internal {
 
 template <typename Produce, typename Consume>
-class SharedFold {
+class ParallelFold {
  public:
-  SharedFold(ThreadPool& pool, int64_t begin, int64_t end, Produce& produce, Consume& consume)
+  ParallelFold(ThreadPool& pool, int64_t begin, int64_t end, Produce& produce, Consume& consume)
       : pool_(pool),
         end_(end),
         produce_(produce),
@@ -116,7 +116,7 @@ template <typename Produce, typename Consume>
 void OrderedFold(ThreadPool& pool, int64_t count, Produce produce, Consume consume) {
   for (int64_t i = 0; i < count; ++i) {
     if (i + 1 < count && pool.HasIdleThread()) {
-      return internal::SharedFold<Produce, Consume>(pool, i, count, produce, consume).Run();
+      return internal::ParallelFold<Produce, Consume>(pool, i, count, produce, consume).Run();
     }
     consume(i, produce(i));
   }

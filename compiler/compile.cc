@@ -20,12 +20,12 @@
 namespace tributary {
 namespace {
 
-using frontend::Value;
+using frontend::Object;
 
-Value ModuleOf(const std::string& name, const std::shared_ptr<frontend::Frame>& frame) {
+Object ModuleOf(const std::string& name, const std::shared_ptr<frontend::Frame>& frame) {
   const auto find = [frame](const std::string& member) {
     const frontend::CellPtr* const cell = frame->Find(member);
-    return cell ? (*cell)->value() : Value();
+    return cell ? (*cell)->value() : Object();
   };
   const auto names = [frame] {
     std::vector<std::string> all;
@@ -53,7 +53,7 @@ class Compiler final : frontend::Interpreter::World {
     // Up front, since a module cannot be run from inside a function that is being traced.
     for (const auto& [name, text] : StandardLibrary()) ImportLibrary(name);
     const syntax::Body& body = files_.emplace_back(syntax::Parse(source, file));
-    const Value module = ModuleOf("the program", in_.RunModule(body));
+    const Object module = ModuleOf("the program", in_.RunModule(body));
     const auto find = [&](std::string_view name) {
       return FindAttribute(in_, module, std::string(name));
     };
@@ -61,7 +61,7 @@ class Compiler final : frontend::Interpreter::World {
     // The state's type is needed before any computation that takes it.
     std::optional<frontend::TracedComputation> initialize;
     std::optional<frontend::Annotation> state;
-    if (const Value first = find(Program::kInitialize); first.As<frontend::Computation>()) {
+    if (const Object first = find(Program::kInitialize); first.As<frontend::Computation>()) {
       initialize = TraceComputation(in_, first);
       state = {initialize->type.result(), initialize->result};
     }
@@ -69,7 +69,7 @@ class Compiler final : frontend::Interpreter::World {
     std::vector<ir::Entry> entries;
     std::vector<Program::Declaration> declarations;
     for (const std::string& name : body.locals) {
-      const Value value = find(name);
+      const Object value = find(name);
       const auto* computation = value.As<frontend::Computation>();
       if (computation == nullptr) continue;
       in_.RestartDraws();
@@ -95,17 +95,17 @@ class Compiler final : frontend::Interpreter::World {
   }
 
  private:
-  static bool FirstParameterIsState(const Value& computation) {
+  static bool FirstParameterIsState(const Object& computation) {
     const auto& parameters = frontend::FunctionOf(computation).definition->signature.parameters;
     return !parameters.empty() && parameters[0].name == "state";
   }
 
-  Value FindBuiltin(const std::string& name) override { return builtins_.Find(name); }
+  Object FindBuiltin(const std::string& name) override { return builtins_.Find(name); }
   std::vector<std::string> BuiltinNames() override { return builtins_.names(); }
 
-  Value Import(const std::string& path) override {
+  Object Import(const std::string& path) override {
     const std::vector<std::string> parts = absl::StrSplit(path, '.');
-    Value module = provided_.Find(parts[0]);
+    Object module = provided_.Find(parts[0]);
     if (!module.defined()) module = ImportFile(parts[0]);
     for (const std::string& part : std::span(parts).subspan(1)) {
       module = FindAttribute(in_, module, part);
@@ -114,8 +114,8 @@ class Compiler final : frontend::Interpreter::World {
     return module;
   }
 
-  Value ImportLibrary(const std::string& name) {
-    Value& module = imported_["tributary." + name];
+  Object ImportLibrary(const std::string& name) {
+    Object& module = imported_["tributary." + name];
     if (module.defined()) return module;
     const std::string file = absl::StrCat(kLibraryFolder, name, ".py");
     return module = ModuleOf(
@@ -123,7 +123,7 @@ class Compiler final : frontend::Interpreter::World {
                in_.RunModule(files_.emplace_back(syntax::Parse(StandardLibrary().at(name), file))));
   }
 
-  Value ImportFile(const std::string& name) {
+  Object ImportFile(const std::string& name) {
     const auto [known, is_new] = imported_.try_emplace(name);
     if (!is_new && !known->second.defined())
       throw Error("import", name, " imports itself, directly or not");
@@ -147,7 +147,7 @@ class Compiler final : frontend::Interpreter::World {
   frontend::Namespace builtins_;
   frontend::Namespace provided_;
   frontend::Interpreter in_;
-  std::map<std::string, Value> imported_;  // Not defined while the file is running.
+  std::map<std::string, Object> imported_;  // Not defined while the file is running.
   Location entry_location_;
 };
 

@@ -204,7 +204,7 @@ class Decoder {
         const v1::Node::Lambda& stored = in.lambda_node();
         ir::Expr lambda = ir::MakeLambda(NodeIf(stored.has_parameter(), stored.parameter()),
                                          Node(stored.body()), at);
-        return stored.name().empty() ? lambda : ir::MakeSharedFunction(stored.name(), lambda);
+        return stored.name().empty() ? lambda : ir::MakeMemoizedFunction(stored.name(), lambda);
       }
       case v1::Node::kCall:
         return ir::MakeCall(Callee(in.call().function()),

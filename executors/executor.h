@@ -59,7 +59,7 @@ struct SiteRules {
   int64_t min_sites = 0;
   std::function<void(const std::string&)> before_unmasking;
   // As in Safeguards.
-  std::function<void(const Client&, const privacy::Step&)> charge;
+  std::function<void(const Client&, const privacy::Mechanism&)> charge;
   std::function<void(const Error&)> excuse;
 };
 
@@ -79,7 +79,7 @@ struct SubroundRequest {
   // If it has not, and the stage reads it, that of each client.
   std::vector<Value> states;
   // In a joint stage it has one client, or none for the dealer.
-  Seat seat;
+  SwitchboardPort seat;
   // Unless it is empty, nothing runs: this is a SumQuestion of the stage's secure sums, and the
   // partial is the answer as a string. The first has all the clients that the executor will run.
   std::string question;
@@ -96,7 +96,7 @@ struct SubroundResult {
   // The next state of each client, if the stage stores any and is not at a site.
   std::vector<Value> states;
   // By the private sums over its clients' rows.
-  privacy::Steps spent;
+  privacy::Composition spent;
 };
 
 // A subround that has been started. Its executor holds the result until it is asked for.

@@ -8,7 +8,7 @@
 #include "base/sha256.h"
 #include "proto/sharing.pb.h"
 #include "secure/ciphers.h"
-#include "secure/identity/signatory.h"
+#include "secure/identity/signer.h"
 #include "secure/sealed_channel.h"
 
 namespace tributary {
@@ -20,8 +20,8 @@ constexpr uint32_t kVersion = 2;
 class Meeting {
  public:
   Meeting(const Endpoint& endpoint, const Terms& terms, const Trust& trust)
-      : endpoint_(endpoint), terms_(terms), signatory_(trust), keys_(endpoint.parties() + 1) {
-    keys_[endpoint.self()] = signatory_.key();
+      : endpoint_(endpoint), terms_(terms), signer_(trust), keys_(endpoint.parties() + 1) {
+    keys_[endpoint.self()] = signer_.key();
   }
 
   std::string Greet() const {
@@ -31,7 +31,7 @@ class Meeting {
     body.set_version(kVersion);
     body.set_key(ephemeral_.PublicPart());
     body.mutable_terms()->insert(terms_.begin(), terms_.end());
-    return signatory_.Sign(kPurpose, body.SerializeAsString()).SerializeAsString();
+    return signer_.Sign(kPurpose, body.SerializeAsString()).SerializeAsString();
   }
 
   // Returns the secret that this member shares with that one.
@@ -42,7 +42,7 @@ class Meeting {
         body.member() != member || body.parties() != endpoint_.parties()) {
       throw Error(Trust::kCode, "the greeting of ", NameOf(member), " is not for this meeting");
     }
-    keys_[member] = signatory_.Verify(
+    keys_[member] = signer_.Verify(
         kPurpose, greeting, IsDealer(member) ? Role::kDealer : Role::kWorker, NameOf(member));
     if (body.version() != kVersion) {
       throw Error(Trust::kCode, NameOf(member), " computes on secrets as another release does")
@@ -70,7 +70,7 @@ class Meeting {
 
   const Endpoint& endpoint_;
   const Terms& terms_;
-  const Signatory signatory_;
+  const Signer signer_;
   const EphemeralKey ephemeral_;
   std::vector<std::string> keys_;  // The fingerprint of each member's.
 };
@@ -78,7 +78,7 @@ class Meeting {
 }  // namespace
 
 // The keys depend on every greeting, so members that were shown different ones cannot talk.
-std::unique_ptr<Channel> Meet(Endpoint endpoint, const Terms& terms, const Trust& trust) {
+std::unique_ptr<Channel> Handshake(Endpoint endpoint, const Terms& terms, const Trust& trust) {
   Meeting meeting(endpoint, terms, trust);
   const std::string own = meeting.Greet();
   const int members = endpoint.parties() + 1;

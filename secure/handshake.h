@@ -11,7 +11,7 @@ namespace tributary {
 
 // Greets every other member, as proto/sharing.proto describes. All keys are new, and none is ever
 // stored, so no randomness of one meeting can come back in another. Throws an Error.
-std::unique_ptr<Channel> Meet(Endpoint endpoint, const Terms& terms, const Trust& trust);
+std::unique_ptr<Channel> Handshake(Endpoint endpoint, const Terms& terms, const Trust& trust);
 
 }  // namespace tributary
 

@@ -26,20 +26,20 @@ void Switchboard::Send(int64_t from, int64_t to, std::string record) {
   mailbox.waiting.emplace_back(from, std::move(record));
 }
 
-Endpoint::Endpoint(Seat seat, const std::atomic<bool>& cancelled)
-    : seat_(std::move(seat)), cancelled_(cancelled) {
+Endpoint::Endpoint(SwitchboardPort port, const std::atomic<bool>& cancelled)
+    : port_(std::move(port)), cancelled_(cancelled) {
   {
     const absl::MutexLock lock(inbox_->mutex);
     inbox_->records.resize(parties() + 1);
   }
-  seat_.switchboard->Connect(self(), [inbox = inbox_](int from, std::string record) {
+  port_.switchboard->Connect(self(), [inbox = inbox_](int from, std::string record) {
     const absl::MutexLock lock(inbox->mutex);
     inbox->records[from].push_back(std::move(record));
   });
 }
 
 void Endpoint::Send(int to, std::string record) const {
-  seat_.switchboard->Send(self(), to, std::move(record));
+  port_.switchboard->Send(self(), to, std::move(record));
 }
 
 std::string Endpoint::Receive(int from) const {

@@ -45,7 +45,7 @@ class Switchboard {
 };
 
 // A member's place at a switchboard.
-struct Seat {
+struct SwitchboardPort {
   std::shared_ptr<Switchboard> switchboard;
   int member = 0;
 };
@@ -54,10 +54,10 @@ struct Seat {
 class Endpoint {
  public:
   // `cancelled` must outlive it.
-  Endpoint(Seat seat, const std::atomic<bool>& cancelled);
+  Endpoint(SwitchboardPort port, const std::atomic<bool>& cancelled);
 
-  int self() const { return seat_.member; }
-  int parties() const { return seat_.switchboard->parties(); }
+  int self() const { return port_.member; }
+  int parties() const { return port_.switchboard->parties(); }
 
   void Send(int to, std::string record) const;
   // Waits for the next record. Throws an Error once it is cancelled.
@@ -69,7 +69,7 @@ class Endpoint {
     std::vector<std::deque<std::string>> records ABSL_GUARDED_BY(mutex);  // By sender.
   };
 
-  Seat seat_;
+  SwitchboardPort port_;
   const std::atomic<bool>& cancelled_;
   std::shared_ptr<Inbox> inbox_ = std::make_shared<Inbox>();
 };

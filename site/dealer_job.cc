@@ -35,7 +35,7 @@ void DealerJob::Deal(const v1::ToWorker::Deal& request) {
     outbox->Send(std::move(reply));
   };
   relay_.Clear();
-  absl::StatusOr<Seat> seat =
+  absl::StatusOr<SwitchboardPort> seat =
       relay_.SeatFor(request.subround(), request.parties(), request.parties());
   absl::StatusOr<Trust> trust = TrustOf(options_.server.tls);
   if (!seat.ok() || !trust.ok()) return failed(seat.ok() ? trust.status() : seat.status());

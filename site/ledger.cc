@@ -23,7 +23,7 @@ absl::StatusOr<std::unique_ptr<Ledger>> Ledger::Open(const std::filesystem::path
   const absl::MutexLock lock(ledger->mutex_);
   TRIB_RETURN_IF_ERROR(ledger->database_.Query(
       "SELECT dataset, noise, rate, steps FROM charges", {}, [&](const auto& row) {
-        privacy::Step step;
+        privacy::Mechanism step;
         if (!absl::SimpleAtod(row.Bytes(1), &step.noise) ||
             !absl::SimpleAtod(row.Bytes(2), &step.rate) || !step.IsValid() || row.Integer(3) < 1)
           return Refused(path.string(), " is damaged: a charge is out of range");
@@ -35,7 +35,7 @@ absl::StatusOr<std::unique_ptr<Ledger>> Ledger::Open(const std::filesystem::path
 }
 
 bool Ledger::Charge(const std::string& dataset, const Budget& budget, const Payer& payer,
-                    const privacy::Step& step) {
+                    const privacy::Mechanism& step) {
   const absl::MutexLock lock(mutex_);
   privacy::RenyiCurve after = spent_[dataset];
   accountant_.Add(after, {{step, 1}});

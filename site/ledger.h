@@ -34,7 +34,7 @@ class Ledger {
 
   // Counts one step, unless that would pass `budget`. Says which.
   bool Charge(const std::string& dataset, const Budget& budget, const Payer& payer,
-              const privacy::Step& step);
+              const privacy::Mechanism& step);
   // Puts every charge so far on the disk. What they paid for may leave only after this.
   absl::Status Save();
 
@@ -48,7 +48,7 @@ class Ledger {
   privacy::RenyiAccountant accountant_ ABSL_GUARDED_BY(mutex_);
   std::map<std::string, privacy::RenyiCurve> spent_ ABSL_GUARDED_BY(mutex_);
   // By dataset, job and analyst.
-  std::map<std::tuple<std::string, std::string, std::string>, privacy::Steps> unsaved_
+  std::map<std::tuple<std::string, std::string, std::string>, privacy::Composition> unsaved_
       ABSL_GUARDED_BY(mutex_);
 };
 

@@ -8,10 +8,11 @@
 
 namespace tributary {
 
-absl::StatusOr<Seat> Relay::SeatFor(uint64_t subround, uint32_t member, uint32_t parties) {
+absl::StatusOr<SwitchboardPort> Relay::SeatFor(uint64_t subround, uint32_t member,
+                                               uint32_t parties) {
   TRIB_RETURN_IF_ERROR(secret::CheckPartyCount(parties));
   if (member > parties) return Failed("there is no party ", member, " among ", parties);
-  const Seat seat{std::make_shared<Switchboard>(parties), static_cast<int>(member)};
+  const SwitchboardPort seat{std::make_shared<Switchboard>(parties), static_cast<int>(member)};
   for (int other = 0; other <= parties; ++other) {
     if (other == seat.member) continue;
     seat.switchboard->Connect(

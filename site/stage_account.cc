@@ -6,7 +6,7 @@
 
 namespace tributary {
 
-void StageAccount::Charge(const Client& client, const privacy::Step& step) {
+void StageAccount::Charge(const Client& client, const privacy::Mechanism& step) {
   const absl::MutexLock lock(mutex_);
   int64_t& taken = by_client_[client.name][step];
   if (taken == charged_[step]) {

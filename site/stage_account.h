@@ -25,7 +25,7 @@ class StageAccount {
         saves_at_once_(saves_at_once) {}
 
   // Throws an Error under SiteRules::kCode if that would pass a budget.
-  void Charge(const Client& client, const privacy::Step& step);
+  void Charge(const Client& client, const privacy::Mechanism& step);
 
  private:
   Ledger& ledger_;
@@ -33,8 +33,8 @@ class StageAccount {
   const std::map<std::string, Budget> budgets_;
   const bool saves_at_once_;
   absl::Mutex mutex_;
-  std::map<std::string, privacy::Steps> by_client_ ABSL_GUARDED_BY(mutex_);
-  privacy::Steps charged_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, privacy::Composition> by_client_ ABSL_GUARDED_BY(mutex_);
+  privacy::Composition charged_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace tributary

@@ -235,7 +235,7 @@ absl::Status RunWorker(const WorkerOptions& options, const std::atomic<bool>& st
     // A lapsed certificate can be renewed. So a worker waits for the server's, and for its own once
     // it has been let in.
     if (status.code() == kRefused && !SaysServerExpired(status) &&
-        (!was_welcomed || SaysRevoked(status)))
+        (!was_welcomed || IsRevocationError(status)))
       return Annotate(status, "worker " + options.name + " cannot join");
     if (!status.ok() && !stop && std::exchange(reported, status.message()) != reported)
       Log().Info("waiting for the server at ", options.server.address, ": ", reported);

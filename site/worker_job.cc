@@ -318,7 +318,7 @@ class WorkerJob::Running {
       const absl::Status paid = guard_ ? guard_->SaveLedger() : absl::OkStatus();
       if (results->is_abandoned) return;
       Finish(*results, subround, paid.ok() ? Pack(origin, result, *results) : paid,
-             result.ok() ? result->spent : privacy::Steps());
+             result.ok() ? result->spent : privacy::Composition());
     });
   }
 
@@ -361,7 +361,7 @@ class WorkerJob::Running {
   }
 
   void Finish(HeldResults& results, uint64_t subround, absl::StatusOr<absl::Cord> payload,
-              const privacy::Steps& spent = {}) const {
+              const privacy::Composition& spent = {}) const {
     metrics::Count(kSubrounds, 1, {{"outcome", payload.ok() ? "done" : "failed"}});
     v1::FromWorker reply = Message();
     v1::FromWorker::SubroundDone& done = *reply.mutable_subround_done();

@@ -55,9 +55,9 @@ absl::Status Deny(std::string_view reason) {
 }  // namespace
 
 struct Gate::State {
-  absl::Status CheckStanding(const absl::StatusOr<Identity>& caller)
+  absl::Status CheckValidity(const absl::StatusOr<Identity>& caller)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) {
-    const absl::Status standing = caller.ok() ? own.CheckStanding(*caller) : caller.status();
+    const absl::Status standing = caller.ok() ? own.CheckValidity(*caller) : caller.status();
     return standing.ok() ? standing : Deny(standing.message());
   }
 
@@ -81,7 +81,7 @@ class Gate::Processor final : public grpc::AuthMetadataProcessor {
                        OutputMetadata* /*consumed*/, OutputMetadata* /*response*/) override {
     const absl::StatusOr<Identity> caller = CallerOf(*context);
     const absl::MutexLock lock(state_.mutex);
-    return ToGrpc(state_.CheckStanding(caller));
+    return ToGrpc(state_.CheckValidity(caller));
   }
 
  private:
@@ -110,7 +110,7 @@ absl::StatusOr<std::unique_ptr<Gate>> Gate::Open(const std::optional<std::filesy
   if (!tls) return gate;
   State& state = *gate->state_;
   TRIB_ASSIGN_OR_RETURN(state.own, LoadServer(*tls));
-  TRIB_RETURN_IF_ERROR(state.own.CheckStanding(state.own.self));
+  TRIB_RETURN_IF_ERROR(state.own.CheckValidity(state.own.self));
   WarnOfExpiry(state.own.self);
   state.provider = std::make_shared<tls::InMemoryCertificateProvider>();
   TRIB_RETURN_IF_ERROR(Present(state.own, *state.provider));
@@ -148,7 +148,7 @@ void Gate::Refresh(const std::filesystem::path& folder) {
     WarnOfExpiry(state.own.self);
     std::erase_if(state.passes, [&](Pass* pass) {
       WarnOfExpiry(*pass->caller_);
-      pass->standing_ = state.own.CheckStanding(*pass->caller_);
+      pass->standing_ = state.own.CheckValidity(*pass->caller_);
       if (pass->standing_.ok()) return false;
       Log().Warning("ending a call: ", pass->standing_.message());
       pass->call_.TryCancel();
@@ -164,7 +164,7 @@ absl::StatusOr<std::unique_ptr<Gate::Pass>> Gate::Admit(grpc::ServerContext& cal
   if (!state_->provider) return std::unique_ptr<Pass>(new Pass(*this, call, std::nullopt));
   const absl::StatusOr<Identity> caller = CallerOf(*call.auth_context());
   const absl::MutexLock lock(state_->mutex);
-  TRIB_RETURN_IF_ERROR(state_->CheckStanding(caller));
+  TRIB_RETURN_IF_ERROR(state_->CheckValidity(caller));
   if (std::ranges::count(roles, caller->role) == 0) {
     return Deny(absl::StrCat("this takes a certificate with the role ", NameOf(*roles.begin()),
                              ", and that of ", caller->name, " has the role ",

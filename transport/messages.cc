@@ -33,7 +33,7 @@ absl::StatusOr<Holding> FromProto(const v1::Holding& holding) {
       {clients.begin(), clients.end()}, holding.clients_are_sites(), holding.fingerprint()};
 }
 
-void ToProto(const privacy::Steps& steps, StepsProto& out) {
+void ToProto(const privacy::Composition& steps, StepsProto& out) {
   for (const auto& [step, times] : steps) {
     v1::PrivateSteps& stored = *out.Add();
     stored.set_noise(step.noise);
@@ -42,11 +42,11 @@ void ToProto(const privacy::Steps& steps, StepsProto& out) {
   }
 }
 
-absl::StatusOr<privacy::Steps> FromProto(const StepsProto& steps) {
+absl::StatusOr<privacy::Composition> FromProto(const StepsProto& steps) {
   constexpr uint64_t kMostTimes = uint64_t{1} << 40;
-  privacy::Steps all;
+  privacy::Composition all;
   for (const v1::PrivateSteps& stored : steps) {
-    const privacy::Step step{stored.noise(), stored.rate()};
+    const privacy::Mechanism step{stored.noise(), stored.rate()};
     if (!step.IsValid() || stored.times() > kMostTimes || !all.emplace(step, stored.times()).second)
       return Refused("its account of privacy is out of range");
   }

@@ -27,9 +27,9 @@ void ToProto(int dataset, const Holding& holding, v1::Holding& out);
 absl::StatusOr<Holding> FromProto(const v1::Holding& holding);
 
 using StepsProto = google::protobuf::RepeatedPtrField<v1::PrivateSteps>;
-void ToProto(const privacy::Steps& steps, StepsProto& out);
+void ToProto(const privacy::Composition& steps, StepsProto& out);
 // Refuses numbers that are out of range.
-absl::StatusOr<privacy::Steps> FromProto(const StepsProto& steps);
+absl::StatusOr<privacy::Composition> FromProto(const StepsProto& steps);
 
 }  // namespace tributary
 

@@ -90,7 +90,7 @@ class Uplink::Verifier final : public tls::ExternalCertificateVerifier {
       return Refused("its certificate is that of ", NameOf(peer.role), " ", peer.name);
     if (!name_.empty() && peer.name != name_)
       return Refused("its certificate names ", peer.name, ", but --server-name is ", name_);
-    return own_.CheckStanding(peer);
+    return own_.CheckValidity(peer);
   }
 
   const Credentials own_;
@@ -109,7 +109,7 @@ absl::StatusOr<Uplink> Uplink::Dial(const Destination& destination) {
   std::shared_ptr<grpc::ChannelCredentials> security = grpc::InsecureChannelCredentials();
   if (destination.tls) {
     TRIB_ASSIGN_OR_RETURN(Credentials own, Credentials::Load(*destination.tls));
-    TRIB_RETURN_IF_ERROR(own.CheckStanding(own.self));
+    TRIB_RETURN_IF_ERROR(own.CheckValidity(own.self));
     WarnOfExpiry(own.self);
     const auto provider = std::make_shared<tls::InMemoryCertificateProvider>();
     TRIB_RETURN_IF_ERROR(provider->UpdateRoot(own.authority));
@@ -182,7 +182,7 @@ absl::Status Uplink::CheckServer() const {
   if (!own.ok() || !handshake_->server) return absl::OkStatus();
   WarnOfExpiry(own->self);
   WarnOfExpiry(*handshake_->server);
-  return own->CheckStanding(*handshake_->server);
+  return own->CheckValidity(*handshake_->server);
 }
 
 bool SaysServerExpired(const absl::Status& status) {

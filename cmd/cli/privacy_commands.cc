@@ -27,10 +27,10 @@ struct Flags {
 absl::Status Check(const Flags& flags) {
   if (flags.noise.has_value() == flags.epsilon.has_value())
     return Refused("give --noise to find its epsilon, or --epsilon to find the noise for it");
-  if (!privacy::Step{flags.noise.value_or(1), 1}.IsValid())
+  if (!privacy::Mechanism{flags.noise.value_or(1), 1}.IsValid())
     return Refused("--noise must be from 0 to ", privacy::kMostNoise);
   if (!(flags.epsilon.value_or(1) > 0)) return Refused("--epsilon must be more than 0");
-  if (!privacy::Step{1, flags.rate}.IsValid())
+  if (!privacy::Mechanism{1, flags.rate}.IsValid())
     return Refused(
         "--rate must be from 0 to 1: the expected size of a sample over that of the data");
   if (flags.steps < 0 || flags.steps > kMaxSteps)

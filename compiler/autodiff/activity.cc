@@ -75,7 +75,7 @@ class FlowGraph {
     return known_[function] = std::move(masks);
   }
 
-  void AddSharedCall(const Binding& binding) {
+  void AddMemoizedCall(const Binding& binding) {
     const std::vector<Mask> masks = DependenciesOf(binding.value.As<Call>()->function);
     size_t i = 0;
     for (const Expr& source : Leaves(ArgumentOf(binding.value))) {
@@ -119,7 +119,7 @@ class FlowGraph {
       } else if (const std::optional<IntrinsicId> id = CalledIntrinsic(value)) {
         AddIntrinsic(*id, binding);
       } else {
-        AddSharedCall(binding);
+        AddMemoizedCall(binding);
       }
     }
   }

@@ -17,15 +17,15 @@ using Mask = std::vector<bool>;
 // The leaves of `expr` that `mask` selects, as one struct.
 Expr Selected(const Expr& expr, const Mask& mask);
 
-// For each shared function, and each leaf of its parameter, the leaves of its result that vary with
-// it.
+// For each memoised function, and each leaf of its parameter, the leaves of its result that vary
+// with it.
 using Dependencies = ExprMap<std::vector<Mask>>;
 
 // Which variables of a lambda in normal form are active: they vary with one of the `inputs` of its
 // parameter, and one of the `outputs` of its result varies with them. No other gets a derivative.
 class Activity {
  public:
-  // `known` is added to as shared functions are met.
+  // `known` is added to as memoised functions are met.
   Activity(const Expr& lambda, const Mask& inputs, const Mask& outputs, Dependencies& known);
 
   bool IsActive(const Expr& leaf) const { return active_.contains(leaf); }

@@ -82,7 +82,7 @@ class ForwardMode::Pass : private Rewriter {
                         [&] { return Through(branch->else_branch, active); }));
     }
     const std::optional<IntrinsicId> id = CalledIntrinsic(value);
-    if (!id) return Define(pattern, active, {ThroughSharedCall(value, active)});
+    if (!id) return Define(pattern, active, {ThroughMemoizedCall(value, active)});
     const Expr pair = id == IntrinsicId::kCustom ? ThroughRule(value) : ThroughList(*id, value);
     Define(pattern, active, {MakeStruct({Select(pair, 0), Selected(Select(pair, 1), active)})});
   }
@@ -120,7 +120,7 @@ class ForwardMode::Pass : private Rewriter {
     Define(pattern, active, last);
   }
 
-  Expr ThroughSharedCall(const Expr& value, const Mask& outputs) {
+  Expr ThroughMemoizedCall(const Expr& value, const Mask& outputs) {
     const Mask inputs = activity_.ActiveLeaves(ArgumentOf(value));
     try {
       const Expr function = mode_.TangentFunction(value.As<Call>()->function, inputs, outputs);
@@ -181,7 +181,7 @@ Expr ForwardMode::TangentFunction(const Expr& function, const Mask& inputs, cons
   const Expr lambda = builder.Function(Builder::ScopeKind::kLocal, pair, [&](const Expr& argument) {
     return Pass(*this, builder, function, inputs, outputs).Emit(argument);
   });
-  const Expr shared = MakeSharedFunction(original.name + "_jvp", Normalize(lambda));
+  const Expr shared = MakeMemoizedFunction(original.name + "_jvp", Normalize(lambda));
   tangent_functions_.emplace(std::move(key), shared);
   return shared;
 }

@@ -39,7 +39,7 @@ Expr AddLists(Builder& builder, const Expr& a, const Expr& b) {
       });
   const Expr longer = builder.Branch(
       has_more(last, 0), [&] { return Select(last, 0); }, [&] { return Select(last, 1); });
-  return Pour(builder, Select(last, 2), longer);
+  return PushAll(builder, Select(last, 2), longer);
 }
 
 Expr Add(Builder& builder, const Expr& a, const Expr& b) {
@@ -377,7 +377,7 @@ class Vjp::Pass : private Rewriter {
 
 Vjp::Vjp(Builder& builder, const Expr& lambda, const Expr& argument, const Mask& outputs)
     : pass_(std::make_unique<Pass>(
-          builder, Normalize(lambda, {.shared_functions = false, .custom_rules = true}), argument,
+          builder, Normalize(lambda, {.memoized_functions = false, .custom_rules = true}), argument,
           outputs)) {}
 Vjp::~Vjp() = default;
 

@@ -13,7 +13,7 @@
 namespace tributary::ir {
 
 void CheckExamplesStayApart(const Expr& loss) {
-  const Expr normal = Normalize(loss, {.shared_functions = false});
+  const Expr normal = Normalize(loss, {.memoized_functions = false});
   const std::vector<Expr> batch = Leaves(ParameterOf(normal));
   ExprSet of_batch(batch.begin(), batch.end());
   ExprMap<Location> statistics;

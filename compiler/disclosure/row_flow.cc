@@ -151,7 +151,7 @@ class Flow {
     if (id == IntrinsicId::kZip) return Assign(pattern, Of(ArgumentOf(value)), at);
     if (id == IntrinsicId::kMask) return Assign(pattern, Of(Select(ArgumentOf(value), 0)), at);
     if (id == IntrinsicId::kMap && worst) {
-      const Expr function = Normalize(Select(ArgumentOf(value), 0), {.shared_functions = false});
+      const Expr function = Normalize(Select(ArgumentOf(value), 0), {.memoized_functions = false});
       return Assign(pattern, Function(function, Of(Select(ArgumentOf(value), 1))), at);
     }
     if (Calls(value, IntrinsicId::kPrivateSum)) {

@@ -19,7 +19,7 @@ class ScopeWalk {
  public:
   void Walk(const Expr& expr) {
     // Its scopes were checked when it was made.
-    if (IsSharedFunction(expr)) return;
+    if (IsMemoizedFunction(expr)) return;
     if (expr.As<Reference>()) {
       if (!bound_.contains(expr) && seen_free_.insert(expr).second) free_.push_back(expr);
     } else if (const auto* lambda = expr.As<Lambda>(); lambda && lambda->parameter) {

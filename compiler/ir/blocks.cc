@@ -141,7 +141,7 @@ Expr MakeLambda(std::optional<Expr> parameter, Expr body, const Location& at) {
   return Make(Lambda{std::move(parameter), std::move(body)}, std::move(type), at);
 }
 
-Expr MakeSharedFunction(std::string name, const Expr& lambda) {
+Expr MakeMemoizedFunction(std::string name, const Expr& lambda) {
   CheckLocalLambda(lambda, true);
   CheckScopes(lambda);
   Lambda named = *lambda.As<Lambda>();
@@ -254,7 +254,7 @@ Expr Assemble(const Type& shape, std::span<const Expr> leaves) {
   return AssembleNext(shape, next);
 }
 
-bool IsSharedFunction(const Expr& expr) {
+bool IsMemoizedFunction(const Expr& expr) {
   return expr.As<Lambda>() && !expr.As<Lambda>()->name.empty();
 }
 

@@ -20,7 +20,7 @@ Expr MakeStruct(std::vector<Expr> elements, std::vector<std::string> names = {},
                 const Location& at = {});
 Expr MakeLambda(std::optional<Expr> parameter, Expr body, const Location& at = {});
 // `lambda` as a shared function. `name` must not be empty.
-Expr MakeSharedFunction(std::string name, const Expr& lambda);
+Expr MakeMemoizedFunction(std::string name, const Expr& lambda);
 Expr MakeCall(Expr function, std::optional<Expr> argument, const Location& at = {});
 Expr MakeBlock(std::vector<Binding> bindings, Expr result, const Location& at = {});
 Expr MakeLiteral(Tensor value, const Location& at = {});
@@ -41,7 +41,7 @@ std::vector<Expr> Leaves(const Expr& expr);
 // The inverse: `leaves` inside the structs, and under the names, of `shape`.
 Expr Assemble(const Type& shape, std::span<const Expr> leaves);
 
-bool IsSharedFunction(const Expr& expr);
+bool IsMemoizedFunction(const Expr& expr);
 // The intrinsic that `expr` calls, if it is such a call.
 std::optional<IntrinsicId> CalledIntrinsic(const Expr& expr);
 // Requires a call with an argument.

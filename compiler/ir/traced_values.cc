@@ -67,7 +67,7 @@ std::pair<Expr, Expr> Pop(Builder& builder, const Expr& list, const Expr& fallba
   return {Select(popped, 0), Select(popped, 1)};
 }
 
-Expr Pour(Builder& builder, const Expr& from, const Expr& onto) {
+Expr PushAll(Builder& builder, const Expr& from, const Expr& onto) {
   const Expr initial = MakeStruct({from, onto});
   const Expr unused = PlaceholderOf(from.type().member());
   const Expr last = builder.Loop(

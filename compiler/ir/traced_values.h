@@ -32,7 +32,7 @@ Expr Push(Builder& builder, const Expr& list, const Expr& element);
 // The first element and the rest. `fallback` stands in for the element of an empty list.
 std::pair<Expr, Expr> Pop(Builder& builder, const Expr& list, const Expr& fallback);
 // Pushes each element of `from` on to `onto`, which reverses them.
-Expr Pour(Builder& builder, const Expr& from, const Expr& onto);
+Expr PushAll(Builder& builder, const Expr& from, const Expr& onto);
 
 }  // namespace tributary::ir
 

@@ -96,10 +96,10 @@ Expr Rewriter::Invoke(const Expr& function, const std::optional<Expr>& argument,
     return OnIntrinsic(intrinsic->id, *argument, name);
   }
   if (!function.As<Lambda>()) throw Error("scope", "a function is called outside its scope");
-  if (!IsSharedFunction(function)) return Inline(function, argument);
+  if (!IsMemoizedFunction(function)) return Inline(function, argument);
   // A derivative can be secret where the function was traced on public values.
-  if (kept_.shared_functions && (!argument->type().has_secret() ||
-                                 IsAssignable(*function.type().parameter(), argument->type())))
+  if (kept_.memoized_functions && (!argument->type().has_secret() ||
+                                   IsAssignable(*function.type().parameter(), argument->type())))
     return builder_.Emit(MakeCall(function, argument, builder_.location()));
   const absl::Cleanup leave = [this, outer = call_] { call_ = outer; };
   call_ = std::make_shared<const Location>(builder_.location());

@@ -9,7 +9,7 @@ namespace tributary::ir {
 
 // What stays a call, when other calls are inlined.
 struct Kept {
-  bool shared_functions = true;
+  bool memoized_functions = true;
   // These also stay if the builder says that a differentiation is to come.
   bool custom_rules = false;
 };

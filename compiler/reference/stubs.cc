@@ -11,7 +11,7 @@
 namespace tributary {
 namespace {
 
-using frontend::Value;
+using frontend::Object;
 using Passing = Signature::Passing;
 
 constexpr size_t kLineLength = 100;
@@ -82,7 +82,7 @@ std::string Function(const std::string& name, const Signature& signature, const 
 }
 
 // Empty if `value` is not a function.
-std::string FunctionOf(const std::string& name, const Value& value, bool is_method) {
+std::string FunctionOf(const std::string& name, const Object& value, bool is_method) {
   if (const auto* op = value.As<frontend::OpFunction>())
     return Function(name, op->op->signature, op->op, is_method);
   const auto* builtin = value.As<frontend::Builtin>();
@@ -129,7 +129,7 @@ void AddModule(const frontend::Module& module, const std::string& file,
   names.erase(std::ranges::unique(names).begin(), names.end());
   std::string imports, classes, constants, functions;
   for (const std::string& name : names) {
-    const Value value = module.find(name);
+    const Object value = module.find(name);
     if (const auto* inner = value.As<frontend::Module>()) {
       absl::StrAppend(&imports, "from . import ", name, " as ", name, "\n");
       // The stubs of the standard library are not generated.
@@ -160,7 +160,7 @@ void AddModule(const frontend::Module& module, const std::string& file,
 std::map<std::string, std::string> TypeStubs() {
   frontend::Parameters parameters({});
   std::map<std::string, std::string> files;
-  const Value top = frontend::TributaryModule(
+  const Object top = frontend::TributaryModule(
       parameters, {}, [](const std::string& name) { return frontend::Module{name}; });
   AddModule(*top.As<frontend::Module>(), "__init__", files);
   return files;

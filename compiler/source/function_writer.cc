@@ -70,7 +70,7 @@ std::string FunctionWriter::Computation(const std::string& name, const Parameter
   return std::move(text_);
 }
 
-std::string FunctionWriter::SharedFunction(const std::string& name) && {
+std::string FunctionWriter::MemoizedFunction(const std::string& name) && {
   std::vector<std::string> parameters;
   for (const ir::Expr& leaf : ir::Leaves(ir::ParameterOf(lambda_)))
     parameters.push_back(NameOf(leaf));
@@ -93,7 +93,7 @@ void FunctionWriter::CountUses(const ir::Expr& lambda) {
 
 void FunctionWriter::CountUses(const ir::Expr& atom, const ir::Expr& user) {
   for (const ir::Expr& leaf : ir::Leaves(atom)) {
-    if (leaf.As<ir::Lambda>() && !ir::IsSharedFunction(leaf)) CountUses(leaf);
+    if (leaf.As<ir::Lambda>() && !ir::IsMemoizedFunction(leaf)) CountUses(leaf);
     const auto home = homes_.find(leaf);
     if (leaf.As<ir::Reference>())
       uses_[leaf] += home != homes_.end() && home->second == user ? 1 : 2;
@@ -235,7 +235,7 @@ void FunctionWriter::Bindings(const ir::Expr& lambda) {
     } else if (const std::optional<IntrinsicId> id = ir::CalledIntrinsic(value)) {
       Intrinsic(*id, binding);
     } else {
-      SharedCall(binding);
+      MemoizedCall(binding);
     }
   }
 }
@@ -310,7 +310,7 @@ void FunctionWriter::Loop(const ir::Expr& pattern, const ir::While& loop,
   });
 }
 
-void FunctionWriter::SharedCall(const ir::Binding& binding) {
+void FunctionWriter::MemoizedCall(const ir::Binding& binding) {
   const auto& [pattern, value] = binding;
   const std::string call = absl::StrCat(globals_.functions.at(value.As<ir::Call>()->function), "(",
                                         Joined(Leaves(ir::ArgumentOf(value))), ")");

@@ -30,7 +30,7 @@ class FunctionWriter {
   // With annotations, and with exactly those names.
   std::string Computation(const std::string& name, const Parameters& parameters) &&;
   // It takes and returns leaves.
-  std::string SharedFunction(const std::string& name) &&;
+  std::string MemoizedFunction(const std::string& name) &&;
 
  private:
   struct Pending {
@@ -66,7 +66,7 @@ class FunctionWriter {
   void Bind(const ir::Binding& binding, Code code);
   void Branch(const ir::Expr& pattern, const ir::If& branch, const Location& location);
   void Loop(const ir::Expr& pattern, const ir::While& loop, const Location& location);
-  void SharedCall(const ir::Binding& binding);
+  void MemoizedCall(const ir::Binding& binding);
   void Intrinsic(ir::IntrinsicId id, const ir::Binding& binding);
   std::string Private(ir::IntrinsicId id, const ir::Expr& argument);
   std::string Federated(ir::IntrinsicId id, const ir::Expr& argument);

@@ -47,13 +47,13 @@ class FileWriter {
   // The shared functions that `lambda` calls, each after those that it calls itself.
   void DefineCallees(const ir::Expr& lambda) {
     ir::ForEachChild(lambda, [this](const ir::Expr& child) {
-      if (!ir::IsSharedFunction(child)) return DefineCallees(child);
+      if (!ir::IsMemoizedFunction(child)) return DefineCallees(child);
       if (globals_.functions.contains(child)) return;
       const ir::Expr normal = ir::Normalize(child);
       DefineCallees(normal);
       const std::string name = globals_.functions[child] =
           globals_.names.Fresh(child.As<ir::Lambda>()->name);
-      text_ += "\n\n" + FunctionWriter(globals_, normal).SharedFunction(name);
+      text_ += "\n\n" + FunctionWriter(globals_, normal).MemoizedFunction(name);
     });
   }
 

@@ -281,7 +281,7 @@ class Liveness {
 }  // namespace
 
 Routine::Routine(const ir::Expr& lambda) {
-  const ir::Expr normal = ir::Normalize(lambda, {.shared_functions = false});
+  const ir::Expr normal = ir::Normalize(lambda, {.memoized_functions = false});
   Lowering lowering(*this);
   if (const auto& parameter = normal.As<ir::Lambda>()->parameter)
     arguments = lowering.RegistersOf(*parameter);

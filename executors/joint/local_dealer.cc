@@ -16,13 +16,13 @@ std::unique_ptr<Subround> LocalDealer::Start(SubroundRequest request) {
   return subround;
 }
 
-void LocalDealer::Run(Seat seat, Trust trust, std::function<void(absl::Status)> failed) {
+void LocalDealer::Run(SwitchboardPort seat, Trust trust, std::function<void(absl::Status)> failed) {
   *std::exchange(cancelled_, std::make_shared<std::atomic<bool>>()) = true;
   thread_.Schedule([this, seat = std::move(seat), trust = std::move(trust),
                     failed = std::move(failed), cancelled = cancelled_] {
     const absl::Status failure = Catch(kFailed, [&] {
       const MemoryBudget::Scope memory(memory_);
-      secret::Deal(*Meet({seat, *cancelled}, {}, trust));
+      secret::Deal(*Handshake({seat, *cancelled}, {}, trust));
     });
     if (!*cancelled) failed(failure);
   });

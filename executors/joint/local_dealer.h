@@ -23,7 +23,7 @@ class LocalDealer final : public Executor {
   void End(int64_t /*invocation*/) override { *cancelled_ = true; }
 
   // Start, with a failure handed to `failed` on the dealer's thread.
-  void Run(Seat seat, Trust trust, std::function<void(absl::Status)> failed);
+  void Run(SwitchboardPort seat, Trust trust, std::function<void(absl::Status)> failed);
 
  private:
   const std::shared_ptr<MemoryBudget> memory_;

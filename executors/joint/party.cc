@@ -36,7 +36,7 @@ Party::Party(const JobSetup& setup, const SubroundRequest& request,
              const std::atomic<bool>& cancelled)
     : executable_(*setup.executable),
       request_(request),
-      channel_(Meet({request.seat, cancelled}, TermsOf(setup, request), request.trust)),
+      channel_(Handshake({request.seat, cancelled}, TermsOf(setup, request), request.trust)),
       session_(*channel_, {setup.context.fraction_bits, setup.context.check_numerics}) {}
 
 void Party::Align(const std::map<int, NamedRows>& datasets) const {

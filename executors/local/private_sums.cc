@@ -53,7 +53,7 @@ double RateOf(const Leaf& leaf) {
 }
 
 // Parts that are released together are one Gaussian mechanism (McMahan et al. 2018).
-privacy::Step StepOf(const Leaf& rate, const Leaf& noises) {
+privacy::Mechanism StepOf(const Leaf& rate, const Leaf& noises) {
   double precision = 0;
   for (const double noise : noises.tensor.values<double>()) {
     if (!(noise >= 0 && noise <= privacy::kMostNoise))
@@ -116,7 +116,7 @@ Value SumOverRows(const plan::PrivateCall& call, const Operands& operands, Contr
                   const Context& context) {
   const Safeguards& safeguards = *context.safeguards;
   const std::span<const Leaf> rows = operands[1], like = operands[2];
-  const privacy::Step step = StepOf(operands[4][0], operands[5][0]);
+  const privacy::Mechanism step = StepOf(operands[4][0], operands[5][0]);
   privacy::ClippedSum total = EmptySum(call.argument.elements()[2], like, operands[3][0]);
   const int64_t count = CountRows(rows);
   const Units* const units = safeguards.units(*context.client, count);

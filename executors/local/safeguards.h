@@ -21,7 +21,7 @@ struct Safeguards {
   // At a client.
   std::function<void(const Client&, int64_t sum, const Words&)> mask;
   // Comes before the sample is drawn.
-  std::function<void(const Client&, const privacy::Step&)> charge_rows;
+  std::function<void(const Client&, const privacy::Mechanism&)> charge_rows;
   // Null if each of that many rows is a unit.
   std::function<const Units*(const Client&, int64_t rows)> units;
   // If there is one, a unit whose function fails adds nothing, and the Error goes only here.
@@ -29,7 +29,7 @@ struct Safeguards {
 
   // At the server.
   std::function<void(int64_t sum, const Words&)> unmask;
-  std::function<void(const privacy::Step&)> charge_clients;
+  std::function<void(const privacy::Mechanism&)> charge_clients;
 };
 
 }  // namespace tributary

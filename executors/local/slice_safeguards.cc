@@ -32,7 +32,7 @@ SliceSafeguards::SliceSafeguards(const JobSetup& setup, const SubroundRequest& r
     if (member != nullptr) return member->Mask(client.place, sum, words);
     if (!is_quick) throw Error(secure_sum::kCode, "the server has not set up the secure sum");
   };
-  safeguards_.charge_rows = [this, &request](const Client& client, const privacy::Step& step) {
+  safeguards_.charge_rows = [this, &request](const Client& client, const privacy::Mechanism& step) {
     if (request.site_rules.charge) request.site_rules.charge(client, step);
     const absl::MutexLock lock(mutex_);
     ++spent_[client.place][step];
@@ -45,9 +45,9 @@ SliceSafeguards::SliceSafeguards(const JobSetup& setup, const SubroundRequest& r
   safeguards_.excuse = request.site_rules.excuse;
 }
 
-privacy::Steps SliceSafeguards::spent() const {
+privacy::Composition SliceSafeguards::spent() const {
   const absl::MutexLock lock(mutex_);
-  privacy::Steps all;
+  privacy::Composition all;
   for (const auto& [place, steps] : spent_) privacy::AddInParallel(all, steps);
   return all;
 }

@@ -22,12 +22,12 @@ class SliceSafeguards {
 
   const Safeguards& safeguards() const { return safeguards_; }
   // By the clients, whose units are not each other's.
-  privacy::Steps spent() const;
+  privacy::Composition spent() const;
 
  private:
   Safeguards safeguards_;
   mutable absl::Mutex mutex_;
-  std::map<int64_t, privacy::Steps> spent_ ABSL_GUARDED_BY(mutex_);  // By place.
+  std::map<int64_t, privacy::Composition> spent_ ABSL_GUARDED_BY(mutex_);  // By place.
 };
 
 }  // namespace tributary

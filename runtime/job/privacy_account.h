@@ -15,8 +15,8 @@ struct Spending {
   bool empty() const { return of_rows.empty() && of_clients.empty(); }
   void Add(const Spending& more);
 
-  privacy::Steps of_rows;
-  privacy::Steps of_clients;
+  privacy::Composition of_rows;
+  privacy::Composition of_clients;
 };
 
 // Keeps the results that a job shows within --epsilon.

@@ -54,7 +54,8 @@ void Connection::RemoveJob(uint64_t job) {
 }
 
 std::shared_ptr<Connection::Expected> Connection::Expect(uint64_t job, uint64_t subround,
-                                                         uint64_t max_bytes, const Seat& seat) {
+                                                         uint64_t max_bytes,
+                                                         const SwitchboardPort& seat) {
   auto expected = std::make_shared<Expected>(max_bytes, seat.switchboard, seat.member);
   const absl::MutexLock lock(mutex_);
   if (is_lost_) expected->reply.Set(Lost());

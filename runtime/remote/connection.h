@@ -44,7 +44,7 @@ class Connection final : public WorkerConnection, public std::enable_shared_from
   void RemoveJob(uint64_t job);
   // The reply about `subround`, or about opening the job if that is 0.
   std::shared_ptr<Expected> Expect(uint64_t job, uint64_t subround, uint64_t max_bytes,
-                                   const Seat& seat = {});
+                                   const SwitchboardPort& seat = {});
   void StopExpecting(uint64_t job);
 
   // Returns a number for HasAnswered.

@@ -30,7 +30,7 @@ struct Route {
   }
 
   // From now on, passes the records for `seat` to the worker. That must know the subround by then.
-  void Connect(const Seat& seat, uint64_t subround) const {
+  void Connect(const SwitchboardPort& seat, uint64_t subround) const {
     if (seat.switchboard == nullptr) return;
     seat.switchboard->Connect(seat.member, [route = *this, subround](int from, std::string bytes) {
       v1::ToWorker message = route.Message();
@@ -80,7 +80,7 @@ struct ResultForm {
 class RemoteSubround final : public Subround {
  public:
   RemoteSubround(Route route, uint64_t id, ResultForm form, const MemoryBudget* memory,
-                 const Seat& seat)
+                 const SwitchboardPort& seat)
       : route_(std::move(route)),
         id_(id),
         form_(std::move(form)),
@@ -124,7 +124,7 @@ class RemoteSubround final : public Subround {
     try {
       if (memory_ != nullptr) memory_->CheckFits(sent);
       SubroundResult result = form_.Read(std::move(reply.payload));
-      absl::StatusOr<privacy::Steps> spent = FromProto(done.spent());
+      absl::StatusOr<privacy::Composition> spent = FromProto(done.spent());
       if (!spent.ok()) return Rejected(spent.status().message());
       result.spent = *std::move(spent);
       return result;

@@ -40,7 +40,7 @@ class MergeableContext {
     safeguards_.unmask = [this](int64_t sum, const Safeguards::Words& words) {
       if (subrounds_.collector() != nullptr) subrounds_.collector()->Unmask(sum, words);
     };
-    safeguards_.charge_clients = [this](const privacy::Step& step) {
+    safeguards_.charge_clients = [this](const privacy::Mechanism& step) {
       ++result_.spent.of_clients[step];
     };
     context_.safeguards = &safeguards_;
@@ -94,7 +94,7 @@ class MergeableContext {
     result_.clients = 0;
     Partials partials(code.merge, ValuesOf(code.merge.captures()),
                       entry_.stages()[stage].merged.type().member(), context_);
-    privacy::Steps spent;
+    privacy::Composition spent;
     const ClientBytes client_bytes(entry_.stages()[stage]);
     TRIB_RETURN_IF_ERROR(subrounds_.RunStage(
         stage, [&](int index, const Slice& slice, SubroundResult result) -> absl::Status {

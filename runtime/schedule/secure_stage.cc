@@ -11,7 +11,7 @@
 namespace tributary {
 namespace {
 
-using Step = secure_sum::Collector::Step;
+using Phase = secure_sum::Collector::Phase;
 
 constexpr absl::Duration kTick = absl::Milliseconds(20);
 constexpr absl::Duration kReminder = absl::Seconds(60);
@@ -36,7 +36,7 @@ SecureStage::SecureStage(std::vector<Assignment> members, const JobOptions& opti
       collector_(CollectorOf(members_)) {}
 
 absl::Status SecureStage::Begin(Drop drop) {
-  while (collector_.step() != Step::kUpload) TRIB_RETURN_IF_ERROR(Ask(drop));
+  while (collector_.phase() != Phase::kUpload) TRIB_RETURN_IF_ERROR(Ask(drop));
   return absl::OkStatus();
 }
 

@@ -23,13 +23,13 @@ class Collector::State {
         answers_(participants_.size()),
         seats_(participants_.size(), -1) {}
 
-  Step step() const { return step_; }
+  Phase phase() const { return phase_; }
   bool IsPresent(int member) const { return present_[member]; }
 
   v1::SumQuestion Question(int member) const {
     v1::SumQuestion question = common_;
-    if (step_ == Step::kAdvertise) question.mutable_advertise();
-    for (int sender = 0; step_ == Step::kReceive && sender < circle_->members(); ++sender) {
+    if (phase_ == Phase::kAdvertise) question.mutable_advertise();
+    for (int sender = 0; phase_ == Phase::kReceive && sender < circle_->members(); ++sender) {
       if (senders_[sender])
         (*question.mutable_receive()->mutable_boxes())[sender] =
             boxes_[sender].boxes(seats_[member]);
@@ -50,18 +50,18 @@ class Collector::State {
       present_[member] = answers_[member].has_value();
     TRIB_RETURN_IF_ERROR(CheckThreshold());
     common_.Clear();
-    if (step_ == Step::kAdvertise) Enrol();
-    if (step_ == Step::kShare) senders_ = Present();
-    if (step_ > Step::kAdvertise && !circle_->HaveHolders(senders_, Present()))
+    if (phase_ == Phase::kAdvertise) Enrol();
+    if (phase_ == Phase::kShare) senders_ = Present();
+    if (phase_ > Phase::kAdvertise && !circle_->HaveHolders(senders_, Present()))
       return absl::UnavailableError("too many neighbours of one " + noun_ + " left a secure sum");
-    if (step_ == Step::kUpload) survivors_ = Present();
-    boxes_.assign(step_ == Step::kShare ? circle_->members() : 0, {});
+    if (phase_ == Phase::kUpload) survivors_ = Present();
+    boxes_.assign(phase_ == Phase::kShare ? circle_->members() : 0, {});
     for (size_t member = 0; member < present_.size(); ++member) {
       if (present_[member]) PassOn(seats_[member], *answers_[member]);
     }
-    if (step_ == Step::kUnmask) TRIB_RETURN_IF_ERROR(Catch(kFailed, [this] { Recover(); }));
+    if (phase_ == Phase::kUnmask) TRIB_RETURN_IF_ERROR(Catch(kFailed, [this] { Recover(); }));
     answers_.assign(answers_.size(), std::nullopt);
-    step_ = static_cast<Step>(static_cast<int>(step_) + 1);
+    phase_ = static_cast<Phase>(static_cast<int>(phase_) + 1);
     return absl::OkStatus();
   }
 
@@ -71,18 +71,18 @@ class Collector::State {
 
  private:
   bool Fits(int member, const v1::SumAnswer& answer) const {
-    if (step_ == Step::kShare) return answer.boxes_size() == circle_->members();
-    if (step_ == Step::kUnmask)
+    if (phase_ == Phase::kShare) return answer.boxes_size() == circle_->members();
+    if (phase_ == Phase::kUnmask)
       return answer.shares_size() == SharesAt(seats_[member]) * std::ssize(Seed());
     v1::SumAdvert advert;
-    return step_ != Step::kAdvertise || (advert.ParseFromString(answer.statement().body()) &&
-                                         advert.participants_size() == participants_[member]);
+    return phase_ != Phase::kAdvertise || (advert.ParseFromString(answer.statement().body()) &&
+                                           advert.participants_size() == participants_[member]);
   }
 
   // One is a holder of another's shares just if that is a holder of its own.
-  int64_t SharesAt(int seat) const {
+  int64_t SharesAt(int port) const {
     int64_t count = 0;
-    for (const int holder : circle_->ParticipantsOf(seat)) {
+    for (const int holder : circle_->ParticipantsOf(port)) {
       count += std::ranges::count_if(circle_->HoldersOf(holder),
                                      [&](int owner) { return senders_[circle_->MemberOf(owner)]; });
     }
@@ -112,7 +112,7 @@ class Collector::State {
     circle_.emplace(share);
   }
 
-  // By seat.
+  // By port.
   Members Present() const {
     Members members(circle_->members());
     for (size_t member = 0; member < present_.size(); ++member) {
@@ -122,11 +122,11 @@ class Collector::State {
   }
 
   // Takes what the next question needs of an answer.
-  void PassOn(int seat, v1::SumAnswer& answer) {
-    if (step_ == Step::kUpload) common_.mutable_confirm()->add_survivors(seat);
-    if (step_ == Step::kConfirm)
-      (*common_.mutable_unmask()->mutable_confirmations())[seat] = answer.statement();
-    if (step_ == Step::kShare) boxes_[seat] = std::move(answer);
+  void PassOn(int port, v1::SumAnswer& answer) {
+    if (phase_ == Phase::kUpload) common_.mutable_confirm()->add_survivors(port);
+    if (phase_ == Phase::kConfirm)
+      (*common_.mutable_unmask()->mutable_confirmations())[port] = answer.statement();
+    if (phase_ == Phase::kShare) boxes_[port] = std::move(answer);
   }
 
   void Recover() {
@@ -166,13 +166,13 @@ class Collector::State {
 
   const std::vector<int64_t> participants_;
   const std::string noun_;
-  Step step_ = Step::kAdvertise;
+  Phase phase_ = Phase::kAdvertise;
   std::vector<bool> present_;
   std::vector<std::optional<v1::SumAnswer>> answers_;  // In this step.
   std::vector<int> seats_;                             // Each member's number in the roster.
   v1::SumQuestion common_;                             // What all are asked in this step.
   std::optional<Circle> circle_;
-  std::vector<v1::SumAnswer> boxes_;  // By seat.
+  std::vector<v1::SumAnswer> boxes_;  // By port.
   Members senders_;
   Members survivors_;
   std::vector<Mask> corrections_;
@@ -182,7 +182,7 @@ Collector::Collector(std::vector<int64_t> participants, std::string noun)
     : state_(std::make_unique<State>(std::move(participants), std::move(noun))) {}
 Collector::~Collector() = default;
 
-Collector::Step Collector::step() const { return state_->step(); }
+Collector::Phase Collector::phase() const { return state_->phase(); }
 bool Collector::IsPresent(int member) const { return state_->IsPresent(member); }
 std::string Collector::Question(int member) const {
   return state_->Question(member).SerializeAsString();

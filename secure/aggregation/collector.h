@@ -17,13 +17,13 @@ namespace tributary::secure_sum {
 class Collector {
  public:
   // The members' masked subrounds take the place of a question in kUpload.
-  enum class Step { kAdvertise, kShare, kReceive, kUpload, kConfirm, kUnmask, kDone };
+  enum class Phase { kAdvertise, kShare, kReceive, kUpload, kConfirm, kUnmask, kDone };
 
   // Takes the number of participants of each member. Messages call a participant a `noun`.
   Collector(std::vector<int64_t> participants, std::string noun);
   ~Collector();
 
-  Step step() const;
+  Phase phase() const;
   // Whether it has answered every step before this one.
   bool IsPresent(int member) const;
   // Both require IsPresent.

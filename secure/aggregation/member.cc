@@ -14,7 +14,7 @@
 #include "base/spelling.h"
 #include "secure/aggregation/circle.h"
 #include "secure/aggregation/masks.h"
-#include "secure/identity/signatory.h"
+#include "secure/identity/signer.h"
 
 namespace tributary::secure_sum {
 namespace {
@@ -42,7 +42,7 @@ Error Refusal(const Parts&... message) {
 class Member::State {
  public:
   explicit State(Options options)
-      : options_(std::move(options)), signatory_(options_.trust), randomness_(NewKey()) {
+      : options_(std::move(options)), signer_(options_.trust), randomness_(NewKey()) {
     std::ranges::sort(options_.clients);
     if (options_.clients.empty()) throw Refusal("a member of a secure sum needs a client");
     secrets_.resize(options_.is_site ? 1 : options_.clients.size());
@@ -90,7 +90,7 @@ class Member::State {
     advert.mutable_terms()->insert(options_.terms.begin(), options_.terms.end());
     advert.set_clients_digest(Sha256(absl::Cord(absl::StrJoin(options_.clients, " "))));
     advert_ = advert.SerializeAsString();
-    *answer.mutable_statement() = signatory_.Sign(kAdvert, advert_);
+    *answer.mutable_statement() = signer_.Sign(kAdvert, advert_);
   }
 
   void Share(const Question::Share& roster, v1::SumAnswer& answer) {
@@ -121,7 +121,7 @@ class Member::State {
 
   void Admit(int member, const v1::Signed& statement) {
     const v1::SumAdvert& advert = circle_->adverts()[member];
-    const std::string key = signatory_.Verify(kAdvert, statement, Role::kWorker, NameOf(member));
+    const std::string key = signer_.Verify(kAdvert, statement, Role::kWorker, NameOf(member));
     // Else one worker could hold a threshold of another's shares.
     if (options_.is_site &&
         (advert.participants_size() > 1 || (!key.empty() && std::ranges::count(keys_, key) > 0)))
@@ -228,7 +228,7 @@ class Member::State {
     verdict_ = Sha256(absl::Cord(verdict_));
     CheckSize(survivors_, "the sum is of");
     CheckHolders(survivors_);
-    *answer.mutable_statement() = signatory_.Sign(kSurvivors, verdict_);
+    *answer.mutable_statement() = signer_.Sign(kSurvivors, verdict_);
   }
 
   // Each member signs one list, so no two lists can both have a threshold of signatures.
@@ -237,7 +237,7 @@ class Member::State {
     for (const auto& [number, statement] : proof.confirmations()) {
       const auto member = static_cast<int>(number);
       if (number >= confirmed.size() || statement.body() != verdict_ ||
-          signatory_.Verify(kSurvivors, statement, Role::kWorker, NameOf(member)) != keys_[member])
+          signer_.Verify(kSurvivors, statement, Role::kWorker, NameOf(member)) != keys_[member])
         throw Refusal(NameOf(member), " did not confirm the same list of survivors");
       confirmed[member] = true;
     }
@@ -263,7 +263,7 @@ class Member::State {
   }
 
   Options options_;
-  const Signatory signatory_;
+  const Signer signer_;
   const EphemeralKey box_key_;
   const std::string site_secret_ = NewKey();
   KeyStream randomness_;

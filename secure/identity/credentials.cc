@@ -47,7 +47,7 @@ absl::StatusOr<Credentials> Credentials::Load(const std::filesystem::path& folde
   return credentials;
 }
 
-absl::Status Credentials::CheckStanding(const Identity& holder) const {
+absl::Status Credentials::CheckValidity(const Identity& holder) const {
   const std::string whose =
       absl::StrCat("the certificate of ", NameOf(holder.role), " ", holder.name);
   if (revoked.contains(holder.serial)) return Refused(whose, kIsRevoked);
@@ -56,6 +56,8 @@ absl::Status Credentials::CheckStanding(const Identity& holder) const {
                  absl::FormatTime("%Y-%m-%d %H:%M:%S UTC", holder.expires, absl::UTCTimeZone()));
 }
 
-bool SaysRevoked(const absl::Status& status) { return status.message().ends_with(kIsRevoked); }
+bool IsRevocationError(const absl::Status& status) {
+  return status.message().ends_with(kIsRevoked);
+}
 
 }  // namespace tributary

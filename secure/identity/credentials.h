@@ -22,7 +22,7 @@ struct Credentials {
   static absl::StatusOr<Credentials> Load(const std::filesystem::path& folder);
 
   // Refuses a holder whose certificate has expired or is revoked. It may be `self`.
-  absl::Status CheckStanding(const Identity& holder) const;
+  absl::Status CheckValidity(const Identity& holder) const;
 
   // As PEM.
   std::string key;
@@ -33,9 +33,9 @@ struct Credentials {
   std::set<std::string> revoked;  // Serial numbers.
 };
 
-// Whether that is CheckStanding's refusal of a revoked certificate, here or at the other end of a
+// Whether that is CheckValidity's refusal of a revoked certificate, here or at the other end of a
 // call.
-bool SaysRevoked(const absl::Status& status);
+bool IsRevocationError(const absl::Status& status);
 
 }  // namespace tributary
 

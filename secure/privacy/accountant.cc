@@ -32,7 +32,7 @@ double LogAdd(double a, double b) {
 
 // The logarithm of the mean of the likelihood ratio to the power of `order`. The integrand is
 // analytic in a strip, so the trapezoid rule converges geometrically.
-double LogMoment(const Step& step, double order) {
+double LogMoment(const Mechanism& step, double order) {
   constexpr double kReach = 12;
   const double variance = step.noise * step.noise;
   const double spacing = std::min(step.noise, variance) / 3;
@@ -50,7 +50,7 @@ double LogMoment(const Step& step, double order) {
                        std::log(total * spacing / std::sqrt(2 * std::numbers::pi * variance)));
 }
 
-double Divergence(const Step& step, double order) {
+double Divergence(const Mechanism& step, double order) {
   if (step.rate == 0) return 0;
   const double unsampled = order / (2 * step.noise * step.noise);
   if (step.rate == 1 || step.noise < kLeastAmplifiedNoise) return unsampled;
@@ -60,19 +60,21 @@ double Divergence(const Step& step, double order) {
 
 }  // namespace
 
-bool Step::IsValid() const { return noise >= 0 && noise <= kMostNoise && rate >= 0 && rate <= 1; }
+bool Mechanism::IsValid() const {
+  return noise >= 0 && noise <= kMostNoise && rate >= 0 && rate <= 1;
+}
 
-void Add(Steps& to, const Steps& more) {
+void Add(Composition& to, const Composition& more) {
   for (const auto& [step, times] : more) to[step] += times;
 }
 
-void AddInParallel(Steps& to, const Steps& more) {
+void AddInParallel(Composition& to, const Composition& more) {
   for (const auto& [step, times] : more) to[step] = std::max(to[step], times);
 }
 
 RenyiCurve::RenyiCurve() : divergences_(Orders().size()) {}
 
-RenyiCurve::RenyiCurve(const Step& step) {
+RenyiCurve::RenyiCurve(const Mechanism& step) {
   for (const double order : Orders()) divergences_.push_back(Divergence(step, order));
 }
 
@@ -93,20 +95,20 @@ double RenyiCurve::Epsilon(double delta) const {
   return std::max(least, 0.0);
 }
 
-void RenyiAccountant::Add(RenyiCurve& curve, const Steps& steps) {
+void RenyiAccountant::Add(RenyiCurve& curve, const Composition& steps) {
   for (const auto& [step, times] : steps) {
     if (curves_.size() == kMostCurves) curves_.clear();
     curve.Add(curves_.try_emplace(step, step).first->second, times);
   }
 }
 
-double RenyiAccountant::Epsilon(const Steps& steps, double delta) {
+double RenyiAccountant::Epsilon(const Composition& steps, double delta) {
   RenyiCurve curve;
   Add(curve, steps);
   return curve.Epsilon(delta);
 }
 
-double Epsilon(Method method, const Step& step, int64_t times, double delta) {
+double Epsilon(Method method, const Mechanism& step, int64_t times, double delta) {
   const double by_rdp = RenyiAccountant().Epsilon({{step, times}}, delta);
   if (method == Method::kRdp || by_rdp == 0 || by_rdp == kInfinity) return by_rdp;
   return std::min(by_rdp, EpsilonByLossDistribution(step, times, delta));

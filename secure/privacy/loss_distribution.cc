@@ -183,7 +183,7 @@ Real EpsilonOf(const Pair& pair, int64_t times, Real delta) {
 
 }  // namespace
 
-double EpsilonByLossDistribution(const Step& step, int64_t times, double delta) {
+double EpsilonByLossDistribution(const Mechanism& step, int64_t times, double delta) {
   return static_cast<double>(
       std::max({Real{0}, EpsilonOf({step.noise, step.rate, true}, times, delta),
                 EpsilonOf({step.noise, step.rate, false}, times, delta)}));

@@ -24,7 +24,8 @@ absl::Status Simulate(int parties, const std::function<void(int party)>& party, 
   absl::Status failure;
   const auto run = [&](int member) {
     const absl::Status status = Catch(kFailed, [&] {
-      const std::unique_ptr<Channel> channel = Meet({{switchboard, member}, has_ended}, {}, {});
+      const std::unique_ptr<Channel> channel =
+          Handshake({{switchboard, member}, has_ended}, {}, {});
       if (member == parties) Deal(*channel);
       const Session session(*channel, settings);
       party(member);

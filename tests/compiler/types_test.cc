@@ -91,7 +91,7 @@ TEST(Types, SomeCannotExist) {
   }
 }
 
-TEST(Types, SharingCannotHideASizeOrADepth) {
+TEST(Types, ReuseCannotHideASizeOrADepth) {
   const auto nest = [](size_t copies) {
     Type type = T("bool");
     for (int i = 0; i < 100; ++i) type = Type::Struct(std::vector(copies, type));

@@ -47,7 +47,7 @@ int FindKeyword(const Signature& signature, const std::string& keyword, bool oth
 
 }  // namespace
 
-Arguments Spread(const Value& tuple, const Value& dict) {
+Arguments Spread(const Object& tuple, const Object& dict) {
   const Entries* const entries = EntriesOf(dict);
   if (entries == nullptr) throw Error("type", "'**' needs a dict, not ", Describe(dict));
   Arguments arguments{*ItemsOf(tuple)};
@@ -57,11 +57,11 @@ Arguments Spread(const Value& tuple, const Value& dict) {
   return arguments;
 }
 
-Values BindArguments(const Signature& signature, Arguments arguments, Store& store,
-                     bool other_spellings) {
+Objects BindArguments(const Signature& signature, Arguments arguments, Store& store,
+                      bool other_spellings) {
   const std::vector<Signature::Parameter>& parameters = signature.parameters;
-  Values bound(parameters.size());
-  Values& positional = arguments.positional;
+  Objects bound(parameters.size());
+  Objects& positional = arguments.positional;
   size_t taken = 0;
   for (; taken < std::min(positional.size(), parameters.size()) &&
          parameters[taken].passing <= Passing::kEither;
@@ -70,7 +70,7 @@ Values BindArguments(const Signature& signature, Arguments arguments, Store& sto
   }
   const auto star = std::ranges::find(parameters, Passing::kStar, &Signature::Parameter::passing);
   if (star != parameters.end()) {
-    bound[star - parameters.begin()] = Tuple{Values(positional.begin() + taken, positional.end())};
+    bound[star - parameters.begin()] = Tuple{Objects(positional.begin() + taken, positional.end())};
   } else if (taken < positional.size()) {
     Fail(signature, "takes ", Count(taken, "positional argument"), ", but was given ",
          positional.size());

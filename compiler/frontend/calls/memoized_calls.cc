@@ -22,27 +22,27 @@ bool IsCustomCall(const ir::Expr& node) {
 
 // All that tracing can tell about a value, as text: its containers and constants, the types of its
 // run-time leaves, and which of those are the same.
-class Sharing::Pattern {
+class MemoizedCalls::Pattern {
  public:
   // The containers of a result must have been made from `born` on, and hold only data.
-  explicit Pattern(const Value& value, std::optional<int64_t> born = {}) : born_(born) {
+  explicit Pattern(const Object& value, std::optional<int64_t> born = {}) : born_(born) {
     Add(value, 0);
   }
 
   // A size that is passed beside its array would no longer be known to be that array's.
-  bool is_shareable() const { return is_plain_ && (born_ || !has_index_ || !has_open_array_); }
+  bool is_memoizable() const { return is_plain_ && (born_ || !has_index_ || !has_open_array_); }
   const std::string& text() const { return text_; }
-  const Values& held() const { return held_; }
+  const Objects& held() const { return held_; }
   // For each run-time leaf, the first that is the same.
   const std::vector<int>& firsts() const { return firsts_; }
 
  private:
-  void AddIdentity(const Value& value) {
+  void AddIdentity(const Object& value) {
     absl::StrAppend(&text_, "@", reinterpret_cast<uintptr_t>(value.identity()), ";");
     held_.push_back(value);
   }
 
-  void AddTensor(const Value& value) {
+  void AddTensor(const Object& value) {
     const Tensor& x = *value.As<Tensor>();
     absl::StrAppend(&text_, x.spec(), x.weak() ? "~" : ":");
     if (!x.is_dense()) {
@@ -57,13 +57,13 @@ class Sharing::Pattern {
     }
   }
 
-  const Value& Contents(const CellPtr& cell) {
+  const Object& Contents(const CellPtr& cell) {
     is_plain_ &=
         cells_.insert(cell.get()).second && cell->birth() >= born_.value_or(0) && !cell->frozen();
     return cell->value();
   }
 
-  void Add(const Value& value, int depth) {
+  void Add(const Object& value, int depth) {
     ++parts_;
     is_plain_ &= depth < ir::kMaxTypeDepth && parts_ < kMaxParts && !value.As<Opaque>() &&
                  !value.As<Unusable>() &&
@@ -84,7 +84,7 @@ class Sharing::Pattern {
     }
     if (const auto* tuple = value.As<Tuple>()) {
       AddIdentity(tuple->record_class);
-      for (const Value& item : tuple->items) Add(item, depth + 1);
+      for (const Object& item : tuple->items) Add(item, depth + 1);
       text_ += ')';
     } else if (const auto* op = value.As<OpFunction>(); op && !born_) {
       absl::StrAppend(&text_, op->op->name(), ";");
@@ -98,7 +98,7 @@ class Sharing::Pattern {
 
   std::optional<int64_t> born_;
   std::string text_;
-  Values held_;
+  Objects held_;
   std::vector<int> firsts_;
   absl::flat_hash_map<const void*, int> places_;
   absl::flat_hash_set<const Cell*> cells_;
@@ -108,59 +108,61 @@ class Sharing::Pattern {
   bool has_open_array_ = false;
 };
 
-Value Sharing::Call(const Value& callee, const Values& arguments) {
+Object MemoizedCalls::Call(const Object& callee, const Objects& arguments) {
   const Function& function = *callee.As<Function>();
   if (!large_.contains(&function) || !in_.builder().in_scope())
     return CallInPlace(callee, arguments);
   const Pattern pattern(Tuple{{callee, Tensor(in_.builder().derivatives()), Tuple{arguments}}});
   const auto known = known_.find(pattern.text());
-  if (!pattern.is_shareable() || known == known_.end()) return CallInPlace(callee, arguments);
+  if (!pattern.is_memoizable() || known == known_.end()) return CallInPlace(callee, arguments);
   Specialisation& same = known->second;
   if (same.result.empty()) return in_.CallBound(function, arguments);
 
-  const Stencil holes(in_, Tuple{arguments}, IsTraced);
-  if (!same.shared || !AreUnchanged(same.shared->read)) {
+  const TreeTemplate holes(in_, Tuple{arguments}, IsTraced);
+  if (!same.memo || !AreUnchanged(same.memo->read)) {
     // While it is traced, a recursive call does not try again.
     const std::string expected = std::exchange(same.result, "");
-    std::optional<Shared> shared = Share(function, holes, pattern, expected);
-    if (!shared) return in_.CallBound(function, arguments);
+    std::optional<Memo> memo = Memoize(function, holes, pattern, expected);
+    if (!memo) return in_.CallBound(function, arguments);
     same.result = expected;
-    same.shared.emplace(*std::move(shared));
+    same.memo.emplace(*std::move(memo));
   }
-  return CallShared(*same.shared, holes);
+  return CallMemoized(*same.memo, holes);
 }
 
-Value Sharing::CallInPlace(const Value& callee, const Values& arguments) {
+Object MemoizedCalls::CallInPlace(const Object& callee, const Objects& arguments) {
   const int64_t emitted = in_.builder().emitted();
   const int64_t forbidden = forbidden_;
   const int64_t start = in_.store().now();
-  Value result = in_.CallBound(*callee.As<Function>(), arguments);
+  Object result = in_.CallBound(*callee.As<Function>(), arguments);
   if (in_.builder().emitted() - emitted < kLarge || forbidden_ != forbidden) return result;
   const Pattern given(Tuple{{callee, Tensor(in_.builder().derivatives()), Tuple{arguments}}});
   const Pattern returned(result, start);
-  if (given.is_shareable() && returned.is_shareable()) {
+  if (given.is_memoizable() && returned.is_memoizable()) {
     large_.insert(callee.As<Function>());
     known_.try_emplace(given.text(), given.held(), returned.text());
   }
   return result;
 }
 
-std::optional<Sharing::Shared> Sharing::Share(const Function& function, const Stencil& arguments,
-                                              const Pattern& pattern, const std::string& expected) {
+std::optional<MemoizedCalls::Memo> MemoizedCalls::Memoize(const Function& function,
+                                                          const TreeTemplate& arguments,
+                                                          const Pattern& pattern,
+                                                          const std::string& expected) {
   ir::Builder& builder = in_.builder();
   const int64_t forbidden = forbidden_;
   const Store::Reads reads(in_.store());
   // Its locations say nothing of this call, since they are those of every call.
   const auto nowhere = builder.At({});
-  std::optional<Stencil> result;
+  std::optional<TreeTemplate> result;
   std::vector<int> sources;
   const auto trace = [&](const ir::Expr& parameter) {
     std::vector<ir::Expr> places;
     for (const int first : pattern.firsts()) places.push_back(ir::Select(parameter, first));
-    const Value given = arguments.Fill(ir::MakeStruct(places));
+    const Object given = arguments.Fill(ir::MakeStruct(places));
     const int64_t start = in_.store().now();
-    const Value returned = in_.Isolated([&] { return in_.CallBound(function, *ItemsOf(given)); });
-    if (const Pattern own(returned, start); own.is_shareable() && own.text() == expected)
+    const Object returned = in_.Isolated([&] { return in_.CallBound(function, *ItemsOf(given)); });
+    if (const Pattern own(returned, start); own.is_memoizable() && own.text() == expected)
       result.emplace(in_, returned, IsTraced);
     for (const ir::Expr& hole : ir::Leaves(result ? result->holes() : ir::MakeStruct({}))) {
       sources.push_back(static_cast<int>(std::ranges::find(places, hole) - places.begin()));
@@ -196,11 +198,11 @@ std::optional<Sharing::Shared> Sharing::Share(const Function& function, const St
   }
   const ir::Expr narrow =
       ir::MakeLambda(ir::MakeStruct(std::move(parameters)), body, function.definition->location);
-  return Shared{ir::MakeSharedFunction(function.definition->signature.name, narrow),
-                std::move(inputs), *std::move(result), std::move(sources), reads.cells()};
+  return Memo{ir::MakeMemoizedFunction(function.definition->signature.name, narrow),
+              std::move(inputs), *std::move(result), std::move(sources), reads.cells()};
 }
 
-Value Sharing::CallShared(const Shared& shared, const Stencil& arguments) {
+Object MemoizedCalls::CallMemoized(const Memo& memo, const TreeTemplate& arguments) {
   std::vector<ir::Expr> places = ir::Leaves(arguments.holes());
   const auto pick = [&places](const std::vector<int>& indices) {
     std::vector<ir::Expr> picked;
@@ -208,10 +210,9 @@ Value Sharing::CallShared(const Shared& shared, const Stencil& arguments) {
     for (const int index : indices) picked.push_back(places[index]);
     return ir::MakeStruct(std::move(picked));
   };
-  const ir::Expr call =
-      ir::MakeCall(shared.function, pick(shared.inputs), in_.builder().location());
+  const ir::Expr call = ir::MakeCall(memo.function, pick(memo.inputs), in_.builder().location());
   std::ranges::copy(ir::Leaves(in_.builder().Emit(call)), std::back_inserter(places));
-  return shared.result.Fill(pick(shared.sources));
+  return memo.result.Fill(pick(memo.sources));
 }
 
 }  // namespace tributary::frontend

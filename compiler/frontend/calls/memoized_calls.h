@@ -6,8 +6,8 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/container/node_hash_map.h"
-#include "compiler/frontend/values/stencil.h"
 #include "compiler/frontend/values/store.h"
+#include "compiler/frontend/values/tree_template.h"
 
 namespace tributary::frontend {
 
@@ -18,12 +18,12 @@ namespace tributary::frontend {
 // Nothing else may tell the two apart. A function is not shared if it changes anything outside
 // itself, returns a container that it did not make, closes over a run-time value, or uses a placed
 // one.
-class Sharing {
+class MemoizedCalls {
  public:
-  explicit Sharing(Interpreter& in) : in_(in) {}
+  explicit MemoizedCalls(Interpreter& in) : in_(in) {}
 
   // `callee` is a Function, and `arguments` has a value for each of its parameters.
-  Value Call(const Value& callee, const Values& arguments);
+  Object Call(const Object& callee, const Objects& arguments);
   // Says that the calls under way depend on more than their arguments and the cells that they read,
   // as a random draw does.
   void Forbid() { ++forbidden_; }
@@ -31,10 +31,10 @@ class Sharing {
  private:
   class Pattern;
 
-  struct Shared {
+  struct Memo {
     ir::Expr function;
     std::vector<int> inputs;  // The holes of the arguments that it takes.
-    Stencil result;
+    TreeTemplate result;
     // For each hole of the result: its place among the arguments' holes and then the outputs.
     std::vector<int> sources;
     Changes read;
@@ -42,16 +42,16 @@ class Sharing {
 
   // What is known of one way to call one function.
   struct Specialisation {
-    Values held;         // So that no other object takes an address that is in the key.
-    std::string result;  // The pattern of what it returned in place. Empty if it cannot be shared.
-    std::optional<Shared> shared;
+    Objects held;        // So that no other object takes an address that is in the key.
+    std::string result;  // The pattern of what it returned in place. Empty if it cannot be memo.
+    std::optional<Memo> memo;
   };
 
-  Value CallInPlace(const Value& callee, const Values& arguments);
+  Object CallInPlace(const Object& callee, const Objects& arguments);
   // Empty if the function cannot be shared.
-  std::optional<Shared> Share(const Function& function, const Stencil& arguments,
+  std::optional<Memo> Memoize(const Function& function, const TreeTemplate& arguments,
                               const Pattern& pattern, const std::string& expected);
-  Value CallShared(const Shared& shared, const Stencil& arguments);
+  Object CallMemoized(const Memo& memo, const TreeTemplate& arguments);
 
   Interpreter& in_;
   absl::flat_hash_set<const Function*> large_;

@@ -17,7 +17,7 @@ namespace tributary::frontend {
 namespace {
 
 // Defaults in the op table are None, True, False, numbers, quoted strings and dtypes.
-Value DefaultValue(const std::string& text) {
+Object DefaultValue(const std::string& text) {
   if (text == "True" || text == "False") return Tensor::Bool(text == "True");
   if (text.starts_with('\'')) return Str{text.substr(1, text.size() - 2)};
   if (int64_t integer = 0; absl::SimpleAtoi(text, &integer)) return Tensor(integer);
@@ -26,13 +26,13 @@ Value DefaultValue(const std::string& text) {
   return None{};
 }
 
-Dims ToInts(const Value& value, const std::string& what) {
+Dims ToInts(const Object& value, const std::string& what) {
   Dims integers;
-  for (const Value& item : OneOrMany(value)) integers.push_back(RequireConstantInt(item, what));
+  for (const Object& item : OneOrMany(value)) integers.push_back(RequireConstantInt(item, what));
   return integers;
 }
 
-Tensor RequireConstant(const Value& value, const std::string& what) {
+Tensor RequireConstant(const Object& value, const std::string& what) {
   Tensor number = RequireTensor(value, what);
   if (!number.is_dense() || number.rank() > 0 || number.dtype() == DType::kString) {
     throw Error("not-constant", what,
@@ -42,20 +42,20 @@ Tensor RequireConstant(const Value& value, const std::string& what) {
 }
 
 // The class of the tuple that `op` returns, if its fields have names.
-Value ResultClass(const Op& op) {
+Object ResultClass(const Op& op) {
   static const auto& classes = *new auto([] {
-    std::map<std::vector<std::string>, Value> made;
+    std::map<std::vector<std::string>, Object> made;
     for (const auto& [name, each] : OpTable::Get().ops()) {
       if (each.fields.empty()) continue;
       RecordClass record{.signature = {"Result"},
-                         .defaults = Values(each.fields.size()),
+                         .defaults = Objects(each.fields.size()),
                          .members = std::make_shared<Frame>()};
       for (const std::string& field : each.fields) record.signature.parameters.push_back({field});
       made.emplace(each.fields, std::move(record));
     }
     return made;
   }());
-  return op.fields.empty() ? Value() : classes.at(op.fields);
+  return op.fields.empty() ? Object() : classes.at(op.fields);
 }
 
 // A list of Python floats must not pass through float32 on its way to another dtype.
@@ -64,23 +64,23 @@ struct Elements {
   bool beside_float64 = false;
 };
 
-bool HoldsFloat64(const Value& value) {
+bool HoldsFloat64(const Object& value) {
   if (const auto* array = value.As<Tensor>())
     return array->dtype() == DType::kFloat64 && !array->weak();
   const NestingGuard guard;
   return ItemsOf(value) != nullptr && std::ranges::any_of(*ItemsOf(value), HoldsFloat64);
 }
 
-Tensor Stacked(const Value& value, std::string_view what, const Elements& elements) {
+Tensor Stacked(const Object& value, std::string_view what, const Elements& elements) {
   if (const auto* range = value.As<Range>()) {
     return range->start + Iota(RangeLength(range->start, range->stop, range->step)) * range->step;
   }
-  const Values* const items = ItemsOf(value);
+  const Objects* const items = ItemsOf(value);
   if (items == nullptr) return RequireTensor(value, what);
   const NestingGuard guard;
   if (items->empty()) return Placeholder({elements.dtype.value_or(DType::kFloat32), {0}});
   Tensors rows;
-  for (const Value& item : *items) {
+  for (const Object& item : *items) {
     const Tensor row = Stacked(item, what, elements);
     const bool stays_wide = elements.beside_float64 && IsFloating(row.dtype()) && row.weak();
     rows.push_back(elements.dtype ? AsType(row, *elements.dtype) : stays_wide ? Strong(row) : row);
@@ -88,20 +88,20 @@ Tensor Stacked(const Value& value, std::string_view what, const Elements& elemen
   return Stack(rows, 0);
 }
 
-Argument ToArgument(Interpreter& in, ArgumentType type, const Value& value, const std::string& what,
-                    const Elements& elements) {
+Argument ToArgument(Interpreter& in, ArgumentType type, const Object& value,
+                    const std::string& what, const Elements& elements) {
   if (type.optional && value.As<None>()) return {};
   switch (type.kind) {
     case ArgumentKind::kTensors: {
       Tensors arrays;
-      const Values items = Drain(in, value);
+      const Objects items = Drain(in, value);
       const Elements among{.beside_float64 = std::ranges::any_of(items, HoldsFloat64)};
-      for (const Value& item : items) arrays.push_back(Stacked(item, what, among));
+      for (const Object& item : items) arrays.push_back(Stacked(item, what, among));
       return arrays;
     }
     case ArgumentKind::kShape: {
       Shape shape;
-      for (const Value& item : OneOrMany(value))
+      for (const Object& item : OneOrMany(value))
         shape.push_back(AsIndex(RequireTensor(item, what)));
       return shape;
     }
@@ -127,12 +127,12 @@ Argument ToArgument(Interpreter& in, ArgumentType type, const Value& value, cons
 }
 
 // Dropout is off in evaluation, unless the call itself says whether it is training.
-void FollowPhase(Interpreter& in, const Op& op, Values& bound) {
+void FollowPhase(Interpreter& in, const Op& op, Objects& bound) {
   for (size_t i = 0; i < bound.size(); ++i) {
     const std::string& name = op.signature.parameters[i].name;
     if (DefaultsToPhase(op, name) && !bound[i].defined())
       bound[i] = Tensor::Bool(in.phase().is_training);
-    if (name == "dropout_p" && bound[i].defined() && !in.phase().is_training) bound[i] = Value();
+    if (name == "dropout_p" && bound[i].defined() && !in.phase().is_training) bound[i] = Object();
   }
 }
 
@@ -143,11 +143,11 @@ bool DefaultsToPhase(const Op& op, std::string_view parameter) {
 }
 
 // `from tributary import bool` must leave Python's own as it is.
-Value AsDType(DType dtype) {
+Object AsDType(DType dtype) {
   return Annotation{ir::Type::Tensor({.dtype = dtype, .weak = dtype == DType::kBool})};
 }
 
-DType RequireDType(const Value& value, std::string_view what) {
+DType RequireDType(const Object& value, std::string_view what) {
   const auto* annotation = value.As<Annotation>();
   if (annotation == nullptr || !annotation->type.is_tensor() ||
       !annotation->type.spec().is_scalar()) {
@@ -156,13 +156,13 @@ DType RequireDType(const Value& value, std::string_view what) {
   return annotation->type.spec().dtype;
 }
 
-Tensor ToArray(const Value& value, std::string_view what, std::optional<DType> dtype) {
+Tensor ToArray(const Object& value, std::string_view what, std::optional<DType> dtype) {
   return Stacked(value, what, {dtype, HoldsFloat64(value)});
 }
 
-Value CallOp(Interpreter& in, const Op& op, Arguments arguments) {
+Object CallOp(Interpreter& in, const Op& op, Arguments arguments) {
   const std::vector<Signature::Parameter>& parameters = op.signature.parameters;
-  Values bound = BindArguments(op.signature, std::move(arguments), in.store(), true);
+  Objects bound = BindArguments(op.signature, std::move(arguments), in.store(), true);
   const auto what = [&](size_t i) {
     return absl::StrCat("'", parameters[i].name, "' of ", op.name());
   };
@@ -187,7 +187,7 @@ Value CallOp(Interpreter& in, const Op& op, Arguments arguments) {
     if (const auto* operand = std::get_if<Tensor>(&argument)) operands.push_back(*operand);
   }
   in.row_alignment().Check(op, operands);
-  Values results;
+  Objects results;
   for (const Tensor& result : CallForAll(op, converted)) {
     if (op.name() == "expand_dims") in.row_alignment().NoteNewAxis(operands[0], result);
     if (op.name().starts_with("ops.")) in.row_alignment().NoteNewAxis(result, result);

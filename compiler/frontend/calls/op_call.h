@@ -11,18 +11,18 @@ namespace tributary::frontend {
 
 // Binds a call to a row of the op table, converts each argument to the type that the row declares,
 // and applies it.
-Value CallOp(Interpreter& in, const Op& op, Arguments arguments);
+Object CallOp(Interpreter& in, const Op& op, Arguments arguments);
 
 // Whether that parameter of `op`, if a call leaves it out, is what `tb.is_training()` gives.
 bool DefaultsToPhase(const Op& op, std::string_view parameter);
 
 // The object that a program knows as `tb.float32`, say, and the inverse, which throws.
-Value AsDType(DType dtype);
-DType RequireDType(const Value& value, std::string_view what);
+Object AsDType(DType dtype);
+DType RequireDType(const Object& value, std::string_view what);
 
 // A tensor, or nested lists and tuples of them stacked into one. The stacked elements have `dtype`
 // if that is given.
-Tensor ToArray(const Value& value, std::string_view what, std::optional<DType> dtype = {});
+Tensor ToArray(const Object& value, std::string_view what, std::optional<DType> dtype = {});
 
 }  // namespace tributary::frontend
 

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "compiler/frontend/values/value.h"
+#include "compiler/frontend/values/object.h"
 #include "compiler/ir/analysis.h"
 
 namespace tributary::frontend {

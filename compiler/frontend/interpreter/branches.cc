@@ -76,11 +76,11 @@ Flow ControlFlow::Branch(const Tensor& condition, Code then_code, Code else_code
   return Settle(std::move(flow));
 }
 
-Value ControlFlow::Choose(const Tensor& condition, absl::FunctionRef<Value()> a,
-                          absl::FunctionRef<Value()> b) {
+Object ControlFlow::Choose(const Tensor& condition, absl::FunctionRef<Object()> a,
+                           absl::FunctionRef<Object()> b) {
   if (condition.is_dense()) return condition.As<bool>() ? a() : b();
   const CellPtr result = store_.NewCell();
-  const auto keep = [&](const Value& value) {
+  const auto keep = [&](const Object& value) {
     store_.Write(result, value);
     return Flow::Of(Exit::kNext);
   };

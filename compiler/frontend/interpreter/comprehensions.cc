@@ -6,9 +6,9 @@
 
 namespace tributary::frontend {
 
-Value Interpreter::Evaluate(const syntax::Comprehension& comprehension) {
+Object Interpreter::Evaluate(const syntax::Comprehension& comprehension) {
   using Kind = syntax::Comprehension::Kind;
-  Value generator = MakeGenerator(comprehension);
+  Object generator = MakeGenerator(comprehension);
   if (comprehension.kind == Kind::kGenerator) return generator;
   if (comprehension.kind == Kind::kList) return store_.NewList(Drain(*this, generator));
   Entries entries;
@@ -16,16 +16,16 @@ Value Interpreter::Evaluate(const syntax::Comprehension& comprehension) {
   return store_.NewDict(std::move(entries));
 }
 
-Value Interpreter::MakeGenerator(const syntax::Comprehension& comprehension) {
+Object Interpreter::MakeGenerator(const syntax::Comprehension& comprehension) {
   // As in Python, the first source is evaluated at once and outside the comprehension's scope.
-  Value source = Evaluate(*comprehension.clauses[0].source);
+  Object source = Evaluate(*comprehension.clauses[0].source);
   if (!source.As<Generator>()) source = Iterate(*this, source);
   const std::shared_ptr<Frame> frame = NewFrame(frame_, comprehension.locals);
 
   if (comprehension.clauses.size() == 1 && source.As<Iterator>()) {
     Iterator items = *source.As<Iterator>();
     items.next = [this, &comprehension, frame, next = items.next] {
-      const Value item = next();
+      const Object item = next();
       const auto entered = Enter(frame);
       Assign(*comprehension.clauses[0].target, item);
       return EvaluateElement(comprehension);
@@ -52,14 +52,14 @@ Value Interpreter::MakeGenerator(const syntax::Comprehension& comprehension) {
   }};
 }
 
-Value Interpreter::EvaluateElement(const syntax::Comprehension& comprehension) {
+Object Interpreter::EvaluateElement(const syntax::Comprehension& comprehension) {
   if (comprehension.key == nullptr) return Evaluate(*comprehension.element);
   return Tuple{{Evaluate(*comprehension.key), Evaluate(*comprehension.element)}};
 }
 
 // A break by `yield` leaves each of the loops in turn.
 Flow Interpreter::RunClauses(const syntax::Comprehension& comprehension, size_t clause,
-                             const Value& source, absl::FunctionRef<Flow(const Value&)> yield) {
+                             const Object& source, absl::FunctionRef<Flow(const Object&)> yield) {
   if (clause == comprehension.clauses.size()) return yield(EvaluateElement(comprehension));
   const auto& [target, expression] = comprehension.clauses[clause];
   const auto rest = [&] { return RunClauses(comprehension, clause + 1, {}, yield); };
@@ -67,7 +67,7 @@ Flow Interpreter::RunClauses(const syntax::Comprehension& comprehension, size_t 
     return control_.Branch(EvaluateCondition(*expression), rest,
                            [] { return Flow::Of(Exit::kNext); });
   return LoopOver(*this, source.defined() ? source : Evaluate(*expression),
-                  [&, frame = frame_](const Value& item) {
+                  [&, frame = frame_](const Object& item) {
                     const auto entered = Enter(frame);
                     Assign(*target, item);
                     return rest();

@@ -68,9 +68,9 @@ std::vector<std::string> ParameterNames(const Function& function) {
 }
 
 // Python scalars are Python scalars inside a computation, and strong at its boundary.
-Value Run(Interpreter& in, const Function& function, Values arguments,
-          const std::vector<std::optional<Annotation>>& types,
-          const std::optional<Annotation>& result) {
+Object Run(Interpreter& in, const Function& function, Objects arguments,
+           const std::vector<std::optional<Annotation>>& types,
+           const std::optional<Annotation>& result) {
   const syntax::FunctionDefinition& definition = *function.definition;
   for (size_t i = 0; i < arguments.size(); ++i) {
     if (!types[i]) continue;
@@ -82,24 +82,24 @@ Value Run(Interpreter& in, const Function& function, Values arguments,
                      definition.signature.name, " does not have its declared type");
     arguments[i] = Unpack(in, type.layout, PackAs(in, arguments[i], type, "type", what));
   }
-  const Value value = in.CallBound(function, arguments);
+  const Object value = in.CallBound(function, arguments);
   return Located(definition.location, [&] {
     Packed packed =
         result ? Packed{PackAs(in, value, *result, "type",
                                definition.signature.name + " does not return its declared type"),
                         result->layout}
                : Pack(value);
-    const Value strong =
+    const Object strong =
         Unpack(in, packed.layout, ir::MatchWeakness(packed.expr, ir::Strong(packed.expr.type())));
     return result ? ConcealAs(in, strong, result->type) : strong;
   });
 }
 
-Value ConformNextState(Interpreter& in, const Value& result, const Annotation& state) {
-  const Value pair = AsPlaced(result) && AsPlaced(result)->member.children.size() == 2
-                         ? Unzip(in, result)
-                         : result;
-  const Values* const items = ItemsOf(pair);
+Object ConformNextState(Interpreter& in, const Object& result, const Annotation& state) {
+  const Object pair = AsPlaced(result) && AsPlaced(result)->member.children.size() == 2
+                          ? Unzip(in, result)
+                          : result;
+  const Objects* const items = ItemsOf(pair);
   if (items == nullptr || items->size() != 2) return result;
   return Tuple{{ConcealAs(in, Conform(in, (*items)[0], state), state.type), (*items)[1]}};
 }
@@ -113,12 +113,12 @@ TracedComputation TracePlain(Interpreter& in, const Function& function, ProcessR
   const Annotation state = is_step ? Together({types[0]}, {}) : parameter;
 
   Packed traced = TraceFunction(in, ir::Builder::ScopeKind::kFederated,
-                                types.empty() ? nullptr : &parameter, [&](const Value& given) {
-                                  const Values arguments = types.empty()       ? Values()
-                                                           : types.size() == 1 ? Values{given}
-                                                                               : *ItemsOf(given);
-                                  const Value result = Run(in, function, arguments,
-                                                           {types.begin(), types.end()}, declared);
+                                types.empty() ? nullptr : &parameter, [&](const Object& given) {
+                                  const Objects arguments = types.empty()       ? Objects()
+                                                            : types.size() == 1 ? Objects{given}
+                                                                                : *ItemsOf(given);
+                                  const Object result = Run(in, function, arguments,
+                                                            {types.begin(), types.end()}, declared);
                                   return is_step ? ConformNextState(in, result, state) : result;
                                 });
   if (is_step) CheckStepResult(state.type, traced.expr.type().result());
@@ -131,7 +131,7 @@ TracedComputation TracePlain(Interpreter& in, const Function& function, ProcessR
   return {traced.expr, traced.expr.type(), names, std::move(traced.layout)};
 }
 
-TracedComputation TraceMergeable(Interpreter& in, const Values& parts, ProcessRole role) {
+TracedComputation TraceMergeable(Interpreter& in, const Objects& parts, ProcessRole role) {
   const TracedComputation up_to_merge = TraceComputation(in, parts[0], {role.state});
   const TracedComputation merge = TraceComputation(in, parts[1]);
   const TracedComputation after_merge = TraceComputation(in, parts[2], {role.state});
@@ -146,12 +146,12 @@ TracedComputation TraceMergeable(Interpreter& in, const Values& parts, ProcessRo
 
 }  // namespace
 
-const Function& FunctionOf(const Value& computation) {
-  const Value& first = computation.As<Computation>()->parts[0];
+const Function& FunctionOf(const Object& computation) {
+  const Object& first = computation.As<Computation>()->parts[0];
   return first.As<Function>() ? *first.As<Function>() : FunctionOf(first);
 }
 
-TracedComputation TraceComputation(Interpreter& in, const Value& computation, ProcessRole role) {
+TracedComputation TraceComputation(Interpreter& in, const Object& computation, ProcessRole role) {
   const Computation& self = *computation.As<Computation>();
   const auto at = in.builder().At(self.location);
   if (self.parts.size() > 1)
@@ -167,9 +167,9 @@ TracedComputation TraceComputation(Interpreter& in, const Value& computation, Pr
 }
 
 // The callee is traced again for each call, so that its random draws are new ones.
-Value CallComputation(Interpreter& in, const Value& computation, Arguments arguments) {
+Object CallComputation(Interpreter& in, const Object& computation, Arguments arguments) {
   const Function& function = FunctionOf(computation);
-  const Values bound =
+  const Objects bound =
       BindArguments(function.definition->signature, std::move(arguments), in.store());
   if (computation.As<Computation>()->parts.size() == 1) {
     std::vector<std::optional<Annotation>> types;

@@ -26,14 +26,14 @@ struct ProcessRole {
 };
 
 // The function whose parameters are the computation's.
-const Function& FunctionOf(const Value& computation);
+const Function& FunctionOf(const Object& computation);
 
 // Traces a @tb.computation, or checks a tb.mergeable, into a closed lambda.
-TracedComputation TraceComputation(Interpreter& in, const Value& computation,
+TracedComputation TraceComputation(Interpreter& in, const Object& computation,
                                    ProcessRole role = {});
 
 // Emits a call of one computation from another.
-Value CallComputation(Interpreter& in, const Value& computation, Arguments arguments);
+Object CallComputation(Interpreter& in, const Object& computation, Arguments arguments);
 
 }  // namespace tributary::frontend
 

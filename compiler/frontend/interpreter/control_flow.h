@@ -55,7 +55,8 @@ class ControlFlow {
 
   Flow Branch(const Tensor& condition, Code then_code, Code else_code);
   // `a() if condition else b()`
-  Value Choose(const Tensor& condition, absl::FunctionRef<Value()> a, absl::FunctionRef<Value()> b);
+  Object Choose(const Tensor& condition, absl::FunctionRef<Object()> a,
+                absl::FunctionRef<Object()> b);
 
   // Goes on with `rest` wherever `flow` ended by `exit`.
   Flow Then(Flow flow, Exit exit, Code rest);

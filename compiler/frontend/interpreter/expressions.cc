@@ -13,7 +13,7 @@
 
 namespace tributary::frontend {
 
-Value Interpreter::Evaluate(const syntax::Expression& expression) {
+Object Interpreter::Evaluate(const syntax::Expression& expression) {
   return At(expression.location, [&] {
     return std::visit([this](const auto& kind) { return this->Evaluate(kind); }, expression.kind);
   });
@@ -28,8 +28,8 @@ Tensor Interpreter::EvaluateCondition(const syntax::Expression& expression) {
     return *control_
                 .Choose(
                     logical->is_and ? left : LogicalNot(left),
-                    [&]() -> Value { return EvaluateCondition(*logical->right); },
-                    [&]() -> Value { return Tensor::Bool(!logical->is_and); })
+                    [&]() -> Object { return EvaluateCondition(*logical->right); },
+                    [&]() -> Object { return Tensor::Bool(!logical->is_and); })
                 .As<Tensor>();
   });
 }
@@ -56,11 +56,11 @@ void Interpreter::Discard(const syntax::Expression& expression) {
   });
 }
 
-Values Interpreter::EvaluateItems(const syntax::Expressions& items) {
-  Values values;
+Objects Interpreter::EvaluateItems(const syntax::Expressions& items) {
+  Objects values;
   for (const syntax::ExpressionPtr& item : items) {
     if (const auto* starred = item->As<syntax::Starred>()) {
-      const Values spread =
+      const Objects spread =
           At(item->location, [&] { return Drain(*this, Evaluate(*starred->value)); });
       values.insert(values.end(), spread.begin(), spread.end());
     } else {
@@ -70,14 +70,14 @@ Values Interpreter::EvaluateItems(const syntax::Expressions& items) {
   return values;
 }
 
-Value Interpreter::Evaluate(const syntax::Name& name) {
+Object Interpreter::Evaluate(const syntax::Name& name) {
   if (const CellPtr* const cell = Resolve(name.id)) {
-    const Value& value = (*cell)->value();
+    const Object& value = (*cell)->value();
     if (!value.defined())
       throw Error("unbound-name", "'", name.id, "' is used before it is assigned");
     return value.As<Unusable>() ? Usable(value, "'" + name.id + "'") : value;
   }
-  if (Value builtin = world_.FindBuiltin(name.id); builtin.defined()) return builtin;
+  if (Object builtin = world_.FindBuiltin(name.id); builtin.defined()) return builtin;
   RefuseLeftOutBuiltin(name.id);
   std::vector<std::string> names = world_.BuiltinNames();
   for (const Frame* frame = frame_.get(); frame != nullptr; frame = frame->enclosing.get()) {
@@ -89,23 +89,23 @@ Value Interpreter::Evaluate(const syntax::Name& name) {
       .Help(is_ours ? "add: from tributary import " + name.id : "");
 }
 
-Value Interpreter::Evaluate(const syntax::Constant& constant) {
+Object Interpreter::Evaluate(const syntax::Constant& constant) {
   if (const auto* flag = std::get_if<bool>(&constant.value)) return Tensor::Bool(*flag);
   if (const auto* integer = std::get_if<int64_t>(&constant.value)) return Tensor(*integer);
   if (const auto* real = std::get_if<double>(&constant.value)) return Tensor(*real);
   if (const auto* text = std::get_if<std::string>(&constant.value)) return Str{*text};
-  return std::holds_alternative<syntax::Constant::None>(constant.value) ? Value(None{})
+  return std::holds_alternative<syntax::Constant::None>(constant.value) ? Object(None{})
                                                                         : Ellipsis{};
 }
 
-Value Interpreter::Evaluate(const syntax::FormatString& string) {
+Object Interpreter::Evaluate(const syntax::FormatString& string) {
   Tensors parts;
   for (const syntax::FormatString::Part& part : string.parts) {
     if (part.value == nullptr) {
       if (!part.text.empty()) parts.push_back(Text(part.text));
       continue;
     }
-    const Value value = Evaluate(*part.value);
+    const Object value = Evaluate(*part.value);
     const std::string spec = part.spec ? RequireStr(Evaluate(*part.spec), "a format") : "";
     parts.push_back(
         FormatValue(part.conversion ? ToText(value, part.conversion == 'r') : value, spec));
@@ -113,85 +113,85 @@ Value Interpreter::Evaluate(const syntax::FormatString& string) {
   return Concatenate(*this, parts);
 }
 
-Value Interpreter::Evaluate(const syntax::Display& display) {
-  Values items = EvaluateItems(display.items);
+Object Interpreter::Evaluate(const syntax::Display& display) {
+  Objects items = EvaluateItems(display.items);
   return display.is_list ? store_.NewList(std::move(items)) : Tuple{std::move(items)};
 }
 
-Value Interpreter::Evaluate(const syntax::DictDisplay& display) {
+Object Interpreter::Evaluate(const syntax::DictDisplay& display) {
   Entries entries;
   for (const auto& [key, value] : display.items) {
     if (key == nullptr) {
-      const Value others = Evaluate(*value);
+      const Object others = Evaluate(*value);
       if (!others.As<Dict>() && !AsPlaced(others))
         throw Error("type", "'**' needs a dict, not ", Describe(others));
       Update(*this, entries, others);
     } else {
-      const Value evaluated = Evaluate(*key);
+      const Object evaluated = Evaluate(*key);
       entries.Set(evaluated, Evaluate(*value));
     }
   }
   return store_.NewDict(std::move(entries));
 }
 
-Value Interpreter::Evaluate(const syntax::Starred& /*starred*/) {
+Object Interpreter::Evaluate(const syntax::Starred& /*starred*/) {
   throw Error("syntax", "a '*' belongs in a call, a tuple or a list");
 }
 
-Value Interpreter::Evaluate(const syntax::Unary& unary) {
+Object Interpreter::Evaluate(const syntax::Unary& unary) {
   if (unary.op == "not") return LogicalNot(EvaluateCondition(*unary.operand));
   return ApplyUnary(unary.op, Evaluate(*unary.operand));
 }
 
-Value Interpreter::Evaluate(const syntax::Binary& binary) {
-  const Value left = Evaluate(*binary.left);
+Object Interpreter::Evaluate(const syntax::Binary& binary) {
+  const Object left = Evaluate(*binary.left);
   return ApplyBinary(*this, binary.op, left, Evaluate(*binary.right));
 }
 
-Value Interpreter::Evaluate(const syntax::Logical& logical) {
-  Value left = Evaluate(*logical.left);
+Object Interpreter::Evaluate(const syntax::Logical& logical) {
+  Object left = Evaluate(*logical.left);
   const Tensor truth = Truth(*this, left);
   return control_.Choose(
       logical.is_and ? truth : LogicalNot(truth), [&] { return Evaluate(*logical.right); },
       [&] { return left; });
 }
 
-Value Interpreter::Evaluate(const syntax::Comparison& chain) {
+Object Interpreter::Evaluate(const syntax::Comparison& chain) {
   return CompareFrom(chain, 0, Evaluate(*chain.first));
 }
 
-Value Interpreter::CompareFrom(const syntax::Comparison& chain, size_t link, const Value& left) {
-  const Value right = Evaluate(*chain.rest[link].second);
-  Value holds = Compare(*this, chain.rest[link].first, left, right);
+Object Interpreter::CompareFrom(const syntax::Comparison& chain, size_t link, const Object& left) {
+  const Object right = Evaluate(*chain.rest[link].second);
+  Object holds = Compare(*this, chain.rest[link].first, left, right);
   if (link + 1 == chain.rest.size()) return holds;
   return control_.Choose(
       Truth(*this, holds), [&] { return CompareFrom(chain, link + 1, right); },
       [&] { return holds; });
 }
 
-Value Interpreter::Evaluate(const syntax::Conditional& conditional) {
+Object Interpreter::Evaluate(const syntax::Conditional& conditional) {
   return control_.Choose(
       EvaluateCondition(*conditional.condition), [&] { return Evaluate(*conditional.then_value); },
       [&] { return Evaluate(*conditional.else_value); });
 }
 
-Value Interpreter::Evaluate(const syntax::Lambda& lambda) {
+Object Interpreter::Evaluate(const syntax::Lambda& lambda) {
   return MakeFunction(*lambda.definition);
 }
 
-Value Interpreter::MakeFunction(const syntax::FunctionDefinition& definition) {
+Object Interpreter::MakeFunction(const syntax::FunctionDefinition& definition) {
   Function function{&definition, frame_};
   for (const syntax::ExpressionPtr& value : definition.defaults) {
-    function.defaults.push_back(value ? Evaluate(*value) : Value());
+    function.defaults.push_back(value ? Evaluate(*value) : Object());
   }
   return function;
 }
 
-Value Interpreter::Evaluate(const syntax::Call& call) {
-  const Value callee = Evaluate(*call.function);
+Object Interpreter::Evaluate(const syntax::Call& call) {
+  const Object callee = Evaluate(*call.function);
   Arguments arguments{EvaluateItems(call.positional)};
   for (const auto& [name, expression] : call.keywords) {
-    const Value value = Evaluate(*expression);
+    const Object value = Evaluate(*expression);
     if (name.empty()) {
       std::ranges::move(Spread(Tuple{}, value).keywords, std::back_inserter(arguments.keywords));
     } else {
@@ -201,18 +201,18 @@ Value Interpreter::Evaluate(const syntax::Call& call) {
   return Call(callee, std::move(arguments));
 }
 
-Value Interpreter::Evaluate(const syntax::Attribute& attribute) {
+Object Interpreter::Evaluate(const syntax::Attribute& attribute) {
   return GetAttribute(*this, Evaluate(*attribute.object), attribute.name);
 }
 
-Value Interpreter::Evaluate(const syntax::Subscript& subscript) {
-  const Value object = Evaluate(*subscript.object);
+Object Interpreter::Evaluate(const syntax::Subscript& subscript) {
+  const Object object = Evaluate(*subscript.object);
   return GetItem(*this, object, Evaluate(*subscript.index));
 }
 
-Value Interpreter::Evaluate(const syntax::Slice& slice) {
+Object Interpreter::Evaluate(const syntax::Slice& slice) {
   const auto bound = [this](const syntax::ExpressionPtr& expression) {
-    return expression ? Evaluate(*expression) : Value();
+    return expression ? Evaluate(*expression) : Object();
   };
   return MakeSlice({bound(slice.start), bound(slice.stop), bound(slice.step)});
 }

@@ -29,7 +29,7 @@ const CellPtr* Interpreter::Resolve(const std::string& name) const {
   return nullptr;
 }
 
-void Interpreter::SetVariable(const std::string& name, Value value) {
+void Interpreter::SetVariable(const std::string& name, Object value) {
   frame_->captors += value.As<Function>() || value.As<Partial>() || value.As<Builtin>() ||
                      value.As<Range>() || value.As<SliceIndex>() || value.As<Iterator>() ||
                      value.As<Generator>() || value.As<Batches>();
@@ -46,17 +46,17 @@ std::shared_ptr<Frame> Interpreter::RunModule(const syntax::Body& body) {
   return frame_;
 }
 
-Value Interpreter::EvaluateIn(std::shared_ptr<Frame> frame, const syntax::Expression& expression) {
+Object Interpreter::EvaluateIn(std::shared_ptr<Frame> frame, const syntax::Expression& expression) {
   const auto entered = Enter(std::move(frame));
   return Evaluate(expression);
 }
 
-Value Interpreter::Call(const Value& callee, Arguments arguments) {
+Object Interpreter::Call(const Object& callee, Arguments arguments) {
   const absl::Cleanup ascend = [this] { --nesting_; };
   ++nesting_;
   Charge(std::ssize(arguments.positional) + std::ssize(arguments.keywords));
   if (const auto* function = callee.As<Function>()) {
-    return sharing_.Call(
+    return memoized_calls_.Call(
         callee, BindArguments(function->definition->signature, std::move(arguments), store_));
   }
   if (const auto* builtin = callee.As<Builtin>(); builtin && builtin->call) {
@@ -75,7 +75,7 @@ Value Interpreter::Call(const Value& callee, Arguments arguments) {
     return Call(partial->function, std::move(all));
   }
   if (const auto* record = callee.As<RecordClass>()) {
-    Values fields = BindArguments(record->signature, std::move(arguments), store_);
+    Objects fields = BindArguments(record->signature, std::move(arguments), store_);
     for (size_t i = 0; i < fields.size(); ++i) {
       if (!fields[i].defined()) fields[i] = record->defaults[i];
     }
@@ -95,7 +95,7 @@ Value Interpreter::Call(const Value& callee, Arguments arguments) {
   throw Error("call", Describe(callee), " cannot be called");
 }
 
-Value Interpreter::CallBound(const Function& function, const Values& arguments) {
+Object Interpreter::CallBound(const Function& function, const Objects& arguments) {
   const syntax::FunctionDefinition& definition = *function.definition;
   if (call_depth_ >= kMaxCallDepth) {
     throw Error("limit", "calls nest more than ", kMaxCallDepth, " deep")
@@ -129,9 +129,9 @@ Value Interpreter::CallBound(const Function& function, const Values& arguments) 
   return frame_->result->value();
 }
 
-Value Interpreter::Isolated(absl::FunctionRef<Value()> code) {
+Object Interpreter::Isolated(absl::FunctionRef<Object()> code) {
   const Store::Region region(store_);
-  Value result = code();
+  Object result = code();
   if (!region.changes().empty()) {
     throw Error("mutation",
                 "this function changes a variable, list, dict or iterator from outside it")
@@ -145,7 +145,7 @@ Key Interpreter::NextKey() {
     throw Error("scope", "a random draw needs a run's seed")
         .Help("move it inside a function that a computation calls");
   }
-  sharing_.Forbid();
+  memoized_calls_.Forbid();
   Tensor key = FoldKey(ir::ToTensor(ir::MakeData(ir::Data::Source::kKey)), draws_++);
   for (const Tensor& counter : control_.counters()) key = FoldKey(key, counter);
   return {key};

@@ -49,18 +49,18 @@ class Interpreter {
    public:
     virtual ~World() = default;
     // Not defined if there is no such built-in.
-    virtual Value FindBuiltin(const std::string& name) = 0;
+    virtual Object FindBuiltin(const std::string& name) = 0;
     virtual std::vector<std::string> BuiltinNames() = 0;
-    virtual Value Import(const std::string& path) = 0;
+    virtual Object Import(const std::string& path) = 0;
   };
 
   explicit Interpreter(World& world)
-      : world_(world), control_(builder_, store_), sharing_(*this), row_alignment_(*this) {}
+      : world_(world), control_(builder_, store_), memoized_calls_(*this), row_alignment_(*this) {}
 
   ir::Builder& builder() { return builder_; }
   Store& store() { return store_; }
   ControlFlow& control() { return control_; }
-  Sharing& sharing() { return sharing_; }
+  MemoizedCalls& memoized_calls() { return memoized_calls_; }
   RowAlignment& row_alignment() { return row_alignment_; }
 
   // Whether the line being run is one of the standard library's.
@@ -77,14 +77,14 @@ class Interpreter {
 
   // Runs a file's statements, and returns its variables. `body` must outlive the interpreter.
   std::shared_ptr<Frame> RunModule(const syntax::Body& body);
-  Value EvaluateIn(std::shared_ptr<Frame> frame, const syntax::Expression& expression);
+  Object EvaluateIn(std::shared_ptr<Frame> frame, const syntax::Expression& expression);
 
-  Value Call(const Value& callee, Arguments arguments);
+  Object Call(const Object& callee, Arguments arguments);
   // `arguments` has one value for each parameter, which is not defined where the default applies.
-  Value CallBound(const Function& function, const Values& arguments);
+  Object CallBound(const Function& function, const Objects& arguments);
 
   // Runs code that will run elsewhere, or more than once, and so must change nothing outside it.
-  Value Isolated(absl::FunctionRef<Value()> code);
+  Object Isolated(absl::FunctionRef<Object()> code);
 
   // The key of a new random draw: the context's, the draw's place in the trace, and the counters
   // of the loops around it.
@@ -100,7 +100,7 @@ class Interpreter {
     int64_t statistics_moved = 0;
   };
   Phase& phase() {
-    sharing_.Forbid();
+    memoized_calls_.Forbid();
     return phase_;
   }
 
@@ -123,38 +123,38 @@ class Interpreter {
   std::shared_ptr<Frame> NewFrame(std::shared_ptr<Frame> enclosing,
                                   const std::vector<std::string>& names);
   const CellPtr* Resolve(const std::string& name) const;
-  void SetVariable(const std::string& name, Value value);
+  void SetVariable(const std::string& name, Object value);
 
   // In expressions.cc.
-  Value Evaluate(const syntax::Expression& expression);
+  Object Evaluate(const syntax::Expression& expression);
   Tensor EvaluateCondition(const syntax::Expression& expression);
   void Discard(const syntax::Expression& expression);
-  Values EvaluateItems(const syntax::Expressions& items);
-  Value Evaluate(const syntax::Name& name);
-  static Value Evaluate(const syntax::Constant& constant);
-  Value Evaluate(const syntax::FormatString& string);
-  Value Evaluate(const syntax::Display& display);
-  Value Evaluate(const syntax::DictDisplay& display);
-  static Value Evaluate(const syntax::Starred& starred);
-  Value Evaluate(const syntax::Unary& unary);
-  Value Evaluate(const syntax::Binary& binary);
-  Value Evaluate(const syntax::Logical& logical);
-  Value Evaluate(const syntax::Comparison& chain);
-  Value Evaluate(const syntax::Conditional& conditional);
-  Value Evaluate(const syntax::Lambda& lambda);
-  Value Evaluate(const syntax::Call& call);
-  Value Evaluate(const syntax::Attribute& attribute);
-  Value Evaluate(const syntax::Subscript& subscript);
-  Value Evaluate(const syntax::Slice& slice);
-  Value CompareFrom(const syntax::Comparison& chain, size_t link, const Value& left);
-  Value MakeFunction(const syntax::FunctionDefinition& definition);
+  Objects EvaluateItems(const syntax::Expressions& items);
+  Object Evaluate(const syntax::Name& name);
+  static Object Evaluate(const syntax::Constant& constant);
+  Object Evaluate(const syntax::FormatString& string);
+  Object Evaluate(const syntax::Display& display);
+  Object Evaluate(const syntax::DictDisplay& display);
+  static Object Evaluate(const syntax::Starred& starred);
+  Object Evaluate(const syntax::Unary& unary);
+  Object Evaluate(const syntax::Binary& binary);
+  Object Evaluate(const syntax::Logical& logical);
+  Object Evaluate(const syntax::Comparison& chain);
+  Object Evaluate(const syntax::Conditional& conditional);
+  Object Evaluate(const syntax::Lambda& lambda);
+  Object Evaluate(const syntax::Call& call);
+  Object Evaluate(const syntax::Attribute& attribute);
+  Object Evaluate(const syntax::Subscript& subscript);
+  Object Evaluate(const syntax::Slice& slice);
+  Object CompareFrom(const syntax::Comparison& chain, size_t link, const Object& left);
+  Object MakeFunction(const syntax::FunctionDefinition& definition);
 
   // In comprehensions.cc.
-  Value Evaluate(const syntax::Comprehension& comprehension);
-  Value MakeGenerator(const syntax::Comprehension& comprehension);
-  Value EvaluateElement(const syntax::Comprehension& comprehension);
-  Flow RunClauses(const syntax::Comprehension& comprehension, size_t clause, const Value& source,
-                  absl::FunctionRef<Flow(const Value&)> yield);
+  Object Evaluate(const syntax::Comprehension& comprehension);
+  Object MakeGenerator(const syntax::Comprehension& comprehension);
+  Object EvaluateElement(const syntax::Comprehension& comprehension);
+  Flow RunClauses(const syntax::Comprehension& comprehension, size_t clause, const Object& source,
+                  absl::FunctionRef<Flow(const Object&)> yield);
 
   // In statements.cc.
   Flow Execute(const syntax::Suite& suite);
@@ -172,10 +172,10 @@ class Interpreter {
   void Execute(const syntax::Define& define);
   void Execute(const syntax::Class& definition);
   void Execute(const syntax::Import& import);
-  Value Decorated(const syntax::Define& define);
+  Object Decorated(const syntax::Define& define);
   void AddToClass(const syntax::Statement& statement, RecordClass& record);
-  void Assign(const syntax::Expression& target, const Value& value);
-  void Unpack(const syntax::Display& targets, const Value& value);
+  void Assign(const syntax::Expression& target, const Object& value);
+  void Unpack(const syntax::Display& targets, const Object& value);
 
   static constexpr int kMaxNesting = 1500;
 
@@ -183,7 +183,7 @@ class Interpreter {
   Store store_;
   ir::Builder builder_;
   ControlFlow control_;
-  Sharing sharing_;
+  MemoizedCalls memoized_calls_;
   RowAlignment row_alignment_;
   std::shared_ptr<Frame> frame_;
   std::shared_ptr<const Location> caller_;

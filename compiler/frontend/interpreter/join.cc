@@ -16,7 +16,7 @@ namespace {
 }
 
 // A number, an array, a string or a sequence as a building block.
-std::optional<ir::Expr> LeafOf(const Value& value) {
+std::optional<ir::Expr> LeafOf(const Object& value) {
   if (const auto* opaque = value.As<Opaque>()) return opaque->expr;
   if (value.As<Tensor>() || value.As<Str>()) return ir::ToExpr(RequireTensor(value, ""));
   return std::nullopt;
@@ -31,24 +31,24 @@ bool AreEqual(const ir::Expr& a, const ir::Expr& b) {
 
 // Whether both are of this kind, or one is and the other is Unset.
 template <typename Kind>
-bool Both(const Value& a, const Value& b) {
+bool Both(const Object& a, const Object& b) {
   return (a.As<Kind>() || a.As<Unset>()) && (b.As<Kind>() || b.As<Unset>());
 }
 
 template <typename Kind, typename Member>
-const Member* Part(const Value& value, Member Kind::* member) {
+const Member* Part(const Object& value, Member Kind::* member) {
   const Kind* const object = value.As<Kind>();
   return object ? &(object->*member) : nullptr;
 }
 
 template <typename Container>
-CellPtr CellOf(const Value& value) {
+CellPtr CellOf(const Object& value) {
   return value.As<Container>() ? value.As<Container>()->cell : nullptr;
 }
 
 }  // namespace
 
-const Value& Outcome::Read(const CellPtr& cell) const {
+const Object& Outcome::Read(const CellPtr& cell) const {
   const auto changed = changes.find(cell);
   return changed == changes.end() ? cell->value() : changed->second;
 }
@@ -69,14 +69,14 @@ Changes Joiner::Join(const Outcome* a, const Outcome* b) {
   return joined;
 }
 
-Value Joiner::JoinCell(const Value& a, const Value& b) {
+Object Joiner::JoinCell(const Object& a, const Object& b) {
   if (a.As<Unusable>()) return a;
   if (!a.defined() || !b.defined()) {
     return Unusable{"unbound-name",
                     "is not assigned on every path through a run-time branch or loop"};
   }
   const size_t slots = slots_.size();
-  Value result = b;
+  Object result = b;
   try {
     if (!b.As<Unusable>()) return JoinValues(a, b);
   } catch (const Error& error) {
@@ -89,9 +89,9 @@ Value Joiner::JoinCell(const Value& a, const Value& b) {
   return result;
 }
 
-Value Joiner::JoinValues(const Value& a, const Value& b) {
+Object Joiner::JoinValues(const Object& a, const Object& b) {
   const NestingGuard guard;
-  const Value& any = a.As<Unset>() ? b : a;
+  const Object& any = a.As<Unset>() ? b : a;
   if (any.As<Unset>() || any.As<Unusable>()) return any;
   if (const auto x = LeafOf(a), y = LeafOf(b); (x || a.As<Unset>()) && (y || b.As<Unset>())) {
     const ir::Expr leaf = JoinLeaves(x, y);
@@ -100,8 +100,8 @@ Value Joiner::JoinValues(const Value& a, const Value& b) {
     return Opaque{leaf, any.As<Opaque>()->member};
   }
   if (Both<Tuple>(a, b)) {
-    const Value* const x = Part(a, &Tuple::record_class);
-    const Value* const y = Part(b, &Tuple::record_class);
+    const Object* const x = Part(a, &Tuple::record_class);
+    const Object* const y = Part(b, &Tuple::record_class);
     if (x && y && *x != *y) Differ(Describe(a), Describe(b));
     return Tuple{JoinItems(Part(a, &Tuple::items), Part(b, &Tuple::items)), x ? *x : *y};
   }
@@ -112,22 +112,22 @@ Value Joiner::JoinValues(const Value& a, const Value& b) {
   Differ(Describe(a), Describe(b));
 }
 
-Values Joiner::JoinItems(const Values* a, const Values* b) {
+Objects Joiner::JoinItems(const Objects* a, const Objects* b) {
   if (a && b && a->size() != b->size()) {
     Differ(absl::StrCat("of length ", a->size()), absl::StrCat("of length ", b->size()));
   }
-  Values items((a ? a : b)->size());
+  Objects items((a ? a : b)->size());
   for (size_t i = 0; i < items.size(); ++i) {
     items[i] = JoinValues(a ? (*a)[i] : Unset{}, b ? (*b)[i] : Unset{});
   }
   return items;
 }
 
-Value Joiner::JoinEntries(const Entries* a, const Entries* b) {
+Object Joiner::JoinEntries(const Entries* a, const Entries* b) {
   Entries joined = a ? *a : *b;
-  Values others;
-  for (const Value& key : joined.keys) {
-    const Value* const other = b ? b->Find(key) : nullptr;
+  Objects others;
+  for (const Object& key : joined.keys) {
+    const Object* const other = b ? b->Find(key) : nullptr;
     if (other != nullptr) others.push_back(*other);
   }
   if (b && (others.size() != joined.keys.size() || others.size() != b->keys.size())) {
@@ -147,7 +147,7 @@ CellPtr Joiner::JoinContainers(const CellPtr& a, const CellPtr& b) {
   if (is_older(any) && (a == b || !a || !b)) return any;
   if (const auto known = containers_.find({a, b}); known != containers_.end()) return known->second;
 
-  const auto contents = [this](const CellPtr& cell, int side) -> Value {
+  const auto contents = [this](const CellPtr& cell, int side) -> Object {
     return cell ? Usable(outcomes_[side]->Read(cell), "holds a container that") : Unset{};
   };
   CellPtr joined = store_.NewCell(JoinValues(contents(a, 0), contents(b, 1)));

@@ -13,7 +13,7 @@ namespace tributary::frontend {
 
 // The cells as one path through a run-time branch or loop left them.
 struct Outcome {
-  const Value& Read(const CellPtr& cell) const;
+  const Object& Read(const CellPtr& cell) const;
 
   Changes changes;
 };
@@ -49,12 +49,12 @@ class Joiner {
 
  private:
   // These throw error[type] on values that do not join. An Unset value matches any other.
-  Value JoinValues(const Value& a, const Value& b);
-  Values JoinItems(const Values* a, const Values* b);
-  Value JoinEntries(const Entries* a, const Entries* b);
+  Object JoinValues(const Object& a, const Object& b);
+  Objects JoinItems(const Objects* a, const Objects* b);
+  Object JoinEntries(const Entries* a, const Entries* b);
   CellPtr JoinContainers(const CellPtr& a, const CellPtr& b);
   ir::Expr JoinLeaves(const std::optional<ir::Expr>& a, const std::optional<ir::Expr>& b);
-  Value JoinCell(const Value& a, const Value& b);
+  Object JoinCell(const Object& a, const Object& b);
 
   ir::Builder& builder_;
   Store& store_;

@@ -140,7 +140,7 @@ Flow ControlFlow::RunTimeLoop(const Loop& loop, const Tensor& first_test) {
       trace_iteration();
       next.changes = region.changes();
     }
-    const Value exit_before = state.Read(exit);
+    const Object exit_before = state.Read(exit);
     state.changes = joiner.Join(&state, &next);
 
     bool is_stable = !joiner.lost_a_value();

@@ -57,7 +57,7 @@ Flow Interpreter::Execute(const syntax::If& branch) {
 Flow Interpreter::Execute(const syntax::Loop& loop) {
   const bool has_else = !loop.else_suite.empty();
   // A generator runs the body from inside its own frame.
-  const auto visit = [&, frame = frame_](const Value& item) {
+  const auto visit = [&, frame = frame_](const Object& item) {
     const auto entered = Enter(frame);
     Assign(*loop.target, item);
     return Execute(loop.body);
@@ -79,7 +79,7 @@ Flow Interpreter::Execute(const syntax::Jump& jump) {
 }
 
 Flow Interpreter::Execute(const syntax::Return& exit) {
-  Value value = exit.value ? Evaluate(*exit.value) : None{};
+  Object value = exit.value ? Evaluate(*exit.value) : None{};
   store_.Write(frame_->result, std::move(value));
   return Flow::Of(Exit::kReturn);
 }
@@ -87,16 +87,16 @@ Flow Interpreter::Execute(const syntax::Return& exit) {
 void Interpreter::Execute(const syntax::Evaluate& statement) { Discard(*statement.value); }
 
 void Interpreter::Execute(const syntax::Assign& assign) {
-  const Value value = Evaluate(*assign.value);
+  const Object value = Evaluate(*assign.value);
   for (const syntax::ExpressionPtr& target : assign.targets) Assign(*target, value);
 }
 
 void Interpreter::Execute(const syntax::AugmentedAssign& assign) {
   const auto* item = assign.target->As<syntax::Subscript>();
-  const Value container = item ? Evaluate(*item->object) : Value();
-  const Value index = item ? Evaluate(*item->index) : Value();
-  const Value before = item ? GetItem(*this, container, index) : Evaluate(*assign.target);
-  const Value after = ApplyInPlace(*this, assign.op, before, Evaluate(*assign.value));
+  const Object container = item ? Evaluate(*item->object) : Object();
+  const Object index = item ? Evaluate(*item->index) : Object();
+  const Object before = item ? GetItem(*this, container, index) : Evaluate(*assign.target);
+  const Object after = ApplyInPlace(*this, assign.op, before, Evaluate(*assign.value));
   item ? SetItem(*this, container, index, after) : Assign(*assign.target, after);
 }
 
@@ -117,10 +117,10 @@ void Interpreter::Execute(const syntax::Assert& check) {
   Check(condition, message);
 }
 
-Value Interpreter::Decorated(const syntax::Define& define) {
-  const Values decorators = EvaluateItems(define.decorators);
-  Value function = MakeFunction(*define.definition);
-  for (const Value& decorator : std::views::reverse(decorators))
+Object Interpreter::Decorated(const syntax::Define& define) {
+  const Objects decorators = EvaluateItems(define.decorators);
+  Object function = MakeFunction(*define.definition);
+  for (const Object& decorator : std::views::reverse(decorators))
     function = Call(decorator, {{function}});
   return function;
 }
@@ -131,7 +131,7 @@ void Interpreter::Execute(const syntax::Define& define) {
 
 // Methods see the names around their class, not those in it.
 void Interpreter::AddToClass(const syntax::Statement& statement, RecordClass& record) {
-  const auto add = [&](const std::string& name, const Value& member) {
+  const auto add = [&](const std::string& name, const Object& member) {
     if (name.starts_with("__") && name.ends_with("__")) {
       throw Error("unsupported", "a class cannot define ", name)
           .Help("write an ordinary method, and call it by name");
@@ -156,7 +156,7 @@ void Interpreter::AddToClass(const syntax::Statement& statement, RecordClass& re
     }
     fields.push_back({name});
     record.annotations.push_back(field->annotation.get());
-    record.defaults.push_back(field->value ? in_class(*field->value) : Value());
+    record.defaults.push_back(field->value ? in_class(*field->value) : Object());
     if (field->value) fields.back().default_text = "...";
     add(name, record.defaults.back());
   } else if (constant && constant->targets.size() == 1 &&
@@ -180,9 +180,9 @@ void Interpreter::Execute(const syntax::Class& definition) {
 }
 
 void Interpreter::Execute(const syntax::Import& import) {
-  const Value module = world_.Import(import.path);
+  const Object module = world_.Import(import.path);
   if (import.member.empty()) return SetVariable(import.target, module);
-  Value member = FindAttribute(*this, module, import.member);
+  Object member = FindAttribute(*this, module, import.member);
   if (!member.defined()) {
     throw Error("import", import.path, " has no '", import.member, "'",
                 DidYouMean(import.member, module.As<Module>()->names()));
@@ -190,7 +190,7 @@ void Interpreter::Execute(const syntax::Import& import) {
   SetVariable(import.target, std::move(member));
 }
 
-void Interpreter::Assign(const syntax::Expression& target, const Value& value) {
+void Interpreter::Assign(const syntax::Expression& target, const Object& value) {
   At(target.location, [&] {
     if (const auto* name = target.As<syntax::Name>()) return SetVariable(name->id, value);
     if (const auto* targets = target.As<syntax::Display>()) return Unpack(*targets, value);
@@ -199,25 +199,25 @@ void Interpreter::Assign(const syntax::Expression& target, const Value& value) {
       throw Error("mutation", "an attribute cannot be assigned")
           .Help("make a changed copy of a NamedTuple with x._replace(field=value)");
     }
-    const Value container = Evaluate(*item->object);
+    const Object container = Evaluate(*item->object);
     SetItem(*this, container, Evaluate(*item->index), value);
   });
 }
 
-void Interpreter::Unpack(const syntax::Display& targets, const Value& value) {
+void Interpreter::Unpack(const syntax::Display& targets, const Object& value) {
   const auto count = std::ssize(targets.items);
   const auto is_starred = [](const auto& item) {
     return item->template As<syntax::Starred>() != nullptr;
   };
   const auto star = std::ranges::find_if(targets.items, is_starred) - targets.items.begin();
   const auto* array = value.As<Tensor>();
-  Value source = value;
+  Object source = value;
   if (array && array->rank() > 0 && array->dims()[0] == kUnknown && star == count) {
     Shape shape = ShapeOf(*array);
     shape[0] = count;
     source = ExpectShape(*array, shape);
   }
-  const Values items = Drain(*this, source);
+  const Objects items = Drain(*this, source);
   const auto spare = std::ssize(items) - count;
   if (star == count ? spare != 0 : spare < -1) {
     throw Error("type", Count(std::ssize(items), "value"), " cannot be unpacked into ",
@@ -228,7 +228,7 @@ void Interpreter::Unpack(const syntax::Display& targets, const Value& value) {
       Assign(*targets.items[i], items[i < star ? i : i + spare]);
     } else {
       Assign(*targets.items[i]->As<syntax::Starred>()->value,
-             store_.NewList(Values(items.begin() + i, items.begin() + i + spare + 1)));
+             store_.NewList(Objects(items.begin() + i, items.begin() + i + spare + 1)));
     }
   }
 }

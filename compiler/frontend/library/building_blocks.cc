@@ -10,53 +10,53 @@
 namespace tributary::frontend {
 namespace {
 
-const Opaque& RequireList(const Value& value) {
+const Opaque& RequireList(const Object& value) {
   const auto* list = value.As<Opaque>();
   if (list == nullptr || !list->expr.type().is_list())
     throw Error("type", "expected a sequence or a stack, not ", Describe(value));
   return *list;
 }
 
-Value StackAnnotation(Interpreter& in, const Values& element) {
+Object StackAnnotation(Interpreter& in, const Objects& element) {
   if (element.size() != 1) throw Error("type", "a Stack has one type of element");
   const Annotation member = ToAnnotation(in, element[0]);
   return Annotation{ir::Type::Stack(member.type), {Layout::Kind::kOpaque, {member.layout}}};
 }
 
 // A value that the compiler knows no more of than its type.
-Value Variable(Interpreter& in, const Values& a) {
+Object Variable(Interpreter& in, const Objects& a) {
   const Annotation type = ToAnnotation(in, a[1]);
   const ir::Expr pattern = ir::MakePattern("", type.type, in.builder().location());
   in.builder().Bind(pattern, PackAs(in, a[0], type, "type", "the value is not of this type"));
   return Unpack(in, type.layout, pattern);
 }
 
-Value Empty(Interpreter& in, const Values& a) {
+Object Empty(Interpreter& in, const Objects& a) {
   const Annotation type = ToAnnotation(in, a[0]);
   return Unpack(in, type.layout, ir::MakeEmptyList(type.type));
 }
 
-Value Push(Interpreter& in, const Values& a) {
+Object Push(Interpreter& in, const Objects& a) {
   const Opaque& list = RequireList(a[0]);
-  const Value element = Conform(in, a[1], {list.expr.type().member(), list.member});
+  const Object element = Conform(in, a[1], {list.expr.type().member(), list.member});
   return Opaque{ir::Push(in.builder(), list.expr, Pack(element).expr), list.member};
 }
 
-Value Pop(Interpreter& in, const Values& a) {
+Object Pop(Interpreter& in, const Objects& a) {
   const Opaque& list = RequireList(a[0]);
-  const Value fallback = Conform(in, a[1], {list.expr.type().member(), list.member});
+  const Object fallback = Conform(in, a[1], {list.expr.type().member(), list.member});
   const auto [first, rest] = ir::Pop(in.builder(), list.expr, Pack(fallback).expr);
   return Tuple{{Unpack(in, list.member, first), Opaque{rest, list.member}}};
 }
 
-Value Subrounds(Interpreter& in, const Values& a) {
+Object Subrounds(Interpreter& in, const Objects& a) {
   const Annotation partial = ToAnnotation(in, a[2]);
   const Annotation pair = ToAnnotation(in, Tuple{{a[2], a[2]}});
   const Packed slice = TraceFunction(in, ir::Builder::ScopeKind::kFederated, nullptr,
-                                     [&](const Value&) { return in.Call(a[0], {}); });
+                                     [&](const Object&) { return in.Call(a[0], {}); });
   const Packed merge = TraceFunction(
       in, ir::Builder::ScopeKind::kLocal, &pair,
-      [&](const Value& given) { return Conform(in, in.Call(a[1], {*ItemsOf(given)}), partial); });
+      [&](const Object& given) { return Conform(in, in.Call(a[1], {*ItemsOf(given)}), partial); });
   ir::CheckAssignable(partial.type, merge.expr.type().result(), "merge-type",
                       "merge must return a partial");
   return Opaque{
@@ -64,7 +64,7 @@ Value Subrounds(Interpreter& in, const Values& a) {
       partial.layout};
 }
 
-Value GroupTotals(Interpreter& in, const Values& a) {
+Object GroupTotals(Interpreter& in, const Objects& a) {
   const Opaque* const rows = AsPlaced(a[0]);
   if (rows == nullptr)
     throw Error("placement", "expected rows at the clients, not ", Describe(a[0]));
@@ -79,7 +79,7 @@ Value GroupTotals(Interpreter& in, const Values& a) {
   return Opaque{totals, layout};
 }
 
-Value Decode(Interpreter& in, const Values& a) {
+Object Decode(Interpreter& in, const Objects& a) {
   const ir::Type type = ToAnnotation(in, a[1]).type;
   std::string bytes;
   if (!type.is_tensor() || !IsNumeric(type.spec().dtype) ||
@@ -97,12 +97,12 @@ Value Decode(Interpreter& in, const Values& a) {
 Namespace BuildingBlocks() {
   Namespace ops;
   ops.Define("Stack()", nullptr, StackAnnotation);
-  ops.Define("key()", [](Interpreter&, const Values&) {
+  ops.Define("key()", [](Interpreter&, const Objects&) {
     return ir::ToTensor(ir::MakeData(ir::Data::Source::kKey));
   });
   ops.Define("variable(value, type)", Variable);
   ops.Define("leaves(tree)",
-             [](Interpreter& in, const Values& a) { return Tuple{TreeLeaves(in, a[0])}; });
+             [](Interpreter& in, const Objects& a) { return Tuple{TreeLeaves(in, a[0])}; });
   ops.Define("decode(base64, type)", Decode);
   ops.Define("empty(type)", Empty);
   ops.Define("push(stack, element)", Push);

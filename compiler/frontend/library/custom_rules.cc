@@ -6,7 +6,7 @@
 #include "compiler/frontend/library/library.h"
 #include "compiler/frontend/python/items.h"
 #include "compiler/frontend/values/layout.h"
-#include "compiler/frontend/values/stencil.h"
+#include "compiler/frontend/values/tree_template.h"
 #include "compiler/ir/assignability.h"
 #include "compiler/ir/custom_call.h"
 #include "compiler/ir/traced_values.h"
@@ -19,18 +19,18 @@ constexpr auto kInline = ir::Builder::ScopeKind::kInline;
 
 // A function and its rules, which are called as in JAX. Those that were not given are not defined.
 struct Rules {
-  Value primal;
-  Value jvp;
-  Value forward;
-  Value backward;
-  Values nondiff_argnums;
+  Object primal;
+  Object jvp;
+  Object forward;
+  Object backward;
+  Objects nondiff_argnums;
 };
 
-bool IsVariable(const Value& leaf) {
+bool IsVariable(const Object& leaf) {
   return IsTraced(leaf) && leaf.As<Tensor>() && IsFloating(leaf.As<Tensor>()->dtype());
 }
 
-const Values& RequirePair(const Value& result, const char* rule) {
+const Objects& RequirePair(const Object& result, const char* rule) {
   if (ItemsOf(result) == nullptr || ItemsOf(result)->size() != 2)
     throw Error("type", rule, ", not ", Describe(result));
   return *ItemsOf(result);
@@ -39,7 +39,7 @@ const Values& RequirePair(const Value& result, const char* rule) {
 // Traces one call's function and rules into lambdas of its floating arguments.
 class RuleTracer {
  public:
-  RuleTracer(Interpreter& in, const Rules& rules, const Values& arguments)
+  RuleTracer(Interpreter& in, const Rules& rules, const Objects& arguments)
       : in_(in),
         rules_(rules),
         arguments_(arguments),
@@ -48,7 +48,7 @@ class RuleTracer {
 
   bool has_variables() const { return !variables_.holes().type().elements().empty(); }
 
-  Value Emit() {
+  Object Emit() {
     ir::Builder& builder = in_.builder();
     ir::CustomCall call{variables_.holes(), TracePrimal()};
     {
@@ -63,8 +63,8 @@ class RuleTracer {
  private:
   bool IsNondiff(size_t position) const { return std::ranges::count(positions_, position) > 0; }
 
-  Values Part(bool nondiff) const {
-    Values part;
+  Objects Part(bool nondiff) const {
+    Objects part;
     for (size_t i = 0; i < arguments_.size(); ++i) {
       if (IsNondiff(i) == nondiff) part.push_back(arguments_[i]);
     }
@@ -73,16 +73,16 @@ class RuleTracer {
 
   // All the arguments, with `variables` in their places.
   Arguments At(const ir::Expr& variables) const {
-    const Value filled = variables_.Fill(variables);
-    Values all = arguments_;
+    const Object filled = variables_.Fill(variables);
+    Objects all = arguments_;
     for (size_t i = 0, next = 0; i < all.size(); ++i) {
       if (!IsNondiff(i)) all[i] = (*ItemsOf(filled))[next++];
     }
     return {std::move(all)};
   }
 
-  Value CallRule(const Value& rule, const Value& first, const Value& second) const {
-    Values all = Part(true);
+  Object CallRule(const Object& rule, const Object& first, const Object& second) const {
+    Objects all = Part(true);
     all.insert(all.end(), {first, second});
     return in_.Call(rule, {std::move(all)});
   }
@@ -113,7 +113,7 @@ class RuleTracer {
   }
 
   // A rule's own result, in the type of the function's.
-  Value AsResult(const Value& value) const {
+  Object AsResult(const Object& value) const {
     const Annotation strong{ir::Strong(result_->type), result_->layout};
     const Packed own = Pack(Conform(in_, value, strong));
     if (!ir::Join(strong.type, own.expr.type())) {
@@ -134,39 +134,39 @@ class RuleTracer {
   ir::Expr TraceJvp() const {
     const ir::Type& type = variables_.holes().type();
     return Trace(ir::Type::Struct({type, ir::Strong(type)}), [&](const ir::Expr& pair) {
-      const Value primals = variables_.Fill(ir::Select(pair, 0));
-      const Value given =
-          MapTrees(in_, {primals, variables_.Fill(ir::Select(pair, 1))},
-                   [](const Values& leaves) { return IsVariable(leaves[0]) ? leaves[1] : None{}; });
-      const Value both =
+      const Object primals = variables_.Fill(ir::Select(pair, 0));
+      const Object given = MapTrees(
+          in_, {primals, variables_.Fill(ir::Select(pair, 1))},
+          [](const Objects& leaves) { return IsVariable(leaves[0]) ? leaves[1] : None{}; });
+      const Object both =
           CallRule(rules_.jvp, primals, AsDerivative(in_, primals, given, "tangent"));
-      const Values& parts = RequirePair(both, "a jvp rule must return the result and its tangent");
-      const Value result = AsResult(parts[0]);
+      const Objects& parts = RequirePair(both, "a jvp rule must return the result and its tangent");
+      const Object result = AsResult(parts[0]);
       return Pack(Tuple{{result, AsDerivative(in_, result, parts[1], "tangent")}}).expr;
     });
   }
 
   void TraceVjp(ir::CustomCall& call) const {
     const ir::Type& type = variables_.holes().type();
-    std::optional<Stencil> saved;
+    std::optional<TreeTemplate> saved;
     call.forward = Trace(type, [&](const ir::Expr& variables) {
-      const Value both = in_.Call(rules_.forward, At(variables));
-      const Values& parts = RequirePair(both, "fwd must return the result and what bwd needs");
+      const Object both = in_.Call(rules_.forward, At(variables));
+      const Objects& parts = RequirePair(both, "fwd must return the result and what bwd needs");
       saved.emplace(in_, parts[1], IsTraced);
       return ir::MakeStruct({Pack(AsResult(parts[0])).expr, saved->holes()});
     });
     const ir::Type given =
         ir::Type::Struct({type, saved->holes().type(), ir::Strong(result_->type)});
     call.backward = Trace(given, [&](const ir::Expr& parts) {
-      const Value g = Unpack(in_, result_->layout, ir::Select(parts, 2));
-      const Value terms = CallRule(rules_.backward, saved->Fill(ir::Select(parts, 1)),
-                                   AsDerivative(in_, g, g, "cotangent"));
+      const Object g = Unpack(in_, result_->layout, ir::Select(parts, 2));
+      const Object terms = CallRule(rules_.backward, saved->Fill(ir::Select(parts, 1)),
+                                    AsDerivative(in_, g, g, "cotangent"));
       return CotangentsOf(variables_.Fill(ir::Select(parts, 0)), terms);
     });
   }
 
   // Those of the variables, from what bwd gives for each argument.
-  ir::Expr CotangentsOf(const Value& primals, const Value& terms) const {
+  ir::Expr CotangentsOf(const Object& primals, const Object& terms) const {
     const size_t count = ItemsOf(primals)->size();
     if (ItemsOf(terms) == nullptr || ItemsOf(terms)->size() != count) {
       throw Error("type", "bwd must return a tuple of ", count,
@@ -174,9 +174,9 @@ class RuleTracer {
     }
     std::vector<ir::Expr> cotangents;
     for (size_t i = 0; i < count; ++i) {
-      const Value& primal = (*ItemsOf(primals))[i];
+      const Object& primal = (*ItemsOf(primals))[i];
       MapTrees(in_, {primal, AsDerivative(in_, primal, (*ItemsOf(terms))[i], "cotangent")},
-               [&](const Values& leaves) {
+               [&](const Objects& leaves) {
                  if (IsVariable(leaves[0])) cotangents.push_back(Pack(leaves[1]).expr);
                  return None{};
                });
@@ -186,13 +186,13 @@ class RuleTracer {
 
   Interpreter& in_;
   const Rules& rules_;
-  const Values& arguments_;
+  const Objects& arguments_;
   const std::vector<size_t> positions_;
-  const Stencil variables_;
+  const TreeTemplate variables_;
   std::optional<Annotation> result_;
 };
 
-Value CallWithRules(Interpreter& in, const Rules& rules, const Values& arguments) {
+Object CallWithRules(Interpreter& in, const Rules& rules, const Objects& arguments) {
   if (in.builder().derivatives() > 0) {
     if (RuleTracer tracer(in, rules, arguments); tracer.has_variables()) return tracer.Emit();
   }
@@ -200,13 +200,13 @@ Value CallWithRules(Interpreter& in, const Rules& rules, const Values& arguments
 }
 
 // Rules take every argument by position, defaults included.
-Values ByPosition(Interpreter& in, const Value& callee, Arguments arguments) {
+Objects ByPosition(Interpreter& in, const Object& callee, Arguments arguments) {
   const auto* function = callee.As<Function>();
   if (function == nullptr && arguments.keywords.empty()) return arguments.positional;
   if (function == nullptr) throw Error("call", "pass the arguments of this function by position");
   const Signature& signature = function->definition->signature;
-  const Values bound = BindArguments(signature, std::move(arguments), in.store());
-  Values all;
+  const Objects bound = BindArguments(signature, std::move(arguments), in.store());
+  Objects all;
   for (size_t i = 0; i < bound.size(); ++i) {
     const Signature::Passing passing = signature.parameters[i].passing;
     if (passing <= Signature::Passing::kEither) {
@@ -223,50 +223,51 @@ Values ByPosition(Interpreter& in, const Value& callee, Arguments arguments) {
 }
 
 // The rule that `defjvps` makes of one function for each argument.
-Value SumOfTerms(const Value& self, const Values& terms) {
-  return Builtin{
-      Signature::Parse("rule(primals, tangents)"), [self, terms](Interpreter& in, const Values& a) {
-        const Values& primals = *ItemsOf(a[0]);
-        const Value result = in.Call(self, {primals});
-        Value total = AsDerivative(in, result, None{}, "tangent");
-        for (size_t i = 0; i < std::min(terms.size(), primals.size()); ++i) {
-          if (terms[i].As<None>()) continue;
-          Values given = {(*ItemsOf(a[1]))[i], result};
-          given.insert(given.end(), primals.begin(), primals.end());
-          total = MapTrees(in, {total, in.Call(terms[i], {given})}, [](const Values& leaves) {
-            return *leaves[0].As<Tensor>() + RequireTensor(leaves[1], "a tangent");
-          });
-        }
-        return Tuple{{result, total}};
-      }};
+Object SumOfTerms(const Object& self, const Objects& terms) {
+  return Builtin{Signature::Parse("rule(primals, tangents)"),
+                 [self, terms](Interpreter& in, const Objects& a) {
+                   const Objects& primals = *ItemsOf(a[0]);
+                   const Object result = in.Call(self, {primals});
+                   Object total = AsDerivative(in, result, None{}, "tangent");
+                   for (size_t i = 0; i < std::min(terms.size(), primals.size()); ++i) {
+                     if (terms[i].As<None>()) continue;
+                     Objects given = {(*ItemsOf(a[1]))[i], result};
+                     given.insert(given.end(), primals.begin(), primals.end());
+                     total = MapTrees(
+                         in, {total, in.Call(terms[i], {given})}, [](const Objects& leaves) {
+                           return *leaves[0].As<Tensor>() + RequireTensor(leaves[1], "a tangent");
+                         });
+                   }
+                   return Tuple{{result, total}};
+                 }};
 }
 
 Native Customizing(bool forward_mode) {
-  return [forward_mode](Interpreter& in, const Values& a) {
+  return [forward_mode](Interpreter& in, const Objects& a) {
     const CellPtr jvp = in.store().NewCell(), forward = in.store().NewCell(),
                   backward = in.store().NewCell();
-    const Values nondiff = a[1].defined() ? OneOrMany(a[1]) : Values();
+    const Objects nondiff = a[1].defined() ? OneOrMany(a[1]) : Objects();
     Builtin custom{Signature::Parse("function(*args, **keywords)"),
-                   [=, primal = a[0]](Interpreter& in, const Values& given) {
-                     const Values arguments = ByPosition(in, primal, Spread(given[0], given[1]));
+                   [=, primal = a[0]](Interpreter& in, const Objects& given) {
+                     const Objects arguments = ByPosition(in, primal, Spread(given[0], given[1]));
                      return CallWithRules(
                          in, {primal, jvp->value(), forward->value(), backward->value(), nondiff},
                          arguments);
                    }};
     const auto methods = std::make_shared<Namespace>();
     if (forward_mode) {
-      methods->Define("defjvp(jvp)", [jvp](Interpreter& in, const Values& rule) {
+      methods->Define("defjvp(jvp)", [jvp](Interpreter& in, const Objects& rule) {
         in.store().Write(jvp, rule[0]);
         return rule[0];
       });
       methods->Define("defjvps(*jvps)",
-                      [jvp, self = Value(custom)](Interpreter& in, const Values& rules) {
+                      [jvp, self = Object(custom)](Interpreter& in, const Objects& rules) {
                         in.store().Write(jvp, SumOfTerms(self, *ItemsOf(rules[0])));
                         return None{};
                       });
     } else {
       methods->Define("defvjp(fwd, bwd)",
-                      [forward, backward](Interpreter& in, const Values& rules) {
+                      [forward, backward](Interpreter& in, const Objects& rules) {
                         in.store().Write(forward, rules[0]);
                         in.store().Write(backward, rules[1]);
                         return None{};
@@ -278,23 +279,23 @@ Native Customizing(bool forward_mode) {
 }
 
 // Tangents pass as they are. So does a gradient for which the hook returns None.
-Value GradHook(Interpreter& in, const Values& a) {
+Object GradHook(Interpreter& in, const Objects& a) {
   const auto rule = [](std::string_view declaration, Native call) {
     return Builtin{Signature::Parse(declaration), std::move(call)};
   };
-  const Value& hook = a[1];
+  const Object& hook = a[1];
   const Rules rules{
-      rule("identity(x)", [](Interpreter&, const Values& x) { return x[0]; }),
+      rule("identity(x)", [](Interpreter&, const Objects& x) { return x[0]; }),
       rule("jvp(primals, tangents)",
-           [hook](Interpreter& in, const Values& x) {
+           [hook](Interpreter& in, const Objects& x) {
              return Tuple{{GradHook(in, {ItemsOf(x[0])->front(), hook}), ItemsOf(x[1])->front()}};
            }),
       rule("fwd(x)",
-           [hook](Interpreter& in, const Values& x) {
+           [hook](Interpreter& in, const Objects& x) {
              return Tuple{{GradHook(in, {x[0], hook}), None{}}};
            }),
-      rule("bwd(saved, g)", [hook](Interpreter& in, const Values& x) {
-        const Value changed = in.Call(hook, {{x[1]}});
+      rule("bwd(saved, g)", [hook](Interpreter& in, const Objects& x) {
+        const Object changed = in.Call(hook, {{x[1]}});
         return Tuple{{changed.As<None>() ? x[1] : changed}};
       })};
   return CallWithRules(in, rules, {a[0]});

@@ -18,7 +18,7 @@
 namespace tributary::frontend {
 namespace {
 
-Packed PackVariables(const Values& arguments) {
+Packed PackVariables(const Objects& arguments) {
   Packed packed = Pack(Tuple{arguments});
   for (const ir::Type& leaf : ir::Leaves(packed.expr.type())) {
     if (leaf.is_tensor() && IsFloating(leaf.spec().dtype)) continue;
@@ -34,8 +34,8 @@ Packed PackVariables(const Values& arguments) {
 // A function, traced at a point. With `has_aux` it returns its outputs and then something more.
 class Subject {
  public:
-  Subject(Interpreter& in, const Values& variables, bool has_aux,
-          absl::FunctionRef<Value(const Values&)> call)
+  Subject(Interpreter& in, const Objects& variables, bool has_aux,
+          absl::FunctionRef<Object(const Objects&)> call)
       : in_(in), has_aux_(has_aux), point_(PackVariables(variables)), function_(Trace(call)) {
     const ir::Type& result = function_.expr.type().result();
     for (const ir::Type& leaf : ir::Leaves(has_aux ? result.elements()[0] : result)) {
@@ -52,31 +52,33 @@ class Subject {
   const ir::Expr& lambda() const { return function_.expr; }
   const ir::Mask& outputs() const { return outputs_; }
 
-  Value Whole(const ir::Expr& result) const { return Unpack(in_, function_.layout, result); }
-  Value Output(const ir::Expr& result) const {
+  Object Whole(const ir::Expr& result) const { return Unpack(in_, function_.layout, result); }
+  Object Output(const ir::Expr& result) const {
     return has_aux_ ? ItemsOf(Whole(result))->front() : Whole(result);
   }
   // A tuple of `items` and, if there is one, the auxiliary result.
-  Value WithAux(Values items, const ir::Expr& result) const {
+  Object WithAux(Objects items, const ir::Expr& result) const {
     if (has_aux_) items.push_back(ItemsOf(Whole(result))->back());
     return Tuple{std::move(items)};
   }
   // The derivative of a Python float is one too.
-  Value LikePoint(const ir::Expr& derivative) const {
+  Object LikePoint(const ir::Expr& derivative) const {
     return Unpack(in_, point_.layout, ir::MatchWeakness(derivative, point_.expr.type()));
   }
 
  private:
-  Packed Trace(absl::FunctionRef<Value(const Values&)> call) {
+  Packed Trace(absl::FunctionRef<Object(const Objects&)> call) {
     const auto deeper = in_.builder().WithDerivatives(in_.builder().derivatives() + 1);
     const Annotation parameter = point_.annotation();
-    return TraceFunction(in_, ir::Builder::ScopeKind::kInline, &parameter, [&](const Value& given) {
-      Value result = call(*ItemsOf(given));
-      if (has_aux_ && (ItemsOf(result) == nullptr || ItemsOf(result)->size() != 2)) {
-        throw Error("type", "with has_aux the function must return a pair, not ", Describe(result));
-      }
-      return result;
-    });
+    return TraceFunction(
+        in_, ir::Builder::ScopeKind::kInline, &parameter, [&](const Object& given) {
+          Object result = call(*ItemsOf(given));
+          if (has_aux_ && (ItemsOf(result) == nullptr || ItemsOf(result)->size() != 2)) {
+            throw Error("type", "with has_aux the function must return a pair, not ",
+                        Describe(result));
+          }
+          return result;
+        });
   }
 
   Interpreter& in_;
@@ -95,8 +97,8 @@ class Reversal {
         has_several_(has_several),
         vjp_(in.builder(), subject.lambda(), subject.point().expr, subject.outputs()) {}
 
-  Value Gradient(bool with_value, bool has_aux) {
-    const Value loss = subject_.Output(vjp_.result());
+  Object Gradient(bool with_value, bool has_aux) {
+    const Object loss = subject_.Output(vjp_.result());
     const auto* scalar = loss.As<Tensor>();
     if (scalar == nullptr || scalar->rank() > 0 || !IsFloating(scalar->dtype())) {
       throw Error("no-derivative",
@@ -105,17 +107,17 @@ class Reversal {
           .Help(ItemsOf(loss) && !has_aux ? "pass has_aux=True to return more beside it"
                                           : "reduce it with tb.sum or tb.mean");
     }
-    const Value gradient = Chosen(subject_.LikePoint(vjp_.PullBack({AsType(1, scalar->dtype())})));
+    const Object gradient = Chosen(subject_.LikePoint(vjp_.PullBack({AsType(1, scalar->dtype())})));
     return with_value ? Tuple{{subject_.Whole(vjp_.result()), gradient}}
                       : Returned(gradient, has_aux);
   }
 
-  Value Jacobian(bool has_aux) {
-    const Value output = subject_.Output(vjp_.result());
+  Object Jacobian(bool has_aux) {
+    const Object output = subject_.Output(vjp_.result());
     Tensors seeds(TreeLeaves(in_, output).size());
     Tensor* seed = seeds.data();
     return Returned(MapTrees(in_, {output},
-                             [&](const Values& leaf) {
+                             [&](const Objects& leaf) {
                                const ir::Expr blocks = Rows(*leaf[0].As<Tensor>(), *seed, seeds);
                                *seed++ = {};
                                return Chosen(Unpack(in_, subject_.point().layout, blocks));
@@ -124,8 +126,10 @@ class Reversal {
   }
 
  private:
-  Value Chosen(const Value& tuple) const { return has_several_ ? tuple : ItemsOf(tuple)->front(); }
-  Value Returned(const Value& derivative, bool has_aux) const {
+  Object Chosen(const Object& tuple) const {
+    return has_several_ ? tuple : ItemsOf(tuple)->front();
+  }
+  Object Returned(const Object& derivative, bool has_aux) const {
     return has_aux ? subject_.WithAux({derivative}, vjp_.result()) : derivative;
   }
 
@@ -169,18 +173,18 @@ class Reversal {
   ir::Vjp vjp_;
 };
 
-using Finish = Value (*)(Reversal& reversal, bool has_aux);
+using Finish = Object (*)(Reversal& reversal, bool has_aux);
 
 // The function that `finish` makes of `function`, with respect to its arguments `argnums`.
-Value Transformed(const Value& function, const Value& argnums, bool has_aux, Finish finish) {
+Object Transformed(const Object& function, const Object& argnums, bool has_aux, Finish finish) {
   const bool has_several = ItemsOf(argnums) != nullptr;
-  const Values numbers = OneOrMany(argnums.defined() ? argnums : Tensor(0));
-  const auto call = [=](Interpreter& in, const Values& given) {
+  const Objects numbers = OneOrMany(argnums.defined() ? argnums : Tensor(0));
+  const auto call = [=](Interpreter& in, const Objects& given) {
     Arguments arguments = Spread(given[0], given[1]);
     const std::vector<size_t> positions = ArgumentPositions(numbers, arguments.positional.size());
-    Values variables;
+    Objects variables;
     for (const size_t position : positions) variables.push_back(arguments.positional[position]);
-    const Subject subject(in, variables, has_aux, [&](const Values& traced) {
+    const Subject subject(in, variables, has_aux, [&](const Objects& traced) {
       for (size_t i = 0; i < positions.size(); ++i) arguments.positional[positions[i]] = traced[i];
       return in.Call(function, arguments);
     });
@@ -191,26 +195,26 @@ Value Transformed(const Value& function, const Value& argnums, bool has_aux, Fin
 }
 
 Native Transformation(Finish finish) {
-  return [finish](Interpreter& in, const Values& a) {
+  return [finish](Interpreter& in, const Objects& a) {
     return Transformed(a[0], a[1], IsKnownTrue(in, a[2], "has_aux"), finish);
   };
 }
 
-Value JacobianOf(Reversal& reversal, bool has_aux) { return reversal.Jacobian(has_aux); }
+Object JacobianOf(Reversal& reversal, bool has_aux) { return reversal.Jacobian(has_aux); }
 
-Value Hessian(Interpreter& in, const Values& a) {
+Object Hessian(Interpreter& in, const Objects& a) {
   const bool has_aux = IsKnownTrue(in, a[2], "has_aux");
   return Transformed(Transformed(a[0], a[1], has_aux, JacobianOf), a[1], has_aux, JacobianOf);
 }
 
-Value MakeVjp(Interpreter& in, const Values& a) {
+Object MakeVjp(Interpreter& in, const Objects& a) {
   const Subject subject(in, *ItemsOf(a[1]), IsKnownTrue(in, a[2], "has_aux"),
-                        [&](const Values& traced) { return in.Call(a[0], {traced}); });
+                        [&](const Objects& traced) { return in.Call(a[0], {traced}); });
   const auto vjp = std::make_shared<ir::Vjp>(in.builder(), subject.lambda(), subject.point().expr,
                                              subject.outputs());
-  const auto pull_back = [subject, vjp](Interpreter& in, const Values& given) {
+  const auto pull_back = [subject, vjp](Interpreter& in, const Objects& given) {
     Tensors seeds;
-    for (const Value& leaf :
+    for (const Object& leaf :
          TreeLeaves(in, AsDerivative(in, subject.Output(vjp->result()), given[0], "cotangent"))) {
       seeds.push_back(*leaf.As<Tensor>());
     }
@@ -221,19 +225,19 @@ Value MakeVjp(Interpreter& in, const Values& a) {
       vjp->result());
 }
 
-Value Jvp(Interpreter& in, ir::ForwardMode& mode, const Values& a) {
+Object Jvp(Interpreter& in, ir::ForwardMode& mode, const Objects& a) {
   if (ItemsOf(a[1]) == nullptr || ItemsOf(a[2]) == nullptr) {
     throw Error("type", "primals and tangents must be tuples, with one item for each argument")
         .Help("write tb.jvp(f, (x,), (v,))");
   }
   const Subject subject(in, *ItemsOf(a[1]), IsKnownTrue(in, a[3], "has_aux"),
-                        [&](const Values& traced) { return in.Call(a[0], {traced}); });
+                        [&](const Objects& traced) { return in.Call(a[0], {traced}); });
   const ir::Expr tangents = Pack(AsDerivative(in, a[1], a[2], "tangent")).expr;
   const ir::ForwardMode::Dual dual =
       mode.Jvp(in.builder(), subject.lambda(), {subject.point().expr, tangents}, subject.outputs());
-  const Value output = subject.Output(dual.value);
+  const Object output = subject.Output(dual.value);
   int next = 0;
-  const Value tangent = MapTrees(in, {output}, [&](const Values& leaf) {
+  const Object tangent = MapTrees(in, {output}, [&](const Objects& leaf) {
     const Tensor& y = *leaf[0].As<Tensor>();
     const Tensor t = ir::ToTensor(ir::Select(dual.tangent, next++));
     return Cast(IsFloating(y.dtype()) ? t : ZerosLike(y), y.dtype(), y.weak());
@@ -243,9 +247,9 @@ Value Jvp(Interpreter& in, ir::ForwardMode& mode, const Values& a) {
 
 }  // namespace
 
-std::vector<size_t> ArgumentPositions(const Values& numbers, size_t count) {
+std::vector<size_t> ArgumentPositions(const Objects& numbers, size_t count) {
   std::vector<size_t> positions;
-  for (const Value& number : numbers) {
+  for (const Object& number : numbers) {
     const int64_t at = RequireConstantInt(number, "the number of an argument");
     if (at >= static_cast<int64_t>(count) || at < -static_cast<int64_t>(count)) {
       throw Error("call", "argument ", at,
@@ -259,11 +263,11 @@ std::vector<size_t> ArgumentPositions(const Values& numbers, size_t count) {
   return positions;
 }
 
-Value AsDerivative(Interpreter& in, const Value& primal, const Value& given,
-                   std::string_view what) {
-  const Value whole =
-      IsAbsent(given) ? MapTrees(in, {primal}, [](const Values&) { return None{}; }) : given;
-  return MapTrees(in, {primal, whole}, [what](const Values& leaves) -> Value {
+Object AsDerivative(Interpreter& in, const Object& primal, const Object& given,
+                    std::string_view what) {
+  const Object whole =
+      IsAbsent(given) ? MapTrees(in, {primal}, [](const Objects&) { return None{}; }) : given;
+  return MapTrees(in, {primal, whole}, [what](const Objects& leaves) -> Object {
     const auto* x = leaves[0].As<Tensor>();
     if (x == nullptr || x->dtype() == DType::kString) return None{};
     if (leaves[1].As<None>() || !IsFloating(x->dtype())) return ZerosLike(*x);
@@ -287,11 +291,11 @@ void AddDifferentiation(Namespace& tb) {
   tb.Define("hessian(f, argnums=0, has_aux=False)", Hessian);
   tb.Define("vjp(f, *primals, has_aux=False)", MakeVjp);
   tb.Define("jvp(f, primals, tangents, has_aux=False)",
-            [mode = std::make_shared<ir::ForwardMode>()](Interpreter& in, const Values& a) {
+            [mode = std::make_shared<ir::ForwardMode>()](Interpreter& in, const Objects& a) {
               return Jvp(in, *mode, a);
             });
-  tb.Define("stop_gradient(x)", [](Interpreter& in, const Values& a) {
-    return MapTrees(in, a, [](const Values& leaf) {
+  tb.Define("stop_gradient(x)", [](Interpreter& in, const Objects& a) {
+    return MapTrees(in, a, [](const Objects& leaf) {
       return FromTensor(StopGradient(RequireTensor(leaf[0], "x")));
     });
   });

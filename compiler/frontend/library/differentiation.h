@@ -4,17 +4,18 @@
 #include <string_view>
 #include <vector>
 
-#include "compiler/frontend/values/value.h"
+#include "compiler/frontend/values/object.h"
 
 // What the transformations share with custom rules.
 namespace tributary::frontend {
 
 // `argnums` among `count` positional arguments, counted from the front. Throws on a repeat.
-std::vector<size_t> ArgumentPositions(const Values& numbers, size_t count);
+std::vector<size_t> ArgumentPositions(const Objects& numbers, size_t count);
 
 // `given` as the tangent or cotangent of `primal`, whose containers, dtypes and shapes it must
 // have. None stands for zeros. Integers get zeros, and what is not an array gets None.
-Value AsDerivative(Interpreter& in, const Value& primal, const Value& given, std::string_view what);
+Object AsDerivative(Interpreter& in, const Object& primal, const Object& given,
+                    std::string_view what);
 
 }  // namespace tributary::frontend
 

@@ -9,13 +9,13 @@ namespace tributary::frontend {
 namespace {
 
 // That of an array or a Python scalar, or a scalar of a dtype.
-TensorSpec SpecOf(const Value& value) {
+TensorSpec SpecOf(const Object& value) {
   return value.As<Tensor>() ? value.As<Tensor>()->spec()
                             : TensorSpec{RequireDType(value, "the argument")};
 }
 
 Native Describing(bool floating) {
-  return [floating](Interpreter&, const Values& a) {
+  return [floating](Interpreter&, const Objects& a) {
     const DType dtype = SpecOf(a[0]).dtype;
     if (!(floating ? IsFloating : IsInteger)(dtype))
       throw Error("type", dtype, " is not ", floating ? "a floating" : "an integer", " dtype");
@@ -38,7 +38,7 @@ Native Describing(bool floating) {
   };
 }
 
-bool IsOfKind(DType dtype, const Value& kind) {
+bool IsOfKind(DType dtype, const Object& kind) {
   if (!kind.As<Str>()) return dtype == RequireDType(kind, "a kind");
   const std::string& name = kind.As<Str>()->text;
   if (name == "bool") return dtype == DType::kBool;
@@ -60,21 +60,21 @@ void AddDTypes(Namespace& tb) {
   for (const DType dtype : kAllDTypes) tb.Add(std::string(Name(dtype)), AsDType(dtype));
   tb.Define("finfo(type, /)", Describing(true));
   tb.Define("iinfo(type, /)", Describing(false));
-  tb.Define("isdtype(dtype, kind)", [](Interpreter&, const Values& a) {
+  tb.Define("isdtype(dtype, kind)", [](Interpreter&, const Objects& a) {
     const DType dtype = RequireDType(a[0], "dtype");
     return Tensor::Bool(std::ranges::any_of(
-        OneOrMany(a[1]), [dtype](const Value& kind) { return IsOfKind(dtype, kind); }));
+        OneOrMany(a[1]), [dtype](const Object& kind) { return IsOfKind(dtype, kind); }));
   });
-  tb.Define("result_type(first, /, *others)", [](Interpreter&, const Values& a) {
+  tb.Define("result_type(first, /, *others)", [](Interpreter&, const Objects& a) {
     TensorSpec common = SpecOf(a[0]);
-    for (const Value& other : *ItemsOf(a[1])) {
+    for (const Object& other : *ItemsOf(a[1])) {
       common.dtype = CommonDType(common, SpecOf(other));
       common.weak &= SpecOf(other).weak;
     }
     return AsDType(common.dtype);
   });
   // The standard promotes only among integers, and among floats.
-  tb.Define("can_cast(from_, to, /)", [](Interpreter&, const Values& a) {
+  tb.Define("can_cast(from_, to, /)", [](Interpreter&, const Objects& a) {
     const DType from = SpecOf(a[0]).dtype;
     const DType to = RequireDType(a[1], "to");
     return Tensor::Bool(from == to || (from < to && IsNumeric(from) && IsNumeric(to) &&

@@ -14,9 +14,9 @@ using ir::IntrinsicId;
 
 constexpr auto kLocal = ir::Builder::ScopeKind::kLocal;
 
-Opaque Zipped(Interpreter& in, const Value& value) { return *Zip(in, value).As<Opaque>(); }
+Opaque Zipped(Interpreter& in, const Object& value) { return *Zip(in, value).As<Opaque>(); }
 
-bool IsServer(const Value& placement) {
+bool IsServer(const Object& placement) {
   const auto* where = placement.As<ir::Placement>();
   if (where == nullptr)
     throw Error("type", "a placement is tb.SERVER or tb.CLIENTS, not ", Describe(placement));
@@ -25,7 +25,7 @@ bool IsServer(const Value& placement) {
 
 // An intrinsic whose result has its argument's containers.
 Native Keeping(IntrinsicId id) {
-  return [id](Interpreter& in, const Values& a) {
+  return [id](Interpreter& in, const Objects& a) {
     const Opaque value = Zipped(in, a[0]);
     return Opaque{in.builder().Call(id, value.expr), value.member};
   };
@@ -33,7 +33,7 @@ Native Keeping(IntrinsicId id) {
 
 // TensorFlow Federated's federated_map(f, (a, b)), for an `f` that cannot take the pair as one
 // value.
-Values SpreadIfNeeded(const Value& callee, const Values& arguments) {
+Objects SpreadIfNeeded(const Object& callee, const Objects& arguments) {
   const auto* function = callee.As<Function>();
   if (function == nullptr || arguments.size() != 1 || ItemsOf(arguments[0]) == nullptr)
     return arguments;
@@ -45,38 +45,38 @@ Values SpreadIfNeeded(const Value& callee, const Values& arguments) {
 }
 
 // Whatever in the arguments has no placement is the same everywhere, and is passed on as it is.
-Value Map(Interpreter& in, const Values& a) {
-  Values placed = TreeLeaves(in, a[1]);
-  std::erase_if(placed, [](const Value& leaf) { return !AsPlaced(leaf); });
+Object Map(Interpreter& in, const Objects& a) {
+  Objects placed = TreeLeaves(in, a[1]);
+  std::erase_if(placed, [](const Object& leaf) { return !AsPlaced(leaf); });
   if (placed.empty()) {
     throw Error("placement", "federated_map needs a value at the server or at the clients")
         .Help("call the function directly, also on secrets, or use tb.federated_eval");
   }
   const bool is_lone = placed.size() == 1;
-  return MapPlaced(in, Zipped(in, is_lone ? placed[0] : Tuple{placed}), [&](const Value& members) {
+  return MapPlaced(in, Zipped(in, is_lone ? placed[0] : Tuple{placed}), [&](const Object& members) {
     size_t next = 0;
-    const Value arguments = MapTrees(in, {a[1]}, [&](const Values& leaf) {
+    const Object arguments = MapTrees(in, {a[1]}, [&](const Objects& leaf) {
       return !AsPlaced(leaf[0]) ? leaf[0] : is_lone ? members : (*ItemsOf(members))[next++];
     });
     return in.Call(a[0], {SpreadIfNeeded(a[0], *ItemsOf(arguments))});
   });
 }
 
-Value Place(Interpreter& in, const Values& a) {
+Object Place(Interpreter& in, const Objects& a) {
   const Packed value = Pack(a[0]);
   const IntrinsicId id =
       IsServer(a[1]) ? IntrinsicId::kValueAtServer : IntrinsicId::kValueAtClients;
   return Opaque{in.builder().Call(id, value.expr), value.layout};
 }
 
-Value Eval(Interpreter& in, const Values& a) {
+Object Eval(Interpreter& in, const Objects& a) {
   const IntrinsicId id = IsServer(a[1]) ? IntrinsicId::kEvalAtServer : IntrinsicId::kEvalAtClients;
   const Packed function =
-      TraceFunction(in, kLocal, nullptr, [&](const Value&) { return in.Call(a[0], {}); });
+      TraceFunction(in, kLocal, nullptr, [&](const Object&) { return in.Call(a[0], {}); });
   return Opaque{in.builder().Call(id, function.expr), function.layout};
 }
 
-Value Mean(Interpreter& in, const Values& a) {
+Object Mean(Interpreter& in, const Objects& a) {
   if (IsAbsent(a[1])) return Keeping(IntrinsicId::kMean)(in, a);
   const Opaque value = Zipped(in, a[0]);
   const ir::Expr both = ir::MakeStruct({value.expr, Zipped(in, a[1]).expr});
@@ -84,11 +84,11 @@ Value Mean(Interpreter& in, const Values& a) {
 }
 
 // Traces `function` on two values, with a result as like an `accumulator` as it can be.
-Packed TraceBinary(Interpreter& in, const Value& function, const Annotation& accumulator,
+Packed TraceBinary(Interpreter& in, const Object& function, const Annotation& accumulator,
                    const Annotation& other) {
   const Annotation pair{ir::Type::Struct({accumulator.type, other.type}),
                         {Layout::Kind::kTuple, {accumulator.layout, other.layout}}};
-  return TraceFunction(in, kLocal, &pair, [&](const Value& given) {
+  return TraceFunction(in, kLocal, &pair, [&](const Object& given) {
     return Conform(in, in.Call(function, {*ItemsOf(given)}), accumulator);
   });
 }
@@ -105,7 +105,7 @@ ir::Type Widen(const ir::Type& type, const ir::Type& next) {
   return ir::Type::Tensor(Join(type.spec(), next.spec()).value_or(type.spec()));
 }
 
-Value Aggregate(Interpreter& in, const Values& a) {
+Object Aggregate(Interpreter& in, const Objects& a) {
   const Opaque value = Zipped(in, a[0]);
   const Annotation member{value.expr.type().member(), value.member};
   Annotation total = Pack(a[1]).annotation();
@@ -118,10 +118,10 @@ Value Aggregate(Interpreter& in, const Values& a) {
       before = total.type = strong ? ir::Strong(total.type) : total.type;
       const Annotation loose{ir::Type::Struct({total.type, member.type}),
                              {Layout::Kind::kTuple, {total.layout, member.layout}}};
-      const Packed step = TraceFunction(in, kLocal, &loose, [&](const Value& given) {
+      const Packed step = TraceFunction(in, kLocal, &loose, [&](const Object& given) {
         // Only the containers are made alike, since the dtypes are still to be found.
         return MapTrees(in, {ItemsOf(given)->front(), in.Call(a[2], {*ItemsOf(given)})},
-                        [](const Values& leaves) { return leaves[1]; });
+                        [](const Objects& leaves) { return leaves[1]; });
       });
       total.type = Widen(total.type, step.expr.type().result());
       if (strong)
@@ -131,8 +131,8 @@ Value Aggregate(Interpreter& in, const Values& a) {
   const ir::Expr zero = PackAs(in, a[1], total, "type", "zero is not an accumulator");
   const Packed accumulate = TraceBinary(in, a[2], total, member);
   const Packed merge = TraceBinary(in, a[3], total, total);
-  const Packed report = TraceFunction(in, kLocal, &total,
-                                      [&](const Value& given) { return in.Call(a[4], {{given}}); });
+  const Packed report = TraceFunction(
+      in, kLocal, &total, [&](const Object& given) { return in.Call(a[4], {{given}}); });
   const ir::Expr parts =
       ir::MakeStruct({value.expr, zero, accumulate.expr, merge.expr, report.expr});
   return Opaque{in.builder().Call(IntrinsicId::kAggregate, parts), report.layout};
@@ -145,7 +145,7 @@ void AddFederated(Namespace& tb) {
   tb.Add("CLIENTS", ir::Placement::kClients);
   tb.Define("federated_broadcast(x)", Keeping(IntrinsicId::kBroadcast));
   tb.Define("federated_map(f, *values)", Map);
-  tb.Define("federated_zip(*values)", [](Interpreter& in, const Values& a) {
+  tb.Define("federated_zip(*values)", [](Interpreter& in, const Objects& a) {
     return Zip(in, ItemsOf(a[0])->size() == 1 ? ItemsOf(a[0])->front() : a[0]);
   });
   tb.Define("federated_value(x, placement)", Place);

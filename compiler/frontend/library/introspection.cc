@@ -9,26 +9,26 @@
 namespace tributary::frontend {
 namespace {
 
-Packed Trace(Interpreter& in, absl::FunctionRef<Value()> body) {
+Packed Trace(Interpreter& in, absl::FunctionRef<Object()> body) {
   return TraceFunction(in, ir::Builder::ScopeKind::kInline, nullptr,
-                       [&](const Value&) { return body(); });
+                       [&](const Object&) { return body(); });
 }
 
-Value PlaceholderFor(Interpreter& in, const Values& a) {
+Object PlaceholderFor(Interpreter& in, const Objects& a) {
   if (const Opaque* const placed = AsPlaced(a[0]))
     return Unpack(in, placed->member, ir::PlaceholderOf(placed->expr.type().member()));
   const Packed traced = Trace(in, [&] { return in.Call(a[0], {}); });
   return Unpack(in, traced.layout, ir::PlaceholderOf(traced.expr.type().result()));
 }
 
-Value Changed(Interpreter& in, const Values& a) {
+Object Changed(Interpreter& in, const Objects& a) {
   if (EntriesOf(a[1]) == nullptr) throw Error("type", "expected a dict, not ", Describe(a[1]));
   const Entries before = *EntriesOf(a[1]);
-  Values keys;
+  Objects keys;
   Trace(in, [&] {
-    const Value result = in.Call(a[0], {{a[1]}});
+    const Object result = in.Call(a[0], {{a[1]}});
     for (size_t i = 0; i < before.keys.size(); ++i) {
-      const Value* const after =
+      const Object* const after =
           EntriesOf(result) ? EntriesOf(result)->Find(before.keys[i]) : nullptr;
       if (after == nullptr)
         throw Error("type", "the weights that come back lack ", Describe(before.keys[i]));
@@ -40,7 +40,7 @@ Value Changed(Interpreter& in, const Values& a) {
   return Tuple{std::move(keys)};
 }
 
-Value MovesStatistics(Interpreter& in, const Values& a) {
+Object MovesStatistics(Interpreter& in, const Objects& a) {
   const int64_t before = in.phase().statistics_moved;
   Trace(in, [&] { return in.Call(a[0], {}); });
   return Tensor(in.phase().statistics_moved > before);
@@ -52,7 +52,7 @@ void AddIntrospection(Namespace& ops) {
   ops.Define("placeholder(x)", PlaceholderFor);
   ops.Define("changed(f, arrays)", Changed);
   ops.Define("moves_statistics(f)", MovesStatistics);
-  ops.Define("is_constant(x)", [](Interpreter&, const Values& a) -> Value {
+  ops.Define("is_constant(x)", [](Interpreter&, const Objects& a) -> Object {
     return Tensor::Bool(RequireTensor(a[0], "its argument").is_dense());
   });
 }

@@ -12,13 +12,13 @@
 namespace tributary::frontend {
 namespace {
 
-Tensor Length(Interpreter& in, const Value& value) {
+Tensor Length(Interpreter& in, const Object& value) {
   if (Tensor length = FindLength(in, value); length.defined()) return length;
   if (AsPlaced(value)) RequireTensor(value, "the argument of len");
   throw Error("type", Describe(value), " has no length");
 }
 
-Value MakeRange(Interpreter& in, const Values& a) {
+Object MakeRange(Interpreter& in, const Objects& a) {
   const auto index = [&](int i) { return AsIndex(RequireTensor(a[i], "a bound of range")); };
   const Tensor step = a[2].defined() ? index(2) : Tensor(1);
   if (step.is_dense() && step.As<int64_t>() == 0)
@@ -28,7 +28,7 @@ Value MakeRange(Interpreter& in, const Values& a) {
   return Range{0, index(0), step};
 }
 
-bool IsStarted(const Value& iterable) {
+bool IsStarted(const Object& iterable) {
   return iterable.As<Generator>() || iterable.As<Iterator>();
 }
 
@@ -45,10 +45,10 @@ Flow DropUntilEnded(Interpreter& in, std::span<const Iterator> parts) {
   return parts.size() == 1 ? end() : in.control().Branch(parts[0].has_next(), drop, end);
 }
 
-Iterator Zip(Interpreter& in, const Values& iterables, bool strict) {
+Iterator Zip(Interpreter& in, const Objects& iterables, bool strict) {
   std::vector<Iterator> parts;
   Iterator zipped{.length = iterables.empty() ? 0 : INT64_MAX};
-  for (const Value& iterable : iterables) {
+  for (const Object& iterable : iterables) {
     if (IsStarted(iterable) && std::ranges::count(iterables, iterable) > 1) {
       throw Error("unsupported", "one iterator cannot be zipped with itself")
           .Help("zip slices, as in zip(x[::2], x[1::2])");
@@ -76,7 +76,7 @@ Iterator Zip(Interpreter& in, const Values& iterables, bool strict) {
     zipped.finish = [&in, parts] { DropUntilEnded(in, parts); };
   }
   zipped.next = [parts] {
-    Values items;
+    Objects items;
     for (const Iterator& part : parts) items.push_back(part.next());
     return Tuple{std::move(items)};
   };
@@ -84,16 +84,16 @@ Iterator Zip(Interpreter& in, const Values& iterables, bool strict) {
 }
 
 // `iter(iterable)`
-Value Started(Interpreter& in, const Value& iterable) {
+Object Started(Interpreter& in, const Object& iterable) {
   return IsStarted(iterable) ? iterable : Iterate(in, iterable);
 }
 
 // `apply` on each item, when that is asked for.
-Value Mapped(Interpreter& in, const Value& iterable,
-             const std::function<Value(const Value&)>& apply) {
+Object Mapped(Interpreter& in, const Object& iterable,
+              const std::function<Object(const Object&)>& apply) {
   if (iterable.As<Generator>()) {
     return Generator{[&in, iterable, apply](auto yield) {
-      return LoopOver(in, iterable, [&](const Value& item) { return yield(apply(item)); });
+      return LoopOver(in, iterable, [&](const Object& item) { return yield(apply(item)); });
     }};
   }
   Iterator items = Iterate(in, iterable);
@@ -101,28 +101,28 @@ Value Mapped(Interpreter& in, const Value& iterable,
   return items;
 }
 
-Value Enumerate(Interpreter& in, const Values& a) {
+Object Enumerate(Interpreter& in, const Objects& a) {
   const CellPtr count =
       in.store().NewCell(a[1].defined() ? AsIndex(RequireTensor(a[1], "start")) : Tensor(0));
-  return Mapped(in, a[0], [&in, count](const Value& item) {
+  return Mapped(in, a[0], [&in, count](const Object& item) {
     const Tensor index = *count->value().As<Tensor>();
     in.store().Write(count, index + 1);
     return Tuple{{index, item}};
   });
 }
 
-Value Map(Interpreter& in, const Values& a) {
-  const Values& sources = *ItemsOf(a[1]);
+Object Map(Interpreter& in, const Objects& a) {
+  const Objects& sources = *ItemsOf(a[1]);
   const bool is_lone = sources.size() == 1;
   return Mapped(in, is_lone ? sources[0] : Zip(in, sources, false),
-                [&in, is_lone, function = a[0]](const Value& item) {
-                  return in.Call(function, {is_lone ? Values{item} : *ItemsOf(item)});
+                [&in, is_lone, function = a[0]](const Object& item) {
+                  return in.Call(function, {is_lone ? Objects{item} : *ItemsOf(item)});
                 });
 }
 
-Value Filter(Interpreter& in, const Values& a) {
+Object Filter(Interpreter& in, const Objects& a) {
   return Generator{[&in, test = a[0], source = Started(in, a[1])](auto yield) {
-    return LoopOver(in, source, [&](const Value& item) {
+    return LoopOver(in, source, [&](const Object& item) {
       return in.control().Branch(
           Truth(in, test.As<None>() ? item : in.Call(test, {{item}})), [&] { return yield(item); },
           [] { return Flow::Of(Exit::kNext); });
@@ -130,12 +130,12 @@ Value Filter(Interpreter& in, const Values& a) {
   }};
 }
 
-Value Next(Interpreter& in, const Values& a) {
+Object Next(Interpreter& in, const Objects& a) {
   if (!IsStarted(a[0])) {
     throw Error("type", Describe(a[0]), " is not an iterator").Help("write next(iter(x))");
   }
   const CellPtr first = in.store().NewCell(Unset{});
-  const Tensor found = FindFirst(in, a[0], [&](const Value& item) {
+  const Tensor found = FindFirst(in, a[0], [&](const Object& item) {
     in.store().Write(first, item);
     return Tensor::Bool(true);
   });
@@ -146,7 +146,7 @@ Value Next(Interpreter& in, const Values& a) {
   return item();
 }
 
-Value Reversed(Interpreter& in, const Values& a) {
+Object Reversed(Interpreter& in, const Objects& a) {
   if (!a[0].As<Range>() && !a[0].As<Tensor>() && !a[0].As<List>())
     return Iterate(in, GetItem(in, Tuple{Drain(in, a[0])}, SliceIndex{.step = -1}));
   const Tensor count = Length(in, a[0]);
@@ -159,31 +159,31 @@ Value Reversed(Interpreter& in, const Values& a) {
 
 // `better` is how a later item must compare with the best so far to replace it.
 Native Extreme(const char* better) {
-  return [better](Interpreter& in, const Values& a) {
-    const Value items = ItemsOf(a[0])->size() == 1 ? ItemsOf(a[0])->front() : a[0];
-    const Value keyed = Mapped(in, items, [&](const Value& item) {
+  return [better](Interpreter& in, const Objects& a) {
+    const Object items = ItemsOf(a[0])->size() == 1 ? ItemsOf(a[0])->front() : a[0];
+    const Object keyed = Mapped(in, items, [&](const Object& item) {
       return Tuple{{IsAbsent(a[1]) ? item : in.Call(a[1], {{item}}), item}};
     });
-    const auto step = [&](const Value& so_far, const Value& next) {
+    const auto step = [&](const Object& so_far, const Object& next) {
       return in.control().Choose(
           Truth(in, Compare(in, better, ItemsOf(next)->front(), ItemsOf(so_far)->front())),
           [&] { return next; }, [&] { return so_far; });
     };
-    return ItemsOf(Fold(in, keyed, {}, step, a[2].defined() ? Tuple{{Unset{}, a[2]}} : Value()))
+    return ItemsOf(Fold(in, keyed, {}, step, a[2].defined() ? Tuple{{Unset{}, a[2]}} : Object()))
         ->back();
   };
 }
 
 Native AnyOrAll(bool all) {
-  return [all](Interpreter& in, const Values& a) -> Value {
+  return [all](Interpreter& in, const Objects& a) -> Object {
     // Where going on cannot be seen, it is cheaper than a branch for each item.
     if (ItemsOf(a[0])) {
-      return Fold(in, a[0], Tensor::Bool(all), [&](const Value& so_far, const Value& item) {
+      return Fold(in, a[0], Tensor::Bool(all), [&](const Object& so_far, const Object& item) {
         return ApplyBinary(in, all ? "&" : "|", so_far, Truth(in, item));
       });
     }
     const auto flip = [all](const Tensor& x) { return all ? LogicalNot(x) : x; };
-    return flip(FindFirst(in, a[0], [&](const Value& item) { return flip(Truth(in, item)); }));
+    return flip(FindFirst(in, a[0], [&](const Object& item) { return flip(Truth(in, item)); }));
   };
 }
 
@@ -191,26 +191,26 @@ Native AnyOrAll(bool all) {
 
 void AddIteration(Namespace& builtins) {
   builtins.Define("len(object, /)",
-                  [](Interpreter& in, const Values& a) { return Length(in, a[0]); });
+                  [](Interpreter& in, const Objects& a) { return Length(in, a[0]); });
   builtins.Define("range(start_or_stop, stop=None, step=1, /)", MakeRange);
-  builtins.Define("zip(*iterables, strict=False)", [](Interpreter& in, const Values& a) {
+  builtins.Define("zip(*iterables, strict=False)", [](Interpreter& in, const Objects& a) {
     return Zip(in, *ItemsOf(a[0]), IsKnownTrue(in, a[1], "strict"));
   });
   builtins.Define("enumerate(iterable, start=0)", Enumerate);
   builtins.Define("map(function, /, *iterables)", Map);
   builtins.Define("filter(function, iterable, /)", Filter);
   builtins.Define("iter(iterable, /)",
-                  [](Interpreter& in, const Values& a) { return Started(in, a[0]); });
+                  [](Interpreter& in, const Objects& a) { return Started(in, a[0]); });
   builtins.Define("next(iterator, default=..., /)", Next);
   builtins.Define("reversed(sequence, /)", Reversed);
   builtins.Define(
-      "sorted(iterable, /, *, key=None, reverse=False)", [](Interpreter& in, const Values& a) {
+      "sorted(iterable, /, *, key=None, reverse=False)", [](Interpreter& in, const Objects& a) {
         return in.store().NewList(Sorted(in, a[0], a[1], IsKnownTrue(in, a[2], "reverse")));
       });
-  builtins.Define("sum(iterable, /, start=0)", [](Interpreter& in, const Values& a) {
+  builtins.Define("sum(iterable, /, start=0)", [](Interpreter& in, const Objects& a) {
     return Fold(
         in, a[0], a[1].defined() ? a[1] : Tensor(0),
-        [&](const Value& total, const Value& item) { return ApplyBinary(in, "+", total, item); });
+        [&](const Object& total, const Object& item) { return ApplyBinary(in, "+", total, item); });
   });
   builtins.Define("min(*values, key=None, default=...)", Extreme("<"));
   builtins.Define("max(*values, key=None, default=...)", Extreme(">"));

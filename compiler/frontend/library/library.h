@@ -18,7 +18,7 @@ class Parameters {
  public:
   explicit Parameters(Settings settings) : settings_(std::move(settings)) {}
 
-  Value Declare(const std::string& name, const Value& default_value, const Value& range);
+  Object Declare(const std::string& name, const Object& default_value, const Object& range);
 
   // Those with a range. Throws if a setting names no parameter at all.
   std::vector<Program::Parameter> Finish() const;
@@ -37,15 +37,15 @@ Namespace StandardModules();
 
 // Files that a program names are found from `folder`. `library` gives a module of stdlib/ by its
 // name.
-Value TributaryModule(Parameters& parameters, const std::filesystem::path& folder,
-                      const std::function<Value(const std::string&)>& library);
+Object TributaryModule(Parameters& parameters, const std::filesystem::path& folder,
+                       const std::function<Object(const std::string&)>& library);
 // The members of `tb.ops` that are not in the op table.
 Namespace BuildingBlocks();
 
 // `Ragged[T]`, and what `tb.ragged` has beside its ops.
-Value RaggedAnnotation(Interpreter& in, const Values& a);
+Object RaggedAnnotation(Interpreter& in, const Objects& a);
 Namespace RaggedFunctions();
-Value MathModule();
+Object MathModule();
 
 void AddIteration(Namespace& builtins);
 void AddCustomRules(Namespace& tb);
@@ -60,8 +60,8 @@ void AddSecretBlocks(Namespace& ops);
 void AddStructure(Namespace& tb);
 
 // The subscripts of `tuple` and `Sequence`.
-Value TupleAnnotation(Interpreter& in, const Values& elements);
-Value SequenceAnnotation(Interpreter& in, const Values& element);
+Object TupleAnnotation(Interpreter& in, const Objects& elements);
+Object SequenceAnnotation(Interpreter& in, const Objects& element);
 
 }  // namespace tributary::frontend
 

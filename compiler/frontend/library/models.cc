@@ -12,13 +12,13 @@ namespace {
 using Mode = models::Model::Mode;
 using ModelPtr = std::shared_ptr<const models::Model>;
 
-const Entries& WeightEntries(const Value& weights) {
+const Entries& WeightEntries(const Object& weights) {
   if (const Entries* const entries = EntriesOf(weights)) return *entries;
   throw Error("type", "a model takes the dict of its weights first, not ", Describe(weights))
       .Help("call it as model(weights, x)");
 }
 
-models::Model::Result Apply(Interpreter& in, const models::Model& model, const Values& a,
+models::Model::Result Apply(Interpreter& in, const models::Model& model, const Objects& a,
                             Mode mode) {
   const Entries& entries = WeightEntries(a[0]);
   models::Weights weights;
@@ -27,16 +27,16 @@ models::Model::Result Apply(Interpreter& in, const models::Model& model, const V
         RequireTensor(entries.values[i], "a weight");
   }
   Tensors inputs;
-  for (const Value& input : *ItemsOf(a[1])) inputs.push_back(ToArray(input, "a model's input"));
+  for (const Object& input : *ItemsOf(a[1])) inputs.push_back(ToArray(input, "a model's input"));
   return model.Apply(in.builder(), weights, inputs, mode, [&in] { return in.NextKey(); });
 }
 
-Value Outputs(const Tensors& outputs) {
+Object Outputs(const Tensors& outputs) {
   if (outputs.size() == 1) return outputs[0];
-  return Tuple{Values(outputs.begin(), outputs.end())};
+  return Tuple{Objects(outputs.begin(), outputs.end())};
 }
 
-Value Train(Interpreter& in, const models::Model& model, const Values& a) {
+Object Train(Interpreter& in, const models::Model& model, const Objects& a) {
   const models::Model::Result result =
       Apply(in, model, a, in.phase().is_training ? Mode::kTraining : Mode::kEvaluation);
   if (!result.statistics.empty()) ++in.phase().statistics_moved;
@@ -45,7 +45,7 @@ Value Train(Interpreter& in, const models::Model& model, const Values& a) {
   return Tuple{{Outputs(result.outputs), in.store().NewDict(std::move(updated))}};
 }
 
-Value AsValue(Interpreter& in, const ModelPtr& model) {
+Object AsValue(Interpreter& in, const ModelPtr& model) {
   Entries weights;
   for (const models::Model::Initializer& each : model->initializers()) {
     if (each.is_weight()) weights.Set(Str{each.name}, each.value);
@@ -53,18 +53,18 @@ Value AsValue(Interpreter& in, const ModelPtr& model) {
   Namespace members;
   members.Add("weights", in.store().NewDict(std::move(weights)));
   members.Define("train(weights, /, *inputs)",
-                 [model](Interpreter& in, const Values& a) { return Train(in, *model, a); });
+                 [model](Interpreter& in, const Objects& a) { return Train(in, *model, a); });
   return Builtin{.signature = Signature::Parse("model(weights, /, *inputs)"),
                  .call =
-                     [model](Interpreter& in, const Values& a) {
+                     [model](Interpreter& in, const Objects& a) {
                        return Outputs(Apply(in, *model, a, Mode::kEvaluation).outputs);
                      },
                  .attributes = std::make_shared<const Namespace>(std::move(members))};
 }
 
-Value ForInference(Interpreter& /*in*/, const Values& a) {
+Object ForInference(Interpreter& /*in*/, const Objects& a) {
   return Builtin{Signature::Parse("inference(*args, **keywords)"),
-                 [function = a[0]](Interpreter& in, const Values& given) {
+                 [function = a[0]](Interpreter& in, const Objects& given) {
                    const absl::Cleanup restore = [&in, was = in.phase().is_training] {
                      in.phase().is_training = was;
                    };
@@ -77,12 +77,12 @@ Value ForInference(Interpreter& /*in*/, const Values& a) {
 
 void AddModels(Namespace& tb, const std::filesystem::path& folder) {
   tb.Define("inference(f)", ForInference);
-  tb.Define("is_training()", [](Interpreter& in, const Values&) -> Value {
+  tb.Define("is_training()", [](Interpreter& in, const Objects&) -> Object {
     return Tensor::Bool(in.phase().is_training);
   });
-  tb.Define("load_onnx(path, frozen=())", [folder](Interpreter& in, const Values& a) {
+  tb.Define("load_onnx(path, frozen=())", [folder](Interpreter& in, const Objects& a) {
     std::vector<std::string> frozen;
-    for (const Value& name : IsAbsent(a[1]) ? Values() : OneOrMany(a[1]))
+    for (const Object& name : IsAbsent(a[1]) ? Objects() : OneOrMany(a[1]))
       frozen.push_back(RequireStr(name, "the name of a frozen weight"));
     return AsValue(in, std::make_shared<const models::Model>(
                            folder / RequireStr(a[0], "the path of a model"), frozen));

@@ -11,7 +11,7 @@
 namespace tributary::frontend {
 namespace {
 
-Tensor RequirePythonConstant(const Value& value, const char* what) {
+Tensor RequirePythonConstant(const Object& value, const char* what) {
   const auto* number = value.As<Tensor>();
   if (!value.As<Str>() && !(number && number->weak() && number->is_dense())) {
     throw Error("param", what, " must be a constant bool, int, float or str, not ",
@@ -21,11 +21,11 @@ Tensor RequirePythonConstant(const Value& value, const char* what) {
 }
 
 // The default, the low end and the high end, as integers if all three are and else as floats.
-Tensors WithRange(const Tensor& default_value, const Value& range) {
+Tensors WithRange(const Tensor& default_value, const Object& range) {
   if (ItemsOf(range) == nullptr || ItemsOf(range)->size() != 2)
     throw Error("param", "range is (low, high)");
   Tensors values = {default_value};
-  for (const Value& end : *ItemsOf(range))
+  for (const Object& end : *ItemsOf(range))
     values.push_back(RequirePythonConstant(end, "an end of the range"));
   if (!std::ranges::all_of(values, IsNumeric, &Tensor::dtype))
     throw Error("param", "only a number has a range");
@@ -36,7 +36,8 @@ Tensors WithRange(const Tensor& default_value, const Value& range) {
 
 }  // namespace
 
-Value Parameters::Declare(const std::string& name, const Value& default_value, const Value& range) {
+Object Parameters::Declare(const std::string& name, const Object& default_value,
+                           const Object& range) {
   const Tensor constant = RequirePythonConstant(default_value, "the default");
   const Tensors values = IsAbsent(range) ? Tensors{constant} : WithRange(constant, range);
   const auto [declared, is_new] = declared_.try_emplace(name, values);

@@ -17,7 +17,7 @@ namespace {
 using ir::IntrinsicId;
 
 Native OnWords(IntrinsicId id) {
-  return [id](Interpreter& in, const Values& a) {
+  return [id](Interpreter& in, const Objects& a) {
     const Opaque words = *Zip(in, a[0]).As<Opaque>();
     const ir::Expr argument =
         a.size() == 1 ? words.expr : ir::MakeStruct({words.expr, Pack(a[1]).expr});
@@ -25,21 +25,21 @@ Native OnWords(IntrinsicId id) {
   };
 }
 
-void AddSettings(std::span<const Value> settings, std::vector<ir::Expr>& operands) {
-  for (const Value& setting : settings) {
+void AddSettings(std::span<const Object> settings, std::vector<ir::Expr>& operands) {
+  for (const Object& setting : settings) {
     operands.push_back(ir::ToExpr(
         Cast(RequireTensor(setting, "a clip, a noise or a rate"), DType::kFloat64, false)));
   }
 }
 
-Packed TraceOn(Interpreter& in, const Value& function, const Annotation& parameter) {
+Packed TraceOn(Interpreter& in, const Object& function, const Annotation& parameter) {
   return TraceFunction(in, ir::Builder::ScopeKind::kLocal, &parameter,
-                       [&](const Value& given) { return in.Call(function, {{given}}); });
+                       [&](const Object& given) { return in.Call(function, {{given}}); });
 }
 
 // Takes the function, its argument, `like` or None, and the settings.
 Native AtClient(IntrinsicId id) {
-  return [id](Interpreter& in, const Values& a) {
+  return [id](Interpreter& in, const Objects& a) {
     const Packed given = Pack(a[1]);
     const ir::Type& type = given.expr.type();
     const Packed function = TraceOn(
@@ -58,7 +58,7 @@ Native AtClient(IntrinsicId id) {
   };
 }
 
-Value Noise(Interpreter& in, const Values& a) {
+Object Noise(Interpreter& in, const Objects& a) {
   const Packed words = Pack(a[0]);
   std::vector<ir::Expr> operands = {words.expr};
   AddSettings(std::span(a).subspan(1), operands);
@@ -66,7 +66,7 @@ Value Noise(Interpreter& in, const Values& a) {
                 in.builder().Call(IntrinsicId::kPrivateNoise, ir::MakeStruct(std::move(operands))));
 }
 
-Value CheckUnmixed(Interpreter& in, const Values& a) {
+Object CheckUnmixed(Interpreter& in, const Objects& a) {
   const Packed rows = Pack(a[1]);
   ir::CheckExamplesStayApart(
       TraceOn(in, a[0], {ir::SomeRowsOf(rows.expr.type()), rows.layout}).expr);
@@ -84,7 +84,7 @@ void AddProtectionBlocks(Namespace& ops) {
              AtClient(IntrinsicId::kPrivateContribution));
   ops.Define("private_noise(words, clips, rate, noises)", Noise);
   ops.Define("check_unmixed(loss, rows)", CheckUnmixed);
-  ops.Define("is_placed(x)", [](Interpreter&, const Values& a) {
+  ops.Define("is_placed(x)", [](Interpreter&, const Objects& a) {
     return Tensor::Bool(Pack(a[0]).expr.type().Contains(ir::Type::Kind::kPlaced));
   });
 }

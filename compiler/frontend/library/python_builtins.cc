@@ -17,7 +17,7 @@ namespace tributary::frontend {
 namespace {
 
 // A half goes to the even neighbour.
-Value Round(Interpreter& in, const Values& a) {
+Object Round(Interpreter& in, const Objects& a) {
   const Tensor x = RequireTensor(a[0], "what is rounded");
   if (IsAbsent(a[1]))
     return Convert(in, Apply("ops.round", {x}), {.dtype = DType::kInt64, .weak = true});
@@ -30,11 +30,11 @@ Value Round(Interpreter& in, const Values& a) {
   return (below + (rest + Remainder(below, 2) > unit - rest)) * unit;
 }
 
-Value IsInstance(Interpreter& in, const Values& a) {
+Object IsInstance(Interpreter& in, const Objects& a) {
   const NestingGuard guard;
-  const Value& type = a[1];
+  const Object& type = a[1];
   if (type.As<Tuple>()) {
-    return Tensor::Bool(std::ranges::any_of(*ItemsOf(type), [&](const Value& one) {
+    return Tensor::Bool(std::ranges::any_of(*ItemsOf(type), [&](const Object& one) {
       return IsKnownTrue(in, IsInstance(in, {a[0], one}), "the answer");
     }));
   }
@@ -58,9 +58,9 @@ Value IsInstance(Interpreter& in, const Values& a) {
 }
 
 Native Print(std::function<void(const std::string&)> print) {
-  return [print = std::move(print)](Interpreter& in, const Values& a) {
+  return [print = std::move(print)](Interpreter& in, const Objects& a) {
     Tensors parts;
-    for (const Value& value : *ItemsOf(a[0])) {
+    for (const Object& value : *ItemsOf(a[0])) {
       if (!parts.empty()) parts.push_back(IsAbsent(a[1]) ? Text(" ") : ToText(a[1], false));
       parts.push_back(ToText(value, false));
     }
@@ -73,7 +73,7 @@ Native Print(std::function<void(const std::string&)> print) {
       }
       parts.push_back(Text(std::string(end)));
     }
-    const Value line = Concatenate(in, parts);
+    const Object line = Concatenate(in, parts);
     if (!in.builder().in_scope() && line.As<Str>()) {
       if (print) print(line.As<Str>()->text);
     } else {
@@ -84,24 +84,24 @@ Native Print(std::function<void(const std::string&)> print) {
 }
 
 void AddContainers(Namespace& names) {
-  const auto items = [](Interpreter& in, const Value& source) {
-    return source.defined() ? Drain(in, source) : Values();
+  const auto items = [](Interpreter& in, const Object& source) {
+    return source.defined() ? Drain(in, source) : Objects();
   };
   names.Define(
       "tuple(iterable=None, /)",
-      [items](Interpreter& in, const Values& a) { return Tuple{items(in, a[0])}; },
+      [items](Interpreter& in, const Objects& a) { return Tuple{items(in, a[0])}; },
       TupleAnnotation);
-  names.Define("list(iterable=None, /)", [items](Interpreter& in, const Values& a) {
+  names.Define("list(iterable=None, /)", [items](Interpreter& in, const Objects& a) {
     return in.store().NewList(items(in, a[0]));
   });
-  names.Define("dict(source=None, /, **named)", [](Interpreter& in, const Values& a) {
+  names.Define("dict(source=None, /, **named)", [](Interpreter& in, const Objects& a) {
     Entries entries;
     if (a[0].defined()) Update(in, entries, a[0]);
     Update(in, entries, a[1]);
     return in.store().NewDict(std::move(entries));
   });
-  names.Define("slice(start_or_stop, stop=None, step=None, /)", [](Interpreter&, const Values& a) {
-    return a[1].defined() ? MakeSlice({a[0], a[1], a[2]}) : MakeSlice({Value(), a[0], Value()});
+  names.Define("slice(start_or_stop, stop=None, step=None, /)", [](Interpreter&, const Objects& a) {
+    return a[1].defined() ? MakeSlice({a[0], a[1], a[2]}) : MakeSlice({Object(), a[0], Object()});
   });
 }
 
@@ -113,7 +113,7 @@ void AddNumbers(Namespace& names) {
   names.Add("abs", OpFunction{OpTable::Get().Find("abs")});
   names.Add("pow", OpFunction{OpTable::Get().Find("pow")});
   names.Define("round(number, ndigits=None)", Round);
-  names.Define("divmod(a, b, /)", [](Interpreter& in, const Values& a) {
+  names.Define("divmod(a, b, /)", [](Interpreter& in, const Objects& a) {
     return Tuple{{ApplyBinary(in, "//", a[0], a[1]), ApplyBinary(in, "%", a[0], a[1])}};
   });
 }
@@ -129,13 +129,13 @@ Namespace PythonBuiltins(std::function<void(const std::string&)> print) {
                                    {"staticmethod", Descriptor::Kind::kStatic},
                                    {"classmethod", Descriptor::Kind::kClass}}) {
     names.Define(absl::StrCat(name, "(function, /)"),
-                 [kind](Interpreter&, const Values& a) { return Descriptor{kind, a[0]}; });
+                 [kind](Interpreter&, const Objects& a) { return Descriptor{kind, a[0]}; });
   }
-  names.Define("format(value, format_spec='', /)", [](Interpreter&, const Values& a) {
+  names.Define("format(value, format_spec='', /)", [](Interpreter&, const Objects& a) {
     return FromTensor(FormatValue(a[0], a[1].defined() ? RequireStr(a[1], "a format") : ""));
   });
-  names.Define("callable(object, /)", [](Interpreter&, const Values& a) {
-    const Value& x = a[0];
+  names.Define("callable(object, /)", [](Interpreter&, const Objects& a) {
+    const Object& x = a[0];
     return Tensor::Bool(x.As<Function>() || x.As<Builtin>() || x.As<OpFunction>() ||
                         x.As<Partial>() || x.As<RecordClass>() || x.As<Computation>() ||
                         x.As<Annotation>());
@@ -144,14 +144,14 @@ Namespace PythonBuiltins(std::function<void(const std::string&)> print) {
   // Tributary never runs a file as a script.
   names.Add("__name__", Str{"__tributary__"});
   names.Define("repr(object, /)",
-               [](Interpreter&, const Values& a) { return FromTensor(ToText(a[0], true)); });
+               [](Interpreter&, const Objects& a) { return FromTensor(ToText(a[0], true)); });
   names.Define("print(*values, sep=' ', end='\\n', flush=False)", Print(std::move(print)));
   names.Define("isinstance(object, classinfo, /)", IsInstance);
-  names.Define("hasattr(object, name, /)", [](Interpreter& in, const Values& a) {
+  names.Define("hasattr(object, name, /)", [](Interpreter& in, const Objects& a) {
     return Tensor::Bool(FindAttribute(in, a[0], RequireStr(a[1], "the name")).defined());
   });
-  names.Define("getattr(object, name, default=..., /)", [](Interpreter& in, const Values& a) {
-    const Value found =
+  names.Define("getattr(object, name, default=..., /)", [](Interpreter& in, const Objects& a) {
+    const Object found =
         (a[2].defined() ? FindAttribute : GetAttribute)(in, a[0], RequireStr(a[1], "the name"));
     return found.defined() ? found : a[2];
   });

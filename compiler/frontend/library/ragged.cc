@@ -10,18 +10,18 @@
 namespace tributary::frontend {
 namespace {
 
-ragged::Nested ToNested(Interpreter& in, const Value& value, std::optional<DType> dtype) {
+ragged::Nested ToNested(Interpreter& in, const Object& value, std::optional<DType> dtype) {
   const NestingGuard guard;
   if (value.As<Tensor>() || value.As<Str>() || value.As<Opaque>()) {
     const Tensor x = RequireTensor(value, "a row");
     return dtype ? AsType(x, *dtype) : x;
   }
   std::vector<ragged::Nested> items;
-  for (const Value& item : Drain(in, value)) items.push_back(ToNested(in, item, dtype));
+  for (const Object& item : Drain(in, value)) items.push_back(ToNested(in, item, dtype));
   return items;
 }
 
-Value FromRows(Interpreter& in, const Values& a) {
+Object FromRows(Interpreter& in, const Objects& a) {
   const std::optional<DType> dtype =
       IsAbsent(a[1]) ? std::nullopt : std::optional(RequireDType(a[1], "dtype"));
   const TensorSpec element{dtype.value_or(DType::kFloat32), {kUnknown}};
@@ -30,7 +30,7 @@ Value FromRows(Interpreter& in, const Values& a) {
 
 }  // namespace
 
-Value RaggedAnnotation(Interpreter& in, const Values& a) {
+Object RaggedAnnotation(Interpreter& in, const Objects& a) {
   if (a.size() != 1) throw Error("type", "Ragged takes one type, that of a row");
   const ir::Type row = ToAnnotation(in, a[0]).type;
   if (!row.is_tensor() || row.spec().is_scalar() || row.spec().dims[0] != kUnknown) {

@@ -16,15 +16,15 @@ namespace {
 using ir::IntrinsicId;
 using ir::Placement;
 
-bool IsAt(const Value& value, Placement placement) {
+bool IsAt(const Object& value, Placement placement) {
   return AsPlaced(value) && AsPlaced(value)->expr.type().is_at(placement);
 }
 
-ir::Expr WithClient(const ir::Expr& value, const Value& client, std::string_view what) {
+ir::Expr WithClient(const ir::Expr& value, const Object& client, std::string_view what) {
   return ir::MakeStruct({value, ir::ToExpr(RequireConstantInt(client, what))});
 }
 
-Value ShareOne(Interpreter& in, const Value& x, const Value& source) {
+Object ShareOne(Interpreter& in, const Object& x, const Object& source) {
   if (IsAt(x, Placement::kClients)) {
     if (IsAbsent(source)) {
       throw Error("call", "which client's value of ", Describe(x), " is to be shared?")
@@ -38,24 +38,24 @@ Value ShareOne(Interpreter& in, const Value& x, const Value& source) {
   return Unpack(in, AsPlaced(x)->member, in.builder().Call(IntrinsicId::kShare, AsPlaced(x)->expr));
 }
 
-Value Share(Interpreter& in, const Values& a) {
-  return MapTrees(in, {a[0]}, [&](const Values& leaf) { return ShareOne(in, leaf[0], a[1]); });
+Object Share(Interpreter& in, const Objects& a) {
+  return MapTrees(in, {a[0]}, [&](const Objects& leaf) { return ShareOne(in, leaf[0], a[1]); });
 }
 
 Tensor AtLeastVector(const Tensor& x) { return x.rank() > 0 ? x : ExpandDims(x, 0); }
 
-Value ConcatParties(Interpreter& in, const Value& parties, int64_t axis) {
-  return MapTrees(in, *ItemsOf(Share(in, {parties, {}})), [axis](const Values& leaves) {
+Object ConcatParties(Interpreter& in, const Object& parties, int64_t axis) {
+  return MapTrees(in, *ItemsOf(Share(in, {parties, {}})), [axis](const Objects& leaves) {
     Tensors parts;
-    for (const Value& leaf : leaves) parts.push_back(AtLeastVector(RequireTensor(leaf, "a part")));
+    for (const Object& leaf : leaves) parts.push_back(AtLeastVector(RequireTensor(leaf, "a part")));
     return Concat(parts, axis);
   });
 }
 
-Value ConcatClients(Interpreter& in, const Values& a) {
+Object ConcatClients(Interpreter& in, const Objects& a) {
   const int64_t axis = a[1].defined() ? RequireConstantInt(a[1], "axis") : 0;
-  const auto is_party = [](const Value& item) { return IsAt(item, Placement::kParty); };
-  if (const Values* const items = ItemsOf(a[0]);
+  const auto is_party = [](const Object& item) { return IsAt(item, Placement::kParty); };
+  if (const Objects* const items = ItemsOf(a[0]);
       items && !items->empty() && std::ranges::all_of(*items, is_party))
     return ConcatParties(in, a[0], axis);
   if (Pack(a[0]).expr.type().has_secret()) {
@@ -78,7 +78,7 @@ Value ConcatClients(Interpreter& in, const Values& a) {
                 ir::MapTensors(joined, [axis](const Tensor& x) { return MoveAxis(x, 0, axis); }));
 }
 
-Value Reveal(Interpreter& in, const Values& a) {
+Object Reveal(Interpreter& in, const Objects& a) {
   const Packed value = Pack(a[0]);
   if (!value.expr.type().is_local()) {
     throw Error("placement", "only secrets can be revealed, not ", value.expr.type())
@@ -96,18 +96,18 @@ Value Reveal(Interpreter& in, const Values& a) {
   return None{};
 }
 
-Value Public(Interpreter& in, const Values& a) {
-  return MapTrees(in, a, [&in](const Values& leaf) {
+Object Public(Interpreter& in, const Objects& a) {
+  return MapTrees(in, a, [&in](const Objects& leaf) {
     return AsPlaced(leaf[0]) ? Unplace(in, *AsPlaced(leaf[0])) : leaf[0];
   });
 }
 
-Value Open(Interpreter& in, const Values& a) {
+Object Open(Interpreter& in, const Objects& a) {
   const Packed value = Pack(a[0]);
   return Opaque{in.builder().Call(IntrinsicId::kOpen, value.expr), value.layout};
 }
 
-Value PartyAnnotation(Interpreter& in, const Values& a) {
+Object PartyAnnotation(Interpreter& in, const Objects& a) {
   if (a.empty() || a.size() > 2 || (a.size() == 2 && !a[1].As<Str>())) {
     throw Error("type", "Party takes one type, and may take the party's name after it")
         .Help("write Party[Rows], or Party[Rows, \"bank\"]");
@@ -118,7 +118,7 @@ Value PartyAnnotation(Interpreter& in, const Values& a) {
       {Layout::Kind::kOpaque, {member.layout}}};
 }
 
-Value SecretAnnotation(Interpreter& in, const Values& a) {
+Object SecretAnnotation(Interpreter& in, const Objects& a) {
   if (a.size() != 1)
     throw Error("type", "Secret takes one type").Help("group several with tuple[A, B]");
   const Annotation member = ToAnnotation(in, a[0]);
@@ -135,10 +135,10 @@ void AddSecrets(Namespace& tb) {
   secret.Define("concat(x, axis=0)", ConcatClients);
   secret.Define("reveal(s, to=None)", Reveal);
   secret.Define("public(x)", Public);
-  secret.Define("is_secret(x)", [](Interpreter&, const Values& a) {
+  secret.Define("is_secret(x)", [](Interpreter&, const Objects& a) {
     return Tensor::Bool(Pack(a[0]).expr.type().has_secret());
   });
-  secret.Define("fraction_bits()", [](Interpreter&, const Values&) {
+  secret.Define("fraction_bits()", [](Interpreter&, const Objects&) {
     return ir::ToTensor(ir::MakeData(ir::Data::Source::kFractionBits));
   });
   tb.Add("secret", std::move(secret).AsModule("tributary.secret"));
@@ -146,7 +146,7 @@ void AddSecrets(Namespace& tb) {
 
 void AddSecretBlocks(Namespace& ops) {
   ops.Define("open(secrets)", Open);
-  ops.Define("share_all(x)", [](Interpreter& in, const Values& a) {
+  ops.Define("share_all(x)", [](Interpreter& in, const Objects& a) {
     const Opaque each = *Zip(in, a[0]).As<Opaque>();
     return Unpack(in, each.member, in.builder().Call(IntrinsicId::kShareAll, each.expr));
   });

@@ -12,27 +12,27 @@
 namespace tributary::frontend {
 namespace {
 
-Value Functools() {
+Object Functools() {
   Namespace functools;
-  functools.Define("partial(func, /, *args, **keywords)", [](Interpreter&, const Values& a) {
+  functools.Define("partial(func, /, *args, **keywords)", [](Interpreter&, const Objects& a) {
     Arguments given = Spread(a[1], a[2]);
     return Partial{a[0], std::move(given.positional), std::move(given.keywords)};
   });
   functools.Define("reduce(function, iterable, initial=..., /)",
-                   [](Interpreter& in, const Values& a) {
-                     return Fold(in, a[1], a[2], [&](const Value& total, const Value& item) {
+                   [](Interpreter& in, const Objects& a) {
+                     return Fold(in, a[1], a[2], [&](const Object& total, const Object& item) {
                        return in.Call(a[0], {{total, item}});
                      });
                    });
   // No function has a name or a docstring to copy.
-  functools.Define("wraps(wrapped)", [](Interpreter&, const Values&) {
+  functools.Define("wraps(wrapped)", [](Interpreter&, const Objects&) {
     return Builtin{Signature::Parse("decorator(wrapper)"),
-                   [](Interpreter&, const Values& a) { return a[0]; }};
+                   [](Interpreter&, const Objects& a) { return a[0]; }};
   });
   return std::move(functools).AsModule("functools");
 }
 
-Value Typing(const char* name) {
+Object Typing(const char* name) {
   Namespace typing;
   typing.Define("Sequence()", nullptr, SequenceAnnotation);
   typing.Define("Tuple()", nullptr, TupleAnnotation);
@@ -47,11 +47,11 @@ Value Typing(const char* name) {
 
 }  // namespace
 
-Value TupleAnnotation(Interpreter& in, const Values& elements) {
+Object TupleAnnotation(Interpreter& in, const Objects& elements) {
   return ToAnnotation(in, Tuple{elements});
 }
 
-Value SequenceAnnotation(Interpreter& in, const Values& element) {
+Object SequenceAnnotation(Interpreter& in, const Objects& element) {
   if (element.size() != 1) throw Error("type", "a Sequence has one type of element");
   const Annotation member = ToAnnotation(in, element[0]);
   return Annotation{ir::Type::Sequence(member.type), {Layout::Kind::kOpaque, {member.layout}}};

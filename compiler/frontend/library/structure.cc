@@ -13,29 +13,29 @@
 namespace tributary::frontend {
 namespace {
 
-Value TreeMap(Interpreter& in, const Values& a) {
-  Values trees = *ItemsOf(a[2]);
+Object TreeMap(Interpreter& in, const Objects& a) {
+  Objects trees = *ItemsOf(a[2]);
   trees.insert(trees.begin(), a[1]);
-  return MapTrees(in, trees, [&](const Values& leaves) { return in.Call(a[0], {leaves}); });
+  return MapTrees(in, trees, [&](const Objects& leaves) { return in.Call(a[0], {leaves}); });
 }
 
 // As in JAX, equal dicts give equal lists, in whatever order they were built.
-void AddLeavesByKey(Interpreter& in, const Value& tree, Values& leaves) {
+void AddLeavesByKey(Interpreter& in, const Object& tree, Objects& leaves) {
   const NestingGuard guard;
   if (const Entries* const entries = EntriesOf(tree)) {
-    for (const Value& key : Sorted(in, Tuple{entries->keys}, {}, false))
+    for (const Object& key : Sorted(in, Tuple{entries->keys}, {}, false))
       AddLeavesByKey(in, *entries->Find(key), leaves);
-  } else if (const Values* const items = ItemsOf(tree)) {
-    for (const Value& item : *items) AddLeavesByKey(in, item, leaves);
+  } else if (const Objects* const items = ItemsOf(tree)) {
+    for (const Object& item : *items) AddLeavesByKey(in, item, leaves);
   } else if (!tree.As<None>()) {
     leaves.push_back(tree);
   }
 }
 
 // The number of rows, which every array of `data` must share.
-Tensor RowCount(Interpreter& in, const Value& data) {
+Tensor RowCount(Interpreter& in, const Object& data) {
   Tensor rows;
-  for (const Value& leaf : TreeLeaves(in, data)) {
+  for (const Object& leaf : TreeLeaves(in, data)) {
     const Tensor column = RequireTensor(leaf, "each part of the data");
     if (column.rank() == 0)
       throw Error("shape", "each part of the data needs rows, but one is ", Describe(leaf));
@@ -51,8 +51,8 @@ Tensor RowCount(Interpreter& in, const Value& data) {
   return rows;
 }
 
-Value MakeBatches(Interpreter& in, const Values& a) {
-  const Value data = MapTrees(in, {a[0]}, [](const Values& leaf) { return leaf[0]; });
+Object MakeBatches(Interpreter& in, const Objects& a) {
+  const Object data = MapTrees(in, {a[0]}, [](const Objects& leaf) { return leaf[0]; });
   const Tensor rows = RowCount(in, data);
   const Tensor size = AsIndex(RequireTensor(a[1], "the size of a batch"));
   if (size.is_dense() && size.As<int64_t>() < 1)
@@ -65,7 +65,7 @@ Value MakeBatches(Interpreter& in, const Values& a) {
         const Tensor start = index * size;
         const Tensor count = Minimum(size, rows - start);
         const Tensor picked = order.defined() ? Narrow(order, 0, start, count) : Tensor();
-        return MapTrees(in, {data}, [&](const Values& leaf) {
+        return MapTrees(in, {data}, [&](const Objects& leaf) {
           const Tensor& column = *leaf[0].As<Tensor>();
           return picked.defined() ? Take(column, picked, 0) : Narrow(column, 0, start, count);
         });
@@ -73,12 +73,12 @@ Value MakeBatches(Interpreter& in, const Values& a) {
 }
 
 // Lets a function of a sequence, its argument `index`, take a placed one too.
-Native AtAnyPlacement(size_t index, Value (*apply)(Interpreter&, const Values&)) {
-  return [index, apply](Interpreter& in, const Values& a) {
+Native AtAnyPlacement(size_t index, Object (*apply)(Interpreter&, const Objects&)) {
+  return [index, apply](Interpreter& in, const Objects& a) {
     const Opaque* const placed = AsPlaced(a[index]);
     if (placed == nullptr) return apply(in, a);
-    return MapPlaced(in, *placed, [&](const Value& member) {
-      Values local = a;
+    return MapPlaced(in, *placed, [&](const Object& member) {
+      Objects local = a;
       local[index] = member;
       return apply(in, local);
     });
@@ -86,7 +86,7 @@ Native AtAnyPlacement(size_t index, Value (*apply)(Interpreter&, const Values&))
 }
 
 // Any element of `items`, to find out types with. Its value must not be used.
-Value SampleOf(Interpreter& in, const Value& items) {
+Object SampleOf(Interpreter& in, const Object& items) {
   const auto* sequence = items.As<Opaque>();
   if (sequence == nullptr && !items.As<Batches>()) {
     throw Error("type", "expected a Sequence or tb.batches, not ", Describe(items));
@@ -97,44 +97,44 @@ Value SampleOf(Interpreter& in, const Value& items) {
 }
 
 // The type of `apply` on an element of `items`. What it emits is thrown away.
-Annotation TypeOfMapped(Interpreter& in, const Value& items,
-                        absl::FunctionRef<Value(const Value&)> apply) {
+Annotation TypeOfMapped(Interpreter& in, const Object& items,
+                        absl::FunctionRef<Object(const Object&)> apply) {
   const Packed traced = TraceFunction(in, ir::Builder::ScopeKind::kInline, nullptr,
-                                      [&](const Value&) { return apply(SampleOf(in, items)); });
+                                      [&](const Object&) { return apply(SampleOf(in, items)); });
   return {ir::Strong(traced.expr.type().result()), traced.layout};
 }
 
-Value SequenceMap(Interpreter& in, const Values& a) {
-  const auto apply = [&](const Value& item) { return in.Call(a[0], {{item}}); };
+Object SequenceMap(Interpreter& in, const Objects& a) {
+  const auto apply = [&](const Object& item) { return in.Call(a[0], {{item}}); };
   const Annotation element = TypeOfMapped(in, a[1], apply);
   const ir::Expr empty = ir::MakeEmptyList(ir::Type::Sequence(element.type));
-  const Value reversed =
-      Fold(in, a[1], Opaque{empty, element.layout}, [&](const Value& done, const Value& item) {
+  const Object reversed =
+      Fold(in, a[1], Opaque{empty, element.layout}, [&](const Object& done, const Object& item) {
         return Opaque{ir::Push(in.builder(), done.As<Opaque>()->expr, Pack(apply(item)).expr),
                       element.layout};
       });
-  return Opaque{ir::Pour(in.builder(), reversed.As<Opaque>()->expr, empty), element.layout};
+  return Opaque{ir::PushAll(in.builder(), reversed.As<Opaque>()->expr, empty), element.layout};
 }
 
-Value SequenceReduce(Interpreter& in, const Values& a) {
-  return Fold(in, a[0], a[1], [&](const Value& total, const Value& item) {
+Object SequenceReduce(Interpreter& in, const Objects& a) {
+  return Fold(in, a[0], a[1], [&](const Object& total, const Object& item) {
     return in.Call(a[2], {{total, item}});
   });
 }
 
 // Starts from the first element, which has the shape that zeros along a `?` would not.
-Value SequenceSum(Interpreter& in, const Values& a) {
-  const Annotation element = TypeOfMapped(in, a[0], [](const Value& item) { return item; });
+Object SequenceSum(Interpreter& in, const Objects& a) {
+  const Annotation element = TypeOfMapped(in, a[0], [](const Object& item) { return item; });
   for (const ir::Type& leaf : ir::Leaves(element.type)) {
     if (!IsNumeric(leaf.spec().dtype))
       throw Error("type", "only numbers can be summed, not ", leaf);
   }
   const Iterator items = Iterate(in, a[0]);
-  const Value first = in.control().Choose(items.has_next(), items.next, [&] {
+  const Object first = in.control().Choose(items.has_next(), items.next, [&] {
     return Unpack(in, element.layout, ir::PlaceholderOf(element.type));
   });
-  return Fold(in, items, first, [&](const Value& total, const Value& item) {
-    return MapTrees(in, {total, item}, [](const Values& leaves) {
+  return Fold(in, items, first, [&](const Object& total, const Object& item) {
+    return MapTrees(in, {total, item}, [](const Objects& leaves) {
       const Tensor& sum = *leaves[0].As<Tensor>();
       return sum + ExpectShape(*leaves[1].As<Tensor>(), ShapeOf(sum));
     });
@@ -145,8 +145,8 @@ Value SequenceSum(Interpreter& in, const Values& a) {
 
 void AddStructure(Namespace& tb) {
   tb.Define("tree_map(f, tree, /, *others)", TreeMap);
-  tb.Define("tree_leaves(tree)", [](Interpreter& in, const Values& a) {
-    Values leaves;
+  tb.Define("tree_leaves(tree)", [](Interpreter& in, const Objects& a) {
+    Objects leaves;
     AddLeavesByKey(in, a[0], leaves);
     return in.store().NewList(std::move(leaves));
   });

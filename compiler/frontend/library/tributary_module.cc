@@ -15,10 +15,10 @@ namespace tributary::frontend {
 namespace {
 
 // A module with `members`, and with the ops whose names start with `prefix`.
-Value WithOps(std::string name, const std::string& prefix, Namespace members) {
+Object WithOps(std::string name, const std::string& prefix, Namespace members) {
   const auto shared = std::make_shared<const Namespace>(std::move(members));
   const auto find = [shared, prefix](const std::string& member) {
-    const Value own = shared->Find(member);
+    const Object own = shared->Find(member);
     const Op* const op = own.defined() ? nullptr : OpTable::Get().Find(prefix + member);
     return op ? OpFunction{op} : own;
   };
@@ -39,7 +39,7 @@ Value WithOps(std::string name, const std::string& prefix, Namespace members) {
 }
 
 Native Placing(ir::Placement placement) {
-  return [placement](Interpreter& in, const Values& a) {
+  return [placement](Interpreter& in, const Objects& a) {
     if (a.size() != 1)
       throw Error("type", "a placement holds one type").Help("group several with tuple[A, B]");
     const Annotation member = ToAnnotation(in, a[0]);
@@ -56,7 +56,7 @@ void AddTypes(Namespace& tb) {
   tb.Define("Sequence()", nullptr, SequenceAnnotation);
 }
 
-Value MakeComputation(Interpreter& in, const Values& a) {
+Object MakeComputation(Interpreter& in, const Objects& a) {
   const auto* function = a[0].As<Function>();
   if (function == nullptr) {
     throw Error("type", "tb.computation takes a function made with def or lambda, not ",
@@ -70,8 +70,8 @@ Value MakeComputation(Interpreter& in, const Values& a) {
   return Computation{a, std::move(location)};
 }
 
-Value MakeMergeable(Interpreter& in, const Values& parts) {
-  for (const Value& part : parts) {
+Object MakeMergeable(Interpreter& in, const Objects& parts) {
+  for (const Object& part : parts) {
     const auto* computation = part.As<Computation>();
     if (computation != nullptr && computation->parts.size() == 1) continue;
     throw Error("type", "each part of tb.mergeable must be a @tb.computation, not ",
@@ -81,23 +81,23 @@ Value MakeMergeable(Interpreter& in, const Values& parts) {
 }
 
 Native Supplied(ir::Data::Source source) {
-  return [source](Interpreter&, const Values&) { return ir::ToTensor(ir::MakeData(source)); };
+  return [source](Interpreter&, const Objects&) { return ir::ToTensor(ir::MakeData(source)); };
 }
 
 // A function of the standard library's that is a member of `tb` itself.
-Native FromLibrary(const std::function<Value(const std::string&)>& library, const char* module,
+Native FromLibrary(const std::function<Object(const std::string&)>& library, const char* module,
                    const char* name) {
-  return [=](Interpreter& in, const Values& a) {
-    Values given = a;
-    std::ranges::replace_if(given, std::not_fn(&Value::defined), Value(None{}));
+  return [=](Interpreter& in, const Objects& a) {
+    Objects given = a;
+    std::ranges::replace_if(given, std::not_fn(&Object::defined), Object(None{}));
     return in.Call(library(module).As<Module>()->find(name), {given});
   };
 }
 
 }  // namespace
 
-Value TributaryModule(Parameters& parameters, const std::filesystem::path& folder,
-                      const std::function<Value(const std::string&)>& library) {
+Object TributaryModule(Parameters& parameters, const std::filesystem::path& folder,
+                       const std::function<Object(const std::string&)>& library) {
   Namespace tb;
   AddTypes(tb);
   AddCustomRules(tb);
@@ -114,7 +114,7 @@ Value TributaryModule(Parameters& parameters, const std::filesystem::path& folde
   tb.Add("newaxis", None{});
   tb.Define("computation(function)", MakeComputation);
   tb.Define("mergeable(up_to_merge, merge, after_merge)", MakeMergeable);
-  tb.Define("param(name, default, range=None)", [&parameters](Interpreter&, const Values& a) {
+  tb.Define("param(name, default, range=None)", [&parameters](Interpreter&, const Objects& a) {
     return parameters.Declare(RequireStr(a[0], "a parameter's name"), a[1], a[2]);
   });
   tb.Define("round_number()", Supplied(ir::Data::Source::kRound));

@@ -15,11 +15,11 @@ namespace tributary::frontend {
 namespace {
 
 // `x.at`, whose subscript has JAX's methods.
-Value Updater(const Tensor& x) {
-  const auto subscript = [x](Interpreter&, const Values& index) {
+Object Updater(const Tensor& x) {
+  const auto subscript = [x](Interpreter&, const Objects& index) {
     const std::vector<Index> indices = ToIndices(Tuple{index});
     Namespace methods;
-    methods.Define("get()", [x, indices](Interpreter&, const Values&) {
+    methods.Define("get()", [x, indices](Interpreter&, const Objects&) {
       return FromTensor(Subscript(x, indices));
     });
     for (const auto& [name, how] : {std::pair{"set", Combine::kSet},
@@ -29,7 +29,7 @@ Value Updater(const Tensor& x) {
                                     {"min", Combine::kMin},
                                     {"max", Combine::kMax}}) {
       methods.Define(absl::StrCat(name, "(values)"),
-                     [x, indices, how](Interpreter&, const Values& a) {
+                     [x, indices, how](Interpreter&, const Objects& a) {
                        return UpdateAt(x, indices, ToArray(a[0], "the values", x.dtype()), how);
                      });
     }
@@ -38,27 +38,27 @@ Value Updater(const Tensor& x) {
   return Builtin{.signature = {"x.at"}, .subscript = subscript};
 }
 
-Value ArrayAttribute(const Tensor& x, const std::string& name) {
+Object ArrayAttribute(const Tensor& x, const std::string& name) {
   if (name == "shape") {
     const Shape shape = ShapeOf(x);
-    return Tuple{Values(shape.begin(), shape.end())};
+    return Tuple{Objects(shape.begin(), shape.end())};
   }
   if (name == "ndim") return Tensor(x.rank());
   if (name == "size") return ElementCount(ShapeOf(x.spec().ragged_depth > 0 ? Flatten(x) : x));
   if (name == "dtype") return AsDType(x.dtype());
   if (name == "T") return PermuteDims(x, std::nullopt);
   if (name == "mT") return SwapAxes(x, -1, -2);
-  return name == "at" ? Updater(x) : Value();
+  return name == "at" ? Updater(x) : Object();
 }
 
-Value FieldNames(const RecordClass& record) {
-  Values names;
+Object FieldNames(const RecordClass& record) {
+  Objects names;
   for (const Signature::Parameter& field : record.signature.parameters)
     names.emplace_back(Str{field.name});
   return Tuple{std::move(names)};
 }
 
-Value FieldDefaults(Interpreter& in, const RecordClass& record) {
+Object FieldDefaults(Interpreter& in, const RecordClass& record) {
   Entries entries;
   for (size_t i = 0; i < record.defaults.size(); ++i) {
     if (record.defaults[i].defined())
@@ -68,22 +68,22 @@ Value FieldDefaults(Interpreter& in, const RecordClass& record) {
 }
 
 // An attribute of the class `type`, through its `instance` if that is defined.
-Value ClassAttribute(Interpreter& in, const Value& type, const Value& instance,
-                     const std::string& name) {
+Object ClassAttribute(Interpreter& in, const Object& type, const Object& instance,
+                      const std::string& name) {
   const RecordClass& record = *type.As<RecordClass>();
   if (name == "_fields") return FieldNames(record);
   if (name == "_field_defaults") return FieldDefaults(in, record);
   if (name == "_make") {
-    return Builtin{Signature::Parse("_make(iterable)"), [type](Interpreter& in, const Values& a) {
+    return Builtin{Signature::Parse("_make(iterable)"), [type](Interpreter& in, const Objects& a) {
                      return in.Call(type, {Drain(in, a[0])});
                    }};
   }
   for (size_t i = 0; i < record.signature.parameters.size(); ++i) {
     if (record.signature.parameters[i].name == name)
-      return instance.defined() ? (*ItemsOf(instance))[i] : Value();
+      return instance.defined() ? (*ItemsOf(instance))[i] : Object();
   }
   const CellPtr* const cell = record.members->Find(name);
-  const Value member = cell ? (*cell)->value() : Value();
+  const Object member = cell ? (*cell)->value() : Object();
   const auto* method = member.As<Descriptor>();
   if (method && method->kind == Descriptor::Kind::kStatic) return method->function;
   if (method && method->kind == Descriptor::Kind::kClass) return Partial{method->function, {type}};
@@ -92,11 +92,11 @@ Value ClassAttribute(Interpreter& in, const Value& type, const Value& instance,
   return member;
 }
 
-const RecordClass* ClassOf(const Value& object) {
+const RecordClass* ClassOf(const Object& object) {
   return object.As<Tuple>() ? object.As<Tuple>()->record_class.As<RecordClass>() : nullptr;
 }
 
-Value OwnAttribute(Interpreter& in, const Value& object, const std::string& name) {
+Object OwnAttribute(Interpreter& in, const Object& object, const std::string& name) {
   if (const auto* module = object.As<Module>()) return module->find(name);
   if (const auto* array = object.As<Tensor>()) return ArrayAttribute(*array, name);
   if (object.As<RecordClass>()) return ClassAttribute(in, object, {}, name);
@@ -110,21 +110,21 @@ Value OwnAttribute(Interpreter& in, const Value& object, const std::string& name
     return partial->function;
   if (AsPlaced(object)) return FindAttribute(in, Unzip(in, object), name);
   return ClassOf(object) ? ClassAttribute(in, object.As<Tuple>()->record_class, object, name)
-                         : Value();
+                         : Object();
 }
 
 }  // namespace
 
-Value FindAttribute(Interpreter& in, const Value& object, const std::string& name) {
-  if (Value own = OwnAttribute(in, object, name); own.defined()) return own;
+Object FindAttribute(Interpreter& in, const Object& object, const std::string& name) {
+  if (Object own = OwnAttribute(in, object, name); own.defined()) return own;
   const Namespace* const methods = MethodsOf(object);
-  const Value method = methods ? methods->Find(name) : Value();
+  const Object method = methods ? methods->Find(name) : Object();
   if (!method.defined()) return {};
   return Partial{method, {object}};
 }
 
-Value GetAttribute(Interpreter& in, const Value& object, const std::string& name) {
-  if (Value found = FindAttribute(in, object, name); found.defined()) return found;
+Object GetAttribute(Interpreter& in, const Object& object, const std::string& name) {
+  if (Object found = FindAttribute(in, object, name); found.defined()) return found;
   std::vector<std::string> names =
       MethodsOf(object) ? MethodsOf(object)->names() : std::vector<std::string>();
   if (const auto* module = object.As<Module>()) names = module->names();

@@ -3,15 +3,15 @@
 
 #include <string>
 
-#include "compiler/frontend/values/value.h"
+#include "compiler/frontend/values/object.h"
 
 namespace tributary::frontend {
 
 // `object.name`, or no value if there is no such attribute.
-Value FindAttribute(Interpreter& in, const Value& object, const std::string& name);
+Object FindAttribute(Interpreter& in, const Object& object, const std::string& name);
 
 // The same, but throws error[attribute].
-Value GetAttribute(Interpreter& in, const Value& object, const std::string& name);
+Object GetAttribute(Interpreter& in, const Object& object, const std::string& name);
 
 }  // namespace tributary::frontend
 

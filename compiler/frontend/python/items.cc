@@ -10,31 +10,31 @@
 #include "compiler/frontend/python/iteration.h"
 #include "compiler/frontend/python/operators.h"
 #include "compiler/frontend/values/placed.h"
-#include "compiler/frontend/values/stencil.h"
 #include "compiler/frontend/values/text.h"
+#include "compiler/frontend/values/tree_template.h"
 #include "tensor/functions.h"
 
 namespace tributary::frontend {
 namespace {
 
-Values SliceOf(const Values& items, const SliceIndex& slice) {
+Objects SliceOf(const Objects& items, const SliceIndex& slice) {
   for (const std::optional<Tensor>& bound : {slice.start, slice.stop, slice.step}) {
     if (bound) RequireConstantInt(*bound, "a slice of a list or tuple");
   }
   std::vector<int64_t> all(items.size());
   std::iota(all.begin(), all.end(), 0);
   const Tensor kept = Subscript(Tensor::Of<int64_t>({std::ssize(all)}, all), {slice});
-  Values result;
+  Objects result;
   for (const int64_t i : kept.values<int64_t>()) result.push_back(items[i]);
   return result;
 }
 
-bool IsScalar(const Value& value) { return value.As<Tensor>() && value.As<Tensor>()->rank() == 0; }
+bool IsScalar(const Object& value) { return value.As<Tensor>() && value.As<Tensor>()->rank() == 0; }
 
 // Refusing makes an enclosing loop be unrolled, and then the index may be a constant. That is
 // better if the loop is no longer than the list, or if a choice among the items could lose their
 // shapes.
-Tensor RunTimePosition(Interpreter& in, const Values& items, const Tensor& index) {
+Tensor RunTimePosition(Interpreter& in, const Objects& items, const Tensor& index) {
   const bool are_scalars = std::ranges::all_of(items, IsScalar);
   if (in.control().CanUnroll(are_scalars ? std::min(std::ssize(items), kMaxUnrolled)
                                          : kMaxUnrolled)) {
@@ -45,8 +45,8 @@ Tensor RunTimePosition(Interpreter& in, const Values& items, const Tensor& index
 }
 
 // An item of `items[begin, end)` by a run-time index, as a search among branches.
-Value ChooseItem(Interpreter& in, const Values& items, const Tensor& index, int64_t begin,
-                 int64_t end) {
+Object ChooseItem(Interpreter& in, const Objects& items, const Tensor& index, int64_t begin,
+                  int64_t end) {
   if (end - begin == 1) return items[begin];
   const int64_t middle = (begin + end) / 2;
   return in.control().Choose(
@@ -54,11 +54,11 @@ Value ChooseItem(Interpreter& in, const Values& items, const Tensor& index, int6
       [&] { return ChooseItem(in, items, index, middle, end); });
 }
 
-Value ItemOfSeries(Interpreter& in, const Value& series, const Value& index) {
-  const Values& items = *ItemsOf(series);
+Object ItemOfSeries(Interpreter& in, const Object& series, const Object& index) {
+  const Objects& items = *ItemsOf(series);
   if (const auto* slice = index.As<SliceIndex>()) {
     in.Charge(std::ssize(items) / 8);
-    Values kept = SliceOf(items, *slice);
+    Objects kept = SliceOf(items, *slice);
     return series.As<List>() ? in.store().NewList(std::move(kept)) : Tuple{std::move(kept)};
   }
   const auto* number = index.As<Tensor>();
@@ -77,7 +77,7 @@ Value ItemOfSeries(Interpreter& in, const Value& series, const Value& index) {
 }
 
 // `items`, with `value` in the place that only a run knows.
-Values WithItem(Interpreter& in, Values items, const Tensor& index, const Value& value) {
+Objects WithItem(Interpreter& in, Objects items, const Tensor& index, const Object& value) {
   const Tensor at = RunTimePosition(in, items, index);
   for (int64_t i = 0; i < std::ssize(items); ++i) {
     items[i] = in.control().Choose(Equal(at, i), [&] { return value; }, [&] { return items[i]; });
@@ -85,10 +85,10 @@ Values WithItem(Interpreter& in, Values items, const Tensor& index, const Value&
   return items;
 }
 
-bool IsRunTimeScalar(const Value& value) { return IsTraced(value) && IsScalar(value); }
+bool IsRunTimeScalar(const Object& value) { return IsTraced(value) && IsScalar(value); }
 
 // Negative if the key is absent.
-Tensor PositionOfKey(Interpreter& in, const Entries& entries, const Value& key) {
+Tensor PositionOfKey(Interpreter& in, const Entries& entries, const Object& key) {
   Tensor index = -1;
   for (int64_t i = 0; i < std::ssize(entries.keys); ++i) {
     index = Where(Truth(in, Compare(in, "==", entries.keys[i], key)), i, index);
@@ -96,7 +96,7 @@ Tensor PositionOfKey(Interpreter& in, const Entries& entries, const Value& key) 
   return index;
 }
 
-Value ItemOfDict(Interpreter& in, const Entries& entries, const Value& key) {
+Object ItemOfDict(Interpreter& in, const Entries& entries, const Object& key) {
   if (IsTraced(key) && !entries.keys.empty()) {
     return LookUp(in, entries, key, [&] {
       in.Check(Tensor::Bool(false),
@@ -104,9 +104,9 @@ Value ItemOfDict(Interpreter& in, const Entries& entries, const Value& key) {
       return entries.values[0];
     });
   }
-  if (const Value* const found = entries.Find(key)) return *found;
+  if (const Object* const found = entries.Find(key)) return *found;
   std::vector<std::string> names;
-  for (const Value& known : entries.keys) {
+  for (const Object& known : entries.keys) {
     if (known.As<Str>()) names.push_back(known.As<Str>()->text);
   }
   throw Error("key", "the dict has no key ", *ToText(key, true).data<std::string>(),
@@ -114,11 +114,11 @@ Value ItemOfDict(Interpreter& in, const Entries& entries, const Value& key) {
 }
 
 // `float32[None, 3]`
-Value WithDims(const ir::Type& scalar, const Value& index) {
+Object WithDims(const ir::Type& scalar, const Object& index) {
   if (!scalar.is_tensor() || !scalar.spec().is_scalar())
     throw Error("type", scalar, " takes no dimensions");
   Dims dims;
-  for (const Value& dim : index.As<Tuple>() ? *ItemsOf(index) : Values{index}) {
+  for (const Object& dim : index.As<Tuple>() ? *ItemsOf(index) : Objects{index}) {
     dims.push_back(dim.As<None>() ? kUnknown : RequireConstantInt(dim, "a dimension"));
     if (dims.back() < 0 && !dim.As<None>()) {
       throw Error("shape", "a dimension cannot be ", dims.back())
@@ -130,7 +130,7 @@ Value WithDims(const ir::Type& scalar, const Value& index) {
 
 }  // namespace
 
-size_t Position(const Value& index, size_t size) {
+size_t Position(const Object& index, size_t size) {
   const int64_t at = RequireConstantInt(index, "the index of a list or tuple");
   const auto count = static_cast<int64_t>(size);
   if (at < -count || at >= count)
@@ -138,18 +138,18 @@ size_t Position(const Value& index, size_t size) {
   return at < 0 ? at + count : at;
 }
 
-Value LookUp(Interpreter& in, const Entries& entries, const Value& key,
-             absl::FunctionRef<Value()> missing) {
+Object LookUp(Interpreter& in, const Entries& entries, const Object& key,
+              absl::FunctionRef<Object()> missing) {
   if (IsRunTimeScalar(key)) {
     const Tensor index = PositionOfKey(in, entries, key);
     return in.control().Choose(index < 0, missing,
                                [&] { return ItemOfSeries(in, Tuple{entries.values}, index); });
   }
-  const Value* const found = entries.Find(key);
+  const Object* const found = entries.Find(key);
   return found ? *found : missing();
 }
 
-SliceIndex MakeSlice(const std::array<Value, 3>& bounds) {
+SliceIndex MakeSlice(const std::array<Object, 3>& bounds) {
   const auto bound = [&bounds](int i) {
     return IsAbsent(bounds[i])
                ? std::nullopt
@@ -158,9 +158,9 @@ SliceIndex MakeSlice(const std::array<Value, 3>& bounds) {
   return {bound(0), bound(1), bound(2)};
 }
 
-std::vector<Index> ToIndices(const Value& index) {
+std::vector<Index> ToIndices(const Object& index) {
   std::vector<Index> indices;
-  for (const Value& part : index.As<Tuple>() ? *ItemsOf(index) : Values{index}) {
+  for (const Object& part : index.As<Tuple>() ? *ItemsOf(index) : Objects{index}) {
     if (const auto* slice = part.As<SliceIndex>()) {
       indices.emplace_back(*slice);
     } else if (part.As<None>()) {
@@ -174,7 +174,7 @@ std::vector<Index> ToIndices(const Value& index) {
   return indices;
 }
 
-Value GetItem(Interpreter& in, const Value& object, const Value& index) {
+Object GetItem(Interpreter& in, const Object& object, const Object& index) {
   if (const auto* array = object.As<Tensor>()) {
     const Tensor part = Subscript(*array, ToIndices(index));
     if (part.rank() > array->rank()) in.row_alignment().NoteNewAxis(*array, part);
@@ -184,12 +184,12 @@ Value GetItem(Interpreter& in, const Value& object, const Value& index) {
   if (const Entries* const entries = EntriesOf(object)) return ItemOfDict(in, *entries, index);
   if (const auto* annotation = object.As<Annotation>()) return WithDims(annotation->type, index);
   if (const auto* builtin = object.As<Builtin>(); builtin && builtin->subscript) {
-    return builtin->subscript(in, index.As<Tuple>() ? *ItemsOf(index) : Values{index});
+    return builtin->subscript(in, index.As<Tuple>() ? *ItemsOf(index) : Objects{index});
   }
   if (const auto* text = object.As<Str>()) {
-    const Value part = ItemOfSeries(in, Tuple{Characters(text->text)}, index);
+    const Object part = ItemOfSeries(in, Tuple{Characters(text->text)}, index);
     Tensors characters;
-    for (const Value& character : part.As<Tuple>() ? *ItemsOf(part) : Values{part}) {
+    for (const Object& character : part.As<Tuple>() ? *ItemsOf(part) : Objects{part}) {
       characters.push_back(ToText(character, false));
     }
     return Concatenate(in, characters);
@@ -206,13 +206,13 @@ Value GetItem(Interpreter& in, const Value& object, const Value& index) {
   throw Error("type", Describe(object), " cannot be indexed");
 }
 
-void SetItem(Interpreter& in, const Value& object, const Value& index, const Value& value) {
+void SetItem(Interpreter& in, const Object& object, const Object& index, const Object& value) {
   if (const auto* list = object.As<List>()) {
     if (index.As<SliceIndex>())
       throw Error("unsupported", "a slice of a list cannot be assigned")
           .Help("join the parts with +");
     if (IsRunTimeScalar(index)) {
-      Values changed = WithItem(in, *ItemsOf(object), *index.As<Tensor>(), value);
+      Objects changed = WithItem(in, *ItemsOf(object), *index.As<Tensor>(), value);
       in.store().Edit(*list) = std::move(changed);
     } else {
       const size_t at = Position(index, ItemsOf(object)->size());
@@ -227,7 +227,7 @@ void SetItem(Interpreter& in, const Value& object, const Value& index, const Val
         return JoinText(
             {Text("a key that only a run knows cannot be added to a dict: "), ToText(index, true)});
       });
-      Values changed = WithItem(in, EntriesOf(object)->values, at, value);
+      Objects changed = WithItem(in, EntriesOf(object)->values, at, value);
       in.store().Edit(*dict).values = std::move(changed);
     } else {
       in.store().Edit(*dict).Set(index, value);
@@ -238,7 +238,7 @@ void SetItem(Interpreter& in, const Value& object, const Value& index, const Val
   }
 }
 
-void Update(Interpreter& in, Entries& entries, const Value& source) {
+void Update(Interpreter& in, Entries& entries, const Object& source) {
   if (AsPlaced(source)) return Update(in, entries, Unzip(in, source));
   if (const Entries* const others = EntriesOf(source)) {
     in.Charge(std::ssize(others->keys));
@@ -247,8 +247,8 @@ void Update(Interpreter& in, Entries& entries, const Value& source) {
       entries.Set(others->keys[i], others->values[i]);
     return;
   }
-  for (const Value& item : Drain(in, source)) {
-    const Values pair = Drain(in, item);
+  for (const Object& item : Drain(in, source)) {
+    const Objects pair = Drain(in, item);
     if (pair.size() != 2) throw Error("type", "a dict is made of pairs, not of ", Describe(item));
     entries.Set(pair[0], pair[1]);
   }

@@ -19,7 +19,7 @@ Error UnknownLength() {
       .Help(kHelpForCollecting);
 }
 
-Iterator IterateItems(Interpreter& in, const Value& container) {
+Iterator IterateItems(Interpreter& in, const Object& container) {
   return IterateKnown(
       in, [container] { return std::ssize(*ItemsOf(container)); },
       [container](int64_t i) { return (*ItemsOf(container))[i]; });
@@ -31,7 +31,7 @@ Iterator IterateView(Interpreter& in, const View& view) {
     throw Error("mutation", "the dict changed its size during the loop over it")
         .Help("loop over list(d) instead");
   };
-  return IterateKnown(in, size, [view](int64_t i) -> Value {
+  return IterateKnown(in, size, [view](int64_t i) -> Object {
     const Entries& entries = EntriesOf(view.dict)->InOrder();
     if (view.part == View::Part::kItems) return Tuple{{entries.keys[i], entries.values[i]}};
     return view.part == View::Part::kKeys ? entries.keys[i] : entries.values[i];
@@ -39,7 +39,7 @@ Iterator IterateView(Interpreter& in, const View& view) {
 }
 
 // Its items are all made at once, so nothing may show that Python makes them one by one.
-Iterator IterateGenerator(Interpreter& in, const Value& generator) {
+Iterator IterateGenerator(Interpreter& in, const Object& generator) {
   const int64_t prints = in.builder().prints();
   const Store::Reads reads(in.store());
   Iterator items = IterateItems(in, Tuple{Drain(in, generator)});
@@ -54,7 +54,7 @@ Iterator IterateGenerator(Interpreter& in, const Value& generator) {
   return items;
 }
 
-Iterator IterateSequence(Interpreter& in, const Value& sequence) {
+Iterator IterateSequence(Interpreter& in, const Object& sequence) {
   const CellPtr rest = in.store().NewCell(sequence);
   return {.has_next = [&in, rest] { return FindLength(in, rest->value()) > 0; },
           .next =
@@ -69,8 +69,8 @@ Iterator IterateSequence(Interpreter& in, const Value& sequence) {
 
 }  // namespace
 
-Tensor FindLength(Interpreter& in, const Value& value) {
-  if (const Values* const items = ItemsOf(value)) return std::ssize(*items);
+Tensor FindLength(Interpreter& in, const Object& value) {
+  if (const Objects* const items = ItemsOf(value)) return std::ssize(*items);
   if (const Entries* const entries = EntriesOf(value)) return std::ssize(entries->keys);
   if (const auto* view = value.As<View>()) return FindLength(in, view->dict);
   if (const auto* text = value.As<Str>()) return std::ssize(Characters(text->text));
@@ -84,7 +84,7 @@ Tensor FindLength(Interpreter& in, const Value& value) {
 }
 
 Iterator IterateKnown(Interpreter& in, const std::function<int64_t()>& size,
-                      std::function<Value(int64_t)> at) {
+                      std::function<Object(int64_t)> at) {
   const CellPtr position = in.store().NewCell(Tensor(0));
   const auto index = [position] {
     const Tensor& now = *position->value().As<Tensor>();
@@ -105,7 +105,7 @@ Iterator IterateKnown(Interpreter& in, const std::function<int64_t()>& size,
 }
 
 Iterator IterateIndices(Interpreter& in, const Tensor& count,
-                        std::function<Value(const Tensor&)> at) {
+                        std::function<Object(const Tensor&)> at) {
   const CellPtr position = in.store().NewCell(Tensor(0));
   return {.has_next = [position, count] { return *position->value().As<Tensor>() < count; },
           .next =
@@ -117,7 +117,7 @@ Iterator IterateIndices(Interpreter& in, const Tensor& count,
           .length = count.is_dense() ? std::optional(count.As<int64_t>()) : std::nullopt};
 }
 
-Iterator Iterate(Interpreter& in, const Value& value) {
+Iterator Iterate(Interpreter& in, const Object& value) {
   if (const auto* iterator = value.As<Iterator>()) return *iterator;
   if (ItemsOf(value)) return IterateItems(in, value);
   if (value.As<Dict>()) return IterateView(in, {value, View::Part::kKeys});
@@ -140,7 +140,7 @@ Iterator Iterate(Interpreter& in, const Value& value) {
   throw Error("type", Describe(value), " has no items to go through");
 }
 
-Flow LoopOver(Interpreter& in, const Value& iterable, absl::FunctionRef<Flow(const Value&)> body,
+Flow LoopOver(Interpreter& in, const Object& iterable, absl::FunctionRef<Flow(const Object&)> body,
               bool has_else) {
   if (const auto* generator = iterable.As<Generator>()) return generator->for_each(body);
   const Iterator items = Iterate(in, iterable);
@@ -152,17 +152,18 @@ Flow LoopOver(Interpreter& in, const Value& iterable, absl::FunctionRef<Flow(con
       {items.has_next, step, items.length, items.must_unroll, has_else, items.finish});
 }
 
-void ForEach(Interpreter& in, const Value& iterable, absl::FunctionRef<void(const Value&)> visit) {
-  LoopOver(in, iterable, [&](const Value& item) {
+void ForEach(Interpreter& in, const Object& iterable,
+             absl::FunctionRef<void(const Object&)> visit) {
+  LoopOver(in, iterable, [&](const Object& item) {
     visit(item);
     return Flow::Of(Exit::kNext);
   });
 }
 
-Tensor FindFirst(Interpreter& in, const Value& iterable,
-                 absl::FunctionRef<Tensor(const Value&)> test) {
+Tensor FindFirst(Interpreter& in, const Object& iterable,
+                 absl::FunctionRef<Tensor(const Object&)> test) {
   const CellPtr found = in.store().NewCell(Tensor::Bool(false));
-  Flow flow = LoopOver(in, iterable, [&](const Value& item) {
+  Flow flow = LoopOver(in, iterable, [&](const Object& item) {
     return in.control().Branch(
         test(item), [] { return Flow::Of(Exit::kBreak); }, [] { return Flow::Of(Exit::kNext); });
   });
@@ -173,14 +174,14 @@ Tensor FindFirst(Interpreter& in, const Value& iterable,
   return *found->value().As<Tensor>();
 }
 
-Value Fold(Interpreter& in, const Value& iterable, const Value& initial,
-           absl::FunctionRef<Value(const Value& total, const Value& item)> step,
-           const Value& if_empty) {
+Object Fold(Interpreter& in, const Object& iterable, const Object& initial,
+            absl::FunctionRef<Object(const Object& total, const Object& item)> step,
+            const Object& if_empty) {
   const CellPtr total = in.store().NewCell(initial.defined() ? initial : Unset{});
   const CellPtr started = in.store().NewCell(Tensor::Bool(initial.defined()));
   const auto has_started = [&] { return *started->value().As<Tensor>(); };
-  ForEach(in, iterable, [&](const Value& item) {
-    const Value before = Usable(total->value(), "the running total");
+  ForEach(in, iterable, [&](const Object& item) {
+    const Object before = Usable(total->value(), "the running total");
     in.store().Write(total,
                      in.control().Choose(
                          has_started(), [&] { return step(before, item); }, [&] { return item; }));
@@ -195,17 +196,17 @@ Value Fold(Interpreter& in, const Value& iterable, const Value& initial,
   return result();
 }
 
-Values Drain(Interpreter& in, const Value& iterable) {
-  if (const Values* const items = ItemsOf(iterable)) {
+Objects Drain(Interpreter& in, const Object& iterable) {
+  if (const Objects* const items = ItemsOf(iterable)) {
     in.Charge(std::ssize(*items) / 8);
     return *items;
   }
-  const Value list = in.store().NewList({});
+  const Object list = in.store().NewList({});
   const CellPtr& contents = list.As<List>()->cell;
   const auto require_known = [&] {
     if (contents->value().As<Unusable>()) throw UnknownLength();
   };
-  ForEach(in, iterable, [&](const Value& item) {
+  ForEach(in, iterable, [&](const Object& item) {
     require_known();
     in.store().Edit(*list.As<List>()).push_back(item);
   });

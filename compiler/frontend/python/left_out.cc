@@ -100,7 +100,7 @@ std::string HelpForImport(std::string_view module) {
   return instead.empty() ? "" : instead + "; ";
 }
 
-std::string HelpForAttribute(const Value& object, std::string_view name) {
+std::string HelpForAttribute(const Object& object, std::string_view name) {
   const auto* module = object.As<Module>();
   if (module && module->name.starts_with("tributary")) return Find(kModuleAttributes, name);
   return object.As<Tensor>() ? Find(kArrayAttributes, name) : "";

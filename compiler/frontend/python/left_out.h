@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "compiler/frontend/values/value.h"
+#include "compiler/frontend/values/object.h"
 
 // What to write in place of the names that Python and its libraries have, and the language has not.
 namespace tributary::frontend {
@@ -13,7 +13,7 @@ namespace tributary::frontend {
 void RefuseLeftOutBuiltin(std::string_view name);
 // These are empty if there is nothing to say. The first ends so that more can follow.
 std::string HelpForImport(std::string_view module);
-std::string HelpForAttribute(const Value& object, std::string_view name);
+std::string HelpForAttribute(const Object& object, std::string_view name);
 
 // For a variable that is Unusable for this reason.
 std::string HelpForJoin(std::string_view reason);

@@ -16,11 +16,11 @@
 namespace tributary::frontend {
 namespace {
 
-Values& Edit(Interpreter& in, const Value& list) { return in.store().Edit(*list.As<List>()); }
+Objects& Edit(Interpreter& in, const Object& list) { return in.store().Edit(*list.As<List>()); }
 
 // The position of the first item that is `a[1]`.
-Value IndexOf(Interpreter& in, const Values& a) {
-  const Values items = Drain(in, a[0]);
+Object IndexOf(Interpreter& in, const Objects& a) {
+  const Objects items = Drain(in, a[0]);
   Tensor index = -1;
   for (int64_t i = std::ssize(items); i-- > 0;)
     index = Where(Truth(in, Compare(in, "==", items[i], a[1])), i, index);
@@ -32,8 +32,8 @@ Value IndexOf(Interpreter& in, const Values& a) {
 Namespace TupleMethods() {
   Namespace methods;
   methods.Define("index(self, item, /)", IndexOf);
-  methods.Define("count(self, item, /)", [](Interpreter& in, const Values& a) {
-    return Fold(in, a[0], Tensor(0), [&](const Value& count, const Value& item) {
+  methods.Define("count(self, item, /)", [](Interpreter& in, const Objects& a) {
+    return Fold(in, a[0], Tensor(0), [&](const Object& count, const Object& item) {
       return ApplyBinary(in, "+", count, Truth(in, Compare(in, "==", item, a[1])));
     });
   });
@@ -42,69 +42,70 @@ Namespace TupleMethods() {
 
 Namespace ListMethods() {
   Namespace methods = TupleMethods();
-  methods.Define("remove(self, item, /)", [](Interpreter& in, const Values& a) {
+  methods.Define("remove(self, item, /)", [](Interpreter& in, const Objects& a) {
     const auto at = static_cast<int64_t>(Position(IndexOf(in, a), ItemsOf(a[0])->size()));
-    Values& items = Edit(in, a[0]);
+    Objects& items = Edit(in, a[0]);
     items.erase(items.begin() + at);
     return None{};
   });
-  methods.Define("clear(self, /)", [](Interpreter& in, const Values& a) {
+  methods.Define("clear(self, /)", [](Interpreter& in, const Objects& a) {
     Edit(in, a[0]).clear();
     return None{};
   });
-  methods.Define("sort(self, /, *, key=None, reverse=False)", [](Interpreter& in, const Values& a) {
-    Values sorted = Sorted(in, a[0], a[1], IsKnownTrue(in, a[2], "reverse"));
-    Edit(in, a[0]) = std::move(sorted);
-    return None{};
-  });
-  methods.Define("append(self, item, /)", [](Interpreter& in, const Values& a) {
+  methods.Define("sort(self, /, *, key=None, reverse=False)",
+                 [](Interpreter& in, const Objects& a) {
+                   Objects sorted = Sorted(in, a[0], a[1], IsKnownTrue(in, a[2], "reverse"));
+                   Edit(in, a[0]) = std::move(sorted);
+                   return None{};
+                 });
+  methods.Define("append(self, item, /)", [](Interpreter& in, const Objects& a) {
     Edit(in, a[0]).push_back(a[1]);
     return None{};
   });
-  methods.Define("extend(self, items, /)", [](Interpreter& in, const Values& a) {
+  methods.Define("extend(self, items, /)", [](Interpreter& in, const Objects& a) {
     ApplyInPlace(in, "+", a[0], a[1]);
     return None{};
   });
-  methods.Define("insert(self, index, item, /)", [](Interpreter& in, const Values& a) {
+  methods.Define("insert(self, index, item, /)", [](Interpreter& in, const Objects& a) {
     const int64_t at = RequireConstantInt(a[1], "the index");
-    Values& items = Edit(in, a[0]);
+    Objects& items = Edit(in, a[0]);
     const int64_t size = std::ssize(items);
     in.Charge(size / 8);
     items.insert(items.begin() + std::clamp<int64_t>(at < 0 ? at + size : at, 0, size), a[2]);
     return None{};
   });
-  methods.Define("pop(self, index=-1, /)", [](Interpreter& in, const Values& a) {
+  methods.Define("pop(self, index=-1, /)", [](Interpreter& in, const Objects& a) {
     const auto at =
         static_cast<int64_t>(Position(a[1].defined() ? a[1] : Tensor(-1), ItemsOf(a[0])->size()));
-    Values& items = Edit(in, a[0]);
+    Objects& items = Edit(in, a[0]);
     in.Charge((std::ssize(items) - at) / 8);
-    Value item = items[at];
+    Object item = items[at];
     items.erase(items.begin() + at);
     return item;
   });
-  methods.Define("reverse(self, /)", [](Interpreter& in, const Values& a) {
+  methods.Define("reverse(self, /)", [](Interpreter& in, const Objects& a) {
     in.Charge(std::ssize(*ItemsOf(a[0])) / 8);
     std::ranges::reverse(Edit(in, a[0]));
     return None{};
   });
-  methods.Define("copy(self, /)", [](Interpreter& in, const Values& a) {
+  methods.Define("copy(self, /)", [](Interpreter& in, const Objects& a) {
     return in.store().NewList(Drain(in, a[0]));
   });
   return methods;
 }
 
-Value Copy(Interpreter& in, const Values& sources) {
+Object Copy(Interpreter& in, const Objects& sources) {
   Entries entries;
-  for (const Value& source : sources) {
+  for (const Object& source : sources) {
     if (source.defined()) Update(in, entries, source);
   }
   return in.store().NewDict(std::move(entries));
 }
 
-Value PopKey(Interpreter& in, const Values& a) {
+Object PopKey(Interpreter& in, const Objects& a) {
   const Entries before = *EntriesOf(a[0]);
   if (a[2].defined() && before.Find(a[1]) == nullptr) return a[2];
-  Value item = GetItem(in, a[0], a[1]);
+  Object item = GetItem(in, a[0], a[1]);
   in.Charge(std::ssize(before.keys));
   Entries& after = in.store().Edit(*a[0].As<Dict>()) = {.has_order = before.has_order};
   for (size_t i = 0; i < before.keys.size(); ++i) {
@@ -119,20 +120,20 @@ Namespace DictMethods() {
                                    {"values", View::Part::kValues},
                                    {"items", View::Part::kItems}}) {
     methods.Define(absl::StrCat(name, "(self, /)"),
-                   [part](Interpreter&, const Values& a) { return View{a[0], part}; });
+                   [part](Interpreter&, const Objects& a) { return View{a[0], part}; });
   }
-  methods.Define("get(self, key, default=None, /)", [](Interpreter& in, const Values& a) {
+  methods.Define("get(self, key, default=None, /)", [](Interpreter& in, const Objects& a) {
     return LookUp(in, *EntriesOf(a[0]), a[1], [&] { return a[2].defined() ? a[2] : None{}; });
   });
-  methods.Define("clear(self, /)", [](Interpreter& in, const Values& a) {
+  methods.Define("clear(self, /)", [](Interpreter& in, const Objects& a) {
     in.store().Edit(*a[0].As<Dict>()) = {};
     return None{};
   });
-  methods.Define("setdefault(self, key, default=None, /)", [](Interpreter& in, const Values& a) {
+  methods.Define("setdefault(self, key, default=None, /)", [](Interpreter& in, const Objects& a) {
     if (!EntriesOf(a[0])->Find(a[1])) SetItem(in, a[0], a[1], a[2].defined() ? a[2] : None{});
     return GetItem(in, a[0], a[1]);
   });
-  methods.Define("update(self, other=None, /, **named)", [](Interpreter& in, const Values& a) {
+  methods.Define("update(self, other=None, /, **named)", [](Interpreter& in, const Objects& a) {
     ApplyInPlace(in, "|", a[0], Copy(in, {a[1], a[2]}));
     return None{};
   });
@@ -141,7 +142,7 @@ Namespace DictMethods() {
   return methods;
 }
 
-Value Replace(Interpreter& /*in*/, const Values& a) {
+Object Replace(Interpreter& /*in*/, const Objects& a) {
   Tuple changed = *a[0].As<Tuple>();
   const Signature& signature = changed.record_class.As<RecordClass>()->signature;
   std::vector<std::string> fields;
@@ -161,7 +162,7 @@ Value Replace(Interpreter& /*in*/, const Values& a) {
 Namespace RecordMethods() {
   Namespace methods = TupleMethods();
   methods.Define("_replace(self, /, **changes)", Replace);
-  methods.Define("_asdict(self, /)", [](Interpreter& in, const Values& a) {
+  methods.Define("_asdict(self, /)", [](Interpreter& in, const Objects& a) {
     const Tuple& record = *a[0].As<Tuple>();
     Entries entries;
     for (size_t i = 0; i < record.items.size(); ++i) {
@@ -175,16 +176,16 @@ Namespace RecordMethods() {
 
 // `x.reshape(2, 3)` and `x.reshape((2, 3))` are the same.
 Native TakingIntegers(std::string_view op) {
-  return [op](Interpreter& in, const Values& a) {
-    const Values& given = *ItemsOf(a[1]);
-    const Value integers = given.size() == 1                  ? given[0]
-                           : given.empty() && op != "reshape" ? None{}
-                                                              : a[1];
+  return [op](Interpreter& in, const Objects& a) {
+    const Objects& given = *ItemsOf(a[1]);
+    const Object integers = given.size() == 1                  ? given[0]
+                            : given.empty() && op != "reshape" ? None{}
+                                                               : a[1];
     return CallOp(in, *OpTable::Get().Find(op), {{a[0], integers}});
   };
 }
 
-Value Item(Interpreter& in, const Values& a) {
+Object Item(Interpreter& in, const Objects& a) {
   const DType dtype = RequireTensor(a[0], "an element").dtype();
   const DType python = IsFloating(dtype)  ? DType::kFloat64
                        : IsInteger(dtype) ? DType::kInt64
@@ -192,10 +193,10 @@ Value Item(Interpreter& in, const Values& a) {
   return Convert(in, a[0], {.dtype = python, .weak = true});
 }
 
-Value ToList(Interpreter& in, const Values& a) {
+Object ToList(Interpreter& in, const Objects& a) {
   if (RequireTensor(a[0], "an element").rank() == 0) return Item(in, a);
-  Values rows = Drain(in, a[0]);
-  for (Value& row : rows) row = ToList(in, {row});
+  Objects rows = Drain(in, a[0]);
+  for (Object& row : rows) row = ToList(in, {row});
   return in.store().NewList(std::move(rows));
 }
 
@@ -214,7 +215,7 @@ Namespace ArrayMethods() {
   methods.Define("transpose(self, *axes)", TakingIntegers("permute_dims"));
   methods.Define("permute(self, *axes)", TakingIntegers("permute_dims"));
   methods.Define("view(self, *shape)", TakingIntegers("reshape"));
-  methods.Define("copy(self, /)", [](Interpreter&, const Values& a) { return a[0]; });
+  methods.Define("copy(self, /)", [](Interpreter&, const Objects& a) { return a[0]; });
   methods.Add("detach", OpFunction{OpTable::Get().Find("stop_gradient")});
   methods.Define("tolist(self, /)", ToList);
   methods.Define("item(self, /)", Item);
@@ -229,7 +230,7 @@ const Namespace* Once() {
 
 }  // namespace
 
-const Namespace* MethodsOf(const Value& object) {
+const Namespace* MethodsOf(const Object& object) {
   if (object.As<Tensor>()) return Once<ArrayMethods>();
   if (object.As<List>()) return Once<ListMethods>();
   if (object.As<Dict>()) return Once<DictMethods>();

@@ -6,7 +6,7 @@
 namespace tributary::frontend {
 
 // The methods of `object`'s type, each of which takes the object first. Null if it has none.
-const Namespace* MethodsOf(const Value& object);
+const Namespace* MethodsOf(const Object& object);
 
 }  // namespace tributary::frontend
 

@@ -11,8 +11,8 @@
 #include "compiler/frontend/python/items.h"
 #include "compiler/frontend/python/iteration.h"
 #include "compiler/frontend/values/secrets.h"
-#include "compiler/frontend/values/stencil.h"
 #include "compiler/frontend/values/text.h"
+#include "compiler/frontend/values/tree_template.h"
 #include "tensor/functions.h"
 #include "tensor/ops/op_table.h"
 
@@ -42,9 +42,9 @@ constexpr auto kBinaryOps =
 
 constexpr int kComparisons = 6;  // The last rows.
 
-Tensor OnTensors(Interpreter& in, std::string_view op, const Value& left, const Value& right) {
+Tensor OnTensors(Interpreter& in, std::string_view op, const Object& left, const Object& right) {
   const bool is_placed = AsPlaced(left) || AsPlaced(right);
-  const auto is_array = [](const Value& value) { return value.As<Tensor>() || value.As<Str>(); };
+  const auto is_array = [](const Object& value) { return value.As<Tensor>() || value.As<Str>(); };
   if (!is_placed && (!is_array(left) || !is_array(right))) {
     throw Error("type", "'", op, "' is not defined on ", Describe(left), " and ", Describe(right))
         .Help(ItemsOf(left) || ItemsOf(right) || left.As<Dict>() || right.As<Dict>()
@@ -52,7 +52,7 @@ Tensor OnTensors(Interpreter& in, std::string_view op, const Value& left, const 
                   : "");
   }
   const std::string what = absl::StrCat("an operand of '", op, "'");
-  Values sides = {left, right};
+  Objects sides = {left, right};
   if (is_placed) LetServerMeetSecrets(in, sides);
   const Tensor a = RequireTensor(sides[0], what);
   const Tensor b = RequireTensor(sides[1], what);
@@ -80,32 +80,32 @@ Tensor OnTensors(Interpreter& in, std::string_view op, const Value& left, const 
   return Where(Equal(a, b), exact, rounded);
 }
 
-bool IsSeries(const Value& value) { return ItemsOf(value) || value.As<Str>(); }
+bool IsSeries(const Object& value) { return ItemsOf(value) || value.As<Str>(); }
 
-Value Like(Interpreter& in, const Value& series, Values items) {
+Object Like(Interpreter& in, const Object& series, Objects items) {
   in.Charge(std::ssize(items) / 8);
   return series.As<List>() ? in.store().NewList(std::move(items)) : Tuple{std::move(items)};
 }
 
-Value Repeat(Interpreter& in, const Value& series, const Value& times) {
+Object Repeat(Interpreter& in, const Object& series, const Object& times) {
   const int64_t count = std::max<int64_t>(RequireConstantInt(times, "the number of repeats"), 0);
   in.Charge(count);
   if (const auto* text = series.As<Str>()) {
     in.Charge(count * std::ssize(text->text) / 8);
     return Concatenate(in, Tensors(count, Text(text->text)));
   }
-  const Values& once = *ItemsOf(series);
+  const Objects& once = *ItemsOf(series);
   in.Charge(count * std::ssize(once));
-  Values items;
+  Objects items;
   for (int64_t i = 0; i < count; ++i) items.insert(items.end(), once.begin(), once.end());
   return Like(in, series, std::move(items));
 }
 
-Tensor Same(Interpreter& in, const Value& left, const Value& right) {
+Tensor Same(Interpreter& in, const Object& left, const Object& right) {
   // A shared function is given copies of its arguments.
   if (!left.As<None>() && !right.As<None>() &&
       (left.As<List>() || left.As<Dict>() || left.As<Tuple>()))
-    in.sharing().Forbid();
+    in.memoized_calls().Forbid();
   const auto* a = left.As<Tensor>();
   const auto* b = right.As<Tensor>();
   if (a && b && a->weak() && b->weak() && std::min(a->dtype(), b->dtype()) == DType::kBool) {
@@ -123,20 +123,20 @@ Tensor Same(Interpreter& in, const Value& left, const Value& right) {
                       same(&Dict::cell) || same(&Annotation::type) || same(&OpFunction::op));
 }
 
-Tensor AreEqual(Interpreter& in, const Value& left, const Value& right) {
+Tensor AreEqual(Interpreter& in, const Object& left, const Object& right) {
   const NestingGuard guard;
-  const auto both_equal = [&](const Tensor& so_far, const Value& a, const Value& b) {
+  const auto both_equal = [&](const Tensor& so_far, const Object& a, const Object& b) {
     return so_far & Truth(in, AreEqual(in, a, b));
   };
   Tensor equal = Tensor::Bool(true);
-  if (const Values *a = ItemsOf(left), *b = ItemsOf(right); a && b) {
+  if (const Objects *a = ItemsOf(left), *b = ItemsOf(right); a && b) {
     if (a->size() != b->size() || !left.As<List>() != !right.As<List>()) return Tensor::Bool(false);
     for (size_t i = 0; i < a->size(); ++i) equal = both_equal(equal, (*a)[i], (*b)[i]);
     return equal;
   }
   if (const Entries *a = EntriesOf(left), *b = EntriesOf(right); a && b) {
     for (size_t i = 0; i < a->keys.size(); ++i) {
-      const Value* const other = b->Find(a->keys[i]);
+      const Object* const other = b->Find(a->keys[i]);
       if (other == nullptr) return Tensor::Bool(false);
       equal = both_equal(equal, a->values[i], *other);
     }
@@ -146,8 +146,8 @@ Tensor AreEqual(Interpreter& in, const Value& left, const Value& right) {
     throw Error("unsupported", "views of dicts cannot be compared")
         .Help("compare sorted(a) with sorted(b)");
   }
-  const auto is_number = [](const Value& value) { return value.As<Tensor>() && !IsText(value); };
-  const auto is_array = [](const Value& value) {
+  const auto is_number = [](const Object& value) { return value.As<Tensor>() && !IsText(value); };
+  const auto is_array = [](const Object& value) {
     return value.As<Tensor>() && value.As<Tensor>()->rank() > 0;
   };
   if (IsText(left) && IsText(right)) return Truth(in, OnTensors(in, "==", left, right));
@@ -162,10 +162,10 @@ Tensor AreEqual(Interpreter& in, const Value& left, const Value& right) {
 }
 
 // Tuples and lists are ordered by their first items that differ.
-Tensor Order(Interpreter& in, std::string_view op, const Value& left, const Value& right) {
+Tensor Order(Interpreter& in, std::string_view op, const Object& left, const Object& right) {
   const NestingGuard guard;
-  const Values* const a = ItemsOf(left);
-  const Values* const b = ItemsOf(right);
+  const Objects* const a = ItemsOf(left);
+  const Objects* const b = ItemsOf(right);
   if (a == nullptr || b == nullptr || !left.As<List>() != !right.As<List>()) {
     const Tensor holds = OnTensors(in, op, left, right);
     return IsText(left) && IsText(right) ? Truth(in, holds) : holds;
@@ -178,7 +178,7 @@ Tensor Order(Interpreter& in, std::string_view op, const Value& left, const Valu
   return holds;
 }
 
-Tensor Contains(Interpreter& in, const Value& container, const Value& item) {
+Tensor Contains(Interpreter& in, const Object& container, const Object& item) {
   const auto* view = container.As<View>();
   if (view && view->part == View::Part::kKeys) return Contains(in, view->dict, item);
   if (const Entries* const entries = EntriesOf(container)) {
@@ -201,10 +201,10 @@ Tensor Contains(Interpreter& in, const Value& container, const Value& item) {
   }
   if (!ItemsOf(container)) {
     return FindFirst(in, container,
-                     [&](const Value& next) { return Truth(in, AreEqual(in, next, item)); });
+                     [&](const Object& next) { return Truth(in, AreEqual(in, next, item)); });
   }
   return *Fold(in, container, Tensor::Bool(false),
-               [&](const Value& found, const Value& next) -> Value {
+               [&](const Object& found, const Object& next) -> Object {
                  return *found.As<Tensor>() | Truth(in, AreEqual(in, next, item));
                })
               .As<Tensor>();
@@ -228,7 +228,7 @@ Tensor ParseNumber(const std::string& text, DType dtype) {
 
 }  // namespace
 
-Value ApplyUnary(std::string_view op, const Value& operand) {
+Object ApplyUnary(std::string_view op, const Object& operand) {
   const Tensor x = RequireTensor(operand, absl::StrCat("the operand of '", op, "'"));
   if (op == "-") return -x;
   if (op == "+") return x * 1;
@@ -236,23 +236,23 @@ Value ApplyUnary(std::string_view op, const Value& operand) {
   return Apply("bitwise_invert", {x.weak() && x.dtype() == DType::kBool ? AsIndex(x) : x});
 }
 
-Value ApplyBinary(Interpreter& in, std::string_view op, const Value& left, const Value& right) {
+Object ApplyBinary(Interpreter& in, std::string_view op, const Object& left, const Object& right) {
   if (op == "+" && IsText(left) && IsText(right)) {
     return Concatenate(in, {ToText(left, false), ToText(right, false)});
   }
   if (op == "+" && ItemsOf(left) && ItemsOf(right) && !left.As<List>() == !right.As<List>()) {
-    Values items = *ItemsOf(left);
+    Objects items = *ItemsOf(left);
     items.insert(items.end(), ItemsOf(right)->begin(), ItemsOf(right)->end());
     return Like(in, left, std::move(items));
   }
-  const auto is_count = [](const Value& value) {
+  const auto is_count = [](const Object& value) {
     return value.As<Tensor>() && value.As<Tensor>()->rank() == 0;
   };
   if (op == "*" && IsSeries(left) && is_count(right)) return Repeat(in, left, right);
   if (op == "*" && IsSeries(right) && is_count(left)) return Repeat(in, right, left);
   if (op == "|" && left.As<Dict>() && right.As<Dict>()) {
     Entries entries;
-    for (const Value& side : {left, right}) Update(in, entries, side);
+    for (const Object& side : {left, right}) Update(in, entries, side);
     return in.store().NewDict(std::move(entries));
   }
   if (op == "%" && left.As<Str>())
@@ -260,10 +260,10 @@ Value ApplyBinary(Interpreter& in, std::string_view op, const Value& left, const
   return OnTensors(in, op, left, right);
 }
 
-Value ApplyInPlace(Interpreter& in, std::string_view op, const Value& left, const Value& right) {
+Object ApplyInPlace(Interpreter& in, std::string_view op, const Object& left, const Object& right) {
   if (const auto* list = left.As<List>(); list && op == "+") {
-    const Values more = Drain(in, right);
-    Values& items = in.store().Edit(*list);
+    const Objects more = Drain(in, right);
+    Objects& items = in.store().Edit(*list);
     items.insert(items.end(), more.begin(), more.end());
     return left;
   }
@@ -276,14 +276,14 @@ Value ApplyInPlace(Interpreter& in, std::string_view op, const Value& left, cons
     for (size_t i = 0; i < more.keys.size(); ++i) entries.Set(more.keys[i], more.values[i]);
     return left;
   }
-  Value result = ApplyBinary(in, op, left, right);
+  Object result = ApplyBinary(in, op, left, right);
   const auto* list = left.As<List>();
   if (list == nullptr) return result;
   in.store().Edit(*list) = *ItemsOf(result);
   return left;
 }
 
-Tensor Compare(Interpreter& in, std::string_view op, const Value& left, const Value& right) {
+Tensor Compare(Interpreter& in, std::string_view op, const Object& left, const Object& right) {
   if (op == "==") return AreEqual(in, left, right);
   if (op == "is") return Same(in, left, right);
   if (op == "in") return Contains(in, right, left);
@@ -293,12 +293,12 @@ Tensor Compare(Interpreter& in, std::string_view op, const Value& left, const Va
   return Order(in, op, left, right);
 }
 
-Values Sorted(Interpreter& in, const Value& iterable, const Value& key, bool reverse) {
-  std::vector<std::pair<Value, Value>> keyed;
-  for (const Value& item : Drain(in, iterable))
+Objects Sorted(Interpreter& in, const Object& iterable, const Object& key, bool reverse) {
+  std::vector<std::pair<Object, Object>> keyed;
+  for (const Object& item : Drain(in, iterable))
     keyed.emplace_back(IsAbsent(key) ? item : in.Call(key, {{item}}), item);
   std::ranges::stable_sort(
-      keyed, [&](const std::pair<Value, Value>& x, const std::pair<Value, Value>& y) {
+      keyed, [&](const std::pair<Object, Object>& x, const std::pair<Object, Object>& y) {
         in.Charge(1);
         const Tensor order = Truth(in, Order(in, reverse ? ">" : "<", x.first, y.first));
         if (!order.is_dense()) {
@@ -312,12 +312,12 @@ Values Sorted(Interpreter& in, const Value& iterable, const Value& key, bool rev
           throw Error("value", "NaN has no place in a sorted list").Help("use tb.sort on an array");
         return order.As<bool>();
       });
-  Values items;
+  Objects items;
   for (auto& [unused, item] : keyed) items.push_back(std::move(item));
   return items;
 }
 
-Tensor Truth(Interpreter& in, const Value& value) {
+Tensor Truth(Interpreter& in, const Object& value) {
   if (const auto* text = value.As<Str>()) return Tensor::Bool(!text->text.empty());
   if (value.As<Tensor>() || AsPlaced(value)) {
     const Tensor x = Item(RequireTensor(value, "a condition"), "true or false");
@@ -327,11 +327,11 @@ Tensor Truth(Interpreter& in, const Value& value) {
   return length.defined() ? length > 0 : Tensor::Bool(!value.As<None>());
 }
 
-bool IsKnownTrue(Interpreter& in, const Value& flag, std::string_view what) {
+bool IsKnownTrue(Interpreter& in, const Object& flag, std::string_view what) {
   return flag.defined() && RequireConstantInt(Truth(in, flag), what);
 }
 
-Value Convert(Interpreter& in, const Value& value, const TensorSpec& target) {
+Object Convert(Interpreter& in, const Object& value, const TensorSpec& target) {
   if (!target.is_scalar()) throw Error("call", "the type ", target, " cannot be called");
   if (target.dtype == DType::kString) return FromTensor(ToText(value, false));
   if (target.weak && target.dtype == DType::kBool) return Truth(in, value);

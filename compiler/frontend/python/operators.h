@@ -3,25 +3,25 @@
 
 #include <string_view>
 
-#include "compiler/frontend/values/value.h"
+#include "compiler/frontend/values/object.h"
 
 // Python's operators and conversions. `op` is spelled as in the source.
 namespace tributary::frontend {
 
-Value ApplyUnary(std::string_view op, const Value& operand);
-Value ApplyBinary(Interpreter& in, std::string_view op, const Value& left, const Value& right);
+Object ApplyUnary(std::string_view op, const Object& operand);
+Object ApplyBinary(Interpreter& in, std::string_view op, const Object& left, const Object& right);
 // `left op= right`, which changes a list or dict in place.
-Value ApplyInPlace(Interpreter& in, std::string_view op, const Value& left, const Value& right);
-Tensor Compare(Interpreter& in, std::string_view op, const Value& left, const Value& right);
+Object ApplyInPlace(Interpreter& in, std::string_view op, const Object& left, const Object& right);
+Tensor Compare(Interpreter& in, std::string_view op, const Object& left, const Object& right);
 
 // `sorted(iterable, key=key, reverse=reverse)`. Throws unless the order is known at compile time.
-Values Sorted(Interpreter& in, const Value& iterable, const Value& key, bool reverse);
+Objects Sorted(Interpreter& in, const Object& iterable, const Object& key, bool reverse);
 // `bool(value)`
-Tensor Truth(Interpreter& in, const Value& value);
+Tensor Truth(Interpreter& in, const Object& value);
 // The truth of a flag that must be known at compile time. One that is not defined is false.
-bool IsKnownTrue(Interpreter& in, const Value& flag, std::string_view what);
+bool IsKnownTrue(Interpreter& in, const Object& flag, std::string_view what);
 // `int(value)`, `str(value)`, `float32(value)` and so on, by `target`.
-Value Convert(Interpreter& in, const Value& value, const TensorSpec& target);
+Object Convert(Interpreter& in, const Object& value, const TensorSpec& target);
 
 }  // namespace tributary::frontend
 

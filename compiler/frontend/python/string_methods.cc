@@ -15,24 +15,24 @@
 namespace tributary::frontend {
 namespace {
 
-const std::string& Self(const Values& a) { return a[0].As<Str>()->text; }
+const std::string& Self(const Objects& a) { return a[0].As<Str>()->text; }
 
 // For the methods that would need Unicode's tables of letters and spaces.
-const std::string& Ascii(const Values& a) {
+const std::string& Ascii(const Objects& a) {
   const auto is_plain = [](char c) { return absl::ascii_isprint(c) || absl::ascii_isspace(c); };
   if (!std::ranges::all_of(Self(a), is_plain))
     throw Error("unsupported", "this method takes only ASCII text");
   return Self(a);
 }
 
-const std::string& NotEmpty(const Value& value, const char* what) {
+const std::string& NotEmpty(const Object& value, const char* what) {
   if (RequireStr(value, what).empty()) throw Error("call", what, " is empty");
   return value.As<Str>()->text;
 }
 
-Value Join(Interpreter& in, const Values& a) {
+Object Join(Interpreter& in, const Objects& a) {
   Tensors parts;
-  for (const Value& item : Drain(in, a[1])) {
+  for (const Object& item : Drain(in, a[1])) {
     if (!IsText(item)) RequireStr(item, "what is joined");
     if (!parts.empty()) parts.push_back(ToText(a[0], false));
     parts.push_back(ToText(item, false));
@@ -40,9 +40,9 @@ Value Join(Interpreter& in, const Values& a) {
   return Concatenate(in, parts);
 }
 
-Value Split(Interpreter& in, const Values& a) {
+Object Split(Interpreter& in, const Objects& a) {
   in.Charge(std::ssize(Self(a)));
-  Values parts;
+  Objects parts;
   const auto add_all = [&parts](const auto& pieces) {
     for (const std::string_view piece : pieces) parts.emplace_back(Str{std::string(piece)});
   };
@@ -52,7 +52,7 @@ Value Split(Interpreter& in, const Values& a) {
 }
 
 Native Stripping(bool left, bool right) {
-  return [left, right](Interpreter&, const Values& a) {
+  return [left, right](Interpreter&, const Objects& a) {
     std::string_view text = Ascii(a);
     const std::string unwanted =
         IsAbsent(a[1]) ? " \t\n\v\f\r" : RequireStr(a[1], "the characters");
@@ -62,15 +62,15 @@ Native Stripping(bool left, bool right) {
 }
 
 Native Testing(bool (*matches)(std::string_view, std::string_view)) {
-  return [matches](Interpreter&, const Values& a) {
-    return Tensor::Bool(std::ranges::any_of(OneOrMany(a[1]), [&](const Value& end) {
+  return [matches](Interpreter&, const Objects& a) {
+    return Tensor::Bool(std::ranges::any_of(OneOrMany(a[1]), [&](const Object& end) {
       return matches(Self(a), RequireStr(end, "what is looked for"));
     }));
   };
 }
 
 // `{}`, `{0}` and `{name}`, each with an optional `!r` or `!s` and format.
-Value FormatFields(Interpreter& in, const Values& a) {
+Object FormatFields(Interpreter& in, const Objects& a) {
   Tensors parts;
   int64_t automatic = 0;
   for (std::string_view rest = Self(a); !rest.empty();) {
@@ -93,8 +93,8 @@ Value FormatFields(Interpreter& in, const Values& a) {
     int64_t position = name.empty() ? automatic++ : 0;
     const bool by_position =
         name.empty() || (absl::ascii_isdigit(name[0]) && absl::SimpleAtoi(name, &position));
-    const Value value = by_position ? GetItem(in, a[1], Tensor(position))
-                                    : GetItem(in, a[2], Str{std::string(name)});
+    const Object value = by_position ? GetItem(in, a[1], Tensor(position))
+                                     : GetItem(in, a[2], Str{std::string(name)});
     parts.push_back(FormatValue(converts ? ToText(value, repr) : value, spec));
   }
   return Concatenate(in, parts);
@@ -116,19 +116,19 @@ Namespace StringMethods() {
   methods.Define(
       "endswith(self, suffix, /)",
       Testing([](std::string_view text, std::string_view end) { return text.ends_with(end); }));
-  methods.Define("lower(self, /)", [](Interpreter&, const Values& a) {
+  methods.Define("lower(self, /)", [](Interpreter&, const Objects& a) {
     return Str{absl::AsciiStrToLower(Ascii(a))};
   });
-  methods.Define("upper(self, /)", [](Interpreter&, const Values& a) {
+  methods.Define("upper(self, /)", [](Interpreter&, const Objects& a) {
     return Str{absl::AsciiStrToUpper(Ascii(a))};
   });
-  methods.Define("removeprefix(self, prefix, /)", [](Interpreter&, const Values& a) {
+  methods.Define("removeprefix(self, prefix, /)", [](Interpreter&, const Objects& a) {
     return Str{std::string(absl::StripPrefix(Self(a), RequireStr(a[1], "the prefix")))};
   });
-  methods.Define("removesuffix(self, suffix, /)", [](Interpreter&, const Values& a) {
+  methods.Define("removesuffix(self, suffix, /)", [](Interpreter&, const Objects& a) {
     return Str{std::string(absl::StripSuffix(Self(a), RequireStr(a[1], "the suffix")))};
   });
-  methods.Define("replace(self, old, new, /)", [](Interpreter& in, const Values& a) {
+  methods.Define("replace(self, old, new, /)", [](Interpreter& in, const Objects& a) {
     NotEmpty(a[1], "what is replaced");
     RequireStr(a[2], "the replacement");
     return Join(in, {a[2], Split(in, a)});

@@ -15,7 +15,7 @@ namespace {
 using Kind = Layout::Kind;
 
 // A container's layout without its children, and its items. An array for anything else.
-std::pair<Layout, Values> Open(const Value& value) {
+std::pair<Layout, Objects> Open(const Object& value) {
   if (value.As<None>()) return {{Kind::kNone}, {}};
   if (const Entries* const entries = EntriesOf(value))
     return {{Kind::kDict, {}, entries->keys}, entries->values};
@@ -33,13 +33,13 @@ std::pair<Layout, Values> Open(const Value& value) {
 std::vector<std::string> NamesOf(const Layout& layout) {
   std::vector<std::string> names;
   names.reserve(layout.keys.size());
-  for (const Value& key : layout.keys) names.push_back(*ToText(key, false).data<std::string>());
+  for (const Object& key : layout.keys) names.push_back(*ToText(key, false).data<std::string>());
   return names;
 }
 
 // The items of `value` in the order of `layout`, which has `count`: by name if both have names,
 // else by position. Nothing if they do not correspond.
-std::optional<Values> Corresponding(const Value& value, const Layout& layout, size_t count) {
+std::optional<Objects> Corresponding(const Object& value, const Layout& layout, size_t count) {
   auto [own, items] = Open(value);
   if (own.kind == Kind::kArray || items.size() != count) return std::nullopt;
   if (own.keys.empty()) return items;
@@ -47,14 +47,14 @@ std::optional<Values> Corresponding(const Value& value, const Layout& layout, si
   Entries by_key;
   for (size_t i = 0; i < count; ++i) by_key.Set(own.keys[i], items[i]);
   for (size_t i = 0; i < count; ++i) {
-    const Value* const item = by_key.Find(layout.keys[i]);
+    const Object* const item = by_key.Find(layout.keys[i]);
     if (item == nullptr) return std::nullopt;
     items[i] = *item;
   }
   return items;
 }
 
-Value ConformTensor(const Value& value, const TensorSpec& target) {
+Object ConformTensor(const Object& value, const TensorSpec& target) {
   const auto* x = value.As<Tensor>();
   if (x == nullptr || !target.is_scalar() || x->rank() > 0) return value;
   const bool adapts = x->weak() && target.dtype != DType::kString &&
@@ -62,10 +62,10 @@ Value ConformTensor(const Value& value, const TensorSpec& target) {
   return adapts || x->dtype() == target.dtype ? Cast(*x, target.dtype, target.weak) : value;
 }
 
-Value ConformPlaced(Interpreter& in, const Value& value, const Annotation& target) {
-  const Values leaves = TreeLeaves(in, value);
+Object ConformPlaced(Interpreter& in, const Object& value, const Annotation& target) {
+  const Objects leaves = TreeLeaves(in, value);
   if (leaves.empty() || !std::ranges::all_of(leaves, AsPlaced)) return value;
-  Value zipped = Zip(in, value);
+  Object zipped = Zip(in, value);
   const Opaque& placed = *zipped.As<Opaque>();
   const ir::Type& type = placed.expr.type();
   const Annotation member{target.type.member(), target.layout.children[0]};
@@ -74,12 +74,12 @@ Value ConformPlaced(Interpreter& in, const Value& value, const Annotation& targe
   }
   // Mapping would turn values that are equal at all clients into one for each.
   if (target.type.is_at(ir::Placement::kAllClients)) return zipped;
-  return MapPlaced(in, placed, [&](const Value& item) { return Conform(in, item, member); });
+  return MapPlaced(in, placed, [&](const Object& item) { return Conform(in, item, member); });
 }
 
 }  // namespace
 
-Packed Pack(const Value& value) {
+Packed Pack(const Object& value) {
   const NestingGuard guard;
   if (value.As<Tensor>() || value.As<Str>()) return {ir::ToExpr(RequireTensor(value, ""))};
   if (const auto* opaque = value.As<Opaque>())
@@ -90,7 +90,7 @@ Packed Pack(const Value& value) {
         .Help("data is numbers, strings and arrays, in tuples, lists, dicts and NamedTuples");
   }
   std::vector<ir::Expr> elements;
-  for (const Value& item : items) {
+  for (const Object& item : items) {
     Packed packed = Pack(item);
     elements.push_back(std::move(packed.expr));
     layout.children.push_back(std::move(packed.layout));
@@ -98,7 +98,7 @@ Packed Pack(const Value& value) {
   return {ir::MakeStruct(std::move(elements), NamesOf(layout)), std::move(layout)};
 }
 
-Value Contain(Interpreter& in, const Layout& layout, Values items) {
+Object Contain(Interpreter& in, const Layout& layout, Objects items) {
   in.Charge(std::ssize(items));
   if (layout.kind == Kind::kNone) return None{};
   if (layout.kind == Kind::kList) return in.store().NewList(std::move(items));
@@ -108,17 +108,17 @@ Value Contain(Interpreter& in, const Layout& layout, Values items) {
   return in.store().NewDict(std::move(entries));
 }
 
-Value Unpack(Interpreter& in, const Layout& layout, const ir::Expr& expr) {
+Object Unpack(Interpreter& in, const Layout& layout, const ir::Expr& expr) {
   if (layout.kind == Kind::kArray) return FromTensor(ir::ToTensor(expr));
   if (layout.kind == Kind::kOpaque) return Opaque{expr, layout.children[0]};
-  Values items;
+  Objects items;
   for (int i = 0; i < std::ssize(layout.children); ++i) {
     items.push_back(Unpack(in, layout.children[i], ir::Select(expr, i)));
   }
   return Contain(in, layout, std::move(items));
 }
 
-Annotation ToAnnotation(Interpreter& in, const Value& value) {
+Annotation ToAnnotation(Interpreter& in, const Object& value) {
   const NestingGuard guard;
   if (const auto* annotation = value.As<Annotation>()) return *annotation;
   auto [layout, items] = Open(value);
@@ -135,7 +135,7 @@ Annotation ToAnnotation(Interpreter& in, const Value& value) {
             "NamedTuple");
   }
   std::vector<ir::Type> elements;
-  for (const Value& item : items) {
+  for (const Object& item : items) {
     Annotation element = ToAnnotation(in, item);
     elements.push_back(std::move(element.type));
     layout.children.push_back(std::move(element.layout));
@@ -143,14 +143,14 @@ Annotation ToAnnotation(Interpreter& in, const Value& value) {
   return {ir::Type::Struct(std::move(elements), NamesOf(layout)), std::move(layout)};
 }
 
-Value Conform(Interpreter& in, const Value& value, const Annotation& target) {
+Object Conform(Interpreter& in, const Object& value, const Annotation& target) {
   if (target.type.is_tensor()) return ConformTensor(value, target.type.spec());
   if (target.type.is_placed()) return ConformPlaced(in, value, target);
   if (!target.type.is_struct()) return value;
   const bool unzips = AsPlaced(value) && !target.type.is_local() &&
                       AsPlaced(value)->expr.type().member().is_struct();
-  std::optional<Values> items = Corresponding(unzips ? Unzip(in, value) : value, target.layout,
-                                              target.layout.children.size());
+  std::optional<Objects> items = Corresponding(unzips ? Unzip(in, value) : value, target.layout,
+                                               target.layout.children.size());
   if (!items) return value;
   for (size_t i = 0; i < items->size(); ++i) {
     (*items)[i] = Conform(in, (*items)[i], {target.type.elements()[i], target.layout.children[i]});
@@ -158,7 +158,7 @@ Value Conform(Interpreter& in, const Value& value, const Annotation& target) {
   return Contain(in, target.layout, *std::move(items));
 }
 
-ir::Expr PackAs(Interpreter& in, const Value& value, const Annotation& target, const char* code,
+ir::Expr PackAs(Interpreter& in, const Object& value, const Annotation& target, const char* code,
                 std::string_view what) {
   ir::Expr expr = Pack(Conform(in, value, target)).expr;
   ir::CheckAssignable(target.type, expr.type(), code, what);
@@ -166,11 +166,11 @@ ir::Expr PackAs(Interpreter& in, const Value& value, const Annotation& target, c
 }
 
 Packed TraceFunction(Interpreter& in, ir::Builder::ScopeKind kind, const Annotation* parameter,
-                     absl::FunctionRef<Value(const Value&)> body) {
+                     absl::FunctionRef<Object(const Object&)> body) {
   Layout layout;
   const auto trace = [&](const ir::Expr* pattern) {
     Packed result = Pack(in.Isolated(
-        [&] { return body(pattern ? Unpack(in, parameter->layout, *pattern) : Value()); }));
+        [&] { return body(pattern ? Unpack(in, parameter->layout, *pattern) : Object()); }));
     layout = std::move(result.layout);
     return result.expr;
   };
@@ -181,14 +181,14 @@ Packed TraceFunction(Interpreter& in, ir::Builder::ScopeKind kind, const Annotat
   return {std::move(lambda), std::move(layout)};
 }
 
-Value MapTrees(Interpreter& in, const Values& trees,
-               absl::FunctionRef<Value(const Values&)> apply) {
+Object MapTrees(Interpreter& in, const Objects& trees,
+                absl::FunctionRef<Object(const Objects&)> apply) {
   const NestingGuard guard;
   auto [layout, items] = Open(trees[0]);
   if (layout.kind == Kind::kArray) return apply(trees);
-  std::vector<Values> rows(items.size());
-  for (const Value& tree : trees) {
-    const std::optional<Values> others = Corresponding(tree, layout, items.size());
+  std::vector<Objects> rows(items.size());
+  for (const Object& tree : trees) {
+    const std::optional<Objects> others = Corresponding(tree, layout, items.size());
     if (!others) {
       throw Error("type", "these do not have the same structure: ", Describe(trees[0]), " and ",
                   Describe(tree),
@@ -200,9 +200,9 @@ Value MapTrees(Interpreter& in, const Values& trees,
   return Contain(in, layout, std::move(items));
 }
 
-Values TreeLeaves(Interpreter& in, const Value& tree) {
-  Values leaves;
-  MapTrees(in, {tree}, [&leaves](const Values& leaf) { return leaves.emplace_back(leaf[0]); });
+Objects TreeLeaves(Interpreter& in, const Object& tree) {
+  Objects leaves;
+  MapTrees(in, {tree}, [&leaves](const Objects& leaf) { return leaves.emplace_back(leaf[0]); });
   return leaves;
 }
 

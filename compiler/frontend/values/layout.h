@@ -2,7 +2,7 @@
 #define TRIBUTARY_COMPILER_FRONTEND_VALUES_LAYOUT_H_
 
 #include "absl/functional/function_ref.h"
-#include "compiler/frontend/values/value.h"
+#include "compiler/frontend/values/object.h"
 #include "compiler/ir/builder.h"
 
 // Moves between Python values and the building blocks that hold them.
@@ -16,31 +16,32 @@ struct Packed {
 };
 
 // Throws if `value` holds anything but data, such as a function.
-Packed Pack(const Value& value);
-Value Unpack(Interpreter& in, const Layout& layout, const ir::Expr& expr);
+Packed Pack(const Object& value);
+Object Unpack(Interpreter& in, const Layout& layout, const ir::Expr& expr);
 
 // The container that `layout` describes, around `items`.
-Value Contain(Interpreter& in, const Layout& layout, Values items);
+Object Contain(Interpreter& in, const Layout& layout, Objects items);
 
 // What `value`, such as `float32[3]`, `tuple[A, B]` or a NamedTuple class, says as an annotation.
-Annotation ToAnnotation(Interpreter& in, const Value& value);
+Annotation ToAnnotation(Interpreter& in, const Object& value);
 
 // `value` made as like `target` as it can be without changing what it means: Python scalars take
 // their dtype, dicts their order, containers their kind, and placed structs are zipped or
 // unzipped. What cannot be is left for the type check to report.
-Value Conform(Interpreter& in, const Value& value, const Annotation& target);
+Object Conform(Interpreter& in, const Object& value, const Annotation& target);
 
 // Conforms and packs. Throws an Error under `code`, saying `what`, unless the result is assignable.
-ir::Expr PackAs(Interpreter& in, const Value& value, const Annotation& target, const char* code,
+ir::Expr PackAs(Interpreter& in, const Object& value, const Annotation& target, const char* code,
                 std::string_view what);
 
 // Traces `body` into a lambda, with the layout of its result. `parameter` may be null.
 Packed TraceFunction(Interpreter& in, ir::Builder::ScopeKind kind, const Annotation* parameter,
-                     absl::FunctionRef<Value(const Value&)> body);
+                     absl::FunctionRef<Object(const Object&)> body);
 
 // `tb.tree_map`: `apply` on corresponding leaves of containers that have the first one's structure.
-Value MapTrees(Interpreter& in, const Values& trees, absl::FunctionRef<Value(const Values&)> apply);
-Values TreeLeaves(Interpreter& in, const Value& tree);
+Object MapTrees(Interpreter& in, const Objects& trees,
+                absl::FunctionRef<Object(const Objects&)> apply);
+Objects TreeLeaves(Interpreter& in, const Object& tree);
 
 }  // namespace tributary::frontend
 

@@ -7,14 +7,14 @@
 #include <utility>
 #include <vector>
 
-#include "compiler/frontend/values/value.h"
+#include "compiler/frontend/values/object.h"
 
 namespace tributary::frontend {
 
 // Named values that C++ provides: the members of a built-in module, or the methods of a type.
 class Namespace {
  public:
-  void Add(std::string name, Value value) { members_.emplace(std::move(name), std::move(value)); }
+  void Add(std::string name, Object value) { members_.emplace(std::move(name), std::move(value)); }
 
   // `declaration` is a Signature, whose name is the member's.
   void Define(std::string_view declaration, Native call, Native subscript = nullptr) {
@@ -24,9 +24,9 @@ class Namespace {
   }
 
   // Not defined if there is no such member.
-  Value Find(const std::string& name) const {
+  Object Find(const std::string& name) const {
     const auto found = members_.find(name);
-    return found == members_.end() ? Value() : found->second;
+    return found == members_.end() ? Object() : found->second;
   }
 
   std::vector<std::string> names() const {
@@ -36,7 +36,7 @@ class Namespace {
     return names;
   }
 
-  Value AsModule(std::string name) && {
+  Object AsModule(std::string name) && {
     const auto shared = std::make_shared<const Namespace>(std::move(*this));
     return Module{std::move(name),
                   [shared](const std::string& member) { return shared->Find(member); },
@@ -44,7 +44,7 @@ class Namespace {
   }
 
  private:
-  std::map<std::string, Value> members_;
+  std::map<std::string, Object> members_;
 };
 
 }  // namespace tributary::frontend

@@ -20,7 +20,7 @@ Layout MembersOf(Layout layout) {
 
 }  // namespace
 
-Value Zip(Interpreter& in, const Value& value) {
+Object Zip(Interpreter& in, const Object& value) {
   if (AsPlaced(value)) return value;
   const Packed packed = Pack(value);
   if (packed.expr.type().has_secret()) throw SecretLeak("a value at the server or at a client");
@@ -31,11 +31,11 @@ Value Zip(Interpreter& in, const Value& value) {
   return Opaque{in.builder().Call(ir::IntrinsicId::kZip, packed.expr), MembersOf(packed.layout)};
 }
 
-Value Unzip(Interpreter& in, const Value& value) {
+Object Unzip(Interpreter& in, const Object& value) {
   const Opaque& placed = *AsPlaced(value);
   const ir::Type& member = placed.expr.type().member();
   if (!member.is_struct()) RequireTensor(value, "what is indexed, looked into or gone through");
-  Values parts;
+  Objects parts;
   for (int i = 0; i < std::ssize(member.elements()); ++i) {
     const ir::Expr select = in.builder().Function(
         kLocal, member, [i](const ir::Expr& whole) { return ir::Select(whole, i); });
@@ -46,8 +46,8 @@ Value Unzip(Interpreter& in, const Value& value) {
   return Contain(in, placed.member, std::move(parts));
 }
 
-Value MapPlaced(Interpreter& in, const Opaque& placed,
-                absl::FunctionRef<Value(const Value&)> apply) {
+Object MapPlaced(Interpreter& in, const Opaque& placed,
+                 absl::FunctionRef<Object(const Object&)> apply) {
   const Annotation member{placed.expr.type().member(), placed.member};
   const Packed function = TraceFunction(in, kLocal, &member, apply);
   return Opaque{

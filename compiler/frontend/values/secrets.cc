@@ -33,14 +33,14 @@ Annotation WithPartyNamed(Annotation type, const std::string& name) {
   return type;
 }
 
-Value Conceal(Interpreter& in, const Value& value) {
+Object Conceal(Interpreter& in, const Object& value) {
   const Packed packed = Pack(value);
   if (packed.expr.type().has_secret()) return value;
   return Unpack(in, AsPlaced(value) ? AsPlaced(value)->member : packed.layout,
                 Conceal(in.builder(), packed.expr));
 }
 
-Value ConcealAs(Interpreter& in, const Value& value, const ir::Type& target) {
+Object ConcealAs(Interpreter& in, const Object& value, const ir::Type& target) {
   if (!target.has_secret()) return value;
   const Packed packed = Pack(value);
   if (!ir::IsAssignable(target, packed.expr.type())) return value;
@@ -53,14 +53,16 @@ Value ConcealAs(Interpreter& in, const Value& value, const ir::Type& target) {
   return Unpack(in, packed.layout, ir::Assemble(packed.expr.type(), leaves));
 }
 
-Value Unplace(Interpreter& in, const Opaque& placed) {
+Object Unplace(Interpreter& in, const Opaque& placed) {
   return Unpack(in, placed.member, in.builder().Call(IntrinsicId::kPublic, placed.expr));
 }
 
-void LetServerMeetSecrets(Interpreter& in, Values& operands) {
-  const auto is_secret = [](const Value& x) { return x.As<Tensor>() && IsSecret(*x.As<Tensor>()); };
+void LetServerMeetSecrets(Interpreter& in, Objects& operands) {
+  const auto is_secret = [](const Object& x) {
+    return x.As<Tensor>() && IsSecret(*x.As<Tensor>());
+  };
   if (std::ranges::none_of(operands, is_secret)) return;
-  for (Value& operand : operands) {
+  for (Object& operand : operands) {
     const Opaque* const placed = AsPlaced(operand);
     if (placed == nullptr) continue;
     if (!placed->expr.type().is_at(ir::Placement::kServer)) {

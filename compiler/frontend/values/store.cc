@@ -8,7 +8,7 @@
 
 namespace tributary::frontend {
 
-Cell::Cell(Store& store, Value value, std::string_view name)
+Cell::Cell(Store& store, Object value, std::string_view name)
     : store_(store),
       registration_(store.cells_.insert(store.cells_.end(), this)),
       birth_(store.births_++),
@@ -17,7 +17,7 @@ Cell::Cell(Store& store, Value value, std::string_view name)
 
 Cell::~Cell() { store_.cells_.erase(registration_); }
 
-const Value& Cell::value() {
+const Object& Cell::value() {
   if (store_.reads_ != nullptr) store_.reads_->Add(shared_from_this(), value_);
   return value_;
 }
@@ -31,7 +31,7 @@ Store::Reads::~Reads() {
   for (const auto& [cell, value] : cells_) outer_->Add(cell, value);
 }
 
-void Store::Reads::Add(const CellPtr& cell, const Value& value) {
+void Store::Reads::Add(const CellPtr& cell, const Object& value) {
   if (cell->birth() < start_) cells_.try_emplace(cell, value);
 }
 
@@ -50,7 +50,7 @@ Changes Store::Region::changes() const {
 }
 
 Store::~Store() {
-  Values contents;
+  Objects contents;
   for (Cell* const cell : cells_) contents.push_back(std::exchange(cell->value_, {}));
 }
 
@@ -59,7 +59,7 @@ void Store::Remember(const CellPtr& cell) {
     region_->before_.try_emplace(cell, cell->value_);
 }
 
-void Store::Write(const CellPtr& cell, Value value) {
+void Store::Write(const CellPtr& cell, Object value) {
   Remember(cell);
   cell->value_ = std::move(value);
 }
@@ -90,7 +90,7 @@ bool AreUnchanged(const Changes& cells) {
       cells, [](const auto& entry) { return entry.first->value() == entry.second; });
 }
 
-Value Usable(const Value& value, std::string_view what) {
+Object Usable(const Object& value, std::string_view what) {
   const auto* unusable = value.As<Unusable>();
   if (unusable == nullptr) return value;
   throw Error(unusable->code, what, " ", unusable->reason).Help(HelpForJoin(unusable->reason));

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "compiler/frontend/values/value.h"
+#include "compiler/frontend/values/object.h"
 
 // All that a program can change, variables and the contents of lists and dicts alike, is in cells.
 // A run-time branch or loop is compiled by watching which cells its code writes, undoing that, and
@@ -19,11 +19,11 @@ class Store;
 
 class Cell : public std::enable_shared_from_this<Cell> {
  public:
-  Cell(Store& store, Value value, std::string_view name);
+  Cell(Store& store, Object value, std::string_view name);
   Cell(const Cell&) = delete;
   ~Cell();
 
-  const Value& value();
+  const Object& value();
   // That of its variable, if it is one.
   std::string_view name() const { return name_; }
   // Cells are numbered as they are made.
@@ -39,7 +39,7 @@ class Cell : public std::enable_shared_from_this<Cell> {
   Store& store_;
   std::list<Cell*>::iterator registration_;
   int64_t birth_;
-  Value value_;
+  Object value_;
   std::string_view name_;
   bool frozen_ = false;
 };
@@ -47,7 +47,7 @@ class Cell : public std::enable_shared_from_this<Cell> {
 struct ByBirth {
   bool operator()(const CellPtr& a, const CellPtr& b) const { return a->birth() < b->birth(); }
 };
-using Changes = std::map<CellPtr, Value, ByBirth>;
+using Changes = std::map<CellPtr, Object, ByBirth>;
 
 // Must outlive every cell.
 class Store {
@@ -83,7 +83,7 @@ class Store {
 
    private:
     friend class Cell;
-    void Add(const CellPtr& cell, const Value& value);
+    void Add(const CellPtr& cell, const Object& value);
 
     Store& store_;
     Reads* outer_;
@@ -97,20 +97,20 @@ class Store {
   ~Store();
 
   // `name` must outlive the cell.
-  CellPtr NewCell(Value value = {}, std::string_view name = "") {
+  CellPtr NewCell(Object value = {}, std::string_view name = "") {
     return std::make_shared<Cell>(*this, std::move(value), name);
   }
-  Value NewList(Values items) { return List{NewCell(Tuple{std::move(items)})}; }
-  Value NewDict(Entries entries) { return Dict{NewCell(std::move(entries))}; }
+  Object NewList(Objects items) { return List{NewCell(Tuple{std::move(items)})}; }
+  Object NewDict(Entries entries) { return Dict{NewCell(std::move(entries))}; }
 
   // The birth of the next cell.
   int64_t now() const { return births_; }
 
-  void Write(const CellPtr& cell, Value value);
+  void Write(const CellPtr& cell, Object value);
   void Apply(const Changes& changes);
 
   // The contents of a list or dict, to change. Valid until the store is next used.
-  Values& Edit(const List& list) { return Contents<Tuple>(list.cell, "this list").items; }
+  Objects& Edit(const List& list) { return Contents<Tuple>(list.cell, "this list").items; }
   Entries& Edit(const Dict& dict) { return Contents<Entries>(dict.cell, "this dict"); }
 
  private:
@@ -130,7 +130,7 @@ class Store {
 bool AreUnchanged(const Changes& cells);
 
 // `value`, unless it is Unusable: then the error is thrown, about `what`.
-Value Usable(const Value& value, std::string_view what);
+Object Usable(const Object& value, std::string_view what);
 
 }  // namespace tributary::frontend
 

@@ -12,7 +12,7 @@ namespace {
 
 class Writer {
  public:
-  void Write(const Value& value, bool repr) {
+  void Write(const Object& value, bool repr) {
     const NestingGuard guard;
     if (const auto* text = value.As<Str>()) {
       pending_ += repr ? QuoteText(text->text) : text->text;
@@ -32,8 +32,8 @@ class Writer {
     } else if (const auto* range = value.As<Range>()) {
       const bool has_step = !range->step.is_dense() || range->step.As<int64_t>() != 1;
       pending_ += "range";
-      WriteItems(Tuple{has_step ? Values{range->start, range->stop, range->step}
-                                : Values{range->start, range->stop}});
+      WriteItems(Tuple{has_step ? Objects{range->start, range->stop, range->step}
+                                : Objects{range->start, range->stop}});
     } else if (const auto* annotation = value.As<Annotation>()) {
       pending_ += annotation->type.ToString();
     } else if (value.As<None>()) {
@@ -72,14 +72,14 @@ class Writer {
     constexpr std::array kOpenings = {"dict_keys([", "dict_values([", "dict_items(["};
     const Entries& entries = EntriesOf(view.dict)->InOrder();
     Separated(kOpenings[static_cast<int>(view.part)], entries.keys.size(), "])", [&](size_t i) {
-      const Values pair = {entries.keys[i], entries.values[i]};
+      const Objects pair = {entries.keys[i], entries.values[i]};
       Write(view.part == View::Part::kItems ? Tuple{pair} : pair[static_cast<int>(view.part)],
             true);
     });
   }
 
-  void WriteItems(const Value& value) {
-    const Values& items = *ItemsOf(value);
+  void WriteItems(const Object& value) {
+    const Objects& items = *ItemsOf(value);
     const auto* tuple = value.As<Tuple>();
     const auto* record = tuple ? tuple->record_class.As<RecordClass>() : nullptr;
     const char* const close = !tuple ? "]" : items.size() == 1 && !record ? ",)" : ")";
@@ -98,37 +98,37 @@ class Writer {
 
 }  // namespace
 
-bool IsText(const Value& value) {
+bool IsText(const Object& value) {
   return value.As<Str>() ||
          (value.As<Tensor>() && value.As<Tensor>()->spec() == TensorSpec{DType::kString});
 }
 
-Value FromTensor(const Tensor& tensor) {
+Object FromTensor(const Tensor& tensor) {
   if (tensor.is_dense() && tensor.spec() == TensorSpec{DType::kString})
     return Str{*tensor.data<std::string>()};
   return tensor;
 }
 
-Tensor ToText(const Value& value, bool repr) {
+Tensor ToText(const Object& value, bool repr) {
   Writer writer;
   writer.Write(value, repr);
   return std::move(writer).Finish();
 }
 
-Tensor FormatValue(const Value& value, const std::string& spec) {
+Tensor FormatValue(const Object& value, const std::string& spec) {
   return spec.empty() ? ToText(value, false)
                       : Format(RequireTensor(value, "a formatted value"), spec);
 }
 
-Value Concatenate(Interpreter& in, const Tensors& parts) {
+Object Concatenate(Interpreter& in, const Tensors& parts) {
   for (const Tensor& part : parts) {
     if (part.is_dense()) in.Charge(std::ssize(*part.data<std::string>()) / 8);
   }
   return FromTensor(JoinText(parts));
 }
 
-Values Characters(const std::string& text) {
-  Values characters;
+Objects Characters(const std::string& text) {
+  Objects characters;
   for (size_t begin = 0, end = 1; begin < text.size(); ++end) {
     if (end < text.size() && (text[end] & 0xC0) == 0x80) continue;
     characters.emplace_back(Str{text.substr(begin, end - begin)});

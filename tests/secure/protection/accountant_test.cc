@@ -12,7 +12,7 @@ namespace {
 double Normal(double x) { return std::erfc(-x / std::sqrt(2)) / 2; }
 
 // The exact delta of one step (Balle and Wang 2018), made smaller by sampling (Balle et al. 2018).
-double TrueDelta(const Step& step, double epsilon) {
+double TrueDelta(const Mechanism& step, double epsilon) {
   const double unsampled = std::log1p(std::expm1(epsilon) / step.rate);
   const double half = 1 / (2 * step.noise), reach = unsampled * step.noise;
   return step.rate * (Normal(half - reach) - std::exp(unsampled) * Normal(-half - reach));
@@ -21,7 +21,7 @@ double TrueDelta(const Step& step, double epsilon) {
 TEST(AccountantTest, GivesThePublishedValues) {
   struct Row {
     Method method;
-    Step step;
+    Mechanism step;
     int64_t times;
     double delta;
     double epsilon;
@@ -38,11 +38,11 @@ TEST(AccountantTest, GivesThePublishedValues) {
   }
 }
 
-// Steps without sampling are one step with less noise.
+// Composition without sampling are one step with less noise.
 TEST(AccountantTest, PldIsJustAboveTheTruthWhereThatIsKnown) {
-  for (const auto& [step, times] : Steps{
+  for (const auto& [step, times] : Composition{
            {{0.6, 1}, 1}, {{3, 1}, 50}, {{200, 1}, 100'000}, {{0.8, 0.1}, 1}, {{0.5, 0.001}, 1}}) {
-    const Step whole{step.noise / std::sqrt(times), step.rate};
+    const Mechanism whole{step.noise / std::sqrt(times), step.rate};
     for (const double delta : {1e-5, 1e-8}) {
       const double epsilon = EpsilonByLossDistribution(step, times, delta);
       EXPECT_LE(TrueDelta(whole, epsilon), delta) << step.noise;
@@ -57,7 +57,7 @@ TEST(AccountantTest, HoldsAtTheEdges) {
     EXPECT_EQ(Epsilon(method, {1, 0.5}, 0, 1e-5), 0);
     EXPECT_EQ(Epsilon(method, {1, 0}, 10, 1e-5), 0);
     EXPECT_EQ(Epsilon(method, {0, 0.5}, 1, 1e-5), std::numeric_limits<double>::infinity());
-    for (const Step step : {Step{0.02, 0.5}, Step{1, 1}})
+    for (const Mechanism step : {Mechanism{0.02, 0.5}, Mechanism{1, 1}})
       EXPECT_GT(Epsilon(method, step, 1'000'000, 1e-30), 1e5);
   }
 }
@@ -70,9 +70,9 @@ TEST(AccountantTest, FindsTheLeastNoise) {
 }
 
 TEST(AccountantTest, ClientsSideBySideCostWhatTheDearestDoes) {
-  Steps steps = {{{1, 0.5}, 3}};
+  Composition steps = {{{1, 0.5}, 3}};
   AddInParallel(steps, {{{1, 0.5}, 2}, {{2, 1}, 1}});
-  EXPECT_EQ(steps, (Steps{{{1, 0.5}, 3}, {{2, 1}, 1}}));
+  EXPECT_EQ(steps, (Composition{{{1, 0.5}, 3}, {{2, 1}, 1}}));
 }
 
 }  // namespace

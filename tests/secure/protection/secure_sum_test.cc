@@ -16,7 +16,7 @@
 namespace tributary::secure_sum {
 namespace {
 
-using Step = Collector::Step;
+using Phase = Collector::Phase;
 using testing::HasSubstr;
 using Vector = std::vector<int64_t>;
 
@@ -71,7 +71,7 @@ class SecureSumTest : public testing::Test {
   }
 
   std::string Play(int member) {
-    if (collector_->step() != Step::kUpload)
+    if (collector_->phase() != Phase::kUpload)
       return members_[member]->Answer(collector_->Question(member));
     for (int client = member * clients_; client < (member + 1) * clients_; ++client)
       members_[member]->Mask(client, 0, {uploads_[member].emplace_back(InputOf(client))});
@@ -79,11 +79,11 @@ class SecureSumTest : public testing::Test {
   }
 
   // Honestly. The members in `leaving` are gone from the step `when` on.
-  absl::Status RunUntil(Step end, const std::set<int>& leaving = {}, Step when = Step::kDone) {
+  absl::Status RunUntil(Phase end, const std::set<int>& leaving = {}, Phase when = Phase::kDone) {
     absl::Status status;
-    while (collector_->step() < end && status.ok()) {
+    while (collector_->phase() < end && status.ok()) {
       for (int member = 0; member < std::ssize(members_); ++member) {
-        if (collector_->step() >= when && leaving.contains(member)) continue;
+        if (collector_->phase() >= when && leaving.contains(member)) continue;
         const absl::StatusOr<std::string> answer = Catch(kRefused, [&] { return Play(member); });
         status.Update(answer.ok() ? collector_->Accept(member, *answer) : answer.status());
       }
@@ -171,15 +171,15 @@ TEST(CircleTest, NeighboursGrowSlowly) {
 }
 
 TEST_F(SecureSumTest, SurvivesDropoutsAtEachStepDownToTheThreshold) {
-  for (const Step when : {Step::kAdvertise, Step::kShare, Step::kReceive, Step::kUpload,
-                          Step::kConfirm, Step::kUnmask}) {
+  for (const Phase when : {Phase::kAdvertise, Phase::kShare, Phase::kReceive, Phase::kUpload,
+                           Phase::kConfirm, Phase::kUnmask}) {
     for (const bool are_sites : {true, false}) {
       SCOPED_TRACE(static_cast<int>(when));
       Enrol(5, 2, are_sites);
-      ASSERT_EQ(RunUntil(Step::kDone, {0, 3}, when), absl::OkStatus());
+      ASSERT_EQ(RunUntil(Phase::kDone, {0, 3}, when), absl::OkStatus());
       ExpectExactSum();
       Enrol(5, 2, are_sites);
-      EXPECT_THAT(RunUntil(Step::kDone, {0, 1, 3}, when).message(),
+      EXPECT_THAT(RunUntil(Phase::kDone, {0, 1, 3}, when).message(),
                   HasSubstr("below its threshold"));
     }
   }
@@ -187,14 +187,14 @@ TEST_F(SecureSumTest, SurvivesDropoutsAtEachStepDownToTheThreshold) {
 
 TEST_F(SecureSumTest, ASparseCircleSurvivesDropouts) {
   Enrol(60, 1, true);
-  ASSERT_EQ(RunUntil(Step::kDone, {1, 5, 8, 13, 21, 22, 34, 40, 41, 55, 56, 59}, Step::kUpload),
+  ASSERT_EQ(RunUntil(Phase::kDone, {1, 5, 8, 13, 21, 22, 34, 40, 41, 55, 56, 59}, Phase::kUpload),
             absl::OkStatus());
   ExpectExactSum();
 }
 
 TEST_F(SecureSumTest, MaskedUploadsAreUniformAndPlainOnesAreNot) {
   Enrol(3, 2, true);
-  ASSERT_EQ(RunUntil(Step::kDone), absl::OkStatus());
+  ASSERT_EQ(RunUntil(Phase::kDone), absl::OkStatus());
   EXPECT_GT(Unevenness(InputOf(1)), kMostUneven);
   for (const std::vector<Vector>& site : uploads_) {
     Vector total(kSize);
@@ -215,7 +215,7 @@ TEST_F(SecureSumTest, NoListsGetBothSecretsOfOneClient) {
   int unmaskings = 0;
   for (int told = 0; told < 1 << 4; ++told) {
     Enrol(4, 1, true);
-    ASSERT_EQ(RunUntil(Step::kConfirm), absl::OkStatus());
+    ASSERT_EQ(RunUntil(Phase::kConfirm), absl::OkStatus());
     std::vector<std::set<int>> lists(4);
     for (int member = 0; member < 4; ++member)
       lists[member] = (told >> member) & 1 ? with : without;
@@ -231,10 +231,10 @@ TEST_F(SecureSumTest, NoListsGetBothSecretsOfOneClient) {
 
 TEST_F(SecureSumTest, AClientsOwnMaskAloneDoesNotOpenIt) {
   Enrol(4, 1, true);
-  ASSERT_EQ(RunUntil(Step::kShare), absl::OkStatus());
+  ASSERT_EQ(RunUntil(Phase::kShare), absl::OkStatus());
   v1::SumQuestion roster;
   ASSERT_TRUE(roster.ParseFromString(collector_->Question(0)));
-  ASSERT_EQ(RunUntil(Step::kConfirm), absl::OkStatus());
+  ASSERT_EQ(RunUntil(Phase::kConfirm), absl::OkStatus());
   std::vector<Share> shares;
   for (const auto& [member, answer] : Deceive(std::vector(4, std::set{0, 1, 2, 3})))
     shares.push_back({member, {answer.shares(0), answer.shares(1), answer.shares(2)}});
@@ -247,7 +247,7 @@ TEST_F(SecureSumTest, AClientsOwnMaskAloneDoesNotOpenIt) {
 
 TEST_F(SecureSumTest, AListThatIsolatesAClientIsRefused) {
   Enrol(5, 1, true);
-  ASSERT_EQ(RunUntil(Step::kConfirm), absl::OkStatus());
+  ASSERT_EQ(RunUntil(Phase::kConfirm), absl::OkStatus());
   EXPECT_THAT(Deceive({{0}, {0, 1}, {0, 2}, {0, 3}, {0, 4}}), testing::IsEmpty());
 }
 
@@ -256,7 +256,7 @@ TEST_F(SecureSumTest, ConfirmationsCannotBeForged) {
     options.trust = Certified(absl::StrCat("site", member));
   };
   Enrol(3, 1, true);
-  ASSERT_EQ(RunUntil(Step::kConfirm), absl::OkStatus());
+  ASSERT_EQ(RunUntil(Phase::kConfirm), absl::OkStatus());
   v1::SumQuestion proof;
   const v1::Signed own = Ask(0, Survivors({0, 1})).value().statement();
   for (const int member : {0, 1}) (*proof.mutable_unmask()->mutable_confirmations())[member] = own;
@@ -265,13 +265,13 @@ TEST_F(SecureSumTest, ConfirmationsCannotBeForged) {
 
 TEST_F(SecureSumTest, AMaskIsUsedOnce) {
   Enrol(2, 1, true);
-  ASSERT_EQ(RunUntil(Step::kConfirm), absl::OkStatus());
+  ASSERT_EQ(RunUntil(Phase::kConfirm), absl::OkStatus());
   Vector other = InputOf(7);
   EXPECT_THROW(members_[0]->Mask(0, 0, {other}), Error);
   EXPECT_THROW(members_[0]->Mask(1, 1, {other}), Error);
   const Vector first = uploads_[0][0];
   Enrol(2, 1, true);
-  ASSERT_EQ(RunUntil(Step::kConfirm), absl::OkStatus());
+  ASSERT_EQ(RunUntil(Phase::kConfirm), absl::OkStatus());
   EXPECT_NE(uploads_[0][0], first);
 }
 
@@ -282,7 +282,7 @@ TEST_F(SecureSumTest, ASiteRefusesARosterThatItCannotTrust) {
       change(member, options);
     };
     Enrol(3, 1, true);
-    return RunUntil(Step::kDone).ToString();
+    return RunUntil(Phase::kDone).ToString();
   };
   EXPECT_EQ(outcome([](int, auto& options) { options.min_sites = 3; }), "OK");
   EXPECT_THAT(outcome([](int, auto& options) { options.min_sites = 4; }), HasSubstr("min_sites"));
@@ -299,7 +299,7 @@ TEST_F(SecureSumTest, ASiteRefusesARosterThatItCannotTrust) {
 
 TEST_F(SecureSumTest, FalseSharesAreNoticed) {
   Enrol(2, 1, true);
-  ASSERT_EQ(RunUntil(Step::kUnmask), absl::OkStatus());
+  ASSERT_EQ(RunUntil(Phase::kUnmask), absl::OkStatus());
   for (const int member : {0, 1}) {
     v1::SumAnswer answer;
     ASSERT_TRUE(answer.ParseFromString(Play(member)));

@@ -98,11 +98,11 @@ class Relay {
   std::map<int, Terms> terms;
 
  private:
-  void RunMember(const Seat& seat, const std::function<void(WatchedChannel&)>& party) {
-    const auto own = [&](auto all) { return all[seat.member]; };
+  void RunMember(const SwitchboardPort& port, const std::function<void(WatchedChannel&)>& party) {
+    const auto own = [&](auto all) { return all[port.member]; };
     const absl::Status status = Catch(kFailed, [&] {
-      WatchedChannel channel(Meet({seat, has_ended_}, own(terms), own(trusts)), masks);
-      if (seat.member == parties) secret::Deal(channel);
+      WatchedChannel channel(Handshake({port, has_ended_}, own(terms), own(trusts)), masks);
+      if (port.member == parties) secret::Deal(channel);
       const secret::Session session(channel, {});
       party(channel);
     });

@@ -14,7 +14,7 @@ namespace {
 
 using testing::HasSubstr;
 
-// `large()` makes a function that is worth sharing. Each has the same name.
+// `large()` makes a function that is worth memoising. Each has the same name.
 constexpr const char* kPrelude = R"(
 import tributary as tb
 
@@ -32,37 +32,37 @@ def main(x: tb.float64, y: tb.float64):
     f(x, y), g(x, y)
 )";
 
-std::multiset<std::string> SharedFunctions(const std::string& body) {
+std::multiset<std::string> MemoizedFunctions(const std::string& body) {
   std::multiset<std::string> names;
   ir::Visit(LocalProgram(kPrelude + body).program().entries()[0].AsLambda(),
             [&](const ir::Expr& node) {
-              if (ir::IsSharedFunction(node)) names.insert(node.As<ir::Lambda>()->name);
+              if (ir::IsMemoizedFunction(node)) names.insert(node.As<ir::Lambda>()->name);
             });
   return names;
 }
 
 size_t TangentFunctions(const std::string& calls) {
-  return SharedFunctions(absl::StrFormat(R"(
+  return MemoizedFunctions(absl::StrFormat(R"(
     def h(v):
         return %s
     tb.jvp(lambda v: f(v, y) + g(v, y), (x,), (x,))
     return tb.jvp(h, (x,), (x,)), tb.jvp(h, (y,), (x,))
 )",
-                                         calls))
+                                           calls))
       .count("f_jvp");
 }
 
-TEST(Sharing, AFunctionHasOneTangentFunctionForEachSetOfActiveArguments) {
+TEST(MemoizedCalls, AFunctionHasOneTangentFunctionForEachSetOfActiveArguments) {
   EXPECT_EQ(TangentFunctions("f(v, y) + f(2 * v, x) + f(f(v, x), y)"), 1);
   EXPECT_EQ(TangentFunctions("f(v, y) + f(y, v) + f(2 * v, y) + f(x, v)"), 2);
   EXPECT_EQ(TangentFunctions("f(v, y) + f(y, v) + f(v, 2 * v)"), 3);
 }
 
-TEST(Sharing, TwoFunctionsOfOneNameHaveTwo) {
+TEST(MemoizedCalls, TwoFunctionsOfOneNameHaveTwo) {
   EXPECT_EQ(TangentFunctions("f(v, y) + g(v, y) + f(v, x)"), 2);
 }
 
-TEST(Sharing, ACallOnConstantsHasNone) { EXPECT_EQ(TangentFunctions("v * f(x, y)"), 0); }
+TEST(MemoizedCalls, ACallOnConstantsHasNone) { EXPECT_EQ(TangentFunctions("v * f(x, y)"), 0); }
 
 std::string Doubling(int levels) {
   std::string source = "import tributary as tb\ndef f0(x):\n    return x * 0.5 + 1\n";
@@ -74,7 +74,7 @@ std::string Doubling(int levels) {
              levels);
 }
 
-TEST(Sharing, TheStoredProgramGrowsWithItsSourceAndNotWithItsCalls) {
+TEST(MemoizedCalls, TheStoredProgramGrowsWithItsSourceAndNotWithItsCalls) {
   const auto bytes = [](int levels) {
     return EncodeProgram(Compile(Doubling(levels), "p.py").value()).size();
   };
@@ -82,7 +82,7 @@ TEST(Sharing, TheStoredProgramGrowsWithItsSourceAndNotWithItsCalls) {
   EXPECT_THAT(Compile(Doubling(40), "p.py").status().message(), HasSubstr("error[limit]"));
 }
 
-TEST(Sharing, ItSurvivesBeingStoredAndIsPrintedAsAFunction) {
+TEST(MemoizedCalls, ItSurvivesBeingStoredAndIsPrintedAsAFunction) {
   LocalProgram original(Doubling(8));
   const std::string source =
       ToSource(DecodeProgram(EncodeProgram(original.program())).value()).value();

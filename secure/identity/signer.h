@@ -1,5 +1,5 @@
-#ifndef TRIBUTARY_SECURE_IDENTITY_SIGNATORY_H_
-#define TRIBUTARY_SECURE_IDENTITY_SIGNATORY_H_
+#ifndef TRIBUTARY_SECURE_IDENTITY_SIGNER_H_
+#define TRIBUTARY_SECURE_IDENTITY_SIGNER_H_
 
 #include <string>
 #include <string_view>
@@ -12,9 +12,9 @@ namespace tributary {
 
 // Signs what a worker tells others through the server, and checks what they tell it. Without
 // credentials it does neither, and every key is empty. It throws an Error under Trust::kCode.
-class Signatory {
+class Signer {
  public:
-  explicit Signatory(Trust trust);
+  explicit Signer(Trust trust);
 
   // A fingerprint.
   const std::string& key() const { return fingerprint_; }
@@ -34,4 +34,4 @@ class Signatory {
 
 }  // namespace tributary
 
-#endif  // TRIBUTARY_SECURE_IDENTITY_SIGNATORY_H_
+#endif  // TRIBUTARY_SECURE_IDENTITY_SIGNER_H_

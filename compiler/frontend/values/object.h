@@ -1,5 +1,5 @@
-#ifndef TRIBUTARY_COMPILER_FRONTEND_VALUES_VALUE_H_
-#define TRIBUTARY_COMPILER_FRONTEND_VALUES_VALUE_H_
+#ifndef TRIBUTARY_COMPILER_FRONTEND_VALUES_OBJECT_H_
+#define TRIBUTARY_COMPILER_FRONTEND_VALUES_OBJECT_H_
 
 #include <cstdint>
 #include <functional>
@@ -26,18 +26,18 @@ class Interpreter;
 struct Flow;
 struct Frame;
 class Namespace;
-struct Object;
+struct ObjectData;
 using CellPtr = std::shared_ptr<Cell>;
 
 // A handle to an immutable object. Lists and dicts change through the cell that they hold.
-class Value {
+class Object {
  public:
   // No value: that of a variable which has not been assigned, or of an argument left out.
-  Value() = default;
+  Object() = default;
 
   template <typename Kind>
-    requires(!std::is_same_v<std::decay_t<Kind>, Value>)
-  Value(Kind kind);  // NOLINT(google-explicit-constructor)
+    requires(!std::is_same_v<std::decay_t<Kind>, Object>)
+  Object(Kind kind);  // NOLINT(google-explicit-constructor)
 
   bool defined() const { return object_ != nullptr; }
   // Null if it is of another kind, or not defined.
@@ -49,15 +49,15 @@ class Value {
 
   const void* identity() const { return object_.get(); }
   // Python's `is`.
-  bool operator==(const Value&) const = default;
+  bool operator==(const Object&) const = default;
 
  private:
-  static std::shared_ptr<Object> Own(Object* object);
+  static std::shared_ptr<ObjectData> Own(ObjectData* object);
 
-  std::shared_ptr<Object> object_;
+  std::shared_ptr<ObjectData> object_;
 };
 
-using Values = std::vector<Value>;
+using Objects = std::vector<Object>;
 
 struct None {};
 
@@ -66,8 +66,8 @@ struct Str {
 };
 
 struct Tuple {
-  Values items;
-  Value record_class;  // Defined for an instance of a NamedTuple.
+  Objects items;
+  Object record_class;  // Defined for an instance of a NamedTuple.
 };
 
 // Its cell holds a Tuple.
@@ -76,15 +76,15 @@ struct List {
 };
 
 struct Entries {
-  Values keys;
-  Values values;
+  Objects keys;
+  Objects values;
   absl::flat_hash_map<std::string, size_t> positions;  // By KeyOf.
   // False after a run-time branch or loop whose paths added the keys in different orders.
   bool has_order = true;
 
   // Null if the key is absent.
-  const Value* Find(const Value& key) const;
-  void Set(const Value& key, Value value);
+  const Object* Find(const Object& key) const;
+  void Set(const Object& key, Object value);
   // Throws unless has_order.
   const Entries& InOrder() const;
 };
@@ -97,7 +97,7 @@ struct Dict {
 // `dict.keys()`, `.values()` or `.items()`, which follow changes to the dict.
 struct View {
   enum class Part { kKeys, kValues, kItems };
-  Value dict;
+  Object dict;
   Part part;
 };
 struct Range {
@@ -109,7 +109,7 @@ struct Range {
 // A position in a series. It advances through cells, so a run-time loop carries it like a variable.
 struct Iterator {
   std::function<Tensor()> has_next;
-  std::function<Value()> next;
+  std::function<Object()> next;
   std::optional<int64_t> length;  // If known at compile time.
   bool must_unroll = false;       // The items may differ in type.
   // What else Python does when it finds that there is no next item. May be empty.
@@ -119,19 +119,19 @@ struct Iterator {
 // What tb.batches returns.
 struct Batches {
   Tensor count;
-  std::function<Value(const Tensor& index)> at;
+  std::function<Object(const Tensor& index)> at;
 };
 
 // A series that only a loop can go through, such as a generator expression with an `if`. It hands
 // each item to the body of that loop, so that its own loops can be run-time ones, and it ends as
 // ControlFlow::Repeat does.
 struct Generator {
-  std::function<Flow(absl::FunctionRef<Flow(const Value&)>)> for_each;
+  std::function<Flow(absl::FunctionRef<Flow(const Object&)>)> for_each;
 };
 // A subclass of NamedTuple.
 struct RecordClass {
   Signature signature;
-  Values defaults;
+  Objects defaults;
   std::vector<const syntax::Expression*> annotations;
   std::shared_ptr<Frame> members;
 };
@@ -140,16 +140,16 @@ struct RecordClass {
 struct Descriptor {
   enum class Kind { kProperty, kStatic, kClass };
   Kind kind;
-  Value function;
+  Object function;
 };
 struct Function {
   const syntax::FunctionDefinition* definition;
   std::shared_ptr<Frame> enclosing;
-  Values defaults;
+  Objects defaults;
 };
 
 // `arguments` has one value for each parameter, not defined where the default applies.
-using Native = std::function<Value(Interpreter& in, const Values& arguments)>;
+using Native = std::function<Object(Interpreter& in, const Objects& arguments)>;
 
 struct Builtin {
   Signature signature;
@@ -164,14 +164,14 @@ struct OpFunction {
 
 // `function` with some arguments already given: a bound method, or a functools.partial.
 struct Partial {
-  Value function;
-  Values positional;
-  std::vector<std::pair<std::string, Value>> keywords;
+  Object function;
+  Objects positional;
+  std::vector<std::pair<std::string, Object>> keywords;
 };
 
 // A @tb.computation has one part, a Function. A tb.mergeable has three computations.
 struct Computation {
-  Values parts;
+  Objects parts;
   Location location;
 };
 
@@ -179,7 +179,7 @@ struct Computation {
 struct Module {
   std::string name;
   // Not defined if there is no such member.
-  std::function<Value(const std::string&)> find;
+  std::function<Object(const std::string&)> find;
   std::function<std::vector<std::string>()> names;
 };
 
@@ -189,8 +189,8 @@ struct Layout {
 
   Kind kind = Kind::kArray;
   std::vector<Layout> children;  // The one of an opaque value is that of its member.
-  Values keys;
-  Value record_class;
+  Objects keys;
+  Object record_class;
 };
 
 // `float32`, `int`, `Clients[Examples]`. One of a scalar is also a dtype and a conversion.
@@ -215,7 +215,7 @@ struct Unusable {
 // Held by a hidden variable on the paths where it will not be read. It joins with anything.
 struct Unset {};
 
-struct Object {
+struct ObjectData {
   std::variant<None, Ellipsis, Tensor, Str, Tuple, List, Entries, Dict, View, Range, SliceIndex,
                Iterator, Batches, Generator, RecordClass, Descriptor, Function, Builtin, OpFunction,
                Partial, Computation, Module, Annotation, ir::Placement, Opaque, Unusable, Unset>
@@ -223,41 +223,41 @@ struct Object {
 };
 
 template <typename Kind>
-  requires(!std::is_same_v<std::decay_t<Kind>, Value>)
-Value::Value(Kind kind) : object_(Own(new Object{std::move(kind)})) {}
+  requires(!std::is_same_v<std::decay_t<Kind>, Object>)
+Object::Object(Kind kind) : object_(Own(new ObjectData{std::move(kind)})) {}
 
 template <typename Kind>
-const Kind* Value::As() const {
+const Kind* Object::As() const {
   return object_ ? std::get_if<Kind>(&object_->kind) : nullptr;
 }
 
 template <typename Kind>
-Kind* Value::AsUnique() {
+Kind* Object::AsUnique() {
   return object_.use_count() == 1 ? std::get_if<Kind>(&object_->kind) : nullptr;
 }
 
 // "a list", "float32[3]": for messages.
-std::string Describe(const Value& value);
+std::string Describe(const Object& value);
 
 // Text that is equal for equal dict keys. Throws unless the key is known at compile time.
-std::string KeyOf(const Value& key);
+std::string KeyOf(const Object& key);
 
 // Whether an optional argument was left out, or is None.
-inline bool IsAbsent(const Value& value) { return !value.defined() || value.As<None>(); }
+inline bool IsAbsent(const Object& value) { return !value.defined() || value.As<None>(); }
 
 // Each throws an Error that calls the value `what`.
-Tensor RequireTensor(const Value& value, std::string_view what);
-int64_t RequireConstantInt(const Value& value, std::string_view what);
-const std::string& RequireStr(const Value& value, std::string_view what);
+Tensor RequireTensor(const Object& value, std::string_view what);
+int64_t RequireConstantInt(const Object& value, std::string_view what);
+const std::string& RequireStr(const Object& value, std::string_view what);
 
 // The items of a tuple or a list, or null.
-const Values* ItemsOf(const Value& value);
+const Objects* ItemsOf(const Object& value);
 // The same, where anything else stands for a tuple of itself.
-Values OneOrMany(const Value& value);
+Objects OneOrMany(const Object& value);
 // The entries of a dict, or null.
-const Entries* EntriesOf(const Value& value);
+const Entries* EntriesOf(const Object& value);
 // A placed value, or null.
-const Opaque* AsPlaced(const Value& value);
+const Opaque* AsPlaced(const Object& value);
 
 // Counts a level of a walk over nested containers, which may be cyclic or shared many times over.
 // Throws past the limits of a type.
@@ -270,4 +270,4 @@ class NestingGuard {
 
 }  // namespace tributary::frontend
 
-#endif  // TRIBUTARY_COMPILER_FRONTEND_VALUES_VALUE_H_
+#endif  // TRIBUTARY_COMPILER_FRONTEND_VALUES_OBJECT_H_

@@ -1,4 +1,4 @@
-#include "secure/identity/signatory.h"
+#include "secure/identity/signer.h"
 
 #include <openssl/err.h>
 
@@ -23,7 +23,7 @@ T Require(absl::StatusOr<T> result) {
 
 }  // namespace
 
-Signatory::Signatory(Trust trust) : trust_(std::move(trust)) {
+Signer::Signer(Trust trust) : trust_(std::move(trust)) {
   if (!trust_.credentials && (trust_.peers || trust_.dealers))
     throw Error(Trust::kCode, "keys are pinned, but with --insecure no one shows a key");
   if (!trust_.credentials) return;
@@ -32,7 +32,7 @@ Signatory::Signatory(Trust trust) : trust_(std::move(trust)) {
   fingerprint_ = x509::Fingerprint(*key_);
 }
 
-v1::Signed Signatory::Sign(std::string_view purpose, std::string body) const {
+v1::Signed Signer::Sign(std::string_view purpose, std::string body) const {
   v1::Signed statement;
   statement.set_body(std::move(body));
   if (trust_.credentials) {
@@ -42,8 +42,8 @@ v1::Signed Signatory::Sign(std::string_view purpose, std::string body) const {
   return statement;
 }
 
-std::string Signatory::Verify(std::string_view purpose, const v1::Signed& statement, Role role,
-                              const std::string& who) const {
+std::string Signer::Verify(std::string_view purpose, const v1::Signed& statement, Role role,
+                           const std::string& who) const {
   if (!trust_.credentials) return "";
   const absl::StatusOr<x509::Certificate> parsed = x509::ParseCertificate(statement.certificate());
   X509* const certificate = parsed.ok() ? parsed->get() : nullptr;
@@ -56,7 +56,7 @@ std::string Signatory::Verify(std::string_view purpose, const v1::Signed& statem
   const Identity holder = Require(x509::IdentityOf(*certificate));
   const std::string named = absl::StrCat(who, " (", holder.name, ")");
   if (holder.role != role) throw Error(Trust::kCode, named, " has the role ", NameOf(holder.role));
-  if (const absl::Status standing = trust_.credentials->CheckStanding(holder); !standing.ok())
+  if (const absl::Status standing = trust_.credentials->CheckValidity(holder); !standing.ok())
     throw Error(Trust::kCode, standing.message());
   std::string key = x509::Fingerprint(*X509_get0_pubkey(certificate));
   const auto& pinned = role == Role::kDealer ? trust_.dealers : trust_.peers;

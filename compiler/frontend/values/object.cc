@@ -1,4 +1,4 @@
-#include "compiler/frontend/values/value.h"
+#include "compiler/frontend/values/object.h"
 
 #include <cmath>
 
@@ -18,14 +18,16 @@ constinit thread_local Nesting nesting;
 
 }  // namespace
 
-std::shared_ptr<Object> Value::Own(Object* object) { return {object, FlatDelete<Object>()}; }
+std::shared_ptr<ObjectData> Object::Own(ObjectData* object) {
+  return {object, FlatDelete<ObjectData>()};
+}
 
-const Value* Entries::Find(const Value& key) const {
+const Object* Entries::Find(const Object& key) const {
   const auto found = positions.find(KeyOf(key));
   return found == positions.end() ? nullptr : &values[found->second];
 }
 
-void Entries::Set(const Value& key, Value value) {
+void Entries::Set(const Object& key, Object value) {
   const auto [position, is_new] = positions.try_emplace(KeyOf(key), keys.size());
   if (is_new) {
     keys.push_back(key);
@@ -40,7 +42,7 @@ const Entries& Entries::InOrder() const {
       .Help("add the keys in one order on every path");
 }
 
-std::string Describe(const Value& value) {
+std::string Describe(const Object& value) {
   if (const auto* tensor = value.As<Tensor>()) {
     if (!tensor->weak()) return tensor->spec().ToString();
     return tensor->dtype() == DType::kBool ? "a bool"
@@ -71,13 +73,13 @@ std::string Describe(const Value& value) {
   return value.As<ir::Placement>() ? "a placement" : "a function";
 }
 
-std::string KeyOf(const Value& key) {
+std::string KeyOf(const Object& key) {
   const NestingGuard guard;
   if (const auto* text = key.As<Str>()) return absl::StrCat(text->text.size(), "'", text->text);
   if (key.As<None>()) return "None";
   if (const auto* tuple = key.As<Tuple>()) {
     std::string joined = "(";
-    for (const Value& item : tuple->items) absl::StrAppend(&joined, KeyOf(item), ",");
+    for (const Object& item : tuple->items) absl::StrAppend(&joined, KeyOf(item), ",");
     return joined + ")";
   }
   const auto* number = key.As<Tensor>();
@@ -95,7 +97,7 @@ std::string KeyOf(const Value& key) {
   return whole ? absl::StrCat(number->As<int64_t>()) : FloatRepr(real);
 }
 
-Tensor RequireTensor(const Value& value, std::string_view what) {
+Tensor RequireTensor(const Object& value, std::string_view what) {
   if (const auto* tensor = value.As<Tensor>()) return *tensor;
   if (const auto* text = value.As<Str>()) return Tensor::Scalar(text->text);
   if (AsPlaced(value) && AsPlaced(value)->expr.type().is_at(ir::Placement::kParty)) {
@@ -111,7 +113,7 @@ Tensor RequireTensor(const Value& value, std::string_view what) {
   throw Error("type", what, " must be a number or an array, not ", Describe(value));
 }
 
-int64_t RequireConstantInt(const Value& value, std::string_view what) {
+int64_t RequireConstantInt(const Object& value, std::string_view what) {
   const auto* number = value.As<Tensor>();
   if (number == nullptr || number->rank() > 0 || number->dtype() > DType::kInt64) {
     throw Error("type", what, " must be an integer, not ", Describe(value));
@@ -121,28 +123,28 @@ int64_t RequireConstantInt(const Value& value, std::string_view what) {
   return number->As<int64_t>();
 }
 
-const std::string& RequireStr(const Value& value, std::string_view what) {
+const std::string& RequireStr(const Object& value, std::string_view what) {
   if (const auto* text = value.As<Str>()) return text->text;
   throw Error("type", what, " must be a constant string, not ", Describe(value));
 }
 
-const Values* ItemsOf(const Value& value) {
+const Objects* ItemsOf(const Object& value) {
   const auto* list = value.As<List>();
   if (list != nullptr) Usable(list->cell->value(), "this list");
   const auto* tuple = (list ? list->cell->value() : value).As<Tuple>();
   return tuple ? &tuple->items : nullptr;
 }
 
-Values OneOrMany(const Value& value) { return ItemsOf(value) ? *ItemsOf(value) : Values{value}; }
+Objects OneOrMany(const Object& value) { return ItemsOf(value) ? *ItemsOf(value) : Objects{value}; }
 
-const Entries* EntriesOf(const Value& value) {
+const Entries* EntriesOf(const Object& value) {
   const auto* dict = value.As<Dict>();
   if (dict == nullptr) return nullptr;
   Usable(dict->cell->value(), "this dict");
   return dict->cell->value().As<Entries>();
 }
 
-const Opaque* AsPlaced(const Value& value) {
+const Opaque* AsPlaced(const Object& value) {
   const auto* opaque = value.As<Opaque>();
   return opaque && opaque->expr.type().is_placed() ? opaque : nullptr;
 }
