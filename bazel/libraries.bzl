@@ -4,6 +4,7 @@
 _LIBRARIES = {
     "abseil": {"packages": [
         "absl_cleanup",
+        "absl_clock_interface",
         "absl_cord",
         "absl_flat_hash_map",
         "absl_flat_hash_set",

@@ -55,6 +55,7 @@ cc_library(
     textual_hdrs = ["privacy/clipping.cc"],
     deps = [
         ":channels",
+        "//proto:privacy",
         "//tensor",
         "@libraries//:highway",
     ],

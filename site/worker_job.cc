@@ -18,6 +18,7 @@
 #include "site/site_guard.h"
 #include "tensor/diagnostics.h"
 #include "tensor/storage/format.h"
+#include "secure/privacy/encoding.h"
 #include "transport/messages.h"
 #include "transport/payload.h"
 
@@ -367,7 +368,7 @@ class WorkerJob::Running {
     v1::FromWorker::SubroundDone& done = *reply.mutable_subround_done();
     done.set_subround(subround);
     if (!payload.ok()) ToProto(payload.status(), *done.mutable_failure());
-    if (payload.ok()) ToProto(spent, *done.mutable_spent());
+    if (payload.ok()) privacy::ToProto(spent, *done.mutable_spent());
     if (setup_.context.profile) Report(*setup_.context.profile, done);
     results.Put({std::move(reply), std::move(payload).value_or(absl::Cord())});
   }

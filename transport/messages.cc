@@ -33,24 +33,4 @@ absl::StatusOr<Holding> FromProto(const v1::Holding& holding) {
       {clients.begin(), clients.end()}, holding.clients_are_sites(), holding.fingerprint()};
 }
 
-void ToProto(const privacy::Composition& steps, StepsProto& out) {
-  for (const auto& [step, times] : steps) {
-    v1::PrivateSteps& stored = *out.Add();
-    stored.set_noise(step.noise);
-    stored.set_rate(step.rate);
-    stored.set_times(times);
-  }
-}
-
-absl::StatusOr<privacy::Composition> FromProto(const StepsProto& steps) {
-  constexpr uint64_t kMostTimes = uint64_t{1} << 40;
-  privacy::Composition all;
-  for (const v1::PrivateSteps& stored : steps) {
-    const privacy::Mechanism step{stored.noise(), stored.rate()};
-    if (!step.IsValid() || stored.times() > kMostTimes || !all.emplace(step, stored.times()).second)
-      return Refused("its account of privacy is out of range");
-  }
-  return all;
-}
-
 }  // namespace tributary

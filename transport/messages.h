@@ -5,14 +5,12 @@
 
 #include "absl/status/statusor.h"
 #include "executors/executor.h"
-#include "google/protobuf/repeated_ptr_field.h"
 
 // What several messages have in common.
 namespace tributary {
 namespace v1 {
 class Failure;
 class Holding;
-class PrivateSteps;
 }  // namespace v1
 
 // Both ends of a connection must have the same one.
@@ -25,11 +23,6 @@ absl::Status FromProto(const v1::Failure& failure);
 void ToProto(int dataset, const Holding& holding, v1::Holding& out);
 // Refuses clients that are repeated or out of order.
 absl::StatusOr<Holding> FromProto(const v1::Holding& holding);
-
-using StepsProto = google::protobuf::RepeatedPtrField<v1::PrivateSteps>;
-void ToProto(const privacy::Composition& steps, StepsProto& out);
-// Refuses numbers that are out of range.
-absl::StatusOr<privacy::Composition> FromProto(const StepsProto& steps);
 
 }  // namespace tributary
 

@@ -27,8 +27,8 @@ std::vector<std::string> NamesOf(std::span<const Participant> cohort,
 }
 
 Coverage CoverageOf(std::span<const Participant> cohort, const std::set<std::string>& dropped,
-                    const Attendance& attendance) {
-  Coverage coverage{SitesOf(cohort), attendance.MissingSites()};
+                    const Membership& membership) {
+  Coverage coverage{SitesOf(cohort), membership.MissingSites()};
   for (const std::string& site : dropped) {
     coverage.sites.erase(site);
     coverage.absent.insert(site);
@@ -55,34 +55,34 @@ absl::StatusOr<EntryCaller::Outcome> EntryCaller::Call(std::string_view entry, i
 }
 
 absl::Status EntryCaller::AwaitWorkers(std::string_view entry, int64_t round) {
-  Attendance::Needs needs;
-  if (const UnmaskedCall* const unmasked = job_.attendance.FindUnmasked(entry, round))
+  Membership::Needs needs;
+  if (const UnmaskedCall* const unmasked = job_.membership.FindUnmasked(entry, round))
     needs.sites = unmasked->coverage.sites;
   const ir::Entry& source = *job_.spec.executable->program().Find(entry);
   for (size_t i = 0; i < source.stages().size(); ++i)
     needs.has_secure_sum |= source.traffic(i).is_masked;
-  return job_.attendance.Await(job_.cancelled, job_.pausing, needs);
+  return job_.membership.Await(job_.cancelled, job_.pausing, needs);
 }
 
 void EntryCaller::NoteUnmasked(std::string_view entry, int64_t round,
                                std::span<const Participant> cohort,
                                const std::set<std::string>& dropped) {
-  if (cohort[0].holder == nullptr || job_.attendance.FindUnmasked(entry, round)) return;
-  UnmaskedCall call{round, CoverageOf(cohort, dropped, job_.attendance)};
+  if (cohort[0].holder == nullptr || job_.membership.FindUnmasked(entry, round)) return;
+  UnmaskedCall call{round, CoverageOf(cohort, dropped, job_.membership)};
   for (const Participant& each : cohort) {
     if (!dropped.contains(each.holder->name)) call.places.push_back(each.client.place);
   }
   std::ranges::sort(call.places);
-  job_.attendance.NoteUnmasked(entry, std::move(call));
+  job_.membership.NoteUnmasked(entry, std::move(call));
   job_.store_attendees();
 }
 
 std::span<const Participant> EntryCaller::Cohort(std::string_view entry, int64_t round,
                                                  std::vector<Participant>& storage) const {
   const JobOptions& options = job_.spec.options;
-  const std::vector<Participant>& all = job_.attendance.roster().ClientsOf(entry);
+  const std::vector<Participant>& all = job_.membership.roster().ClientsOf(entry);
   storage.clear();
-  if (const UnmaskedCall* const unmasked = job_.attendance.FindUnmasked(entry, round)) {
+  if (const UnmaskedCall* const unmasked = job_.membership.FindUnmasked(entry, round)) {
     std::ranges::copy_if(all, std::back_inserter(storage), [unmasked](const Participant& each) {
       return std::ranges::binary_search(unmasked->places, each.client.place);
     });
@@ -113,9 +113,9 @@ absl::StatusOr<EntryCaller::Outcome> EntryCaller::Attempt(std::string_view entry
   }
 
   const absl::Time start = absl::Now();
-  const UnmaskedCall* const unmasked = job_.attendance.FindUnmasked(entry, round);
+  const UnmaskedCall* const unmasked = job_.membership.FindUnmasked(entry, round);
   const Headcount whole = Headcount::Of(cohort);
-  const Headcount quorum = unmasked ? whole : job_.attendance.Quorum(whole);
+  const Headcount quorum = unmasked ? whole : job_.membership.Quorum(whole);
   std::set<std::string>& dropped = losses.dropped;
   if (unmasked) {
     if (cohort.size() < unmasked->places.size())
@@ -143,20 +143,20 @@ absl::StatusOr<EntryCaller::Outcome> EntryCaller::Attempt(std::string_view entry
     return absl::UnavailableError("too few clients have run initialize");
 
   const Invocation invocation{++last_invocation_, std::string(entry), round,
-                              std::ssize(job_.attendance.roster().ClientsOf(entry))};
+                              std::ssize(job_.membership.roster().ClientsOf(entry))};
   const EntryCall call{*job_.spec.executable->Find(entry), job_.arguments.find(entry)->second,
                        state, job_.client_states};
   // So many sites are seldom lost at once, unless it is for a moment. They get one more chance.
   const auto after_broken_sum = [&] {
-    if (losses.broken_sums++ == 0) job_.attendance.Expect(SitesOf(cohort));
+    if (losses.broken_sums++ == 0) job_.membership.Expect(SitesOf(cohort));
   };
   const Staff staff{cohort,
-                    [this] { return job_.attendance.CurrentPool(); },
+                    [this] { return job_.membership.CurrentPool(); },
                     quorum,
                     job_.spec.options,
                     job_.events.notice,
                     dropped,
-                    job_.attendance.dealer(),
+                    job_.membership.dealer(),
                     [&] { NoteUnmasked(entry, round, cohort, dropped); },
                     after_broken_sum};
   TRIB_ASSIGN_OR_RETURN(
@@ -171,9 +171,9 @@ absl::StatusOr<EntryCaller::Outcome> EntryCaller::Attempt(std::string_view entry
   std::vector<std::string> names;
   const ir::Type& type = job_.spec.executable->program().Find(entry)->result().type();
   if (type.Contains(ir::Placement::kClients)) names = NamesOf(cohort, dropped);
-  job_.attendance.NoteMissed(dropped);
+  job_.membership.NoteMissed(dropped);
   return Outcome{std::move(result), invocation.id, absl::Now() - start,
-                 CoverageOf(cohort, dropped, job_.attendance), std::move(names)};
+                 CoverageOf(cohort, dropped, job_.membership), std::move(names)};
 }
 
 }  // namespace tributary

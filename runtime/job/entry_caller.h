@@ -29,7 +29,7 @@ class EntryCaller {
     const Arguments& arguments;
     const JobSetup& setup;
     const JobEvents& events;
-    Attendance& attendance;
+    Membership& membership;
     ClientStates& client_states;
     const std::atomic<bool>& cancelled;
     const std::atomic<bool>& pausing;

@@ -98,11 +98,11 @@ class Job {
         folder_(host.folder),
         cancelled_(host.cancelled != nullptr ? *host.cancelled : kNever),
         pausing_(host.pausing != nullptr ? *host.pausing : kNever),
-        attendance_(spec, arguments_, setup_, *fleet_, events),
+        membership_(spec, arguments_, setup_, *fleet_, events),
         caller_(
-            {spec, arguments_, setup_, events, attendance_, client_states_, cancelled_, pausing_,
+            {spec, arguments_, setup_, events, membership_, client_states_, cancelled_, pausing_,
              [this] {
-               if (folder_) folder_->NoteAttendees(attendance_.attendees());
+               if (folder_) folder_->NoteAttendees(membership_.attendees());
              }},
             epoch),
         privacy_(spec.options) {}
@@ -114,7 +114,7 @@ class Job {
       TRIB_ASSIGN_OR_RETURN(identity_, Catch(kRefused, [&] { return IdentityOf(spec_); }));
     }
     if (auto attendees = folder_ ? folder_->ReadAttendees() : std::nullopt)
-      attendance_.Restore(*std::move(attendees));
+      membership_.Restore(*std::move(attendees));
     if (last) TRIB_RETURN_IF_ERROR(Resume(*last));
     if (const auto warning = PrivacyAccount::FindUncovered(program_)) events_.notice(*warning);
     if (!program_.is_process()) return last ? absl::OkStatus() : RunMain();
@@ -148,7 +148,7 @@ class Job {
     last_step_ = last.last_step;
     has_stopped_ = (last.is_final && HasLostPatience(last.round)) || IsOutOfBudget(last.round);
     // Data that differs is refused even if no round is left.
-    if (!fleet_->can_grow()) TRIB_RETURN_IF_ERROR(attendance_.Await(cancelled_, pausing_, {}));
+    if (!fleet_->can_grow()) TRIB_RETURN_IF_ERROR(membership_.Await(cancelled_, pausing_, {}));
     if (!program_.is_process()) return absl::OkStatus();
     TRIB_ASSIGN_OR_RETURN(absl::Cord file, folder_->ReadState());
     TRIB_ASSIGN_OR_RETURN(state_, ReadState(std::move(file), StateType(program_)));
@@ -180,7 +180,7 @@ class Job {
       state_ = std::move(initial.values);
     } else {
       TRIB_ASSIGN_OR_RETURN(state_, ReadState(spec_.initial_state, StateType(program_)));
-      TRIB_RETURN_IF_ERROR(attendance_.Await(cancelled_, pausing_, {}));
+      TRIB_RETURN_IF_ERROR(membership_.Await(cancelled_, pausing_, {}));
     }
     if (client_state() && !spec_.initial_state.empty()) TRIB_RETURN_IF_ERROR(AdoptClients());
     // A state that cannot be saved should not cost a whole run to find out.
@@ -190,7 +190,7 @@ class Job {
   }
 
   absl::Status AdoptClients() {
-    const std::vector<Participant>& clients = attendance_.roster().ClientsOf(Program::kInitialize);
+    const std::vector<Participant>& clients = membership_.roster().ClientsOf(Program::kInitialize);
     if (!spec_.initial_clients.empty()) {
       TRIB_RETURN_IF_ERROR(
           Annotate(client_states_.Adopt(absl::Cord(spec_.initial_clients).Flatten(), clients,
@@ -322,7 +322,7 @@ class Job {
       checkpoint.identity = identity_;
       checkpoint.spent = privacy_.spent();
       checkpoint.last_step = last_step_;
-      checkpoint.attendees = attendance_.attendees();
+      checkpoint.attendees = membership_.attendees();
       std::vector<StoredClient> clients;
       if (client_state()) {
         TRIB_ASSIGN_OR_RETURN(clients, client_states_.TakeChanges(*client_state()));
@@ -342,7 +342,7 @@ class Job {
   RunFolder* const folder_;
   const std::atomic<bool>& cancelled_;
   const std::atomic<bool>& pausing_;
-  Attendance attendance_;
+  Membership membership_;
   ClientStates client_states_;
   EntryCaller caller_;
   PrivacyAccount privacy_;

@@ -7,6 +7,7 @@
 #include "base/status_macros.h"
 #include "compiler/encoding.h"
 #include "runtime/remote/connection.h"
+#include "secure/privacy/encoding.h"
 #include "transport/messages.h"
 #include "transport/payload.h"
 
@@ -124,7 +125,7 @@ class RemoteSubround final : public Subround {
     try {
       if (memory_ != nullptr) memory_->CheckFits(sent);
       SubroundResult result = form_.Read(std::move(reply.payload));
-      absl::StatusOr<privacy::Composition> spent = FromProto(done.spent());
+      absl::StatusOr<privacy::Composition> spent = privacy::FromProto(done.spent());
       if (!spent.ok()) return Rejected(spent.status().message());
       result.spent = *std::move(spent);
       return result;

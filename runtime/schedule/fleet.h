@@ -13,8 +13,6 @@
 
 namespace tributary {
 
-class WorkerRegistry;
-
 // An executor that has been offered a job.
 struct FleetMember {
   std::string name;
@@ -53,9 +51,6 @@ class Fleet {
 
 // This process alone, as a pool of one and a dealer.
 std::unique_ptr<Fleet> MakeLocalFleet(Catalog catalog, ThreadPool& pool);
-
-// The workers of a server.
-std::unique_ptr<Fleet> MakeWorkerFleet(const WorkerRegistry& registry, bool can_grow);
 
 }  // namespace tributary
 

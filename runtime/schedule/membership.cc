@@ -28,7 +28,7 @@ constexpr absl::Duration kUnknownDatasetWait = absl::Seconds(15);
 
 }  // namespace
 
-void Attendance::Restore(Attendees attendees) {
+void Membership::Restore(Attendees attendees) {
   has_started_ = true;
   pool_data_ = std::move(attendees.pool_data);
   sites_ = std::move(attendees.sites);
@@ -40,27 +40,27 @@ void Attendance::Restore(Attendees attendees) {
   unmasked_ = std::move(attendees.unmasked);
 }
 
-Attendees Attendance::attendees() const {
+Attendees Membership::attendees() const {
   return {pool_data_, sites_, sites_.empty() ? Places() : roster_.places(), site_data_, unmasked_};
 }
 
-void Attendance::NoteUnmasked(std::string_view entry, UnmaskedCall call) {
+void Membership::NoteUnmasked(std::string_view entry, UnmaskedCall call) {
   unmasked_.insert_or_assign(std::string(entry), std::move(call));
   // That changes whom AdmitSite lets in.
   if (entry == Program::kInitialize) reviewed_.reset();
 }
 
-const UnmaskedCall* Attendance::FindUnmasked(std::string_view entry, int64_t round) const {
+const UnmaskedCall* Membership::FindUnmasked(std::string_view entry, int64_t round) const {
   const auto found = unmasked_.find(entry);
   return found != unmasked_.end() && found->second.round == round ? &found->second : nullptr;
 }
 
-bool Attendance::IsPresent(const std::string& site) const {
+bool Membership::IsPresent(const std::string& site) const {
   const auto found = sites_.find(site);
   return found != sites_.end() && found->second;
 }
 
-std::set<std::string> Attendance::MissingSites() const {
+std::set<std::string> Membership::MissingSites() const {
   std::set<std::string> missing = AbsentSites();
   for (const std::string& site : other_sites_) {
     if (!sites_.empty() && !IsPresent(site)) missing.insert(site);
@@ -68,7 +68,7 @@ std::set<std::string> Attendance::MissingSites() const {
   return missing;
 }
 
-std::set<std::string> Attendance::AbsentSites() const {
+std::set<std::string> Membership::AbsentSites() const {
   std::set<std::string> absent;
   for (const auto& [site, is_present] : sites_) {
     if (!is_present) absent.insert(site);
@@ -76,7 +76,7 @@ std::set<std::string> Attendance::AbsentSites() const {
   return absent;
 }
 
-Headcount Attendance::Quorum(const Headcount& cohort) const {
+Headcount Membership::Quorum(const Headcount& cohort) const {
   const JobOptions& options = spec_.options;
   if (is_closed_ || !options.has_quorum()) return cohort;
   return {std::min(std::max<int64_t>(options.min_clients.value_or(1), 1), cohort.clients),
@@ -84,7 +84,7 @@ Headcount Attendance::Quorum(const Headcount& cohort) const {
 }
 
 // Why `member` cannot take part, beside those of `pool` that are admitted already.
-absl::Status Attendance::Admit(const FleetMember& member, const FleetMembers& pool) const {
+absl::Status Membership::Admit(const FleetMember& member, const FleetMembers& pool) const {
   TRIB_RETURN_IF_ERROR(member.holdings.status());
   if (member.is_site) return AdmitSite(member);
   if (member.holdings->size() != setup_.datasets.size()) return absl::OkStatus();
@@ -102,7 +102,7 @@ absl::Status Attendance::Admit(const FleetMember& member, const FleetMembers& po
   return absl::OkStatus();
 }
 
-absl::Status Attendance::AdmitSite(const FleetMember& site) const {
+absl::Status Membership::AdmitSite(const FleetMember& site) const {
   if (!has_started_ || site.holdings->empty()) return absl::OkStatus();
   if (is_closed_ && !sites_.contains(site.name)) {
     return Refused(has_lists_ ? "--arg has no values for its clients"
@@ -121,7 +121,7 @@ absl::Status Attendance::AdmitSite(const FleetMember& site) const {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Attendance::Sorted> Attendance::Sort(const FleetMembers& present) {
+absl::StatusOr<Membership::Sorted> Membership::Sort(const FleetMembers& present) {
   Sorted sorted;
   auto& [sites, pool, dealers] = sorted;
   FleetMembers spare;
@@ -158,7 +158,7 @@ absl::StatusOr<Attendance::Sorted> Attendance::Sort(const FleetMembers& present)
   return sorted;
 }
 
-std::optional<Attendance::Shortfall> Attendance::MissingDataset(const FleetMembers& holders,
+std::optional<Membership::Shortfall> Membership::MissingDataset(const FleetMembers& holders,
                                                                 bool anyone_is_there) const {
   for (const int dataset : setup_.datasets) {
     const auto holds = [dataset](const auto& member) {
@@ -172,7 +172,7 @@ std::optional<Attendance::Shortfall> Attendance::MissingDataset(const FleetMembe
   return std::nullopt;
 }
 
-Attendance::Verdict Attendance::CountClients(bool has_sites, const std::string& absent) const {
+Membership::Verdict Membership::CountClients(bool has_sites, const std::string& absent) const {
   const Program& program = setup_.executable->program();
   const auto [clients, sites] =
       Headcount::Of(roster_.ClientsOf(program.is_process() ? Program::kStep : Program::kMain));
@@ -197,7 +197,7 @@ Attendance::Verdict Attendance::CountClients(bool has_sites, const std::string& 
       absl::StrCat(Count(needed, "client"), " (", flag, "), with ", clients, " so far", without)};
 }
 
-Attendance::Verdict Attendance::Review(const FleetMembers& present) {
+Membership::Verdict Membership::Review(const FleetMembers& present) {
   if (!has_started_) {
     // Nothing of a job may depend on the order in which its first sites dialled.
     for (const auto& [site, is_present] : std::exchange(sites_, {})) other_sites_.insert(site);
@@ -232,7 +232,7 @@ Attendance::Verdict Attendance::Review(const FleetMembers& present) {
   return CountClients(!sites.empty(), absent);
 }
 
-std::vector<const FleetMember*> Attendance::CurrentPool() {
+std::vector<const FleetMember*> Membership::CurrentPool() {
   FleetMembers pool = pool_;
   if (sites_.empty()) {
     pool = Sort(fleet_.Current(setup_).members).value_or(Sorted()).pool;
@@ -246,7 +246,7 @@ std::vector<const FleetMember*> Attendance::CurrentPool() {
   return members;
 }
 
-std::optional<Attendance::Shortfall> Attendance::FindUnmet(const Needs& needs) const {
+std::optional<Membership::Shortfall> Membership::FindUnmet(const Needs& needs) const {
   for (const std::string& site : needs.sites) {
     if (!IsPresent(site))
       return Shortfall{"site " + site + ", since a secure sum has been unmasked with it"};
@@ -262,14 +262,14 @@ std::optional<Attendance::Shortfall> Attendance::FindUnmet(const Needs& needs) c
   return std::nullopt;
 }
 
-absl::Duration Attendance::ReturnWait() const {
+absl::Duration Membership::ReturnWait() const {
   return std::min(kReturnWait, spec_.options.wait.value_or(kReturnWait));
 }
 
 // A job would otherwise start, or be resumed, with whichever sites dialled first. Once one worker
 // has been connected for kSettle, so is every other that was waiting for the server. Without a
 // quorum, the job also waits for as long as new ones keep coming.
-bool Attendance::HasSettled(absl::Duration waited) const {
+bool Membership::HasSettled(absl::Duration waited) const {
   if (has_started_) {
     const auto is_present = [this](const std::string& site) { return IsPresent(site); };
     return waited > ReturnWait() || std::ranges::all_of(awaited_sites_, is_present);
@@ -282,7 +282,7 @@ bool Attendance::HasSettled(absl::Duration waited) const {
 
 // A job starts with all the workers that are there, but a running one hardly pauses for a
 // newcomer. Workers that this process started are never given up on, however large their data.
-FleetMembers Attendance::AwaitAnswers(const std::atomic<bool>& cancelled, absl::Time start) {
+FleetMembers Membership::AwaitAnswers(const std::atomic<bool>& cancelled, absl::Time start) {
   const JobOptions& options = spec_.options;
   const absl::Duration limit = options.has_quorum() && options.round_timeout
                                    ? std::max(*options.round_timeout, kSettle)
@@ -305,7 +305,7 @@ FleetMembers Attendance::AwaitAnswers(const std::atomic<bool>& cancelled, absl::
   }
 }
 
-absl::Status Attendance::CheckPatience(const Shortfall& shortfall, absl::Duration waited) const {
+absl::Status Membership::CheckPatience(const Shortfall& shortfall, absl::Duration waited) const {
   if (!fleet_.can_grow() && unanswered_.empty())
     return Failed("the job needs ", shortfall.what, ", and none is left");
   const JobOptions& options = spec_.options;
@@ -319,7 +319,7 @@ absl::Status Attendance::CheckPatience(const Shortfall& shortfall, absl::Duratio
                        shortfall.what)};
 }
 
-void Attendance::Start() {
+void Membership::Start() {
   awaited_sites_.clear();
   const std::set<std::string> absent = AbsentSites();
   for (const std::string& site : announced_absent_) {
@@ -338,7 +338,7 @@ void Attendance::Start() {
                  }));
 }
 
-absl::Status Attendance::Await(const std::atomic<bool>& cancelled, const std::atomic<bool>& pausing,
+absl::Status Membership::Await(const std::atomic<bool>& cancelled, const std::atomic<bool>& pausing,
                                const Needs& needs) {
   joined_.clear();
   const absl::Time start = absl::Now();

@@ -15,10 +15,10 @@
 namespace tributary {
 
 // Decides whether a job has the executors and the clients that it needs, and waits for them.
-class Attendance {
+class Membership {
  public:
   // Everything given must outlive it.
-  Attendance(const JobSpec& spec, const Arguments& arguments, const JobSetup& setup, Fleet& fleet,
+  Membership(const JobSpec& spec, const Arguments& arguments, const JobSetup& setup, Fleet& fleet,
              const JobEvents& events)
       : spec_(spec),
         setup_(setup),

@@ -6,6 +6,7 @@
 #include "absl/time/clock.h"
 #include "base/byte_count.h"
 #include "base/error.h"
+#include "runtime/remote/worker_fleet.h"
 #include "base/metrics.h"
 #include "base/spelling.h"
 #include "base/status_macros.h"

@@ -10,6 +10,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "base/error.h"
+#include "runtime/remote/worker_fleet.h"
 #include "base/folders.h"
 #include "base/spelling.h"
 #include "base/status_macros.h"

@@ -9,7 +9,7 @@
 #include "compiler/encoding.h"
 #include "executors/local/named_rows.h"
 #include "proto/checkpoint.pb.h"
-#include "transport/messages.h"
+#include "secure/privacy/encoding.h"
 
 namespace tributary {
 namespace {
@@ -25,14 +25,14 @@ std::string Shown(const std::string& value) {
 }
 
 void Write(const Spending& spending, v1::Checkpoint::Spending& stored) {
-  ToProto(spending.of_rows, *stored.mutable_of_rows());
-  ToProto(spending.of_clients, *stored.mutable_of_clients());
+  privacy::ToProto(spending.of_rows, *stored.mutable_of_rows());
+  privacy::ToProto(spending.of_clients, *stored.mutable_of_clients());
 }
 
 absl::StatusOr<Spending> Read(const v1::Checkpoint::Spending& stored) {
   Spending spending;
-  TRIB_ASSIGN_OR_RETURN(spending.of_rows, FromProto(stored.of_rows()));
-  TRIB_ASSIGN_OR_RETURN(spending.of_clients, FromProto(stored.of_clients()));
+  TRIB_ASSIGN_OR_RETURN(spending.of_rows, privacy::FromProto(stored.of_rows()));
+  TRIB_ASSIGN_OR_RETURN(spending.of_clients, privacy::FromProto(stored.of_clients()));
   return spending;
 }
 
