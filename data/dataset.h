@@ -30,7 +30,7 @@ class Dataset {
   Dataset(Reader read, std::vector<std::string> clients, std::vector<int64_t> offsets,
           bool clients_are_sites);
   // What only secrets and differential privacy need to know.
-  struct Particulars {
+  struct Metadata {
     // Of each client's keys, if the rows are sorted by one.
     std::vector<std::string> key_digests;
     // False for the weights of a model, which count as one row.
@@ -40,11 +40,11 @@ class Dataset {
     // Whether values in the rows decided which clients there are, or whose a row is.
     bool is_divided_by_values = false;
   };
-  Dataset With(Particulars particulars) && {
-    particulars_ = std::move(particulars);
+  Dataset With(Metadata metadata) && {
+    metadata_ = std::move(metadata);
     return std::move(*this);
   }
-  const Particulars& particulars() const { return particulars_; }
+  const Metadata& metadata() const { return metadata_; }
 
   // For columns that are in memory.
   static Reader ReaderOf(Tensors columns);
@@ -64,7 +64,7 @@ class Dataset {
   std::vector<std::string> clients_;
   std::vector<int64_t> offsets_;
   bool clients_are_sites_;
-  Particulars particulars_;
+  Metadata metadata_;
 };
 
 }  // namespace tributary

@@ -79,7 +79,7 @@ struct SubroundRequest {
   // If it has not, and the stage reads it, that of each client.
   std::vector<Value> states;
   // In a joint stage it has one client, or none for the dealer.
-  SwitchboardPort seat;
+  SwitchboardPort port;
   // Unless it is empty, nothing runs: this is a SumQuestion of the stage's secure sums, and the
   // partial is the answer as a string. The first has all the clients that the executor will run.
   std::string question;
@@ -119,9 +119,10 @@ class Executor {
  public:
   virtual ~Executor() = default;
 
-  // Whether it has opened the job or turned it down, and has given a sign of life since Doubt.
+  // Whether it has opened the job or turned it down, and has given a sign of life since
+  // MarkSuspect.
   virtual bool HasAnswered() const { return true; }
-  virtual void Doubt() {}
+  virtual void MarkSuspect() {}
   virtual absl::Duration silence() const { return absl::ZeroDuration(); }
 
   // What it holds, once it has verified the program and read its data. Once only, and only if it

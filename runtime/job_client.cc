@@ -8,6 +8,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/synchronization/notification.h"
 #include "absl/time/clock.h"
+#include "base/backoff.h"
 #include "base/error.h"
 #include "base/status_macros.h"
 #include "grpcpp/grpcpp.h"
@@ -15,9 +16,9 @@
 #include "runtime/job/arguments.h"
 #include "runtime/store/run_files.h"
 #include "runtime/store/run_folder.h"
+#include "transport/channel_arguments.h"
 #include "transport/link.h"
 #include "transport/messages.h"
-#include "transport/transport.h"
 
 namespace tributary {
 namespace {
@@ -237,9 +238,9 @@ absl::Status AddUploads(const Catalog& catalog, JobSpec& spec) {
     if (!catalog.Has(parameter.name)) continue;
     TRIB_ASSIGN_OR_RETURN(Dataset dataset,
                           catalog.Load(parameter.name, parameter.fields, parameter.party));
-    const Dataset::Particulars& particulars = dataset.particulars();
+    const Dataset::Metadata& metadata = dataset.metadata();
     const Program& program = spec.executable->program();
-    if (!particulars.has_rows || (!particulars.key_digests.empty() && program.uses_secrets())) {
+    if (!metadata.has_rows || (!metadata.key_digests.empty() && program.uses_secrets())) {
       return Refused("--data would send ", parameter.name,
                      " to the server in the clear\nhelp: give a dataset with a key, or a model's "
                      "weights, to its party's trib-worker");

@@ -35,11 +35,11 @@ void DealerJob::Deal(const v1::ToWorker::Deal& request) {
     outbox->Send(std::move(reply));
   };
   relay_.Clear();
-  absl::StatusOr<SwitchboardPort> seat =
-      relay_.SeatFor(request.subround(), request.parties(), request.parties());
+  absl::StatusOr<SwitchboardPort> port =
+      relay_.Join(request.subround(), request.parties(), request.parties());
   absl::StatusOr<Trust> trust = TrustOf(options_.server.tls);
-  if (!seat.ok() || !trust.ok()) return failed(seat.ok() ? trust.status() : seat.status());
-  dealer_.Run(*std::move(seat), *std::move(trust), failed);
+  if (!port.ok() || !trust.ok()) return failed(port.ok() ? trust.status() : port.status());
+  dealer_.Run(*std::move(port), *std::move(trust), failed);
 }
 
 }  // namespace tributary

@@ -21,7 +21,7 @@ class HeldResults {
   explicit HeldResults(std::shared_ptr<Outbox<v1::FromWorker>> outbox)
       : outbox_(std::move(outbox)) {}
 
-  void Put(Letter<v1::FromWorker> result) {
+  void Put(Envelope<v1::FromWorker> result) {
     const absl::MutexLock lock(mutex_);
     const uint64_t subround = result.message.subround_done().subround();
     Held& held = held_[subround];
@@ -49,7 +49,7 @@ class HeldResults {
 
  private:
   struct Held {
-    std::optional<Letter<v1::FromWorker>> result;
+    std::optional<Envelope<v1::FromWorker>> result;
     bool is_pulled = false;
   };
 

@@ -8,14 +8,13 @@
 
 namespace tributary {
 
-absl::StatusOr<SwitchboardPort> Relay::SeatFor(uint64_t subround, uint32_t member,
-                                               uint32_t parties) {
+absl::StatusOr<SwitchboardPort> Relay::Join(uint64_t subround, uint32_t member, uint32_t parties) {
   TRIB_RETURN_IF_ERROR(secret::CheckPartyCount(parties));
   if (member > parties) return Failed("there is no party ", member, " among ", parties);
-  const SwitchboardPort seat{std::make_shared<Switchboard>(parties), static_cast<int>(member)};
+  const SwitchboardPort port{std::make_shared<Switchboard>(parties), static_cast<int>(member)};
   for (int other = 0; other <= parties; ++other) {
-    if (other == seat.member) continue;
-    seat.switchboard->Connect(
+    if (other == port.member) continue;
+    port.switchboard->Connect(
         other, [outbox = outbox_, job = job_, subround, other](int /*from*/, std::string bytes) {
           v1::FromWorker message;
           message.set_job(job);
@@ -26,12 +25,12 @@ absl::StatusOr<SwitchboardPort> Relay::SeatFor(uint64_t subround, uint32_t membe
           outbox->Send(std::move(message));
         });
   }
-  return seats_[subround] = seat;
+  return ports_[subround] = port;
 }
 
 void Relay::Deliver(v1::Record record) {
-  const auto found = seats_.find(record.subround());
-  if (found == seats_.end()) return;
+  const auto found = ports_.find(record.subround());
+  if (found == ports_.end()) return;
   const auto& [switchboard, member] = found->second;
   switchboard->Send(record.member(), member, std::move(*record.mutable_content()));
 }

@@ -21,14 +21,14 @@ class Relay {
       : outbox_(std::move(outbox)), job_(job) {}
 
   // For the member that runs as `subround`. The dealer's number is `parties`.
-  absl::StatusOr<SwitchboardPort> SeatFor(uint64_t subround, uint32_t member, uint32_t parties);
+  absl::StatusOr<SwitchboardPort> Join(uint64_t subround, uint32_t member, uint32_t parties);
   void Deliver(v1::Record record);
-  void Clear() { seats_.clear(); }
+  void Clear() { ports_.clear(); }
 
  private:
   const std::shared_ptr<Outbox<v1::FromWorker>> outbox_;
   const uint64_t job_;
-  std::map<uint64_t, SwitchboardPort> seats_;  // By subround.
+  std::map<uint64_t, SwitchboardPort> ports_;  // By subround.
 };
 
 // With the credentials in `tls` as they are now, if there is such a folder.

@@ -131,7 +131,7 @@ absl::Status SiteGuard::CheckDivision() const {
   if (datasets_ == nullptr || !policy()) return absl::OkStatus();
   for (const auto& [index, rows] : *datasets_) {
     const std::string& name = executable_->datasets()[index].name;
-    if (!policy()->BudgetOf(name) || !rows.particulars().is_divided_by_values) continue;
+    if (!policy()->BudgetOf(name) || !rows.metadata().is_divided_by_values) continue;
     return Refuse("epsilon", name + " has a budget, so its 'partition' may not look at its values");
   }
   return absl::OkStatus();

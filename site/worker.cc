@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/synchronization/notification.h"
 #include "absl/time/clock.h"
+#include "base/backoff.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/metrics.h"
@@ -60,7 +61,8 @@ class Session {
       return job == jobs_.end() ? 0 : job->second->memory_limit();
     };
     for (v1::ToWorker message; heartbeat_.Read(*stream_, message);) {
-      if (auto letter = inbox.Add(std::exchange(message, {}), limit)) Handle(*std::move(letter));
+      if (auto envelope = inbox.Add(std::exchange(message, {}), limit))
+        Handle(*std::move(envelope));
     }
     ended_.Notify();
     watcher.join();
@@ -88,8 +90,8 @@ class Session {
     return message;
   }
 
-  void Handle(Letter<v1::ToWorker> letter) {
-    const v1::ToWorker& message = letter.message;
+  void Handle(Envelope<v1::ToWorker> envelope) {
+    const v1::ToWorker& message = envelope.message;
     const uint64_t number = message.job();
     const auto job = jobs_.find(number);
     if (message.has_welcome()) {
@@ -100,15 +102,15 @@ class Session {
     } else if (message.has_ping()) {
       Pong(message.ping());
     } else if (workplace_.options.dealer) {
-      Deal(std::move(letter.message));
+      Deal(std::move(envelope.message));
     } else if (job == jobs_.end()) {
       if (!message.has_open_job()) return;
-      jobs_[number] = std::make_unique<WorkerJob>(workplace_, outbox_, std::move(letter));
+      jobs_[number] = std::make_unique<WorkerJob>(workplace_, outbox_, std::move(envelope));
       ++open_jobs_;
     } else if (message.has_close_job()) {
       Close(number);
     } else {
-      job->second->Post(std::move(letter));
+      job->second->Post(std::move(envelope));
     }
   }
 

@@ -13,12 +13,12 @@
 #include "base/unique_id.h"
 #include "compiler/encoding.h"
 #include "executors/joint/delivery.h"
+#include "secure/privacy/encoding.h"
 #include "site/held_results.h"
 #include "site/relay.h"
 #include "site/site_guard.h"
 #include "tensor/diagnostics.h"
 #include "tensor/storage/format.h"
-#include "secure/privacy/encoding.h"
 #include "transport/messages.h"
 #include "transport/payload.h"
 
@@ -111,12 +111,12 @@ class WorkerJob::Running {
 
   int64_t memory_limit() const { return executor_ ? setup_.context.memory->limit() : 0; }
 
-  void Handle(Letter<v1::ToWorker> letter) {
+  void Handle(Envelope<v1::ToWorker> envelope) {
     if (executor_ == nullptr) return;
-    const v1::ToWorker& message = letter.message;
-    if (message.has_open_stage()) stage_ = ReadStage(letter);
-    if (message.has_run_subround()) RunSubround(letter);
-    if (message.has_record()) relay_.Deliver(std::move(*letter.message.mutable_record()));
+    const v1::ToWorker& message = envelope.message;
+    if (message.has_open_stage()) stage_ = ReadStage(envelope);
+    if (message.has_run_subround()) RunSubround(envelope);
+    if (message.has_record()) relay_.Deliver(std::move(*envelope.message.mutable_record()));
     if (message.has_pull() && results_) results_->Pull(message.pull());
     if (message.has_end_invocation()) EndInvocation();
   }
@@ -197,21 +197,21 @@ class WorkerJob::Running {
     deadline_ = absl::InfiniteFuture();
   }
 
-  // Runs `read` on a letter's payload, which must use all of it.
-  absl::Status Read(Letter<v1::ToWorker>& letter,
+  // Runs `read` on an envelope's payload, which must use all of it.
+  absl::Status Read(Envelope<v1::ToWorker>& envelope,
                     absl::FunctionRef<void(PayloadReader&)> read) const {
     return Catch(kFailed, [&] {
       const MemoryBudget::Scope memory(setup_.context.memory);
       setup_.context.memory->CheckFits(
-          static_cast<int64_t>(letter.message.payload_bytes() & INT64_MAX));
-      PayloadReader reader(std::move(letter.payload));
+          static_cast<int64_t>(envelope.message.payload_bytes() & INT64_MAX));
+      PayloadReader reader(std::move(envelope.payload));
       read(reader);
       reader.ExpectEnd();
     });
   }
 
-  absl::StatusOr<SubroundRequest> ReadStage(Letter<v1::ToWorker>& letter) {
-    const v1::ToWorker::OpenStage& request = letter.message.open_stage();
+  absl::StatusOr<SubroundRequest> ReadStage(Envelope<v1::ToWorker>& envelope) {
+    const v1::ToWorker::OpenStage& request = envelope.message.open_stage();
     if (const auto id = static_cast<int64_t>(request.invocation());
         !results_ || id != invocation_) {
       EndInvocation();
@@ -229,10 +229,10 @@ class WorkerJob::Running {
       terms = terms_;
       terms["the stage"] = absl::StrCat(request.entry_point(), " ", request.stage(), " ",
                                         request.round(), " ", request.population());
-      terms["the values from the server"] = Sha256(letter.payload);
+      terms["the values from the server"] = Sha256(envelope.payload);
     }
     std::vector<Value> sent;
-    TRIB_RETURN_IF_ERROR(Read(letter, [&](PayloadReader& reader) {
+    TRIB_RETURN_IF_ERROR(Read(envelope, [&](PayloadReader& reader) {
       for (const ir::Expr& variable : entry->stages[request.stage()].up_to_merge.server_inputs())
         sent.push_back(reader.Read(ir::Unplaced(variable.type())));
     }));
@@ -259,8 +259,8 @@ class WorkerJob::Running {
     return trust;
   }
 
-  absl::StatusOr<SubroundRequest> ReadSubround(Letter<v1::ToWorker>& letter) {
-    const v1::ToWorker::RunSubround& run = letter.message.run_subround();
+  absl::StatusOr<SubroundRequest> ReadSubround(Envelope<v1::ToWorker>& envelope) {
+    const v1::ToWorker::RunSubround& run = envelope.message.run_subround();
     TRIB_ASSIGN_OR_RETURN(SubroundRequest request, stage_);
     if (run.places_size() != run.names_size()) return Failed("a subround's clients do not add up");
     request.slice = static_cast<int>(run.slice());
@@ -273,7 +273,7 @@ class WorkerJob::Running {
     const ExecutableEntry& entry = *executable.Find(request.invocation.entry);
     const ExecutableStage& stage = entry.stages[request.stage];
     const std::vector<ir::Expr>& inputs = stage.up_to_merge.client_inputs();
-    TRIB_RETURN_IF_ERROR(Read(letter, [&](PayloadReader& reader) {
+    TRIB_RETURN_IF_ERROR(Read(envelope, [&](PayloadReader& reader) {
       if (run.is_question()) {
         request.question =
             *reader.Read(ir::Type::Scalar(DType::kString))[0].tensor.data<std::string>();
@@ -291,22 +291,22 @@ class WorkerJob::Running {
     }));
     if (guard_) TRIB_RETURN_IF_ERROR(guard_->Check(request));
     if (entry.source.traffic(request.stage).is_joint && !run.is_question())
-      TRIB_RETURN_IF_ERROR(TakeSeat(run, request));
+      TRIB_RETURN_IF_ERROR(JoinStage(run, request));
     return request;
   }
 
-  absl::Status TakeSeat(const v1::ToWorker::RunSubround& run, SubroundRequest& request) {
+  absl::Status JoinStage(const v1::ToWorker::RunSubround& run, SubroundRequest& request) {
     if (request.clients.size() != 1 || run.slice() >= run.parties())
       return Failed("a party is one client");
-    TRIB_ASSIGN_OR_RETURN(request.seat, relay_.SeatFor(run.subround(), run.slice(), run.parties()));
+    TRIB_ASSIGN_OR_RETURN(request.port, relay_.Join(run.subround(), run.slice(), run.parties()));
     return absl::OkStatus();
   }
 
-  void RunSubround(Letter<v1::ToWorker>& letter) {
+  void RunSubround(Envelope<v1::ToWorker>& envelope) {
     if (!results_) return;
-    const uint64_t subround = letter.message.run_subround().subround();
-    if (letter.message.run_subround().pulled()) results_->Pull(subround);
-    absl::StatusOr<SubroundRequest> request = ReadSubround(letter);
+    const uint64_t subround = envelope.message.run_subround().subround();
+    if (envelope.message.run_subround().pulled()) results_->Pull(subround);
+    absl::StatusOr<SubroundRequest> request = ReadSubround(envelope);
     if (!request.ok()) return Finish(*results_, subround, request.status());
     deadline_ = stage_limit_;
     ++results_->running;
@@ -393,7 +393,7 @@ class WorkerJob::Running {
 };
 
 WorkerJob::WorkerJob(Workplace& workplace, std::shared_ptr<Outbox<v1::FromWorker>> outbox,
-                     Letter<v1::ToWorker> opening)
+                     Envelope<v1::ToWorker> opening)
     : thread_(
           [this, &workplace, outbox = std::move(outbox), opening = std::move(opening)]() mutable {
             Serve(workplace, outbox, std::move(opening));
@@ -402,9 +402,9 @@ WorkerJob::WorkerJob(Workplace& workplace, std::shared_ptr<Outbox<v1::FromWorker
 
 WorkerJob::~WorkerJob() { Close(); }
 
-void WorkerJob::Post(Letter<v1::ToWorker> letter) {
+void WorkerJob::Post(Envelope<v1::ToWorker> envelope) {
   const absl::MutexLock lock(mutex_);
-  letters_.push_back(std::move(letter));
+  envelopes_.push_back(std::move(envelope));
 }
 
 void WorkerJob::Close() {
@@ -413,24 +413,24 @@ void WorkerJob::Close() {
 }
 
 void WorkerJob::Serve(Workplace& workplace, const std::shared_ptr<Outbox<v1::FromWorker>>& outbox,
-                      Letter<v1::ToWorker> opening) {
+                      Envelope<v1::ToWorker> opening) {
   Running job(workplace, outbox, opening.message);
   v1::FromWorker answer = job.Open(opening.message.open_job(), std::move(opening.payload));
   memory_limit_ = job.memory_limit();
   outbox->Send(std::move(answer));
-  const auto has_news = [this] { return is_closed_ || !letters_.empty(); };
+  const auto has_news = [this] { return is_closed_ || !envelopes_.empty(); };
   while (true) {
-    std::optional<Letter<v1::ToWorker>> letter;
+    std::optional<Envelope<v1::ToWorker>> envelope;
     {
       const absl::MutexLock lock(mutex_);
       mutex_.AwaitWithDeadline(absl::Condition(&has_news), job.deadline());
       if (is_closed_) return;
-      if (!letters_.empty()) {
-        letter = std::move(letters_.front());
-        letters_.pop_front();
+      if (!envelopes_.empty()) {
+        envelope = std::move(envelopes_.front());
+        envelopes_.pop_front();
       }
     }
-    letter ? job.Handle(*std::move(letter)) : job.Expire();
+    envelope ? job.Handle(*std::move(envelope)) : job.Expire();
   }
 }
 

@@ -29,12 +29,12 @@ class WorkerJob {
  public:
   // `workplace` must outlive it.
   WorkerJob(Workplace& workplace, std::shared_ptr<Outbox<v1::FromWorker>> outbox,
-            Letter<v1::ToWorker> opening);
+            Envelope<v1::ToWorker> opening);
   // Waits until it has ended.
   ~WorkerJob();
 
   // Neither waits.
-  void Post(Letter<v1::ToWorker> letter);
+  void Post(Envelope<v1::ToWorker> envelope);
   void Close();
 
   bool has_ended() const { return has_ended_; }
@@ -45,10 +45,10 @@ class WorkerJob {
   class Running;
 
   void Serve(Workplace& workplace, const std::shared_ptr<Outbox<v1::FromWorker>>& outbox,
-             Letter<v1::ToWorker> opening);
+             Envelope<v1::ToWorker> opening);
 
   absl::Mutex mutex_;
-  std::deque<Letter<v1::ToWorker>> letters_ ABSL_GUARDED_BY(mutex_);
+  std::deque<Envelope<v1::ToWorker>> envelopes_ ABSL_GUARDED_BY(mutex_);
   bool is_closed_ ABSL_GUARDED_BY(mutex_) = false;
   std::atomic<bool> has_ended_ = false;
   std::atomic<int64_t> memory_limit_ = 0;

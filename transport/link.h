@@ -28,7 +28,7 @@ inline void TakeChunk(absl::Cord& payload, std::string* chunk) {
 }
 
 template <typename Message>
-struct Letter {
+struct Envelope {
   Message message;
   absl::Cord payload;
 
@@ -77,14 +77,14 @@ class Outbox {
   static constexpr size_t kRoom = 1024;
 
   // Nothing once all is written and it is closed.
-  std::optional<Letter<Message>> NextChunk(uint64_t last_job) {
+  std::optional<Envelope<Message>> NextChunk(uint64_t last_job) {
     const auto has_work = [this] { return closed_ || !lanes_.empty(); };
     const absl::MutexLock lock(mutex_, absl::Condition(&has_work));
     if (lanes_.empty()) return std::nullopt;
     auto lane = lanes_.upper_bound(last_job);
     if (lane == lanes_.end()) lane = lanes_.begin();
-    Letter<Message>& first = lane->second.front();
-    Letter<Message> next{std::exchange(first.message, {}), first.payload.Subcord(0, kChunkBytes)};
+    Envelope<Message>& first = lane->second.front();
+    Envelope<Message> next{std::exchange(first.message, {}), first.payload.Subcord(0, kChunkBytes)};
     first.message.set_job(lane->first);
     first.payload.RemovePrefix(next.payload.size());
     if (first.payload.empty()) lane->second.pop_front();
@@ -93,7 +93,7 @@ class Outbox {
   }
 
   void Drain() {
-    for (uint64_t job = 0; std::optional<Letter<Message>> next = NextChunk(job);) {
+    for (uint64_t job = 0; std::optional<Envelope<Message>> next = NextChunk(job);) {
       job = next->message.job();
       TakeChunk(next->payload, next->message.mutable_chunk());
       if (write_(next->message)) continue;
@@ -106,7 +106,7 @@ class Outbox {
   const std::function<bool(const Message&)> write_;
   absl::Mutex mutex_;
   // By job. None is empty.
-  std::map<uint64_t, std::deque<Letter<Message>>> lanes_ ABSL_GUARDED_BY(mutex_);
+  std::map<uint64_t, std::deque<Envelope<Message>>> lanes_ ABSL_GUARDED_BY(mutex_);
   bool closed_ ABSL_GUARDED_BY(mutex_) = false;
   std::thread writer_;
 };
@@ -115,27 +115,28 @@ class Outbox {
 template <typename Message>
 class Inbox {
  public:
-  // Returns the letter that `message` completes, if any. One whose payload is declared to be above
-  // its `limit` is returned at once, without that.
-  std::optional<Letter<Message>> Add(Message message,
-                                     absl::FunctionRef<uint64_t(const Message&)> limit) {
+  // Returns the envelope that `message` completes, if any. One whose payload is declared to be
+  // above its `limit` is returned at once, without that.
+  std::optional<Envelope<Message>> Add(Message message,
+                                       absl::FunctionRef<uint64_t(const Message&)> limit) {
     const uint64_t job = message.job();
     std::string chunk = std::exchange(*message.mutable_chunk(), {});
     if (message.kind_case() != Message::KIND_NOT_SET) {
       unfinished_.erase(job);
       if (message.payload_bytes() > 0 && message.payload_bytes() > limit(message))
-        return Letter<Message>{std::move(message)};
+        return Envelope<Message>{std::move(message)};
       unfinished_[job].message = std::move(message);
     }
-    const auto letter = unfinished_.find(job);
-    if (letter == unfinished_.end()) return std::nullopt;
-    letter->second.payload.Append(std::move(chunk));
-    if (letter->second.payload.size() < letter->second.message.payload_bytes()) return std::nullopt;
-    return std::move(unfinished_.extract(letter).mapped());
+    const auto envelope = unfinished_.find(job);
+    if (envelope == unfinished_.end()) return std::nullopt;
+    envelope->second.payload.Append(std::move(chunk));
+    if (envelope->second.payload.size() < envelope->second.message.payload_bytes())
+      return std::nullopt;
+    return std::move(unfinished_.extract(envelope).mapped());
   }
 
  private:
-  std::map<uint64_t, Letter<Message>> unfinished_;  // By job.
+  std::map<uint64_t, Envelope<Message>> unfinished_;  // By job.
 };
 
 }  // namespace tributary

@@ -4,7 +4,8 @@
 
 #include "base/error.h"
 #include "grpcpp/grpcpp.h"
-#include "transport/transport.h"
+#include "transport/address.h"
+#include "transport/channel_arguments.h"
 
 namespace tributary {
 

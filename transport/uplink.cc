@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <random>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -12,8 +11,9 @@
 #include "grpcpp/grpcpp.h"
 #include "grpcpp/security/tls_credentials_options.h"
 #include "secure/identity/credentials.h"
+#include "transport/address.h"
+#include "transport/channel_arguments.h"
 #include "transport/expiry.h"
-#include "transport/transport.h"
 
 namespace tributary {
 namespace {
@@ -187,13 +187,6 @@ absl::Status Uplink::CheckServer() const {
 
 bool SaysServerExpired(const absl::Status& status) {
   return status.message().ends_with(kHasExpired);
-}
-
-absl::Duration Backoff::Next() {
-  pause_ = std::min(2 * pause_, kLongestPause);
-  // So that workers who lost the server together do not come back together.
-  std::random_device source;
-  return pause_ * std::uniform_real_distribution(0.6, 1.0)(source);
 }
 
 }  // namespace tributary

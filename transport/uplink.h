@@ -7,7 +7,6 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "absl/time/clock.h"
 #include "absl/time/time.h"
 
 namespace grpc {
@@ -59,20 +58,6 @@ class Uplink {
 
 // Whether that is Explain's refusal of a server whose certificate has expired.
 bool SaysServerExpired(const absl::Status& status);
-
-// The pauses between attempts to dial. They double up to a limit, so a job on a server that has
-// just started knows how long to wait for the sites.
-class Backoff {
- public:
-  static constexpr absl::Duration kLongestPause = absl::Seconds(1);
-
-  absl::Duration Next();
-  absl::Duration elapsed() const { return absl::Now() - start_; }
-
- private:
-  absl::Time start_ = absl::Now();
-  absl::Duration pause_ = absl::Milliseconds(25);
-};
 
 }  // namespace tributary
 

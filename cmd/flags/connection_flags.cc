@@ -5,7 +5,7 @@
 #include "CLI/CLI.hpp"
 #include "base/error.h"
 #include "base/status_macros.h"
-#include "transport/transport.h"
+#include "transport/address.h"
 
 namespace tributary {
 

@@ -11,7 +11,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/status_macros.h"
-#include "transport/transport.h"
+#include "transport/address.h"
 
 namespace tributary {
 namespace {

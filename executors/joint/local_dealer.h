@@ -11,7 +11,7 @@
 namespace tributary {
 
 // Deals for the joint stages of one job, on a thread of this process. Of a request it reads only
-// the seat and the trust. A subround ends only if it fails, or once the next starts.
+// the port and the trust. A subround ends only if it fails, or once the next starts.
 class LocalDealer final : public Executor {
  public:
   explicit LocalDealer(std::shared_ptr<MemoryBudget> memory) : memory_(std::move(memory)) {}
@@ -23,7 +23,7 @@ class LocalDealer final : public Executor {
   void End(int64_t /*invocation*/) override { *cancelled_ = true; }
 
   // Start, with a failure handed to `failed` on the dealer's thread.
-  void Run(SwitchboardPort seat, Trust trust, std::function<void(absl::Status)> failed);
+  void Run(SwitchboardPort port, Trust trust, std::function<void(absl::Status)> failed);
 
  private:
   const std::shared_ptr<MemoryBudget> memory_;

@@ -20,7 +20,7 @@ Terms TermsOf(const JobSetup& setup, const SubroundRequest& request) {
   const std::span mark = request.states[0].back().tensor.values<int64_t>();
   if (mark.size() < Executable::kMarkSize)
     throw Error(Trust::kCode, "the state does not say how it was shared");
-  const int parties = request.seat.switchboard->parties();
+  const int parties = request.port.switchboard->parties();
   if (mark[kParties] != parties || mark[kFractionBits] != setup.context.fraction_bits) {
     throw Error(Trust::kCode, "the state was shared among ", mark[kParties], " parties with ",
                 mark[kFractionBits], " fraction bits, and not among ", parties, " with ",
@@ -36,7 +36,7 @@ Party::Party(const JobSetup& setup, const SubroundRequest& request,
              const std::atomic<bool>& cancelled)
     : executable_(*setup.executable),
       request_(request),
-      channel_(Handshake({request.seat, cancelled}, TermsOf(setup, request), request.trust)),
+      channel_(Handshake({request.port, cancelled}, TermsOf(setup, request), request.trust)),
       session_(*channel_, {setup.context.fraction_bits, setup.context.check_numerics}) {}
 
 void Party::Align(const std::map<int, NamedRows>& datasets) const {
@@ -55,7 +55,7 @@ void Party::Align(const std::map<int, NamedRows>& datasets) const {
     const std::string& party = executable_.datasets()[index].party;
     const auto rows = datasets.find(index);
     if (party.empty() ||
-        (party == client && rows != datasets.end() && rows->second.particulars().has_rows))
+        (party == client && rows != datasets.end() && rows->second.metadata().has_rows))
       (party.empty() ? of_clients : own)
           .push_back({name, rows == datasets.end() ? "" : rows->second.KeysOf(client)});
   }

@@ -15,7 +15,7 @@ namespace tributary {
 // others. Its methods throw an Error.
 class Party {
  public:
-  // Meets the others. `request` must have a seat, one client and any state that the stage reads.
+  // Meets the others. `request` must have a port, one client and any state that the stage reads.
   Party(const JobSetup& setup, const SubroundRequest& request, const std::atomic<bool>& cancelled);
 
   // If the stage shares anything, refuses rows whose keys differ from those of the other parties.

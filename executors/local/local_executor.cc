@@ -259,8 +259,8 @@ void LocalExecutor::Run(SubroundRequest request,
                         std::function<void(absl::StatusOr<SubroundResult>)> done) {
   std::shared_ptr<Call>& call = calls_[request.invocation.id];
   if (call == nullptr) call = std::make_shared<Call>();
-  ThreadPool& threads = request.seat.switchboard
-                            ? party_threads_.try_emplace(request.seat.member, 1).first->second
+  ThreadPool& threads = request.port.switchboard
+                            ? party_threads_.try_emplace(request.port.member, 1).first->second
                             : pool_;
   threads.Schedule([job = job_, call, &pool = pool_, request = std::move(request),
                     done = std::move(done)]() mutable {

@@ -54,15 +54,15 @@ int64_t NamedRows::CountRows(std::string_view client) const {
 }
 
 std::string NamedRows::KeysOf(std::string_view client) const {
-  const std::vector<std::string>& digests = dataset_.particulars().key_digests;
+  const std::vector<std::string>& digests = dataset_.metadata().key_digests;
   const auto found = positions_.find(client);
   return found == positions_.end() || digests.empty() ? "" : digests[found->second];
 }
 
 const Units* NamedRows::UnitsOf(std::string_view client) const {
   const auto found = positions_.find(client);
-  if (found == positions_.end() || particulars().units.empty()) return nullptr;
-  return &particulars().units[found->second];
+  if (found == positions_.end() || metadata().units.empty()) return nullptr;
+  return &metadata().units[found->second];
 }
 
 Value NamedRows::Of(std::string_view client) const {

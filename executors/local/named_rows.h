@@ -17,7 +17,7 @@ class NamedRows {
 
   Holding holding() const { return {dataset_.clients(), dataset_.clients_are_sites()}; }
 
-  const Dataset::Particulars& particulars() const { return dataset_.particulars(); }
+  const Dataset::Metadata& metadata() const { return dataset_.metadata(); }
   // Null if each row is a unit.
   const Units* UnitsOf(std::string_view client) const;
   // 0 for a client that is absent.

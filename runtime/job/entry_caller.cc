@@ -74,7 +74,7 @@ void EntryCaller::NoteUnmasked(std::string_view entry, int64_t round,
   }
   std::ranges::sort(call.places);
   job_.membership.NoteUnmasked(entry, std::move(call));
-  job_.store_attendees();
+  job_.store_membership();
 }
 
 std::span<const Participant> EntryCaller::Cohort(std::string_view entry, int64_t round,

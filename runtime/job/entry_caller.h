@@ -33,8 +33,8 @@ class EntryCaller {
     ClientStates& client_states;
     const std::atomic<bool>& cancelled;
     const std::atomic<bool>& pausing;
-    // Stores the attendees as they are now, for a server that restarts before the next commit.
-    std::function<void()> store_attendees;
+    // Stores the membership as they are now, for a server that restarts before the next commit.
+    std::function<void()> store_membership;
   };
 
   // Invocations are numbered above those of every earlier `epoch`.

@@ -102,7 +102,7 @@ class Job {
         caller_(
             {spec, arguments_, setup_, events, membership_, client_states_, cancelled_, pausing_,
              [this] {
-               if (folder_) folder_->NoteAttendees(membership_.attendees());
+               if (folder_) folder_->NoteMembership(membership_.Snapshot());
              }},
             epoch),
         privacy_(spec.options) {}
@@ -113,8 +113,8 @@ class Job {
     if (folder_) {
       TRIB_ASSIGN_OR_RETURN(identity_, Catch(kRefused, [&] { return IdentityOf(spec_); }));
     }
-    if (auto attendees = folder_ ? folder_->ReadAttendees() : std::nullopt)
-      membership_.Restore(*std::move(attendees));
+    if (auto membership = folder_ ? folder_->ReadMembership() : std::nullopt)
+      membership_.Restore(*std::move(membership));
     if (last) TRIB_RETURN_IF_ERROR(Resume(*last));
     if (const auto warning = PrivacyAccount::FindUncovered(program_)) events_.notice(*warning);
     if (!program_.is_process()) return last ? absl::OkStatus() : RunMain();
@@ -322,7 +322,7 @@ class Job {
       checkpoint.identity = identity_;
       checkpoint.spent = privacy_.spent();
       checkpoint.last_step = last_step_;
-      checkpoint.attendees = membership_.attendees();
+      checkpoint.membership = membership_.Snapshot();
       std::vector<StoredClient> clients;
       if (client_state()) {
         TRIB_ASSIGN_OR_RETURN(clients, client_states_.TakeChanges(*client_state()));

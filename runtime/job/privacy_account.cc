@@ -23,9 +23,7 @@ absl::Status PrivacyAccount::Check(const JobSpec& spec) {
       std::ranges::any_of(spec.executable->program().entries(), ir::UsesPrivacy);
   if ((options.epsilon || options.delta) && !is_private)
     return Refused("--epsilon and --delta do nothing, since the program does not use tb.privacy");
-  const auto has_units = [](const auto& upload) {
-    return !upload.second.particulars().units.empty();
-  };
+  const auto has_units = [](const auto& upload) { return !upload.second.metadata().units.empty(); };
   if (is_private && std::ranges::any_of(spec.uploads, has_units))
     return Refused(
         "a dataset's 'unit' does not travel with a job; give the dataset to the workers");

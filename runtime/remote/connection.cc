@@ -55,8 +55,8 @@ void Connection::RemoveJob(uint64_t job) {
 
 std::shared_ptr<Connection::Expected> Connection::Expect(uint64_t job, uint64_t subround,
                                                          uint64_t max_bytes,
-                                                         const SwitchboardPort& seat) {
-  auto expected = std::make_shared<Expected>(max_bytes, seat.switchboard, seat.member);
+                                                         const SwitchboardPort& port) {
+  auto expected = std::make_shared<Expected>(max_bytes, port.switchboard, port.member);
   const absl::MutexLock lock(mutex_);
   if (is_lost_) expected->reply.Set(Lost());
   return jobs_[job].expected[subround] = expected;
@@ -105,11 +105,11 @@ void Connection::Receive(v1::FromWorker message) {
     const Expected* const expected = Find(first.job(), first.subround_done().subround());
     return expected != nullptr ? expected->max_bytes : 0;
   };
-  if (auto letter = inbox_.Add(std::move(message), limit)) Deliver(*std::move(letter));
+  if (auto envelope = inbox_.Add(std::move(message), limit)) Deliver(*std::move(envelope));
 }
 
-void Connection::Deliver(Letter<v1::FromWorker> letter) {
-  const v1::FromWorker& message = letter.message;
+void Connection::Deliver(Envelope<v1::FromWorker> envelope) {
+  const v1::FromWorker& message = envelope.message;
   if (message.has_pong()) last_pong_ = std::max(last_pong_.load(), message.pong());
   if (message.has_leaving()) is_leaving_ = true;
   if (message.has_leaving() && jobs_.empty()) hang_up_();
@@ -118,7 +118,7 @@ void Connection::Deliver(Letter<v1::FromWorker> letter) {
   const JobContext& context = *job->second.context;
   if (message.has_print() && context.print) context.print(message.print());
   if (message.has_record()) {
-    v1::Record& record = *letter.message.mutable_record();
+    v1::Record& record = *envelope.message.mutable_record();
     const Expected* const sender = Find(job->first, record.subround());
     if (const auto switchboard = sender ? sender->switchboard.lock() : nullptr)
       switchboard->Send(sender->member, record.member(), std::move(*record.mutable_content()));
@@ -135,8 +135,8 @@ void Connection::Deliver(Letter<v1::FromWorker> letter) {
     context.profile->Add({row.op(), row.line(), static_cast<int64_t>(row.calls() & kMaxCount),
                           std::chrono::nanoseconds(row.nanoseconds() & kMaxCount)});
   }
-  metrics::Count(kReceived, static_cast<double>(letter.payload.size()));
-  waiting.mapped()->reply.Set(std::move(letter));
+  metrics::Count(kReceived, static_cast<double>(envelope.payload.size()));
+  waiting.mapped()->reply.Set(std::move(envelope));
 }
 
 void Connection::Lose() {

@@ -26,7 +26,7 @@ class Connection final : public WorkerConnection, public std::enable_shared_from
     std::weak_ptr<Switchboard> switchboard;
     int member = 0;
     std::atomic<bool> is_computed = false;
-    Pending<Letter<v1::FromWorker>> reply;
+    Pending<Envelope<v1::FromWorker>> reply;
   };
 
   // Neither function is called after Lose.
@@ -44,7 +44,7 @@ class Connection final : public WorkerConnection, public std::enable_shared_from
   void RemoveJob(uint64_t job);
   // The reply about `subround`, or about opening the job if that is 0.
   std::shared_ptr<Expected> Expect(uint64_t job, uint64_t subround, uint64_t max_bytes,
-                                   const SwitchboardPort& seat = {});
+                                   const SwitchboardPort& port = {});
   void StopExpecting(uint64_t job);
 
   // Returns a number for HasAnswered.
@@ -71,7 +71,7 @@ class Connection final : public WorkerConnection, public std::enable_shared_from
   };
 
   Expected* Find(uint64_t job, uint64_t subround) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void Deliver(Letter<v1::FromWorker> letter) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Deliver(Envelope<v1::FromWorker> envelope) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status Lost() const;
 
   const WorkerInfo info_;

@@ -30,10 +30,10 @@ struct Route {
             absl::StrCat(status.message(), "\nnote: on worker ", connection->info().name)};
   }
 
-  // From now on, passes the records for `seat` to the worker. That must know the subround by then.
-  void Connect(const SwitchboardPort& seat, uint64_t subround) const {
-    if (seat.switchboard == nullptr) return;
-    seat.switchboard->Connect(seat.member, [route = *this, subround](int from, std::string bytes) {
+  // From now on, passes the records for `port` to the worker. That must know the subround by then.
+  void Connect(const SwitchboardPort& port, uint64_t subround) const {
+    if (port.switchboard == nullptr) return;
+    port.switchboard->Connect(port.member, [route = *this, subround](int from, std::string bytes) {
       v1::ToWorker message = route.Message();
       v1::Record& record = *message.mutable_record();
       record.set_subround(subround);
@@ -81,7 +81,7 @@ struct ResultForm {
 class RemoteSubround final : public Subround {
  public:
   RemoteSubround(Route route, uint64_t id, ResultForm form, const MemoryBudget* memory,
-                 const SwitchboardPort& seat)
+                 const SwitchboardPort& port)
       : route_(std::move(route)),
         id_(id),
         form_(std::move(form)),
@@ -90,7 +90,7 @@ class RemoteSubround final : public Subround {
         expected_(route_.connection->Expect(
             route_.job, id,
             std::min(bytes_.value_or(INT64_MAX), memory != nullptr ? memory->limit() : INT64_MAX),
-            seat)),
+            port)),
         pulled_(bytes_.value_or(INT64_MAX) <= kEagerResultBytes) {}
 
   bool pulled() const { return pulled_; }
@@ -109,14 +109,14 @@ class RemoteSubround final : public Subround {
 
   std::optional<absl::StatusOr<SubroundResult>> Take(absl::Duration limit) override {
     Prefetch();
-    std::optional<absl::StatusOr<Letter<v1::FromWorker>>> reply = expected_->reply.Take(limit);
+    std::optional<absl::StatusOr<Envelope<v1::FromWorker>>> reply = expected_->reply.Take(limit);
     if (!reply) return std::nullopt;
     if (!reply->ok()) return reply->status();
     return Unpack(**std::move(reply));
   }
 
  private:
-  absl::StatusOr<SubroundResult> Unpack(Letter<v1::FromWorker> reply) const {
+  absl::StatusOr<SubroundResult> Unpack(Envelope<v1::FromWorker> reply) const {
     const v1::FromWorker::SubroundDone& done = reply.message.subround_done();
     if (done.has_failure()) return route_.Blame(FromProto(done.failure()));
     const auto sent = static_cast<int64_t>(reply.message.payload_bytes() & INT64_MAX);
@@ -165,7 +165,7 @@ class Remote : public Executor {
   }
 
   bool HasAnswered() const override { return route_.connection->HasAnswered(ping_); }
-  void Doubt() override { ping_ = route_.connection->Ping(); }
+  void MarkSuspect() override { ping_ = route_.connection->Ping(); }
   absl::Duration silence() const override { return route_.connection->silence(); }
   int threads() const override { return route_.connection->info().threads; }
 
@@ -195,12 +195,12 @@ class RemoteDealer final : public Remote {
   std::unique_ptr<Subround> Start(SubroundRequest request) override {
     const uint64_t id = NextSubround();
     auto subround = std::make_unique<RemoteSubround>(
-        route(), id, ResultForm{ir::Type::Struct({}), 0}, nullptr, request.seat);
+        route(), id, ResultForm{ir::Type::Struct({}), 0}, nullptr, request.port);
     v1::ToWorker message = route().Message();
     message.mutable_deal()->set_subround(id);
-    message.mutable_deal()->set_parties(request.seat.member);
+    message.mutable_deal()->set_parties(request.port.member);
     route().connection->Send(std::move(message));
-    route().Connect(request.seat, id);
+    route().Connect(request.port, id);
     return subround;
   }
 };
@@ -231,7 +231,7 @@ class RemoteExecutor final : public Remote {
   bool HasAnswered() const override { return opened_->reply.status() && Remote::HasAnswered(); }
 
   absl::StatusOr<Holdings> Open() override {
-    TRIB_ASSIGN_OR_RETURN(const Letter<v1::FromWorker> reply,
+    TRIB_ASSIGN_OR_RETURN(const Envelope<v1::FromWorker> reply,
                           opened_->reply.Take(absl::ZeroDuration()).value_or(Failed("no answer")));
     const v1::FromWorker::JobOpened& opened = reply.message.job_opened();
     if (opened.has_failure()) {
@@ -255,11 +255,11 @@ class RemoteExecutor final : public Remote {
     OpenStage(request, block);
     const uint64_t id = NextSubround();
     auto subround = std::make_unique<RemoteSubround>(route(), id, FormOf(entry.source, request),
-                                                     setup_.context.memory.get(), request.seat);
+                                                     setup_.context.memory.get(), request.port);
     v1::ToWorker message = route().Message();
     v1::ToWorker::RunSubround& run = *message.mutable_run_subround();
     run.set_subround(id);
-    if (request.seat.switchboard) run.set_parties(request.seat.switchboard->parties());
+    if (request.port.switchboard) run.set_parties(request.port.switchboard->parties());
     run.set_slice(request.slice);
     run.set_pulled(subround->pulled());
     for (Client& client : request.clients) {
@@ -280,7 +280,7 @@ class RemoteExecutor final : public Remote {
     }
     for (const Value& value : request.states) AppendValue(value, *state, payload);
     route().connection->Send(std::move(message), std::move(payload));
-    route().Connect(request.seat, id);
+    route().Connect(request.port, id);
     return subround;
   }
 

@@ -34,7 +34,7 @@ class RollCall {
       return absl::UnavailableError("worker " + each.member->name +
                                     " is silent past --round-timeout");
     }
-    for (const Running& each : members) each.member->executor->Doubt();
+    for (const Running& each : members) each.member->executor->MarkSuspect();
     return absl::OkStatus();
   }
 
@@ -54,7 +54,7 @@ absl::StatusOr<JointResults> RunJointStage(std::vector<Assignment> parties,
   const absl::Cleanup dismiss = [&] { dealer.executor->End(context.invocation.id); };
   std::vector<Running> members;
   for (auto& [member, request] : parties) {
-    request.seat = {switchboard, static_cast<int>(members.size())};
+    request.port = {switchboard, static_cast<int>(members.size())};
     members.push_back({member, member->executor->Start(std::move(request))});
     members.back().subround->Prefetch();
   }
@@ -68,7 +68,7 @@ absl::StatusOr<JointResults> RunJointStage(std::vector<Assignment> parties,
       if (each.result) continue;
       auto taken = each.subround->Take(&each == &head ? kTick : absl::ZeroDuration());
       if (!taken) continue;
-      if (absl::IsUnavailable(taken->status())) each.member->executor->Doubt();
+      if (absl::IsUnavailable(taken->status())) each.member->executor->MarkSuspect();
       TRIB_ASSIGN_OR_RETURN(each.result, *std::move(taken));
     }
     if (head.result) results.of_parties.push_back(*std::move(head.result));

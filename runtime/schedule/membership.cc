@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
+#include "base/backoff.h"
 #include "base/error.h"
 #include "base/spelling.h"
 #include "base/status_macros.h"
@@ -28,19 +29,19 @@ constexpr absl::Duration kUnknownDatasetWait = absl::Seconds(15);
 
 }  // namespace
 
-void Membership::Restore(Attendees attendees) {
+void Membership::Restore(MembershipSnapshot membership) {
   has_started_ = true;
-  pool_data_ = std::move(attendees.pool_data);
-  sites_ = std::move(attendees.sites);
+  pool_data_ = std::move(membership.pool_data);
+  sites_ = std::move(membership.sites);
   for (const auto& [site, was_present] : sites_) {
     if (was_present) awaited_sites_.insert(site);
   }
-  roster_.Restore(std::move(attendees.places));
-  site_data_ = std::move(attendees.site_data);
-  unmasked_ = std::move(attendees.unmasked);
+  roster_.Restore(std::move(membership.places));
+  site_data_ = std::move(membership.site_data);
+  unmasked_ = std::move(membership.unmasked);
 }
 
-Attendees Membership::attendees() const {
+MembershipSnapshot Membership::Snapshot() const {
   return {pool_data_, sites_, sites_.empty() ? Places() : roster_.places(), site_data_, unmasked_};
 }
 

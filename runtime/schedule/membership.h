@@ -29,8 +29,8 @@ class Membership {
         is_closed_(has_lists_ || spec.executable->has_parties()) {}
 
   // For a job that is resumed, before the first Await.
-  void Restore(Attendees attendees);
-  Attendees attendees() const;
+  void Restore(MembershipSnapshot membership);
+  MembershipSnapshot Snapshot() const;
 
   // What one call needs beside the job's quorum.
   struct Needs {
@@ -116,7 +116,7 @@ class Membership {
   std::set<std::string> awaited_sites_;
   // Those that have been seen with the job's data at a time when they could not take part.
   std::set<std::string> other_sites_;
-  // As in Attendees.
+  // As in MembershipSnapshot.
   std::map<std::string, std::string> site_data_;
   std::map<std::string, UnmaskedCall, std::less<>> unmasked_;
 

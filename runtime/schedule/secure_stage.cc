@@ -73,7 +73,7 @@ absl::Status SecureStage::Ask(Drop drop) {
     const absl::Status status = Await(i, *answers[i], asked);
     if (status.ok()) continue;
     if (!absl::IsUnavailable(status) && status.code() != kRefused) return status;
-    if (absl::IsUnavailable(status)) member.executor->Doubt();
+    if (absl::IsUnavailable(status)) member.executor->MarkSuspect();
     member.executor->End(context_.invocation.id);
     first_loss_.Update(status);
     TRIB_RETURN_IF_ERROR(drop(member, status));

@@ -262,7 +262,7 @@ bool Subrounds::HasQuorumWithout(const FleetMember* site, bool only_computed) co
 absl::Status Subrounds::Replace(Progress& slice, const absl::Status& cause) {
   const FleetMember* const member = slice.member;
   member->executor->End(context_.invocation.id);
-  member->executor->Doubt();
+  member->executor->MarkSuspect();
   if (has_joint_stage_) return cause;
   if (slice.is_at_site) return DropSite(member, cause);
   if (has_masked_stage_) return cause;

@@ -6,11 +6,11 @@
 #include "absl/time/clock.h"
 #include "base/byte_count.h"
 #include "base/error.h"
-#include "runtime/remote/worker_fleet.h"
 #include "base/metrics.h"
 #include "base/spelling.h"
 #include "base/status_macros.h"
 #include "compiler/encoding.h"
+#include "runtime/remote/worker_fleet.h"
 
 namespace tributary {
 namespace {

@@ -10,9 +10,9 @@
 #include "runtime/remote/registry.h"
 #include "runtime/server/job_queue.h"
 #include "runtime/server/job_service.h"
+#include "transport/address.h"
 #include "transport/gate.h"
 #include "transport/listener.h"
-#include "transport/transport.h"
 
 namespace tributary {
 

@@ -99,18 +99,18 @@ std::string Checkpoint::Encode() const {
   stored.set_summary(summary);
   stored.set_is_final(is_final);
   stored.set_state_sha256(state_sha256);
-  stored.set_pool_data(attendees.pool_data);
-  for (const auto& [name, was_present] : attendees.sites) {
+  stored.set_pool_data(membership.pool_data);
+  for (const auto& [name, was_present] : membership.sites) {
     v1::Checkpoint::Site& site = *stored.add_sites();
     site.set_name(name);
     site.set_was_present(was_present);
-    if (const auto data = attendees.site_data.find(name); data != attendees.site_data.end())
+    if (const auto data = membership.site_data.find(name); data != membership.site_data.end())
       site.set_data(data->second);
   }
-  for (const auto& [entry, call] : attendees.unmasked) Write(entry, call, *stored.add_unmasked());
+  for (const auto& [entry, call] : membership.unmasked) Write(entry, call, *stored.add_unmasked());
   stored.mutable_result_sites()->Assign(coverage.sites.begin(), coverage.sites.end());
   stored.mutable_result_absent()->Assign(coverage.absent.begin(), coverage.absent.end());
-  for (const auto& [site, clients] : attendees.places) {
+  for (const auto& [site, clients] : membership.places) {
     v1::Checkpoint::Places& places = *stored.add_places();
     places.set_site(site);
     for (const auto& [client, place] : clients) {
@@ -140,18 +140,18 @@ absl::StatusOr<Checkpoint> Checkpoint::Decode(std::string_view bytes) {
                         stored.state_sha256(),
                         {stored.pool_data()}};
   for (const v1::Checkpoint::Site& site : stored.sites()) {
-    checkpoint.attendees.sites[site.name()] = site.was_present();
-    if (!site.data().empty()) checkpoint.attendees.site_data[site.name()] = site.data();
+    checkpoint.membership.sites[site.name()] = site.was_present();
+    if (!site.data().empty()) checkpoint.membership.site_data[site.name()] = site.data();
   }
   for (const v1::Checkpoint::UnmaskedCall& call : stored.unmasked()) {
-    checkpoint.attendees.unmasked[call.entry_point()] = {
+    checkpoint.membership.unmasked[call.entry_point()] = {
         static_cast<int64_t>(call.round()),
         {SetOf(call.sites()), SetOf(call.absent())},
         {call.places().begin(), call.places().end()}};
   }
   checkpoint.coverage = {SetOf(stored.result_sites()), SetOf(stored.result_absent())};
   for (const v1::Checkpoint::Places& site : stored.places()) {
-    auto& places = checkpoint.attendees.places[site.site()];
+    auto& places = checkpoint.membership.places[site.site()];
     for (int i = 0; i < std::min(site.clients_size(), site.places_size()); ++i)
       places[site.clients(i)] = static_cast<int64_t>(site.places(i));
   }

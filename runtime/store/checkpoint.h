@@ -31,7 +31,7 @@ struct UnmaskedCall {
 };
 
 // Who has taken part in a job.
-struct Attendees {
+struct MembershipSnapshot {
   std::string pool_data;              // A fingerprint.
   std::map<std::string, bool> sites;  // With whether each was there last.
   Places places;                      // Empty if there are no sites.
@@ -67,7 +67,7 @@ struct Checkpoint {
   std::string summary;
   bool is_final = false;
   std::string state_sha256;
-  Attendees attendees;
+  MembershipSnapshot membership;
   std::optional<Best> best;
   Spending spent;
   Spending last_step;

@@ -34,7 +34,7 @@ constexpr int64_t kKeptMessageBytes = 16 << 20;
 constexpr int64_t kBytesOfRow = 32;
 constexpr int kSnapshotAttempts = 1000;
 // Only a server's folders have it, since only a server has sites.
-constexpr const char* kAttendees = "attendees.next";
+constexpr const char* kMembership = "attendees.next";
 constexpr std::string_view kStateMismatch = "it does not match the checksum in run.sqlite";
 
 absl::StatusOr<absl::Cord> ReadCord(const fs::path& path) {
@@ -256,7 +256,7 @@ absl::Status RunFolder::Commit(const Checkpoint& checkpoint, const absl::Cord& s
     }
     TRIB_RETURN_IF_ERROR(SyncFolder(path_));
   }
-  if (!checkpoint.attendees.unmasked.empty()) RemoveFile(path_ / kAttendees);
+  if (!checkpoint.membership.unmasked.empty()) RemoveFile(path_ / kMembership);
   // If this fails, only the next Open can tell whether it reached the disk, so the next state
   // stays.
   TRIB_RETURN_IF_ERROR(
@@ -273,20 +273,20 @@ absl::Status RunFolder::Commit(const Checkpoint& checkpoint, const absl::Cord& s
 }
 
 // It is not synced, since a round would be slower. Without it, sites still refuse a second sum.
-void RunFolder::NoteAttendees(Attendees attendees) {
+void RunFolder::NoteMembership(MembershipSnapshot membership) {
   const absl::MutexLock lock(mutex_);
-  const fs::path file = path_ / kAttendees;
+  const fs::path file = path_ / kMembership;
   const fs::path written = fs::path(file).concat(".part");
-  if (std::ofstream(written) << Checkpoint{.attendees = std::move(attendees)}.Encode()
+  if (std::ofstream(written) << Checkpoint{.membership = std::move(membership)}.Encode()
                              << std::flush)
     RenameFile(written, file).IgnoreError();
 }
 
-std::optional<Attendees> RunFolder::ReadAttendees() const {
+std::optional<MembershipSnapshot> RunFolder::ReadMembership() const {
   const absl::MutexLock lock(mutex_);
-  absl::StatusOr<Checkpoint> noted = Checkpoint::Decode(ReadFile(path_ / kAttendees).value_or(""));
-  if (noted.ok() && !noted->attendees.unmasked.empty()) return std::move(noted->attendees);
-  return checkpoint_ ? std::optional(checkpoint_->attendees) : std::nullopt;
+  absl::StatusOr<Checkpoint> noted = Checkpoint::Decode(ReadFile(path_ / kMembership).value_or(""));
+  if (noted.ok() && !noted->membership.unmasked.empty()) return std::move(noted->membership);
+  return checkpoint_ ? std::optional(checkpoint_->membership) : std::nullopt;
 }
 
 absl::Status RunFolder::AddMessage(JobEvent::Kind kind, std::string_view text) {

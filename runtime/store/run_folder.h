@@ -66,11 +66,11 @@ class RunFolder {
   absl::Status Commit(const Checkpoint& checkpoint, const absl::Cord& state,
                       std::span<const StoredClient> clients, const std::string& line);
 
-  // Keeps what has changed about the attendees until the next commit. That outlasts this process,
+  // Keeps what has changed about the membership until the next commit. That outlasts this process,
   // but perhaps not the machine.
-  void NoteAttendees(Attendees attendees);
+  void NoteMembership(MembershipSnapshot membership);
   // Those that were noted or committed last, if any.
-  std::optional<Attendees> ReadAttendees() const;
+  std::optional<MembershipSnapshot> ReadMembership() const;
 
   // Only the latest 16 MB or more of these stay. Requires Open and Begin.
   absl::Status AddMessage(JobEvent::Kind kind, std::string_view text);

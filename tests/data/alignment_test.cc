@@ -15,7 +15,7 @@ class AlignmentTest : public DataTest {
     return LoadCsv(text, X(), "key = 'id'\n" + keys);
   }
   std::vector<std::string> Digests(std::string_view text) {
-    return Keyed(text).particulars().key_digests;
+    return Keyed(text).metadata().key_digests;
   }
 };
 

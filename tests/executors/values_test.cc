@@ -90,17 +90,17 @@ TEST(Link, JobsTakeTurnsAndAPayloadArrivesWholeOrNotAtAll) {
   const auto limit = [&](const v1::ToWorker& first) { return bytes.size() - (first.job() == 3); };
   Inbox<v1::ToWorker> inbox;
   std::vector<uint64_t> chunks;
-  std::vector<std::pair<uint64_t, bool>> letters;
+  std::vector<std::pair<uint64_t, bool>> envelopes;
   for (const v1::ToWorker& message : stream) {
     chunks.push_back(message.job());
-    const std::optional<Letter<v1::ToWorker>> letter = inbox.Add(message, limit);
-    if (!letter) continue;
-    letters.emplace_back(letter->message.job(), letter->is_whole());
-    EXPECT_EQ(letter->message.pull(), 7);
-    EXPECT_TRUE(letter->payload == (letter->is_whole() ? bytes : ""));
+    const std::optional<Envelope<v1::ToWorker>> envelope = inbox.Add(message, limit);
+    if (!envelope) continue;
+    envelopes.emplace_back(envelope->message.job(), envelope->is_whole());
+    EXPECT_EQ(envelope->message.pull(), 7);
+    EXPECT_TRUE(envelope->payload == (envelope->is_whole() ? bytes : ""));
   }
   EXPECT_THAT(chunks, testing::ElementsAre(1, 2, 3, 1, 2, 3, 1, 2, 3));
-  EXPECT_THAT(letters,
+  EXPECT_THAT(envelopes,
               testing::ElementsAre(std::pair(3, false), std::pair(1, true), std::pair(2, true)));
 }
 

@@ -1,0 +1,18 @@
+#ifndef TRIBUTARY_TRANSPORT_ADDRESS_H_
+#define TRIBUTARY_TRANSPORT_ADDRESS_H_
+
+#include <string>
+
+#include "absl/status/statusor.h"
+
+namespace tributary {
+
+// Returns `text` as HOST:PORT. A bare PORT or :PORT is on loopback. Anything else is refused.
+absl::StatusOr<std::string> ParseAddress(const std::string& text);
+
+// Returns the HOST of HOST:PORT.
+std::string HostOf(const std::string& address);
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_TRANSPORT_ADDRESS_H_
