@@ -48,7 +48,7 @@ bool Ledger::Charge(const std::string& dataset, const Budget& budget, const Paye
 absl::Status Ledger::Save() {
   const absl::MutexLock lock(mutex_);
   if (unsaved_.empty()) return absl::OkStatus();
-  TRIB_RETURN_IF_ERROR(database_.Commit([this] {
+  TRIB_RETURN_IF_ERROR(database_.Commit([this]() -> absl::Status {
     for (const auto& [who, steps] : unsaved_) {
       const auto& [dataset, job, analyst] = who;
       for (const auto& [step, times] : steps) {

@@ -35,7 +35,7 @@ absl::StatusOr<std::shared_ptr<JobRecord>> JobRecord::Open(const std::filesystem
 
 absl::Status JobRecord::Bind(const std::string& digest, const std::string& fingerprint) {
   const absl::MutexLock lock(mutex_);
-  return database_.Commit([&] {
+  return database_.Commit([&]() -> absl::Status {
     TRIB_RETURN_IF_ERROR(
         database_.Run("INSERT INTO job SELECT ?, ?, 0 WHERE NOT EXISTS (SELECT * FROM job)",
                       {digest, fingerprint}));
@@ -65,7 +65,7 @@ absl::StatusOr<bool> JobRecord::Unmask(const Invocation& invocation, int64_t sta
                                        const std::string& survivors) {
   const absl::MutexLock lock(mutex_);
   bool is_same = false;
-  TRIB_RETURN_IF_ERROR(database_.Commit([&] {
+  TRIB_RETURN_IF_ERROR(database_.Commit([&]() -> absl::Status {
     TRIB_RETURN_IF_ERROR(database_.Run("INSERT OR IGNORE INTO unmasked VALUES (?, ?, ?, ?)",
                                        {invocation.entry, invocation.round, stage, survivors}));
     return database_.Query(
@@ -103,7 +103,7 @@ absl::StatusOr<Value> JobRecord::Read(const Client& client, const ir::Type& type
 absl::Status JobRecord::Write(std::span<const Client> clients, std::span<const Value> states,
                               const ir::Type& type, int64_t version) {
   const absl::MutexLock lock(mutex_);
-  return database_.Commit([&] {
+  return database_.Commit([&]() -> absl::Status {
     for (size_t i = 0; i < clients.size(); ++i) {
       TRIB_ASSIGN_OR_RETURN(absl::Cord file, EncodeState(states[i], type));
       // A later version stays, since this subround may be one that the server has given up on.

@@ -119,7 +119,7 @@ absl::Status JobStore::Put(const v1::JobInfo& job, const RequestFile& request,
     return written;
   }
   const absl::MutexLock lock(mutex_);
-  TRIB_RETURN_IF_ERROR(database_.Commit([&] {
+  TRIB_RETURN_IF_ERROR(database_.Commit([&]() -> absl::Status {
     TRIB_RETURN_IF_ERROR(database_.Run(
         "INSERT INTO jobs VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, 0, ?7, NULL) ON CONFLICT (id) "
         "DO UPDATE SET request_sha256 = ?5, rounds = ?6, status = ?7, failure = NULL",
@@ -180,7 +180,7 @@ absl::Status JobStore::Delete(const std::string& job) {
   fs::remove_all(FolderOf(job), error);
   if (error) return Failed("cannot remove ", FolderOf(job).string(), ": ", error.message());
   const absl::MutexLock lock(mutex_);
-  return database_.Commit([&] {
+  return database_.Commit([&]() -> absl::Status {
     TRIB_RETURN_IF_ERROR(database_.Run("DELETE FROM receipts WHERE job = ?", {job}));
     return database_.Run("DELETE FROM jobs WHERE id = ?", {job});
   });

@@ -79,7 +79,7 @@ absl::Status RunHere(const JobSpec& spec, const Catalog& catalog, const RunFlags
                   committed().value_or(Checkpoint()).round);
   JobEvents events = console.Events();
   // Until the first result, the folder may still hold another run.
-  events.result = [&, show = events.result](const std::string& line) {
+  events.result = [&, show = events.result](const std::string& line) -> absl::Status {
     if (flags.out && !console.has_result())
       TRIB_RETURN_IF_ERROR(WriteSettings(*flags.out, spec, flags));
     return show(line);
