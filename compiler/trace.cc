@@ -5,8 +5,8 @@
 
 #include "base/error.h"
 #include "compiler/mergeable/split.h"
+#include "tensor/core_functions.h"
 #include "tensor/draws.h"
-#include "tensor/functions.h"
 
 namespace tributary {
 namespace {

@@ -10,7 +10,7 @@
 #include "compiler/onnx/model.h"
 #include "data/files/utf8.h"
 #include "data/formats/safetensors.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 
 namespace tributary {
 namespace {

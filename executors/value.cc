@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "data/partition/rows.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 
 namespace tributary {
 

@@ -62,6 +62,7 @@ cc_library(
 filegroup(
     name = "generated",
     srcs = [
+        "core_ops.h",
         "named_ops.cc",
         "named_ops.h",
     ],

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "tensor/autograd/record.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 #include "tensor/ops/kernel_cache.h"
 #include "tensor/ops/op_table.h"
 

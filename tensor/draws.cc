@@ -3,7 +3,7 @@
 #include <atomic>
 #include <utility>
 
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 
 namespace tributary {
 namespace {

@@ -3,253 +3,69 @@
 #ifndef TRIBUTARY_TENSOR_NAMED_OPS_H_
 #define TRIBUTARY_TENSOR_NAMED_OPS_H_
 
-#include "tensor/ops/argument.h"
+#include "tensor/core_ops.h"
 
-// A function for each op of the op table, with the parameters and defaults that it has in a
-// program. Each throws an Error on arguments that it refuses.
+// This header and tensor/core_ops.h declare a function for each op of the op table, with the
+// parameters and defaults that it has in a program. Each throws an Error on arguments that it
+// refuses.
 
 namespace tributary {
 
-Tensor Abs(const Tensor& x, Caller caller = Caller::current());
-Tensor Acos(const Tensor& x, Caller caller = Caller::current());
-Tensor Acosh(const Tensor& x, Caller caller = Caller::current());
-Tensor Add(const Tensor& x1, const Tensor& x2, Caller caller = Caller::current());
-Tensor All(const Tensor& x, const OptionalInts& axis = {}, bool keepdims = false,
-      Caller caller = Caller::current());
 Tensor AllClose(const Tensor& x1, const Tensor& x2, const Tensor& rtol = 1e-05,
       const Tensor& atol = 1e-08, bool equal_nan = false, Caller caller = Caller::current());
-Tensor Any(const Tensor& x, const OptionalInts& axis = {}, bool keepdims = false,
-      Caller caller = Caller::current());
-Tensor Arange(const Tensor& start, const std::optional<Tensor>& stop = {}, const Tensor& step = 1,
-      std::optional<DType> dtype = {}, Caller caller = Caller::current());
-Tensor ArgMax(const Tensor& x, std::optional<int64_t> axis = {}, bool keepdims = false,
-      Caller caller = Caller::current());
-Tensor ArgMin(const Tensor& x, std::optional<int64_t> axis = {}, bool keepdims = false,
-      Caller caller = Caller::current());
-Tensor ArgSort(const Tensor& x, int64_t axis = -1, bool descending = false, bool stable = true,
-      Caller caller = Caller::current());
-Tensor ArgWhere(const Tensor& x, Caller caller = Caller::current());
-Tensor AsArray(const Tensor& obj, std::optional<DType> dtype = {},
-      Caller caller = Caller::current());
-Tensor Asin(const Tensor& x, Caller caller = Caller::current());
-Tensor Asinh(const Tensor& x, Caller caller = Caller::current());
-Tensor AsType(const Tensor& x, DType dtype, Caller caller = Caller::current());
-Tensor Atan(const Tensor& x, Caller caller = Caller::current());
-Tensor Atan2(const Tensor& x1, const Tensor& x2, Caller caller = Caller::current());
-Tensor Atanh(const Tensor& x, Caller caller = Caller::current());
 Tensor Average(const Tensor& x, const OptionalInts& axis = {},
       const std::optional<Tensor>& weights = {}, bool keepdims = false,
       Caller caller = Caller::current());
-Tensor Bincount(const Tensor& x, const std::optional<Tensor>& weights = {},
-      const Tensor& minlength = 0, const std::optional<Tensor>& length = {},
-      Caller caller = Caller::current());
-Tensor BitwiseAnd(const Tensor& x1, const Tensor& x2, Caller caller = Caller::current());
-Tensor BitwiseInvert(const Tensor& x, Caller caller = Caller::current());
-Tensor BitwiseLeftShift(const Tensor& x1, const Tensor& x2, Caller caller = Caller::current());
-Tensor BitwiseOr(const Tensor& x1, const Tensor& x2, Caller caller = Caller::current());
-Tensor BitwiseRightShift(const Tensor& x1, const Tensor& x2, Caller caller = Caller::current());
-Tensor BitwiseXor(const Tensor& x1, const Tensor& x2, Caller caller = Caller::current());
-Tensors BroadcastArrays(const Tensors& arrays, Caller caller = Caller::current());
-Tensor BroadcastTo(const Tensor& x, const Shape& shape, Caller caller = Caller::current());
-Tensor Ceil(const Tensor& x, Caller caller = Caller::current());
-Tensor Clip(const Tensor& x, const std::optional<Tensor>& min = {},
-      const std::optional<Tensor>& max = {}, Caller caller = Caller::current());
 Tensor ColumnStack(const Tensors& arrays, Caller caller = Caller::current());
-Tensor Concat(const Tensors& arrays, std::optional<int64_t> axis = 0,
-      Caller caller = Caller::current());
-Tensor CopySign(const Tensor& x1, const Tensor& x2, Caller caller = Caller::current());
-Tensor Cos(const Tensor& x, Caller caller = Caller::current());
-Tensor Cosh(const Tensor& x, Caller caller = Caller::current());
-Tensor CountNonzero(const Tensor& x, const OptionalInts& axis = {}, bool keepdims = false,
-      Caller caller = Caller::current());
-Tensor Cov(const Tensor& x, bool rowvar = true, const Tensor& correction = 1,
-      Caller caller = Caller::current());
-Tensor CumulativeProd(const Tensor& x, std::optional<int64_t> axis = {},
-      std::optional<DType> dtype = {}, bool include_initial = false,
-      Caller caller = Caller::current());
-Tensor CumulativeSum(const Tensor& x, std::optional<int64_t> axis = {},
-      std::optional<DType> dtype = {}, bool include_initial = false,
-      Caller caller = Caller::current());
 Tensor Deg2rad(const Tensor& x, Caller caller = Caller::current());
 Tensor Diag(const Tensor& x, int64_t k = 0, Caller caller = Caller::current());
-Tensor Diagonal(const Tensor& x, int64_t offset = 0, int64_t axis1 = 0, int64_t axis2 = 1,
-      Caller caller = Caller::current());
 Tensor Diff(const Tensor& x, int64_t n = 1, int64_t axis = -1,
       const std::optional<Tensor>& prepend = {}, const std::optional<Tensor>& append = {},
       Caller caller = Caller::current());
-Tensor Digamma(const Tensor& x, Caller caller = Caller::current());
-Tensor Divide(const Tensor& x1, const Tensor& x2, Caller caller = Caller::current());
 Tensor Dot(const Tensor& x1, const Tensor& x2, Caller caller = Caller::current());
-Tensor Einsum(const std::string& subscripts, const Tensors& operands,
-      Caller caller = Caller::current());
-Tensor Equal(const Tensor& x1, const Tensor& x2, Caller caller = Caller::current());
-Tensor Erf(const Tensor& x, Caller caller = Caller::current());
 Tensor Erfc(const Tensor& x, Caller caller = Caller::current());
-Tensor Exp(const Tensor& x, Caller caller = Caller::current());
-Tensor ExpandDims(const Tensor& x, const Ints& axis = 0, Caller caller = Caller::current());
-Tensor Expm1(const Tensor& x, Caller caller = Caller::current());
-Tensor Eye(const Tensor& n_rows, const std::optional<Tensor>& n_cols = {}, const Tensor& k = 0,
-      std::optional<DType> dtype = {}, Caller caller = Caller::current());
-Tensor Flatten(const Tensor& x, int64_t start_dim = 0, int64_t end_dim = -1,
-      Caller caller = Caller::current());
-Tensor Flip(const Tensor& x, const OptionalInts& axis = {}, Caller caller = Caller::current());
-Tensor Floor(const Tensor& x, Caller caller = Caller::current());
-Tensor FloorDivide(const Tensor& x1, const Tensor& x2, Caller caller = Caller::current());
-Tensor Fmod(const Tensor& x1, const Tensor& x2, Caller caller = Caller::current());
-Tensor Full(const Shape& shape, const Tensor& fill_value, std::optional<DType> dtype = {},
-      Caller caller = Caller::current());
-Tensor FullLike(const Tensor& x, const Tensor& fill_value, std::optional<DType> dtype = {},
-      Caller caller = Caller::current());
-Tensor Gcd(const Tensor& x1, const Tensor& x2, Caller caller = Caller::current());
-Tensor Greater(const Tensor& x1, const Tensor& x2, Caller caller = Caller::current());
-Tensor GreaterEqual(const Tensor& x1, const Tensor& x2, Caller caller = Caller::current());
 Tensor Hstack(const Tensors& arrays, Caller caller = Caller::current());
-Tensor Hypot(const Tensor& x1, const Tensor& x2, Caller caller = Caller::current());
-Tensor IsClose(const Tensor& x1, const Tensor& x2, const Tensor& rtol = 1e-05,
-      const Tensor& atol = 1e-08, bool equal_nan = false, Caller caller = Caller::current());
-Tensor IsFinite(const Tensor& x, Caller caller = Caller::current());
 Tensor IsIn(const Tensor& x1, const Tensor& x2, bool invert = false,
       Caller caller = Caller::current());
-Tensor IsInf(const Tensor& x, Caller caller = Caller::current());
-Tensor IsNan(const Tensor& x, Caller caller = Caller::current());
 Tensor Kron(const Tensor& x1, const Tensor& x2, Caller caller = Caller::current());
 Tensor Lerp(const Tensor& input, const Tensor& end, const Tensor& weight,
       Caller caller = Caller::current());
-Tensor Less(const Tensor& x1, const Tensor& x2, Caller caller = Caller::current());
-Tensor LessEqual(const Tensor& x1, const Tensor& x2, Caller caller = Caller::current());
 Tensor Lgamma(const Tensor& x, Caller caller = Caller::current());
 Tensor Linspace(const Tensor& start, const Tensor& stop, const Tensor& num,
       std::optional<DType> dtype = {}, bool endpoint = true, Caller caller = Caller::current());
-Tensor Log(const Tensor& x, Caller caller = Caller::current());
 Tensor Log10(const Tensor& x, Caller caller = Caller::current());
-Tensor Log1p(const Tensor& x, Caller caller = Caller::current());
 Tensor Log2(const Tensor& x, Caller caller = Caller::current());
 Tensor LogAddExp(const Tensor& x1, const Tensor& x2, Caller caller = Caller::current());
-Tensor LogicalAnd(const Tensor& x1, const Tensor& x2, Caller caller = Caller::current());
-Tensor LogicalNot(const Tensor& x, Caller caller = Caller::current());
-Tensor LogicalOr(const Tensor& x1, const Tensor& x2, Caller caller = Caller::current());
-Tensor LogicalXor(const Tensor& x1, const Tensor& x2, Caller caller = Caller::current());
 Tensor Logit(const Tensor& x, Caller caller = Caller::current());
-Tensor LogSumExp(const Tensor& x, const OptionalInts& axis = {}, bool keepdims = false,
-      Caller caller = Caller::current());
-Tensor Matmul(const Tensor& x1, const Tensor& x2, Caller caller = Caller::current());
-Tensor MatrixTranspose(const Tensor& x, Caller caller = Caller::current());
-Tensor Max(const Tensor& x, const OptionalInts& axis = {}, bool keepdims = false,
-      Caller caller = Caller::current());
-Tensor Maximum(const Tensor& x1, const Tensor& x2, Caller caller = Caller::current());
-Tensor Mean(const Tensor& x, const OptionalInts& axis = {}, bool keepdims = false,
-      Caller caller = Caller::current());
 Tensor Median(const Tensor& x, const OptionalInts& axis = {}, bool keepdims = false,
       Caller caller = Caller::current());
 Tensors Meshgrid(const Tensors& arrays, const std::string& indexing = "xy",
       Caller caller = Caller::current());
-Tensor Min(const Tensor& x, const OptionalInts& axis = {}, bool keepdims = false,
-      Caller caller = Caller::current());
-Tensor Minimum(const Tensor& x1, const Tensor& x2, Caller caller = Caller::current());
-Tensor MoveAxis(const Tensor& x, const Ints& source, const Ints& destination,
-      Caller caller = Caller::current());
-Tensor Multiply(const Tensor& x1, const Tensor& x2, Caller caller = Caller::current());
 Tensor NanToNum(const Tensor& x, const Tensor& nan = 0.0, const std::optional<Tensor>& posinf = {},
       const std::optional<Tensor>& neginf = {}, Caller caller = Caller::current());
 Tensor NanMax(const Tensor& x, const OptionalInts& axis = {}, bool keepdims = false,
-      Caller caller = Caller::current());
-Tensor NanMean(const Tensor& x, const OptionalInts& axis = {}, bool keepdims = false,
       Caller caller = Caller::current());
 Tensor NanMin(const Tensor& x, const OptionalInts& axis = {}, bool keepdims = false,
       Caller caller = Caller::current());
 Tensor NanStd(const Tensor& x, const OptionalInts& axis = {}, const Tensor& correction = 0,
       bool keepdims = false, Caller caller = Caller::current());
-Tensor NanSum(const Tensor& x, const OptionalInts& axis = {}, bool keepdims = false,
-      Caller caller = Caller::current());
-Tensor NanVar(const Tensor& x, const OptionalInts& axis = {}, const Tensor& correction = 0,
-      bool keepdims = false, Caller caller = Caller::current());
-Tensor Negative(const Tensor& x, Caller caller = Caller::current());
 Tensor NextAfter(const Tensor& x1, const Tensor& x2, Caller caller = Caller::current());
-Tensors Nonzero(const Tensor& x, Caller caller = Caller::current());
-Tensor NotEqual(const Tensor& x1, const Tensor& x2, Caller caller = Caller::current());
-Tensor Ones(const Shape& shape, std::optional<DType> dtype = {}, Caller caller = Caller::current());
-Tensor OnesLike(const Tensor& x, std::optional<DType> dtype = {},
-      Caller caller = Caller::current());
 Tensor Outer(const Tensor& x1, const Tensor& x2, Caller caller = Caller::current());
 Tensor Pad(const Tensor& x, const Tensor& pad_width, const std::string& mode = "constant",
       const Tensor& constant_values = 0, Caller caller = Caller::current());
 Tensor Percentile(const Tensor& x, const Tensor& q, const OptionalInts& axis = {},
       bool keepdims = false, Caller caller = Caller::current());
-Tensor PermuteDims(const Tensor& x, const OptionalInts& axes = {},
-      Caller caller = Caller::current());
 Tensor Positive(const Tensor& x, Caller caller = Caller::current());
-Tensor Pow(const Tensor& x1, const Tensor& x2, Caller caller = Caller::current());
-Tensor Prod(const Tensor& x, const OptionalInts& axis = {}, std::optional<DType> dtype = {},
-      bool keepdims = false, Caller caller = Caller::current());
-Tensor Quantile(const Tensor& x, const Tensor& q, const OptionalInts& axis = {},
-      bool keepdims = false, Caller caller = Caller::current());
 Tensor Rad2deg(const Tensor& x, Caller caller = Caller::current());
-Tensor Reciprocal(const Tensor& x, Caller caller = Caller::current());
-Tensor Remainder(const Tensor& x1, const Tensor& x2, Caller caller = Caller::current());
-Tensor Repeat(const Tensor& x, const Tensor& repeats, std::optional<int64_t> axis = {},
-      Caller caller = Caller::current());
-Tensor Reshape(const Tensor& x, const Shape& shape, Caller caller = Caller::current());
-Tensor Roll(const Tensor& x, const Shape& shift, const OptionalInts& axis = {},
-      Caller caller = Caller::current());
-Tensor Round(const Tensor& x, int64_t decimals = 0, Caller caller = Caller::current());
-Tensor Rsqrt(const Tensor& x, Caller caller = Caller::current());
-Tensor SearchSorted(const Tensor& x1, const Tensor& x2, const std::string& side = "left",
-      const std::optional<Tensor>& sorter = {}, Caller caller = Caller::current());
-Tensor Sign(const Tensor& x, Caller caller = Caller::current());
-Tensor SignBit(const Tensor& x, Caller caller = Caller::current());
-Tensor Sin(const Tensor& x, Caller caller = Caller::current());
-Tensor Sinh(const Tensor& x, Caller caller = Caller::current());
-Tensor SliceInDim(const Tensor& x, const std::optional<Tensor>& start = {},
-      const std::optional<Tensor>& stop = {}, const std::optional<Tensor>& step = {},
-      int64_t axis = 0, Caller caller = Caller::current());
-Tensor Sort(const Tensor& x, int64_t axis = -1, bool descending = false, bool stable = true,
-      Caller caller = Caller::current());
-Tensors Split(const Tensor& x, const Tensor& indices_or_sections, int64_t axis = 0,
-      Caller caller = Caller::current());
-Tensor Sqrt(const Tensor& x, Caller caller = Caller::current());
-Tensor Square(const Tensor& x, Caller caller = Caller::current());
-Tensor Squeeze(const Tensor& x, const OptionalInts& axis = {}, Caller caller = Caller::current());
-Tensor Stack(const Tensors& arrays, int64_t axis = 0, Caller caller = Caller::current());
 Tensor Std(const Tensor& x, const OptionalInts& axis = {}, const Tensor& correction = 0,
       bool keepdims = false, Caller caller = Caller::current());
-Tensor StopGradient(const Tensor& x, Caller caller = Caller::current());
-Tensor Subtract(const Tensor& x1, const Tensor& x2, Caller caller = Caller::current());
-Tensor Sum(const Tensor& x, const OptionalInts& axis = {}, std::optional<DType> dtype = {},
-      bool keepdims = false, Caller caller = Caller::current());
-Tensor SwapAxes(const Tensor& x, int64_t axis1, int64_t axis2, Caller caller = Caller::current());
-Tensor Take(const Tensor& x, const Tensor& indices, std::optional<int64_t> axis = {},
-      Caller caller = Caller::current());
-Tensor TakeAlongAxis(const Tensor& x, const Tensor& indices, int64_t axis = -1,
-      Caller caller = Caller::current());
-Tensor Tan(const Tensor& x, Caller caller = Caller::current());
-Tensor Tanh(const Tensor& x, Caller caller = Caller::current());
-Tensor Tensordot(const Tensor& x1, const Tensor& x2, const Tensor& axes = 2,
-      Caller caller = Caller::current());
-Tensor Tile(const Tensor& x, const Shape& repetitions, Caller caller = Caller::current());
-Tensors TopK(const Tensor& x, const Tensor& k, int64_t axis = -1, bool largest = true,
-      Caller caller = Caller::current());
-Tensor Trace(const Tensor& x, int64_t offset = 0, int64_t axis1 = 0, int64_t axis2 = 1,
-      std::optional<DType> dtype = {}, Caller caller = Caller::current());
-Tensor Tril(const Tensor& x, const Tensor& k = 0, Caller caller = Caller::current());
-Tensor Triu(const Tensor& x, const Tensor& k = 0, Caller caller = Caller::current());
 Tensor Trunc(const Tensor& x, Caller caller = Caller::current());
-Tensors UniqueAll(const Tensor& x, Caller caller = Caller::current());
 Tensors UniqueCounts(const Tensor& x, Caller caller = Caller::current());
-Tensors UniqueInverse(const Tensor& x, Caller caller = Caller::current());
 Tensor UniqueValues(const Tensor& x, Caller caller = Caller::current());
-Tensors Unstack(const Tensor& x, int64_t axis = 0, Caller caller = Caller::current());
-Tensor Var(const Tensor& x, const OptionalInts& axis = {}, const Tensor& correction = 0,
-      bool keepdims = false, Caller caller = Caller::current());
 Tensor Vecdot(const Tensor& x1, const Tensor& x2, int64_t axis = -1,
       Caller caller = Caller::current());
 Tensor Vstack(const Tensors& arrays, Caller caller = Caller::current());
-Tensor Where(const Tensor& condition, const Tensor& x1, const Tensor& x2,
-      Caller caller = Caller::current());
 Tensor Xlogy(const Tensor& x1, const Tensor& x2, Caller caller = Caller::current());
-Tensor Zeros(const Shape& shape, std::optional<DType> dtype = {},
-      Caller caller = Caller::current());
-Tensor ZerosLike(const Tensor& x, std::optional<DType> dtype = {},
-      Caller caller = Caller::current());
 
 }  // namespace tributary
 
@@ -258,11 +74,8 @@ namespace tributary::linalg {
 Tensor Cholesky(const Tensor& x, bool upper = false, Caller caller = Caller::current());
 Tensor Cross(const Tensor& x1, const Tensor& x2, int64_t axis = -1,
       Caller caller = Caller::current());
-Tensor Det(const Tensor& x, Caller caller = Caller::current());
-Tensor Diagonal(const Tensor& x, int64_t offset = 0, Caller caller = Caller::current());
 Tensors Eigh(const Tensor& x, Caller caller = Caller::current());
 Tensor Eigvalsh(const Tensor& x, Caller caller = Caller::current());
-Tensor Inv(const Tensor& x, Caller caller = Caller::current());
 Tensor MatrixNorm(const Tensor& x, bool keepdims = false,
       const Tensor& ord = Tensor::Scalar<std::string>("fro"), Caller caller = Caller::current());
 Tensor MatrixPower(const Tensor& x, int64_t n, Caller caller = Caller::current());
@@ -276,11 +89,6 @@ Tensors Qr(const Tensor& x, const std::string& mode = "reduced", Caller caller =
 Tensors Slogdet(const Tensor& x, Caller caller = Caller::current());
 Tensor Solve(const Tensor& x1, const Tensor& x2, Caller caller = Caller::current());
 Tensors Svd(const Tensor& x, bool full_matrices = true, Caller caller = Caller::current());
-Tensor Svdvals(const Tensor& x, Caller caller = Caller::current());
-Tensor Trace(const Tensor& x, int64_t offset = 0, std::optional<DType> dtype = {},
-      Caller caller = Caller::current());
-Tensor VectorNorm(const Tensor& x, const OptionalInts& axis = {}, bool keepdims = false,
-      double ord = 2, Caller caller = Caller::current());
 
 }  // namespace tributary::linalg
 
@@ -312,7 +120,6 @@ Tensor BinaryCrossEntropy(const Tensor& input, const Tensor& target,
 Tensor BinaryCrossEntropyWithLogits(const Tensor& input, const Tensor& target,
       const std::optional<Tensor>& weight = {}, const std::string& reduction = "mean",
       const std::optional<Tensor>& pos_weight = {}, Caller caller = Caller::current());
-Tensor Celu(const Tensor& input, const Tensor& alpha = 1.0, Caller caller = Caller::current());
 Tensor Conv1d(const Tensor& input, const Tensor& weight, const std::optional<Tensor>& bias = {},
       const Ints& stride = 1, const Padding& padding = 0, const Ints& dilation = 1,
       int64_t groups = 1, Caller caller = Caller::current());
@@ -323,40 +130,25 @@ Tensor ConvTranspose1d(const Tensor& input, const Tensor& weight,
       const std::optional<Tensor>& bias = {}, const Ints& stride = 1, const Ints& padding = 0,
       const Ints& output_padding = 0, int64_t groups = 1, const Ints& dilation = 1,
       Caller caller = Caller::current());
-Tensor ConvTranspose2d(const Tensor& input, const Tensor& weight,
-      const std::optional<Tensor>& bias = {}, const Ints& stride = 1, const Ints& padding = 0,
-      const Ints& output_padding = 0, int64_t groups = 1, const Ints& dilation = 1,
-      Caller caller = Caller::current());
 Tensor CosineEmbeddingLoss(const Tensor& input1, const Tensor& input2, const Tensor& target,
       double margin = 0, const std::string& reduction = "mean", Caller caller = Caller::current());
-Tensor CosineSimilarity(const Tensor& x1, const Tensor& x2, int64_t dim = 1, double eps = 1e-08,
-      Caller caller = Caller::current());
 Tensor CrossEntropy(const Tensor& input, const Tensor& target,
       const std::optional<Tensor>& weight = {}, int64_t ignore_index = -100,
       const std::string& reduction = "mean", double label_smoothing = 0.0,
       Caller caller = Caller::current());
-Tensor Dropout(const Tensor& input, const Tensor& p = 0.5, bool training = true,
-      const Key& key = {}, Caller caller = Caller::current());
 Tensor Dropout1d(const Tensor& input, const Tensor& p = 0.5, bool training = true,
       const Key& key = {}, Caller caller = Caller::current());
 Tensor Dropout2d(const Tensor& input, const Tensor& p = 0.5, bool training = true,
       const Key& key = {}, Caller caller = Caller::current());
-Tensor Elu(const Tensor& input, const Tensor& alpha = 1.0, Caller caller = Caller::current());
 Tensor Embedding(const Tensor& input, const Tensor& weight,
       const std::optional<Tensor>& padding_idx = {}, Caller caller = Caller::current());
 Tensor GaussianNllLoss(const Tensor& input, const Tensor& target, const Tensor& var,
       bool full = false, double eps = 1e-06, const std::string& reduction = "mean",
       Caller caller = Caller::current());
-Tensor Gelu(const Tensor& input, const std::string& approximate = "none",
-      Caller caller = Caller::current());
 Tensor Glu(const Tensor& input, int64_t dim = -1, Caller caller = Caller::current());
-Tensor GroupNorm(const Tensor& input, int64_t num_groups, const std::optional<Tensor>& weight = {},
-      const std::optional<Tensor>& bias = {}, double eps = 1e-05,
-      Caller caller = Caller::current());
 Tensor Hardshrink(const Tensor& input, const Tensor& lambd = 0.5,
       Caller caller = Caller::current());
 Tensor Hardsigmoid(const Tensor& input, Caller caller = Caller::current());
-Tensor Hardswish(const Tensor& input, Caller caller = Caller::current());
 Tensor HingeEmbeddingLoss(const Tensor& input, const Tensor& target, double margin = 1.0,
       const std::string& reduction = "mean", Caller caller = Caller::current());
 Tensor HuberLoss(const Tensor& input, const Tensor& target, const std::string& reduction = "mean",
@@ -375,11 +167,6 @@ Tensor L1Loss(const Tensor& input, const Tensor& target, const std::string& redu
 Tensor LayerNorm(const Tensor& input, const Ints& normalized_shape,
       const std::optional<Tensor>& weight = {}, const std::optional<Tensor>& bias = {},
       double eps = 1e-05, Caller caller = Caller::current());
-Tensor LeakyRelu(const Tensor& input, const Tensor& negative_slope = 0.01,
-      Caller caller = Caller::current());
-Tensor Linear(const Tensor& input, const Tensor& weight, const std::optional<Tensor>& bias = {},
-      Caller caller = Caller::current());
-Tensor LogSoftmax(const Tensor& input, int64_t dim = -1, Caller caller = Caller::current());
 Tensor LogSigmoid(const Tensor& input, Caller caller = Caller::current());
 Tensor MarginRankingLoss(const Tensor& input1, const Tensor& input2, const Tensor& target,
       double margin = 0, const std::string& reduction = "mean", Caller caller = Caller::current());
@@ -387,7 +174,6 @@ Tensor MaxPool1d(const Tensor& input, const Ints& kernel_size, const OptionalInt
       const Ints& padding = 0, bool ceil_mode = false, Caller caller = Caller::current());
 Tensor MaxPool2d(const Tensor& input, const Ints& kernel_size, const OptionalInts& stride = {},
       const Ints& padding = 0, bool ceil_mode = false, Caller caller = Caller::current());
-Tensor Mish(const Tensor& input, Caller caller = Caller::current());
 Tensor MseLoss(const Tensor& input, const Tensor& target, const std::string& reduction = "mean",
       Caller caller = Caller::current());
 Tensor NllLoss(const Tensor& input, const Tensor& target, const std::optional<Tensor>& weight = {},
@@ -403,7 +189,6 @@ Tensor PairwiseDistance(const Tensor& x1, const Tensor& x2, double p = 2.0, doub
 Tensor PoissonNllLoss(const Tensor& input, const Tensor& target, bool log_input = true,
       double eps = 1e-08, const std::string& reduction = "mean", Caller caller = Caller::current());
 Tensor Prelu(const Tensor& input, const Tensor& weight, Caller caller = Caller::current());
-Tensor Relu(const Tensor& input, Caller caller = Caller::current());
 Tensor Relu6(const Tensor& input, Caller caller = Caller::current());
 Tensor RmsNorm(const Tensor& input, const Ints& normalized_shape,
       const std::optional<Tensor>& weight = {}, std::optional<double> eps = {},
@@ -413,18 +198,14 @@ Tensor ScaledDotProductAttention(const Tensor& query, const Tensor& key, const T
       bool is_causal = false, const std::optional<Tensor>& scale = {}, const Key& dropout_key = {},
       Caller caller = Caller::current());
 Tensor Selu(const Tensor& input, Caller caller = Caller::current());
-Tensor Sigmoid(const Tensor& x, Caller caller = Caller::current());
 Tensor Silu(const Tensor& input, Caller caller = Caller::current());
 Tensor SmoothL1Loss(const Tensor& input, const Tensor& target,
       const std::string& reduction = "mean", double beta = 1.0, Caller caller = Caller::current());
 Tensor SoftMarginLoss(const Tensor& input, const Tensor& target,
       const std::string& reduction = "mean", Caller caller = Caller::current());
-Tensor Softmax(const Tensor& input, int64_t dim = -1, Caller caller = Caller::current());
 Tensor Softmin(const Tensor& input, int64_t dim = -1, Caller caller = Caller::current());
-Tensor Softplus(const Tensor& input, double beta = 1.0, Caller caller = Caller::current());
 Tensor Softshrink(const Tensor& input, const Tensor& lambd = 0.5,
       Caller caller = Caller::current());
-Tensor Softsign(const Tensor& input, Caller caller = Caller::current());
 Tensor Tanhshrink(const Tensor& input, Caller caller = Caller::current());
 Tensor Threshold(const Tensor& input, const Tensor& threshold, const Tensor& value,
       Caller caller = Caller::current());
@@ -434,25 +215,8 @@ Tensor TripletMarginLoss(const Tensor& anchor, const Tensor& positive, const Ten
 
 }  // namespace tributary::nn
 
-namespace tributary::ragged {
-
-Tensor FromLengths(const Tensor& values, const Tensor& lengths, Caller caller = Caller::current());
-Tensor FromOffsets(const Tensor& values, const Tensor& offsets, Caller caller = Caller::current());
-Tensor FromPadded(const Tensor& x, const Tensor& lengths, Caller caller = Caller::current());
-Tensor Lengths(const Tensor& r, int64_t axis = 1, Caller caller = Caller::current());
-Tensor Mask(const Tensor& r, const std::optional<Tensor>& length = {},
-      Caller caller = Caller::current());
-Tensor Offsets(const Tensor& r, Caller caller = Caller::current());
-Tensor ToPadded(const Tensor& r, const Tensor& fill = 0, const std::optional<Tensor>& length = {},
-      Caller caller = Caller::current());
-Tensor Values(const Tensor& r, Caller caller = Caller::current());
-
-}  // namespace tributary::ragged
-
 namespace tributary::random {
 
-Tensor Bernoulli(const Tensor& p = 0.5, const OptionalShape& shape = {}, const Key& key = {},
-      Caller caller = Caller::current());
 Tensor Beta(const Tensor& a, const Tensor& b, const OptionalShape& shape = {},
       DType dtype = DType::kFloat32, const Key& key = {}, Caller caller = Caller::current());
 Tensor Categorical(const Tensor& logits, int64_t axis = -1, const OptionalShape& shape = {},
@@ -471,17 +235,11 @@ Tensor Integers(const Tensor& low, const Tensor& high, const OptionalShape& shap
       const Key& key = {}, Caller caller = Caller::current());
 Tensor Laplace(const OptionalShape& shape = {}, DType dtype = DType::kFloat32, const Key& key = {},
       Caller caller = Caller::current());
-Tensor Normal(const OptionalShape& shape = {}, DType dtype = DType::kFloat32,
-      const Tensor& mean = 0.0, const Tensor& std = 1.0, const Key& key = {},
-      Caller caller = Caller::current());
 Tensor Permutation(const Tensor& n, const Key& key = {}, Caller caller = Caller::current());
 Tensor Poisson(const Tensor& lam, const OptionalShape& shape = {}, const Key& key = {},
       Caller caller = Caller::current());
 Tensor TruncatedNormal(const Tensor& lower, const Tensor& upper, const OptionalShape& shape = {},
       DType dtype = DType::kFloat32, const Key& key = {}, Caller caller = Caller::current());
-Tensor Uniform(const OptionalShape& shape = {}, DType dtype = DType::kFloat32,
-      const Tensor& low = 0.0, const Tensor& high = 1.0, const Key& key = {},
-      Caller caller = Caller::current());
 
 }  // namespace tributary::random
 

@@ -1,5 +1,5 @@
 #include "base/error.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 #include "tensor/kind.h"
 #include "tensor/subscript.h"
 #include "tensor/thread_state.h"

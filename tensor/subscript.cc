@@ -6,8 +6,8 @@
 
 #include "base/error.h"
 #include "base/spelling.h"
+#include "tensor/core_functions.h"
 #include "tensor/dispatch.h"
-#include "tensor/functions.h"
 
 namespace tributary {
 namespace {

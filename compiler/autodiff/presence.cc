@@ -5,7 +5,7 @@
 
 #include "compiler/autodiff/activity.h"
 #include "compiler/ir/secrets.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 
 namespace tributary::ir {
 namespace {

@@ -13,7 +13,7 @@
 #include "compiler/ir/traced_values.h"
 #include "compiler/passes/rewriter.h"
 #include "tensor/autograd/derivative.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 
 namespace tributary::ir {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "compiler/ir/builder.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 
 namespace tributary::ir {
 namespace {

@@ -1,6 +1,6 @@
 #include "compiler/ir/traced_values.h"
 
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 
 namespace tributary::ir {
 

@@ -9,7 +9,7 @@
 #include "compiler/passes/prune.h"
 #include "compiler/passes/rewriter.h"
 #include "secure/sharing/ring/ring.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 
 namespace tributary::ir {
 namespace {

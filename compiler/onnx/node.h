@@ -10,7 +10,7 @@
 
 #include "compiler/onnx/model.h"
 #include "onnx/onnx_pb.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 
 namespace tributary::models {
 

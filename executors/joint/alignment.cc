@@ -5,7 +5,7 @@
 #include "absl/strings/numbers.h"
 #include "base/error.h"
 #include "secure/sharing/secret.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 
 namespace tributary {
 namespace {

@@ -17,7 +17,7 @@
 #include "executors/joint/joint_step.h"
 #include "secure/sharing/kind.h"
 #include "secure/sharing/secret.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 #include "tensor/storage/memory_budget.h"
 
 namespace tributary {

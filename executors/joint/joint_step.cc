@@ -13,7 +13,7 @@
 #include "executors/joint/delivery.h"
 #include "secure/sharing/kind.h"
 #include "secure/sharing/secret.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 #include "tensor/storage/memory_budget.h"
 
 namespace tributary {

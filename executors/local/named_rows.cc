@@ -5,7 +5,7 @@
 #include "absl/strings/str_join.h"
 #include "base/error.h"
 #include "base/sha256.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 #include "tensor/ragged/kind.h"
 
 namespace tributary {

@@ -9,8 +9,8 @@
 #include "secure/sharing/rules/rules.h"
 #include "secure/sharing/session.h"
 #include "secure/sharing/shadow.h"
+#include "tensor/core_functions.h"
 #include "tensor/dispatch.h"
-#include "tensor/functions.h"
 #include "tensor/ops/secrecy.h"
 
 namespace tributary::secret {

@@ -6,8 +6,8 @@
 #include "secure/sharing/protocols/integers.h"
 #include "secure/sharing/protocols/protocols.h"
 #include "secure/sharing/session.h"
+#include "tensor/core_functions.h"
 #include "tensor/dispatch.h"
-#include "tensor/functions.h"
 
 namespace tributary::secret {
 namespace {

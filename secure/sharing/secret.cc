@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "secure/sharing/kind.h"
 #include "secure/sharing/storage.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 
 namespace tributary::secret {
 namespace {

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/random.h"
 #include "secure/sharing/ring/wide.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 
 namespace tributary::secret {
 namespace {

@@ -9,8 +9,8 @@
 #include "base/error.h"
 #include "secure/sharing/rules/bounds.h"
 #include "secure/sharing/session.h"
+#include "tensor/core_functions.h"
 #include "tensor/dispatch.h"
-#include "tensor/functions.h"
 
 namespace tributary::secret {
 namespace {

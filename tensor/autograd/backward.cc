@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "tensor/autograd/derivative.h"
 #include "tensor/autograd/graph.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 
 namespace tributary {
 namespace autograd {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "tensor/core_functions.h"
 #include "tensor/dispatch.h"
-#include "tensor/functions.h"
 
 namespace tributary {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/flat_delete.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 
 namespace tributary {
 namespace autograd {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "tensor/core_functions.h"
 #include "tensor/cpu/vector_math.h"
-#include "tensor/functions.h"
 #include "tensor/ops/secrecy.h"
 
 namespace tributary {

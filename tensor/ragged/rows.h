@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "base/error.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 
 namespace tributary::ragged {
 

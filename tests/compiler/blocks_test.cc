@@ -6,7 +6,7 @@
 #include "compiler/passes/rewriter.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 #include "tensor/ops/op_table.h"
 #include "tests/compiler/type_text.h"
 

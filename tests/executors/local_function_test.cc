@@ -9,8 +9,8 @@
 #include "compiler/ir/builder.h"
 #include "executors/plan/plan.h"
 #include "gtest/gtest.h"
+#include "tensor/core_functions.h"
 #include "tensor/dispatch.h"
-#include "tensor/functions.h"
 #include "tensor/storage/block_cache.h"
 
 namespace {

@@ -7,8 +7,8 @@
 
 #include "base/random.h"
 #include "tensor/autograd/derivative.h"
+#include "tensor/core_functions.h"
 #include "tensor/dispatch.h"
-#include "tensor/functions.h"
 #include "tensor/ops/op_table.h"
 #include "tests/tensor/arrays.h"
 #include "tests/tensor/calling.h"

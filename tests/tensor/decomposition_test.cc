@@ -1,7 +1,7 @@
 #include <cmath>
 
+#include "tensor/core_functions.h"
 #include "tensor/dispatch.h"
-#include "tensor/functions.h"
 #include "tensor/ops/op_table.h"
 #include "tests/tensor/arrays.h"
 #include "tests/tensor/calling.h"

@@ -5,8 +5,8 @@
 #include <numeric>
 #include <vector>
 
+#include "tensor/core_functions.h"
 #include "tensor/dispatch.h"
-#include "tensor/functions.h"
 #include "tensor/ops/op_table.h"
 #include "tests/tensor/arrays.h"
 #include "tests/tensor/samples.h"

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "hwy/targets.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 #include "tests/tensor/arrays.h"
 #include "tests/tensor/calling.h"
 

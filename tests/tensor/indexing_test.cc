@@ -1,7 +1,7 @@
 #include <optional>
 #include <vector>
 
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 #include "tensor/subscript.h"
 #include "tests/tensor/arrays.h"
 #include "tests/tensor/calling.h"

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 #include "tests/tensor/arrays.h"
 #include "tests/tensor/calling.h"
 

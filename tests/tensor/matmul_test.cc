@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "hwy/targets.h"
+#include "tensor/core_functions.h"
 #include "tensor/dispatch.h"
-#include "tensor/functions.h"
 #include "tests/tensor/arrays.h"
 #include "tests/tensor/calling.h"
 

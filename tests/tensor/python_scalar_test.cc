@@ -1,6 +1,6 @@
 #include <vector>
 
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 #include "tests/tensor/arrays.h"
 #include "tests/tensor/calling.h"
 

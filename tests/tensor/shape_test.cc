@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 #include "tests/tensor/arrays.h"
 #include "tests/tensor/calling.h"
 

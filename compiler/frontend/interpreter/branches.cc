@@ -3,7 +3,7 @@
 
 #include "compiler/frontend/interpreter/control_flow.h"
 #include "compiler/frontend/interpreter/join.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 #include "tensor/ops/secrecy.h"
 
 namespace tributary::frontend {

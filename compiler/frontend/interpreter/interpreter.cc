@@ -7,7 +7,7 @@
 #include "compiler/frontend/interpreter/computation.h"
 #include "compiler/frontend/python/operators.h"
 #include "compiler/frontend/values/layout.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 
 namespace tributary::frontend {
 

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "compiler/ir/assignability.h"
 #include "compiler/ir/traced_values.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 
 namespace tributary::frontend {
 namespace {

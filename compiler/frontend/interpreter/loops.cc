@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "compiler/frontend/interpreter/control_flow.h"
 #include "compiler/frontend/interpreter/join.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 
 namespace tributary::frontend {
 namespace {

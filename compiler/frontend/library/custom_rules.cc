@@ -10,7 +10,7 @@
 #include "compiler/ir/assignability.h"
 #include "compiler/ir/custom_call.h"
 #include "compiler/ir/traced_values.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 
 namespace tributary::frontend {
 namespace {

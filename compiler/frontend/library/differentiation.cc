@@ -13,7 +13,7 @@
 #include "compiler/frontend/values/layout.h"
 #include "compiler/frontend/values/text.h"
 #include "compiler/ir/traced_values.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 
 namespace tributary::frontend {
 namespace {

@@ -7,7 +7,7 @@
 #include "compiler/frontend/library/library.h"
 #include "compiler/frontend/python/items.h"
 #include "compiler/frontend/python/operators.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 
 namespace tributary::frontend {
 namespace {

@@ -5,7 +5,7 @@
 #include "compiler/frontend/library/library.h"
 #include "compiler/frontend/python/iteration.h"
 #include "compiler/frontend/python/operators.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 
 namespace tributary::frontend {
 namespace {

@@ -6,7 +6,7 @@
 #include "compiler/frontend/library/library.h"
 #include "compiler/frontend/values/text.h"
 #include "compiler/ir/builder.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 
 namespace tributary::frontend {
 namespace {

@@ -10,7 +10,7 @@
 #include "compiler/frontend/python/iteration.h"
 #include "compiler/frontend/python/operators.h"
 #include "compiler/frontend/values/text.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 #include "tensor/ops/op_table.h"
 
 namespace tributary::frontend {

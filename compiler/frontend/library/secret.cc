@@ -8,7 +8,7 @@
 #include "compiler/frontend/values/secrets.h"
 #include "compiler/ir/secrets.h"
 #include "compiler/ir/traced_values.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 
 namespace tributary::frontend {
 namespace {

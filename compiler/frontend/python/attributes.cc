@@ -9,7 +9,7 @@
 #include "compiler/frontend/python/methods.h"
 #include "compiler/frontend/values/placed.h"
 #include "compiler/frontend/values/text.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 
 namespace tributary::frontend {
 namespace {

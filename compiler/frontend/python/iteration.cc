@@ -9,7 +9,7 @@
 #include "compiler/frontend/values/placed.h"
 #include "compiler/frontend/values/text.h"
 #include "compiler/ir/traced_values.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 
 namespace tributary::frontend {
 namespace {

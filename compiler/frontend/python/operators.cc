@@ -13,7 +13,7 @@
 #include "compiler/frontend/values/secrets.h"
 #include "compiler/frontend/values/text.h"
 #include "compiler/frontend/values/tree_template.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 #include "tensor/ops/op_table.h"
 
 namespace tributary::frontend {

@@ -10,7 +10,7 @@
 #include "compiler/frontend/python/items.h"
 #include "compiler/frontend/python/iteration.h"
 #include "compiler/frontend/values/text.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 
 namespace tributary::frontend {
 namespace {

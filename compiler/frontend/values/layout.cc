@@ -7,7 +7,7 @@
 #include "compiler/frontend/values/placed.h"
 #include "compiler/frontend/values/text.h"
 #include "compiler/ir/assignability.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 
 namespace tributary::frontend {
 namespace {

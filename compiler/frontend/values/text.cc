@@ -3,8 +3,8 @@
 #include <array>
 
 #include "compiler/frontend/interpreter/interpreter.h"
+#include "tensor/core_functions.h"
 #include "tensor/dispatch.h"
-#include "tensor/functions.h"
 #include "tensor/storage/format.h"
 
 namespace tributary::frontend {

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "secure/sharing/dealer/order.h"
 #include "secure/sharing/ring/wide.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 
 namespace tributary::secret {
 namespace {

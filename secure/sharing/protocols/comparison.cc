@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "secure/sharing/protocols/protocols.h"
 #include "secure/sharing/session.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 
 // The parties open c = x + r. The top bit of x is then those of c and r, and the borrow from their
 // lower bits, which is whether r's are above c's. The dealer shares, bit by bit, a table for each

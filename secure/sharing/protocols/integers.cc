@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "secure/sharing/protocols/magnitude.h"
 #include "secure/sharing/session.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 
 namespace tributary::secret::integers {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "secure/sharing/protocols/protocols.h"
 #include "secure/sharing/session.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 
 namespace tributary::secret {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "secure/sharing/protocols/protocols.h"
 #include "secure/sharing/session.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 
 // Chebyshev's polynomials stay within [-1, 1], so none overflows and no sum of them cancels.
 namespace tributary::secret {

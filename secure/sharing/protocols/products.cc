@@ -8,8 +8,8 @@
 #include "secure/sharing/protocols/protocols.h"
 #include "secure/sharing/ring/wide.h"
 #include "secure/sharing/session.h"
+#include "tensor/core_functions.h"
 #include "tensor/dispatch.h"
-#include "tensor/functions.h"
 #include "tensor/ops/op_table.h"
 
 namespace tributary::secret {

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "secure/sharing/protocols/protocols.h"
 #include "secure/sharing/session.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 
 // A secret is tiny beside the ring. So if r is uniform, then x + r almost never wraps around, and x
 // is the difference of x + r and r as signed integers. Each of the two is scaled and rounded down

@@ -1,6 +1,6 @@
 #include "secure/sharing/protocols/protocols.h"
 #include "secure/sharing/session.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 
 // The protocols between a number's lower bits and its upper ones. Lift supplies the upper ones, and
 // Excess finds whether they hold anything. Both first add an offset that makes the number positive.

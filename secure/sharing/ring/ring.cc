@@ -7,8 +7,8 @@
 
 #include "base/error.h"
 #include "secure/sharing/ring/wide.h"
+#include "tensor/core_functions.h"
 #include "tensor/dispatch.h"
-#include "tensor/functions.h"
 
 namespace tributary::secret {
 namespace {

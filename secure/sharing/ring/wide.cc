@@ -7,8 +7,8 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "secure/sharing/ring/wide_matmul.h"
+#include "tensor/core_functions.h"
 #include "tensor/dispatch.h"
-#include "tensor/functions.h"
 #include "tensor/kind.h"
 
 namespace tributary::secret {

@@ -4,8 +4,8 @@
 #include "secure/sharing/rules/bounds.h"
 #include "secure/sharing/rules/rules.h"
 #include "secure/sharing/session.h"
+#include "tensor/core_functions.h"
 #include "tensor/dispatch.h"
-#include "tensor/functions.h"
 #include "tensor/ops/secrecy.h"
 
 // Ops that move elements. At public places they move shares. A secret place is compared with every

@@ -7,7 +7,7 @@
 #include "secure/sharing/rules/bounds.h"
 #include "secure/sharing/rules/rules.h"
 #include "secure/sharing/session.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 #include "tensor/ops/secrecy.h"
 
 // Powers and real functions.

@@ -4,7 +4,7 @@
 #include "secure/sharing/rules/bounds.h"
 #include "secure/sharing/rules/rules.h"
 #include "secure/sharing/session.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 #include "tensor/ops/secrecy.h"
 
 // Comparison, choice and bits. A secret boolean is a share of 0 or 1.

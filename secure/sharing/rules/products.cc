@@ -7,7 +7,7 @@
 #include "secure/sharing/rules/bounds.h"
 #include "secure/sharing/rules/rules.h"
 #include "secure/sharing/session.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 #include "tensor/ops/secrecy.h"
 
 // Products and quotients. Each result that is a float is handed to the range check, unless public

@@ -2,10 +2,10 @@
 #include <limits>
 #include <numeric>
 
+#include "tensor/core_functions.h"
 #include "tensor/cpu/scalar_math.h"
 #include "tensor/cpu/vector_math.h"
 #include "tensor/dispatch.h"
-#include "tensor/functions.h"
 #include "tensor/ops/declare.h"
 #include "tensor/ops/families.h"
 #include "tensor/ragged/kind.h"

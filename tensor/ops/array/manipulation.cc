@@ -1,6 +1,6 @@
 #include "base/error.h"
+#include "tensor/core_functions.h"
 #include "tensor/dispatch.h"
-#include "tensor/functions.h"
 #include "tensor/ops/declare.h"
 #include "tensor/ops/families.h"
 #include "tensor/subscript.h"

@@ -4,9 +4,9 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "tensor/core_functions.h"
 #include "tensor/cpu/sampling.h"
 #include "tensor/dispatch.h"
-#include "tensor/functions.h"
 #include "tensor/ops/declare.h"
 #include "tensor/ops/families.h"
 

@@ -1,10 +1,10 @@
 #include "tensor/cpu/segments.h"
 
 #include "base/error.h"
+#include "tensor/core_functions.h"
 #include "tensor/cpu/linalg/matmul.h"
 #include "tensor/cpu/reduce.h"
 #include "tensor/dispatch.h"
-#include "tensor/functions.h"
 #include "tensor/ops/declare.h"
 #include "tensor/ops/families.h"
 

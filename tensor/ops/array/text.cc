@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "tensor/core_functions.h"
 #include "tensor/dispatch.h"
-#include "tensor/functions.h"
 #include "tensor/ops/declare.h"
 #include "tensor/ops/families.h"
 #include "tensor/storage/format.h"

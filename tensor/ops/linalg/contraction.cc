@@ -6,8 +6,8 @@
 #include "absl/strings/str_split.h"
 #include "base/error.h"
 #include "base/spelling.h"
+#include "tensor/core_functions.h"
 #include "tensor/dispatch.h"
-#include "tensor/functions.h"
 #include "tensor/ops/declare.h"
 #include "tensor/ops/families.h"
 

@@ -3,9 +3,9 @@
 #include <concepts>
 #include <numeric>
 
+#include "tensor/core_functions.h"
 #include "tensor/cpu/scalar_math.h"
 #include "tensor/dispatch.h"
-#include "tensor/functions.h"
 #include "tensor/ops/declare.h"
 #include "tensor/ops/families.h"
 #include "tensor/storage/format.h"

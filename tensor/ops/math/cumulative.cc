@@ -1,7 +1,7 @@
 #include "base/error.h"
+#include "tensor/core_functions.h"
 #include "tensor/cpu/reduce.h"
 #include "tensor/dispatch.h"
-#include "tensor/functions.h"
 #include "tensor/ops/declare.h"
 #include "tensor/ops/families.h"
 

@@ -1,9 +1,9 @@
 #include <numbers>
 
 #include "base/error.h"
+#include "tensor/core_functions.h"
 #include "tensor/cpu/scalar_math.h"
 #include "tensor/dispatch.h"
-#include "tensor/functions.h"
 #include "tensor/ops/declare.h"
 #include "tensor/ops/families.h"
 

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 #include "tensor/ops/declare.h"
 
 // What convolution and pooling share. Images are [batch, channels, height, width].

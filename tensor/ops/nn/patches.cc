@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 #include "tensor/ops/declare.h"
 
 namespace tributary {

@@ -3,8 +3,8 @@
 #include <limits>
 
 #include "base/error.h"
+#include "tensor/core_functions.h"
 #include "tensor/dispatch.h"
-#include "tensor/functions.h"
 #include "tensor/ops/declare.h"
 #include "tensor/ops/families.h"
 #include "tensor/ops/nn/images.h"

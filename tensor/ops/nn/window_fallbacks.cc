@@ -1,6 +1,6 @@
+#include "tensor/core_functions.h"
 #include "tensor/cpu/windows/window.h"
 #include "tensor/dispatch.h"
-#include "tensor/functions.h"
 #include "tensor/ops/declare.h"
 #include "tensor/ops/families.h"
 #include "tensor/ops/nn/patches.h"

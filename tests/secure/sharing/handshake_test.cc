@@ -2,7 +2,7 @@
 #include "gmock/gmock.h"
 #include "secure/identity/authority.h"
 #include "secure/sharing/dealer/order.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 #include "tests/secure/sharing/watched.h"
 
 // What a server that relays a meeting cannot do.

@@ -3,7 +3,7 @@
 #include "base/random.h"
 #include "gtest/gtest.h"
 #include "secure/sharing/ring/wide_matmul.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 
 // Tensors of 128-bit integers against the compiler's own arithmetic.
 namespace tributary::secret {

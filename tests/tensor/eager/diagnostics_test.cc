@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "gmock/gmock.h"
 #include "tensor/autograd.h"
+#include "tensor/functions.h"
 #include "tensor/ragged.h"
 #include "tests/tensor/arrays.h"
 #include "tests/tensor/eager/kinds.h"

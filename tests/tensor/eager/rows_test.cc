@@ -4,6 +4,7 @@
 #include "base/random.h"
 #include "gmock/gmock.h"
 #include "tensor/autograd.h"
+#include "tensor/functions.h"
 #include "tensor/ragged.h"
 #include "tensor/subscript.h"
 #include "tests/tensor/arrays.h"

@@ -5,9 +5,9 @@
 #include "base/thread_pool.h"
 #include "gmock/gmock.h"
 #include "tensor/autograd.h"
+#include "tensor/core_functions.h"
 #include "tensor/diagnostics.h"
 #include "tensor/draws.h"
-#include "tensor/functions.h"
 #include "tests/tensor/arrays.h"
 #include "tests/tensor/eager/kinds.h"
 

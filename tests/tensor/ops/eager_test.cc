@@ -2,6 +2,7 @@
 #include "executors/cpu/local_function.h"
 #include "gmock/gmock.h"
 #include "tensor/autograd.h"
+#include "tensor/functions.h"
 #include "tensor/ragged/rows.h"
 #include "tests/tensor/eager/kinds.h"
 #include "tests/tensor/ops/uses.h"

@@ -12,7 +12,7 @@
 #include "compiler/source/source.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "tensor/functions.h"
+#include "tensor/core_functions.h"
 #include "tensor/ops/op_table.h"
 #include "tests/compiler/local_program.h"
 #include "tests/tensor/ops/sample_lines.h"

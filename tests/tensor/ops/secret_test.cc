@@ -2,9 +2,8 @@
 
 #include "gmock/gmock.h"
 #include "tensor/autograd.h"
+#include "tensor/core_functions.h"
 #include "tensor/dispatch.h"
-#include "tensor/functions.h"
-#include "tensor/named_ops.h"
 #include "tests/secure/sharing/jointly.h"
 #include "tests/tensor/ops/uses.h"
 
