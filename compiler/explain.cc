@@ -198,7 +198,7 @@ class EntryReport {
     std::string lines;
     ir::Visit(ir::MakeBlock(stage.up_to_merge, stage.partial), [&](const ir::Expr& node) {
       const std::optional<ir::IntrinsicId> id = ir::CalledIntrinsic(node);
-      if (id && ir::Info(*id).has_effect && !ir::IsJoint(id) &&
+      if (ir::HasTrait(id, ir::trait::kHasEffect) && !ir::IsJoint(id) &&
           !ir::ArgumentOf(node).As<ir::Literal>()) {
         absl::StrAppend(&lines, "      ", id == ir::IntrinsicId::kPrint ? "print" : "assert",
                         Where(node), "\n");

@@ -136,7 +136,7 @@ class Vjp::Pass : private Rewriter {
   const Expr& parameter() const { return ParameterOf(lambda_); }
 
   Expr OnIntrinsic(IntrinsicId id, const Expr& argument, const std::string& name) override {
-    if (repeating_ && Info(id).has_effect) return MakeStruct({});
+    if (repeating_ && HasTrait(id, ir::trait::kHasEffect)) return MakeStruct({});
     return Rewriter::OnIntrinsic(id, argument, name);
   }
 

@@ -20,7 +20,7 @@ Expr Make(Node::Kind kind, Type type, const Location& at) {
   node->touches_secret = node->type.has_secret();
   if (const auto* intrinsic = std::get_if<Intrinsic>(&node->kind)) {
     node->is_federated |= IsJoint(intrinsic->id);
-    node->has_effect = Info(intrinsic->id).has_effect;
+    node->has_effect = HasTrait(intrinsic->id, trait::kHasEffect);
   }
   if (const auto* op = std::get_if<OpCall>(&node->kind)) node->can_fail = op->can_fail;
   if (const auto* block = std::get_if<Block>(&node->kind))
@@ -73,8 +73,7 @@ void CheckFunctionsAreLocal(IntrinsicId id, const Expr& argument) {
   for (const Expr& part : Leaves(argument)) {
     const bool is_slice =
         id == IntrinsicId::kSubrounds && part.type().Contains(Type::Kind::kPlaced);
-    if (part.As<Lambda>() && part.node().touches_secret && id != IntrinsicId::kJointly &&
-        id != IntrinsicId::kCustom) {
+    if (part.As<Lambda>() && part.node().touches_secret && !HasTrait(id, trait::kTakesSecretCode)) {
       throw Error("secret-leak", "the function given to ", Info(id).name, " uses a secret")
           .Help("compute on secrets in the computation itself, or open them with tb.secret.reveal");
     }

@@ -187,7 +187,7 @@ Type Custom(const Type& argument) {
 }
 
 template <Placement kPlacement>
-Type Value(const Type& value) {
+Type Place(const Type& value) {
   return Type::Placed(value, kPlacement);
 }
 
@@ -196,56 +196,68 @@ Type Eval(const Type& function) {
   return Type::Placed(Applied(function, nullptr), kPlacement);
 }
 
-// In the order of IntrinsicId.
+using enum IntrinsicId;
+using trait::kDelivery, trait::kEndsStage, trait::kHasEffect, trait::kJoint, trait::kPrivate,
+    trait::kRunsInStage, trait::kSharing, trait::kSpansCohort, trait::kTakesSecretCode;
+
+constexpr uint32_t kAmongParties = kJoint | kRunsInStage | kSpansCohort;
+
 constexpr auto kIntrinsics = std::to_array<IntrinsicInfo>({
-    {"federated_broadcast", Broadcast},
-    {"federated_map", Map},
-    {"federated_zip", Zip},
-    {"federated_value_at_server", Value<Placement::kServer>},
-    {"federated_value_at_clients", Value<Placement::kAllClients>},
-    {"federated_eval_at_server", Eval<Placement::kServer>},
-    {"federated_eval_at_clients", Eval<Placement::kClients>},
-    {"group_totals", GroupTotalsType},
-    {"share", ShareType},
-    {"share_of", ShareOfType},
-    {"share_all", ShareAllType},
-    {"jointly", JointlyType},
-    {"open", OpenType},
-    {"reveal_to", RevealToType, true},
-    {"reveal_to_client", RevealToClientType, true},
-    {"publish", PublishType},
-    {"public", PublicType},
-    {"mask", MaskType},
-    {"unmask", UnmaskType},
-    {"federated_aggregate", Aggregate},
-    {"federated_sum", Sum},
-    {"federated_min", Extreme},
-    {"federated_max", Extreme},
-    {"federated_mean", Mean},
-    {"federated_weighted_mean", WeightedMean},
-    {"federated_secure_sum", SecureSumType},
-    {"reveal", RevealType},
-    {"mergeable", Subrounds},
-    {"push", Push},
-    {"pop", Pop},
-    {"length", Length},
-    {"print", Message, true},
-    {"fail", Message, true},
-    {"custom_derivative", Custom},
-    {"private_sum", PrivateSumType},
-    {"private_contribution", PrivateContributionType},
-    {"private_noise", PrivateNoiseType},
+    {kBroadcast, "federated_broadcast", Broadcast, kRunsInStage},
+    {kMap, "federated_map", Map, kRunsInStage},
+    {kZip, "federated_zip", Zip, kRunsInStage},
+    {kValueAtServer, "federated_value_at_server", Place<Placement::kServer>, kRunsInStage},
+    {kValueAtClients, "federated_value_at_clients", Place<Placement::kAllClients>, kRunsInStage},
+    {kEvalAtServer, "federated_eval_at_server", Eval<Placement::kServer>, kRunsInStage},
+    {kEvalAtClients, "federated_eval_at_clients", Eval<Placement::kClients>, kRunsInStage},
+    {kGroupTotals, "group_totals", GroupTotalsType, kRunsInStage, MinCountOf},
+    {kShare, "share", ShareType, kAmongParties | kSharing},
+    {kShareOf, "share_of", ShareOfType, kAmongParties | kSharing, ClientOf},
+    {kShareAll, "share_all", ShareAllType, kAmongParties | kSharing},
+    {kJointly, "jointly", JointlyType, kAmongParties | kTakesSecretCode},
+    {kOpen, "open", OpenType, kAmongParties},
+    {kRevealTo, "reveal_to", RevealToType, kAmongParties | kDelivery | kHasEffect},
+    {kRevealToClient, "reveal_to_client", RevealToClientType,
+     kAmongParties | kDelivery | kHasEffect, ClientOf},
+    {kPublish, "publish", PublishType, kRunsInStage},
+    {kPublic, "public", PublicType, kRunsInStage},
+    {kMask, "mask", MaskType, kRunsInStage, SumNumberOf},
+    {kUnmask, "unmask", UnmaskType, kRunsInStage, SumNumberOf},
+    {kAggregate, "federated_aggregate", Aggregate, kRunsInStage | kEndsStage},
+    {kSum, "federated_sum", Sum},
+    {kMin, "federated_min", Extreme},
+    {kMax, "federated_max", Extreme},
+    {kMean, "federated_mean", Mean},
+    {kWeightedMean, "federated_weighted_mean", WeightedMean},
+    {kSecureSum, "federated_secure_sum", SecureSumType, kSpansCohort},
+    {kReveal, "reveal", RevealType, kSpansCohort},
+    {kSubrounds, "mergeable", Subrounds, kEndsStage},
+    {kPush, "push", Push},
+    {kPop, "pop", Pop},
+    {kLength, "length", Length},
+    {kPrint, "print", Message, kHasEffect},
+    {kFail, "fail", Message, kHasEffect},
+    {kCustom, "custom_derivative", Custom, kTakesSecretCode},
+    {kPrivateSum, "private_sum", PrivateSumType, kPrivate},
+    {kPrivateContribution, "private_contribution", PrivateContributionType, kPrivate},
+    {kPrivateNoise, "private_noise", PrivateNoiseType, kPrivate},
 });
-static_assert(kIntrinsics.size() == static_cast<size_t>(IntrinsicId::kPrivateNoise) + 1);
+static_assert(std::ranges::all_of(kIntrinsics,
+                                  [](const IntrinsicInfo& row) {
+                                    return &row == &kIntrinsics[static_cast<size_t>(row.id)];
+                                  }),
+              "the rows must be in the order of IntrinsicId");
 
 }  // namespace
 
-const IntrinsicInfo& Info(IntrinsicId id) { return kIntrinsics[static_cast<size_t>(id)]; }
+std::span<const IntrinsicInfo> Intrinsics() { return kIntrinsics; }
+
+const IntrinsicInfo& Info(IntrinsicId id) { return kIntrinsics.at(static_cast<size_t>(id)); }
 
 std::optional<IntrinsicId> IntrinsicNamed(std::string_view name) {
   const auto found = std::ranges::find(kIntrinsics, name, &IntrinsicInfo::name);
   if (found == kIntrinsics.end()) return std::nullopt;
-  return static_cast<IntrinsicId>(found - kIntrinsics.begin());
+  return found->id;
 }
 
 std::span<const Type> ArgumentParts(const Type& argument, size_t count) {

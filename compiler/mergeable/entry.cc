@@ -29,8 +29,7 @@ bool IsExecutable(const Binding& binding) {
   if (!value.node().is_federated)
     return value.type().is_local() && !value.node().touches_secret && !pattern.type().has_secret();
   const std::optional<IntrinsicId> id = CalledIntrinsic(value);
-  // The splitter leaves none of the intrinsics after kAggregate.
-  if (!id || *id > IntrinsicId::kAggregate || !IsFlat(ArgumentOf(value))) return false;
+  if (!id || !HasTrait(id, trait::kRunsInStage) || !IsFlat(ArgumentOf(value))) return false;
   const auto holders = [](const Type& leaf) {
     return std::pair(leaf.placement(), leaf.has_secret());
   };
@@ -49,11 +48,7 @@ void CheckBindings(const std::vector<Binding>& bindings, bool at_server) {
           .At(binding.value.location());
     }
     const std::optional<IntrinsicId> id = CalledIntrinsic(binding.value);
-    if (id == IntrinsicId::kGroupTotals) MinCountOf(ArgumentOf(binding.value));
-    if (id == IntrinsicId::kMask || id == IntrinsicId::kUnmask)
-      SumNumberOf(ArgumentOf(binding.value));
-    if (id == IntrinsicId::kShareOf || id == IntrinsicId::kRevealToClient)
-      ClientOf(ArgumentOf(binding.value));
+    if (id && Info(*id).literal != nullptr) Info(*id).literal(ArgumentOf(binding.value));
     if (at_server && RoleOf(binding) != Role::kServer) {
       throw Error("after-merge-structure", "only up_to_merge may use the clients' own values")
           .At(binding.value.location());

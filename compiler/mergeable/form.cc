@@ -69,11 +69,9 @@ void CheckNoAggregation(const Expr& after_merge) {
 void CheckNotSecure(const Expr& part, const char* code, std::string_view name) {
   Visit(part, [&](const Expr& node) {
     const std::optional<IntrinsicId> id = CalledIntrinsic(node);
-    const bool is_sum = id == IntrinsicId::kSecureSum;
-    if (!is_sum && !IsJoint(id) && id != IntrinsicId::kReveal &&
-        !(node == part && node.node().touches_secret))
-      return;
-    throw Error(code, name, " cannot use ", is_sum ? "secure sums" : "secrets",
+    if (!HasTrait(id, trait::kSpansCohort) && !(node == part && node.node().touches_secret)) return;
+    throw Error(code, name, " cannot use ",
+                id == IntrinsicId::kSecureSum ? "secure sums" : "secrets",
                 ", which span the whole cohort")
         .At(node.location())
         .Help("write one @tb.computation in place of tb.mergeable");

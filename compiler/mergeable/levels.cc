@@ -26,7 +26,7 @@ std::vector<std::vector<int>> Dependencies(std::span<const Binding> bindings) {
 
 Role RoleOf(const Binding& binding) {
   const std::optional<IntrinsicId> id = CalledIntrinsic(binding.value);
-  if (id == IntrinsicId::kAggregate || id == IntrinsicId::kSubrounds) return Role::kAggregation;
+  if (HasTrait(id, trait::kEndsStage)) return Role::kAggregation;
   return IsJoint(id) || IsPerClient(binding.pattern) ? Role::kClient : Role::kServer;
 }
 
