@@ -5,7 +5,10 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
+#include "absl/time/clock.h"
+#include "absl/time/time.h"
 #include "base/escaping.h"
+#include "base/json_object.h"
 #include "spdlog/logger.h"
 #include "spdlog/sinks/stdout_color_sinks.h"
 
@@ -13,7 +16,8 @@ namespace tributary {
 namespace {
 
 constexpr const char* kTextPattern = "%Y-%m-%dT%H:%M:%S.%eZ %^%l%$ %v";
-constexpr const char* kJsonPattern = R"({"time": "%Y-%m-%dT%H:%M:%S.%eZ", "level": "%l", %v})";
+// A JSON line carries its own time and level.
+constexpr const char* kJsonPattern = "%v";
 
 std::atomic<LogFormat> current_format = LogFormat::kText;
 
@@ -56,9 +60,11 @@ void Log::Write(LogLevel level, std::string_view message) const {
   if (!Logger().should_log(ToSpdlog(level))) return;
   std::string line;
   if (current_format == LogFormat::kJson) {
-    for (const auto& [name, value] : fields_)
-      absl::StrAppend(&line, "\"", name, "\": ", JsonString(value), ", ");
-    absl::StrAppend(&line, "\"message\": ", JsonString(message));
+    JsonObject object;
+    object.Add("time", absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", absl::Now(), absl::UTCTimeZone()))
+        .Add("level", level == LogLevel::kInfo ? "info" : "warning");
+    for (const auto& [name, value] : fields_) object.Add(name, value);
+    line = object.Add("message", message).ToString();
   } else {
     for (const auto& [name, value] : fields_)
       absl::StrAppend(&line, name, "=", FieldText(value), " ");

@@ -5,6 +5,7 @@
 
 #include "absl/strings/numbers.h"
 #include "base/error.h"
+#include "base/options.h"
 #include "base/spelling.h"
 #include "compiler/disclosure/row_flow.h"
 #include "compiler/ir/analysis.h"
@@ -139,9 +140,10 @@ absl::StatusOr<std::map<std::string, Tensor>> Program::ResolveParameters(
     }
     for (const auto& [name, text] : settings) {
       if (std::ranges::count(names, name) > 0) continue;
-      throw Error("param", "--set ", name, ": a compiled program has no such run-time parameter",
-                  DidYouMean(name, names))
-          .Help("a tb.param without a range is compiled in: give --set to trib compile");
+      throw Error("param", Option("set", name),
+                  ": a compiled program has no such run-time parameter", DidYouMean(name, names))
+          .Help("a tb.param without a range is compiled in: give ", Option("set"),
+                " to trib compile");
     }
     return values;
   });
@@ -182,7 +184,7 @@ Tensor ParseSetting(const std::string& name, const std::string& text, DType dtyp
   const char* const wanted = dtype == DType::kBool    ? "true or false"
                              : dtype == DType::kInt64 ? "an integer"
                                                       : "a number";
-  throw Error("param", "--set ", name, "=", text, ": its default is ", wanted,
+  throw Error("param", Option("set", name + "=" + text), ": its default is ", wanted,
               ", so it must be too");
 }
 

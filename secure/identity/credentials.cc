@@ -6,6 +6,7 @@
 #include "absl/time/clock.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "base/options.h"
 #include "base/status_macros.h"
 #include "secure/identity/x509.h"
 
@@ -21,7 +22,7 @@ absl::StatusOr<Credentials> Credentials::Load(const std::filesystem::path& folde
   const absl::Cleanup clear = ERR_clear_error;
   const std::filesystem::path file = folder / kCertificateFile;
   if (!FileExists(file)) {
-    return Refused("--tls: there is no ", file.string(), "\nhelp: ",
+    return Refused(Option("tls"), ": there is no ", file.string(), "\nhelp: ",
                    FileExists(folder / kRequestFile)
                        ? "have request.pem signed with trib cert sign, and put what that gives here"
                        : "make the folder with trib cert request and trib cert sign");

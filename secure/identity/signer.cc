@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/error.h"
+#include "base/options.h"
 #include "secure/ciphers.h"
 
 namespace tributary {
@@ -25,7 +26,8 @@ T Require(absl::StatusOr<T> result) {
 
 Signer::Signer(Trust trust) : trust_(std::move(trust)) {
   if (!trust_.credentials && (trust_.peers || trust_.dealers))
-    throw Error(Trust::kCode, "keys are pinned, but with --insecure no one shows a key");
+    throw Error(Trust::kCode, "keys are pinned, but with ", Option("insecure"),
+                " no one shows a key");
   if (!trust_.credentials) return;
   key_ = Require(x509::ParseKey(trust_.credentials->key));
   authority_ = Require(x509::ParseCertificate(trust_.credentials->authority));

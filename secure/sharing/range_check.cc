@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/options.h"
 #include "secure/sharing/protocols/integers.h"
 #include "secure/sharing/protocols/protocols.h"
 #include "secure/sharing/session.h"
@@ -115,8 +116,8 @@ void RangeCheck::Verify() {
   throw Error(
       kRangeCode, "a secret has left its range, so the result would be wrong: a float must ",
       "stay below ", ValueLimit(FractionBits()), " in magnitude, and an index within its axis")
-      .Help("scale the values down, or use fewer --fraction-bits; in a simulation, ",
-            "--check-numerics names the line");
+      .Help("scale the values down, or use fewer ", Option("fraction_bits"), "; in a simulation, ",
+            Option("check_numerics"), " names the line");
 }
 
 }  // namespace tributary::secret

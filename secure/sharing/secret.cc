@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/options.h"
 #include "secure/sharing/kind.h"
 #include "secure/sharing/storage.h"
 #include "tensor/core_functions.h"
@@ -95,7 +96,7 @@ void CheckInput(const Tensor& x, const std::string& name) {
   }
   throw Error(kInputCode, name, " has an element outside the range of a secret ", x.dtype(),
               ", whose magnitude must be below ", limit)
-      .Help(is_float ? "scale it down first, or use fewer --fraction-bits" : "");
+      .Help(is_float ? "scale it down first, or use fewer " + Option("fraction_bits") : "");
 }
 
 std::vector<Dims> Announce(const Dims& own) {

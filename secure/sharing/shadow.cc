@@ -7,6 +7,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/strip.h"
 #include "base/error.h"
+#include "base/options.h"
 #include "secure/sharing/rules/bounds.h"
 #include "secure/sharing/session.h"
 #include "tensor/core_functions.h"
@@ -69,7 +70,7 @@ Tensor PlainResult(const Call& call) {
 Error Overflow(std::string_view name, std::string_view what) {
   return Error("numerics", name, " overflows: ", what, ", but a secret float must be below ",
                ValueLimit(FractionBits()))
-      .Help("scale the values down, or use fewer --fraction-bits");
+      .Help("scale the values down, or use fewer ", Option("fraction_bits"));
 }
 
 void Compare(const Call& call, const Secret::Parts& parts, const Tensor& plain) {
@@ -92,7 +93,7 @@ void Compare(const Call& call, const Secret::Parts& parts, const Tensor& plain) 
         kRelativeDrift * std::abs(wanted) + std::ldexp(kDriftUnits, -bits)) {
       throw Error("numerics", name, " drifts: in plain it gives ", wanted, ", and on secrets ",
                   found)
-          .Help("scale small values up, or use more --fraction-bits");
+          .Help("scale small values up, or use more ", Option("fraction_bits"));
     }
   }
   if (!Ranges().Holds()) throw Overflow(name, "one of its operands or steps is out of range");

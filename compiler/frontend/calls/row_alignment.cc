@@ -42,7 +42,7 @@ void RowAlignment::NoteNewAxis(const Tensor& source, const Tensor& result) {
 
 // `a[:, None] * b` and `a[:, None] < b` are the usual ways to ask for all pairs. A difference or an
 // equality is more often a label that was reshaped to suit a prediction, unless both sides are one
-// array. The result of a primitive is noted as its own source: `trib explain --source` prints
+// array. The result of a primitive is noted as its own source: the source writer prints
 // primitives, and what it prints must compile again.
 bool RowAlignment::IsDeliberate(const Op& op, const Tensor& column, const Tensor& other) const {
   const auto source = sources_.find(ir::ToExpr(column));

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_join.h"
 #include "base/error.h"
+#include "base/options.h"
 #include "base/spelling.h"
 #include "compiler/frontend/library/library.h"
 #include "compiler/frontend/values/text.h"
@@ -59,7 +60,7 @@ std::vector<Program::Parameter> Parameters::Finish() const {
   for (const auto& [name, values] : declared_) names.push_back(name);
   for (const auto& [name, text] : settings_) {
     if (declared_.contains(name)) continue;
-    throw Error("param", "--set ", name, ": the program has no tb.param of that name",
+    throw Error("param", Option("set", name), ": the program has no tb.param of that name",
                 DidYouMean(name, names))
         .Help(names.empty() ? "it has none at all" : "it has " + absl::StrJoin(names, ", "));
   }

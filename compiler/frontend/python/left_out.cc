@@ -4,8 +4,10 @@
 #include <span>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "base/error.h"
+#include "base/options.h"
 
 namespace tributary::frontend {
 namespace {
@@ -13,6 +15,7 @@ namespace {
 struct Advice {
   std::string_view names;  // Separated by spaces.
   std::string_view instead;
+  std::string_view option;  // If not empty, the advice ends with the name of this option.
 };
 
 constexpr Advice kBuiltins[] = {
@@ -64,7 +67,7 @@ constexpr Advice kModuleAttributes[] = {
     {"tree tree_util tree_flatten tree_unflatten tree_reduce",
      "use tb.tree_map and tb.tree_leaves"},
     {"PRNGKey key split fold_in seed manual_seed default_rng",
-     "a draw takes no key or generator: each one differs, and follows --seed"},
+     "a draw takes no key or generator: each one differs, and follows ", "seed"},
     {"no_grad", "use tb.stop_gradient"},
 };
 
@@ -81,7 +84,8 @@ constexpr std::pair<std::string_view, std::string_view> kJoins[] = {
 std::string Find(std::span<const Advice> table, std::string_view name) {
   for (const Advice& advice : table) {
     for (const std::string_view candidate : absl::StrSplit(advice.names, ' ')) {
-      if (candidate == name) return std::string(advice.instead);
+      if (candidate != name) continue;
+      return absl::StrCat(advice.instead, advice.option.empty() ? "" : Option(advice.option));
     }
   }
   return "";

@@ -69,7 +69,7 @@ TEST_F(HandshakeTest, APinRefusesAnotherDealer) {
 
 TEST_F(HandshakeTest, APinIsNotMetWithoutCertificates) {
   relay_.trusts = {{0, {.peers = {{keys_["south"]}}}}};
-  EXPECT_THAT(Outcome(), HasSubstr("--insecure"));
+  EXPECT_THAT(Outcome(), HasSubstr("with insecure no one"));
 }
 
 TEST_F(HandshakeTest, AWorkerCannotDeal) {
