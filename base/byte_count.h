@@ -8,10 +8,11 @@
 
 namespace tributary {
 
-// "12 bytes", "3.1 MB".
+// Formats a size for people, such as "12 bytes" or "3.1 MB".
 std::string FormatBytes(int64_t bytes);
 
-// A number with an optional unit in any letter case, as in "500", "1.5 GB", "2GiB" or "4g".
+// Parses a number with an optional unit in any letter case, such as "500", "1.5 GB", "2GiB" or
+// "4g".
 std::optional<int64_t> ParseBytes(std::string_view text);
 
 }  // namespace tributary

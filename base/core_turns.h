@@ -9,12 +9,13 @@
 
 namespace tributary {
 
-// Lets many threads share a few cores, first come first served. With it each job on a worker has
-// threads of its own, so none waits for another's long subround, while the worker keeps to the
-// cores that it was given. Thread-safe.
+// Lets many threads share a few cores, first come first served. Each job on a worker can then have
+// threads of its own, so that no job waits for another's long subround, while the worker still uses
+// only the cores that it was given. Thread-safe.
 class CoreTurns {
  public:
-  // Waits for a core, and holds it while it lives. Its holder must wait for no other thread.
+  // Waits for a core, and holds it until destroyed. A thread that holds a turn must not wait for
+  // any other thread.
   class Turn {
    public:
     // Does nothing if `turns` is null.
@@ -22,7 +23,8 @@ class CoreTurns {
     Turn(const Turn&) = delete;
     ~Turn();
 
-    // Goes to the back of the line if it has had its share and others wait. Cheap otherwise.
+    // Gives up the core and queues for it again, if this thread has used its time slice and others
+    // are waiting. Otherwise the call is cheap.
     void Offer() {
       if (turns_ != nullptr && turns_->waiting_.load(std::memory_order_relaxed) > 0) GiveWay();
     }

@@ -22,7 +22,7 @@ namespace tributary {
 class Database {
  public:
   struct Format {
-    int application_id;  // Tells our formats apart, and from anything else.
+    int application_id;  // Distinguishes our formats from each other and from other SQLite files.
     int version;
     const char* schema;
   };
@@ -35,18 +35,18 @@ class Database {
     explicit Row(sqlite3_stmt* statement) : statement_(statement) {}
 
     int64_t Integer(int column) const;
-    // Valid until the next row.
+    // The bytes are valid until the query moves to the next row.
     std::string_view Bytes(int column) const;
 
    private:
     sqlite3_stmt* statement_;
   };
 
-  // Makes the file if there is none; an empty path stays in memory. Refuses a file that is damaged,
-  // of another format or of a newer version.
+  // Opens the file, and creates it if it is missing. An empty path gives a database in memory.
+  // Refuses a file that is damaged, of another format or of a newer version.
   static absl::StatusOr<Database> Open(const std::filesystem::path& path, const Format& format);
-  // Changes nothing, so the file may be read-only or in use by another process. It refuses what
-  // Open does, but does not search the file for damage.
+  // Opens the file without changing it, so it may be read-only or in use by another process.
+  // Refuses the same formats and versions as Open, but does not search the file for damage.
   static absl::StatusOr<Database> OpenToRead(const std::filesystem::path& path,
                                              const Format& format);
 
@@ -54,13 +54,14 @@ class Database {
   Database& operator=(Database&&) noexcept;
   ~Database();
 
-  // `sql` is one statement with static storage. Outside Commit, a write survives the end of this
-  // process but perhaps not that of the machine.
+  // Runs `sql`, which must be one statement with static storage. A write outside Commit survives a
+  // crash of this process, but may not survive a crash of the machine.
   absl::Status Run(const char* sql, Parameters parameters = {});
   absl::Status Query(const char* sql, Parameters parameters,
                      absl::FunctionRef<absl::Status(const Row&)> visit);
 
-  // All that `writes` does is on the disk when this returns OK, and none of it otherwise.
+  // Runs `writes` in one transaction. If the result is OK, all of its changes are on the disk.
+  // Otherwise none of them is.
   absl::Status Commit(absl::FunctionRef<absl::Status()> writes);
 
  private:
@@ -68,7 +69,7 @@ class Database {
 
   explicit Database(std::unique_ptr<Connection> connection);
 
-  // Says whether the file has any table yet.
+  // Checks the file's format, and returns whether it has any table yet.
   absl::StatusOr<bool> CheckFormat(const Format& format);
   absl::Status Adopt(const Format& format);
   absl::StatusOr<int64_t> Number(const char* sql);

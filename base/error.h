@@ -15,7 +15,7 @@
 
 namespace tributary {
 
-// What is wrong with a program, or with the values that it met.
+// An exception that describes a fault in a program, or in the values that the program was given.
 //
 // Code that reads as mathematics or as typing rules (tensor ops, building blocks, the front end,
 // plans) throws this. The entry points of those layers turn it into a Status with Catch.
@@ -26,7 +26,7 @@ class Error : public std::exception {
   explicit Error(const char* code, const Parts&... message)
       : code_(code), message_(absl::StrCat(message...)) {}
 
-  // Says what to do about it.
+  // Adds the `help:` line, which tells the user what to do.
   template <typename... Parts>
   Error&& Help(const Parts&... help) && {
     help_ = absl::StrCat(help...);
@@ -37,11 +37,12 @@ class Error : public std::exception {
     return std::move(*this);
   }
 
-  // The first known location stays, so the innermost handler wins.
+  // Sets the location unless the error already has one, so the innermost handler wins.
   void Locate(const Location& location) {
     if (!location_.known()) location_ = location;
   }
-  // For an error in a shared function, whose own locations do not say who called it.
+  // Adds `call` to the chain of calls. A memoized function is compiled once for all of its callers,
+  // so its own locations do not say which of them led to the error.
   void CalledFrom(const Location& call) {
     if (location_.known()) location_ = location_.CalledFrom(std::make_shared<const Location>(call));
   }
@@ -55,7 +56,8 @@ class Error : public std::exception {
   const Location& location() const { return location_; }
   const char* what() const noexcept override { return message_.c_str(); }
 
-  // `file:line:column: error[code]: message`, the line, the calls that led there, and the help.
+  // Returns the text for the user: `file:line:column: error[code]: message`, then the source line,
+  // the calls that led there, and the help.
   std::string Render() const;
 
  private:
@@ -66,9 +68,9 @@ class Error : public std::exception {
   std::vector<std::pair<Location, std::string>> marks_;
 };
 
-// A command, program or input that is turned down before it runs has this code; exit status 2.
+// The code for a command, program or input that is rejected before it runs. Its exit status is 2.
 inline constexpr absl::StatusCode kRefused = absl::StatusCode::kInvalidArgument;
-// A program that went wrong while it ran has this one. Every code but kRefused is exit status 1.
+// The code for a program that fails while it runs. Every code except kRefused has exit status 1.
 inline constexpr absl::StatusCode kFailed = absl::StatusCode::kAborted;
 
 template <typename... Parts>
@@ -84,7 +86,7 @@ absl::Status Failed(const Parts&... message) {
 // Puts `context` in front of a failed status's message.
 absl::Status Annotate(const absl::Status& status, const std::string& context);
 
-// Runs `function`, and returns its result or, under `code`, the Error that it threw.
+// Runs `function` and returns its result. If it throws an Error, returns a status with `code`.
 template <typename Function, typename Result = std::invoke_result_t<Function>>
 auto Catch(absl::StatusCode code, Function&& function)
     -> std::conditional_t<std::is_void_v<Result>, absl::Status, absl::StatusOr<Result>> {
@@ -102,7 +104,7 @@ auto Catch(absl::StatusCode code, Function&& function)
   }
 }
 
-// Runs `function`, and gives `location` to an Error that leaves it without one.
+// Runs `function`. If it throws an Error that has no location, the error gets `location`.
 template <typename Function>
 decltype(auto) Located(const Location& location, Function&& function) {
   try {

@@ -4,13 +4,14 @@
 #include <string>
 #include <string_view>
 
-// Text from users and other processes, made safe to write where it could be taken for more.
+// These functions escape text from users and other processes, so that it cannot break out of a JSON
+// string, forge a line of a log or control a terminal.
 namespace tributary {
 
-// In quotes. Bytes that are not UTF-8 become U+FFFD.
+// Returns `text` as a JSON string, with its quotes. Bytes that are not UTF-8 become U+FFFD.
 std::string JsonString(std::string_view text);
 
-// With each control character that is not in `kept` written as an escape, for a log or a terminal.
+// Returns `text` with every control character escaped, except those in `kept`.
 std::string WithoutControls(std::string_view text, std::string_view kept = "\n\t");
 
 }  // namespace tributary

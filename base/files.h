@@ -12,19 +12,19 @@
 
 namespace tributary {
 
-// The bytes of a file or pipe. One that is unreadable or longer than `max_bytes` is refused.
+// Reads a whole file or pipe. Refuses one that is unreadable or longer than `max_bytes`.
 absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path,
                                      int64_t max_bytes = INT64_MAX);
 
-// False also if that cannot be told.
+// Also returns false if the file system cannot answer.
 bool FileExists(const std::filesystem::path& path);
 
-// Replaces a file at `to`. It is on the disk only after SyncFolder.
+// Replaces any file at `to`. The change is durable only after SyncFolder.
 absl::Status RenameFile(const std::filesystem::path& from, const std::filesystem::path& to);
-// If it is there and can be removed.
+// Removes the file, and ignores any failure.
 void RemoveFile(const std::filesystem::path& path);
 
-// What each of the following has done is on the disk when it returns OK.
+// When one of the functions below returns OK, its changes are on the disk.
 
 enum class Readers { kAnyone, kOwnerAlone };
 
@@ -32,13 +32,13 @@ enum class Readers { kAnyone, kOwnerAlone };
 absl::Status ReplaceFile(const std::filesystem::path& path, const absl::Cord& content,
                          Readers readers = Readers::kAnyone);
 
-// Writes in place, for a caller that knows how to tell a torn file.
+// Writes in place, so a crash can leave a partial file. The caller must be able to detect one.
 absl::Status WriteFile(const std::filesystem::path& path, const absl::Cord& content);
 
-// A failure leaves the file as long as it was.
+// If this fails, the file keeps its former length.
 absl::Status AppendToFile(const std::filesystem::path& path, std::string_view content);
 
-// The names in the folder.
+// Makes durable the creation, renaming and removal of files in the folder.
 absl::Status SyncFolder(const std::filesystem::path& path);
 
 }  // namespace tributary

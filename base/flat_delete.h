@@ -5,8 +5,8 @@
 
 namespace tributary {
 
-// A deleter for objects that own each other in chains longer than the stack has room for. What
-// one deletion releases waits in a queue, instead of being deleted inside it.
+// A deleter for objects that own each other in chains too long to destroy by recursion. Objects
+// that are released during a deletion wait in a queue, and are deleted after it.
 template <typename T>
 struct FlatDelete {
   void operator()(T* dead) const {

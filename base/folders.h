@@ -9,12 +9,12 @@
 
 namespace tributary {
 
-// A folder that no other process uses while this object lives. The kernel ends the claim with the
-// process, however that ends.
+// A folder that no other process may use while this object lives. The kernel releases the claim
+// when the process ends, even if it crashes.
 class ClaimedFolder {
  public:
-  // Makes it if need be. Refuses one that cannot be written to, or that `rival` (such as "another
-  // server") has claimed.
+  // Claims the folder, and creates it if it is missing. Refuses a folder that is not writable or is
+  // already claimed. `rival` names the likely holder in that message, such as "another server".
   static absl::StatusOr<ClaimedFolder> Claim(const std::filesystem::path& path,
                                              std::string_view rival);
 
@@ -32,7 +32,7 @@ class ClaimedFolder {
   int lock_;
 };
 
-// A new folder that only this user can enter, removed with this object.
+// A new folder that only this user can enter. The destructor removes it.
 class TemporaryFolder {
  public:
   static absl::StatusOr<TemporaryFolder> Create();
@@ -49,7 +49,7 @@ class TemporaryFolder {
   std::filesystem::path path_;
 };
 
-// With any parents that it lacks, and durably.
+// Creates the folder and any missing parents, and makes them durable.
 absl::Status MakeFolder(const std::filesystem::path& path);
 
 }  // namespace tributary

@@ -15,7 +15,7 @@ struct SourceLine {
 };
 
 inline constexpr int kMaxCallsShown = 12;
-// What the names of the standard library's files start with.
+// The prefix of the names of the standard library's files.
 inline constexpr const char* kLibraryFolder = "<tributary>/";
 
 // A place in a program, with the chain of calls that led there. Cheap to copy.
@@ -26,16 +26,17 @@ struct Location {
 
   bool known() const { return line != nullptr; }
 
-  // "file:line:column". Requires known().
+  // Returns "file:line:column". Requires known().
   std::string ToString() const;
 
-  // The innermost call that is not inside the standard library, or else this place.
+  // Returns the innermost call that is outside the standard library, or this place if there is
+  // none.
   const Location& InProgram() const;
 
-  // The source line and, below it, a caret and `label`. Requires known().
+  // Returns the source line, with a caret and `label` below it. Requires known().
   std::string Excerpt(const std::string& label = "") const;
-  // The same place, with its chain of calls going on from `call`. Only the innermost calls of a
-  // chain that is too long to show are kept.
+  // Returns this place with `call` added at the outer end of its chain of calls. If the chain is
+  // too long to show, only the innermost calls are kept.
   Location CalledFrom(const std::shared_ptr<const Location>& call, int room = kMaxCallsShown) const;
 };
 

@@ -17,11 +17,11 @@ enum class LogFormat { kText, kJson };
 void SetLogLevel(LogLevel level);
 void SetLogFormat(LogFormat format);
 
-// Writes lines to standard error, each with the time and with fields that say what it is about.
-// Whatever a message or a field holds, a call writes one line. Thread-safe.
+// Writes lines to standard error. Each line has the time, and fields that say what it is about. A
+// call writes exactly one line, even if its message or fields contain line breaks. Thread-safe.
 class Log {
  public:
-  // The same with one more field, such as "job", "round" or "worker".
+  // Returns a copy of this log with one more field, such as "job", "round" or "worker".
   Log With(const char* name, const absl::AlphaNum& value) const;
 
   template <typename... Parts>

@@ -7,16 +7,16 @@
 
 #include "absl/status/statusor.h"
 
-// This process's figures, for Prometheus. All of it is thread-safe.
+// The metrics that this process exports to Prometheus. Everything here is thread-safe.
 namespace tributary::metrics {
 
 struct Metric {
-  const char* name;  // Without the prefix `tributary_`.
+  const char* name;  // The exported name is this one with the prefix `tributary_`.
   const char* help;
 };
 using Labels = std::map<std::string, std::string>;
 
-// Each metric is used with only one of these.
+// A metric is a counter, a gauge or a histogram, so pass it to only one of these functions.
 void Count(const Metric& counter, double amount = 1, const Labels& labels = {});
 void Set(const Metric& gauge, double value, const Labels& labels = {});
 void ObserveSeconds(const Metric& histogram, double seconds);
@@ -24,7 +24,7 @@ void ObserveSeconds(const Metric& histogram, double seconds);
 // Serves /metrics over plain HTTP while it lives.
 class Endpoint {
  public:
-  // `address` is HOST:PORT, where port 0 is any that is free.
+  // `address` is HOST:PORT. Port 0 picks any free port.
   static absl::StatusOr<std::unique_ptr<Endpoint>> Start(const std::string& address);
   virtual ~Endpoint() = default;
 

@@ -5,7 +5,8 @@
 
 namespace tributary {
 
-// The order of clients and sites: names made of digits first, by value, then the rest by bytes.
+// Orders the names of clients and sites. Names made only of digits come first, in numeric order.
+// The others follow in byte order.
 bool NameLess(std::string_view a, std::string_view b);
 
 }  // namespace tributary

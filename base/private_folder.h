@@ -5,8 +5,8 @@
 
 namespace tributary {
 
-// Lets only its owner into a folder. Logs a warning if it stays open to all users, because it is
-// another user's or is meant to be shared, as /tmp is.
+// Restricts a folder to its owner. Logs a warning if the folder stays open to all users, either
+// because another user owns it or because it is meant to be shared, as /tmp is.
 void MakePrivate(const std::filesystem::path& folder);
 
 }  // namespace tributary

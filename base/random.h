@@ -12,8 +12,9 @@ namespace tributary {
 uint64_t FoldKey(uint64_t key, uint64_t data);
 uint64_t FoldKey(uint64_t key, std::string_view data);
 
-// Reproducible random numbers: SplitMix64 (Steele, Lea and Flood 2014). The distributions are our
-// own because the standard library's differ between its versions. Never for secrets.
+// Reproducible random numbers from SplitMix64 (Steele, Lea and Flood 2014). The distributions are
+// our own, because those of the standard library differ between its versions. The stream is
+// predictable, so never use it for secrets.
 class RandomStream {
  public:
   explicit RandomStream(uint64_t key) : state_(key) {}

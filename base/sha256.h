@@ -7,7 +7,7 @@
 
 namespace tributary {
 
-// The digest as 64 lower-case hexadecimal digits.
+// Returns the digest as 64 lower-case hexadecimal digits.
 std::string Sha256(const absl::Cord& bytes);
 
 }  // namespace tributary

@@ -8,10 +8,10 @@
 
 namespace tributary {
 
-// "; did you mean 'x'?" for the candidate nearest to `word`, or nothing if none is near.
+// Returns "; did you mean 'x'?" for the candidate nearest to `word`, or "" if none is near.
 std::string DidYouMean(std::string_view word, const std::vector<std::string>& candidates);
 
-// "1 client", "2 clients".
+// Returns a count with its noun, such as "1 client" or "2 clients".
 std::string Count(int64_t count, std::string_view noun);
 
 }  // namespace tributary

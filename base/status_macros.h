@@ -5,7 +5,9 @@
 #include "absl/status/status_macros.h"
 #include "absl/status/statusor.h"
 
-// Abseil's macros, as single statements that take an expression with commas in braces.
+// These wrap Abseil's macros so that an argument may contain commas inside braces. A lambda that
+// uses TRIB_RETURN_IF_ERROR must declare its return type, because the macro returns a
+// StatusBuilder.
 #define TRIB_RETURN_IF_ERROR(...)        \
   do {                                   \
     ABSL_RETURN_IF_ERROR((__VA_ARGS__)); \

@@ -12,7 +12,7 @@
 
 namespace tributary {
 
-// The cores that this process may use: its affinity mask, capped by its cgroup's quota.
+// Counts the cores that this process may use: its affinity mask, capped by its cgroup's quota.
 int AllowedCores();
 
 // A fixed set of threads that start tasks in the order given. Thread-safe.
@@ -20,21 +20,21 @@ class ThreadPool {
  public:
   using Task = absl::AnyInvocable<void()>;
 
-  // Lets a higher layer's thread-local state go with each task, in every pool. `wrap` runs on the
-  // thread that hands a task over. There is one, with static storage.
+  // Lets a higher layer pass its thread-local state along with every task of every pool. `wrap`
+  // runs on the thread that schedules the task. A process has one Carrier, with static storage.
   struct Carrier {
     explicit Carrier(Task (*wrap)(Task)) noexcept;
   };
 
   explicit ThreadPool(int threads);
-  // Finishes every task.
+  // Waits until every scheduled task has finished.
   ~ThreadPool();
 
   int size() const { return static_cast<int>(threads_.size()); }
 
   void Schedule(Task task);
 
-  // Whether a thread has nothing to do. A hint, cheap enough for an inner loop.
+  // Whether some thread is idle. The answer is only a hint, but is cheap enough for an inner loop.
   bool HasIdleThread() const { return idle_.load(std::memory_order_relaxed) > 0; }
   // Schedules `task` only if it can start at once, so a task may wait for it without deadlock.
   bool TrySchedule(Task task);
@@ -46,7 +46,8 @@ class ThreadPool {
   absl::CondVar wake_;
   std::deque<Task> queue_ ABSL_GUARDED_BY(mutex_);
   bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
-  std::atomic<int> idle_;  // Threads less unfinished tasks. Written under mutex_.
+  // The number of threads minus the number of unfinished tasks. It is written under mutex_.
+  std::atomic<int> idle_;
   std::vector<std::jthread> threads_;
 };
 

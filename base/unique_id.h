@@ -6,10 +6,10 @@
 
 namespace tributary {
 
-// Sixteen hexadecimal digits from the operating system's randomness.
+// Returns sixteen hexadecimal digits, drawn from the operating system's random source.
 std::string NewUniqueId();
 
-// Whether `text` has that form, and so is safe as a file's name.
+// Whether `text` has the form of such an id, and is therefore safe to use as a file name.
 bool IsUniqueId(std::string_view text);
 
 }  // namespace tributary

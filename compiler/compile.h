@@ -12,9 +12,9 @@
 namespace tributary {
 
 struct CompileOptions {
-  // Overrides of tb.param.
+  // Values that override the defaults of tb.param.
   Settings settings;
-  // Gets each line that module-level code prints. May be empty.
+  // Receives each line that module-level code prints. It may be empty.
   std::function<void(const std::string&)> print;
 };
 

@@ -13,15 +13,15 @@ namespace tributary {
 inline constexpr uint32_t kProgramFormatVersion = 1;
 inline constexpr int64_t kMaxProgramBytes = int64_t{256} << 20;
 
-// A serialised tributary.v1.Program.
+// Returns the program as a serialised tributary.v1.Program.
 std::string EncodeProgram(const Program& program);
 
-// The verifier. It builds every block again through the typing rules, and checks the stages. The
-// local functions of what it accepts need not be in normal form.
+// Decodes and verifies a program. It rebuilds every block through the typing rules, and checks the
+// stages. The local functions of an accepted program need not be in normal form.
 absl::StatusOr<Program> DecodeProgram(std::string_view bytes);
 
-// A SHA-256 of what the program does. Source locations, names of variables and defaults of
-// run-time parameters do not change it.
+// Returns a SHA-256 digest of what the program does. Source locations, names of variables and
+// defaults of run-time parameters do not change it.
 std::string Digest(const Program& program);
 
 }  // namespace tributary

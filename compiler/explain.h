@@ -9,11 +9,11 @@
 
 namespace tributary {
 
-// For each stage of an entry point, what its parties send each other.
+// Describes, for each stage of an entry point, what its parties will send each other.
 using TrafficForecast = std::function<std::vector<std::string>(const Program&, const ir::Entry&)>;
 
-// For a person: the digest, the stages of each entry point, and every value that leaves the server
-// or a client in them, with its type and size.
+// Describes a program for a person. The text has the digest, the stages of each entry point, and
+// the type and size of every value that leaves the server or a client.
 std::string Explain(const Program& program, const TrafficForecast& forecast = nullptr);
 
 }  // namespace tributary

@@ -11,11 +11,12 @@
 
 namespace tributary {
 
-// `--set NAME=VALUE`, as the user typed it.
+// Values for tb.param by name, as the text that the user gave.
 using Settings = std::map<std::string, std::string>;
 
-// What a job runs: `main`, or the process `initialize`, `step` and optionally `evaluate`. One that
-// exists has been verified. A program with neither can be checked, but not run.
+// What a job runs: either the entry point `main`, or a process made of `initialize`, `step` and
+// optionally `evaluate`. The constructor verifies it. A program with neither can be checked, but
+// not run.
 class Program {
  public:
   static constexpr std::string_view kMain = "main";
@@ -43,17 +44,18 @@ class Program {
   static bool IsEntryPoint(std::string_view name);
 
   const std::vector<ir::Entry>& entries() const { return entries_; }
-  // Null if there is none of that name.
+  // Returns null if there is no entry point of that name.
   const ir::Entry* Find(std::string_view name) const;
   bool is_process() const { return Find(kStep) != nullptr; }
 
   // Whether any stage is joint.
   bool uses_secrets() const;
   const std::vector<Parameter>& parameters() const { return parameters_; }
-  // The value of each of parameters(). Refuses a setting that names none, or is outside its range.
+  // Returns the value of each of parameters(). Refuses a setting that names no parameter, or that
+  // is outside its parameter's range.
   absl::StatusOr<std::map<std::string, Tensor>> ResolveParameters(const Settings& settings) const;
 
-  // Every computation of the source, entry point or not.
+  // Lists every computation in the source, including those that are not entry points.
   const std::vector<Declaration>& computations() const { return computations_; }
 
  private:
@@ -65,10 +67,10 @@ class Program {
   std::vector<Declaration> computations_;
 };
 
-// Throws unless `result`, the type that step returns, is a next `state` and metrics.
+// Throws unless `result`, the type that step returns, is a pair of the next `state` and metrics.
 void CheckStepResult(const ir::Type& state, const ir::Type& result);
 
-// Reads the text of a setting as a Python scalar of `dtype`. Throws an Error that names it.
+// Parses a setting as a Python scalar of `dtype`. On bad text, throws an Error that names it.
 Tensor ParseSetting(const std::string& name, const std::string& text, DType dtype);
 
 }  // namespace tributary

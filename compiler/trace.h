@@ -12,17 +12,17 @@
 #include "compiler/ir/builder.h"
 #include "compiler/program.h"
 
-// Makes a program out of C++ functions on tensors. Each runs once, on tensors that have types but
-// no elements, while the tracing mode records its ops and those of any backward pass. So C++ loops
-// unroll, and C++ cannot branch on an element.
+// A Tracer makes a program out of C++ functions on tensors. Each function runs once, on tensors
+// that have types but no elements, while the tracing mode records its ops and those of any backward
+// pass. C++ loops are therefore unrolled, and C++ code cannot branch on an element.
 namespace tributary {
 
 // A named struct, at one placement.
 using Fields = std::map<std::string, Tensor>;
 using FieldSpecs = std::map<std::string, TensorSpec>;
 
-// The federated intrinsics, which mean what they do in a program. They throw an Error on values
-// that do not fit.
+// Provides the federated intrinsics, with the meaning that they have in the program language. They
+// throw an Error on values of the wrong type or placement.
 class Tracer {
  public:
   // Fields at the server or at the clients.
@@ -36,7 +36,8 @@ class Tracer {
   // Traces each entry point, and splits it into stages in mergeable form.
   static absl::StatusOr<Program> Trace(const std::map<std::string, Body>& entry_points);
 
-  // The entry point's next parameter. At the clients it binds to the dataset of that name.
+  // Declares the entry point's next parameter. One at the clients binds to the dataset of that
+  // name.
   Placed Parameter(const std::string& name, ir::Placement placement, const FieldSpecs& fields,
                    Caller caller = Caller::current());
 

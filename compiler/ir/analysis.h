@@ -12,24 +12,24 @@
 namespace tributary::ir {
 
 using ExprSet = absl::flat_hash_set<Expr>;
-template <typename Value>
-using ExprMap = absl::flat_hash_map<Expr, Value>;
+template <typename T>
+using ExprMap = absl::flat_hash_map<Expr, T>;
 
-// The direct children, patterns included, in the order in which they are evaluated.
+// Visits the direct children of `expr`, patterns included, in evaluation order.
 void ForEachChild(const Expr& expr, absl::FunctionRef<void(const Expr&)> visit);
 
-// Every node once, shared or not, with children before their parents.
+// Visits each node once, even if it has several parents. Children come before their parents.
 void Visit(const Expr& expr, absl::FunctionRef<void(const Expr&)> visit);
 
 // Whether `matches` holds for `expr` or for any node below it.
 bool Contains(const Expr& expr, absl::FunctionRef<bool(const Expr&)> matches);
 
-// The variables that are used but not bound, each once, in the order of their first use.
+// Returns the variables that are used but not bound, each once, in the order of their first use.
 std::vector<Expr> FreeVariables(const Expr& expr);
 std::vector<Expr> FreeVariables(std::span<const Binding> bindings);
 
-// Throws unless every variable is used only inside the scope of its one binder. A lambda that is
-// shared between two places is one binder.
+// Throws unless every variable has one binder, and is used only inside that binder's scope. A
+// lambda node that appears in two places counts as one binder.
 void CheckScopes(const Expr& expr);
 
 }  // namespace tributary::ir

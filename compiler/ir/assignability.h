@@ -12,12 +12,12 @@ namespace tributary::ir {
 // Whether every value of `source` may be used as one of `target`.
 bool IsAssignable(const Type& target, const Type& source);
 
-// Throws an Error under `code` unless IsAssignable. After `what`, its message has both types and
-// the element where they part.
+// Throws an Error with `code` unless IsAssignable. The message starts with `what`, and then shows
+// both types and the element at which they differ.
 void CheckAssignable(const Type& target, const Type& source, const char* code,
                      std::string_view what);
 
-// The narrowest local type that both are assignable to, if there is one.
+// Returns the narrowest local type to which both are assignable, if there is one.
 std::optional<Type> Join(const Type& a, const Type& b);
 
 }  // namespace tributary::ir

@@ -8,18 +8,19 @@
 
 #include "compiler/ir/expr.h"
 
-// Makes building blocks. Each function works out the type, and throws an Error if there is none.
-// Nothing else creates a node, so these are also the verifier's typing rules.
+// These functions make the IR's nodes, which are called building blocks. Each one infers the type
+// of its node, and throws an Error if the node is ill-typed. Nothing else creates a node, so they
+// are also the verifier's typing rules.
 namespace tributary::ir {
 
 Expr MakeReference(std::string name, Type type, const Location& at = {});
-// A pattern of new variables for a value of `type`.
+// Makes a pattern of new variables for a value of `type`.
 Expr MakePattern(const std::string& name, const Type& type, const Location& at = {});
 Expr MakeSelection(Expr source, int64_t index, const Location& at = {});
 Expr MakeStruct(std::vector<Expr> elements, std::vector<std::string> names = {},
                 const Location& at = {});
 Expr MakeLambda(std::optional<Expr> parameter, Expr body, const Location& at = {});
-// `lambda` as a shared function. `name` must not be empty.
+// Returns `lambda` as a memoized function (see Lambda::name). `name` must not be empty.
 Expr MakeMemoizedFunction(std::string name, const Expr& lambda);
 Expr MakeCall(Expr function, std::optional<Expr> argument, const Location& at = {});
 Expr MakeBlock(std::vector<Binding> bindings, Expr result, const Location& at = {});
@@ -34,21 +35,22 @@ Expr MakeOp(const Op& op, std::vector<Expr> operands, Attributes attributes,
 Expr MakeIf(Expr condition, Expr then_branch, Expr else_branch, const Location& at = {});
 Expr MakeWhile(Expr condition, Expr body, Expr initial, const Location& at = {});
 
-// An element of a struct: the element itself if the struct is written out, else a Selection.
+// Returns an element of a struct. If `source` is a Struct node, that is its child. Otherwise it is
+// a new Selection.
 Expr Select(const Expr& source, int64_t index);
-// The ends of nested structs, in order.
+// Flattens nested structs into their leaves, in order.
 std::vector<Expr> Leaves(const Expr& expr);
-// The inverse: `leaves` inside the structs, and under the names, of `shape`.
+// The inverse of Leaves. Arranges `leaves` into structs with the nesting and names of `shape`.
 Expr Assemble(const Type& shape, std::span<const Expr> leaves);
 
 bool IsMemoizedFunction(const Expr& expr);
-// The intrinsic that `expr` calls, if it is such a call.
+// Returns the intrinsic that `expr` calls, or nothing if it is not a call of an intrinsic.
 std::optional<IntrinsicId> CalledIntrinsic(const Expr& expr);
 // Requires a call with an argument.
 const Expr& ArgumentOf(const Expr& call);
 // Requires a lambda with a parameter.
 const Expr& ParameterOf(const Expr& lambda);
-// The bindings and the result of a lambda's body, whether or not that is a Block.
+// These return the bindings and the result of a lambda's body, even if the body is not a Block.
 std::span<const Binding> BindingsOf(const Expr& lambda);
 const Expr& ResultOf(const Expr& lambda);
 

@@ -19,25 +19,27 @@ namespace tributary::ir {
 // The most bindings that one builder emits.
 inline constexpr int64_t kMaxBindings = 1'000'000;
 
-// An expression as a tensor that ops can be applied to while a Builder exists. A literal is dense.
+// Wraps an expression as a tensor, to which ops can be applied while a Builder exists. A literal
+// becomes a dense tensor.
 Tensor ToTensor(const Expr& expr);
-// The inverse. A dense tensor becomes a literal.
+// The inverse of ToTensor. A dense tensor becomes a literal.
 Expr ToExpr(const Tensor& tensor);
 
 // Writes building blocks in normal form: every op, call, branch and loop is bound to variables in
 // a block, and takes only variables, literals, data and structs of those.
 //
-// A builder is the tracing mode. While it exists, primitives on its thread are recorded instead of
-// run, so `ToExpr(g * (1 - y * y))` emits three. It declines other ops, and primitives that a kind
-// overrides, and records what those turn into. It folds those on small constants, and reuses
-// those that it has emitted before. Outside any scope there is nowhere to bind, so it folds every
-// constant and leaves other ops as nested expressions.
+// A builder is also the tracing mode. While it exists, primitive ops on its thread are recorded
+// instead of run, so `ToExpr(g * (1 - y * y))` emits three ops. A composite op, or a primitive that
+// a tensor's kind overrides, is first expanded, and the builder records the resulting primitives.
+// It folds ops on small constants, and reuses an op that it has already emitted. Outside any scope
+// there is nowhere to bind a variable, so it folds every constant and leaves other ops as nested
+// expressions.
 class Builder final : private Mode {
  public:
   enum class ScopeKind {
-    kFederated,  // A computation.
+    kFederated,  // The body of a federated computation.
     kLocal,      // A function that runs at one placement.
-    kInline,  // Runs where the enclosing scope does, and at run time's choice: a branch or a loop.
+    kInline,     // A branch or a loop, which runs at the placement of the enclosing scope.
   };
 
   // A block being written. It may be entered several times before it is closed.
@@ -45,19 +47,19 @@ class Builder final : private Mode {
    public:
     Scope(Builder& builder, ScopeKind kind);
 
-    // Makes this the scope that is emitted to, until the result is destroyed.
+    // Directs new bindings to this scope until the result is destroyed.
     [[nodiscard]] auto Enter() {
       builder_.Push(*this);
       return absl::Cleanup([this] { builder_.Pop(); });
     }
 
-    // A pattern of new variables, visible in this scope.
+    // Returns a pattern of new variables that are visible in this scope.
     Expr Declare(const Type& type, const std::string& name = "");
 
     // Makes the variables of `pattern`, which are new, visible in this scope.
     void Adopt(const Expr& pattern);
 
-    // A lambda of the bindings so far.
+    // Returns a lambda whose body is the bindings so far, followed by `result`.
     Expr Close(std::optional<Expr> parameter, const Expr& result);
 
    private:
@@ -78,8 +80,8 @@ class Builder final : private Mode {
     });
   }
 
-  // How many differentiations the code being written will go through. Calls keep their custom
-  // rules for as long as that is not zero.
+  // How many times the code being written will be differentiated. Calls keep their custom
+  // derivative rules while this is above zero.
   int derivatives() const { return derivatives_; }
   [[nodiscard]] auto WithDerivatives(int count) {
     return absl::Cleanup(
@@ -88,23 +90,23 @@ class Builder final : private Mode {
 
   // Names `leaf`, if it is a variable of this builder's that has no name yet.
   void Suggest(const Expr& leaf, std::string_view name);
-  // The same, after the variable that it is the derivative of.
+  // Like Suggest, for a `leaf` that is the derivative of `variable` and is named after it.
   void SuggestDerivative(const Expr& leaf, const Expr& variable);
 
   bool in_scope() const { return !open_.empty(); }
-  // With those of a shared function counted at each call.
+  // How many bindings have been emitted. Those of a memoized function count once for each call.
   int64_t emitted() const { return emitted_; }
-  // How many of them may print.
+  // How many of the emitted bindings may print.
   int64_t prints() const { return prints_; }
-  // False for a variable of a scope that is not entered now.
+  // Returns false for a variable whose scope is not currently entered.
   bool IsVisible(const Expr& leaf) const;
 
   // Binds `value` in the current scope, and returns the pattern.
   Expr Emit(const Expr& value, const std::string& name = "");
-  // The same, to a pattern of new variables that the caller made.
+  // Like Emit, but binds to a pattern of new variables that the caller made.
   void Bind(const Expr& pattern, const Expr& value);
   Expr Call(IntrinsicId id, const Expr& argument, const std::string& name = "");
-  // Without promotion: the operands already fit.
+  // Emits an op without promoting its operands, which must already have the right dtypes.
   Expr Apply(const Op& op, const std::vector<Expr>& operands, const Attributes& attributes);
 
   using Body = absl::FunctionRef<Expr(const Expr& parameter)>;
@@ -112,8 +114,8 @@ class Builder final : private Mode {
   Expr Function(ScopeKind kind, const Type& parameter, Body body);
   Expr Function(ScopeKind kind, Thunk body);
   Expr Branch(const Tensor& condition, Thunk then_body, Thunk else_body);
-  // `state` is a type that covers both `initial` and what `body` returns, but for secrets: if the
-  // body makes a part of the state secret, it is traced again.
+  // Emits a loop. The type `state` must cover both `initial` and what `body` returns, except that
+  // it need not say which parts are secret. If the body makes a part secret, it is traced again.
   Expr Loop(const Type& state, const Expr& initial, Body condition, Body body);
 
  private:
@@ -128,7 +130,7 @@ class Builder final : private Mode {
   void CheckVisible(const Expr& expr) const;
 
   std::vector<Scope*> open_;
-  std::vector<bool> is_open_;  // By scope id.
+  std::vector<bool> is_open_;  // Indexed by a scope's id.
   ExprMap<size_t> scope_of_;
   absl::flat_hash_map<std::tuple<DType, bool, std::string>, Expr> scalars_;
   Location location_;

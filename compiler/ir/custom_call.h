@@ -7,9 +7,10 @@
 
 namespace tributary::ir {
 
-// The argument of IntrinsicId::kCustom: a call whose derivatives the program gives. It lasts only
-// while some differentiation is still to come, and is then replaced by `primal`. A is a struct of
-// floating tensors, and a derivative has the type of its value, made strong.
+// The argument of IntrinsicId::kCustom, which is a call whose derivatives the program supplies. The
+// call stays in the IR only while a differentiation is still to come, and is then replaced by
+// `primal`. A is a struct of floating tensors. A derivative has the strong form of its value's
+// type.
 struct CustomCall {
   static CustomCall Of(const Expr& parts) {
     const auto rule = [&parts](int index) {
@@ -28,7 +29,7 @@ struct CustomCall {
   Expr argument;                 // A
   Expr primal;                   // A -> R
   std::optional<Expr> jvp;       // <A,A> -> <R,R>: values, then tangents
-  std::optional<Expr> forward;   // A -> <R,S>, where S is saved for the next
+  std::optional<Expr> forward;   // A -> <R,S>, where S is saved for `backward`
   std::optional<Expr> backward;  // <A,S,R> -> A: from R's cotangent to A's
 };
 

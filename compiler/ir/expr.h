@@ -24,12 +24,13 @@ namespace tributary::ir {
 
 struct Node;
 
-// These bound every walk over an expression, in stack and in time.
+// These limits bound the stack and the time that any walk over an expression needs.
 inline constexpr int kMaxExprDepth = 512;
 inline constexpr int64_t kMaxExprSize = 1 << 25;
 
-// A well-typed building block, immutable and shared by copying the handle. Two handles are equal
-// if they are the same node. Made by the functions of compiler/ir/blocks.h.
+// A handle on an immutable, well-typed building block. Copying the handle shares the node, and two
+// handles are equal if they refer to the same node. The functions of compiler/ir/blocks.h make
+// them.
 class Expr {
  public:
   explicit Expr(std::shared_ptr<const Node> node) : node_(std::move(node)) {}
@@ -38,7 +39,7 @@ class Expr {
   const Type& type() const;
   const Location& location() const;
 
-  // Null if it is another kind of block.
+  // Returns null if the node is another kind of block.
   template <typename Block>
   const Block* As() const;
 
@@ -52,8 +53,9 @@ class Expr {
   std::shared_ptr<const Node> node_;
 };
 
-// A variable. It is the node itself, so there is no shadowing, and the name is only for people.
-// It is never a struct: a binder names each leaf, in a pattern of Structs around References.
+// A variable. Its identity is that of its node, so nothing can shadow it, and its name is only for
+// people. A variable is never a struct: a binder names each leaf, with a pattern made of Structs
+// around References.
 struct Reference {
   mutable std::string name;  // The Builder that binds the variable may fill it in.
 };
@@ -67,12 +69,12 @@ struct Struct {
   std::vector<Expr> elements;
 };
 
-// Takes and returns no function.
+// A function. Neither its parameter nor its result may contain a function.
 struct Lambda {
   std::optional<Expr> parameter;  // A pattern.
   Expr body;
-  // Only a shared function has one. That is local, has a parameter and no free variables, and stays
-  // one node for all its calls until the code is planned.
+  // Only a memoized function has a name. Such a function is local, has a parameter and has no free
+  // variables. All of its calls refer to one node, which is not inlined until the code is planned.
   std::string name;
 };
 
@@ -86,7 +88,7 @@ struct Binding {
   Expr value;
 };
 
-// Bindings run in order, which is what orders effects.
+// The bindings run in order, and so their effects happen in that order.
 struct Block {
   std::vector<Binding> bindings;
   Expr result;
@@ -102,7 +104,9 @@ struct Data {
   enum class Source : uint8_t {
     kRound,
     kPopulation,
-    kKey,  // Of the seed, the entry point, the round and the client, if any, that evaluates it.
+    // A random key, derived from the seed, the entry point, the round and the client, if any, that
+    // evaluates it.
+    kKey,
     kParameter,  // The run-time parameter `name`.
     kFractionBits,
   };
@@ -144,10 +148,10 @@ struct Node {
   Type type;
   Location location;
 
-  // Over the node and all below it.
+  // The remaining fields summarise this node together with all of its descendants.
   int depth = 1;
-  int64_t size = 0;        // Nodes and their types, counting shared ones each time.
-  int64_t operations = 0;  // Bindings, counted the same way.
+  int64_t size = 0;        // Counts nodes and their types, and a shared node once for each use.
+  int64_t operations = 0;  // Counts bindings in the same way.
   bool is_federated = false;
   bool touches_secret = false;
   bool can_fail = false;

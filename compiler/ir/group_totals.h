@@ -5,20 +5,21 @@
 
 #include "compiler/ir/expr.h"
 
-// The intrinsic through which a site may release a dataset under `min_group`. Its argument is
-// <{<keys,values>}C,min_count>: a struct of vectors, a float64 matrix with as many rows, and a
-// literal.
+// The typing rule of group_totals, the intrinsic through which a site may release a dataset that
+// has a `min_group` rule. The argument is <{<keys,values>}C,min_count>, where `keys` is a struct of
+// vectors, `values` is a float64 matrix with as many rows, and `min_count` is a literal.
 //
-// For each distinct key that a client has in at least min_count rows, it gives the key, the rows,
-// and for each column the count of values that are not NaN, their sum, and their squares about
-// their mean. A column with fewer than min_count values has zeros there.
+// The result has an entry for each distinct key that a client has in at least min_count rows. The
+// entry holds the key, the number of rows, and three totals for each column: the count of values
+// that are not NaN, their sum, and their squared deviations from their mean. The totals are zero
+// for a column with fewer than min_count values.
 namespace tributary::ir {
 
 Type GroupTotalsType(const Type& argument);
 
-// Both take the argument of a call. They throw unless min_count is a literal.
+// These two functions take the argument of a call, and throw unless its min_count is a literal.
 int64_t MinCountOf(const Expr& argument);
-// The local lambda that a client applies.
+// Returns the local lambda that a client applies to compute its totals.
 Expr GroupTotalsFunction(const Expr& argument);
 
 }  // namespace tributary::ir

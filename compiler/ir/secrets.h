@@ -16,15 +16,15 @@
 //   reveal_to_client  <S,client> -> {<>}C
 //   public            T@SERVER -> T
 //
-// The splitter turns a reveal into a sum of fresh shares, and gathers all code on secrets. What
-// that code finds out in public, such as a shape, is @PARTIES.
+// The splitter turns a reveal into a sum of fresh shares, and gathers all code on secrets into
+// calls of `jointly`. A public value that such code computes, such as a shape, is placed @PARTIES.
 //
 //   open              S -> {shares of S}C
 //   jointly           <(P -> R),P@PARTIES> -> R, with each leaf that is public @PARTIES
 //   publish           T@PARTIES -> {T}C
 namespace tributary::ir {
 
-// Each takes the type of the argument.
+// Each rule takes the type of the argument, and returns that of the result.
 Type ShareType(const Type& argument);
 Type ShareOfType(const Type& argument);
 Type ShareAllType(const Type& argument);
@@ -36,16 +36,17 @@ Type OpenType(const Type& argument);
 Type JointlyType(const Type& argument);
 Type PublishType(const Type& argument);
 
-// Structs of dense tensors of numbers, with each leaf secret. Throws on any other type.
+// Returns `type` with each leaf made secret. Throws unless every leaf is a dense tensor of numbers.
 Type Concealed(const Type& type);
 
-// The same, with the int64 share of each leaf in its place.
+// Like Concealed, but each leaf becomes the type of its int64 share.
 Type SharesOf(const Type& type);
 
-// `state` with each leaf secret that is so in `other`, if that has the same structure.
+// Returns `state`, with a leaf made secret wherever the matching leaf of `other` is secret. This
+// applies only where the two have the same structure.
 Type WithSecretsOf(const Type& state, const Type& other);
 
-// The number of the client in the argument of a call. Throws unless it is a literal.
+// Returns the client number in the argument of a call. Throws unless it is a literal.
 int64_t ClientOf(const Expr& argument);
 
 }  // namespace tributary::ir

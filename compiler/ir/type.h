@@ -33,9 +33,9 @@ class Type {
   // A ragged type never fixes the number of rows.
   static Type Tensor(TensorSpec spec);
   static Type Scalar(DType dtype) { return Tensor({dtype}); }
-  // `names` is empty, or has one for each element. An empty name is no name.
+  // `names` is either empty or has one entry for each element. An unnamed element has the entry "".
   static Type Struct(std::vector<Type> elements, std::vector<std::string> names = {});
-  // These three make their members' Python scalars strong.
+  // These three turn any weak (Python) scalar in the member into a strong one.
   static Type Sequence(const Type& element);
   static Type Stack(const Type& element);
   static Type Placed(const Type& member, Placement placement, std::string party = "");
@@ -50,11 +50,11 @@ class Type {
   bool is_function() const { return kind() == Kind::kFunction; }
   bool is_at(Placement where) const { return is_placed() && placement() == where; }
 
-  // Each requires its kind.
+  // Each accessor below requires the kind of type that it describes.
   const TensorSpec& spec() const { return rep_->spec; }
   std::span<const Type> elements() const { return rep_->children; }
   const std::vector<std::string>& names() const { return rep_->names; }  // One for each element.
-  // Of a list or a placed value.
+  // The element of a list, or the value inside a placed type.
   const Type& member() const { return rep_->children[0]; }
   Placement placement() const { return rep_->placement; }
   const std::string& party() const { return rep_->names[0]; }
@@ -67,16 +67,17 @@ class Type {
     return (rep_->placements >> static_cast<int>(wanted)) & 1;
   }
   bool has_secret() const { return rep_->has_secret; }
-  // Data with no placement: what the code of one client, or of the server, computes on.
+  // Whether this is data with no placement, which is what local code computes on.
   bool is_local() const { return !Contains(Kind::kPlaced) && !Contains(Kind::kFunction); }
 
-  // How many types it is made of, counting shared ones each time.
+  // How many types this one is made of. A type that occurs twice counts twice.
   int64_t size() const { return rep_->size; }
 
-  // The same kind, names and placement around other elements or another member.
+  // Returns a type with the same kind, names and placement, but with other elements or another
+  // member.
   Type WithChildren(std::vector<Type> children) const;
 
-  // `<a=float32[?,3],b={int32}@CLIENTS>`
+  // Returns text such as `<a=float32[?,3],b={int32}@CLIENTS>`.
   std::string ToString() const;
 
   bool operator==(const Type& other) const;
@@ -110,21 +111,21 @@ class Type {
   std::shared_ptr<const Rep> rep_;
 };
 
-// The same type with no Python scalars.
+// Returns `type` with every weak (Python) scalar made strong.
 Type Strong(const Type& type);
 
-// The types at the ends of nested structs, in order. Any other type is its own leaf.
+// Flattens nested structs into their leaves, in order. A type that is not a struct is its own leaf.
 std::vector<Type> Leaves(const Type& type);
-// The same structs, around what `map` gives for each leaf.
+// Replaces each leaf of `type` by what `map` returns for it, and keeps the structs around them.
 Type MapLeaves(const Type& type, absl::FunctionRef<Type(const Type&)> map);
 
 // Whether each client has a value of this type, or a share of one, and the server has none.
 bool IsPerClient(const Type& type);
 
-// The member of a placed type, or else the type itself.
+// Returns the member of a placed type. Any other type is returned unchanged.
 Type Unplaced(const Type& type);
 
-// The bytes of a value's elements, or nothing if only a run can tell.
+// Returns the size of a value's elements in bytes, or nothing if it is known only at run time.
 std::optional<int64_t> StaticBytes(const Type& type);
 
 }  // namespace tributary::ir

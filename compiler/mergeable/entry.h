@@ -9,16 +9,16 @@
 
 namespace tributary::ir {
 
-// The entry points that give a process its state: all of one's result, and the first half of the
-// other's.
+// The entry points of a process. `initialize` returns the first state, and `step` returns a pair of
+// the next state and metrics.
 inline constexpr std::string_view kInitialize = "initialize";
 inline constexpr std::string_view kStep = "step";
-// Like step, it takes the state first.
+// Like `step`, this entry point takes the state as its first parameter.
 inline constexpr std::string_view kEvaluate = "evaluate";
 
-// One exchange between the server and a cohort. The parts are runs of bindings that share
-// variables with the rest of their entry point, so what crosses the network is not declared, and
-// cannot be misdeclared: it is their free variables.
+// One exchange between the server and a cohort. Its parts are lists of bindings that share
+// variables with the rest of their entry point. What crosses the network is derived from their free
+// variables, so a program does not declare it and cannot misdeclare it.
 struct Stage {
   std::vector<Binding> prepare;      // At the server.
   std::vector<Binding> up_to_merge;  // On each slice of the cohort.
@@ -30,18 +30,19 @@ struct Stage {
 
 // The variables that cross a boundary in one stage.
 struct Traffic {
-  std::vector<Expr> sent;      // Server values that up_to_merge uses.
-  std::vector<Expr> held;      // Per-client values that it uses: arguments, or kept by a stage.
-  std::vector<Expr> kept;      // Per-client values that it leaves with their holder, for later.
+  std::vector<Expr> sent;  // Server values that up_to_merge uses.
+  // Per-client values that it uses: arguments, or values that an earlier stage kept.
+  std::vector<Expr> held;
+  std::vector<Expr> kept;      // Per-client values that stay with their holder for a later stage.
   std::vector<Expr> stored;    // Per-client values of the next state, which stay with their holder.
   std::vector<Expr> released;  // The other per-client values in the entry point's result.
-  // Whether its clients are parties that compute together. Each is then a slice of its own.
+  // Whether the stage's clients are parties that compute together. Each is then a slice of its own.
   bool is_joint = false;
-  // Whether it has secure sums.
+  // Whether the stage has secure sums.
   bool is_masked = false;
 };
 
-// A computation that a job can run, as a chain of stages. One that exists has been verified.
+// A computation that a job can run, as a chain of stages. The constructor verifies it.
 class Entry {
  public:
   struct Parameter {
@@ -68,7 +69,7 @@ class Entry {
   const Expr& result() const { return parts_.result; }
   const Traffic& traffic(size_t stage) const { return traffic_[stage]; }
 
-  // The whole of it as one lambda, on a cohort in one slice. For analysis.
+  // Returns the entry point as one lambda that treats the cohort as one slice. Analyses use this.
   Expr AsLambda() const;
 
  private:

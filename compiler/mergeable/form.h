@@ -13,16 +13,16 @@ namespace tributary::ir {
 //   merge:       <U,U> -> R             folds the partials, in order
 //   after_merge: <A,R@SERVER> -> B      once, and aggregates nothing
 //
-// Without A, after_merge takes R@SERVER alone.
+// If up_to_merge has no parameter, after_merge takes only R@SERVER.
 class MergeableForm {
  public:
-  // Takes three lambdas. Throws an Error, at the part that is at fault, if they do not fit.
+  // Takes three lambdas. If their types do not fit, throws an Error located at the faulty one.
   MergeableForm(Expr up_to_merge, Expr merge, Expr after_merge);
 
   // Emits the form as an ordinary call, which the splitter turns back into a stage.
   Expr Emit(Builder& builder, const std::optional<Expr>& argument) const;
 
-  // A lambda from A to B.
+  // Returns the whole form as one lambda from A to B.
   Expr ToComputation() const;
 
  private:

@@ -5,9 +5,9 @@
 
 namespace tributary::ir {
 
-// Moves all the code of `lambda`, which is in normal form, that needs a secret or the shape of one
-// into calls of `jointly`. If other code needs something public that such a call computes, the
-// parties publish it.
+// Moves all code that needs a secret, or the shape of one, into calls of `jointly`. `lambda` must
+// be in normal form. If other code needs a public value that such a call computes, the parties
+// publish that value.
 Expr GatherJointCode(const Expr& lambda);
 
 }  // namespace tributary::ir

@@ -6,12 +6,12 @@
 
 #include "compiler/ir/expr.h"
 
-// Where, and in which pass over the clients, each binding of a federated block runs.
+// Decides where each binding of a federated block runs, and in which pass over the clients.
 namespace tributary::ir {
 
 enum class Role {
-  kServer,       // Once: unplaced code, server values, and values equal at all clients.
-  kClient,       // Once for each client, alone or jointly.
+  kServer,       // Runs once: unplaced code, server values, and values equal at all clients.
+  kClient,       // Runs once for each client, alone or jointly.
   kAggregation,  // Takes each client's value, and gives the server one.
 };
 
@@ -19,9 +19,9 @@ Role RoleOf(const Binding& binding);
 
 inline bool IsPerClient(const Expr& variable) { return IsPerClient(variable.type()); }
 
-// The level of each binding. The bindings of one level run as: those of the server, in order; then
-// one pass in which each client runs its own and feeds the aggregations. An aggregation's result
-// is there at the next level.
+// Returns the level of each binding. Within a level, the server's bindings run first, in order.
+// Then comes one pass, in which each client runs its bindings and feeds the aggregations. An
+// aggregation's result is available at the next level.
 //
 // Server code runs as early as it can, without reordering its prints and assertions. Client code
 // waits for the pass that needs it, unless that would keep its inputs alive for longer.

@@ -5,8 +5,9 @@
 
 namespace tributary::ir {
 
-// `lambda` in normal form, with every sum, secure sum, mean, minimum, maximum and reveal written as
-// a federated_aggregate. The variable that each is bound to keeps the name of what it was.
+// Returns `lambda` in normal form, with every sum, secure sum, mean, minimum, maximum and reveal
+// rewritten as a federated_aggregate. Each result is bound to a variable that is named after the
+// original intrinsic.
 Expr LowerAggregations(const Expr& lambda);
 
 }  // namespace tributary::ir

@@ -5,8 +5,9 @@
 
 namespace tributary::ir {
 
-// The inverse of Split: one lambda in normal form, which splits into stages that give the same
-// bits. Only what depends on a slice's own aggregations stays inside its stage's `up_to_merge`.
+// The inverse of Split. Returns one lambda in normal form, whose stages give the same bits when it
+// is split again. Only code that depends on a slice's own aggregations stays inside its stage's
+// `up_to_merge`.
 Expr Rejoin(const Entry& entry);
 
 }  // namespace tributary::ir

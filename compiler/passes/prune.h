@@ -6,8 +6,8 @@
 namespace tributary::ir {
 
 // Drops the bindings, branch results and loop state that cannot affect the result of `lambda`,
-// which must come straight from a Rewriter. Prints and failures stay, and so does an op that can
-// fail, unless it is in a function whose intrinsic goes.
+// which must come straight from a Rewriter. Prints and failures stay. An op that can fail also
+// stays, unless it is inside a function given to an intrinsic whose call is dropped.
 Expr Prune(const Expr& lambda);
 
 }  // namespace tributary::ir

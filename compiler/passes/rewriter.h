@@ -7,10 +7,10 @@
 
 namespace tributary::ir {
 
-// What stays a call, when other calls are inlined.
+// Says which calls a Rewriter keeps. It inlines all others.
 struct Kept {
   bool memoized_functions = true;
-  // These also stay if the builder says that a differentiation is to come.
+  // Calls with custom rules are also kept if the builder says that a differentiation is to come.
   bool custom_rules = false;
 };
 
@@ -42,13 +42,14 @@ class Rewriter {
 
   Builder& builder_;
   const Kept kept_;
-  std::shared_ptr<const Location> call_;  // Of the shared function being inlined.
+  // The call of the memoized function that is being inlined.
+  std::shared_ptr<const Location> call_;
   ExprMap<Expr> values_;
   int depth_ = 0;
   int64_t steps_ = 0;
 };
 
-// `lambda` in normal form, without what cannot affect its result.
+// Returns `lambda` in normal form, without the code that cannot affect its result.
 Expr Normalize(const Expr& lambda, Kept kept = {});
 
 }  // namespace tributary::ir
