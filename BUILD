@@ -2,8 +2,6 @@ load("@rules_cc//cc:defs.bzl", "cc_library")
 
 package(default_visibility = ["//tests:__subpackages__"])
 
-exports_files([".clang-tidy"])
-
 # What another project may depend on. docs/tensors.md lists the public headers.
 cc_library(
     name = "tensor",
