@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cluster import ROOT, Word
+from harness.cluster import ROOT, Word
 
 PEERS = ROOT / "benchmarks/peers"
 # Flower and Ray report their use unless told not to.

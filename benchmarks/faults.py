@@ -12,9 +12,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-import personal
-from cluster import Cluster, Process, Word, build
-from relay import Relay
+from harness import personal
+from harness.cluster import Cluster, Process, Word, build
+from harness.relay import Relay
 
 WORKERS = 3
 CLIENTS = 24

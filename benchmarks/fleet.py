@@ -8,7 +8,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from cluster import ROOT, Cluster, Word, build
+from harness.cluster import ROOT, Cluster, Word, build
 
 # Of the mlp, as float32.
 MODEL_BYTES = 4 * 199_210

@@ -18,7 +18,7 @@ import onnxruntime
 import torch
 import torch_patterns
 import torchvision
-from cluster import Process, build
+from harness.cluster import Process, build
 from safetensors.torch import load_file
 from torch import nn
 

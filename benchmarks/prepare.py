@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 import torch_models
-from cluster import ROOT
+from harness.cluster import ROOT
 from torch.utils.flop_counter import FlopCounterMode
 from workloads import CLIENTS, Task
 

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from cluster import ROOT, Process, Word, build
+from harness.cluster import ROOT, Process, Word, build
 
 PROGRAMS = ROOT / "benchmarks/programs"
 DP_SGD = {"clip": 1.0, "noise": 1.1, "rate": 0.004, "step_size": 0.5}

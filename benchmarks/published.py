@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 import statsmodels.api
-from cluster import ROOT, Process, build
+from harness.cluster import ROOT, Process, build
 
 Run = Callable[..., list[Any]]
 # What is compared, our value, and whether that agrees.

@@ -9,8 +9,8 @@ import time
 from pathlib import Path
 from typing import Any
 
-import personal
-from cluster import ROOT, Cluster, Word, build
+from harness import personal
+from harness.cluster import ROOT, Cluster, Word, build
 
 Report = dict[str, Any]
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import contest
 import prepare
-from cluster import ROOT, Process, Word, build
+from harness.cluster import ROOT, Process, Word, build
 from workloads import WORKLOADS, Task
 
 PROGRAMS = ROOT / "benchmarks/programs"

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import crypten_peer
 import torch
-from cluster import ROOT, Cluster, build
 from crypten_peer import Tensors
+from harness.cluster import ROOT, Cluster, build
 from safetensors.torch import save_file
 
 # The side of a square operand, or the width of the hidden layers.

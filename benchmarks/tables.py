@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow
 import pyarrow.csv
 import pyarrow.parquet
-from cluster import build
+from harness.cluster import build
 
 ROWS = 200_000
 COLUMNS = 10

@@ -13,8 +13,8 @@ import chart
 import contest
 import prepare
 import torch
-from cluster import Word, build
 from contest import ON_LOOPBACK, PEERS, Run
+from harness.cluster import Word, build
 from workloads import WORKLOADS, Task
 
 OURS = "Tributary"

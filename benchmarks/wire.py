@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import contest
-from cluster import ROOT, Cluster, Process, Word, build
+from harness.cluster import ROOT, Cluster, Process, Word, build
 
 WORKERS = 8
 # Elements of float32, and rounds.

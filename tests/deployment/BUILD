@@ -10,7 +10,7 @@
         exclude = ["*_test.py"],
     ) + [
         module,
-        "//benchmarks:scripts",
+        "//tests:harness",
         "//cmd:trib",
         "//cmd:trib-server",
         "//cmd:trib-worker",

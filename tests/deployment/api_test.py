@@ -5,8 +5,8 @@ import sys
 import threading
 
 import grpc
-from cluster import ROOT
 from fixture import AGES, Deployment
+from harness.cluster import ROOT
 from protos import dial, jobs_pb2, jobs_pb2_grpc, worker_pb2, worker_pb2_grpc
 
 HEALTH = "/grpc.health.v1.Health/Check"

@@ -1,7 +1,7 @@
 """`bytes.each_client` against the sizes of the arrays that a client gets and gives."""
 
-from cluster import Word
 from fixture import Deployment
+from harness.cluster import Word
 
 WEIGHTS = 1000
 TRAINING = f"""

@@ -4,9 +4,9 @@ import os
 import signal
 from unittest import mock
 
-from cluster import Process, Word
 from fixture import Deployment
-from relay import Relay
+from harness.cluster import Process, Word
+from harness.relay import Relay
 
 MEGABIT = 125_000
 # 8 MB take longer at that rate than any silence that a connection survives.

@@ -4,8 +4,8 @@ import json
 import re
 from pathlib import Path
 
-from cluster import Process, Word
 from fixture import AGES, COMMANDS, ENDLESS, Deployment
+from harness.cluster import Process, Word
 
 TOTAL = """
 @tb.computation

@@ -4,8 +4,8 @@ import shutil
 import signal
 from pathlib import Path
 
-from cluster import Process, Word
 from fixture import AGES, COUNTER, ENDLESS, Deployment, read_lines
+from harness.cluster import Process, Word
 
 RUN_FILES = [
     "metrics.jsonl",

@@ -3,8 +3,8 @@ import tempfile
 import unittest
 from pathlib import Path
 
-import personal
-from cluster import ROOT, Cluster
+from harness import personal
+from harness.cluster import ROOT, Cluster
 
 COMMANDS = ROOT / "cmd"
 AGES = ROOT / "tests/deployment/programs/ages.py"

@@ -1,5 +1,5 @@
-from cluster import Process, Word
 from fixture import AGES, COMMANDS, Deployment
+from harness.cluster import Process, Word
 
 DRAW = """
 @tb.computation

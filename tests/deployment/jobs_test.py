@@ -1,7 +1,7 @@
 import signal
 
-from cluster import eventually
 from fixture import AGES, ENDLESS, Deployment, read_lines
+from harness.cluster import eventually
 
 ONE = ["--min-clients", 1]
 LONG_TEXT = """

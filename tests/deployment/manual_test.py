@@ -8,8 +8,8 @@ import socket
 import statistics
 import subprocess
 
-from cluster import PATIENCE_SECONDS, ROOT
 from fixture import COMMANDS, Deployment, read_lines
+from harness.cluster import PATIENCE_SECONDS, ROOT
 
 HOSPITALS = ["cleveland", "hungary", "switzerland", "va"]
 

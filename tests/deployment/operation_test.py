@@ -2,8 +2,8 @@ import http.client
 import json
 import signal
 
-import personal
 from fixture import AGES, ENDLESS, Deployment
+from harness import personal
 
 
 def scrape(process):

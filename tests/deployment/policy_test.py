@@ -1,5 +1,5 @@
-import personal
 from fixture import AGES, ENDLESS, Deployment, read_lines
+from harness import personal
 
 SECRET = 987654321
 ANY = 'approved = "*"\n'

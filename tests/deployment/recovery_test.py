@@ -4,8 +4,8 @@ import resource
 import signal
 import sqlite3
 
-import personal
 from fixture import AGES, ENDLESS, Deployment, read_lines
+from harness import personal
 
 
 def damage(path):

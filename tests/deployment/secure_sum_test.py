@@ -4,8 +4,8 @@ import struct
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
-from cluster import Process
 from fixture import AGES, Deployment
+from harness.cluster import Process
 from protos import dial, secure_sum_pb2, worker_pb2_grpc
 
 STEPS = ["advertise", "share", "receive", "upload", "confirm", "unmask"]

@@ -1,8 +1,8 @@
 import shutil
 import signal
 
-import personal
 from fixture import AGES, ENDLESS, Deployment
+from harness import personal
 
 
 class Quorum(Deployment):

@@ -3,8 +3,8 @@
 import os
 import signal
 
-from cluster import ROOT, Process, Word
 from fixture import AGES, COMMANDS, Deployment, read_lines
+from harness.cluster import ROOT, Process, Word
 
 STAND_INS = {
     # One task, after the script's three words for srun itself.

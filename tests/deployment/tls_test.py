@@ -2,9 +2,9 @@ import shutil
 import stat
 import time
 
-from cluster import eventually
 from fixture import AGES, ENDLESS, Deployment
-from relay import Relay
+from harness.cluster import eventually
+from harness.relay import Relay
 
 SECOND = 1 / 86400
 

@@ -12,7 +12,7 @@
         "interface.py",
         "scene.py",
         module,
-        "//benchmarks:scripts",
+        "//tests:harness",
         "//cmd:trib",
         "//cmd:trib-server",
         "//cmd:trib-worker",
@@ -37,6 +37,6 @@ sh_test(
         "pages.py",
         "//:dist",
         "//:front_door",
-        "//benchmarks:scripts",
+        "//tests:harness",
     ],
 )

@@ -6,7 +6,7 @@ import unittest
 from pathlib import Path
 
 import interface
-from cluster import ROOT
+from harness.cluster import ROOT
 from scene import RELEASES
 
 # The changelog gives the reason for the first. The others mean what they did, but are spelt so that

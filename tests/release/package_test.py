@@ -12,7 +12,7 @@ from pathlib import Path
 
 import interface
 import pages
-from cluster import ROOT
+from harness.cluster import ROOT
 
 TARBALL = ROOT / "tributary.tar.gz"
 SYSTEM = "/usr/bin:/bin"

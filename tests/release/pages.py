@@ -5,7 +5,7 @@ import math
 import re
 import subprocess
 
-from cluster import PATIENCE_SECONDS
+from harness.cluster import PATIENCE_SECONDS
 
 
 def blocks_of(page):

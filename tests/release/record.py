@@ -10,7 +10,7 @@ from pathlib import Path
 
 import interface
 import scene
-from cluster import ROOT, Cluster
+from harness.cluster import ROOT, Cluster
 
 
 def play(cluster):

@@ -6,7 +6,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from cluster import ROOT, Cluster
+from harness.cluster import ROOT, Cluster
 
 
 def wrapped(number, bits):

@@ -8,7 +8,7 @@ import unittest
 from pathlib import Path
 
 import scene
-from cluster import ROOT, Cluster
+from harness.cluster import ROOT, Cluster
 
 NEWER = "format version 99"
 

@@ -7,6 +7,7 @@ import unittest
 from pathlib import Path
 
 from harness.cluster import eventually
+
 from tools.clang_tidy import Record, Sources, check_changed
 
 

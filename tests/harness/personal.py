@@ -4,9 +4,9 @@ import math
 import random
 from pathlib import Path
 
-from cluster import ROOT, Cluster
+from harness.cluster import ROOT, Cluster
 
-PROGRAM = ROOT / "benchmarks/programs/personal.py"
+PROGRAM = ROOT / "tests/harness/programs/personal.py"
 
 
 def write_rows(cluster: Cluster, name: str, rows: int, partition: str = "files") -> Path:

@@ -1,20 +1,30 @@
 """The benchmarks of a deployment, at small sizes."""
 
+import tempfile
+import unittest
+from pathlib import Path
+
 import faults
 import scale
-from fixture import COMMANDS, Deployment
+from harness.cluster import ROOT, Cluster
+
+COMMANDS = ROOT / "cmd"
 
 
-class Benchmarks(Deployment):
-    def test_faults_change_nothing(self):
+class Benchmarks(unittest.TestCase):
+    def setUp(self) -> None:
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.cluster = self.enterContext(Cluster(COMMANDS, self.folder))
+
+    def test_faults_change_nothing(self) -> None:
         report = faults.compare(COMMANDS, self.folder / "faults", faults=10, seed=1)
         self.assertEqual(list(report["faults"].values()), [2] * 5)
         self.assertEqual(list(report["same"].values()), [True] * 3, report)
 
-    def test_several_sites_match_the_simulation(self):
+    def test_several_sites_match_the_simulation(self) -> None:
         self.cluster.start_server()
         self.assertTrue(scale.many_workers(self.cluster, 5)["passed"])
 
-    def test_a_tensor_of_many_chunks_arrives_intact(self):
+    def test_a_tensor_of_many_chunks_arrives_intact(self) -> None:
         self.cluster.start_server()
         self.assertTrue(scale.large_tensor(self.cluster, 20_000_004)["passed"])

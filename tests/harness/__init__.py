@@ -1,0 +1,1 @@
+"""What the tests of a deployment share. The benchmarks reach it through a link in their folder."""
