@@ -2,11 +2,12 @@ load("@rules_cc//cc:defs.bzl", "cc_library")
 
 filegroup(
     name = "sources",
-    srcs = glob(["*.py"]),
+    srcs = glob(["**/*.py"]),
     visibility = ["//tests:__subpackages__"],
 )
 
-# Each module's source as a string, so that the commands need no files beside them.
+# Embeds each module's source as a string, so that the commands need no files beside them. A module
+# is named after its file alone, whatever its folder, so no two files may have the same name.
 genrule(
     name = "embed",
     srcs = [":sources"],

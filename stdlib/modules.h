@@ -7,7 +7,8 @@
 
 namespace tributary {
 
-// The source of each .py file of this folder, by the name of its module.
+// Returns the source of each .py file below this folder, by the name of its module. The folders are
+// not part of that name: learning/optim.py is the module "optim", which programs see as `tb.optim`.
 const std::map<std::string, std::string_view>& StandardLibrary();
 
 }  // namespace tributary

@@ -10,13 +10,15 @@ from unittest import mock
 
 from fixture import ROOT
 
+SOURCES = list((ROOT / "stdlib").rglob("*.py"))
+
 
 def import_source(name):
     package = types.ModuleType("tributary")
-    package.__path__ = [str(ROOT / "stdlib")]
+    package.__path__ = sorted({str(file.parent) for file in SOURCES})
 
     def builtin(name):
-        if name.startswith("__") or (ROOT / f"stdlib/{name}.py").exists():
+        if name.startswith("__") or any(file.stem == name for file in SOURCES):
             raise AttributeError(name)
         return mock.Mock()
 
@@ -26,6 +28,10 @@ def import_source(name):
 
 
 class StubsTest(unittest.TestCase):
+    def test_no_two_modules_have_one_name(self):
+        names = [file.stem for file in SOURCES]
+        self.assertCountEqual(names, set(names))
+
     def test_they_have_every_name_with_its_parameters(self):
         for name in ["analytics", "learning", "optim", "privacy"]:
             source = {

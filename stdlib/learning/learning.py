@@ -1,11 +1,13 @@
-"""The standard algorithms. Each gives `initialize, step, evaluate`, for datasets train and test.
+"""The standard learning algorithms.
 
-`options` are those of _process.OPTIONS. A `batch_size` of `...` is one that was left out, since
-None means all of a client's rows.
+Each returns the entry points `initialize, step, evaluate`, which read the datasets `train` and
+`test`. `options` may have the keys in _entry_points.OPTIONS. The default `batch_size` is `...` and
+not None, because None means all of a client's rows.
 """
 
 from tributary import (
     _aggregators,
+    _entry_points,
     _local,
     _metrics,
     _preprocessing,
@@ -53,7 +55,7 @@ def _descending(correction, has_control=False, pools_rows=False, more_names=()):
         size = _private_learning.batch_size(batch_size, 32, options.get("privacy"))
         schedule = _local.Schedule(size, 1 if epochs is None else epochs, steps)
         optimizer = optim.sgd(0.05) if client_optimizer is None else client_optimizer
-        _process.check_optimizer(optimizer, "client_optimizer")
+        _entry_points.check_optimizer(optimizer, "client_optimizer")
 
         def train(objective, start, rows, drift, private):
             def correct(gradient, w):
@@ -72,7 +74,7 @@ def _descending(correction, has_control=False, pools_rows=False, more_names=()):
             "server_optimizer",
             *more_names,
         )
-        return _process.build(chosen, weights, loss, data, metrics, preprocess, options, names)
+        return _entry_points.build(chosen, weights, loss, data, metrics, preprocess, options, names)
 
     return algorithm
 
@@ -103,7 +105,7 @@ def local_only(weights, loss, data, *arguments, **options):
     # The seventh argument after `data` is the server's optimiser.
     given = {"server_optimizer": arguments[6] if len(arguments) > 6 else None, **options}
     for name in ["personal", "aggregator", "server_optimizer"]:
-        assert _process.is_left_out(given.get(name)), (
+        assert _entry_points.is_left_out(given.get(name)), (
             f"{name} has no effect in local_only, whose clients keep all the weights"
         )
     return fedavg(weights, loss, data, *arguments, **{**options, "personal": "*"})
@@ -123,7 +125,7 @@ def fedsgd(
     """Each round is one step along the gradient of all the cohort's rows."""
     size = _private_learning.batch_size(batch_size, 256, options.get("privacy"))
     schedule = _local.Schedule(size, 1, None)
-    assert _process.is_left_out(options.get("personal")), (
+    assert _entry_points.is_left_out(options.get("personal")), (
         "fedsgd takes no steps at a client, so it has no personal"
     )
 
@@ -139,4 +141,4 @@ def fedsgd(
         sends_gradient=True,
     )
     names = ("batch_size", "server_optimizer")
-    return _process.build(chosen, weights, loss, data, metrics, preprocess, options, names)
+    return _entry_points.build(chosen, weights, loss, data, metrics, preprocess, options, names)
