@@ -79,11 +79,12 @@ package_group(
     packages = ["//proto/..."],
 )
 
-# Of the commands, the examples and the manual: the tarball and the tests.
+# Only the tarball, the benchmarks and the tests use the commands, the examples and the manual.
 package_group(
     name = "may_use_products",
     packages = [
         "//",
+        "//benchmarks",
         "//tests/...",
     ],
 )

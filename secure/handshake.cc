@@ -8,8 +8,8 @@
 #include "base/sha256.h"
 #include "proto/sharing.pb.h"
 #include "secure/ciphers.h"
-#include "secure/identity/signer.h"
 #include "secure/sealed_channel.h"
+#include "secure/signer.h"
 
 namespace tributary {
 namespace {

@@ -14,7 +14,7 @@
 #include "base/spelling.h"
 #include "secure/aggregation/circle.h"
 #include "secure/aggregation/masks.h"
-#include "secure/identity/signer.h"
+#include "secure/signer.h"
 
 namespace tributary::secure_sum {
 namespace {

@@ -1,5 +1,5 @@
-#ifndef TRIBUTARY_SECURE_IDENTITY_SIGNER_H_
-#define TRIBUTARY_SECURE_IDENTITY_SIGNER_H_
+#ifndef TRIBUTARY_SECURE_SIGNER_H_
+#define TRIBUTARY_SECURE_SIGNER_H_
 
 #include <string>
 #include <string_view>
@@ -34,4 +34,4 @@ class Signer {
 
 }  // namespace tributary
 
-#endif  // TRIBUTARY_SECURE_IDENTITY_SIGNER_H_
+#endif  // TRIBUTARY_SECURE_SIGNER_H_

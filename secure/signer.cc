@@ -1,4 +1,4 @@
-#include "secure/identity/signer.h"
+#include "secure/signer.h"
 
 #include <openssl/err.h>
 
