@@ -1,4 +1,5 @@
-exports_files(
-    ["clang_tidy.py"],
+filegroup(
+    name = "scripts",
+    srcs = glob(["*.py"]),
     visibility = ["//tests/tools:__pkg__"],
 )

@@ -1,13 +1,13 @@
 # rules_shell is not installed.
 # buildifier: disable=native-sh-test
-sh_test(
-    name = "clang_tidy_test",
+[sh_test(
+    name = module.removesuffix(".py"),
     size = "small",
     srcs = ["//tests:unittest.sh"],
-    args = ["tests/tools/clang_tidy_test.py"],
+    args = ["tests/tools/" + module],
     data = [
-        "clang_tidy_test.py",
+        module,
         "//tests:harness",
-        "//tools:clang_tidy.py",
+        "//tools:scripts",
     ],
-)
+) for module in glob(["*_test.py"])]
