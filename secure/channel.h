@@ -25,18 +25,20 @@ class Channel {
   virtual int self() const = 0;
   virtual int parties() const = 0;
   int dealer() const { return parties(); }
-  // The same for all members, and unlike that of any other meeting.
+  // Identifies this joint computation. It is the same at all members, and is never used again.
   virtual std::string id() const = 0;
 
-  // Neither waits. What is written may stay here until Flush.
+  // Neither call blocks. Written bytes may stay in a buffer until Flush.
   virtual void Write(int to, std::string_view bytes) = 0;
   virtual void Flush(int to) = 0;
-  // Waits for from one to `most` bytes, which are valid until the next read from that member.
+  // Blocks until there are bytes, and returns up to `most` of them. They are valid until the next
+  // read from that member.
   virtual std::string_view ReadSome(int from, size_t most) = 0;
   virtual SharedRandomness& RandomnessWith(int member) = 0;
 
   void Read(int from, void* bytes, size_t count);
-  // For messages whose length the reader does not know. Both keep the stream aligned to words.
+  // These frame a message whose length the reader does not know. They keep the stream aligned to
+  // words.
   void SendMessage(int to, std::string_view message);
   std::string ReceiveMessage(int from);
 };

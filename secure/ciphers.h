@@ -14,9 +14,9 @@ namespace tributary {
 // An X25519 key.
 class EphemeralKey {
  public:
-  // From the operating system's randomness.
+  // Generates a key from the operating system's random source.
   EphemeralKey();
-  // From 32 random bytes.
+  // Makes the key whose private part is these 32 random bytes.
   explicit EphemeralKey(std::string_view private_part);
 
   std::string PublicPart() const;
@@ -26,7 +26,8 @@ class EphemeralKey {
   x509::Key key_;
 };
 
-// Keys of the length that the ciphers below take: from the operating system, and by HKDF-SHA-256.
+// These return keys of the length that the ciphers below take. NewKey draws one from the operating
+// system, and DeriveKey uses HKDF-SHA-256.
 std::string NewKey();
 std::string DeriveKey(std::string_view secret, std::string_view salt, std::string_view purpose);
 

@@ -9,8 +9,9 @@
 
 namespace tributary {
 
-// Greets every other member, as proto/sharing.proto describes. All keys are new, and none is ever
-// stored, so no randomness of one meeting can come back in another. Throws an Error.
+// Authenticates and agrees keys with every other member, as proto/sharing.proto describes. All keys
+// are fresh and none is ever stored, so no randomness can repeat in a later computation. Throws an
+// Error on failure.
 std::unique_ptr<Channel> Handshake(Endpoint endpoint, const Terms& terms, const Trust& trust);
 
 }  // namespace tributary

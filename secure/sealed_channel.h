@@ -10,8 +10,9 @@
 
 namespace tributary {
 
-// A channel whose records are encrypted and authenticated from end to end. `secrets` has one for
-// each member, which this one shares with it, and `id` salts the keys that are derived from them.
+// Returns a channel whose records are encrypted and authenticated from end to end. `secrets` holds
+// the secret that this member has in common with each member. The keys are derived from those
+// secrets, with `id` as the salt.
 std::unique_ptr<Channel> MakeSealedChannel(Endpoint endpoint, std::string id,
                                            const std::vector<std::string>& secrets);
 

@@ -10,18 +10,20 @@
 
 namespace tributary {
 
-// Signs what a worker tells others through the server, and checks what they tell it. Without
-// credentials it does neither, and every key is empty. It throws an Error under Trust::kCode.
+// Signs the statements that a worker sends to others through the server, and verifies theirs.
+// Without credentials it does neither, and every key is empty. Failures throw an Error with
+// Trust::kCode.
 class Signer {
  public:
   explicit Signer(Trust trust);
 
-  // A fingerprint.
+  // The fingerprint of this worker's own key.
   const std::string& key() const { return fingerprint_; }
 
-  // A signature holds for its `purpose` alone.
+  // A signature is valid only for the `purpose` that it was made for.
   v1::Signed Sign(std::string_view purpose, std::string body) const;
-  // Gives the fingerprint of a signer that is accepted in `role`. Messages call it `who`.
+  // Checks that the statement's signer is accepted in `role`, and returns the fingerprint of its
+  // key. Error messages refer to the signer as `who`.
   std::string Verify(std::string_view purpose, const v1::Signed& statement, Role role,
                      const std::string& who) const;
 

@@ -18,18 +18,18 @@ namespace tributary {
 // Thread-safe.
 class Switchboard {
  public:
-  // Must not wait.
+  // A delivery must not block.
   using Delivery = std::function<void(int from, std::string record)>;
 
   explicit Switchboard(int parties) : mailboxes_(parties + 1), parties_(parties) {}
 
   int parties() const { return parties_; }
-  // Of all the records so far.
+  // The total size of the records so far.
   int64_t bytes() const { return bytes_; }
 
-  // Records wait for their member to be connected.
+  // Records for a member are queued until it is connected.
   void Connect(int member, Delivery delivery);
-  // Drops a record from or to no member.
+  // A record whose sender or receiver is not a member is dropped.
   void Send(int64_t from, int64_t to, std::string record);
 
  private:
@@ -50,7 +50,7 @@ struct SwitchboardPort {
   int member = 0;
 };
 
-// The end of a member that runs in this process.
+// The connection to a switchboard of a member that runs in this process.
 class Endpoint {
  public:
   // `cancelled` must outlive it.
@@ -66,7 +66,7 @@ class Endpoint {
  private:
   struct Inbox {
     absl::Mutex mutex;
-    std::vector<std::deque<std::string>> records ABSL_GUARDED_BY(mutex);  // By sender.
+    std::vector<std::deque<std::string>> records ABSL_GUARDED_BY(mutex);  // Indexed by sender.
   };
 
   SwitchboardPort port_;

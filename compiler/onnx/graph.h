@@ -11,14 +11,16 @@ namespace tributary::models {
 
 using Bindings = std::map<std::string, Operand>;
 
-// Throws one error with all the ops that have no converter, or else on the first malformed node.
+// Throws one Error that lists every op that has no converter. If all have one, throws on the first
+// malformed node.
 void CheckOps(const onnx::GraphProto& graph, int opset);
 
 // Calls `visit` on each node, also inside branches.
 void ForEachNode(const onnx::GraphProto& graph,
                  const std::function<void(const onnx::NodeProto&)>& visit);
 
-// The outputs of a graph that has passed CheckOps. `bindings` has its inputs and initialisers.
+// Evaluates a graph that has passed CheckOps, and returns its outputs. `bindings` holds its inputs
+// and initialisers.
 Tensors Evaluate(const onnx::GraphProto& graph, int opset, Bindings bindings,
                  Application& application);
 

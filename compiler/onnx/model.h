@@ -45,7 +45,8 @@ class Model {
     std::string type;  // `float32[batch,3]`
   };
 
-  // Why a file would not train as the module that it was exported from. It can still be evaluated.
+  // A reason why training a file would differ from training the module that it was exported from.
+  // Such a file can still be evaluated.
   struct Obstacle {
     std::string cause;
     std::string remedy;
@@ -60,17 +61,19 @@ class Model {
     Weights statistics;
   };
 
-  // `frozen` has names of initialisers or of their layers, in which `*` stands for any text.
+  // `frozen` lists the initialisers, or whole layers, that are not trained. In a name, `*` matches
+  // any text.
   explicit Model(const std::filesystem::path& path, const std::vector<std::string>& frozen = {});
 
-  // In the order of the file.
+  // The initialisers, in the order in which the file has them.
   const std::vector<Initializer>& initializers() const { return initializers_; }
   std::vector<Port> inputs() const;
   std::vector<Port> outputs() const;
   const std::optional<Obstacle>& obstacle() const { return obstacle_; }
 
-  // `next_key` gives the key of each random draw. If there is an obstacle, this refuses weights
-  // that may be learnt: those that only a run knows, in training or under a derivative.
+  // Applies the model. `next_key` gives the key of each random draw. If the model has an Obstacle,
+  // this refuses weights that might be learnt, which are run-time weights in training mode or under
+  // a derivative.
   Result Apply(ir::Builder& builder, const Weights& weights, const Tensors& inputs, Mode mode,
                const std::function<Key()>& next_key) const;
 
@@ -87,10 +90,11 @@ class Model {
   std::optional<Obstacle> obstacle_to_training_mode_;
 };
 
-// The file at `path` with other values in some of its initialisers, as one file.
+// Returns the bytes of the model at `path`, with the initialisers named in `weights` replaced. The
+// result is self-contained, even if the original has external data.
 std::string WithWeights(const std::filesystem::path& path, const Weights& weights);
 
-// In alphabetical order.
+// Lists the ops that have a converter, in alphabetical order.
 std::vector<std::string> SupportedOps();
 
 }  // namespace tributary::models

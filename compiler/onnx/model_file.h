@@ -11,12 +11,12 @@ namespace tributary::models {
 
 inline constexpr int64_t kMaxModelBytes = int64_t{1} << 30;
 
-// With the tensors of its side files read into it.
+// Reads a model, including the tensors that it keeps in external files.
 onnx::ModelProto ReadModel(const std::filesystem::path& path);
 
 // Brings a model to an opset that the converters know, and inlines its own functions.
 void Modernise(onnx::ModelProto& model);
-// Of the standard ops, in a model or a function.
+// Returns the version of the standard opset among the imports of a model or a function.
 int StandardOpset(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>& imports);
 bool IsStandardDomain(const std::string& domain);
 

@@ -25,10 +25,10 @@ struct Sequence {
 
 // What flows along an edge of the graph.
 struct Operand {
-  // Not defined for an input that is left out, or for a sequence.
+  // The tensor is undefined for an omitted input and for a sequence.
   Tensor tensor;
-  // For a few integers that come from shapes, such as [batch, 28, 28]: each by itself, so that the
-  // compiler still knows the 28s. Otherwise empty.
+  // If the tensor is a short vector of sizes, such as [batch, 28, 28], this holds each size as a
+  // scalar of its own, so that the compiler still knows the constant ones. Otherwise it is empty.
   Tensors elements;
   std::shared_ptr<const Sequence> sequence;
 };
@@ -48,20 +48,21 @@ struct Application {
   Weights statistics;
 };
 
-// One op of a graph, with its inputs. Methods throw if it lacks what they ask for.
+// One op of a graph, with its inputs. A method throws if the input or attribute that it needs is
+// missing.
 struct Node {
   const Tensor& operator[](size_t input) const;
   std::optional<Tensor> Optional(size_t input) const;
   Tensors All() const;
-  // The elements of a list of integers. Only a run may know them.
+  // Reads an input that is a list of integers, which may be known only at run time.
   Shape Sizes(size_t input) const;
   // An input that must be known at compile time.
   const Tensor& Constant(size_t input) const;
   Dims ConstantInts(size_t input) const;
-  // The input, or the attribute that older opsets have in its place.
+  // Reads the axes from that input, or from the attribute that older opsets use instead.
   std::optional<Dims> AxesOr(size_t input) const;
 
-  // The schema supplies defaults. Null if it has none.
+  // Returns the attribute, or its default from the op's schema, or null if there is neither.
   const onnx::AttributeProto* Find(const std::string& name) const;
   const onnx::AttributeProto& Attribute(const std::string& name) const;
   // These give `fallback` where this opset has no such attribute.
@@ -70,7 +71,7 @@ struct Node {
   double Float(const std::string& name) const { return Attribute(name).f(); }
   const std::string& String(const std::string& name) const { return Attribute(name).s(); }
   std::optional<Dims> Ints(const std::string& name) const;
-  // One of `options`, by its position. The first if there is no such attribute.
+  // Returns the position of the attribute's value in `options`, or 0 if there is no such attribute.
   int Choice(const std::string& name, const std::vector<std::string>& options) const;
   // The attribute "axis", counted from the front of the first input.
   int Axis() const { return NormalAxis(Int("axis"), (*this)[0].rank()); }
@@ -86,7 +87,7 @@ struct Node {
   std::vector<bool> read;
 };
 
-// Gives the outputs of a node. Those at the end that are not read may be left out.
+// Computes the outputs of a node. It may omit trailing outputs that nothing reads.
 using Converter = std::function<Tensors(const Node&)>;
 
 class Converters {
@@ -105,7 +106,7 @@ class Converters {
   std::map<std::string, Converter> all_;
 };
 
-// Each is in the file of its name, in ops/.
+// Each of these is defined in the file of ops/ that is named after it.
 void AddElementwise(Converters& table);
 void AddIndexing(Converters& table);
 void AddLayers(Converters& table);

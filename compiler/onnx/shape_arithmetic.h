@@ -8,12 +8,12 @@
 
 namespace tributary::models {
 
-// The result of a Shape or a Size.
+// Computes the result of a Shape or a Size node.
 Operand Measure(const Node& node);
 
-// A dynamic batch arrives as Shape, Gather, Concat, Reshape. As arrays, one unknown size would make
-// all of them unknown, so this follows each element through the ops that exporters apply to shapes.
-// Nothing if `node` is not one of those.
+// Exporters write a dynamic batch size as Shape, Gather, Concat and Reshape. If shapes were plain
+// arrays, one unknown size would make all of their sizes unknown. So this function follows each
+// element separately through those ops. It returns nothing if `node` is not one of them.
 std::optional<std::vector<Operand>> FollowSizes(const Node& node, const Converter& convert);
 
 }  // namespace tributary::models

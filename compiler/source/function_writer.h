@@ -11,25 +11,25 @@
 
 namespace tributary::source {
 
-// What stands at the top of the file.
+// The names that are defined at the top level of the file.
 struct Globals {
   Names names;
-  ir::ExprMap<std::string> functions;                        // The shared ones.
+  ir::ExprMap<std::string> functions;                        // The name of each memoized function.
   absl::flat_hash_map<std::string, std::string> parameters;  // The variable of each tb.param.
 };
 
 // Writes one lambda in normal form as a `def`. Branches and loops become statements, and the
-// functions of intrinsics become inner `def`s. A value that has no name and one use is written
-// there.
+// functions of intrinsics become inner `def`s. An unnamed value that is used once is written
+// inline.
 class FunctionWriter {
  public:
   FunctionWriter(const Globals& globals, ir::Expr lambda);
 
-  // The parts of the lambda's parameter, and what each would like to be called.
+  // The parts of the lambda's parameter, each with its preferred name.
   using Parameters = std::vector<std::pair<std::string, ir::Expr>>;
-  // With annotations, and with exactly those names.
+  // Writes a computation, whose parameters have annotations and exactly the names given.
   std::string Computation(const std::string& name, const Parameters& parameters) &&;
-  // It takes and returns leaves.
+  // Writes a memoized function, which takes and returns flat leaves.
   std::string MemoizedFunction(const std::string& name) &&;
 
  private:
@@ -43,7 +43,7 @@ class FunctionWriter {
   void CountUses(const ir::Expr& atom, const ir::Expr& user);
 
   void Line(const std::string& text);
-  // After the pending values that it has not taken.
+  // Writes a statement, after writing out any pending values that it has not inlined.
   void Statement(const std::string& text, const Location& location);
   void Flush();
   void Cite(const Location& location);
@@ -53,7 +53,7 @@ class FunctionWriter {
   std::string NameOf(const ir::Expr& variable, std::string_view otherwise = "");
   Code Leaf(const ir::Expr& leaf);
   std::vector<std::string> Leaves(const ir::Expr& atom);
-  // The same, but the compiler may know no more of each than of that leaf of `type`.
+  // Like Leaves, but hides from the compiler whatever the matching leaf of `type` does not say.
   std::vector<std::string> LeavesAs(const ir::Expr& atom, const ir::Type& type,
                                     bool hides_constants);
   std::string Value(const ir::Expr& atom) { return InContainers(atom.type(), Leaves(atom)); }
@@ -81,7 +81,7 @@ class FunctionWriter {
   Names names_;
   ir::ExprMap<std::string> variables_;
   ir::ExprMap<ir::Expr> homes_;  // The lambda that binds each variable.
-  ir::ExprMap<int> uses_;        // One from an inner lambda counts twice.
+  ir::ExprMap<int> uses_;        // A use from an inner lambda counts twice.
   std::vector<Pending> pending_;
   const SourceLine* cited_ = nullptr;
   int indent_ = 0;

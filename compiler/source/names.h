@@ -14,9 +14,9 @@ class Names {
  public:
   Names();
 
-  // As like `wanted`, which may be any text, as it can be.
+  // Returns an unused identifier that is as close as possible to `wanted`, which may be any text.
   std::string Fresh(std::string_view wanted);
-  // `text` with whatever an identifier cannot hold replaced.
+  // Returns `text` with every character replaced that an identifier cannot have.
   static std::string Identifier(std::string_view text);
 
  private:

@@ -8,8 +8,8 @@
 
 namespace tributary {
 
-// What the compiler made of a program, as a program. Derivatives, the keys of random draws and the
-// parts of each stage are written out. It compiles again, and then gives the same results.
+// Prints a compiled program as source, with its derivatives, the keys of its random draws and the
+// parts of each stage written out. That source compiles again, and gives the same results.
 absl::StatusOr<std::string> ToSource(const Program& program);
 
 }  // namespace tributary

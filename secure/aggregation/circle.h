@@ -8,22 +8,24 @@
 
 #include "proto/secure_sum.pb.h"
 
-// proto/secure_sum.proto describes the protocol, and says what the words mean.
+// proto/secure_sum.proto describes the secure sum protocol, and defines the terms used here.
 namespace tributary::secure_sum {
 
-// The code of its Errors.
+// The code of the Errors that a secure sum throws.
 inline constexpr const char* kCode = "secure-sum";
 
-// How many of `count` must agree: more than half of them and one in twenty, who may be corrupt.
+// How many of `count` must agree. It is more than half, plus the one in twenty that may be corrupt.
 constexpr int64_t Threshold(int64_t count) { return count * 11 / 20 + 1; }
 
-// All the others if they are few, and else a number that grows with the logarithm.
+// How many neighbours each participant has. In a small sum, all the others are neighbours. In a
+// large one, the number grows with the logarithm of `participants`.
 int NeighbourCount(int64_t participants);
 
-// Whether each member of a roster is in some set.
+// A set of a roster's members, as one flag for each.
 using Members = std::vector<bool>;
 
-// Who takes part in one secure sum, and who neighbours whom. All derive it from the roster.
+// The participants of one secure sum, arranged in a circle that decides who is whose neighbour. The
+// server and every member derive the same circle from the roster.
 class Circle {
  public:
   // Throws unless each statement is an advert. It checks no signature.
@@ -40,23 +42,23 @@ class Circle {
   }
   const v1::SumAdvert::Participant& AdvertOf(int participant) const;
 
-  // Itself and its neighbours, in order.
+  // Lists who holds shares of a participant's secrets: itself and its neighbours, in order.
   std::vector<int> HoldersOf(int participant) const;
-  // How many of those can give its secrets.
+  // How many holders are needed to reconstruct a participant's secrets.
   int threshold() const { return static_cast<int>(Threshold(neighbours_ + 1)); }
 
   int CountParticipants(const Members& members) const;
-  // Whether each participant of `owners` has a threshold of its holders at `members`. If so, no gap
-  // in the circle is wide enough to cut off some of them, whose sum would then be open.
+  // Whether each participant of `owners` has at least threshold() holders among `members`. If so,
+  // no gap in the circle is wide enough to cut off a group of them and expose that group's sum.
   bool HaveHolders(const Members& owners, const Members& members) const;
 
  private:
   std::vector<v1::SumAdvert> adverts_;
   std::string digest_;
-  std::vector<int> first_ = {0};  // By member.
+  std::vector<int> first_ = {0};  // The first participant of each member.
   std::vector<int> member_of_;
-  std::vector<int> order_;     // Of the participants around the circle.
-  std::vector<int> position_;  // Its inverse.
+  std::vector<int> order_;     // The participants in their order around the circle.
+  std::vector<int> position_;  // The position of each participant in `order_`.
   int neighbours_ = 0;
 };
 

@@ -16,25 +16,26 @@ namespace tributary::secure_sum {
 // computes: the caller carries each question to its member, and the answer back.
 class Collector {
  public:
-  // The members' masked subrounds take the place of a question in kUpload.
+  // In kUpload there is no question. The members run their masked subrounds instead.
   enum class Phase { kAdvertise, kShare, kReceive, kUpload, kConfirm, kUnmask, kDone };
 
-  // Takes the number of participants of each member. Messages call a participant a `noun`.
+  // `participants` has the number of participants of each member. Error messages refer to a
+  // participant as a `noun`.
   Collector(std::vector<int64_t> participants, std::string noun);
   ~Collector();
 
   Phase phase() const;
-  // Whether it has answered every step before this one.
+  // Whether the member has answered in every phase before this one.
   bool IsPresent(int member) const;
   // Both require IsPresent.
   std::string Question(int member) const;
-  // Fails on an answer of the wrong form, which then does not count.
+  // Records an answer. A malformed one is an error, and does not count as an answer.
   absl::Status Accept(int member, std::string_view answer);
-  // Ends the step; those who have not answered drop out. It is kUnavailable if too few are left, or
-  // if they are too far apart on the circle.
+  // Ends the phase, and drops the members that have not answered. Returns kUnavailable if too few
+  // are left, or if they are too far apart on the circle.
   absl::Status Advance();
 
-  // Turns the total of the masked values of a `sum` into that of the values. Requires kDone.
+  // Removes the masks from `words`, the total of the masked values of a `sum`. Requires kDone.
   void Unmask(int64_t sum, const std::vector<std::span<int64_t>>& words) const;
 
  private:

@@ -19,15 +19,17 @@ struct Mask {
   bool is_subtracted = false;
 };
 
-// A participant's X25519 key.
+// Derives a participant's X25519 key from its seed.
 EphemeralKey KeyOf(const Seed& seed);
-// What its advert says of the seed of its own mask.
+// The digest by which a participant's advert commits to the seed of its own mask.
 std::string DigestOf(const Seed& seed);
 
-// The mask that `participant` has with `neighbour`, which is the opposite of the neighbour's.
+// Returns the mask that `participant` has in common with `neighbour`. The neighbour's is its
+// negation, so the two cancel in the total.
 Mask PairMask(const EphemeralKey& key, int participant, int neighbour, std::string_view their_key);
 
-// Adds them a chunk at a time. They differ for each `roster` digest and each `sum` of a stage.
+// Adds the masks to `words`, a chunk at a time. The same masks expand to different values for each
+// `roster` digest and for each `sum` of a stage.
 void AddMasks(std::span<const Mask> masks, std::string_view roster, int64_t sum,
               const Words& words);
 

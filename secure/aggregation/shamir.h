@@ -21,7 +21,8 @@ inline std::string_view BytesOf(const Seed& seed) {
 
 Seed DrawSeed(KeyStream& randomness);
 
-// A share for each holder. Any `threshold` of them give the secret, and fewer say nothing of it.
+// Returns a share for each holder. Any `threshold` shares give the secret, and fewer reveal
+// nothing.
 std::vector<Seed> Split(const Seed& secret, int holders, int threshold, KeyStream& randomness);
 
 struct Share {

@@ -13,7 +13,7 @@
 // A consortium's own certificate authority. Each function works on folders, as `trib cert` does.
 namespace tributary {
 
-// Refuses a folder that has one already. Returns the fingerprint of its key.
+// Creates an authority, and returns its key's fingerprint. Refuses a folder that already has one.
 absl::StatusOr<std::string> CreateAuthority(const std::filesystem::path& folder,
                                             const std::string& name, absl::Duration lifetime);
 
@@ -24,11 +24,12 @@ absl::StatusOr<std::string> RequestCertificate(const std::filesystem::path& fold
 
 struct Signing {
   std::filesystem::path request;
-  // The request must ask for these. It comes from someone else, so the signer has to say them too.
+  // The request must ask for this name and role. It comes from someone else, so the signer states
+  // them independently.
   std::string name;
   Role role;
   absl::Duration lifetime;
-  // Gets the certificate, that of the authority, and the revocation list.
+  // The folder that receives the certificate, the authority's certificate and the revocation list.
   std::filesystem::path output;
 };
 
@@ -37,7 +38,7 @@ struct Issued {
   std::string fingerprint;
 };
 
-// A certificate ends with its authority at the latest. A key that was revoked is refused.
+// Issues a certificate, which expires no later than the authority does. Refuses a revoked key.
 absl::StatusOr<Issued> SignRequest(const std::filesystem::path& authority, const Signing& signing);
 
 // Adds every certificate that was issued with that name or serial number to the authority's
@@ -45,7 +46,7 @@ absl::StatusOr<Issued> SignRequest(const std::filesystem::path& authority, const
 absl::StatusOr<std::vector<Identity>> Revoke(const std::filesystem::path& authority,
                                              const std::string& name_or_serial);
 
-// Gives the authority's revocation list to a folder of its credentials.
+// Copies the authority's revocation list into a folder of credentials that it issued.
 absl::Status PublishRevocations(const std::filesystem::path& authority,
                                 const std::filesystem::path& folder);
 

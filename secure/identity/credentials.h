@@ -10,7 +10,7 @@
 
 namespace tributary {
 
-// What is in the folder that `--tls` names.
+// A process's private key, its certificate and its authority's, as read from one folder.
 struct Credentials {
   static constexpr const char* kKeyFile = "key.pem";
   static constexpr const char* kRequestFile = "request.pem";
@@ -24,7 +24,7 @@ struct Credentials {
   // Refuses a holder whose certificate has expired or is revoked. It may be `self`.
   absl::Status CheckValidity(const Identity& holder) const;
 
-  // As PEM.
+  // These are in PEM format.
   std::string key;
   std::string certificate;
   std::string authority;
@@ -33,8 +33,8 @@ struct Credentials {
   std::set<std::string> revoked;  // Serial numbers.
 };
 
-// Whether that is CheckValidity's refusal of a revoked certificate, here or at the other end of a
-// call.
+// Whether `status` is CheckValidity's refusal of a revoked certificate, from this process or from
+// the other end of a call.
 bool IsRevocationError(const absl::Status& status);
 
 }  // namespace tributary

@@ -12,7 +12,7 @@ namespace tributary {
 
 enum class Role { kServer, kWorker, kAnalyst, kAdministrator, kDealer };
 
-// In the order of Role.
+// The name of each Role, indexed by its value.
 inline constexpr auto kRoleNames =
     std::to_array<std::string_view>({"server", "worker", "analyst", "administrator", "dealer"});
 
@@ -22,7 +22,7 @@ absl::StatusOr<Role> ParseRole(std::string_view text);
 // A name has up to 64 letters, digits and `.-_@`, and starts with a letter or a digit.
 absl::Status CheckName(std::string_view name);
 
-// Who a certificate says that its holder is.
+// The holder of a certificate, as the certificate describes it.
 struct Identity {
   std::string name;
   Role role;

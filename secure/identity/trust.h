@@ -12,17 +12,20 @@ namespace tributary {
 
 // Whom a worker is willing to compute with.
 struct Trust {
-  // The code of the Error for one that is not accepted.
+  // The code of the Error for a peer that is not accepted.
   static constexpr const char* kCode = "peer";
 
-  // With these, every other member must have a certificate of the same authority, in its role.
+  // If this is set, every other member must have a certificate for its role from the same
+  // authority.
   std::optional<Credentials> credentials;
-  // Fingerprints of keys. If there is a set, no other key is accepted but the member's own.
+  // Pinned keys, as fingerprints. If a set is given, only its keys and this member's own are
+  // accepted.
   std::optional<std::set<std::string>> peers;
   std::optional<std::set<std::string>> dealers;
 };
 
-// What workers must agree on before they compute together, by what a user would call it.
+// The settings on which workers must agree before they compute together. Each key describes its
+// setting in words that suit an error message.
 using Terms = std::map<std::string, std::string>;
 
 }  // namespace tributary

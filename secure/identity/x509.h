@@ -12,7 +12,7 @@
 #include "absl/status/statusor.h"
 #include "secure/identity/identity.h"
 
-// OpenSSL's objects with owners, and their PEM files.
+// Owning pointers to OpenSSL's objects, and functions that read and write them as PEM.
 namespace tributary::x509 {
 
 template <auto kFree>
@@ -33,7 +33,7 @@ using RevocationList = Owned<X509_CRL, X509_CRL_free>;
 absl::StatusOr<Certificate> ParseCertificate(std::string_view pem);
 absl::StatusOr<Key> ParseKey(std::string_view pem);
 
-// Each refuses a file that holds something else, by its name.
+// Each of these refuses a file that holds something else, and names the file in its message.
 absl::StatusOr<Key> ReadKey(const std::filesystem::path& path);
 absl::StatusOr<Certificate> ReadCertificate(const std::filesystem::path& path);
 absl::StatusOr<Request> ReadRequest(const std::filesystem::path& path);
@@ -51,7 +51,8 @@ absl::StatusOr<Identity> IdentityOf(const X509_NAME& subject);
 absl::StatusOr<Identity> IdentityOf(const X509& certificate);
 
 std::string Hexadecimal(const ASN1_INTEGER& serial);
-// A SHA-256 of the public key, by which two people can tell that they mean the same one.
+// Returns a SHA-256 of the public key. Two people can compare it to confirm that they mean the same
+// key.
 std::string Fingerprint(const EVP_PKEY& key);
 
 }  // namespace tributary::x509

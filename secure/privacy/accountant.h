@@ -7,11 +7,11 @@
 #include <optional>
 #include <vector>
 
-// What Gaussian noise on Poisson samples costs, where neighbouring datasets differ by one unit that
-// is added or removed.
+// Computes the privacy cost of Gaussian noise on Poisson samples. Neighbouring datasets differ by
+// one unit, which is added or removed.
 namespace tributary::privacy {
 
-// As a multiple of the clip.
+// The largest noise allowed, as a multiple of the clip.
 inline constexpr double kMostNoise = 1e5;
 
 inline constexpr double kDefaultDelta = 1e-5;
@@ -21,34 +21,36 @@ struct Mechanism {
   bool IsValid() const;
   auto operator<=>(const Mechanism&) const = default;
 
-  double noise;  // Its deviation, as a multiple of the most that one unit can add. It may be 0.
-  double rate;   // The chance that a unit is in the sample.
+  // The standard deviation, as a multiple of the most that one unit can add. It may be 0.
+  double noise;
+  double rate;  // The chance that a unit is in the sample.
 };
 
-// How often each step has been taken.
+// How many times each mechanism has run.
 using Composition = std::map<Mechanism, int64_t>;
 
 void Add(Composition& to, const Composition& more);
-// For steps on other units than those of `to`, which cost no more than the dearer of the two.
+// Adds mechanisms that ran on other units than those of `to`. Together they cost no more than the
+// more expensive of the two.
 void AddInParallel(Composition& to, const Composition& more);
 
 // Rényi divergences at a fixed set of orders (Mironov, Talwar and Zhang 2019). They add up even if
-// each step is chosen after seeing the results so far.
+// each mechanism is chosen after seeing the results so far.
 class RenyiCurve {
  public:
   RenyiCurve();
-  // Requires a valid step.
+  // Requires a valid mechanism.
   explicit RenyiCurve(const Mechanism& step);
 
   void Add(const RenyiCurve& other, int64_t times);
-  // Infinite after a step without noise.
+  // The result is infinite if any mechanism had no noise.
   double Epsilon(double delta) const;
 
  private:
   std::vector<double> divergences_;
 };
 
-// Remembers the curves of the steps that it has seen.
+// Caches the curve of each mechanism that it has seen.
 class RenyiAccountant {
  public:
   void Add(RenyiCurve& curve, const Composition& steps);
@@ -60,9 +62,11 @@ class RenyiAccountant {
 
 enum class Method { kRdp, kPld };
 
-// Both methods give an upper bound. Requires a valid step, and delta between 0 and 1.
+// Returns an upper bound on epsilon, by either method. Requires a valid mechanism, and delta
+// between 0 and 1.
 double Epsilon(Method method, const Mechanism& step, int64_t times, double delta);
-// The least noise, to four digits, that costs at most `epsilon`. Nothing if no noise is enough.
+// Returns the least noise, to four digits, that costs at most `epsilon`, or nothing if no noise is
+// enough.
 std::optional<double> NoiseFor(Method method, double epsilon, double rate, int64_t times,
                                double delta);
 

@@ -11,13 +11,15 @@
 
 namespace tributary::privacy {
 
-// An array of floats. With `right`, both are rows of float32, and it is their outer product.
+// One array of a contribution. If `right` is defined, both tensors are float32 rows, and the term
+// is their outer product.
 struct Term {
   Tensor array;
   Tensor right;
 };
 
-// A sum of contributions, as the integers of clipping.h. It throws an Error.
+// A sum of clipped contributions, kept as the integers that clipping.h describes. Methods throw an
+// Error on bad input.
 class ClippedSum {
  public:
   // A run of arrays that is clipped as one vector.
@@ -26,18 +28,19 @@ class ClippedSum {
     double clip;
   };
 
-  // It starts at zero, in the shapes of `like`.
+  // Starts a sum at zero, with the shapes of `like`.
   ClippedSum(std::vector<Part> parts, const Tensors& like);
 
-  // Starts again from the Words() of such a sum, or a total of several.
+  // Replaces the sum by `words`, which is the Words() of such a sum, or the total of several.
   void Set(const Tensors& words);
 
-  // Takes a term for each array. If one is not finite, it adds none. The factors of a product are
-  // rounded each by itself, so that many products can be added by one exact matrix product.
+  // Adds a contribution, which has one term for each array. If any term is not finite, nothing is
+  // added. The two factors of an outer product are rounded separately, so that many such terms can
+  // be added by one exact matrix product.
   void Add(std::span<const Term> contribution);
 
   Tensors Words() &&;
-  // With each part's noise, as floats of the dtype that `dtype_of` gives for each array.
+  // Adds each part's noise, and returns the sum as floats. `dtype_of` gives each array's dtype.
   Tensors Release(std::span<const double> noises, absl::FunctionRef<DType(size_t)> dtype_of,
                   SecretRandom& random) &&;
 

@@ -7,8 +7,9 @@
 
 namespace tributary::privacy {
 
-// From the distribution of the privacy loss (Koskela et al. 2020). Every approximation errs upward,
-// so it is infinite where they leave nothing of `delta`. Requires noise, rate and times above 0.
+// Computes epsilon from the distribution of the privacy loss (Koskela et al. 2020). Every
+// approximation errs upward, and the result is infinite if their errors use up all of `delta`.
+// Requires noise, rate and times above 0.
 double EpsilonByLossDistribution(const Mechanism& step, int64_t times, double delta);
 
 }  // namespace tributary::privacy

@@ -11,7 +11,7 @@
 
 namespace tributary::privacy {
 
-// Draws that no one can predict or repeat: AES under a key from the operating system.
+// Random numbers that no one can predict or repeat, from AES under a key from the operating system.
 class SecretRandom {
  public:
   uint64_t Bits() {
@@ -28,7 +28,7 @@ class SecretRandom {
   }
   // Uniform in [0, 1), in steps of 2^-53.
   double Uniform() { return static_cast<double>(Bits() >> 11) * 0x1p-53; }
-  // True with probability exp(-x), to the same relative precision however small that is.
+  // Returns true with probability exp(-x). The relative precision is the same for any x.
   bool Survives(double x);
 
  private:
@@ -49,29 +49,29 @@ class DiscreteGaussian {
   // `deviation` is σ, from 0 to kMaxDeviation.
   explicit DiscreteGaussian(double deviation);
 
-  // Adds a draw to each, modulo 2^64.
+  // Adds an independent draw to each word, modulo 2^64.
   void AddTo(std::span<int64_t> words, SecretRandom& random) const;
 
  private:
-  // The integers from `start` under a rectangle. All have one area, which no sum of densities
-  // under them exceeds, and the tail has it too.
+  // A rectangle that covers the density over the integers from `start`. All strips and the tail
+  // have the same area, which is at least the sum of the densities that they cover.
   struct Strip {
     int64_t start;
     uint64_t width;
-    uint32_t surely;  // Of 2^32, the heights that are below the density all along it.
+    uint32_t surely;  // How many of 2^32 heights lie below the density across the whole strip.
   };
 
   double Density(int64_t x) const;
   double TailScale(int64_t start) const;
   double TailArea(int64_t start) const;
-  // A magnitude, or -1 if the attempt is rejected.
+  // Returns a magnitude, or -1 if the attempt is rejected.
   int64_t Attempt(uint64_t bits, SecretRandom& random) const;
   int64_t AttemptTail(SecretRandom& random) const;
 
   double deviation_;
   double area_ = 0;
   std::vector<Strip> strips_;
-  int64_t tail_ = 0;  // Where it starts.
+  int64_t tail_ = 0;  // The first integer of the tail.
   uint64_t slot_mask_ = 0;
 };
 

@@ -10,12 +10,14 @@
 
 namespace tributary::secret {
 
-// What all parties know of a secret's size. It follows from the program and its public values
-// alone.
+// What all parties know about the magnitude of a secret. It follows only from the program and its
+// public values.
 struct Extent {
-  // No element is larger in the ring. An int64 may have upper bits that wrapping around will drop.
+  // Bounds the magnitude of every element in the ring. An int64 may exceed its dtype here, in upper
+  // bits that wrapping around will drop.
   double bound = 0x1p128;
-  // Whether it is a float that has met a public number beyond the range, such as a mask's infinity.
+  // Whether it is a float that was combined with a public number beyond the range, such as the
+  // infinity in an attention mask.
   bool may_be_infinite = false;
 };
 
@@ -29,14 +31,15 @@ struct Secret final : KindOf<Secret> {
         : share(std::move(ring)), extent(known), is_positive(std::move(positive)) {}
 
     Ring share;
-    // It shrinks when the secret is checked, so that no secret is checked twice. Only the thread of
-    // its session may do that.
+    // The extent shrinks when the secret's range is checked, so that no secret is checked twice.
+    // Only the session's thread may change it.
     mutable Extent extent;
-    // A ReLU finds this on its way, and its gradient needs it.
+    // A ReLU computes this comparison anyway, and keeps it here for its gradient.
     Ring is_positive;
     // What the same ops give on plain values, if the session checks numerics.
     Tensor plain;
-    // From 1, if it is an input of the computation, and so may keep a mask until that ends.
+    // If the secret is an input of the computation, this is its number, from 1. An input may keep
+    // its mask until the computation ends.
     int input = 0;
   };
 
@@ -48,16 +51,17 @@ struct Secret final : KindOf<Secret> {
   Parts parts;
 };
 
-// Where the dtype is a narrower one than int64, that settles the extent.
+// Makes a secret tensor. A dtype narrower than int64 determines the extent by itself.
 Tensor FromShare(Secret::Parts parts, DType dtype);
 
 // This party's share of a secret or a public tensor.
 Ring ShareOf(const Tensor& x);
 
-// `x` as the input of that number, if it is a secret. All parties must number alike.
+// Marks `x` as the input with that number, if it is a secret. All parties must use the same
+// numbers.
 Tensor AsInput(const Tensor& x, int number);
 
-// What stands for `x` in a rehearsal.
+// Returns the tensor that replaces `x` in a rehearsal.
 Tensor StandIn(const Tensor& x);
 
 // Throws an Error unless `primitive` has a protocol for the secrets among `operands`.

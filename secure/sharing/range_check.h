@@ -13,9 +13,10 @@ namespace tributary::secret {
 // The code of the Error for a secret that has left its range.
 inline constexpr const char* kRangeCode = "secret-range";
 
-// What Expect leaves of a magnitude in the ring, if the check holds.
+// If the check holds, a value given to Expect has at most this magnitude in the ring.
 inline constexpr double kCheckedBound = 0x3p60;
-// The largest magnitude that it can be given. Beyond this, it would miss more often.
+// The largest magnitude that Expect may be given. Beyond it, the check would miss faults more
+// often.
 inline constexpr double kCheckableBound = 0x1p110;
 
 // One party's part in the check that no secret of a session has left its range. Each claim becomes
@@ -29,7 +30,8 @@ class RangeCheck {
 
   // Claims that `x` is in range. The check may also hold for a value up to kCheckedBound.
   void Expect(const Ring& x);
-  // The same with no such margin, for six more rounds and a comparison of each element.
+  // Like Expect, but without that margin. It costs six more rounds and a comparison of each
+  // element.
   void ExpectExactly(const Ring& x);
   // Claims that `x`, whose magnitude is below 2^64, is zero.
   void ExpectZero(const Ring& x);
@@ -38,12 +40,12 @@ class RangeCheck {
   // The claim holds if all those dot products are below 2^90.
   void ExpectNoWrap(const Ring& a, bool transpose_a, const Ring& b, bool transpose_b);
 
-  // Runs the protocols for the claims that are waiting. They wait so that they share their rounds.
+  // Runs the protocols for the waiting claims. Claims wait so that several can use the same rounds.
   void Flush();
   // Whether all claims so far are true. Every party learns the answer. It takes no message if there
   // has been no claim since the last answer.
   bool Holds();
-  // Throws an Error unless it holds.
+  // Throws an Error unless Holds().
   void Verify();
 
  private:

@@ -29,7 +29,7 @@ void CheckInput(const Tensor& x, const std::string& name);
 // which carries only their shapes: the shares come from streams that two parties have in common.
 std::vector<Tensors> ShareAll(const Tensors& own);
 
-// The `x` of the party `owner`. What the others give is ignored.
+// Makes a secret of the `x` of the party `owner`. The `x` of every other party is ignored.
 Tensor Share(const Tensor& x, int owner);
 
 // Opens any number of tensors to all parties. It first verifies the session's RangeCheck, and then
@@ -37,11 +37,11 @@ Tensor Share(const Tensor& x, int owner);
 Tensors Reveal(const Tensors& secrets);
 Tensor Reveal(const Tensor& secret);
 
-// The same to one party. The others get nothing.
+// Like Reveal, but only `party` learns the values.
 Tensors RevealTo(const Tensors& secrets, int party);
 
-// Shares that say nothing but what those of all parties say together. Decode opens their sums. It
-// first verifies the session's RangeCheck.
+// Returns re-randomised shares, which reveal only the sum of all parties' shares. Decode turns that
+// sum into the value. It first verifies the session's RangeCheck.
 Tensors FreshShares(const Tensors& secrets);
 
 // Tells every other party some public numbers, and returns those of each party. One round.

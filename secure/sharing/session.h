@@ -25,7 +25,8 @@ class Session {
  public:
   // `channel` must outlive it.
   Session(Channel& channel, Settings settings);
-  // A rehearsal, in which protocols only tell `listener` their orders, and give phantoms.
+  // Starts a rehearsal, in which protocols only report their orders to `listener` and return
+  // phantoms.
   Session(int parties, int fraction_bits, std::function<void(Order)> listener);
   Session(const Session&) = delete;
   ~Session();
@@ -38,9 +39,9 @@ class Session {
   Channel& channel() const;
   bool is_rehearsal() const { return channel_ == nullptr; }
   int parties() const { return parties_; }
-  // One party adds the public terms.
+  // Whether this is the one party that adds public terms to its shares.
   bool is_first() const { return is_rehearsal() || channel_->self() == 0; }
-  // What the protocols that have run here declared.
+  // The total declared cost of the protocols that have run in this session.
   const Cost& cost() const { return cost_; }
   RangeCheck& ranges() { return ranges_; }
 
@@ -48,21 +49,23 @@ class Session {
   // another thread, so that the dealer works ahead of need.
   void RunRehearsed(absl::FunctionRef<void()> rehearsal, absl::FunctionRef<void()> computation);
 
-  // This party's share of an input's mask, and the input less that mask.
+  // This party's share of an input's mask, and the opened value of the input minus that mask.
   struct Opening {
     Ring mask;
     Ring opened;
   };
-  // By the number of the input. Whoever numbers the inputs of a computation clears it afterwards.
+  // The openings, by input number. The code that numbers a computation's inputs must clear them
+  // afterwards.
   std::map<int, Opening>& openings() { return openings_; }
 
-  // Starts one use of a protocol, and gives its masks. Nothing in a rehearsal.
+  // Starts one use of a protocol, and returns its masks. In a rehearsal it returns nothing.
   std::optional<Tensors> Begin(Order order);
-  // Of the use that was begun last. They come later than the masks, so ask after an opening.
+  // Returns the corrections of the use that was begun last. They arrive later than the masks, so
+  // ask for them after an opening.
   Tensors Corrections();
 
-  // Puts together every party's `shares`, which are Rings or Words, in one round. Nothing else may
-  // hold those.
+  // Combines every party's `shares`, which are Rings or Words, in one round. Their memory is
+  // reused, so nothing else may hold them.
   Tensors Open(Tensors shares, kernels::Fold fold = kernels::Fold::kAdd) const;
 
  private:
@@ -81,11 +84,11 @@ class Session {
 inline int FractionBits() { return Session::Current().settings().fraction_bits; }
 inline RangeCheck& Ranges() { return Session::Current().ranges(); }
 
-// This party's share of integers that all know, which are dense or a Ring.
+// Returns this party's share of public integers, which are given as a dense tensor or a Ring.
 Ring Known(const Tensor& value);
 
-// Other shares of the same value, as a Ring or as Words, which say nothing but what all of them say
-// together. It needs no message.
+// Re-randomises a share, which is a Ring or Words, so that the parties' shares reveal only their
+// sum. It sends no message.
 Ring Refreshed(const Ring& share);
 
 }  // namespace tributary::secret

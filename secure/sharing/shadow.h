@@ -6,8 +6,9 @@
 
 namespace tributary::secret {
 
-// `--check-numerics`: gives what `run` makes of `call`, with the result of the same op on the plain
-// values beside it. Throws error[numerics] if that is outside the range, or if the two have parted.
+// Checks the numerics of one op. Returns the result of `run`, with the result of the same op on the
+// plain values beside it. Throws error[numerics] if the plain result is outside the range, or if
+// the two results differ too much.
 Secret::Parts RunShadowed(const Call& call, absl::FunctionRef<Secret::Parts()> run);
 
 }  // namespace tributary::secret

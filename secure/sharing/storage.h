@@ -16,7 +16,7 @@ struct Stored {
 Stored Store(const Tensor& x);
 Tensor Restore(const Stored& stored, DType dtype);
 
-// A share of what Decode takes.
+// Returns this party's share of the words that Decode turns into `x`.
 Words ToDecode(const Tensor& x);
 
 }  // namespace tributary::secret

@@ -10,18 +10,18 @@
 
 namespace tributary::frontend {
 
-// The normal form of a call: evaluated, and with every `*` and `**` spread out.
+// The arguments of a call, after they are evaluated and every `*` and `**` is spread out.
 struct Arguments {
   Objects positional;
   std::vector<std::pair<std::string, Object>> keywords;
 };
 
-// `*tuple, **dict`
+// Returns the arguments that `f(*tuple, **dict)` passes.
 Arguments Spread(const Object& tuple, const Object& dict);
 
-// Matches arguments to parameters by Python's rules, for every kind of callable. Returns a value
-// for each parameter, which is not defined where its default applies. Throws error[call].
-// `other_spellings` accepts the keywords that the op table lists for other libraries.
+// Matches arguments to parameters by Python's rules, for every kind of callable. Returns one object
+// for each parameter, which is undefined if the default applies. Throws error[call]. With
+// `other_spellings`, it also accepts the keywords that the op table lists for other libraries.
 Objects BindArguments(const Signature& signature, Arguments arguments, Store& store,
                       bool other_spellings = false);
 

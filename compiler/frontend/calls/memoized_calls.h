@@ -11,21 +11,22 @@
 
 namespace tributary::frontend {
 
-// Calls the program's functions. A call is traced in place, unless a large function is called again
-// in the same way. Then it is traced once more, into a shared function, which that call and all
-// later ones use. So the compiler's work follows the source, and not the tree of its calls.
+// Calls the program's functions. A call is normally traced in place. When a large function is
+// called a second time in the same way, it is traced once more into a memoized function, which that
+// call and all later ones use. Compile time then grows with the source, and not with the tree of
+// calls.
 //
-// Nothing else may tell the two apart. A function is not shared if it changes anything outside
-// itself, returns a container that it did not make, closes over a run-time value, or uses a placed
-// one.
+// Memoization must not change what a program does. So a function is not memoized if it changes
+// anything outside itself, returns a container that it did not make, closes over a run-time value,
+// or uses a placed value.
 class MemoizedCalls {
  public:
   explicit MemoizedCalls(Interpreter& in) : in_(in) {}
 
   // `callee` is a Function, and `arguments` has a value for each of its parameters.
   Object Call(const Object& callee, const Objects& arguments);
-  // Says that the calls under way depend on more than their arguments and the cells that they read,
-  // as a random draw does.
+  // Prevents memoization of the calls in progress. Call it when they depend on more than their
+  // arguments and the cells that they read, as they do after a random draw.
   void Forbid() { ++forbidden_; }
 
  private:
@@ -33,22 +34,24 @@ class MemoizedCalls {
 
   struct Memo {
     ir::Expr function;
-    std::vector<int> inputs;  // The holes of the arguments that it takes.
+    std::vector<int> inputs;  // Which holes of the arguments the function takes.
     TreeTemplate result;
-    // For each hole of the result: its place among the arguments' holes and then the outputs.
+    // For each hole of the result, its index in the list of the arguments' holes followed by the
+    // function's outputs.
     std::vector<int> sources;
     Changes read;
   };
 
   // What is known of one way to call one function.
   struct Specialisation {
-    Objects held;        // So that no other object takes an address that is in the key.
-    std::string result;  // The pattern of what it returned in place. Empty if it cannot be memo.
+    Objects held;  // Kept alive, so that no other object can reuse an address that is in the key.
+    // The pattern of the call's result when traced in place, or "" if it cannot be memoized.
+    std::string result;
     std::optional<Memo> memo;
   };
 
   Object CallInPlace(const Object& callee, const Objects& arguments);
-  // Empty if the function cannot be shared.
+  // Returns nothing if the function cannot be memoized.
   std::optional<Memo> Memoize(const Function& function, const TreeTemplate& arguments,
                               const Pattern& pattern, const std::string& expected);
   Object CallMemoized(const Memo& memo, const TreeTemplate& arguments);

@@ -13,15 +13,16 @@ namespace tributary::frontend {
 // and applies it.
 Object CallOp(Interpreter& in, const Op& op, Arguments arguments);
 
-// Whether that parameter of `op`, if a call leaves it out, is what `tb.is_training()` gives.
+// Whether that parameter of `op` defaults to the value of `tb.is_training()`.
 bool DefaultsToPhase(const Op& op, std::string_view parameter);
 
-// The object that a program knows as `tb.float32`, say, and the inverse, which throws.
+// These convert between a dtype and the object that a program knows as, for example, `tb.float32`.
+// RequireDType throws on any other object.
 Object AsDType(DType dtype);
 DType RequireDType(const Object& value, std::string_view what);
 
-// A tensor, or nested lists and tuples of them stacked into one. The stacked elements have `dtype`
-// if that is given.
+// Converts a tensor, or nested lists and tuples of tensors, to one stacked tensor. The stacked
+// elements have `dtype` if that is given.
 Tensor ToArray(const Object& value, std::string_view what, std::optional<DType> dtype = {});
 
 }  // namespace tributary::frontend

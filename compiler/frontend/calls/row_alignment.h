@@ -26,7 +26,7 @@ class RowAlignment {
   bool IsDeliberate(const Op& op, const Tensor& column, const Tensor& other) const;
 
   Interpreter& in_;
-  ir::ExprMap<ir::Expr> sources_;  // The array that each was made from.
+  ir::ExprMap<ir::Expr> sources_;  // Maps each recorded array to the one that it was made from.
 };
 
 }  // namespace tributary::frontend

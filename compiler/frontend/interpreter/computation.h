@@ -11,13 +11,13 @@ namespace tributary::frontend {
 
 struct TracedComputation {
   ir::Expr lambda;
-  // The lambda's, or a wider one if the result's type was declared.
+  // The type of `lambda`, or a wider type if the result's type was declared.
   ir::Type type;
   std::vector<std::string> parameters;
   Layout result;
 };
 
-// What the process around a computation tells it.
+// What a computation needs to know about the process of which it is an entry point.
 struct ProcessRole {
   // The type of a first parameter that has no annotation. Null outside a process.
   const Annotation* state = nullptr;
@@ -25,7 +25,7 @@ struct ProcessRole {
   bool is_step = false;
 };
 
-// The function whose parameters are the computation's.
+// Returns the Python function that declares the computation's parameters.
 const Function& FunctionOf(const Object& computation);
 
 // Traces a @tb.computation, or checks a tb.mergeable, into a closed lambda.

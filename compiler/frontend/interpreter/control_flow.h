@@ -13,7 +13,7 @@
 
 namespace tributary::frontend {
 
-// A loop that cannot be a run-time loop is unrolled this far.
+// The most iterations that are unrolled of a loop that cannot become a run-time loop.
 inline constexpr int64_t kMaxUnrolled = 10'000;
 
 // How a statement ends. kLeft is a loop's own break, set aside while its `else` clause is traced.
@@ -21,8 +21,9 @@ enum class Exit : uint8_t { kNext, kContinue, kBreak, kReturn, kLeft };
 inline constexpr std::array kExits = {Exit::kNext, Exit::kContinue, Exit::kBreak, Exit::kReturn,
                                       Exit::kLeft};
 
-// The ways in which some code may have ended. With one, the store holds its outcome. With several,
-// each has its own changes to the store, and `which` says at run time which happened.
+// The exits by which some code may have ended. If only one is possible, its changes are already in
+// the store. If several are, each has its own changes, and `which` says at run time which exit was
+// taken.
 struct Flow {
   static Flow Of(Exit exit);
 
@@ -45,7 +46,7 @@ class ControlFlow {
     Code body;
     std::optional<int64_t> trips;  // If known.
     bool must_unroll = false;
-    // Whether other code follows a failed test than follows a break.
+    // Whether a failed test leads to different code than a break does.
     bool has_else = false;
     // Runs when the test fails, while what the test read is still known. May be empty.
     std::function<void()> finish;
@@ -54,24 +55,26 @@ class ControlFlow {
   ControlFlow(ir::Builder& builder, Store& store) : builder_(builder), store_(store) {}
 
   Flow Branch(const Tensor& condition, Code then_code, Code else_code);
-  // `a() if condition else b()`
+  // Evaluates `a() if condition else b()`.
   Object Choose(const Tensor& condition, absl::FunctionRef<Object()> a,
                 absl::FunctionRef<Object()> b);
 
-  // Goes on with `rest` wherever `flow` ended by `exit`.
+  // Continues with `rest` on the paths where `flow` ended by `exit`.
   Flow Then(Flow flow, Exit exit, Code rest);
   Flow Redirect(Flow flow, Exit from, Exit to);
 
-  // The result ends by kNext where the test failed, and otherwise by kBreak or kReturn.
+  // Runs a loop. The result has the exit kNext where the test failed, and otherwise kBreak or
+  // kReturn.
   //
-  // A loop whose test is known is unrolled if it is short, or computes only constants. Otherwise
-  // its first iteration is, and the rest become a run-time loop; if its body turns out to need
-  // constants, such as a list's index, it is unrolled after all.
+  // A loop whose test is known at compile time is unrolled if it is short or computes only
+  // constants. Otherwise the first iteration is unrolled, and the rest become a run-time loop. If
+  // the body then turns out to need a constant, such as an index into a list, the whole loop is
+  // unrolled after all.
   Flow Repeat(const Loop& loop);
 
-  // How often each enclosing run-time loop has gone round, outermost first.
+  // The iteration count of each enclosing run-time loop, outermost first.
   const Tensors& counters() const { return counters_; }
-  // Whether only a run can tell if it gets here.
+  // Whether the code being traced is inside a run-time branch or loop.
   bool is_conditional() const { return branches_ > 0 || !counters_.empty(); }
   // Whether an error here would make an enclosing loop of at most `trips` iterations be unrolled.
   bool CanUnroll(int64_t trips) const { return fewest_trips_ <= trips; }
@@ -79,7 +82,7 @@ class ControlFlow {
  private:
   class Unroller;
 
-  // Makes a flow with one exit left certain.
+  // If only one exit remains possible, applies its changes and makes the flow certain.
   Flow Settle(Flow flow);
   Flow Iterate(const Loop& loop);
   Flow RunTimeLoop(const Loop& loop, const Tensor& first_test);
@@ -91,7 +94,7 @@ class ControlFlow {
   int64_t fewest_trips_ = INT64_MAX;
 };
 
-// `exit` as the Python integer that Flow::which holds.
+// Returns `exit` as the Python integer that Flow::which holds.
 inline Tensor CodeOf(Exit exit) { return static_cast<int>(exit); }
 
 }  // namespace tributary::frontend

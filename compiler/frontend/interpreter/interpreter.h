@@ -25,7 +25,7 @@ inline constexpr int64_t kMaxSteps = 10'000'000;
 
 // The variables of a module, a call, a class body or a comprehension.
 struct Frame {
-  // Null if the name is not one of this frame's own.
+  // Returns null if the name is not one of this frame's own variables.
   const CellPtr* Find(const std::string& name) const {
     const auto found = cells.find(name);
     return found == cells.end() ? nullptr : &found->second;
@@ -34,21 +34,22 @@ struct Frame {
   std::shared_ptr<Frame> enclosing;
   const syntax::Body* body = nullptr;
   absl::flat_hash_map<std::string, CellPtr> cells;
-  CellPtr result;  // Of a call.
-  // How often a variable was given a value that may hold run-time ones out of a join's reach.
+  CellPtr result;  // Holds the return value, in the frame of a call.
+  // Counts assignments of objects that may capture run-time values where a join cannot reach them.
   int64_t captors = 0;
 };
 
-// Runs a program's Python at compile time. What it can know, it computes; for the rest it emits
-// building blocks. So functions are specialised for each call, containers vanish, and only tensor
-// ops, intrinsics and run-time control flow are left. Everything here throws a located Error.
+// Runs a program's Python at compile time. It computes whatever is known by then, and emits
+// building blocks for the rest. Functions are therefore specialised for each call, containers
+// vanish, and only tensor ops, intrinsics and run-time control flow remain. Every method reports a
+// fault by throwing an Error with a location.
 class Interpreter {
  public:
-  // What lies outside the file being run.
+  // Provides what is outside the file being run: built-ins and other modules.
   class World {
    public:
     virtual ~World() = default;
-    // Not defined if there is no such built-in.
+    // Returns an undefined object if there is no such built-in.
     virtual Object FindBuiltin(const std::string& name) = 0;
     virtual std::vector<std::string> BuiltinNames() = 0;
     virtual Object Import(const std::string& path) = 0;
@@ -68,7 +69,7 @@ class Interpreter {
     return builder_.location().known() &&
            builder_.location().line->file.starts_with(kLibraryFolder);
   }
-  // Runs code as if `call` had led to it, until the result is destroyed. Null changes nothing.
+  // Until the result is destroyed, locations show `call` as their caller. Null changes nothing.
   [[nodiscard]] auto CalledFrom(const std::shared_ptr<const Location>& call) {
     return absl::Cleanup([this, outer = std::exchange(caller_, call ? call : caller_)]() mutable {
       caller_ = std::move(outer);
@@ -80,18 +81,18 @@ class Interpreter {
   Object EvaluateIn(std::shared_ptr<Frame> frame, const syntax::Expression& expression);
 
   Object Call(const Object& callee, Arguments arguments);
-  // `arguments` has one value for each parameter, which is not defined where the default applies.
+  // `arguments` has one object for each parameter, which is undefined if the default applies.
   Object CallBound(const Function& function, const Objects& arguments);
 
   // Runs code that will run elsewhere, or more than once, and so must change nothing outside it.
   Object Isolated(absl::FunctionRef<Object()> code);
 
-  // The key of a new random draw: the context's, the draw's place in the trace, and the counters
-  // of the loops around it.
+  // Returns the key of a new random draw. It combines the run-time key, the draw's position in the
+  // trace, and the counters of the enclosing loops.
   Key NextKey();
   void RestartDraws() { draws_ = 0; }
 
-  // What the code being traced is for. A function that looks at it is not shared.
+  // What the code being traced is for. A function that reads this is not memoized.
   struct Phase {
     bool is_training = true;
     // Whether it is a part of a process's `step` or `evaluate`, which compute losses and metrics.
@@ -107,11 +108,13 @@ class Interpreter {
   // Counts work against kMaxSteps.
   void Charge(int64_t steps);
 
-  // Fails with `message` where `condition` is false: at run time in a function, else at once.
+  // Fails with `message` if `condition` is false. Inside a function that is being traced, the
+  // failure happens at run time. At module level it happens at once.
   void Check(const Tensor& condition, absl::FunctionRef<Tensor()> message);
 
  private:
-  // Guards the C++ stack, sets the builder's location, and gives it to errors.
+  // Runs `code` at `location`, which new blocks and any error receive. Also tracks the nesting
+  // depth, to protect the C++ stack.
   template <typename Code>
   auto At(const Location& location, const Code& code);
   // Makes `frame` the current one until the result is destroyed.

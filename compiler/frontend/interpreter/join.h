@@ -18,13 +18,13 @@ struct Outcome {
   Changes changes;
 };
 
-// Works out what each cell holds where two paths meet. What differs between them, or was computed
-// inside one, must be a result of the branch or part of the loop's state: a slot.
+// Works out what each cell holds where two paths meet. A value that differs between the paths, or
+// was computed inside one, needs a slot: a result of the branch, or a part of the loop's state.
 class Joiner {
  public:
   struct Slot {
     ir::Expr variable;
-    // What each path gives it, not yet converted. Empty if that path's does not matter.
+    // The value from each path, not yet converted. It is empty if that path's value is never read.
     std::array<std::optional<ir::Expr>, 2> sources;
   };
 
@@ -32,15 +32,15 @@ class Joiner {
   Joiner(ir::Builder& builder, Store& store, int64_t start)
       : builder_(builder), store_(store), start_(start) {}
 
-  // The joined value of each older cell that either outcome changed. A null outcome is a path that
-  // does not arrive here.
+  // Returns the joined value of each older cell that either outcome changed. A null outcome stands
+  // for a path that does not reach the join.
   Changes Join(const Outcome* a, const Outcome* b);
 
-  // A slot for two values that are not in any cell.
+  // Makes a slot for two values that are not in any cell.
   Tensor JoinTensors(const Tensor& a, const Tensor& b);
 
   const std::vector<Slot>& slots() const { return slots_; }
-  // Whether a cell that was usable after the first path is no longer.
+  // Whether joining made a cell unusable that was usable after the first path.
   bool lost_a_value() const { return lost_a_value_; }
 
   ir::Expr Pattern() const;
@@ -62,11 +62,11 @@ class Joiner {
   std::array<const Outcome*, 2> outcomes_{};
   std::map<std::pair<CellPtr, CellPtr>, CellPtr> containers_;
   std::vector<Slot> slots_;
-  std::string name_;  // Of the cell being joined.
+  std::string name_;  // The name of the cell being joined.
   bool lost_a_value_ = false;
 };
 
-// `source` as a value of the slot type `type`, or a placeholder if there is none.
+// Converts `source` to the slot's `type`, or returns a placeholder if there is no source.
 ir::Expr ConvertToSlot(const std::optional<ir::Expr>& source, const ir::Type& type);
 
 }  // namespace tributary::frontend

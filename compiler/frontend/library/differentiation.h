@@ -6,14 +6,15 @@
 
 #include "compiler/frontend/values/object.h"
 
-// What the transformations share with custom rules.
+// Functions that both tb.grad and its relatives, and custom derivative rules, need.
 namespace tributary::frontend {
 
-// `argnums` among `count` positional arguments, counted from the front. Throws on a repeat.
+// Resolves `argnums` to non-negative positions among `count` arguments. Throws on a duplicate.
 std::vector<size_t> ArgumentPositions(const Objects& numbers, size_t count);
 
-// `given` as the tangent or cotangent of `primal`, whose containers, dtypes and shapes it must
-// have. None stands for zeros. Integers get zeros, and what is not an array gets None.
+// Converts `given` to a tangent or cotangent of `primal`, whose containers, dtypes and shapes it
+// must have. None stands for zeros. An integer leaf gets zeros, and a leaf that is not an array
+// gets None.
 Object AsDerivative(Interpreter& in, const Object& primal, const Object& given,
                     std::string_view what);
 

@@ -10,7 +10,8 @@
 #include "compiler/frontend/values/namespace.h"
 #include "compiler/program.h"
 
-// The functions and modules that a program finds already there. Each is in the file of its name.
+// The built-in functions and modules of the program language. Each is defined in the file of this
+// folder that is named after it.
 namespace tributary::frontend {
 
 // The tb.param calls of a program, and the settings that override them.
@@ -20,7 +21,7 @@ class Parameters {
 
   Object Declare(const std::string& name, const Object& default_value, const Object& range);
 
-  // Those with a range. Throws if a setting names no parameter at all.
+  // Returns the parameters that have a range. Throws if a setting names no parameter at all.
   std::vector<Program::Parameter> Finish() const;
 
  private:
@@ -32,11 +33,11 @@ class Parameters {
 // `print` gets what a module prints while it is compiled.
 Namespace PythonBuiltins(std::function<void(const std::string&)> print);
 
-// Those of Python's standard library, by the path that imports them.
+// Returns the modules of Python's standard library that we provide, by their import paths.
 Namespace StandardModules();
 
-// Files that a program names are found from `folder`. `library` gives a module of stdlib/ by its
-// name.
+// Returns the module `tributary`. Paths in the program are relative to `folder`. `library` returns
+// a module of stdlib/ by its name.
 Object TributaryModule(Parameters& parameters, const std::filesystem::path& folder,
                        const std::function<Object(const std::string&)>& library);
 // The members of `tb.ops` that are not in the op table.
@@ -59,7 +60,7 @@ void AddSecrets(Namespace& tb);
 void AddSecretBlocks(Namespace& ops);
 void AddStructure(Namespace& tb);
 
-// The subscripts of `tuple` and `Sequence`.
+// These evaluate `tuple[...]` and `Sequence[...]`.
 Object TupleAnnotation(Interpreter& in, const Objects& elements);
 Object SequenceAnnotation(Interpreter& in, const Objects& element);
 

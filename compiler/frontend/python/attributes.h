@@ -7,10 +7,10 @@
 
 namespace tributary::frontend {
 
-// `object.name`, or no value if there is no such attribute.
+// Evaluates `object.name`. Returns an undefined object if there is no such attribute.
 Object FindAttribute(Interpreter& in, const Object& object, const std::string& name);
 
-// The same, but throws error[attribute].
+// Like FindAttribute, but throws error[attribute] if there is no such attribute.
 Object GetAttribute(Interpreter& in, const Object& object, const std::string& name);
 
 }  // namespace tributary::frontend

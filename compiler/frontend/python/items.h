@@ -15,16 +15,17 @@ void SetItem(Interpreter& in, const Object& object, const Object& index, const O
 // `entries.update(source)`, from a dict or from pairs.
 void Update(Interpreter& in, Entries& entries, const Object& source);
 
-// The value under `key`, which may be known only at run time, or else what `missing` gives.
+// Returns the value under `key`, or the result of `missing` if there is none. The key may be known
+// only at run time.
 Object LookUp(Interpreter& in, const Entries& entries, const Object& key,
               absl::FunctionRef<Object()> missing);
-// From a start, a stop and a step, each of which may be absent.
+// Makes a slice from a start, a stop and a step, each of which may be absent.
 SliceIndex MakeSlice(const std::array<Object, 3>& bounds);
 
-// What stands between an array's brackets.
+// Converts the subscript of an array to a list of indices.
 std::vector<Index> ToIndices(const Object& index);
 
-// A constant index of `size` items, counted from the front. Throws if it is out of range.
+// Resolves a constant index into `size` items to a non-negative one. Throws if it is out of range.
 size_t Position(const Object& index, size_t size);
 
 }  // namespace tributary::frontend

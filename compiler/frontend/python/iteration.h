@@ -6,7 +6,7 @@
 
 namespace tributary::frontend {
 
-// `len(value)`, or no tensor if it has no length.
+// Evaluates `len(value)`. Returns an undefined tensor if the value has no length.
 Tensor FindLength(Interpreter& in, const Object& value);
 
 // `iter(value)`
@@ -25,13 +25,13 @@ Iterator IterateIndices(Interpreter& in, const Tensor& count,
 // code given may be traced for a run-time loop, so it must keep what it computes in cells.
 Flow LoopOver(Interpreter& in, const Object& iterable, absl::FunctionRef<Flow(const Object&)> body,
               bool has_else = false);
-// The same, for a body that always goes on.
+// Like LoopOver, for a body that never breaks or returns.
 void ForEach(Interpreter& in, const Object& iterable, absl::FunctionRef<void(const Object&)> visit);
-// Goes no further than the first item for which `test` holds, and says whether there was one.
+// Stops at the first item for which `test` holds, and returns whether there was one.
 Tensor FindFirst(Interpreter& in, const Object& iterable,
                  absl::FunctionRef<Tensor(const Object&)> test);
-// `functools.reduce(step, iterable, initial)`. Without `initial`, no items give `if_empty`, or fail
-// if that is not defined either.
+// Evaluates `functools.reduce(step, iterable, initial)`. If there are no items and `initial` is
+// undefined, returns `if_empty`, or fails if that is undefined too.
 Object Fold(Interpreter& in, const Object& iterable, const Object& initial,
             absl::FunctionRef<Object(const Object& total, const Object& item)> step,
             const Object& if_empty = {});

@@ -5,7 +5,8 @@
 
 namespace tributary::frontend {
 
-// The methods of `object`'s type, each of which takes the object first. Null if it has none.
+// Returns the methods of `object`'s type, or null if it has none. Each method takes the object as
+// its first argument.
 const Namespace* MethodsOf(const Object& object);
 
 }  // namespace tributary::frontend

@@ -18,9 +18,9 @@ Tensor Compare(Interpreter& in, std::string_view op, const Object& left, const O
 Objects Sorted(Interpreter& in, const Object& iterable, const Object& key, bool reverse);
 // `bool(value)`
 Tensor Truth(Interpreter& in, const Object& value);
-// The truth of a flag that must be known at compile time. One that is not defined is false.
+// Returns the truth value of a flag that must be known at compile time. An undefined flag is false.
 bool IsKnownTrue(Interpreter& in, const Object& flag, std::string_view what);
-// `int(value)`, `str(value)`, `float32(value)` and so on, by `target`.
+// Evaluates the conversion that `target` selects, such as `int(value)` or `float32(value)`.
 Object Convert(Interpreter& in, const Object& value, const TensorSpec& target);
 
 }  // namespace tributary::frontend

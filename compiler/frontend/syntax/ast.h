@@ -32,7 +32,7 @@ struct Constant {
   std::variant<None, Dots, bool, int64_t, double, std::string> value;
 };
 struct FormatString {
-  // `text`, or else a field.
+  // A part is either literal `text` or a field to format.
   struct Part {
     std::string text;
     ExpressionPtr value;
@@ -46,7 +46,7 @@ struct Display {
   Expressions items;
 };
 struct DictDisplay {
-  // No key stands for `**value`.
+  // An item with a null key is `**value`.
   std::vector<std::pair<ExpressionPtr, ExpressionPtr>> items;
 };
 struct Starred {
@@ -81,7 +81,7 @@ struct Lambda {
 struct Call {
   ExpressionPtr function;
   Expressions positional;
-  // No name stands for `**value`.
+  // A keyword with an empty name is `**value`.
   std::vector<std::pair<std::string, ExpressionPtr>> keywords;
 };
 struct Attribute {
@@ -132,7 +132,7 @@ struct Body {
 
 struct FunctionDefinition {
   Signature signature;
-  // One for each parameter.
+  // Both lists have one entry for each parameter.
   Expressions defaults;
   Expressions annotations;
   ExpressionPtr result;

@@ -19,13 +19,13 @@ class ExpressionParser {
       : tokens_(std::move(tokens)), depth_(depth) {}
 
   ExpressionPtr ParseExpression();
-  // Several, separated by commas, make a tuple.
+  // Parses one expression, or several separated by commas, which make a tuple.
   ExpressionPtr ParseExpressionList();
 
  protected:
   const Token& Peek(size_t ahead = 0) const;
   const Token& Take();
-  // For operators and keywords.
+  // These match operators and keywords.
   bool At(std::string_view text, size_t ahead = 0) const;
   bool Accept(std::string_view text);
   void Expect(std::string_view text);
@@ -33,14 +33,14 @@ class ExpressionParser {
   [[noreturn]] void FailExpecting(std::string_view wanted) const;
   [[noreturn]] void Unsupported(std::string_view what, std::string_view instead) const;
 
-  // One more level of nesting. It lasts until the result of the enclosing KeepDepth is destroyed.
+  // Adds a level of nesting, which lasts until the result of the enclosing KeepDepth is destroyed.
   void Deepen();
   [[nodiscard]] auto KeepDepth() {
     return absl::Cleanup([this, depth = depth_] { depth_ = depth; });
   }
 
   bool AtExpression() const;
-  // The left of `in`.
+  // Parses the targets between `for` and `in`.
   ExpressionPtr ParseTargets();
   // Fills the signature, defaults and annotations, and stops before `end`.
   void ParseParameters(FunctionDefinition& definition, std::string_view end);
@@ -79,7 +79,7 @@ class ExpressionParser {
 // A numeric literal's value.
 Constant ParseNumber(const Token& token);
 
-// The text and fields of an f-string. `depth` is that of the expression around it.
+// Splits an f-string into text and fields. `depth` is the nesting of the expression around it.
 std::vector<FormatString::Part> ParseFormatString(const Token& token, int depth);
 
 }  // namespace tributary::syntax

@@ -31,11 +31,11 @@ struct Token {
   Location location;
 };
 
-// Python's tokens, ending with kEnd. Takes UTF-8 with or without a byte-order mark, and any line
-// ending. Throws error[syntax].
+// Splits source into Python's tokens, the last of which is kEnd. The source is UTF-8, with or
+// without a byte-order mark, and may use any line ending. Throws error[syntax].
 std::vector<Token> Tokenize(std::string_view source, const std::string& file);
 
-// The tokens of an expression inside an f-string, all at that string's location.
+// Tokenizes an expression inside an f-string. Every token gets the location of that string.
 std::vector<Token> TokenizeField(std::string_view expression, const Location& location);
 
 // Resolves the backslashes of a string literal.

@@ -5,7 +5,7 @@
 #include "compiler/frontend/values/object.h"
 #include "compiler/ir/builder.h"
 
-// Moves between Python values and the building blocks that hold them.
+// Converts between Python objects and the building blocks that hold their data.
 namespace tributary::frontend {
 
 struct Packed {
@@ -19,18 +19,19 @@ struct Packed {
 Packed Pack(const Object& value);
 Object Unpack(Interpreter& in, const Layout& layout, const ir::Expr& expr);
 
-// The container that `layout` describes, around `items`.
+// Builds the container that `layout` describes, with `items` in it.
 Object Contain(Interpreter& in, const Layout& layout, Objects items);
 
-// What `value`, such as `float32[3]`, `tuple[A, B]` or a NamedTuple class, says as an annotation.
+// Reads `value` as an annotation, such as `float32[3]`, `tuple[A, B]` or a NamedTuple class.
 Annotation ToAnnotation(Interpreter& in, const Object& value);
 
-// `value` made as like `target` as it can be without changing what it means: Python scalars take
-// their dtype, dicts their order, containers their kind, and placed structs are zipped or
-// unzipped. What cannot be is left for the type check to report.
+// Converts `value` towards `target` as far as its meaning allows. Python scalars take the target's
+// dtype, dicts its order and containers its kind, and placed structs are zipped or unzipped. Any
+// remaining difference is left for the type check to report.
 Object Conform(Interpreter& in, const Object& value, const Annotation& target);
 
-// Conforms and packs. Throws an Error under `code`, saying `what`, unless the result is assignable.
+// Calls Conform and then Pack. Throws an Error with `code` and the text `what` unless the result is
+// assignable to `target`.
 ir::Expr PackAs(Interpreter& in, const Object& value, const Annotation& target, const char* code,
                 std::string_view what);
 
@@ -38,7 +39,8 @@ ir::Expr PackAs(Interpreter& in, const Object& value, const Annotation& target, 
 Packed TraceFunction(Interpreter& in, ir::Builder::ScopeKind kind, const Annotation* parameter,
                      absl::FunctionRef<Object(const Object&)> body);
 
-// `tb.tree_map`: `apply` on corresponding leaves of containers that have the first one's structure.
+// Implements `tb.tree_map`: calls `apply` on the corresponding leaves of `trees`, which must all
+// have the structure of the first.
 Object MapTrees(Interpreter& in, const Objects& trees,
                 absl::FunctionRef<Object(const Objects&)> apply);
 Objects TreeLeaves(Interpreter& in, const Object& tree);

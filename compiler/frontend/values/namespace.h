@@ -16,14 +16,15 @@ class Namespace {
  public:
   void Add(std::string name, Object value) { members_.emplace(std::move(name), std::move(value)); }
 
-  // `declaration` is a Signature, whose name is the member's.
+  // Adds a built-in function. `declaration` is the text of its Signature, which also gives its
+  // name.
   void Define(std::string_view declaration, Native call, Native subscript = nullptr) {
     Signature signature = Signature::Parse(declaration);
     std::string name = signature.name;
     Add(std::move(name), Builtin{std::move(signature), std::move(call), std::move(subscript)});
   }
 
-  // Not defined if there is no such member.
+  // Returns an undefined object if there is no such member.
   Object Find(const std::string& name) const {
     const auto found = members_.find(name);
     return found == members_.end() ? Object() : found->second;

@@ -17,8 +17,9 @@
 #include "tensor/ops/op.h"
 #include "tensor/subscript.h"
 
-// What a Python expression stands for while a program is compiled. Numbers and arrays are tensors:
-// dense if they are known by then, traced if only a run knows them. Everything else is known.
+// An Object is the value of a Python expression while a program is compiled. Numbers and arrays are
+// tensors, which are dense if they are known at compile time, and traced otherwise. Every other
+// kind of object is known at compile time.
 namespace tributary::frontend {
 
 class Cell;
@@ -32,7 +33,7 @@ using CellPtr = std::shared_ptr<Cell>;
 // A handle to an immutable object. Lists and dicts change through the cell that they hold.
 class Object {
  public:
-  // No value: that of a variable which has not been assigned, or of an argument left out.
+  // Makes an undefined object, which stands for an unassigned variable or an omitted argument.
   Object() = default;
 
   template <typename Kind>
@@ -40,10 +41,10 @@ class Object {
   Object(Kind kind);  // NOLINT(google-explicit-constructor)
 
   bool defined() const { return object_ != nullptr; }
-  // Null if it is of another kind, or not defined.
+  // Returns null if the object is undefined or of another kind.
   template <typename Kind>
   const Kind* As() const;
-  // The object, for changing in place, if this is the only handle to it.
+  // Returns the object for changing in place if this is the only handle to it, and otherwise null.
   template <typename Kind>
   Kind* AsUnique();
 
@@ -78,7 +79,7 @@ struct List {
 struct Entries {
   Objects keys;
   Objects values;
-  absl::flat_hash_map<std::string, size_t> positions;  // By KeyOf.
+  absl::flat_hash_map<std::string, size_t> positions;  // Maps the KeyOf each key to its position.
   // False after a run-time branch or loop whose paths added the keys in different orders.
   bool has_order = true;
 
@@ -106,7 +107,7 @@ struct Range {
   Tensor step;
 };
 
-// A position in a series. It advances through cells, so a run-time loop carries it like a variable.
+// A Python iterator. It keeps its position in cells, so a run-time loop carries it like a variable.
 struct Iterator {
   std::function<Tensor()> has_next;
   std::function<Object()> next;
@@ -122,9 +123,9 @@ struct Batches {
   std::function<Object(const Tensor& index)> at;
 };
 
-// A series that only a loop can go through, such as a generator expression with an `if`. It hands
-// each item to the body of that loop, so that its own loops can be run-time ones, and it ends as
-// ControlFlow::Repeat does.
+// An iterable that only a loop can consume, such as a generator expression with an `if`. It passes
+// each item to the body of that loop, which lets its own loops become run-time loops. Its Flow has
+// the same exits as that of ControlFlow::Repeat.
 struct Generator {
   std::function<Flow(absl::FunctionRef<Flow(const Object&)>)> for_each;
 };
@@ -148,13 +149,14 @@ struct Function {
   Objects defaults;
 };
 
-// `arguments` has one value for each parameter, not defined where the default applies.
+// A function written in C++. `arguments` has one object for each parameter, which is undefined if
+// the default applies.
 using Native = std::function<Object(Interpreter& in, const Objects& arguments)>;
 
 struct Builtin {
   Signature signature;
   Native call;
-  Native subscript;  // For those that also make annotations, as `tuple[A, B]` does.
+  Native subscript;  // Handles `name[...]` for a built-in that makes annotations, as `tuple` does.
   std::shared_ptr<const Namespace> attributes;
 };
 
@@ -178,7 +180,7 @@ struct Computation {
 // A namespace: a module, or an object such as `x.at[i]` that has only attributes.
 struct Module {
   std::string name;
-  // Not defined if there is no such member.
+  // Returns an undefined object if there is no such member.
   std::function<Object(const std::string&)> find;
   std::function<std::vector<std::string>()> names;
 };
@@ -188,12 +190,13 @@ struct Layout {
   enum class Kind { kArray, kNone, kTuple, kList, kDict, kOpaque };
 
   Kind kind = Kind::kArray;
-  std::vector<Layout> children;  // The one of an opaque value is that of its member.
+  std::vector<Layout> children;  // An opaque value has one child, the layout of its member.
   Objects keys;
   Object record_class;
 };
 
-// `float32`, `int`, `Clients[Examples]`. One of a scalar is also a dtype and a conversion.
+// A type as a program writes it, such as `float32`, `int` or `Clients[Examples]`. A scalar's
+// annotation also serves as a dtype and as a conversion function.
 struct Annotation {
   ir::Type type;
   Layout layout;
@@ -205,8 +208,8 @@ struct Opaque {
   Layout member;
 };
 
-// What a variable holds after paths that left it in ways that cannot be joined. Reading it is the
-// error described here.
+// What a variable holds after two paths gave it values that cannot be joined. Reading the variable
+// throws the error described here.
 struct Unusable {
   const char* code;
   std::string reason;
@@ -236,31 +239,31 @@ Kind* Object::AsUnique() {
   return object_.use_count() == 1 ? std::get_if<Kind>(&object_->kind) : nullptr;
 }
 
-// "a list", "float32[3]": for messages.
+// Describes a value for a message, such as "a list" or "float32[3]".
 std::string Describe(const Object& value);
 
-// Text that is equal for equal dict keys. Throws unless the key is known at compile time.
+// Returns text that is equal for equal dict keys. Throws unless the key is known at compile time.
 std::string KeyOf(const Object& key);
 
 // Whether an optional argument was left out, or is None.
 inline bool IsAbsent(const Object& value) { return !value.defined() || value.As<None>(); }
 
-// Each throws an Error that calls the value `what`.
+// These throw an Error if the value is of another kind. The message refers to it as `what`.
 Tensor RequireTensor(const Object& value, std::string_view what);
 int64_t RequireConstantInt(const Object& value, std::string_view what);
 const std::string& RequireStr(const Object& value, std::string_view what);
 
 // The items of a tuple or a list, or null.
 const Objects* ItemsOf(const Object& value);
-// The same, where anything else stands for a tuple of itself.
+// Like ItemsOf, but any other value counts as a tuple of one item.
 Objects OneOrMany(const Object& value);
 // The entries of a dict, or null.
 const Entries* EntriesOf(const Object& value);
 // A placed value, or null.
 const Opaque* AsPlaced(const Object& value);
 
-// Counts a level of a walk over nested containers, which may be cyclic or shared many times over.
-// Throws past the limits of a type.
+// Counts one level of a walk over nested containers, which may be cyclic or may hold one container
+// many times. Throws if the walk exceeds the depth or size that a type may have.
 class NestingGuard {
  public:
   NestingGuard();

@@ -4,13 +4,13 @@
 #include "absl/functional/function_ref.h"
 #include "compiler/frontend/values/object.h"
 
-// Moves Python's containers across a placement.
+// Converts between containers of placed values and placed containers.
 namespace tributary::frontend {
 
-// One placed value from containers of values at one placement. A placed value stays as it is.
+// Turns containers of values at one placement into one placed value. A placed value is unchanged.
 Object Zip(Interpreter& in, const Object& value);
 
-// The container of placed values that a placed container holds. Throws if it holds none.
+// Turns a placed container into a container of placed values. Throws if it is not a container.
 Object Unzip(Interpreter& in, const Object& value);
 
 // Emits a federated_map of `apply`.

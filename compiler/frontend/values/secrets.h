@@ -3,19 +3,19 @@
 
 #include "compiler/frontend/values/object.h"
 
-// Where secrets, parties and public values meet in a program.
+// Conversions between secrets, the values of parties, and public values.
 namespace tributary::frontend {
 
-// `type`, with `name` for each party in it that has none.
+// Returns `type` with `name` given to each party in it that has no name.
 Annotation WithPartyNamed(Annotation type, const std::string& name);
 
-// A value with no placement, or one at the server or at all clients, as a secret.
+// Makes a secret of a value that has no placement, or is at the server or at all clients.
 Object Conceal(Interpreter& in, const Object& value);
 
-// `value`, with each leaf concealed that is secret in `target`, if it fits that.
+// Conceals each leaf of `value` that is secret in `target`, if the value fits that type.
 Object ConcealAs(Interpreter& in, const Object& value, const ir::Type& target);
 
-// A value at the server, as one with no placement.
+// Converts a value at the server to one with no placement.
 Object Unplace(Interpreter& in, const Opaque& placed);
 
 // If any of an op's `operands` is secret, those at the server take part as public values.

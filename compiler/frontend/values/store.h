@@ -10,9 +10,10 @@
 
 #include "compiler/frontend/values/object.h"
 
-// All that a program can change, variables and the contents of lists and dicts alike, is in cells.
-// A run-time branch or loop is compiled by watching which cells its code writes, undoing that, and
-// joining the outcomes. So a change is seen through every name for it, as in Python.
+// Everything that a program can change lives in a cell: variables, and the contents of lists and
+// dicts. To compile a run-time branch or loop, the interpreter records which cells its code writes,
+// undoes those writes, and joins the outcomes. A change is therefore seen through every alias, as
+// in Python.
 namespace tributary::frontend {
 
 class Store;
@@ -24,12 +25,13 @@ class Cell : public std::enable_shared_from_this<Cell> {
   ~Cell();
 
   const Object& value();
-  // That of its variable, if it is one.
+  // The name of the cell's variable, or "" if the cell holds a container's contents.
   std::string_view name() const { return name_; }
   // Cells are numbered as they are made.
   int64_t birth() const { return birth_; }
 
-  // For a list or dict that may or may not be another one, so that no change to it could be right.
+  // Forbids changes to a list or dict that aliases another on only some run-time paths, since no
+  // change to it could be right on all of them.
   void Freeze() { frozen_ = true; }
   bool frozen() const { return frozen_; }
 
@@ -49,7 +51,7 @@ struct ByBirth {
 };
 using Changes = std::map<CellPtr, Object, ByBirth>;
 
-// Must outlive every cell.
+// Creates cells and tracks their reads and writes. It must outlive every cell.
 class Store {
  public:
   // While it exists, records writes to older cells. They are undone when it ends.
@@ -78,7 +80,7 @@ class Store {
     Reads(const Reads&) = delete;
     ~Reads();
 
-    // With what each held when it was first read.
+    // The cells that were read, each with the value that it held when it was first read.
     const Changes& cells() const { return cells_; }
 
    private:
@@ -103,13 +105,13 @@ class Store {
   Object NewList(Objects items) { return List{NewCell(Tuple{std::move(items)})}; }
   Object NewDict(Entries entries) { return Dict{NewCell(std::move(entries))}; }
 
-  // The birth of the next cell.
+  // The number that the next cell will get as its birth().
   int64_t now() const { return births_; }
 
   void Write(const CellPtr& cell, Object value);
   void Apply(const Changes& changes);
 
-  // The contents of a list or dict, to change. Valid until the store is next used.
+  // Returns a list's or dict's contents for changing. They are valid until the store is next used.
   Objects& Edit(const List& list) { return Contents<Tuple>(list.cell, "this list").items; }
   Entries& Edit(const Dict& dict) { return Contents<Entries>(dict.cell, "this dict"); }
 
@@ -126,10 +128,10 @@ class Store {
   int64_t births_ = 0;
 };
 
-// Whether each cell holds what it is listed with.
+// Whether each cell still holds the value that `cells` records for it.
 bool AreUnchanged(const Changes& cells);
 
-// `value`, unless it is Unusable: then the error is thrown, about `what`.
+// Returns `value`. If it is Unusable, throws its error instead, with `what` as the subject.
 Object Usable(const Object& value, std::string_view what);
 
 }  // namespace tributary::frontend

@@ -3,12 +3,12 @@
 
 #include "compiler/frontend/values/object.h"
 
-// Strings, which are a Str while they are known and a scalar tensor once only a run knows them.
+// A string is a Str if it is known at compile time, and otherwise a scalar tensor.
 namespace tributary::frontend {
 
 bool IsText(const Object& value);
 
-// A known scalar string as a Str, and any other tensor as it is.
+// Returns a constant scalar string as a Str, and any other tensor unchanged.
 Object FromTensor(const Tensor& tensor);
 
 // Python's `repr(value)` or `str(value)`.

@@ -5,19 +5,20 @@
 
 namespace tributary::frontend {
 
-// Whether this is an array or a sequence whose value only a run knows.
+// Whether `leaf` is an array or a sequence whose value is known only at run time.
 bool IsTraced(const Object& leaf);
 
-// Containers with some of their leaves cut out. Those pass through a lambda's parameter or result,
-// while the others stay what they are: constants, strings, functions.
+// Nested containers in which some leaves are replaced by holes. The values of the holes pass
+// through a lambda's parameter or result. The other leaves, such as constants, strings and
+// functions, stay as they are.
 class TreeTemplate {
  public:
   // `is_hole` may select only arrays and sequences.
   TreeTemplate(Interpreter& in, const Object& tree, bool (*is_hole)(const Object&));
 
-  // What was cut out, as one struct.
+  // The leaves that were replaced by holes, as one struct.
   const ir::Expr& holes() const { return holes_; }
-  // New containers, with the leaves of `values` in the holes.
+  // Returns new containers, with the leaves of `values` in the holes.
   Object Fill(const ir::Expr& values) const;
 
  private:

@@ -5,8 +5,8 @@
 
 namespace tributary::models::torch {
 
-// What the calls behind the nodes of `graph` do and ONNX cannot say: they stop or change a
-// gradient, or belong to a dropout, which evaluation switches off.
+// Finds the behaviour of the PyTorch calls behind `graph` that ONNX cannot express. Such a call
+// stops or changes a gradient, or is part of a dropout, which evaluation must switch off.
 Amendments Amend(const onnx::GraphProto& graph);
 
 // Whether the graph has a dropout that was on when it was exported.

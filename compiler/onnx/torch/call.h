@@ -8,17 +8,17 @@
 
 #include "onnx/onnx_pb.h"
 
-// What torch.onnx.export records beside a graph, and what follows from it for training.
+// Reads the metadata that torch.onnx.export records about the origin of each node.
 namespace tributary::models::torch {
 
-// The value of a key of an ONNX object's metadata. Empty if it has no such key.
+// Looks up a key in an ONNX object's metadata. Returns "" if the key is missing.
 std::string_view Metadata(
     const google::protobuf::RepeatedPtrField<onnx::StringStringEntryProto>& entries,
     std::string_view key);
 
 // The call of an ATen op that the exporter made a node from. One call may have several nodes.
 struct Call {
-  // Empty if the node records none.
+  // Returns nothing if the node records no call.
   static std::optional<Call> Of(const onnx::NodeProto& node);
 
   // Whether it calls that op, such as "aten.detach", in any overload.
@@ -29,20 +29,20 @@ struct Call {
   std::string name;    // Other calls refer to its result by this, as in `linear_1`.
   std::string target;  // `aten.linear.default`
   std::vector<std::string> arguments;
-  // The names of the calls and placeholders among its arguments, once for each time.
+  // The names of the calls and placeholders among its arguments, once for each occurrence.
   std::vector<std::string> operands;
 };
 
 // The class of the innermost module that made the node, such as `torch.nn.modules.linear.Linear`.
 std::string ModuleClass(const onnx::NodeProto& node);
 
-// One `forward` that was under way.
+// A frame of the Python stack at export: one call of a module's `forward`.
 struct Frame {
   std::string file;
   std::string line;
   std::string text;
 };
-// The outermost comes first.
+// Returns the stack that led to the node, outermost frame first.
 std::vector<Frame> Frames(const onnx::NodeProto& node);
 
 // Says where a node comes from, as in "aten.tanh.default in 'block' (net.Block) at net.py:12".

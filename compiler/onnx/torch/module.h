@@ -10,20 +10,21 @@
 
 namespace tributary::models::torch {
 
-// How the module that a file was exported from trains.
+// Describes how the PyTorch module behind an exported file behaves in training.
 class Module {
  public:
-  // Empty if the file does not say. It gives each BatchNormalization node of `graph` its buffers by
-  // their own names. The graph must outlive the result.
+  // Returns nothing if the file lacks the metadata. Otherwise it also changes `graph`, so that each
+  // BatchNormalization node reads its buffers by their own names. The graph must outlive the
+  // result.
   static std::optional<Module> Of(onnx::GraphProto& graph);
 
   // Only parameters are weights. The buffers of a BatchNorm that was training are statistics.
   Model::Initializer::Role RoleOf(const std::string& initializer) const;
 
-  // Why training the file would differ from training the module, if it would. `trained` names the
-  // parameters that are not frozen.
+  // Returns a reason why training the file would differ from training the module, if there is one.
+  // `trained` names the parameters that are not frozen.
   std::optional<Model::Obstacle> FindObstacle(const std::set<std::string>& trained) const;
-  // The same, for what only `model.train` would get wrong.
+  // Like FindObstacle, for the differences that affect only `model.train`.
   std::optional<Model::Obstacle> FindObstacleToTrainingMode() const;
 
  private:
@@ -36,7 +37,7 @@ class Module {
   std::set<std::string> statistics_;
 };
 
-// The obstacle for a file of PyTorch's that has no Module. Empty for a file from elsewhere.
+// Returns the obstacle for a PyTorch export that has no Module, or nothing for any other file.
 std::optional<Model::Obstacle> FindMissingMetadata(const onnx::ModelProto& model);
 
 }  // namespace tributary::models::torch

@@ -9,12 +9,12 @@
 
 namespace tributary::models::torch {
 
-// The exporter's optimiser keeps a model's outputs in evaluation, and nothing else. It folds and
-// merges weights, and drops the calls that only training can tell from a copy, such as `detach`.
+// The exporter's optimiser preserves only a model's outputs in evaluation mode. It folds and merges
+// weights, and drops calls such as `detach` that differ from a copy only in training.
 //
-// This describes the first such loss that the graph shows or may hide. It is empty if the graph was
-// not optimised, or if each call still has its nodes and reads its own weights. `statistics` names
-// the buffers that training changes.
+// Describes the first such change that the graph shows or may hide. Returns nothing if the graph
+// was not optimised, or if each call still has its nodes and reads its own weights. `statistics`
+// names the buffers that training changes.
 std::optional<std::string> FindOptimiserLoss(const onnx::GraphProto& graph,
                                              const Signature& signature,
                                              const std::set<std::string>& statistics);

@@ -11,15 +11,15 @@
 
 namespace tributary::models::torch {
 
-// What the exported module took and gave, before the exporter dropped or optimised anything.
+// The inputs and outputs of the exported module, before the exporter dropped or optimised any.
 struct Signature {
-  // Empty if the graph records none.
+  // Returns nothing if the graph records no signature.
   static std::optional<Signature> Of(const onnx::GraphProto& graph);
 
-  // Each input by the name under which calls refer to it, with its name in the module. A tensor
-  // of the module has an initialiser of that name. An argument of `forward` has an empty name.
+  // Maps the name by which calls refer to each input to its name in the module. A tensor of the
+  // module has an initialiser of that name. An argument of `forward` maps to "".
   std::map<std::string, std::string> placeholders;
-  // These hold names in the module.
+  // These sets hold names as the module has them.
   std::set<std::string> parameters;
   std::set<std::string> constants;  // Buffers, and tensors that are plain attributes.
   std::set<std::string> mutated;    // Those that `forward` changes in place.

@@ -5,8 +5,8 @@
 
 namespace tributary::secret {
 
-// Fills the last party's orders until the channel breaks or is cancelled, and throws that Error. A
-// dealer knows every mask, and sees no masked value and no program.
+// Serves the last party's orders until the channel breaks or is cancelled, and then throws that
+// Error. A dealer knows every mask, but never sees a masked value or the program.
 [[noreturn]] void Deal(Channel& channel);
 
 }  // namespace tributary::secret

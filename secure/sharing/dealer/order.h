@@ -9,9 +9,10 @@
 #include "secure/sharing/ring/ring.h"
 #include "secure/sharing/ring/streams.h"
 
-// The randomness that one use of a protocol needs. Each party draws its share of the masks from the
-// stream that it has in common with the dealer. All but the last draw their share of the
-// corrections too, which are functions of the masks. The dealer sends the last party its share.
+// An order describes the correlated randomness that one use of a protocol needs: masks, and
+// corrections, which are functions of the masks. Each party draws its share of the masks from the
+// stream that it has in common with the dealer. Every party but the last draws its share of the
+// corrections in the same way, and the dealer sends the last party its share.
 namespace tributary::secret {
 
 // How many inputs of a computation keep their masks.
@@ -20,26 +21,27 @@ inline constexpr int kMaxInputs = 256;
 struct Field {
   Dims dims;
   Sharing sharing = Sharing::kRing;
-  // Of a mask that stays with one input: its number, and whether it has been drawn before.
+  // For a mask that is kept with an input, these give the input's number and say whether the mask
+  // has been drawn before.
   int input = 0;
   bool is_kept = false;
 };
 
 struct Cost {
   int64_t rounds = 0;
-  int64_t bytes = 0;  // From each party to each other.
+  int64_t bytes = 0;  // Bytes from each party to each other party.
   int64_t dealt = 0;  // Bytes from the dealer.
 
   Cost& operator+=(const Cost& more);
   bool operator==(const Cost&) const = default;
 };
 
-// What a protocol declares of one use.
+// The randomness and the communication that one use of a protocol needs.
 struct Needs {
   std::vector<Field> masks;
   std::vector<Field> corrections;
   int64_t rounds;
-  int64_t words;  // That each party opens to each other.
+  int64_t words;  // How many words each party sends to each other party.
   // Whether `deal` gets the difference of two parties' shares of each mask, in place of their sum.
   bool takes_differences = false;
 
@@ -57,7 +59,7 @@ struct Protocol {
 extern const Protocol kProduct, kSquare, kScaling, kComparison, kLift, kUpperBits, kCarry,
     kPairProduct;
 
-// All that a dealer learns.
+// A request for the randomness of one use of a protocol. A dealer learns nothing else.
 struct Order {
   // Both throw an Error if there is no such term.
   const Dims& Term(size_t index) const;
@@ -72,7 +74,7 @@ struct Order {
 };
 
 std::string EncodeOrders(const std::vector<Order>& orders);
-// Throws an Error.
+// Throws an Error on malformed bytes.
 std::vector<Order> DecodeOrders(std::string_view bytes);
 
 }  // namespace tributary::secret

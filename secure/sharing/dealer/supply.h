@@ -11,14 +11,16 @@
 
 namespace tributary::secret {
 
-// Orders that another thread has found will be needed, in the order of need. Thread-safe.
+// A queue of the orders that a computation will need, which a rehearsal on another thread fills
+// ahead of time. Thread-safe.
 class Forecast {
  public:
-  // Waits while it is far ahead. False once it is closed.
+  // Blocks while the queue is full. Returns false once the forecast is closed.
   bool Add(Order order);
-  // No more are added.
+  // Says that no more orders will be added.
   void Close();
-  // Nothing if there is none now or, if it `waits`, none to come.
+  // Takes the next order. Returns nothing if the queue is empty or, with `waits`, only if it is
+  // also closed.
   std::optional<Order> Take(bool waits);
 
  private:
@@ -27,15 +29,17 @@ class Forecast {
   bool is_closed_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
-// One party's end of the dealer. Streams only move forward, so nothing is used twice.
+// One party's source of the dealer's randomness. Its streams only move forward, so nothing is used
+// twice.
 class Supply {
  public:
   explicit Supply(Channel& channel) : channel_(channel) {}
 
-  // While there is one, orders are placed ahead of need. Only the last party places any.
+  // While a forecast is set, its orders are placed before they are needed. Only the last party
+  // places orders.
   void Follow(Forecast* forecast) { forecast_ = forecast; }
 
-  // Each use of a protocol calls the first, and then the second.
+  // Each use of a protocol calls Masks, and then Corrections.
   Tensors Masks(const Order& order, const Needs& needs);
   Tensors Corrections(const Needs& needs);
 

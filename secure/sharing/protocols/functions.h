@@ -15,7 +15,7 @@ Ring Softplus(const Ring& x);
 Ring Tanh(const Ring& x);
 Ring Erf(const Ring& x);
 Ring Sin(const Ring& x);
-// From 0 to 1.
+// Requires `x` from 0 to 1.
 Ring Atan(const Ring& x);
 
 Reciprocal Invert(const Ring& x);

@@ -8,7 +8,7 @@ namespace tributary::secret::integers {
 
 Ring IsZero(const Ring& x, Span span = Span::kWord);
 
-// What an integer `dtype` keeps of `x`.
+// Wraps `x` around into the range of an integer `dtype`.
 Ring Wrap(const Ring& x, DType dtype);
 
 // `bits` is at most 62.
@@ -21,7 +21,8 @@ Ring Divide(const Ring& a, const Ring& b);
 
 // `b` is a public Ring. Throws an Error if it has a zero.
 Ring DivideByPublic(const Ring& a, const Ring& b);
-// A public Ring. An exponent that is negative or above 64 counts as 64.
+// Returns 2 to the power of each exponent, as a public Ring. An exponent that is negative or above
+// 64 counts as 64.
 Ring PowersOfTwo(const Tensor& exponents);
 
 Ring And(const Ring& a, const Ring& b, DType dtype);

@@ -18,9 +18,9 @@ namespace tributary::secret {
 struct Bilinear {
   std::string_view op;
   Attributes attributes;
-  Dims sizes;  // Its operands after those two.
+  Dims sizes;  // The op's further operands, after those two.
 
-  // On integers modulo 2^128.
+  // Applies the op to integers modulo 2^128.
   Ring Of(const Ring& a, const Ring& b) const;
 };
 
@@ -32,38 +32,39 @@ struct Multiplicand {
   int input;  // As in Secret::Parts.
 };
 
-// One round, which opens each operand once (Beaver 1991). An input of the computation keeps its
-// mask, so later products need not open it again (Mohassel and Zhang 2017).
+// Multiplies in one round, which opens each masked operand once (Beaver 1991). An input of the
+// computation keeps its mask, so later products need not open it again (Mohassel and Zhang 2017).
 Ring Times(const Multiplicand& a, const Multiplicand& b, const Bilinear& how = {"multiply"});
-// The same, divided by 2^bits as Truncate does it. Two parties then each compute `how` only once.
+// Like Times followed by Truncate, but two parties each compute `how` only once.
 Ring TimesTruncated(const Multiplicand& a, const Multiplicand& b, const Bilinear& how, int bits);
 Ring Squared(const Ring& x);
 
-// x times public real numbers, which must be finite and are not rounded first. The result is
-// rounded up or down at random, so that it has no bias. Two parties need no message, and more need
-// one round. With a chance of |x| / 2^128, an element is off by 2^128 times its factor (Mohassel
-// and Zhang 2017).
+// Multiplies `x` by public real numbers, which must be finite and are not rounded first. The result
+// is rounded up or down at random, so that it has no bias. Two parties need no message, and more
+// need one round. With a chance of |x| / 2^128, an element is off by 2^128 times its factor
+// (Mohassel and Zhang 2017).
 Ring Scale(const Ring& x, const Tensor& factors);
-// The same for a factor of 1 / 2^bits.
+// Like Scale, for a factor of 1 / 2^bits.
 Ring Truncate(const Ring& x, int bits);
 
-// Shares of the same numbers in the whole ring. One round. Requires |x| < 2^62.
+// Converts shares modulo 2^64 to shares in the whole ring, in one round. Requires |x| < 2^62.
 Ring Lift(const Words& x);
 
-// Shares modulo 2^64 of zero where x is from -2^kValueBits up to 2^kValueBits, and of another
-// number where it is beyond three times that but below 2^124. In between, either can happen. One
-// round.
+// Returns shares modulo 2^64 of a number that shows whether `x` is out of range. The number is zero
+// where x is from -2^kValueBits up to 2^kValueBits, and is not zero where x is beyond three times
+// that but below 2^124. In between, it can be either. It takes one round.
 Words Excess(const Ring& x);
 
 // How many of the ring's bits a comparison looks at. The highest of those is the sign.
 enum class Span { kWord, kWhole };
 
-// For each threshold a row of the shape of `x`, with 1 where `x - threshold` has its sign and 0
-// elsewhere. However many thresholds there are, it takes six rounds for a word and seven for all.
+// Returns, for each threshold, a row with the shape of `x`. It holds 1 where `x - threshold` is
+// negative, and 0 elsewhere. For any number of thresholds, it takes six rounds with kWord and seven
+// with kWhole.
 Ring Below(const Ring& x, const std::vector<Int128>& thresholds, Span span = Span::kWord);
 Ring Below(const Ring& x, Int128 threshold, Span span = Span::kWord);
 
-// In the same rounds: where `x` is above zero, and `x` there and zero elsewhere.
+// Whether `x` is above zero, and max(x, 0). Both together take only the rounds of one comparison.
 struct Rectified {
   Ring is_positive;
   Ring value;

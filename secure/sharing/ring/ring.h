@@ -45,17 +45,18 @@ void CheckFractionBits(int64_t fraction_bits);
 
 // A float from a quarter of the ring's infinity on becomes that infinity. Throws an Error on NaN.
 Ring Encode(const Tensor& x, int fraction_bits);
-// It is written in ordinary ops, so that a program can do it.
+// Decodes revealed words. It is written in ordinary ops, so that a compiled program can include it.
 Tensor Decode(const Words& x, DType dtype, const Tensor& fraction_bits);
 
-// A share with a shape and no elements. Ops on it give more of them, and cost nothing.
+// Returns a phantom: a share that has a shape but no elements. Ops on phantoms return phantoms, and
+// cost nothing.
 Ring Phantom(Dims dims);
 bool IsPhantom(const Ring& x);
 
-// Its elements are not initialised.
+// Returns Words whose elements are not initialised.
 Words AllocateWords(Dims dims);
 
-// These take Words too.
+// These accept Words as well as Rings.
 Ring Row(const Ring& x, int64_t index);
 Ring Flat(const Ring& x);
 

@@ -12,13 +12,15 @@ namespace tributary::secret::kernels {
 inline constexpr int64_t kTile = 512;
 inline constexpr int64_t kPlaneWords = kTile / 64;
 inline constexpr int kDigits = 16;
-// For each of a word's four-bit digits, whether it is above 0, above 1, and so on to 14. Then the
-// word's top bit. In a word that has a sign, that bit is no part of the last digit.
+// The number of planes that describe a mask. For each of a word's four-bit digits there are 15,
+// which say whether it is above 0, above 1, and so on up to 14. One more holds the word's top bit.
+// In a signed word, that bit is not part of the last digit.
 inline constexpr int64_t kMaskPlanes = kDigits * 15 + 1;
 
 constexpr int64_t TilesOf(int64_t elements) { return (elements + kTile - 1) / kTile; }
 
-// The word of a row of planes that has the bit of an element, and the place of that bit in it.
+// These locate an element's bit in a row of planes: the word that has it, and its place in that
+// word.
 constexpr int64_t WordOf(int64_t element) {
   return (element >> 9) * kPlaneWords + (element & (kPlaneWords - 1));
 }
@@ -42,8 +44,8 @@ struct DigitPlanes {
   int64_t* top;
 };
 
-// From shares of what DescribeMasks wrote, shares of how each digit of the mask compares with that
-// of `opened - threshold`. The first party adds the public terms.
+// Takes shares of the planes that DescribeMasks wrote, and writes shares of how each digit of the
+// mask compares with that of `opened - threshold`. The first party adds the public terms.
 void CompareDigits(const int64_t* opened, int64_t count, int64_t threshold, const int64_t* planes,
                    bool is_first, DigitPlanes out);
 

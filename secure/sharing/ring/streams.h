@@ -11,15 +11,14 @@
 // all come before the upper ones.
 namespace tributary::secret {
 
-// Whether shares add up to their value modulo 2^128, modulo 2^64, or bit by bit. The first are a
-// Ring, and the others are Words.
+// How shares combine into their value: modulo 2^128 (a Ring), or modulo 2^64 or bit by bit (Words).
 enum class Sharing { kRing, kWords, kBits };
 
 constexpr int64_t WordsOf(Sharing sharing) { return sharing == Sharing::kRing ? 2 : 1; }
 
 Ring Draw(SharedRandomness& randomness, const Dims& dims, Sharing sharing = Sharing::kRing);
 Ring Receive(Channel& channel, int member, const Dims& dims, Sharing sharing);
-// It does not flush the channel.
+// Writes a share to the channel, without flushing it.
 void Send(Channel& channel, int member, const Ring& share);
 
 // These fold the next words into a `total` that nothing else holds.

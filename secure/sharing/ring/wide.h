@@ -17,7 +17,7 @@ using Uint128 = unsigned __int128;
 inline constexpr Int128 kWideInfinity = Int128{1} << kInfinityBits;
 
 Ring FromHalves(Words low, Words high);
-// `x` as a Ring, if it is a dense int64 tensor, and otherwise `x` itself.
+// Converts a dense int64 tensor to a Ring. Any other tensor is returned unchanged.
 Ring Widen(const Tensor& x);
 Ring WideScalar(Int128 value);
 
@@ -25,7 +25,7 @@ Ring WideScalar(Int128 value);
 Words Low(const Ring& x);
 Words High(const Ring& x);
 
-// Reads a Ring that is no phantom, and that outlives it.
+// Reads the elements of a Ring, which must not be a phantom and must outlive this object.
 class Elements {
  public:
   explicit Elements(const Ring& x)
@@ -53,7 +53,7 @@ Ring Generate(const Dims& dims, Function element) {
   return FromHalves(std::move(low), std::move(high));
 }
 
-// The same for Words.
+// Like Generate, for Words.
 template <typename Function>
 Words GenerateWords(const Dims& dims, Function element) {
   Words words = AllocateWords(dims);

@@ -5,8 +5,8 @@
 
 namespace tributary::secret {
 
-// What `ops.matmul` gives, modulo 2^128. The shapes must fit, and `result` is that of the product.
-// Unless `is_portable`, it uses the vector instructions for this that some processors have.
+// Computes `ops.matmul` modulo 2^128. The shapes must fit, and `result` is the product's shape. It
+// uses the vector instructions that some processors have for this, unless `is_portable` is set.
 Ring MultiplyMatrices(const Ring& a, bool transpose_a, const Ring& b, bool transpose_b,
                       const Dims& result, bool is_portable = false);
 

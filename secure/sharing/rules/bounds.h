@@ -4,9 +4,9 @@
 #include "secure/sharing/kind.h"
 #include "secure/sharing/protocols/protocols.h"
 
-// How large a secret can be, as far as public values tell, and what the rules do when that is too
-// large for a protocol. A float is handed to the session's RangeCheck, after which it counts as in
-// range. An int64 is wrapped around. A float that may be infinite is compared in the whole ring.
+// Tracks how large a secret can be, as far as public values tell, and handles one that is too large
+// for a protocol. A float goes to the session's RangeCheck, and then counts as in range. An int64
+// is wrapped around. A float that may be infinite is compared in the whole ring.
 namespace tributary::secret {
 
 // A comparison of words is right for magnitudes below this. So is a product of two of them.
@@ -25,12 +25,13 @@ Extent Plus(const Extent& a, const Extent& b);
 // The extent of a sum of that many elements of `x`, which is checked first if the sum could wrap.
 Extent SumOf(const Tensor& x, double terms);
 
-// `x`, in which an int64 has wrapped around.
+// Returns the parts of `x`, after wrapping an int64 around into its range.
 Secret::Parts Wrapped(const Tensor& x);
 
-// `x`, finite and with a bound of at most `limit`, which must be at least kCheckedBound.
+// Returns the parts of `x`, checked or wrapped so that it is finite and bounded by `limit`. `limit`
+// must be at least kCheckedBound.
 Secret::Parts Within(const Tensor& x, double limit);
-// The same for a float that a rule has made, and whose magnitude is at most kCheckableBound.
+// Like Within, for a float that a rule has made. Its magnitude must be at most kCheckableBound.
 Secret::Parts Checked(Secret::Parts x, double limit = kWordBound);
 
 // Two operands, and the span in which a comparison of their difference is right.
@@ -45,13 +46,13 @@ struct Comparands {
   Span span;
 };
 
-// The elements of `x` whose magnitude is below a limit, with zeros in place of the others, and the
-// signs of those others, with zeros in place of the first.
+// A value split at a limit. One part has the elements whose magnitude is below the limit, and the
+// other has the signs of the rest. Each part is zero at the other's elements.
 struct Separated {
   Ring inner;
   Ring outer_signs;
 };
-// By default, the others are those that are infinite.
+// The default limit separates the finite elements from the infinite ones.
 Separated Separate(const Ring& x, Int128 limit = kWideInfinity / 2);
 
 }  // namespace tributary::secret

@@ -8,15 +8,16 @@
 #include "secure/sharing/kind.h"
 #include "secure/sharing/protocols/protocols.h"
 
-// The protocol for each primitive. One that has none goes by its definition in other ops.
+// A rule is the protocol for one primitive. A primitive without a rule runs as its definition in
+// other ops.
 namespace tributary::secret {
 
-// A primitive on operands of which one at least is secret, and the rest are dense.
+// A call of a primitive, in which at least one operand is secret and the others are dense.
 struct Call {
   const Tensor& operator[](int operand) const { return operands[operand]; }
   Ring share(int operand) const { return ShareOf(operands[operand]); }
   DType dtype() const { return site.result.dtype; }
-  // A share of the result's shape.
+  // Broadcasts a share to the shape of the result.
   Ring Spread(const Ring& x) const;
   // The result of the op's definition in other ops.
   Secret::Parts ByDefinition() const;
@@ -28,7 +29,7 @@ struct Call {
 
 struct Rule {
   Secret::Parts (*apply)(const Call&);
-  // The operands after these must be public, unless it `takes_any_float` and they are floats.
+  // Only this many leading operands may be secret. With `takes_any_float`, later floats may be too.
   size_t secret_operands = SIZE_MAX;
   bool takes_any_float = false;
   // Whether an integer result can leave its dtype.
@@ -43,11 +44,11 @@ void AddFunctionRules(Rules& rules);
 void AddLogicRules(Rules& rules);
 void AddProductRules(Rules& rules);
 
-// The op itself, on the shares of its first `shared` operands. It needs no message.
+// Applies the op directly to the shares of its first `shared` operands. It sends no message.
 Ring OnShares(const Call& call, size_t shared);
-// The extent of any element of those operands.
+// Returns an extent that covers every element of the first `shared` operands.
 Extent ExtentOfAny(const Call& call, size_t shared);
-// The rule for an op whose results are elements of those operands.
+// The rule for an op that only moves elements of its first `kShared` operands.
 template <size_t kShared = SIZE_MAX>
 Secret::Parts Moved(const Call& call) {
   return {OnShares(call, kShared), ExtentOfAny(call, kShared)};
