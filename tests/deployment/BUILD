@@ -10,7 +10,6 @@
         exclude = ["*_test.py"],
     ) + [
         module,
-        "//tests:harness",
         "//cmd:trib",
         "//cmd:trib-server",
         "//cmd:trib-worker",
@@ -18,6 +17,7 @@
         "//docs:pages",
         "//examples:programs",
         "//proto:sources",
+        "//tests:harness",
     ],
     tags = ["threads"],
 ) for module in glob(["*_test.py"])]

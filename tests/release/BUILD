@@ -12,11 +12,12 @@
         "interface.py",
         "scene.py",
         module,
-        "//tests:harness",
         "//cmd:trib",
         "//cmd:trib-server",
         "//cmd:trib-worker",
+        "//docs:pages",
         "//proto:sources",
+        "//tests:harness",
         "//typings:stubs",
     ],
 ) for module in [

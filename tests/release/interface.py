@@ -1,6 +1,11 @@
-"""What a release offers, as one line for each fact that someone may rely on."""
+"""What a release offers, as one line for each fact that someone may rely on.
+
+A release promises only its stored data and what the user's manual shows. The worker protocol is no
+part of that, because a server and its workers must be of one version.
+"""
 
 import ast
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +13,9 @@ from pathlib import Path
 from google.protobuf import descriptor_pb2
 
 COMMANDS = ["trib", "trib-server", "trib-worker"]
+# The service that users call, and the messages that are stored in files.
+PROMISED_PROTOS = ["Jobs", "Program", "Checkpoint"]
+PAGES_FOR_DEVELOPERS = {"architecture.md", "performance.md", "planner.md"}
 
 
 def of_enum(scope, enum):
@@ -92,3 +100,47 @@ def of_stubs(root):
 
 def listings(root, commands):
     return {"proto": of_protos(root), "commands": of_commands(commands), "library": of_stubs(root)}
+
+
+def promised_protos(facts):
+    """Keeps the facts of PROMISED_PROTOS and of every type that those refer to."""
+    reached, kept = set(PROMISED_PROTOS), []
+    while True:
+        found = [fact for fact in facts if re.match(r"tributary\.v1\.(\w+)", fact)[1] in reached]
+        if found == kept:
+            return kept
+        kept = found
+        reached.update(re.findall(r"tributary\.v1\.(\w+)", " ".join(kept)))
+
+
+def names_in_manual(root):
+    """Returns each name that the user's pages set as code, alone and after its module's name."""
+    pages = [page for page in root.glob("docs/*.md") if page.name not in PAGES_FOR_DEVELOPERS]
+    text = "".join(page.read_text() for page in pages)
+    code = " ".join(re.findall(r"```.*?```|`[^`]+`", text, re.S))
+    names = {*re.findall(r"\w+", code), *re.findall(r"\bops\.\w+", code)}
+    # A table's head may give the start of all its names, as `tb.federated_…` does.
+    for start, rows in re.findall(r"^\| `tb\.([\w.]+)…`.*\n((?:\|.*\n)+)", text, re.M):
+        names.update(start + name for name in re.findall(r"`(\w+)", rows))
+    return names
+
+
+def promised_functions(facts, names):
+    """Keeps the facts of operators, of the array API's constants, and of functions in `names`."""
+
+    def is_promised(fact):
+        *_, scope, name = fact.split("(")[0].split(".")
+        if scope == "ops":
+            return f"ops.{name}" in names
+        return name.startswith("__") or name in names or name in ("e", "newaxis", "pi")
+
+    return list(filter(is_promised, facts))
+
+
+def promises(root, commands):
+    """The part of `listings` that later releases must keep."""
+    facts = {name: list(dict.fromkeys(each)) for name, each in listings(root, commands).items()}
+    return facts | {
+        "proto": promised_protos(facts["proto"]),
+        "library": promised_functions(facts["library"], names_in_manual(root)),
+    }

@@ -1,4 +1,4 @@
-"""Nothing that a release has offered is gone or changed."""
+"""Nothing that a release has promised is gone or changed."""
 
 import shutil
 import tempfile
@@ -33,6 +33,15 @@ class Interface(unittest.TestCase):
             for name, facts in interface.listings(ROOT, ROOT / "cmd").items():
                 with self.subTest(release=release.name, part=name):
                     self.assertEqual(missing(release, name, facts), set())
+
+    def test_a_release_promises_only_stored_data_and_what_the_manual_shows(self):
+        promised = set().union(*interface.promises(ROOT, ROOT / "cmd").values())
+        messages = ["Program", "Checkpoint", "PrivateSteps", "SubmitRequest", "Failure"]
+        shown = ["tb.federated_zip", "tb.learning.fedavg", "tb.ops.matmul", "trib run --seed"]
+        self.assertLessEqual({*shown, *(f"tributary.v1.{name}" for name in messages)}, promised)
+        internal = {"tb.ops.placeholder", "tributary.v1.ToWorker"}
+        offered = set().union(*interface.listings(ROOT, ROOT / "cmd").values())
+        self.assertEqual(internal & (offered - promised), internal)
 
     def lost_by(self, old, new):
         with tempfile.TemporaryDirectory() as folder:

@@ -40,8 +40,8 @@ def main(commands):
         shutil.copytree(
             folder, stored, ignore=shutil.ignore_patterns("authority", "tls", "*-shm", "*.html")
         )
-    for name, facts in interface.listings(ROOT, commands).items():
-        (stored / f"{name}.txt").write_text("".join(f"{fact}\n" for fact in dict.fromkeys(facts)))
+    for name, facts in interface.promises(ROOT, commands).items():
+        (stored / f"{name}.txt").write_text("".join(f"{fact}\n" for fact in facts))
 
 
 if __name__ == "__main__":
