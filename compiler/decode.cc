@@ -33,7 +33,11 @@ Enum FromStored(int stored, Enum last, const char* what) {
   return static_cast<Enum>(stored - 1);
 }
 
-DType ReadDType(int stored) { return FromStored(stored, kAllDTypes.back(), "dtype"); }
+DType ReadDType(int stored) {
+  const std::optional<DType> dtype = DTypeStoredAs(stored);
+  if (!dtype) Malformed("unknown dtype");
+  return *dtype;
+}
 
 Attribute ReadAttribute(const v1::Attribute& in) {
   if (in.has_flag()) return in.flag();

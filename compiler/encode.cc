@@ -24,7 +24,6 @@ constexpr Stored ToStored(Enum value) {
 }
 
 // An enumerator put in the middle would change what stored programs mean.
-static_assert(ToStored<v1::DType>(DType::kString) == v1::DTYPE_STRING);
 static_assert(ToStored<v1::Type::Placed::Placement>(ir::Placement::kParties) ==
               v1::Type::Placed::PLACEMENT_PARTIES);
 static_assert(ToStored<v1::Node::Data::Source>(ir::Data::Source::kFractionBits) ==
@@ -109,7 +108,7 @@ class Encoder {
       case ir::Type::Kind::kTensor: {
         const TensorSpec& spec = type.spec();
         v1::Type::Tensor& tensor = *out.mutable_tensor();
-        tensor.set_dtype(ToStored<v1::DType>(spec.dtype));
+        tensor.set_dtype(static_cast<v1::DType>(StoredNumber(spec.dtype)));
         tensor.mutable_dims()->Assign(spec.dims.begin(), spec.dims.end());
         tensor.set_weak(spec.weak);
         tensor.set_ragged_depth(spec.ragged_depth);
@@ -225,7 +224,7 @@ class Encoder {
     if (const auto* flag = std::get_if<bool>(&attribute)) out.set_flag(*flag);
     if (const auto* integer = std::get_if<int64_t>(&attribute)) out.set_integer(*integer);
     if (const auto* dtype = std::get_if<DType>(&attribute))
-      out.set_dtype(ToStored<v1::DType>(*dtype));
+      out.set_dtype(static_cast<v1::DType>(StoredNumber(*dtype)));
     if (const auto* text = std::get_if<std::string>(&attribute)) out.set_text(*text);
     if (const auto* integers = std::get_if<Dims>(&attribute)) {
       out.mutable_integers()->mutable_values()->Assign(integers->begin(), integers->end());

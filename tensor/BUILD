@@ -2,16 +2,23 @@ load("@rules_cc//cc:defs.bzl", "cc_library")
 
 package(default_visibility = ["//bazel:may_use_tensor"])
 
+# Dtypes, shapes and raw memory. It is all that a kernel sees of a tensor.
+cc_library(
+    name = "buffers",
+    srcs = glob(["storage/*.cc"]),
+    hdrs = glob(["storage/*.h"]) + ["cpu/kernel.h"],
+    deps = ["//base"],
+)
+
 # Tensors as containers of elements, with no ops.
 cc_library(
     name = "storage",
-    srcs = glob(["storage/*.cc"]) + ["tensor.cc"],
-    hdrs = glob(["storage/*.h"]) + [
-        "cpu/kernel.h",
+    srcs = ["tensor.cc"],
+    hdrs = [
         "kind.h",
         "tensor.h",
     ],
-    deps = ["//base"],
+    deps = [":buffers"],
 )
 
 cc_library(
@@ -30,7 +37,7 @@ cc_library(
         "cpu/windows/winograd.cc",
     ],
     deps = [
-        ":storage",
+        ":buffers",
         "@libraries//:highway",
         "@libraries//:onednn",
     ],

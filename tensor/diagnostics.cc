@@ -1,7 +1,6 @@
 #include "tensor/diagnostics.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <utility>
 
@@ -14,11 +13,6 @@ namespace tributary {
 namespace {
 
 constexpr size_t kRowsShown = 40;
-
-constexpr auto kMovesElements = std::to_array<std::string_view>(
-    {"ops.broadcast", "ops.cast", "ops.concat", "ops.expect_shape", "ops.narrow", "ops.permute",
-     "ops.ragged", "ops.ragged_values", "ops.reshape", "ops.scatter", "ops.segment_repeat",
-     "ops.take", "ops.where", "stop_gradient"});
 
 bool HasNan(const NumericsCheck::Elements& x) {
   return VisitDType(x.spec.dtype, [&]<typename T>() {
@@ -113,7 +107,7 @@ void NumericsCheck::Check(const Op& primitive, std::span<const Elements> operand
   const std::string_view name = absl::StripPrefix(primitive.name(), "ops.");
   if (std::ranges::none_of(operands, HasNan))
     throw Error("numerics", name, " gave NaN, from arguments that have none");
-  if (std::ranges::count(kMovesElements, primitive.name()) > 0) return;
+  if (primitive.primitive->traits.moves_elements) return;
   throw Error("numerics", name, " gave NaN, from an argument that has one")
       .Help("it is in the data or in a constant; replace it before any arithmetic");
 }

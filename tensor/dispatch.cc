@@ -25,7 +25,7 @@ void Promote(Promotion promotion, std::span<Tensor> operands) {
   for (const Tensor& operand : operands.subspan(1)) {
     const bool integers = IsInteger(common.dtype) && IsInteger(operand.dtype());
     common.dtype = promotion == Promotion::kComparison && integers
-                       ? std::max(common.dtype, operand.dtype())
+                       ? PromoteDTypes(common.dtype, operand.dtype())
                        : CommonDType(common, spec(operand));
     common.weak &= operand.weak();
   }

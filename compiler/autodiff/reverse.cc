@@ -1,7 +1,6 @@
 #include "compiler/autodiff/reverse.h"
 
 #include <algorithm>
-#include <array>
 #include <optional>
 #include <ranges>
 #include <span>
@@ -57,26 +56,31 @@ Expr Add(Builder& builder, const Expr& a, const Expr& b) {
 // op's own rule would take work for the whole array, for each part.
 std::optional<Expr> AddToPart(const OpCall& call, const Tensors& operands, const Expr& whole,
                               const Expr& g) {
-  const bool is_slice = call.op->name() == "ops.narrow";
-  if (!(is_slice || call.op->name() == "ops.take") || whole.type().has_secret() ||
-      g.type().has_secret() || call.operands[1].type().has_secret()) {
+  const auto indices_read = call.op->primitive->indices_read;
+  if (indices_read == nullptr || whole.type().has_secret() || g.type().has_secret() ||
+      call.operands[1].type().has_secret()) {
     return std::nullopt;
   }
-  const auto setting = [&call](int i) { return std::get<int64_t>(call.attributes[i]); };
-  const Tensor indices = is_slice ? operands[1] + Iota(operands[2]) * setting(1) : operands[1];
-  return ToExpr(Scatter(ToTensor(whole), indices, ToTensor(g), static_cast<int>(setting(0)), true));
+  const Tensor indices = indices_read(operands, call.attributes);
+  const auto axis = static_cast<int>(std::get<int64_t>(call.attributes[0]));
+  return ToExpr(Scatter(ToTensor(whole), indices, ToTensor(g), axis, true));
 }
 
 // Whether an element-wise op takes an active operand in a way that no linear function would.
 bool IsNonlinear(const OpCall& call, const Activity& activity) {
-  constexpr std::array<std::string_view, 9> kLinearOrGuards = {
-      "add",   "subtract",  "negative", "ops.cast", "ops.where",
-      "equal", "not_equal", "isnan",    "isfinite"};
-  const std::string_view name = call.op->name();
+  if (!call.op->primitive->span) return false;
   const auto is_active = [&](const Expr& operand) { return activity.IsActive(operand); };
-  if (!call.op->primitive->span || std::ranges::count(kLinearOrGuards, name) > 0) return false;
-  if (name == "multiply") return std::ranges::all_of(call.operands, is_active);
-  if (name == "divide" || name == "ops.gate") return is_active(call.operands[1]);
+  switch (call.op->primitive->traits.linearity) {
+    case Linearity::kLinear:
+    case Linearity::kGuard:
+      return false;
+    case Linearity::kBilinear:
+      return std::ranges::all_of(call.operands, is_active);
+    case Linearity::kLinearInFirst:
+      return is_active(call.operands[1]);
+    case Linearity::kNonlinear:
+      break;
+  }
   return std::ranges::any_of(call.operands, is_active);
 }
 
@@ -271,7 +275,7 @@ class Vjp::Pass : private Rewriter {
       const Tensor term =
           tributary::PullBack(*call.op, {operands, call.attributes, result}, i, ToTensor(g));
       // A choice by a Python boolean, such as IfPresent makes, is a branch.
-      const bool is_arm = call.op->name() == "ops.where" && operands[0].weak();
+      const bool is_arm = call.op->primitive->traits.selects && operands[0].weak();
       const Tensor reaches = is_arm ? present & Equal(operands[0], Tensor::Bool(i == 1)) : present;
       Accumulate(call.operands[i], ToExpr(IfPresent(present, term)), cotangents, {&reaches, 1});
     }

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <optional>
 #include <ranges>
-#include <string_view>
 
 #include "compiler/ir/blocks.h"
 #include "tensor/ops/op.h"
@@ -34,14 +33,6 @@ struct RowSize {
   bool is_empty = false;
 };
 
-bool IsAnyOf(const OpCall& call, std::initializer_list<std::string_view> names) {
-  return std::ranges::count(names, call.op->name()) > 0;
-}
-
-bool IsReduction(const OpCall& call) {
-  return IsAnyOf(call, {"ops.sum", "ops.product", "ops.max", "ops.max_or_zero", "ops.min"});
-}
-
 std::optional<int64_t> KnownInteger(const Expr& expr) {
   const auto* literal = expr.As<Literal>();
   if (literal == nullptr || literal->value.rank() > 0 || !IsInteger(literal->value.dtype()))
@@ -49,50 +40,71 @@ std::optional<int64_t> KnownInteger(const Expr& expr) {
   return literal->value.As<int64_t>();
 }
 
-class RowRule {
+// Applies the row rule of an op to one call of it.
+class CallAnalysis {
  public:
-  RowRule(const Expr& expr, std::span<const Reliance> operands)
-      : call_(*expr.As<OpCall>()), result_(expr.type().spec()), operands_(operands) {}
+  CallAnalysis(const Expr& expr, std::span<const Reliance> operands)
+      : call_(*expr.As<OpCall>()),
+        traits_(call_.op->primitive->traits),
+        result_(expr.type().spec()),
+        operands_(operands) {}
 
   // How many times the number of rows the result is, if it is that.
   std::optional<int64_t> Multiple() const {
-    if (call_.op->name() == "ops.dim" && operands_[0].is(kRows) && Axis() == 0) return 1;
+    if (ReadsSize() && Axis() == 0) return 1;
     if (operands_.size() != 2 || !operands_[0].is(kCount)) return std::nullopt;
     const int64_t count = operands_[0].multiple;
     const int64_t other = KnownInteger(call_.operands[1]).value_or(0);
     if (other < 1 || other > kMaxMultiple || !result_.weak) return std::nullopt;
-    if (call_.op->name() == "multiply" && count * other <= kMaxMultiple) return count * other;
-    if (call_.op->name() == "floor_divide" && count % other == 0) return count / other;
+    if (traits_.algebra == Algebra::kMultiply && count * other <= kMaxMultiple)
+      return count * other;
+    if (traits_.algebra == Algebra::kFloorDivide && count % other == 0) return count / other;
     return std::nullopt;
   }
 
-  bool ReadsWidth() const { return call_.op->name() == "ops.dim" && operands_[0].is(kRows); }
+  bool ReadsSize() const { return Has(RowRule::kDim) && operands_[0].is(kRows); }
 
   bool KeepsRows() const {
     if (result_.is_scalar()) return false;
     if (IsElementwise(call_)) return All([&](size_t i) { return Broadcasts(i); });
-    if (IsAnyOf(call_, {"ops.reshape", "ops.expect_shape"})) return HasRows(0) && SizesKeepRows();
-    if (IsAnyOf(call_, {"ops.broadcast"})) return Broadcasts(0) && SizesKeepRows();
-    if (IsAnyOf(call_, {"ops.concat"}))
-      return Axis() != 0 && All([&](size_t i) { return HasRows(i); });
-    if (IsAnyOf(call_, {"ops.matmul"}) && result_.rank() > 2) return HasRows(0) && HasRows(1);
-    // Rows that are looked up in a public table.
-    if (IsAnyOf(call_, {"ops.take", "ops.searchsorted"}) && IsOnly(1))
-      return call_.op->name() == "ops.take" ? Axis() == 0 : SpecOf(0).rank() == 1;
-    if (!IsOnly(0)) return false;
-    if (IsReduction(call_)) return !ReducesRows(call_);
-    if (IsAnyOf(call_, {"ops.permute"})) return std::get<Dims>(call_.attributes[0])[0] == 0;
-    if (IsAnyOf(call_, {"ops.matmul"})) return !std::get<bool>(call_.attributes[0]);
-    if (IsAnyOf(call_,
-                {"ops.take", "ops.narrow", "ops.arg_extreme", "ops.argsort", "ops.cumulative_sum"}))
-      return Axis() != 0;
-    return IsAnyOf(call_, {"ops.check_index", "ops.conv2d", "ops.max_pool2d", "ops.avg_pool2d"});
+    switch (traits_.rows) {
+      case RowRule::kReshape:
+      case RowRule::kExpectShape:
+        return HasRows(0) && SizesKeepRows();
+      case RowRule::kBroadcast:
+        return Broadcasts(0) && SizesKeepRows();
+      case RowRule::kConcat:
+        return Axis() != 0 && All([&](size_t i) { return HasRows(i); });
+      case RowRule::kMatmul:
+        if (result_.rank() > 2) return HasRows(0) && HasRows(1);
+        return IsOnly(0) && !std::get<bool>(call_.attributes[0]);
+      case RowRule::kTake:
+        // Rows of indices may look up a public table, or public indices may pick from each row.
+        return Axis() == 0 ? IsOnly(1) : IsOnly(0);
+      case RowRule::kSearch:
+        return IsOnly(1) && SpecOf(0).rank() == 1;
+      case RowRule::kReduce:
+        return IsOnly(0) && !ReducesRows(call_);
+      case RowRule::kPermute:
+        return IsOnly(0) && std::get<Dims>(call_.attributes[0])[0] == 0;
+      case RowRule::kAlongAxis:
+        return IsOnly(0) && Axis() != 0;
+      case RowRule::kCheck:
+      case RowRule::kPool:
+      case RowRule::kConvolve:
+        return IsOnly(0);
+      case RowRule::kMixes:
+      case RowRule::kIdentity:
+      case RowRule::kDim:
+        break;
+    }
+    return false;
   }
 
   // A shape that fits some numbers of rows and not others would tell that number.
   bool FailsOnSomeCounts() const {
     const RowSize made(result_);
-    if (IsAnyOf(call_, {"ops.reshape"})) return made != RowSize(SpecOf(0));
+    if (Has(RowRule::kReshape)) return made != RowSize(SpecOf(0));
     const auto is_wider = [&](size_t i) {
       if (!operands_[i].is(kRows)) return true;
       const RowSize given(SpecOf(i));
@@ -102,20 +114,19 @@ class RowRule {
     const auto is_bounded = [&](size_t i) {
       return operands_[i].is(kRows) || SpecOf(i).is_static();
     };
-    const bool may_lengthen_an_axis =
-        !All(is_bounded) || IsAnyOf(call_, {"ops.broadcast", "ops.concat", "ops.conv2d"});
+    const bool may_lengthen_an_axis = !All(is_bounded) || Has(RowRule::kBroadcast) ||
+                                      Has(RowRule::kConcat) || Has(RowRule::kConvolve);
     return All(is_wider) || (made.open_axes > 0 && may_lengthen_an_axis);
   }
 
   bool FailsOnSomeRows() const {
-    if (IsAnyOf(call_, {"floor_divide", "remainder", "ops.pow"}) &&
-        KnownInteger(call_.operands[1]) > 0)
-      return false;
-    return call_.can_fail && (IsElementwise(call_) || IsAnyOf(call_, {"ops.check_index"}) ||
-                              (IsAnyOf(call_, {"ops.take"}) && IsOnly(1)));
+    if (traits_.is_total_for_positive_second && KnownInteger(call_.operands[1]) > 0) return false;
+    return call_.can_fail &&
+           (IsElementwise(call_) || Has(RowRule::kCheck) || (Has(RowRule::kTake) && IsOnly(1)));
   }
 
  private:
+  bool Has(RowRule rule) const { return traits_.rows == rule; }
   const TensorSpec& SpecOf(size_t i) const { return call_.operands[i].type().spec(); }
   int64_t Axis() const { return std::get<int64_t>(call_.attributes[0]); }
 
@@ -149,6 +160,7 @@ class RowRule {
   }
 
   const OpCall& call_;
+  const OpTraits& traits_;
   const TensorSpec& result_;
   std::span<const Reliance> operands_;
 };
@@ -156,26 +168,27 @@ class RowRule {
 }  // namespace
 
 bool ReducesRows(const OpCall& call) {
-  return IsReduction(call) && std::ranges::count(std::get<Dims>(call.attributes[0]), 0) > 0;
+  return call.op->primitive->traits.rows == RowRule::kReduce &&
+         std::ranges::count(std::get<Dims>(call.attributes[0]), 0) > 0;
 }
 
 bool IsElementwise(const OpCall& call) {
-  return call.op->primitive->span || IsAnyOf(call, {"ops.cast", "stop_gradient"});
+  return call.op->primitive->span || call.op->primitive->traits.rows == RowRule::kIdentity;
 }
 
 Reliance ApplyRowRule(const Expr& call, std::span<const Reliance> operands) {
   const auto mixed = std::ranges::find(operands, kMixed, &Reliance::kind);
   if (mixed != operands.end()) return *mixed;
-  const RowRule rule(call, operands);
-  if (const std::optional<int64_t> multiple = rule.Multiple())
+  const CallAnalysis analysis(call, operands);
+  if (const std::optional<int64_t> multiple = analysis.Multiple())
     return {kCount, *multiple, call.location()};
-  if (rule.ReadsWidth()) return {};
-  return rule.KeepsRows() ? Reliance{kRows} : Reliance{kMixed, 1, call.location()};
+  if (analysis.ReadsSize()) return {};
+  return analysis.KeepsRows() ? Reliance{kRows} : Reliance{kMixed, 1, call.location()};
 }
 
 bool FailsOnSomeRows(const Expr& call, std::span<const Reliance> operands) {
-  const RowRule rule(call, operands);
-  return rule.FailsOnSomeRows() || rule.FailsOnSomeCounts();
+  const CallAnalysis analysis(call, operands);
+  return analysis.FailsOnSomeRows() || analysis.FailsOnSomeCounts();
 }
 
 }  // namespace tributary::ir

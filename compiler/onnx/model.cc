@@ -92,7 +92,7 @@ Model::Port PortOf(const onnx::ValueInfoProto& value) {
 Tensor Admit(ir::Builder& builder, Tensor x, const onnx::ValueInfoProto& input) {
   const onnx::TypeProto::Tensor& type = input.type().tensor_type();
   const DType dtype = ToDType(type.elem_type());
-  if (x.weak() && x.dtype() <= dtype) x = Cast(x, dtype, false);
+  if (x.weak() && PromotesTo(x.dtype(), dtype)) x = Cast(x, dtype, false);
   const std::string wanted = absl::StrCat("the input '", input.name(), "' is ", PortOf(input).type);
   if (x.dtype() != dtype || x.spec().ragged_depth > 0 ||
       (type.has_shape() && x.rank() != type.shape().dim_size())) {

@@ -24,10 +24,17 @@ using onnx::TensorProto;
 
 constexpr int kOldestOpset = 13;
 
-// In the order of DType.
-constexpr std::array kElementTypes = {TensorProto::BOOL,  TensorProto::UINT8, TensorProto::INT32,
-                                      TensorProto::INT64, TensorProto::FLOAT, TensorProto::DOUBLE,
-                                      TensorProto::STRING};
+using ElementType = std::pair<DType, TensorProto::DataType>;
+constexpr auto kElementTypes = std::to_array<ElementType>({
+    {DType::kBool, TensorProto::BOOL},
+    {DType::kUint8, TensorProto::UINT8},
+    {DType::kInt32, TensorProto::INT32},
+    {DType::kInt64, TensorProto::INT64},
+    {DType::kFloat32, TensorProto::FLOAT},
+    {DType::kFloat64, TensorProto::DOUBLE},
+    {DType::kString, TensorProto::STRING},
+});
+static_assert(kElementTypes.size() == kAllDTypes.size());
 
 class SideFiles {
  public:
@@ -173,15 +180,17 @@ void Modernise(onnx::ModelProto& model) {
 }
 
 DType ToDType(int64_t element_type) {
-  const auto* const found = std::ranges::find(kElementTypes, element_type);
-  if (found != kElementTypes.end()) return static_cast<DType>(found - kElementTypes.begin());
+  const auto* const found = std::ranges::find(kElementTypes, element_type, &ElementType::second);
+  if (found != kElementTypes.end()) return found->first;
   const std::string name(onnx::TensorProto_DataType_Name(static_cast<int>(element_type)));
   throw Error("onnx", "there is no dtype for ONNX's ",
               name.empty() ? absl::StrCat("type ", element_type) : absl::AsciiStrToLower(name))
       .Help("export the model in float32, without quantisation");
 }
 
-int ToElementType(DType dtype) { return kElementTypes[static_cast<int>(dtype)]; }
+int ToElementType(DType dtype) {
+  return std::ranges::find(kElementTypes, dtype, &ElementType::first)->second;
+}
 
 Tensor ToTensor(const TensorProto& proto) {
   const TensorSpec spec{ToDType(proto.data_type()), Dims(proto.dims().begin(), proto.dims().end())};

@@ -115,7 +115,7 @@ std::string ArrayOf(const Tensor& x) {
     int64_t next = 0;
     return absl::StrCat("tb.asarray(", Elements(x, x.dims(), next), ", ", dtype, ")");
   }
-  const DType stored = std::max(x.dtype(), DType::kUint8);
+  const DType stored = PromoteDTypes(x.dtype(), DType::kUint8);
   const std::string array = absl::StrCat("tb.ops.decode('", absl::Base64Escape(x.bytes()), "', ",
                                          AnnotationOf(ir::Type::Tensor({stored, x.dims()})), ")");
   return stored == x.dtype() ? array : absl::StrCat("tb.astype(", array, ", ", dtype, ")");

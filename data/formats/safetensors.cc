@@ -23,9 +23,11 @@ constexpr std::string_view kMetadata = "__metadata__";
 // The reference reader turns down a longer header.
 constexpr uint64_t kMaxHeaderBytes = 100'000'000;
 
-// In the order of DType.
-constexpr std::string_view kTypeNames[] = {"BOOL", "U8", "I32", "I64", "F32", "F64"};
-static_assert(std::size(kTypeNames) == static_cast<size_t>(DType::kString));
+using TypeName = std::pair<DType, std::string_view>;
+constexpr TypeName kTypeNames[] = {{DType::kBool, "BOOL"},   {DType::kUint8, "U8"},
+                                   {DType::kInt32, "I32"},   {DType::kInt64, "I64"},
+                                   {DType::kFloat32, "F32"}, {DType::kFloat64, "F64"}};
+static_assert(std::size(kTypeNames) == kAllDTypes.size() - 1, "only strings have no name here");
 
 // Members are joined as text, since adding one to an ordered object searches all before it.
 std::string Member(const std::string& name, const Json& value) {
@@ -52,10 +54,10 @@ TensorSpec SpecOf(DType dtype, const Parsed& entry) {
 
 Tensor ReadNumbers(const Parsed& entry, std::string_view body) {
   const std::string type = entry.at("dtype");
-  const auto* const known = std::ranges::find(kTypeNames, type);
+  const auto* const known = std::ranges::find(kTypeNames, type, &TypeName::second);
   if (known == std::end(kTypeNames))
     throw Error("safetensors", "Tributary has no dtype for ", Quoted(type));
-  const TensorSpec spec = SpecOf(static_cast<DType>(known - kTypeNames), entry);
+  const TensorSpec spec = SpecOf(known->first, entry);
   const uint64_t begin = entry.at("data_offsets").at(0);
   const uint64_t end = entry.at("data_offsets").at(1);
   if (begin > end || end > body.size() || end - begin != spec.size() * Width(spec.dtype))
@@ -123,9 +125,10 @@ absl::StatusOr<absl::Cord> EncodeSafetensors(const NamedTensors& tensors) {
     }
     const size_t begin = body.size();
     body.Append(absl::MakeCordFromExternal(tensor.bytes(), [owner = tensor] {}));
-    members.push_back(Member(name, {{"dtype", kTypeNames[static_cast<int>(tensor.dtype())]},
-                                    {"shape", ShapeOf(tensor)},
-                                    {"data_offsets", {begin, body.size()}}}));
+    members.push_back(Member(
+        name, {{"dtype", std::ranges::find(kTypeNames, tensor.dtype(), &TypeName::first)->second},
+               {"shape", ShapeOf(tensor)},
+               {"data_offsets", {begin, body.size()}}}));
   }
   if (!metadata.empty()) {
     members.push_back(absl::StrCat("\"", kMetadata, "\":{", absl::StrJoin(metadata, ","), "}"));

@@ -21,8 +21,9 @@ ir::Expr WithFactors(const ir::Expr& function, std::vector<bool>& is_factored) {
   ir::ExprMap<const ir::OpCall*> products;
   for (const auto& [pattern, value] : bindings) {
     const auto* call = value.As<ir::OpCall>();
-    if (call != nullptr && call->op->name() == "ops.matmul" && !value.node().touches_secret &&
-        call->attributes == Attributes{true, false} && value.type().spec().rank() == 2) {
+    if (call != nullptr && call->op->primitive->traits.algebra == Algebra::kMatmul &&
+        !value.node().touches_secret && call->attributes == Attributes{true, false} &&
+        value.type().spec().rank() == 2) {
       products.emplace(pattern, call);
     }
   }

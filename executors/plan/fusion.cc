@@ -1,7 +1,6 @@
 #include "executors/plan/fusion.h"
 
 #include <algorithm>
-#include <string_view>
 #include <vector>
 
 #include "tensor/cpu/linalg/matmul.h"
@@ -21,8 +20,8 @@ class Fusion {
   void Run() {
     for (int i = 0; i < graph_.size(); ++i) {
       if (!graph_[i].is_needed || !graph_.IsElementwise(i)) continue;
-      if (Is(i, "subtract")) FuseProduct(i, 1);
-      if (Is(i, "add") && !FuseProduct(i, 1)) FuseProduct(i, 0);
+      if (Is(i, Algebra::kSubtract)) FuseProduct(i, 1);
+      if (Is(i, Algebra::kAdd) && !FuseProduct(i, 1)) FuseProduct(i, 0);
     }
     for (int i = 0; i < graph_.size(); ++i) {
       if (graph_[i].is_needed && !graph_[i].is_fused && graph_.IsElementwise(i)) FuseChains(i);
@@ -30,8 +29,8 @@ class Fusion {
   }
 
  private:
-  bool Is(int index, std::string_view op) const {
-    return graph_[index].has_kernel && graph_.node(index).op->name() == op;
+  bool Is(int index, Algebra algebra) const {
+    return graph_[index].has_kernel && graph_.node(index).op->primitive->traits.algebra == algebra;
   }
 
   bool HaveOneShape(int first, int second) const {
@@ -57,16 +56,17 @@ class Fusion {
 
   bool FuseProduct(int sum, int side) {
     const int term = OwnOperand(sum, side);
-    ProductUpdate update{graph_.ArrayOperands(sum)[1 - side], term, -1, Is(sum, "subtract")};
+    ProductUpdate update{graph_.ArrayOperands(sum)[1 - side], term, -1,
+                         Is(sum, Algebra::kSubtract)};
     if (term < 0 || !HaveOneShape(update.base, sum)) return false;
-    if (Is(term, "multiply")) {
+    if (Is(term, Algebra::kMultiply)) {
       const std::span<const int> factors = graph_.ArrayOperands(term);
       const int of_scale = graph_[factors[0]].spec().size() == 1 ? 0 : 1;
       update.scale = factors[of_scale];
       update.product = OwnOperand(term, 1 - of_scale);
       if (update.product < 0 || graph_[update.scale].spec().size() != 1) return false;
     }
-    if (!Is(update.product, "ops.matmul") || !CanUpdateWithProduct(graph_[update.product].site))
+    if (!Is(update.product, Algebra::kMatmul) || !CanUpdateWithProduct(graph_[update.product].site))
       return false;
     graph_[term].is_fused = graph_[update.product].is_fused = true;
     graph_[sum].update = update;

@@ -67,8 +67,9 @@ Extent InputExtent(DType dtype) {
 }
 
 Tensor FromShare(Secret::Parts parts, DType dtype) {
-  parts.extent.bound = dtype < DType::kInt64 ? InputExtent(dtype).bound
-                                             : std::min(parts.extent.bound, Extent().bound);
+  parts.extent.bound = IsIntegerOrBool(dtype) && dtype != DType::kInt64
+                           ? InputExtent(dtype).bound
+                           : std::min(parts.extent.bound, Extent().bound);
   TensorSpec spec{.dtype = dtype, .dims = parts.share.dims(), .secret = true};
   return Tensor::OfKind(std::move(spec), std::make_shared<Secret>(std::move(parts)));
 }

@@ -21,7 +21,7 @@ using kernels::Fold;
 Dims Describe(const Tensors& tensors) {
   Dims words;
   for (const Tensor& x : tensors) {
-    words.insert(words.end(), {static_cast<int64_t>(x.dtype()), x.rank()});
+    words.insert(words.end(), {StoredNumber(x.dtype()), x.rank()});
     words.insert(words.end(), x.dims().begin(), x.dims().end());
   }
   return words;
@@ -30,13 +30,13 @@ Dims Describe(const Tensors& tensors) {
 std::vector<TensorSpec> ReadSpecs(std::span<const int64_t> words) {
   std::vector<TensorSpec> specs;
   while (!words.empty()) {
-    if (words.size() < 2 || static_cast<uint64_t>(words[0]) >= static_cast<int>(DType::kString) ||
+    const DType dtype = DTypeStoredAs(words[0]).value_or(DType::kString);
+    if (words.size() < 2 || dtype == DType::kString ||
         static_cast<uint64_t>(words[1]) > words.size() - 2) {
       Malformed();
     }
     const std::span dims = words.subspan(2, words[1]);
-    const TensorSpec& spec =
-        specs.emplace_back(static_cast<DType>(words[0]), Dims(dims.begin(), dims.end()));
+    const TensorSpec& spec = specs.emplace_back(dtype, Dims(dims.begin(), dims.end()));
     CheckValid(spec);
     if (!spec.is_static()) Malformed();
     words = words.subspan(2 + dims.size());

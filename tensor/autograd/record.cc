@@ -46,7 +46,7 @@ Tensors CustomGradients(const CustomFunction& function, const Tensors& saved,
 
 Tensor autograd::Record(const Op& op, const Tensors& operands, const Attributes& attributes,
                         const Tensor& result) {
-  if (!IsRecorded(operands) || !IsFloating(result.dtype()) || op.name() == "stop_gradient")
+  if (!IsRecorded(operands) || !IsFloating(result.dtype()) || op.primitive->traits.stops_gradient)
     return result.requires_grad() ? result.Detach() : result;
   if (op.primitive->pullback == nullptr && !op.primitive->piecewise_constant) {
     throw Error("no-derivative", op.name(), " has no derivative, but its argument needs a gradient")

@@ -4,11 +4,11 @@
 #include <array>
 #include <optional>
 #include <ranges>
+#include <string>
 
 #include "tensor/cpu/strided.h"
 #include "tensor/cpu/vector_math.h"
 #include "tensor/storage/block_cache.h"
-#include "tensor/tensor.h"
 
 namespace tributary {
 namespace {
@@ -25,11 +25,13 @@ struct Lane {
   bool constant = false;
   bool is_temporary = false;
   size_t scratch_offset = 0;
-  Tensor strings;  // The tile of a string input, which cannot live in raw scratch memory.
+  // The tile of a string input, which cannot live in raw scratch memory.
+  std::vector<std::string> strings;
   const void* tile = nullptr;
 
   void* Storage(const Buffers& buffers) {
-    return strings.defined() ? strings.mutable_data() : buffers.scratch + scratch_offset;
+    if (!strings.empty()) return strings.data();
+    return buffers.scratch + scratch_offset;
   }
 };
 
@@ -48,14 +50,14 @@ class RegisterProgram {
       if (!FindCode(step.kernel, 0)) return std::nullopt;
       for (const int lane : step.lanes) ++readers[lane];
     }
-    const auto is = [&](int lane, std::string_view op) {
+    const auto is = [&](int lane, VectorOp op) {
       return lane >= inputs && steps[lane - inputs].kernel == FindVectorKernel(op, DType::kFloat32);
     };
     // By lane: for a sum, the product of two inputs that it takes in on its way.
     std::vector<int> products(readers.size(), -1);
     for (int lane = inputs; lane < std::ssize(readers); ++lane) {
       for (const int term : steps[lane - inputs].lanes) {
-        if (is(lane, "add") && is(term, "multiply") && readers[term] == 1 &&
+        if (is(lane, VectorOp::kAdd) && is(term, VectorOp::kMultiply) && readers[term] == 1 &&
             std::ranges::max(steps[term - inputs].lanes) < inputs) {
           products[lane] = term;
         }
@@ -184,7 +186,7 @@ Kernel ElementwiseLoop::Finish() && {
     lane.spread = StridedReader::Broadcasting(input, dims_);
     lane.constant = input.size() == 1;
     kernel.spreads_each_tile |= !lane.constant;
-    if (input.dtype == DType::kString) lane.strings = Tensor::Allocate(input.With({kernel.tile}));
+    if (input.dtype == DType::kString) lane.strings.resize(kernel.tile);
     reserve(lane);
   }
   for (const Step& step : steps_) {

@@ -36,7 +36,7 @@ template <Reduction kReduction, typename T>
 class Pass {
  public:
   explicit Pass(AroundAxis shape)
-      : shape_(shape), add_(kPairwise ? FindVectorKernel("add", DTypeOf<T>()) : nullptr) {}
+      : shape_(shape), add_(kPairwise ? FindVectorKernel(VectorOp::kAdd, DTypeOf<T>()) : nullptr) {}
 
   int64_t result_size() const { return shape_.outer * shape_.inner; }
   int64_t spare_size() const {

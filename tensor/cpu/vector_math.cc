@@ -3,7 +3,6 @@
 #include <array>
 #include <cmath>
 #include <limits>
-#include <utility>
 
 #include "tensor/cpu/scalar_math.h"
 #include "tensor/cpu/vector_targets.h"
@@ -115,42 +114,58 @@ TRIB_VECTOR_FUNCTION(Sigmoid, (D d, V x),
 #undef TRIB_VECTOR_FUNCTION
 
 template <typename T>
-SpanKernel Find(std::string_view op) {
-  static constexpr std::pair<std::string_view, SpanKernel> kKernels[] = {
-      {"add", Map<T, Add, 0, 1>},
-      {"subtract", Map<T, Subtract, 0, 1>},
-      {"multiply", Map<T, Multiply, 0, 1>},
-      {"divide", Map<T, Divide, 0, 1>},
-      {"maximum", Map<T, Maximum, 0, 1>},
-      {"minimum", Map<T, Minimum, 0, 1>},
-      {"ops.gate", Map<T, Gate, 0, 1>},
-      {"nn.relu", Map<T, Relu, 0>},
-      {"negative", Map<T, Negative, 0>},
-      {"abs", Map<T, Abs, 0>},
-      {"sqrt", Map<T, Sqrt, 0>},
-      {"exp", Map<T, Exp, 0>},
-      {"expm1", Map<T, Expm1, 0>},
-      {"log", Map<T, Log, 0>},
-      {"log1p", Map<T, Log1p, 0>},
-      {"tanh", Map<T, Tanh, 0>},
-      {"sin", Map<T, Sin, 0>},
-      {"cos", Map<T, Cos, 0>},
-      {"nn.sigmoid", Map<T, Sigmoid, 0>},
-  };
-  for (const auto& [name, kernel] : kKernels) {
-    if (name == op) return kernel;
+SpanKernel Find(VectorOp op) {
+  switch (op) {
+    case VectorOp::kAdd:
+      return Map<T, Add, 0, 1>;
+    case VectorOp::kSubtract:
+      return Map<T, Subtract, 0, 1>;
+    case VectorOp::kMultiply:
+      return Map<T, Multiply, 0, 1>;
+    case VectorOp::kDivide:
+      return Map<T, Divide, 0, 1>;
+    case VectorOp::kMaximum:
+      return Map<T, Maximum, 0, 1>;
+    case VectorOp::kMinimum:
+      return Map<T, Minimum, 0, 1>;
+    case VectorOp::kGate:
+      return Map<T, Gate, 0, 1>;
+    case VectorOp::kRelu:
+      return Map<T, Relu, 0>;
+    case VectorOp::kNegative:
+      return Map<T, Negative, 0>;
+    case VectorOp::kAbs:
+      return Map<T, Abs, 0>;
+    case VectorOp::kSqrt:
+      return Map<T, Sqrt, 0>;
+    case VectorOp::kExp:
+      return Map<T, Exp, 0>;
+    case VectorOp::kExpm1:
+      return Map<T, Expm1, 0>;
+    case VectorOp::kLog:
+      return Map<T, Log, 0>;
+    case VectorOp::kLog1p:
+      return Map<T, Log1p, 0>;
+    case VectorOp::kTanh:
+      return Map<T, Tanh, 0>;
+    case VectorOp::kSin:
+      return Map<T, Sin, 0>;
+    case VectorOp::kCos:
+      return Map<T, Cos, 0>;
+    case VectorOp::kSigmoid:
+      return Map<T, Sigmoid, 0>;
   }
   return nullptr;
 }
 
-// The ring that secret shares live in.
-SpanKernel FindForIntegers(std::string_view op) {
-  if (op == "add") return Map<int64_t, Add, 0, 1>;
-  if (op == "subtract") return Map<int64_t, Subtract, 0, 1>;
-  return op == "multiply" ? Map<int64_t, Multiply, 0, 1> : nullptr;
+// Secret shares are int64, and need only the operations of a ring.
+SpanKernel FindForIntegers(VectorOp op) {
+  if (op == VectorOp::kAdd) return Map<int64_t, Add, 0, 1>;
+  if (op == VectorOp::kSubtract) return Map<int64_t, Subtract, 0, 1>;
+  return op == VectorOp::kMultiply ? Map<int64_t, Multiply, 0, 1> : nullptr;
 }
 
-SpanKernel FindKernel(std::string_view op, DType dtype) {
+SpanKernel FindKernel(VectorOp op, DType dtype) {
   if (dtype == DType::kInt64) return FindForIntegers(op);
   if (dtype == DType::kFloat32) return Find<float>(op);
   return dtype == DType::kFloat64 ? Find<double>(op) : nullptr;
@@ -278,7 +293,7 @@ HWY_EXPORT(SumFloats);
 HWY_EXPORT(SumDoubles);
 HWY_EXPORT(FloatsAreFinite);
 
-SpanKernel FindVectorKernel(std::string_view op, DType dtype) {
+SpanKernel FindVectorKernel(VectorOp op, DType dtype) {
   return HWY_DYNAMIC_DISPATCH(FindKernel)(op, dtype);
 }
 

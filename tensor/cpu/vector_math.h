@@ -4,15 +4,37 @@
 #include <cstdint>
 #include <optional>
 #include <span>
-#include <string_view>
 
 #include "tensor/cpu/kernel.h"
 
 // Kernels in the widest vector instructions that this processor has, through Highway.
 namespace tributary {
 
-// The element-wise op of this name on operands of `dtype`. Null if it has only a scalar form.
-SpanKernel FindVectorKernel(std::string_view op, DType dtype);
+// The element-wise functions that have vector kernels. An op's row names the one that it uses.
+enum class VectorOp : uint8_t {
+  kAdd,
+  kSubtract,
+  kMultiply,
+  kDivide,
+  kMaximum,
+  kMinimum,
+  kGate,
+  kRelu,
+  kNegative,
+  kAbs,
+  kSqrt,
+  kExp,
+  kExpm1,
+  kLog,
+  kLog1p,
+  kTanh,
+  kSin,
+  kCos,
+  kSigmoid,
+};
+
+// Returns null if `op` has no vector kernel for operands of `dtype`.
+SpanKernel FindVectorKernel(VectorOp op, DType dtype);
 
 // One step of a loop over float32 whose running value stays in registers, a block at a time.
 struct Instruction {

@@ -114,10 +114,11 @@ void Elementwise::Add() {
     if (!found) throw Error("type", name, " is not defined on ", site.operands[0]);
     return ElementwiseResult(site, found->result);
   };
-  primitive_.span = [name, find = on_arrays_, python = on_python_scalars_](const OpSite& site) {
+  primitive_.span = [find = on_arrays_, python = on_python_scalars_,
+                     vector_op = vector_](const OpSite& site) {
     const DType dtype = site.operands[0].dtype;
     if (site.result.weak) return (python && python(dtype) ? python : find)(dtype)->kernel;
-    const SpanKernel vector = FindVectorKernel(name, dtype);
+    const SpanKernel vector = vector_op ? FindVectorKernel(*vector_op, dtype) : nullptr;
     return vector != nullptr ? vector : find(dtype)->kernel;
   };
   if (on_python_scalars_ != nullptr && primitive_.can_fail == nullptr) {

@@ -45,6 +45,8 @@ TensorSpec ElementwiseResult(const OpSite& site, DType dtype);
 inline bool Always(const OpSite& /*site*/) { return true; }
 inline bool KeepsSize(const OpSite& site) { return site.result.size() == site.operands[0].size(); }
 
+enum class VectorOp : uint8_t;  // Defined in tensor/cpu/vector_math.h.
+
 // The kernel of a C++ function on one element of each operand.
 struct ScalarKernel {
   SpanKernel kernel;
@@ -68,7 +70,7 @@ constexpr std::optional<ScalarKernel> ScalarKernelOf() {
 }
 
 // An element-wise op on operands of one dtype, given as generic lambdas of one or two arguments.
-// The op takes the dtypes that the lambda does. A vector kernel of the op's name replaces it.
+// The op takes the dtypes that the lambda does.
 class Elementwise {
  public:
   template <typename Function>
@@ -82,6 +84,15 @@ class Elementwise {
   template <typename Function>
   Elementwise& OnPythonScalars(Function /*function*/) {
     on_python_scalars_ = Lookup<Function>;
+    return *this;
+  }
+  // Replaces the function on arrays, for the dtypes that have this vector kernel.
+  Elementwise& Vectorized(std::optional<VectorOp> vector) {
+    vector_ = vector;
+    return *this;
+  }
+  Elementwise& WithTraits(const OpTraits& traits) {
+    primitive_.traits = traits;
     return *this;
   }
   // The function throws on some integers.
@@ -113,14 +124,17 @@ class Elementwise {
   std::string_view declaration_;
   Finder on_arrays_;
   Finder on_python_scalars_ = nullptr;
+  std::optional<VectorOp> vector_;
   Primitive primitive_;
 };
 
 // An element-wise op on floats, which integers are converted to.
 template <typename Function>
-void AddFunction(OpTable& table, std::string_view declaration, Function function,
-                 Pullback pullback) {
-  Elementwise(table, declaration, Promotion::kFloating, function).WithPullback(pullback);
+void AddFunction(OpTable& table, std::string_view declaration, Function function, Pullback pullback,
+                 std::optional<VectorOp> vector = std::nullopt) {
+  Elementwise(table, declaration, Promotion::kFloating, function)
+      .Vectorized(vector)
+      .WithPullback(pullback);
 }
 
 }  // namespace tributary

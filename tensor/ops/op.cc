@@ -13,7 +13,7 @@ namespace {
 
 bool Holds(const Attribute& attribute, ArgumentKind kind) {
   const DType* const dtype = std::get_if<DType>(&attribute);
-  if (dtype != nullptr && *dtype > kAllDTypes.back()) return false;
+  if (dtype != nullptr && std::ranges::count(kAllDTypes, *dtype) == 0) return false;
   return std::visit(
       [kind](const auto& value) { return Argument(value).index() == static_cast<size_t>(kind); },
       attribute);

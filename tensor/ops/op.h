@@ -11,6 +11,7 @@
 #include "tensor/cpu/kernel.h"
 #include "tensor/ops/argument.h"
 #include "tensor/ops/signature.h"
+#include "tensor/ops/traits.h"
 
 namespace tributary {
 
@@ -78,6 +79,10 @@ struct Primitive {
   Pushforward pushforward = nullptr;
   // The derivative is zero wherever it exists.
   bool piecewise_constant = false;
+  // Set if the result is a part of the first operand, along the axis that the first attribute
+  // names. It gives the indices of that part, so reverse mode can add to that part alone.
+  Tensor (*indices_read)(const Tensors& operands, const Attributes& attributes) = nullptr;
+  OpTraits traits;
 };
 
 // A row of the op table: a primitive, or a definition in other ops.

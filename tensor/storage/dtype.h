@@ -11,21 +11,66 @@
 
 namespace tributary {
 
-// In order of promotion: of two numeric dtypes, the later holds the result.
+// The values only index kDTypeTraits. Classes, promotion and stored numbers come from that table.
 enum class DType : uint8_t { kBool, kUint8, kInt32, kInt64, kFloat32, kFloat64, kString };
 
-inline constexpr std::array kAllDTypes = {DType::kBool,  DType::kUint8,   DType::kInt32,
-                                          DType::kInt64, DType::kFloat32, DType::kFloat64,
-                                          DType::kString};
+// A Python scalar changes the dtype of an array only if its own class comes later in this order.
+enum class DTypeClass : uint8_t { kBool, kInteger, kFloating, kString };
 
-std::string_view Name(DType dtype);
+struct DTypeTraits {
+  DType dtype;
+  std::string_view name;
+  DTypeClass dtype_class;
+  // The next dtype up in the promotion lattice, or the dtype itself at the top.
+  DType promotes_to;
+  // The dtype of a quotient or a root. Counts are int64, and float32 would round them from 2^24 on.
+  DType floating;
+  // The dtype's number in stored programs and messages, as in proto/program.proto. It never
+  // changes.
+  int stored_number;
+};
+
+inline constexpr auto kDTypeTraits = [] {
+  using enum DType;
+  return std::to_array<DTypeTraits>({
+      {kBool, "bool", DTypeClass::kBool, kUint8, kFloat32, 1},
+      {kUint8, "uint8", DTypeClass::kInteger, kInt32, kFloat32, 2},
+      {kInt32, "int32", DTypeClass::kInteger, kInt64, kFloat32, 3},
+      {kInt64, "int64", DTypeClass::kInteger, kFloat32, kFloat64, 4},
+      {kFloat32, "float32", DTypeClass::kFloating, kFloat64, kFloat32, 5},
+      {kFloat64, "float64", DTypeClass::kFloating, kFloat64, kFloat64, 6},
+      {kString, "string", DTypeClass::kString, kString, kString, 7},
+  });
+}();
+
+inline constexpr auto kAllDTypes = [] {
+  std::array<DType, kDTypeTraits.size()> all{};
+  for (size_t i = 0; i < all.size(); ++i) all[i] = kDTypeTraits[i].dtype;
+  return all;
+}();
+
+constexpr const DTypeTraits& TraitsOf(DType dtype) {
+  return kDTypeTraits[static_cast<size_t>(dtype)];
+}
+
+constexpr std::string_view Name(DType dtype) { return TraitsOf(dtype).name; }
 std::optional<DType> DTypeNamed(std::string_view name);
 
-constexpr bool IsFloating(DType dtype) {
-  return dtype == DType::kFloat32 || dtype == DType::kFloat64;
-}
-constexpr bool IsInteger(DType dtype) { return dtype >= DType::kUint8 && dtype <= DType::kInt64; }
+constexpr int StoredNumber(DType dtype) { return TraitsOf(dtype).stored_number; }
+std::optional<DType> DTypeStoredAs(int64_t number);
+
+constexpr DTypeClass ClassOf(DType dtype) { return TraitsOf(dtype).dtype_class; }
+constexpr bool IsFloating(DType dtype) { return ClassOf(dtype) == DTypeClass::kFloating; }
+constexpr bool IsInteger(DType dtype) { return ClassOf(dtype) == DTypeClass::kInteger; }
+constexpr bool IsIntegerOrBool(DType dtype) { return IsInteger(dtype) || dtype == DType::kBool; }
 constexpr bool IsNumeric(DType dtype) { return IsInteger(dtype) || IsFloating(dtype); }
+
+constexpr DType FloatingDType(DType dtype) { return TraitsOf(dtype).floating; }
+
+// Whether `to` is `from`, or lies above it in the promotion lattice.
+bool PromotesTo(DType from, DType to);
+// The lowest dtype that both promote to. Requires that both are strings or that neither is.
+DType PromoteDTypes(DType a, DType b);
 
 // Calls `visitor.template operator()<T>()` with the C++ type of one element.
 template <typename Visitor>

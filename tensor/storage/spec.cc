@@ -8,12 +8,6 @@
 #include "base/error.h"
 
 namespace tributary {
-namespace {
-
-// Booleans, integers, floats: a Python scalar never lowers this, and only this.
-int Category(DType dtype) { return IsFloating(dtype) ? 2 : IsInteger(dtype) ? 1 : 0; }
-
-}  // namespace
 
 bool TensorSpec::is_static() const { return std::ranges::count(dims, kUnknown) == 0; }
 
@@ -85,16 +79,11 @@ DType CommonDType(const TensorSpec& a, const TensorSpec& b) {
   if ((a.dtype == DType::kString) != (b.dtype == DType::kString)) {
     throw Error("type", a, " and ", b, " cannot be combined");
   }
-  if (a.weak == b.weak) return std::max(a.dtype, b.dtype);
+  if (a.weak == b.weak) return PromoteDTypes(a.dtype, b.dtype);
   const DType scalar = a.weak ? a.dtype : b.dtype;
   const DType array = a.weak ? b.dtype : a.dtype;
-  if (Category(scalar) <= Category(array)) return array;
+  if (ClassOf(scalar) <= ClassOf(array)) return array;
   return IsFloating(scalar) ? FloatingDType(array) : scalar;
-}
-
-DType FloatingDType(DType dtype) {
-  // Counts are int64, and float32 would round them from 2^24 on.
-  return dtype == DType::kInt64 ? DType::kFloat64 : std::max(dtype, DType::kFloat32);
 }
 
 int64_t Product(std::span<const int64_t> dims) {

@@ -87,9 +87,6 @@ std::optional<TensorSpec> Join(const TensorSpec& a, const TensorSpec& b);
 // The dtype in which `a` and `b` are combined. Throws if only one is a string.
 DType CommonDType(const TensorSpec& a, const TensorSpec& b);
 
-// The dtype that dividing, or taking a root of, this one gives.
-DType FloatingDType(DType dtype);
-
 // kUnknown if any factor is.
 int64_t Product(std::span<const int64_t> dims);
 

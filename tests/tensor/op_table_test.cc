@@ -1,5 +1,8 @@
 #include "tensor/ops/op_table.h"
 
+#include <algorithm>
+#include <map>
+
 #include "gtest/gtest.h"
 
 namespace tributary {
@@ -21,6 +24,28 @@ TEST(OpTableTest, FindsOtherSpellings) {
   EXPECT_EQ(table.Find("no_such_op"), nullptr);
   EXPECT_EQ(OpTable::OtherSpellings("axis").front(), "dim");
   EXPECT_TRUE(OpTable::OtherSpellings("weight").empty());
+}
+
+// The analyses read attributes by position, and trust these traits to say which there are.
+TEST(OpTableTest, TraitsFitTheAttributesAndKernelsOfTheirOps) {
+  const std::map<RowRule, ArgumentKind> first_attributes = {
+      {RowRule::kDim, ArgumentKind::kInt},       {RowRule::kConcat, ArgumentKind::kInt},
+      {RowRule::kAlongAxis, ArgumentKind::kInt}, {RowRule::kTake, ArgumentKind::kInt},
+      {RowRule::kPermute, ArgumentKind::kInts},  {RowRule::kReduce, ArgumentKind::kInts},
+      {RowRule::kMatmul, ArgumentKind::kBool}};
+  for (const auto& [name, op] : OpTable::Get().ops()) {
+    if (!op.primitive) continue;
+    const OpTraits& traits = op.primitive->traits;
+    const auto attribute = std::ranges::find_if(
+        op.types, [](const ArgumentType& type) { return type.kind >= ArgumentKind::kBool; });
+    const ArgumentKind first = attribute == op.types.end() ? ArgumentKind::kNone : attribute->kind;
+    if (first_attributes.contains(traits.rows)) {
+      EXPECT_EQ(first, first_attributes.at(traits.rows)) << name;
+    }
+    EXPECT_TRUE(op.primitive->indices_read == nullptr || first == ArgumentKind::kInt) << name;
+    EXPECT_TRUE(traits.linearity == Linearity::kNonlinear || op.primitive->span) << name;
+    EXPECT_TRUE(traits.rows == RowRule::kMixes || !op.primitive->span) << name;
+  }
 }
 
 TEST(SignatureTest, PrintsWhatItParsed) {

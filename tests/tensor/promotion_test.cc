@@ -9,7 +9,7 @@ namespace {
 
 constexpr DType kBool = DType::kBool;
 
-TEST(PromotionTest, ArraysMeetInTheLaterDType) {
+TEST(PromotionTest, ArraysMeetInTheirPromotedDType) {
   const DType cases[][3] = {{kBool, kU8, kU8},  {kU8, kI32, kI32}, {kI32, kI64, kI64},
                             {kI64, kF32, kF32}, {kU8, kF64, kF64}, {kF32, kF64, kF64},
                             {kBool, kF32, kF32}};

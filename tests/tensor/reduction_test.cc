@@ -78,7 +78,8 @@ TEST(ReductionTest, SumsAndCountsOverAnyAxes) {
   ForEachAxes([](const Dims& dims, const Dims& axes) {
     for (const DType dtype : {DType::kBool, kU8, kI32, kI64, kF32, kF64}) {
       const Tensor x = Digits(dtype, dims, 1);
-      EXPECT_TRUE(Same(Keeping("sum", x, axes), Reduced(x, axes, std::max(dtype, kI64), Total)));
+      EXPECT_TRUE(
+          Same(Keeping("sum", x, axes), Reduced(x, axes, PromoteDTypes(dtype, kI64), Total)));
     }
     const Tensor x = Digits(kF32, dims, 2);
     EXPECT_TRUE(Same(Keeping("count_nonzero", x, axes), Reduced(x, axes, kI64, Nonzero)));
@@ -98,7 +99,7 @@ TEST(ReductionTest, MultipliesOverAnyAxes) {
         return offset < 8 ? offset + 2 : offset % 7 == 0 ? -1 : 1;
       });
       EXPECT_TRUE(Same(Keeping("prod", x, axes),
-                       Reduced(x, axes, std::max(dtype, kI64), [](const Line& line) {
+                       Reduced(x, axes, PromoteDTypes(dtype, kI64), [](const Line& line) {
                          return std::accumulate(line.begin(), line.end(), 1.0, std::multiplies<>());
                        })));
     }
@@ -202,11 +203,11 @@ TEST(ReductionTest, FindsTheFirstExtreme) {
 
 TEST(ReductionTest, AccumulatesAlongAnAxis) {
   ForEachAxis([](const Tensor& x, int axis) {
-    EXPECT_TRUE(
-        Same(Eval("cumsum", {x, axis}), Along(x, axis, std::max(x.dtype(), kI64), [](Line line) {
-               std::partial_sum(line.begin(), line.end(), line.begin());
-               return line;
-             })));
+    EXPECT_TRUE(Same(Eval("cumsum", {x, axis}),
+                     Along(x, axis, PromoteDTypes(x.dtype(), kI64), [](Line line) {
+                       std::partial_sum(line.begin(), line.end(), line.begin());
+                       return line;
+                     })));
   });
 }
 

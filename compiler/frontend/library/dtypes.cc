@@ -77,8 +77,7 @@ void AddDTypes(Namespace& tb) {
   tb.Define("can_cast(from_, to, /)", [](Interpreter&, const Objects& a) {
     const DType from = SpecOf(a[0]).dtype;
     const DType to = RequireDType(a[1], "to");
-    return Tensor::Bool(from == to || (from < to && IsNumeric(from) && IsNumeric(to) &&
-                                       IsFloating(from) == IsFloating(to)));
+    return Tensor::Bool(ClassOf(from) == ClassOf(to) && PromotesTo(from, to));
   });
 }
 

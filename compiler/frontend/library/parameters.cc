@@ -30,7 +30,8 @@ Tensors WithRange(const Tensor& default_value, const Object& range) {
     values.push_back(RequirePythonConstant(end, "an end of the range"));
   if (!std::ranges::all_of(values, IsNumeric, &Tensor::dtype))
     throw Error("param", "only a number has a range");
-  const DType dtype = std::ranges::max(values, {}, &Tensor::dtype).dtype();
+  DType dtype = values[0].dtype();
+  for (const Tensor& value : values) dtype = PromoteDTypes(dtype, value.dtype());
   for (Tensor& value : values) value = Cast(value, dtype, true);
   return values;
 }

@@ -65,7 +65,7 @@ Tensor OnTensors(Interpreter& in, std::string_view op, const Object& left, const
   if (!a.weak() || !b.weak()) return apply(a, b);
 
   // Python divides its integers, and compares them with floats, without rounding them first.
-  if (op == "/" && !IsFloating(std::max(a.dtype(), b.dtype())))
+  if (op == "/" && !IsFloating(PromoteDTypes(a.dtype(), b.dtype())))
     return Apply("ops.divide_exactly", {a, b});
   const auto may_round = [](const Tensor& x) {
     return x.dtype() != DType::kBool && !(x.is_dense() && std::abs(x.As<double>()) < 0x1p53);
@@ -108,7 +108,8 @@ Tensor Same(Interpreter& in, const Object& left, const Object& right) {
     in.memoized_calls().Forbid();
   const auto* a = left.As<Tensor>();
   const auto* b = right.As<Tensor>();
-  if (a && b && a->weak() && b->weak() && std::min(a->dtype(), b->dtype()) == DType::kBool) {
+  if (a && b && a->weak() && b->weak() &&
+      (a->dtype() == DType::kBool || b->dtype() == DType::kBool)) {
     return a->dtype() == b->dtype() ? Equal(*a, *b) : Tensor::Bool(false);
   }
   if (left != right && ((a && b) || (left.As<Str>() && right.As<Str>()))) {
@@ -187,7 +188,7 @@ Tensor Contains(Interpreter& in, const Object& container, const Object& item) {
   }
   const auto* number = item.As<Tensor>();
   if (const auto* range = container.As<Range>();
-      range && number && number->dtype() <= DType::kInt64) {
+      range && number && IsIntegerOrBool(number->dtype())) {
     const Tensor offset = AsIndex(*number) - range->start;
     const Tensor index = FloorDivide(offset, range->step);
     return Equal(Remainder(offset, range->step), 0) & (index >= 0) &

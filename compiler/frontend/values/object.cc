@@ -115,7 +115,7 @@ Tensor RequireTensor(const Object& value, std::string_view what) {
 
 int64_t RequireConstantInt(const Object& value, std::string_view what) {
   const auto* number = value.As<Tensor>();
-  if (number == nullptr || number->rank() > 0 || number->dtype() > DType::kInt64) {
+  if (number == nullptr || number->rank() > 0 || !IsIntegerOrBool(number->dtype())) {
     throw Error("type", what, " must be an integer, not ", Describe(value));
   }
   if (!number->is_dense())

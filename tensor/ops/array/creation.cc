@@ -94,7 +94,9 @@ Tensor ArangeOp(const Tensor& first, const std::optional<Tensor>& second, const 
                 std::optional<DType> dtype) {
   const Tensor start = second ? first : Tensor(0);
   const Tensor stop = second.value_or(first);
-  if (!IsFloating(std::max({start.dtype(), stop.dtype(), step.dtype()}))) {
+  const DTypeClass widest =
+      std::max({ClassOf(start.dtype()), ClassOf(stop.dtype()), ClassOf(step.dtype())});
+  if (widest != DTypeClass::kFloating) {
     const Tensor count = RangeLength(AsIndex(start), AsIndex(stop), AsIndex(step));
     return AsType(start + Iota(count) * step, dtype.value_or(DType::kInt64));
   }
@@ -156,7 +158,7 @@ Tensor AsFloating(const Tensor& x) {
 }
 
 Tensor AsIndex(const Tensor& x) {
-  if (x.rank() > 0 || x.dtype() > DType::kInt64) {
+  if (x.rank() > 0 || !IsIntegerOrBool(x.dtype())) {
     throw Error("type", "expected an integer, not ", x.spec());
   }
   return Cast(x, DType::kInt64, true);
@@ -195,12 +197,15 @@ void AddCreationOps(OpTable& table) {
        .can_fail = IsCheckedCast,
        .pullback = [](const Primal& p, int, const Tensor& g) { return AsType(g, p[0].dtype()); },
        .pushforward = [](const Op&, const Primal& p,
-                         const Tensors& t) { return AsType(t[0], p.result.dtype()); }});
+                         const Tensors& t) { return AsType(t[0], p.result.dtype()); },
+       .traits = {.linearity = Linearity::kLinear, .moves_elements = true}});
   table.AddPrimitive("ops.iota(count: Shape)", {.type = IotaType, .kernel = IotaKernel});
-  table.AddPrimitive("stop_gradient(x)",
-                     {.type = [](const OpSite& site) { return site.operands[0]; },
-                      .is_view = Always,
-                      .piecewise_constant = true});
+  table.AddPrimitive(
+      "stop_gradient(x)",
+      {.type = [](const OpSite& site) { return site.operands[0]; },
+       .is_view = Always,
+       .piecewise_constant = true,
+       .traits = {.rows = RowRule::kIdentity, .moves_elements = true, .stops_gradient = true}});
   table.Define("astype(x, dtype)", AsTypeOp);
   table.Define("asarray(obj, dtype=None)", AsArrayOp);
   table.AddSpelling("array", "asarray");

@@ -39,8 +39,12 @@ TensorSpec NarrowType(const OpSite& site) {
   return x.With(Spliced(x.dims, axis, site.sizes));
 }
 
+Tensor NarrowIndices(const Tensors& operands, const Attributes& attributes) {
+  return operands[1] + Iota(operands[2]) * std::get<int64_t>(attributes[1]);
+}
+
 Tensor NarrowPullback(const Primal& p, int /*operand*/, const Tensor& g) {
-  const Tensor indices = p[1] + Iota(p[2]) * std::get<int64_t>(p.attributes[1]);
+  const Tensor indices = NarrowIndices(p.operands, p.attributes);
   return Scatter(ZerosLike(p[0]), indices, g, AxisOf(p), true);
 }
 
@@ -164,25 +168,34 @@ void AddIndexingOps(OpTable& table) {
                      {.type = NarrowType,
                       .kernel = NarrowKernel,
                       .pullback = NarrowPullback,
-                      .pushforward = Linear});
-  table.AddPrimitive("ops.take(x, indices, axis: int)",
-                     {.type = TakeType,
-                      .kernel = TakeKernel,
-                      .can_fail = Always,
-                      .pullback =
-                          [](const Primal& p, int, const Tensor& g) {
-                            return Scatter(ZerosLike(p[0]), p[1], g, AxisOf(p), true);
-                          },
-                      .pushforward = Linear});
+                      .pushforward = Linear,
+                      .indices_read = NarrowIndices,
+                      .traits = {.rows = RowRule::kAlongAxis, .moves_elements = true}});
+  table.AddPrimitive(
+      "ops.take(x, indices, axis: int)",
+      {.type = TakeType,
+       .kernel = TakeKernel,
+       .can_fail = Always,
+       .pullback =
+           [](const Primal& p, int, const Tensor& g) {
+             return Scatter(ZerosLike(p[0]), p[1], g, AxisOf(p), true);
+           },
+       .pushforward = Linear,
+       .indices_read = [](const Tensors& operands, const Attributes&) { return operands[1]; },
+       .traits = {.rows = RowRule::kTake, .moves_elements = true}});
   table.AddPrimitive("ops.scatter(x, indices, values, axis: int, add: bool)",
                      {.type = ScatterType,
                       .kernel = ScatterKernel,
                       .updates_in_place = true,
                       .can_fail = Always,
                       .pullback = ScatterPullback,
-                      .pushforward = Linear});
+                      .pushforward = Linear,
+                      .traits = {.moves_elements = true}});
   table.AddPrimitive("ops.check_index(indices, size, wrap: bool)",
-                     {.type = CheckIndexType, .kernel = CheckIndexKernel, .can_fail = Always});
+                     {.type = CheckIndexType,
+                      .kernel = CheckIndexKernel,
+                      .can_fail = Always,
+                      .traits = {.rows = RowRule::kCheck}});
   table.AddPrimitive("ops.nonzero(mask, count: Shape)",
                      {.type = NonzeroType, .kernel = NonzeroKernel});
   table.Define("take(x, indices, axis=None)", TakeOp);

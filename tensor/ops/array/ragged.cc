@@ -117,14 +117,16 @@ void AddStructure(OpTable& table) {
            },
        .evaluate = [](const Tensors& x, const Attributes&) { return ragged::Store(x[0], x[1]); },
        .pullback = [](const Primal&, int, const Tensor& g) { return Rows::Of(g).values; },
-       .pushforward = Linear});
+       .pushforward = Linear,
+       .traits = {.moves_elements = true}});
   table.AddPrimitive(
       "ops.ragged_values(r)",
       {.type = [](const OpSite& site) { return ragged::SpecInside(site.operands[0]); },
        .evaluate = [](const Tensors& x,
                       const Attributes&) { return PartsOf(x[0]).values.WrapLike(x[0]); },
        .pullback = [](const Primal& p, int, const Tensor& g) { return Rows::Of(p[0]).With(g); },
-       .pushforward = Linear});
+       .pushforward = Linear,
+       .traits = {.moves_elements = true}});
   table.AddPrimitive("ops.ragged_offsets(r)", {.type = SummaryType<DType::kInt64, 1>,
                                                .evaluate = [](const Tensors& x, const Attributes&) {
                                                  return PartsOf(x[0]).offsets;

@@ -175,7 +175,8 @@ void AddSegmentOps(OpTable& table) {
       {.type = RepeatType,
        .kernel = SegmentRepeatKernel,
        .pullback = [](const Primal& p, int, const Tensor& g) { return SegmentSum(g, p[1]); },
-       .pushforward = Linear});
+       .pushforward = Linear,
+       .traits = {.moves_elements = true}});
   table.AddPrimitive("ops.segment_recurrence(a, b, offsets, reverse: bool)",
                      {.type = RecurrenceType,
                       .kernel = SegmentRecurrenceKernel,

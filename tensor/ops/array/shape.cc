@@ -304,34 +304,45 @@ Tensor MergeToLast(const Tensor& x, const Dims& axes) {
 }
 
 void AddShapeOps(OpTable& table) {
-  table.AddPrimitive("ops.dim(x, axis: int)",
-                     {.type = DimType, .kernel = DimKernel, .reads_shape_only = true});
-  table.AddPrimitive(
-      "ops.reshape(x, shape: Shape)",
-      {.type = ReshapeType, .is_view = Always, .pullback = ReshapePullback, .pushforward = Linear});
-  table.AddPrimitive("ops.expect_shape(x, shape: Shape)", {.type = ExpectShapeType,
-                                                           .is_view = Always,
-                                                           .pullback = ReshapePullback,
-                                                           .pushforward = Linear});
+  table.AddPrimitive("ops.dim(x, axis: int)", {.type = DimType,
+                                               .kernel = DimKernel,
+                                               .reads_shape_only = true,
+                                               .traits = {.rows = RowRule::kDim}});
+  table.AddPrimitive("ops.reshape(x, shape: Shape)",
+                     {.type = ReshapeType,
+                      .is_view = Always,
+                      .pullback = ReshapePullback,
+                      .pushforward = Linear,
+                      .traits = {.rows = RowRule::kReshape, .moves_elements = true}});
+  table.AddPrimitive("ops.expect_shape(x, shape: Shape)",
+                     {.type = ExpectShapeType,
+                      .is_view = Always,
+                      .pullback = ReshapePullback,
+                      .pushforward = Linear,
+                      .traits = {.rows = RowRule::kExpectShape, .moves_elements = true}});
   table.AddPrimitive("ops.broadcast(x, shape: Shape)",
                      {.type = BroadcastType,
                       .kernel = BroadcastKernel,
                       .is_view = KeepsSize,
                       .pullback = [](const Primal& p, int,
                                      const Tensor& g) { return SumToShape(g, ShapeOf(p[0])); },
-                      .pushforward = Linear});
+                      .pushforward = Linear,
+                      .traits = {.rows = RowRule::kBroadcast, .moves_elements = true}});
   table.AddPrimitive(
       "ops.permute(x, axes: Ints)",
       {.type = PermuteType,
        .kernel = PermuteKernel,
        .is_view = [](const OpSite& site) { return std::ranges::is_sorted(site.ints(0)); },
        .pullback = PermutePullback,
-       .pushforward = Linear});
-  table.AddPrimitive("ops.concat(arrays: Tensors, axis: int)", {.promotion = Promotion::kCommon,
-                                                                .type = ConcatType,
-                                                                .kernel = ConcatKernel,
-                                                                .pullback = ConcatPullback,
-                                                                .pushforward = Linear});
+       .pushforward = Linear,
+       .traits = {.rows = RowRule::kPermute, .moves_elements = true}});
+  table.AddPrimitive("ops.concat(arrays: Tensors, axis: int)",
+                     {.promotion = Promotion::kCommon,
+                      .type = ConcatType,
+                      .kernel = ConcatKernel,
+                      .pullback = ConcatPullback,
+                      .pushforward = Linear,
+                      .traits = {.rows = RowRule::kConcat, .moves_elements = true}});
   table.Define("reshape(x, shape)", ReshapeOp);
   table.Define("flatten(x, start_dim=0, end_dim=-1)", FlattenOp);
   table.Define("expand_dims(x, axis=0)", ExpandAll);

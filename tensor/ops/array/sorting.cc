@@ -111,11 +111,14 @@ Tensors UniqueAllOp(const Tensor& x) {
 }  // namespace
 
 void AddSortingOps(OpTable& table) {
-  table.AddPrimitive("ops.argsort(x, axis: int, descending: bool)",
-                     {.type = ArgSortType, .kernel = ArgSortKernel});
   table.AddPrimitive(
-      "ops.searchsorted(sorted, values, right: bool)",
-      {.promotion = Promotion::kComparison, .type = SearchType, .kernel = SearchSortedKernel});
+      "ops.argsort(x, axis: int, descending: bool)",
+      {.type = ArgSortType, .kernel = ArgSortKernel, .traits = {.rows = RowRule::kAlongAxis}});
+  table.AddPrimitive("ops.searchsorted(sorted, values, right: bool)",
+                     {.promotion = Promotion::kComparison,
+                      .type = SearchType,
+                      .kernel = SearchSortedKernel,
+                      .traits = {.rows = RowRule::kSearch}});
   table.Define("argsort(x, axis=-1, descending=False, stable=True)", ArgSortOp);
   table.Define("sort(x, axis=-1, descending=False, stable=True)", StableSort);
   table.Define("topk(x, k, axis=-1, largest=True)", TopKOp, {"values", "indices"});

@@ -98,7 +98,8 @@ void AddMatmulOps(OpTable& table) {
                       .type = MatmulType,
                       .kernel = MatmulKernel,
                       .pullback = MatmulPullback,
-                      .pushforward = Multilinear});
+                      .pushforward = Multilinear,
+                      .traits = {.algebra = Algebra::kMatmul, .rows = RowRule::kMatmul}});
   table.Define("matmul(x1, x2)", MatmulOp);
   table.Define("outer(x1, x2)", OuterOp);
   table.Define("nn.linear(input, weight, bias=None)", LinearLayer);

@@ -5,6 +5,7 @@
 
 #include "tensor/core_functions.h"
 #include "tensor/cpu/scalar_math.h"
+#include "tensor/cpu/vector_math.h"
 #include "tensor/dispatch.h"
 #include "tensor/ops/declare.h"
 #include "tensor/ops/families.h"
@@ -93,53 +94,63 @@ Tensor ClipOp(const Tensor& x, const std::optional<Tensor>& min, const std::opti
 
 void AddRing(OpTable& table) {
   constexpr Promotion kPromotion = Promotion::kArithmetic;
-  Elementwise(table, "add(x1, x2)", Promotion::kRing, []<NumberOrBool T>(T a, T b) -> T {
-    if constexpr (Number<T>) {
-      return scalar::Add(a, b);
-    } else {
-      return a || b;
-    }
-  }).OnPythonScalars([]<Int T>(T a, T b) {
-      return Checked(__int128{a} + b);
-    }).WithPullback([](const Primal&, int, const Tensor& g) { return g; });
-  Elementwise(table, "subtract(x1, x2)", kPromotion, []<Number T>(T a, T b) {
-    return scalar::Subtract(a, b);
-  }).OnPythonScalars([]<Int T>(T a, T b) {
-      return Checked(__int128{a} - b);
-    }).WithPullback([](const Primal&, int i, const Tensor& g) { return i == 0 ? g : -g; });
-  Elementwise(table, "multiply(x1, x2)", Promotion::kRing, []<NumberOrBool T>(T a, T b) -> T {
-    if constexpr (Number<T>) {
-      return scalar::Multiply(a, b);
-    } else {
-      return a && b;
-    }
-  }).OnPythonScalars([]<Int T>(T a, T b) {
-      return scalar::CheckedMultiply(a, b);
-    }).WithPullback([](const Primal& p, int i, const Tensor& g) { return g * p[1 - i]; });
-  Elementwise(table, "negative(x)", kPromotion, []<Number T>(T x) {
-    return Floating<T> ? T(-x) : scalar::Subtract(T{0}, x);
-  }).OnPythonScalars([]<Int T>(T x) {
-      return Checked(-__int128{x});
-    }).WithPullback([](const Primal&, int, const Tensor& g) { return -g; });
-  Elementwise(table, "abs(x)", kPromotion, []<Number T>(T x) {
-    return x > 0 ? x : scalar::Subtract(T{0}, x);
-  }).OnPythonScalars([]<Int T>(T x) {
-      return Checked(x < 0 ? -__int128{x} : x);
-    }).WithPullback([](const Primal& p, int, const Tensor& g) { return g * Sign(p[0]); });
+  Elementwise(table, "add(x1, x2)", Promotion::kRing,
+              []<NumberOrBool T>(T a, T b) -> T {
+                if constexpr (Number<T>) {
+                  return scalar::Add(a, b);
+                } else {
+                  return a || b;
+                }
+              })
+      .Vectorized(VectorOp::kAdd)
+      .WithTraits({.algebra = Algebra::kAdd, .linearity = Linearity::kLinear})
+      .OnPythonScalars([]<Int T>(T a, T b) { return Checked(__int128{a} + b); })
+      .WithPullback([](const Primal&, int, const Tensor& g) { return g; });
+  Elementwise(table, "subtract(x1, x2)", kPromotion,
+              []<Number T>(T a, T b) { return scalar::Subtract(a, b); })
+      .Vectorized(VectorOp::kSubtract)
+      .WithTraits({.algebra = Algebra::kSubtract, .linearity = Linearity::kLinear})
+      .OnPythonScalars([]<Int T>(T a, T b) { return Checked(__int128{a} - b); })
+      .WithPullback([](const Primal&, int i, const Tensor& g) { return i == 0 ? g : -g; });
+  Elementwise(table, "multiply(x1, x2)", Promotion::kRing,
+              []<NumberOrBool T>(T a, T b) -> T {
+                if constexpr (Number<T>) {
+                  return scalar::Multiply(a, b);
+                } else {
+                  return a && b;
+                }
+              })
+      .Vectorized(VectorOp::kMultiply)
+      .WithTraits({.algebra = Algebra::kMultiply, .linearity = Linearity::kBilinear})
+      .OnPythonScalars([]<Int T>(T a, T b) { return scalar::CheckedMultiply(a, b); })
+      .WithPullback([](const Primal& p, int i, const Tensor& g) { return g * p[1 - i]; });
+  Elementwise(table, "negative(x)", kPromotion,
+              []<Number T>(T x) { return Floating<T> ? T(-x) : scalar::Subtract(T{0}, x); })
+      .Vectorized(VectorOp::kNegative)
+      .WithTraits({.linearity = Linearity::kLinear})
+      .OnPythonScalars([]<Int T>(T x) { return Checked(-__int128{x}); })
+      .WithPullback([](const Primal&, int, const Tensor& g) { return -g; });
+  Elementwise(table, "abs(x)", kPromotion,
+              []<Number T>(T x) { return x > 0 ? x : scalar::Subtract(T{0}, x); })
+      .Vectorized(VectorOp::kAbs)
+      .OnPythonScalars([]<Int T>(T x) { return Checked(x < 0 ? -__int128{x} : x); })
+      .WithPullback([](const Primal& p, int, const Tensor& g) { return g * Sign(p[0]); });
   table.Define("square(x)", SquareOp);
   table.Define("positive(x)", PositiveOp);
 }
 
 void AddDivision(OpTable& table) {
-  Elementwise(table, "divide(x1, x2)", Promotion::kFloating, []<Floating T>(T a, T b) {
-    return a / b;
-  }).OnPythonScalars([]<Floating T>(T a, T b) {
-      return a / scalar::Divisor(b);
-    }).WithPullback([](const Primal& p, int i, const Tensor& g) {
-    return i == 0 ? g / p[1] : -(g / p[1]) * p.result;
-  });
+  Elementwise(table, "divide(x1, x2)", Promotion::kFloating,
+              []<Floating T>(T a, T b) { return a / b; })
+      .Vectorized(VectorOp::kDivide)
+      .WithTraits({.linearity = Linearity::kLinearInFirst})
+      .OnPythonScalars([]<Floating T>(T a, T b) { return a / scalar::Divisor(b); })
+      .WithPullback([](const Primal& p, int i, const Tensor& g) {
+        return i == 0 ? g / p[1] : -(g / p[1]) * p.result;
+      });
   Elementwise(table, "floor_divide(x1, x2)", Promotion::kArithmetic,
               []<Number T>(T a, T b) { return scalar::FloorDivide(a, b); })
+      .WithTraits({.algebra = Algebra::kFloorDivide, .is_total_for_positive_second = true})
       .OnPythonScalars([]<Number T>(T a, T b) -> T {
         if (Int<T> && b == T(-1)) return Checked(-static_cast<__int128>(a));
         return scalar::FloorDivide(a, scalar::Divisor(b));
@@ -148,6 +159,7 @@ void AddDivision(OpTable& table) {
       .PiecewiseConstant();
   Elementwise(table, "remainder(x1, x2)", Promotion::kArithmetic,
               []<Number T>(T a, T b) { return scalar::Remainder(a, b); })
+      .WithTraits({.is_total_for_positive_second = true})
       .OnPythonScalars([]<Number T>(T a, T b) { return scalar::Remainder(a, scalar::Divisor(b)); })
       .FailsOnIntegers()
       .WithPullback([](const Primal& p, int i, const Tensor& g) {
@@ -161,6 +173,7 @@ void AddDivision(OpTable& table) {
                   return scalar::IntegerPow(a, b, scalar::Multiply<T>);
                 }
               })
+      .WithTraits({.is_total_for_positive_second = true})
       .OnPythonScalars([]<Number T>(T a, T b) { return PythonPow(a, b); })
       .FailsOnIntegers()
       .WithPullback(PowPullback);
@@ -170,12 +183,14 @@ void AddDivision(OpTable& table) {
 }
 
 void AddOrderAndRounding(OpTable& table) {
-  Elementwise(table, "maximum(x1, x2)", Promotion::kCommon, []<typename T>(const T& a, const T& b) {
-    return scalar::Maximum(a, b);
-  }).WithPullback(ExtremePullback);
-  Elementwise(table, "minimum(x1, x2)", Promotion::kCommon, []<typename T>(const T& a, const T& b) {
-    return scalar::Minimum(a, b);
-  }).WithPullback(ExtremePullback);
+  Elementwise(table, "maximum(x1, x2)", Promotion::kCommon,
+              []<typename T>(const T& a, const T& b) { return scalar::Maximum(a, b); })
+      .Vectorized(VectorOp::kMaximum)
+      .WithPullback(ExtremePullback);
+  Elementwise(table, "minimum(x1, x2)", Promotion::kCommon,
+              []<typename T>(const T& a, const T& b) { return scalar::Minimum(a, b); })
+      .Vectorized(VectorOp::kMinimum)
+      .WithPullback(ExtremePullback);
   table.Define("clip(x, min=None, max=None)", ClipOp);
   table.AddSpelling("clamp", "clip");
   table.AddSpelling("nn.hardtanh(input, min_val=-1.0, max_val=1.0)", "clip");

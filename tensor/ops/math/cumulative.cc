@@ -97,7 +97,8 @@ void AddCumulativeOps(OpTable& table) {
                           [](const Primal& p, int, const Tensor& g) {
                             return Apply("ops.cumulative_sum", {g}, {AxisOf(p), !IsReverse(p)});
                           },
-                      .pushforward = Linear});
+                      .pushforward = Linear,
+                      .traits = {.rows = RowRule::kAlongAxis}});
   table.AddPrimitive("ops.recurrence(a, b, axis: int, reverse: bool)",
                      {.type = ScanType,
                       .kernel = RecurrenceKernel,

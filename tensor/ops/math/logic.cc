@@ -31,12 +31,14 @@ T ShiftCount(T count) {
 
 void AddComparisons(OpTable& table) {
   constexpr Promotion kPromotion = Promotion::kComparison;
-  Elementwise(table, "equal(x1, x2)", kPromotion, []<typename T>(const T& a, const T& b) {
-    return a == b;
-  }).PiecewiseConstant();
-  Elementwise(table, "not_equal(x1, x2)", kPromotion, []<typename T>(const T& a, const T& b) {
-    return a != b;
-  }).PiecewiseConstant();
+  Elementwise(table, "equal(x1, x2)", kPromotion,
+              []<typename T>(const T& a, const T& b) { return a == b; })
+      .WithTraits({.linearity = Linearity::kGuard})
+      .PiecewiseConstant();
+  Elementwise(table, "not_equal(x1, x2)", kPromotion,
+              []<typename T>(const T& a, const T& b) { return a != b; })
+      .WithTraits({.linearity = Linearity::kGuard})
+      .PiecewiseConstant();
   Elementwise(table, "less(x1, x2)", kPromotion, []<typename T>(const T& a, const T& b) {
     return a < b;
   }).PiecewiseConstant();
@@ -46,18 +48,20 @@ void AddComparisons(OpTable& table) {
   table.Define("greater(x1, x2)", +[](const Tensor& a, const Tensor& b) { return b < a; });
   table.Define("greater_equal(x1, x2)", +[](const Tensor& a, const Tensor& b) { return b <= a; });
 
-  Elementwise(table, "isnan(x)", Promotion::kNone, []<Arithmetic T>(T x) {
-    return scalar::IsNan(x);
-  }).PiecewiseConstant();
+  Elementwise(table, "isnan(x)", Promotion::kNone,
+              []<Arithmetic T>(T x) { return scalar::IsNan(x); })
+      .WithTraits({.linearity = Linearity::kGuard})
+      .PiecewiseConstant();
   Elementwise(table, "signbit(x)", Promotion::kNone, []<Arithmetic T>(T x) -> bool {
     return std::signbit(static_cast<double>(x));
   }).PiecewiseConstant();
   Elementwise(table, "isinf(x)", Promotion::kNone, []<Arithmetic T>(T x) -> bool {
     return std::isinf(x);
   }).PiecewiseConstant();
-  Elementwise(table, "isfinite(x)", Promotion::kNone, []<Arithmetic T>(T x) -> bool {
-    return std::isfinite(x);
-  }).PiecewiseConstant();
+  Elementwise(table, "isfinite(x)", Promotion::kNone,
+              []<Arithmetic T>(T x) -> bool { return std::isfinite(x); })
+      .WithTraits({.linearity = Linearity::kGuard})
+      .PiecewiseConstant();
 }
 
 void AddBitwise(OpTable& table) {
@@ -158,7 +162,8 @@ Tensor WhereOp(const Tensor& condition, const Tensor& a, const Tensor& b) {
     return condition.As<bool>() ? a : b;
   }
   // Arrays made from Python floats alone are float32, like all new floating arrays.
-  if (condition.rank() > 0 && a.weak() && b.weak() && IsFloating(std::max(a.dtype(), b.dtype()))) {
+  if (condition.rank() > 0 && a.weak() && b.weak() &&
+      IsFloating(PromoteDTypes(a.dtype(), b.dtype()))) {
     return Where(condition, AsType(a, DType::kFloat32), b);
   }
   return Apply("ops.where", {Truth(condition), a, b});
@@ -180,7 +185,8 @@ void AddLogicOps(OpTable& table) {
        .span = WhereKernel,
        .pullback = [](const Primal& p, int i,
                       const Tensor& g) { return i == 1 ? Where(p[0], g, 0) : Where(p[0], 0, g); },
-       .pushforward = Diagonal});
+       .pushforward = Diagonal,
+       .traits = {.linearity = Linearity::kLinear, .moves_elements = true, .selects = true}});
   table.Define("where(condition, x1, x2)", WhereOp);
   table.AddPrimitive("ops.ensure(condition, message: str)",
                      {.type = EnsureType, .kernel = EnsureKernel, .can_fail = Always});

@@ -81,7 +81,8 @@ void AddReduction(OpTable& table, std::string_view declaration) {
        .pullback = [](const Primal& p, int,
                       const Tensor& g) { return kPartials(p, KeepDims(g, p[0], AxesOf(p))); },
        .pushforward = [](const Op&, const Primal& p,
-                         const Tensors& t) { return Sum(kPartials(p, t[0]), AxesOf(p)); }});
+                         const Tensors& t) { return Sum(kPartials(p, t[0]), AxesOf(p)); },
+       .traits = {.rows = RowRule::kReduce}});
 }
 
 // The axes that summing to `sizes` removes or shrinks. Requires known dimensions.
@@ -192,7 +193,9 @@ Tensor KeepDims(const Tensor& reduced, const Tensor& x, const Dims& axes) {
   return Reshape(reduced, shape);
 }
 
-Tensor Widened(const Tensor& x) { return x.dtype() < DType::kInt64 ? AsType(x, DType::kInt64) : x; }
+Tensor Widened(const Tensor& x) {
+  return IsIntegerOrBool(x.dtype()) && x.dtype() != DType::kInt64 ? AsType(x, DType::kInt64) : x;
+}
 
 Tensor MaxOrZero(const Tensor& x, const Axes& axes, bool keepdims) {
   return Reduce("ops.max_or_zero", x, axes, keepdims);
@@ -222,7 +225,9 @@ void AddReductionOps(OpTable& table) {
                                      const Tensor& g) { return BroadcastTo(g, ShapeOf(p[0])); },
                       .pushforward = Linear});
   table.AddPrimitive("ops.arg_extreme(x, axis: int, largest: bool)",
-                     {.type = ArgExtremeType, .kernel = ArgExtremeKernel});
+                     {.type = ArgExtremeType,
+                      .kernel = ArgExtremeKernel,
+                      .traits = {.rows = RowRule::kAlongAxis}});
   table.Define("sum(x, axis=None, dtype=None, keepdims=False)", SumAs);
   table.Define("prod(x, axis=None, dtype=None, keepdims=False)", ProdOp);
   table.Define("mean(x, axis=None, keepdims=False)", MeanOp);

@@ -4,6 +4,7 @@
 
 #include "tensor/core_functions.h"
 #include "tensor/cpu/scalar_math.h"
+#include "tensor/cpu/vector_math.h"
 #include "tensor/dispatch.h"
 #include "tensor/ops/declare.h"
 #include "tensor/ops/families.h"
@@ -24,16 +25,16 @@ Tensor LogAddExpOp(const Tensor& a, const Tensor& b) {
 void AddExponentials(OpTable& table) {
   AddFunction(
       table, "exp(x)", []<Floating T>(T x) { return std::exp(x); },
-      [](const Primal& p, int, const Tensor& g) { return g * p.result; });
+      [](const Primal& p, int, const Tensor& g) { return g * p.result; }, VectorOp::kExp);
   AddFunction(
       table, "expm1(x)", []<Floating T>(T x) { return std::expm1(x); },
-      [](const Primal& p, int, const Tensor& g) { return g * Exp(p[0]); });
+      [](const Primal& p, int, const Tensor& g) { return g * Exp(p[0]); }, VectorOp::kExpm1);
   AddFunction(
       table, "log(x)", []<Floating T>(T x) { return std::log(x); },
-      [](const Primal& p, int, const Tensor& g) { return g / p[0]; });
+      [](const Primal& p, int, const Tensor& g) { return g / p[0]; }, VectorOp::kLog);
   AddFunction(
       table, "log1p(x)", []<Floating T>(T x) { return std::log1p(x); },
-      [](const Primal& p, int, const Tensor& g) { return g / (1 + p[0]); });
+      [](const Primal& p, int, const Tensor& g) { return g / (1 + p[0]); }, VectorOp::kLog1p);
   AddFunction(
       table, "log2(x)", []<Floating T>(T x) { return std::log2(x); },
       [](const Primal& p, int, const Tensor& g) { return g / (p[0] * std::numbers::ln2); });
@@ -42,7 +43,7 @@ void AddExponentials(OpTable& table) {
       [](const Primal& p, int, const Tensor& g) { return g / (p[0] * std::numbers::ln10); });
   AddFunction(
       table, "sqrt(x)", []<Floating T>(T x) { return std::sqrt(x); },
-      [](const Primal& p, int, const Tensor& g) { return g / (2 * p.result); });
+      [](const Primal& p, int, const Tensor& g) { return g / (2 * p.result); }, VectorOp::kSqrt);
   AddFunction(
       table, "erf(x)", []<Floating T>(T x) { return std::erf(x); },
       [](const Primal& p, int, const Tensor& g) {
@@ -50,7 +51,8 @@ void AddExponentials(OpTable& table) {
       });
   AddFunction(
       table, "nn.sigmoid(x)", []<Floating T>(T x) { return scalar::Sigmoid(x); },
-      [](const Primal& p, int, const Tensor& g) { return g * (p.result * (1 - p.result)); });
+      [](const Primal& p, int, const Tensor& g) { return g * (p.result * (1 - p.result)); },
+      VectorOp::kSigmoid);
   table.AddSpelling("sigmoid", "nn.sigmoid");
   table.Define("rsqrt(x)", RsqrtOp);
   table.Define("logaddexp(x1, x2)", LogAddExpOp);

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "tensor/core_functions.h"
 #include "tensor/cpu/scalar_math.h"
+#include "tensor/cpu/vector_math.h"
 #include "tensor/dispatch.h"
 #include "tensor/ops/declare.h"
 #include "tensor/ops/families.h"
@@ -19,10 +20,10 @@ Tensor OneMinusSquare(const Tensor& x) { return (1 - x) * (1 + x); }
 void AddCircular(OpTable& table) {
   AddFunction(
       table, "sin(x)", []<Floating T>(T x) { return std::sin(x); },
-      [](const Primal& p, int, const Tensor& g) { return g * Cos(p[0]); });
+      [](const Primal& p, int, const Tensor& g) { return g * Cos(p[0]); }, VectorOp::kSin);
   AddFunction(
       table, "cos(x)", []<Floating T>(T x) { return std::cos(x); },
-      [](const Primal& p, int, const Tensor& g) { return -g * Sin(p[0]); });
+      [](const Primal& p, int, const Tensor& g) { return -g * Sin(p[0]); }, VectorOp::kCos);
   AddFunction(
       table, "tan(x)", []<Floating T>(T x) { return std::tan(x); },
       [](const Primal& p, int, const Tensor& g) { return g * (1 + p.result * p.result); });
@@ -60,7 +61,8 @@ void AddHyperbolic(OpTable& table) {
       [](const Primal& p, int, const Tensor& g) { return g * Sinh(p[0]); });
   AddFunction(
       table, "tanh(x)", []<Floating T>(T x) { return std::tanh(x); },
-      [](const Primal& p, int, const Tensor& g) { return g * (1 - p.result * p.result); });
+      [](const Primal& p, int, const Tensor& g) { return g * (1 - p.result * p.result); },
+      VectorOp::kTanh);
   AddFunction(
       table, "asinh(x)", []<Floating T>(T x) { return std::asinh(x); },
       [](const Primal& p, int, const Tensor& g) { return g / Hypot(p[0], 1); });

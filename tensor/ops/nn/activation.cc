@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "tensor/core_functions.h"
 #include "tensor/cpu/scalar_math.h"
+#include "tensor/cpu/vector_math.h"
 #include "tensor/dispatch.h"
 #include "tensor/ops/declare.h"
 #include "tensor/ops/families.h"
@@ -92,14 +93,17 @@ Tensor LogSoftmax(const Tensor& x, int64_t axis) {
 }  // namespace
 
 void AddActivationOps(OpTable& table) {
-  Elementwise(table, "nn.relu(input)", Promotion::kArithmetic, []<Number T>(T x) {
-    return x <= T{0} ? T{0} : x;
-  }).WithPullback([](const Primal& p, int, const Tensor& g) { return Gate(g, p.result); });
-  Elementwise(table, "ops.gate(x, gate)", Promotion::kArithmetic, []<Number T>(T x, T gate) {
-    return gate <= T{0} ? T{0} : x;
-  }).WithPullback([](const Primal& p, int i, const Tensor& g) {
-    return i == 0 ? Gate(g, p[1]) : ZerosLike(g);
-  });
+  Elementwise(table, "nn.relu(input)", Promotion::kArithmetic,
+              []<Number T>(T x) { return x <= T{0} ? T{0} : x; })
+      .Vectorized(VectorOp::kRelu)
+      .WithPullback([](const Primal& p, int, const Tensor& g) { return Gate(g, p.result); });
+  Elementwise(table, "ops.gate(x, gate)", Promotion::kArithmetic,
+              []<Number T>(T x, T gate) { return gate <= T{0} ? T{0} : x; })
+      .Vectorized(VectorOp::kGate)
+      .WithTraits({.linearity = Linearity::kLinearInFirst})
+      .WithPullback([](const Primal& p, int i, const Tensor& g) {
+        return i == 0 ? Gate(g, p[1]) : ZerosLike(g);
+      });
   AddFunction(
       table, "ops.softplus(x)",
       []<scalar::Floating T>(T x) {

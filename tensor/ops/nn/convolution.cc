@@ -72,7 +72,8 @@ void AddConvolution(OpTable& table, std::string_view operands) {
              return ConvolutionKernel(Describe(site, kResult), kResult, site);
            },
        .pullback = ConvolutionPullback<kResult>,
-       .pushforward = Multilinear});
+       .pushforward = Multilinear,
+       .traits = {.rows = kResult == Side::kOutput ? RowRule::kConvolve : RowRule::kMixes}});
 }
 
 Dims ResolvePadding(const Padding& padding, const Tensor& weight, const Dims& stride,

@@ -181,7 +181,8 @@ void AddPoolingOps(OpTable& table) {
                      {.type = PoolType,
                       .kernel = PoolKernel<MaxPoolKernel>,
                       .pullback = MaxPoolPullback,
-                      .pushforward = MaxPoolPushforward});
+                      .pushforward = MaxPoolPushforward,
+                      .traits = {.rows = RowRule::kPool}});
   table.AddPrimitive(
       "ops.max_pool2d_index(x, size: Ints, stride: Ints, padding: Ints)",
       {.type = [](const OpSite& site) { return TensorSpec{DType::kInt64, PoolType(site).dims}; },
@@ -190,7 +191,8 @@ void AddPoolingOps(OpTable& table) {
                      {.type = PoolType,
                       .kernel = PoolKernel<AveragePoolKernel>,
                       .pullback = AveragePoolPullback,
-                      .pushforward = Linear});
+                      .pushforward = Linear,
+                      .traits = {.rows = RowRule::kPool}});
   table.AddPrimitive(
       "ops.avg_pool2d_input(output, shape: Shape, size: Ints, stride: Ints, padding: Ints)",
       {.type =
