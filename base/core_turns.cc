@@ -5,7 +5,7 @@
 namespace tributary {
 namespace {
 
-// Long beside the cost of refilling a core's caches.
+// A time slice must be long compared with the cost of refilling a core's caches.
 constexpr absl::Duration kShare = absl::Milliseconds(20);
 
 }  // namespace

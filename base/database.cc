@@ -15,7 +15,7 @@
 namespace tributary {
 namespace {
 
-// For the moments in which another process, such as a backup, holds the file.
+// How long to wait while another process, such as a backup, has the file locked.
 constexpr int kBusyMilliseconds = 10'000;
 
 int Bind(sqlite3_stmt* statement, int index, const std::variant<int64_t, std::string_view>& value) {
@@ -37,7 +37,7 @@ struct Database::Connection {
 
   std::string path;
   sqlite3* handle = nullptr;
-  absl::flat_hash_map<const void*, sqlite3_stmt*> statements;  // By the address of their SQL.
+  absl::flat_hash_map<const void*, sqlite3_stmt*> statements;  // Keyed by the address of their SQL.
 };
 
 int64_t Database::Row::Integer(int column) const {
@@ -70,8 +70,8 @@ absl::StatusOr<Database> Database::OpenToRead(const std::filesystem::path& path,
   Database database(std::make_unique<Connection>());
   Connection& connection = *database.connection_;
   connection.path = std::filesystem::absolute(path).string();
-  // A file without a log is closed and whole. SQLite would make a log to read it, which a
-  // read-only folder does not allow.
+  // A file without a write-ahead log was closed cleanly. SQLite would create a log in order to read
+  // it, which fails in a read-only folder.
   const std::string uri = absl::StrCat(
       "file://", absl::StrReplaceAll(connection.path, {{"%", "%25"}, {"?", "%3F"}, {"#", "%23"}}),
       FileExists(connection.path + "-wal") ? "" : "?immutable=1");

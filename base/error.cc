@@ -3,8 +3,8 @@
 namespace tributary {
 namespace {
 
-// A note for each of the program's calls that led to `innermost`, but for `shown`, which the error
-// opens with. All of the library's calls share one note, which names the innermost of them.
+// Writes a note for each of the program's calls that led to `innermost`, except `shown`, with which
+// the error begins. All calls inside the library share one note, which names the innermost of them.
 std::string CallNotes(const Location& innermost, const Location& shown) {
   std::string notes;
   bool has_named_library = false;
@@ -28,7 +28,7 @@ std::string Error::Render() const {
   const Location& place = location_.InProgram();
   std::string text = place.known() ? place.ToString() + ": " : "";
   absl::StrAppend(&text, "error[", code_, "]: ", message_);
-  // A line of C++ comes without its text.
+  // A location in C++ code has no source text.
   if (place.known() && !place.line->text.empty() && marks_.empty())
     absl::StrAppend(&text, "\n", place.Excerpt());
   for (const auto& [location, label] : marks_) {

@@ -42,7 +42,7 @@ std::string Location::Excerpt(const std::string& label) const {
 }
 
 Location Location::CalledFrom(const std::shared_ptr<const Location>& call, int room) const {
-  // The library's own calls are never shown, and must not crowd out the program's.
+  // Calls inside the library are never shown, so they must not use up the room for the program's.
   const Location* outer = caller.get();
   while (outer != nullptr && outer->known() && outer->line->file.starts_with(kLibraryFolder))
     outer = outer->caller.get();

@@ -18,7 +18,7 @@ const std::shared_ptr<prometheus::Registry>& Registry() {
   return *registry;
 }
 
-// Registering a name again gives the family that has it.
+// Registering a name a second time returns the existing family.
 template <typename Builder>
 auto& FamilyOf(Builder builder, const Metric& metric) {
   return builder.Name(absl::StrCat("tributary_", metric.name))

@@ -11,7 +11,7 @@ namespace {
 
 constexpr size_t kLongestCompared = 64;
 
-// Insertions, deletions, substitutions and swaps of neighbours.
+// Counts insertions, deletions, substitutions and swaps of neighbouring characters.
 size_t EditDistance(const std::string& a, const std::string& b) {
   std::vector<size_t> before(b.size() + 1), previous(b.size() + 1), row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);

@@ -50,7 +50,8 @@ class Compiler final : frontend::Interpreter::World {
   }
 
   Program Run(std::string_view source, const std::string& file) {
-    // Up front, since a module cannot be run from inside a function that is being traced.
+    // The whole library is imported first, since a module cannot run inside a function that is
+    // being traced.
     for (const auto& [name, text] : StandardLibrary()) ImportLibrary(name);
     const syntax::Body& body = files_.emplace_back(syntax::Parse(source, file));
     const Object module = ModuleOf("the program", in_.RunModule(body));
@@ -147,7 +148,7 @@ class Compiler final : frontend::Interpreter::World {
   frontend::Namespace builtins_;
   frontend::Namespace provided_;
   frontend::Interpreter in_;
-  std::map<std::string, Object> imported_;  // Not defined while the file is running.
+  std::map<std::string, Object> imported_;  // An entry is undefined while its file is running.
   Location entry_location_;
 };
 

@@ -12,7 +12,8 @@
 namespace tributary {
 namespace {
 
-// Checking a node takes at most its size in steps, and sharing can make those add up.
+// Checking a node takes at most as many steps as its size. A node may be used many times, so a
+// small file could still need a great deal of work.
 constexpr int64_t kMaxWork = int64_t{1} << 29;
 constexpr int kMaxCallDepth = 1000;
 

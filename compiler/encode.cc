@@ -31,7 +31,7 @@ static_assert(ToStored<v1::Node::Data::Source>(ir::Data::Source::kFractionBits) 
 
 class Encoder {
  public:
-  // Without `for_people` it leaves out all that the digest does.
+  // Without `for_people`, the encoder omits everything that the digest must not depend on.
   Encoder(const Program& program, bool for_people) : for_people_(for_people) {
     for (const ir::Entry& entry : program.entries()) Add(entry, *out_.add_entry_points());
     for (const Program::Parameter& parameter : program.parameters()) Add(parameter);

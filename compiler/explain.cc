@@ -34,7 +34,7 @@ class EntryReport {
     }
   }
 
-  // `forecasts` has one for each stage, or none.
+  // `forecasts` is either empty or has one entry for each stage.
   void Write(const std::vector<std::string>& forecasts) {
     const ir::Expr whole = entry_.AsLambda();
     const size_t stages = entry_.stages().size();
@@ -71,7 +71,7 @@ class EntryReport {
   }
 
  private:
-  // The elements of a fused partial say more than the struct of them does.
+  // Lists the elements of a fused partial separately, which is clearer than one struct of them.
   static std::vector<ir::Expr> Partials(const ir::Stage& stage) {
     for (const auto& [pattern, value] : stage.up_to_merge) {
       if (pattern == stage.partial && ir::CalledIntrinsic(value) == ir::IntrinsicId::kZip) {
@@ -81,7 +81,7 @@ class EntryReport {
     return {stage.partial};
   }
 
-  // Whether it is made of masked values, and of nothing else that a client has.
+  // Whether the partial is made only of masked values, and of nothing else that a client has.
   static bool IsMasked(const ir::Stage& stage, const ir::Expr& partial) {
     const auto call_of = [&](const ir::Expr& variable, ir::IntrinsicId id) -> const ir::Expr* {
       const auto found = std::ranges::find(stage.up_to_merge, variable, &ir::Binding::pattern);
@@ -93,7 +93,7 @@ class EntryReport {
     return folded != nullptr && call_of(ir::Select(*folded, 0), ir::IntrinsicId::kMask) != nullptr;
   }
 
-  // Those of a private sum that are constants.
+  // Describes those settings of a private sum that are constants.
   static std::string Settings(const ir::Expr& call) {
     std::string text;
     const ir::Expr& argument = ir::ArgumentOf(call);
@@ -122,7 +122,7 @@ class EntryReport {
     });
   }
 
-  // What a site with a budget would say of each dataset.
+  // Reports, for each dataset, whether a site with a privacy budget would accept the program.
   void Protection() {
     for (const ir::Entry::Parameter& parameter : entry_.parameters()) {
       if (!parameter.pattern.type().is_placed() || !ir::IsPerClient(parameter.pattern.type()))

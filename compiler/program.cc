@@ -28,8 +28,8 @@ void CheckInRange(const Program::Parameter& parameter, const Tensor& value) {
               text(parameter.low), " to ", text(parameter.high));
 }
 
-// A value that is the same at all clients may stand for one that is not, but not in the state: the
-// server holds the first, and each client the second.
+// A value that is equal at all clients may usually stand for a per-client value. In the state it
+// may not, because the server stores the first kind and each client stores the second.
 void CheckHolders(const ir::Type& state, const ir::Type& other, const char* use) {
   const auto is_per_client = [](const ir::Type& leaf) { return ir::IsPerClient(leaf); };
   if (std::ranges::equal(ir::Leaves(state), ir::Leaves(other), {}, is_per_client, is_per_client))

@@ -70,7 +70,7 @@ ir::Expr Tracer::Lambda(const Body& body) {
   return scope_.Close(parameter, results.size() == 1 ? results[0] : ir::MakeStruct(results));
 }
 
-// Each function has draws of its own, from the key of where it runs.
+// Each function makes its own random draws, from the key of the place where it runs.
 ir::Expr Tracer::Traced(absl::FunctionRef<Fields()> function) {
   const SeedGuard seed(FoldKey(ir::ToTensor(ir::MakeData(ir::Data::Source::kKey)), functions_++));
   return Pack(function());

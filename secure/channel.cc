@@ -26,7 +26,7 @@ void Channel::SendMessage(int to, std::string_view message) {
   Flush(to);
 }
 
-// It takes memory only for bytes that have come.
+// Memory is allocated only for bytes that have arrived, since the stated length is not trusted.
 std::string Channel::ReceiveMessage(int from) {
   uint64_t length = 0;
   Read(from, &length, sizeof length);

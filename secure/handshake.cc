@@ -72,7 +72,7 @@ class Meeting {
   const Terms& terms_;
   const Signer signer_;
   const EphemeralKey ephemeral_;
-  std::vector<std::string> keys_;  // The fingerprint of each member's.
+  std::vector<std::string> keys_;  // The fingerprint of each member's key.
 };
 
 }  // namespace

@@ -10,7 +10,8 @@
 namespace tributary {
 namespace {
 
-// One is on its way while the next is sealed. Each costs the server a few changes of thread.
+// Records are small enough that one can travel while the next is sealed, and large enough to hide
+// the few thread switches that each costs the server.
 constexpr size_t kRecordBytes = 1 << 20;
 
 class SealedChannel final : public Channel {
@@ -81,7 +82,7 @@ class SealedChannel final : public Channel {
 
   const Endpoint endpoint_;
   const std::string id_;
-  std::vector<Peer> peers_;  // By member.
+  std::vector<Peer> peers_;  // Indexed by member.
 };
 
 }  // namespace

@@ -20,7 +20,7 @@ def _below(path, key):
 
 
 def flatten(tree, path=""):
-    """Each array by its path, such as "layers.0.bias"."""
+    """Returns a dict from the path of each array, such as "layers.0.bias", to that array."""
     if not _is_container(tree):
         return {} if tree is None else {path: tree}
     flat = {}
@@ -30,7 +30,7 @@ def flatten(tree, path=""):
 
 
 def refill(tree, flat, path=""):
-    """`tree`, with the arrays of `flat` in place of those that have the same paths."""
+    """Returns `tree` with each array replaced by the one in `flat` that has the same path."""
     if not _is_container(tree):
         return flat.get(path, tree)
     return _rebuild(
@@ -47,7 +47,10 @@ def _rebuild(tree, parts):
 
 
 def spread(given, tree, what):
-    """`tree`, with the part of `given` that stands for each array, or for a container around it."""
+    """Returns `tree` with each array replaced by its part of `given`.
+
+    A part of `given` may stand for one array, or for a whole container of them.
+    """
     if not _is_container(given):
         return tb.tree_map(lambda _: given, tree)
     assert _is_container(tree), f"the {what} has a container where the value has an array"
@@ -87,7 +90,7 @@ def column(rows, name):
 
 
 def comparable(constants, x):
-    """An array of `constants`, each of which equals the value of `x` that was typed the same."""
+    """Converts `constants` to an array that equals `x` wherever the same text was typed."""
     if tb.isdtype(x.dtype, "real floating"):
         return tb.asarray(constants, x.dtype)
     has_floats = any(isinstance(constant, float) for constant in constants)
@@ -99,7 +102,7 @@ def count_rows(rows):
 
 
 def norm(tree):
-    """The Euclidean length of all the arrays as one vector."""
+    """Returns the Euclidean norm of all the arrays, taken as one vector."""
     return tb.sqrt(sum(tb.sum(x * x) for x in tb.tree_leaves(tree)))
 
 

@@ -18,7 +18,7 @@ void VisitOnce(const Expr& expr, absl::FunctionRef<void(const Expr&)> visit, Exp
 class ScopeWalk {
  public:
   void Walk(const Expr& expr) {
-    // Its scopes were checked when it was made.
+    // A memoized function's scopes were checked when it was made.
     if (IsMemoizedFunction(expr)) return;
     if (expr.As<Reference>()) {
       if (!bound_.contains(expr) && seen_free_.insert(expr).second) free_.push_back(expr);
@@ -35,7 +35,7 @@ class ScopeWalk {
     }
   }
 
-  // Leaves the variables bound.
+  // The variables of `bindings` stay in scope afterwards.
   void Walk(std::span<const Binding> bindings) {
     for (const Binding& binding : bindings) {
       Walk(binding.value);

@@ -14,17 +14,18 @@
 namespace tributary::ir {
 namespace {
 
-// A folded result may always be this large. A larger one is folded only if its operands are.
+// A result up to this size is always folded. A larger one is folded only if its operands are as
+// large.
 constexpr int64_t kFoldedElements = 256;
 constexpr int64_t kMaxConstantElements = int64_t{1} << 26;
-// Read and written, in all.
+// The most elements that all folding together may read and write.
 constexpr int64_t kMaxFoldedElements = int64_t{1} << 31;
 
 struct Traced {
   Expr expr;
 };
 
-// It overrides nothing: a builder takes its ops first.
+// This kind overrides no op, because a builder intercepts its ops first.
 struct Plain : KindOf<Plain> {
   std::string name() const override { return "traced"; }
   bool overrides() const override { return false; }
@@ -47,7 +48,7 @@ Tensor ToTensor(const Expr& expr) {
 }
 
 Expr ToExpr(const Tensor& tensor) {
-  // A copy, which a change in place does not reach.
+  // The literal holds a copy, so that a later change in place does not affect it.
   if (tensor.is_dense()) return MakeLiteral(tensor.Detach());
   if (const auto* traced = tensor.kind<Traced>()) return traced->expr;
   if (tensor.is_wrapper()) return ToExpr(tensor.Unwrap());
@@ -182,7 +183,7 @@ std::optional<Tensor> Builder::Fold(const Op& op, const Tensors& operands,
   try {
     return RunKernel(op, site, operands);
   } catch (const Error&) {
-    // Inside a function it is a failure only if a run gets there.
+    // Inside a function, the op must fail only if a run reaches it, so it is left unfolded.
     if (!in_scope()) throw;
     return std::nullopt;
   }
@@ -210,7 +211,8 @@ Handled Builder::Handle(const BoundOp& call) {
   return autograd::Record(op, operands, attributes, Trace(op, operands, attributes));
 }
 
-// So a ragged value is put together only where it leaves a block, and its ops fuse like dense ones.
+// Takes a part of a ragged value from the op that packed it. A ragged value is then built only
+// where it leaves a block, and its ops fuse as dense ones do.
 std::optional<Expr> Builder::KnownPart(const Op& op, const Expr& ragged) const {
   const auto packed = packed_.find(ragged);
   const auto* call = (packed == packed_.end() ? ragged : packed->second).As<OpCall>();
@@ -235,7 +237,8 @@ Tensor Builder::Trace(const Op& op, const Tensors& operands, const Attributes& a
   for (const Scope* const scope : std::views::reverse(open_)) {
     const auto known = scope->emitted_ops_.find(key);
     if (known != scope->emitted_ops_.end()) return ToTensor(known->second);
-    // A function's own value is not worth sending to it, and its key is another.
+    // The search stops at a function's boundary. Recomputing a value there is cheaper than sending
+    // it, and the function has a different random key.
     if (scope->kind_ != ScopeKind::kInline) break;
   }
   const Expr call = MakeOp(op, std::move(exprs), attributes, location_);

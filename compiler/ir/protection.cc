@@ -47,7 +47,7 @@ Type WithDType(const Type& type, DType dtype) {
                    [dtype](const Type& leaf) { return Type::Tensor({dtype, leaf.spec().dims}); });
 }
 
-// The clips, the rate and, if they are there, the noises.
+// Checks the clips, the rate and, if they are present, the noises.
 void CheckSettings(const Type& parts, std::span<const Type> settings) {
   if (!parts.is_struct() || parts.elements().empty())
     throw Error("type", "a contribution is a struct of parts, not ", parts);
@@ -58,7 +58,7 @@ void CheckSettings(const Type& parts, std::span<const Type> settings) {
   }
 }
 
-// The operands that the two at a client have in common. Returns P.
+// Checks the operands that private_sum and private_contribution have in common, and returns P.
 Type Contribution(std::span<const Type> operands, const Type& given) {
   const Type& function = operands[0];
   if (!function.is_function() || function.parameter() == nullptr || !given.is_local() ||

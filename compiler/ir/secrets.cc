@@ -40,7 +40,7 @@ const Type& MemberAt(const Type& type, Placement placement, const char* where) {
 
 std::span<const Type> Pair(const Type& argument) { return ArgumentParts(argument, 2); }
 
-// The first of a pair whose second is the number of a client.
+// Checks that `argument` is a pair of a value and a client's number, and returns the value's type.
 const Type& BesideClient(const Type& argument) {
   CheckAssignable(Type::Scalar(DType::kInt64), Pair(argument)[1], "type", "a client has a number");
   return argument.elements()[0];

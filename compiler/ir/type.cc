@@ -48,7 +48,7 @@ Type::Type(Rep rep) {
     rep.depth = std::max(rep.depth, child.rep_->depth + 1);
     rep.size += child.size();
   }
-  // Long names count, since printing repeats them as often as the type is shared.
+  // Long names add to the size, since printing repeats them wherever the type occurs.
   for (const std::string& name : rep.names) rep.size += std::ssize(name) / 64;
   if (rep.depth > kMaxTypeDepth || rep.size > kMaxTypeSize) {
     throw Error("limit", "a value nests at most ", kMaxTypeDepth, " deep and has at most ",
@@ -96,7 +96,7 @@ Type Type::Placed(const Type& member, Placement placement, std::string party) {
     throw Error("placement", "a placed value cannot hold ", member);
   }
   if (placement != Placement::kParty) party.clear();
-  // It names a folder.
+  // A party's name becomes the name of a folder, so its characters are restricted.
   const auto is_plain = [](char c) {
     return !absl::ascii_isascii(c) || absl::ascii_isalnum(c) || c == '_' || c == '-';
   };

@@ -15,8 +15,8 @@
 namespace tributary::ir {
 namespace {
 
-// An argument of a federated intrinsic, or a result: structs around placed variables, local
-// lambdas and local expressions.
+// Whether `expr` is only structs around placed variables, local lambdas and local expressions. A
+// result, and the argument of a federated intrinsic, must be.
 bool IsFlat(const Expr& expr) {
   if (const auto* parts = expr.As<Struct>()) return std::ranges::all_of(parts->elements, IsFlat);
   if (expr.type().is_placed() || (expr.node().touches_secret && !expr.As<Lambda>()))
@@ -62,7 +62,8 @@ void CheckStage(const Stage& stage) {
   CheckBindings(stage.after_merge, true);
 }
 
-// The form's own checks, which come first since they make the stage a well-typed expression.
+// Runs the checks of MergeableForm. They come first, since they ensure that the stage is a
+// well-typed expression.
 void CheckMergeable(const Stage& stage) {
   if (!stage.partial.As<Reference>() || !stage.partial.type().is_at(Placement::kServer)) {
     throw Error("up-to-merge-type", "up_to_merge must return one value at the server, not ",

@@ -65,7 +65,7 @@ void CheckNoAggregation(const Expr& after_merge) {
   if (error) throw Error(*std::move(error));
 }
 
-// Both secure kinds span the cohort, and a part of a form sees one slice or none.
+// Secure sums and secrets need the whole cohort, but a part of a form sees one slice or none.
 void CheckNotSecure(const Expr& part, const char* code, std::string_view name) {
   Visit(part, [&](const Expr& node) {
     const std::optional<IntrinsicId> id = CalledIntrinsic(node);

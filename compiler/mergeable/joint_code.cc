@@ -33,7 +33,7 @@ class Gathering {
     Use(FreeVariables(ResultOf(lambda)), false);
   }
 
-  // Public code goes ahead of the run of joint code that it is in.
+  // Public code is moved ahead of the run of joint bindings in which it appears.
   Expr Run() && {
     for (size_t i = 0; i < source_.size(); ++i) {
       if (source_[i].value.node().is_federated) EndRun(i);
@@ -121,7 +121,7 @@ class Gathering {
 
   const Expr lambda_;
   const std::span<const Binding> source_;
-  std::vector<bool> is_joint_;  // By binding.
+  std::vector<bool> is_joint_;  // Indexed by binding.
   ExprSet found_jointly_;       // The public variables of joint code.
   ExprSet used_elsewhere_;
   ExprMap<size_t> last_use_;

@@ -16,8 +16,8 @@ namespace {
 
 using Combine = Tensor (*)(const Tensor&, const Tensor&, Caller);
 
-// `total` and `value` combined leaf by leaf. Clients whose shapes differ fail; they never
-// broadcast.
+// Combines `total` and `value` leaf by leaf. If clients' shapes differ it fails, and never
+// broadcasts.
 Expr CombineLeaves(const Expr& total, const Expr& value, Combine combine) {
   return MapTensors(total, value, [combine](const Tensor& a, const Tensor& b) {
     return combine(a, ExpectShape(b, ShapeOf(a)), {});
@@ -28,9 +28,9 @@ Expr AddLeaves(const Expr& total, const Expr& value) { return CombineLeaves(tota
 
 bool IsIntegerLeaf(const Type& leaf) { return IsInteger(leaf.spec().dtype); }
 
-// A sum of integers wraps around, and counts beside each element how often it has: upward as one,
-// and downward as minus one. The true total fits exactly if that count ends as zero, whatever the
-// order of the clients.
+// A sum of integers may wrap around, so each element has a count beside it: plus one for each
+// upward wrap, and minus one for each downward wrap. The true total fits if and only if that count
+// ends at zero, whatever the order of the clients.
 Expr WithWraps(const Expr& value, std::vector<Expr> wraps) {
   return MakeStruct({value, MakeStruct(std::move(wraps))}, {"sum", "wraps"});
 }
@@ -68,7 +68,7 @@ Expr AddWithWraps(const Expr& left, const Expr& right) {
                 earlier = IntegersOf(AddLeaves(Select(left, 1), Select(right, 1)));
   std::vector<Expr> wraps;
   for (size_t i = 0; i < after.size(); ++i) {
-    // Without a wrap, the sum falls exactly if what is added is negative.
+    // If there is no wrap, the sum decreases if and only if the added value is negative.
     const Tensor fell = AsType(after[i] < before[i], DType::kInt32);
     wraps.push_back(ToExpr(earlier[i] + fell - AsType(added[i] < 0, DType::kInt32)));
   }
@@ -107,8 +107,9 @@ class Lowering : public Rewriter {
     return builder().Function(Builder::ScopeKind::kLocal, parameter, body);
   }
 
-  // Folds pairs of a `total` and a `count` that is zero only if the total holds nothing yet. Such
-  // a total is replaced rather than combined: it may not have its shape, and a copy is saved.
+  // Folds pairs of a `total` and a `count`, which is zero only while the total is empty. An empty
+  // total is replaced and not combined, because it may have the wrong shape, and this also saves a
+  // copy.
   struct Counted {
     std::string name;
     Type type;
@@ -171,7 +172,7 @@ class Lowering : public Rewriter {
         [&](const Expr& pair) { return sum.combine(Select(pair, 0), Select(pair, 1)); }, report);
   }
 
-  // Its integers wrap around, as masked words and shares must.
+  // This sum lets integers wrap around, as masked words and shares must.
   Expr Sum(const Expr& value, const std::string& name) {
     return Total({name, value.type().member(), AddLeaves}, value,
                  [](const Expr& total) { return total; });
@@ -280,7 +281,7 @@ class Lowering : public Rewriter {
           if (!IsStatic(fold.type)) {
             return Join(fold, sum, MakeStruct({scaled(), ToExpr(weight)}, fold.type.names()));
           }
-          // In one block, so that the product and the sum are one pass over memory.
+          // The product and the sum are in one block, so that they take one pass over memory.
           const Expr total = AddLeaves(Select(sum, 0), scaled());
           return MakeStruct({total, ToExpr(ToTensor(Select(sum, 1)) + weight)}, fold.type.names());
         });

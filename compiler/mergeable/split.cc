@@ -17,8 +17,8 @@ namespace {
 
 constexpr auto kLocal = Builder::ScopeKind::kLocal;
 
-// The bindings of a slice's function. A stage inside it has only that one slice, which is never
-// merged, so its own function takes its place.
+// Appends the bindings of a slice's function to `flat`. A nested stage sees only that one slice and
+// is never merged, so it is replaced by the bindings of its own function.
 void AppendFlattened(const Expr& slice, std::vector<Binding>& flat) {
   for (const Binding& step : BindingsOf(slice)) {
     if (CalledIntrinsic(step.value) != IntrinsicId::kSubrounds) {
@@ -35,8 +35,8 @@ void AppendFlattened(const Expr& slice, std::vector<Binding>& flat) {
   }
 }
 
-// The server code of an explicit up_to_merge that no slice can affect moves out in front of it.
-// Then it runs once, and only what the rest uses of its results is sent.
+// Moves server code that no slice can affect out of an explicit up_to_merge, to just before it.
+// That code then runs once, and only those of its results that the slices use are sent.
 std::vector<Binding> HoistFromSlices(std::span<const Binding> bindings) {
   std::vector<Binding> outer;
   for (const Binding& binding : bindings) {
@@ -130,8 +130,9 @@ Stage Fuse(std::vector<Binding> up_to_merge, const std::vector<Binding>& aggrega
   return stage;
 }
 
-// Marks the ops on literals alone that only one level's clients use, such as an aggregation's
-// zero. They are cheaper to compute in the slice than to send. Their level becomes that one.
+// Marks the ops that depend only on literals and that only one level's clients use, such as an
+// aggregation's zero, and moves them to that level. They are cheaper to compute in the slice than
+// to send.
 std::vector<bool> SinkConstants(std::span<const Binding> bindings, const Expr& result,
                                 std::vector<int>& levels) {
   ExprSet constants;
@@ -159,7 +160,8 @@ std::vector<bool> SinkConstants(std::span<const Binding> bindings, const Expr& r
     if (sunk[i]) levels[i] = used_at.at(pattern);
     use(value, sunk[i] || RoleOf(bindings[i]) != Role::kServer ? levels[i] : kAtServer);
     if (RoleOf(bindings[i]) != Role::kAggregation) continue;
-    // The last function of either kind, and an aggregate's merge, run at the server.
+    // The last function of an aggregate or a mergeable form runs at the server, as does an
+    // aggregate's merge.
     const std::vector<Expr>& parts = ArgumentOf(value).As<Struct>()->elements;
     for (const Expr& part : std::span(parts).last(parts.size() == 2 ? 1 : 2)) use(part, kAtServer);
   }

@@ -244,7 +244,8 @@ void ForEachNode(const onnx::GraphProto& graph,
 
 void CheckOps(const onnx::GraphProto& graph, int opset) {
   const std::vector<std::string> supported = SupportedOps();
-  std::map<std::string, const onnx::NodeProto*> unsupported;  // With the first node of each.
+  // Each unsupported op, with the first node that uses it.
+  std::map<std::string, const onnx::NodeProto*> unsupported;
   ForEachNode(graph, [&](const onnx::NodeProto& node) {
     if (!IsStandardDomain(node.domain())) {
       unsupported.try_emplace(node.domain() + "." + node.op_type(), &node);
@@ -265,7 +266,7 @@ void CheckOps(const onnx::GraphProto& graph, int opset) {
     const onnx::OpSchema* const schema = onnx::OpSchemaRegistry::Schema(node.op_type(), opset);
     if (schema == nullptr) throw Error("onnx", "opset ", opset, " has no ", node.op_type());
     try {
-      // What a deprecated op meant is known all the same.
+      // Verify rejects a deprecated op, although its meaning is well defined.
       if (!schema->Deprecated()) schema->Verify(node);
     } catch (const std::exception& fault) {
       throw Error("onnx", "in ", Describe(node), ": ", fault.what());

@@ -27,8 +27,8 @@ Role RoleOfInput(const std::string& op, int input) {
   return is_setting ? Role::kConstant : Role::kWeight;
 }
 
-// For a file that does not say what its initialisers are. A name that is used in several ways is a
-// plain weight, unless one of them needs a constant.
+// Infers the roles of initialisers from their uses, for a file that does not record them. One that
+// is used in several ways is a plain weight, unless some use needs a constant.
 std::map<std::string, Role> Roles(const onnx::GraphProto& graph) {
   std::map<std::string, Role> roles;
   ForEachNode(graph, [&](const onnx::NodeProto& node) {
@@ -88,7 +88,7 @@ Model::Port PortOf(const onnx::ValueInfoProto& value) {
                                      dims.empty() ? "" : "[" + sizes + "]")};
 }
 
-// `x` with the sizes that the model declares.
+// Checks `x` against a declared input, and returns it with the sizes that the model declares.
 Tensor Admit(ir::Builder& builder, Tensor x, const onnx::ValueInfoProto& input) {
   const onnx::TypeProto::Tensor& type = input.type().tensor_type();
   const DType dtype = ToDType(type.elem_type());

@@ -167,7 +167,7 @@ void Modernise(onnx::ModelProto& model) {
   const int opset = StandardOpset(model.opset_import());
   if (opset >= kOldestOpset && model.functions().empty()) return;
   try {
-    // The inliner and the converter trust what they are given.
+    // The model is checked first, because libonnx's inliner and converter trust their input.
     onnx::checker::check_model(model);
     if (!model.functions().empty()) onnx::inliner::InlineLocalFunctions(model);
     if (opset >= kOldestOpset) return;

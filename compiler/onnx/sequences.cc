@@ -17,7 +17,7 @@ const Sequence& SequenceOf(const Node& node) {
   return *node.inputs[0].sequence;
 }
 
-// A part is cut when it is read, so only a run need know how many there are.
+// A part is cut out only when it is read, so the number of parts may be unknown until run time.
 Operand SplitToSequence(const Node& node) {
   const Tensor x = node[0];
   const int axis = node.Axis();

@@ -26,7 +26,7 @@ Tensors ElementsOf(const Operand& operand) {
   return operand.elements.empty() ? Unstack(Reshape(operand.tensor, {-1})) : operand.elements;
 }
 
-// An array that holds where each element of `operand` is in `pool`, to which they are added.
+// Appends the elements of `operand` to `pool`, and returns an array of their positions there.
 Tensor Labels(const Operand& operand, Tensors& pool) {
   std::vector<int64_t> labels(operand.tensor.size());
   std::iota(labels.begin(), labels.end(), pool.size());
@@ -34,7 +34,7 @@ Tensor Labels(const Operand& operand, Tensors& pool) {
   return Tensor::Of(operand.tensor.dims(), labels);
 }
 
-// Runs an op that only moves elements on their labels.
+// Follows an op that only moves elements, by running it on their positions in a pool.
 std::optional<std::vector<Operand>> Move(const Node& node, const Converter& convert) {
   Node labelled = node;
   Tensors pool;

@@ -77,7 +77,8 @@ class Liveness {
     }
   }
 
-  // An element of the state is needed, or not, under all three of its names.
+  // An element of the loop's state is three variables: the condition's parameter, the body's
+  // parameter and the result. If one is needed, all three are.
   void AddLoop(const While& loop, const Expr& value, const std::vector<Expr>& targets,
                const Expr& function) {
     AddFunction(loop.condition, value, function);

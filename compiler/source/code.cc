@@ -63,7 +63,7 @@ std::string Scalar(bool value) { return value ? "True" : "False"; }
 
 template <std::integral T>
 std::string Scalar(T value) {
-  // Its magnitude is not an int.
+  // The magnitude of the lowest int64 does not fit in an int64.
   return int64_t{value} == std::numeric_limits<int64_t>::min() ? "-9223372036854775807 - 1"
                                                                : absl::StrCat(+value);
 }
@@ -205,7 +205,7 @@ std::string TupleOf(const std::vector<std::string>& items) {
 }
 
 std::string Wrapped(std::string_view line, size_t indent) {
-  // The line in pieces, cut where a bracket is open and no string is.
+  // Cuts the line into pieces, at places that are inside a bracket and outside any string.
   std::vector<std::string_view> pieces;
   int depth = 0;
   char quote = 0;
@@ -263,7 +263,7 @@ std::string AnnotationOf(const ir::Type& type) {
   if (spec.ragged_depth > 0)
     return Generic("tb.Ragged", ir::Type::Tensor(ragged::SpecInside(spec)));
   if (spec.weak) return PythonTypeOf(spec.dtype);
-  // tb.bool by itself is Python's.
+  // A bare tb.bool means Python's bool.
   if (spec.is_scalar()) return DTypeOf(spec.dtype) + (spec.dtype == DType::kBool ? "[()]" : "");
   const auto write = [](std::string* text, int64_t dim) {
     absl::StrAppend(text, dim == kUnknown ? "None" : absl::StrCat(dim));

@@ -36,7 +36,7 @@ bool Mentions(std::string_view code, std::string_view name) {
   return false;
 }
 
-// So that nothing in it can end the comment.
+// Escapes text so that nothing in it can end the comment.
 std::string AsComment(std::string text) {
   size_t end = std::min(text.size(), kLongestCitation);
   while (end > 0 && end < text.size() && (text[end] & 0xC0) == 0x80) --end;
@@ -61,7 +61,7 @@ std::string FunctionWriter::Computation(const std::string& name, const Parameter
     inner.push_back(wanted = names_.Fresh(wanted));
   }
   const std::string head = absl::StrCat("@tb.computation\ndef ", name, "(", Joined(declared), "):");
-  // A parameter that is named like something that the body needs is kept away from it.
+  // A parameter must not shadow a name that the body needs.
   const std::string body = inner == exact ? "" : names_.Fresh(name + "_body");
   Line(body.empty() ? head : absl::StrCat("def ", body, "(", Joined(inner), "):"));
   Body(lambda_, own, lambda_.type().result());
@@ -212,7 +212,8 @@ void FunctionWriter::Assign(const ir::Expr& pattern, const std::vector<std::stri
     }
     ++i;
   }
-  // One by one, unless a value needs what an earlier assignment would replace.
+  // The variables are assigned one by one, unless a value needs a variable that an earlier
+  // assignment would overwrite.
   bool needs_all_at_once = targets.size() > kMostAssignedApart;
   for (size_t k = 0; k < targets.size() && !needs_all_at_once; ++k) {
     needs_all_at_once =
@@ -274,8 +275,9 @@ void FunctionWriter::Branch(const ir::Expr& pattern, const ir::If& branch,
   write(branch.else_branch);
 }
 
-// The state has one name under all three of its own. It starts as variables, so that the loop is
-// compiled as it stands and not unrolled.
+// The loop's state gets one name for the condition's parameter, the body's parameter and the
+// result. It starts as run-time variables, so that the loop is compiled as it stands and not
+// unrolled.
 void FunctionWriter::Loop(const ir::Expr& pattern, const ir::While& loop,
                           const Location& location) {
   const std::vector<ir::Expr> state = ir::Leaves(pattern);

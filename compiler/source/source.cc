@@ -44,7 +44,7 @@ class FileWriter {
                     number(parameter.high), "))\n");
   }
 
-  // The shared functions that `lambda` calls, each after those that it calls itself.
+  // Finds the memoized functions that `lambda` calls. Each comes after those that it calls itself.
   void DefineCallees(const ir::Expr& lambda) {
     ir::ForEachChild(lambda, [this](const ir::Expr& child) {
       if (!ir::IsMemoizedFunction(child)) return DefineCallees(child);

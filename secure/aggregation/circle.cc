@@ -10,8 +10,8 @@
 
 namespace tributary::secure_sum {
 
-// Through the counts that Google's federated-compute uses for 5% corrupt: 28 at 100, 72 at 1,000
-// and 86 at 10,000.
+// The formula passes through the counts that Google's federated-compute uses when 5% are corrupt:
+// 28 for 100 participants, 72 for 1,000 and 86 for 10,000.
 int NeighbourCount(int64_t participants) {
   const double decades = std::log10(static_cast<double>(std::max<int64_t>(participants, 100)));
   const double each_side = decades < 3 ? 14 + 22 * (decades - 2) : 36 + 7 * (decades - 3);

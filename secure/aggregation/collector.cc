@@ -13,7 +13,8 @@
 
 namespace tributary::secure_sum {
 
-// The caller numbers all the members. The roster has those that advertised, under other numbers.
+// A member has two numbers. `member` is the caller's, among all members. `index` is its position in
+// the roster, which has only the members that advertised.
 class Collector::State {
  public:
   State(std::vector<int64_t> participants, std::string noun)
@@ -21,7 +22,7 @@ class Collector::State {
         noun_(std::move(noun)),
         present_(participants_.size(), true),
         answers_(participants_.size()),
-        seats_(participants_.size(), -1) {}
+        roster_index_(participants_.size(), -1) {}
 
   Phase phase() const { return phase_; }
   bool IsPresent(int member) const { return present_[member]; }
@@ -32,7 +33,7 @@ class Collector::State {
     for (int sender = 0; phase_ == Phase::kReceive && sender < circle_->members(); ++sender) {
       if (senders_[sender])
         (*question.mutable_receive()->mutable_boxes())[sender] =
-            boxes_[sender].boxes(seats_[member]);
+            boxes_[sender].boxes(roster_index_[member]);
     }
     return question;
   }
@@ -57,7 +58,7 @@ class Collector::State {
     if (phase_ == Phase::kUpload) survivors_ = Present();
     boxes_.assign(phase_ == Phase::kShare ? circle_->members() : 0, {});
     for (size_t member = 0; member < present_.size(); ++member) {
-      if (present_[member]) PassOn(seats_[member], *answers_[member]);
+      if (present_[member]) PassOn(roster_index_[member], *answers_[member]);
     }
     if (phase_ == Phase::kUnmask) TRIB_RETURN_IF_ERROR(Catch(kFailed, [this] { Recover(); }));
     answers_.assign(answers_.size(), std::nullopt);
@@ -73,16 +74,16 @@ class Collector::State {
   bool Fits(int member, const v1::SumAnswer& answer) const {
     if (phase_ == Phase::kShare) return answer.boxes_size() == circle_->members();
     if (phase_ == Phase::kUnmask)
-      return answer.shares_size() == SharesAt(seats_[member]) * std::ssize(Seed());
+      return answer.shares_size() == SharesAt(roster_index_[member]) * std::ssize(Seed());
     v1::SumAdvert advert;
     return phase_ != Phase::kAdvertise || (advert.ParseFromString(answer.statement().body()) &&
                                            advert.participants_size() == participants_[member]);
   }
 
-  // One is a holder of another's shares just if that is a holder of its own.
-  int64_t SharesAt(int port) const {
+  // Counts the shares that a member holds. A holds shares of B if and only if B holds shares of A.
+  int64_t SharesAt(int index) const {
     int64_t count = 0;
-    for (const int holder : circle_->ParticipantsOf(port)) {
+    for (const int holder : circle_->ParticipantsOf(index)) {
       count += std::ranges::count_if(circle_->HoldersOf(holder),
                                      [&](int owner) { return senders_[circle_->MemberOf(owner)]; });
     }
@@ -106,33 +107,33 @@ class Collector::State {
     v1::SumQuestion::Share& share = *common_.mutable_share();
     for (size_t member = 0; member < present_.size(); ++member) {
       if (!present_[member]) continue;
-      seats_[member] = share.roster_size();
+      roster_index_[member] = share.roster_size();
       *share.add_roster() = answers_[member]->statement();
     }
     circle_.emplace(share);
   }
 
-  // By port.
+  // Returns the members that are still present, by their index in the roster.
   Members Present() const {
     Members members(circle_->members());
     for (size_t member = 0; member < present_.size(); ++member) {
-      if (present_[member]) members[seats_[member]] = true;
+      if (present_[member]) members[roster_index_[member]] = true;
     }
     return members;
   }
 
-  // Takes what the next question needs of an answer.
-  void PassOn(int port, v1::SumAnswer& answer) {
-    if (phase_ == Phase::kUpload) common_.mutable_confirm()->add_survivors(port);
+  // Keeps the part of an answer that the next question needs.
+  void PassOn(int index, v1::SumAnswer& answer) {
+    if (phase_ == Phase::kUpload) common_.mutable_confirm()->add_survivors(index);
     if (phase_ == Phase::kConfirm)
-      (*common_.mutable_unmask()->mutable_confirmations())[port] = answer.statement();
-    if (phase_ == Phase::kShare) boxes_[port] = std::move(answer);
+      (*common_.mutable_unmask()->mutable_confirmations())[index] = answer.statement();
+    if (phase_ == Phase::kShare) boxes_[index] = std::move(answer);
   }
 
   void Recover() {
     std::vector<const uint64_t*> next(circle_->members());
     for (size_t member = 0; member < present_.size(); ++member) {
-      if (present_[member]) next[seats_[member]] = answers_[member]->shares().data();
+      if (present_[member]) next[roster_index_[member]] = answers_[member]->shares().data();
     }
     for (int participant = 0; participant < circle_->participants(); ++participant) {
       if (!senders_[circle_->MemberOf(participant)]) continue;
@@ -147,8 +148,8 @@ class Collector::State {
     }
   }
 
-  // A survivor's own mask comes off. The masks that it has with one who dropped out are cancelled
-  // by those that this one would have added.
+  // Removes a survivor's own mask. For a participant that dropped out, adds the masks that it would
+  // have added, which cancel those that the survivors have in common with it.
   void Correct(int participant, const std::vector<int>& holders, const Seed& secret) {
     const v1::SumAdvert::Participant& advert = circle_->AdvertOf(participant);
     const auto has_survived = [this](int who) { return survivors_[circle_->MemberOf(who)]; };
@@ -168,11 +169,11 @@ class Collector::State {
   const std::string noun_;
   Phase phase_ = Phase::kAdvertise;
   std::vector<bool> present_;
-  std::vector<std::optional<v1::SumAnswer>> answers_;  // In this step.
-  std::vector<int> seats_;                             // Each member's number in the roster.
-  v1::SumQuestion common_;                             // What all are asked in this step.
+  std::vector<std::optional<v1::SumAnswer>> answers_;  // The answers in this phase.
+  std::vector<int> roster_index_;                      // Each member's number in the roster.
+  v1::SumQuestion common_;                             // What every member is asked in this phase.
   std::optional<Circle> circle_;
-  std::vector<v1::SumAnswer> boxes_;  // By port.
+  std::vector<v1::SumAnswer> boxes_;  // By index in the roster.
   Members senders_;
   Members survivors_;
   std::vector<Mask> corrections_;

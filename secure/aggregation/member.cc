@@ -49,10 +49,10 @@ class Member::State {
     for (Secrets& each : secrets_) each = {DrawSeed(randomness_), DrawSeed(randomness_)};
   }
 
-  // A step that fails ends the protocol, so no question can be tried in two forms.
+  // A phase that fails ends the protocol, so the server cannot try two forms of one question.
   v1::SumAnswer Answer(const Question& question) {
     const absl::MutexLock lock(mutex_);
-    if (question.step_case() != std::exchange(next_step_, -1))
+    if (question.step_case() != std::exchange(next_phase_, -1))
       throw Refusal("the server asked for a step of the secure sum out of its turn");
     v1::SumAnswer answer;
     if (question.has_advertise()) Advertise(answer);
@@ -60,7 +60,7 @@ class Member::State {
     if (question.has_receive()) Receive(question.receive());
     if (question.has_confirm()) Confirm(question.confirm(), answer);
     if (question.has_unmask()) Unmask(question.unmask(), answer);
-    next_step_ = question.step_case() + 1;
+    next_phase_ = question.step_case() + 1;
     return answer;
   }
 
@@ -70,8 +70,8 @@ class Member::State {
     {
       const absl::MutexLock lock(mutex_);
       // Two values under one mask would show their difference.
-      if (next_step_ != Question::kConfirm || found == options_.clients.end() || *found != client ||
-          !masked_.emplace(client, sum).second) {
+      if (next_phase_ != Question::kConfirm || found == options_.clients.end() ||
+          *found != client || !masked_.emplace(client, sum).second) {
         throw Refusal("the server asked for a masked value out of its turn");
       }
     }
@@ -122,7 +122,7 @@ class Member::State {
   void Admit(int member, const v1::Signed& statement) {
     const v1::SumAdvert& advert = circle_->adverts()[member];
     const std::string key = signer_.Verify(kAdvert, statement, Role::kWorker, NameOf(member));
-    // Else one worker could hold a threshold of another's shares.
+    // Without this check, one worker could hold enough shares to recover another's secrets.
     if (options_.is_site &&
         (advert.participants_size() > 1 || (!key.empty() && std::ranges::count(keys_, key) > 0)))
       throw Refusal(NameOf(member), " poses as more than one site");
@@ -206,8 +206,9 @@ class Member::State {
     return masks;
   }
 
-  // Its first client bears the site's masks. Each has one more with the next, which are never
-  // opened and cancel only over the whole site, so a subround shows nothing.
+  // A site's first client carries the site's masks. Each client also has a mask in common with the
+  // next one. Those are never opened, and cancel only over the whole site, so a single subround
+  // reveals nothing.
   std::vector<secure_sum::Mask> MasksAtSite(int index) const {
     std::vector<secure_sum::Mask> masks;
     if (index == 0) masks = MasksOf(0);
@@ -253,7 +254,7 @@ class Member::State {
     }
   }
 
-  // The same for the same clients in another attempt.
+  // The digest is the same if another attempt has the same clients.
   std::string SurvivorsDigest() const {
     std::set<std::string> names;
     for (int member = 0; member < circle_->members(); ++member) {
@@ -267,20 +268,20 @@ class Member::State {
   const EphemeralKey box_key_;
   const std::string site_secret_ = NewKey();
   KeyStream randomness_;
-  std::vector<Secrets> secrets_;  // Of its participants.
+  std::vector<Secrets> secrets_;  // The secrets of this member's participants.
 
-  // It guards the steps. What a step has set does not change afterwards.
+  // The mutex orders the phases. What a phase has set does not change afterwards.
   absl::Mutex mutex_;
-  int next_step_ ABSL_GUARDED_BY(mutex_) = Question::kAdvertise;
+  int next_phase_ ABSL_GUARDED_BY(mutex_) = Question::kAdvertise;
   absl::flat_hash_set<std::pair<int64_t, int64_t>> masked_ ABSL_GUARDED_BY(mutex_);
 
   std::string advert_;
   std::optional<Circle> circle_;
   int self_ = -1;
-  std::vector<std::string> keys_;  // The fingerprint of each member's.
+  std::vector<std::string> keys_;  // The fingerprint of each member's key.
   std::vector<std::string> box_secrets_;
   Members senders_;
-  std::vector<std::pair<int, Secrets>> held_;  // With the member that each is from.
+  std::vector<std::pair<int, Secrets>> held_;  // The shares held, each with its sender.
   Members survivors_;
   std::string verdict_;
 };

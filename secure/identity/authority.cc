@@ -25,7 +25,7 @@ constexpr const char* kIssuedFolder = "issued";
 // A certificate is valid from this long before it is signed, for clocks that run behind.
 constexpr absl::Duration kClockSkew = absl::Hours(1);
 constexpr int kSerialBits = 120;
-// That of a 2,048-bit RSA key.
+// This is the strength of a 2,048-bit RSA key.
 constexpr int kLeastSecurityBits = 112;
 
 // OpenSSL builds objects from valid parts unless memory runs out.
@@ -68,7 +68,7 @@ Name Subject(std::string_view name, std::string_view unit) {
 
 Time At(absl::Time time) { return Time(ASN1_TIME_set(nullptr, absl::ToTimeT(time))); }
 
-// Without an `issuer` it is its own.
+// Without an `issuer`, the certificate is self-signed.
 x509::Certificate Issue(const X509_NAME& subject, EVP_PKEY& key, absl::Duration lifetime,
                         Extensions extensions, X509* issuer, EVP_PKEY& signer) {
   x509::Certificate made(X509_new());
@@ -223,7 +223,7 @@ absl::StatusOr<Issued> SignRequest(const std::filesystem::path& authority, const
   TRIB_ASSIGN_OR_RETURN(const x509::Request request, x509::ReadRequest(signing.request));
   TRIB_RETURN_IF_ERROR(Annotate(CheckRequest(*request, signing, signer), signing.request.string()));
 
-  // Of the request only the key is used, so it cannot smuggle in a right.
+  // Only the request's key is used, so a request cannot add rights to its certificate.
   EVP_PKEY& key = *X509_REQ_get0_pubkey(request.get());
   TRIB_RETURN_IF_ERROR(CheckReplaceable(signing.output, *signer.certificate, key));
   const x509::Certificate certificate =

@@ -11,7 +11,7 @@ namespace tributary::privacy {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-// Below this, sampling gains next to nothing, and its integral is slow.
+// Below this noise, sampling gains almost nothing and its integral is slow, so it is ignored.
 constexpr double kLeastAmplifiedNoise = 0.1;
 constexpr size_t kMostCurves = 4096;
 
@@ -32,12 +32,12 @@ double LogAdd(double a, double b) {
 
 // The logarithm of the mean of the likelihood ratio to the power of `order`. The integrand is
 // analytic in a strip, so the trapezoid rule converges geometrically.
-double LogMoment(const Mechanism& step, double order) {
+double LogMoment(const Mechanism& mechanism, double order) {
   constexpr double kReach = 12;
-  const double variance = step.noise * step.noise;
-  const double spacing = std::min(step.noise, variance) / 3;
-  const double start = -kReach * step.noise;
-  const double stays = std::log1p(-step.rate), joins = std::log(step.rate);
+  const double variance = mechanism.noise * mechanism.noise;
+  const double spacing = std::min(mechanism.noise, variance) / 3;
+  const double start = -kReach * mechanism.noise;
+  const double stays = std::log1p(-mechanism.rate), joins = std::log(mechanism.rate);
   std::vector<double> terms(static_cast<size_t>((order - 2 * start) / spacing) + 1);
   for (size_t i = 0; i < terms.size(); ++i) {
     const double x = start + static_cast<double>(i) * spacing;
@@ -50,12 +50,13 @@ double LogMoment(const Mechanism& step, double order) {
                        std::log(total * spacing / std::sqrt(2 * std::numbers::pi * variance)));
 }
 
-double Divergence(const Mechanism& step, double order) {
-  if (step.rate == 0) return 0;
-  const double unsampled = order / (2 * step.noise * step.noise);
-  if (step.rate == 1 || step.noise < kLeastAmplifiedNoise) return unsampled;
-  // Never 0, which is for no step at all.
-  return std::clamp(LogMoment(step, order) / (order - 1), std::min(1e-15, unsampled), unsampled);
+double Divergence(const Mechanism& mechanism, double order) {
+  if (mechanism.rate == 0) return 0;
+  const double unsampled = order / (2 * mechanism.noise * mechanism.noise);
+  if (mechanism.rate == 1 || mechanism.noise < kLeastAmplifiedNoise) return unsampled;
+  // The result is never 0, because Epsilon takes 0 to mean that no mechanism has run.
+  return std::clamp(LogMoment(mechanism, order) / (order - 1), std::min(1e-15, unsampled),
+                    unsampled);
 }
 
 }  // namespace
@@ -65,17 +66,17 @@ bool Mechanism::IsValid() const {
 }
 
 void Add(Composition& to, const Composition& more) {
-  for (const auto& [step, times] : more) to[step] += times;
+  for (const auto& [mechanism, times] : more) to[mechanism] += times;
 }
 
 void AddInParallel(Composition& to, const Composition& more) {
-  for (const auto& [step, times] : more) to[step] = std::max(to[step], times);
+  for (const auto& [mechanism, times] : more) to[mechanism] = std::max(to[mechanism], times);
 }
 
 RenyiCurve::RenyiCurve() : divergences_(Orders().size()) {}
 
-RenyiCurve::RenyiCurve(const Mechanism& step) {
-  for (const double order : Orders()) divergences_.push_back(Divergence(step, order));
+RenyiCurve::RenyiCurve(const Mechanism& mechanism) {
+  for (const double order : Orders()) divergences_.push_back(Divergence(mechanism, order));
 }
 
 void RenyiCurve::Add(const RenyiCurve& other, int64_t times) {
@@ -95,23 +96,23 @@ double RenyiCurve::Epsilon(double delta) const {
   return std::max(least, 0.0);
 }
 
-void RenyiAccountant::Add(RenyiCurve& curve, const Composition& steps) {
-  for (const auto& [step, times] : steps) {
+void RenyiAccountant::Add(RenyiCurve& curve, const Composition& composition) {
+  for (const auto& [mechanism, times] : composition) {
     if (curves_.size() == kMostCurves) curves_.clear();
-    curve.Add(curves_.try_emplace(step, step).first->second, times);
+    curve.Add(curves_.try_emplace(mechanism, mechanism).first->second, times);
   }
 }
 
-double RenyiAccountant::Epsilon(const Composition& steps, double delta) {
+double RenyiAccountant::Epsilon(const Composition& composition, double delta) {
   RenyiCurve curve;
-  Add(curve, steps);
+  Add(curve, composition);
   return curve.Epsilon(delta);
 }
 
-double Epsilon(Method method, const Mechanism& step, int64_t times, double delta) {
-  const double by_rdp = RenyiAccountant().Epsilon({{step, times}}, delta);
+double Epsilon(Method method, const Mechanism& mechanism, int64_t times, double delta) {
+  const double by_rdp = RenyiAccountant().Epsilon({{mechanism, times}}, delta);
   if (method == Method::kRdp || by_rdp == 0 || by_rdp == kInfinity) return by_rdp;
-  return std::min(by_rdp, EpsilonByLossDistribution(step, times, delta));
+  return std::min(by_rdp, EpsilonByLossDistribution(mechanism, times, delta));
 }
 
 std::optional<double> NoiseFor(Method method, double epsilon, double rate, int64_t times,

@@ -40,7 +40,7 @@ class RenyiCurve {
  public:
   RenyiCurve();
   // Requires a valid mechanism.
-  explicit RenyiCurve(const Mechanism& step);
+  explicit RenyiCurve(const Mechanism& mechanism);
 
   void Add(const RenyiCurve& other, int64_t times);
   // The result is infinite if any mechanism had no noise.
@@ -53,8 +53,8 @@ class RenyiCurve {
 // Caches the curve of each mechanism that it has seen.
 class RenyiAccountant {
  public:
-  void Add(RenyiCurve& curve, const Composition& steps);
-  double Epsilon(const Composition& steps, double delta);
+  void Add(RenyiCurve& curve, const Composition& composition);
+  double Epsilon(const Composition& composition, double delta);
 
  private:
   std::map<Mechanism, RenyiCurve> curves_;
@@ -64,7 +64,7 @@ enum class Method { kRdp, kPld };
 
 // Returns an upper bound on epsilon, by either method. Requires a valid mechanism, and delta
 // between 0 and 1.
-double Epsilon(Method method, const Mechanism& step, int64_t times, double delta);
+double Epsilon(Method method, const Mechanism& mechanism, int64_t times, double delta);
 // Returns the least noise, to four digits, that costs at most `epsilon`, or nothing if no noise is
 // enough.
 std::optional<double> NoiseFor(Method method, double epsilon, double rate, int64_t times,

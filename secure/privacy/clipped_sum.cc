@@ -12,7 +12,7 @@ namespace tributary::privacy {
 namespace {
 
 constexpr double kLeastClip = 1e-100, kMostClip = 1e100;
-// Their total stays far below 2^53, so float64 adds them without rounding.
+// The total of this many products stays far below 2^53, so float64 adds them exactly.
 constexpr int64_t kProductsAtOnce = 128;
 
 Dims DimsOf(const Term& term) {

@@ -11,7 +11,8 @@
 namespace tributary::privacy {
 namespace {
 
-// A power of a million magnifies the rounding of a transform as many times.
+// Raising a transform to a power of a million multiplies its rounding error by as much, so doubles
+// are not precise enough.
 using Real = long double;
 using Complex = std::complex<Real>;
 
@@ -30,8 +31,8 @@ Real NormalBetween(Real low, Real high) {
          2;
 }
 
-// The output of one step without a unit is N(0, σ²), and with it a mixture of that and N(1, σ²).
-// The loss is the logarithm of the first density over the second, or the reverse.
+// A mechanism's output is N(0, σ²) without a unit, and a mixture of that and N(1, σ²) with it. The
+// loss is the logarithm of the ratio of the two densities, taken either way round.
 struct Pair {
   Real LossAt(Real x) const {
     const Real loss = std::log(1 - rate + rate * std::exp((x - 0.5) / (noise * noise)));
@@ -41,7 +42,7 @@ struct Pair {
     const Real ratio = (std::exp(is_with_first ? loss : -loss) - (1 - rate)) / rate;
     return ratio > 0 ? noise * noise * std::log(ratio) + 0.5 : -kInfinity;
   }
-  // The chance of a loss between the two, under the first and under the second.
+  // Returns the chance of a loss from `least` to `most`, under each of the two densities.
   std::pair<Real, Real> Masses(Real least, Real most) const {
     const auto [low, high] = std::minmax({PointOf(least), PointOf(most)});
     if (low == high) return {0, 0};
@@ -183,10 +184,10 @@ Real EpsilonOf(const Pair& pair, int64_t times, Real delta) {
 
 }  // namespace
 
-double EpsilonByLossDistribution(const Mechanism& step, int64_t times, double delta) {
+double EpsilonByLossDistribution(const Mechanism& mechanism, int64_t times, double delta) {
   return static_cast<double>(
-      std::max({Real{0}, EpsilonOf({step.noise, step.rate, true}, times, delta),
-                EpsilonOf({step.noise, step.rate, false}, times, delta)}));
+      std::max({Real{0}, EpsilonOf({mechanism.noise, mechanism.rate, true}, times, delta),
+                EpsilonOf({mechanism.noise, mechanism.rate, false}, times, delta)}));
 }
 
 }  // namespace tributary::privacy

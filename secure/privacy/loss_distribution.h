@@ -10,7 +10,7 @@ namespace tributary::privacy {
 // Computes epsilon from the distribution of the privacy loss (Koskela et al. 2020). Every
 // approximation errs upward, and the result is infinite if their errors use up all of `delta`.
 // Requires noise, rate and times above 0.
-double EpsilonByLossDistribution(const Mechanism& step, int64_t times, double delta);
+double EpsilonByLossDistribution(const Mechanism& mechanism, int64_t times, double delta);
 
 }  // namespace tributary::privacy
 

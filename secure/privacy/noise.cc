@@ -8,7 +8,7 @@
 namespace tributary::privacy {
 namespace {
 
-// Just below a power of two, so that few slots are empty.
+// The number of strips is just below a power of two, so that few slots are empty.
 constexpr double kStrips = 1010;
 // Below this a strip would be narrower than a few integers.
 constexpr double kLeastDeviationForStrips = 1 << 16;
@@ -90,7 +90,7 @@ void DiscreteGaussian::AddTo(std::span<int64_t> words, SecretRandom& random) con
     const uint64_t bits = random.Bits();
     const int64_t magnitude = Attempt(bits, random);
     const uint64_t is_negative = (bits >> kSignBit) & 1;
-    // Zero has one sign only.
+    // A negative zero is rejected, or zero would be drawn twice as often.
     if (magnitude < static_cast<int64_t>(is_negative)) continue;
     words[i] = static_cast<int64_t>(words[i] + ((magnitude ^ -is_negative) + is_negative));
     ++i;

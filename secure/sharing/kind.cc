@@ -16,7 +16,7 @@
 namespace tributary::secret {
 namespace {
 
-// Null if the op goes by its definition.
+// Returns null if the op has no rule, and so runs as its definition in other ops.
 const Rule* FindRule(const Op& primitive) {
   static const auto& rules = *new auto([] {
     Rules all;

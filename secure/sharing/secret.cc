@@ -17,7 +17,7 @@ using kernels::Fold;
 
 [[noreturn]] void Malformed() { throw Error("secret-channel", "a party sent a malformed message"); }
 
-// The dtype, the rank and the dimensions of each.
+// Encodes the dtype, the rank and the dimensions of each tensor.
 Dims Describe(const Tensors& tensors) {
   Dims words;
   for (const Tensor& x : tensors) {

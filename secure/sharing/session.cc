@@ -60,7 +60,7 @@ void Session::RunRehearsed(absl::FunctionRef<void()> rehearsal,
     const Session session(parties_, settings_.fraction_bits, [&](Order order) {
       if (!forecast.Add(std::move(order))) throw Error("cancelled", "the computation has ended");
     });
-    // The computation will meet the same failure.
+    // A failure here is ignored, because the computation will meet the same one.
     Catch(kFailed, rehearsal).IgnoreError();
     forecast.Close();
   });

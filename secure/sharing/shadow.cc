@@ -20,12 +20,13 @@ namespace {
 constexpr double kRelativeDrift = 0.01;
 constexpr double kDriftUnits = 1024;
 
-// Near a step, the least rounding changes their result altogether. So they, and all that give
-// integers, are repeated on the secrets' own values.
+// These ops are discontinuous, so near a jump the least rounding changes their result altogether.
+// Their plain results, like those of all ops that give integers, are therefore computed from the
+// secrets' own values.
 constexpr auto kHaveSteps = std::to_array<std::string_view>(
     {"atan2", "floor", "floor_divide", "ops.gate", "remainder", "sign"});
 
-// The ops that a rule is made of are its own business.
+// The ops inside a rule are not checked separately.
 constinit thread_local bool is_in_rule = false;
 
 DType Widest(DType dtype) { return IsFloating(dtype) ? DType::kFloat64 : dtype; }

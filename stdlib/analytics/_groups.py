@@ -5,7 +5,7 @@ from tributary import _moments, _trees, int64
 
 
 def index(keys):
-    """For columns of keys: a row of each distinct key, in their order, and each row's group."""
+    """Returns one row for each distinct key, in the keys' order, and the group of each row."""
     code = keys[0]
     for column in keys[1:]:
         distinct = tb.unique_inverse(column)
@@ -19,7 +19,7 @@ def _fold(x, first, group, start=0):
 
 
 def totals(keys, values):
-    """The distinct keys, with the sum of each array of `values` over the rows of each."""
+    """Returns the distinct keys, and for each key the sum of each array of `values`."""
     first, group = index(keys)
     return [k[first] for k in keys], tb.tree_map(lambda x: _fold(x, first, group).add(x), values)
 
@@ -64,7 +64,7 @@ def _merge_tables(placed, regroup):
 
 
 def federated_totals(placed):
-    """The same over all clients, each of which has a pair of distinct keys and their values."""
+    """Like `totals`, over all clients. Each has a pair of distinct keys and their values."""
     return _merge_tables(placed, lambda pair: totals(*pair))
 
 
@@ -116,7 +116,7 @@ def _statistic(groups, name):
 
 
 def _lay_out(groups, keys):
-    """One row for each of `keys`, which is empty if no client has that key."""
+    """Returns one row for each of `keys`. The row is empty if no client has that key."""
     columns = zip(*keys, strict=True)
     wanted = [_trees.comparable(list(c), x) for c, x in zip(columns, groups["keys"], strict=True)]
     size = len(groups["rows"])
@@ -144,9 +144,9 @@ STATISTICS = ("count", "sum", "mean", "variance", "std", "min", "max")
 
 
 def group_by(rows, by, stats=(), keys=None, min_count=1, suppress="merged"):
-    """A table, as a dict of columns, with a row for each group of at least `min_count` rows.
+    """Returns a dict of columns, with a row for each group of at least `min_count` rows.
 
-    With "site" it is each client that leaves out its own small groups, before anything is sent.
+    With `suppress="site"`, each client leaves out its own small groups before anything is sent.
     """
     assert suppress in ("merged", "site"), 'suppress must be "merged" or "site"'
     functions = _key_functions(by)

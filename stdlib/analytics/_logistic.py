@@ -50,7 +50,10 @@ class Search(NamedTuple):
 
 
 def _standardise(rows: Any, centre: Any, scale: Any, intercept: bool) -> Any:
-    """The design, with each row negated if its outcome is 0. A positive logit is then right."""
+    """Returns the design matrix, with the rows negated whose outcome is 0.
+
+    A positive logit then always predicts the right outcome.
+    """
     design = tb.pad((rows[:, :-1] - centre) / scale, ((0, 0), (int(intercept), 0)), "constant", 1)
     return design * (2 * rows[:, -1:] - 1)
 
@@ -171,7 +174,7 @@ def _advance(
 
 
 def logistic_regression(x, y, intercept=True, iterations=None, secure_bound=None):
-    """Maximum likelihood, in at most `iterations` stages. The intercept comes first."""
+    """Fits by maximum likelihood, in at most `iterations` stages. The intercept comes first."""
 
     def keep_complete(rows):
         rows = rows[_moments.complete(rows)]

@@ -21,7 +21,7 @@ def numbers(x):
 
 
 def _centred(x, known, count):
-    """The mean and the differences from it. The second pass takes out the first's rounding."""
+    """Returns the mean and the deviations from it. A second pass corrects the rounding."""
     mean = tb.sum(tb.where(known, x, 0), axis=0) / tb.maximum(count, 1)
     mean += tb.sum(tb.where(known, x - mean, 0), axis=0) / tb.maximum(count, 1)
     return mean, tb.where(known, x - mean, 0)
@@ -56,7 +56,7 @@ def add_counts(counts, bound):
 
 
 def add_sums(sums, bound):
-    """The total of the clients' sums of values. It is secure if the values have a `bound`."""
+    """Adds up the clients' sums. It uses a secure sum if the values have a `bound`."""
     if bound is None:
         return tb.federated_sum(sums)
 
@@ -68,7 +68,7 @@ def add_sums(sums, bound):
 
 
 def _pool_securely(moments, product, bound):
-    """In two stages, since the merge above would show each part."""
+    """Pools moments by secure sums in two stages, since a merge would show each client's."""
     count, missing = add_counts((moments.count, moments.missing), bound)
     total = add_sums(tb.federated_map(lambda m: m.mean * m.count, moments), bound)
     mean = tb.federated_map(lambda total, count: total / tb.maximum(count, 1), total, count)
@@ -92,7 +92,7 @@ def _pool_securely(moments, product, bound):
 
 
 def within(x, bound):
-    """`x` as numbers, which are missing or within `bound`, if there is one."""
+    """Converts `x` to numbers. If there is a `bound`, each must be missing or within it."""
     x = numbers(x)
     if bound is not None:
         assert not tb.any(tb.abs(x) > bound), f"a value is past the secure_bound of {bound}"
@@ -100,7 +100,7 @@ def within(x, bound):
 
 
 def by_column(x, bound=None):
-    """Each column skips its own missing values."""
+    """Returns the moments of each column, skipping that column's missing values."""
 
     def local(x):
         x = within(x, bound)
@@ -113,7 +113,7 @@ def by_column(x, bound=None):
 
 
 def side_by_side(*columns):
-    """One matrix of vectors and matrices."""
+    """Joins vectors and matrices as the columns of one matrix."""
     return tb.column_stack([numbers(x) for x in columns])
 
 
@@ -122,7 +122,10 @@ def complete(matrix):
 
 
 def jointly(matrix, bound=None):
-    """`squares` has the products of all pairs of columns. A row that lacks any is skipped."""
+    """Returns moments whose `squares` has the products of all pairs of columns.
+
+    A row that lacks a value in any column is skipped.
+    """
 
     def local(x):
         known = complete(within(x, bound))

@@ -57,7 +57,7 @@ def table(coefficients, covariance, moments, freedom=None):
 
 
 def names_of(x):
-    """A name for each column of the predictors, or None if they have no names."""
+    """Returns a name for each column of the predictors, or None if they have no names."""
     like = tb.ops.placeholder(tb.federated_map(lambda x: x, x))
     if not isinstance(like, dict) and not hasattr(like, "_fields"):
         return None
@@ -72,7 +72,7 @@ def terms(names, intercept):
 
 
 def mention(chosen, names):
-    """The columns for which `chosen` is true, as a message names them."""
+    """Names, for a message, the columns for which `chosen` is true."""
     text = ""
     for i in tb.nonzero(chosen)[0]:
         name = f"column {i}" if names is None else f"'{tb.asarray(names)[i]}'"
@@ -108,7 +108,7 @@ def to_raw(centre, scale, intercept):
 
 
 def rows_of(x, y):
-    """One matrix at each client, whose last column is `y`."""
+    """Joins `x` and `y` into one matrix at each client, with `y` as its last column."""
 
     def join(x, y):
         assert y.ndim == 1, "y must have one value for each row"

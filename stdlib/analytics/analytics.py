@@ -18,7 +18,7 @@ _INFINITY = 2047 << 52
 
 
 def count(x, secure_bound=None):
-    """Of the values that are there, in each column."""
+    """Counts the values in each column that are not missing."""
     counts = tb.federated_map(lambda x: tb.sum(_groups.is_present(x), axis=0), x)
     return _moments.add_counts(counts, secure_bound)
 
@@ -29,7 +29,7 @@ def missing(x, secure_bound=None):
 
 
 def describe(x, correction=1, secure_bound=None):
-    """The count, missing, mean, variance and std of each column."""
+    """Returns the count, missing, mean, variance and std of each column."""
 
     def report(m):
         spread = _moments.variance(m.squares, m.count, correction)
@@ -69,12 +69,15 @@ def _joint(x, y, report, secure_bound):
 
 
 def covariance(x, y=None, correction=1, secure_bound=None):
-    """Of two vectors, or the matrix for all columns. Only rows that have every value count."""
+    """Returns the covariance of two vectors, or the matrix for all columns of `x`.
+
+    Only the rows that have every value count.
+    """
     return _joint(x, y, lambda m: _moments.variance(m.squares, m.count, correction), secure_bound)
 
 
 def correlation(x, y=None, secure_bound=None):
-    """Pearson's, in the same way."""
+    """Returns Pearson's correlation, for the same arguments as `covariance`."""
 
     def report(m):
         lengths = tb.sqrt(tb.diagonal(m.squares))
@@ -99,7 +102,7 @@ def _extent(values):
 
 
 def histogram(x, bins=10, range=None, secure_bound=None):
-    """As numpy.histogram, as "counts" and "edges". `bins` is a number, or the rising edges."""
+    """Like numpy.histogram, as "counts" and "edges". `bins` is a number, or the rising edges."""
 
     def evenly(low, high):
         if not low <= high:
@@ -147,7 +150,7 @@ def _from_bits(bits):
 
 
 def quantiles(x, q, secure_bound=None):
-    """As numpy.quantile of each column."""
+    """Returns the quantiles of each column, as numpy.quantile defines them."""
     q = tb.asarray(q, float64)
     assert tb.all((q >= 0) & (q <= 1)), "a quantile is from 0 to 1"
     like = tb.ops.placeholder(x)
@@ -161,7 +164,7 @@ def quantiles(x, q, secure_bound=None):
 
 
 def _quantiles(x, q, secure_bound):
-    """The server finds each by asking for counts."""
+    """The server searches for each quantile by asking the clients for counts."""
 
     def count_below(values, found, shift):
         return tb.searchsorted(values, _from_bits(found[:, None] + (tb.arange(2**_BITS) << shift)))
@@ -193,7 +196,10 @@ def median(x, secure_bound=None):
 
 
 def frequent_strings(x, top=10, by="count", min_count=1):
-    """The commonest "strings", with each one's "count" and number of "clients", ranked `by` one."""
+    """Returns the commonest "strings", each with its "count" and its number of "clients".
+
+    `by` says which of those two ranks them.
+    """
     assert by in ("count", "clients"), 'by must be "count" or "clients"'
     assert top > 0, "top must be at least 1"
 
@@ -211,7 +217,10 @@ def frequent_strings(x, top=10, by="count", min_count=1):
 
 
 def kaplan_meier(time, event):
-    """Survival at each time that a row has, with Greenwood's errors. `event` is 0 if censored."""
+    """Estimates survival at each time that occurs in a row, with Greenwood's errors.
+
+    `event` is 0 for a censored row.
+    """
 
     def local(rows):
         known = rows[_moments.complete(rows)]

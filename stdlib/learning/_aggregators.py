@@ -7,12 +7,12 @@ from tributary import _trees, float64, optim, uint8
 
 
 def _weight(rows, weighted):
-    """Never quite 0, so that a cohort without any rows has a mean."""
+    """A client's weight is never quite 0, so that a cohort without any rows has a mean."""
     return tb.maximum(tb.astype(rows if weighted else tb.sign(rows), float64), 1e-30)
 
 
 def mean(weighted=True):
-    """By rows, or else equally among the clients that have any."""
+    """Averages updates by the clients' rows, or else equally among the clients that have any."""
 
     def aggregate(updates, rows):
         return tb.federated_mean(updates, tb.federated_map(_weight, rows, weighted))
@@ -49,12 +49,12 @@ def _central_mean(cut, updates, rows):
 
 
 def median():
-    """Of each coordinate. Clients count equally."""
+    """Takes the median of each coordinate. Clients count equally."""
     return functools.partial(_central_mean, lambda clients: (clients - 1) // 2)
 
 
 def trimmed_mean(fraction=0.1):
-    """Of each coordinate, without that fraction of the clients at either end."""
+    """Averages each coordinate, without that fraction of the clients at either end."""
     assert 0 <= fraction < 0.5, "the fraction to trim must be from 0 to below 0.5"
     return functools.partial(_central_mean, lambda clients: int(fraction * clients))
 
@@ -91,7 +91,7 @@ def _quantized_mean(bits, updates, rows):
 
 
 def quantized(bits=8):
-    """The weighted mean of updates that travel as `bits` an element, rounded without bias."""
+    """Takes the weighted mean of updates that are rounded, without bias, to `bits` an element."""
     assert bits in (1, 2, 4, 8), "bits must be 1, 2, 4 or 8"
     return functools.partial(_quantized_mean, bits)
 
@@ -101,12 +101,15 @@ def _is_made_of(aggregator, *functions):
 
 
 def is_robust(aggregator):
-    """Whether it is one of those above that bound what a single client can do."""
+    """Whether the aggregator is one of those above that bound a single client's influence."""
     return _is_made_of(aggregator, _clipped_mean, _central_mean)
 
 
 def takes_statistics(aggregator):
-    """Whether running statistics go through it. Rounding could make a variance negative."""
+    """Whether running statistics go through the aggregator.
+
+    They avoid one that rounds, since that could make a variance negative.
+    """
     return aggregator is not None and not _is_made_of(aggregator, _quantized_mean)
 
 

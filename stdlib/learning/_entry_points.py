@@ -28,7 +28,7 @@ def _check_effects(process):
 
 
 def _check_protections(process):
-    """Refuses what would release the clients' data around them."""
+    """Refuses the arguments that would release data around `secure_bound` or `privacy`."""
     if process.secure_bound is not None:
         assert not process.algorithm.pools_rows, "pooled sends the rows, so it has no secure_bound"
         assert not process.by_client, "by_client would show what secure_bound hides"
@@ -54,7 +54,7 @@ OPTIONS = ("aggregator", "personal", "by_client", "train_metrics", "secure_bound
 
 
 def build(algorithm, weights, loss, data, metrics, preprocess, options, own_names):
-    """The three entry points of a process. `own_names` are the algorithm's other arguments."""
+    """Returns a process's three entry points. `own_names` are the algorithm's other arguments."""
     for name in options:
         assert name in OPTIONS, (
             f"there is no argument '{name}'; it takes weights, loss, data, metrics, preprocess, "

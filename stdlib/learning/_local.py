@@ -24,7 +24,7 @@ class Objective(NamedTuple):
         return result, w
 
     def measure(self, w, batch):
-        """The loss, with the counts of the metrics and the weights that the loss gave back."""
+        """Returns the loss, the counts of the metrics, and the weights that the loss returned."""
         value, returned = self.call(w, batch)
         more = {} if self.metrics is None else self.metrics(_trees.refill(self.like, w), batch)
         assert isinstance(more, dict), "metrics(weights, batch) must give a dict"
@@ -34,7 +34,7 @@ class Objective(NamedTuple):
         return tb.ops.placeholder(lambda: self.measure(w, _any_batch(rows))[1][0])
 
     def moved(self, w, rows):
-        """The names of the weights that the loss gives back changed."""
+        """Returns the names of the weights that the loss returns with new values."""
 
         def returned(w):
             return self.call(w, _any_batch(rows))[1]
@@ -58,7 +58,7 @@ class Objective(NamedTuple):
         return counts
 
     def gradient(self, trained, kept, batch):
-        """Of `trained`, with the counts of the batch and the next values of `kept`."""
+        """Returns the gradient for `trained`, the batch's counts and the next `kept`."""
         (_, (counts, returned)), gradient = tb.value_and_grad(
             lambda trained: self.measure({**trained, **kept}, batch), has_aux=True
         )(trained)
@@ -66,7 +66,7 @@ class Objective(NamedTuple):
 
 
 def _any_batch(rows):
-    """Its number of rows is as unknown to the compiler as that of a real batch."""
+    """Returns a batch whose number of rows is unknown to the compiler, as a real one's is."""
     return tb.tree_map(lambda x: x[: tb.round_number()], rows)
 
 
@@ -118,7 +118,7 @@ def descend(objective, start, rows, schedule, optimizer, correct):
 
 
 def differentiate(objective, start, rows, schedule):
-    """Leaves the weights, and gives the gradient of the mean loss of all the rows."""
+    """Computes the gradient of the mean loss of all the rows, and leaves the weights alone."""
     w, kept = split(objective, start, rows)
     counts = objective.no_counts(start, rows)
     total = tb.tree_map(tb.zeros_like, w)

@@ -15,7 +15,7 @@ class Ratio(NamedTuple):
 
 
 class Auc(NamedTuple):
-    """How many rows of each kind have a score in each bin."""
+    """How many positive and how many negative rows have a score in each bin."""
 
     positives: Any
     negatives: Any
@@ -26,7 +26,7 @@ class Auc(NamedTuple):
 
 
 def ratio(numerator, denominator):
-    """The total of the first over the total of the second."""
+    """A metric that is the total of `numerator` divided by the total of `denominator`."""
     return Ratio(tb.sum(numerator, dtype=float64), tb.sum(denominator, dtype=float64))
 
 
@@ -63,7 +63,7 @@ def f1(predicted, actual):
 
 
 def _stretch(score):
-    """Rises from -1 to 1, and keeps apart both logits and probabilities, however extreme."""
+    """Maps scores in order onto -1 to 1, and keeps even extreme logits or probabilities apart."""
     inside = tb.clip(score, 1e-9, 1 - 1e-9)
     beyond = tb.asinh(100 * (score - tb.clip(score, 0, 1)))
     return (tb.log(inside / (1 - inside)) + 2 * beyond) / 50
@@ -79,7 +79,7 @@ def auc(score, actual, bins=4096):
 
 
 def tally(metrics, rows):
-    """The counts of one batch. A plain value is a mean over its rows."""
+    """Returns the counts of one batch. A plain value is taken as a mean over the batch's rows."""
     for name, value in metrics.items():
         assert isinstance(value, (Ratio, Auc)) or tb.asarray(value).ndim == 0, (
             f"'{name}' must be one number for the batch, as tb.mean gives"

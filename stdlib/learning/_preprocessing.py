@@ -45,7 +45,7 @@ def category_index(x, categories):
 
 
 def _chain(first, second):
-    """The second is fitted on what the first gives."""
+    """Applies two preprocessors in turn. The second is fitted on the output of the first."""
     if first.fit is None:
 
         def fit(train):
@@ -60,7 +60,7 @@ def _chain(first, second):
 
 
 def as_preprocess(given):
-    """A plain function of the rows has nothing to fit. A list is done in order."""
+    """Accepts a plain function of the rows, which has nothing to fit, or a list of steps."""
     if isinstance(given, Preprocess):
         return given
     if isinstance(given, (list, tuple)):

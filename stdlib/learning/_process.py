@@ -51,7 +51,7 @@ class Process(NamedTuple):
     privacy: Any
 
     def total(self, x, bound):
-        """Of a value within `bound` for each of a client's rows."""
+        """Sums `x` over the clients. Each of a client's rows adds at most `bound` to its `x`."""
         return _secure.sum_if(x, None if self.secure_bound is None else _secure.over_rows(bound))
 
     def mean(self, bound):
@@ -118,7 +118,7 @@ class Process(NamedTuple):
         return objective, start, self.preprocess.apply(sent.get("preprocess"), rows)
 
     def prepare_by_unit(self, sent, own, rows):
-        """Nothing but a private gradient may look at the rows, so its loss preprocesses them."""
+        """Moves preprocessing into the loss, since only a private gradient may read rows."""
         objective, start, _ = self._replace(preprocess=_UNCHANGED).prepare(sent, own, rows, None)
         apply = self.preprocess.apply
         return objective._replace(loss=lambda w, unit: self.loss(w, apply(None, unit))), start, rows
@@ -193,7 +193,10 @@ class Process(NamedTuple):
         return {**self.advance(state, narrow, {}, 1), "clip": clip}, metrics
 
     def combine_statistics(self, weights, sent, rows):
-        """An aggregator that guards the weights must guard these too, so it gets their changes."""
+        """Aggregates the running statistics.
+
+        An aggregator that guards the weights must guard these too, so it is given their changes.
+        """
         if not _aggregators.takes_statistics(self.aggregator):
             return self.mean(_LARGE)(sent, rows)
         return tb.federated_map(_less, weights, self.aggregator(sent, rows))
@@ -232,7 +235,10 @@ class Process(NamedTuple):
         return tb.inference(objective.evaluate)(w, rows)
 
     def check_tested_clients(self, test, train):
-        """Without a client in both datasets, a test would see only the first personal weights."""
+        """Fails unless some client has rows in both datasets.
+
+        Otherwise the test would see only the initial personal weights.
+        """
 
         def count(test, train):
             is_tested = _trees.count_rows(test) > 0
@@ -281,12 +287,15 @@ def _secure_mean(bound):
 
 
 def _move_control(control, change, rows):
-    """The server's is the mean of the clients' by rows, which makes the objective FedAvg's."""
+    """Keeps the server's control variate at the mean of the clients', weighted by rows.
+
+    With that weighting, SCAFFOLD minimises the same objective as FedAvg.
+    """
     return tb.tree_map(lambda c, total: c + total / max(int(rows), 1), control, change)
 
 
 def _loss_deviation(counts, bound):
-    """Across the clients that have rows."""
+    """Returns the standard deviation of the loss across the clients that have rows."""
 
     def powers(count):
         loss = count["loss"]

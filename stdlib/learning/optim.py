@@ -17,7 +17,8 @@ def _now(rate):
 
 
 def _filled(w, value=0.0):
-    # What a secret's gradient will fill must be secret from the start, to keep the state's type.
+    # State that will hold a secret gradient must start as a secret, so that its type does not
+    # change.
     return tb.tree_map(
         lambda x: x * 0 + value if tb.secret.is_secret(x) else tb.full_like(x, value), w
     )
@@ -104,7 +105,7 @@ def adagrad(rate=0.01, eps=1e-10, initial=0.0, weight_decay=None):
 
 
 def yogi(rate=0.01, b1=0.9, b2=0.99, eps=1e-3, initial=None):
-    """FedYogi's, from Reddi et al. (2021). The second moment starts at `initial`, or eps²."""
+    """FedYogi's optimiser (Reddi et al., 2021). The second moment starts at `initial` or eps²."""
     start = eps * eps if initial is None else initial
 
     def move(v, g):
@@ -119,14 +120,14 @@ def yogi(rate=0.01, b1=0.9, b2=0.99, eps=1e-3, initial=None):
 
 
 def clip_by_norm(tree, limit):
-    """`tree`, scaled down if need be so that its length as one vector is at most `limit`."""
+    """Scales `tree` down, if need be, so that its norm as one vector is at most `limit`."""
     length = _trees.norm(tree)
     scale = tb.where(length > limit, limit / length, 1)
     return tb.tree_map(lambda x: x * tb.astype(scale, x.dtype), tree)
 
 
 def clipped(optimizer, norm=None, value=None):
-    """`optimizer`, on a gradient with no element beyond ±`value`, and no longer than `norm`."""
+    """Wraps `optimizer` to clip each gradient element to ±`value`, and its norm to `norm`."""
     assert norm is not None or value is not None, "clipped needs a norm or a value"
 
     def update(w, gradient, state):
@@ -145,16 +146,16 @@ def exponential_decay(rate, factor, every=1):
 
 
 def linear_decay(rate, rounds, final=0.0):
-    """From `rate` in round 1 to `final` after `rounds` rounds."""
+    """Moves the rate linearly from `rate` in round 1 to `final` after `rounds` rounds."""
     return lambda number: rate + (final - rate) * min((number - 1) / rounds, 1.0)
 
 
 def cosine_decay(rate, rounds, final=0.0):
-    """The same along half a cosine."""
+    """Like `linear_decay`, but follows half a cosine."""
     angle = linear_decay(0.0, rounds, math.pi)
     return lambda number: final + (rate - final) * (1 + math.cos(angle(number))) / 2
 
 
 def warmup(rate, rounds):
-    """`rate`, which may be a schedule, times a factor that rises to 1 in round `rounds`."""
+    """Multiplies `rate`, which may be a schedule, by a factor that reaches 1 in round `rounds`."""
     return lambda number: (rate(number) if callable(rate) else rate) * min(number / rounds, 1.0)

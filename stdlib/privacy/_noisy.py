@@ -20,14 +20,20 @@ def _vector(numbers):
 
 
 def over_rows(parts, rows, like, clips, rate, noises):
-    """`parts(rows)` gives a tuple for one unit. `like` has its shapes, unless they are fixed."""
+    """Returns a noisy sum over a sample of one client's units.
+
+    `parts(rows)` gives a tuple for one unit. `like` gives its shapes, unless they are fixed.
+    """
     return tb.ops.private_sum(
         lambda unit: floats(parts(unit)), rows, like, _vector(clips), rate, _vector(noises)
     )
 
 
 def over_clients(parts, x, settings, rate, is_secure):
-    """`settings` is the clips and the noises, at the server. `parts(x, clips)` gives a tuple."""
+    """Returns a noisy sum over a sample of the clients.
+
+    `settings` holds the clips and the noises, at the server. `parts(x, clips)` gives a tuple.
+    """
     settings = tb.federated_map(lambda both: (_vector(both[0]), _vector(both[1])), settings)
 
     def contribute(x, clips):
@@ -72,7 +78,8 @@ def divide(tree, count):
 
 
 def zeros_without_rows(rows):
-    # x.shape would count the rows here, and a refusal of the program's own count would name this.
+    # Using x.shape here would itself count the rows. A refusal of the program's own count would
+    # then point to this line.
     def zeros(x):
         return floats(tb.zeros([tb.ops.dim(x, axis) for axis in range(1, x.ndim)], x.dtype))
 

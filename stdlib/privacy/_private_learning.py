@@ -38,7 +38,7 @@ class DpSgd(NamedTuple):
 
 
 def dp_sgd(clip, noise, rate, size=None):
-    """Abadi et al. (2016), at each client. It protects a row, or the dataset's unit."""
+    """DP-SGD (Abadi et al., 2016) at each client. It protects a row, or the dataset's unit."""
     return DpSgd(clip, noise, rate, size)
 
 
@@ -58,7 +58,7 @@ class DpFedavg(NamedTuple):
         return [clip, 0.5], [of_update, tb.where(self.noise > 0, of_vote, 0)]
 
     def average(self, update_of, given, clip, is_secure):
-        """The noisy mean of the updates of a sample of clients, the next clip, and metrics."""
+        """Returns the noisy mean update of a sample of clients, the next clip, and metrics."""
         clients = tb.federated_sum(tb.federated_value(1, tb.CLIENTS))
         expected = tb.federated_map(lambda n: float64(self.rate * max(int(n), 1)), clients)
 

@@ -10,7 +10,8 @@ MAX_ROWS = 2**24
 _LARGEST = 0x7FFF_FFFF_FFFF_FFFF
 # The words of a float in a precise sum, or under a bound that only a run knows.
 _WORDS = 4
-# A word has 62 bits, less those of the number of clients. This many are left for the most clients.
+# A word has 62 bits, minus those that the number of clients takes. This many remain with the
+# largest cohort.
 _LEAST_WORD_BITS = 38
 # The bits after the point that a float32 keeps in a sum without weights.
 _FLOAT32_BITS = 45
@@ -21,7 +22,7 @@ def _is_float(x):
 
 
 def _step(bound):
-    """The power of two in which the total of all clients has at most 62 bits."""
+    """Returns the power of two in whose units the total of all clients has at most 62 bits."""
     most = tb.maximum(tb.astype(bound, float64), 1e-200) * tb.maximum(tb.population_size(), 1)
     return (tb.nextafter(most, float64(tb.inf)) - most) / 2**9
 
@@ -31,7 +32,7 @@ def _whole(bound):
 
 
 def _bounds(bound, like):
-    """One for each array of `like`, by its path."""
+    """Returns a bound for each array of `like`, by its path."""
     spread = _trees.flatten(_trees.spread(bound, like, "bound"))
     return {
         path: tb.asarray(b, float64 if isinstance(b, float) else None) for path, b in spread.items()
@@ -42,7 +43,7 @@ def _check(path, x, bound, is_exempt=False):
     assert x.dtype != tb.bool, "a sum cannot add booleans; count them with tb.astype(x, int64)"
     assert tb.all((bound >= 0) & (bound < 1e300)), "a bound must be finite and not negative"
     if _is_float(x):
-        # A float32 that is the bound as the user typed it may be just above it.
+        # A float32 that was typed with the same digits as the bound may be just above it.
         fits = tb.abs(x) <= tb.astype(tb.minimum(bound, tb.finfo(x.dtype).max), x.dtype)
     else:
         fits = (tb.astype(x, int64) <= _whole(bound)) & (tb.astype(x, int64) >= -_whole(bound))
@@ -51,7 +52,7 @@ def _check(path, x, bound, is_exempt=False):
 
 
 def _steps(bound, count):
-    """The unit of each word. A word holds what rounding to the unit before it leaves over."""
+    """Returns each word's unit. A word holds what is left after rounding to the unit before it."""
     steps = [_step(bound)]
     for _ in range(count - 1):
         steps.append(_step(steps[-1] / 2))
@@ -59,7 +60,7 @@ def _steps(bound, count):
 
 
 def _to_words(x, steps):
-    """The words of a float64, and what they leave out."""
+    """Splits a float64 into words, and also returns the remainder that they leave out."""
     words = []
     for step in steps:
         whole = tb.round(x * (1 / step))
@@ -69,7 +70,7 @@ def _to_words(x, steps):
 
 
 def _from_words(words, steps):
-    """Carries are made among the integers, so that no digits cancel among the floats."""
+    """Joins words into a float. Carries are done in integers, so that no digits cancel."""
     carry, total = 0, 0
     for i in range(len(steps) - 1, 0, -1):
         ratio = tb.astype(steps[i - 1] / steps[i], int64)
@@ -80,7 +81,7 @@ def _from_words(words, steps):
 
 
 def _units(bound, dtype, float32_bits):
-    """Those of enough words that a value keeps so many bits after its point, whatever its bound."""
+    """Returns the units of enough words to keep that many fraction bits, whatever the bound."""
     bits = float32_bits if dtype == tb.float32 else 62
     if not tb.ops.is_constant(bound):
         steps = _steps(bound, _WORDS)
@@ -228,5 +229,5 @@ def sum_if(x, bound):
 
 
 def over_rows(bound):
-    """The bound of a client's total of such values. None stays None."""
+    """Turns a bound on one row's value into a bound on a client's total. None stays None."""
     return None if bound is None else float(bound) * MAX_ROWS

@@ -13,7 +13,7 @@ dp_fedavg = _private_learning.dp_fedavg
 
 
 def sum(x, clip, noise, rate=1.0, each=None, secure=False):
-    """Over the clients if `x` is placed, and else over the rows of the client that calls it."""
+    """Returns a noisy sum: over the clients if `x` is placed, or else over the caller's rows."""
     if not tb.ops.is_placed(x):
         assert not secure, "give the result to tb.federated_secure_sum, outside tb.federated_map"
         if each is not None:
@@ -69,7 +69,7 @@ def _root_of_columns(x):
 
 
 def count(x, noise, max_rows=1, secure=False):
-    """Of the values that are there, in each column. A unit counts for at most `max_rows`."""
+    """Counts the values in each column that are not missing. A unit adds at most `max_rows`."""
 
     def parts(unit):
         return (tb.minimum(tb.sum(_groups.is_present(unit), axis=0), max_rows),)
@@ -78,7 +78,7 @@ def count(x, noise, max_rows=1, secure=False):
 
 
 def mean(x, range, noise, max_rows=1, secure=False):
-    """Of each column, whose values are first moved into `range`."""
+    """Returns a noisy mean of each column, whose values are first clipped to `range`."""
     low, high = tb.asarray(range[0], float64), tb.asarray(range[1], float64)
     assert tb.all(low < high), "the range must rise"
 

@@ -11,7 +11,7 @@ namespace {
 
 // A function that emits fewer bindings is always traced in place.
 constexpr int64_t kLarge = 40;
-// Nor is it worth describing arguments with more parts than this.
+// A call whose arguments have more parts than this is also traced in place.
 constexpr int64_t kMaxParts = 10'000;
 
 bool IsCustomCall(const ir::Expr& node) {
@@ -20,20 +20,21 @@ bool IsCustomCall(const ir::Expr& node) {
 
 }  // namespace
 
-// All that tracing can tell about a value, as text: its containers and constants, the types of its
-// run-time leaves, and which of those are the same.
+// A text that describes everything that tracing can observe about a value: its containers and
+// constants, the types of its run-time leaves, and which of those leaves are identical.
 class MemoizedCalls::Pattern {
  public:
-  // The containers of a result must have been made from `born` on, and hold only data.
+  // `born` is given for a result. Its containers must be no older than that, and hold only data.
   explicit Pattern(const Object& value, std::optional<int64_t> born = {}) : born_(born) {
     Add(value, 0);
   }
 
-  // A size that is passed beside its array would no longer be known to be that array's.
+  // A call that passes both an array and a size is not memoized, because the callee would no longer
+  // know that the size is that array's.
   bool is_memoizable() const { return is_plain_ && (born_ || !has_index_ || !has_open_array_); }
   const std::string& text() const { return text_; }
   const Objects& held() const { return held_; }
-  // For each run-time leaf, the first that is the same.
+  // For each run-time leaf, the index of the first leaf that is identical to it.
   const std::vector<int>& firsts() const { return firsts_; }
 
  private:
@@ -120,7 +121,7 @@ Object MemoizedCalls::Call(const Object& callee, const Objects& arguments) {
 
   const TreeTemplate holes(in_, Tuple{arguments}, IsTraced);
   if (!same.memo || !AreUnchanged(same.memo->read)) {
-    // While it is traced, a recursive call does not try again.
+    // Clearing the result stops a recursive call from trying to memoize the function again.
     const std::string expected = std::exchange(same.result, "");
     std::optional<Memo> memo = Memoize(function, holes, pattern, expected);
     if (!memo) return in_.CallBound(function, arguments);
@@ -152,7 +153,7 @@ std::optional<MemoizedCalls::Memo> MemoizedCalls::Memoize(const Function& functi
   ir::Builder& builder = in_.builder();
   const int64_t forbidden = forbidden_;
   const Store::Reads reads(in_.store());
-  // Its locations say nothing of this call, since they are those of every call.
+  // The function will serve every call, so its locations must not mention this one.
   const auto nowhere = builder.At({});
   std::optional<TreeTemplate> result;
   std::vector<int> sources;
@@ -174,14 +175,15 @@ std::optional<MemoizedCalls::Memo> MemoizedCalls::Memoize(const Function& functi
   try {
     lambda = builder.Function(ir::Builder::ScopeKind::kLocal, arguments.holes().type(), trace);
   } catch (const Error&) {
-    // Tracing it in place gives the same error with its callers, unless sharing was the cause.
+    // The caller now traces the function in place. That either succeeds, if memoization was the
+    // cause, or gives the same error with the chain of calls.
     return std::nullopt;
   }
   if (!result || forbidden_ != forbidden || !ir::FreeVariables(*lambda).empty() ||
       ir::Contains(*lambda, IsCustomCall)) {
     return std::nullopt;
   }
-  // What it does not use need not be computed, or sent to where it runs.
+  // Unused inputs are dropped, so they need not be computed or sent to where the function runs.
   const ir::Expr normal = ir::Normalize(*lambda);
   const ir::Expr& body = normal.As<ir::Lambda>()->body;
   const std::vector<ir::Expr> free = ir::FreeVariables(body);

@@ -142,7 +142,8 @@ bool DefaultsToPhase(const Op& op, std::string_view parameter) {
   return parameter == "training" && op.name().starts_with("nn.dropout");
 }
 
-// `from tributary import bool` must leave Python's own as it is.
+// The dtype bool is weak, so that `from tributary import bool` does not change what Python's `bool`
+// means.
 Object AsDType(DType dtype) {
   return Annotation{ir::Type::Tensor({.dtype = dtype, .weak = dtype == DType::kBool})};
 }

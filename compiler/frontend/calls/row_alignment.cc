@@ -21,8 +21,8 @@ bool TestsEquality(const Op& op) {
          op.name() == "allclose";
 }
 
-// Whether `column` has the shape of `other`, but for axes of size one after its rows. Only a run
-// knows the size of a batch, so a fixed size is taken for one only when labels are compared.
+// Whether `column` has the shape of `other` plus axes of size one after its rows. The size of a
+// batch is known only at run time, so a fixed size counts as a batch only when labels are compared.
 bool AreMisaligned(const Op& op, const Tensor& column, const Tensor& other) {
   const int extra = column.rank() - other.rank();
   if (extra < 1 || !IsTracedArray(column) || !IsTracedArray(other)) return false;

@@ -9,7 +9,7 @@
 namespace tributary::frontend {
 namespace {
 
-// One side of a run-time branch, traced and undone.
+// One side of a run-time branch. It is traced, and its changes to the store are then undone.
 struct Arm {
   Arm(ir::Builder& builder, Store& store, ControlFlow::Code code)
       : scope(builder, ir::Builder::ScopeKind::kInline) {

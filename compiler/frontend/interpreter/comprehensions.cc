@@ -57,7 +57,7 @@ Object Interpreter::EvaluateElement(const syntax::Comprehension& comprehension) 
   return Tuple{{Evaluate(*comprehension.key), Evaluate(*comprehension.element)}};
 }
 
-// A break by `yield` leaves each of the loops in turn.
+// If `yield` ends with a break, that break leaves each of the nested loops in turn.
 Flow Interpreter::RunClauses(const syntax::Comprehension& comprehension, size_t clause,
                              const Object& source, absl::FunctionRef<Flow(const Object&)> yield) {
   if (clause == comprehension.clauses.size()) return yield(EvaluateElement(comprehension));

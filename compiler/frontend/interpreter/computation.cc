@@ -67,14 +67,14 @@ std::vector<std::string> ParameterNames(const Function& function) {
   return names;
 }
 
-// Python scalars are Python scalars inside a computation, and strong at its boundary.
+// A Python scalar stays weak inside a computation, and becomes strong at its boundary.
 Object Run(Interpreter& in, const Function& function, Objects arguments,
            const std::vector<std::optional<Annotation>>& types,
            const std::optional<Annotation>& result) {
   const syntax::FunctionDefinition& definition = *function.definition;
   for (size_t i = 0; i < arguments.size(); ++i) {
     if (!types[i]) continue;
-    // A party with no name is the one that is given.
+    // A parameter whose party has no name takes the party of its argument.
     const Opaque* const placed = AsPlaced(arguments[i]);
     const Annotation type = WithPartyNamed(*types[i], placed ? placed->expr.type().party() : "");
     const std::string what =

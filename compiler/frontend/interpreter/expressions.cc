@@ -34,7 +34,8 @@ Tensor Interpreter::EvaluateCondition(const syntax::Expression& expression) {
   });
 }
 
-// Nor need the alternatives of a value that is not used, as in `verbose and print(x)`.
+// Evaluates an expression whose value is unused, such as `verbose and print(x)`. Its alternatives
+// need not have one type.
 void Interpreter::Discard(const syntax::Expression& expression) {
   const auto arm = [this](const syntax::Expression* value) {
     return [this, value] {

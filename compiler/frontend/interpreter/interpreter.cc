@@ -108,7 +108,7 @@ Object Interpreter::CallBound(const Function& function, const Objects& arguments
     SetVariable(definition.signature.parameters[i].name,
                 arguments[i].defined() ? arguments[i] : function.defaults[i]);
   }
-  // The compiler itself calls a computation.
+  // A computation is called by the compiler, so it has no calling line in the program.
   const bool has_caller = call_depth_ > 0 || !builder_.in_scope();
   const absl::Cleanup leave = [this, outer = caller_] {
     --call_depth_;

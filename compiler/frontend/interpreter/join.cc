@@ -151,7 +151,8 @@ CellPtr Joiner::JoinContainers(const CellPtr& a, const CellPtr& b) {
     return cell ? Usable(outcomes_[side]->Read(cell), "holds a container that") : Unset{};
   };
   CellPtr joined = store_.NewCell(JoinValues(contents(a, 0), contents(b, 1)));
-  // The result is a copy. That shows if a change to it, or to what it copies, should reach both.
+  // The joined container is a copy. A program could notice that if it changed either the copy or
+  // the original, and expected to see the change in both.
   const auto is_copied = [&](const CellPtr& cell) {
     return cell && std::ranges::any_of(containers_, [&](const auto& entry) {
              const bool shares = entry.first.first == cell || entry.first.second == cell;

@@ -14,7 +14,7 @@ constexpr int64_t kShortLoop = 8;
 constexpr int64_t kShortLoopBindings = 2000;
 // A loop that computes only constants is evaluated for this many iterations.
 constexpr int64_t kConstantIterations = 1000;
-// In place of kMaxUnrolled, for a loop that may never end.
+// Replaces kMaxUnrolled for a loop that may never end.
 constexpr int64_t kMaxUnrolledOpenEnded = 100;
 
 }  // namespace
@@ -74,7 +74,7 @@ class ControlFlow::Unroller {
   const Loop& loop_;
   const int64_t emitted_before_;
   int64_t done_ = 0;
-  std::optional<Error> obstacle_;  // To a run-time loop.
+  std::optional<Error> obstacle_;  // The error that prevented a run-time loop.
 };
 
 Flow ControlFlow::Iterate(const Loop& loop) {

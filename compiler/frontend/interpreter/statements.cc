@@ -18,9 +18,10 @@ Flow Interpreter::Execute(const syntax::Suite& suite) {
   return Continue(Flow::Of(Exit::kNext), rest);
 }
 
-// Statements after one that may have left run under a guard. Each guard ends at the next such
-// statement, so that many early returns make a row of branches rather than a nest of them. But one
-// that made a closure or an iterator stays open, since what those capture cannot leave it.
+// After a statement that may have returned, broken or continued, the following statements run under
+// a guard. Each guard ends at the next such statement, so that many early returns make a row of
+// branches and not a deep nest. A guard that made a closure or an iterator stays open, since what
+// those capture cannot leave it.
 Flow Interpreter::Continue(Flow flow, std::span<const syntax::Statement>& rest) {
   while (!rest.empty() && flow.May(Exit::kNext)) {
     flow = control_.Then(std::move(flow), Exit::kNext, [&] {
@@ -109,7 +110,8 @@ void Interpreter::Execute(const syntax::Assert& check) {
     return check.message ? ToText(Evaluate(*check.message), false) : Text("the assertion failed");
   };
   const Tensor condition = EvaluateCondition(*check.condition);
-  // That is how the standard library refuses its arguments, which need not wait for a run.
+  // The standard library refuses bad arguments by asserting, and that error need not wait for a
+  // run.
   if (condition.is_dense() && !condition.As<bool>() && is_in_library()) {
     if (const Tensor text = message(); text.is_dense())
       throw Error("call", *text.data<std::string>());

@@ -23,7 +23,7 @@ Object StackAnnotation(Interpreter& in, const Objects& element) {
   return Annotation{ir::Type::Stack(member.type), {Layout::Kind::kOpaque, {member.layout}}};
 }
 
-// A value that the compiler knows no more of than its type.
+// Hides a value from the compiler, which then knows only its type.
 Object Variable(Interpreter& in, const Objects& a) {
   const Annotation type = ToAnnotation(in, a[1]);
   const ir::Expr pattern = ir::MakePattern("", type.type, in.builder().location());

@@ -52,7 +52,8 @@ class RuleTracer {
     ir::Builder& builder = in_.builder();
     ir::CustomCall call{variables_.holes(), TracePrimal()};
     {
-      // A rule is itself differentiated only by what lies around the innermost differentiation.
+      // The innermost differentiation uses the rule. Only the differentiations around it
+      // differentiate the rule itself.
       const auto outer = builder.WithDerivatives(builder.derivatives() - 1);
       if (rules_.jvp.defined()) call.jvp = TraceJvp();
       if (rules_.forward.defined()) TraceVjp(call);
@@ -112,7 +113,7 @@ class RuleTracer {
     });
   }
 
-  // A rule's own result, in the type of the function's.
+  // Converts the result of a rule to the type of the function's result.
   Object AsResult(const Object& value) const {
     const Annotation strong{ir::Strong(result_->type), result_->layout};
     const Packed own = Pack(Conform(in_, value, strong));
@@ -165,7 +166,7 @@ class RuleTracer {
     });
   }
 
-  // Those of the variables, from what bwd gives for each argument.
+  // Picks the cotangents of the variables out of what bwd returns for each argument.
   ir::Expr CotangentsOf(const Object& primals, const Object& terms) const {
     const size_t count = ItemsOf(primals)->size();
     if (ItemsOf(terms) == nullptr || ItemsOf(terms)->size() != count) {
@@ -278,7 +279,7 @@ Native Customizing(bool forward_mode) {
   };
 }
 
-// Tangents pass as they are. So does a gradient for which the hook returns None.
+// Tangents pass through unchanged, and so does a gradient for which the hook returns None.
 Object GradHook(Interpreter& in, const Objects& a) {
   const auto rule = [](std::string_view declaration, Native call) {
     return Builtin{Signature::Parse(declaration), std::move(call)};

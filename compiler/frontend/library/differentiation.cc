@@ -61,7 +61,7 @@ class Subject {
     if (has_aux_) items.push_back(ItemsOf(Whole(result))->back());
     return Tuple{std::move(items)};
   }
-  // The derivative of a Python float is one too.
+  // The derivative with respect to a Python float is a Python float too.
   Object LikePoint(const ir::Expr& derivative) const {
     return Unpack(in_, point_.layout, ir::MatchWeakness(derivative, point_.expr.type()));
   }
@@ -88,7 +88,7 @@ class Subject {
   ir::Mask outputs_;
 };
 
-// What a transformation such as tb.grad makes of the reverse mode of its function.
+// The reverse mode of a function, from which tb.grad and its relatives take their results.
 class Reversal {
  public:
   Reversal(Interpreter& in, const Subject& subject, bool has_several)

@@ -8,7 +8,7 @@
 namespace tributary::frontend {
 namespace {
 
-// That of an array or a Python scalar, or a scalar of a dtype.
+// Returns the spec of an array or a Python scalar. For a dtype, it returns the spec of a scalar.
 TensorSpec SpecOf(const Object& value) {
   return value.As<Tensor>() ? value.As<Tensor>()->spec()
                             : TensorSpec{RequireDType(value, "the argument")};

@@ -23,7 +23,7 @@ bool IsServer(const Object& placement) {
   return *where == ir::Placement::kServer;
 }
 
-// An intrinsic whose result has its argument's containers.
+// Wraps an intrinsic whose result has the same containers as its argument.
 Native Keeping(IntrinsicId id) {
   return [id](Interpreter& in, const Objects& a) {
     const Opaque value = Zipped(in, a[0]);
@@ -31,8 +31,8 @@ Native Keeping(IntrinsicId id) {
   };
 }
 
-// TensorFlow Federated's federated_map(f, (a, b)), for an `f` that cannot take the pair as one
-// value.
+// Accepts TensorFlow Federated's form federated_map(f, (a, b)), by spreading the pair if `f` cannot
+// take it as one value.
 Objects SpreadIfNeeded(const Object& callee, const Objects& arguments) {
   const auto* function = callee.As<Function>();
   if (function == nullptr || arguments.size() != 1 || ItemsOf(arguments[0]) == nullptr)
@@ -83,7 +83,7 @@ Object Mean(Interpreter& in, const Objects& a) {
   return Opaque{in.builder().Call(IntrinsicId::kWeightedMean, both), value.member};
 }
 
-// Traces `function` on two values, with a result as like an `accumulator` as it can be.
+// Traces `function` on two values, and conforms its result to the type `accumulator`.
 Packed TraceBinary(Interpreter& in, const Object& function, const Annotation& accumulator,
                    const Annotation& other) {
   const Annotation pair{ir::Type::Struct({accumulator.type, other.type}),

@@ -5,7 +5,8 @@
 #include "compiler/frontend/values/layout.h"
 #include "compiler/ir/traced_values.h"
 
-// What lets a library adapt to the functions and values that it is given. Nothing here runs them.
+// Built-ins with which a library can inspect the functions and values that it is given. None of
+// them runs such a function.
 namespace tributary::frontend {
 namespace {
 

@@ -32,7 +32,8 @@ bool IsStarted(const Object& iterable) {
   return iterable.As<Generator>() || iterable.As<Iterator>();
 }
 
-// At the end of a zip, Python has taken an item from each part before the first that has none.
+// When a zip ends, Python has already taken an item from each part before the first exhausted one.
+// This does the same.
 Flow DropUntilEnded(Interpreter& in, std::span<const Iterator> parts) {
   const auto end = [&] {
     if (parts[0].finish) parts[0].finish();
@@ -88,7 +89,7 @@ Object Started(Interpreter& in, const Object& iterable) {
   return IsStarted(iterable) ? iterable : Iterate(in, iterable);
 }
 
-// `apply` on each item, when that is asked for.
+// Maps `apply` lazily over the items.
 Object Mapped(Interpreter& in, const Object& iterable,
               const std::function<Object(const Object&)>& apply) {
   if (iterable.As<Generator>()) {
@@ -176,7 +177,8 @@ Native Extreme(const char* better) {
 
 Native AnyOrAll(bool all) {
   return [all](Interpreter& in, const Objects& a) -> Object {
-    // Where going on cannot be seen, it is cheaper than a branch for each item.
+    // For a list or a tuple, stopping early cannot be observed, so a fold replaces a branch for
+    // each item.
     if (ItemsOf(a[0])) {
       return Fold(in, a[0], Tensor::Bool(all), [&](const Object& so_far, const Object& item) {
         return ApplyBinary(in, all ? "&" : "|", so_far, Truth(in, item));

@@ -10,7 +10,7 @@
 #include "compiler/ir/traced_values.h"
 #include "tensor/core_functions.h"
 
-// The intrinsics of compiler/ir/protection.h, for the standard library.
+// Exposes the intrinsics of compiler/ir/protection.h to the standard library.
 namespace tributary::frontend {
 namespace {
 

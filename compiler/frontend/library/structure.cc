@@ -85,7 +85,7 @@ Native AtAnyPlacement(size_t index, Object (*apply)(Interpreter&, const Objects&
   };
 }
 
-// Any element of `items`, to find out types with. Its value must not be used.
+// Returns an arbitrary element of `items`, for inferring types. Its value must not be used.
 Object SampleOf(Interpreter& in, const Object& items) {
   const auto* sequence = items.As<Opaque>();
   if (sequence == nullptr && !items.As<Batches>()) {
@@ -122,7 +122,8 @@ Object SequenceReduce(Interpreter& in, const Objects& a) {
   });
 }
 
-// Starts from the first element, which has the shape that zeros along a `?` would not.
+// The sum starts from the first element, because zeros could not have the right size along a `?`
+// axis.
 Object SequenceSum(Interpreter& in, const Objects& a) {
   const Annotation element = TypeOfMapped(in, a[0], [](const Object& item) { return item; });
   for (const ir::Type& leaf : ir::Leaves(element.type)) {

@@ -63,8 +63,8 @@ Object MakeComputation(Interpreter& in, const Objects& a) {
                 Describe(a[0]));
   }
   Location location = function->definition->location;
-  // Only the compiler calls an entry point. The program's line behind one that the library makes is
-  // therefore the line that asked for it.
+  // No line of the program calls an entry point. So for one that the library makes, errors point to
+  // the line of the program that asked for it.
   if (in.is_in_library())
     location.caller = std::make_shared<const Location>(in.builder().location().InProgram());
   return Computation{a, std::move(location)};

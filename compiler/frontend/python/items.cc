@@ -31,8 +31,8 @@ Objects SliceOf(const Objects& items, const SliceIndex& slice) {
 
 bool IsScalar(const Object& value) { return value.As<Tensor>() && value.As<Tensor>()->rank() == 0; }
 
-// Refusing makes an enclosing loop be unrolled, and then the index may be a constant. That is
-// better if the loop is no longer than the list, or if a choice among the items could lose their
+// If this throws, an enclosing loop is unrolled, and the index may then be a constant. That is
+// better if the loop is no longer than the list, or if choosing among the items could lose their
 // shapes.
 Tensor RunTimePosition(Interpreter& in, const Objects& items, const Tensor& index) {
   const bool are_scalars = std::ranges::all_of(items, IsScalar);
@@ -69,14 +69,14 @@ Object ItemOfSeries(Interpreter& in, const Object& series, const Object& index) 
     } catch (const Error& error) {
       if (error.code() != "index" || !in.control().is_conditional()) throw;
     }
-    // It fails if a run gets here, and then any item will do.
+    // The check fails if a run gets here, so it does not matter which item is returned.
     CheckIndex(AsIndex(*number), std::ssize(items), true);
     return items.back();
   }
   return ChooseItem(in, items, RunTimePosition(in, items, *number), 0, std::ssize(items));
 }
 
-// `items`, with `value` in the place that only a run knows.
+// Returns `items` with `value` at an index that is known only at run time.
 Objects WithItem(Interpreter& in, Objects items, const Tensor& index, const Object& value) {
   const Tensor at = RunTimePosition(in, items, index);
   for (int64_t i = 0; i < std::ssize(items); ++i) {
@@ -87,7 +87,7 @@ Objects WithItem(Interpreter& in, Objects items, const Tensor& index, const Obje
 
 bool IsRunTimeScalar(const Object& value) { return IsTraced(value) && IsScalar(value); }
 
-// Negative if the key is absent.
+// Returns a negative position if the key is absent.
 Tensor PositionOfKey(Interpreter& in, const Entries& entries, const Object& key) {
   Tensor index = -1;
   for (int64_t i = 0; i < std::ssize(entries.keys); ++i) {

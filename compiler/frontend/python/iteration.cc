@@ -38,7 +38,8 @@ Iterator IterateView(Interpreter& in, const View& view) {
   });
 }
 
-// Its items are all made at once, so nothing may show that Python makes them one by one.
+// This makes all the items at once, where Python makes them one by one. So making them must have no
+// effect that shows the difference.
 Iterator IterateGenerator(Interpreter& in, const Object& generator) {
   const int64_t prints = in.builder().prints();
   const Store::Reads reads(in.store());

@@ -71,7 +71,7 @@ constexpr Advice kModuleAttributes[] = {
     {"no_grad", "use tb.stop_gradient"},
 };
 
-// By words of the reason why two paths did not join. The first that matches applies.
+// Advice for two paths that did not join, keyed by words in the reason. The first match applies.
 constexpr std::pair<std::string_view, std::string_view> kJoins[] = {
     {"@", "placed values cannot be chosen at run time; choose inside tb.federated_map"},
     {"not assigned", "assign it before the branch or loop too, since a loop may not run at all"},

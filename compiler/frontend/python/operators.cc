@@ -40,7 +40,7 @@ constexpr auto kBinaryOps =
                                                                   {">", "greater"},
                                                                   {">=", "greater_equal"}});
 
-constexpr int kComparisons = 6;  // The last rows.
+constexpr int kComparisons = 6;  // The comparisons are the last rows of the table.
 
 Tensor OnTensors(Interpreter& in, std::string_view op, const Object& left, const Object& right) {
   const bool is_placed = AsPlaced(left) || AsPlaced(right);
@@ -102,7 +102,7 @@ Object Repeat(Interpreter& in, const Object& series, const Object& times) {
 }
 
 Tensor Same(Interpreter& in, const Object& left, const Object& right) {
-  // A shared function is given copies of its arguments.
+  // A memoized function gets copies of its arguments, so it cannot test their identity.
   if (!left.As<None>() && !right.As<None>() &&
       (left.As<List>() || left.As<Dict>() || left.As<Tuple>()))
     in.memoized_calls().Forbid();

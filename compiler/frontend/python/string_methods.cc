@@ -17,7 +17,7 @@ namespace {
 
 const std::string& Self(const Objects& a) { return a[0].As<Str>()->text; }
 
-// For the methods that would need Unicode's tables of letters and spaces.
+// Requires an ASCII string, for the methods that would otherwise need Unicode's tables.
 const std::string& Ascii(const Objects& a) {
   const auto is_plain = [](char c) { return absl::ascii_isprint(c) || absl::ascii_isspace(c); };
   if (!std::ranges::all_of(Self(a), is_plain))

@@ -26,7 +26,7 @@ bool IsString(const Token& token) {
   return token.kind >= Kind::kString && token.kind <= Kind::kRawFormatString;
 }
 
-// -1 for a token that is no binary operator.
+// Returns -1 for a token that is not a binary operator.
 int Precedence(const Token& token) {
   constexpr auto kLevels = std::to_array<std::pair<std::string_view, int>>({{"|", 0},
                                                                             {"^", 1},

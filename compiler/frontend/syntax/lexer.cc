@@ -20,7 +20,7 @@ namespace {
 
 using Kind = Token::Kind;
 
-// Longest first.
+// The longest operators come first, so that the first match is the right one.
 constexpr auto kOperators = std::to_array<std::string_view>(
     {"**=", "//=", ">>=", "<<=", "...", "**", "//", ">>", "<<", "<=", ">=", "==",
      "!=",  "->",  ":=",  "+=",  "-=",  "*=", "/=", "%=", "@=", "&=", "|=", "^=",
@@ -29,8 +29,8 @@ constexpr auto kOperators = std::to_array<std::string_view>(
 constexpr std::string_view kOpening = "([{";
 constexpr std::string_view kClosing = ")]}";
 
-// Any letter beyond ASCII may be in a name. The blocks that hold typographic quotes, dashes,
-// spaces and mathematical signs may not, since they arrive by pasting.
+// A name may contain letters beyond ASCII. The Unicode blocks that hold typographic quotes, dashes,
+// spaces and mathematical signs are excluded, since those are usually pasted in by mistake.
 bool StartsNameCharacter(std::string_view text) {
   if (text.empty() || text[0] == '\xE2' || (text[0] == '\xC2' && !text.starts_with("µ")))
     return false;

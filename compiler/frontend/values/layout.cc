@@ -14,7 +14,8 @@ namespace {
 
 using Kind = Layout::Kind;
 
-// A container's layout without its children, and its items. An array for anything else.
+// Returns a container's layout, without its children, and its items. Anything that is not a
+// container gets the layout of an array.
 std::pair<Layout, Objects> Open(const Object& value) {
   if (value.As<None>()) return {{Kind::kNone}, {}};
   if (const Entries* const entries = EntriesOf(value))
@@ -37,8 +38,8 @@ std::vector<std::string> NamesOf(const Layout& layout) {
   return names;
 }
 
-// The items of `value` in the order of `layout`, which has `count`: by name if both have names,
-// else by position. Nothing if they do not correspond.
+// Returns the items of `value` in the order of `layout`, which has `count` items. They are matched
+// by name if both have names, and otherwise by position. Returns nothing if they do not correspond.
 std::optional<Objects> Corresponding(const Object& value, const Layout& layout, size_t count) {
   auto [own, items] = Open(value);
   if (own.kind == Kind::kArray || items.size() != count) return std::nullopt;

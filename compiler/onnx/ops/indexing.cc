@@ -22,7 +22,8 @@ Tensor Slice(const Node& node) {
   };
   Tensor x = node[0];
   for (size_t i = 0; i < axes.size(); ++i) {
-    // Unlike Python's, a start before the first element is the first also when going backwards.
+    // Unlike Python, ONNX clamps a start before the first element to that element, even for a
+    // negative step.
     const Tensor start = Maximum(bounded(starts[i]), -Dim(x, axes[i]));
     const bool is_forward = steps[i].is_dense() && steps[i].As<int64_t>() > 0;
     x = SliceInDim(x, is_forward ? bounded(starts[i]) : start, bounded(ends[i]), bounded(steps[i]),

@@ -6,7 +6,8 @@
 namespace tributary::models {
 namespace {
 
-// A sequence of a known length up to this is written out. The gradient of a loop is slower.
+// A sequence whose length is known and at most this is unrolled, because the gradient of a run-time
+// loop is slower.
 constexpr int64_t kMaxUnrolled = 256;
 
 using Activation = std::function<Tensor(const Tensor&)>;
@@ -17,7 +18,7 @@ struct Cell {
   int64_t direction;
   Tensor hidden;
   Tensor recurrence;  // [gates * hidden, hidden]
-  Tensor bias;        // Of the recurrence.
+  Tensor bias;        // The bias of the recurrence.
   std::vector<Activation> activations;
 
   Tensor Gate(const Tensor& all, int first, int count = 1, int axis = -1) const {
@@ -25,7 +26,8 @@ struct Cell {
   }
 };
 
-// Each takes the input's share of the gates and the state, and gives the next state.
+// Each step function takes the input's contribution to the gates, and the state. It returns the
+// next state.
 
 Tensors StepRnn(const Cell& cell, const Tensor& x, const Tensors& state) {
   return {cell.activations[0](x + nn::Linear(state[0], cell.recurrence, cell.bias))};

@@ -9,7 +9,7 @@ using Reduction = Tensor (*)(const Tensor& x, const Dims& axes, bool keep);
 
 Tensor Total(const Tensor& x, const Dims& axes, bool keep) { return Sum(x, axes, {}, keep); }
 
-// Of no elements, it is the identity of the dtype.
+// Over no elements, the result is the identity of the reduction for that dtype.
 template <bool kLargest>
 Tensor Extreme(const Tensor& x, const Dims& axes, bool keep) {
   if (x.dtype() == DType::kBool) return kLargest ? Any(x, axes, keep) : All(x, axes, keep);

@@ -7,7 +7,7 @@
 namespace tributary::models {
 namespace {
 
-// What becomes of one axis. Sizes are Python numbers, which only a run may know.
+// How one axis is resized. Sizes are Python numbers, which may be known only at run time.
 struct Stretch {
   int axis;
   Tensor from;

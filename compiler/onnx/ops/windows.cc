@@ -43,7 +43,7 @@ Dims Setting(const Node& node, const char* name, size_t count, int64_t least) {
   return values;
 }
 
-// With the padding that is written out.
+// Reads the sweeps from a node's attributes, with only its explicit padding.
 Sweeps SweepsOf(const Node& node, const Tensor* weight) {
   if (node[0].rank() < 3 ||
       (weight && (weight->rank() != node[0].rank() || !weight->spec().is_static())))
@@ -159,7 +159,7 @@ Tensor ConvTranspose(const Node& node) {
   return WithBias(node, y);
 }
 
-// Nothing unless a kernel does just this.
+// Returns nothing unless a kernel computes exactly this pooling.
 std::optional<Tensor> PoolByKernel(const char* op, const Node& node, const Tensor& x,
                                    Sweeps sweeps) {
   const auto is_plain = [](const Sweep& sweep) {
@@ -211,7 +211,7 @@ Tensors MaxPool(const Node& node) {
   const Shape stored = ShapeOf(PermuteDims(x, order));
   Tensor places = PermuteDims(Reshape(Iota(ElementCount(stored)), stored), order);
   const Tensor lowest = IsFloating(x.dtype()) ? Tensor(-kInfinity) : Tensor(0);
-  // From the last axis, so that the first of equal elements wins.
+  // The last axis goes first, so that the first of several equal elements wins.
   for (int axis = x.rank() - 1; axis >= 2; --axis) {
     const Tensor windows = Windows(node, x, axis, sweeps[axis - 2], lowest, lowest);
     const Tensor best = ArgMax(windows, axis + 1, true);

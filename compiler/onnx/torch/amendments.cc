@@ -39,12 +39,13 @@ Tensor SkippedInEvaluation(const Node& node, const Tensor& output) {
   return node.is_training() ? output : node[0];
 }
 
-// Only the plainest dropout is a Dropout node. In place, by channel or by row (stochastic depth)
-// it is a mask from `bernoulli(p)` over the same `p`, and that quotient is one in evaluation.
-// Alpha dropout multiplies its input by one tensor and adds another.
+// Only the plainest dropout is exported as a Dropout node. One that is in place, by channel or by
+// row (stochastic depth) becomes a mask from `bernoulli(p)` divided by the same `p`, and that
+// quotient must be one in evaluation. Alpha dropout multiplies its input by one tensor and adds
+// another.
 Amendments Dropouts(const onnx::GraphProto& graph) {
   Amendments amendments;
-  std::map<std::string, std::string> chances;  // Of each mask.
+  std::map<std::string, std::string> chances;  // The probability from which each mask is drawn.
   ForEachNode(graph, [&](const onnx::NodeProto& node) {
     const std::optional<Call> call = Call::Of(node);
     if (!call) return;

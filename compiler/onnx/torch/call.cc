@@ -106,7 +106,7 @@ std::string Origin(const onnx::NodeProto& node) {
   if (const auto [path, type] = InnermostModule(node); !type.empty())
     absl::StrAppend(&origin, " in ",
                     path.empty() ? type : absl::StrCat("'", path, "' (", type, ")"));
-  // The model's own line says more than one inside PyTorch, or in code that the exporter wrote.
+  // A line of the model is more useful than one inside PyTorch, or in code that the exporter wrote.
   std::vector<Frame> frames = Frames(node);
   std::erase_if(frames, [](const Frame& frame) { return frame.file.starts_with('<'); });
   const auto own = std::find_if(frames.rbegin(), frames.rend(), [](const Frame& frame) {

@@ -18,7 +18,8 @@ namespace {
 using Obstacle = Model::Obstacle;
 using Role = Model::Initializer::Role;
 
-constexpr int kMean = 3;  // Among the inputs of BatchNormalization. The variance follows it.
+// The mean's index among BatchNormalization's inputs. The variance is next.
+constexpr int kMean = 3;
 
 // The second call of a BatchNorm reads its buffers through Identity nodes, which stand for the
 // first call's update.
@@ -68,7 +69,7 @@ bool PassesGradient(const onnx::NodeProto& node) {
   return !without.contains(node.op_type()) && !StopsGradient(node);
 }
 
-// Such a call matters only on a path from a trained weight to an output.
+// A call with an unknown gradient matters only on a path from a trained weight to an output.
 std::optional<Obstacle> FindUnknownGradient(const onnx::GraphProto& graph,
                                             const std::set<std::string>& trained) {
   // Each value that varies with a trained weight, and the first such call on the way, or null.

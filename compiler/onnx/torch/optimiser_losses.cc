@@ -14,8 +14,9 @@ namespace {
 
 using Loss = std::optional<std::string>;
 
-// False where a node reads only a shape or a dtype, and where a BatchNorm hands its buffers on to
-// its next call, which names them as items of the first one's results.
+// Whether a node's input stands for an operand of its call. It does not if the node reads only its
+// shape or dtype. Nor does it where a BatchNorm passes its buffers to its next call, which names
+// them as items of the first call's results.
 bool StandsForOperand(const onnx::NodeProto& node, int input, const Call& call) {
   const std::string& op = node.op_type();
   if (op == "Shape" || (op == "CastLike" && input == 1)) return false;

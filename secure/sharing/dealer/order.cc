@@ -9,7 +9,7 @@
 namespace tributary::secret {
 namespace {
 
-// By their numbers in proto/sharing.proto.
+// The protocols, in the order of their numbers in proto/sharing.proto.
 constexpr std::array kProtocols = {&kProduct, &kSquare,    &kScaling, &kComparison,
                                    &kLift,    &kUpperBits, &kCarry,   &kPairProduct};
 

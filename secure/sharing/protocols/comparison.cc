@@ -5,11 +5,12 @@
 #include "secure/sharing/session.h"
 #include "tensor/core_functions.h"
 
-// The parties open c = x + r. The top bit of x is then those of c and r, and the borrow from their
-// lower bits, which is whether r's are above c's. The dealer shares, bit by bit, a table for each
-// four-bit digit of r, from which each party reads how it compares with the digit of c. Rounds of
-// AND gates join the digits in pairs. A last one turns the bit into a number, through a random bit
-// that is dealt in both forms (Rotaru and Wood 2019). A threshold only shifts c.
+// The parties open c = x + r. The top bit of x is then the XOR of the top bits of c and r and the
+// borrow from their lower bits, which is whether r's lower bits are above c's. The dealer shares,
+// bit by bit, a table for each four-bit digit of r, from which each party reads how that digit
+// compares with the digit of c. Rounds of AND gates join the digits in pairs. A last round turns
+// the bit into a number, through a random bit that is dealt in both forms (Rotaru and Wood 2019). A
+// threshold only shifts c.
 namespace tributary::secret {
 namespace {
 
@@ -57,8 +58,8 @@ Needs ComparisonNeeds(const Order& order) {
 
 // For each threshold and element, `value(bit, element, index)`. The bit is the element's in that
 // threshold's row of `planes`, as zero or all ones, and the index counts through all rows.
-template <typename Value>
-Ring ByBit(const Sizes& sizes, const Words& planes, Value value) {
+template <typename Function>
+Ring ByBit(const Sizes& sizes, const Words& planes, Function value) {
   return Generate({sizes.thresholds, sizes.count},
                   [&, row = planes.data<int64_t>(), i = int64_t{0}](int64_t index) mutable {
                     if (i == sizes.count) i = 0, row += sizes.words;
@@ -81,8 +82,9 @@ Tensors DealComparison(const Order& order, const Tensors& masks) {
           sizes.multiplies ? Row(bits, 0) * masks[kValue] : Widen(AllocateWords({0}))};
 }
 
-// `digits` has, for each, whether the mask's is above and whether it is equal. The more significant
-// of two neighbours is in the second half. It decides, unless it is equal.
+// For each digit, `digits` says whether the mask's digit is above the opened one, and whether the
+// two are equal. The more significant of two neighbours is in the second half. It decides the
+// comparison unless it is equal.
 Words JoinDigits(const Session& session, Words digits, const Tensors& masks, const Words& gates) {
   for (int64_t half = digits.dims()[0] / 2; half > 0; half /= 2) {
     const auto nodes = [half](const Words& all) { return all.Rows(half - 1, 2 * half - 1); };

@@ -106,7 +106,7 @@ Ring Sigmoid(const Ring& x) {
       x, LogisticEdges(), [](double value) { return 1 / (1 + std::exp(-value)); }, 0, 1);
 }
 
-// What it adds to a ReLU is small and smooth on either side of zero.
+// Softplus minus ReLU is small, and is smooth on either side of zero.
 Ring Softplus(const Ring& x) {
   const std::vector<double> edges = LogisticEdges();
   const int zero = static_cast<int>(edges.size() / 2);
@@ -126,7 +126,7 @@ Ring Tanh(const Ring& x) {
 
 Ring Erf(const Ring& x) { return Saturating(x, AroundZero({1, 2, 3, 4.5}), std::erf, -1, 1); }
 
-// In turns, less the nearest whole number on either side.
+// The angle is measured in turns, and a neighbouring whole number of turns is subtracted.
 Ring Sin(const Ring& x) {
   const auto of_turns = [](double turns, int /*piece*/) {
     return std::sin(2 * std::numbers::pi * turns);

@@ -39,7 +39,7 @@ Normalized::Normalized(const Ring& x, bool is_signed) : is_signed_(is_signed) {
               Known(3 * PowerOfTwo(kFineBits));
 }
 
-// It has an entry for each interval between the first thresholds.
+// The table has an entry for each interval between the thresholds of the first step.
 std::vector<int64_t> Normalized::TableOfEights(const std::function<int64_t(int)>& function,
                                                int64_t at_zero) const {
   std::vector<int64_t> table = {at_zero};

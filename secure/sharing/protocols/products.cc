@@ -18,8 +18,8 @@ namespace {
 constexpr auto kBilinearOps = std::to_array<std::string_view>(
     {"multiply", "ops.matmul", "ops.conv2d", "ops.conv2d_input", "ops.conv2d_weight"});
 
-// The terms of an order. The op's attributes follow. An operand's input is its number, which is
-// negative if its mask is there already.
+// The positions of an order's terms, which the op's attributes follow. An operand's input term is
+// its input number, negated if its mask has already been drawn.
 enum Term { kOp, kLeft, kRight, kSizes, kLeftInput, kRightInput, kAttributes };
 
 Order OrderOf(const Protocol& protocol, const Bilinear& how, const Dims& a, const Dims& b,
@@ -91,7 +91,7 @@ Needs PairProductNeeds(const Order& order) {
 
 using Openings = std::array<Session::Opening, 2>;
 
-// Begins a product, and opens the operands that are not open yet. Nothing in a rehearsal.
+// Begins a product, and opens the operands that are not open yet. Returns nothing in a rehearsal.
 std::optional<Openings> OpenOperands(const Protocol& protocol, const Multiplicand& a,
                                      const Multiplicand& b, const Bilinear& how) {
   Session& session = Session::Current();

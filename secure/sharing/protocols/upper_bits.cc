@@ -45,7 +45,7 @@ Words ExcessOfPair(Session& session, const Ring& x) {
                        });
 }
 
-// The same with x + r and r, whose upper bits differ by 0 or 1.
+// Works like ExcessOfPair on x + r and r, whose upper bits differ by 0 or 1.
 Words ExcessOfMany(Session& session, const Ring& x) {
   const std::optional<Tensors> masks = session.Begin({&kUpperBits, {{x.size()}}});
   if (!masks) return Phantom(x.dims());

@@ -120,7 +120,7 @@ absl::flat_hash_map<std::string_view, Rule> AllRules() {
 Handled Wide::Handle(const BoundOp& call, Kinds kinds) const {
   static const auto& rules = *new auto(AllRules());
   const auto rule = rules.find(call.op().name());
-  // Beside a phantom, the result is a phantom.
+  // If any operand is a phantom, so is the result.
   if (rule == rules.end() || kinds.size() > 1) return std::nullopt;
   return rule->second.apply(
       {call.op(), call.tensors(), call.attributes(), rule->second.holds_numbers});

@@ -41,7 +41,8 @@ struct Product {
 // The inner dimension goes in blocks of this length, so that a block of `b` stays in the cache.
 constexpr int64_t kDepth = 128;
 
-// For a thin product, where no element is used often enough to be worth copying.
+// Multiplies without packing. This suits a thin product, where no element is used often enough to
+// be worth copying.
 void AddDirectly(const Product& p) {
   for (int64_t top = 0; top < p.k; top += kDepth) {
     const int64_t end = std::min(top + kDepth, p.k);
@@ -189,7 +190,8 @@ struct alignas(64) Panel {
 
 void Add(const Product& p) {
   constexpr int64_t kPanels = 8;
-  // These are kept, since clearing them would take longer than a small product.
+  // The panels are reused between calls, since clearing them would take longer than a small
+  // product.
   thread_local std::vector<Panel<kColumns>> columns(kPanels);
   Panel<kRows> rows{};
   for (int64_t first = 0; first < p.k; first += kDepth) {
@@ -211,7 +213,7 @@ void Add(const Product& p) {
   }
 }
 
-// It follows Highway's targets, so that whatever restricts those restricts it.
+// This asks Highway, so that any setting that restricts Highway's targets also restricts this code.
 bool AreSupported() {
   return (hwy::SupportedTargets() & HWY_AVX3) != 0 && __builtin_cpu_supports("avx512ifma");
 }

@@ -8,8 +8,8 @@
 #include "tensor/dispatch.h"
 #include "tensor/ops/secrecy.h"
 
-// Ops that move elements. At public places they move shares. A secret place is compared with every
-// place there is, and one that matches none fails the range check.
+// The rules for ops that move elements. With public indices they move shares. A secret index is
+// compared with every possible index, and one that matches none fails the range check.
 namespace tributary::secret {
 namespace {
 
@@ -94,7 +94,7 @@ Parts Total(C call) {
   return {OnShares(call, 1), SumOf(call[0], static_cast<double>(terms))};
 }
 
-// Any of its sums may have all the elements along the axis.
+// Any partial sum may include all the elements along the axis, so the extent allows for that.
 Parts PartialSums(C call) {
   const int64_t axis = call.site.attributes.empty() ? 0 : call.site.integer(0);
   return {OnShares(call, 1), SumOf(call[0], static_cast<double>(call[0].dims()[axis]))};

@@ -45,7 +45,8 @@ Parts Softplus(C call) {
   return PartsOf(nn::Relu(call[0]) + excess);
 }
 
-// Only `exp` itself is documented to stop at the top of the range. What is made of it must not.
+// Only `exp` itself is documented to saturate at the top of the range. A function that is built on
+// it must fail the range check instead.
 void ExpectExpInRange(const Tensor& x) {
   Ranges().ExpectZero(ShareOf(x > std::log(ValueLimit(FractionBits()))));
 }
@@ -56,7 +57,8 @@ Parts MadeOfExp(C call) {
   return call.ByDefinition();
 }
 
-// By squaring. An element that needs no higher power is not squared, since that could overflow.
+// Computes a whole power by repeated squaring. An element that needs no higher power is not
+// squared, since that could overflow.
 Tensor WholePower(const Tensor& base, const Tensor& exponents) {
   if (!IsFloating(base.dtype()) && Any(exponents < 0).As<bool>())
     throw Error("arithmetic", "an integer has no negative power");
@@ -72,7 +74,7 @@ Tensor WholePower(const Tensor& base, const Tensor& exponents) {
   return power;
 }
 
-// A negative number has only whole powers. The others are zero, as its root is.
+// A negative base has only whole powers. Other powers give zero, as its square root does.
 Tensor RealPower(const Tensor& base, const Tensor& exponent) {
   const Tensor is_odd = Equal(tributary::Remainder(exponent, 2), 1);
   const Tensor is_defined =
@@ -102,7 +104,7 @@ Parts Hypotenuse(C call) {
   return PartsOf(Sqrt(a * a + b * b) * scale);
 }
 
-// From the angle within the first eighth of the circle.
+// Finds the angle within the first octant, and then reflects it into place.
 Parts Angle(C call) {
   const Tensor height = Abs(call[0]);
   const Tensor width = Abs(call[1]);

@@ -16,7 +16,8 @@ using C = const Call&;
 
 Ring Not(const Ring& bit) { return Known(1) - bit; }
 
-// An infinity keeps what was added to it, which must go before it is compared with another.
+// An infinity still carries whatever was added to it. That must be removed before two infinities
+// are compared.
 Comparands ToCompare(C call) {
   Comparands pair(call[0], call[1]);
   if (!pair.a.extent.may_be_infinite || !pair.b.extent.may_be_infinite) return pair;
@@ -95,7 +96,7 @@ Ring IsInfinite(C call) {
   return Row(below, 0) + Not(Row(below, 1));
 }
 
-// `a + b` that many times, and `a & b` that many times.
+// Computes a bitwise op as kOfSum * (a + b) + kOfBoth * (a & b).
 template <int kOfSum, int kOfBoth>
 Parts Bitwise(C call) {
   const Parts a = Wrapped(call[0]);

@@ -18,7 +18,7 @@ namespace {
 using Parts = Secret::Parts;
 using C = const Call&;
 
-// From here on, any factor takes all but zero out of range.
+// A factor this large takes every value except zero out of range.
 constexpr double kLargestFactor = 0x1p63;
 
 Multiplicand MultiplicandOf(const Tensor& x) {
@@ -103,7 +103,7 @@ struct Fixed {
   int bits;
 };
 
-// A public one has at least the job's fraction bits if those fit in a word, and more if it is
+// A public operand gets at least the job's fraction bits if those fit in a word, and more if it is
 // small.
 Fixed FixedOf(const Tensor& x) {
   if (IsSecret(x)) return {MultiplicandOf(x), Within(x, kWordBound).extent.bound, FractionBits()};
