@@ -10,6 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "data/partition/partition.h"
+#include "data/partition/split.h"
 
 namespace tributary {
 

@@ -9,14 +9,14 @@
 
 #include "base/error.h"
 #include "base/status_macros.h"
-#include "data/files/file_content.h"
+#include "data/files/unpack.h"
 
 namespace tributary {
 namespace {
 
 std::string LastError() { return std::generic_category().message(errno); }
 
-// /tmp is often in memory.
+// The default is /var/tmp, because /tmp is often held in memory.
 std::string ScratchFolder() {
   const char* const chosen = std::getenv("TMPDIR");
   return chosen != nullptr && *chosen != '\0' ? chosen : "/var/tmp";

@@ -12,21 +12,21 @@
 
 namespace tributary {
 
-// Bytes in a file or in memory, to be read at any position and by several threads. A file is read
-// rather than mapped, so that one which is cut short gives an error and not a signal.
+// Holds bytes in a file or in memory, which several threads may read at any position. A file is
+// read rather than mapped, so that one which is cut short gives an error and not a signal.
 class ByteSource {
  public:
   explicit ByteSource(std::string bytes) : memory_(std::move(bytes)), size_(std::ssize(memory_)) {}
   // A file that is packed, or is a pipe, is held in memory.
   static absl::StatusOr<std::unique_ptr<ByteSource>> Open(const std::filesystem::path& path);
-  // An empty file without a name, in $TMPDIR or else /var/tmp, that vanishes with this object.
+  // Creates an empty, nameless file in $TMPDIR or else /var/tmp. It vanishes with this object.
   static absl::StatusOr<std::unique_ptr<ByteSource>> Scratch();
   ByteSource(const ByteSource&) = delete;
   ~ByteSource();
 
   int64_t size() const { return size_; }
   absl::Status Read(int64_t offset, std::span<char> out) const;
-  // To a scratch file.
+  // Requires that this object came from Scratch().
   absl::Status Append(std::string_view bytes);
 
  private:

@@ -13,8 +13,8 @@
 #include "base/error.h"
 #include "base/name_order.h"
 #include "base/status_macros.h"
-#include "data/files/file_content.h"
 #include "data/files/folder_listing.h"
+#include "data/files/unpack.h"
 #include "data/files/utf8.h"
 #include "data/formats/formats.h"
 
@@ -23,14 +23,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The files that match, and the folders, which end with a slash. Only `pattern` has wildcards,
-// whatever `folder` is called.
+// Returns the files and folders that match. A folder's path ends with a slash. Wildcards count only
+// in `pattern`, and not in the name of `folder`.
 absl::StatusOr<std::vector<fs::path>> Glob(const fs::path& folder, const std::string& pattern) {
   const fs::path literal = absl::StrReplaceAll(
       folder.string(), {{"\\", "\\\\"}, {"*", "\\*"}, {"?", "\\?"}, {"[", "\\["}, {"~", "\\~"}});
   glob_t found{};
   const absl::Cleanup release = [&found] { globfree(&found); };
-  // Passing over a folder that cannot be read would lose its clients without a word.
+  // Passing over a folder that cannot be read would silently lose its clients.
   const auto stops = [](const char*, int error) -> int {
     return error != ENOENT && error != ENOTDIR;
   };

@@ -10,7 +10,7 @@
 #include "arrow/util/uri.h"
 #include "base/error.h"
 #include "base/status_macros.h"
-#include "data/files/file_content.h"
+#include "data/files/unpack.h"
 #include "data/formats/formats.h"
 
 namespace tributary {
@@ -63,7 +63,7 @@ bool IsFolder(const fs::path& path) {
   return fs::is_directory(path, ignored);
 }
 
-// Sorted, and without the folders in which programs keep their own copies of files.
+// Returns the sorted entries, without the folders in which programs keep their own copies of files.
 absl::StatusOr<std::vector<fs::path>> Entries(const fs::path& folder) {
   std::vector<fs::path> entries;
   std::error_code error;

@@ -18,7 +18,7 @@ constexpr int kMaxKeyParts = 16;
 // toml++ searches a list of all tables whenever a key leads into one.
 constexpr int kMaxKeys = 50'000;
 
-// The length of the string that opens `text`, with its quotes.
+// Returns the length of the string literal at the start of `text`, including its quotes.
 size_t StringLength(std::string_view text) {
   const char quote = text[0];
   const size_t width = text.starts_with(std::string(3, quote)) ? 3 : 1;

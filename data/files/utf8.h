@@ -12,7 +12,7 @@ absl::StatusOr<std::string> ToUtf8(std::string bytes, const std::string& encodin
 
 bool IsUtf8(std::string_view text);
 
-// A piece of a file as a message shows it: in quotes, short, and on one line.
+// Formats a piece of a file for a message: in quotes, shortened, and on one line.
 std::string Quoted(std::string_view text);
 
 }  // namespace tributary

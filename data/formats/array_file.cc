@@ -28,7 +28,7 @@ int64_t Unsigned(std::string_view bytes, bool is_big_endian) {
   return value;
 }
 
-// What follows `key` in the Python dict that heads a .npy file.
+// Returns the text after `key` in the Python dict at the head of a .npy file.
 std::string_view After(std::string_view dict, std::string_view key) {
   const size_t colon = dict.find(':', dict.find(key));
   return colon == dict.npos ? "" : absl::StripLeadingAsciiWhitespace(dict.substr(colon + 1));
@@ -56,7 +56,7 @@ absl::StatusOr<ArrayFile> ArrayFile::Open(std::unique_ptr<ByteSource> bytes) {
   return file;
 }
 
-// Two zero bytes, a type code, a rank, and 32 bits for each dimension.
+// An IDX header has two zero bytes, a type code, a rank, and 32 bits for each dimension.
 absl::Status ArrayFile::ParseIdx(std::string_view head) {
   constexpr std::string_view kCodes = "\x08\x09\x0B\x0C\x0D\x0E";
   constexpr std::string_view kKinds = "uiiiff";
@@ -73,7 +73,7 @@ absl::Status ArrayFile::ParseIdx(std::string_view head) {
   return absl::OkStatus();
 }
 
-// The magic, a version, the length of a dict, and the dict.
+// A .npy header has the magic string, a version, the length of a dict, and the dict.
 absl::Status ArrayFile::ParseNpy(std::string_view head) {
   const int64_t dict_start = head.size() > 6 && head[6] == 1 ? 10 : 12;
   if (std::ssize(head) >= dict_start)
@@ -190,7 +190,7 @@ void ArrayFile::Write(const char* row, CellWriter& writer) const {
     if (kind_ == 'm' || kind_ == 'M') {
       using enum TimeValue::Kind;
       const int64_t count = As<int64_t>(at, 1)[0];
-      // The least count is NumPy's "not a time".
+      // NumPy stores "not a time" as the smallest integer.
       count == INT64_MIN ? writer.Missing()
                          : writer.Time({kind_ == 'm' ? kDuration : kLocal, time_unit_ * count});
       continue;

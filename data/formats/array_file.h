@@ -19,12 +19,12 @@ class ArrayFile {
   int64_t rows() const { return dims_[0]; }
   Dims row_dims() const { return {dims_.begin() + 1, dims_.end()}; }
   int64_t row_bytes() const { return width_ * element_bytes_; }
-  // Whether a row is in one piece, so that reading few at a time is quick.
+  // Whether each row is contiguous in the file, so that reading a few rows is quick.
   bool is_row_major() const { return !is_column_major_; }
 
-  // `count` rows from `first` on, in row-major order and this machine's byte order.
+  // Reads `count` rows from row `first` on, in row-major order and this machine's byte order.
   absl::Status Read(int64_t first, int64_t count, std::string& out) const;
-  // `row` points at one of those.
+  // Gives one row to `writer`. `row` points at a row in the output of Read.
   void Write(const char* row, CellWriter& writer) const;
 
  private:
@@ -40,7 +40,7 @@ class ArrayFile {
   int64_t start_ = 0;
   Dims dims_;
   int64_t width_ = 1;
-  char kind_ = 0;  // NumPy's: b, i, u, f, S, U, m or M.
+  char kind_ = 0;  // NumPy's code for the kind of element: b, i, u, f, S, U, m or M.
   absl::Duration time_unit_;
   int64_t element_bytes_ = 0;
   bool is_big_endian_ = false;

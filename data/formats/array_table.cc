@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/spelling.h"
 #include "base/status_macros.h"
-#include "data/files/file_content.h"
+#include "data/files/unpack.h"
 #include "data/table/column_names.h"
 
 namespace tributary {
@@ -48,7 +48,7 @@ absl::StatusOr<ArrayTable> ArrayTable::OfNpz(const std::filesystem::path& path,
   names.reserve(members.size());
   for (const ZipMember& member : members)
     names.emplace_back(absl::StripSuffix(member.name, ".npy"));
-  // Its other arrays may have any number of rows, as those of a test set do.
+  // Arrays that no request names may have another number of rows, as those of a test set do.
   std::set<size_t> wanted;
   for (const Request& request : requests) {
     TRIB_ASSIGN_OR_RETURN(const std::vector<size_t> columns, FindColumns(names, request, 0));

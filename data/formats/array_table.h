@@ -15,7 +15,7 @@ namespace tributary {
 // Arrays with equally many rows, as the columns of a table. Thread-safe.
 class ArrayTable {
  public:
-  // The files that are the `sources` of `requests`.
+  // Opens one array file for each of the `sources` of `requests`.
   static absl::StatusOr<ArrayTable> OfFiles(const std::filesystem::path& folder,
                                             std::span<const Request> requests);
   static absl::StatusOr<ArrayTable> OfNpz(const std::filesystem::path& path,
@@ -25,7 +25,7 @@ class ArrayTable {
   bool is_row_major() const;
 
   absl::Status ReadAll(const Reading& reading) const;
-  // Counted from 0.
+  // Reads only `rows`, which are counted from 0.
   absl::Status ReadRows(const Reading& reading, std::span<const int64_t> rows) const;
 
  private:

@@ -11,7 +11,7 @@
 #include "base/error.h"
 #include "base/spelling.h"
 #include "base/status_macros.h"
-#include "data/files/file_content.h"
+#include "data/files/text_file.h"
 #include "data/files/utf8.h"
 #include "data/formats/csv_habits.h"
 #include "data/formats/csv_layout.h"
@@ -115,7 +115,7 @@ class CsvTable {
   const bool has_header_;
   const TableText table_;
   const Layout& layout_;
-  // How many columns there are up to the last that has a name.
+  // The number of columns up to and including the last one that has a name.
   size_t named_;
   TableBuilder builder_;
   std::optional<std::vector<bool>> quoted_columns_;
@@ -125,7 +125,7 @@ class CsvTable {
 
 absl::Status ParseTable(std::string_view text, const Reading& reading) {
   const Dialect& dialect = reading.description.dialect;
-  // By lines rather than records, so that a title may hold a stray quote.
+  // Rows are skipped as lines and not as records, so that a title may hold a stray quote.
   int64_t first_row = 1;
   for (; first_row <= dialect.skip_rows.value_or(0) && !text.empty(); ++first_row) {
     text.remove_prefix(text.find_first_of("\r\n"));

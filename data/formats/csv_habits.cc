@@ -8,7 +8,7 @@
 namespace tributary {
 namespace {
 
-// A writer that quotes every text has shown that by this row.
+// This many rows are enough to show whether a file's writer quotes every text.
 constexpr int64_t kRowsThatShowQuoting = 1000;
 
 }  // namespace

@@ -6,14 +6,15 @@
 #include "data/formats/csv_layout.h"
 #include "data/table/cell_parser.h"
 
-// What a whole text table shows of the program that wrote it. Each of these reads the table again,
-// so they are asked only about a cell that could be read in two ways.
+// Infers the conventions of the program that wrote a text table. Each function reads the table
+// again, so call it only for a cell that could be read in two ways.
 namespace tributary {
 
-// Whether each column has its texts in quotes, as R writes them. A bare NA is then no text.
+// Tells for each column whether its texts are in quotes, as R writes them. In such a column, an NA
+// without quotes is a missing value.
 std::vector<bool> FindQuotedColumns(const TableText& table);
 
-// What the numbers of all columns, read or not, show of the decimal mark.
+// Finds the decimal marks that the numbers use in all columns, whether they are read or not.
 DecimalMarks FindDecimalMarks(const TableText& table);
 
 }  // namespace tributary

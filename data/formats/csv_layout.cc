@@ -16,7 +16,8 @@
 namespace tributary {
 namespace {
 
-// A file of one column fits them all and gets the first, which leaves decimal commas whole.
+// A file of one column fits every delimiter and gets the first, which does not cut a number at its
+// decimal comma.
 constexpr std::string_view kDelimiters = "\t,;|";
 constexpr int kRowsSearched = 100;
 
@@ -32,7 +33,7 @@ absl::Status AmbiguousDelimiter(char a, char b) {
                  " could separate the columns; set 'delimiter'");
 }
 
-// Shows `visit` the first rows that are not empty, until it returns false.
+// Calls `visit` on the first rows that are not empty, until it returns false.
 absl::Status VisitFirstRows(std::string_view text, char delimiter, int64_t first_row,
                             absl::FunctionRef<bool(const Record&)> visit) {
   int seen = 0;
@@ -120,7 +121,7 @@ absl::StatusOr<Layout> FindHeader(std::string_view text, int64_t first_row, cons
 }
 
 // With no name to look for, the delimiter is the one that gives most rows the same number of cells,
-// and the header is the first of the fullest of those.
+// and the header is the first of those rows that has the most filled cells.
 absl::StatusOr<Layout> GuessHeader(std::string_view text, int64_t first_row,
                                    std::string_view delimiters) {
   struct Rows {

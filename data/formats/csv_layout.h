@@ -18,7 +18,7 @@ struct Layout {
   char delimiter = ',';
   // The rows up to this one hold no data.
   int64_t header_row = 0;
-  // Trimmed. A column without a name has an empty one.
+  // The names are trimmed. A column without a name has an empty one.
   std::vector<std::string> names;
 };
 
@@ -30,8 +30,8 @@ struct TableText {
   const Layout& layout;
 };
 
-// Finds the delimiter and the header: those that give the columns that `requests` ask for.
-// `first_row` is the number of the row at which `text` starts.
+// Finds the delimiter and the header row that give the columns that `requests` ask for. `first_row`
+// is the number of the row at which `text` starts.
 absl::StatusOr<Layout> FindLayout(std::string_view text, int64_t first_row, const Dialect& dialect,
                                   std::span<const Request> requests);
 

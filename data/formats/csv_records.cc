@@ -32,7 +32,7 @@ Cell MakeCell(std::string_view text, bool quoted) {
   return {text, false};
 }
 
-// At least `size` bytes of `text`, up to the end of a line.
+// Returns the first `size` bytes of `text`, extended to the end of a line.
 std::string_view WholeLines(std::string_view text, size_t size) {
   const size_t end = text.find_first_of("\r\n", size);
   if (end == std::string_view::npos) return text;

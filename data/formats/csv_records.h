@@ -11,14 +11,14 @@
 namespace tributary {
 
 struct Cell {
-  // Without its quotes, or the spaces outside them.
+  // The text has neither its quotes nor the spaces outside them.
   std::string_view text;
   bool quoted = false;
 };
 
-// One row of a file. Its cells last only as long as the visit.
+// One row of a file. Its cells are valid only during the call of `visit`.
 struct Record {
-  // As a spreadsheet counts: empty rows too, and a line break in a cell does not start a row.
+  // Rows are numbered as in a spreadsheet: empty rows count, and line breaks inside a cell do not.
   int64_t row;
   std::span<const Cell> cells;
 
@@ -26,10 +26,10 @@ struct Record {
   size_t filled() const;
 };
 
-// Without spaces around it, no-break ones included.
+// Removes the spaces around `text`, including no-break spaces.
 std::string_view Trim(std::string_view text);
 
-// Shows `visit` the rows of `text`, whatever their widths, until it returns false. A quote that is
+// Calls `visit` on each row of `text`, whatever its width, until it returns false. A quote that is
 // left open is refused. Requires that `text` is empty or ends with a line break.
 absl::Status ForEachRecord(std::string_view text, char delimiter, int64_t first_row,
                            absl::FunctionRef<bool(const Record&)> visit);

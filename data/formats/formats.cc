@@ -5,7 +5,7 @@
 
 #include "absl/strings/match.h"
 #include "base/error.h"
-#include "data/files/file_content.h"
+#include "data/files/unpack.h"
 #include "data/formats/array_table.h"
 #include "data/formats/csv.h"
 #include "data/formats/json_lines.h"
@@ -19,7 +19,7 @@ constexpr std::string_view kOneArray =
 constexpr std::string_view kExcel = "is an Excel workbook; save its sheet as CSV";
 constexpr std::string_view kOther = "is in a format that is not read; save it as Parquet or CSV";
 
-// One without a reader is listed so that it is refused by name instead of misread or passed over.
+// A format without a reader is listed so that its files are refused, and not misread or skipped.
 struct Format {
   std::string_view ending;
   decltype(&ReadTableFile) read = nullptr;

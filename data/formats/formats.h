@@ -13,10 +13,10 @@ namespace tributary {
 bool IsNamedLikeTable(const std::filesystem::path& path);
 bool HoldsOneArray(const std::filesystem::path& path);
 
-// Whether reading it again costs little more than reading a copy of its values would.
+// Whether reading the file again costs little more than reading a scratch copy of its values.
 bool IsQuickToRead(const std::filesystem::path& path);
 
-// One of a description's `files`. An unknown ending means CSV.
+// Reads one of a description's `files`. A file with an unknown ending is read as CSV.
 absl::Status ReadTableFile(const std::filesystem::path& path, const Reading& reading);
 
 }  // namespace tributary

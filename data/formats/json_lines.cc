@@ -9,7 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "base/error.h"
 #include "base/status_macros.h"
-#include "data/files/file_content.h"
+#include "data/files/text_file.h"
 #include "data/files/utf8.h"
 #include "data/formats/csv_records.h"
 #include "data/table/column_names.h"
@@ -20,7 +20,7 @@ namespace tributary {
 namespace {
 
 // The members of an object, in order. The parser adds each with operator[], which in ordered_json
-// searches all those before it, and lets a repeated key replace the first without a word.
+// searches all those before it, and lets a repeated key silently replace the first.
 template <typename Key, typename Value, typename... Others>
 struct Members : nlohmann::ordered_map<Key, Value, Others...> {
   using nlohmann::ordered_map<Key, Value, Others...>::ordered_map;
@@ -49,10 +49,10 @@ std::string QuoteNonFinite(std::string_view line) {
   return quoted;
 }
 
-// Takes a row's number and its object, and gives false to stop.
+// Takes a row's number and its object, and returns false to stop.
 using Visit = absl::FunctionRef<absl::StatusOr<bool>(int64_t, const Json&)>;
 
-// Of a file that is one list of objects.
+// Visits the rows of a file that is one JSON list of objects.
 absl::Status ForEachItem(std::string_view text, Visit visit) {
   const Json list = Json::parse(QuoteNonFinite(text), nullptr, false);
   if (!list.is_array()) return Refused("it is neither an object on each line nor one list of them");
@@ -100,7 +100,7 @@ void Write(const Json& value, CellWriter& writer, int depth = 0) {
   for (const Json& item : value) Write(item, writer, depth + 1);
 }
 
-// The parser copies values recursively, so this comes first.
+// The parser copies values recursively, so the depth is checked before parsing.
 bool NestsTooDeeply(std::string_view text) {
   constexpr int kMaxDepth = 1000;
   int64_t depth = 0;

@@ -15,7 +15,7 @@
 #include "arrow/visit_array_inline.h"
 #include "base/error.h"
 #include "base/status_macros.h"
-#include "data/files/file_content.h"
+#include "data/files/unpack.h"
 #include "data/formats/csv_records.h"
 #include "data/table/table_builder.h"
 #include "parquet/arrow/reader.h"
@@ -89,7 +89,7 @@ struct Run {
       Write(*array.values(), array.value_offset(i), array.value_offset(i) + array.value_length(i),
             writer);
     } else if constexpr (arrow::is_dictionary_type<Type>::value) {
-      // Arrow does not check it.
+      // Arrow does not check that an index lies within the dictionary.
       const int64_t at = array.GetValueIndex(i);
       at >= 0 && at < array.dictionary()->length()
           ? Write(*array.dictionary(), at, at + 1, writer)

@@ -14,11 +14,13 @@ namespace tributary {
 
 using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
 
-// The safetensors file of `tensors`, in the order given. It shares their memory. The format has no
-// strings, so a string tensor is kept in the header's metadata. Repeated names are refused.
+// Encodes `tensors` as a safetensors file, in the order given. The result shares their memory. The
+// format has no strings, so a string tensor is kept in the header's metadata. Repeated names are
+// refused.
 absl::StatusOr<absl::Cord> EncodeSafetensors(const NamedTensors& tensors);
 
-// The inverse, in the order of the names. Refuses what is no such file, or has other dtypes.
+// Decodes a safetensors file, and sorts its tensors by name. Refuses a malformed file, and one with
+// a dtype that Tributary lacks.
 absl::StatusOr<NamedTensors> DecodeSafetensors(std::string_view file);
 
 }  // namespace tributary

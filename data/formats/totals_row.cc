@@ -18,8 +18,8 @@
 namespace tributary {
 namespace {
 
-// These titles give a row away even if its numbers are counts, or the sums of other rows. Only the
-// letters A to Z match in either case.
+// These titles mark a row of totals even if its numbers are counts, or the sums of other rows. Only
+// the letters A to Z match in either case.
 constexpr std::string_view kTitles[] = {"total",          "totals",
                                         "grand total",    "sum",
                                         "summe",          "gesamt",
@@ -46,10 +46,11 @@ constexpr std::string_view kLikelyTitles[] = {"all",   "alle",  "overall", "somm
                                               "spolu", "kokku", "jumla",   "jumlah", "tổng"};
 
 constexpr int kMostFootnotes = 3;
-// A row is taken for totals once this much speaks for it. One digit that agrees counts for 1.
+// A row counts as totals once its evidence reaches this score. Each digit of a matching sum scores
+// 1.
 constexpr int kEnoughEvidence = 4;
-// A column whose values outweigh its last by this factor is not added any further. That ends the
-// search of an ordinary table after a few dozen rows.
+// A column is no longer summed once its absolute values add up to this many times its last cell.
+// That ends the search of an ordinary table after a few dozen rows.
 constexpr double kMostCancellation = 8;
 
 struct Row {
@@ -59,8 +60,8 @@ struct Row {
 
 bool HasDigit(std::string_view text) { return std::ranges::any_of(text, absl::ascii_isdigit); }
 
-// The last few records of `text`. A record starts on a line after whose start an even number of
-// quotes follows.
+// Returns the last few records of `text`. A line starts a record if the text from there to the end
+// has an even number of quotes.
 std::string_view Tail(std::string_view text, char delimiter) {
   const std::string blanks = {delimiter, ' ', '\t', '"', '\r', '\n'};
   size_t start = text.size();
@@ -81,7 +82,7 @@ bool IsTitle(std::string_view cell) {
       kTitles, [cell](std::string_view title) { return absl::EqualsIgnoreCase(cell, title); });
 }
 
-// Such as "All", or "Total patients".
+// Whether `cell` could be the title of a row of totals, as "All" and "Total patients" could.
 bool IsLikelyTitle(std::string_view cell) {
   const std::string_view word = cell.substr(0, cell.find_first_of(" :,("));
   return IsTitle(cell) || IsTitle(word) ||
@@ -94,7 +95,8 @@ const std::string& FirstText(const Row& row) {
   return *std::ranges::find_if(row.cells, [](const std::string& cell) { return !cell.empty(); });
 }
 
-// The last rows, without footnotes. A footnote is a text in the first column and nothing else.
+// Returns the last rows, without footnotes. A footnote is a text in the first column and nothing
+// else.
 std::vector<Row> LastRows(const TableText& table, int64_t last_row) {
   const bool has_footnotes = table.layout.names.size() > 1;
   std::vector<Row> rows;
@@ -143,7 +145,8 @@ class Column {
   bool is_title() const { return may_be_title_ && count_ > 1; }
   bool is_only_blank() const { return last_text_.empty() && !has_blanks_; }
 
-  // How much the last cell speaks for a row of totals, or against it.
+  // Scores the last cell. A positive score is evidence for a row of totals, and a negative one
+  // against.
   int Evidence(bool has_title) const {
     if (!has_number()) return 0;
     // Values of both signs add up to one of their own size by chance.
@@ -167,7 +170,7 @@ class Column {
     return 0.5 * std::pow(10.0, -static_cast<double>(decimals.size()));
   }
 
-  // The significant digits of the last cell, of which rounding may account for one.
+  // Counts the significant digits of the last cell, less one if the cell may have been rounded.
   int Digits() const {
     const size_t first = last_text_.find_first_of("123456789");
     const size_t last = last_text_.find_last_of("123456789");
@@ -225,7 +228,7 @@ bool AddsUp(const TableText& table, const Row& last, char decimal) {
   return evidence >= kEnoughEvidence;
 }
 
-// The marks that may be decimal, as far as `rows` show.
+// Returns the characters that may be the decimal mark, judging by `rows`.
 std::string MarksOf(const std::vector<Row>& rows, const Dialect& dialect, char delimiter) {
   if (dialect.decimal) return {*dialect.decimal};
   DecimalMarks marks;

@@ -73,7 +73,7 @@ Indices Iota(int64_t count) {
   return indices;
 }
 
-// A counting sort of `order` by `group_of`, which keeps the order within a group.
+// Groups the rows of `order` by `group_of`. The counting sort keeps their order within a group.
 Division Group(const Indices& order, const Indices& group_of, int64_t groups) {
   Division division{.offsets = Indices(groups + 1), .rows = Indices(order.size())};
   for (const int64_t group : group_of) ++division.offsets[group + 1];
@@ -83,7 +83,8 @@ Division Group(const Indices& order, const Indices& group_of, int64_t groups) {
   return division;
 }
 
-// One group for each distinct key, named after it. Groups are in the order of `rank(key)`.
+// Makes one group for each distinct key, named after the key. Groups are in the order of
+// `rank(key)`.
 template <typename Rank>
 Division GroupByKey(const Indices& order, const Keys& keys, Rank rank) {
   std::vector<std::pair<decltype(rank("")), std::string_view>> distinct;
@@ -106,7 +107,7 @@ Division GroupByKey(const Indices& order, const Keys& keys, Rank rank) {
   return division;
 }
 
-// Numbers by value, then text.
+// Labels that are numbers come first, in the order of their values, and texts follow.
 Division GroupByLabel(const Indices& order, const Keys& labels) {
   return GroupByKey(order, labels, [](std::string_view label) {
     double value = 0;
@@ -195,59 +196,6 @@ Division Divide(const Partition& partition, int64_t rows, const Keys& keys, uint
   division.clients.reserve(partition.clients);
   for (int64_t i = 0; i < partition.clients; ++i) division.clients.push_back(absl::StrCat(i));
   return division;
-}
-
-Division KeepPart(Division division, const Split& split, bool alike) {
-  const uint64_t key = FoldKey(split.seed, "split");
-  int64_t kept = 0;
-  int64_t begin = 0;
-  for (size_t client = 0; client < division.clients.size(); ++client) {
-    const uint64_t own = alike ? key : FoldKey(key, division.clients[client]);
-    RandomStream random(own);
-    const int64_t end = division.offsets[client + 1];
-    const auto share = [&](double fraction) -> int64_t {
-      return std::llround(fraction * static_cast<double>(end - begin));
-    };
-    int64_t test = share(split.test_fraction);
-    int64_t validation = share(split.validation_fraction);
-    // The validation rows have a stream of their own, so that the test rows do not depend on them.
-    RandomStream second(FoldKey(own, "validation"));
-    for (int64_t i = begin; i < end; ++i) {
-      Split::Part part = Split::Part::kTrain;
-      if (random.Below(end - i) < test) {
-        part = Split::Part::kTest;
-        --test;
-      } else if (second.Below(end - i - test) < validation) {
-        part = Split::Part::kValidation;
-        --validation;
-      }
-      if (part == split.part) division.rows[kept++] = division.rows[i];
-    }
-    division.offsets[client + 1] = kept;
-    begin = end;
-  }
-  division.rows.resize(kept);
-  return division;
-}
-
-Division KeepPartOfUnits(const Division& division, const Split& split, bool alike) {
-  Indices counts;
-  for (const Units& units : division.units) counts.push_back(units.size());
-  const Division all = DivideInOrder(division.clients, counts);
-  const Division chosen = KeepPart(all, split, alike);
-  Division kept{.clients = division.clients, .offsets = {0}};
-  for (size_t client = 0; client < kept.clients.size(); ++client) {
-    Indices rows;
-    for (int64_t i = chosen.offsets[client]; i < chosen.offsets[client + 1]; ++i) {
-      const auto own = division.units[client].RowsOf(chosen.rows[i] - all.offsets[client]);
-      rows.insert(rows.end(), own.begin(), own.end());
-    }
-    std::ranges::sort(rows);
-    for (const int64_t row : rows)
-      kept.rows.push_back(division.rows[division.offsets[client] + row]);
-    kept.offsets.push_back(std::ssize(kept.rows));
-  }
-  return kept;
 }
 
 }  // namespace tributary

@@ -29,31 +29,22 @@ struct Partition {
 
 absl::StatusOr<Partition> ParsePartition(std::string_view text);
 
-// Which of each client's rows a dataset keeps.
-struct Split {
-  enum class Part { kTrain, kValidation, kTest };
-
-  Part part = Part::kTrain;
-  double test_fraction = 0;
-  double validation_fraction = 0;
-  uint64_t seed = 0;
-};
-
 // Client i holds the rows listed from `rows[offsets[i]]` up to `rows[offsets[i + 1]]`.
 struct Division {
   std::vector<std::string> clients;  // Sorted by NameLess.
   std::vector<int64_t> offsets;
   std::vector<int64_t> rows;
-  // For each client, if its rows are sorted by a key.
+  // If the rows are sorted by a key, this has a digest of each client's keys.
   std::vector<std::string> key_digests;
-  // For each client, if the dataset has a `unit`.
+  // If the dataset has a `unit`, this has each client's units.
   std::vector<Units> units;
 };
 
-// Client i holds the next `sizes[i]` rows.
+// Gives the first `sizes[0]` rows to the first client, the next `sizes[1]` to the second, and so
+// on.
 Division DivideInOrder(std::vector<std::string> clients, std::span<const int64_t> sizes);
 
-// A text for each row, of which few are distinct.
+// Holds a text for each row. Few texts are distinct, so each row stores only the code of its text.
 struct Keys {
   void Add(const std::string& key) {
     rows.push_back(codes.try_emplace(key, codes.size()).first->second);
@@ -65,12 +56,6 @@ struct Keys {
 
 // Applies any partition but kFiles. `keys` has each row's value of `partition.by`, if that is set.
 Division Divide(const Partition& partition, int64_t rows, const Keys& keys, uint64_t seed);
-
-// Keeps one part of each client's rows, in their order. The choice depends only on the seed, the
-// fraction, the client's number of rows and, unless all must choose `alike`, its name.
-Division KeepPart(Division division, const Split& split, bool alike = false);
-// The same for the units of `division`, each of which keeps all of its rows or none.
-Division KeepPartOfUnits(const Division& division, const Split& split, bool alike);
 
 }  // namespace tributary
 

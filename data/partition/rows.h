@@ -11,15 +11,15 @@
 // Moves the rows of arrays in memory, dense or ragged.
 namespace tributary {
 
-// Without copying the values.
+// The result shares the values of `array`.
 Tensor SliceRows(const Tensor& array, int64_t begin, int64_t end);
 Tensor TakeRows(const Tensor& array, std::span<const int64_t> rows);
 // Requires one or more `parts`, which differ only in their number of rows.
 Tensor JoinRows(const Tensors& parts);
 
-// The array itself, or the values of a ragged one.
+// Returns a dense array itself, or the values of a ragged one.
 Tensor ValuesOf(const Tensor& array);
-// Of those values. A string counts with its length.
+// Returns the size of an array's values in bytes. A string counts with its length.
 int64_t BytesOf(const Tensor& array);
 
 // The elements of an array that grows by rows.
@@ -27,7 +27,8 @@ struct RowBuffer {
   int64_t size() const;
   void Truncate(int64_t elements);
   void EndRow() { ends.push_back(size()); }
-  // Empties the buffer. `spec` is that of the result, with any number of rows.
+  // Moves the rows into a tensor, and leaves the buffer empty. The number of rows in `spec` is
+  // ignored.
   Tensor Release(const TensorSpec& spec);
 
   DType dtype;

@@ -8,7 +8,8 @@
 #include "data/partition/rows.h"
 #include "tensor/ragged/kind.h"
 
-// For each field, a row has a count of elements and then those. A string has its length first.
+// For each field, a row stores the number of elements and then the elements. A string starts with
+// its length.
 namespace tributary {
 namespace {
 

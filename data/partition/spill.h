@@ -11,12 +11,12 @@
 
 namespace tributary {
 
-// Rows in a scratch file, each in one piece, so that scattered ones are quick to read.
+// Keeps rows in a scratch file. Each row is contiguous, so that scattered rows are quick to read.
 class Spill {
  public:
   explicit Spill(std::unique_ptr<ByteSource> file) : file_(std::move(file)) {}
 
-  // Every batch has arrays of the same specs, but for their rows.
+  // The arrays of all batches must have the same specs, except for their numbers of rows.
   absl::Status Append(const Tensors& batch);
   // Thread-safe.
   absl::StatusOr<Tensors> Take(std::span<const int64_t> rows) const;

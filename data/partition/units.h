@@ -20,11 +20,11 @@ struct Units {
   }
 
   std::vector<int64_t> offsets = {0};
-  std::vector<int64_t> rows;  // Counted within the client.
+  std::vector<int64_t> rows;  // These count from the client's first row.
 };
 
-// For each client. `keys` has each row's unit. Refuses one that is missing, or that two clients
-// have, without showing it.
+// Returns the units of each client. `keys` has each row's unit. Refuses a unit that is missing or
+// that two clients have. The message does not show the unit.
 absl::StatusOr<std::vector<Units>> GroupByUnit(const Keys& keys, const Division& division);
 
 }  // namespace tributary

@@ -98,7 +98,7 @@ absl::StatusOr<double> ParseDouble(std::string_view text) {
 
 template <typename T>
 absl::StatusOr<T> ParseInteger(std::string_view text) {
-  // Not through a double, which would round long integers.
+  // This does not go through a double, which would round long integers.
   int64_t value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   const std::string_view rest = text.substr(end - text.data());
@@ -244,7 +244,8 @@ void CellParser::Witness(std::string_view text, const Place& place) {
     if (place.column_index >= columns_.size()) columns_.resize(place.column_index + 1);
     ColumnEvidence& column = columns_[place.column_index];
     column.has_points |= mark != text.end();
-    // One digit is just as likely a decimal without its zeros, and a negative number a code.
+    // A single digit may be a decimal number without its zeros, and a negative number may be a
+    // code.
     column.has_small_integers |= (text.size() == 2 || text.size() == 3) && AllDigits(text);
   }
   if (mark == text.end()) return;

@@ -14,7 +14,8 @@
 
 namespace tributary {
 
-// Which marks some number of a file shows to be decimal, as 70,5 and 1.234.567 do for the comma.
+// Records which marks a file's numbers prove to be decimal. Both 70,5 and 1.234.567 prove the
+// comma.
 struct DecimalMarks {
   void Add(std::string_view cell);
 
@@ -43,11 +44,11 @@ class CellParser {
   static bool IsWordForMissing(std::string_view text);
 
   bool has_text_markers() const { return markers_.size() > numeric_markers_.size(); }
-  // Whether `missing` lists any number, and whether it lists this one.
+  // A marker is a number that the description's `missing` lists, such as -999.
   bool has_markers() const { return !numeric_markers_.empty(); }
   template <typename Stored>
   bool IsMarker(Stored value) const {
-    // A file of float32 has the marker rounded.
+    // A file of float32 values holds the marker rounded to float32.
     using Compared = std::conditional_t<std::is_same_v<Stored, float>, float, double>;
     return std::ranges::any_of(numeric_markers_, [value](double marker) {
       return static_cast<Compared>(marker) == static_cast<Compared>(value);
@@ -56,18 +57,19 @@ class CellParser {
 
   char decimal_mark() const { return decimal_.value_or('.'); }
 
-  // Of a trimmed cell that is not missing.
+  // Classify requires a trimmed cell that is not missing.
   Contents Classify(std::string_view text) const;
   std::optional<double> ToDouble(std::string_view text) const;
 
-  // The value of a trimmed cell that is not missing. T is the element type of a dtype but string.
+  // Parses a trimmed cell that is not missing. T is the element type of any dtype except string.
   template <typename T>
   absl::StatusOr<T> Parse(std::string_view text, const Place& place) const;
 
-  // Notes what a cell that Parse took shows of the decimal mark.
+  // Records the evidence about the decimal mark in a cell that Parse has accepted.
   void Witness(std::string_view text, const Place& place);
 
-  // The same text for all spellings of one number, or of a missing one; otherwise `text` itself.
+  // Returns one text for all spellings of a number, and one for all missing values. Any other
+  // `text` is returned as it is.
   std::string Label(std::string_view text) const;
 
   // Refuses a file whose numbers, taken together, leave open which mark is the decimal one.
@@ -87,7 +89,7 @@ class CellParser {
     bool has_small_integers = false;
   };
 
-  // With a point as the decimal mark, no grouping and no plus sign.
+  // Rewrites a number with a point as its decimal mark, no grouping and no plus sign.
   std::optional<std::string> Normalize(std::string_view text) const;
 
   std::optional<char> decimal_;

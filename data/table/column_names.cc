@@ -17,7 +17,7 @@ namespace {
 
 constexpr size_t kMostNamesListed = 40;
 
-// Both are folded.
+// Requires that both arguments have been through FoldName.
 bool MatchesPattern(std::string_view pattern, std::string_view name) {
   const std::vector<std::string_view> pieces = absl::StrSplit(pattern, '*');
   if (name.empty() || !absl::ConsumePrefix(&name, pieces.front()) ||

@@ -12,7 +12,7 @@
 
 namespace tributary {
 
-// The same for all spellings of a name: without regard to case, or to spaces around it.
+// Normalises a column's name, so that names match whatever their case and the spaces around them.
 std::string FoldName(std::string_view name);
 bool IsPattern(std::string_view source);
 
@@ -29,8 +29,8 @@ class NameIndex {
   absl::flat_hash_map<std::string, std::vector<size_t>> positions_;
 };
 
-// The positions of the columns of `request`, in the order of its values. `header_row` is 0 unless
-// the names come from a text table.
+// Returns the positions of the columns of `request`, in the order of its values. `header_row` is 0
+// unless the names come from a text table.
 absl::StatusOr<std::vector<size_t>> FindColumns(const std::vector<std::string>& names,
                                                 const Request& request, int64_t header_row);
 

@@ -13,7 +13,7 @@ namespace {
 
 template <typename Float>
 std::string ShortestText(Float value) {
-  // Room for the 324 decimals of the smallest double.
+  // The buffer has room for the 324 decimals of the smallest double.
   std::array<char, 400> text;
   // Adding zero turns -0 into 0.
   return {text.data(), std::to_chars(text.data(), text.data() + text.size(), value + Float{0},

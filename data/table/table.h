@@ -12,21 +12,21 @@
 #include "data/description.h"
 #include "tensor/tensor.h"
 
-// What a reader of any format is asked for, and what it gives.
+// The types that the readers of all formats share: what a reader is asked for, and what it returns.
 namespace tributary {
 
-// One array.
+// Asks a reader for one array, which is made from one or more columns.
 struct Request {
   enum class Role {
     kField,
-    // For a partition: strings that name each row's client. None is empty.
+    // The strings name each row's client, for a partition. None of them is empty.
     kClient,
-    // For a partition or a unit: strings that are equal if the values are, so 1 and 1.0 are one
-    // class.
+    // The strings are equal if the values are, so 1 and 1.0 are one class of a partition, or one
+    // unit.
     kLabel,
-    // For a key: each cell's text, which is empty if it is missing.
+    // The strings are the texts of a key's cells. A missing cell gives an empty string.
     kKey,
-    // No values, but a Tally of each column.
+    // The reader returns no values, but a Tally of each column.
     kSurvey,
   };
 
@@ -36,7 +36,7 @@ struct Request {
   std::vector<std::string> sources;
   // The columns that `sources` found in the dataset's first file, which the others must have too.
   std::vector<std::string> settled;
-  // What messages say that it is for, unless it is a field.
+  // How messages name the use of this request, if it is not a field.
   std::string purpose = "the partition";
 };
 
@@ -48,7 +48,7 @@ enum Contents : uint8_t {
   kFraction = 8,
   kText = 16,
   kList = 32,
-  kNoNumber = 64,  // Such as NA, which is missing unless the column holds text.
+  kNoNumber = 64,  // A word such as NA, which is missing unless the column holds text.
   kTime = 128
 };
 
@@ -69,31 +69,31 @@ struct FolderColumn {
 
 // Some rows of one file, in order.
 struct Batch {
-  // For each request.
+  // These have one entry for each request.
   Tensors arrays;
   std::vector<std::vector<std::string>> columns;
   // These have an entry for each column of a survey, and none for other requests.
   std::vector<std::vector<Tally>> tallies;
-  // As messages number them, from 1.
+  // Each row's number in its file, counted from 1, for messages.
   std::vector<int64_t> row_numbers;
 };
 
 struct Reading {
   const Description& description;
   std::span<const Request> requests;
-  // Gets at least one batch from each file. Only the last may be empty.
+  // The sink gets at least one batch from each file. Only a file's last batch may be empty.
   std::function<absl::Status(Batch)> sink;
   std::span<const FolderColumn> folder_columns;
 };
 
-// The requests of `reading`, without the columns that its folders give.
+// Returns the requests of `reading`, without the columns that come from the names of folders.
 std::vector<Request> RequestsOfFile(const Reading& reading);
 
-// The dimensions of an array of `field` whose rows are stored with the dimensions `stored`. Rows of
-// another rank are reshaped.
+// Returns the dimensions of an array of `field` whose rows are stored with the dimensions `stored`.
+// Rows of another rank are reshaped.
 absl::StatusOr<Dims> FitRows(const Field& field, int64_t rows, const Dims& stored);
 
-// The text of a Role::kLabel that is a number.
+// Formats a number as the text of a Role::kLabel.
 std::string LabelText(double value);
 std::string LabelText(float value);
 

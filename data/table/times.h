@@ -17,7 +17,7 @@ struct TimeValue {
   static std::optional<TimeValue> Parse(std::string_view text);
 
   double days() const { return absl::FDivDuration(elapsed, absl::Hours(24)); }
-  // Equal values have one text. It is that of days() for a duration, and ISO 8601 otherwise.
+  // Equal values give the same text: the number of days for a duration, and ISO 8601 otherwise.
   std::string ToString() const;
 
   Kind kind;

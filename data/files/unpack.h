@@ -1,5 +1,5 @@
-#ifndef TRIBUTARY_DATA_FILES_FILE_CONTENT_H_
-#define TRIBUTARY_DATA_FILES_FILE_CONTENT_H_
+#ifndef TRIBUTARY_DATA_FILES_UNPACK_H_
+#define TRIBUTARY_DATA_FILES_UNPACK_H_
 
 #include <filesystem>
 #include <string>
@@ -7,13 +7,14 @@
 
 #include "absl/status/statusor.h"
 
+// Reads files that may be compressed, or may be archives. The ending of the name tells which.
 namespace tributary {
 
-// Without an ending such as .gz or .zip.
+// Returns `path` without a last ending such as .gz or .zip.
 std::filesystem::path UnpackedName(const std::filesystem::path& path);
 inline bool IsPacked(const std::filesystem::path& path) { return UnpackedName(path) != path; }
 
-// A file's bytes, unpacked if need be.
+// Returns a file's bytes, and unpacks them first if the file is packed.
 absl::StatusOr<std::string> ReadBytes(const std::filesystem::path& path);
 
 struct ZipMember {
@@ -22,10 +23,6 @@ struct ZipMember {
 };
 absl::StatusOr<std::vector<ZipMember>> ReadZip(const std::filesystem::path& path);
 
-// A file's text in UTF-8, without a byte-order mark. Such a mark settles the encoding. Otherwise
-// that is `encoding`, or UTF-8 if `encoding` is empty.
-absl::StatusOr<std::string> ReadText(const std::filesystem::path& path, std::string encoding);
-
 }  // namespace tributary
 
-#endif  // TRIBUTARY_DATA_FILES_FILE_CONTENT_H_
+#endif  // TRIBUTARY_DATA_FILES_UNPACK_H_

@@ -1,0 +1,201 @@
+#include "data/table/cell_writer.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "base/error.h"
+#include "data/files/utf8.h"
+#include "data/formats/csv_records.h"
+
+namespace tributary {
+namespace {
+
+using Role = Request::Role;
+
+constexpr std::string_view kDropHint = "; drop_missing = true leaves such rows out";
+
+template <typename Stored>
+std::string TextOf(Stored value) {
+  if constexpr (std::is_floating_point_v<Stored>) {
+    return LabelText(value);
+  } else {
+    return absl::StrCat(+value);
+  }
+}
+
+// Whether T can hold `value`. A floating T may round it, but any other T must hold it exactly.
+template <typename T, typename Stored>
+bool Holds(Stored value) {
+  using Limits = std::numeric_limits<T>;
+  if constexpr (std::is_floating_point_v<T>) {
+    return !std::isinf(static_cast<T>(value)) || std::isinf(value);
+  } else if constexpr (std::is_floating_point_v<Stored>) {
+    return value >= static_cast<double>(Limits::min()) &&
+           value < static_cast<double>(Limits::max()) + 1 && std::trunc(value) == value;
+  } else {
+    return std::cmp_greater_equal(+value, +Limits::min()) &&
+           std::cmp_less_equal(+value, +Limits::max());
+  }
+}
+
+}  // namespace
+
+template <typename T>
+void CellWriter::Add(T value) {
+  buffer_.numbers.append(reinterpret_cast<const char*>(&value), sizeof(value));
+}
+
+void CellWriter::Refuse(std::string_view text, std::string_view fault) {
+  contents_ |= kText;
+  if (fault_.ok() && request_.role != Role::kSurvey)
+    fault_ = Refused(place_.Describe(text), " ", fault);
+}
+
+void CellWriter::Missing() { Absent(""); }
+
+void CellWriter::Absent(std::string_view text) {
+  is_incomplete_ = true;
+  contents_ |= kMissing;
+  if (request_.role == Role::kSurvey) return;
+  if (request_.role == Role::kClient) {
+    Refuse(text, absl::StrCat("is a missing value, so the row has no client", kDropHint));
+  } else if (wants_text()) {
+    buffer_.strings.emplace_back(request_.role == Role::kField && Trim(text).empty() ? text : "");
+  } else if (buffer_.dtype == DType::kFloat32) {
+    Add(std::numeric_limits<float>::quiet_NaN());
+  } else if (buffer_.dtype == DType::kFloat64) {
+    Add(std::numeric_limits<double>::quiet_NaN());
+  } else if (fault_.ok()) {
+    Refuse(text, absl::StrCat("is a missing value, which the ", buffer_.dtype, " of field '",
+                              request_.field.name, "' cannot hold", kDropHint,
+                              ", and a float field reads it as NaN"));
+  }
+}
+
+void CellWriter::AddString(std::string_view text) {
+  text_bytes_ += std::ssize(text);
+  if (request_.role == Role::kLabel) return buffer_.strings.push_back(parser_.Label(Trim(text)));
+  if (!IsUtf8(text))
+    Refuse(text, R"(is not UTF-8; set 'encoding', as in encoding = "windows-1252")");
+  buffer_.strings.emplace_back(request_.role == Role::kField ? text : Trim(text));
+}
+
+void CellWriter::Decimal(std::string text) {
+  if (wants_text()) {
+    // Files store equal decimals with different numbers of places.
+    double small = 0;
+    if (absl::StrContains(text, 'E') && absl::SimpleAtod(text, &small)) text = LabelText(small);
+    if (absl::StrContains(text, '.')) text.erase(text.find_last_not_of('0') + 1);
+    if (text.ends_with('.')) text.pop_back();
+  }
+  if (!wants_text() || request_.role == Role::kLabel)
+    std::ranges::replace(text, '.', parser_.decimal_mark());
+  AddText(text);
+}
+
+void CellWriter::Time(const TimeValue& time) {
+  if (time.kind == TimeValue::Kind::kDuration) {
+    if (is_survey()) contents_ |= kTime;
+    return AddNumber(time.days());
+  }
+  if (wants_text()) return Text(time.ToString());
+  if (parser_.has_text_markers() && parser_.IsMissingText(time.ToString()))
+    return Absent(time.ToString());
+  if (is_survey()) {
+    contents_ |= kTime;
+  } else if (buffer_.dtype == DType::kFloat64) {
+    Add(time.days());
+  } else if (buffer_.dtype == DType::kFloat32) {
+    Add(static_cast<float>(time.days()));
+  } else {
+    Refuse(time.ToString(), "is a date or a time; a float field reads it as days");
+  }
+}
+
+void CellWriter::Text(std::string_view text) {
+  if (AddText(text)) parser_.Witness(Trim(text), place_);
+}
+
+bool CellWriter::AddText(std::string_view text) {
+  const std::string_view trimmed = Trim(text);
+  if (wants_text()) {
+    parser_.IsMissingText(trimmed) ? Absent(text) : AddString(text);
+  } else if (parser_.IsMissingNumber(trimmed)) {
+    if (!parser_.IsMissingText(trimmed)) contents_ |= kNoNumber;
+    Absent(trimmed);
+  } else if (is_survey()) {
+    contents_ |= parser_.Classify(trimmed);
+  } else {
+    return VisitDType(buffer_.dtype, [&]<typename T>() {
+      if constexpr (std::is_arithmetic_v<T>) {
+        const absl::StatusOr<T> value = parser_.Parse<T>(trimmed, place_);
+        value.ok() ? Add(*value) : fault_.Update(value.status());
+        return value.ok();
+      }
+      return false;
+    });
+  }
+  return false;
+}
+
+template <typename Stored>
+void CellWriter::AddNumber(Stored value) {
+  if (std::isnan(value)) return Absent("NaN");
+  if (parser_.IsMarker(value)) return Absent(TextOf(value));
+  if (request_.role == Role::kSurvey) {
+    contents_ |= std::is_same_v<Stored, bool> ? kTruth
+                 : Holds<int64_t>(value)      ? kInteger
+                                              : kFraction;
+    return;
+  }
+  VisitDType(buffer_.dtype, [&]<typename T>() {
+    if constexpr (!std::is_arithmetic_v<T>) {
+      const bool is_word = std::is_same_v<Stored, bool> && request_.role != Role::kLabel;
+      buffer_.strings.push_back(is_word ? (value != 0 ? "true" : "false") : TextOf(value));
+    } else if (Holds<T>(value)) {
+      Add(static_cast<T>(value));
+    } else {
+      Refuse(TextOf(value), absl::StrCat("is a value that the ", buffer_.dtype, " of field '",
+                                         request_.field.name, "' cannot hold"));
+    }
+  });
+}
+
+template <typename Stored>
+void CellWriter::Numbers(std::span<const Stored> values) {
+  // Most long lists have no NaN and no value out of range, and can be converted in one pass.
+  const bool is_done =
+      values.size() > 1 && request_.role == Role::kField && !parser_.has_markers() &&
+      VisitDType(buffer_.dtype, [&]<typename T>() {
+        if constexpr (std::is_arithmetic_v<T>) {
+          int faults = 0;
+          for (const Stored value : values) faults |= std::isnan(value) | !Holds<T>(value);
+          if (faults != 0) return false;
+          const size_t before = buffer_.numbers.size();
+          buffer_.numbers.resize(before + values.size() * sizeof(T));
+          std::ranges::transform(values, reinterpret_cast<T*>(buffer_.numbers.data() + before),
+                                 [](Stored value) { return static_cast<T>(value); });
+        }
+        return std::is_arithmetic_v<T>;
+      });
+  if (is_done) return;
+  for (const Stored value : values) AddNumber(value);
+}
+
+template void CellWriter::Numbers(std::span<const bool>);
+template void CellWriter::Numbers(std::span<const int8_t>);
+template void CellWriter::Numbers(std::span<const uint8_t>);
+template void CellWriter::Numbers(std::span<const int16_t>);
+template void CellWriter::Numbers(std::span<const uint16_t>);
+template void CellWriter::Numbers(std::span<const int32_t>);
+template void CellWriter::Numbers(std::span<const uint32_t>);
+template void CellWriter::Numbers(std::span<const int64_t>);
+template void CellWriter::Numbers(std::span<const uint64_t>);
+template void CellWriter::Numbers(std::span<const float>);
+template void CellWriter::Numbers(std::span<const double>);
+
+}  // namespace tributary
