@@ -2,20 +2,18 @@
 #define TRIBUTARY_EXECUTORS_EXECUTOR_H_
 
 #include <cstdint>
-#include <functional>
 #include <map>
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "base/error.h"
 #include "executors/context.h"
 #include "executors/executable.h"
-#include "secure/handshake.h"
+#include "executors/future.h"
 #include "secure/privacy/accountant.h"
+#include "secure/switchboard.h"
 
 namespace tributary {
 
@@ -26,7 +24,7 @@ struct JobSetup {
   // The indices in executable->datasets() that it is to bind to its own data, if it has it.
   std::vector<int> datasets;
   bool wants_fingerprints = false;
-  // The same after a restart, and unlike any other job's.
+  // The id is the same after a restart, and differs from that of every other job.
   std::string id;
   std::string analyst;
 };
@@ -35,58 +33,42 @@ struct JobSetup {
 struct Holding {
   std::vector<std::string> clients;
   bool clients_are_sites = false;
-  std::string fingerprint;  // Of the names and the rows. Empty unless it was asked for.
+  // A digest of the names and the rows. It is empty unless the setup wants fingerprints.
+  std::string fingerprint;
 
   bool operator==(const Holding&) const = default;
 };
 // By index in executable->datasets().
 using Holdings = std::map<int, Holding>;
 
-// Of all of them together.
+// One fingerprint for all of an executor's datasets.
 inline std::string Fingerprint(const Holdings& holdings) {
   std::string all;
   for (const auto& [dataset, holding] : holdings) all += holding.fingerprint;
   return all;
 }
 
-// What a site's policy adds to a subround. Each function may be empty, and is called from any
-// thread.
-struct SiteRules {
-  // Of an Error that they throw. Its message has nothing of the data.
-  static constexpr const char* kCode = "policy";
-
-  // As in secure_sum::Member::Options.
-  int64_t min_sites = 0;
-  std::function<void(const std::string&)> before_unmasking;
-  // As in Safeguards.
-  std::function<void(const Client&, const privacy::Mechanism&)> charge;
-  std::function<void(const Error&)> excuse;
+// One stage of one invocation. All the requests of a stage carry the same.
+struct StageCall {
+  Invocation invocation;
+  int index = 0;
+  // One value for each of up_to_merge's server inputs.
+  std::shared_ptr<const std::vector<Value>> sent;
+  // Whether the clients are the executor's own, so that their state is on its disk.
+  bool is_at_site = false;
 };
 
+// Runs one slice of a mergeable stage.
 struct SubroundRequest {
-  Invocation invocation;
-  int stage = 0;
-  // The same in every stage of an invocation.
+  StageCall stage;
+  // A slice has the same number and the same clients in every stage of an invocation.
   int slice = 0;
   std::vector<Client> clients;
-  // One for each of up_to_merge's server inputs. The subrounds of a stage share it.
-  std::shared_ptr<const std::vector<Value>> sent;
-  // A value for each client, by index in up_to_merge's client inputs. The executor has the rest:
-  // in a dataset, in the clients' state, or kept from an earlier stage.
+  // A value for each client, by index in up_to_merge's client inputs. The executor has the other
+  // inputs: in a dataset, in the clients' state, or kept from an earlier stage.
   std::map<int, std::vector<Value>> supplied;
-  // Whether the executor has the clients' state on its own disk.
-  bool is_at_site = false;
-  // If it has not, and the stage reads it, that of each client.
+  // The state of each client, if the stage reads it and is not at a site.
   std::vector<Value> states;
-  // In a joint stage it has one client, or none for the dealer.
-  SwitchboardPort port;
-  // Unless it is empty, nothing runs: this is a SumQuestion of the stage's secure sums, and the
-  // partial is the answer as a string. The first has all the clients that the executor will run.
-  std::string question;
-  // A worker adds these: whom it computes with, what they must agree on, and its own rules.
-  Trust trust;
-  Terms terms;
-  SiteRules site_rules;
 };
 
 struct SubroundResult {
@@ -95,44 +77,65 @@ struct SubroundResult {
   std::vector<std::vector<Value>> released;
   // The next state of each client, if the stage stores any and is not at a site.
   std::vector<Value> states;
-  // By the private sums over its clients' rows.
+  // The privacy cost of this subround's private sums.
   privacy::Composition spent;
 };
 
-// A subround that has been started. Its executor holds the result until it is asked for.
-class Subround {
- public:
-  virtual ~Subround() = default;
-
-  // Says that Take comes soon, so the result may travel. May be repeated.
-  virtual void Prefetch() {}
-  // Whether there is a result, here or still at a worker that has not been lost.
-  virtual bool IsComputed() const = 0;
-  // Waits up to `limit` for the result, and gives it once only. It is kUnavailable if the executor
-  // is lost, or has sent something else than was asked for.
-  virtual std::optional<absl::StatusOr<SubroundResult>> Take(absl::Duration limit) = 0;
+// Runs one party of a joint stage. Its subround has exactly one client.
+struct PartyRequest {
+  SubroundRequest subround;
+  SwitchboardPort port;
 };
 
-// Runs the subrounds of one job, in this process or on a worker. The scheduler cannot tell which.
+// Deals randomness to the parties of a joint stage.
+struct DealRequest {
+  int64_t invocation = 0;
+  SwitchboardPort port;
+};
+
+// Makes the executor a member of a stage's secure sums, for all the clients that it will run.
+struct BeginSumRequest {
+  StageCall stage;
+  std::vector<Client> clients;
+  std::string question;  // A serialised SumQuestion.
+};
+
+// Asks a member of a stage's secure sums the next question.
+struct ContinueSumRequest {
+  StageCall stage;
+  std::string question;  // A serialised SumQuestion.
+};
+
+struct SumReply {
+  std::string answer;  // A serialised SumAnswer.
+};
+
+// Serves the requests of one job, in this process or on a worker. The dispatcher cannot tell which.
 // One thread at a time may use it.
 class Executor {
  public:
   virtual ~Executor() = default;
 
-  // Whether it has opened the job or turned it down, and has given a sign of life since
-  // MarkSuspect.
+  // Whether it has opened the job or turned it down, and has given a sign of life since the last
+  // call of MarkSuspect.
   virtual bool HasAnswered() const { return true; }
   virtual void MarkSuspect() {}
+  // How long ago its last message came.
   virtual absl::Duration silence() const { return absl::ZeroDuration(); }
 
-  // What it holds, once it has verified the program and read its data. Once only, and only if it
-  // has answered. It is kNotFound if it turned down a job for which it has no data anyway.
+  // Returns what it holds, once it has verified the program and read its data. Call it once, after
+  // it has answered. The status is kNotFound if it turned down a job for which it has no data.
   virtual absl::StatusOr<Holdings> Open() = 0;
 
   // How many subrounds it works on at once.
   virtual int threads() const = 0;
 
-  virtual std::unique_ptr<Subround> Start(SubroundRequest request) = 0;
+  virtual FuturePtr<SubroundResult> Start(SubroundRequest request) = 0;
+  virtual FuturePtr<SubroundResult> Start(PartyRequest request) = 0;
+  virtual FuturePtr<SumReply> Start(BeginSumRequest request) = 0;
+  virtual FuturePtr<SumReply> Start(ContinueSumRequest request) = 0;
+  // A dealer deals until End or its next request, so it replies only if it fails.
+  virtual std::unique_ptr<AnyFuture> Start(DealRequest request) = 0;
 
   // Stops what is left of an invocation, and drops the values kept for it.
   virtual void End(int64_t invocation) = 0;

@@ -7,6 +7,7 @@ cc_library(
     visibility = ["//bazel:may_use_site"],
     deps = [
         "//base:database",
+        "//base:escaping",
         "//base:private_folder",
         "//transport",
         "@libraries//:toml",

@@ -14,7 +14,7 @@
 
 namespace tributary {
 
-// The results of one invocation's subrounds on a worker. Each is sent once it is both computed and
+// The replies to one invocation's requests on a worker. Each is sent once it is both computed and
 // pulled. Thread-safe.
 class HeldResults {
  public:
@@ -23,25 +23,25 @@ class HeldResults {
 
   void Put(Envelope<v1::FromWorker> result) {
     const absl::MutexLock lock(mutex_);
-    const uint64_t subround = result.message.subround_done().subround();
-    Held& held = held_[subround];
+    const uint64_t request = result.message.reply().request();
+    Held& held = held_[request];
     if (!held.is_pulled) {
       v1::FromWorker notice;
       notice.set_job(result.message.job());
-      notice.set_computed(subround);
+      notice.set_computed(request);
       outbox_->Send(std::move(notice));
     }
     held.result = std::move(result);
-    SendIfDue(subround);
+    SendIfDue(request);
   }
 
-  void Pull(uint64_t subround) {
+  void Pull(uint64_t request) {
     const absl::MutexLock lock(mutex_);
-    held_[subround].is_pulled = true;
-    SendIfDue(subround);
+    held_[request].is_pulled = true;
+    SendIfDue(request);
   }
 
-  // The subrounds that have been started and have no result yet.
+  // How many requests have been started and have no reply yet.
   std::atomic<int> running = 0;
   // Why those are being stopped, if they are.
   std::atomic<bool> is_abandoned = false;
@@ -53,11 +53,11 @@ class HeldResults {
     bool is_pulled = false;
   };
 
-  void SendIfDue(uint64_t subround) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    Held& held = held_[subround];
+  void SendIfDue(uint64_t request) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    Held& held = held_[request];
     if (!held.result || !held.is_pulled) return;
     outbox_->Send(std::move(held.result->message), std::move(held.result->payload));
-    held_.erase(subround);
+    held_.erase(request);
   }
 
   const std::shared_ptr<Outbox<v1::FromWorker>> outbox_;

@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "base/byte_count.h"
 #include "base/error.h"
+#include "base/options.h"
 #include "base/spelling.h"
 #include "base/status_macros.h"
 #include "data/files/toml_file.h"
@@ -153,7 +154,8 @@ absl::StatusOr<Policy> Policy::Read(const std::filesystem::path& path) {
 
 absl::Status Policy::CheckFits(const std::vector<std::string>& datasets, bool has_state) const {
   if (!epsilon.empty() && !has_state)
-    return Refused("the policy has a budget, and its ledger needs the worker's --state folder");
+    return Refused("the policy has a budget, and its ledger needs the worker's ", Option("state"),
+                   " folder");
   std::set<std::string> named;
   for (const auto& [dataset, size] : min_group) named.insert(dataset);
   for (const auto* numbers : {&epsilon, &delta}) {

@@ -15,7 +15,7 @@
 
 namespace tributary {
 
-// What a site's steward allows. The members are the keys of the file that `--policy` names.
+// What a site's steward allows. The members are the keys of the policy's file.
 struct Policy {
   // Refuses a key that it does not know, since a misspelt limit would be no limit.
   static absl::StatusOr<Policy> Read(const std::filesystem::path& path);

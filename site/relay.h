@@ -20,18 +20,18 @@ class Relay {
   Relay(std::shared_ptr<Outbox<v1::FromWorker>> outbox, uint64_t job)
       : outbox_(std::move(outbox)), job_(job) {}
 
-  // For the member that runs as `subround`. The dealer's number is `parties`.
-  absl::StatusOr<SwitchboardPort> Join(uint64_t subround, uint32_t member, uint32_t parties);
+  // Returns the port of the member that `request` starts. The dealer's number is `parties`.
+  absl::StatusOr<SwitchboardPort> Join(uint64_t request, uint32_t member, uint32_t parties);
   void Deliver(v1::Record record);
   void Clear() { ports_.clear(); }
 
  private:
   const std::shared_ptr<Outbox<v1::FromWorker>> outbox_;
   const uint64_t job_;
-  std::map<uint64_t, SwitchboardPort> ports_;  // By subround.
+  std::map<uint64_t, SwitchboardPort> ports_;  // By request.
 };
 
-// With the credentials in `tls` as they are now, if there is such a folder.
+// Returns a Trust with the credentials that are in the folder `tls` now, if there is one.
 absl::StatusOr<Trust> TrustOf(const std::optional<std::filesystem::path>& tls);
 
 }  // namespace tributary

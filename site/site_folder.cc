@@ -6,6 +6,7 @@
 #include "absl/time/clock.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "base/options.h"
 #include "base/private_folder.h"
 #include "base/sha256.h"
 #include "base/status_macros.h"
@@ -93,7 +94,7 @@ absl::StatusOr<Value> JobRecord::Read(const Client& client, const ir::Type& type
   }
   if (checksum.empty()) {
     return Failed("the site no longer has the state of client ", client.name,
-                  "; it keeps that over a restart only in its --state folder");
+                  "; it keeps that over a restart only in its ", Option("state"), " folder");
   }
   if (Sha256(absl::MakeCordFromExternal(file, [] {})) != checksum)
     return Failed("the stored state of client ", client.name, " is damaged");
@@ -143,13 +144,13 @@ absl::StatusOr<std::shared_ptr<JobRecord>> SiteFolder::RecordOf(const std::strin
   return recent_.emplace_back(job, std::move(record)).second;
 }
 
-absl::Status SiteFolder::Audit(std::string_view members) {
+absl::Status SiteFolder::Audit(absl::FunctionRef<void(JsonObject&)> add_members) {
   if (!folder_) return absl::OkStatus();
   const absl::MutexLock lock(mutex_);
-  const std::string time =
-      absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", absl::Now(), absl::UTCTimeZone());
-  return AppendToFile(folder_->path() / "audit.jsonl",
-                      absl::StrCat(R"({"time": ")", time, "\", ", members, "}\n"));
+  JsonObject line;
+  line.Add("time", absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", absl::Now(), absl::UTCTimeZone()));
+  add_members(line);
+  return AppendToFile(folder_->path() / "audit.jsonl", line.ToString() + "\n");
 }
 
 }  // namespace tributary

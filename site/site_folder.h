@@ -9,9 +9,11 @@
 #include <string>
 #include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "absl/synchronization/mutex.h"
 #include "base/database.h"
 #include "base/folders.h"
+#include "base/json_object.h"
 #include "executors/local/local_executor.h"
 #include "site/ledger.h"
 
@@ -20,15 +22,16 @@ namespace tributary {
 // What a site remembers of one job. Thread-safe.
 class JobRecord final : public ClientStore {
  public:
-  // An empty path stays in memory.
+  // With an empty path, the record stays in memory.
   static absl::StatusOr<std::shared_ptr<JobRecord>> Open(const std::filesystem::path& path);
 
   // Refuses another program or other data than the first call gave.
   absl::Status Bind(const std::string& digest, const std::string& fingerprint);
-  // Adds to the bytes that the job has released, unless they would pass `limit`. Says which.
+  // Adds to the bytes that the job has released, unless they would pass `limit`. Returns
+  // whether it has added them.
   absl::StatusOr<bool> Release(int64_t bytes, int64_t limit);
 
-  // Says whether `survivors` are the only ones that it has been asked to unmask `stage` for.
+  // Records `survivors` for the stage, and returns false if other survivors were recorded before.
   absl::StatusOr<bool> Unmask(const Invocation& invocation, int64_t stage,
                               const std::string& survivors);
 
@@ -43,7 +46,8 @@ class JobRecord final : public ClientStore {
   Database database_ ABSL_GUARDED_BY(mutex_);
 };
 
-// The folder that a site's `--state` names. Thread-safe.
+// The folder where a site keeps its state: its audit log, its ledger and a record of each job.
+// Thread-safe.
 class SiteFolder {
  public:
   // Without a path there is no audit log, and the records of a few recent jobs stay in memory.
@@ -56,8 +60,9 @@ class SiteFolder {
   // Null without a path.
   Ledger* ledger() const { return ledger_.get(); }
 
-  // Adds a line with the time and `members`, which are those of a JSON object. Durably.
-  absl::Status Audit(std::string_view members);
+  // Adds a line to the audit log, with the time and what `add_members` adds. The line is on the
+  // disk when this returns.
+  absl::Status Audit(absl::FunctionRef<void(JsonObject&)> add_members);
 
  private:
   std::optional<ClaimedFolder> folder_;

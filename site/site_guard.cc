@@ -6,14 +6,14 @@
 #include <utility>
 
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_join.h"
 #include "base/byte_count.h"
 #include "base/error.h"
-#include "base/escaping.h"
 #include "base/name_order.h"
+#include "base/options.h"
 #include "base/spelling.h"
 #include "base/status_macros.h"
 #include "compiler/ir/blocks.h"
+#include "executors/local/failure_outline.h"
 #include "secure/ciphers.h"
 #include "site/release_rules.h"
 #include "site/stage_account.h"
@@ -21,18 +21,17 @@
 namespace tributary {
 namespace {
 
-constexpr std::string_view kFolderFault = "the site cannot use its --state folder";
+std::string FolderFault() { return "the site cannot use its " + Option("state") + " folder"; }
 
-// What the audit log says of the other ways out of a joint stage.
-std::string JointSteps(const ir::Entry& entry, int stage) {
-  if (!entry.traffic(stage).is_joint) return "";
+// Adds what the audit log says of the other ways out of a joint stage.
+void AddJointSteps(const ir::Entry& entry, int stage, JsonObject& line) {
+  if (!entry.traffic(stage).is_joint) return;
   const auto count = [&](bool (*matches)(std::optional<ir::IntrinsicId>)) {
     return std::ranges::count_if(entry.stages()[stage].up_to_merge, [&](const ir::Binding& step) {
       return matches(ir::CalledIntrinsic(step.value));
     });
   };
-  return absl::StrCat(R"(, "shares": )", count(ir::IsSharing), R"(, "reveals_to_a_party": )",
-                      count(ir::IsDelivery));
+  line.Add("shares", count(ir::IsSharing)).Add("reveals_to_a_party", count(ir::IsDelivery));
 }
 
 }  // namespace
@@ -43,15 +42,22 @@ SiteGuard::SiteGuard(SiteFolder& folder, const std::string& job, const std::stri
       job_(job),
       analyst_(analyst),
       digest_(digest),
-      audited_(absl::StrCat(R"("job": )", JsonString(job), R"(, "analyst": )", JsonString(analyst),
-                            R"(, "digest": )", JsonString(digest))),
       log_(Log().With("job", job)) {}
 
-absl::Status SiteGuard::Audit(std::string_view event, std::string_view more) const {
-  return Withhold(folder_.Audit(absl::StrCat(R"("event": ")", event, "\", ", audited_, more)),
-                  kFolderFault);
+absl::Status SiteGuard::Audit(std::string_view event,
+                              absl::FunctionRef<void(JsonObject&)> add_details) const {
+  const absl::Status written = folder_.Audit([&](JsonObject& line) {
+    line.Add("event", event).Add("job", job_).Add("analyst", analyst_).Add("digest", digest_);
+    add_details(line);
+  });
+  return Withhold(written, FolderFault());
 }
 
+void SiteGuard::AuditFailure() const {
+  Audit("failed", [this](JsonObject& line) { AddSpent(line); }).IgnoreError();
+}
+
+// Logs a failure in full. Under a policy, the status that it returns has only `outline`.
 absl::Status SiteGuard::Withhold(const absl::Status& status, std::string_view outline) const {
   if (status.ok()) return status;
   log_.Warning(status.message());
@@ -61,7 +67,7 @@ absl::Status SiteGuard::Withhold(const absl::Status& status, std::string_view ou
 
 absl::Status SiteGuard::Refuse(std::string_view rule, std::string_view reason) const {
   log_.With("rule", rule).Warning("refused: ", reason);
-  Audit("refused", absl::StrCat(R"(, "rule": ")", rule, "\"")).IgnoreError();
+  Audit("refused", [rule](JsonObject& line) { line.Add("rule", rule); }).IgnoreError();
   return Refused("refused by the site's policy (", rule, "): ", reason);
 }
 
@@ -73,7 +79,7 @@ absl::Status SiteGuard::Admit(const std::optional<std::filesystem::path>& policy
   TRIB_RETURN_IF_ERROR(Reconsider(setup));
   absl::StatusOr<std::shared_ptr<JobRecord>> record = folder_.RecordOf(job_);
   record_ = record.value_or(nullptr);
-  return Withhold(record.status(), kFolderFault);
+  return Withhold(record.status(), FolderFault());
 }
 
 absl::Status SiteGuard::Reconsider(const JobSetup& setup) {
@@ -92,8 +98,8 @@ absl::Status SiteGuard::CheckProgram(const JobSetup& setup) {
   if (!rules->Approves(digest_))
     return Refuse("approved", absl::StrCat("the digest ", digest_, " is not approved"));
   if (setup.context.profile || setup.context.check_numerics) {
-    return Refuse("approved",
-                  "--profile and --check-numerics would release more than trib explain shows");
+    return Refuse("approved", absl::StrCat(Option("profile"), " and ", Option("check_numerics"),
+                                           " would release more than trib explain shows"));
   }
   for (const int index : setup.datasets) TRIB_RETURN_IF_ERROR(CheckDataset(index));
   for (const ir::Entry& entry : executable_->program().entries()) {
@@ -126,7 +132,8 @@ absl::Status SiteGuard::CheckDataset(int index) {
   return absl::OkStatus();
 }
 
-// The server learns how many clients there are, without noise.
+// The server learns the number of clients without noise, so under a budget that number must not
+// depend on the data's values.
 absl::Status SiteGuard::CheckDivision() const {
   if (datasets_ == nullptr || !policy()) return absl::OkStatus();
   for (const auto& [index, rows] : *datasets_) {
@@ -141,7 +148,7 @@ absl::StatusOr<Holdings> SiteGuard::Disclose(LocalExecutor& executor,
                                              const std::optional<std::string>& key) {
   absl::StatusOr<Holdings> holdings = executor.Open();
   if (!holdings.ok()) {
-    Audit("failed", Spent()).IgnoreError();
+    AuditFailure();
     return Withhold(holdings.status(), "the site cannot read its data as the program's datasets");
   }
   datasets_ = &executor.datasets();
@@ -156,8 +163,8 @@ absl::StatusOr<Holdings> SiteGuard::Disclose(LocalExecutor& executor,
   }
   const absl::Status bound = record_->Bind(digest_, Fingerprint(*holdings));
   if (absl::IsFailedPrecondition(bound)) return Refused(bound.message());
-  TRIB_RETURN_IF_ERROR(Withhold(bound, kFolderFault));
-  TRIB_RETURN_IF_ERROR(Audit("opened"));
+  TRIB_RETURN_IF_ERROR(Withhold(bound, FolderFault()));
+  TRIB_RETURN_IF_ERROR(Audit("opened", [](JsonObject&) {}));
   for (auto& [index, holding] : *holdings)
     holding.fingerprint = key ? DeriveKey(*key + holding.fingerprint, job_, "a site's data") : "";
   if (policy()) NumberClients(*holdings);
@@ -177,7 +184,7 @@ void SiteGuard::NumberClients(Holdings& holdings) {
   }
 }
 
-// A client's state may come from any of the datasets.
+// Returns the datasets whose rows can reach `entry`. A client's state may come from any of them.
 std::vector<int> SiteGuard::DatasetsBehind(const ExecutableEntry& entry) const {
   std::vector<int> taken;
   for (const auto& [index, rows] : *datasets_) {
@@ -199,7 +206,7 @@ absl::Status SiteGuard::CheckSupplied(const SubroundRequest& request,
     for (const ir::Expr& variable : ir::Leaves(pattern)) arguments.insert(variable);
   }
   for (const auto& [input, values] : request.supplied) {
-    if (!arguments.contains(entry.stages[request.stage].up_to_merge.client_inputs()[input]))
+    if (!arguments.contains(entry.stages[request.stage.index].up_to_merge.client_inputs()[input]))
       return Refuse("approved", "the server sent a value that is no argument of the program");
   }
   return absl::OkStatus();
@@ -207,12 +214,16 @@ absl::Status SiteGuard::CheckSupplied(const SubroundRequest& request,
 
 absl::Status SiteGuard::Check(SubroundRequest& request) const {
   if (!policy()) return absl::OkStatus();
-  const ExecutableEntry& entry = *executable_->Find(request.invocation.entry);
-  TRIB_RETURN_IF_ERROR(CheckSupplied(request, entry));
-  const std::vector<int> datasets = DatasetsBehind(entry);
+  TRIB_RETURN_IF_ERROR(CheckSupplied(request, *executable_->Find(request.stage.invocation.entry)));
+  return CheckClients(request.stage, request.clients);
+}
+
+absl::Status SiteGuard::CheckClients(const StageCall& stage, std::vector<Client>& clients) const {
+  if (!policy()) return absl::OkStatus();
+  const std::vector<int> datasets = DatasetsBehind(*executable_->Find(stage.invocation.entry));
   if (datasets.empty()) return absl::OkStatus();
   std::set<size_t> numbers;
-  for (Client& client : request.clients) {
+  for (Client& client : clients) {
     size_t number = 0;
     if (!absl::SimpleAtoi(client.name, &number) || number >= names_.size() ||
         !numbers.insert(number).second) {
@@ -222,13 +233,13 @@ absl::Status SiteGuard::Check(SubroundRequest& request) const {
   }
   for (const int index : datasets) {
     int64_t rows = 0;
-    for (const Client& client : request.clients)
-      rows += datasets_->at(index).CountRows(client.name);
+    for (const Client& client : clients) rows += datasets_->at(index).CountRows(client.name);
     if (rows == 0 || rows >= policy()->min_rows) continue;
-    return Refuse("min_rows", absl::StrCat("a subround would cover fewer than ",
-                                           Count(policy()->min_rows, "row"), " of ",
-                                           executable_->datasets()[index].name,
-                                           "; fewer --subrounds or a larger --cohort cover more"));
+    return Refuse(
+        "min_rows",
+        absl::StrCat("a subround would cover fewer than ", Count(policy()->min_rows, "row"), " of ",
+                     executable_->datasets()[index].name, "; fewer ", Option("subrounds"),
+                     " or a larger ", Option("cohort"), " cover more"));
   }
   return absl::OkStatus();
 }
@@ -249,12 +260,12 @@ SiteRules SiteGuard::RulesFor(const Invocation& invocation, int stage) const {
   rules.before_unmasking = [this, invocation, stage](const std::string& survivors) {
     const absl::StatusOr<bool> is_first = record_->Unmask(invocation, stage + 1, survivors);
     if (!is_first.ok())
-      throw Error(SiteRules::kCode, Withhold(is_first.status(), kFolderFault).message());
+      throw Error(SiteRules::kCode, Withhold(is_first.status(), FolderFault()).message());
     if (*is_first) return;
     throw Error(SiteRules::kCode, "the site has unmasked ", invocation.entry, ", round ",
                 invocation.round, ", stage ", stage + 1,
                 " for other clients already, and two sums would show their difference")
-        .Help("resume the job with the same sites, or start another with --init");
+        .Help("resume the job with the same sites, or start another with ", Option("init"));
   };
   std::map<std::string, Budget> budgets = BudgetsOf(invocation.entry, stage);
   if (budgets.empty()) return rules;
@@ -269,43 +280,44 @@ SiteRules SiteGuard::RulesFor(const Invocation& invocation, int stage) const {
   return rules;
 }
 
-// For the audit log.
-std::string SiteGuard::Spent() const {
+// Adds the epsilon that each dataset with a budget has spent so far.
+void SiteGuard::AddSpent(JsonObject& line) const {
   const std::shared_ptr<const Policy> rules = policy();
-  if (!rules || folder_.ledger() == nullptr) return "";
-  std::vector<std::string> spent;
+  if (!rules || folder_.ledger() == nullptr) return;
+  std::optional<JsonObject> spent;
   for (const std::string& dataset : dataset_names_) {
-    if (const std::optional<Budget> budget = rules->BudgetOf(dataset)) {
-      spent.push_back(
-          absl::StrCat(JsonString(dataset), ": ", folder_.ledger()->Spent(dataset, budget->delta)));
-    }
+    const std::optional<Budget> budget = rules->BudgetOf(dataset);
+    if (!budget) continue;
+    if (!spent) spent.emplace();
+    spent->AddJson(dataset, absl::StrCat(folder_.ledger()->Spent(dataset, budget->delta)));
   }
-  return spent.empty() ? "" : R"(, "epsilon": {)" + absl::StrJoin(spent, ", ") + "}";
+  if (spent) line.Add("epsilon", *spent);
 }
 
 absl::Status SiteGuard::SaveLedger() const {
-  return folder_.ledger() ? Withhold(folder_.ledger()->Save(), kFolderFault) : absl::OkStatus();
+  return folder_.ledger() ? Withhold(folder_.ledger()->Save(), FolderFault()) : absl::OkStatus();
 }
 
 absl::Status SiteGuard::Release(const Invocation& invocation, int stage, int64_t clients,
                                 int64_t bytes) const {
   if (policy() && policy()->max_released < INT64_MAX) {
     const absl::StatusOr<bool> is_allowed = record_->Release(bytes, policy()->max_released);
-    TRIB_RETURN_IF_ERROR(Withhold(is_allowed.status(), kFolderFault));
+    TRIB_RETURN_IF_ERROR(Withhold(is_allowed.status(), FolderFault()));
     if (!*is_allowed)
       return Refuse("max_released",
                     "the job would release more than " + FormatBytes(policy()->max_released));
   }
-  return Audit(
-      "released",
-      absl::StrCat(R"(, "entry_point": ")", invocation.entry, R"(", "round": )", invocation.round,
-                   R"(, "stage": )", stage + 1, R"(, "clients": )", clients, R"(, "bytes": )",
-                   bytes, JointSteps(executable_->Find(invocation.entry)->source, stage), Spent()));
+  return Audit("released", [&](JsonObject& line) {
+    line.Add("entry_point", invocation.entry).Add("round", invocation.round);
+    line.Add("stage", stage + 1).Add("clients", clients).Add("bytes", bytes);
+    AddJointSteps(executable_->Find(invocation.entry)->source, stage, line);
+    AddSpent(line);
+  });
 }
 
 absl::Status SiteGuard::Report(const absl::Status& failure) const {
   log_.Warning(failure.message());
-  Audit("failed", Spent()).IgnoreError();
+  AuditFailure();
   return policy() ? WithoutDetails(failure) : failure;
 }
 

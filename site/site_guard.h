@@ -42,19 +42,21 @@ class SiteGuard {
   // which it can tell that the data has changed and nothing else.
   absl::StatusOr<Holdings> Disclose(LocalExecutor& executor, const std::optional<std::string>& key);
 
-  // Refuses a subround that the policy does not allow. Gives its clients their real names.
+  // Refuses a subround that the policy does not allow, and gives its clients their real names.
   absl::Status Check(SubroundRequest& request) const;
+  // Does the same for the clients of a request that supplies no values.
+  absl::Status CheckClients(const StageCall& stage, std::vector<Client>& clients) const;
 
-  // For the subrounds of one attempt at a stage. The guard must outlive their use.
+  // Returns the rules for one attempt at a stage. The guard must outlive their use.
   SiteRules RulesFor(const Invocation& invocation, int stage) const;
-  // Must succeed before anything is said of a subround that has run.
+  // This must succeed before anything is said of a subround that has run.
   absl::Status SaveLedger() const;
 
   // Enters a result in the audit log, or refuses to let it go.
   absl::Status Release(const Invocation& invocation, int stage, int64_t clients,
                        int64_t bytes) const;
 
-  // Of a subround that has failed.
+  // Enters the failure of a request in both logs, and returns what the server may know of it.
   absl::Status Report(const absl::Status& failure) const;
 
   // Enters a refusal under the rule of that name in both logs, and returns it.
@@ -65,28 +67,29 @@ class SiteGuard {
   absl::Status CheckDataset(int index);
   absl::Status CheckDivision() const;
   std::map<std::string, Budget> BudgetsOf(const std::string& entry, int stage) const;
-  std::string Spent() const;
+  void AddSpent(JsonObject& line) const;
   absl::Status CheckSupplied(const SubroundRequest& request, const ExecutableEntry& entry) const;
   std::vector<int> DatasetsBehind(const ExecutableEntry& entry) const;
   void NumberClients(Holdings& holdings);
   absl::Status Withhold(const absl::Status& status, std::string_view outline) const;
-  absl::Status Audit(std::string_view event, std::string_view more = "") const;
+  absl::Status Audit(std::string_view event,
+                     absl::FunctionRef<void(JsonObject&)> add_details) const;
+  void AuditFailure() const;
 
   SiteFolder& folder_;
   const std::string job_;
   const std::string analyst_;
   const std::string digest_;
-  const std::string audited_;  // What each line of the audit log says of the job.
   const Log log_;
   std::shared_ptr<const Executable> executable_;
   std::optional<std::filesystem::path> policy_file_;
   std::vector<std::string> dataset_names_;
-  std::set<int>
-      found_private_;  // The datasets that the program is known to release only with noise.
+  // The datasets that the program is known to release only with noise.
+  std::set<int> found_private_;
   std::atomic<std::shared_ptr<const Policy>> policy_;
   std::shared_ptr<JobRecord> record_;
   const std::map<int, NamedRows>* datasets_ = nullptr;
-  std::vector<std::string> names_;  // By the number that stands for each under a policy.
+  std::vector<std::string> names_;  // Under a policy, the server knows a client by its index here.
 };
 
 }  // namespace tributary

@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_format.h"
 #include "base/error.h"
-#include "executors/executor.h"
+#include "executors/local/stage_rules.h"
 
 namespace tributary {
 

@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/metrics.h"
+#include "base/options.h"
 #include "base/status_macros.h"
 #include "compiler/encoding.h"
 #include "grpcpp/grpcpp.h"
@@ -207,7 +208,8 @@ absl::StatusOr<std::unique_ptr<SiteFolder>> OpenSite(const WorkerOptions& option
   TRIB_RETURN_IF_ERROR(policy.CheckFits(options.catalog.names(), options.state.has_value()));
   if (policy.approved.empty()) Log().Warning("the policy approves no program yet");
   if (!options.state)
-    Log().Warning("without --state there is no audit log, and a restart forgets what was released");
+    Log().Warning("without ", Option("state"),
+                  " there is no audit log, and a restart forgets what was released");
   return SiteFolder::Open(options.state);
 }
 

@@ -8,23 +8,12 @@
 #include <thread>
 
 #include "absl/synchronization/mutex.h"
-#include "base/core_turns.h"
-#include "proto/worker.pb.h"
-#include "site/site_folder.h"
-#include "site/worker.h"
-#include "transport/link.h"
+#include "site/job_runner.h"
 
 namespace tributary {
 
-// What the jobs of a worker share.
-struct Workplace {
-  const WorkerOptions& options;
-  CoreTurns cores;
-  std::unique_ptr<SiteFolder> site;  // Null in a pool.
-};
-
-// One job on one connection. It has threads of its own, so reading its data holds up neither the
-// connection nor another job. It trusts nothing that the server says. Thread-safe.
+// Gives one job on one connection a thread and a queue of messages of its own, so that reading its
+// data holds up neither the connection nor another job. Thread-safe.
 class WorkerJob {
  public:
   // `workplace` must outlive it.
@@ -33,7 +22,7 @@ class WorkerJob {
   // Waits until it has ended.
   ~WorkerJob();
 
-  // Neither waits.
+  // Both return at once.
   void Post(Envelope<v1::ToWorker> envelope);
   void Close();
 
@@ -42,8 +31,6 @@ class WorkerJob {
   int64_t memory_limit() const { return memory_limit_; }
 
  private:
-  class Running;
-
   void Serve(Workplace& workplace, const std::shared_ptr<Outbox<v1::FromWorker>>& outbox,
              Envelope<v1::ToWorker> opening);
 

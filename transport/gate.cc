@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/metrics.h"
+#include "base/options.h"
 #include "base/status_macros.h"
 #include "grpcpp/grpcpp.h"
 #include "grpcpp/security/auth_metadata_processor.h"
@@ -29,8 +30,8 @@ constexpr size_t kMaxStatusBytes = 2500;
 absl::StatusOr<Credentials> LoadServer(const std::filesystem::path& folder) {
   TRIB_ASSIGN_OR_RETURN(Credentials own, Credentials::Load(folder));
   if (own.self.role == Role::kServer) return own;
-  return Refused("--tls: ", folder.string(), " is the folder of ", NameOf(own.self.role), " ",
-                 own.self.name, ", not of a server");
+  return Refused(Option("tls"), ": ", folder.string(), " is the folder of ", NameOf(own.self.role),
+                 " ", own.self.name, ", not of a server");
 }
 
 absl::Status Present(const Credentials& own, tls::InMemoryCertificateProvider& provider) {

@@ -6,18 +6,18 @@
 #include "absl/status/statusor.h"
 #include "executors/executor.h"
 
-// What several messages have in common.
+// Converts the parts that the worker protocol and the job service have in common.
 namespace tributary {
 namespace v1 {
 class Failure;
 class Holding;
 }  // namespace v1
 
-// Both ends of a connection must have the same one.
-inline constexpr uint32_t kProtocolVersion = 1;
+// A server turns away a worker whose version of proto/worker.proto is not this one.
+inline constexpr uint32_t kProtocolVersion = 2;
 
 void ToProto(const absl::Status& status, v1::Failure& out);
-// Never OK, and never kUnavailable, which is kept for a connection that is lost.
+// The result is never OK, and never kUnavailable, which is kept for a connection that is lost.
 absl::Status FromProto(const v1::Failure& failure);
 
 void ToProto(int dataset, const Holding& holding, v1::Holding& out);

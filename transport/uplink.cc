@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/synchronization/mutex.h"
 #include "base/error.h"
+#include "base/options.h"
 #include "base/status_macros.h"
 #include "grpcpp/grpcpp.h"
 #include "grpcpp/security/tls_credentials_options.h"
@@ -89,7 +90,8 @@ class Uplink::Verifier final : public tls::ExternalCertificateVerifier {
     if (peer.role != Role::kServer)
       return Refused("its certificate is that of ", NameOf(peer.role), " ", peer.name);
     if (!name_.empty() && peer.name != name_)
-      return Refused("its certificate names ", peer.name, ", but --server-name is ", name_);
+      return Refused("its certificate names ", peer.name, ", but ", Option("server_name"), " is ",
+                     name_);
     return own_.CheckValidity(peer);
   }
 
@@ -105,7 +107,7 @@ absl::StatusOr<Uplink> Uplink::Dial(const Destination& destination) {
   Uplink uplink(destination);
   TRIB_ASSIGN_OR_RETURN(uplink.destination_.address, ParseAddress(destination.address));
   if (!destination.proxy.empty() && !destination.proxy.starts_with("http://"))
-    return Refused("--proxy takes http://HOST:PORT");
+    return Refused(Option("proxy"), " takes http://HOST:PORT");
   std::shared_ptr<grpc::ChannelCredentials> security = grpc::InsecureChannelCredentials();
   if (destination.tls) {
     TRIB_ASSIGN_OR_RETURN(Credentials own, Credentials::Load(*destination.tls));
@@ -161,14 +163,14 @@ absl::Status Uplink::Explain(const grpc::Status& call) const {
                        : ": its certificate is from another authority, or is not valid yet");
   }
   if (Mentions(message, {"WRONG_VERSION_NUMBER", "wrong version number"}))
-    return Refused(server,
-                   " does not use TLS\nhelp: every side says --tls, or every side --insecure");
+    return Refused(server, " does not use TLS\nhelp: every side says ", Option("tls"),
+                   ", or every side ", Option("insecure"));
   if (Mentions(message, {"failed to connect"}) &&
       Mentions(message, {"Socket closed", "reset by peer", "Broken pipe", "End of TCP stream"})) {
     return absl::UnauthenticatedError(
         absl::StrCat(server, " hangs up at once; ",
                      destination_.tls ? "it may not use TLS, or not take this certificate"
-                                      : "it may want a certificate, given with --tls"));
+                                      : "it may want a certificate, given with " + Option("tls")));
   }
   const size_t cause = message.rfind(": ");
   return absl::UnavailableError(cause == std::string::npos ? message : message.substr(cause + 2));

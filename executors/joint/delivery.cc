@@ -7,6 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "base/options.h"
 #include "compiler/ir/blocks.h"
 #include "executors/json.h"
 
@@ -39,8 +40,8 @@ bool RevealsToHolderOf(const Executable& executable, const Catalog& catalog) {
 
 void CheckCanDeliver(const Context& context) {
   if (context.job.out.empty() && context.job.requires_out)
-    throw Error("secret-out",
-                "a value is revealed to this party, but its worker has no --out folder");
+    throw Error("secret-out", "a value is revealed to this party, but its worker has no ",
+                Option("out"), " folder");
 }
 
 void Deliver(const Value& value, const ir::Type& type, int number, const Context& context) {

@@ -5,25 +5,23 @@
 #include <functional>
 #include <memory>
 
+#include "absl/status/status.h"
 #include "base/thread_pool.h"
-#include "executors/executor.h"
+#include "secure/identity/trust.h"
+#include "secure/switchboard.h"
+#include "tensor/storage/memory_budget.h"
 
 namespace tributary {
 
-// Deals for the joint stages of one job, on a thread of this process. Of a request it reads only
-// the port and the trust. A subround ends only if it fails, or once the next starts.
-class LocalDealer final : public Executor {
+// Deals for the joint stages of one job, one stage at a time, on a thread of this process.
+class LocalDealer {
  public:
   explicit LocalDealer(std::shared_ptr<MemoryBudget> memory) : memory_(std::move(memory)) {}
-  ~LocalDealer() override { *cancelled_ = true; }
+  ~LocalDealer() { Stop(); }
 
-  absl::StatusOr<Holdings> Open() override { return Holdings(); }
-  int threads() const override { return 1; }
-  std::unique_ptr<Subround> Start(SubroundRequest request) override;
-  void End(int64_t /*invocation*/) override { *cancelled_ = true; }
-
-  // Start, with a failure handed to `failed` on the dealer's thread.
+  // Deals until Stop or the next Run. If it fails before that, it calls `failed` on its thread.
   void Run(SwitchboardPort port, Trust trust, std::function<void(absl::Status)> failed);
+  void Stop() { *cancelled_ = true; }
 
  private:
   const std::shared_ptr<MemoryBudget> memory_;

@@ -1,12 +1,14 @@
 #include "executors/joint/party.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "base/error.h"
 #include "base/random.h"
 #include "compiler/ir/blocks.h"
 #include "executors/joint/alignment.h"
+#include "secure/handshake.h"
 #include "secure/sharing/storage.h"
 
 namespace tributary {
@@ -14,13 +16,11 @@ namespace {
 
 enum MarkElement { kMeeting, kParties, kFractionBits };
 
-Terms TermsOf(const JobSetup& setup, const SubroundRequest& request) {
-  Terms terms = request.terms;
+Terms TermsOf(const JobSetup& setup, const SubroundRequest& request, int parties, Terms terms) {
   if (request.states.empty() || !setup.executable->has_secret_state()) return terms;
   const std::span mark = request.states[0].back().tensor.values<int64_t>();
   if (mark.size() < Executable::kMarkSize)
     throw Error(Trust::kCode, "the state does not say how it was shared");
-  const int parties = request.port.switchboard->parties();
   if (mark[kParties] != parties || mark[kFractionBits] != setup.context.fraction_bits) {
     throw Error(Trust::kCode, "the state was shared among ", mark[kParties], " parties with ",
                 mark[kFractionBits], " fraction bits, and not among ", parties, " with ",
@@ -30,21 +30,27 @@ Terms TermsOf(const JobSetup& setup, const SubroundRequest& request) {
   return terms;
 }
 
+std::unique_ptr<Channel> Greet(const JobSetup& setup, const SubroundRequest& request,
+                               Endpoint endpoint, const StageRules& rules) {
+  const Terms terms = TermsOf(setup, request, endpoint.parties(), rules.terms);
+  return Handshake(std::move(endpoint), terms, rules.trust);
+}
+
 }  // namespace
 
-Party::Party(const JobSetup& setup, const SubroundRequest& request,
-             const std::atomic<bool>& cancelled)
+Party::Party(const JobSetup& setup, const SubroundRequest& request, Endpoint endpoint,
+             const StageRules& rules)
     : executable_(*setup.executable),
       request_(request),
-      channel_(Handshake({request.port, cancelled}, TermsOf(setup, request), request.trust)),
+      channel_(Greet(setup, request, std::move(endpoint), rules)),
       session_(*channel_, {setup.context.fraction_bits, setup.context.check_numerics}) {}
 
 void Party::Align(const std::map<int, NamedRows>& datasets) const {
-  const ir::Entry& entry = executable_.Find(request_.invocation.entry)->source;
+  const ir::Entry& entry = executable_.Find(request_.stage.invocation.entry)->source;
   const auto shares = [](const ir::Binding& step) {
     return ir::IsSharing(ir::CalledIntrinsic(step.value));
   };
-  if (std::ranges::none_of(entry.stages()[request_.stage].up_to_merge, shares)) return;
+  if (std::ranges::none_of(entry.stages()[request_.stage.index].up_to_merge, shares)) return;
   const std::string& client = request_.clients[0].name;
   std::vector<KeyDigest> of_clients, own;
   bool takes_dataset = false;

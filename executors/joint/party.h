@@ -1,12 +1,12 @@
 #ifndef TRIBUTARY_EXECUTORS_JOINT_PARTY_H_
 #define TRIBUTARY_EXECUTORS_JOINT_PARTY_H_
 
-#include <atomic>
 #include <memory>
 #include <vector>
 
 #include "executors/executor.h"
 #include "executors/local/named_rows.h"
+#include "executors/local/stage_rules.h"
 #include "secure/sharing/session.h"
 
 namespace tributary {
@@ -15,18 +15,21 @@ namespace tributary {
 // others. Its methods throw an Error.
 class Party {
  public:
-  // Meets the others. `request` must have a port, one client and any state that the stage reads.
-  Party(const JobSetup& setup, const SubroundRequest& request, const std::atomic<bool>& cancelled);
+  // Shakes hands with the other parties. `request` must have one client and any state that the
+  // stage reads, and must outlive the party.
+  Party(const JobSetup& setup, const SubroundRequest& request, Endpoint endpoint,
+        const StageRules& rules);
 
   // If the stage shares anything, refuses rows whose keys differ from those of the other parties.
   void Align(const std::map<int, NamedRows>& datasets) const;
 
-  // The share to store for the secret that is that leaf of the state.
+  // Returns this party's share of `secret`, to be stored as that leaf of the state.
   Tensor Store(const Tensor& secret, size_t leaf);
   // Throws if any secret so far has left its range. It must come before any share is stored or kept
   // for a later stage.
   void VerifyRanges();
-  // What is stored beside shares, so that only those which belong together are used together.
+  // Returns the mark that is stored beside the shares, so that shares from different sharings are
+  // never used together.
   Tensor Mark() const;
 
  private:

@@ -1,55 +1,52 @@
 #include "executors/local/local_executor.h"
 
+#include <new>
 #include <utility>
+#include <variant>
 
 #include "absl/synchronization/mutex.h"
 #include "base/error.h"
+#include "base/options.h"
 #include "base/status_macros.h"
-#include "executors/joint/alignment.h"
 #include "executors/joint/party.h"
-#include "executors/local/local_subround.h"
+#include "executors/local/failure_outline.h"
 #include "executors/local/slice_safeguards.h"
+#include "executors/pending.h"
 #include "executors/state_file.h"
 #include "secure/aggregation/circle.h"
-#include "secure/sharing/secret.h"
 
 namespace tributary {
 namespace {
 
 using PerClient = std::shared_ptr<const std::vector<Value>>;
 
-// The name of the payload that WithoutDetails gives.
-constexpr std::string_view kOutline = "tributary/outline";
-
-// These have nothing of the data.
-bool IsAboutProtocol(const Error& error) {
-  return error.code() == kAlignmentCode || error.code() == Trust::kCode ||
-         error.code() == secure_sum::kCode || error.code() == SiteRules::kCode;
-}
-
-bool IsRefusal(const Error& error) {
-  return IsAboutProtocol(error) || error.code() == secret::kInputCode;
-}
-
-std::string Outline(const Error& error) {
-  if (IsAboutProtocol(error) || error.code() == secret::kRangeCode) return error.Render();
-  if (error.code() == secret::kInputCode)
-    return Error(secret::kInputCode,
-                 "the owner refused to share a value that is not finite, or is out of range")
-        .At(error.location())
-        .Render();
-  if (error.code() == MemoryBudget::kCode) {
-    return Error(MemoryBudget::kCode, "the job needs more memory than the site allows (max_memory)")
-        .At(error.location())
-        .Render();
-  }
-  return Error(error.code().c_str(), "the site's policy keeps the details in its own log")
-      .At(error.location())
-      .Render();
-}
-
 void Require(const absl::Status& status) {
   if (!status.ok()) throw Error("client-state", status.message());
+}
+
+// A reply that a thread of this process sets.
+template <typename Reply>
+class LocalFuture final : public Future<Reply> {
+ public:
+  LocalExecutor::Done<Reply> Setter() const {
+    return [reply = reply_](absl::StatusOr<Reply> done) { reply->Set(std::move(done)); };
+  }
+
+  bool IsComputed() const override { return reply_->status().has_value(); }
+
+ private:
+  std::optional<absl::StatusOr<Reply>> Receive(absl::Duration limit) override {
+    return reply_->Take(limit);
+  }
+
+  const std::shared_ptr<Pending<Reply>> reply_ = std::make_shared<Pending<Reply>>();
+};
+
+template <typename Reply, typename... Arguments>
+FuturePtr<Reply> StartOn(LocalExecutor& executor, Arguments... arguments) {
+  auto future = std::make_unique<LocalFuture<Reply>>();
+  executor.Run(std::move(arguments)..., future->Setter());
+  return future;
 }
 
 }  // namespace
@@ -60,7 +57,7 @@ struct LocalExecutor::Job {
   std::map<int, NamedRows> datasets;
 };
 
-// One invocation.
+// What the requests of one invocation share.
 struct LocalExecutor::Call {
   PerClient Kept(int slice, const ir::Expr& variable) {
     const absl::MutexLock lock(mutex);
@@ -74,16 +71,23 @@ struct LocalExecutor::Call {
         std::make_shared<const std::vector<Value>>(std::move(values));
   }
 
-  // The first question of a stage makes it. It is null before that.
-  std::shared_ptr<secure_sum::Member> MemberFor(const SubroundRequest& request) {
+  // Returns null unless the secure sums of `stage` have begun.
+  std::shared_ptr<secure_sum::Member> FindMember(int stage) {
     const absl::MutexLock lock(mutex);
-    std::shared_ptr<secure_sum::Member>& member = members[request.stage];
-    if (member != nullptr || request.question.empty()) return member;
-    secure_sum::Member::Options options{.is_site = request.is_at_site,
-                                        .terms = request.terms,
-                                        .trust = request.trust,
-                                        .min_sites = request.site_rules.min_sites,
-                                        .before_unmasking = request.site_rules.before_unmasking};
+    return members[stage];
+  }
+
+  // A stage never gets a second member, so a server that begins again is refused by the first.
+  std::shared_ptr<secure_sum::Member> AddMember(const BeginSumRequest& request,
+                                                const StageRules& rules) {
+    const absl::MutexLock lock(mutex);
+    std::shared_ptr<secure_sum::Member>& member = members[request.stage.index];
+    if (member != nullptr) return member;
+    secure_sum::Member::Options options{.is_site = request.stage.is_at_site,
+                                        .terms = rules.terms,
+                                        .trust = rules.trust,
+                                        .min_sites = rules.site.min_sites,
+                                        .before_unmasking = rules.site.before_unmasking};
     for (const Client& client : request.clients) options.clients.push_back(client.place);
     return member = std::make_shared<secure_sum::Member>(std::move(options));
   }
@@ -94,46 +98,49 @@ struct LocalExecutor::Call {
   std::map<int, std::shared_ptr<secure_sum::Member>> members ABSL_GUARDED_BY(mutex);  // By stage.
 };
 
-// One subround. It throws an Error.
+// Runs one subround. Its methods throw an Error.
 class LocalExecutor::Execution {
  public:
-  Execution(const Job& job, Call& call, SubroundRequest request)
+  Execution(const Job& job, Call& call, SubroundRequest request, const StageRules& rules)
       : job_(job),
         call_(call),
         request_(std::move(request)),
+        rules_(rules),
         executable_(*job.setup.executable),
-        entry_(*executable_.Find(request_.invocation.entry)),
-        stage_(entry_.stages[request_.stage]) {}
+        entry_(*executable_.Find(request_.stage.invocation.entry)),
+        stage_(entry_.stages[request_.stage.index]),
+        traffic_(entry_.source.traffic(request_.stage.index)) {
+    if (request_.stage.is_at_site && stage_.reads_state) ReadStates();
+  }
+
+  SubroundResult RunAsParty(const SwitchboardPort& port, ThreadPool& pool) {
+    party_.emplace(job_.setup, request_, Endpoint(port, call_.cancelled), rules_)
+        .Align(job_.datasets);
+    return Run(pool);
+  }
 
   SubroundResult Run(ThreadPool& pool) {
-    const MemoryBudget::Scope memory(job_.setup.context.memory);
-    std::shared_ptr<secure_sum::Member> member = call_.MemberFor(request_);
-    if (!request_.question.empty()) return {{{Tensor::Scalar(member->Answer(request_.question))}}};
-    const SliceSafeguards guards(job_.setup, request_, job_.datasets, std::move(member));
-    if (request_.is_at_site && stage_.reads_state) ReadStates();
-    const ir::Traffic& traffic = entry_.source.traffic(request_.stage);
+    const SliceSafeguards guards(job_.setup, stage_, rules_.site, job_.datasets,
+                                 call_.FindMember(request_.stage.index));
     JobContext context = job_.setup.context;
-    if (traffic.is_joint) {
-      // A party that held a core while it waited could keep another from it.
-      context.cores = nullptr;
-      party_.emplace(job_.setup, request_, call_.cancelled).Align(job_.datasets);
-    }
+    // A party that held a core while it waited could keep another party from it.
+    if (party_) context.cores = nullptr;
     const FederatedBlock& block = stage_.up_to_merge;
     FederatedBlock::Slice slice{.clients = request_.clients, .pool = &pool};
     for (const ir::Expr& variable : block.client_inputs())
       slice.inputs.push_back(Input(variable, static_cast<int>(slice.inputs.size())));
-    Context place{context, request_.invocation, call_.cancelled};
+    Context place{context, request_.stage.invocation, call_.cancelled};
     place.safeguards = &guards.safeguards();
-    PlacedValues outputs = block.Run(*request_.sent, place, &slice);
+    PlacedValues outputs = block.Run(*request_.stage.sent, place, &slice);
 
     if (party_) party_->VerifyRanges();
     SubroundResult result{.partial = std::move(outputs[0].value), .spent = guards.spent()};
     size_t next = 1;
-    while (result.released.size() < traffic.released.size())
+    while (result.released.size() < traffic_.released.size())
       result.released.push_back(std::move(outputs[next++].per_client));
-    if (!traffic.stored.empty())
-      result.states = Store(std::span(outputs).subspan(next, traffic.stored.size()));
-    for (next += traffic.stored.size(); next < outputs.size(); ++next)
+    if (!traffic_.stored.empty())
+      result.states = Store(std::span(outputs).subspan(next, traffic_.stored.size()));
+    for (next += traffic_.stored.size(); next < outputs.size(); ++next)
       call_.Keep(request_.slice, block.outputs()[next], std::move(outputs[next].per_client));
     return result;
   }
@@ -180,7 +187,7 @@ class LocalExecutor::Execution {
     const ir::Type& type = *executable_.client_state();
     std::vector<Value> states(request_.clients.size());
     for (size_t i = 0; i < states.size(); ++i) {
-      const std::vector<ir::Expr>& stored = entry_.source.traffic(request_.stage).stored;
+      const std::vector<ir::Expr>& stored = traffic_.stored;
       for (size_t part = 0; part < parts.size(); ++part) {
         const Value& value = parts[part].per_client[i];
         if (stored[part].type().has_secret()) {
@@ -197,20 +204,22 @@ class LocalExecutor::Execution {
       if (const auto name = FindNewNan(request_.states[i], states[i], type)) {
         throw Error("nan", "on client ", request_.clients[i].name,
                     ": the round would put NaN into '", *name, "' of its state")
-            .Help("--check-numerics names the line that computes it");
+            .Help(Option("check_numerics"), " names the line that computes it");
       }
     }
-    if (!request_.is_at_site) return states;
-    Require(job_.store->Write(request_.clients, states, type, request_.invocation.id));
+    if (!request_.stage.is_at_site) return states;
+    Require(job_.store->Write(request_.clients, states, type, request_.stage.invocation.id));
     return {};
   }
 
   const Job& job_;
   Call& call_;
   SubroundRequest request_;
+  const StageRules& rules_;
   const Executable& executable_;
   const ExecutableEntry& entry_;
   const ExecutableStage& stage_;
+  const ir::Traffic& traffic_;
   std::optional<Party> party_;
 };
 
@@ -247,48 +256,87 @@ absl::StatusOr<Holdings> LocalExecutor::Open() {
 
 const std::map<int, NamedRows>& LocalExecutor::datasets() const { return job_->datasets; }
 
-std::unique_ptr<Subround> LocalExecutor::Start(SubroundRequest request) {
-  auto subround = std::make_unique<LocalSubround>();
-  Run(std::move(request), [result = subround->result](absl::StatusOr<SubroundResult> done) {
-    result->Set(std::move(done));
-  });
-  return subround;
+FuturePtr<SubroundResult> LocalExecutor::Start(SubroundRequest request) {
+  return StartOn<SubroundResult>(*this, std::move(request), StageRules());
 }
 
-void LocalExecutor::Run(SubroundRequest request,
-                        std::function<void(absl::StatusOr<SubroundResult>)> done) {
-  std::shared_ptr<Call>& call = calls_[request.invocation.id];
+FuturePtr<SubroundResult> LocalExecutor::Start(PartyRequest request) {
+  return StartOn<SubroundResult>(*this, std::move(request), StageRules());
+}
+
+FuturePtr<SumReply> LocalExecutor::Start(BeginSumRequest request) {
+  return StartOn<SumReply>(*this, std::move(request), StageRules());
+}
+
+FuturePtr<SumReply> LocalExecutor::Start(ContinueSumRequest request) {
+  return StartOn<SumReply>(*this, std::move(request));
+}
+
+std::unique_ptr<AnyFuture> LocalExecutor::Start(DealRequest request) {
+  if (!dealer_) dealer_.emplace(job_->setup.context.memory);
+  auto future = std::make_unique<LocalFuture<std::monostate>>();
+  dealer_->Run(std::move(request.port), Trust(), future->Setter());
+  return future;
+}
+
+template <typename Reply, typename Work>
+void LocalExecutor::Schedule(ThreadPool& threads, int64_t invocation, Work work, Done<Reply> done) {
+  std::shared_ptr<Call>& call = calls_[invocation];
   if (call == nullptr) call = std::make_shared<Call>();
-  ThreadPool& threads = request.port.switchboard
-                            ? party_threads_.try_emplace(request.port.member, 1).first->second
-                            : pool_;
-  threads.Schedule([job = job_, call, &pool = pool_, request = std::move(request),
-                    done = std::move(done)]() mutable {
-    std::string outline;
-    bool is_refusal = false;
-    absl::StatusOr<SubroundResult> result = Catch(kFailed, [&] {
+  threads.Schedule([job = job_, call, work = std::move(work), done = std::move(done)]() mutable {
+    done([&]() -> absl::StatusOr<Reply> {
       try {
-        return Execution(*job, *call, std::move(request)).Run(pool);
+        const MemoryBudget::Scope memory(job->setup.context.memory);
+        return work(*job, *call);
       } catch (const Error& error) {
-        outline = Outline(error);
-        is_refusal = IsRefusal(error);
-        throw;
+        return WithOutline(error);
+      } catch (const std::bad_alloc&) {
+        return absl::ResourceExhaustedError("out of memory");
       }
-    });
-    if (outline.empty()) return done(std::move(result));
-    absl::Status failure(is_refusal ? kRefused : kFailed, result.status().message());
-    failure.SetPayload(kOutline, absl::Cord(outline));
-    done(failure);
+    }());
   });
+}
+
+void LocalExecutor::Run(SubroundRequest request, StageRules rules, Done<SubroundResult> done) {
+  const int64_t invocation = request.stage.invocation.id;
+  auto work = [request = std::move(request), rules = std::move(rules), &pool = pool_](
+                  const Job& job, Call& call) mutable {
+    return Execution(job, call, std::move(request), rules).Run(pool);
+  };
+  Schedule(pool_, invocation, std::move(work), std::move(done));
+}
+
+void LocalExecutor::Run(PartyRequest request, StageRules rules, Done<SubroundResult> done) {
+  const int64_t invocation = request.subround.stage.invocation.id;
+  ThreadPool& thread = party_threads_.try_emplace(request.port.member, 1).first->second;
+  auto work = [request = std::move(request), rules = std::move(rules), &pool = pool_](
+                  const Job& job, Call& call) mutable {
+    return Execution(job, call, std::move(request.subround), rules).RunAsParty(request.port, pool);
+  };
+  Schedule(thread, invocation, std::move(work), std::move(done));
+}
+
+void LocalExecutor::Run(BeginSumRequest request, StageRules rules, Done<SumReply> done) {
+  const int64_t invocation = request.stage.invocation.id;
+  auto work = [request = std::move(request), rules = std::move(rules)](const Job&, Call& call) {
+    return SumReply{call.AddMember(request, rules)->Answer(request.question)};
+  };
+  Schedule(pool_, invocation, std::move(work), std::move(done));
+}
+
+void LocalExecutor::Run(ContinueSumRequest request, Done<SumReply> done) {
+  const int64_t invocation = request.stage.invocation.id;
+  auto work = [request = std::move(request)](const Job&, Call& call) {
+    const std::shared_ptr<secure_sum::Member> member = call.FindMember(request.stage.index);
+    if (!member) throw Error(secure_sum::kCode, "the server has not set up the secure sum");
+    return SumReply{member->Answer(request.question)};
+  };
+  Schedule(pool_, invocation, std::move(work), std::move(done));
 }
 
 void LocalExecutor::End(int64_t invocation) {
   if (auto call = calls_.extract(invocation)) call.mapped()->cancelled = true;
-}
-
-absl::Status WithoutDetails(const absl::Status& failure) {
-  return {failure.code() == kRefused ? kRefused : kFailed,
-          std::string(failure.GetPayload(kOutline).value_or(absl::Cord("out of memory")))};
+  if (dealer_) dealer_->Stop();
 }
 
 }  // namespace tributary

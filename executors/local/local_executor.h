@@ -3,12 +3,15 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "base/thread_pool.h"
 #include "data/catalog.h"
 #include "executors/executor.h"
+#include "executors/joint/local_dealer.h"
 #include "executors/local/named_rows.h"
+#include "executors/local/stage_rules.h"
 
 namespace tributary {
 
@@ -17,39 +20,55 @@ class ClientStore {
  public:
   virtual ~ClientStore() = default;
 
-  // The state that `client` has under its version.
+  // Returns the state that `client` has under its version.
   virtual absl::StatusOr<Value> Read(const Client& client, const ir::Type& type) = 0;
-  // Durably. Of each client's earlier versions, only the one that it names has to stay.
+  // The states are on the disk when this returns. Of each client's earlier versions, only the one
+  // that the client names has to stay.
   virtual absl::Status Write(std::span<const Client> clients, std::span<const Value> states,
                              const ir::Type& type, int64_t version) = 0;
 };
 
-// Runs subrounds on this process's threads. A simulation uses one directly, and a worker puts one
+// Serves requests on this process's threads. A simulation uses one directly, and a worker puts one
 // behind its connection, so both compute the same bits.
 class LocalExecutor final : public Executor {
  public:
-  // `pool` must outlive the subrounds that it starts. Those at a site need a `store`.
+  template <typename Reply>
+  using Done = std::function<void(absl::StatusOr<Reply>)>;
+
+  // `pool` must outlive the requests that are started. Requests at a site need a `store`.
   LocalExecutor(JobSetup setup, Catalog catalog, ThreadPool& pool,
                 std::shared_ptr<ClientStore> store = nullptr);
-  // Cancels what is running, and waits only for parties.
+  // Cancels what is running, and waits only for parties and the dealer.
   ~LocalExecutor() override;
 
   absl::StatusOr<Holdings> Open() override;
   int threads() const override { return pool_.size(); }
-  std::unique_ptr<Subround> Start(SubroundRequest request) override;
+  FuturePtr<SubroundResult> Start(SubroundRequest request) override;
+  FuturePtr<SubroundResult> Start(PartyRequest request) override;
+  FuturePtr<SumReply> Start(BeginSumRequest request) override;
+  FuturePtr<SumReply> Start(ContinueSumRequest request) override;
+  std::unique_ptr<AnyFuture> Start(DealRequest request) override;
   void End(int64_t invocation) override;
 
   // What Open has read, by index in the executable's datasets.
   const std::map<int, NamedRows>& datasets() const;
 
-  // Start, with the result handed to `done` on another thread. `request` must name a
-  // stage of the program, and its values must have the types of their variables.
-  void Run(SubroundRequest request, std::function<void(absl::StatusOr<SubroundResult>)> done);
+  // These do what Start does, under a worker's own rules, and hand the reply to `done` on another
+  // thread. The request must name a stage of its kind in the program, and its values must have the
+  // types of their variables. A failure has an outline, as failure_outline.h describes.
+  void Run(SubroundRequest request, StageRules rules, Done<SubroundResult> done);
+  void Run(PartyRequest request, StageRules rules, Done<SubroundResult> done);
+  void Run(BeginSumRequest request, StageRules rules, Done<SumReply> done);
+  void Run(ContinueSumRequest request, Done<SumReply> done);
 
  private:
   struct Job;
   struct Call;
   class Execution;
+
+  // Calls `work(job, call)` on one of `threads`, within the job's memory.
+  template <typename Reply, typename Work>
+  void Schedule(ThreadPool& threads, int64_t invocation, Work work, Done<Reply> done);
 
   const Catalog catalog_;
   ThreadPool& pool_;
@@ -57,11 +76,8 @@ class LocalExecutor final : public Executor {
   std::map<int64_t, std::shared_ptr<Call>> calls_;  // By invocation.
   // Parties wait for each other, so each has a thread of its own.
   std::map<int, ThreadPool> party_threads_;
+  std::optional<LocalDealer> dealer_;
 };
-
-// The failure of a subround with nothing in it that was computed from data: only where it happened,
-// and of what kind it is.
-absl::Status WithoutDetails(const absl::Status& failure);
 
 }  // namespace tributary
 

@@ -24,25 +24,24 @@ const Units* FindUnits(const std::vector<int>& summed, const std::map<int, Named
 
 }  // namespace
 
-SliceSafeguards::SliceSafeguards(const JobSetup& setup, const SubroundRequest& request,
-                                 const std::map<int, NamedRows>& datasets,
+SliceSafeguards::SliceSafeguards(const JobSetup& setup, const ExecutableStage& stage,
+                                 const SiteRules& rules, const std::map<int, NamedRows>& datasets,
                                  std::shared_ptr<secure_sum::Member> member) {
   safeguards_.mask = [member = std::move(member), is_quick = setup.context.quick_secure](
                          const Client& client, int64_t sum, const Safeguards::Words& words) {
     if (member != nullptr) return member->Mask(client.place, sum, words);
     if (!is_quick) throw Error(secure_sum::kCode, "the server has not set up the secure sum");
   };
-  safeguards_.charge_rows = [this, &request](const Client& client, const privacy::Mechanism& step) {
-    if (request.site_rules.charge) request.site_rules.charge(client, step);
+  safeguards_.charge_rows = [this, &rules](const Client& client, const privacy::Mechanism& step) {
+    if (rules.charge) rules.charge(client, step);
     const absl::MutexLock lock(mutex_);
     ++spent_[client.place][step];
   };
-  const ExecutableEntry& entry = *setup.executable->Find(request.invocation.entry);
-  safeguards_.units = [&datasets, &summed = entry.stages[request.stage].summed_datasets](
-                          const Client& client, int64_t rows) {
+  safeguards_.units = [&datasets, &summed = stage.summed_datasets](const Client& client,
+                                                                   int64_t rows) {
     return FindUnits(summed, datasets, client, rows);
   };
-  safeguards_.excuse = request.site_rules.excuse;
+  safeguards_.excuse = rules.excuse;
 }
 
 privacy::Composition SliceSafeguards::spent() const {

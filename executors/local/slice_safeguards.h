@@ -8,6 +8,7 @@
 #include "executors/executor.h"
 #include "executors/local/named_rows.h"
 #include "executors/local/safeguards.h"
+#include "executors/local/stage_rules.h"
 #include "secure/aggregation/member.h"
 
 namespace tributary {
@@ -16,12 +17,12 @@ namespace tributary {
 class SliceSafeguards {
  public:
   // `member` is null unless the stage's secure sums have begun. The rest must outlive it.
-  SliceSafeguards(const JobSetup& setup, const SubroundRequest& request,
+  SliceSafeguards(const JobSetup& setup, const ExecutableStage& stage, const SiteRules& rules,
                   const std::map<int, NamedRows>& datasets,
                   std::shared_ptr<secure_sum::Member> member);
 
   const Safeguards& safeguards() const { return safeguards_; }
-  // By the clients, whose units are not each other's.
+  // The privacy cost so far. No two clients share a unit, so their costs compose in parallel.
   privacy::Composition spent() const;
 
  private:

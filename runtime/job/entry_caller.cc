@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/time/clock.h"
 #include "base/error.h"
 #include "base/status_macros.h"
 #include "runtime/schedule/cohort.h"
@@ -112,7 +111,8 @@ absl::StatusOr<EntryCaller::Outcome> EntryCaller::Attempt(std::string_view entry
     cohort = Cohort(entry, round, sample);
   }
 
-  const absl::Time start = absl::Now();
+  absl::Clock& clock = job_.membership.clock();
+  const absl::Time start = clock.TimeNow();
   const UnmaskedCall* const unmasked = job_.membership.FindUnmasked(entry, round);
   const Headcount whole = Headcount::Of(cohort);
   const Headcount quorum = unmasked ? whole : job_.membership.Quorum(whole);
@@ -144,24 +144,26 @@ absl::StatusOr<EntryCaller::Outcome> EntryCaller::Attempt(std::string_view entry
 
   const Invocation invocation{++last_invocation_, std::string(entry), round,
                               std::ssize(job_.membership.roster().ClientsOf(entry))};
+  const SecureSumEvents secure_sum_events{
+      .before_unmasking = [&] { NoteUnmasked(entry, round, cohort, dropped); },
+      // So many sites are seldom lost at once, unless it is for a moment. They get one more chance.
+      .broken =
+          [&] {
+            if (losses.broken_sums++ == 0) job_.membership.Expect(SitesOf(cohort));
+          }};
   const EntryCall call{*job_.spec.executable->Find(entry), job_.arguments.find(entry)->second,
-                       state, job_.client_states};
-  // So many sites are seldom lost at once, unless it is for a moment. They get one more chance.
-  const auto after_broken_sum = [&] {
-    if (losses.broken_sums++ == 0) job_.membership.Expect(SitesOf(cohort));
-  };
-  const Staff staff{cohort,
-                    [this] { return job_.membership.CurrentPool(); },
-                    quorum,
-                    job_.spec.options,
-                    job_.events.notice,
-                    dropped,
-                    job_.membership.dealer(),
-                    [&] { NoteUnmasked(entry, round, cohort, dropped); },
-                    after_broken_sum};
+                       state, job_.client_states, secure_sum_events};
+  const CallWorkers workers{.cohort = cohort,
+                            .pool = [this] { return job_.membership.CurrentPool(); },
+                            .dealer = job_.membership.dealer(),
+                            .quorum = quorum,
+                            .dropped = dropped,
+                            .options = job_.spec.options,
+                            .clock = clock,
+                            .notice = job_.events.notice};
   TRIB_ASSIGN_OR_RETURN(
       CallResult result,
-      RunMergeable(call, staff, {job_.setup.context, invocation, job_.cancelled}));
+      RunMergeable(call, workers, {job_.setup.context, invocation, job_.cancelled}));
   if (entry == Program::kInitialize) {
     for (auto& [client, value] : std::exchange(result.stored, {})) {
       if (job_.client_states.Find(client) == nullptr)
@@ -172,7 +174,7 @@ absl::StatusOr<EntryCaller::Outcome> EntryCaller::Attempt(std::string_view entry
   const ir::Type& type = job_.spec.executable->program().Find(entry)->result().type();
   if (type.Contains(ir::Placement::kClients)) names = NamesOf(cohort, dropped);
   job_.membership.NoteMissed(dropped);
-  return Outcome{std::move(result), invocation.id, absl::Now() - start,
+  return Outcome{std::move(result), invocation.id, clock.TimeNow() - start,
                  CoverageOf(cohort, dropped, job_.membership), std::move(names)};
 }
 

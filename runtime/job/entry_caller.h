@@ -20,7 +20,8 @@ class EntryCaller {
     int64_t invocation;
     absl::Duration elapsed;
     Coverage coverage;
-    // Of the clients that took part, if the result has a value for each. A site's are SITE/CLIENT.
+    // The names of the clients that took part, if the result has a value for each. A client at a
+    // site is named SITE/CLIENT.
     std::vector<std::string> names;
   };
 
@@ -33,7 +34,7 @@ class EntryCaller {
     ClientStates& client_states;
     const std::atomic<bool>& cancelled;
     const std::atomic<bool>& pausing;
-    // Stores the membership as they are now, for a server that restarts before the next commit.
+    // Stores the membership as it is now, for a server that restarts before the next commit.
     std::function<void()> store_membership;
   };
 
@@ -62,7 +63,7 @@ class EntryCaller {
 
   const Job job_;
   int64_t last_invocation_;
-  // By calling initialize again. The next outcome includes it.
+  // The privacy cost of calling initialize again for new clients. The next outcome includes it.
   Spending spent_on_newcomers_;
 };
 

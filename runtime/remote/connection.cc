@@ -14,7 +14,7 @@ namespace {
 constexpr metrics::Metric kSent{"sent_bytes_total", "Bytes of programs and values sent to workers"};
 constexpr metrics::Metric kReceived{"received_bytes_total", "Bytes of results from workers"};
 constexpr uint32_t kMaxThreads = 4096;
-// Of what a worker reports, so that sums do not overflow.
+// A worker's profile counts are masked with this, so that their sums do not overflow.
 constexpr uint64_t kMaxCount = (uint64_t{1} << 48) - 1;
 
 }  // namespace
@@ -34,7 +34,7 @@ Connection::Connection(const v1::FromWorker::Hello& hello,
       last_heard_(info_.since) {}
 
 std::unique_ptr<Executor> Connection::OpenJob(const JobSetup& setup) {
-  return (info_.is_dealer ? MakeRemoteDealer : MakeRemoteExecutor)(shared_from_this(), setup);
+  return MakeRemoteExecutor(shared_from_this(), setup);
 }
 
 void Connection::Send(v1::ToWorker message, absl::Cord payload) {
@@ -53,13 +53,13 @@ void Connection::RemoveJob(uint64_t job) {
   jobs_.erase(job);
 }
 
-std::shared_ptr<Connection::Expected> Connection::Expect(uint64_t job, uint64_t subround,
+std::shared_ptr<Connection::Expected> Connection::Expect(uint64_t job, uint64_t request,
                                                          uint64_t max_bytes,
                                                          const SwitchboardPort& port) {
   auto expected = std::make_shared<Expected>(max_bytes, port.switchboard, port.member);
   const absl::MutexLock lock(mutex_);
   if (is_lost_) expected->reply.Set(Lost());
-  return jobs_[job].expected[subround] = expected;
+  return jobs_[job].expected[request] = expected;
 }
 
 void Connection::StopExpecting(uint64_t job) {
@@ -91,10 +91,10 @@ std::string Connection::cause_of_end() const {
   return cause_of_end_;
 }
 
-Connection::Expected* Connection::Find(uint64_t job, uint64_t subround) {
+Connection::Expected* Connection::Find(uint64_t job, uint64_t request) {
   const auto open = jobs_.find(job);
   if (open == jobs_.end()) return nullptr;
-  const auto found = open->second.expected.find(subround);
+  const auto found = open->second.expected.find(request);
   return found == open->second.expected.end() ? nullptr : found->second.get();
 }
 
@@ -102,7 +102,7 @@ void Connection::Receive(v1::FromWorker message) {
   const absl::MutexLock lock(mutex_);
   last_heard_ = absl::Now();
   const auto limit = [this](const v1::FromWorker& first) {
-    const Expected* const expected = Find(first.job(), first.subround_done().subround());
+    const Expected* const expected = Find(first.job(), first.reply().request());
     return expected != nullptr ? expected->max_bytes : 0;
   };
   if (auto envelope = inbox_.Add(std::move(message), limit)) Deliver(*std::move(envelope));
@@ -119,7 +119,7 @@ void Connection::Deliver(Envelope<v1::FromWorker> envelope) {
   if (message.has_print() && context.print) context.print(message.print());
   if (message.has_record()) {
     v1::Record& record = *envelope.message.mutable_record();
-    const Expected* const sender = Find(job->first, record.subround());
+    const Expected* const sender = Find(job->first, record.request());
     if (const auto switchboard = sender ? sender->switchboard.lock() : nullptr)
       switchboard->Send(sender->member, record.member(), std::move(*record.mutable_content()));
   }
@@ -127,10 +127,10 @@ void Connection::Deliver(Envelope<v1::FromWorker> envelope) {
     if (Expected* const expected = Find(job->first, message.computed()))
       expected->is_computed = true;
   }
-  if (!message.has_job_opened() && !message.has_subround_done()) return;
-  const auto waiting = job->second.expected.extract(message.subround_done().subround());
+  if (!message.has_job_opened() && !message.has_reply()) return;
+  const auto waiting = job->second.expected.extract(message.reply().request());
   if (!waiting) return;
-  for (const v1::ProfileRow& row : message.subround_done().profile()) {
+  for (const v1::ProfileRow& row : message.reply().profile()) {
     if (context.profile == nullptr) break;
     context.profile->Add({row.op(), row.line(), static_cast<int64_t>(row.calls() & kMaxCount),
                           std::chrono::nanoseconds(row.nanoseconds() & kMaxCount)});
@@ -146,7 +146,7 @@ void Connection::Lose() {
   is_lost_ = true;
   inbox_ = {};
   for (const auto& [number, job] : jobs_) {
-    for (const auto& [subround, expected] : job.expected) expected->reply.Set(Lost());
+    for (const auto& [request, expected] : job.expected) expected->reply.Set(Lost());
   }
 }
 

@@ -22,7 +22,7 @@ class Connection final : public WorkerConnection, public std::enable_shared_from
  public:
   struct Expected {
     uint64_t max_bytes = 0;
-    // Where the records of a joint stage's subround go, and as which member's.
+    // Where the records of a party or a dealer go, and which member has sent them.
     std::weak_ptr<Switchboard> switchboard;
     int member = 0;
     std::atomic<bool> is_computed = false;
@@ -42,8 +42,8 @@ class Connection final : public WorkerConnection, public std::enable_shared_from
   // Returns the job's number on this connection. `context` must live until it is removed.
   uint64_t AddJob(const JobContext& context);
   void RemoveJob(uint64_t job);
-  // The reply about `subround`, or about opening the job if that is 0.
-  std::shared_ptr<Expected> Expect(uint64_t job, uint64_t subround, uint64_t max_bytes,
+  // Makes room for the reply to `request`, or to OpenJob if that is 0.
+  std::shared_ptr<Expected> Expect(uint64_t job, uint64_t request, uint64_t max_bytes,
                                    const SwitchboardPort& port = {});
   void StopExpecting(uint64_t job);
 
@@ -70,7 +70,7 @@ class Connection final : public WorkerConnection, public std::enable_shared_from
     std::map<uint64_t, std::shared_ptr<Expected>> expected;
   };
 
-  Expected* Find(uint64_t job, uint64_t subround) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  Expected* Find(uint64_t job, uint64_t request) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Deliver(Envelope<v1::FromWorker> envelope) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status Lost() const;
 

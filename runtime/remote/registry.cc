@@ -11,6 +11,7 @@
 #include "base/log.h"
 #include "base/metrics.h"
 #include "base/name_order.h"
+#include "base/options.h"
 #include "base/status_macros.h"
 #include "grpcpp/grpcpp.h"
 #include "proto/worker.grpc.pb.h"
@@ -40,7 +41,7 @@ absl::Status CheckHello(const v1::FromWorker::Hello& hello, const std::optional<
   if (caller && hello.dealer() != (caller->role == Role::kDealer)) {
     return absl::PermissionDeniedError(
         absl::StrCat("its certificate has the role ", NameOf(caller->role), ", so it can",
-                     hello.dealer() ? "not" : " only", " run with --dealer"));
+                     hello.dealer() ? "not" : " only", " run with ", Option("dealer")));
   }
   if (!caller || name == caller->name || (hello.pool() && name.starts_with(caller->name + "/")))
     return absl::OkStatus();

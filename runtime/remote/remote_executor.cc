@@ -1,15 +1,16 @@
 #include "runtime/remote/remote_executor.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
+#include <variant>
 
 #include "base/error.h"
 #include "base/status_macros.h"
-#include "compiler/encoding.h"
 #include "runtime/remote/connection.h"
 #include "secure/privacy/encoding.h"
 #include "transport/messages.h"
-#include "transport/payload.h"
+#include "transport/requests.h"
 
 namespace tributary {
 namespace {
@@ -30,13 +31,12 @@ struct Route {
             absl::StrCat(status.message(), "\nnote: on worker ", connection->info().name)};
   }
 
-  // From now on, passes the records for `port` to the worker. That must know the subround by then.
-  void Connect(const SwitchboardPort& port, uint64_t subround) const {
-    if (port.switchboard == nullptr) return;
-    port.switchboard->Connect(port.member, [route = *this, subround](int from, std::string bytes) {
+  // From now on, passes the records for `port` to the worker, which must have been sent `request`.
+  void Connect(const SwitchboardPort& port, uint64_t request) const {
+    port.switchboard->Connect(port.member, [route = *this, request](int from, std::string bytes) {
       v1::ToWorker message = route.Message();
       v1::Record& record = *message.mutable_record();
-      record.set_subround(subround);
+      record.set_request(request);
       record.set_member(from);
       record.set_content(std::move(bytes));
       route.connection->Send(std::move(message));
@@ -45,60 +45,79 @@ struct Route {
 
   std::shared_ptr<Connection> connection;
   uint64_t job;
+  const MemoryBudget* memory;  // Null if the job's tensors may take any amount.
 };
 
-// What the payload of a subround's result consists of.
-struct ResultForm {
-  // Nothing if only a run can tell.
-  std::optional<int64_t> Bytes() const {
-    std::vector<ir::Type> each = released;
-    if (state) each.push_back(*state);
-    const std::optional<int64_t> once = ir::StaticBytes(partial);
-    const std::optional<int64_t> per_client = ir::StaticBytes(ir::Type::Struct(std::move(each)));
-    int64_t bytes = 0;
-    if (!once || !per_client || __builtin_mul_overflow(*per_client, clients, &bytes) ||
-        __builtin_add_overflow(bytes, *once, &bytes)) {
-      return std::nullopt;
-    }
-    return bytes;
-  }
+// A reader knows the reply to one kind of request. Bytes is the size of the payload if that is
+// known in advance, Describe names the reply in a rejection, and Read throws an Error.
+struct SubroundReader {
+  using Reply = SubroundResult;
 
-  SubroundResult Read(absl::Cord payload) const {
-    PayloadReader reader(std::move(payload));
-    SubroundResult result{reader.Read(partial)};
-    for (const ir::Type& type : released) result.released.push_back(reader.ReadEach(type, clients));
-    if (state) result.states = reader.ReadEach(*state, clients);
-    reader.ExpectEnd();
+  std::optional<int64_t> Bytes() const { return layout.Bytes(); }
+  std::string Describe(std::string_view worker) const {
+    return absl::StrCat("the partial of worker ", worker, ", which should be ", layout.partial());
+  }
+  SubroundResult Read(const v1::FromWorker::Reply& reply, PayloadReader& payload) const {
+    if (!reply.has_subround_done()) throw Error("malformed", "it is no subround's result");
+    SubroundResult result = layout.Read(payload);
+    absl::StatusOr<privacy::Composition> spent = privacy::FromProto(reply.subround_done().spent());
+    if (!spent.ok()) throw Error("malformed", spent.status().message());
+    result.spent = *std::move(spent);
     return result;
   }
 
-  ir::Type partial;
-  int64_t clients;
-  std::vector<ir::Type> released;
-  std::optional<ir::Type> state;
+  ResultLayout layout;
 };
 
-class RemoteSubround final : public Subround {
- public:
-  RemoteSubround(Route route, uint64_t id, ResultForm form, const MemoryBudget* memory,
-                 const SwitchboardPort& port)
-      : route_(std::move(route)),
-        id_(id),
-        form_(std::move(form)),
-        bytes_(form_.Bytes()),
-        memory_(memory),
-        expected_(route_.connection->Expect(
-            route_.job, id,
-            std::min(bytes_.value_or(INT64_MAX), memory != nullptr ? memory->limit() : INT64_MAX),
-            port)),
-        pulled_(bytes_.value_or(INT64_MAX) <= kEagerResultBytes) {}
+struct SumReader {
+  using Reply = SumReply;
 
-  bool pulled() const { return pulled_; }
+  std::optional<int64_t> Bytes() const { return std::nullopt; }
+  std::string Describe(std::string_view worker) const {
+    return absl::StrCat("the answer of worker ", worker, " to a secure sum");
+  }
+  SumReply Read(const v1::FromWorker::Reply& reply, PayloadReader& payload) const {
+    if (!reply.has_sum_answered()) throw Error("malformed", "it is another kind of reply");
+    return {ReadSumMessage(payload)};
+  }
+};
+
+struct DealReader {
+  using Reply = std::monostate;
+
+  std::optional<int64_t> Bytes() const { return 0; }
+  std::string Describe(std::string_view worker) const {
+    return absl::StrCat("the reply of worker ", worker);
+  }
+  std::monostate Read(const v1::FromWorker::Reply& /*reply*/, PayloadReader& /*payload*/) const {
+    throw Error("malformed", "a dealer replies only if it fails");
+  }
+};
+
+// It must exist before its request is sent, or the connection could drop the reply.
+template <typename Reader>
+class RemoteFuture final : public Future<typename Reader::Reply> {
+  using Reply = typename Reader::Reply;
+
+ public:
+  // `port` is where the worker's records go, if the request is part of a joint stage.
+  RemoteFuture(Route route, uint64_t request, Reader reader, bool is_pulled,
+               const SwitchboardPort& port = {})
+      : route_(std::move(route)),
+        request_(request),
+        reader_(std::move(reader)),
+        bytes_(reader_.Bytes()),
+        expected_(route_.connection->Expect(
+            route_.job, request,
+            std::min(bytes_.value_or(INT64_MAX),
+                     route_.memory != nullptr ? route_.memory->limit() : INT64_MAX),
+            port)),
+        is_pulled_(is_pulled) {}
 
   void Prefetch() override {
-    if (std::exchange(pulled_, true)) return;
+    if (std::exchange(is_pulled_, true)) return;
     v1::ToWorker message = route_.Message();
-    message.set_pull(id_);
+    message.set_pull(request_);
     route_.connection->Send(std::move(message));
   }
 
@@ -107,7 +126,8 @@ class RemoteSubround final : public Subround {
     return status ? status->ok() : expected_->is_computed.load();
   }
 
-  std::optional<absl::StatusOr<SubroundResult>> Take(absl::Duration limit) override {
+ private:
+  std::optional<absl::StatusOr<Reply>> Receive(absl::Duration limit) override {
     Prefetch();
     std::optional<absl::StatusOr<Envelope<v1::FromWorker>>> reply = expected_->reply.Take(limit);
     if (!reply) return std::nullopt;
@@ -115,215 +135,176 @@ class RemoteSubround final : public Subround {
     return Unpack(**std::move(reply));
   }
 
- private:
-  absl::StatusOr<SubroundResult> Unpack(Envelope<v1::FromWorker> reply) const {
-    const v1::FromWorker::SubroundDone& done = reply.message.subround_done();
-    if (done.has_failure()) return route_.Blame(FromProto(done.failure()));
-    const auto sent = static_cast<int64_t>(reply.message.payload_bytes() & INT64_MAX);
-    if (bytes_ && sent != *bytes_)
-      return Rejected(absl::StrCat("it has ", sent, " bytes, not ", *bytes_));
+  absl::StatusOr<Reply> Unpack(Envelope<v1::FromWorker> envelope) const {
+    const v1::FromWorker::Reply& reply = envelope.message.reply();
+    if (reply.has_failure()) return route_.Blame(FromProto(reply.failure()));
+    const std::string& worker = route_.connection->info().name;
+    const auto sent = static_cast<int64_t>(envelope.message.payload_bytes() & INT64_MAX);
     try {
-      if (memory_ != nullptr) memory_->CheckFits(sent);
-      SubroundResult result = form_.Read(std::move(reply.payload));
-      absl::StatusOr<privacy::Composition> spent = privacy::FromProto(done.spent());
-      if (!spent.ok()) return Rejected(spent.status().message());
-      result.spent = *std::move(spent);
-      return result;
+      if (bytes_ && sent != *bytes_)
+        throw Error("malformed", "it has ", sent, " bytes, not ", *bytes_);
+      if (route_.memory != nullptr) route_.memory->CheckFits(sent);
+      PayloadReader payload(std::move(envelope.payload));
+      Reply read = reader_.Read(reply, payload);
+      payload.ExpectEnd();
+      return read;
     } catch (const Error& error) {
-      if (error.code() != MemoryBudget::kCode) return Rejected(error.what());
-      return Failed(error.Render(), "\nnote: for the result of worker ",
-                    route_.connection->info().name);
+      if (error.code() == MemoryBudget::kCode)
+        return Failed(error.Render(), "\nnote: for the result of worker ", worker);
+      return absl::UnavailableError(
+          absl::StrCat("rejected ", reader_.Describe(worker), ": ", error.what()));
     }
   }
 
-  absl::Status Rejected(std::string_view fault) const {
-    return absl::UnavailableError(absl::StrCat("rejected the partial of worker ",
-                                               route_.connection->info().name, ", which should be ",
-                                               form_.partial, ": ", fault));
-  }
-
   const Route route_;
-  const uint64_t id_;
-  const ResultForm form_;
+  const uint64_t request_;
+  const Reader reader_;
   const std::optional<int64_t> bytes_;
-  const MemoryBudget* const memory_;
   const std::shared_ptr<Connection::Expected> expected_;
-  bool pulled_;
+  bool is_pulled_;
 };
 
-// What every executor at the other end of a connection does.
-class Remote : public Executor {
+class RemoteExecutor final : public Executor {
  public:
-  Remote(const std::shared_ptr<Connection>& connection, const JobSetup& setup)
-      : route_{connection, connection->AddJob(setup.context)} {}
+  RemoteExecutor(const std::shared_ptr<Connection>& connection, const JobSetup& setup)
+      : setup_(setup),
+        executable_(*setup.executable),
+        route_{connection, connection->AddJob(setup.context), setup.context.memory.get()} {
+    if (connection->info().is_dealer) return;
+    opened_ = connection->Expect(route_.job, 0, 0);
+    v1::ToWorker message = route_.Message();
+    absl::Cord program = WriteSetup(setup, *message.mutable_open_job());
+    connection->Send(std::move(message), std::move(program));
+  }
 
-  ~Remote() override {
+  ~RemoteExecutor() override {
     route_.connection->RemoveJob(route_.job);
     v1::ToWorker message = route_.Message();
     message.mutable_close_job();
     route_.connection->Send(std::move(message));
   }
 
-  bool HasAnswered() const override { return route_.connection->HasAnswered(ping_); }
+  bool HasAnswered() const override {
+    return (!opened_ || opened_->reply.status()) && route_.connection->HasAnswered(ping_);
+  }
   void MarkSuspect() override { ping_ = route_.connection->Ping(); }
   absl::Duration silence() const override { return route_.connection->silence(); }
   int threads() const override { return route_.connection->info().threads; }
 
-  void End(int64_t invocation) override {
-    route_.connection->StopExpecting(route_.job);
-    v1::ToWorker message = route_.Message();
-    message.set_end_invocation(invocation);
-    route_.connection->Send(std::move(message));
-  }
-
- protected:
-  const Route& route() const { return route_; }
-  uint64_t NextSubround() { return ++last_subround_; }
-
- private:
-  const Route route_;
-  uint64_t last_subround_ = 0;
-  uint64_t ping_ = 0;
-};
-
-class RemoteDealer final : public Remote {
- public:
-  using Remote::Remote;
-
-  absl::StatusOr<Holdings> Open() override { return Holdings(); }
-
-  std::unique_ptr<Subround> Start(SubroundRequest request) override {
-    const uint64_t id = NextSubround();
-    auto subround = std::make_unique<RemoteSubround>(
-        route(), id, ResultForm{ir::Type::Struct({}), 0}, nullptr, request.port);
-    v1::ToWorker message = route().Message();
-    message.mutable_deal()->set_subround(id);
-    message.mutable_deal()->set_parties(request.port.member);
-    route().connection->Send(std::move(message));
-    route().Connect(request.port, id);
-    return subround;
-  }
-};
-
-class RemoteExecutor final : public Remote {
- public:
-  RemoteExecutor(const std::shared_ptr<Connection>& connection, const JobSetup& setup)
-      : Remote(connection, setup), setup_(setup), opened_(connection->Expect(route().job, 0, 0)) {
-    const Program& program = setup.executable->program();
-    v1::ToWorker message = route().Message();
-    v1::ToWorker::OpenJob& open = *message.mutable_open_job();
-    open.set_id(setup.id);
-    open.set_analyst(setup.analyst);
-    open.set_digest(Digest(program));
-    open.set_seed(setup.context.seed);
-    open.set_fraction_bits(setup.context.fraction_bits);
-    open.set_profile(setup.context.profile != nullptr);
-    open.set_check_numerics(setup.context.check_numerics);
-    open.mutable_datasets()->Assign(setup.datasets.begin(), setup.datasets.end());
-    for (const auto& [name, value] : setup.context.parameters) {
-      v1::Number& number = (*open.mutable_parameters())[name];
-      IsFloating(value.dtype()) ? number.set_real(value.As<double>())
-                                : number.set_integer(value.As<int64_t>());
-    }
-    connection->Send(std::move(message), absl::Cord(EncodeProgram(program)));
-  }
-
-  bool HasAnswered() const override { return opened_->reply.status() && Remote::HasAnswered(); }
-
   absl::StatusOr<Holdings> Open() override {
+    if (!opened_) return Holdings();
     TRIB_ASSIGN_OR_RETURN(const Envelope<v1::FromWorker> reply,
                           opened_->reply.Take(absl::ZeroDuration()).value_or(Failed("no answer")));
     const v1::FromWorker::JobOpened& opened = reply.message.job_opened();
     if (opened.has_failure()) {
-      const absl::Status failure = route().Blame(FromProto(opened.failure()));
+      const absl::Status failure = route_.Blame(FromProto(opened.failure()));
       return opened.uninvolved() ? absl::NotFoundError(failure.message()) : failure;
     }
     Holdings holdings;
     for (const v1::Holding& stored : opened.holdings()) {
       absl::StatusOr<Holding> holding = FromProto(stored);
-      if (!holding.ok()) return route().Blame(holding.status());
+      if (!holding.ok()) return route_.Blame(holding.status());
       if (std::ranges::count(setup_.datasets, stored.dataset()) > 0)
         holdings[static_cast<int>(stored.dataset())] = *std::move(holding);
     }
     return holdings;
   }
 
-  std::unique_ptr<Subround> Start(SubroundRequest request) override {
-    const ExecutableEntry& entry = *setup_.executable->Find(request.invocation.entry);
-    const FederatedBlock& block = entry.stages[request.stage].up_to_merge;
-    const std::optional<ir::Type>& state = setup_.executable->client_state();
-    OpenStage(request, block);
-    const uint64_t id = NextSubround();
-    auto subround = std::make_unique<RemoteSubround>(route(), id, FormOf(entry.source, request),
-                                                     setup_.context.memory.get(), request.port);
-    v1::ToWorker message = route().Message();
-    v1::ToWorker::RunSubround& run = *message.mutable_run_subround();
-    run.set_subround(id);
-    if (request.port.switchboard) run.set_parties(request.port.switchboard->parties());
-    run.set_slice(request.slice);
-    run.set_pulled(subround->pulled());
-    for (Client& client : request.clients) {
-      run.add_places(client.place);
-      run.add_names(std::move(client.name));
-      if (state) run.add_versions(client.version);
-    }
-    absl::Cord payload;
-    run.set_is_question(!request.question.empty());
-    if (run.is_question()) {
-      AppendValue({{Tensor::Scalar(std::move(request.question))}}, ir::Type::Scalar(DType::kString),
-                  payload);
-    }
-    for (const auto& [input, values] : request.supplied) {
-      run.add_supplied(input);
-      for (const Value& value : values)
-        AppendValue(value, block.client_inputs()[input].type().member(), payload);
-    }
-    for (const Value& value : request.states) AppendValue(value, *state, payload);
-    route().connection->Send(std::move(message), std::move(payload));
-    route().Connect(request.port, id);
-    return subround;
+  FuturePtr<SubroundResult> Start(SubroundRequest request) override {
+    v1::ToWorker message = route_.Message();
+    return SendSubround(std::move(request), message, *message.mutable_run_subround(), {});
+  }
+
+  FuturePtr<SubroundResult> Start(PartyRequest request) override {
+    v1::ToWorker message = route_.Message();
+    v1::ToWorker::RunParty& run = *message.mutable_run_party();
+    run.set_parties(request.port.switchboard->parties());
+    FuturePtr<SubroundResult> future =
+        SendSubround(std::move(request.subround), message, *run.mutable_subround(), request.port);
+    route_.Connect(request.port, last_request_);
+    return future;
+  }
+
+  FuturePtr<SumReply> Start(BeginSumRequest request) override {
+    v1::ToWorker message = route_.Message();
+    v1::ToWorker::BeginSum& begin = *message.mutable_begin_sum();
+    begin.set_request(++last_request_);
+    WriteClients(std::move(request.clients), executable_, *begin.mutable_clients());
+    return SendQuestion(request.stage, std::move(message), std::move(request.question));
+  }
+
+  FuturePtr<SumReply> Start(ContinueSumRequest request) override {
+    v1::ToWorker message = route_.Message();
+    message.mutable_continue_sum()->set_request(++last_request_);
+    return SendQuestion(request.stage, std::move(message), std::move(request.question));
+  }
+
+  std::unique_ptr<AnyFuture> Start(DealRequest request) override {
+    open_invocation_ = request.invocation;
+    auto future = std::make_unique<RemoteFuture<DealReader>>(route_, ++last_request_, DealReader(),
+                                                             true, request.port);
+    v1::ToWorker message = route_.Message();
+    message.mutable_deal()->set_request(last_request_);
+    message.mutable_deal()->set_parties(request.port.switchboard->parties());
+    route_.connection->Send(std::move(message));
+    route_.Connect(request.port, last_request_);
+    return future;
   }
 
   void End(int64_t invocation) override {
-    if (open_stage_.first != invocation) return;
-    open_stage_ = kNoStage;
-    Remote::End(invocation);
+    if (open_invocation_ != invocation) return;
+    open_invocation_.reset();
+    route_.connection->StopExpecting(route_.job);
+    v1::ToWorker message = route_.Message();
+    message.set_end_invocation(invocation);
+    route_.connection->Send(std::move(message));
   }
 
  private:
-  static constexpr std::pair<int64_t, int> kNoStage = {-1, -1};
-
-  ResultForm FormOf(const ir::Entry& entry, const SubroundRequest& request) const {
-    if (!request.question.empty()) return {ir::Type::Scalar(DType::kString), 0};
-    const ir::Traffic& traffic = entry.traffic(request.stage);
-    ResultForm form{entry.stages()[request.stage].partial.type().member(),
-                    std::ssize(request.clients)};
-    for (const ir::Expr& variable : traffic.released)
-      form.released.push_back(variable.type().member());
-    if (!traffic.stored.empty() && !request.is_at_site)
-      form.state = setup_.executable->client_state();
-    return form;
+  // Sends the stage's inputs, unless it is the stage that the worker has open.
+  void OpenStage(const StageCall& stage) {
+    if (open_invocation_ == stage.invocation.id && open_stage_ == stage.index) return;
+    open_invocation_ = stage.invocation.id;
+    open_stage_ = stage.index;
+    v1::ToWorker message = route_.Message();
+    absl::Cord payload = WriteStage(stage, executable_, *message.mutable_open_stage());
+    route_.connection->Send(std::move(message), std::move(payload));
   }
 
-  void OpenStage(const SubroundRequest& request, const FederatedBlock& block) {
-    const std::pair stage(request.invocation.id, request.stage);
-    if (std::exchange(open_stage_, stage) == stage) return;
-    v1::ToWorker message = route().Message();
-    v1::ToWorker::OpenStage& open = *message.mutable_open_stage();
-    open.set_invocation(request.invocation.id);
-    open.set_entry_point(request.invocation.entry);
-    open.set_stage(request.stage);
-    open.set_round(request.invocation.round);
-    open.set_population(request.invocation.population);
-    absl::Cord payload;
-    for (size_t i = 0; i < request.sent->size(); ++i)
-      AppendValue((*request.sent)[i], ir::Unplaced(block.server_inputs()[i].type()), payload);
-    route().connection->Send(std::move(message), std::move(payload));
+  // Fills in `run`, which is part of `message`, and moves `message` to the connection.
+  FuturePtr<SubroundResult> SendSubround(SubroundRequest request, v1::ToWorker& message,
+                                         v1::ToWorker::RunSubround& run,
+                                         const SwitchboardPort& port) {
+    OpenStage(request.stage);
+    SubroundReader reader{{request, executable_}};
+    run.set_request(++last_request_);
+    run.set_pulled(reader.Bytes().value_or(INT64_MAX) <= kEagerResultBytes);
+    auto future = std::make_unique<RemoteFuture<SubroundReader>>(
+        route_, last_request_, std::move(reader), run.pulled(), port);
+    absl::Cord payload = WriteSubround(std::move(request), executable_, run);
+    route_.connection->Send(std::move(message), std::move(payload));
+    return future;
+  }
+
+  // `message` has the latest request's number. A worker sends its answer without being asked.
+  FuturePtr<SumReply> SendQuestion(const StageCall& stage, v1::ToWorker message,
+                                   std::string question) {
+    OpenStage(stage);
+    auto future =
+        std::make_unique<RemoteFuture<SumReader>>(route_, last_request_, SumReader(), true);
+    route_.connection->Send(std::move(message), WriteSumMessage(std::move(question)));
+    return future;
   }
 
   const JobSetup& setup_;
-  const std::shared_ptr<Connection::Expected> opened_;
-  std::pair<int64_t, int> open_stage_ = kNoStage;
+  const Executable& executable_;
+  const Route route_;
+  // The answer to OpenJob. It is null for a dealer, who is not sent the job.
+  std::shared_ptr<Connection::Expected> opened_;
+  uint64_t last_request_ = 0;
+  uint64_t ping_ = 0;
+  std::optional<int64_t> open_invocation_;
+  int open_stage_ = 0;
 };
 
 }  // namespace
@@ -331,11 +312,6 @@ class RemoteExecutor final : public Remote {
 std::unique_ptr<Executor> MakeRemoteExecutor(const std::shared_ptr<Connection>& connection,
                                              const JobSetup& setup) {
   return std::make_unique<RemoteExecutor>(connection, setup);
-}
-
-std::unique_ptr<Executor> MakeRemoteDealer(const std::shared_ptr<Connection>& connection,
-                                           const JobSetup& setup) {
-  return std::make_unique<RemoteDealer>(connection, setup);
 }
 
 }  // namespace tributary

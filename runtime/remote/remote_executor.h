@@ -9,14 +9,10 @@ namespace tributary {
 
 class Connection;
 
-// Sends the job to the worker at the other end, and runs its subrounds there. It trusts nothing
-// that comes back. `setup` must outlive it.
+// Returns an executor that sends its requests to the worker at the other end, and trusts nothing
+// that comes back. It sends the job first, unless the worker is a dealer. `setup` must outlive it.
 std::unique_ptr<Executor> MakeRemoteExecutor(const std::shared_ptr<Connection>& connection,
                                              const JobSetup& setup);
-
-// The same for a worker that deals, and is told nothing of the job.
-std::unique_ptr<Executor> MakeRemoteDealer(const std::shared_ptr<Connection>& connection,
-                                           const JobSetup& setup);
 
 }  // namespace tributary
 

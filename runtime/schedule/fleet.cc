@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "executors/joint/local_dealer.h"
 #include "executors/local/local_executor.h"
 
 namespace tributary {
@@ -19,8 +18,9 @@ class LocalFleet final : public Fleet {
     members_ = {std::make_shared<FleetMember>(
         FleetMember{.executor = std::move(executor), .holdings = std::move(holdings)})};
     if (setup.executable->program().uses_secrets()) {
-      members_.push_back(std::make_shared<FleetMember>(FleetMember{
-          .executor = std::make_unique<LocalDealer>(setup.context.memory), .is_dealer = true}));
+      members_.push_back(std::make_shared<FleetMember>(
+          FleetMember{.executor = std::make_unique<LocalExecutor>(setup, Catalog(), pool_),
+                      .is_dealer = true}));
     }
     return {members_};
   }

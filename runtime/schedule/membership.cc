@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "absl/strings/str_join.h"
-#include "absl/time/clock.h"
 #include "base/backoff.h"
 #include "base/error.h"
+#include "base/options.h"
 #include "base/spelling.h"
 #include "base/status_macros.h"
 #include "secure/sharing/secret.h"
@@ -15,9 +15,9 @@ namespace tributary {
 namespace {
 
 constexpr absl::Duration kPoll = absl::Milliseconds(5);
-// A worker gets this long to verify a program and read its data, even under a shorter --wait.
+// A worker gets this long to verify a program and read its data, even if `wait` is shorter.
 constexpr absl::Duration kLeastAnswerWait = absl::Seconds(10);
-// A running job pauses this long for a worker that has just come, or has just been doubted.
+// A running job pauses this long for a worker that has just come, or has just been marked suspect.
 constexpr absl::Duration kCourtesy = absl::Milliseconds(250);
 // Every worker that is waiting for the server dials at least once in this time.
 constexpr absl::Duration kSettle = absl::Seconds(2);
@@ -90,12 +90,13 @@ absl::Status Membership::Admit(const FleetMember& member, const FleetMembers& po
   if (member.is_site) return AdmitSite(member);
   if (member.holdings->size() != setup_.datasets.size()) return absl::OkStatus();
   const std::string data = Fingerprint(*member.holdings);
-  if (!pool_data_.empty() && data != pool_data_)
-    return Refused(fleet_.can_grow()
-                       ? "its data is not what the job started on"
-                       : "cannot resume: the data is not what the run started with\nhelp: "
-                         "its rows, partition and split must stay; --init starts a new run from "
-                         "this one's state");
+  if (!pool_data_.empty() && data != pool_data_) {
+    if (fleet_.can_grow()) return Refused("its data is not what the job started on");
+    return Refused(
+        "cannot resume: the data is not what the run started with\nhelp: its rows, partition and "
+        "split must stay; ",
+        Option("init"), " starts a new run from this one's state");
+  }
   if (!pool.empty() && data != Fingerprint(*pool[0]->holdings)) {
     return Refused("pool workers ", pool[0]->name, " and ", member.name,
                    " do not hold the same data");
@@ -106,7 +107,7 @@ absl::Status Membership::Admit(const FleetMember& member, const FleetMembers& po
 absl::Status Membership::AdmitSite(const FleetMember& site) const {
   if (!has_started_ || site.holdings->empty()) return absl::OkStatus();
   if (is_closed_ && !sites_.contains(site.name)) {
-    return Refused(has_lists_ ? "--arg has no values for its clients"
+    return Refused(has_lists_ ? Option("arg") + " has no values for its clients"
                               : "the job has its parties already");
   }
   const std::string data = Fingerprint(*site.holdings);
@@ -188,14 +189,14 @@ Membership::Verdict Membership::CountClients(bool has_sites, const std::string& 
     const absl::Status fits = secret::CheckPartyCount(clients);
     if (!fits.ok() && has_sites && clients < 2) return Shortfall{"a second party"};
     TRIB_RETURN_IF_ERROR(fits);
-    if (dealer_ == nullptr) return Shortfall{"a dealer (trib-worker --dealer)"};
+    if (dealer_ == nullptr) return Shortfall{"a dealer (trib-worker " + Option("dealer") + ")"};
   }
   if (clients >= needed) return std::nullopt;
-  const char* const flag = needed == cohort ? "--cohort" : "--min-clients";
+  const std::string option = Option(needed == cohort ? "cohort" : "min_clients");
   if (!has_sites)
-    return Refused(flag, " is ", needed, ", but the job has only ", Count(clients, "client"));
+    return Refused(option, " is ", needed, ", but the job has only ", Count(clients, "client"));
   return Shortfall{
-      absl::StrCat(Count(needed, "client"), " (", flag, "), with ", clients, " so far", without)};
+      absl::StrCat(Count(needed, "client"), " (", option, "), with ", clients, " so far", without)};
 }
 
 Membership::Verdict Membership::Review(const FleetMembers& present) {
@@ -276,7 +277,9 @@ bool Membership::HasSettled(absl::Duration waited) const {
     return waited > ReturnWait() || std::ranges::all_of(awaited_sites_, is_present);
   }
   if (sites_.empty() || waited > kShortWait) return true;
-  const auto is_settled = [](const auto& member) { return absl::Now() - member->since > kSettle; };
+  const auto is_settled = [this](const auto& member) {
+    return clock_.TimeNow() - member->since > kSettle;
+  };
   return spec_.options.has_quorum() ? std::ranges::any_of(*reviewed_, is_settled)
                                     : std::ranges::all_of(*reviewed_, is_settled);
 }
@@ -289,12 +292,13 @@ FleetMembers Membership::AwaitAnswers(const std::atomic<bool>& cancelled, absl::
                                    ? std::max(*options.round_timeout, kSettle)
                                    : std::max(options.wait.value_or(kShortWait), kLeastAnswerWait);
   const bool is_patient = !has_started_ || (!fleet_.can_grow() && !reviewed_);
-  const absl::Time courtesy = absl::Now() + kCourtesy;
-  for (bool is_announced = false;; absl::SleepFor(kPoll)) {
+  const absl::Time courtesy = clock_.TimeNow() + kCourtesy;
+  for (bool is_announced = false;; clock_.Sleep(kPoll)) {
     Fleet::Presence presence = fleet_.Current(setup_);
     other_sites_.insert(presence.other_sites.begin(), presence.other_sites.end());
-    const absl::Duration waited = absl::Now() - start;
-    const bool is_over = is_patient ? fleet_.can_grow() && waited > limit : absl::Now() > courtesy;
+    const absl::Duration waited = clock_.TimeNow() - start;
+    const bool is_over =
+        is_patient ? fleet_.can_grow() && waited > limit : clock_.TimeNow() > courtesy;
     const std::string names = absl::StrJoin(presence.unanswered, ", ");
     if (names.empty() || cancelled || is_over || presence.unanswered == unanswered_) {
       if (is_over && is_patient && !names.empty()) events_.notice("no answer from worker " + names);
@@ -342,11 +346,11 @@ void Membership::Start() {
 absl::Status Membership::Await(const std::atomic<bool>& cancelled, const std::atomic<bool>& pausing,
                                const Needs& needs) {
   joined_.clear();
-  const absl::Time start = absl::Now();
+  const absl::Time start = clock_.TimeNow();
   std::optional<Shortfall> reviewed_shortfall;
   std::string announced;
   bool is_announced = false;
-  for (; !cancelled; absl::SleepFor(absl::Now() - start < kSettle ? kPoll : 10 * kPoll)) {
+  for (; !cancelled; clock_.Sleep(clock_.TimeNow() - start < kSettle ? kPoll : 10 * kPoll)) {
     FleetMembers present = AwaitAnswers(cancelled, start);
     if (cancelled) break;
     if (present != reviewed_) {
@@ -358,7 +362,7 @@ absl::Status Membership::Await(const std::atomic<bool>& cancelled, const std::at
     const std::string before = std::exchange(announced, shortfall ? shortfall->what : "");
     if (shortfall && announced != before && fleet_.can_grow())
       events_.notice("waiting for " + announced);
-    const absl::Duration waited = absl::Now() - start;
+    const absl::Duration waited = clock_.TimeNow() - start;
     if (!shortfall && HasSettled(waited)) {
       Start();
       return absl::OkStatus();

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/time/clock_interface.h"
 #include "runtime/job/job_spec.h"
 #include "runtime/schedule/fleet.h"
 #include "runtime/schedule/roster.h"
@@ -19,11 +20,12 @@ class Membership {
  public:
   // Everything given must outlive it.
   Membership(const JobSpec& spec, const Arguments& arguments, const JobSetup& setup, Fleet& fleet,
-             const JobEvents& events)
+             const JobEvents& events, absl::Clock& clock = absl::Clock::GetRealClock())
       : spec_(spec),
         setup_(setup),
         fleet_(fleet),
         events_(events),
+        clock_(clock),
         roster_(spec, arguments),
         has_lists_(HasLists(arguments)),
         is_closed_(has_lists_ || spec.executable->has_parties()) {}
@@ -50,6 +52,7 @@ class Membership {
   // Null unless that call has been noted.
   const UnmaskedCall* FindUnmasked(std::string_view entry, int64_t round) const;
 
+  absl::Clock& clock() const { return clock_; }
   const Roster& roster() const { return roster_; }
   // The sites that the job has seen with its data, and that are gone, not ready or left out.
   std::set<std::string> MissingSites() const;
@@ -102,6 +105,7 @@ class Membership {
   const JobSetup& setup_;
   Fleet& fleet_;
   const JobEvents& events_;
+  absl::Clock& clock_;
   Roster roster_;
   // Values bound to clients by position, so the clients must stay those that the job started with.
   const bool has_lists_;

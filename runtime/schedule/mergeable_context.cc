@@ -11,12 +11,12 @@
 #include "executors/local/safeguards.h"
 #include "executors/state_file.h"
 #include "runtime/schedule/client_bytes.h"
+#include "runtime/schedule/joint_driver.h"
+#include "runtime/schedule/mergeable_driver.h"
 #include "runtime/schedule/partials.h"
 
 namespace tributary {
 namespace {
-
-using Slice = Subrounds::Slice;
 
 std::string Describe(const Slice& slice) {
   const std::span clients = slice.clients;
@@ -25,26 +25,38 @@ std::string Describe(const Slice& slice) {
     text = absl::StrCat("the ", clients.size(), " clients from ", clients.front().client.name,
                         " to ", clients.back().client.name);
   }
-  return slice.member->name.empty() ? text : absl::StrCat(text, " on worker ", slice.member->name);
+  return slice.worker->name.empty() ? text : absl::StrCat(text, " on worker ", slice.worker->name);
+}
+
+// The parties of a joint stage need each other, and the keys of a secure sum are at one worker.
+CallPlan PlanOf(const ir::Entry& entry, const CallWorkers& workers) {
+  CallPlan plan{.subrounds = workers.options.subrounds};
+  for (size_t i = 0; i < entry.stages().size(); ++i) {
+    const ir::Traffic& traffic = entry.traffic(i);
+    if (traffic.is_joint) plan.subrounds = static_cast<int>(workers.cohort.size());
+    plan.moves_slices &= !traffic.is_joint && !traffic.is_masked;
+    plan.drops_sites &= !traffic.is_joint;
+    plan.keeps_values.push_back(!traffic.kept.empty());
+  }
+  return plan;
 }
 
 class MergeableContext {
  public:
-  MergeableContext(const EntryCall& call, const Staff& staff, const Context& context)
+  MergeableContext(const EntryCall& call, const CallWorkers& workers, const Context& context)
       : call_(call),
         entry_(call.entry.source),
         context_(context),
         values_(call.arguments.at_server),
-        subrounds_(entry_, staff, context_,
-                   [this](int stage, const Slice& slice) { return Request(stage, slice); }) {
+        dispatcher_(workers, PlanOf(entry_, workers), context.invocation.id, context.cancelled) {
     safeguards_.unmask = [this](int64_t sum, const Safeguards::Words& words) {
-      if (subrounds_.collector() != nullptr) subrounds_.collector()->Unmask(sum, words);
+      if (secure_sums_) secure_sums_->collector().Unmask(sum, words);
     };
     safeguards_.charge_clients = [this](const privacy::Mechanism& step) {
       ++result_.spent.of_clients[step];
     };
     context_.safeguards = &safeguards_;
-    result_.clients = std::ssize(staff.cohort);
+    result_.clients = std::ssize(workers.cohort);
     if (!TakesState(entry_)) return;
     auto leaf = call.state.begin();
     for (const ir::Expr& variable : ir::Leaves(entry_.parameters()[0].pattern))
@@ -67,7 +79,6 @@ class MergeableContext {
         value.value = values_.at(*at_server++);
       }
     }
-    result_.bytes_relayed = subrounds_.relayed_bytes();
     return std::move(result_);
   }
 
@@ -88,21 +99,23 @@ class MergeableContext {
   }
 
   absl::Status RunSubrounds(const ExecutableStage& code) {
-    const int stage = static_cast<int>(sent_.size());
-    sent_.push_back(
-        std::make_shared<const std::vector<Value>>(ValuesOf(code.up_to_merge.server_inputs())));
+    const int stage = static_cast<int>(stages_.size());
+    stages_.push_back(
+        {context_.invocation, stage,
+         std::make_shared<const std::vector<Value>>(ValuesOf(code.up_to_merge.server_inputs())),
+         dispatcher_.is_at_sites()});
     result_.clients = 0;
     Partials partials(code.merge, ValuesOf(code.merge.captures()),
                       entry_.stages()[stage].merged.type().member(), context_);
     privacy::Composition spent;
     const ClientBytes client_bytes(entry_.stages()[stage]);
-    TRIB_RETURN_IF_ERROR(subrounds_.RunStage(
-        stage, [&](int index, const Slice& slice, SubroundResult result) -> absl::Status {
+    TRIB_RETURN_IF_ERROR(
+        Drive(stage, [&](const Slice& slice, SubroundResult result) -> absl::Status {
           CountBytes(stage, std::ssize(slice.clients), result, client_bytes);
           Collect(stage, slice, result);
           privacy::AddInParallel(spent, result.spent);
           const absl::Status status =
-              Catch(kFailed, [&] { partials.Add(index, std::move(result.partial)); });
+              Catch(kFailed, [&] { partials.Add(slice.index, std::move(result.partial)); });
           if (status.ok()) return status;
           return {status.code(),
                   absl::StrCat(status.message(), "\nnote: on merging the partial of ",
@@ -114,9 +127,28 @@ class MergeableContext {
     return absl::OkStatus();
   }
 
+  // Chooses the drivers of a stage, by what its traffic needs.
+  absl::Status Drive(int stage, ConsumeSubround consume) {
+    const ir::Traffic& traffic = entry_.traffic(stage);
+    const auto request = [this](int of, const Slice& slice) { return Request(of, slice); };
+    dispatcher_.BeginStage(stage);
+    secure_sums_.reset();
+    if (traffic.is_masked && !context_.job.quick_secure && !dispatcher_.workers().cohort.empty()) {
+      secure_sums_.emplace(dispatcher_, stages_[stage], call_.secure_sum_events);
+      TRIB_RETURN_IF_ERROR(secure_sums_->AgreeOnMasks());
+    }
+    if (traffic.is_joint) {
+      TRIB_ASSIGN_OR_RETURN(const int64_t relayed, RunJointStage(dispatcher_, request, consume));
+      result_.bytes_relayed += relayed;
+    } else {
+      const ir::Type partial = entry_.stages()[stage].partial.type().member();
+      TRIB_RETURN_IF_ERROR(RunMergeableStage(dispatcher_, partial, request, consume));
+    }
+    return secure_sums_ ? secure_sums_->CollectShares() : absl::OkStatus();
+  }
+
   absl::StatusOr<SubroundRequest> Request(int stage, const Slice& slice) const {
-    SubroundRequest request{
-        .invocation = context_.invocation, .stage = stage, .sent = sent_[stage]};
+    SubroundRequest request{.stage = stages_[stage], .slice = slice.index};
     request.clients.reserve(slice.clients.size());
     for (const Participant& participant : slice.clients) {
       Client& client = request.clients.emplace_back(participant.client);
@@ -133,7 +165,7 @@ class MergeableContext {
   // Adds the clients' values that came with the job.
   void Supply(std::span<const Participant> clients, SubroundRequest& request) const {
     const std::vector<ir::Expr>& inputs =
-        call_.entry.stages[request.stage].up_to_merge.client_inputs();
+        call_.entry.stages[request.stage.index].up_to_merge.client_inputs();
     for (int i = 0; i < std::ssize(inputs); ++i) {
       const ir::Expr& input = inputs[i];
       const EntryArguments& given = call_.arguments;
@@ -161,7 +193,7 @@ class MergeableContext {
   void CountBytes(int stage, int64_t clients, const SubroundResult& result,
                   const ClientBytes& client_bytes) {
     int64_t sent = 0;
-    for (const Value& value : *sent_[stage]) sent += BytesOf(value);
+    for (const Value& value : *stages_[stage].sent) sent += BytesOf(value);
     int64_t released = 0;
     for (const std::vector<Value>& values : result.released) {
       for (const Value& value : values) released += BytesOf(value);
@@ -192,16 +224,17 @@ class MergeableContext {
   Context context_;
   ir::ExprMap<Value> values_;  // At the server.
   ir::ExprMap<std::vector<Value>> released_;
-  std::vector<std::shared_ptr<const std::vector<Value>>> sent_;  // By stage.
+  std::vector<StageCall> stages_;  // Those that have begun.
   CallResult result_;
-  Subrounds subrounds_;
+  Dispatcher dispatcher_;
+  std::optional<SecureSumDriver> secure_sums_;  // Of the latest stage, if that has masks.
 };
 
 }  // namespace
 
-absl::StatusOr<CallResult> RunMergeable(const EntryCall& call, const Staff& staff,
+absl::StatusOr<CallResult> RunMergeable(const EntryCall& call, const CallWorkers& workers,
                                         const Context& context) {
-  return MergeableContext(call, staff, context).Run();
+  return MergeableContext(call, workers, context).Run();
 }
 
 }  // namespace tributary

@@ -9,7 +9,8 @@
 #include "runtime/job/arguments.h"
 #include "runtime/job/client_states.h"
 #include "runtime/job/privacy_account.h"
-#include "runtime/schedule/subrounds.h"
+#include "runtime/schedule/dispatcher.h"
+#include "runtime/schedule/secure_sum_driver.h"
 
 namespace tributary {
 
@@ -19,8 +20,9 @@ struct EntryCall {
   const EntryArguments& arguments;
   // The first parameter of step and of evaluate, with nothing in its parts at the clients.
   const PlacedValues& state;
-  // If it reads them, each client of the cohort has one.
+  // If the entry point reads its clients' state, each client of the cohort has one here.
   const ClientStates& client_states;
+  SecureSumEvents secure_sum_events;
 };
 
 struct CallResult {
@@ -31,21 +33,21 @@ struct CallResult {
   std::vector<std::pair<Participant, std::optional<Value>>> stored;
   // Who sent the first partial that held a NaN, if the entry point is step.
   std::string nan_source;
-  // Of the elements that the server sent to subrounds and got from them, without any retry.
+  // The bytes of the elements that the server sent to subrounds and got from them, without retries.
   int64_t bytes_sent = 0;
   int64_t bytes_received = 0;
-  // The same if each client were on its own, in total over the clients.
+  // What those two would be if each client were a subround of its own.
   int64_t bytes_to_each = 0;
   int64_t bytes_from_each = 0;
-  // Of the records that it passed on in joint stages.
+  // The bytes of the records that the server passed on in joint stages.
   int64_t bytes_relayed = 0;
   Spending spent;
 };
 
 // The one scheduler, for simulation and deployment alike. For each stage it runs prepare, runs
 // up_to_merge on the slices of the cohort, merges the partials in the order of the slices, and runs
-// after_merge. It fails as Subrounds::RunStage does.
-absl::StatusOr<CallResult> RunMergeable(const EntryCall& call, const Staff& staff,
+// after_merge. The status is kUnavailable if a worker was lost and the call has to start again.
+absl::StatusOr<CallResult> RunMergeable(const EntryCall& call, const CallWorkers& workers,
                                         const Context& context);
 
 }  // namespace tributary

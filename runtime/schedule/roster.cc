@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/name_order.h"
+#include "base/options.h"
 #include "base/spelling.h"
 #include "base/status_macros.h"
 
@@ -16,7 +17,7 @@ namespace {
 
 using Names = std::vector<std::string_view>;
 
-// Among the uploads, this stands for the parties whose values came with --arg.
+// Among the uploads, this stands for the parties whose values came as arguments.
 constexpr int kGivenParties = -1;
 
 Holding GivenParties(const Arguments& arguments) {
@@ -111,7 +112,7 @@ absl::StatusOr<std::vector<Participant>> Roster::NamedClients(const EntryArgumen
     ++site;
   }
   if (bound.list_length && bound.list_length != std::ssize(clients)) {
-    return Refused("--arg ", bound.list_name, " has values for ",
+    return Refused(Option("arg", bound.list_name), " has values for ",
                    Count(*bound.list_length, "client"), ", but the data has ", clients.size());
   }
   return clients;
@@ -127,7 +128,7 @@ absl::Status Roster::ShareClients() {
   }
   const std::optional<int64_t>& count = spec_.options.clients;
   if (shared && count && count != std::ssize(*shared)) {
-    return Refused("--clients is ", *count, ", but the arguments and data have ",
+    return Refused(Option("clients"), " is ", *count, ", but the arguments and data have ",
                    Count(std::ssize(*shared), "client"));
   }
   const bool is_known = shared || count;
@@ -137,7 +138,8 @@ absl::Status Roster::ShareClients() {
     if (!is_known && !entry.stages().empty()) {
       return Refused(entry.name(),
                      " runs on clients, but no argument or dataset says how many there are\nhelp: "
-                     "give --clients N");
+                     "give ",
+                     Option("clients", "N"));
     }
     of_entry_.try_emplace(entry.name(), shared);
   }
@@ -173,7 +175,8 @@ absl::Status Roster::Update(const FleetMembers& sites, const FleetMembers& pool)
       of_entry_[entry] = std::make_shared<const std::vector<Participant>>(std::move(clients));
     } else if (bound.list_length) {
       if (has_client_state && !sites.empty())
-        return Refused(entry, " takes no dataset, so --arg cannot be paired with clients at sites");
+        return Refused(entry, " takes no dataset, so ", Option("arg"),
+                       " cannot be paired with clients at sites");
       of_entry_[entry] =
           std::make_shared<const std::vector<Participant>>(Numbered(*bound.list_length));
     }

@@ -34,7 +34,7 @@ class Api(Deployment):
         stub = worker_pb2_grpc.WorkersStub(self.channel(self.cluster.certify(name, "worker")))
         Message = worker_pb2.FromWorker
         outbox = queue.SimpleQueue()
-        outbox.put(Message(hello={"protocol_version": 1, "name": name.encode(), "threads": 1}))
+        outbox.put(Message(hello={"protocol_version": 2, "name": name.encode(), "threads": 1}))
         stream = stub.Connect(iter(outbox.get, None))
         self.addCleanup(outbox.put, None)
         self.assertTrue(next(stream).HasField("welcome"))
@@ -45,9 +45,9 @@ class Api(Deployment):
             if request.HasField("open_job"):
                 yield {"job_opened": {"holdings": [{"clients": [b"only"]}]}}
             if request.HasField("run_subround"):
-                done = {"subround": request.run_subround.subround}
+                done = {"request": request.run_subround.request, "subround_done": {}}
                 for chunk, declared in replies:
-                    yield {"subround_done": done, "chunk": chunk, "payload_bytes": declared}
+                    yield {"reply": done, "chunk": chunk, "payload_bytes": declared}
 
         def serve():
             try:

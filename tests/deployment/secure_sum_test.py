@@ -45,25 +45,28 @@ class Between(worker_pb2_grpc.WorkersServicer):
 
         def recorded():
             for message in from_site:
-                if message.HasField("subround_done"):
-                    self.answers[steps[message.subround_done.subround]] = message
+                if message.HasField("reply"):
+                    self.answers[steps[message.reply.request]] = message
                 yield message
 
         stream = worker_pb2_grpc.WorkersStub(self.upstream).Connect(recorded())
         context.add_callback(stream.cancel)
         try:
             for message in stream:
-                if message.HasField("run_subround") and self.intercept(message, steps):
+                if self.intercept(message, steps):
                     return self.site.kill()
                 yield message
         except grpc.RpcError:
             return None
 
     def intercept(self, message, steps):
+        kind = message.WhichOneof("kind")
+        if kind not in ["begin_sum", "continue_sum", "run_subround"]:
+            return False
         question = secure_sum_pb2.SumQuestion.FromString(message.chunk[8:])
-        step = steps[message.run_subround.subround] = question.WhichOneof("step") or "upload"
+        step = steps[getattr(message, kind).request] = question.WhichOneof("step") or "upload"
         is_fatal = self.meddle(step, question)
-        if message.run_subround.is_question:
+        if kind != "run_subround":
             content = question.SerializeToString()
             message.chunk = struct.pack("<q", len(content)) + content
             message.payload_bytes = len(message.chunk)

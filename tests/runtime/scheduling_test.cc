@@ -55,25 +55,40 @@ class ScriptedExecutor final : public Executor {
   int threads() const override { return real_.threads(); }
   void End(int64_t invocation) override { real_.End(invocation); }
 
-  std::unique_ptr<Subround> Start(SubroundRequest request) override {
+  FuturePtr<SubroundResult> Start(SubroundRequest request) override {
     script_.most_unmerged = std::max(script_.most_unmerged, ++script_.unmerged);
-    const bool is_lost = request.stage == 1 && request.slice == 3 && script_.losses-- > 0;
+    const bool is_lost = request.stage.index == 1 && request.slice == 3 && script_.losses-- > 0;
     return std::make_unique<Scripted>(real_.Start(std::move(request)), script_, is_lost);
+  }
+  FuturePtr<SubroundResult> Start(PartyRequest request) override {
+    return real_.Start(std::move(request));
+  }
+  FuturePtr<SumReply> Start(BeginSumRequest request) override {
+    return real_.Start(std::move(request));
+  }
+  FuturePtr<SumReply> Start(ContinueSumRequest request) override {
+    return real_.Start(std::move(request));
+  }
+  std::unique_ptr<AnyFuture> Start(DealRequest request) override {
+    return real_.Start(std::move(request));
   }
 
  private:
-  struct Scripted final : Subround {
-    Scripted(std::unique_ptr<Subround> started, Script& of, bool lost)
+  struct Scripted final : Future<SubroundResult> {
+    Scripted(FuturePtr<SubroundResult> started, Script& of, bool lost)
         : real(std::move(started)), script(of), is_lost(lost) {}
     ~Scripted() override { --script.unmerged; }
 
     bool IsComputed() const override { return real->IsComputed(); }
-    std::optional<absl::StatusOr<SubroundResult>> Take(absl::Duration limit) override {
+    std::optional<absl::StatusOr<SubroundResult>> Receive(absl::Duration limit) override {
       if (is_lost) return absl::UnavailableError("lost");
-      return real->Take(limit);
+      const std::optional<absl::Status> status = real->Await(limit);
+      if (!status) return std::nullopt;
+      if (!status->ok()) return *status;
+      return real->Take();
     }
 
-    std::unique_ptr<Subround> real;
+    FuturePtr<SubroundResult> real;
     Script& script;
     bool is_lost;
   };

@@ -1,0 +1,354 @@
+#include "site/job_runner.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/time/clock.h"
+#include "base/error.h"
+#include "base/metrics.h"
+#include "base/options.h"
+#include "base/sha256.h"
+#include "base/status_macros.h"
+#include "executors/joint/delivery.h"
+#include "secure/privacy/encoding.h"
+#include "tensor/diagnostics.h"
+#include "transport/messages.h"
+#include "transport/requests.h"
+
+namespace tributary {
+namespace {
+
+constexpr metrics::Metric kSubrounds{"subrounds_total", "Subrounds that ended here, by outcome"};
+constexpr metrics::Metric kReleased{"released_bytes_total", "Bytes of results given to the server"};
+constexpr size_t kMaxPrintedBytes = 1 << 20;
+
+void Report(Profile& profile, v1::FromWorker::Reply& reply) {
+  for (const Profile::Row& row : profile.TakeRows()) {
+    v1::ProfileRow& sent = *reply.add_profile();
+    sent.set_op(row.op);
+    sent.set_line(row.line);
+    sent.set_calls(row.calls);
+    sent.set_nanoseconds(row.time.count());
+  }
+}
+
+// A server that told parties different things could shift their secrets, and learn from the result.
+Terms TermsOf(const v1::ToWorker::OpenJob& request, const JobContext& context) {
+  Terms terms = {{"the job", request.id()},
+                 {"the program", request.digest()},
+                 {Option("seed"), absl::StrCat(context.seed)},
+                 {Option("fraction_bits"), absl::StrCat(context.fraction_bits)},
+                 {Option("check_numerics"), absl::StrCat(context.check_numerics)}};
+  for (const auto& [name, value] : context.parameters)
+    terms[Option("set", name)] = value.ToString();
+  return terms;
+}
+
+}  // namespace
+
+JobRunner::JobRunner(Workplace& workplace, std::shared_ptr<Outbox<v1::FromWorker>> outbox,
+                     const v1::ToWorker& opening)
+    : workplace_(workplace),
+      outbox_(std::move(outbox)),
+      number_(opening.job()),
+      log_(Log().With("job", opening.open_job().id())),
+      relay_(outbox_, number_),
+      pool_(workplace.options.threads) {}
+
+v1::FromWorker JobRunner::Message() const {
+  v1::FromWorker message;
+  message.set_job(number_);
+  return message;
+}
+
+v1::FromWorker JobRunner::Open(const v1::ToWorker::OpenJob& request, absl::Cord program) {
+  v1::FromWorker reply = Message();
+  v1::FromWorker::JobOpened& opened = *reply.mutable_job_opened();
+  if (const absl::StatusOr<Holdings> holdings = Load(request, program.Flatten()); holdings.ok()) {
+    log_.With("analyst", request.analyst()).Info("opened program ", request.digest());
+    for (const auto& [dataset, holding] : *holdings)
+      ToProto(dataset, holding, *opened.add_holdings());
+  } else {
+    if (!guard_) log_.Warning("refused: ", holdings.status().message());
+    ToProto(holdings.status(), *opened.mutable_failure());
+    opened.set_uninvolved(setup_.executable && std::ranges::none_of(setup_.datasets, [&](int i) {
+                            return workplace_.options.catalog.Has(
+                                setup_.executable->datasets()[i].name);
+                          }));
+    executor_ = nullptr;
+  }
+  return reply;
+}
+
+absl::StatusOr<Holdings> JobRunner::Load(const v1::ToWorker::OpenJob& request,
+                                         std::string_view program) {
+  const WorkerOptions& options = workplace_.options;
+  TRIB_ASSIGN_OR_RETURN(setup_, ReadSetup(request, program));
+  if (workplace_.site) {
+    guard_.emplace(*workplace_.site, request.id(), request.analyst(), request.digest());
+    TRIB_RETURN_IF_ERROR(guard_->Admit(options.policy, options.catalog.names(), setup_));
+  }
+  JobContext& context = setup_.context;
+  if (guard_ && context.check_numerics && setup_.executable->program().uses_secrets())
+    return Refused(Option("check_numerics"), " opens every secret, so a site refuses it");
+  if (guard_ && !options.out && !options.serves_one_job &&
+      RevealsToHolderOf(*setup_.executable, options.catalog))
+    return Refused("a value is revealed to this party, but its worker has no ", Option("out"),
+                   " folder");
+  terms_ = TermsOf(request, context);
+  if (options.out)
+    context.out = options.serves_one_job ? *options.out : *options.out / request.id();
+  context.requires_out = !options.serves_one_job;
+  context.cores = &workplace_.cores;
+  context.memory =
+      policy() && policy()->max_memory < options.job_memory
+          ? std::make_shared<MemoryBudget>(policy()->max_memory, "the site's max_memory")
+          : std::make_shared<MemoryBudget>(options.job_memory,
+                                           "the worker's " + Option("job_memory"));
+  context.print = [this](const std::string& line) { Print(line); };
+  executor_ = std::make_unique<LocalExecutor>(setup_, options.catalog, pool_,
+                                              guard_ ? guard_->record() : nullptr);
+  if (!guard_) return executor_->Open();
+  TRIB_ASSIGN_OR_RETURN(const std::optional<std::string> key, KeyForDigests());
+  return guard_->Disclose(*executor_, key);
+}
+
+// A site without a state folder forgets over a restart what data a job started on, so the server
+// has to remember. A digest without a key would let the server test guesses of the rows, which
+// only a site without a policy allows anyway.
+absl::StatusOr<std::optional<std::string>> JobRunner::KeyForDigests() const {
+  const WorkerOptions& options = workplace_.options;
+  if (options.state || (options.policy && !options.server.tls)) return std::nullopt;
+  TRIB_ASSIGN_OR_RETURN(const Trust trust, TrustOf(options.server.tls));
+  return trust.credentials ? trust.credentials->key : "";
+}
+
+void JobRunner::Print(const std::string& line) const {
+  if (policy()) return log_.Info("printed: ", line);
+  v1::FromWorker message = Message();
+  message.set_print(line.substr(0, kMaxPrintedBytes));
+  outbox_->AwaitRoom(number_);
+  outbox_->Send(std::move(message));
+}
+
+void JobRunner::Handle(Incoming envelope) {
+  if (executor_ == nullptr) return;
+  const v1::ToWorker& message = envelope.message;
+  if (message.has_open_stage()) {
+    stage_ = BeginStage(envelope);
+  } else if (message.has_run_subround()) {
+    const auto& run = message.run_subround();
+    Serve(run.request(), run.pulled(), [&] { return RunSubround(run, envelope); });
+  } else if (message.has_run_party()) {
+    const auto& run = message.run_party();
+    Serve(run.subround().request(), run.subround().pulled(),
+          [&] { return RunParty(run, envelope); });
+  } else if (message.has_begin_sum()) {
+    const auto& begin = message.begin_sum();
+    Serve(begin.request(), true, [&] { return BeginSum(begin, envelope); });
+  } else if (message.has_continue_sum()) {
+    const auto& next = message.continue_sum();
+    Serve(next.request(), true, [&] { return ContinueSum(next, envelope); });
+  } else if (message.has_record()) {
+    relay_.Deliver(std::move(*envelope.message.mutable_record()));
+  } else if (message.has_pull() && results_) {
+    results_->Pull(message.pull());
+  } else if (message.has_end_invocation()) {
+    EndInvocation();
+  }
+}
+
+void JobRunner::Expire() {
+  deadline_ = absl::InfiniteFuture();
+  if (!results_ || results_->running == 0) return;
+  results_->is_overdue = true;
+  executor_->End(invocation_);
+}
+
+void JobRunner::EndInvocation() {
+  if (!results_) return;
+  std::exchange(results_, nullptr)->is_abandoned = true;
+  executor_->End(invocation_);
+  relay_.Clear();
+  stage_ = Failed("a subround is out of place");
+  deadline_ = absl::InfiniteFuture();
+}
+
+absl::StatusOr<JobRunner::OpenStage> JobRunner::BeginStage(Incoming& envelope) {
+  const v1::ToWorker::OpenStage& open = envelope.message.open_stage();
+  if (const auto id = static_cast<int64_t>(open.invocation()); !results_ || id != invocation_) {
+    EndInvocation();
+    invocation_ = id;
+    results_ = std::make_shared<HeldResults>(outbox_);
+  }
+  if (guard_) TRIB_RETURN_IF_ERROR(guard_->Reconsider(setup_));
+  if (policy()) stage_limit_ = absl::Now() + policy()->max_seconds;
+  const ExecutableEntry* const entry = setup_.executable->Find(open.entry_point());
+  if (entry == nullptr || open.stage() >= entry->stages.size())
+    return Failed("there is no such stage");
+  OpenStage stage{.traffic = &entry->source.traffic(open.stage())};
+  if (stage.traffic->is_joint || stage.traffic->is_masked) {
+    Terms& terms = stage.rules.terms = terms_;
+    terms["the stage"] = absl::StrCat(open.entry_point(), " ", open.stage(), " ", open.round(), " ",
+                                      open.population());
+    terms["the values from the server"] = Sha256(envelope.payload);
+    TRIB_ASSIGN_OR_RETURN(stage.rules.trust, ReadTrust());
+  }
+  TRIB_RETURN_IF_ERROR(Read(envelope, [&](PayloadReader& payload) {
+    stage.call = ReadStage(open, *setup_.executable, payload);
+  }));
+  stage.call.is_at_site = guard_ && !executor_->datasets().empty();
+  if (guard_) stage.rules.site = guard_->RulesFor(stage.call.invocation, stage.call.index);
+  return stage;
+}
+
+absl::StatusOr<Trust> JobRunner::ReadTrust() const {
+  TRIB_ASSIGN_OR_RETURN(Trust trust, TrustOf(workplace_.options.server.tls));
+  if (const std::shared_ptr<const Policy> rules = policy()) {
+    trust.peers = rules->peers;
+    trust.dealers = rules->dealers;
+  }
+  return trust;
+}
+
+// Calls `start` only if a stage is open.
+void JobRunner::Serve(uint64_t request, bool is_pulled, absl::FunctionRef<absl::Status()> start) {
+  if (!results_) return;
+  if (is_pulled) results_->Pull(request);
+  if (const absl::Status status = stage_.ok() ? start() : stage_.status(); !status.ok())
+    Finish(*results_, request, status);
+}
+
+absl::Status JobRunner::RunSubround(const v1::ToWorker::RunSubround& run, Incoming& envelope) {
+  if (stage_->traffic->is_joint) return Failed("a joint stage runs only among parties");
+  TRIB_ASSIGN_OR_RETURN(SubroundRequest subround, AdmitSubround(run, envelope));
+  LocalExecutor::Done<SubroundResult> reply = ReplyWithResult(run.request(), subround);
+  executor_->Run(std::move(subround), stage_->rules, std::move(reply));
+  return absl::OkStatus();
+}
+
+absl::Status JobRunner::RunParty(const v1::ToWorker::RunParty& run, Incoming& envelope) {
+  if (!stage_->traffic->is_joint) return Failed("only a joint stage has parties");
+  const uint64_t request = run.subround().request();
+  const uint32_t number = run.subround().slice();
+  PartyRequest party;
+  TRIB_ASSIGN_OR_RETURN(party.subround, AdmitSubround(run.subround(), envelope));
+  if (party.subround.clients.size() != 1 || number >= run.parties())
+    return Failed("a party is one client");
+  TRIB_ASSIGN_OR_RETURN(party.port, relay_.Join(request, number, run.parties()));
+  LocalExecutor::Done<SubroundResult> reply = ReplyWithResult(request, party.subround);
+  executor_->Run(std::move(party), stage_->rules, std::move(reply));
+  return absl::OkStatus();
+}
+
+absl::Status JobRunner::BeginSum(const v1::ToWorker::BeginSum& begin, Incoming& envelope) {
+  BeginSumRequest sum{stage_->call};
+  TRIB_ASSIGN_OR_RETURN(sum.clients, Catch(kFailed, [&] { return ReadClients(begin.clients()); }));
+  TRIB_ASSIGN_OR_RETURN(sum.question, ReadQuestion(envelope));
+  if (guard_) TRIB_RETURN_IF_ERROR(guard_->CheckClients(sum.stage, sum.clients));
+  executor_->Run(std::move(sum), stage_->rules, ReplyWithAnswer(begin.request()));
+  return absl::OkStatus();
+}
+
+absl::Status JobRunner::ContinueSum(const v1::ToWorker::ContinueSum& next, Incoming& envelope) {
+  ContinueSumRequest sum{stage_->call};
+  TRIB_ASSIGN_OR_RETURN(sum.question, ReadQuestion(envelope));
+  executor_->Run(std::move(sum), ReplyWithAnswer(next.request()));
+  return absl::OkStatus();
+}
+
+// Runs `read` on an envelope's payload, which must use all of it.
+absl::Status JobRunner::Read(Incoming& envelope,
+                             absl::FunctionRef<void(PayloadReader&)> read) const {
+  return Catch(kFailed, [&] {
+    const MemoryBudget::Scope memory(setup_.context.memory);
+    setup_.context.memory->CheckFits(
+        static_cast<int64_t>(envelope.message.payload_bytes() & INT64_MAX));
+    PayloadReader reader(std::move(envelope.payload));
+    read(reader);
+    reader.ExpectEnd();
+  });
+}
+
+absl::StatusOr<SubroundRequest> JobRunner::AdmitSubround(const v1::ToWorker::RunSubround& run,
+                                                         Incoming& envelope) const {
+  SubroundRequest subround;
+  TRIB_RETURN_IF_ERROR(Read(envelope, [&](PayloadReader& payload) {
+    subround = ReadSubround(run, stage_->call, *setup_.executable, payload);
+  }));
+  if (guard_) TRIB_RETURN_IF_ERROR(guard_->Check(subround));
+  return subround;
+}
+
+absl::StatusOr<std::string> JobRunner::ReadQuestion(Incoming& envelope) const {
+  std::string question;
+  TRIB_RETURN_IF_ERROR(Read(envelope, [&](PayloadReader& payload) {
+    if (!stage_->traffic->is_masked) throw Error("malformed", "there is no such question");
+    question = ReadSumMessage(payload);
+  }));
+  return question;
+}
+
+// Counts `request` as running. `pack` makes the message of a reply that has succeeded.
+template <typename Reply, typename Pack>
+LocalExecutor::Done<Reply> JobRunner::ReplyWith(uint64_t request, Pack pack) {
+  deadline_ = stage_limit_;
+  ++results_->running;
+  return [this, results = results_, request,
+          pack = std::move(pack)](const absl::StatusOr<Reply>& reply) {
+    --results->running;
+    // Whatever becomes of the request, it is paid for before anything is said of it.
+    absl::Status status = guard_ ? guard_->SaveLedger() : absl::OkStatus();
+    if (results->is_abandoned) return;
+    if (status.ok()) status = CheckOutcome(reply.status(), *results);
+    Finish(*results, request, status.ok() ? pack(*reply) : absl::StatusOr<Outgoing>(status));
+  };
+}
+
+LocalExecutor::Done<SubroundResult> JobRunner::ReplyWithResult(uint64_t request,
+                                                               const SubroundRequest& subround) {
+  auto pack = [this, invocation = subround.stage.invocation, stage = subround.stage.index,
+               layout = ResultLayout(subround, *setup_.executable)](
+                  const SubroundResult& result) -> absl::StatusOr<Outgoing> {
+    Outgoing packed{Message(), layout.Write(result)};
+    const auto bytes = static_cast<int64_t>(packed.payload.size());
+    if (guard_) TRIB_RETURN_IF_ERROR(guard_->Release(invocation, stage, layout.clients(), bytes));
+    metrics::Count(kReleased, static_cast<double>(bytes));
+    privacy::ToProto(result.spent,
+                     *packed.message.mutable_reply()->mutable_subround_done()->mutable_spent());
+    return packed;
+  };
+  return ReplyWith<SubroundResult>(request, std::move(pack));
+}
+
+LocalExecutor::Done<SumReply> JobRunner::ReplyWithAnswer(uint64_t request) {
+  return ReplyWith<SumReply>(request, [this](const SumReply& reply) -> absl::StatusOr<Outgoing> {
+    Outgoing packed{Message(), WriteSumMessage(reply.answer)};
+    packed.message.mutable_reply()->mutable_sum_answered();
+    return packed;
+  });
+}
+
+// Returns what the server may be told of how a request has ended.
+absl::Status JobRunner::CheckOutcome(const absl::Status& outcome,
+                                     const HeldResults& results) const {
+  if (results.is_overdue) {
+    return guard_->Refuse("max_seconds",
+                          "a stage took more than " + absl::FormatDuration(policy()->max_seconds));
+  }
+  return guard_ && !outcome.ok() ? guard_->Report(outcome) : outcome;
+}
+
+void JobRunner::Finish(HeldResults& results, uint64_t request,
+                       absl::StatusOr<Outgoing> packed) const {
+  const absl::Status status = packed.status();
+  metrics::Count(kSubrounds, 1, {{"outcome", status.ok() ? "done" : "failed"}});
+  Outgoing envelope = status.ok() ? *std::move(packed) : Outgoing{Message()};
+  v1::FromWorker::Reply& reply = *envelope.message.mutable_reply();
+  reply.set_request(request);
+  if (!status.ok()) ToProto(status, *reply.mutable_failure());
+  if (setup_.context.profile) Report(*setup_.context.profile, reply);
+  results.Put(std::move(envelope));
+}
+
+}  // namespace tributary

@@ -1,0 +1,115 @@
+#ifndef TRIBUTARY_SITE_JOB_RUNNER_H_
+#define TRIBUTARY_SITE_JOB_RUNNER_H_
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "absl/functional/function_ref.h"
+#include "base/core_turns.h"
+#include "base/log.h"
+#include "proto/worker.pb.h"
+#include "site/held_results.h"
+#include "site/relay.h"
+#include "site/site_guard.h"
+#include "site/worker.h"
+#include "transport/link.h"
+#include "transport/payload.h"
+
+namespace tributary {
+
+// What the jobs of a worker share.
+struct Workplace {
+  const WorkerOptions& options;
+  CoreTurns cores;
+  std::unique_ptr<SiteFolder> site;  // Null in a pool.
+};
+
+// The worker's side of one job: it reads the server's requests, has the site's guard check them,
+// runs them, and replies. It trusts nothing that the server says. One thread calls its methods.
+class JobRunner {
+ public:
+  // `workplace` must outlive it.
+  JobRunner(Workplace& workplace, std::shared_ptr<Outbox<v1::FromWorker>> outbox,
+            const v1::ToWorker& opening);
+  ~JobRunner() { EndInvocation(); }
+
+  // Verifies the program and reads the data. Returns the answer for the server.
+  v1::FromWorker Open(const v1::ToWorker::OpenJob& request, absl::Cord program);
+  // The largest payload that it takes.
+  int64_t memory_limit() const { return executor_ ? setup_.context.memory->limit() : 0; }
+
+  // Starts what the message asks for, and does not wait for the result.
+  void Handle(Envelope<v1::ToWorker> envelope);
+
+  // Expire stops a stage that has taken longer than the policy allows. It is due at the deadline.
+  absl::Time deadline() const { return deadline_; }
+  void Expire();
+
+ private:
+  using Incoming = Envelope<v1::ToWorker>;
+  using Outgoing = Envelope<v1::FromWorker>;
+
+  // What the requests of the open stage share.
+  struct OpenStage {
+    StageCall call;
+    StageRules rules;
+    const ir::Traffic* traffic;
+  };
+
+  v1::FromWorker Message() const;
+  std::shared_ptr<const Policy> policy() const { return guard_ ? guard_->policy() : nullptr; }
+
+  absl::StatusOr<Holdings> Load(const v1::ToWorker::OpenJob& request, std::string_view program);
+  absl::StatusOr<std::optional<std::string>> KeyForDigests() const;
+  void Print(const std::string& line) const;
+
+  absl::StatusOr<OpenStage> BeginStage(Incoming& envelope);
+  absl::StatusOr<Trust> ReadTrust() const;
+  void EndInvocation();
+
+  // There is one of these for each kind of request. A failure becomes the request's reply.
+  absl::Status RunSubround(const v1::ToWorker::RunSubround& run, Incoming& envelope);
+  absl::Status RunParty(const v1::ToWorker::RunParty& run, Incoming& envelope);
+  absl::Status BeginSum(const v1::ToWorker::BeginSum& begin, Incoming& envelope);
+  absl::Status ContinueSum(const v1::ToWorker::ContinueSum& next, Incoming& envelope);
+
+  void Serve(uint64_t request, bool is_pulled, absl::FunctionRef<absl::Status()> start);
+  absl::Status Read(Incoming& envelope, absl::FunctionRef<void(PayloadReader&)> read) const;
+  absl::StatusOr<SubroundRequest> AdmitSubround(const v1::ToWorker::RunSubround& run,
+                                                Incoming& envelope) const;
+  absl::StatusOr<std::string> ReadQuestion(Incoming& envelope) const;
+
+  // What these return runs on the executor's threads, and so do the two methods after them.
+  LocalExecutor::Done<SubroundResult> ReplyWithResult(uint64_t request,
+                                                      const SubroundRequest& subround);
+  LocalExecutor::Done<SumReply> ReplyWithAnswer(uint64_t request);
+  template <typename Reply, typename Pack>
+  LocalExecutor::Done<Reply> ReplyWith(uint64_t request, Pack pack);
+  absl::Status CheckOutcome(const absl::Status& outcome, const HeldResults& results) const;
+  void Finish(HeldResults& results, uint64_t request, absl::StatusOr<Outgoing> packed) const;
+
+  Workplace& workplace_;
+  const std::shared_ptr<Outbox<v1::FromWorker>> outbox_;
+  const uint64_t number_;
+  const Log log_;
+  JobSetup setup_;
+  std::optional<SiteGuard> guard_;
+  Terms terms_;
+  Relay relay_;
+  // The open invocation and its replies, which are null if none is open.
+  int64_t invocation_ = 0;
+  std::shared_ptr<HeldResults> results_;
+  absl::StatusOr<OpenStage> stage_;
+  absl::Time stage_limit_ = absl::InfiniteFuture();
+  absl::Time deadline_ = absl::InfiniteFuture();
+  // The pool's tasks use the members above, so it is destroyed before them, and after the executor
+  // has cancelled those tasks.
+  ThreadPool pool_;
+  std::unique_ptr<LocalExecutor> executor_;  // Null unless the job is open.
+};
+
+}  // namespace tributary
+
+#endif  // TRIBUTARY_SITE_JOB_RUNNER_H_
