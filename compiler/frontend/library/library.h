@@ -10,8 +10,8 @@
 #include "compiler/frontend/values/namespace.h"
 #include "compiler/program.h"
 
-// The built-in functions and modules of the program language. Each is defined in the file of this
-// folder that is named after it.
+// The built-in functions and modules of the program language. Each is defined in the file that is
+// named after it: Python's own in python/, and those of `tributary` in this folder.
 namespace tributary::frontend {
 
 // The tb.param calls of a program, and the settings that override them.
