@@ -14,9 +14,9 @@
 namespace tributary {
 
 struct BackwardOptions {
-  // The gradient of the tensor itself. One with a single element needs none.
+  // The gradient of the output. It may be left undefined if the output has a single element.
   Tensor gradient;
-  // Otherwise the pass frees what it goes through, and a second one is refused.
+  // Unless this is set, the pass frees the graph as it goes, and a second pass is refused.
   bool keep_graph = false;
   // Records the pass, so that gradients have gradients. It keeps the graph too. A leaf then refers
   // to itself through grad() until ClearGrad, which Grad avoids.
@@ -41,7 +41,7 @@ struct CustomFunction {
   std::string name;
   // Gives the outputs, and may add to `saved`. It is not recorded.
   std::function<Tensors(const Tensors& inputs, Tensors& saved)> forward;
-  // Maps a gradient for each output to one for each input. No tensor stands for zero.
+  // Maps a gradient for each output to one for each input. An undefined tensor stands for zero.
   std::function<Tensors(const Context& context, const Tensors& gradients)> backward;
 };
 

@@ -17,7 +17,7 @@ namespace tributary {
 // primitive have been promoted. It is valid until the handler that got it returns.
 class BoundOp {
  public:
-  // Above the top layer.
+  // A new call starts above the top layer.
   BoundOp(const Op& op, std::vector<Argument> arguments);
   BoundOp(const Op& primitive, const Tensors& operands, const Attributes& attributes);
 
@@ -31,10 +31,10 @@ class BoundOp {
   }
   // Every tensor among the arguments, in order and out of their lists: a primitive's operands.
   Tensors tensors() const;
-  // The other arguments of a primitive.
+  // The arguments of a primitive that are not tensors.
   Attributes attributes() const;
 
-  // The same call, at the same layer, with others in place of tensors().
+  // The same call, at the same layer, with other tensors in place of tensors().
   BoundOp With(const Tensors& tensors) const;
   BoundOp Map(absl::FunctionRef<Tensor(const Tensor&)> replace) const;
 
@@ -62,7 +62,7 @@ class BoundOp {
   const Op* op_;
   std::vector<Argument> arguments_;
 
-  // How far down it has come.
+  // These record which layers the call has already passed.
   ModeGuard* next_mode_ = internal::thread_state.modes;
   bool is_below_autograd_ = false;
   KindList declined_;

@@ -31,22 +31,22 @@ void Ensure(const Tensor& condition, const std::string& message);
 
 // Creation and conversion.
 Tensor Cast(const Tensor& x, DType dtype, bool weak);
-// The same dtype, no longer a Python scalar.
+// Turns a Python scalar into an array of the same dtype.
 Tensor Strong(const Tensor& x);
-// As it is if floating, else in the dtype that dividing it gives.
+// Converts `x` to the dtype that dividing it gives, unless it is already floating.
 Tensor AsFloating(const Tensor& x);
 // An integer scalar of any dtype as a Python integer.
 Tensor AsIndex(const Tensor& x);
-// Zeros of `spec`, with none along each unknown dimension.
+// Zeros of `spec`, in which each unknown dimension has size zero.
 Tensor Placeholder(const TensorSpec& spec);
 // 0, 1, ... up to `count`, as int64.
 Tensor Iota(const Tensor& count);
-// The same along `axis` of `x`, with as many dimensions after it as `x` has, to broadcast with it.
+// The positions along `axis` of `x`, shaped so that they broadcast with `x`.
 Tensor PositionsAlong(const Tensor& x, int64_t axis);
 // How many values Python's range yields.
 Tensor RangeLength(const Tensor& start, const Tensor& stop, const Tensor& step);
 
-// Shapes. The size of a ragged axis can be part of a shape, but is no number.
+// Shapes. The size of a ragged axis can be part of a shape, but is not a number.
 Tensor Dim(const Tensor& x, int64_t axis);
 Shape ShapeOf(const Tensor& x);
 Tensor ElementCount(const Shape& shape);
@@ -69,11 +69,11 @@ Tensor Scatter(const Tensor& x, const Tensor& indices, const Tensor& values, int
 // `indices` as int64 from 0, or a failure if one is outside `size`. Negative ones count from the
 // end if `wrap`.
 Tensor CheckIndex(const Tensor& indices, const Tensor& size, bool wrap);
-// Where a mask of rank one is true.
+// The positions at which a mask of rank one is true.
 Tensor TruePositions(const Tensor& mask);
 
 // Reductions.
-// Zero where there are no elements.
+// Like Max, but the maximum of no elements is zero.
 Tensor MaxOrZero(const Tensor& x, const Axes& axes, bool keepdims = false);
 // For each element, the product of the others along the last axis. It divides by nothing.
 Tensor ProductOfOthers(const Tensor& x);
@@ -90,7 +90,8 @@ Tensor SumToShape(const Tensor& x, const Shape& shape);
 Tensor SegmentStarts(const Tensor& offsets);
 Tensor SegmentLengths(const Tensor& offsets);
 Tensor SegmentSum(const Tensor& x, const Tensor& offsets);
-// Its transpose: each row of `x` as often as its segment is long, which makes `total` rows.
+// The transpose of SegmentSum. It repeats each row of `x` by the length of its segment, which makes
+// `total` rows.
 Tensor SegmentRepeat(const Tensor& x, const Tensor& offsets, const Tensor& total);
 // One product for each element of `m`, `k` and `n`, of an m×k and a k×n matrix, either of which may
 // be stored transposed. The matrices of each side, and the `size` elements of the results, lie one

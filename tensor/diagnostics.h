@@ -12,12 +12,12 @@
 #include "absl/synchronization/mutex.h"
 #include "tensor/bound_op.h"
 
-// `--profile` and `--check-numerics`. Each is a mode for eager code. Plans do not dispatch, so they
-// call the part that is not Handle.
+// The profiler and the check for NaNs. Each is a mode for eager code. Plans do not dispatch their
+// ops, so they call Profile::Add and NumericsCheck::Check directly.
 namespace tributary {
 
-// Time by op and source line. As a mode it times the outermost ops, and counts a backward step at
-// the line of its forward op. Thread-safe.
+// Records time by op and source line. As a mode it times the outermost ops, and counts a backward
+// step at the line of its forward op. Thread-safe.
 class Profile final : public Mode {
  public:
   struct Row {
@@ -31,9 +31,9 @@ class Profile final : public Mode {
 
   // Adds to the row of the same op and line.
   void Add(const Row& row);
-  // From the slowest.
+  // The rows, slowest first.
   std::vector<Row> rows() const;
-  // The same, and leaves none.
+  // Like rows(), but also clears the profile.
   std::vector<Row> TakeRows();
   // The slowest rows as a table, with one more for the rest.
   std::string ToString() const;
@@ -49,8 +49,8 @@ class Profile final : public Mode {
   Rows rows_ ABSL_GUARDED_BY(mutex_);
 };
 
-// Stops at the first op that computes a NaN, from NaN or not. One that only moves or selects
-// elements passes, so data with missing values can be batched and filled in.
+// Stops at the first op that computes a NaN, even from an operand that has one. An op that only
+// moves or selects elements passes, so data with missing values can be batched and filled in.
 class NumericsCheck final : public Mode {
  public:
   struct Elements {
@@ -61,7 +61,7 @@ class NumericsCheck final : public Mode {
   // Throws error[numerics], with no location.
   static void Check(const Op& primitive, std::span<const Elements> operands,
                     const Elements& result);
-  // The same, if all their elements are in memory.
+  // Checks tensors in the same way, unless some of their elements are not in memory.
   static void Check(const Op& primitive, const Tensors& operands, const Tensor& result);
 
   Handled Handle(const BoundOp& call) override;

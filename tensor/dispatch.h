@@ -13,16 +13,16 @@ namespace tributary {
 
 // Runs any op on arguments of the types that it declares, one for each parameter.
 Tensor Call(const Op& op, std::span<const Argument> arguments);
-// The same for an op that may return a tuple.
+// Like Call, for an op that may return a tuple.
 Tensors CallForAll(const Op& op, std::span<const Argument> arguments);
-// The same with kinds disabled, so that it acts on the tensors that they wrap.
+// Like CallForAll, with kinds disabled, so that the op acts on the tensors that they wrap.
 Tensors CallWithoutKinds(const Op& op, std::span<const Argument> arguments);
 
 // Runs a primitive, on operands that it promotes.
 Tensor Apply(const Op& op, Tensors operands, const Attributes& attributes = {});
 Tensor Apply(std::string_view name, Tensors operands, const Attributes& attributes = {});
 
-// What the functions of tensor/named_ops.h call.
+// The generated function of each op calls one of these.
 Tensor CallFrom(Caller caller, std::string_view name, std::initializer_list<Argument> arguments);
 Tensors CallForAllFrom(Caller caller, std::string_view name,
                        std::initializer_list<Argument> arguments);

@@ -8,7 +8,8 @@
 namespace tributary {
 
 // While it exists, the ops on this thread that are given no key take theirs from `seed`, an
-// integer, in order. Outside any, all threads share one stream, so only a lone thread repeats.
+// integer, in order. Without a guard, all threads share one stream, so draws repeat only in a
+// program with one thread.
 class SeedGuard {
  public:
   explicit SeedGuard(const Tensor& seed);
@@ -23,7 +24,7 @@ class SeedGuard {
   SeedGuard* outer_;
 };
 
-// `key`, or if that is not defined, a new one.
+// Returns `key` if it is defined, and otherwise the next key of the stream.
 Key OrNext(const Key& key);
 
 }  // namespace tributary

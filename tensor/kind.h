@@ -28,24 +28,26 @@ class TensorKind {
  public:
   virtual ~TensorKind() = default;
 
-  // For messages: "ragged".
+  // The name that messages use, such as "ragged".
   virtual std::string name() const = 0;
-  // Empty for those of a plain tensor, or of the tensor that this one wraps.
+  // An empty string keeps the layout or device of a plain tensor, or of the wrapped tensor.
   virtual std::string layout() const { return ""; }
   virtual std::string device() const { return ""; }
 
-  // Gets each op that has an argument of this kind, once, on the object of the leftmost. What all
-  // kinds decline runs by its definition in other ops, or fails if it is one of RequiredOps().
+  // Is called once for each op that has an argument of this kind, on the leftmost such argument. An
+  // op that all kinds decline runs by its definition in other ops, or fails if it is one of
+  // RequiredOps().
   virtual Handled Handle(const BoundOp& /*call*/, Kinds /*kinds*/) const { return std::nullopt; }
 
-  // False opts out of Handle, a base's too: ops then act on the tensor that this one wraps.
+  // If this is false, Handle is never called, not even a base class's. Ops then act on the tensor
+  // that this one wraps.
   virtual bool overrides() const { return true; }
 
   // True if Handle only takes tensors apart, and puts them together, with primitives that have
   // derivatives. Autograd then records what Handle does, instead of the op that it was given.
   virtual bool lowers() const { return false; }
 
-  // Equal for two tensors that are certain to hold the same elements.
+  // Two tensors with the same identity are certain to hold the same elements.
   virtual const void* identity() const { return this; }
 
   // Whether `other` is of this kind, or of one derived from it.

@@ -33,8 +33,8 @@ struct Nested {
 };
 // NOLINTEND(google-explicit-constructor)
 
-// Why `rows` makes no ragged tensor: the path of the first offender, what it and the one that it
-// should agree with have, and what is valid. Nothing if it makes one.
+// Says why `rows` is not a valid ragged tensor, or returns nothing if it is one. The text gives the
+// path of the first item at fault, how it differs from an earlier item, and what would be valid.
 std::optional<std::string> Explain(const Nested& rows);
 bool IsValid(const Nested& rows);
 

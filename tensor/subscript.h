@@ -33,8 +33,8 @@ using Index = std::variant<Tensor, SliceIndex, NewAxis, Ellipsis>;
 Tensor Subscript(const Tensor& x, const std::vector<Index>& indices,
                  Caller caller = Caller::current());
 
-// `x.at[indices].set(values)`, `.add(values)` and so on. All the values for one place count, but
-// for kSet, where the last one stays.
+// `x.at[indices].set(values)`, `.add(values)` and so on. If an index repeats, all its values are
+// combined, except that kSet keeps the last.
 enum class Combine { kSet, kAdd, kSubtract, kMultiply, kMin, kMax };
 Tensor UpdateAt(const Tensor& x, const std::vector<Index>& indices, const Tensor& values,
                 Combine how, Caller caller = Caller::current());

@@ -36,23 +36,23 @@ struct Edge {
 };
 }  // namespace autograd
 
-// An array, shared by copying the handle. A dense one holds its elements in row-major order; any
-// other is of a kind (tensor/kind.h).
+// An array, shared by copying the handle. A dense tensor holds its elements in row-major order. Any
+// other tensor has a kind (tensor/kind.h), which says how it holds them.
 //
 // Elements never change. An in-place op gives a tensor new ones, which all its handles see, while
 // results computed from it keep the old. Const methods are thread-safe. Methods throw an Error on
 // arguments that they refuse.
 class Tensor {
  public:
-  // No tensor. All but assignment and `defined` refuse it.
+  // An undefined tensor. Only assignment and `defined` accept it.
   Tensor() = default;
   Tensor(const Tensor&) = default;
   Tensor(Tensor&&) = default;
-  // Only to a variable, since `w.grad() = g` would change nothing.
+  // Only a variable can be assigned to, since `w.grad() = g` would change nothing.
   Tensor& operator=(const Tensor&) & = default;
   Tensor& operator=(Tensor&&) & = default;
 
-  // Python scalars, so that `1 - y * y` is an expression of tensors.
+  // A C++ number converts to a Python scalar, so that `1 - y * y` is an expression of tensors.
   Tensor(int value) : Tensor(int64_t{value}) {}  // NOLINT(google-explicit-constructor)
   Tensor(int64_t value);                         // NOLINT(google-explicit-constructor)
   Tensor(double value);                          // NOLINT(google-explicit-constructor)
@@ -85,7 +85,7 @@ class Tensor {
   // A tensor whose elements `kind` holds in its own way.
   static Tensor OfKind(TensorSpec spec, std::shared_ptr<const TensorKind> kind);
 
-  // Metadata. It is no op, so nothing overrides or records it.
+  // Metadata. Reading it is not an op, so no kind or mode sees it, and autograd does not record it.
 
   bool defined() const { return impl_ != nullptr; }
   const TensorSpec& spec() const { return impl().spec; }
@@ -94,14 +94,14 @@ class Tensor {
   int rank() const { return spec().rank(); }
   bool weak() const { return spec().weak; }
   int64_t size() const { return impl().size; }
-  // "dense" or "ragged", and "cpu", unless its kind says otherwise.
+  // The layout is "dense" or "ragged", and the device is "cpu", unless the kind says otherwise.
   std::string layout() const;
   std::string device() const;
 
   bool is_dense() const { return impl().kind == nullptr; }
   // Null for a dense tensor.
   const TensorKind* kind() const { return impl().kind.get(); }
-  // Null unless it is of that kind, or of one derived from it.
+  // Null unless the tensor's kind is `Kind`, or derives from it.
   template <typename Kind>
   const Kind* kind() const {
     return dynamic_cast<const Kind*>(kind());
@@ -112,18 +112,18 @@ class Tensor {
   // Whether both are known to hold the same elements, without looking at them.
   bool Is(const Tensor& other) const;
 
-  // Kinds that add meaning to another tensor. The two have one history, so one gradient.
+  // Wrappers, whose kind adds meaning to another tensor. The two share a history and a gradient.
 
   Tensor Wrap(std::shared_ptr<const TensorKind> kind) const;
-  // In all the kinds that `other` is wrapped in.
+  // Wraps this tensor in all the kinds that `other` is wrapped in.
   Tensor WrapLike(const Tensor& other) const;
   bool is_wrapper() const { return impl().wrapped != nullptr; }
-  // The tensor that was wrapped, or this one if it is no wrapper.
+  // The tensor that was wrapped, or this one if it is not a wrapper.
   Tensor Unwrap() const;
 
-  // Elements, of a dense tensor.
+  // The elements of a dense tensor.
 
-  // Refuses a T that is not the dtype's.
+  // Throws unless T is the C++ type of the dtype.
   template <typename T>
   std::span<const T> values() const {
     RequireElements(DTypeOf<T>());
@@ -138,7 +138,7 @@ class Tensor {
       return T{};
     });
   }
-  // As Python prints nested lists. Ragged tensors have one too.
+  // The elements as Python prints nested lists. This works on ragged tensors too.
   std::string ToString() const;
 
   // Memory. These check nothing, and require is_dense() and a T that matches the dtype.
@@ -147,7 +147,7 @@ class Tensor {
   const T* data() const {
     return static_cast<const T*>(impl_->data);
   }
-  // Not for strings.
+  // Requires a dtype other than string.
   std::string_view bytes() const { return {data<char>(), size() * Width(dtype())}; }
   // Whether the elements may be overwritten: they are not the caller's memory, and no other handle
   // or view can see them.
@@ -158,7 +158,7 @@ class Tensor {
     return static_cast<T*>(impl_->data);
   }
 
-  // Views, of a dense tensor. They are no ops, so they have no history.
+  // Views of a dense tensor. They are not ops, so their results have no history.
 
   // The same memory under a spec with the same dtype and number of elements.
   Tensor View(TensorSpec spec) const;
@@ -175,13 +175,13 @@ class Tensor {
   // Adds the gradient of this tensor to grad() of each leaf that it was computed from.
   void Backward() const;
   void Backward(const BackwardOptions& options) const;
-  // Not defined until Backward reaches this tensor, or after ClearGrad.
+  // The gradient is undefined until Backward reaches this tensor, or after ClearGrad.
   Tensor grad() const;
   void ClearGrad();
-  // Has Backward keep the gradient of a tensor that is no leaf.
+  // Has Backward keep the gradient of a tensor that is not a leaf.
   void KeepGrad();
-  // Gets the whole gradient of this tensor in each backward pass, and returns one to use in its
-  // place, or no tensor to leave it. Hooks run in the order in which they were added.
+  // A hook gets the whole gradient of this tensor in each backward pass. It returns a replacement,
+  // or an undefined tensor to keep the gradient. Hooks run in the order in which they were added.
   using Hook = std::function<Tensor(const Tensor&)>;
   int AddHook(Hook hook);
   void RemoveHook(int id);
@@ -189,24 +189,27 @@ class Tensor {
   const autograd::Edge& history() const { return impl().history; }
   // Another tensor with the same elements.
   Tensor WithHistory(autograd::Edge history) const;
-  // Itself if this is its only handle, and else another with the same elements and history.
+  // Returns this tensor if no other handle shares it, and otherwise a new one with the same
+  // elements and history.
   Tensor Unshared() &&;
 
-  // In place. Each is refused on a tensor that needs a gradient while ops are recorded. The shape
-  // and dtype stay, and a tensor that needs no gradient takes the history of its new elements.
+  // In-place ops. Each is refused on a tensor that needs a gradient while ops are recorded. The
+  // shape and dtype stay, and a tensor that needs no gradient takes the history of its new
+  // elements.
 
   Tensor& operator+=(const TensorAt& other);
   Tensor& operator-=(const TensorAt& other);
   Tensor& operator*=(const TensorAt& other);
   Tensor& operator/=(const TensorAt& other);
-  // Any other op, as in `x.Update([](const Tensor& x) { return Clip(x, 0, 1); })`.
+  // Applies any other op in place, as in `x.Update([](const Tensor& x) { return Clip(x, 0, 1); })`.
   Tensor& Update(const std::function<Tensor(const Tensor&)>& op);
   // Takes the elements of a tensor of the same kind, broadcast and converted to fit.
   Tensor& CopyFrom(const TensorAt& source);
 
-  // The ops of the same names in tensor/named_ops.h.
+  // Shorthands for the functions of the same names in tensor/functions.h.
 
-  // A copy, and const so that `x[0] += 1` does not compile. tensor/subscript.h has UpdateAt.
+  // The result is a copy, and is const so that `x[0] += 1` does not compile. tensor/subscript.h has
+  // UpdateAt.
   const Tensor operator[](const TensorAt& index) const;  // NOLINT(readability-const-return-type)
   Tensor Abs(Caller caller = Caller::current()) const;
   Tensor AsType(DType dtype, Caller caller = Caller::current()) const;
@@ -256,7 +259,8 @@ class Tensor {
   std::shared_ptr<Impl> impl_;
 };
 
-// An operand of an operator, with the line where it is written: operators take no defaults.
+// An operand of an operator, with the line where it is written. An operator cannot take a default
+// Caller argument, so the conversion to this type captures the line.
 struct TensorAt {
   template <std::convertible_to<Tensor> T>
   TensorAt(const T& value, Caller at = Caller::current())  // NOLINT(google-explicit-constructor)

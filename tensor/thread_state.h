@@ -9,9 +9,9 @@
 #include "base/location.h"
 #include "tensor/kind.h"
 
-// What decides, on each thread, where its ops go. A guard sets one part until it is destroyed, by
-// an error too, and guards end in the reverse of the order in which they began. A task that is
-// handed to a ThreadPool starts in the state of the thread that handed it over.
+// The state that decides where a thread's ops go. A guard sets one part of it, and restores that
+// part when it is destroyed. Guards must end in the reverse of the order in which they began. A
+// task that is handed to a ThreadPool starts in the state of the thread that handed it over.
 namespace tributary {
 
 // Sees each op before any kind does.
@@ -95,7 +95,7 @@ struct NoGrad : RecordingGuard {
 
 // The line that called the outermost op now running. Its number is zero if there is none.
 inline Caller CurrentCaller() { return internal::thread_state.caller; }
-// Unknown if `caller` is no line.
+// The location is unknown if `caller` has no line number.
 Location LocationOf(Caller caller);
 
 using CallerGuard = internal::Guard<Caller, &internal::ThreadState::caller>;

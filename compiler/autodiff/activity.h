@@ -22,10 +22,11 @@ Expr Selected(const Expr& expr, const Mask& mask);
 using Dependencies = ExprMap<std::vector<Mask>>;
 
 // Which variables of a lambda in normal form are active: they vary with one of the `inputs` of its
-// parameter, and one of the `outputs` of its result varies with them. No other gets a derivative.
+// parameter, and one of the `outputs` of its result varies with them. Only active variables get
+// derivatives.
 class Activity {
  public:
-  // `known` is added to as memoised functions are met.
+  // Adds the dependencies of each memoised function that it meets to `known`.
   Activity(const Expr& lambda, const Mask& inputs, const Mask& outputs, Dependencies& known);
 
   bool IsActive(const Expr& leaf) const { return active_.contains(leaf); }

@@ -11,8 +11,8 @@ namespace tributary::ir {
 // Forward-mode differentiation by source transformation. What it emits is ordinary building
 // blocks, so it can be differentiated again.
 //
-// Each active variable gets a tangent beside it, which branches return and loops carry. A shared
-// function gets one tangent function for each set of active arguments, which is shared in its turn.
+// Each active variable gets a tangent beside it, which branches return and loops carry. A memoised
+// function gets one memoised tangent function for each set of active arguments.
 class ForwardMode {
  public:
   struct Dual {
@@ -21,14 +21,15 @@ class ForwardMode {
   };
 
   // Emits `lambda`, a local function of floating arrays, at `point`. Its free variables are
-  // constants. The resulting tangent is a struct, of those of the result's leaves that `outputs`
-  // selects. Throws error[no-derivative] at an active op that has no rule.
+  // constants. The resulting tangent is a struct with an element for each leaf of the result that
+  // `outputs` selects. Throws error[no-derivative] at an active op that has no rule.
   Dual Jvp(Builder& builder, const Expr& lambda, const Dual& point, const Mask& outputs);
 
  private:
   class Pass;
 
-  // From <the parameter, the tangents of its `inputs`> to <the result, those of its `outputs`>.
+  // Maps the parameter and the tangents of its `inputs` to the result and the tangents of its
+  // `outputs`.
   Expr TangentFunction(const Expr& function, const Mask& inputs, const Mask& outputs);
 
   Dependencies dependencies_;

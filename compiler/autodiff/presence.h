@@ -10,7 +10,7 @@
 // these are known to be true, and emit nothing.
 namespace tributary::ir {
 
-// Whether it is known to be true.
+// Whether `present` is known to be true when the program is compiled.
 bool IsCertain(const Tensor& present);
 Tensor EitherPresent(const Tensor& a, const Tensor& b);
 // `derivative`, or zeros if it is not present.

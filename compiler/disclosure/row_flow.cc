@@ -16,8 +16,8 @@
 namespace tributary::ir {
 namespace {
 
-using enum Reliance::Kind;
-using Reliances = std::vector<Reliance>;
+using enum RowDependence::Kind;
+using Reliances = std::vector<RowDependence>;
 
 constexpr const char* kEachHelp =
     "give all the rows to tb.privacy.sum or tb.privacy.grad, and do the rest in its function, "
@@ -29,8 +29,8 @@ bool Calls(const Expr& expr, IntrinsicId id) {
 }
 
 // The most telling of them, or nothing if all are public.
-std::optional<Reliance> Worst(const Reliances& all) {
-  const auto worst = std::ranges::max_element(all, {}, &Reliance::kind);
+std::optional<RowDependence> Worst(const Reliances& all) {
+  const auto worst = std::ranges::max_element(all, {}, &RowDependence::kind);
   return worst == all.end() || worst->is(kNone) ? std::nullopt : std::optional(*worst);
 }
 
@@ -47,7 +47,7 @@ class Flow {
   // `subject` is what messages call the rows.
   Flow(const Entry& entry, std::string subject) : entry_(entry), subject_(std::move(subject)) {}
 
-  void AddSource(const Expr& pattern, Reliance::Kind kind) {
+  void AddSource(const Expr& pattern, RowDependence::Kind kind) {
     for (const Expr& variable : Leaves(pattern)) {
       if (!IsPerClient(variable)) continue;
       for (const Type& leaf : Leaves(Unplaced(variable.type()))) {
@@ -88,7 +88,7 @@ class Flow {
   }
 
   template <typename... Parts>
-  void Unsound(const Location& at, const Reliance& cause, const Parts&... message) {
+  void Unsound(const Location& at, const RowDependence& cause, const Parts&... message) {
     if (findings_.unsound) return;
     findings_.unsound = Error("privacy", message...).At(cause.origin).At(at).Help(kEachHelp);
     if (!cause.origin.known() || cause.origin.InProgram().line == at.InProgram().line) return;
@@ -98,7 +98,7 @@ class Flow {
 
   // For a value that goes where no noise covers it. Says whether it has anything of the rows.
   bool Escapes(const Expr& value, const Location& at, std::string_view how) {
-    const std::optional<Reliance> worst = Worst(Of(value));
+    const std::optional<RowDependence> worst = Worst(Of(value));
     if (!worst) return false;
     Leak(worst->origin.known() ? worst->origin : at, how, " ",
          worst->is(kCount) ? "the number of rows of " : "values of ", subject_, " without noise");
@@ -126,19 +126,19 @@ class Flow {
     for (const Expr& variable : Leaves(pattern)) {
       const auto count = std::ssize(Leaves(Unplaced(variable.type())));
       const auto [known, is_new] = known_.try_emplace(variable, next, next + count);
-      for (Reliance& old : known->second) {
-        const Reliance& now = *next++;
+      for (RowDependence& old : known->second) {
+        const RowDependence& now = *next++;
         if (old.is(kMixed) || (old.kind == now.kind && old.multiple == now.multiple)) continue;
         old = now.is(kMixed) ? now : Mixed(at);
         has_changed_ = true;
       }
     }
   }
-  void AssignAll(const Expr& pattern, const Reliance& value, const Location& at) {
+  void AssignAll(const Expr& pattern, const RowDependence& value, const Location& at) {
     Assign(pattern, Reliances(Of(pattern).size(), value), at);
   }
 
-  Reliance Mixed(const Location& at) {
+  RowDependence Mixed(const Location& at) {
     Leak(at, "this uses ", subject_, " outside a private sum, and not row by row");
     return {kMixed, 1, at};
   }
@@ -147,7 +147,7 @@ class Flow {
     const auto& [pattern, value] = binding;
     const std::optional<IntrinsicId> id = CalledIntrinsic(value);
     const Location& at = value.location();
-    const std::optional<Reliance> worst = Worst(OfFree(value));
+    const std::optional<RowDependence> worst = Worst(OfFree(value));
     if (id == IntrinsicId::kZip) return Assign(pattern, Of(ArgumentOf(value)), at);
     if (id == IntrinsicId::kMask) return Assign(pattern, Of(Select(ArgumentOf(value), 0)), at);
     if (id == IntrinsicId::kMap && worst) {
@@ -173,11 +173,11 @@ class Flow {
   }
 
   // `control` is what decides whether it runs, if that depends on the rows.
-  void Block(const Expr& lambda, const std::optional<Reliance>& control) {
+  void Block(const Expr& lambda, const std::optional<RowDependence>& control) {
     for (const auto& [pattern, value] : BindingsOf(lambda)) {
       const Location& at = value.location();
       if (const auto* branch = value.As<If>()) {
-        const std::optional<Reliance> inner = Decide(branch->condition, pattern, control, at);
+        const std::optional<RowDependence> inner = Decide(branch->condition, pattern, control, at);
         for (const Expr& arm : {branch->then_branch, branch->else_branch}) {
           Block(arm, inner);
           Assign(pattern, Of(ResultOf(arm)), at);
@@ -186,7 +186,7 @@ class Flow {
         Loop(*loop, pattern, control, at);
       } else if (CalledIntrinsic(value) == IntrinsicId::kPrivateSum) {
         PrivateSum(ArgumentOf(value), control, at);
-      } else if (const std::optional<Reliance> worst = Worst(OfFree(value))) {
+      } else if (const std::optional<RowDependence> worst = Worst(OfFree(value))) {
         Assign(pattern, Step(value, *worst), at);
       } else {
         AssignAll(pattern, {}, at);
@@ -194,7 +194,7 @@ class Flow {
     }
   }
 
-  Reliances Step(const Expr& value, const Reliance& worst) {
+  Reliances Step(const Expr& value, const RowDependence& worst) {
     const Location& at = value.location();
     if (CalledIntrinsic(value) == IntrinsicId::kPrivateContribution)
       Leak(at, "a private sum over clients has its noise added at the server, and not at the site");
@@ -202,7 +202,7 @@ class Flow {
     if (call == nullptr)
       return Reliances(Leaves(value.type()).size(), worst.is(kMixed) ? worst : Mixed(at));
     const Reliances operands = Of(MakeStruct(call->operands));
-    const Reliance result = ApplyRowRule(value, operands);
+    const RowDependence result = ApplyRowRule(value, operands);
     if (result.is(kMixed) && worst.is(kCount))
       Leak(at, "this uses the number of rows of ", subject_, " without noise");
     if (result.is(kMixed)) Mixed(at);
@@ -212,22 +212,23 @@ class Flow {
     return {result};
   }
 
-  std::optional<Reliance> Decide(const Expr& condition, const Expr& results,
-                                 const std::optional<Reliance>& control, const Location& at) {
-    const std::optional<Reliance> worst = Worst(Of(condition));
+  std::optional<RowDependence> Decide(const Expr& condition, const Expr& results,
+                                      const std::optional<RowDependence>& control,
+                                      const Location& at) {
+    const std::optional<RowDependence> worst = Worst(Of(condition));
     if (!worst) return control;
     AssignAll(results, worst->is(kMixed) ? *worst : Mixed(at), at);
     return worst;
   }
 
-  void Loop(const While& loop, const Expr& state, const std::optional<Reliance>& control,
+  void Loop(const While& loop, const Expr& state, const std::optional<RowDependence>& control,
             const Location& at) {
-    const auto enter = [&](const Expr& part, const std::optional<Reliance>& under) {
+    const auto enter = [&](const Expr& part, const std::optional<RowDependence>& under) {
       Assign(ParameterOf(part), Of(state), at);
       Block(part, under);
     };
     Assign(state, Of(loop.initial), at);
-    const std::optional<Reliance> inner = Decide(ResultOf(loop.condition), state, control, at);
+    const std::optional<RowDependence> inner = Decide(ResultOf(loop.condition), state, control, at);
     enter(loop.condition, inner);
     // Its condition is known only now, and may change the control of both parts.
     has_changed_ |= !inner && Worst(Of(ResultOf(loop.condition)));
@@ -237,21 +238,21 @@ class Flow {
   }
 
   // Its result is public.
-  void PrivateSum(const Expr& argument, const std::optional<Reliance>& control,
+  void PrivateSum(const Expr& argument, const std::optional<RowDependence>& control,
                   const Location& at) {
     const std::vector<Expr>& operands = argument.As<Struct>()->elements;
     const Reliances rows = Of(operands[1]);
-    const std::optional<Reliance> worst = Worst(rows);
+    const std::optional<RowDependence> worst = Worst(rows);
     if (worst) findings_.is_summed.back() = true;
     if (!worst) other_sum_ = at;
     if (worst && !worst->is(kRows)) {
       Unsound(at, *worst, "what a row adds to a private sum may depend on no other row of ",
               subject_);
     }
-    const auto is_public = [](const Reliance& each) { return each.is(kNone); };
+    const auto is_public = [](const RowDependence& each) { return each.is(kNone); };
     if (worst && std::ranges::any_of(rows, is_public))
       Leak(at, "the rows of this private sum are not all from ", subject_);
-    if (const std::optional<Reliance> captured = Worst(OfFree(operands[0]))) {
+    if (const std::optional<RowDependence> captured = Worst(OfFree(operands[0]))) {
       Unsound(at, *captured, "the function of a private sum captures ", subject_,
               ", and may only use its argument");
     }

@@ -10,17 +10,18 @@
 // checks throw error[privacy] at the line that is at fault.
 namespace tributary::ir {
 
-// Whether it adds noise anywhere: at the clients, or at the server.
+// Whether the entry point adds noise anywhere: at the clients, or at the server.
 bool UsesPrivacy(const Entry& entry);
 
 // For each stage, the parameters whose rows its private sums take.
 std::vector<std::vector<const Entry::Parameter*>> FindSummedParameters(const Entry& entry);
 
-// For every program. What one unit adds to a private sum must depend on no other unit.
+// Every program must pass this check. What one unit adds to a private sum must depend on no other
+// unit.
 void CheckPrivateSums(std::span<const Entry> entries);
 
-// For a dataset under a budget. Nothing of `parameter` may leave the client, stay in its state, or
-// decide a branch or a failure, but through private sums.
+// A dataset under a privacy budget must pass this check. Nothing of `parameter` may leave the
+// client, stay in its state, or decide a branch or a failure, except through private sums.
 void CheckOnlyPrivateSumsSee(const Entry& entry, const Entry::Parameter& parameter);
 
 }  // namespace tributary::ir

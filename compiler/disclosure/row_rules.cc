@@ -10,11 +10,11 @@
 namespace tributary::ir {
 namespace {
 
-using enum Reliance::Kind;
+using enum RowDependence::Kind;
 
-// So that no product with a number of rows overflows, which would fail.
+// This limit keeps a multiple of a row count from overflowing, which would be a failure.
 constexpr int64_t kMaxMultiple = 1 << 24;
-// As many of these as a private sum takes are within the size that an array may have.
+// As many rows of this width as a private sum accepts still fit the size limit of an array.
 constexpr double kWidestMadeRow = 10'000;
 
 // What a type says of the size of one row. An empty axis counts as 1, as in the limit on arrays.
@@ -43,13 +43,13 @@ std::optional<int64_t> KnownInteger(const Expr& expr) {
 // Applies the row rule of an op to one call of it.
 class CallAnalysis {
  public:
-  CallAnalysis(const Expr& expr, std::span<const Reliance> operands)
+  CallAnalysis(const Expr& expr, std::span<const RowDependence> operands)
       : call_(*expr.As<OpCall>()),
         traits_(call_.op->primitive->traits),
         result_(expr.type().spec()),
         operands_(operands) {}
 
-  // How many times the number of rows the result is, if it is that.
+  // If the result is a multiple of the number of rows, returns the factor.
   std::optional<int64_t> Multiple() const {
     if (ReadsSize() && Axis() == 0) return 1;
     if (operands_.size() != 2 || !operands_[0].is(kCount)) return std::nullopt;
@@ -162,7 +162,7 @@ class CallAnalysis {
   const OpCall& call_;
   const OpTraits& traits_;
   const TensorSpec& result_;
-  std::span<const Reliance> operands_;
+  std::span<const RowDependence> operands_;
 };
 
 }  // namespace
@@ -176,17 +176,17 @@ bool IsElementwise(const OpCall& call) {
   return call.op->primitive->span || call.op->primitive->traits.rows == RowRule::kIdentity;
 }
 
-Reliance ApplyRowRule(const Expr& call, std::span<const Reliance> operands) {
-  const auto mixed = std::ranges::find(operands, kMixed, &Reliance::kind);
+RowDependence ApplyRowRule(const Expr& call, std::span<const RowDependence> operands) {
+  const auto mixed = std::ranges::find(operands, kMixed, &RowDependence::kind);
   if (mixed != operands.end()) return *mixed;
   const CallAnalysis analysis(call, operands);
   if (const std::optional<int64_t> multiple = analysis.Multiple())
     return {kCount, *multiple, call.location()};
   if (analysis.ReadsSize()) return {};
-  return analysis.KeepsRows() ? Reliance{kRows} : Reliance{kMixed, 1, call.location()};
+  return analysis.KeepsRows() ? RowDependence{kRows} : RowDependence{kMixed, 1, call.location()};
 }
 
-bool FailsOnSomeRows(const Expr& call, std::span<const Reliance> operands) {
+bool FailsOnSomeRows(const Expr& call, std::span<const RowDependence> operands) {
   const CallAnalysis analysis(call, operands);
   return analysis.FailsOnSomeRows() || analysis.FailsOnSomeCounts();
 }

@@ -6,16 +6,16 @@
 
 #include "compiler/ir/expr.h"
 
-// How each primitive treats the rows of a dataset. One that has no rule here mixes them.
+// How each primitive treats the rows of a dataset. It follows the RowRule in the op's traits.
 namespace tributary::ir {
 
-// What a value has of one dataset.
-struct Reliance {
+// How a value depends on one dataset.
+struct RowDependence {
   enum class Kind {
-    kNone,   // Nothing, but through private sums.
-    kRows,   // A row for each of its rows, which depends on that row alone.
-    kCount,  // Its number of rows, times `multiple`.
-    kMixed,  // Anything else.
+    kNone,   // It depends on the dataset only through private sums.
+    kRows,   // Each of its rows depends on the dataset's matching row alone.
+    kCount,  // It is the dataset's number of rows, times `multiple`.
+    kMixed,  // It depends on the dataset in any other way.
   };
 
   bool is(Kind wanted) const { return kind == wanted; }
@@ -28,11 +28,11 @@ struct Reliance {
 bool IsElementwise(const OpCall& call);
 bool ReducesRows(const OpCall& call);
 
-// That of the result of `call`, one of whose operands at least has some.
-Reliance ApplyRowRule(const Expr& call, std::span<const Reliance> operands);
+// How the result of `call` depends on the dataset. At least one operand must depend on it.
+RowDependence ApplyRowRule(const Expr& call, std::span<const RowDependence> operands);
 
-// Whether a call that keeps rows apart fails on some values of them, or on some numbers.
-bool FailsOnSomeRows(const Expr& call, std::span<const Reliance> operands);
+// Whether a call that keeps rows apart fails on some values of them, or on some numbers of rows.
+bool FailsOnSomeRows(const Expr& call, std::span<const RowDependence> operands);
 
 }  // namespace tributary::ir
 

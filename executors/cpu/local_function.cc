@@ -91,8 +91,8 @@ class Machine {
       return registers_[segment.inputs[i].source].tensor;
     };
     const JobContext& job = context_->job;
-    const plan::Watch watch{job.profile != nullptr, job.check_numerics};
-    shapes_.assign({watch.profile, watch.numerics});
+    const plan::Instrumentation instrumentation{job.profile != nullptr, job.check_numerics};
+    shapes_.assign({instrumentation.profile, instrumentation.numerics});
     for (const int i : segment.open_inputs)
       shapes_.insert(shapes_.end(), input(i).dims().begin(), input(i).dims().end());
     for (const int i : segment.sizing_inputs) shapes_.push_back(*input(i).data<int64_t>());
@@ -104,7 +104,8 @@ class Machine {
       auto found = plans.by_shapes.find(shapes_);
       if (found == plans.by_shapes.end()) {
         const auto start = std::chrono::steady_clock::now();
-        found = plans.by_shapes.emplace(shapes_, plan::Plan(segment, registers_, watch)).first;
+        found = plans.by_shapes.emplace(shapes_, plan::Plan(segment, registers_, instrumentation))
+                    .first;
         if (job.profile)
           job.profile->Add({"(planning)", "", 1, std::chrono::steady_clock::now() - start});
       }

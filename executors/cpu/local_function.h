@@ -22,7 +22,7 @@ class LocalFunction {
   LocalFunction(LocalFunction&&) noexcept;
   ~LocalFunction();
 
-  // The variables that it takes from outside.
+  // The free variables of the lambda.
   const std::vector<ir::Expr>& captures() const;
 
   // `arguments` has the leaves of the parameter, then one for each capture. They must be of their

@@ -39,8 +39,8 @@ struct Segment {
   int id;
   std::vector<Node> nodes;
   Uses inputs;
-  std::vector<int> open_inputs;    // Those with a dimension that only a run knows.
-  std::vector<int> sizing_inputs;  // Those whose value is a dimension.
+  std::vector<int> open_inputs;    // The inputs with a dimension that only a run knows.
+  std::vector<int> sizing_inputs;  // The inputs whose value is a dimension.
   std::vector<int> outputs;        // The nodes whose targets are read later.
 };
 
@@ -101,7 +101,7 @@ struct Routine {
   // Lowers a local lambda.
   explicit Routine(const ir::Expr& lambda);
 
-  // Its free variables. They follow the parameter's leaves as arguments.
+  // The free variables of the lambda. They follow the parameter's leaves as arguments.
   std::vector<ir::Expr> captures;
   std::vector<Register> arguments;
   // These registers are never released.

@@ -9,13 +9,13 @@
 namespace tributary::plan {
 namespace {
 
-// The tiles of this many steps fit in the first-level cache.
-constexpr int kMaxFusedSteps = 8;
+// The tiles of this many ops fit in the first-level cache.
+constexpr int kMaxFusedOps = 8;
 
 class Fusion {
  public:
   Fusion(Graph& graph, bool keeps_lines)
-      : graph_(graph), keeps_lines_(keeps_lines), steps_(graph.size(), 1) {}
+      : graph_(graph), keeps_lines_(keeps_lines), loop_lengths_(graph.size(), 1) {}
 
   void Run() {
     for (int i = 0; i < graph_.size(); ++i) {
@@ -38,13 +38,14 @@ class Fusion {
   }
 
   bool MayJoin(int source, int reader) const {
-    const Graph::Value& value = graph_[source];
+    const Graph::NodeInfo& value = graph_[source];
     return !value.is_fused && value.readers == 1 && !value.is_output &&
            (!keeps_lines_ || Profile::LineOf(graph_.node(source).location) ==
                                  Profile::LineOf(graph_.node(reader).location));
   }
 
-  // The node behind one of two operands, if `reader` needs it only there and whole, or else -1.
+  // Returns the node behind operand `side` of the binary op `reader`, if nothing else uses that
+  // node and it is not broadcast. Otherwise returns -1.
   int OwnOperand(int reader, int side) const {
     const std::span<const int> operands = graph_.ArrayOperands(reader);
     const int root = graph_[operands[side]].root;
@@ -82,17 +83,17 @@ class Fusion {
       if (!MayJoin(root, reader) || !graph_.IsElementwise(root) || graph_.CanFail(root) ||
           !HaveOneShape(root, reader) ||
           !std::ranges::all_of(graph_.ArrayOperands(reader), reads_it_whole) ||
-          steps_[root] + steps_[reader] > kMaxFusedSteps) {
+          loop_lengths_[root] + loop_lengths_[reader] > kMaxFusedOps) {
         continue;
       }
       graph_[root].is_fused = true;
-      steps_[reader] += steps_[root];
+      loop_lengths_[reader] += loop_lengths_[root];
     }
   }
 
   Graph& graph_;
   const bool keeps_lines_;
-  std::vector<int> steps_;  // By node: how many its loop has.
+  std::vector<int> loop_lengths_;  // For each node, the number of ops in the loop that ends in it.
 };
 
 }  // namespace

@@ -21,7 +21,8 @@ struct ProductUpdate {
 // A segment's nodes for the shapes of its inputs: which are constants or views, and who reads each.
 class Graph {
  public:
-  struct Value {
+  // What planning has found out about one node.
+  struct NodeInfo {
     const TensorSpec& spec() const { return site.result; }
 
     OpSite site;
@@ -31,22 +32,23 @@ class Graph {
     bool is_needed = false;
     bool is_output = false;
     int readers = 0;
-    bool is_fused = false;  // Into its one reader.
+    bool is_fused = false;  // It runs inside the kernel of its one reader.
     std::optional<ProductUpdate> update;
   };
 
-  // For the inputs that `registers` holds now. Throws a located Error if their shapes do not fit.
+  // Specialises `segment` for the inputs now in `registers`. Throws a located Error if their shapes
+  // do not fit.
   Graph(const Segment& segment, std::span<const Leaf> registers, bool checks_numerics);
 
-  int size() const { return static_cast<int>(values_.size()); }
-  Value& operator[](int index) { return values_[index]; }
-  const Value& operator[](int index) const { return values_[index]; }
+  int size() const { return static_cast<int>(infos_.size()); }
+  NodeInfo& operator[](int index) { return infos_[index]; }
+  const NodeInfo& operator[](int index) const { return infos_[index]; }
   const Segment::Node& node(int index) const { return segment_.nodes[index]; }
 
   std::span<const int> ArrayOperands(int index) const {
-    return std::span(node(index).operands).first(values_[index].site.operands.size());
+    return std::span(node(index).operands).first(infos_[index].site.operands.size());
   }
-  bool CanFail(int index) const { return tributary::CanFail(*node(index).op, values_[index].site); }
+  bool CanFail(int index) const { return tributary::CanFail(*node(index).op, infos_[index].site); }
   bool IsElementwise(int index) const;
 
  private:
@@ -54,7 +56,7 @@ class Graph {
   void FindReaders();
 
   const Segment& segment_;
-  std::vector<Value> values_;
+  std::vector<NodeInfo> infos_;
 };
 
 }  // namespace tributary::plan

@@ -20,29 +20,29 @@ std::span<const std::string> StringsAt(const void* address, const TensorSpec& sp
 
 // A kernel that repeats a long string could use up the machine's memory before its result is
 // charged. So there must be room beforehand for strings as long as its operands' are on average.
-int64_t Plan::ExpectedText(const Step& step) const {
+int64_t Plan::ExpectedText(const KernelCall& call) const {
   double bytes = 0;
   double count = 0;
-  for (const int input : step.inputs) {
+  for (const int input : call.inputs) {
     for (const std::string& text : StringsAt(addresses_[input], slots_[input].spec)) {
       bytes += static_cast<double>(text.size());
       ++count;
     }
   }
-  const auto size = static_cast<double>(slots_[step.output].spec.size());
+  const auto size = static_cast<double>(slots_[call.output].spec.size());
   return static_cast<int64_t>(std::min(bytes / std::max(count, 1.0) * size, 0x1p62));
 }
 
-void Plan::RunWatched(const Step& step, const Buffers& buffers, Profile* profile) const {
+void Plan::RunInstrumented(const KernelCall& call, const Buffers& buffers, Profile* profile) const {
   const auto start = std::chrono::steady_clock::now();
-  step.kernel.run(buffers);
+  call.kernel.run(buffers);
   const auto time = std::chrono::steady_clock::now() - start;
-  if (profile != nullptr) profile->Add({step.name, Profile::LineOf(step.location), 1, time});
-  if (!watch_.numerics) return;
+  if (profile != nullptr) profile->Add({call.name, Profile::LineOf(call.location), 1, time});
+  if (!instrumentation_.numerics) return;
   std::vector<NumericsCheck::Elements> operands;
-  operands.reserve(step.inputs.size());
-  for (const int input : step.inputs) operands.push_back({slots_[input].spec, addresses_[input]});
-  NumericsCheck::Check(*step.op, operands, {slots_[step.output].spec, buffers.output});
+  operands.reserve(call.inputs.size());
+  for (const int input : call.inputs) operands.push_back({slots_[input].spec, addresses_[input]});
+  NumericsCheck::Check(*call.op, operands, {slots_[call.output].spec, buffers.output});
 }
 
 void Plan::Run(const Segment& segment, std::span<Leaf> registers, std::byte* arena,
@@ -62,14 +62,15 @@ void Plan::Run(const Segment& segment, std::span<Leaf> registers, std::byte* are
     addresses_[i] = const_cast<void*>(tensor.data());
   }
 
-  for (const Step& step : steps_) {
-    for (size_t i = 0; i < step.inputs.size(); ++i) arguments_[i] = addresses_[step.inputs[i]];
-    const Buffers buffers{arguments_.data(), addresses_[step.output], arena + scratch_offset_};
-    const TensorSpec& result = slots_[step.output].spec;
-    Located(step.location, [&] {
-      if (result.dtype == DType::kString) const MemoryBudget::Charge room(ExpectedText(step));
-      watch_.profile || watch_.numerics ? RunWatched(step, buffers, profile)
-                                        : step.kernel.run(buffers);
+  for (const KernelCall& call : calls_) {
+    for (size_t i = 0; i < call.inputs.size(); ++i) arguments_[i] = addresses_[call.inputs[i]];
+    const Buffers buffers{arguments_.data(), addresses_[call.output], arena + scratch_offset_};
+    const TensorSpec& result = slots_[call.output].spec;
+    Located(call.location, [&] {
+      if (result.dtype == DType::kString) const MemoryBudget::Charge room(ExpectedText(call));
+      instrumentation_.profile || instrumentation_.numerics
+          ? RunInstrumented(call, buffers, profile)
+          : call.kernel.run(buffers);
       if (result.dtype == DType::kString) ChargeText(StringsAt(buffers.output, result));
     });
   }

@@ -42,20 +42,20 @@ class Plan::Planner {
   Planner(const Segment& segment, std::span<const Leaf> registers, Plan& plan)
       : segment_(segment),
         plan_(plan),
-        values_(segment, registers, plan.watch_.numerics),
-        slots_(values_.size(), -1) {}
+        graph_(segment, registers, plan.instrumentation_.numerics),
+        slots_(graph_.size(), -1) {}
 
   void Build() {
-    if (!plan_.watch_.numerics) Fuse(values_, plan_.watch_.profile);
+    if (!plan_.instrumentation_.numerics) Fuse(graph_, plan_.instrumentation_.profile);
     std::vector<int> computed;
-    for (int i = 0; i < values_.size(); ++i) {
-      if (!values_[i].is_needed || !values_[i].has_kernel || values_[i].is_fused) continue;
-      Located(segment_.nodes[i].location, [&] { AddStep(i); });
+    for (int i = 0; i < graph_.size(); ++i) {
+      if (!graph_[i].is_needed || !graph_[i].has_kernel || graph_[i].is_fused) continue;
+      Located(segment_.nodes[i].location, [&] { AddCall(i); });
       computed.push_back(i);
     }
     for (const int node : segment_.outputs) {
       plan_.outputs_.push_back(
-          {segment_.nodes[node].target, SlotOf(values_[node].root), values_[node].spec()});
+          {segment_.nodes[node].target, SlotOf(graph_[node].root), graph_[node].spec()});
     }
     PlaceResults(computed);
     plan_.addresses_.resize(plan_.slots_.size());
@@ -64,7 +64,7 @@ class Plan::Planner {
  private:
   int SlotOf(int root) {
     if (slots_[root] >= 0) return slots_[root];
-    const Graph::Value& value = values_[root];
+    const Graph::NodeInfo& value = graph_[root];
     Slot slot{.kind = Slot::Kind::kArena, .spec = value.spec()};
     if (value.constant.defined()) {
       slot.kind = Slot::Kind::kConstant;
@@ -81,88 +81,88 @@ class Plan::Planner {
     return slots_[root] = static_cast<int>(plan_.slots_.size()) - 1;
   }
 
-  void Name(int index, Step& step) const {
-    if (!plan_.watch_.profile) return;
-    absl::StrAppend(&step.name, step.name.empty() ? "" : ", ",
+  void Name(int index, KernelCall& call) const {
+    if (!plan_.instrumentation_.profile) return;
+    absl::StrAppend(&call.name, call.name.empty() ? "" : ", ",
                     absl::StripPrefix(segment_.nodes[index].op->name(), "ops."));
   }
 
-  ElementwiseLoop::Value AddToLoop(int index, ElementwiseLoop& loop, Step& step,
-                                   absl::flat_hash_map<int, ElementwiseLoop::Value>& added) {
-    std::vector<ElementwiseLoop::Value> arguments;
-    for (const int operand : values_.ArrayOperands(index)) {
-      const int root = values_[operand].root;
-      const int key = values_[root].is_fused ? root : operand;
+  ElementwiseLoop::Ref AddToLoop(int index, ElementwiseLoop& loop, KernelCall& call,
+                                 absl::flat_hash_map<int, ElementwiseLoop::Ref>& added) {
+    std::vector<ElementwiseLoop::Ref> arguments;
+    for (const int operand : graph_.ArrayOperands(index)) {
+      const int root = graph_[operand].root;
+      const int key = graph_[root].is_fused ? root : operand;
       if (!added.contains(key)) {
-        if (!values_[root].is_fused) step.inputs.push_back(SlotOf(root));
-        const ElementwiseLoop::Value value = values_[root].is_fused
-                                                 ? AddToLoop(root, loop, step, added)
-                                                 : loop.AddInput(values_[operand].spec());
+        if (!graph_[root].is_fused) call.inputs.push_back(SlotOf(root));
+        const ElementwiseLoop::Ref value = graph_[root].is_fused
+                                               ? AddToLoop(root, loop, call, added)
+                                               : loop.AddInput(graph_[operand].spec());
         added.emplace(key, value);
       }
       arguments.push_back(added.at(key));
     }
-    Name(index, step);
-    const OpSite& site = values_[index].site;
-    return loop.AddStep(segment_.nodes[index].op->primitive->span(site), arguments,
-                        site.result.dtype);
+    Name(index, call);
+    const OpSite& site = graph_[index].site;
+    return loop.AddOp(segment_.nodes[index].op->primitive->span(site), arguments,
+                      site.result.dtype);
   }
 
-  void AddUpdate(const ProductUpdate& update, Step& step) {
-    const std::span<const int> factors = values_.ArrayOperands(update.product);
+  void AddUpdate(const ProductUpdate& update, KernelCall& call) {
+    const std::span<const int> factors = graph_.ArrayOperands(update.product);
     for (const int operand : {update.base, factors[0], factors[1], update.scale}) {
-      if (operand >= 0) step.inputs.push_back(SlotOf(values_[operand].root));
+      if (operand >= 0) call.inputs.push_back(SlotOf(graph_[operand].root));
     }
-    Name(update.product, step);
-    step.kernel =
-        MatmulUpdateKernel(values_[update.product].site, update.scale >= 0, update.subtracts);
+    Name(update.product, call);
+    call.kernel =
+        MatmulUpdateKernel(graph_[update.product].site, update.scale >= 0, update.subtracts);
   }
 
-  void AddStep(int index) {
-    Step step{.location = segment_.nodes[index].location, .op = segment_.nodes[index].op};
-    if (const std::optional<ProductUpdate>& update = values_[index].update) {
-      AddUpdate(*update, step);
-      Name(index, step);
-    } else if (values_.IsElementwise(index)) {
-      ElementwiseLoop loop(values_[index].spec().dims);
-      absl::flat_hash_map<int, ElementwiseLoop::Value> added;
-      AddToLoop(index, loop, step, added);
-      step.kernel = std::move(loop).Finish();
+  void AddCall(int index) {
+    KernelCall call{.location = segment_.nodes[index].location, .op = segment_.nodes[index].op};
+    if (const std::optional<ProductUpdate>& update = graph_[index].update) {
+      AddUpdate(*update, call);
+      Name(index, call);
+    } else if (graph_.IsElementwise(index)) {
+      ElementwiseLoop loop(graph_[index].spec().dims);
+      absl::flat_hash_map<int, ElementwiseLoop::Ref> added;
+      AddToLoop(index, loop, call, added);
+      call.kernel = std::move(loop).Finish();
     } else {
-      for (const int operand : values_.ArrayOperands(index))
-        step.inputs.push_back(SlotOf(values_[operand].root));
-      Name(index, step);
-      step.kernel = MakeKernel(*segment_.nodes[index].op, values_[index].site);
+      for (const int operand : graph_.ArrayOperands(index))
+        call.inputs.push_back(SlotOf(graph_[operand].root));
+      Name(index, call);
+      call.kernel = MakeKernel(*segment_.nodes[index].op, graph_[index].site);
     }
-    step.output = SlotOf(index);
-    plan_.arguments_.resize(std::max(plan_.arguments_.size(), step.inputs.size()));
-    plan_.steps_.push_back(std::move(step));
+    call.output = SlotOf(index);
+    plan_.arguments_.resize(std::max(plan_.arguments_.size(), call.inputs.size()));
+    plan_.calls_.push_back(std::move(call));
   }
 
-  // `computed` has the node of each step. An element-wise step, or an update, may write over what
+  // `computed` has the node of each call. An element-wise call, or an update, may write over what
   // it reads last.
   void PlaceResults(const std::vector<int>& computed) {
     std::vector<Slot>& slots = plan_.slots_;
-    std::vector<int> last_step(slots.size(), -1);
-    for (int i = 0; i < std::ssize(plan_.steps_); ++i) {
-      for (const int input : plan_.steps_[i].inputs) last_step[input] = i;
+    std::vector<int> last_call(slots.size(), -1);
+    for (int i = 0; i < std::ssize(plan_.calls_); ++i) {
+      for (const int input : plan_.calls_[i].inputs) last_call[input] = i;
     }
     ArenaLayout arena;
     size_t scratch_bytes = 0;
-    for (int i = 0; i < std::ssize(plan_.steps_); ++i) {
-      const Step& step = plan_.steps_[i];
-      Slot& result = slots[step.output];
+    for (int i = 0; i < std::ssize(plan_.calls_); ++i) {
+      const KernelCall& call = plan_.calls_[i];
+      Slot& result = slots[call.output];
       std::vector<int> dying;
-      for (const int input : step.inputs) {
-        if (last_step[input] == i && !values_[roots_[input]].is_output) dying.push_back(input);
-        if (last_step[input] == i) last_step[input] = -1;
+      for (const int input : call.inputs) {
+        if (last_call[input] == i && !graph_[roots_[input]].is_output) dying.push_back(input);
+        if (last_call[input] == i) last_call[input] = -1;
       }
       const auto is_reusable = [&](int input) {
         const Slot& slot = slots[input];
         const bool is_updated =
-            (step.op->primitive->updates_in_place || values_[computed[i]].update) &&
-            input == step.inputs[0] && std::ranges::count(step.inputs, input) == 1;
-        if (plan_.watch_.numerics || !(values_.IsElementwise(computed[i]) || is_updated) ||
+            (call.op->primitive->updates_in_place || graph_[computed[i]].update) &&
+            input == call.inputs[0] && std::ranges::count(call.inputs, input) == 1;
+        if (plan_.instrumentation_.numerics || !(graph_.IsElementwise(computed[i]) || is_updated) ||
             slot.spec.dtype != result.spec.dtype || slot.spec.dims != result.spec.dims) {
           return false;
         }
@@ -182,7 +182,7 @@ class Plan::Planner {
         if (slots[input].kind == Slot::Kind::kArena)
           arena.Return(slots[input].offset, BytesOf(slots[input].spec));
       }
-      scratch_bytes = std::max(scratch_bytes, step.kernel.scratch_bytes);
+      scratch_bytes = std::max(scratch_bytes, call.kernel.scratch_bytes);
     }
     plan_.scratch_offset_ = arena.size();
     plan_.arena_bytes_ = arena.size() + scratch_bytes;
@@ -190,12 +190,13 @@ class Plan::Planner {
 
   const Segment& segment_;
   Plan& plan_;
-  Graph values_;
+  Graph graph_;
   std::vector<int> slots_;  // By node.
   std::vector<int> roots_;  // By slot.
 };
 
-Plan::Plan(const Segment& segment, std::span<const Leaf> registers, Watch watch) : watch_(watch) {
+Plan::Plan(const Segment& segment, std::span<const Leaf> registers, Instrumentation instrumentation)
+    : instrumentation_(instrumentation) {
   Planner(segment, registers, *this).Build();
 }
 

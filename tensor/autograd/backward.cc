@@ -115,25 +115,25 @@ class Pass {
 
   // Runs the hooks of one result, and notes its gradient if that is asked for or kept.
   void Observe(const Edge& edge, Tensor& gradient) {
-    Node::Watch watch;
+    Node::GradState state;
     {
       const absl::MutexLock lock(edge.node->mutex);
-      const auto found = edge.node->watches.find(edge.output);
-      if (found != edge.node->watches.end()) watch = found->second;
+      const auto found = edge.node->grad_states.find(edge.output);
+      if (found != edge.node->grad_states.end()) state = found->second;
     }
-    for (const auto& [id, hook] : watch.hooks) {
+    for (const auto& [id, hook] : state.hooks) {
       if (gradient.defined()) gradient = hook(gradient);
     }
     const auto asked = asked_.find({edge.node.get(), edge.output});
     if (asked != asked_.end()) asked->second = gradient;
-    if (!inputs_ && watch.keeps_grad) kept_.emplace_back(edge, gradient);
+    if (!inputs_ && state.keeps_grad) kept_.emplace_back(edge, gradient);
   }
 
   static void Keep(const Edge& edge, const Tensor& gradient) {
     const absl::MutexLock lock(edge.node->mutex);
-    Node::Watch& watch = edge.node->watches[edge.output];
-    watch.was_reached = true;
-    if (gradient.defined()) watch.grad = AddTangents(watch.grad, gradient).Unshared();
+    Node::GradState& state = edge.node->grad_states[edge.output];
+    state.was_reached = true;
+    if (gradient.defined()) state.grad = AddTangents(state.grad, gradient).Unshared();
   }
 
   const Tensors* const inputs_;

@@ -16,16 +16,16 @@ std::shared_ptr<Node> NewNode(bool is_leaf) {
   return {new Node{made++, is_leaf, CurrentCaller()}, FlatDelete<Node>()};
 }
 
-// Calls `use` on the watch of `x`, under its lock.
+// Calls `use` on the state of `x`, under its lock.
 template <typename Use>
-auto Watching(const Tensor& x, const char* action, const Use& use) {
+auto WithGradState(const Tensor& x, const char* action, const Use& use) {
   if (!x.defined() || !x.requires_grad()) {
     throw Error("autograd", "a tensor that needs no gradient cannot ", action)
         .Help("call set_requires_grad() on it, or on what it is computed from");
   }
   Node& node = *x.history().node;
   const absl::MutexLock lock(node.mutex);
-  return use(node.watches[x.history().output]);
+  return use(node.grad_states[x.history().output]);
 }
 
 }  // namespace
@@ -58,7 +58,7 @@ Tensor AsGradientOf(const Tensor& x, const Tensor& gradient, std::string_view so
 
 }  // namespace autograd
 
-using Watch = autograd::Node::Watch;
+using GradState = autograd::Node::GradState;
 
 Tensor Tensor::set_requires_grad(bool required) {
   if (required == requires_grad()) return *this;
@@ -74,21 +74,21 @@ Tensor Tensor::set_requires_grad(bool required) {
 
 Tensor Tensor::grad() const {
   if (!defined() || !requires_grad()) return {};
-  const auto [kept, was_reached] = autograd::Watching(
-      *this, "", [](const Watch& watch) { return std::pair(watch.grad, watch.was_reached); });
+  const auto [kept, was_reached] = autograd::WithGradState(
+      *this, "", [](const GradState& state) { return std::pair(state.grad, state.was_reached); });
   return was_reached && !kept.defined() ? ZerosLike(Detach()) : kept;
 }
 
 void Tensor::ClearGrad() {
   if (!defined() || !requires_grad()) return;
-  autograd::Watching(*this, "", [](Watch& watch) {
-    watch.was_reached = false;
-    return std::exchange(watch.grad, {});
+  autograd::WithGradState(*this, "", [](GradState& state) {
+    state.was_reached = false;
+    return std::exchange(state.grad, {});
   });
 }
 
 void Tensor::KeepGrad() {
-  autograd::Watching(*this, "keep one", [](Watch& watch) { watch.keeps_grad = true; });
+  autograd::WithGradState(*this, "keep one", [](GradState& state) { state.keeps_grad = true; });
 }
 
 int Tensor::AddHook(Hook hook) {
@@ -97,13 +97,14 @@ int Tensor::AddHook(Hook hook) {
     const Tensor changed = hook(Tensor(gradient).Unshared());
     return changed.defined() ? autograd::AsGradientOf(like, changed, "a hook") : gradient;
   };
-  return autograd::Watching(*this, "have a hook", [&checked](Watch& watch) {
-    return watch.hooks.emplace(++watch.last_hook, std::move(checked)).first->first;
+  return autograd::WithGradState(*this, "have a hook", [&checked](GradState& state) {
+    return state.hooks.emplace(++state.last_hook, std::move(checked)).first->first;
   });
 }
 
 void Tensor::RemoveHook(int id) {
-  autograd::Watching(*this, "have a hook", [id](Watch& watch) { return watch.hooks.extract(id); });
+  autograd::WithGradState(*this, "have a hook",
+                          [id](GradState& state) { return state.hooks.extract(id); });
 }
 
 }  // namespace tributary

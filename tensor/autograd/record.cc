@@ -17,27 +17,27 @@ bool IsRecorded(const Tensors& operands) {
 }
 
 Tensors CustomGradients(const CustomFunction& function, const Tensors& saved,
-                        const autograd::Step& step) {
-  Tensors given = step.gradients;
+                        const autograd::RuleInput& input) {
+  Tensors given = input.gradients;
   for (size_t i = 0; i < given.size(); ++i) {
     if (given[i].defined()) given[i] = Tensor(given[i]).Unshared();
-    if (!given[i].defined() && IsFloating(step.results[i].dtype()))
-      given[i] = ZerosLike(step.results[i]);
+    if (!given[i].defined() && IsFloating(input.results[i].dtype()))
+      given[i] = ZerosLike(input.results[i]);
   }
   const std::string source = "the backward function of " + function.name;
-  CustomFunction::Context context{step.operands, step.results, saved};
+  CustomFunction::Context context{input.operands, input.results, saved};
   // So that a change in place does not reach a later pass.
   for (Tensors* const list : {&context.inputs, &context.outputs, &context.saved}) {
     for (Tensor& x : *list) x = std::move(x).Unshared();
   }
   Tensors gradients = function.backward(context, given);
-  if (gradients.size() != step.operands.size()) {
+  if (gradients.size() != input.operands.size()) {
     throw Error("autograd", source, " gives ", Count(std::ssize(gradients), "gradient"), " for ",
-                Count(std::ssize(step.operands), "input"));
+                Count(std::ssize(input.operands), "input"));
   }
   for (size_t i = 0; i < gradients.size(); ++i) {
-    if (step.wanted[i] && gradients[i].defined())
-      gradients[i] = autograd::AsGradientOf(step.operands[i], gradients[i], source);
+    if (input.wanted[i] && gradients[i].defined())
+      gradients[i] = autograd::AsGradientOf(input.operands[i], gradients[i], source);
   }
   return gradients;
 }
@@ -52,35 +52,35 @@ Tensor autograd::Record(const Op& op, const Tensors& operands, const Attributes&
     throw Error("no-derivative", op.name(), " has no derivative, but its argument needs a gradient")
         .Help("detach the argument with Detach(), or give a rule with a CustomFunction");
   }
-  return Attach(operands, {result}, [&op, attributes](const Step& step) {
-    Tensors gradients(step.operands.size());
+  return Attach(operands, {result}, [&op, attributes](const RuleInput& input) {
+    Tensors gradients(input.operands.size());
     for (int i = 0; i < std::ssize(gradients); ++i) {
-      if (!step.wanted[i] || op.primitive->piecewise_constant) continue;
+      if (!input.wanted[i] || op.primitive->piecewise_constant) continue;
       gradients[i] =
-          PullBack(op, {step.operands, attributes, step.results[0]}, i, step.gradients[0]);
+          PullBack(op, {input.operands, attributes, input.results[0]}, i, input.gradients[0]);
     }
     return gradients;
   })[0];
 }
 
 Tensor autograd::Alias(const Tensor& x) {
-  return Attach({x}, {x}, [](const Step& step) { return step.gradients; })[0];
+  return Attach({x}, {x}, [](const RuleInput& input) { return input.gradients; })[0];
 }
 
 Tensors autograd::RecordByDefinition(const BoundOp& call, Tensors results) {
   const BoundOp emptied = call.Map([](const Tensor&) { return Tensor(); });
-  return Attach(call.tensors(), std::move(results), [emptied](const Step& step) {
+  return Attach(call.tensors(), std::move(results), [emptied](const RuleInput& input) {
     const BackwardOptions options{.record = IsRecording()};
     const RecordingGuard recording(true);
-    Tensors inputs = step.operands;
+    Tensors inputs = input.operands;
     for (size_t i = 0; i < inputs.size(); ++i) {
-      if (step.wanted[i]) inputs[i] = Alias(inputs[i]);
+      if (input.wanted[i]) inputs[i] = Alias(inputs[i]);
     }
     Tensors wanted = inputs;
     for (size_t i = 0; i < inputs.size(); ++i) {
-      if (!step.wanted[i]) wanted[i] = inputs[i].Detach();
+      if (!input.wanted[i]) wanted[i] = inputs[i].Detach();
     }
-    return RunBackward(emptied.With(inputs).Define(), step.gradients, &wanted, options);
+    return RunBackward(emptied.With(inputs).Define(), input.gradients, &wanted, options);
   });
 }
 
@@ -101,10 +101,11 @@ Tensors CustomFunction::operator()(const Tensors& inputs, Caller caller) const {
   }
   if (!IsRecorded(inputs)) return outputs;
   const CalledFrom from(caller);
-  return autograd::Attach(inputs, std::move(outputs),
-                          [function = *this, saved = std::move(saved)](const autograd::Step& step) {
-                            return CustomGradients(function, saved, step);
-                          });
+  return autograd::Attach(
+      inputs, std::move(outputs),
+      [function = *this, saved = std::move(saved)](const autograd::RuleInput& input) {
+        return CustomGradients(function, saved, input);
+      });
 }
 
 }  // namespace tributary

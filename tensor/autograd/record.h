@@ -5,12 +5,12 @@
 
 namespace tributary::autograd {
 
-// `result`, which a primitive gave, with a history if it needs one and ops are recorded. The
+// Returns the `result` of a primitive, with a history if it needs one and ops are recorded. The
 // dispatcher calls this, and so does a mode that computes a primitive without passing it on.
 Tensor Record(const Op& op, const Tensors& operands, const Attributes& attributes,
               const Tensor& result);
 
-// The same for an op that a kind computed in its own way, and that has no rule. A backward pass
+// Like Record, for an op that a kind computed in its own way, and that has no rule. A backward pass
 // runs its definition, and differentiates that.
 Tensors RecordByDefinition(const BoundOp& call, Tensors results);
 

@@ -9,36 +9,37 @@
 
 namespace tributary {
 
-// Builds one kernel out of element-wise steps that share a shape. It runs them tile by tile, so
-// that what they pass each other stays in the first-level cache. A lone op is a loop of one step,
+// Builds one kernel out of element-wise ops that share a shape. It runs them tile by tile, so
+// that what they pass each other stays in the first-level cache. A lone op is a loop of one op,
 // which is why fusing changes no bits.
 class ElementwiseLoop {
  public:
-  struct Value {
+  // Refers to an input of the loop, or to the result of one of its ops.
+  struct Ref {
     bool is_input;
     int index;
   };
 
   explicit ElementwiseLoop(Dims dims) : dims_(std::move(dims)) {}
 
-  // The kernel's next operand, which must broadcast to the loop's shape.
-  Value AddInput(const TensorSpec& spec);
-  // The last step writes the output. A loop with strings has only that one.
-  Value AddStep(SpanKernel kernel, std::span<const Value> arguments, DType result);
+  // Adds the kernel's next operand, which must broadcast to the loop's shape.
+  Ref AddInput(const TensorSpec& spec);
+  // The last op writes the output. A loop with strings has only one op.
+  Ref AddOp(SpanKernel kernel, std::span<const Ref> arguments, DType result);
 
   // The output may be the memory of an input that has its shape and dtype.
   Kernel Finish() &&;
 
  private:
-  struct Step {
+  struct LoopOp {
     SpanKernel kernel;
-    std::vector<Value> arguments;
+    std::vector<Ref> arguments;
     DType result;
   };
 
   Dims dims_;
   std::vector<TensorSpec> inputs_;
-  std::vector<Step> steps_;
+  std::vector<LoopOp> ops_;
 };
 
 }  // namespace tributary

@@ -20,7 +20,8 @@ using Attributes = std::vector<Attribute>;
 struct OpSite {
   // The operands whose elements the kernel reads.
   std::vector<TensorSpec> operands;
-  // The values of the operands after those, which give sizes. kUnknown where not yet known.
+  // The values of the operands after those, which give sizes. One that is not yet known is
+  // kUnknown.
   Dims sizes;
   Attributes attributes;
   // What the type rule returned.

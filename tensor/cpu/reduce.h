@@ -11,7 +11,7 @@ enum class Reduction { kSum, kProduct, kMax, kMin };
 // width.
 Kernel ReduceKernel(Reduction reduction, const TensorSpec& x, const Dims& axes);
 
-// The same for each segment of the first axis, in the same order as for that segment alone.
+// Reduces each segment of the first axis, in the same order as for that segment alone.
 Kernel SegmentReduceKernel(Reduction reduction, bool allows_empty, const OpSite& site);
 
 // The first position of the extreme along the axis, where NaN is the most extreme of all.

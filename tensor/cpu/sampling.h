@@ -3,8 +3,8 @@
 
 #include "base/random.h"
 
-// One draw from a distribution that needs rejection. Each throws an Error on parameters that it
-// does not have. Those with one parameter ignore the second.
+// One draw from a distribution that needs rejection. Each throws an Error on parameters outside its
+// domain. Those with one parameter ignore the second.
 namespace tributary {
 
 // The logarithm of a gamma variate with this shape and a scale of one.

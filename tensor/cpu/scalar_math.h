@@ -46,7 +46,7 @@ bool IsNan(const T& x) {
   return false;
 }
 
-// Both keep NaN.
+// Maximum and Minimum return NaN if either argument is NaN.
 template <typename T>
 T Maximum(const T& a, const T& b) {
   return a >= b || IsNan(a) ? a : b;
@@ -62,7 +62,7 @@ T Divisor(T b) {
   return b;
 }
 
-// With the sign of `b`, as in Python.
+// The result has the sign of `b`, as in Python.
 template <Number T>
 T Remainder(T a, T b) {
   T rest;

@@ -10,7 +10,7 @@
 // offsets, so each kernel checks them.
 namespace tributary {
 
-// Throws unless they go from 0 to `total` and never back.
+// Throws unless the offsets start at 0, end at `total` and never decrease.
 void CheckOffsets(std::span<const int64_t> offsets, int64_t total);
 
 // The offsets in operand `operand` of a kernel, checked.

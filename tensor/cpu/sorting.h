@@ -6,7 +6,7 @@
 // Both take any dtype, and put NaN above every number.
 namespace tributary {
 
-// Stable.
+// The sort is stable.
 Kernel ArgSortKernel(const OpSite& site);
 Kernel SearchSortedKernel(const OpSite& site);
 

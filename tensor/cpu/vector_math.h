@@ -40,7 +40,7 @@ SpanKernel FindVectorKernel(VectorOp op, DType dtype);
 struct Instruction {
   // kAddProduct rounds twice, and its second factor is the operand of the instruction after it.
   enum Code : uint8_t { kLoad, kStore, kAddProduct, kFirstOp };
-  // Every kind of processor has a block that divides this many elements.
+  // The block size of every instruction set divides this number of elements.
   static constexpr int64_t kBlock = 128;
 
   int code;
@@ -49,15 +49,16 @@ struct Instruction {
   bool advances = false;
 };
 
-// The code that does what `kernel` does, to the bit, with the running value as that argument.
+// The instruction that gives the same bits as `kernel`, with the running value as argument number
+// `argument`. Returns nothing if there is none.
 std::optional<int> FindCode(SpanKernel kernel, int argument);
-// `count` is a multiple of a block.
+// `count` must be a multiple of Instruction::kBlock.
 void RunInstructions(std::span<const Instruction> program, int64_t count);
 
-// uint8 to float32, which is how images arrive.
+// Converts uint8 to float32. It has a vector kernel because images arrive as bytes.
 SpanKernel ByteToFloatKernel();
 
-// Pairwise, so that the error grows with the logarithm of `count`.
+// Sums pairwise, so that the error grows with the logarithm of `count`.
 float VectorSum(const float* values, int64_t count);
 double VectorSum(const double* values, int64_t count);
 

@@ -27,12 +27,12 @@ struct OptionalShape : std::optional<Shape> {
   OptionalShape(std::initializer_list<Tensor> sizes) : optional(Shape(sizes)) {}
 };
 
-// Names a random stream. An op that is given none takes the next of tensor/draws.h.
+// Names a random stream. An op that is given none takes the next key from tensor/draws.h.
 struct Key {
   Tensor value;
 };
 
-// `1`, `{1, 2}` or "same".
+// The padding of a convolution, such as `1`, `{1, 2}` or "same".
 using Padding = std::variant<Ints, std::string>;
 
 // An argument of any op. The alternatives are in the order of ArgumentKind.

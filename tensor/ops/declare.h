@@ -18,17 +18,17 @@ void RequireSameDType(const OpSite& site);
 void RequireFloating(const TensorSpec& spec);
 void RequireNumeric(const TensorSpec& spec);
 void RequireRank(const TensorSpec& spec, int rank, std::string_view what);
-// Of rank two or more.
+// Requires a rank of two or more.
 void RequireMatrices(const TensorSpec& x);
-// An int64 of rank zero.
+// Requires an int64 of rank zero.
 void RequireInteger(const TensorSpec& spec);
-// An int64 of rank one, with one element at least.
+// Requires an int64 of rank one, with at least one element.
 void RequireOffsets(const TensorSpec& spec);
-// An attribute that must be an axis of `spec`, counted from the front.
+// Requires an axis of `spec` that is counted from the front, and returns it.
 int RequireAxis(const TensorSpec& spec, int64_t axis);
-// Dimensions that can be equal.
+// Requires that the two shapes can be equal.
 void RequireShape(const Dims& expected, const Dims& actual);
-// An argument that is a whole number, or an array of them, known when the program is compiled.
+// Requires an integer, or an array of them, that is known when the program is compiled.
 Dims RequireConstantInts(const Tensor& x, std::string_view what);
 
 // Whether `x` is a Python scalar that is known to be `value`, and needs no gradient.
@@ -39,7 +39,7 @@ bool IsConstant(const Tensor& x, double value);
 // constant of at least one, and brings the mean magnitude below `usual`.
 Tensor ScaleOfSecret(const Tensor& x, const Axes& axes, double usual);
 
-// The broadcast of all operands, weak if they all are.
+// The spec to which all operands broadcast. It is a Python scalar if they all are.
 TensorSpec ElementwiseResult(const OpSite& site, DType dtype);
 
 inline bool Always(const OpSite& /*site*/) { return true; }

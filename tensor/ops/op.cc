@@ -102,10 +102,10 @@ Kernel MakeKernel(const Op& op, const OpSite& site) {
   if (op.primitive->kernel != nullptr) return op.primitive->kernel(site);
   if (!op.primitive->span) return CopyKernel(site.result);
   ElementwiseLoop loop(site.result.dims);
-  std::vector<ElementwiseLoop::Value> inputs;
+  std::vector<ElementwiseLoop::Ref> inputs;
   inputs.reserve(site.operands.size());
   for (const TensorSpec& operand : site.operands) inputs.push_back(loop.AddInput(operand));
-  loop.AddStep(op.primitive->span(site), inputs, site.result.dtype);
+  loop.AddOp(op.primitive->span(site), inputs, site.result.dtype);
   return std::move(loop).Finish();
 }
 

@@ -18,12 +18,12 @@ namespace tributary {
 // How operands are cast before a primitive sees them.
 enum class Promotion {
   kNone,
-  kCommon,      // All to their common dtype.
-  kComparison,  // The same, but a Python integer is never narrowed.
-  kArithmetic,  // The same, with booleans as integers.
-  kRing,        // The same, but only Python's booleans are integers.
-  kFloating,    // The same, with booleans and integers as floats.
-  kBranches,    // All but the first to their common dtype.
+  kCommon,      // All operands are cast to their common dtype.
+  kComparison,  // Like kCommon, but a Python integer is never narrowed.
+  kArithmetic,  // Like kCommon, but booleans become integers.
+  kRing,        // Like kCommon, but Python's booleans become integers.
+  kFloating,    // Like kCommon, but booleans and integers become floats.
+  kBranches,    // Like kCommon, but the first operand is left as it is.
 };
 
 // What a derivative rule sees of the op that it differentiates.
@@ -38,8 +38,8 @@ struct Primal {
 // Maps the result's cotangent `g` to that of one floating operand, in ordinary ops. The rule of an
 // element-wise op may ignore broadcasting.
 using Pullback = Tensor (*)(const Primal& p, int operand, const Tensor& g);
-// Maps the operands' tangents to the result's. One that is not defined is zero, and one at least is
-// defined. tensor/autograd/derivative.h has those that most ops need.
+// Maps the operands' tangents to the result's. An undefined tangent is zero, and at least one is
+// defined. tensor/autograd/derivative.h has the rules that most ops need.
 struct Op;
 using Pushforward = Tensor (*)(const Op& op, const Primal& p, const Tensors& tangents);
 
@@ -61,10 +61,10 @@ struct Primitive {
   // An element-wise op has `span`, any other has `kernel`.
   std::function<SpanKernel(const OpSite&)> span;
   Kernel (*kernel)(const OpSite&) = nullptr;
-  // In place of both, for the few that put a ragged tensor together or look into one. Only these
-  // have ragged operands or results in building blocks, and no kind overrides them.
+  // The few ops that build a ragged tensor or take one apart have this instead of a kernel. Only
+  // they have ragged operands or results in building blocks, and no kind overrides them.
   Tensor (*evaluate)(const Tensors& operands, const Attributes& attributes) = nullptr;
-  // For the kinds that decline it. Without one it is a required op.
+  // A definition in other ops, for kinds that decline this op. An op without one is a required op.
   Fallback fallback = nullptr;
   // Whether the result is the first operand's memory whenever both have as many bytes.
   bool (*is_view)(const OpSite&) = nullptr;

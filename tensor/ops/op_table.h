@@ -31,7 +31,7 @@ class OpTable {
 
   // Null if there is no such op or other spelling of one.
   const Op* Find(std::string_view name) const;
-  // The same, but throws.
+  // Like Find, but throws if there is no such op.
   const Op& At(std::string_view name) const;
   const std::map<std::string, Op, std::less<>>& ops() const { return ops_; }
   const std::map<std::string, Spelling, std::less<>>& spellings() const { return spellings_; }

@@ -18,7 +18,7 @@ class Kind : public KindOf<Kind> {
   Handled Handle(const BoundOp& call, Kinds kinds) const override;
 };
 
-// Of a tensor that holds its parts, which have no history: that is the tensor's own.
+// The kind of a ragged tensor in memory. Its parts have no history, since the tensor carries that.
 struct Stored final : Kind {
   explicit Stored(Rows parts) : rows(std::move(parts)) {}
   std::string device() const override { return rows.values.device(); }
@@ -26,8 +26,8 @@ struct Stored final : Kind {
   Rows rows;
 };
 
-// Of the size of a ragged axis. In a shape it stands for these offsets, so that code which passes
-// shapes around, as `tb.zeros(r.shape)` does, keeps rows apart.
+// The kind of the size of a ragged axis. In a shape it stands for these offsets, so that code which
+// passes shapes around, as `tb.zeros(r.shape)` does, keeps rows apart.
 struct Size final : Kind {
   explicit Size(Rows parts) : rows(std::move(parts)) {}
 
@@ -38,9 +38,9 @@ struct Size final : Kind {
 TensorSpec SpecAround(const TensorSpec& values);
 TensorSpec SpecInside(const TensorSpec& ragged);
 
-// Puts one together without any op. Throws unless dense offsets fit the values.
+// Builds a ragged tensor without running an op. Throws unless dense offsets fit the values.
 Tensor Store(const Tensor& values, const Tensor& offsets);
-// The inverse. Throws on a tensor that Store did not make.
+// The inverse of Store. Throws on a tensor that Store did not make.
 const Rows& PartsOf(const Tensor& x);
 
 }  // namespace tributary::ragged

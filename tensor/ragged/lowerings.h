@@ -12,7 +12,7 @@
 // only if its definition would do arithmetic on the size of a ragged axis.
 namespace tributary::ragged {
 
-// One that declines leaves the op to its definition.
+// A lowering that declines leaves the op to its definition.
 using Lowering = Handled (*)(const BoundOp& call);
 using Lowerings = absl::flat_hash_map<std::string_view, Lowering>;
 
@@ -23,10 +23,10 @@ void AddReductions(Lowerings& lowerings);
 void AddShapes(Lowerings& lowerings);
 
 // Runs the op on the values of its ragged arguments, and on its dense ones as they are. A result
-// that is no scalar has their offsets.
+// that is not a scalar has their offsets.
 Handled OnValues(const BoundOp& call);
 
-// Of a primitive whose first attribute is an axis past the ragged one.
+// Lowers a primitive whose first attribute is an axis past the ragged one.
 Tensor OnInnerAxis(const BoundOp& call);
 
 }  // namespace tributary::ragged

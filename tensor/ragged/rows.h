@@ -11,7 +11,8 @@ namespace tributary::ragged {
 
 inline bool IsRagged(const Tensor& x) { return x.spec().ragged_depth > 0; }
 
-// An op that makes no sense on ragged rows. The outermost op that it leaves gives it its name.
+// The error of an op that has no meaning on ragged rows. Each op that it passes through on its way
+// out renames it, so the message names the outermost.
 class Unsupported : public Error {
  public:
   explicit Unsupported(std::string reason, std::string_view op = "this");
@@ -42,14 +43,15 @@ struct Rows {
   Tensor total() const { return Dim(values, 0); }
   Tensor starts() const { return SegmentStarts(offsets); }
   Tensor lengths() const { return SegmentLengths(offsets); }
-  // Of each value, in its row.
+  // The position of each value within its row.
   Tensor positions() const;
   // For each value, what `per_row` has for its row.
   Tensor Spread(const Tensor& per_row) const { return SegmentRepeat(per_row, offsets, total()); }
 
   // The values of `x`, or a failure unless its rows have the same lengths.
   Tensor ValuesOf(const Tensor& x) const;
-  // What broadcasts with the values as `x` does with a ragged tensor of `rank` and these offsets.
+  // Rearranges `x` to broadcast with the values, as it would with a ragged tensor of `rank` that
+  // has these offsets.
   Tensor Aligned(const Tensor& x, int rank) const;
 
   Tensor values;

@@ -94,7 +94,7 @@ constexpr decltype(auto) VisitDType(DType dtype, Visitor&& visitor) {
   return visitor.template operator()<std::string>();
 }
 
-// It does not compile for a type that has none.
+// The dtype whose elements are of type T. It does not compile if there is no such dtype.
 template <typename T>
 consteval DType DTypeOf() {
   for (const DType dtype : kAllDTypes) {

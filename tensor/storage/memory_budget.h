@@ -41,7 +41,7 @@ class MemoryBudget {
     int64_t bytes_;
   };
 
-  // `name` says whose limit it is, as in "the server's --job-memory".
+  // `name` says whose limit it is, as in "the server's limit for a job".
   MemoryBudget(int64_t limit, std::string name) : limit_(limit), name_(std::move(name)) {}
 
   int64_t limit() const { return limit_; }

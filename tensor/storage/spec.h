@@ -34,7 +34,7 @@ struct OptionalInts : std::optional<Dims> {
 };
 // NOLINTEND(google-explicit-constructor)
 
-// The axes of a reduction. All of them if none are given.
+// The axes of a reduction. Giving none means all axes.
 using Axes = OptionalInts;
 
 // A dimension that is known only when the program runs. Printed as `?`.
@@ -57,7 +57,7 @@ struct TensorSpec {
   int rank() const { return static_cast<int>(dims.size()); }
   bool is_scalar() const { return dims.empty(); }
   bool is_static() const;
-  // kUnknown unless is_static().
+  // The number of elements, or kUnknown unless is_static().
   int64_t size() const;
 
   // The same dtype with other dimensions. The result is never weak.
@@ -77,7 +77,8 @@ struct TensorSpec {
 // Throws unless the rank, the dimensions and the flags are possible and within the limits.
 void CheckValid(const TensorSpec& spec);
 
-// Whether every tensor of `source` is one of `target`. A weak scalar is also a strong one.
+// Whether every tensor of `source` is one of `target`. A Python scalar may stand for an array of
+// rank zero.
 bool IsAssignable(const TensorSpec& target, const TensorSpec& source);
 
 // What a variable holds after two paths meet, if anything: weak joins to strong, public to secret,
@@ -87,18 +88,18 @@ std::optional<TensorSpec> Join(const TensorSpec& a, const TensorSpec& b);
 // The dtype in which `a` and `b` are combined. Throws if only one is a string.
 DType CommonDType(const TensorSpec& a, const TensorSpec& b);
 
-// kUnknown if any factor is.
+// Returns kUnknown if any factor is unknown.
 int64_t Product(std::span<const int64_t> dims);
 
 // NumPy's broadcasting. Throws if the shapes can never meet.
 Dims Broadcast(const Dims& a, const Dims& b);
 
-// The better known of two dimensions that must be equal, or nothing if they differ.
+// Merges two dimensions that must be equal, preferring a known one. Returns nothing if they differ.
 std::optional<int64_t> Unify(int64_t a, int64_t b);
 // Whether two shapes can be equal.
 bool CanUnify(const Dims& a, const Dims& b);
 
-// `[?,3]`
+// Formats dimensions as in `[?,3]`.
 std::string ToString(const Dims& dims);
 
 // Maps a negative axis to its place from the front. Throws if it is outside `rank`.

@@ -16,7 +16,7 @@ namespace {
 class Fusion {
  public:
   struct Value {
-    ElementwiseLoop::Value fused;
+    ElementwiseLoop::Ref fused;
     Tensor alone;
   };
 
@@ -31,14 +31,14 @@ class Fusion {
              const Attributes& attributes = {}) {
     const Op& op = *OpTable::Get().Find(name);
     Tensors operands;
-    std::vector<ElementwiseLoop::Value> arguments;
+    std::vector<ElementwiseLoop::Ref> arguments;
     for (const Value& value : values) {
       operands.push_back(value.alone);
       arguments.push_back(value.fused);
     }
     const OpSite site = Resolve(op, operands, attributes);
     last_ = Apply(op, operands, attributes);
-    return {loop_.AddStep(op.primitive->span(site), arguments, site.result.dtype), last_};
+    return {loop_.AddOp(op.primitive->span(site), arguments, site.result.dtype), last_};
   }
 
   // Runs the loop into new memory, and then over the input at `overwritten`.

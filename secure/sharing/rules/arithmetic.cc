@@ -64,7 +64,7 @@ Parts Cast(C call) {
     const Comparands number(call[0]);
     return Known(1) - integers::IsZero(number.a.share, number.span);
   }
-  if (to < from && !IsFloating(from)) return integers::Wrap(call.share(0), to);
+  if (!PromotesTo(from, to) && !IsFloating(from)) return integers::Wrap(call.share(0), to);
   if (!IsFloating(from)) return AsNumber(Wrapped(call[0]), to);
   const Ring x = Within(call[0], kWordBound).share;
   const Ring whole =

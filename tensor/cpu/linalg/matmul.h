@@ -11,13 +11,14 @@ Kernel MatmulKernel(const OpSite& site);
 // Whether MatmulUpdateKernel takes the product at `site`.
 bool CanUpdateWithProduct(const OpSite& site);
 // `base + scale * product`, or `base - scale * product`, in one pass and with the bits of those
-// ops. Its operands are the base, which may be its result, the product's two, and the scale if any.
+// ops. Its operands are the base, which may be its result, the two factors of the product, and the
+// scale if there is one.
 Kernel MatmulUpdateKernel(const OpSite& site, bool is_scaled, bool subtracts);
 
 // Products whose sizes are elements of operands, which SegmentMatmul describes.
 Kernel SegmentMatmulKernel(const OpSite& site);
 
-// Fills the result with zeros: any product over no terms.
+// Fills the result with zeros, which is the value of a product whose inner size is zero.
 Kernel ZeroKernel(const OpSite& site);
 
 }  // namespace tributary

@@ -7,7 +7,8 @@
 // gives, packing them would cost as much as the arithmetic.
 namespace tributary {
 
-// Of an m×k and a k×n matrix, either of which may be stored transposed. No side is empty.
+// The product of an m×k and a k×n matrix, either of which may be stored transposed. No side is
+// empty.
 struct ProductShape {
   int64_t m, k, n;
   bool transpose_a, transpose_b;
@@ -21,9 +22,9 @@ struct Update {
   T scale = 1;
 };
 
-// Whether MultiplyThin takes it. It takes all but most products of two transposes.
+// Whether MultiplyThin supports the shape. It refuses only some with both operands transposed.
 bool HasThinKernel(const ProductShape& shape);
-// Whether it also beats a kernel that packs.
+// Whether MultiplyThin is also faster than a kernel that packs its operands.
 bool IsThin(const ProductShape& shape);
 
 void MultiplyThin(const ProductShape& shape, const float* a, const float* b, float* c,

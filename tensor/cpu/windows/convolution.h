@@ -22,10 +22,10 @@ struct Convolution {
 Kernel ConvolutionKernel(const Convolution& convolution, Convolution::Side result,
                          const OpSite& site);
 
-// Whether the weights outweigh the patches that they see, as deep in a network on small images.
-// Converting them to oneDNN's layout would then cost more than the arithmetic.
+// Whether the weights are larger than the patches that they apply to, as they are deep in a network
+// on small images. Converting them to oneDNN's layout would then cost more than the arithmetic.
 bool HasFewPositions(const Convolution& convolution);
-// The same for such a convolution of float32, as a product that reads the weights where they lie.
+// Computes such a convolution of float32 as a matrix product that reads the weights in place.
 Kernel ConvolutionByPatches(const Convolution& convolution, Convolution::Side result);
 
 // Whether its images have too few channels to fill oneDNN's vectors, as in a network's first layer,
@@ -37,8 +37,9 @@ Kernel ConvolutionByShifts(const Convolution& convolution, Convolution::Side res
 // Whether it has filters of 3 by 3 or 5 by 5 that move by one, and is large enough for Winograd's
 // algorithm to halve the multiplications.
 bool GainsByWinograd(const Convolution& convolution);
-// The same for such a convolution of float32. A rounding error is relative to the largest input
-// within five pixels, and a NaN or an infinity gives NaN as far, but no image affects another.
+// Computes such a convolution of float32 by Winograd's algorithm. A rounding error is relative to
+// the largest input within five pixels, and a NaN or an infinity spreads NaN just as far, but no
+// image affects another.
 Kernel ConvolutionByWinograd(const Convolution& convolution, Convolution::Side result);
 
 }  // namespace tributary

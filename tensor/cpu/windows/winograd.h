@@ -14,7 +14,7 @@ inline constexpr int kPoints = 6;
 // Channels come in multiples of this, which fill a vector of any width.
 inline constexpr int64_t kChannelStep = 16;
 
-// The side of the square of outputs that one of inputs gives.
+// The side of the square of outputs that one square of inputs gives.
 constexpr int OutputSide(int filter) { return kPoints + 1 - filter; }
 
 // A square whose every cell is a run of channels. The strides are in elements.

@@ -27,7 +27,7 @@ inline Dims BothSides(const Dims& padding) {
   return both;
 }
 
-// A setting for a signal, as one for an image of one row.
+// Turns a setting of a one-dimensional op into the same setting for an image of one row.
 inline Dims ForOneRow(int64_t height, Dims width) {
   width.insert(width.begin(), height);
   return width;

@@ -16,7 +16,7 @@ class Patches {
   Patches(const Window& window, Shape image, bool repeats = false);
 
   Tensor Of(const Tensor& images) const;
-  // The transpose of that.
+  // The transpose of Of: it adds each tap to the pixel that it was read from.
   Tensor AddedUp(const Tensor& patches) const;
   // Where in all the images the chosen tap of each window is.
   Tensor PlaceOf(const Tensor& taps) const;
