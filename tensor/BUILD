@@ -21,12 +21,27 @@ cc_library(
     deps = [":buffers"],
 )
 
+# Eigen takes half as long again to compile with the -O3 of the other kernels.
+cc_library(
+    name = "decompositions",
+    srcs = ["cpu/linalg/decomposition.cc"],
+    hdrs = ["cpu/linalg/decomposition.h"],
+    implementation_deps = ["@libraries//:eigen"],
+    deps = [":buffers"],
+)
+
 cc_library(
     name = "kernels",
-    srcs = glob(["cpu/**/*.cc"]) + ["cpu/onednn.h"],
+    srcs = glob(
+        ["cpu/**/*.cc"],
+        exclude = ["cpu/linalg/decomposition.cc"],
+    ) + ["cpu/onednn.h"],
     hdrs = glob(
         ["cpu/**/*.h"],
-        exclude = ["cpu/onednn.h"],
+        exclude = [
+            "cpu/linalg/decomposition.h",
+            "cpu/onednn.h",
+        ],
     ),
     copts = ["-O3"],
     # Highway compiles these files once for each instruction set, by including them.
@@ -38,6 +53,7 @@ cc_library(
     ],
     deps = [
         ":buffers",
+        ":decompositions",
         "@libraries//:highway",
         "@libraries//:onednn",
     ],

@@ -83,6 +83,23 @@ TEST(DecompositionTest, ASingularMatrixFailsWhereItHasNoAnswer) {
   EXPECT_EQ(parts[1].As<double>(), -kInf);
 }
 
+TEST(DecompositionTest, TwoEqualRowsAreSingularAtAnySize) {
+  for (const int64_t size : {3, 23, 70}) {
+    const Tensor others = Noise(kF64, {size - 1, size}, 1);
+    const Tensor x = Concat({others, Narrow(others, 0, 0, 1)});
+    EXPECT_ERROR("value", linalg::Inv(x));
+    EXPECT_EQ(linalg::Det(x).As<double>(), 0) << size;
+  }
+}
+
+TEST(DecompositionTest, TheLargestElementOfEachVectorIsPositive) {
+  const Tensor x = Noise(kF64, {7, 7}, 1);
+  const Tensor eigenvectors = Factors("linalg.eigh", {x})[1];
+  const Tensor right_singular_vectors = MatrixTranspose(Factors("linalg.svd", {x, false})[2]);
+  for (const Tensor& vectors : {eigenvectors, right_singular_vectors})
+    EXPECT_TRUE(Same(Max(vectors, 0), Max(Abs(vectors), 0)));
+}
+
 TEST(DecompositionTest, NanGivesNan) {
   const Tensor x = Array(kF64, {2, 2}, {1, kNan, kNan, 4});
   for (const char* const name :

@@ -1,272 +1,198 @@
 #include "tensor/cpu/linalg/decomposition.h"
 
-#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <numeric>
+#include <span>
+
+// Results must not depend on the machine. Eigen would otherwise choose its block sizes, and so the
+// order of its sums, by the processor's caches and the number of threads.
+#define EIGEN_NO_CPUID
+#define EIGEN_DONT_PARALLELIZE
 
 #include "base/error.h"
+#include "eigen3/Eigen/Eigenvalues"
+#include "eigen3/Eigen/LU"
+#include "eigen3/Eigen/QR"
+#include "eigen3/Eigen/SVD"
 
 namespace tributary {
 namespace {
 
-constexpr double kEpsilon = std::numeric_limits<double>::epsilon();
-// Jacobi's methods converge quadratically, so only a matrix that is not finite takes this many.
-constexpr int kMaxSweeps = 60;
+// Every decomposition works on this one type, which keeps the compile time down. Eigen aligns its
+// memory, so the alignment of an operand cannot change the order of a sum either.
+using Matrix = Eigen::MatrixXd;
 
-// Row-major, in scratch memory.
-struct Matrix {
-  double* operator[](int64_t row) const { return data + row * columns; }
-  int64_t size() const { return rows * columns; }
-  Matrix Rows(int64_t first, int64_t count) const { return {(*this)[first], count, columns}; }
+template <typename T>
+using RowMajorMap = Eigen::Map<Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>>;
 
-  void Assign(const Matrix& other) const { std::copy_n(other.data, size(), data); }
-  void SetIdentity() const {
-    std::fill_n(data, size(), 0.0);
-    for (int64_t i = 0; i < std::min(rows, columns); ++i) (*this)[i][i] = 1;
-  }
-  void SwapRows(int64_t a, int64_t b) const {
-    if (a != b) std::swap_ranges((*this)[a], (*this)[a + 1], (*this)[b]);
-  }
-  void SwapColumns(int64_t a, int64_t b) const {
-    for (int64_t i = 0; i < rows; ++i) std::swap((*this)[i][a], (*this)[i][b]);
-  }
-  void SubtractRow(int64_t target, double factor, int64_t source, int64_t first = 0) const {
-    for (int64_t j = first; j < columns; ++j) (*this)[target][j] -= factor * (*this)[source][j];
-  }
-  double DotColumns(int64_t a, int64_t b, int64_t first = 0) const {
-    double total = 0;
-    for (int64_t i = first; i < rows; ++i) total += (*this)[i][a] * (*this)[i][b];
-    return total;
-  }
-  void Symmetrize() const {
-    for (int64_t i = 0; i < rows; ++i) {
-      for (int64_t j = 0; j < i; ++j)
-        (*this)[i][j] = (*this)[j][i] = std::midpoint((*this)[i][j], (*this)[j][i]);
-    }
-  }
-  // Scales by a power of two, so that squares neither overflow nor vanish. Returns the inverse.
-  double Normalize() const {
-    double largest = 0;
-    for (int64_t i = 0; i < size(); ++i) largest = std::max(largest, std::abs(data[i]));
-    const int exponent = largest > 0 && std::isfinite(largest) ? std::ilogb(largest) : 0;
-    for (int64_t i = 0; i < size(); ++i) data[i] = std::ldexp(data[i], -exponent);
-    return std::ldexp(1.0, exponent);
-  }
+constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
-  double* data;
-  int64_t rows;
-  int64_t columns;
+// The matrices of one element of a batch. Only solving has a second operand, `b`. The result `out`
+// has its final size, and is all NaN until a function writes to it.
+struct Problem {
+  Matrix a;
+  Matrix b;
+  Matrix out;
 };
 
-// Calls `compute(first operand, last operand, result)` on copies of each matrix of the batch.
-Kernel ForEachMatrix(const OpSite& site,
-                     void (*compute)(const Matrix&, const Matrix&, const Matrix&)) {
+template <typename T>
+void Load(const T* batch, int64_t index, const Dims& dims, Matrix& matrix) {
+  const int64_t rows = dims.end()[-2];
+  const int64_t columns = dims.back();
+  matrix = RowMajorMap<T>(const_cast<T*>(batch) + index * rows * columns, rows, columns)
+               .template cast<double>();
+}
+
+template <typename T>
+void RunBatch(const OpSite& site, void (*compute)(Problem&), const Buffers& buffers) {
   const Dims& dims = site.dims(0);
-  const int64_t batch = Product(std::span(dims).first(dims.size() - 2));
-  const auto shape = [](const Dims& of) { return Matrix{nullptr, of.end()[-2], of.back()}; };
-  const Matrix first = shape(dims);
-  const Matrix last = shape(site.operands.back().dims);
-  const Matrix result =
-      site.result.dims.size() < dims.size() ? Matrix{nullptr, 1, 1} : shape(site.result.dims);
-  const auto make = [&]<typename T>() -> Kernel {
-    return {[=, last_operand = site.operands.size() - 1](const Buffers& buffers) {
-              Matrix a = first, b = last, out = result;
-              a.data = reinterpret_cast<double*>(buffers.scratch);
-              b.data = a.data + a.size();
-              out.data = b.data + b.size();
-              for (int64_t i = 0; i < batch; ++i) {
-                std::copy_n(buffers.in<T>(0) + i * a.size(), a.size(), a.data);
-                std::copy_n(buffers.in<T>(last_operand) + i * b.size(), b.size(), b.data);
-                compute(a, b, out);
-                std::copy_n(out.data, out.size(), buffers.out<T>() + i * out.size());
-              }
-            },
-            (first.size() + last.size() + result.size()) * sizeof(double)};
-  };
-  return site.result.dtype == DType::kFloat32 ? make.operator()<float>()
-                                              : make.operator()<double>();
-}
-
-// Makes `a` upper triangular, and does the same to the rows of `b`. Returns the determinant's sign.
-double Eliminate(const Matrix& a, const Matrix& b) {
-  double sign = 1;
-  for (int64_t k = 0; k < a.rows; ++k) {
-    int64_t pivot = k;
-    for (int64_t i = k; i < a.rows; ++i) {
-      if (std::abs(a[i][k]) > std::abs(a[pivot][k]) || std::isnan(a[i][k])) pivot = i;
-    }
-    if (a[pivot][k] == 0) return 0;
-    a.SwapRows(k, pivot);
-    b.SwapRows(k, pivot);
-    if (std::isnan(a[k][k])) sign = a[k][k];
-    if ((pivot != k) != (a[k][k] < 0)) sign = -sign;
-    for (int64_t i = k + 1; i < a.rows; ++i) {
-      const double factor = a[i][k] / a[k][k];
-      if (factor == 0) continue;
-      a.SubtractRow(i, factor, k, k);
-      b.SubtractRow(i, factor, k);
-    }
+  const bool gives_scalars = site.result.dims.size() < dims.size();
+  const int64_t rows = gives_scalars ? 1 : site.result.dims.end()[-2];
+  const int64_t columns = gives_scalars ? 1 : site.result.dims.back();
+  const int64_t batch = site.result.size() / (rows * columns);
+  Problem problem;
+  for (int64_t i = 0; i < batch; ++i) {
+    Load(buffers.in<T>(0), i, dims, problem.a);
+    if (site.operands.size() > 1) Load(buffers.in<T>(1), i, site.dims(1), problem.b);
+    problem.out.setConstant(rows, columns, kNan);
+    if (!problem.a.hasNaN()) compute(problem);
+    RowMajorMap<T>(buffers.out<T>() + i * rows * columns, rows, columns) =
+        problem.out.template cast<T>();
   }
-  return sign;
 }
 
-void Solve(const Matrix& a, const Matrix& b, const Matrix& x) {
-  x.Assign(b);
-  if (Eliminate(a, x) == 0) throw Error("value", "the matrix is singular");
-  for (int64_t i = a.rows; i-- > 0;) {
-    for (int64_t k = i + 1; k < a.rows; ++k) x.SubtractRow(i, a[i][k], k);
-    for (int64_t j = 0; j < x.columns; ++j) x[i][j] /= a[i][i];
+Kernel ForEachMatrix(const OpSite& site, void (*compute)(Problem&)) {
+  const auto run = site.result.dtype == DType::kFloat32 ? RunBatch<float> : RunBatch<double>;
+  return {[site, compute, run](const Buffers& buffers) { run(site, compute, buffers); }};
+}
+
+void Symmetrize(Matrix& a) {
+  for (int64_t i = 0; i < a.rows(); ++i) {
+    for (int64_t j = 0; j < i; ++j) a(i, j) = a(j, i) = std::midpoint(a(i, j), a(j, i));
+  }
+}
+
+// Scales `a` by a power of two, so that squares neither overflow nor vanish. Returns the factor
+// that undoes this.
+double Normalize(Matrix& a) {
+  const double largest = a.cwiseAbs().maxCoeff();
+  const int exponent = largest > 0 && std::isfinite(largest) ? std::ilogb(largest) : 0;
+  for (double& x : std::span(a.data(), a.size())) x = std::ldexp(x, -exponent);
+  return std::ldexp(1.0, exponent);
+}
+
+// The sign of an eigenvector or a singular vector is arbitrary. Making its largest element positive
+// gives nearby matrices nearby vectors.
+double SignOfLargest(const Matrix& vectors, int64_t column) {
+  Eigen::Index row = 0;
+  vectors.col(column).cwiseAbs().maxCoeff(&row);
+  return vectors(row, column) < 0 ? -1 : 1;
+}
+
+// Overwrites `a` with its LU factors, by partial pivoting. Eigen::PartialPivLU would work in blocks
+// past 16 rows. That rounds two equal rows differently, so their matrix would not be found
+// singular.
+struct Lu {
+  explicit Lu(Matrix& a) : row_swaps(a.rows()) {
+    Eigen::Ref<Matrix> factors(a);
+    is_singular = Eigen::internal::partial_lu_impl<double, Eigen::ColMajor, int>::unblocked_lu(
+                      factors, row_swaps.indices().data(), swap_count) >= 0;
+  }
+
+  Eigen::Transpositions<Eigen::Dynamic> row_swaps;
+  int swap_count = 0;
+  bool is_singular;
+};
+
+void Solve(Problem& p) {
+  const Lu lu(p.a);
+  if (lu.is_singular) throw Error("value", "the matrix is singular");
+  p.out = lu.row_swaps * p.b;
+  // For one column Eigen divides by the pivots. For several it would multiply by their reciprocals,
+  // and then even 49 x = 49 would not give exactly 1.
+  for (int64_t j = 0; j < p.out.cols(); ++j) {
+    p.a.triangularView<Eigen::UnitLower>().solveInPlace(p.out.col(j));
+    p.a.triangularView<Eigen::Upper>().solveInPlace(p.out.col(j));
   }
 }
 
 template <DeterminantPart kPart>
-void Determinant(const Matrix& a, const Matrix& /*copy*/, const Matrix& out) {
-  const double sign = Eliminate(a, {a.data, a.rows, 0});
-  double& result = *out.data =
-      kPart == DeterminantPart::kLogarithm ? std::log(std::abs(sign)) : sign;
-  for (int64_t i = 0; i < a.rows && sign != 0; ++i) {
-    if (kPart == DeterminantPart::kValue) result *= std::abs(a[i][i]);
-    if (kPart == DeterminantPart::kLogarithm) result += std::log(std::abs(a[i][i]));
+void Determinant(Problem& p) {
+  const Lu lu(p.a);
+  const double sign = lu.is_singular ? 0 : lu.swap_count % 2 == 0 ? 1 : -1;
+  double& result = p.out(0, 0);
+  result = kPart == DeterminantPart::kLogarithm ? std::log(std::abs(sign)) : sign;
+  if (lu.is_singular) return;
+  for (const double pivot : p.a.diagonal()) {
+    if (kPart == DeterminantPart::kValue) result *= pivot;
+    if (kPart == DeterminantPart::kSign) result *= Eigen::numext::sign(pivot);
+    if (kPart == DeterminantPart::kLogarithm) result += std::log(std::abs(pivot));
   }
 }
 
-void Cholesky(const Matrix& a, const Matrix& /*copy*/, const Matrix& lower) {
-  a.Symmetrize();
-  std::fill_n(lower.data, lower.size(), 0.0);
-  for (int64_t i = 0; i < a.rows; ++i) {
+void Cholesky(Problem& p) {
+  Symmetrize(p.a);
+  // Eigen::LLT would add seconds of compile time to save these few lines. They fill the transpose
+  // of the factor, whose columns are contiguous.
+  Matrix& upper = p.out.setZero();
+  for (int64_t i = 0; i < p.a.rows(); ++i) {
     for (int64_t j = 0; j <= i; ++j) {
-      const double rest = a[i][j] - std::inner_product(lower[i], lower[i] + j, lower[j], 0.0);
+      const double rest =
+          p.a(i, j) - std::inner_product(&upper(0, i), &upper(j, i), &upper(0, j), 0.0);
       if (i == j && rest <= 0) throw Error("value", "the matrix is not positive definite");
-      lower[i][j] = i == j ? std::sqrt(rest) : rest / lower[j][j];
+      upper(j, i) = i == j ? std::sqrt(rest) : rest / upper(j, j);
     }
   }
+  p.out.transposeInPlace();
 }
 
-// The rotation that makes the symmetric matrix [[first, off], [off, second]] diagonal.
-struct Rotation {
-  Rotation(double first, double off, double second) {
-    const double ratio = (second - first) / (2 * off);
-    const double tangent = std::copysign(1.0, ratio) / (std::abs(ratio) + std::hypot(1.0, ratio));
-    cosine = 1 / std::hypot(1.0, tangent);
-    sine = tangent * cosine;
+void Eigh(Problem& p) {
+  if (!p.a.allFinite()) return;
+  Symmetrize(p.a);
+  const Eigen::SelfAdjointEigenSolver<Matrix> solver(p.a);
+  if (solver.info() != Eigen::Success) return;
+  const Matrix& vectors = solver.eigenvectors();
+  const int64_t n = p.a.rows();
+  for (int64_t j = 0; j < n; ++j) {
+    p.out.col(j).head(n) = vectors.col(j) * SignOfLargest(vectors, j);
+    p.out(n, j) = solver.eigenvalues()[j];
   }
-  void Turn(double& x, double& y) const {
-    const double turned = cosine * x - sine * y;
-    y = sine * x + cosine * y;
-    x = turned;
-  }
-  void TurnColumns(const Matrix& m, int64_t p, int64_t q) const {
-    for (int64_t i = 0; i < m.rows; ++i) Turn(m[i][p], m[i][q]);
+}
+
+// The thin QR decomposition of a tall matrix `a`, which is `scale * q * r`.
+struct ThinQr {
+  explicit ThinQr(Matrix& a) : scale(Normalize(a)), q(Matrix::Identity(a.rows(), a.cols())) {
+    const Eigen::HouseholderQR<Matrix> factors(a);
+    factors.householderQ().applyThisOnTheLeft(q);
+    r = factors.matrixQR().topRows(a.cols()).triangularView<Eigen::Upper>();
   }
 
-  double cosine;
-  double sine;
+  double scale;
+  Matrix q;
+  Matrix r;
 };
 
-// Calls `rotate(p, q)` on each pair of columns, until it has returned false for all.
-template <typename Rotate>
-void Sweep(int64_t columns, const Rotate& rotate) {
-  bool changed = true;
-  for (int sweep = 0; changed && sweep < kMaxSweeps; ++sweep) {
-    changed = false;
-    for (int64_t p = 0; p < columns; ++p) {
-      for (int64_t q = p + 1; q < columns; ++q) changed |= rotate(p, q);
-    }
-  }
+void Qr(Problem& p) {
+  const ThinQr qr(p.a);
+  p.out.topRows(p.a.rows()) = qr.q;
+  p.out.bottomRows(p.a.cols()) = qr.r * qr.scale;
 }
 
-// Orders the columns of `m` by its row `key`, times `direction`.
-void SortColumns(const Matrix& m, int64_t key, double direction) {
-  for (int64_t j = 0; j < m.columns; ++j) {
-    int64_t best = j;
-    for (int64_t k = j; k < m.columns; ++k) {
-      if (direction * m[key][k] < direction * m[key][best]) best = k;
-    }
-    m.SwapColumns(j, best);
-  }
-}
-
-void Eigh(const Matrix& a, const Matrix& /*copy*/, const Matrix& out) {
-  const int64_t n = a.rows;
-  const Matrix vectors = out.Rows(0, n);
-  vectors.SetIdentity();
-  a.Symmetrize();
-  const double scale = a.Normalize();
-  Sweep(n, [&](int64_t p, int64_t q) {
-    if (std::abs(a[p][q]) <= kEpsilon * std::sqrt(std::abs(a[p][p] * a[q][q]))) return false;
-    const Rotation rotation(a[p][p], a[p][q], a[q][q]);
-    rotation.TurnColumns(a, p, q);
-    for (int64_t j = 0; j < n; ++j) rotation.Turn(a[p][j], a[q][j]);
-    a[p][q] = a[q][p] = 0;
-    rotation.TurnColumns(vectors, p, q);
-    return true;
-  });
-  for (int64_t j = 0; j < n; ++j) out[n][j] = a[j][j] * scale;
-  SortColumns(out, n, 1);
-  // A vector's largest element is positive, so that nearby matrices give nearby vectors.
-  for (int64_t j = 0; j < n; ++j) {
-    double largest = 0;
-    for (int64_t i = 0; i < n; ++i)
-      largest = std::abs(out[i][j]) > std::abs(largest) ? out[i][j] : largest;
-    for (int64_t i = 0; i < n && largest < 0; ++i) out[i][j] = -out[i][j];
-  }
-}
-
-// Leaves the reflections in `a`.
-void Householder(const Matrix& a, const Matrix& q, const Matrix& r) {
-  // Reflects the columns of `m`, from `first` on, in the unit vector below the diagonal of column
-  // k.
-  const auto reflect = [&a](int64_t k, const Matrix& m, int64_t first) {
-    for (int64_t j = first; j < m.columns; ++j) {
-      double dot = 0;
-      for (int64_t i = k; i < m.rows; ++i) dot += a[i][k] * m[i][j];
-      for (int64_t i = k; i < m.rows; ++i) m[i][j] -= 2 * dot * a[i][k];
-    }
-  };
-  std::fill_n(r.data, r.size(), 0.0);
-  for (int64_t k = 0; k < a.columns; ++k) {
-    const double below = a.DotColumns(k, k, k + 1);
-    r[k][k] = below == 0 ? a[k][k] : -std::copysign(std::sqrt(below + a[k][k] * a[k][k]), a[k][k]);
-    a[k][k] -= r[k][k];
-    const double length = std::sqrt(below + a[k][k] * a[k][k]);
-    for (int64_t i = k; i < a.rows; ++i) a[i][k] = length == 0 ? 0 : a[i][k] / length;
-    reflect(k, a, k + 1);
-    std::copy(a[k] + k + 1, a[k + 1], r[k] + k + 1);
-  }
-  q.SetIdentity();
-  for (int64_t k = a.columns; k-- > 0;) reflect(k, q, k);
-}
-
-void Qr(const Matrix& a, const Matrix& /*copy*/, const Matrix& out) {
-  const double scale = a.Normalize();
-  const Matrix r = out.Rows(a.rows, a.columns);
-  Householder(a, out.Rows(0, a.rows), r);
-  for (int64_t i = 0; i < r.size(); ++i) r.data[i] *= scale;
-}
-
-void Svd(const Matrix& a, const Matrix& spare, const Matrix& out) {
-  const Matrix u = out.Rows(0, a.rows);
-  const Matrix v = out.Rows(a.rows + 1, a.columns);
-  const double scale = a.Normalize();
-  u.Assign(a);
-  v.SetIdentity();
-  Sweep(a.columns, [&](int64_t p, int64_t q) {
-    const double first = u.DotColumns(p, p), off = u.DotColumns(p, q), second = u.DotColumns(q, q);
-    if (std::abs(off) <= kEpsilon * std::sqrt(first * second) || first * second == 0) return false;
-    const Rotation rotation(first, off, second);
-    rotation.TurnColumns(u, p, q);
-    rotation.TurnColumns(v, p, q);
-    return true;
-  });
-  for (int64_t j = 0; j < a.columns; ++j) out[a.rows][j] = std::sqrt(u.DotColumns(j, j)) * scale;
-  SortColumns(out, a.rows, -1);
-  // Unlike dividing by the singular values, this also gives unit vectors where those are zero.
-  a.Assign(u);
-  const Matrix r = spare.Rows(0, a.columns);
-  Householder(a, u, r);
-  for (int64_t j = 0; j < a.columns; ++j) {
-    for (int64_t i = 0; i < a.rows && r[j][j] < 0; ++i) u[i][j] = -u[i][j];
+// Decomposing R spares the compiler Eigen's own preconditioner, which is a second kind of QR.
+void Svd(Problem& p) {
+  if (!p.a.allFinite()) return;
+  const ThinQr qr(p.a);
+  constexpr int kOptions =
+      int{Eigen::NoQRPreconditioner} | Eigen::ComputeFullU | Eigen::ComputeFullV;
+  const Eigen::JacobiSVD<Matrix, kOptions> svd(qr.r);
+  const int64_t rows = p.a.rows();
+  for (int64_t j = 0; j < p.a.cols(); ++j) {
+    const double sign = SignOfLargest(svd.matrixV(), j);
+    p.out.col(j).head(rows).noalias() = qr.q * svd.matrixU().col(j);
+    p.out.col(j).head(rows) *= sign;
+    p.out(rows, j) = svd.singularValues()[j] * qr.scale;
+    p.out.col(j).tail(p.a.cols()) = svd.matrixV().col(j) * sign;
   }
 }
 

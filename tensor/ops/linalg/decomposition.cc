@@ -112,8 +112,8 @@ Tensor CholeskyPushforward(const Op& /*op*/, const Primal& p, const Tensors& t) 
 }
 
 // The rules of Giles, "An extended collection of matrix derivative results" (2008), section 3.1.
-struct Eigen {
-  explicit Eigen(const Tensor& stacked)
+struct Eigensystem {
+  explicit Eigensystem(const Tensor& stacked)
       : vectors(RowsOf(stacked, 0, Dim(stacked, -1))),
         values(RowsOf(stacked, Dim(stacked, -1), 1)) {}
 
@@ -130,15 +130,15 @@ struct Eigen {
 };
 
 Tensor EighPullback(const Primal& p, int /*operand*/, const Tensor& g) {
-  const Eigen at(p.result);
-  const Eigen cotangent(g);
+  const Eigensystem at(p.result);
+  const Eigensystem cotangent(g);
   const Tensor inner = at.OverGaps(Matmul(MatrixTranspose(at.vectors), cotangent.vectors)) +
                        Where(Eye(Dim(g, -1), {}, 0, DType::kBool), cotangent.values, 0);
   return Symmetric(Matmul(Matmul(at.vectors, inner), MatrixTranspose(at.vectors)));
 }
 
 Tensor EighPushforward(const Op& /*op*/, const Primal& p, const Tensors& t) {
-  const Eigen at(p.result);
+  const Eigensystem at(p.result);
   const Tensor inner = Matmul(Matmul(MatrixTranspose(at.vectors), Symmetric(t[0])), at.vectors);
   return Concat({Matmul(at.vectors, at.OverGaps(inner)), ExpandDims(linalg::Diagonal(inner), -2)},
                 -2);
@@ -173,7 +173,7 @@ Tensor Det(const Tensor& x) { return Apply("ops.det", {x}); }
 Tensors Slogdet(const Tensor& x) { return {Apply("ops.det_sign", {x}), Apply("ops.det_log", {x})}; }
 
 Tensors Eigh(const Tensor& x) {
-  const Eigen eigen(Apply("ops.eigh", {AsFloating(x)}));
+  const Eigensystem eigen(Apply("ops.eigh", {AsFloating(x)}));
   return {Squeeze(eigen.values, Dims{-2}), eigen.vectors};
 }
 
