@@ -16,10 +16,20 @@ cc_library(
 )
 
 cc_library(
+    name = "session",
+    visibility = ["//visibility:public"],
+    deps = [
+        "//compiler:compile",
+        "//compiler:trace",
+        "//runtime",
+    ],
+)
+
+cc_library(
     name = "runtime",
     visibility = ["//visibility:public"],
     deps = [
-        "//compiler:trace",
+        ":session",
         "//runtime:server",
     ],
 )

@@ -31,7 +31,6 @@ cc_binary(
         "//report",
         "//runtime:server",
         "@libraries//:indicators",
-        "@libraries//:onnx",
     ],
 )
 

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/files.h"
 #include "compiler/encoding.h"
 #include "compiler/ir/assignability.h"
 #include "compiler/ir/blocks.h"
@@ -294,6 +295,10 @@ absl::StatusOr<Program> DecodeProgram(std::string_view bytes) {
                    ", which is newer than this Tributary's ", kProgramFormatVersion);
   }
   return Catch(kRefused, [&] { return Decoder().Read(stored); });
+}
+
+bool IsCompiledProgram(const std::filesystem::path& path) {
+  return DecodeProgram(ReadFile(path, kMaxProgramBytes).value_or("")).ok();
 }
 
 }  // namespace tributary

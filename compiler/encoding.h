@@ -2,6 +2,7 @@
 #define TRIBUTARY_COMPILER_ENCODING_H_
 
 #include <cstdint>
+#include <filesystem>
 #include <string>
 #include <string_view>
 
@@ -19,6 +20,9 @@ std::string EncodeProgram(const Program& program);
 // Decodes and verifies a program. It rebuilds every block through the typing rules, and checks the
 // stages. The local functions of an accepted program need not be in normal form.
 absl::StatusOr<Program> DecodeProgram(std::string_view bytes);
+
+// Whether the file holds a program that DecodeProgram accepts.
+bool IsCompiledProgram(const std::filesystem::path& path);
 
 // Returns a SHA-256 digest of what the program does. Source locations, names of variables and
 // defaults of run-time parameters do not change it.

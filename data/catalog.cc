@@ -3,11 +3,14 @@
 #include <algorithm>
 #include <map>
 #include <new>
+#include <ranges>
 #include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "base/error.h"
+#include "base/name_order.h"
+#include "base/options.h"
 #include "base/spelling.h"
 #include "base/status_macros.h"
 #include "data/description.h"
@@ -19,83 +22,99 @@ namespace tributary {
 namespace {
 
 // An equals sign after a slash belongs to a path.
-bool IsNameAndPath(std::string_view flag) { return flag.find('=') < flag.find('/'); }
+bool IsNameAndPath(std::string_view source) { return source.find('=') < source.find('/'); }
 
-absl::StatusOr<std::vector<Description>> Describe(const std::string& flag,
+absl::StatusOr<std::vector<Description>> Describe(const std::string& source,
                                                   const Partition& partition) {
-  const bool toml = absl::EndsWithIgnoreCase(flag, ".toml");
-  if (!IsNameAndPath(flag)) {
-    if (toml) return ReadDescriptions(flag);
-    return Refused("--data takes FILE.toml or NAME=PATH, not '", flag, "'");
+  const bool toml = absl::EndsWithIgnoreCase(source, ".toml");
+  if (!IsNameAndPath(source)) {
+    if (toml) return ReadDescriptions(source);
+    return Refused(Option("data"), " takes FILE.toml or NAME=PATH, not '", source, "'");
   }
-  const std::string name = flag.substr(0, flag.find('='));
-  const std::string path = flag.substr(name.size() + 1);
-  if (name.empty() || path.empty()) {
-    return Refused("--data ", flag, ": NAME=PATH needs both a name and a path");
-  }
-  if (toml) {
-    return Refused("--data ", flag, ": a TOML file names its own datasets; write --data ", path);
-  }
+  const std::string origin = Option("data", source);
+  const std::string name = source.substr(0, source.find('='));
+  const std::string path = source.substr(name.size() + 1);
+  if (name.empty() || path.empty())
+    return Refused(origin, ": NAME=PATH needs both a name and a path");
+  if (toml)
+    return Refused(origin, ": a TOML file names its own datasets; write ", Option("data", path));
   return std::vector<Description>{
-      {.name = name, .origin = "--data " + flag, .files = {path}, .partition = partition}};
+      {.name = name, .origin = origin, .files = {path}, .partition = partition}};
+}
+
+Description InMemory(const std::string& name, std::vector<MemoryTable> tables) {
+  std::ranges::sort(tables, NameLess, &MemoryTable::client);
+  return {.name = name,
+          .origin = "rows in memory",
+          .tables = std::make_shared<const std::vector<MemoryTable>>(std::move(tables))};
 }
 
 }  // namespace
 
-struct Catalog::Descriptions {
-  std::map<std::string, Description, std::less<>> by_name;
-};
-
-Catalog::Catalog() : descriptions_(std::make_shared<Descriptions>()) {}
-
-absl::StatusOr<Catalog> Catalog::FromFlags(const std::vector<std::string>& data_flags,
+absl::StatusOr<Catalog> Catalog::FromFlags(const std::vector<std::string>& sources,
                                            const std::string& partition) {
   Partition rule;
   if (!partition.empty()) {
     TRIB_ASSIGN_OR_RETURN(rule, ParsePartition(partition));
-    if (std::ranges::none_of(data_flags, IsNameAndPath)) {
-      return Refused(
-          "--partition applies to --data NAME=PATH, and there is none; in a TOML file, "
-          "set the dataset's 'partition'");
-    }
-  }
-  auto descriptions = std::make_shared<Descriptions>();
-  for (const std::string& flag : data_flags) {
-    TRIB_ASSIGN_OR_RETURN(const std::vector<Description> described, Describe(flag, rule));
-    for (const Description& description : described) {
-      const auto [first, added] = descriptions->by_name.emplace(description.name, description);
-      if (!added) {
-        return Refused("dataset '", description.name, "' is given twice: by ", first->second.origin,
-                       " and by ", description.origin);
-      }
+    if (std::ranges::none_of(sources, IsNameAndPath)) {
+      return Refused(Option("partition"), " applies to ", Option("data", "NAME=PATH"),
+                     ", and there is none; in a TOML file, set the dataset's 'partition'");
     }
   }
   Catalog catalog;
-  catalog.descriptions_ = std::move(descriptions);
+  for (const std::string& source : sources) {
+    TRIB_ASSIGN_OR_RETURN(std::vector<Description> described, Describe(source, rule));
+    for (Description& each : described) TRIB_RETURN_IF_ERROR(catalog.Add(std::move(each)));
+  }
   return catalog;
 }
 
-std::vector<std::string> Catalog::names() const {
-  std::vector<std::string> names;
-  names.reserve(descriptions_->by_name.size());
-  for (const auto& [name, description] : descriptions_->by_name) names.push_back(name);
-  return names;
+absl::Status Catalog::AddRows(const std::string& name, Columns columns,
+                              std::string_view partition) {
+  Description description = InMemory(name, {{"0", std::move(columns)}});
+  if (!partition.empty()) {
+    TRIB_ASSIGN_OR_RETURN(description.partition, ParsePartition(partition));
+  }
+  return Add(std::move(description));
 }
 
-bool Catalog::Has(std::string_view name) const { return descriptions_->by_name.contains(name); }
+absl::Status Catalog::AddClients(const std::string& name,
+                                 const std::map<std::string, Columns>& clients) {
+  if (clients.empty()) return Refused("dataset '", name, "' has no client");
+  if (clients.contains("")) return Refused("dataset '", name, "' has a client without a name");
+  std::vector<MemoryTable> tables;
+  tables.reserve(clients.size());
+  for (const auto& [client, columns] : clients) tables.push_back({client, columns});
+  return Add(InMemory(name, std::move(tables)));
+}
+
+absl::Status Catalog::Add(Description description) {
+  const auto added = std::make_shared<const Description>(std::move(description));
+  const auto [first, is_new] = descriptions_.emplace(added->name, added);
+  if (is_new) return absl::OkStatus();
+  return Refused("dataset '", added->name, "' is given twice: by ", first->second->origin,
+                 " and by ", added->origin);
+}
+
+std::vector<std::string> Catalog::names() const {
+  const auto names = std::views::keys(descriptions_);
+  return {names.begin(), names.end()};
+}
+
+bool Catalog::Has(std::string_view name) const { return descriptions_.contains(name); }
 
 template <typename Read>
 auto Catalog::With(std::string_view name, const Read& read) const {
   using Result = std::invoke_result_t<Read, Description>;
-  const auto found = descriptions_->by_name.find(name);
-  if (found == descriptions_->by_name.end()) {
+  const auto found = descriptions_.find(name);
+  if (found == descriptions_.end()) {
     const std::vector<std::string> known = names();
-    return Result(Refused("no dataset is named '", name, "'; --data gives ",
+    return Result(Refused("no dataset is named '", name, "'; ", Option("data"), " gives ",
                           known.empty() ? "none" : absl::StrJoin(known, ", "),
                           DidYouMean(name, known)));
   }
   try {
-    Result result = read(found->second);
+    Result result = read(*found->second);
     if (result.ok()) return result;
     return Result(Annotate(result.status(), absl::StrCat("dataset '", name, "'")));
   } catch (const std::bad_alloc&) {
@@ -117,9 +136,9 @@ absl::Status Catalog::CheckSplits(
     const std::multimap<std::string, std::vector<Field>>& fields) const {
   std::vector<std::pair<const Description*, const std::vector<Field>*>> parts;
   for (const auto& [name, read] : fields) {
-    const auto found = descriptions_->by_name.find(name);
-    if (found != descriptions_->by_name.end() && found->second.split && found->second.drop_missing)
-      parts.emplace_back(&found->second, &read);
+    const auto found = descriptions_.find(name);
+    if (found != descriptions_.end() && found->second->split && found->second->drop_missing)
+      parts.emplace_back(found->second.get(), &read);
   }
   const auto kept_rows = [this](const Description& part, const std::vector<Field>& read) {
     return With(part.name, [&read](const Description& same) { return KeptRows(same, read); });

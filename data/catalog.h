@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -13,18 +14,29 @@
 
 namespace tributary {
 
-// The datasets that a command line names, described but not yet read. Cheap to copy. Thread-safe.
+struct Description;
+
+// The datasets of a process by name, in files or in memory, described but not yet read. Every
+// failure here is a refusal that names the cause. It is cheap to copy, and its const methods are
+// thread-safe.
 class Catalog {
  public:
-  // No datasets.
-  Catalog();
+  // Named arrays with equally many rows. See Tensor::FromMemory for arrays that exist already.
+  using Columns = std::vector<std::pair<std::string, Tensor>>;
 
-  // Each of `data_flags` is FILE.toml or NAME=PATH. `partition`, unless empty, divides those of
-  // the second form. Every failure here and in Load is a refusal that names the cause.
-  static absl::StatusOr<Catalog> FromFlags(const std::vector<std::string>& data_flags,
+  // Each of `sources` is FILE.toml or NAME=PATH. `partition`, unless it is empty, divides those of
+  // the second form.
+  static absl::StatusOr<Catalog> FromFlags(const std::vector<std::string>& sources,
                                            const std::string& partition);
 
-  // Sorted.
+  // Adds a dataset in memory, which a rule such as "iid:10" divides among clients. With no rule,
+  // one client holds all the rows. Columns become a program's fields as those of a file do.
+  absl::Status AddRows(const std::string& name, Columns columns, std::string_view partition = "");
+  // Adds a dataset in memory from the columns of each client.
+  absl::Status AddClients(const std::string& name, const std::map<std::string, Columns>& clients);
+  absl::Status Add(Description description);
+
+  // The names, in order.
   std::vector<std::string> names() const;
   bool Has(std::string_view name) const;
 
@@ -40,12 +52,10 @@ class Catalog {
   absl::StatusOr<Survey> Inspect(std::string_view name) const;
 
  private:
-  struct Descriptions;
-
   template <typename Read>
   auto With(std::string_view name, const Read& read) const;
 
-  std::shared_ptr<const Descriptions> descriptions_;
+  std::map<std::string, std::shared_ptr<const Description>, std::less<>> descriptions_;
 };
 
 }  // namespace tributary

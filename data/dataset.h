@@ -31,11 +31,11 @@ class Dataset {
           bool clients_are_sites);
   // What only secrets and differential privacy need to know.
   struct Metadata {
-    // Of each client's keys, if the rows are sorted by one.
+    // A digest of each client's keys, if the rows are sorted by a key.
     std::vector<std::string> key_digests;
-    // False for the weights of a model, which count as one row.
+    // This is false for the weights of a model, which count as one row.
     bool has_rows = true;
-    // Of each client, if the dataset has a `unit`.
+    // Each client's units, if the dataset has a `unit`.
     std::vector<Units> units;
     // Whether values in the rows decided which clients there are, or whose a row is.
     bool is_divided_by_values = false;
@@ -46,7 +46,7 @@ class Dataset {
   }
   const Metadata& metadata() const { return metadata_; }
 
-  // For columns that are in memory.
+  // Reads columns that are in memory.
   static Reader ReaderOf(Tensors columns);
 
   const std::vector<std::string>& clients() const { return clients_; }

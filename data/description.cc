@@ -237,7 +237,8 @@ absl::Status CheckHeldOut(const Description& held, const std::vector<Description
 }  // namespace
 
 bool HaveSameRows(const Description& a, const Description& b) {
-  return a.folder == b.folder && a.files == b.files && (!a.files.empty() || a.fields == b.fields);
+  return a.folder == b.folder && a.files == b.files && a.tables == b.tables &&
+         (!a.has_array_files() || a.fields == b.fields);
 }
 
 absl::StatusOr<std::vector<Description>> ReadDescriptions(const std::filesystem::path& path) {

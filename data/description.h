@@ -4,13 +4,16 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "data/partition/partition.h"
 #include "data/partition/split.h"
+#include "tensor/tensor.h"
 
 namespace tributary {
 
@@ -24,15 +27,27 @@ struct Dialect {
   std::optional<int64_t> skip_rows;
 };
 
+// Arrays with equally many rows, which take the place of a file. They are never written to.
+struct MemoryTable {
+  // The client that holds these rows, unless a partition decides.
+  std::string client;
+  std::vector<std::pair<std::string, Tensor>> columns;
+};
+
 // Where a dataset's rows are, and how they become clients.
 struct Description {
+  // Whether each of `fields` names a file with one array, and not the columns of a table.
+  bool has_array_files() const { return files.empty() && tables == nullptr; }
+
   std::string name;
-  // The file and line, or the flag, that gave it.
+  // The file and line, or the option, that gave it.
   std::string origin;
   // What relative paths start from.
   std::filesystem::path folder;
   // Files, globs or folders of tables. If there are none, `fields` names one array file each.
   std::vector<std::string> files;
+  // If this is set, the rows are in these tables and not in files. They are sorted by client.
+  std::shared_ptr<const std::vector<MemoryTable>> tables;
   std::map<std::string, std::vector<std::string>> fields;
   Dialect dialect;
   bool drop_missing = false;

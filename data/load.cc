@@ -165,7 +165,9 @@ bool DropAlike(const Description& a, const std::vector<Field>& of_a, const Descr
 absl::StatusOr<Dataset> LoadDataset(const Description& description,
                                     const std::vector<Field>& fields) {
   TRIB_ASSIGN_OR_RETURN(std::unique_ptr<Source> source, OpenSource(description, fields));
-  const auto keeper = std::make_shared<Keeper>(std::move(source), fields, description.memory);
+  // Rows that came from memory never go to the disk.
+  const int64_t room = description.tables != nullptr ? INT64_MAX : description.memory;
+  const auto keeper = std::make_shared<Keeper>(std::move(source), fields, room);
   TRIB_ASSIGN_OR_RETURN(Division division, keeper->Scan());
   for (const Field& field : fields) TRIB_RETURN_IF_ERROR(CheckRowCounts(field, division));
   Dataset::Reader read;

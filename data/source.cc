@@ -8,6 +8,7 @@
 #include "base/spelling.h"
 #include "base/status_macros.h"
 #include "data/formats/formats.h"
+#include "data/formats/memory_table.h"
 #include "data/partition/alignment.h"
 #include "data/partition/rows.h"
 #include "data/table/column_names.h"
@@ -49,7 +50,12 @@ absl::StatusOr<std::unique_ptr<Source>> Source::Open(const Description& descript
         RequestFor(description, Role::kKey, {description.key, {DType::kString, {kUnknown}}}));
     source->requests_.back().purpose = "the 'key'";
   }
-  if (description.files.empty()) {
+  if (description.tables != nullptr) {
+    for (const MemoryTable& table : *description.tables)
+      source->files_.push_back({{.client = table.client}, 0, {}, &table});
+    return source;
+  }
+  if (description.has_array_files()) {
     TRIB_RETURN_IF_ERROR(source->OpenArrays());
     return source;
   }
@@ -110,6 +116,10 @@ absl::StatusOr<Division> Source::Scan(const std::function<absl::Status(const Bat
                           },
                           file.folder_columns};
     TRIB_RETURN_IF_ERROR(WhileUnchanged(file, [&] {
+      if (file.table != nullptr) {
+        const absl::Status status = ReadMemoryTable(*file.table, reading);
+        return files_.size() == 1 ? status : Annotate(status, "client " + file.client);
+      }
       return arrays_ ? arrays_->ReadAll(reading) : ReadTableFile(file.path, reading);
     }));
     for (size_t i = 0; i < requests_.size(); ++i) {

@@ -37,6 +37,8 @@ class Source {
     int64_t rows = 0;
     // A dataset of array files has one File, with a stamp for each of them.
     std::vector<FileStamp> stamps;
+    // The rows, if they are in memory and there is no file.
+    const MemoryTable* table = nullptr;
   };
 
   Source(Description description, std::vector<Request> requests)

@@ -36,8 +36,8 @@ std::vector<Request> NamedFields(const Description& description) {
 absl::Status SurveyColumns(Description description, Survey& survey) {
   // The fields are asked for too, since their names tell the header from a title.
   std::vector<Request> requests = NamedFields(description);
-  const size_t first = description.files.empty() ? 0 : requests.size();
-  if (!description.files.empty()) requests.push_back(Surveying(description, "*"));
+  const size_t first = description.has_array_files() ? 0 : requests.size();
+  if (!description.has_array_files()) requests.push_back(Surveying(description, "*"));
   description.drop_missing = false;
   description.partition = {};
 
@@ -50,7 +50,7 @@ absl::Status SurveyColumns(Description description, Survey& survey) {
                              absl::flat_hash_map<std::string, int> repeats;
                              for (size_t i = first; i < requests.size(); ++i) {
                                for (size_t column = 0; column < batch.columns[i].size(); ++column) {
-                                 const std::string& name = description.files.empty()
+                                 const std::string& name = description.has_array_files()
                                                                ? requests[i].field.name
                                                                : batch.columns[i][column];
                                  const std::string key =

@@ -29,3 +29,9 @@ cc_binary(
     srcs = ["traced/regression.cc"],
     deps = ["//:runtime"],
 )
+
+cc_binary(
+    name = "in_memory",
+    srcs = ["session/in_memory.cc"],
+    deps = ["//:session"],
+)

@@ -24,8 +24,16 @@ std::string Dump(const Json& json) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
+template <typename T>
+std::string FloatToJson(T x) {
+  if (std::isfinite(x)) return FloatRepr(x);
+  return std::isnan(x) ? "\"NaN\"" : x > 0 ? "\"Infinity\"" : "\"-Infinity\"";
+}
+
 class Reader {
  public:
+  explicit Reader(bool has_parties) : has_parties_(has_parties) {}
+
   void Read(const Json& json, const ir::Type& type, PlacedValues& out) {
     if (type.is_struct()) {
       return ForEachField(json, type, [&](const Json& field, const ir::Type& element) {
@@ -35,7 +43,7 @@ class Reader {
     PlacedValue& placed = out.emplace_back();
     if (type.is_at(ir::Placement::kClients)) {
       placed.per_client = ReadList(json, type, "a list with a value for each client");
-    } else {
+    } else if (has_parties_ || !type.is_at(ir::Placement::kParty)) {
       Read(json, ir::Unplaced(type), placed.value);
     }
   }
@@ -153,6 +161,8 @@ class Reader {
     return json.get<T>();
   }
 
+  // Whether the text has the values of parties.
+  const bool has_parties_;
   std::vector<std::string> path_;
 };
 
@@ -240,10 +250,7 @@ class Writer {
       return Bracketed("[]", dims[0], [&](size_t) { WriteElements(next, dims.subspan(1)); });
     const T& x = *next++;
     if constexpr (std::is_floating_point_v<T>) {
-      text_ += std::isfinite(x) ? FloatRepr(x)
-               : std::isnan(x)  ? "\"NaN\""
-               : x > 0          ? "\"Infinity\""
-                                : "\"-Infinity\"";
+      text_ += FloatToJson(x);
     } else {
       text_ += Dump(x);
     }
@@ -254,15 +261,13 @@ class Writer {
   std::deque<MemoryBudget::Charge> charges_;
 };
 
-}  // namespace
-
-absl::StatusOr<PlacedValues> FromJson(std::string_view text, const ir::Type& type) {
+absl::StatusOr<PlacedValues> Parse(std::string_view text, const ir::Type& type, Reader reader) {
   // A shell strips the quotes of a lone string.
   const bool is_bare = ir::Unplaced(type) == ir::Type::Scalar(DType::kString) &&
                        !type.is_at(ir::Placement::kClients) && !text.starts_with('"');
   PlacedValues values;
   try {
-    Reader().Read(is_bare ? Json(text) : Json::parse(text), type, values);
+    reader.Read(is_bare ? Json(text) : Json::parse(text), type, values);
   } catch (const Json::exception& error) {
     const std::string_view message = error.what();
     return Refused("this is not JSON: ", message.substr(message.find(']') + 2, 200));
@@ -272,11 +277,23 @@ absl::StatusOr<PlacedValues> FromJson(std::string_view text, const ir::Type& typ
   return values;
 }
 
-std::string ToJson(std::span<const PlacedValue> values, const ir::Type& type) {
+}  // namespace
+
+absl::StatusOr<PlacedValues> FromJson(std::string_view text, const ir::Type& type) {
+  return Parse(text, type, Reader(/*has_parties=*/true));
+}
+
+absl::StatusOr<PlacedValues> ResultFromJson(std::string_view text, const ir::Type& type) {
+  return Parse(text, type, Reader(/*has_parties=*/false));
+}
+
+std::string ToJson(const TypedValue& value) {
   Writer writer;
-  const PlacedValue* next = values.data();
-  writer.Write(next, type);
+  const PlacedValue* next = value.parts().data();
+  writer.Write(next, value.type());
   return std::move(writer).text();
 }
+
+std::string ToJson(double number) { return FloatToJson(number); }
 
 }  // namespace tributary

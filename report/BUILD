@@ -2,14 +2,8 @@ load("@rules_cc//cc:defs.bzl", "cc_library")
 
 cc_library(
     name = "report",
-    srcs = glob(
-        [
-            "*.cc",
-            "*.h",
-        ],
-        exclude = ["page.h"],
-    ),
-    hdrs = ["page.h"],
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
     copts = ["-O1"],
     visibility = ["//bazel:may_use_report"],
     deps = [

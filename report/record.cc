@@ -8,6 +8,7 @@
 #include "absl/strings/str_split.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "base/options.h"
 #include "base/status_macros.h"
 #include "nlohmann/json.hpp"
 #include "runtime/store/run_files.h"
@@ -132,7 +133,7 @@ void AddLast(Json line, Record& record) {
   AddFacts(line, "", record.last);
 }
 
-// A subround has as many clients as --subrounds happens to give it, so the totals over subrounds
+// A subround has as many clients as its slice happens to hold, so the totals over subrounds
 // are drawn only for a line that has nothing better.
 Json DrawnBytes(Json bytes) {
   if (!bytes.contains("each_client")) return bytes;
@@ -187,8 +188,8 @@ std::string FormatNumber(double value) {
 absl::StatusOr<Record> Record::Read(const std::filesystem::path& folder) {
   const std::filesystem::path file = folder / run_files::kLines;
   if (!FileExists(file))
-    return Refused(folder.string(), " has no ", run_files::kLines,
-                   "; name the --out folder of a run");
+    return Refused(folder.string(), " has no ", run_files::kLines, "; name the ", Option("out"),
+                   " folder of a run");
   TRIB_ASSIGN_OR_RETURN(const std::string text, ReadFile(file));
   Record record{.name = (folder / "").parent_path().string()};
   Json last = Json::object();

@@ -19,6 +19,10 @@ cc_library(
         ["**/*.h"],
         exclude = REMOTE,
     ),
+    implementation_deps = [
+        "//compiler/onnx",
+        "@libraries//:onnx",
+    ],
     deps = [
         "//base:database",
         "//base:escaping",

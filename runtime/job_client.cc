@@ -10,6 +10,7 @@
 #include "absl/time/clock.h"
 #include "base/backoff.h"
 #include "base/error.h"
+#include "base/options.h"
 #include "base/status_macros.h"
 #include "grpcpp/grpcpp.h"
 #include "proto/jobs.grpc.pb.h"
@@ -241,7 +242,7 @@ absl::Status AddUploads(const Catalog& catalog, JobSpec& spec) {
     const Dataset::Metadata& metadata = dataset.metadata();
     const Program& program = spec.executable->program();
     if (!metadata.has_rows || (!metadata.key_digests.empty() && program.uses_secrets())) {
-      return Refused("--data would send ", parameter.name,
+      return Refused(Option("data"), " would send ", parameter.name,
                      " to the server in the clear\nhelp: give a dataset with a key, or a model's "
                      "weights, to its party's trib-worker");
     }

@@ -26,7 +26,7 @@ class JobClient {
  public:
   using Notice = std::function<void(const std::string&)>;
 
-  // `wait` is as the flag --wait. Once `interrupted` is set, a call ends soon with kCancelled.
+  // `wait` is as in JobOptions. Once `interrupted` is set, a call ends soon with kCancelled.
   JobClient(Destination server, Notice notice, std::optional<absl::Duration> wait = {},
             const std::atomic<bool>* interrupted = nullptr)
       : server_(std::move(server)),

@@ -4,8 +4,6 @@
 
 #include "CLI/CLI.hpp"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
-#include "base/escaping.h"
 #include "base/status_macros.h"
 #include "cmd/cli/commands.h"
 #include "cmd/cli/console.h"
@@ -33,15 +31,16 @@ absl::Duration Lifetime(const Flags& flags, double usual_days) {
   return absl::Hours(24 * flags.days.value_or(usual_days));
 }
 
-std::string Members(const Identity& identity) {
-  return absl::StrFormat(R"("name": "%s", "role": "%s", "serial": "%s", "expires": "%s")",
-                         identity.name, NameOf(identity.role), identity.serial,
-                         FormatInstant(identity.expires));
+JsonObject Describe(const Identity& identity) {
+  return JsonObject()
+      .Add("name", identity.name)
+      .Add("role", NameOf(identity.role))
+      .Add("serial", identity.serial)
+      .Add("expires", FormatInstant(identity.expires));
 }
 
 absl::Status PrintKey(const char* member, const fs::path& file, const std::string& fingerprint) {
-  return WriteOutput(absl::StrFormat("{\"%s\": %s, \"fingerprint\": \"%s\"}\n", member,
-                                     JsonString(file.string()), fingerprint));
+  return WriteOutput(JsonObject().Add(member, file.string()).Add("fingerprint", fingerprint));
 }
 
 absl::Status Ca(const Flags& flags) {
@@ -68,16 +67,14 @@ absl::Status Sign(const Flags& flags) {
   TRIB_ASSIGN_OR_RETURN(
       const Issued issued,
       SignRequest(flags.authority, {request, flags.name, role, Lifetime(flags, 365), out}));
-  return WriteOutput(absl::StrFormat("{%s, \"fingerprint\": \"%s\", \"folder\": %s}\n",
-                                     Members(issued.identity), issued.fingerprint,
-                                     JsonString(out.string())));
+  return WriteOutput(
+      Describe(issued.identity).Add("fingerprint", issued.fingerprint).Add("folder", out.string()));
 }
 
 absl::Status RevokeAndPublish(const Flags& flags) {
   TRIB_ASSIGN_OR_RETURN(const std::vector<Identity> revoked,
                         Revoke(flags.authority, flags.subject));
-  for (const Identity& identity : revoked)
-    TRIB_RETURN_IF_ERROR(WriteOutput("{" + Members(identity) + "}\n"));
+  for (const Identity& identity : revoked) TRIB_RETURN_IF_ERROR(WriteOutput(Describe(identity)));
   for (const std::string& folder : flags.holders)
     TRIB_RETURN_IF_ERROR(PublishRevocations(flags.authority, folder));
   if (flags.holders.empty()) {

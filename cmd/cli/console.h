@@ -7,12 +7,16 @@
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
+#include "base/json_object.h"
 #include "runtime/job/job_spec.h"
 
 namespace tributary {
 
 // Writes to standard output, and fails if that cannot be done.
 absl::Status WriteOutput(const std::string& text);
+inline absl::Status WriteOutput(const JsonObject& line) {
+  return WriteOutput(line.ToString() + "\n");
+}
 
 // Writes a line from `trib` itself to standard error.
 void WriteNotice(const std::string& text);

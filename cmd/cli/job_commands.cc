@@ -2,16 +2,13 @@
 #include <string>
 
 #include "CLI/CLI.hpp"
-#include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
 #include "base/error.h"
-#include "base/escaping.h"
 #include "base/status_macros.h"
 #include "cmd/cli/commands.h"
 #include "cmd/cli/console.h"
 #include "cmd/cli/job_output.h"
-#include "cmd/cli/run/run_record.h"
 #include "cmd/flags/connection_flags.h"
+#include "report/run_output.h"
 #include "runtime/store/run_files.h"
 
 namespace tributary {
@@ -66,17 +63,17 @@ absl::Status Fetch(JobClient& client, const Flags& flags) {
 
 absl::Status Workers(JobClient& client, const Flags& /*flags*/) {
   TRIB_ASSIGN_OR_RETURN(const std::vector<v1::WorkerInfo> workers, client.ListWorkers());
-  const auto quote = [](std::string* out, const std::string& name) { *out += JsonString(name); };
   for (const v1::WorkerInfo& worker : workers) {
-    TRIB_RETURN_IF_ERROR(WriteOutput(absl::StrFormat(
-        R"({"name": %s, "kind": "%s", "policy": %v, "datasets": [%s], "threads": %d, )"
-        "\"connected\": \"%s\", \"draining\": %v}\n",
-        JsonString(worker.name()),
-        worker.dealer() ? "dealer"
-        : worker.pool() ? "pool"
-                        : "site",
-        worker.has_policy(), absl::StrJoin(worker.datasets(), ", ", quote), worker.threads(),
-        FormatInstant(absl::FromUnixSeconds(worker.connected_unix_seconds())), worker.leaving())));
+    const absl::Time connected = absl::FromUnixSeconds(worker.connected_unix_seconds());
+    const char* const kind = worker.pool() ? "pool" : "site";
+    TRIB_RETURN_IF_ERROR(WriteOutput(JsonObject()
+                                         .Add("name", worker.name())
+                                         .Add("kind", worker.dealer() ? "dealer" : kind)
+                                         .Add("policy", worker.has_policy())
+                                         .Add("datasets", worker.datasets())
+                                         .Add("threads", worker.threads())
+                                         .Add("connected", FormatInstant(connected))
+                                         .Add("draining", worker.leaving())));
   }
   return absl::OkStatus();
 }

@@ -7,8 +7,8 @@
 #include "base/error.h"
 #include "cmd/cli/commands.h"
 #include "cmd/cli/console.h"
+#include "executors/json.h"
 #include "secure/privacy/accountant.h"
-#include "tensor/storage/format.h"
 
 namespace tributary {
 namespace {
@@ -48,9 +48,10 @@ absl::Status Account(const Flags& flags) {
           : flags.noise;
   if (!noise) return Refused("no noise is enough for that --epsilon; try a larger one or --delta");
   const double epsilon = privacy::Epsilon(method, {*noise, flags.rate}, flags.steps, flags.delta);
-  return WriteOutput(
-      absl::StrCat(R"({"epsilon": )", std::isinf(epsilon) ? "\"Infinity\"" : FloatRepr(epsilon),
-                   flags.epsilon ? absl::StrCat(R"(, "noise": )", *noise) : "", "}\n"));
+  JsonObject line;
+  line.AddJson("epsilon", ToJson(epsilon));
+  if (flags.epsilon) line.AddJson("noise", absl::StrCat(*noise));
+  return WriteOutput(line);
 }
 
 }  // namespace

@@ -26,10 +26,6 @@ absl::StatusOr<std::map<std::string, std::string>> ParseAssignments(
   return assignments;
 }
 
-bool IsCompiledProgram(const std::filesystem::path& path) {
-  return DecodeProgram(ReadFile(path, kMaxProgramBytes).value_or("")).ok();
-}
-
 absl::StatusOr<LoadedProgram> LoadProgram(const std::filesystem::path& path,
                                           const std::vector<std::string>& set_flags) {
   TRIB_ASSIGN_OR_RETURN(Settings settings, ParseAssignments("--set", set_flags));

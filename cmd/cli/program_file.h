@@ -21,8 +21,6 @@ struct LoadedProgram {
   Settings settings;
 };
 
-bool IsCompiledProgram(const std::filesystem::path& path);
-
 // Verifies a file whose name ends in .pb, and compiles any other.
 absl::StatusOr<LoadedProgram> LoadProgram(const std::filesystem::path& path,
                                           const std::vector<std::string>& set_flags);

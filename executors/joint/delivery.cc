@@ -53,9 +53,8 @@ void Deliver(const Value& value, const ir::Type& type, int number, const Context
                    number > 1 ? absl::StrCat("-", number) : "", ".json");
   std::error_code ignored;
   std::filesystem::create_directories(folder, ignored);
-  const PlacedValue placed{value};
   const absl::Status status = ReplaceFile(
-      folder / name, absl::Cord(ToJson({&placed, 1}, type) + "\n"), Readers::kOwnerAlone);
+      folder / name, absl::Cord(ToJson({type, {PlacedValue{value}}}) + "\n"), Readers::kOwnerAlone);
   if (!status.ok()) throw Error("secret-out", status.message());
 }
 

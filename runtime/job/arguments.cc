@@ -5,11 +5,11 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/options.h"
 #include "base/spelling.h"
 #include "base/status_macros.h"
 #include "compiler/ir/blocks.h"
 #include "compiler/mergeable/levels.h"
-#include "executors/json.h"
 
 namespace tributary {
 namespace {
@@ -24,19 +24,20 @@ absl::Status CheckNames(const JobSpec& spec) {
     for (const ir::Entry::Parameter& parameter : GivenParameters(entry))
       names.push_back(parameter.name);
   }
-  for (const auto& [name, json] : spec.arguments) {
+  for (const auto& [name, value] : spec.arguments) {
     if (std::ranges::count(names, name) > 0) continue;
-    return Refused("--arg ", name, ": the program has no such parameter", DidYouMean(name, names));
+    return Refused(Option("arg", name), ": the program has no such parameter",
+                   DidYouMean(name, names));
   }
   return absl::OkStatus();
 }
 
-absl::Status BindJson(const ir::Entry::Parameter& parameter, const std::string& json,
-                      EntryArguments& bound) {
-  absl::StatusOr<PlacedValues> values = FromJson(json, parameter.pattern.type());
+absl::Status Bind(const ir::Entry::Parameter& parameter, const JobArgument& argument,
+                  EntryArguments& bound) {
+  absl::StatusOr<PlacedValues> values = argument.As(parameter.pattern.type());
   if (!values.ok())
-    return Annotate(values.status(),
-                    absl::StrCat("--arg ", parameter.name, " (", parameter.pattern.type(), ")"));
+    return Annotate(values.status(), absl::StrCat(Option("arg", parameter.name), " (",
+                                                  parameter.pattern.type(), ")"));
   auto next = values->begin();
   for (const ir::Expr& variable : ir::Leaves(parameter.pattern)) {
     PlacedValue& value = *next++;
@@ -46,9 +47,9 @@ absl::Status BindJson(const ir::Entry::Parameter& parameter, const std::string& 
       continue;
     }
     if (bound.list_length && bound.list_length != std::ssize(value.per_client)) {
-      return Refused("--arg ", parameter.name, " has values for ",
-                     Count(std::ssize(value.per_client), "client"), ", but --arg ", bound.list_name,
-                     " for ", *bound.list_length);
+      return Refused(Option("arg", parameter.name), " has values for ",
+                     Count(std::ssize(value.per_client), "client"), ", but ",
+                     Option("arg", bound.list_name), " for ", *bound.list_length);
     }
     bound.list_length = std::ssize(value.per_client);
     bound.list_name = parameter.name;
@@ -72,8 +73,8 @@ absl::StatusOr<Arguments> BindArguments(const JobSpec& spec) {
     EntryArguments& bound = arguments[entry.name()];
     for (const ir::Entry::Parameter& parameter : GivenParameters(entry)) {
       const int dataset = executable.DatasetOf(parameter.pattern);
-      if (const auto json = spec.arguments.find(parameter.name); json != spec.arguments.end()) {
-        TRIB_RETURN_IF_ERROR(BindJson(parameter, json->second, bound));
+      if (const auto given = spec.arguments.find(parameter.name); given != spec.arguments.end()) {
+        TRIB_RETURN_IF_ERROR(Bind(parameter, given->second, bound));
       } else if (const auto upload = spec.uploads.find(dataset); upload != spec.uploads.end()) {
         bound.uploads.emplace(
             parameter.pattern,
@@ -83,7 +84,7 @@ absl::StatusOr<Arguments> BindArguments(const JobSpec& spec) {
         bound.held_datasets.push_back(dataset);
       } else {
         return Refused(entry.name(), " needs ", parameter.name, ": ", parameter.pattern.type(),
-                       "\nhelp: give --arg ", parameter.name, "=JSON",
+                       "\nhelp: give ", Option("arg", parameter.name + "=JSON"),
                        ir::IsPerClient(parameter.pattern)
                            ? "; a dataset binds only to Clients[T] or Party[T], where T is a "
                              "NamedTuple of arrays"

@@ -9,7 +9,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "runtime/schedule/roster.h"
-#include "runtime/store/run_folder.h"
+#include "runtime/store/run_database.h"
 
 namespace tributary {
 

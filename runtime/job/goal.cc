@@ -5,11 +5,12 @@
 
 #include "absl/strings/str_join.h"
 #include "base/error.h"
+#include "base/options.h"
 
 namespace tributary {
 namespace {
 
-// A path for each leaf that the server has, which is empty unless the leaf is one number.
+// Adds a path for each leaf that the server has. The path is empty unless the leaf is one number.
 void AddPaths(const ir::Type& placed, const std::string& path, std::vector<std::string>& paths) {
   if (ir::IsPerClient(placed)) return;
   const ir::Type type = ir::Unplaced(placed);
@@ -27,13 +28,17 @@ void AddPaths(const ir::Type& placed, const std::string& path, std::vector<std::
 
 }  // namespace
 
-absl::StatusOr<std::optional<Goal>> Goal::Of(const JobSpec& spec) {
+absl::StatusOr<Goal> Goal::Of(const JobSpec& spec) {
   const JobOptions& options = spec.options;
   const std::string& name = options.maximize.empty() ? options.minimize : options.maximize;
+  const std::string either = absl::StrCat(Option("maximize"), " or ", Option("minimize"));
   if (!options.maximize.empty() && !options.minimize.empty())
-    return Refused("give --maximize or --minimize, and not both");
-  if (name.empty() && options.patience) return Refused("--patience needs --maximize or --minimize");
-  if (name.empty()) return std::nullopt;
+    return Refused("give ", either, ", and not both");
+  if (name.empty() && options.patience) return Refused(Option("patience"), " needs ", either);
+  Goal goal;
+  if (name.empty()) return goal;
+  goal.is_maximum_ = !options.maximize.empty();
+  goal.patience_ = options.patience;
   const Program& program = spec.executable->program();
   if (!program.is_process())
     return Refused("only a process has a best round, and this program has a main");
@@ -46,8 +51,11 @@ absl::StatusOr<std::optional<Goal>> Goal::Of(const JobSpec& spec) {
     std::vector<std::string> paths;
     AddPaths(entry == Program::kStep ? result.elements()[1] : result, root, paths);
     for (size_t i = 0; i < paths.size(); ++i) {
-      if (paths[i] == name || paths[i] == absl::StrCat(root, ".", name))
-        return Goal(entry, i, !options.maximize.empty());
+      if (paths[i] == name || paths[i] == absl::StrCat(root, ".", name)) {
+        goal.entry_ = entry;
+        goal.leaf_ = i;
+        return goal;
+      }
       if (!paths[i].empty()) known.push_back(paths[i]);
     }
   }
@@ -55,13 +63,16 @@ absl::StatusOr<std::optional<Goal>> Goal::Of(const JobSpec& spec) {
                  known.empty() ? "none" : absl::StrJoin(known, ", "));
 }
 
-std::optional<double> Goal::Improvement(std::span<const PlacedValue> metrics,
-                                        const std::optional<Best>& best) const {
-  const Value leaves = LeavesAtServer(metrics);
-  const auto value = leaves[leaf_].tensor.As<double>();
-  if (std::isnan(value) || (best && (is_maximum_ ? value <= best->value : value >= best->value)))
-    return std::nullopt;
-  return value;
+void Goal::Observe(std::string_view entry, int64_t round, const TypedValue& metrics) {
+  if (entry != entry_) return;
+  const auto value = LeavesAtServer(metrics.parts())[leaf_].tensor.As<double>();
+  if (std::isnan(value) || (best_ && (is_maximum_ ? value <= best_->value : value >= best_->value)))
+    return;
+  best_ = {round, value};
+}
+
+bool Goal::HasLostPatience(int64_t round) const {
+  return patience_ && round - (best_ ? best_->round : 0) >= *patience_;
 }
 
 }  // namespace tributary

@@ -2,36 +2,41 @@
 #define TRIBUTARY_RUNTIME_JOB_GOAL_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
-#include <span>
 #include <string_view>
 
 #include "absl/status/statusor.h"
 #include "runtime/job/job_spec.h"
-#include "runtime/store/checkpoint.h"
+#include "runtime/job/round_result.h"
 
 namespace tributary {
 
-// The metric that --maximize or --minimize names.
+// Watches the metric that a job maximises or minimises, and keeps its best round. With the option
+// `patience` it is also a stopping rule.
 class Goal {
  public:
-  // Nothing if the job has none. Refuses a name that is not one number of evaluate or of step.
-  static absl::StatusOr<std::optional<Goal>> Of(const JobSpec& spec);
+  // Refuses a name that is not one number of the results of evaluate or of step.
+  static absl::StatusOr<Goal> Of(const JobSpec& spec);
 
-  // The entry point that gives it.
+  bool is_set() const { return !entry_.empty(); }
+  // The entry point that gives the metric. It is empty if the job has no goal.
   std::string_view entry() const { return entry_; }
 
-  // Its value, if the entry point's `metrics` beat `best`. NaN never does.
-  std::optional<double> Improvement(std::span<const PlacedValue> metrics,
-                                    const std::optional<Best>& best) const;
+  const std::optional<BestRound>& best() const { return best_; }
+  void Restore(std::optional<BestRound> best) { best_ = best; }
+
+  // Takes note of the metrics that `entry` gave in `round`. A NaN is never the best value.
+  void Observe(std::string_view entry, int64_t round, const TypedValue& metrics);
+  bool HasLostPatience(int64_t round) const;
 
  private:
-  Goal(std::string_view entry, size_t leaf, bool is_maximum)
-      : entry_(entry), leaf_(leaf), is_maximum_(is_maximum) {}
-
   std::string_view entry_;
-  size_t leaf_;
-  bool is_maximum_;
+  // The metric's place among the leaves of the result that the server has.
+  size_t leaf_ = 0;
+  bool is_maximum_ = false;
+  std::optional<int64_t> patience_;
+  std::optional<BestRound> best_;
 };
 
 }  // namespace tributary

@@ -1,40 +1,76 @@
 #ifndef TRIBUTARY_RUNTIME_JOB_JOB_H_
 #define TRIBUTARY_RUNTIME_JOB_JOB_H_
 
-#include <atomic>
+#include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
+#include <string_view>
 
-#include "absl/status/status.h"
-#include "base/unique_id.h"
-#include "runtime/job/job_spec.h"
+#include "absl/status/statusor.h"
+#include "runtime/job/entry_caller.h"
+#include "runtime/job/goal.h"
+#include "runtime/job/server_state.h"
 #include "runtime/schedule/fleet.h"
+#include "runtime/session.h"
 #include "runtime/store/run_folder.h"
 
 namespace tributary {
 
-// What a job gets from the process that runs it.
-struct JobHost {
-  // Where each round is committed. The job carries on from a checkpoint that is there. May be null.
-  RunFolder* folder = nullptr;
-  // Once the first is set the job stops soon, and once the second is, after its round. Either way
-  // it is kCancelled. Both may be null.
-  const std::atomic<bool>* cancelled = nullptr;
-  const std::atomic<bool>* pausing = nullptr;
-  // For its tensors in this process. May be null.
-  std::shared_ptr<MemoryBudget> memory;
-  std::string id = NewUniqueId();
-  std::string analyst;
-  // For what is revealed to one party, if this machine plays the parties. May be empty.
-  std::filesystem::path revealed;
+// The order of a job's work: initialize, the rounds, their evaluations and their commits. A Session
+// owns one, and all that it refers to. Its methods throw an Error if they pass the memory limit.
+class Job {
+ public:
+  // `host` has both of its flags. `epoch` is above that of every earlier run of this job.
+  Job(const JobSpec& spec, Arguments arguments, JobSetup setup, std::unique_ptr<Fleet> fleet,
+      const JobEvents& events, const SessionHost& host, int64_t epoch);
+
+  // Restores what the host's folder has of the job. It must come first.
+  absl::Status Start();
+
+  bool is_done() const { return is_done_; }
+  absl::StatusOr<RoundResult> Step();
+  TypedValue state() const { return state_.typed(); }
+
+ private:
+  absl::Status Resume(const Checkpoint& last);
+  absl::Status AwaitClients() { return membership_.Await(*host_.cancelled, *host_.pausing, {}); }
+  absl::Status Initialize();
+  absl::Status AdoptClients();
+
+  absl::StatusOr<RoundResult> RunMain();
+  absl::StatusOr<RoundResult> RunRound(int64_t round);
+  absl::StatusOr<RoundResult> EndAtLastCommit();
+  absl::Status Evaluate(RoundResult& result);
+  absl::StatusOr<RoundResult> Finish(RoundResult result);
+  absl::Status Commit(const RoundResult& result, Checkpoint checkpoint, const absl::Cord& state);
+
+  bool IsOutOfBudget(int64_t round);
+  const ir::Type& ResultType(std::string_view entry) const;
+  const ir::Type& MetricsType() const { return ResultType(Program::kStep).elements()[1]; }
+  const std::optional<ir::Type>& client_state() const { return spec_.executable->client_state(); }
+
+  const JobSpec& spec_;
+  const Program& program_;
+  const Arguments arguments_;
+  const JobSetup setup_;
+  const std::unique_ptr<Fleet> fleet_;
+  const JobEvents& events_;
+  const SessionHost& host_;
+  Membership membership_;
+  ServerState state_;
+  ClientStates client_states_;
+  EntryCaller caller_;
+  Goal goal_;
+  PrivacyAccount privacy_;
+  // The next round is expected to cost as much privacy as the last one did.
+  Spending last_step_;
+  JobIdentity identity_;
+  std::string best_sha256_;
+  // The last round that is committed. Round 0 is the state that a process starts with.
+  std::optional<int64_t> round_;
+  bool is_done_ = false;
 };
-
-// Refuses what is wrong with `spec` whoever runs it.
-absl::Status CheckJob(const JobSpec& spec);
-
-// Runs `main` once, or a process up to its last round, on `fleet`.
-absl::Status RunJob(const JobSpec& spec, std::unique_ptr<Fleet> fleet, const JobEvents& events,
-                    const JobHost& host = {});
 
 }  // namespace tributary
 

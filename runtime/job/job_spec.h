@@ -7,12 +7,15 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
+#include <variant>
 
 #include "absl/status/status.h"
 #include "absl/strings/cord.h"
 #include "absl/time/time.h"
 #include "data/catalog.h"
 #include "executors/executable.h"
+#include "executors/typed_value.h"
 #include "secure/sharing/ring/ring.h"
 
 namespace tributary {
@@ -20,12 +23,12 @@ namespace tributary {
 inline constexpr int kMaxSubrounds = 1'000'000;
 inline constexpr int64_t kMaxClients = 10'000'000;
 
-// How long a wait lasts without --wait: for what a job cannot start without, and for what has been
-// there or has been asked for with a quorum.
+// These apply if the option `wait` is not given. The short wait is for what a job cannot start
+// without. The long one is for what has been there before, or what a quorum asks for.
 inline constexpr absl::Duration kShortWait = absl::Seconds(60);
 inline constexpr absl::Duration kLongWait = absl::Hours(24);
 
-// The flags of `trib run` of the same names.
+// docs/commands.md describes each of these, under the flag of `trib run` with the same name.
 struct JobOptions {
   uint64_t seed = 0;
   int subrounds = 32;
@@ -44,7 +47,7 @@ struct JobOptions {
   int fraction_bits = secret::kDefaultFractionBits;
   std::optional<double> epsilon;
   std::optional<double> delta;
-  // Only for a job in one process.
+  // This is only for a job in one process.
   bool quick_secure = false;
   std::optional<int64_t> min_sites;
 
@@ -52,15 +55,35 @@ struct JobOptions {
   bool has_quorum() const { return min_clients || min_sites; }
 };
 
+// The value of a parameter: tensors, or JSON as docs/commands.md describes it.
+class JobArgument {
+ public:
+  JobArgument() = default;
+  // NOLINTBEGIN(google-explicit-constructor): each is only another way to write the value.
+  JobArgument(TypedValue value) : given_(std::move(value)) {}
+  JobArgument(const Tensor& tensor) : given_(TypedValue(tensor)) {}
+  JobArgument(std::string json) : given_(std::move(json)) {}
+  JobArgument(const char* json) : given_(std::string(json)) {}
+  // NOLINTEND(google-explicit-constructor)
+
+  // Refuses a value that does not have `type`, and names the place in it.
+  absl::StatusOr<PlacedValues> As(const ir::Type& type) const;
+  // This is the form in which it goes to a server.
+  std::string ToJson() const;
+
+ private:
+  std::variant<std::string, TypedValue> given_;
+};
+
 // All that an analyst asks for.
 struct JobSpec {
   std::shared_ptr<const Executable> executable;
-  // JSON, by the name of the parameter.
-  std::map<std::string, std::string> arguments;
+  // By the name of the parameter.
+  std::map<std::string, JobArgument> arguments;
   // Datasets that travel with the job, by index in executable->datasets(). A parameter that is
   // neither here nor among the arguments is the executors' dataset of its name.
   std::map<int, Dataset> uploads;
-  // Of the program's run-time parameters.
+  // The values of the program's run-time parameters.
   Settings settings;
   JobOptions options;
   // Another run's state.safetensors and clients.safetensors, to start from. Either may be empty.
@@ -68,13 +91,14 @@ struct JobSpec {
   absl::Cord initial_clients;
 };
 
-// Where a job reports. A failure from `result` ends the job.
+// The observers of a job. A failure from `result` ends the job. A Session writes to standard error
+// in place of a `print` or a `notice` that is empty.
 struct JobEvents {
-  // A line of JSON: the result of main, or the summary of a round. The job's folder has it already.
+  // This gets each result as a line of JSON, once the job's folder has it.
   std::function<absl::Status(const std::string&)> result;
-  // A line that the program printed, or the table of a profile. Called from any thread.
+  // This gets each line that the program prints, and a profile's table. Any thread may call it.
   std::function<void(const std::string&)> print;
-  // What the job waits for, or has had to do without.
+  // This is told what the job waits for, or has had to do without.
   std::function<void(const std::string&)> notice;
 };
 

@@ -1,11 +1,10 @@
 #include "runtime/job/privacy_account.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/error.h"
+#include "base/options.h"
 #include "compiler/disclosure/row_flow.h"
-#include "tensor/storage/format.h"
 
 namespace tributary {
 
@@ -16,13 +15,15 @@ void Spending::Add(const Spending& more) {
 
 absl::Status PrivacyAccount::Check(const JobSpec& spec) {
   const JobOptions& options = spec.options;
-  if (options.epsilon && !(*options.epsilon > 0)) return Refused("--epsilon must be more than 0");
+  if (options.epsilon && !(*options.epsilon > 0))
+    return Refused(Option("epsilon"), " must be more than 0");
   if (options.delta && !(*options.delta > 0 && *options.delta < 1))
-    return Refused("--delta must be between 0 and 1");
+    return Refused(Option("delta"), " must be between 0 and 1");
   const bool is_private =
       std::ranges::any_of(spec.executable->program().entries(), ir::UsesPrivacy);
   if ((options.epsilon || options.delta) && !is_private)
-    return Refused("--epsilon and --delta do nothing, since the program does not use tb.privacy");
+    return Refused(Option("epsilon"), " and ", Option("delta"),
+                   " do nothing, since the program does not use tb.privacy");
   const auto has_units = [](const auto& upload) { return !upload.second.metadata().units.empty(); };
   if (is_private && std::ranges::any_of(spec.uploads, has_units))
     return Refused(
@@ -43,8 +44,8 @@ std::optional<std::string> PrivacyAccount::FindUncovered(const Program& program)
   return std::nullopt;
 }
 
-// With sums of both kinds it is a row's. One row can turn its client's contribution around, and
-// does not decide whether the client is sampled.
+// If a job has sums of both kinds, its epsilon is that of a row. One row can reverse its client's
+// contribution, which halves the noise that protects it, and gains nothing from sampling clients.
 double PrivacyAccount::EpsilonWith(const Spending& more) {
   Spending all = spent_;
   all.Add(more);
@@ -59,17 +60,17 @@ bool PrivacyAccount::CanAfford(const Spending& more) {
 
 absl::Status PrivacyAccount::Spend(const Spending& more, std::string_view what) {
   if (!CanAfford(more)) {
-    return Refused(what, " would bring epsilon to ", EpsilonWith(more), ", past --epsilon ",
-                   limit_.value_or(0), ", so its results are dropped");
+    return Refused(what, " would bring epsilon to ", EpsilonWith(more), ", past ",
+                   Option("epsilon", absl::StrCat(limit_.value_or(0))),
+                   ", so its results are dropped");
   }
   spent_.Add(more);
   return absl::OkStatus();
 }
 
-std::string PrivacyAccount::ToJson() {
-  const double epsilon = EpsilonWith({});
-  return absl::StrCat(R"({"epsilon": )", std::isinf(epsilon) ? "\"Infinity\"" : FloatRepr(epsilon),
-                      R"(, "delta": )", FloatRepr(delta_), "}");
+std::optional<PrivacyLoss> PrivacyAccount::Loss() {
+  if (spent_.empty()) return std::nullopt;
+  return PrivacyLoss{EpsilonWith({}), delta_};
 }
 
 }  // namespace tributary

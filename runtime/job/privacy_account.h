@@ -6,6 +6,7 @@
 
 #include "absl/status/status.h"
 #include "runtime/job/job_spec.h"
+#include "runtime/job/round_result.h"
 #include "secure/privacy/accountant.h"
 
 namespace tributary {
@@ -19,13 +20,14 @@ struct Spending {
   privacy::Composition of_clients;
 };
 
-// Keeps the results that a job shows within --epsilon.
+// Keeps the results that a job shows within the option `epsilon`.
 class PrivacyAccount {
  public:
-  // Refuses --epsilon and --delta that are out of range, or that the program has no use for.
+  // Refuses an epsilon or a delta that is out of range, or that the program has no use for.
   static absl::Status Check(const JobSpec& spec);
 
-  // Where rows that have a private sum also leave without noise, which epsilon does not cover.
+  // Returns a warning if rows that go into a private sum also leave without noise. Epsilon does
+  // not cover that.
   static std::optional<std::string> FindUncovered(const Program& program);
 
   explicit PrivacyAccount(const JobOptions& options)
@@ -38,8 +40,8 @@ class PrivacyAccount {
   // Refuses, and counts nothing, if it cannot afford the results of `what`.
   absl::Status Spend(const Spending& more, std::string_view what);
 
-  // `{"epsilon": ..., "delta": ...}`
-  std::string ToJson();
+  // There is none until the job has spent something.
+  std::optional<PrivacyLoss> Loss();
 
  private:
   double EpsilonWith(const Spending& more);

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/thread_pool.h"
 #include "executors/local/local_executor.h"
 
 namespace tributary {
@@ -9,7 +10,7 @@ namespace {
 
 class LocalFleet final : public Fleet {
  public:
-  LocalFleet(Catalog catalog, ThreadPool& pool) : catalog_(std::move(catalog)), pool_(pool) {}
+  LocalFleet(Catalog catalog, int threads) : catalog_(std::move(catalog)), pool_(threads) {}
 
   Presence Current(const JobSetup& setup) override {
     if (!members_.empty()) return {members_};
@@ -29,14 +30,14 @@ class LocalFleet final : public Fleet {
 
  private:
   const Catalog catalog_;
-  ThreadPool& pool_;
+  ThreadPool pool_;
   FleetMembers members_;
 };
 
 }  // namespace
 
-std::unique_ptr<Fleet> MakeLocalFleet(Catalog catalog, ThreadPool& pool) {
-  return std::make_unique<LocalFleet>(std::move(catalog), pool);
+std::unique_ptr<Fleet> MakeLocalFleet(Catalog catalog, int threads) {
+  return std::make_unique<LocalFleet>(std::move(catalog), threads);
 }
 
 }  // namespace tributary

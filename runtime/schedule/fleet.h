@@ -7,7 +7,6 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "base/thread_pool.h"
 #include "data/catalog.h"
 #include "executors/executor.h"
 
@@ -50,7 +49,7 @@ class Fleet {
 };
 
 // This process alone, as a pool of one and a dealer.
-std::unique_ptr<Fleet> MakeLocalFleet(Catalog catalog, ThreadPool& pool);
+std::unique_ptr<Fleet> MakeLocalFleet(Catalog catalog, int threads);
 
 }  // namespace tributary
 

@@ -5,6 +5,7 @@
 #include "absl/time/clock.h"
 #include "base/error.h"
 #include "base/metrics.h"
+#include "base/options.h"
 #include "base/status_macros.h"
 #include "transport/messages.h"
 
@@ -98,21 +99,29 @@ absl::Status HostedJob::Run(std::unique_ptr<Fleet> fleet, int64_t memory,
                             const std::atomic<bool>& pausing) {
   TRIB_ASSIGN_OR_RETURN(const std::shared_ptr<RunFolder> folder, Folder());
   NoteProgress(*folder);
+  // One job's failure to allocate must not end the others.
+  absl::Status outcome;
+  TRIB_RETURN_IF_ERROR(Catch(kFailed, [&] {
+    const auto budget =
+        std::make_shared<MemoryBudget>(memory, "the server's " + Option("job_memory"));
+    outcome = RunSession(std::move(fleet),
+                         {folder.get(), &interrupted_, &pausing, budget, id_, analyst_});
+  }));
+  return outcome;
+}
+
+absl::Status HostedJob::RunSession(std::unique_ptr<Fleet> fleet, const SessionHost& host) {
+  // The submission's bytes are freed before the job starts.
   const auto read = [this]() -> absl::StatusOr<JobSpec> {
     TRIB_ASSIGN_OR_RETURN(const Submission submission, store_.ReadRequest(id_));
     return DecodeJob(submission);
   };
-  TRIB_ASSIGN_OR_RETURN(const JobSpec spec, read());
+  TRIB_ASSIGN_OR_RETURN(JobSpec spec, read());
   log_.Info("running program ", info().digest());
-  const JobHost host{
-      folder.get(), &interrupted_,
-      &pausing,     std::make_shared<MemoryBudget>(memory, "the server's --job-memory"),
-      id_,          analyst_};
-  // One job's failure to allocate must not end the others.
-  absl::Status outcome;
-  TRIB_RETURN_IF_ERROR(
-      Catch(kFailed, [&] { outcome = RunJob(spec, std::move(fleet), EventsInto(*folder), host); }));
-  return outcome;
+  TRIB_ASSIGN_OR_RETURN(
+      const std::unique_ptr<Session> session,
+      Session::Create(std::move(spec), std::move(fleet), EventsInto(*host.folder), host));
+  return session->Run();
 }
 
 void HostedJob::Cancel() {

@@ -9,8 +9,10 @@
 #include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
 #include "base/log.h"
-#include "runtime/job/job.h"
+#include "runtime/schedule/fleet.h"
 #include "runtime/server/job_store.h"
+#include "runtime/session.h"
+#include "runtime/store/run_folder.h"
 
 namespace tributary {
 
@@ -52,6 +54,7 @@ class HostedJob {
   void End(const absl::Status& outcome);
 
  private:
+  absl::Status RunSession(std::unique_ptr<Fleet> fleet, const SessionHost& host);
   JobEvents EventsInto(RunFolder& folder);
   void Record(RunFolder& folder, JobEvent::Kind kind, const std::string& text);
   void NoteProgress(const RunFolder& folder);

@@ -117,7 +117,8 @@ Submission EncodeJob(const JobSpec& spec) {
   Submission submission;
   auto& [request, payload] = submission;
   request.set_program(EncodeProgram(spec.executable->program()));
-  request.mutable_arguments()->insert(spec.arguments.begin(), spec.arguments.end());
+  for (const auto& [name, argument] : spec.arguments)
+    (*request.mutable_arguments())[name] = argument.ToJson();
   request.mutable_settings()->insert(spec.settings.begin(), spec.settings.end());
   WriteOptions(spec.options, request);
   for (const auto& [index, dataset] : spec.uploads) {

@@ -7,9 +7,11 @@
 #include "base/byte_count.h"
 #include "base/error.h"
 #include "base/metrics.h"
+#include "base/options.h"
 #include "base/spelling.h"
 #include "base/status_macros.h"
 #include "compiler/encoding.h"
+#include "runtime/job/checks.h"
 #include "runtime/remote/worker_fleet.h"
 
 namespace tributary {
@@ -33,17 +35,17 @@ v1::SubmitResponse Response(const HostedJob& job, int64_t after) {
   return response;
 }
 
-// Of those that a job which has ended may be resumed with. Empty if they are all the same.
-std::string_view ChangedFlag(const JobOptions& before, const JobOptions& now) {
-  if (before.rounds != now.rounds) return "--rounds";
-  if (before.min_clients != now.min_clients) return "--min-clients";
+// Names one of the options that may change when a job that has ended is resumed, if any differs.
+std::string ChangedOption(const JobOptions& before, const JobOptions& now) {
+  if (before.rounds != now.rounds) return Option("rounds");
+  if (before.min_clients != now.min_clients) return Option("min_clients");
   if (before.min_sites != now.min_sites) return "its quorum of sites";
-  if (before.round_timeout != now.round_timeout) return "--round-timeout";
-  if (before.wait != now.wait) return "--wait";
-  if (before.eval_every != now.eval_every) return "--eval-every";
-  if (before.epsilon != now.epsilon) return "--epsilon";
-  if (before.delta != now.delta) return "--delta";
-  return before.patience != now.patience ? "--patience" : "";
+  if (before.round_timeout != now.round_timeout) return Option("round_timeout");
+  if (before.wait != now.wait) return Option("wait");
+  if (before.eval_every != now.eval_every) return Option("eval_every");
+  if (before.epsilon != now.epsilon) return Option("epsilon");
+  if (before.delta != now.delta) return Option("delta");
+  return before.patience != now.patience ? Option("patience") : "";
 }
 
 // Returns the number of the job's last event.
@@ -99,8 +101,8 @@ absl::Status JobQueue::CheckRoom(const Requester& caller, const v1::SubmitReques
     return Refused("a request id has up to ", kMaxRequestIdBytes, " bytes");
   if (std::cmp_greater(request.payload_bytes(), limits_.memory)) {
     return absl::ResourceExhaustedError(
-        absl::StrCat("the job's data and first state are above the server's --job-memory of ",
-                     FormatBytes(limits_.memory)));
+        absl::StrCat("the job's data and first state are above the server's ", Option("job_memory"),
+                     " of ", FormatBytes(limits_.memory)));
   }
   TRIB_ASSIGN_OR_RETURN(const auto receipt, store_->FindReceipt(caller.name, request.request_id()));
   const absl::MutexLock lock(mutex_);
@@ -108,9 +110,9 @@ absl::Status JobQueue::CheckRoom(const Requester& caller, const v1::SubmitReques
   const int64_t free_threads = limits_.running - std::ssize(running_);
   if (receipt || CountOf(caller.name, queued_) < limits_.queued + free_threads)
     return absl::OkStatus();
-  return absl::ResourceExhaustedError(
-      absl::StrCat("you have ", Count(limits_.queued, "job"),
-                   " in the queue already, which is the server's --max-queued"));
+  return absl::ResourceExhaustedError(absl::StrCat("you have ", Count(limits_.queued, "job"),
+                                                   " in the queue already, which is the server's ",
+                                                   Option("max_queued")));
 }
 
 absl::StatusOr<v1::SubmitResponse> JobQueue::Repeat(const Requester& caller, const Receipt& receipt,
@@ -152,10 +154,10 @@ absl::StatusOr<v1::SubmitResponse> JobQueue::Submit(const Requester& caller,
   if (!HasEnded(info)) {
     TRIB_ASSIGN_OR_RETURN(const Submission current, store_->ReadRequest(job->id()));
     TRIB_ASSIGN_OR_RETURN(const JobSpec running, DecodeJob(current));
-    const std::string_view flag = ChangedFlag(running.options, spec.options);
-    if (flag.empty()) return Response(*job, after);
+    const std::string option = ChangedOption(running.options, spec.options);
+    if (option.empty()) return Response(*job, after);
     return Refused("job ", job->id(), " is still on its way to round ", info.rounds(),
-                   "\nhelp: cancel it first to change ", flag);
+                   "\nhelp: cancel it first to change ", option);
   }
   info.set_status(v1::JobInfo::QUEUED);
   info.set_rounds(rounds);

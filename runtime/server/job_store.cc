@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/options.h"
 #include "base/private_folder.h"
 #include "base/sha256.h"
 #include "base/status_macros.h"
@@ -161,8 +162,8 @@ absl::StatusOr<Submission> JobStore::ReadRequest(const std::string& job) {
       return submission;
     }
   }
-  return Failed(path.string(), " is damaged: it does not match its checksum\n",
-                "help: trib run --resume --job ", job, " sends it again");
+  return Failed(path.string(), " is damaged: it does not match its checksum\n", "help: trib run ",
+                Option("resume"), " ", Option("job", job), " sends it again");
 }
 
 absl::Status JobStore::Update(const v1::JobInfo& job) {

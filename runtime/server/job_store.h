@@ -30,7 +30,7 @@ struct Receipt {
   std::string sha256;  // Of its RequestFile.
 };
 
-// The folder that a server's `--state` names, as docs/formats.md describes it. What a method has
+// A server's state folder, as docs/formats.md describes it. What a method has
 // written is on the disk when it returns OK. Thread-safe.
 class JobStore {
  public:

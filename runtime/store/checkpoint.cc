@@ -2,7 +2,11 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "base/error.h"
+#include "base/options.h"
 #include "base/sha256.h"
 #include "base/spelling.h"
 #include "base/status_macros.h"
@@ -15,6 +19,20 @@ namespace tributary {
 namespace {
 
 constexpr char kProgram[] = "program";
+
+constexpr std::string_view kOptionMark = "--";
+
+// The stored key of an option, or of one `name` that the option gives a value.
+std::string Key(std::string_view option, std::string_view name = "") {
+  return absl::StrCat(kOptionMark, absl::StrReplaceAll(option, {{"_", "-"}}),
+                      name.empty() ? "" : " ", name);
+}
+
+std::string NameOfKey(std::string_view key) {
+  if (!absl::ConsumePrefix(&key, kOptionMark)) return absl::StrCat("the ", key);
+  const std::pair<std::string, std::string> parts = absl::StrSplit(key, absl::MaxSplits(' ', 1));
+  return Option(absl::StrReplaceAll(parts.first, {{"-", "_"}}), parts.second);
+}
 
 std::string Given(const std::optional<int64_t>& value) { return value ? absl::StrCat(*value) : ""; }
 
@@ -54,22 +72,22 @@ std::set<std::string> SetOf(const google::protobuf::RepeatedPtrField<std::string
 JobIdentity IdentityOf(const JobSpec& spec) {
   const Executable& executable = *spec.executable;
   JobIdentity identity = {{kProgram, Digest(executable.program())},
-                          {"--seed", absl::StrCat(spec.options.seed)},
-                          {"--subrounds", absl::StrCat(spec.options.subrounds)},
-                          {"--cohort", Given(spec.options.cohort)},
-                          {"--clients", Given(spec.options.clients)},
-                          {"--maximize", spec.options.maximize},
-                          {"--minimize", spec.options.minimize}};
+                          {Key("seed"), absl::StrCat(spec.options.seed)},
+                          {Key("subrounds"), absl::StrCat(spec.options.subrounds)},
+                          {Key("cohort"), Given(spec.options.cohort)},
+                          {Key("clients"), Given(spec.options.clients)},
+                          {Key("maximize"), spec.options.maximize},
+                          {Key("minimize"), spec.options.minimize}};
   if (executable.program().uses_secrets())
-    identity["--fraction-bits"] = absl::StrCat(spec.options.fraction_bits);
-  for (const auto& [name, json] : spec.arguments)
-    identity["--arg " + name] = Sha256(absl::Cord(json));
+    identity[Key("fraction_bits")] = absl::StrCat(spec.options.fraction_bits);
+  for (const auto& [name, argument] : spec.arguments)
+    identity[Key("arg", name)] = Sha256(absl::Cord(argument.ToJson()));
   const auto parameters = executable.program().ResolveParameters(spec.settings);
   for (const auto& [name, value] : parameters.value_or(std::map<std::string, Tensor>()))
-    identity["--set " + name] = value.ToString();
+    identity[Key("set", name)] = value.ToString();
   for (const auto& [index, dataset] : spec.uploads) {
     const DatasetParameter& parameter = executable.datasets()[index];
-    identity["--data " + parameter.name] += NamedRows(dataset, parameter).Fingerprint();
+    identity[Key("data", parameter.name)] += NamedRows(dataset, parameter).Fingerprint();
   }
   return identity;
 }
@@ -80,23 +98,23 @@ absl::Status Checkpoint::CheckResumableBy(const JobSpec& spec) const {
   for (const auto& [name, value] : before) now.try_emplace(name);
   for (const auto& [name, value] : now) {
     if (before[name] == value) continue;
-    return Refused("cannot resume: ", name == kProgram ? "the " : "", name,
-                   " is not what the run started with", Shown(before[name]),
-                   "\nhelp: --init starts a new run from this one's state",
-                   name == kProgram ? ", and run.pb in its folder is the program as it was. --set "
-                                      "changes a program too, unless the tb.param has a range"
-                                    : "");
+    const std::string about_program =
+        absl::StrCat(", and run.pb in its folder is the program as it was. ", Option("set"),
+                     " changes a program too, unless the tb.param has a range");
+    return Refused("cannot resume: ", NameOfKey(name), " is not what the run started with",
+                   Shown(before[name]), "\nhelp: ", Option("init"),
+                   " starts a new run from this one's state",
+                   name == kProgram ? about_program : "");
   }
   if (round <= spec.options.rounds) return absl::OkStatus();
-  return Refused("cannot resume: the run has done ", Count(round, "round"), ", and --rounds is ",
-                 spec.options.rounds);
+  return Refused("cannot resume: the run has done ", Count(round, "round"), ", and ",
+                 Option("rounds"), " is ", spec.options.rounds);
 }
 
 std::string Checkpoint::Encode() const {
   v1::Checkpoint stored;
   stored.mutable_identity()->insert(identity.begin(), identity.end());
   stored.set_round(round);
-  stored.set_summary(summary);
   stored.set_is_final(is_final);
   stored.set_state_sha256(state_sha256);
   stored.set_pool_data(membership.pool_data);
@@ -121,7 +139,7 @@ std::string Checkpoint::Encode() const {
   if (best) {
     stored.mutable_best()->set_round(best->round);
     stored.mutable_best()->set_value(best->value);
-    stored.mutable_best()->set_state_sha256(best->state_sha256);
+    stored.mutable_best()->set_state_sha256(best_sha256);
   }
   if (!spent.empty()) {
     Write(spent, *stored.mutable_spent());
@@ -135,7 +153,6 @@ absl::StatusOr<Checkpoint> Checkpoint::Decode(std::string_view bytes) {
   if (!stored.ParseFromString(bytes)) return Refused("its checkpoint cannot be read");
   Checkpoint checkpoint{{stored.identity().begin(), stored.identity().end()},
                         static_cast<int64_t>(stored.round()),
-                        stored.summary(),
                         stored.is_final(),
                         stored.state_sha256(),
                         {stored.pool_data()}};
@@ -155,8 +172,10 @@ absl::StatusOr<Checkpoint> Checkpoint::Decode(std::string_view bytes) {
     for (int i = 0; i < std::min(site.clients_size(), site.places_size()); ++i)
       places[site.clients(i)] = static_cast<int64_t>(site.places(i));
   }
-  if (const v1::Checkpoint::Best& best = stored.best(); stored.has_best())
-    checkpoint.best = {static_cast<int64_t>(best.round()), best.value(), best.state_sha256()};
+  if (const v1::Checkpoint::Best& best = stored.best(); stored.has_best()) {
+    checkpoint.best = {static_cast<int64_t>(best.round()), best.value()};
+    checkpoint.best_sha256 = best.state_sha256();
+  }
   TRIB_ASSIGN_OR_RETURN(checkpoint.spent, Read(stored.spent()));
   TRIB_ASSIGN_OR_RETURN(checkpoint.last_step, Read(stored.last_step()));
   return checkpoint;

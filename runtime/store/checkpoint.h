@@ -12,15 +12,10 @@
 #include "absl/status/statusor.h"
 #include "runtime/job/job_spec.h"
 #include "runtime/job/privacy_account.h"
+#include "runtime/job/round_result.h"
 #include "runtime/schedule/roster.h"
 
 namespace tributary {
-
-// The sites that a result covers, and those that it is without.
-struct Coverage {
-  std::set<std::string> sites;
-  std::set<std::string> absent;
-};
 
 // A call in which sites have helped to unmask a secure sum. They refuse to do that again for other
 // clients, so every later attempt at the call must have these.
@@ -41,15 +36,8 @@ struct MembershipSnapshot {
   std::map<std::string, UnmaskedCall, std::less<>> unmasked;
 };
 
-// The round with the best value so far of a job's goal.
-struct Best {
-  int64_t round;
-  double value;
-  std::string state_sha256;
-};
-
-// All that decides a job's bits, apart from the executors' data. Each is stored under the flag that
-// sets it, or as "program".
+// All that decides a job's bits, apart from the executors' data. The keys are stored, and are
+// described in proto/checkpoint.proto.
 using JobIdentity = std::map<std::string, std::string>;
 
 JobIdentity IdentityOf(const JobSpec& spec);
@@ -64,14 +52,14 @@ struct Checkpoint {
 
   JobIdentity identity;
   int64_t round = 0;
-  std::string summary;
   bool is_final = false;
   std::string state_sha256;
   MembershipSnapshot membership;
-  std::optional<Best> best;
+  std::optional<BestRound> best;
+  std::string best_sha256;
   Spending spent;
   Spending last_step;
-  Coverage coverage;  // Of the result of main.
+  Coverage coverage;  // Only the result of a main has this.
 };
 
 }  // namespace tributary

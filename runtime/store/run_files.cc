@@ -14,7 +14,7 @@
 #include "base/status_macros.h"
 #include "base/unique_id.h"
 #include "compiler/program.h"
-#include "runtime/store/run_folder.h"
+#include "runtime/store/run_database.h"
 
 namespace tributary::run_files {
 namespace {
@@ -147,6 +147,10 @@ absl::Status InTheWay(const fs::path& file) {
                  "\nhelp: name another folder, or move it away");
 }
 
+absl::Status ChecksumMismatch(const fs::path& file) {
+  return Refused(file.string(), " is damaged: it does not match the checksum in ", kDatabase);
+}
+
 absl::Status Prepare(const fs::path& folder) {
   for (const fs::path& to : Entries(folder)) {
     if (to.stem() != kPrevious || !FileExists(to / kMoving) || !(HasRun(to) || HasRun(folder)))
@@ -155,7 +159,7 @@ absl::Status Prepare(const fs::path& folder) {
     TRIB_RETURN_IF_ERROR(FinishMove(folder, to));
   }
   const bool has_database = FileExists(folder / kDatabase);
-  if (has_database) TRIB_RETURN_IF_ERROR(RunFolder::CheckDatabase(folder));
+  if (has_database) TRIB_RETURN_IF_ERROR(RunDatabase::OpenToRead(folder).status());
   if (has_database && IsTaken(folder / kJob)) return InTheWay(folder / kJob);
   const bool has_run = HasRun(folder);
   if (IsTaken(folder / kShelf) &&
@@ -189,6 +193,13 @@ absl::Status SetAside(const fs::path& folder) {
   TRIB_RETURN_IF_ERROR(MakeFolder(to));
   TRIB_RETURN_IF_ERROR(ReplaceFile(to / kMoving, {}));
   return FinishMove(folder, to);
+}
+
+absl::Status Dedicate(const fs::path& folder, const std::string& job) {
+  if (JobIn(folder) == job) return absl::OkStatus();
+  TRIB_RETURN_IF_ERROR(ShelveReveals(folder));
+  TRIB_RETURN_IF_ERROR(SetAside(folder));
+  return ReplaceFile(folder / kJob, absl::Cord(job + "\n"));
 }
 
 }  // namespace tributary::run_files

@@ -12,16 +12,16 @@ namespace tributary::run_files {
 
 inline constexpr const char* kLines = "metrics.jsonl";
 inline constexpr const char* kState = "state.safetensors";
-// The state of a round from before its commit until its renaming.
+// A round's state has this name until its commit is done.
 inline constexpr const char* kNextState = "state.next";
 inline constexpr const char* kClients = "clients.safetensors";
 inline constexpr const char* kBest = "best.safetensors";
 // The sites that the result of a main covers.
 inline constexpr const char* kSites = "sites.json";
 inline constexpr const char* kDatabase = "run.sqlite";
-// In place of the database, where the files are copies from a server. It has the job's id.
+// A folder of copies from a server has this in place of the database. It holds the job's id.
 inline constexpr const char* kJob = "job.txt";
-// The command that runs a job writes these.
+// RunOutput, in report/, writes these.
 inline constexpr const char* kProgram = "run.pb";
 inline constexpr const char* kSettings = "settings.json";
 inline constexpr const char* kReport = "report.html";
@@ -39,8 +39,10 @@ bool BelongsToRun(const std::filesystem::path& path);
 // Makes a folder that the user has named, and the caller has claimed, ready for a run. It finishes
 // what a crash cut short, and refuses a folder in which a run would replace what no run wrote.
 absl::Status Prepare(const std::filesystem::path& folder);
-// The refusal of such a file.
+// Returns the refusal of such a file.
 absl::Status InTheWay(const std::filesystem::path& file);
+// Returns the refusal of a state that is not the one that the checkpoint names.
+absl::Status ChecksumMismatch(const std::filesystem::path& file);
 
 // A new run may reveal before its first commit, which sets the earlier run aside. Until then the
 // earlier reveals wait on a shelf. Restoring puts them in place of the new ones, if they still
@@ -52,6 +54,9 @@ absl::Status RestoreReveals(const std::filesystem::path& folder);
 // that was there becomes `previous.N`, with a new highest number. A run without a result goes
 // straight to such a folder, so that it pushes out none that has one. Nothing is removed.
 absl::Status SetAside(const std::filesystem::path& folder);
+
+// Makes a prepared folder the place for copies of a server's `job`. Another run is set aside.
+absl::Status Dedicate(const std::filesystem::path& folder, const std::string& job);
 
 }  // namespace tributary::run_files
 

@@ -1,6 +1,5 @@
 #include "runtime/store/run_folder.h"
 
-#include <algorithm>
 #include <cerrno>
 #include <fstream>
 #include <system_error>
@@ -9,9 +8,9 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/folders.h"
+#include "base/options.h"
 #include "base/sha256.h"
 #include "base/status_macros.h"
-#include "data/formats/safetensors.h"
 #include "nlohmann/json.hpp"
 #include "runtime/store/run_files.h"
 
@@ -20,39 +19,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr Database::Format kFormat{0x5452'4252, 1, R"sql(
-  CREATE TABLE run (epoch INTEGER NOT NULL, checkpoint BLOB, sha256 BLOB);
-  INSERT INTO run (epoch) VALUES (0);
-  CREATE TABLE clients (
-    place INTEGER PRIMARY KEY, name BLOB NOT NULL, version INTEGER NOT NULL,
-    sha256 BLOB NOT NULL, state BLOB NOT NULL);
-  CREATE TABLE events (
-    sequence INTEGER PRIMARY KEY, kind INTEGER NOT NULL, round INTEGER, text BLOB NOT NULL);
-)sql"};
-
-constexpr int64_t kKeptMessageBytes = 16 << 20;
-constexpr int64_t kBytesOfRow = 32;
-constexpr int kSnapshotAttempts = 1000;
 // Only a server's folders have it, since only a server has sites.
 constexpr const char* kMembership = "attendees.next";
-constexpr std::string_view kStateMismatch = "it does not match the checksum in run.sqlite";
 
 absl::StatusOr<absl::Cord> ReadCord(const fs::path& path) {
   TRIB_ASSIGN_OR_RETURN(std::string content, ReadFile(path));
   return absl::Cord(std::move(content));
-}
-
-// Empty if the server has no client's state.
-absl::StatusOr<absl::Cord> JoinClients(std::vector<StoredClient> clients) {
-  NamedTensors all;
-  for (StoredClient& client : clients) {
-    if (client.state.empty()) continue;
-    TRIB_ASSIGN_OR_RETURN(const NamedTensors tensors, DecodeSafetensors(client.state.Flatten()));
-    for (const auto& [name, tensor] : tensors)
-      all.emplace_back(run_files::ClientPrefix(client.name) + name, tensor);
-    client.state.Clear();
-  }
-  return all.empty() ? absl::Cord() : EncodeSafetensors(all);
 }
 
 absl::Cord SitesFile(const Coverage& coverage) {
@@ -68,72 +40,21 @@ absl::StatusOr<std::unique_ptr<RunFolder>> RunFolder::Open(const fs::path& path)
   if (!has_state || FileExists(path / run_files::kDatabase)) TRIB_RETURN_IF_ERROR(folder->Load());
   if (folder->checkpoint_ || !has_state) return folder;
   return Refused("cannot resume: ", path.string(), " has a ", run_files::kState, ", but no ",
-                 run_files::kDatabase,
-                 " that says of which run\nhelp: --init starts a new run from that state");
+                 run_files::kDatabase, " that says of which run\nhelp: ", Option("init"),
+                 " starts a new run from that state");
 }
 
 std::unique_ptr<RunFolder> RunFolder::Replace(const fs::path& path) {
   return std::unique_ptr<RunFolder>(new RunFolder(path));
 }
 
-absl::Status RunFolder::CheckDatabase(const fs::path& path) {
-  return Database::OpenToRead(path / run_files::kDatabase, kFormat).status();
-}
-
-// A run that is going on may replace its state after we have read its checkpoint. The next attempt
-// then finds a later checkpoint, which a damaged folder never has.
-absl::StatusOr<RunFolder::Snapshot> RunFolder::TakeSnapshot(const fs::path& path) {
-  int64_t last_round = -1;
-  for (int attempt = 0; attempt < kSnapshotAttempts; ++attempt) {
-    RunFolder folder(path);
-    TRIB_ASSIGN_OR_RETURN(std::optional<Snapshot> snapshot, folder.TrySnapshot());
-    if (snapshot) return *std::move(snapshot);
-    if (std::exchange(last_round, folder.checkpoint_->round) == folder.checkpoint_->round)
-      return folder.Damaged(run_files::kState, kStateMismatch);
-  }
-  return Refused("the run in ", path.string(), " changes its state faster than that can be read");
-}
-
-absl::StatusOr<std::optional<RunFolder::Snapshot>> RunFolder::TrySnapshot() {
-  TRIB_ASSIGN_OR_RETURN(database_, Database::OpenToRead(path_ / run_files::kDatabase, kFormat));
-  // One transaction, so that the clients are those of the checkpoint.
-  TRIB_RETURN_IF_ERROR(database_->Run("BEGIN"));
-  TRIB_RETURN_IF_ERROR(ReadCheckpoint());
-  if (!checkpoint_ || checkpoint_->state_sha256.empty()) return Snapshot();
-  // In the order in which a commit renames it.
-  for (const char* const file : {run_files::kNextState, run_files::kState}) {
-    absl::StatusOr<absl::Cord> state = ReadCord(path_ / file);
-    if (!state.ok() && file == run_files::kState) return state.status();
-    if (!state.ok() || Sha256(*state) != checkpoint_->state_sha256) continue;
-    TRIB_ASSIGN_OR_RETURN(std::vector<StoredClient> clients, Clients());
-    const bool is_at_sites = !clients.empty() && clients[0].state.empty();
-    TRIB_ASSIGN_OR_RETURN(absl::Cord joined, JoinClients(std::move(clients)));
-    return Snapshot{*std::move(state), std::move(joined), is_at_sites};
-  }
-  return std::nullopt;
-}
-
-absl::Status RunFolder::Damaged(const char* file, std::string_view fault) const {
-  return Refused((path_ / file).string(), " is damaged: ", fault);
-}
-
 absl::Status RunFolder::Load() {
-  TRIB_ASSIGN_OR_RETURN(database_, Database::Open(path_ / run_files::kDatabase, kFormat));
-  TRIB_RETURN_IF_ERROR(ReadCheckpoint());
+  TRIB_ASSIGN_OR_RETURN(database_, RunDatabase::Open(path_));
+  TRIB_ASSIGN_OR_RETURN(checkpoint_, database_->ReadCheckpoint());
   return FinishRename();
 }
 
-absl::Status RunFolder::ReadCheckpoint() {
-  return database_->Query(
-      "SELECT checkpoint, sha256 FROM run WHERE sha256 NOT NULL", {}, [this](const auto& row) {
-        if (Sha256(absl::Cord(row.Bytes(0))) != row.Bytes(1))
-          return Damaged(run_files::kDatabase, "its checkpoint does not match its checksum");
-        TRIB_ASSIGN_OR_RETURN(checkpoint_, Checkpoint::Decode(row.Bytes(0)));
-        return absl::OkStatus();
-      });
-}
-
-// A next state that the checkpoint names was committed. Any other is of a round that was not.
+// The next state was committed if the checkpoint has its hash. Otherwise its round was cut short.
 absl::Status RunFolder::FinishRename() const {
   const fs::path next = path_ / run_files::kNextState;
   if (!FileExists(next)) return absl::OkStatus();
@@ -146,7 +67,7 @@ absl::Status RunFolder::FinishRename() const {
   return absl::OkStatus();
 }
 
-// Between a commit and its renaming, so that after a crash FinishRename does it.
+// This runs before the committed state is renamed, so that FinishRename repeats it after a crash.
 absl::Status RunFolder::KeepIfBest(const absl::Cord& state) const {
   const bool is_best =
       checkpoint_ && checkpoint_->best && checkpoint_->best->round == checkpoint_->round;
@@ -155,18 +76,8 @@ absl::Status RunFolder::KeepIfBest(const absl::Cord& state) const {
 
 absl::StatusOr<int64_t> RunFolder::Begin() {
   const absl::MutexLock lock(mutex_);
-  int64_t epoch = 0;
-  if (!database_) return epoch;
-  TRIB_RETURN_IF_ERROR(database_->Commit([&] {
-    return database_->Query("UPDATE run SET epoch = epoch + 1 RETURNING epoch", {},
-                            [&](const auto& row) {
-                              epoch = row.Integer(0);
-                              return absl::OkStatus();
-                            });
-  }));
-  // A machine that loses power may forget messages that a watcher has seen, so their numbers are
-  // not used again.
-  oldest_kept_ = last_sequence_ = epoch << 32;
+  if (!database_) return 0;
+  TRIB_ASSIGN_OR_RETURN(const int64_t epoch, database_->BeginEpoch());
   if (checkpoint_) TRIB_RETURN_IF_ERROR(RewriteLines());
   return epoch;
 }
@@ -179,7 +90,7 @@ std::optional<Checkpoint> RunFolder::checkpoint() const {
 absl::StatusOr<absl::Cord> RunFolder::State() const {
   TRIB_ASSIGN_OR_RETURN(absl::Cord state, ReadCord(path_ / run_files::kState));
   if (checkpoint_ && Sha256(state) == checkpoint_->state_sha256) return state;
-  return Damaged(run_files::kState, kStateMismatch);
+  return run_files::ChecksumMismatch(path_ / run_files::kState);
 }
 
 absl::StatusOr<absl::Cord> RunFolder::ReadState() const {
@@ -187,57 +98,19 @@ absl::StatusOr<absl::Cord> RunFolder::ReadState() const {
   return State();
 }
 
-absl::StatusOr<std::vector<StoredClient>> RunFolder::Clients() const {
-  std::vector<StoredClient> clients;
-  if (!database_) return clients;
-  TRIB_RETURN_IF_ERROR(database_->Query(
-      "SELECT place, name, version, state, sha256 FROM clients ORDER BY place", {},
-      [&](const auto& row) {
-        const StoredClient& client = clients.emplace_back(row.Integer(0), std::string(row.Bytes(1)),
-                                                          row.Integer(2), absl::Cord(row.Bytes(3)));
-        if (Sha256(client.state) == row.Bytes(4)) return absl::OkStatus();
-        return Damaged(run_files::kDatabase, "the state of client " + client.name + " has changed");
-      }));
-  return clients;
-}
-
 absl::StatusOr<std::vector<StoredClient>> RunFolder::ReadClients() const {
   const absl::MutexLock lock(mutex_);
-  return Clients();
+  return database_ ? database_->ReadClients() : std::vector<StoredClient>();
 }
 
-absl::StatusOr<absl::Cord> RunFolder::Lines() const {
-  absl::Cord lines;
-  if (!database_) return lines;
-  TRIB_RETURN_IF_ERROR(database_->Query("SELECT text FROM events WHERE kind = 1 ORDER BY sequence",
-                                        {}, [&](const auto& row) {
-                                          lines.Append(row.Bytes(0));
-                                          lines.Append("\n");
-                                          return absl::OkStatus();
-                                        }));
-  return lines;
+absl::StatusOr<std::string> RunFolder::LastLine() const {
+  const absl::MutexLock lock(mutex_);
+  return database_ ? database_->LastLine() : std::string();
 }
 
 absl::Status RunFolder::RewriteLines() const {
-  TRIB_ASSIGN_OR_RETURN(const absl::Cord lines, Lines());
+  TRIB_ASSIGN_OR_RETURN(const absl::Cord lines, database_->Lines());
   return ReplaceFile(path_ / run_files::kLines, lines);
-}
-
-absl::Status RunFolder::Record(const Checkpoint& checkpoint, std::span<const StoredClient> clients,
-                               const std::string& line, bool repeats_round) {
-  const std::string bytes = checkpoint.Encode();
-  TRIB_RETURN_IF_ERROR(database_->Run("UPDATE run SET checkpoint = ?, sha256 = ?",
-                                      {bytes, Sha256(absl::Cord(bytes))}));
-  for (const StoredClient& client : clients) {
-    TRIB_RETURN_IF_ERROR(database_->Run("REPLACE INTO clients VALUES (?, ?, ?, ?, ?)",
-                                        {client.place, client.name, client.version,
-                                         Sha256(client.state), std::string(client.state)}));
-  }
-  if (repeats_round)
-    TRIB_RETURN_IF_ERROR(database_->Run("DELETE FROM events WHERE round = ?", {checkpoint.round}));
-  if (line.empty()) return absl::OkStatus();
-  return database_->Run("INSERT INTO events VALUES (?, 1, ?, ?)",
-                        {++last_sequence_, checkpoint.round, line});
 }
 
 absl::Status RunFolder::Commit(const Checkpoint& checkpoint, const absl::Cord& state,
@@ -259,8 +132,7 @@ absl::Status RunFolder::Commit(const Checkpoint& checkpoint, const absl::Cord& s
   if (!checkpoint.membership.unmasked.empty()) RemoveFile(path_ / kMembership);
   // If this fails, only the next Open can tell whether it reached the disk, so the next state
   // stays.
-  TRIB_RETURN_IF_ERROR(
-      database_->Commit([&] { return Record(checkpoint, clients, line, repeats_round); }));
+  TRIB_RETURN_IF_ERROR(database_->Commit(checkpoint, clients, line, repeats_round));
   checkpoint_ = checkpoint;
   if (!clients.empty()) RemoveFile(path_ / run_files::kClients);
   TRIB_RETURN_IF_ERROR(KeepIfBest(state));
@@ -272,7 +144,8 @@ absl::Status RunFolder::Commit(const Checkpoint& checkpoint, const absl::Cord& s
   return Failed("cannot write ", lines.string(), ": ", std::generic_category().message(errno));
 }
 
-// It is not synced, since a round would be slower. Without it, sites still refuse a second sum.
+// The file is not synced, which would slow each round. If it is lost, the sites still refuse to
+// unmask a second sum.
 void RunFolder::NoteMembership(MembershipSnapshot membership) {
   const absl::MutexLock lock(mutex_);
   const fs::path file = path_ / kMembership;
@@ -291,62 +164,40 @@ std::optional<MembershipSnapshot> RunFolder::ReadMembership() const {
 
 absl::Status RunFolder::AddMessage(JobEvent::Kind kind, std::string_view text) {
   const absl::MutexLock lock(mutex_);
-  message_bytes_ += std::ssize(text) + kBytesOfRow;
-  if (message_bytes_ > kKeptMessageBytes) {
-    message_bytes_ = 0;
-    TRIB_RETURN_IF_ERROR(database_->Run("DELETE FROM events WHERE kind != 1 AND sequence <= ?",
-                                        {std::exchange(oldest_kept_, last_sequence_)}));
-  }
-  return database_->Run("INSERT INTO events VALUES (?, ?, NULL, ?)",
-                        {++last_sequence_, static_cast<int64_t>(kind), text});
+  return database_->AddMessage(kind, text);
 }
 
 absl::StatusOr<std::vector<JobEvent>> RunFolder::EventsAfter(int64_t sequence) const {
   const absl::MutexLock lock(mutex_);
-  std::vector<JobEvent> events;
-  TRIB_RETURN_IF_ERROR(database_->Query(
-      "SELECT sequence, kind, text FROM events WHERE sequence > ? ORDER BY sequence LIMIT 256",
-      {sequence}, [&](const auto& row) {
-        events.emplace_back(row.Integer(0), static_cast<JobEvent::Kind>(row.Integer(1)),
-                            std::string(row.Bytes(2)));
-        return absl::OkStatus();
-      }));
-  return events;
+  return database_->EventsAfter(sequence);
 }
 
 absl::StatusOr<int64_t> RunFolder::LastSequence() const {
   const absl::MutexLock lock(mutex_);
-  int64_t last = 0;
-  TRIB_RETURN_IF_ERROR(
-      database_->Query("SELECT max(sequence) FROM events", {}, [&](const auto& row) {
-        last = row.Integer(0);
-        return absl::OkStatus();
-      }));
-  return last;
+  return database_->LastSequence();
 }
 
 absl::StatusOr<std::map<std::string, absl::Cord>> RunFolder::Files() const {
   const absl::MutexLock lock(mutex_);
   std::map<std::string, absl::Cord> files;
-  TRIB_ASSIGN_OR_RETURN(files[run_files::kLines], Lines());
+  TRIB_ASSIGN_OR_RETURN(files[run_files::kLines], database_->Lines());
   if (checkpoint_ && !checkpoint_->coverage.sites.empty())
     files[run_files::kSites] = SitesFile(checkpoint_->coverage);
   if (!checkpoint_ || checkpoint_->state_sha256.empty()) return files;
   TRIB_ASSIGN_OR_RETURN(files[run_files::kState], State());
   if (checkpoint_->best) {
     TRIB_ASSIGN_OR_RETURN(files[run_files::kBest], ReadCord(path_ / run_files::kBest));
-    if (Sha256(files[run_files::kBest]) != checkpoint_->best->state_sha256)
-      return Damaged(run_files::kBest, kStateMismatch);
+    if (Sha256(files[run_files::kBest]) != checkpoint_->best_sha256)
+      return run_files::ChecksumMismatch(path_ / run_files::kBest);
   }
-  TRIB_ASSIGN_OR_RETURN(std::vector<StoredClient> clients, Clients());
+  TRIB_ASSIGN_OR_RETURN(std::vector<StoredClient> clients, database_->ReadClients());
   TRIB_ASSIGN_OR_RETURN(absl::Cord joined, JoinClients(std::move(clients)));
   if (!joined.empty()) files[run_files::kClients] = std::move(joined);
   return files;
 }
 
 absl::Status RunFolder::WriteClientsFile() const {
-  const absl::MutexLock lock(mutex_);
-  TRIB_ASSIGN_OR_RETURN(std::vector<StoredClient> clients, Clients());
+  TRIB_ASSIGN_OR_RETURN(std::vector<StoredClient> clients, ReadClients());
   TRIB_ASSIGN_OR_RETURN(const absl::Cord joined, JoinClients(std::move(clients)));
   return joined.empty() ? absl::OkStatus() : ReplaceFile(path_ / run_files::kClients, joined);
 }

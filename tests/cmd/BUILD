@@ -30,6 +30,7 @@ cc_test(
     copts = ["-O1"],
     data = [
         "//examples:fall",
+        "//examples:in_memory",
         "//examples:programs",
         "//examples:regression",
     ],

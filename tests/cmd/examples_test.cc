@@ -1,6 +1,7 @@
 #include <deque>
 
 #include "absl/strings/str_cat.h"
+#include "base/files.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "nlohmann/json.hpp"
@@ -24,6 +25,17 @@ TEST(Examples, AKindOutsideTheLibraryTrainsWithUnits) {
   EXPECT_THAT(run.output, ContainsRegex("speed = [0-9.]+ m s\\^-1\ngravity = [0-9.]+ m s\\^-2\n"));
   EXPECT_THAT(run.output, HasSubstr("add cannot combine m s^-1 with m s^-2"));
   EXPECT_THAT(run.errors, ContainsRegex("600 +examples/units/fall.cc:[0-9]+ +mean\n"));
+}
+
+TEST(Examples, ASessionTrainsOnRowsInMemoryWithoutGrpc) {
+  const Finished run = Process("examples/in_memory", {}).Wait();
+  ASSERT_EQ(run.status, 0) << run.errors;
+  EXPECT_THAT(run.output, HasSubstr("round 20: 5 clients, loss "));
+  EXPECT_NEAR(NumberAfter(run.output, "slope = "), 3, 1e-3);
+  EXPECT_NEAR(NumberAfter(run.output, "intercept = "), -1, 1e-3);
+  // A binary holds the names of the libraries that it needs, and of the functions that it calls.
+  EXPECT_NE(ReadFile("examples/regression").value().find("grpc"), std::string::npos);
+  EXPECT_EQ(ReadFile("examples/in_memory").value().find("grpc"), std::string::npos);
 }
 
 TEST(Examples, TracedCppTrainsOnAServer) {

@@ -27,7 +27,7 @@ TEST(Values, SurviveJsonAndTheWire) {
     absl::Cord payload;
     AppendValue(FromJson(json, placed).value()[0].value, T(text), payload);
     PayloadReader reader(payload);
-    EXPECT_EQ(ToJson(PlacedValues{{reader.Read(T(text))}}, placed), json);
+    EXPECT_EQ(ToJson({placed, {PlacedValue{reader.Read(T(text))}}}), json);
     EXPECT_NO_THROW(reader.ExpectEnd());
     for (size_t size = 0; size < payload.size(); ++size) {
       EXPECT_THROW(PayloadReader(payload.Subcord(0, size)).Read(T(text)), Error) << text;

@@ -20,10 +20,13 @@ CHANGED_DEFAULTS = {
     "tb.privacy.dp_fedavg(clip_rate=0.2)",
 }
 
+# Stored fields that nothing needs to read. This one repeats a part of the round's stored line.
+RETIRED = {"tributary.v1.Checkpoint.summary = 3: optional bytes"}
+
 
 def missing(release, name, facts):
     offered = set((release / f"{name}.txt").read_text().splitlines())
-    return offered - set(facts) - CHANGED_DEFAULTS
+    return offered - set(facts) - CHANGED_DEFAULTS - RETIRED
 
 
 class Interface(unittest.TestCase):

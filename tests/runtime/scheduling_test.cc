@@ -5,8 +5,10 @@
 #include "executors/local/local_executor.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "runtime/job/job.h"
 #include "runtime/schedule/cohort.h"
+#include "runtime/schedule/fleet.h"
+#include "runtime/session.h"
+#include "tensor/core_ops.h"
 
 namespace tributary {
 namespace {
@@ -133,8 +135,8 @@ class Scheduler : public testing::Test {
   absl::Status RunStage() {
     JobSpec spec{.executable = Executable::Create(Compile(kOrdered, "p.py").value()).value(),
                  .options = {.subrounds = 100}};
+    spec.arguments["x"] = Arange(500);
     for (int i = 0; i < 500; ++i) {
-      absl::StrAppend(&spec.arguments["x"], i == 0 ? "[" : ",", i, i == 499 ? "]" : "");
       absl::StrAppend(&expected, i == 0 ? "[" : ", ", 2 * (499 - i), i == 499 ? "]" : "");
     }
     const JobEvents events{.result =
@@ -143,7 +145,9 @@ class Scheduler : public testing::Test {
                                  return absl::OkStatus();
                                },
                            .notice = [](const std::string&) {}};
-    return RunJob(spec, std::make_unique<ScriptedFleet>(pool, script), events);
+    return Session::Create(spec, std::make_unique<ScriptedFleet>(pool, script), events)
+        .value()
+        ->Run();
   }
 
   Script script;

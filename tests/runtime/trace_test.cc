@@ -3,7 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "compiler/encoding.h"
 #include "gmock/gmock.h"
-#include "runtime/server/launch.h"
+#include "runtime/session.h"
 #include "tensor/ragged.h"
 
 namespace tributary {
@@ -27,7 +27,8 @@ std::string RunMain(const Tracer::Body& body, const std::string& data, JobOption
       .options = std::move(options)};
   std::string result;
   const auto keep = [&result](const std::string& line) { return result = line, absl::OkStatus(); };
-  const absl::Status status = RunInProcess(spec, {}, 1, {.result = keep});
+  const auto session = Session::Simulate(spec, {}, 1, {.result = keep});
+  const absl::Status status = session.ok() ? (*session)->Run() : session.status();
   return status.ok() ? result : std::string(status.message());
 }
 

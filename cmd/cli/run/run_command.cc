@@ -10,8 +10,8 @@
 #include "base/status_macros.h"
 #include "cmd/cli/commands.h"
 #include "cmd/cli/program_file.h"
-#include "cmd/cli/run/run_start.h"
 #include "cmd/flags/strict_values.h"
+#include "runtime/store/initial_state.h"
 
 namespace tributary {
 namespace {
@@ -24,12 +24,12 @@ absl::StatusOr<JobSpec> MakeSpec(const RunFlags& flags) {
                         LoadProgram(flags.program.file, flags.program.settings));
   JobSpec spec{.settings = std::move(loaded.settings), .options = flags.options};
   TRIB_ASSIGN_OR_RETURN(spec.executable, Executable::Create(std::move(loaded.program)));
-  TRIB_ASSIGN_OR_RETURN(spec.arguments, ParseAssignments("--arg", flags.arguments));
-  for (auto& [name, json] : spec.arguments) {
-    if (!json.starts_with('@')) continue;
-    absl::StatusOr<std::string> content = ReadFile(json.substr(1), kMaxArgumentBytes);
-    if (!content.ok()) return Annotate(content.status(), "--arg " + name);
-    json = *std::move(content);
+  TRIB_ASSIGN_OR_RETURN(const auto arguments, ParseAssignments("--arg", flags.arguments));
+  for (const auto& [name, text] : arguments) {
+    absl::StatusOr<std::string> json =
+        text.starts_with('@') ? ReadFile(text.substr(1), kMaxArgumentBytes) : text;
+    if (!json.ok()) return Annotate(json.status(), "--arg " + name);
+    spec.arguments.emplace(name, *std::move(json));
   }
   if (!flags.init) return spec;
   TRIB_RETURN_IF_ERROR(Annotate(ReadInitialState(*flags.init, spec), "--init"));

@@ -7,6 +7,7 @@
 
 #include "absl/status/status.h"
 #include "cmd/flags/connection_flags.h"
+#include "report/run_output.h"
 #include "runtime/job/job_spec.h"
 
 namespace tributary {
@@ -29,6 +30,8 @@ struct RunFlags {
   std::optional<std::string> request_id;
   std::string job;
 };
+
+RunOrigin OriginOf(const RunFlags& flags);
 
 // `trib run`, without and with --server.
 absl::Status RunHere(const JobSpec& spec, const Catalog& catalog, const RunFlags& flags);

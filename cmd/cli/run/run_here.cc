@@ -1,20 +1,17 @@
 #include <algorithm>
 #include <optional>
 
-#include "absl/strings/ascii.h"
 #include "base/error.h"
-#include "base/files.h"
-#include "base/folders.h"
 #include "base/status_macros.h"
 #include "base/thread_pool.h"
 #include "cmd/cli/console.h"
 #include "cmd/cli/run/run_command.h"
-#include "cmd/cli/run/run_record.h"
 #include "cmd/flags/signals.h"
 #include "compiler/ir/analysis.h"
 #include "compiler/ir/blocks.h"
-#include "runtime/server/launch.h"
-#include "runtime/store/run_files.h"
+#include "runtime/job/checks.h"
+#include "runtime/server/local_workers.h"
+#include "runtime/session.h"
 
 namespace tributary {
 namespace {
@@ -29,73 +26,85 @@ bool RevealsToOneParty(const Program& program) {
   });
 }
 
-absl::Status Launch(const JobSpec& spec, const Catalog& catalog, const RunFlags& flags,
-                    const JobEvents& events, RunFolder* folder) {
-  const JobHost host{
-      .folder = folder,
-      .cancelled = &CatchStopSignals(),
-      .revealed = flags.out ? fs::path(*flags.out) / run_files::kReveals : fs::path()};
-  if (!flags.out && RevealsToOneParty(spec.executable->program()))
-    events.notice("without --out, what is revealed to one party is not kept");
+std::vector<std::string> WorkerWords(const LocalWorker& worker, const RunFlags& flags,
+                                     const SessionHost& host) {
+  std::vector<std::string> words = {
+      fs::read_symlink("/proc/self/exe").replace_filename("trib-worker"),
+      "--server=" + worker.server, "--tls=" + worker.tls.string(), "--quiet",
+      worker.name ? "--pool" : "--dealer"};
+  if (!worker.name) return words;
+  const int threads =
+      flags.threads.value_or(std::max(AllowedCores() / flags.workers.value_or(1), 1));
+  words.insert(words.end(),
+               {"--name=" + *worker.name, absl::StrCat("--threads=", threads), "--one-job"});
+  if (!host.revealed.empty()) words.push_back("--out=" + host.revealed.string());
+  for (const std::string& source : flags.data) words.push_back("--data=" + source);
+  if (!flags.partition.empty()) words.push_back("--partition=" + flags.partition);
+  return words;
+}
+
+absl::StatusOr<std::unique_ptr<Session>> StartSession(const JobSpec& spec, const Catalog& catalog,
+                                                      const RunFlags& flags,
+                                                      const JobEvents& events,
+                                                      const SessionHost& host) {
   if (!flags.workers)
-    return RunInProcess(spec, catalog, flags.threads.value_or(AllowedCores()), events, host);
-  const LocalWorkers workers{fs::read_symlink("/proc/self/exe").replace_filename("trib-worker"),
-                             *flags.workers,
-                             flags.threads.value_or(std::max(AllowedCores() / *flags.workers, 1)),
-                             flags.data, flags.partition};
-  return RunOnLocalWorkers(spec, catalog, workers, events, host);
+    return Session::Simulate(spec, catalog, flags.threads.value_or(AllowedCores()), events, host);
+  TRIB_RETURN_IF_ERROR(CheckDatasets(spec, catalog));
+  TRIB_RETURN_IF_ERROR(CheckJob(spec));
+  const auto command = [&](const LocalWorker& worker) { return WorkerWords(worker, flags, host); };
+  TRIB_ASSIGN_OR_RETURN(
+      std::unique_ptr<Fleet> fleet,
+      StartLocalWorkers(*flags.workers, spec.executable->program().uses_secrets(), command));
+  return Session::Create(spec, std::move(fleet), events, host);
 }
 
-absl::StatusOr<std::unique_ptr<RunFolder>> OpenFolder(const fs::path& path, bool resume) {
-  if (!resume) {
-    TRIB_RETURN_IF_ERROR(run_files::ShelveReveals(path));
-    return RunFolder::Replace(path);
-  }
-  if (const std::string job = run_files::JobIn(path); !job.empty()) {
-    return Refused("cannot resume: ", path.string(), " is a copy of job ", job, " of a server",
-                   "\nhelp: give --server; or --init, which starts a new run from its state");
-  }
-  return RunFolder::Open(path);
+absl::Status RunSession(const JobSpec& spec, const Catalog& catalog, const RunFlags& flags,
+                        const JobEvents& events, SessionHost host) {
+  host.cancelled = &CatchStopSignals();
+  TRIB_ASSIGN_OR_RETURN(const std::unique_ptr<Session> session,
+                        StartSession(spec, catalog, flags, events, host));
+  return session->Run();
 }
 
-// So that the last line of a run's output is its last round, whenever it was stopped before.
-absl::Status RepeatLastLine(const fs::path& folder) {
-  TRIB_ASSIGN_OR_RETURN(std::string lines, ReadFile(folder / run_files::kLines));
-  absl::StripTrailingAsciiWhitespace(&lines);
-  return WriteOutput(lines.substr(lines.rfind('\n') + 1) + "\n");
+int64_t RoundsOf(const JobSpec& spec) {
+  return spec.executable->program().is_process() ? spec.options.rounds : 0;
+}
+
+absl::Status RunInto(const std::string& out, const JobSpec& spec, const Catalog& catalog,
+                     const RunFlags& flags) {
+  TRIB_ASSIGN_OR_RETURN(RunOutput output, RunOutput::Open(out, flags.resume));
+  RunFolder& folder = output.folder();
+  Console console(RoundsOf(spec), folder.checkpoint().value_or(Checkpoint()).round);
+  const RunOrigin origin = OriginOf(flags);
+  const absl::Status status =
+      output.Close(RunSession(spec, catalog, flags, output.Observe(console.Events(), spec, origin),
+                              {.folder = &folder, .revealed = output.revealed()}));
+  if (status.ok() && !output.has_result()) {
+    // The output ends with the run's last round, even if no round was left to do.
+    TRIB_ASSIGN_OR_RETURN(const std::string line, folder.LastLine());
+    return WriteOutput(line + "\n");
+  }
+  const std::optional<Checkpoint> last = folder.checkpoint();
+  if (!absl::IsCancelled(status) || !last) return status;
+  return Failed("interrupted; the run has stopped, and ", out, " has round ", last->round,
+                "\nhelp: the same command with --resume carries on");
+}
+
+absl::Status RunWithoutFolder(const JobSpec& spec, const Catalog& catalog, const RunFlags& flags) {
+  Console console(RoundsOf(spec));
+  const JobEvents events = console.Events();
+  if (RevealsToOneParty(spec.executable->program()))
+    events.notice("without --out, what is revealed to one party is not kept");
+  return RunSession(spec, catalog, flags, events, {});
 }
 
 }  // namespace
 
 absl::Status RunHere(const JobSpec& spec, const Catalog& catalog, const RunFlags& flags) {
-  std::optional<ClaimedFolder> claim;
-  std::unique_ptr<RunFolder> folder;
-  if (flags.out) {
-    TRIB_ASSIGN_OR_RETURN(claim, ClaimForRun(*flags.out));
-    TRIB_ASSIGN_OR_RETURN(folder, OpenFolder(*flags.out, flags.resume));
-  }
-  const auto committed = [&] { return folder ? folder->checkpoint() : std::nullopt; };
-  Console console(spec.executable->program().is_process() ? spec.options.rounds : 0,
-                  committed().value_or(Checkpoint()).round);
-  JobEvents events = console.Events();
-  // Until the first result, the folder may still hold another run.
-  events.result = [&, show = events.result](const std::string& line) -> absl::Status {
-    if (flags.out && !console.has_result())
-      TRIB_RETURN_IF_ERROR(WriteSettings(*flags.out, spec, flags));
-    return show(line);
-  };
-  absl::Status status = Launch(spec, catalog, flags, events, folder.get());
-  if (flags.out) status.Update(run_files::RestoreReveals(*flags.out));
-  const std::optional<Checkpoint> last = committed();
-  if (last && flags.out && (console.has_result() || status.code() != kRefused)) {
-    status.Update(folder->WriteClientsFile());
-    status.Update(WriteReport(*flags.out));
-  }
-  if (status.ok() && flags.out && !console.has_result()) return RepeatLastLine(*flags.out);
+  const absl::Status status = flags.out ? RunInto(*flags.out, spec, catalog, flags)
+                                        : RunWithoutFolder(spec, catalog, flags);
   if (!absl::IsCancelled(status)) return status;
-  if (!last) return Failed("interrupted; the run has stopped, and nothing of it is saved");
-  return Failed("interrupted; the run has stopped, and ", flags.out.value_or(""), " has round ",
-                last->round, "\nhelp: the same command with --resume carries on");
+  return Failed("interrupted; the run has stopped, and nothing of it is saved");
 }
 
 }  // namespace tributary

@@ -8,9 +8,8 @@
 #include "cmd/cli/console.h"
 #include "cmd/cli/job_output.h"
 #include "cmd/cli/run/run_command.h"
-#include "cmd/cli/run/run_record.h"
 #include "cmd/flags/signals.h"
-#include "runtime/job/job.h"
+#include "runtime/job/checks.h"
 #include "runtime/store/run_files.h"
 
 namespace tributary {
@@ -98,8 +97,8 @@ absl::Status RunOnServer(JobSpec spec, const Catalog& catalog, const RunFlags& f
   TRIB_RETURN_IF_ERROR(accepted.status());
   const std::string& job = accepted->job().id();
   if (flags.out) {
-    TRIB_RETURN_IF_ERROR(Dedicate(*flags.out, job));
-    TRIB_RETURN_IF_ERROR(WriteSettings(*flags.out, spec, flags));
+    TRIB_RETURN_IF_ERROR(run_files::Dedicate(*flags.out, job));
+    TRIB_RETURN_IF_ERROR(WriteSettings(*flags.out, spec, OriginOf(flags)));
   }
   if (flags.detach) return WriteOutput(JobLine(accepted->job()));
   const absl::Status status = Attend(client, *accepted, flags);

@@ -1,14 +1,9 @@
-#include "cmd/cli/run/run_record.h"
+#include "report/run_output.h"
 
-#include <algorithm>
-
-#include "absl/strings/ascii.h"
-#include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
-#include "absl/strings/str_split.h"
+#include "base/error.h"
 #include "base/files.h"
+#include "base/options.h"
 #include "base/status_macros.h"
-#include "cmd/cli/program_file.h"
 #include "compiler/encoding.h"
 #include "nlohmann/json.hpp"
 #include "report/page.h"
@@ -17,33 +12,23 @@
 namespace tributary {
 namespace {
 
-std::string ForShell(std::string_view word) {
-  const auto is_plain = [](char c) {
-    return absl::ascii_isalnum(c) || absl::StrContains("-_./:=,@+", c);
-  };
-  if (!word.empty() && std::ranges::all_of(word, is_plain)) return std::string(word);
-  return "'" + absl::StrReplaceAll(word, {{"'", R"('\'')"}}) + "'";
-}
-
-// Such as that of a proxy, since a report is passed around.
-std::string WithoutPassword(std::string word) {
-  const size_t scheme = word.find("://"), at = word.rfind('@');
-  if (scheme < at && at != std::string::npos) word.replace(scheme + 3, at - scheme - 3, "***");
-  return word;
-}
-
-std::string Command() {
-  const std::string line = ReadFile("/proc/self/cmdline").value_or("");
-  std::vector<std::string> words =
-      absl::StrSplit(absl::StripSuffix(line, std::string(1, '\0')), '\0');
-  words[0] = "trib";
-  for (std::string& word : words) word = ForShell(WithoutPassword(word));
-  return absl::StrJoin(words, " ");
-}
-
 bool IsSettings(const std::filesystem::path& file) {
   const auto settings = nlohmann::json::parse(ReadFile(file).value_or(""), nullptr, false);
   return settings.contains("command") && settings.contains("digest");
+}
+
+absl::StatusOr<std::unique_ptr<RunFolder>> OpenFolder(const std::filesystem::path& path,
+                                                      bool resume) {
+  if (!resume) {
+    TRIB_RETURN_IF_ERROR(run_files::ShelveReveals(path));
+    return RunFolder::Replace(path);
+  }
+  if (const std::string job = run_files::JobIn(path); !job.empty()) {
+    return Refused("cannot resume: ", path.string(), " is a copy of job ", job, " of a server",
+                   "\nhelp: give ", Option("server"), "; or ", Option("init"),
+                   ", which starts a new run from its state");
+  }
+  return RunFolder::Open(path);
 }
 
 }  // namespace
@@ -62,11 +47,11 @@ absl::StatusOr<ClaimedFolder> ClaimForRun(const std::filesystem::path& folder) {
 }
 
 absl::Status WriteSettings(const std::filesystem::path& folder, const JobSpec& spec,
-                           const RunFlags& flags) {
+                           const RunOrigin& origin) {
   const Program& program = spec.executable->program();
   const JobOptions& options = spec.options;
-  nlohmann::ordered_json settings = {{"command", Command()},
-                                     {"program", flags.program.file},
+  nlohmann::ordered_json settings = {{"command", origin.command},
+                                     {"program", origin.program},
                                      {"digest", Digest(program)},
                                      {"seed", options.seed},
                                      {"subrounds", options.subrounds}};
@@ -75,10 +60,10 @@ absl::Status WriteSettings(const std::filesystem::path& folder, const JobSpec& s
   if (options.cohort) settings["cohort"] = *options.cohort;
   if (options.min_clients) settings["min_clients"] = *options.min_clients;
   if (options.min_sites) settings["min_sites"] = *options.min_sites;
-  if (!flags.program.settings.empty()) settings["set"] = flags.program.settings;
-  if (!flags.data.empty()) settings["data"] = flags.data;
-  if (!flags.partition.empty()) settings["partition"] = flags.partition;
-  if (flags.init) settings["init"] = *flags.init;
+  if (!origin.settings.empty()) settings["set"] = origin.settings;
+  if (!origin.data.empty()) settings["data"] = origin.data;
+  if (!origin.partition.empty()) settings["partition"] = origin.partition;
+  if (origin.init) settings["init"] = *origin.init;
   const std::string text = settings.dump(2, ' ', false, nlohmann::json::error_handler_t::replace);
   TRIB_RETURN_IF_ERROR(
       ReplaceFile(folder / run_files::kProgram, absl::Cord(EncodeProgram(program))));
@@ -89,6 +74,33 @@ absl::Status WriteReport(const std::filesystem::path& folder) {
   if (!FileExists(folder / run_files::kLines)) return absl::OkStatus();
   TRIB_ASSIGN_OR_RETURN(std::string page, RenderReport({folder}));
   return ReplaceFile(folder / run_files::kReport, absl::Cord(std::move(page)));
+}
+
+absl::StatusOr<RunOutput> RunOutput::Open(const std::filesystem::path& path, bool resume) {
+  TRIB_ASSIGN_OR_RETURN(ClaimedFolder claim, ClaimForRun(path));
+  TRIB_ASSIGN_OR_RETURN(std::unique_ptr<RunFolder> folder, OpenFolder(path, resume));
+  return RunOutput(std::move(claim), std::move(folder));
+}
+
+std::filesystem::path RunOutput::revealed() const { return claim_.path() / run_files::kReveals; }
+
+JobEvents RunOutput::Observe(JobEvents events, const JobSpec& spec, const RunOrigin& origin) {
+  events.result = [&, next = std::move(events.result)](const std::string& line) -> absl::Status {
+    if (!has_result_) TRIB_RETURN_IF_ERROR(WriteSettings(claim_.path(), spec, origin));
+    has_result_ = true;
+    return next ? next(line) : absl::OkStatus();
+  };
+  return events;
+}
+
+absl::Status RunOutput::Close(absl::Status outcome) {
+  outcome.Update(run_files::RestoreReveals(claim_.path()));
+  // A run that was refused leaves the folder as it found it.
+  if (folder_->checkpoint() && (has_result_ || outcome.code() != kRefused)) {
+    outcome.Update(folder_->WriteClientsFile());
+    outcome.Update(WriteReport(claim_.path()));
+  }
+  return outcome;
 }
 
 }  // namespace tributary
