@@ -33,7 +33,8 @@ Error NotImplemented(const Op& op, Kinds kinds) {
 
 bool WrapsRows(const Tensor& x) { return x.is_wrapper() && x.spec().ragged_depth > 0; }
 
-// The same with its kinds around its values, where they do not hide the rows from an op.
+// Moves the wrappers of a ragged tensor onto its values, so that they do not hide its rows from an
+// op.
 Tensor WithRowsOutside(const Tensor& x) {
   if (!WrapsRows(x)) return x;
   return Apply("ops.ragged", {Apply("ops.ragged_values", {x}), Apply("ops.ragged_offsets", {x})});
@@ -126,7 +127,8 @@ Tensors BoundOp::PassOn() && {
   bool is_tracked = false;
   ForEach(arguments_, [&is_tracked](const Tensor& x) { is_tracked |= x.requires_grad(); });
   if (!std::exchange(is_below_autograd_, true) && is_tracked && IsRecording()) {
-    // Otherwise the ops that it turns into are recorded.
+    // Autograd records the op itself, unless all its kinds lower it. It then records the ops that
+    // they lower it to.
     const bool is_whole = op_->primitive && (op_->primitive->evaluate || kinds.empty());
     if (is_whole || !std::ranges::all_of(kinds, &TensorKind::lowers)) return Record(kinds);
   }

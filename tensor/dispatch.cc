@@ -16,7 +16,8 @@ void Promote(Promotion promotion, std::span<Tensor> operands) {
   const size_t skipped = promotion == Promotion::kBranches;
   if (promotion == Promotion::kNone || operands.size() <= skipped) return;
   operands = operands.subspan(skipped);
-  // So that `mask / 2` has the dtype of `mask / 2.0`.
+  // In a floating op every Python scalar counts as a float, so `mask / 2` has the dtype of `mask
+  // / 2.0`.
   const TensorSpec python_float{.dtype = DType::kFloat64, .weak = true};
   const auto spec = [&](const Tensor& operand) -> const TensorSpec& {
     return promotion == Promotion::kFloating && operand.weak() ? python_float : operand.spec();
@@ -45,8 +46,9 @@ void RequireDefined(const Op& op, const Tensor& x) {
   if (!x.defined()) throw Error("call", op.name(), " was given a tensor that is not defined");
 }
 
-// An op may give back an argument. A change in place, a hook or a gradient of the result must not
-// reach that, nor its history an op that was not recorded.
+// An op may return one of its arguments. The result is then made a separate tensor, so that a
+// change in place, a hook or a gradient on it does not reach the argument. It has no history if ops
+// are not being recorded.
 Tensor AsResult(Tensor result, std::span<const Argument> arguments) {
   if (!result.requires_grad()) return std::move(result).Unshared();
   if (!IsRecording()) return result.Detach();

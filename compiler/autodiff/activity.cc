@@ -9,7 +9,8 @@
 namespace tributary::ir {
 namespace {
 
-// Along which edges a derivative can flow. The vertices are variables, and the values of bindings.
+// A graph of the edges along which a derivative can flow. The vertices are variables, and the
+// values of bindings.
 class FlowGraph {
  public:
   FlowGraph(const Expr& lambda, Dependencies& known) : known_(known) { AddBindings(lambda); }
@@ -92,7 +93,7 @@ class FlowGraph {
           .Help("tb.privacy.grad gives a private gradient");
     }
     const Expr& argument = ArgumentOf(binding.value);
-    // What a pop falls back on counts as a constant.
+    // The default that a pop gives for an empty stack counts as a constant.
     std::vector<Expr> sources = Leaves(id == IntrinsicId::kPop ? Select(argument, 0) : argument);
     if (id == IntrinsicId::kCustom) {
       std::ranges::copy(FreeVariables(CustomCall::Of(argument).primal),

@@ -27,8 +27,8 @@ class ForwardMode::Pass : private Rewriter {
   }
 
  private:
-  // Binds `pattern` to the first of `pair`, and the tangents that `mask` selects to the second.
-  // Without flags, all of them are present.
+  // Binds `pattern` to the first element of `pair`, and the tangents that `mask` selects to the
+  // second. If `pair` has no flags, all the tangents are present.
   void Define(const Expr& pattern, const Mask& mask, const Flagged& pair) {
     Bind(pattern, Select(pair.value, 0));
     const std::vector<Expr> tangents = Leaves(Select(pair.value, 1));
@@ -40,7 +40,7 @@ class ForwardMode::Pass : private Rewriter {
     }
   }
 
-  // With zeros spelled out.
+  // The tangents of `expr`, with explicit zeros for the leaves that have none.
   Expr TangentsOf(const Expr& expr) {
     std::vector<Expr> leaves = Leaves(expr);
     for (Expr& leaf : leaves)

@@ -134,7 +134,7 @@ class Vjp::Pass : private Rewriter {
     Expr value;
     Tensor present;
   };
-  // By variable. One that is not there is zero.
+  // The cotangent of each variable. A variable that has no entry has a cotangent of zero.
   using Cotangents = ExprMap<Cotangent>;
 
   const Expr& parameter() const { return ParameterOf(lambda_); }
@@ -157,8 +157,8 @@ class Vjp::Pass : private Rewriter {
     }
   }
 
-  // A rule for tangents is linear in them, so its own reverse mode, at any of them, is its
-  // transpose.
+  // A custom_jvp rule is linear in its tangents, so differentiating it in reverse mode, at any
+  // point, gives its transpose.
   Expr RecordRule(const Expr& value) {
     const CustomCall call = CustomCall::Of(ArgumentOf(value));
     activity_.CheckCovered(call);
@@ -198,7 +198,8 @@ class Vjp::Pass : private Rewriter {
     return Select(last, 0);
   }
 
-  // Adds each leaf of `g` to the cotangent of that leaf of `variables`. Without `present`, all are.
+  // Adds each leaf of `g` to the cotangent of that leaf of `variables`. If `present` is empty, all
+  // leaves are present.
   void Accumulate(const Expr& variables, const Expr& g, Cotangents& cotangents,
                   std::span<const Tensor> present = {}) {
     const std::vector<Expr> targets = Leaves(variables);
@@ -350,7 +351,7 @@ class Vjp::Pass : private Rewriter {
       for (const Expr& leaf : Leaves(g)) seeds.push_back(ToTensor(leaf));
       return Accumulate(call.argument, transposes_.at(binding.value)->PullBack(seeds), cotangents);
     }
-    // This code has not run before, so it keeps its prints.
+    // The backward rule runs here for the first time, so its prints are kept.
     const absl::Cleanup resume = [this] { repeating_ = true; };
     repeating_ = false;
     const Expr given = MakeStruct({Rewrite(call.argument), saved_.at(binding.value), g});

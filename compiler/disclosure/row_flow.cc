@@ -17,7 +17,7 @@ namespace tributary::ir {
 namespace {
 
 using enum RowDependence::Kind;
-using Reliances = std::vector<RowDependence>;
+using Dependences = std::vector<RowDependence>;
 
 constexpr const char* kEachHelp =
     "give all the rows to tb.privacy.sum or tb.privacy.grad, and do the rest in its function, "
@@ -28,13 +28,13 @@ bool Calls(const Expr& expr, IntrinsicId id) {
   return Contains(expr, [id](const Expr& node) { return CalledIntrinsic(node) == id; });
 }
 
-// The most telling of them, or nothing if all are public.
-std::optional<RowDependence> Worst(const Reliances& all) {
+// The dependence that reveals the most, or nothing if all the values are public.
+std::optional<RowDependence> Worst(const Dependences& all) {
   const auto worst = std::ranges::max_element(all, {}, &RowDependence::kind);
   return worst == all.end() || worst->is(kNone) ? std::nullopt : std::optional(*worst);
 }
 
-// What the analysis of one entry point found, by kind of fault. Each is the first of its kind.
+// What the analysis of one entry point found. It keeps only the first fault of each kind.
 struct Findings {
   std::vector<bool> is_summed;  // By stage.
   bool stores_rows = false;
@@ -96,7 +96,8 @@ class Flow {
     findings_.unsound->Mark(at.InProgram(), "in this private sum");
   }
 
-  // For a value that goes where no noise covers it. Says whether it has anything of the rows.
+  // Reports a leak if `value`, which goes where no noise covers it, depends on the rows. Returns
+  // whether it does.
   bool Escapes(const Expr& value, const Location& at, std::string_view how) {
     const std::optional<RowDependence> worst = Worst(Of(value));
     if (!worst) return false;
@@ -105,9 +106,9 @@ class Flow {
     return true;
   }
 
-  // One for each leaf, or for each leaf of a placed value's member.
-  Reliances Of(const Expr& atom) const {
-    Reliances all;
+  // The dependence of each leaf of `atom`. A placed value has one for each leaf of its member.
+  Dependences Of(const Expr& atom) const {
+    Dependences all;
     for (const Expr& leaf : Leaves(atom)) {
       const auto found = known_.find(leaf);
       if (found == known_.end()) {
@@ -118,10 +119,11 @@ class Flow {
     }
     return all;
   }
-  Reliances OfFree(const Expr& expr) const { return Of(MakeStruct(FreeVariables(expr))); }
+  Dependences OfFree(const Expr& expr) const { return Of(MakeStruct(FreeVariables(expr))); }
 
-  // A variable that gets two different reliances is mixed, so that loops come to rest.
-  void Assign(const Expr& pattern, const Reliances& values, const Location& at) {
+  // A variable that is given two different dependences becomes kMixed, so that the analysis of a
+  // loop reaches a fixed point.
+  void Assign(const Expr& pattern, const Dependences& values, const Location& at) {
     auto next = values.begin();
     for (const Expr& variable : Leaves(pattern)) {
       const auto count = std::ssize(Leaves(Unplaced(variable.type())));
@@ -135,7 +137,7 @@ class Flow {
     }
   }
   void AssignAll(const Expr& pattern, const RowDependence& value, const Location& at) {
-    Assign(pattern, Reliances(Of(pattern).size(), value), at);
+    Assign(pattern, Dependences(Of(pattern).size(), value), at);
   }
 
   RowDependence Mixed(const Location& at) {
@@ -163,7 +165,7 @@ class Flow {
     Escapes(MakeStruct(FreeVariables(value)), at, "this sends the server");
   }
 
-  Reliances Function(const Expr& lambda, const Reliances& argument) {
+  Dependences Function(const Expr& lambda, const Dependences& argument) {
     Assign(ParameterOf(lambda), argument, lambda.location());
     do {
       has_changed_ = false;
@@ -172,7 +174,7 @@ class Flow {
     return Of(ResultOf(lambda));
   }
 
-  // `control` is what decides whether it runs, if that depends on the rows.
+  // `control` is the dependence of the condition under which the block runs, if that is not public.
   void Block(const Expr& lambda, const std::optional<RowDependence>& control) {
     for (const auto& [pattern, value] : BindingsOf(lambda)) {
       const Location& at = value.location();
@@ -194,14 +196,14 @@ class Flow {
     }
   }
 
-  Reliances Step(const Expr& value, const RowDependence& worst) {
+  Dependences Step(const Expr& value, const RowDependence& worst) {
     const Location& at = value.location();
     if (CalledIntrinsic(value) == IntrinsicId::kPrivateContribution)
       Leak(at, "a private sum over clients has its noise added at the server, and not at the site");
     const auto* call = value.As<OpCall>();
     if (call == nullptr)
-      return Reliances(Leaves(value.type()).size(), worst.is(kMixed) ? worst : Mixed(at));
-    const Reliances operands = Of(MakeStruct(call->operands));
+      return Dependences(Leaves(value.type()).size(), worst.is(kMixed) ? worst : Mixed(at));
+    const Dependences operands = Of(MakeStruct(call->operands));
     const RowDependence result = ApplyRowRule(value, operands);
     if (result.is(kMixed) && worst.is(kCount))
       Leak(at, "this uses the number of rows of ", subject_, " without noise");
@@ -230,18 +232,19 @@ class Flow {
     Assign(state, Of(loop.initial), at);
     const std::optional<RowDependence> inner = Decide(ResultOf(loop.condition), state, control, at);
     enter(loop.condition, inner);
-    // Its condition is known only now, and may change the control of both parts.
+    // The condition's dependence is known only now. If it is not public, both the condition and the
+    // body must be analysed again under its control.
     has_changed_ |= !inner && Worst(Of(ResultOf(loop.condition)));
     if (inner && !first_loop_) first_loop_ = at;
     enter(loop.body, inner);
     Assign(state, Of(ResultOf(loop.body)), at);
   }
 
-  // Its result is public.
+  // Checks the argument of a private sum, whose result is then public.
   void PrivateSum(const Expr& argument, const std::optional<RowDependence>& control,
                   const Location& at) {
     const std::vector<Expr>& operands = argument.As<Struct>()->elements;
-    const Reliances rows = Of(operands[1]);
+    const Dependences rows = Of(operands[1]);
     const std::optional<RowDependence> worst = Worst(rows);
     if (worst) findings_.is_summed.back() = true;
     if (!worst) other_sum_ = at;
@@ -267,17 +270,17 @@ class Flow {
     if (Calls(function, IntrinsicId::kPrivateSum))
       return Unsound(at, {}, "one private sum cannot be inside another");
     Flow inner(entry_, subject_);
-    inner.Function(function, Reliances(Leaves(ParameterOf(function)).size(), {kMixed}));
+    inner.Function(function, Dependences(Leaves(ParameterOf(function)).size(), {kMixed}));
     if (inner.first_loop_)
       Leak(*inner.first_loop_, "whether this loop ends depends on ", subject_, ", and is seen");
   }
 
   const Entry& entry_;
   const std::string subject_;
-  ExprMap<Reliances> known_;  // A variable that is not there is public.
+  ExprMap<Dependences> known_;  // A variable that is not there is public.
   bool has_changed_ = false;
-  std::optional<Location> other_sum_;   // In this stage, on rows from elsewhere.
-  std::optional<Location> first_loop_;  // That the rows decide.
+  std::optional<Location> other_sum_;   // A private sum over other rows, in this stage.
+  std::optional<Location> first_loop_;  // The first loop whose end depends on the rows.
   Findings findings_;
 };
 

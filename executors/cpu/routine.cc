@@ -81,7 +81,8 @@ class Lowering {
   // The segment at the end of the block being lowered.
   struct OpenSegment {
     ir::ExprMap<int> nodes;
-    // By node: whether a plan knows its value, as it does shapes and what is computed from them.
+    // For each node, whether a plan knows its value. It knows shapes, and what is computed from
+    // them.
     std::vector<bool> is_static;
   };
 

@@ -39,7 +39,7 @@ void Graph::Specialise(int index, std::span<const Leaf> registers, bool checks_n
     info.site.result = node.spec;
     info.site.result.dims = tensor.dims();
     if (node.input < 0) info.constant = tensor;
-    // A copy, so that the input itself stays unique.
+    // The constant is a copy, so that the plan holds no second handle to the input.
     if (std::ranges::count(segment_.sizing_inputs, node.input) > 0)
       info.constant = Tensor::Scalar(tensor.As<int64_t>());
     return;

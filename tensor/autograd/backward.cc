@@ -29,7 +29,7 @@ class Pass {
       if (IsNeeded(node.get())) Visit(node);
       node = nullptr;
     }
-    // Only now, so that a pass that fails changes no gradient.
+    // Gradients are stored only at the end, so that a pass that fails changes none.
     for (const auto& [edge, gradient] : kept_) Keep(edge, gradient);
     Tensors gradients;
     for (const Tensor& input : inputs_ ? *inputs_ : Tensors())
@@ -139,14 +139,15 @@ class Pass {
   const Tensors* const inputs_;
   const bool records_;
   const bool frees_;
-  std::vector<std::shared_ptr<Node>> nodes_;  // From the oldest.
-  absl::flat_hash_set<const Node*> needed_;   // Only with inputs.
+  std::vector<std::shared_ptr<Node>> nodes_;  // The oldest node comes first.
+  absl::flat_hash_set<const Node*> needed_;   // It is used only if `inputs_` is set.
   absl::flat_hash_map<const Node*, Tensors> pending_;
   absl::flat_hash_map<std::pair<const Node*, int>, Tensor> asked_;
   std::vector<std::pair<Edge, Tensor>> kept_;
 };
 
-// What a pass does outside any step counts at the line that computed its output.
+// The work that a pass does outside any node's rule is attributed to the line that computed its
+// output.
 Caller CallerOf(const Tensor& output) {
   return output.requires_grad() ? output.history().node->caller : Caller();
 }

@@ -25,7 +25,7 @@ Tensor ApplyPullback(const Op& op, const Primal& p, int operand, const Tensor& g
   return op.primitive->pullback({operands, p.attributes, WithoutChecks(p.result)}, operand, g);
 }
 
-// Beside scalars alone, an operand cannot have been broadcast.
+// An operand cannot have been broadcast if all the others are scalars.
 bool MayBeBroadcast(const Primal& p, int operand) {
   return std::ranges::count_if(p.operands, &Tensor::rank) > (p[operand].rank() > 0);
 }

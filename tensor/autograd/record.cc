@@ -26,7 +26,7 @@ Tensors CustomGradients(const CustomFunction& function, const Tensors& saved,
   }
   const std::string source = "the backward function of " + function.name;
   CustomFunction::Context context{input.operands, input.results, saved};
-  // So that a change in place does not reach a later pass.
+  // The rule gets handles of its own, so that a change in place does not reach a later pass.
   for (Tensors* const list : {&context.inputs, &context.outputs, &context.saved}) {
     for (Tensor& x : *list) x = std::move(x).Unshared();
   }

@@ -7,7 +7,7 @@
 namespace tributary::ragged {
 namespace {
 
-// These cost what they take, however many other rows there are, so that batches are cheap.
+// The cost of these functions grows only with the rows that they select, so batches are cheap.
 
 Tensor RowRange(const Rows& rows, const Tensor& start, const Tensor& count) {
   const Tensor offsets = Narrow(rows.offsets, 0, start, count + 1);
@@ -130,7 +130,8 @@ Handled Join(const BoundOp& call) {
   return Rows::OfLengths(pieces.values, Sum(table, 1)).Packed();
 }
 
-// By halves, since the gradient of a row is as large as what it was taken from.
+// It splits by halves, since the gradient of a row is as large as the tensor that it was taken
+// from.
 void AppendRows(const Tensor& x, int64_t count, Tensors& all) {
   if (count == 1) return all.push_back(Take(x, 0, 0));
   AppendRows(Narrow(x, 0, 0, count / 2), count / 2, all);

@@ -188,11 +188,11 @@ class Survey {
 
   Path path_;
   int height_ = 0;
-  Path tallest_;  // What gave the height: the first constituent, if there is one.
-  Path typed_;    // What gave the dtype.
+  Path tallest_;  // The item that set the height: the first constituent, if there is one.
+  Path typed_;    // The item that set the dtype.
   TensorSpec common_;
   Tensors constituents_;
-  std::vector<std::vector<int64_t>> lengths_;  // Of the lists, by depth.
+  std::vector<std::vector<int64_t>> lengths_;  // The lengths of the lists, by depth.
   std::string fault_;
 };
 

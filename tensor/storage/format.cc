@@ -26,7 +26,7 @@ std::string Shortest(double value) {
   return fixed && text.find('.') == std::string::npos ? text + ".0" : text;
 }
 
-// Through the double with the same shortest digits, since the fixed layout of a large float32
+// It prints the double that has the same shortest digits, since the fixed layout of a large float32
 // would spell out its binary value.
 std::string Shortest(float value) {
   std::array<char, 64> buffer;
@@ -129,7 +129,7 @@ class FormatSpec {
             "% s");
   }
 
-  // Of a digit, in the bases that are powers of two. Zero in the others.
+  // The bits of one digit if the base is a power of two, and otherwise zero.
   int Bits() const {
     return type_ == 'b' ? 1 : type_ == 'o' ? 3 : type_ == 'x' || type_ == 'X' ? 4 : 0;
   }

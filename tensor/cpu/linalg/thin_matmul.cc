@@ -31,7 +31,8 @@ constexpr int kDotColumns = 4;
 // NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define TRIB_EACH(count, i) _Pragma("GCC unroll 8") for (int i = 0; i < (count); ++i)
 
-// Calls `visit(first, count)` for runs of at most `most` that differ by one at most.
+// Calls `visit(first, count)` for runs that are no longer than `most`, and whose lengths differ by
+// at most one.
 template <typename Visit>
 HWY_INLINE void InEvenRuns(int64_t size, int64_t most, const Visit& visit) {
   const int64_t runs = (size + most - 1) / most, least = size / runs, longer = size % runs;
@@ -45,7 +46,7 @@ HWY_INLINE void InEvenRuns(int64_t size, int64_t most, const Visit& visit) {
 template <typename T>
 struct Operands {
   const T* a;
-  int64_t a_row, a_step;  // From one row to the next, and along k.
+  int64_t a_row, a_step;  // The strides of `a` between rows, and along k.
   const T* b;
   T* c;
   int64_t k, n;
@@ -132,8 +133,8 @@ template <typename T>
 void ByRows(const Operands<T>& o, int64_t m) {
   // The part of `b` that all rows pass over stays in the first-level cache.
   constexpr int64_t kPanel = 16384 / sizeof(T);
-  // With few rows, fetching `b` is the cost, and the processor looks ahead in about 32 of its rows.
-  // With many, it is passing over `c` again.
+  // With few rows the main cost is fetching `b`, and the processor prefetches about 32 of its rows.
+  // With many rows the main cost is each further pass over `c`.
   const int64_t best_depth = m <= 64 ? 32 : 128;
   // An update cannot keep unfinished sums in the memory that it has yet to read.
   const int64_t most_depth = o.update.base == o.c ? o.k : best_depth;

@@ -57,7 +57,7 @@ class ShiftedImage {
   };
 
   int64_t channels_, area_, taps_, positions_, stride_;
-  std::vector<Run> runs_;  // Of the first channel.
+  std::vector<Run> runs_;  // The runs of the first channel.
 };
 
 }  // namespace

@@ -33,8 +33,8 @@ struct Tiling {
   int64_t step, rows, columns, count;
 };
 
-// A matrix for each point. Their distance is no multiple of a page, where they would evict each
-// other.
+// A matrix for each point. They are not a whole number of pages apart, since they would then evict
+// each other from the cache.
 class PointMatrices {
  public:
   PointMatrices(int64_t rows, int64_t columns)
@@ -243,7 +243,7 @@ class WinogradKernel {
 }  // namespace
 
 bool GainsByWinograd(const Convolution& c) {
-  // With fewer, the transforms of the images or of the weights cost more than is saved.
+  // Below these sizes, the transforms of the images or of the weights cost more than is saved.
   constexpr int64_t kLeastChannels = 16, kLeastTiles = 64;
   const Window& window = c.window;
   const int64_t filter = c.weight[2];

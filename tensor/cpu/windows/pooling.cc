@@ -31,7 +31,7 @@ struct Pool {
   // Calls `visit(offset of the plane, row, column, offset in the pooled array)`.
   template <typename Visit>
   void ForEachWindow(const Visit& visit) const {
-    // Copies, which no store through `visit` can change.
+    // These are local copies, so the compiler knows that no store in `visit` changes them.
     const int64_t area = image[2] * image[3];
     const int64_t planes = image[0] * image[1];
     const int64_t rows = pooled[2];
@@ -64,7 +64,7 @@ struct Pool {
     });
   }
 
-  // In a form that the compiler vectorises along a row.
+  // This loop is written so that the compiler vectorises it along a row.
   template <typename T, typename Visit>
   void ForEachMaximumOfFour(const T* x, const Visit& visit) const {
     const int64_t planes = image[0] * image[1], height = image[2], width = image[3];

@@ -63,7 +63,7 @@ Tensors UnstackOp(const Tensor& x, int64_t axis) {
   return parts;
 }
 
-// NumPy's: into so many equal parts, or at these positions.
+// As in NumPy, it splits into a number of equal parts, or at a list of positions.
 Tensors SplitOp(const Tensor& x, const Tensor& where, int64_t axis) {
   const Tensor size = Dim(x, axis);
   Tensors ends;
@@ -108,7 +108,7 @@ void CheckPaddingValue(const std::string& mode, const Tensor& value) {
     throw Error("call", "a value to pad with has no effect in the mode \"", mode, "\"");
 }
 
-// NumPy's: one width, a pair, or a pair for each axis.
+// NumPy's padding takes one width, a pair, or a pair for each axis.
 Tensor PadOp(const Tensor& x, const Tensor& widths, const std::string& mode, const Tensor& value) {
   CheckPaddingValue(mode, value);
   const Tensors pairs = Unstack(BroadcastTo(widths, {x.rank(), 2}), 0);
@@ -120,7 +120,8 @@ Tensor PadOp(const Tensor& x, const Tensor& widths, const std::string& mode, con
   return padded;
 }
 
-// PyTorch's: the widths before and after each axis, from the last on. A negative one cuts.
+// PyTorch's padding takes the widths before and after each axis, starting from the last axis. A
+// negative width removes elements.
 Tensor PadFromLast(const Tensor& x, const Shape& widths, const std::string& mode,
                    const std::optional<Tensor>& value) {
   if (widths.size() % 2 != 0) throw Error("call", "pad has two widths for each axis");

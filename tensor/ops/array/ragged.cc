@@ -40,7 +40,8 @@ Tensor FromLengths(const Tensor& values, const Tensor& lengths) {
   return rows.Packed();
 }
 
-// Ragged lengths are those of the next level down, and their own lengths those of this one.
+// If `lengths` is itself ragged, its values are the lengths of the inner level, and the lengths of
+// its rows are those of the outer level.
 Tensor FromPadded(const Tensor& x, const Tensor& lengths) {
   if (IsRagged(x)) throw Error("ragged", "a padded array is dense, not ", x.spec());
   if (IsRagged(lengths)) {

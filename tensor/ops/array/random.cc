@@ -198,7 +198,7 @@ Tensor Parameter(const Tensor& x, const Shape& shape) {
   return BroadcastTo(AsType(x, DType::kFloat64), shape);
 }
 
-// In logarithms, since a small shape gives numbers below any float.
+// The draws are logarithms, since a small shape gives numbers below any float.
 Tensor LogGamma(const Tensor& a, const Shape& shape, const Key& key) {
   return Apply("ops.log_gamma_draw", {key.value, Parameter(a, shape)});
 }

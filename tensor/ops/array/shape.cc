@@ -278,7 +278,7 @@ Shape BroadcastShapes(const Shape& a, const Shape& b) {
   Shape result = a;
   for (size_t i = 0; i < b.size(); ++i) {
     Tensor& size = result[a.size() - b.size() + i];
-    // The size of a ragged axis never gives way.
+    // The size of a ragged axis is never replaced by the other shape's size.
     if (size.Is(b[i]) || IsKnown(b[i], 1) || size.overrides()) continue;
     size = b[i].is_dense() || b[i].overrides() ? b[i] : Where(Equal(size, 1), b[i], size);
   }

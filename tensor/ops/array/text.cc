@@ -13,7 +13,7 @@ namespace {
 
 constexpr size_t kMaxTextBytes = size_t{1} << 28;
 
-// That of a zero, or of an empty string.
+// The length of the text of a zero, or of an empty string.
 int64_t LengthOfZero(const OpSite& site) {
   const TensorSpec element = site.operands[0].With({});
   return VisitDType(element.dtype, [&]<typename T>() {

@@ -94,7 +94,7 @@ Tensor MatrixNorm(const Tensor& x, bool keepdims, const Tensor& order) {
   return keepdims ? KeepDims(norm, x, {x.rank() - 2, x.rank() - 1}) : norm;
 }
 
-// NumPy's: of a matrix if there are two axes, and else of a vector.
+// As in NumPy, this is a matrix norm over two axes, and otherwise a vector norm.
 Tensor Norm(const Tensor& x, const std::optional<Tensor>& order, const Axes& axes, bool keepdims) {
   if (!order) return linalg::VectorNorm(x, axes, keepdims, 2);
   const Dims sorted = SortedAxes(x, axes);

@@ -52,7 +52,7 @@ Tensor ExtremePullback(const Primal& p, int operand, const Tensor& g) {
   return Where(Equal(p[0], p[1]), g / 2, Where(Equal(p[operand], p.result), g, 0));
 }
 
-// Correctly rounded, which dividing the nearest floats is not past 2^53.
+// The quotient is correctly rounded. Converting to floats first would round twice past 2^53.
 double DivideExactly(int64_t a, int64_t b) {
   const auto magnitude = [](int64_t x) { return x < 0 ? -static_cast<uint64_t>(x) : x; };
   const uint64_t divisor = magnitude(scalar::Divisor(b));

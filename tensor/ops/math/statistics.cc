@@ -22,7 +22,7 @@ Tensor QuantileOp(const Tensor& x, const Tensor& q, const Axes& axes, bool keepd
   const Dims reduced = SortedAxes(x, axes);
   const Tensor sorted = Sort(MergeToLast(Strong(AsFloating(x)), reduced), -1);
   const Tensor last = Dim(sorted, -1) - 1;
-  // So that no elements give NaN, as they do for a mean.
+  // The padding makes the quantile of an empty axis NaN, as its mean is.
   const Tensor padded = MoveAxis(PadAxis(sorted, -1, 0, 1, "constant", NanOf(x)), -1, 0);
   const Tensor place = AsType(q, DType::kFloat64) * Maximum(last, 0);
   const auto nearest = [&](const char* rounding) {

@@ -83,7 +83,7 @@ Tensor GroupNorm(const Tensor& x, int64_t groups, const Optional& weight, const 
   return ChannelAffine(Reshape(Standardized(grouped, {2}, eps), shape), weight, bias);
 }
 
-// Over the batch too, or over each example alone.
+// Normalises each channel over the whole batch if `kOverBatch`, and otherwise within each example.
 template <bool kOverBatch>
 Tensor ChannelNorm(const Tensor& x, const Optional& mean, const Optional& variance,
                    const Optional& weight, const Optional& bias, bool measures, double momentum,
