@@ -16,7 +16,7 @@ class DealerJob {
   DealerJob(const WorkerOptions& options, std::shared_ptr<Outbox<v1::FromWorker>> outbox,
             uint64_t number);
 
-  // Does not wait.
+  // Starts what the message asks for, and returns at once.
   void Handle(v1::ToWorker message);
 
  private:

@@ -32,7 +32,7 @@ class Ledger {
   // Refuses a file that is damaged.
   static absl::StatusOr<std::unique_ptr<Ledger>> Open(const std::filesystem::path& path);
 
-  // Counts one step, unless that would pass `budget`. Says which.
+  // Counts one step, unless that would pass `budget`. Returns whether it has counted it.
   bool Charge(const std::string& dataset, const Budget& budget, const Payer& payer,
               const privacy::Mechanism& step);
   // Puts every charge so far on the disk. What they paid for may leave only after this.
@@ -47,7 +47,7 @@ class Ledger {
   Database database_ ABSL_GUARDED_BY(mutex_);
   privacy::RenyiAccountant accountant_ ABSL_GUARDED_BY(mutex_);
   std::map<std::string, privacy::RenyiCurve> spent_ ABSL_GUARDED_BY(mutex_);
-  // By dataset, job and analyst.
+  // The charges that are not on the disk yet, by dataset, job and analyst.
   std::map<std::tuple<std::string, std::string, std::string>, privacy::Composition> unsaved_
       ABSL_GUARDED_BY(mutex_);
 };

@@ -27,26 +27,27 @@ struct Policy {
     return approved.contains(digest) || approved.contains("*");
   }
 
-  // Nothing if the dataset has none.
+  // Returns nothing if the dataset has no budget.
   std::optional<Budget> BudgetOf(const std::string& dataset) const;
 
   std::set<std::string> approved;
-  // Of each dataset, and of each subround that has any.
+  // The fewest rows that a dataset may have, and that a subround may cover unless it covers none.
   int64_t min_rows = 0;
-  // By dataset, or for all under "*". Such a dataset leaves only as totals of groups this large.
+  // The keys are datasets, or "*" for all. The site releases such a dataset only as totals of
+  // groups that are at least this large.
   std::map<std::string, int64_t> min_group;
-  // For one stage of one call.
+  // The time that one stage of one call may take.
   absl::Duration max_seconds = absl::InfiniteDuration();
   int64_t max_memory = INT64_MAX;
-  // Over the whole job.
+  // The bytes that one job may release in all.
   int64_t max_released = INT64_MAX;
   bool per_client_results = false;
-  // Unless it is 0, its data leaves only in secure sums of at least this many sites.
+  // Unless this is 0, the site's data leaves only in secure sums of at least this many sites.
   int64_t min_sites = 0;
-  // By dataset, or for all under "*".
+  // The privacy budgets. The keys are datasets, or "*" for all.
   std::map<std::string, double> epsilon;
   std::map<std::string, double> delta;
-  // Fingerprints of the only keys that it computes with, and takes randomness from.
+  // The fingerprints of the only keys that the site computes with, and takes randomness from.
   std::optional<std::set<std::string>> peers;
   std::optional<std::set<std::string>> dealers;
 };

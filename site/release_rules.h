@@ -11,14 +11,15 @@
 // why the program breaks it, if it does. `dataset` is an index in executable.datasets().
 namespace tributary {
 
-// As group totals, with a min_count of at least `min_group`. Nothing else may reach its state.
+// The dataset may leave only as group totals with a min_count of at least `min_group`, and nothing
+// else of it may reach the client's state.
 std::optional<std::string> FindUngroupedRelease(const Executable& executable, int dataset,
                                                 int64_t min_group);
 
-// Masked, in a secure sum of a fixed shape.
+// The dataset may leave only masked, in a secure sum of a fixed shape.
 std::optional<std::string> FindUnmaskedRelease(const Executable& executable, int dataset);
 
-// With noise, from private sums over its rows.
+// The dataset may leave only with noise, through private sums over its rows.
 std::optional<std::string> FindNoiselessRelease(const Executable& executable, int dataset);
 
 }  // namespace tributary

@@ -12,11 +12,12 @@
 namespace tributary {
 
 // Charges the private sums of one attempt at a stage to a site's ledger. Its clients have different
-// units, so the ledger gets what the dearest of them spends. Thread-safe.
+// units, so the ledger gets the cost of the client that spends most. Thread-safe.
 class StageAccount {
  public:
-  // `budgets` has the datasets that the stage sums over. If what it computes can leave before its
-  // end, as among parties, it `saves_at_once`. `ledger` must outlive it.
+  // `budgets` has the datasets that the stage sums over. `saves_at_once` writes each charge to the
+  // disk, which a stage needs if values can leave before its end, as they do among parties.
+  // `ledger` must outlive it.
   StageAccount(Ledger& ledger, Ledger::Payer payer, std::map<std::string, Budget> budgets,
                bool saves_at_once)
       : ledger_(ledger),

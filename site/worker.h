@@ -23,10 +23,11 @@ struct WorkerOptions {
   bool dealer = false;
   int threads = 1;
   Catalog catalog;
-  // Of a site.
+  // A site's policy file, and the folder for its state.
   std::optional<std::filesystem::path> policy;
   std::optional<std::filesystem::path> state;
-  // For what is revealed to its parties, in a folder for each job unless it serves just one.
+  // Values that are revealed to its parties go here, in a folder for each job unless the worker
+  // serves just one.
   std::optional<std::filesystem::path> out;
   bool serves_one_job = false;
   int64_t job_memory = INT64_MAX;

@@ -21,15 +21,16 @@ namespace tributary {
 // renewed certificate is used and a revoked one loses its open calls. Thread-safe.
 class Gate {
  public:
-  // A call that has been let in, and that is ended if its caller loses their standing.
+  // A call that has been let in, and that is ended if its caller's certificate expires or is
+  // revoked.
   class Pass {
    public:
     Pass(const Pass&) = delete;
     ~Pass();
 
-    // Nothing if connections are plain text, which lets anyone do anything.
+    // There is no caller if connections are plain text, which lets anyone do anything.
     const std::optional<Identity>& caller() const { return caller_; }
-    // Why the gate has ended the call, and otherwise OK.
+    // Returns why the gate has ended the call, or OK if it has not.
     absl::Status standing() const;
 
    private:
@@ -44,16 +45,17 @@ class Gate {
     absl::Status standing_;  // The gate's mutex guards it.
   };
 
-  // Refuses a folder that is not that of a server in good standing.
+  // Refuses a folder that does not hold a server's valid certificate.
   static absl::StatusOr<std::unique_ptr<Gate>> Open(
       const std::optional<std::filesystem::path>& tls);
   // The server that uses it must have stopped.
   ~Gate();
 
-  // They turn away a revoked or expired caller from every service, gRPC's own too.
+  // These credentials turn away a revoked or expired caller from every service, gRPC's own too.
   const std::shared_ptr<grpc::ServerCredentials>& credentials() const;
 
-  // kPermissionDenied unless the caller has one of `roles`. The pass must end before the call.
+  // The status is kPermissionDenied unless the caller has one of `roles`. The pass must end before
+  // the call.
   absl::StatusOr<std::unique_ptr<Pass>> Admit(grpc::ServerContext& call,
                                               std::initializer_list<Role> roles);
 
@@ -68,7 +70,7 @@ class Gate {
   std::unique_ptr<State> state_;
 };
 
-// With the same code, and a message that is safe in a header.
+// Converts a status. The code stays the same, and the message is made safe for a header.
 grpc::Status ToGrpc(const absl::Status& status);
 
 }  // namespace tributary

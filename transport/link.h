@@ -64,7 +64,8 @@ class Outbox {
     const absl::MutexLock lock(mutex_, absl::Condition(&has_room));
   }
 
-  // Waits until what was sent is written, after which the stream is not used. From one thread only.
+  // Waits until what was sent is written, after which the stream is not used. Only one thread may
+  // call it.
   void Close() {
     {
       const absl::MutexLock lock(mutex_);
@@ -76,7 +77,7 @@ class Outbox {
  private:
   static constexpr size_t kRoom = 1024;
 
-  // Nothing once all is written and it is closed.
+  // Returns nothing once the outbox is closed and everything is written.
   std::optional<Envelope<Message>> NextChunk(uint64_t last_job) {
     const auto has_work = [this] { return closed_ || !lanes_.empty(); };
     const absl::MutexLock lock(mutex_, absl::Condition(&has_work));
@@ -105,7 +106,7 @@ class Outbox {
 
   const std::function<bool(const Message&)> write_;
   absl::Mutex mutex_;
-  // By job. None is empty.
+  // The queue of each job that has something to send.
   std::map<uint64_t, std::deque<Envelope<Message>>> lanes_ ABSL_GUARDED_BY(mutex_);
   bool closed_ ABSL_GUARDED_BY(mutex_) = false;
   std::thread writer_;
@@ -116,7 +117,7 @@ template <typename Message>
 class Inbox {
  public:
   // Returns the envelope that `message` completes, if any. One whose payload is declared to be
-  // above its `limit` is returned at once, without that.
+  // above its `limit` is returned at once, without the payload.
   std::optional<Envelope<Message>> Add(Message message,
                                        absl::FunctionRef<uint64_t(const Message&)> limit) {
     const uint64_t job = message.job();

@@ -27,8 +27,8 @@ struct Destination {
   std::string proxy;
 };
 
-// One attempt to be connected. It survives long silences, but after a failure it takes a new one,
-// which reads the credentials again. Thread-safe.
+// One attempt to be connected. It survives long silences. After a failure the caller dials a new
+// one, which reads the credentials again. Thread-safe.
 class Uplink {
  public:
   // Refuses credentials that no server would take.
@@ -36,9 +36,9 @@ class Uplink {
 
   const std::shared_ptr<grpc::Channel>& channel() const { return channel_; }
 
-  // How a call ended, in the user's terms. It is kUnavailable if trying again may help, kNotFound
-  // for something that the server does not have, and kUnauthenticated if the other end hangs up at
-  // once, as a server does that wants another kind of connection.
+  // Says how a call ended, in the user's terms. It is kUnavailable if trying again may help,
+  // kNotFound for something that the server does not have, and kUnauthenticated if the other end
+  // hangs up at once, as a server does that wants another kind of connection.
   absl::Status Explain(const grpc::Status& call) const;
 
   // Refuses the server once this side's folder lists it as revoked. A caller asks this often.
@@ -56,7 +56,7 @@ class Uplink {
   std::shared_ptr<grpc::Channel> channel_;
 };
 
-// Whether that is Explain's refusal of a server whose certificate has expired.
+// Whether `status` is Explain's refusal of a server whose certificate has expired.
 bool SaysServerExpired(const absl::Status& status);
 
 }  // namespace tributary

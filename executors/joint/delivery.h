@@ -16,7 +16,8 @@ bool RevealsToHolderOf(const Executable& executable, const Catalog& catalog);
 // These two throw an Error.
 void CheckCanDeliver(const Context& context);
 
-// Durably writes CLIENT/ENTRY[-roundR][-NUMBER].json. `type` is placed.
+// Writes CLIENT/ENTRY[-roundR][-NUMBER].json, which is on the disk when this returns. `type` must
+// be a placed type.
 void Deliver(const Value& value, const ir::Type& type, int number, const Context& context);
 
 }  // namespace tributary

@@ -8,8 +8,8 @@
 
 namespace tributary {
 
-// For each stage of `entry`, in words, the rounds and bytes that its protocols take. They come from
-// a rehearsal, and the words say what that had to assume.
+// Describes, for each stage of `entry`, the rounds and bytes that its protocols take. The figures
+// come from a rehearsal, and the text says what the rehearsal had to assume.
 std::vector<std::string> ForecastTraffic(const Program& program, const ir::Entry& entry);
 
 }  // namespace tributary

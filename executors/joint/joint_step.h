@@ -22,7 +22,7 @@ class JointStep {
   // `number` counts the entry point's reveals to one party, from 1.
   JointStep(const ir::Expr& call, int number);
 
-  // What Run takes, one after another.
+  // The variables whose leaves Run takes, one after another.
   const std::vector<ir::Expr>& inputs() const { return inputs_; }
 
   // Gives the leaves of the result. `context` is that of this party. Throws a located Error.
@@ -32,7 +32,7 @@ class JointStep {
   Value Share(const Value& own, const Context& context) const;
   Value Compute(Value leaves, const Context& context) const;
   Value RevealToOne(const Value& leaves, const Context& context) const;
-  // Whether this party is the one that shares, or learns.
+  // Whether this party is the one that shares its value, or to whom the secret is revealed.
   bool IsChosen(const Context& context) const;
   int OnlyOne(const std::vector<bool>& claims) const;
 

@@ -58,11 +58,14 @@ class FederatedBlock {
     std::vector<Slot> inputs;
     std::optional<LocalFunction> function;
     std::vector<Slot> targets;
-    std::optional<JointStep> joint;    // In place of the function.
-    std::optional<ir::Type> at_party;  // Of its result, if only one party applies the function.
-    std::optional<int64_t>
-        secure_sum;            // In place of the function: the one that it masks or unmasks.
-    bool takes_input = false;  // Nothing else reads it.
+    // A step that the parties run together has this in place of a function.
+    std::optional<JointStep> joint;
+    // The type of the result, if only one party applies the function.
+    std::optional<ir::Type> at_party;
+    // A step that masks or unmasks has the number of its secure sum in place of a function.
+    std::optional<int64_t> secure_sum;
+    // Whether it may move its input, because nothing else reads that.
+    bool takes_input = false;
   };
 
   // The first input and the target of each step are the accumulator, except that `zero` takes none.

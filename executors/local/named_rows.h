@@ -18,14 +18,15 @@ class NamedRows {
   Holding holding() const { return {dataset_.clients(), dataset_.clients_are_sites()}; }
 
   const Dataset::Metadata& metadata() const { return dataset_.metadata(); }
-  // Null if each row is a unit.
+  // Returns null if each row is a unit.
   const Units* UnitsOf(std::string_view client) const;
-  // 0 for a client that is absent.
+  // Returns 0 for a client that is absent.
   int64_t CountRows(std::string_view client) const;
 
   // A digest of the keys that its rows are sorted by. Empty if there are none.
   std::string KeysOf(std::string_view client) const;
-  // Equal for two copies only if each client has the same rows in both. Throws as Of does.
+  // Two copies have the same fingerprint only if each client has the same rows in both. Throws as
+  // Of does.
   std::string Fingerprint() const;
 
   // A client that is absent has no rows. Throws if the parameter's type does not allow that.
@@ -37,7 +38,7 @@ class NamedRows {
   absl::flat_hash_map<std::string_view, int64_t> positions_;
 };
 
-// The same for a holder that has no such dataset at all.
+// Returns the value of a client whose holder lacks the dataset altogether. It throws as Of does.
 Value NoRows(const DatasetParameter& parameter);
 
 }  // namespace tributary

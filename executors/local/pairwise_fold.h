@@ -16,11 +16,12 @@ namespace tributary {
 // neighbours, with the earlier on the left, and it holds one total for each doubling of the blocks.
 class PairwiseFold {
  public:
-  // The totals of that many clients, and of that many subrounds, are blocks.
+  // A block is this many clients within a subround, and this many subrounds at the server.
   static constexpr int64_t kClients = 16;
   static constexpr int64_t kSubrounds = 32;
 
-  // Whether a total of this type needs it. Any other is exact, or has digits to spare.
+  // Whether a total of this type needs pairwise merging. Any other total is exact, or has digits to
+  // spare.
   static bool IsNeededFor(const ir::Type& total);
 
   // It gets the leaves of both totals, and the number of the first block of the second.

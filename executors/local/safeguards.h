@@ -13,21 +13,22 @@
 
 namespace tributary {
 
-// What the intrinsics of compiler/ir/protection.h need from where they run. One whose function is
-// empty cannot run there. All are called from any thread, and may throw an Error.
+// What the intrinsics of compiler/ir/protection.h need from where they run. An intrinsic whose
+// function is empty cannot run there. The functions are called from any thread, and may throw an
+// Error.
 struct Safeguards {
   using Words = std::vector<std::span<int64_t>>;
 
-  // At a client.
+  // These four are called at a client.
   std::function<void(const Client&, int64_t sum, const Words&)> mask;
-  // Comes before the sample is drawn.
+  // This is called before the sample is drawn.
   std::function<void(const Client&, const privacy::Mechanism&)> charge_rows;
-  // Null if each of that many rows is a unit.
+  // This returns null if each of the client's rows is a unit of its own.
   std::function<const Units*(const Client&, int64_t rows)> units;
-  // If there is one, a unit whose function fails adds nothing, and the Error goes only here.
+  // If this is set, a unit whose function fails adds nothing, and the Error goes only here.
   std::function<void(const Error&)> excuse;
 
-  // At the server.
+  // These two are called at the server.
   std::function<void(int64_t sum, const Words&)> unmask;
   std::function<void(const privacy::Mechanism&)> charge_clients;
 };

@@ -47,7 +47,7 @@ class Connection final : public WorkerConnection, public std::enable_shared_from
                                    const SwitchboardPort& port = {});
   void StopExpecting(uint64_t job);
 
-  // Returns a number for HasAnswered.
+  // Sends a ping, and returns its number for HasAnswered.
   uint64_t Ping();
   bool HasAnswered(uint64_t ping) const { return last_pong_ >= ping; }
   absl::Duration silence() const;
@@ -55,12 +55,12 @@ class Connection final : public WorkerConnection, public std::enable_shared_from
   // The thread that reads the stream does so through this.
   Heartbeat& heartbeat() { return heartbeat_; }
 
-  // Makes that thread come to its end.
+  // Ends the stream, so that the reading thread stops.
   void HangUp(std::string_view cause);
-  // The first cause that HangUp was given, or nothing.
+  // Returns the first cause that HangUp was given, or an empty string.
   std::string cause_of_end() const;
 
-  // For that thread: each message, and the end.
+  // The reading thread calls Receive with each message, and Lose when the stream has ended.
   void Receive(v1::FromWorker message);
   void Lose();
 

@@ -53,7 +53,7 @@ class WorkerRegistry {
   // Ends every connection, and logs `cause` for each.
   void HangUp(std::string_view cause);
 
-  // In the order of their names.
+  // Returns the connected workers in the order of their names.
   std::vector<std::shared_ptr<WorkerConnection>> workers() const;
 
  private:

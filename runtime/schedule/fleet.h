@@ -15,13 +15,13 @@ namespace tributary {
 // An executor that has been offered a job.
 struct FleetMember {
   std::string name;
-  // Its clients are its own. Otherwise it is one of a pool, any of which can run any subround.
+  // A site has clients of its own. In a pool, by contrast, any member can run any subround.
   bool is_site = false;
   absl::Time since = absl::InfinitePast();
   std::unique_ptr<Executor> executor;
-  // Or why it turned the job down, as Executor::Open says.
+  // What Executor::Open has given: its clients, or the reason why it turned the job down.
   absl::StatusOr<Holdings> holdings = Holdings();
-  // It deals for joint stages, and is neither a site nor of a pool.
+  // It deals for joint stages, and is neither a site nor in a pool.
   bool is_dealer = false;
 };
 using FleetMembers = std::vector<std::shared_ptr<const FleetMember>>;
@@ -32,19 +32,20 @@ class Fleet {
   virtual ~Fleet() = default;
 
   struct Presence {
-    // Those that have opened the job or turned it down, in the order of their names. The same
-    // object stands for the same executor.
+    // The executors that have opened the job or turned it down, in the order of their names. The
+    // same object stands for the same executor.
     FleetMembers members;
-    // The names of those that have been offered it, and have not answered yet or since a doubt.
+    // The names of the workers that have not answered the offer of the job yet, or have not
+    // answered since they were marked suspect.
     std::vector<std::string> unanswered;
     // The connected sites that name one of the job's datasets, but are not among the members.
     std::vector<std::string> other_sites;
   };
 
-  // Who is there now. It waits for no other process. `setup` must outlive the result.
+  // Returns who is there now. It waits for no other process. `setup` must outlive the result.
   virtual Presence Current(const JobSetup& setup) = 0;
 
-  // Whether waiting could bring more.
+  // Whether more executors may still join.
   virtual bool can_grow() const = 0;
 };
 

@@ -30,7 +30,7 @@ class Membership {
         has_lists_(HasLists(arguments)),
         is_closed_(has_lists_ || spec.executable->has_parties()) {}
 
-  // For a job that is resumed, before the first Await.
+  // A job that is resumed calls Restore before the first Await.
   void Restore(MembershipSnapshot membership);
   MembershipSnapshot Snapshot() const;
 
@@ -41,22 +41,24 @@ class Membership {
   };
 
   // Returns once a round can start, after saying what it waits for, and fails if that does not come
-  // within the job's limit. It gives up if `cancelled` is set, or has to wait when `pausing` is.
-  // What the other methods return is valid from then until the next call.
+  // within the job's limit. It gives up once `cancelled` is set, and does not wait while `pausing`
+  // is. What the other methods return is valid from then until the next call.
   absl::Status Await(const std::atomic<bool>& cancelled, const std::atomic<bool>& pausing,
                      const Needs& needs);
   // The next Await gives these sites a while to come back, even if the quorum can do without them.
   void Expect(std::set<std::string> sites) { awaited_sites_ = std::move(sites); }
 
+  // Records whom a secure sum of `entry` is unmasked with. A repeat of that call must have the same
+  // clients, since two sums would show their difference.
   void NoteUnmasked(std::string_view entry, UnmaskedCall call);
-  // Null unless that call has been noted.
+  // Returns null unless that call has been recorded.
   const UnmaskedCall* FindUnmasked(std::string_view entry, int64_t round) const;
 
   absl::Clock& clock() const { return clock_; }
   const Roster& roster() const { return roster_; }
   // The sites that the job has seen with its data, and that are gone, not ready or left out.
   std::set<std::string> MissingSites() const;
-  // For those that a round went on without after it had started, so that their return is announced.
+  // Records sites that a round lost after it had started, so that their return is announced.
   void NoteMissed(const std::set<std::string>& sites) {
     announced_absent_.insert(sites.begin(), sites.end());
   }
@@ -65,11 +67,12 @@ class Membership {
 
   // Null unless the program uses secrets.
   const FleetMember* dealer() const { return dealer_.get(); }
-  // The executors for clients that no site holds, with those that have joined since.
+  // The executors for clients that no site holds, including those that have joined since the last
+  // Await.
   std::vector<const FleetMember*> CurrentPool();
 
  private:
-  // What is lacking.
+  // Something that the job lacks, and waits for.
   struct Shortfall {
     std::string what;
     // If it does not come, the job was wrong rather than unlucky.
@@ -107,29 +110,32 @@ class Membership {
   const JobEvents& events_;
   absl::Clock& clock_;
   Roster roster_;
-  // Values bound to clients by position, so the clients must stay those that the job started with.
+  // Whether an argument has a value for each client, which is bound to it by position.
   const bool has_lists_;
-  // The same holds for parties, who all have a share.
+  // Whether the clients must stay those that the job started with. They must if it has lists, or
+  // parties, who all hold shares.
   const bool is_closed_;
   bool has_started_ = false;
   // The fingerprint of what the pool held when the job started.
   std::string pool_data_;
-  // Each that has taken part, with whether it is there.
+  // Each site that has taken part, with whether it is there now.
   std::map<std::string, bool> sites_;
-  // In a job that is being resumed, those that were there for its last round. See also Expect.
+  // The sites that the next Await gives time to come back: those of a resumed job's last round, or
+  // those given to Expect.
   std::set<std::string> awaited_sites_;
-  // Those that have been seen with the job's data at a time when they could not take part.
+  // The sites that have been seen with the job's data at a time when they could not take part.
   std::set<std::string> other_sites_;
-  // As in MembershipSnapshot.
+  // MembershipSnapshot describes these two.
   std::map<std::string, std::string> site_data_;
   std::map<std::string, UnmaskedCall, std::less<>> unmasked_;
 
   std::optional<FleetMembers> reviewed_;
   FleetMembers pool_;
   std::shared_ptr<const FleetMember> dealer_;
-  FleetMembers joined_;  // Since the last Await.
+  // This keeps alive the workers that have joined the pool since the last Await.
+  FleetMembers joined_;
   std::vector<std::string> unanswered_;
-  // Of a site that the job may be able to do without.
+  // The first refusal by a site that the job may be able to do without.
   absl::Status refusal_;
   std::set<std::string> left_out_;  // The notices that have been given.
   std::set<std::string> announced_absent_;

@@ -14,7 +14,8 @@ namespace tributary {
 // Error. `merge` and `context` must outlive it.
 class Partials {
  public:
-  // `captures` are the values of those of `merge`, and `merged` is the type of its result.
+  // `captures` has a value for each variable that `merge` captures, and `merged` is the type of its
+  // result.
   Partials(const LocalFunction& merge, std::vector<Value> captures, const ir::Type& merged,
            const Context& context);
 
@@ -22,7 +23,7 @@ class Partials {
   Value Finish();
 
  private:
-  // `slice` is the first of the second operand, which gives each merge its own random draws.
+  // `slice` is the first slice in the second operand. It gives each merge its own random draws.
   Value Merge(Value both, int slice) const;
 
   const LocalFunction& merge_;

@@ -39,7 +39,7 @@ struct Headcount {
   int64_t sites = 0;
 };
 
-// Where each client stands in the roster: by site, then by client.
+// Each client's place in the roster, by the name of its site and then by its own.
 using Places = std::map<std::string, absl::flat_hash_map<std::string, int64_t>>;
 
 // The clients of each entry point of a job, given who is connected.
@@ -47,8 +47,8 @@ using Places = std::map<std::string, absl::flat_hash_map<std::string, int64_t>>;
 // An entry point's clients are those of its datasets, paired by name and ordered by site and then
 // by name; else one for each value of its lists; else those of another entry point. A client's
 // place is fixed when it is first seen, so its random draws do not change when others come or go.
-// Where clients have state, initialize has those of every dataset, since it makes that. Where they
-// are parties, every entry point has.
+// If clients have state, initialize runs on the clients of every dataset, since it makes that
+// state. If they are parties, every entry point does.
 class Roster {
  public:
   // Both must outlive it.
@@ -67,7 +67,7 @@ class Roster {
   void Restore(Places places);
 
  private:
-  // The sources of names at one site, or in the pool.
+  // The datasets of one site, or those of the pool together with the uploads.
   struct Group {
     std::string name;
     const FleetMember* holder = nullptr;
