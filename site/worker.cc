@@ -34,11 +34,11 @@ constexpr absl::Duration kFarewell = absl::Seconds(1);
 
 using Jobs = std::vector<std::unique_ptr<WorkerJob>>;
 
-// One connection to the server.
-class Session {
+// The worker's end of one connection to the server.
+class ServerConnection {
  public:
   // Jobs that are closed go to `ending`, so that no one waits for their last kernel.
-  Session(const Uplink& uplink, Workplace& workplace, Jobs& ending)
+  ServerConnection(const Uplink& uplink, Workplace& workplace, Jobs& ending)
       : uplink_(uplink), workplace_(workplace), ending_(ending) {}
 
   bool is_welcomed() const { return is_welcomed_; }
@@ -226,9 +226,9 @@ absl::Status RunWorker(const WorkerOptions& options, const std::atomic<bool>& st
     const absl::StatusOr<Uplink> uplink = Uplink::Dial(options.server);
     absl::Status status = uplink.status();
     if (uplink.ok()) {
-      Session session(*uplink, workplace, ending);
-      status = session.Run(stop);
-      if (session.is_welcomed()) {
+      ServerConnection connection(*uplink, workplace, ending);
+      status = connection.Run(stop);
+      if (connection.is_welcomed()) {
         was_welcomed = true;
         backoff = {};
         reported.clear();
