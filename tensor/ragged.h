@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "tensor/core_functions.h"
+#include "tensor/functions.h"
 
 // Builds ragged tensors from nested lists. The other functions of this namespace are named ops.
 //

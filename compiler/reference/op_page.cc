@@ -18,8 +18,8 @@ and where it differs. `./bazelw run //compiler/reference:write` generates this p
 constexpr const char* kPrimitives = R"(
 ## Primitives
 
-The other ops are made of these and of the element-wise ones above. They are what
-`trib explain --source` prints. Their attributes are constants, and their axes are never negative.
+The other ops are made of these and of the element-wise ones above. `trib explain` shows them when it
+prints a program's source. Their attributes are constants, and their axes are never negative.
 
 | Primitive | Derivative |
 |---|---|
