@@ -3,8 +3,8 @@
 import collections
 import json
 import os
-import re
 from concurrent.futures import ThreadPoolExecutor
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +24,26 @@ DTYPES = {
 # The first input of each that is a floating setting, which exporters write as a constant.
 SETTINGS = {"Resize": 1, "Dropout": 1, "OneHot": 1, "Range": 0}
 
+# A case with an input or output outside DTYPES must be refused. Of the others, exactly these are.
+# Each key is a part of the message, and each word is a pattern for names of cases.
+REFUSALS = {
+    "these ops are not supported": """
+        adagrad* adam* ai_onnx_ml_* *deform_conv* bitcast_* col2im* convinteger_* *quantizelinear*
+        dft* gridsample* image_decoder_* loop11 matmulinteger maxunpool_* melweightmatrix
+        *momentum* nonmaxsuppression_* optional_* qlinear* range_*_expanded regex_full_match_*
+        reversesequence_* roialign_* scan* stft* string_* strnormalizer_* tensorscatter*
+        tfidfvectorizer_* unique_*
+    """,
+    "releases of ONNX disagree": """
+        attention_*_qk_matmul_bias attention_*_qk_matmul_bias_*_mask
+        attention_*_qk_matmul_bias_*_mask_causal attention_*_qk_matmul_softcap
+    """,
+    "must be known at compile time": "cumprod_* cumsum_* upsample_nearest",
+    "coordinate_transformation_mode is": "resize_tf_crop_and_resize*",
+    "the draws of its own seed": "training_dropout*",
+}
+COUNTS = {"passed": 1156, "refused": 188, "refused for its types": 328}
+
 
 def read(case, kind, count):
     paths = [case / f"test_data_set_0/{kind}_{i}.pb" for i in range(count)]
@@ -42,6 +62,14 @@ def is_constant(graph, value):
     )
 
 
+def expected_refusal(case):
+    """Returns a part of the message with which `case` is refused, or None if it must pass."""
+    for message, patterns in REFUSALS.items():
+        if any(fnmatchcase(case.name, f"test_{pattern}") for pattern in patterns.split()):
+            return message
+    return None
+
+
 def mismatch(actual, expected):
     values, shape = actual
     if tuple(shape) != expected.shape:
@@ -54,12 +82,12 @@ def mismatch(actual, expected):
 
 class NodeTest(Library):
     def judge(self, case):
-        """Gives "passed", "refused" or "wrong", with the reason."""
+        """Returns a key of COUNTS or "wrong", with the reason."""
         model = onnx.load(case / "model.onnx")
         graph = model.graph
         if not all(map(element_type, [*graph.input, *graph.output])):
             done = self.call("model", case / "model.onnx")
-            return "refused" if done.returncode == 2 else "wrong", "another type: " + done.stderr
+            return "refused for its types" if done.returncode == 2 else "wrong", done.stderr
 
         parameters, flags, inputs = [], [], []
         for i, value in enumerate(read(case, "input", len(graph.input))):
@@ -90,23 +118,21 @@ def main({", ".join(parameters)}):
         faults = [fault for pair in pairs if (fault := mismatch(*pair))]
         return "wrong" if faults else "passed", ", ".join(faults)
 
-    def test_most_pass_and_the_rest_are_refused(self):
+    def test_each_case_passes_or_is_a_listed_refusal(self):
         # The expected values of these are draws of NumPy's.
         cases = [case for case in sorted(CASES.iterdir()) if "bernoulli" not in case.name]
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             verdicts = list(pool.map(self.judge, cases))
         counts = collections.Counter(verdict for verdict, _ in verdicts)
         print(f"\nONNX {onnx.__version__}: {dict(counts)}")
-        wrong = [
-            f"{case.name}: {reason}"
-            for case, (verdict, reason) in zip(cases, verdicts, strict=True)
-            if verdict == "wrong"
-        ]
-        self.assertFalse(wrong, "\n".join(wrong))
-        self.assertGreaterEqual(counts["passed"], 650)
-        # Their definitions have branches, and attributes of the caller inside those.
+        surprises = []
         for case, (verdict, reason) in zip(cases, verdicts, strict=True):
-            if re.fullmatch(
-                r"test_(affine_grid_.d(_align_corners)?|center_crop_pad.*axes_...)", case.name
-            ):
-                self.assertEqual(verdict, "passed", f"{case.name}: {reason}")
+            message = expected_refusal(case)
+            if message is None:
+                is_expected = verdict == "passed"
+            else:
+                is_expected = verdict == "refused" and message in reason
+            if not is_expected and verdict != "refused for its types":
+                surprises.append(f"{case.name}: {verdict}: {reason}")
+        self.assertFalse(surprises, "\n".join(surprises))
+        self.assertEqual(counts, COUNTS)
