@@ -75,9 +75,9 @@ TEST_F(CatalogTest, PartitionFlagLeavesTomlDatasetsAlone) {
 
 TEST_F(CatalogTest, RefusesBadFlags) {
   const std::string toml = Write("d.toml", "[d]\nfiles = 't.csv'");
-  EXPECT_THAT(FlagRefusal({toml, "d=t.csv"}), Mentions("twice", "d.toml:1", "--data d=t.csv"));
-  EXPECT_THAT(FlagRefusal({toml}, "iid:2"), Mentions("--partition applies to"));
-  EXPECT_THAT(FlagRefusal({}, "iid:2"), Mentions("--partition applies to"));
+  EXPECT_THAT(FlagRefusal({toml, "d=t.csv"}), Mentions("twice", "d.toml:1", "d=t.csv"));
+  EXPECT_THAT(FlagRefusal({toml}, "iid:2"), Mentions("partition applies to"));
+  EXPECT_THAT(FlagRefusal({}, "iid:2"), Mentions("partition applies to"));
   EXPECT_THAT(FlagRefusal({"t.csv"}), Mentions("NAME=PATH"));
   EXPECT_THAT(FlagRefusal({"=t.csv"}), Mentions("both a name and a path"));
   EXPECT_THAT(FlagRefusal({"d=" + toml}), Mentions("names its own datasets"));

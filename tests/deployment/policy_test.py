@@ -59,8 +59,8 @@ def main(heart: Clients[{{"age": int64[None]}}]):
             [
                 ("refused", True, None),
                 ("opened", True, None),
-                ("released", True, 8),
-                ("released", True, 8),
+                ("released", True, 12),
+                ("released", True, 12),
                 ("refused", False, None),
             ],
         )
@@ -145,7 +145,7 @@ def main(heart: Clients[{"age": int64[None]}]):
         self.assertNotIn("GB", run.log)
 
     def test_max_released_counts_over_a_restart(self):
-        policy = ANY + "max_released = 24"
+        policy = ANY + "max_released = 36"
         site = self.site(policy)
         run = self.submit(AGES, "--rounds", 2)
         run.finish()

@@ -56,6 +56,8 @@ void ExpectTheSameFromItsSource(const Scratch& scratch, const std::vector<std::s
   const auto result = [&](const Finished& finished) {
     Json line = Json::parse(finished.LastLine());
     if (line.is_object()) line.erase("seconds");
+    // The parties compare random marks of their shares, whose texts differ in length.
+    if (line.contains("bytes") && line["bytes"].is_object()) line["bytes"].erase("relayed");
     if (line.is_object() && tolerance) {
       line.erase("state_sha256");
       line.erase("bytes");
