@@ -27,7 +27,7 @@ std::string CheckWhole(std::string& text) {
 }
 
 std::string CheckDecimal(const std::string& text) {
-  const std::string_view digits = absl::StripPrefix(text, "+");
+  const std::string digits(absl::StripPrefix(text, "+"));
   const char* const end = digits.data() + digits.size();
   double number = 0;
   const std::from_chars_result read = std::from_chars(digits.data(), end, number);

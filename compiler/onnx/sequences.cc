@@ -19,7 +19,7 @@ const Sequence& SequenceOf(const Node& node) {
 
 // A part is cut out only when it is read, so the number of parts may be unknown until run time.
 Operand SplitToSequence(const Node& node) {
-  const Tensor x = node[0];
+  const Tensor& x = node[0];
   const int axis = node.Axis();
   const Tensor total = Dim(x, axis);
   if (!node.Optional(1) && !node.Flag("keepdims"))

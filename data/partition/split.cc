@@ -43,6 +43,7 @@ Division KeepPart(Division division, const Split& split, bool alike) {
 
 Division KeepPartOfUnits(const Division& division, const Split& split, bool alike) {
   std::vector<int64_t> counts;
+  counts.reserve(division.units.size());
   for (const Units& units : division.units) counts.push_back(units.size());
   const Division all = DivideInOrder(division.clients, counts);
   const Division chosen = KeepPart(all, split, alike);

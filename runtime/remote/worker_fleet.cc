@@ -26,9 +26,9 @@ class WorkerFleet final : public Fleet {
     for (const std::shared_ptr<WorkerConnection>& worker : registry_.workers()) {
       const WorkerInfo& info = worker->info();
       const bool is_wanted = !info.is_dealer || setup.executable->program().uses_secrets();
-      if (is_wanted && !worker->is_leaving() &&
-          TryAdd(*worker, setup, connected[worker] = offers_[worker], presence)) {
-        continue;
+      if (is_wanted && !worker->is_leaving()) {
+        connected[worker] = offers_[worker];
+        if (TryAdd(*worker, setup, connected[worker], presence)) continue;
       }
       if (IsSiteOf(setup, info)) presence.other_sites.push_back(info.name);
     }

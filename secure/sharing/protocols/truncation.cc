@@ -63,9 +63,9 @@ Needs ScalingNeeds(const Order& order) {
 
 }  // namespace
 
-const Protocol kScaling = {ScalingNeeds, [](const Order& order, const Tensors& masks) {
-                             return Tensors{TimesFactors(order, masks[0])};
-                           }};
+constexpr Protocol kScaling = {ScalingNeeds, [](const Order& order, const Tensors& masks) {
+                                 return Tensors{TimesFactors(order, masks[0])};
+                               }};
 
 Ring Scale(const Ring& x, const Tensor& factors) {
   const Dims dims = Broadcast(x.dims(), factors.dims());

@@ -68,28 +68,29 @@ Needs NeedsOfTwoWords(const Order& order) {
 
 }  // namespace
 
-const Protocol kCarry = {[](const Order& order) -> Needs {
-                           const int64_t count = CountOf(order);
-                           return {{{{PackedSize(count)}, Sharing::kBits}},
-                                   {{{count}, Sharing::kWords}},
-                                   1,
-                                   PackedSize(count)};
-                         },
-                         [](const Order& order, const Tensors& masks) {
-                           const auto bit = [packed = masks[0].data<uint64_t>()](int64_t i) {
-                             return BitOf(packed, i);
-                           };
-                           return Tensors{GenerateWords({CountOf(order)}, bit)};
-                         }};
-
-const Protocol kUpperBits = {NeedsOfTwoWords<2>, [](const Order&, const Tensors& masks) {
-                               const Words upper = UpperBits(masks[0]);
-                               return Tensors{upper, upper & 1};
+constexpr Protocol kCarry = {[](const Order& order) -> Needs {
+                               const int64_t count = CountOf(order);
+                               return {{{{PackedSize(count)}, Sharing::kBits}},
+                                       {{{count}, Sharing::kWords}},
+                                       1,
+                                       PackedSize(count)};
+                             },
+                             [](const Order& order, const Tensors& masks) {
+                               const auto bit = [packed = masks[0].data<uint64_t>()](int64_t i) {
+                                 return BitOf(packed, i);
+                               };
+                               return Tensors{GenerateWords({CountOf(order)}, bit)};
                              }};
 
-const Protocol kLift = {NeedsOfTwoWords<1>, [](const Order&, const Tensors& masks) {
-                          return Tensors{High(masks[0]), AsType(Low(masks[0]) < 0, DType::kInt64)};
-                        }};
+constexpr Protocol kUpperBits = {NeedsOfTwoWords<2>, [](const Order&, const Tensors& masks) {
+                                   const Words upper = UpperBits(masks[0]);
+                                   return Tensors{upper, upper & 1};
+                                 }};
+
+constexpr Protocol kLift = {NeedsOfTwoWords<1>, [](const Order&, const Tensors& masks) {
+                              return Tensors{High(masks[0]),
+                                             AsType(Low(masks[0]) < 0, DType::kInt64)};
+                            }};
 
 Words Excess(const Ring& x) {
   Session& session = Session::Current();
