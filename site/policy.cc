@@ -43,9 +43,16 @@ bool ReadKeys(const toml::node& value, Policy& policy) {
   return fits;
 }
 
+bool ReadUnapproved(const toml::node& value, Policy& policy) {
+  const std::string word = absl::AsciiStrToLower(value.value_or(std::string()));
+  policy.unapproved = word == "wait" ? Policy::Unapproved::kWait : Policy::Unapproved::kRefuse;
+  return word == "wait" || word == "refuse";
+}
+
+template <int64_t Policy::* kRows>
 bool ReadRows(const toml::node& value, Policy& policy) {
-  policy.min_rows = value.is_number() ? value.value_or(int64_t{-1}) : -1;
-  return policy.min_rows >= 0;
+  policy.*kRows = value.is_number() ? value.value_or(int64_t{-1}) : -1;
+  return policy.*kRows >= 0;
 }
 
 bool ReadByDataset(const toml::node& value,
@@ -89,8 +96,9 @@ bool ReadSize(const toml::node& value, Policy& policy) {
   return policy.*kLimit >= 0;
 }
 
-bool ReadPerClient(const toml::node& value, Policy& policy) {
-  policy.per_client_results = value.value_or(false);
+template <bool Policy::* kIsAllowed>
+bool ReadSwitch(const toml::node& value, Policy& policy) {
+  policy.*kIsAllowed = value.value_or(false);
   return value.is_boolean();
 }
 
@@ -104,13 +112,16 @@ constexpr const char* kKeysForm = "a list of keys' fingerprints as trib cert req
 
 constexpr Rule kRules[] = {
     {"approved", ReadApproved, "a list of digests as trib explain prints them, or \"*\" for any"},
-    {"min_rows", ReadRows, "a whole number"},
+    {"unapproved", ReadUnapproved, R"("wait" or "refuse")"},
+    {"min_cell", ReadRows<&Policy::min_cell>, "a whole number"},
+    {"row_level", ReadSwitch<&Policy::row_level>, "true or false"},
+    {"min_rows", ReadRows<&Policy::min_rows>, "a whole number"},
     {"min_group", ReadGroup,
      "a positive whole number, or one for each dataset, as in { visits = 5 }"},
     {"max_seconds", ReadSeconds, "a positive number"},
     {"max_memory", ReadSize<&Policy::max_memory>, "a size, such as \"4 GB\""},
     {"max_released", ReadSize<&Policy::max_released>, "a size, such as \"100 MB\""},
-    {"per_client_results", ReadPerClient, "true or false"},
+    {"per_client_results", ReadSwitch<&Policy::per_client_results>, "true or false"},
     {"min_sites", ReadSites, "a whole number from 2"},
     {"epsilon", ReadBudget<&Policy::epsilon, 1'000'000'000>,
      "a positive number, or one for each dataset, as in { visits = 3.0 }"},

@@ -31,6 +31,13 @@ struct Policy {
   std::optional<Budget> BudgetOf(const std::string& dataset) const;
 
   std::set<std::string> approved;
+  // What becomes of a job that is not approved: it waits for the steward, or is refused.
+  enum class Unapproved : uint8_t { kWait, kRefuse };
+  Unapproved unapproved = Unapproved::kWait;
+  // The fewest rows behind each count, sum or statistic that leaves, unless it covers none.
+  int64_t min_cell = 5;
+  // Whether a value may leave that still has a row axis, or is picked from the rows.
+  bool row_level = false;
   // The fewest rows that a dataset may have, and that a subround may cover unless it covers none.
   int64_t min_rows = 0;
   // The keys are datasets, or "*" for all. The site releases such a dataset only as totals of
