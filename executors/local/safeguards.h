@@ -27,6 +27,9 @@ struct Safeguards {
   std::function<const Units*(const Client&, int64_t rows)> units;
   // If this is set, a unit whose function fails adds nothing, and the Error goes only here.
   std::function<void(const Error&)> excuse;
+  // If this is set, a client that is not in the sample of a private sum does the same work as one
+  // that is, so that its time does not tell them apart.
+  bool hides_sample = false;
 
   // These two are called at the server.
   std::function<void(int64_t sum, const Words&)> unmask;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <string>
+#include <vector>
 
 #include "base/error.h"
 #include "executors/context.h"
@@ -12,17 +13,27 @@
 
 namespace tributary {
 
+struct DeclaredCells;
+
 // What a site's policy adds to a stage. Each function may be empty, and is called from any thread.
 struct SiteRules {
   // The code of an Error that these functions throw. Its message holds nothing of the data.
   static constexpr const char* kCode = "policy";
 
-  // These two go to secure_sum::Member::Options, which describes them.
+  // These three go to secure_sum::Member::Options, which describes them.
   int64_t min_sites = 0;
+  int64_t min_rows_in_sum = 0;
   std::function<void(const std::string&)> before_unmasking;
-  // These two go to Safeguards, which describes them.
+  // Counts the rows behind these clients' part of the stage, for each of the executable's datasets.
+  // Where a dataset names its units, it counts those.
+  std::function<std::vector<int64_t>(const std::vector<Client>&)> count_rows;
+  // The site's check of the counts that a program declares. It is null where there are no
+  // disclosure rules.
+  std::function<void(const Client&, const DeclaredCells&)> check_cells;
+  // These three go to Safeguards, which describes them.
   std::function<void(const Client&, const privacy::Mechanism&)> charge;
   std::function<void(const Error&)> excuse;
+  bool hides_sample = false;
 };
 
 // What a worker decides for itself about a stage. None of it is part of a request, so the server
