@@ -84,34 +84,35 @@ absl::StatusOr<Database> Database::OpenToRead(const std::filesystem::path& path,
   return database;
 }
 
-absl::StatusOr<bool> Database::CheckFormat(const Format& format) {
+absl::StatusOr<int64_t> Database::CheckFormat(const Format& format) {
   const std::string& path = connection_->path;
   TRIB_ASSIGN_OR_RETURN(const int64_t id, Number("PRAGMA application_id"));
   TRIB_ASSIGN_OR_RETURN(const int64_t version, Number("PRAGMA user_version"));
   TRIB_ASSIGN_OR_RETURN(const int64_t tables, Number("SELECT count(*) FROM sqlite_schema"));
-  if (tables > 0 && id != format.application_id)
+  if (tables > 0 && (id != format.application_id || version < 1))
     return Refused(path, " is not the file that Tributary keeps under that name");
   if (version > format.version) {
     return Refused(path, " has format version ", version, ", and this release reads up to ",
                    format.version, "\nhelp: use a newer release");
   }
-  return tables > 0;
+  return tables > 0 ? version : 0;
 }
 
 absl::Status Database::Adopt(const Format& format) {
   const std::string& path = connection_->path;
-  TRIB_ASSIGN_OR_RETURN(const bool has_tables, CheckFormat(format));
+  TRIB_ASSIGN_OR_RETURN(const int64_t version, CheckFormat(format));
   TRIB_RETURN_IF_ERROR(RunScript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL"));
-  if (!has_tables) {
-    return Commit([&] {
-      return RunScript(absl::StrCat("PRAGMA application_id = ", format.application_id,
-                                    "; PRAGMA user_version = ", format.version, ";",
-                                    format.schema));
-    });
+  if (version > 0) {
+    TRIB_RETURN_IF_ERROR(Query("PRAGMA quick_check(1)", {}, [&](const Row& row) {
+      return row.Bytes(0) == "ok" ? absl::OkStatus() : Refused(path, " is damaged: ", row.Bytes(0));
+    }));
   }
-  return Query("PRAGMA quick_check(1)", {}, [&](const Row& row) {
-    return row.Bytes(0) == "ok" ? absl::OkStatus() : Refused(path, " is damaged: ", row.Bytes(0));
-  });
+  if (version == format.version) return absl::OkStatus();
+  std::string script = absl::StrCat("PRAGMA application_id = ", format.application_id,
+                                    "; PRAGMA user_version = ", format.version, ";");
+  for (int64_t from = version; from < format.version; ++from)
+    absl::StrAppend(&script, from == 0 ? format.schema : format.migrations[from - 1], ";");
+  return Commit([&] { return RunScript(script); });
 }
 
 absl::StatusOr<int64_t> Database::Number(const char* sql) {

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <initializer_list>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -24,7 +25,9 @@ class Database {
   struct Format {
     int application_id;  // Distinguishes our formats from each other and from other SQLite files.
     int version;
-    const char* schema;
+    const char* schema;  // It creates version 1.
+    // One script for each later version, which makes that version from the one before it.
+    std::span<const char* const> migrations = {};
   };
 
   // Text is stored as a blob, since it need not be UTF-8.
@@ -43,7 +46,8 @@ class Database {
   };
 
   // Opens the file, and creates it if it is missing. An empty path gives a database in memory.
-  // Refuses a file that is damaged, of another format or of a newer version.
+  // Refuses a file that is damaged, of another format or of a newer version, and migrates one of an
+  // older version.
   static absl::StatusOr<Database> Open(const std::filesystem::path& path, const Format& format);
   // Opens the file without changing it, so it may be read-only or in use by another process.
   // Refuses the same formats and versions as Open, but does not search the file for damage.
@@ -69,8 +73,8 @@ class Database {
 
   explicit Database(std::unique_ptr<Connection> connection);
 
-  // Checks the file's format, and returns whether it has any table yet.
-  absl::StatusOr<bool> CheckFormat(const Format& format);
+  // Checks the file's format, and returns its version, or 0 if it has no table yet.
+  absl::StatusOr<int64_t> CheckFormat(const Format& format);
   absl::Status Adopt(const Format& format);
   absl::StatusOr<int64_t> Number(const char* sql);
   absl::Status RunScript(const std::string& sql);
