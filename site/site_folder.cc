@@ -72,7 +72,8 @@ absl::StatusOr<bool> JobRecord::Unmask(const Invocation& invocation, int64_t sta
     return database_.Query(
         "SELECT survivors FROM unmasked WHERE (entry_point, round, stage) = (?, ?, ?)",
         {invocation.entry, invocation.round, stage}, [&](const auto& row) {
-          is_same = row.Bytes(0) == survivors;
+          // A row that release 1.0 wrote has only the first half of the digest.
+          is_same = survivors.starts_with(row.Bytes(0));
           return absl::OkStatus();
         });
   }));

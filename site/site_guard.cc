@@ -17,6 +17,7 @@
 #include "secure/ciphers.h"
 #include "site/release_rules.h"
 #include "site/stage_account.h"
+#include "site/sum_limits.h"
 
 namespace tributary {
 namespace {
@@ -256,7 +257,9 @@ std::map<std::string, Budget> SiteGuard::BudgetsOf(const std::string& entry, int
 }
 
 SiteRules SiteGuard::RulesFor(const Invocation& invocation, int stage) const {
-  SiteRules rules{.min_sites = policy() ? policy()->min_sites : 0};
+  SiteRules rules{.hides_sample = !datasets_->empty()};
+  const std::vector<int> behind = DatasetsBehind(*executable_->Find(invocation.entry));
+  LimitSecureSums(policy().get(), *executable_, *datasets_, behind, rules);
   rules.before_unmasking = [this, invocation, stage](const std::string& survivors) {
     const absl::StatusOr<bool> is_first = record_->Unmask(invocation, stage + 1, survivors);
     if (!is_first.ok())

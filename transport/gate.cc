@@ -67,7 +67,10 @@ struct Gate::State {
   absl::Mutex mutex;
   Credentials own ABSL_GUARDED_BY(mutex);
   std::set<Pass*> passes ABSL_GUARDED_BY(mutex);
+  RevocationObserver observer ABSL_GUARDED_BY(mutex);
+  size_t reported ABSL_GUARDED_BY(mutex) = 0;  // How many revocations the observer has taken.
   absl::Status folder_fault;
+  absl::Status observer_fault;
   absl::Notification stopping;
   std::jthread watcher;
 };
@@ -123,9 +126,39 @@ absl::StatusOr<std::unique_ptr<Gate>> Gate::Open(const std::optional<std::filesy
   state.credentials = tls::TlsServerCredentials(*options);
   state.credentials->SetAuthMetadataProcessor(std::make_shared<Processor>(state));
   state.watcher = std::jthread([&state, self = gate.get(), folder = *tls] {
-    while (!state.stopping.WaitForNotificationWithTimeout(absl::Seconds(1))) self->Refresh(folder);
+    while (!state.stopping.WaitForNotificationWithTimeout(absl::Seconds(1))) {
+      self->Refresh(folder);
+      self->ReportRevocations();
+    }
   });
   return gate;
+}
+
+absl::Status Gate::ShareRevocations(std::set<std::string> earlier, RevocationObserver observer) {
+  State& state = *state_;
+  if (!state.provider) return absl::OkStatus();
+  const absl::MutexLock lock(state.mutex);
+  state.own.revoked.merge(earlier);
+  TRIB_RETURN_IF_ERROR(state.own.CheckValidity(state.own.self));
+  TRIB_RETURN_IF_ERROR(observer(state.own.revoked));
+  state.reported = state.own.revoked.size();
+  state.observer = std::move(observer);
+  return absl::OkStatus();
+}
+
+// The observer may wait for a disk, so it is called without the mutex that every call needs.
+void Gate::ReportRevocations() {
+  State& state = *state_;
+  absl::ReleasableMutexLock reading(state.mutex);
+  if (!state.observer || state.reported == state.own.revoked.size()) return;
+  const RevocationObserver observer = state.observer;
+  const std::set<std::string> revoked = state.own.revoked;
+  reading.Release();
+  const absl::Status status = observer(revoked);
+  if (std::exchange(state.observer_fault, status) != status && !status.ok())
+    Log().Warning("cannot record a revocation yet: ", status.message());
+  const absl::MutexLock lock(state.mutex);
+  if (status.ok()) state.reported = revoked.size();
 }
 
 const std::shared_ptr<grpc::ServerCredentials>& Gate::credentials() const {

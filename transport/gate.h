@@ -2,9 +2,12 @@
 #define TRIBUTARY_TRANSPORT_GATE_H_
 
 #include <filesystem>
+#include <functional>
 #include <initializer_list>
 #include <memory>
 #include <optional>
+#include <set>
+#include <string>
 
 #include "absl/status/statusor.h"
 #include "secure/identity/identity.h"
@@ -51,6 +54,13 @@ class Gate {
   // The server that uses it must have stopped.
   ~Gate();
 
+  // Gets the serial numbers of all revoked certificates.
+  using RevocationObserver = std::function<absl::Status(const std::set<std::string>&)>;
+  // Adds revocations that an earlier server saw, and fails if its own certificate is among them.
+  // It calls `observer` before it returns, and later on another thread whenever there are more
+  // revocations, or the last call has failed. Call it once at most, before the server listens.
+  absl::Status ShareRevocations(std::set<std::string> earlier, RevocationObserver observer);
+
   // These credentials turn away a revoked or expired caller from every service, gRPC's own too.
   const std::shared_ptr<grpc::ServerCredentials>& credentials() const;
 
@@ -66,6 +76,7 @@ class Gate {
   Gate();
 
   void Refresh(const std::filesystem::path& folder);
+  void ReportRevocations();
 
   std::unique_ptr<State> state_;
 };

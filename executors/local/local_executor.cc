@@ -87,8 +87,11 @@ struct LocalExecutor::Call {
                                         .terms = rules.terms,
                                         .trust = rules.trust,
                                         .min_sites = rules.site.min_sites,
+                                        .min_rows_in_sum = rules.site.min_rows_in_sum,
                                         .before_unmasking = rules.site.before_unmasking};
-    for (const Client& client : request.clients) options.clients.push_back(client.place);
+    for (const Client& client : request.clients)
+      options.clients.push_back({client.place, client.name});
+    if (rules.site.count_rows) options.rows = rules.site.count_rows(request.clients);
     return member = std::make_shared<secure_sum::Member>(std::move(options));
   }
 

@@ -139,15 +139,28 @@ Value SumOverRows(const plan::PrivateCall& call, const Operands& operands, Contr
       random));
 }
 
+// It rewrites every word in either case, so that both take the same time.
+void KeepOrZero(bool keeps, Tensors& words) {
+  // The compiler could otherwise make one loop for each case, and drop the one that keeps.
+  const volatile int64_t opaque = -static_cast<int64_t>(keeps);
+  const int64_t mask = opaque;
+  for (Tensor& array : words) {
+    for (int64_t& word : std::span(array.mutable_data<int64_t>(), array.size())) word &= mask;
+  }
+}
+
 Value ContributionOfClient(const plan::PrivateCall& call, const Operands& operands,
                            Contribute contribute, const Context& context) {
   privacy::ClippedSum total = EmptySum(call.argument.elements()[2], operands[2], operands[3][0]);
   privacy::SecretRandom random;
-  if (IsSampled(RateOf(operands[4][0]), random)) {
+  const bool is_sampled = IsSampled(RateOf(operands[4][0]), random);
+  if (is_sampled || context.safeguards->hides_sample) {
     Value given = contribute({operands[1].begin(), operands[1].end()}, Inside(context, 0));
     total.Add(TermsOf(call, std::move(given), false));
   }
-  return ToValue(std::move(total).Words());
+  Tensors words = std::move(total).Words();
+  if (context.safeguards->hides_sample) KeepOrZero(is_sampled, words);
+  return ToValue(std::move(words));
 }
 
 Value AddNoise(const ir::Type& argument, const Operands& operands, const Context& context) {

@@ -29,7 +29,7 @@ SliceSafeguards::SliceSafeguards(const JobSetup& setup, const ExecutableStage& s
                                  std::shared_ptr<secure_sum::Member> member) {
   safeguards_.mask = [member = std::move(member), is_quick = setup.context.quick_secure](
                          const Client& client, int64_t sum, const Safeguards::Words& words) {
-    if (member != nullptr) return member->Mask(client.place, sum, words);
+    if (member != nullptr) return member->Mask({client.place, client.name}, sum, words);
     if (!is_quick) throw Error(secure_sum::kCode, "the server has not set up the secure sum");
   };
   safeguards_.charge_rows = [this, &rules](const Client& client, const privacy::Mechanism& step) {
@@ -42,6 +42,7 @@ SliceSafeguards::SliceSafeguards(const JobSetup& setup, const ExecutableStage& s
     return FindUnits(summed, datasets, client, rows);
   };
   safeguards_.excuse = rules.excuse;
+  safeguards_.hides_sample = rules.hides_sample;
 }
 
 privacy::Composition SliceSafeguards::spent() const {

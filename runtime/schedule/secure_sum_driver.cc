@@ -57,15 +57,19 @@ absl::Status SecureSumDriver::End() {
     if (merged.contains(members_[i])) TRIB_RETURN_IF_ERROR(collector_->Accept(i, ""));
   }
   TRIB_RETURN_IF_ERROR(Advance());
-  const auto keep_in_sum = [this](const FleetMember& member, const absl::Status& cause) {
+  std::vector<std::string> notices;
+  const auto keep_in_sum = [&notices](const FleetMember& member, const absl::Status& cause) {
     if (!member.is_site) return cause;
-    dispatcher_.workers().notice(
+    notices.push_back(
         absl::StrCat(cause.message(), "; site ", member.name, " is in the sum already"));
     return absl::OkStatus();
   };
   TRIB_RETURN_IF_ERROR(Continue(keep_in_sum));
   events_.before_unmasking();
-  return Continue(keep_in_sum);
+  TRIB_RETURN_IF_ERROR(Continue(keep_in_sum));
+  // These would be untrue of a sum that stays masked.
+  for (const std::string& notice : notices) dispatcher_.workers().notice(notice);
+  return absl::OkStatus();
 }
 
 absl::Status SecureSumDriver::Continue(Excuse excuse) {

@@ -124,12 +124,19 @@ absl::Status HostedJob::RunSession(std::unique_ptr<Fleet> fleet, const SessionHo
   return session->Run();
 }
 
-void HostedJob::Cancel() {
-  cancelled_ = true;
+void HostedJob::Cancel(const absl::Status& outcome) {
+  const absl::MutexLock lock(mutex_);
+  cancellation_.Update(outcome);
   Interrupt();
 }
 
-void HostedJob::End(const absl::Status& outcome) {
+absl::Status HostedJob::cancellation() const {
+  const absl::MutexLock lock(mutex_);
+  return cancellation_;
+}
+
+void HostedJob::End(absl::Status outcome) {
+  if (absl::IsCancelled(outcome) && is_cancelled()) outcome = cancellation();
   v1::JobInfo ended = info();
   ended.clear_notice();
   if (outcome.ok() || absl::IsCancelled(outcome)) {
@@ -143,7 +150,11 @@ void HostedJob::End(const absl::Status& outcome) {
   metrics::Count(kEnded, 1, {{"status", NameOf(ended.status())}});
   if (const absl::Status stored = store_.Update(ended); !stored.ok())
     log_.Warning("a restart will run it again: ", stored.message());
-  cancelled_ = interrupted_ = false;
+  {
+    const absl::MutexLock lock(mutex_);
+    cancellation_ = absl::OkStatus();
+    interrupted_ = false;
+  }
   SetInfo(std::move(ended));
 }
 

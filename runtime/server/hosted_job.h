@@ -47,13 +47,15 @@ class HostedJob {
   absl::Status Run(std::unique_ptr<Fleet> fleet, int64_t memory, const std::atomic<bool>& pausing);
   // Makes Run return soon.
   void Interrupt() { interrupted_ = true; }
-  // The same, and for good.
-  void Cancel();
-  bool is_cancelled() const { return cancelled_; }
+  // The same, and for good. If that is why Run returns, the job ends with `outcome`, which is not
+  // OK.
+  void Cancel(const absl::Status& outcome);
+  bool is_cancelled() const { return !cancellation().ok(); }
   // Records how it ended: OK, kCancelled or a failure.
-  void End(const absl::Status& outcome);
+  void End(absl::Status outcome);
 
  private:
+  absl::Status cancellation() const;
   absl::Status RunSession(std::unique_ptr<Fleet> fleet, const SessionHost& host);
   JobEvents EventsInto(RunFolder& folder);
   void Record(RunFolder& folder, JobEvent::Kind kind, const std::string& text);
@@ -64,11 +66,11 @@ class HostedJob {
   const std::string analyst_;
   const Log log_;
   std::atomic<bool> interrupted_ = false;
-  std::atomic<bool> cancelled_ = false;
   absl::Mutex opening_;
   std::weak_ptr<RunFolder> folder_ ABSL_GUARDED_BY(opening_);
   mutable absl::Mutex mutex_;
   v1::JobInfo info_ ABSL_GUARDED_BY(mutex_);
+  absl::Status cancellation_ ABSL_GUARDED_BY(mutex_);  // It is OK until Cancel is called.
   int64_t changes_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 

@@ -65,6 +65,8 @@ absl::StatusOr<std::unique_ptr<JobQueue>> JobQueue::Open(const std::filesystem::
   TRIB_ASSIGN_OR_RETURN(std::unique_ptr<JobStore> store, JobStore::Open(state));
   TRIB_ASSIGN_OR_RETURN(std::vector<v1::JobInfo> stored, store->Jobs());
   std::unique_ptr<JobQueue> queue(new JobQueue(std::move(store), limits));
+  const absl::MutexLock admission(queue->admission_);
+  TRIB_ASSIGN_OR_RETURN(queue->revoked_, queue->store_->Revocations());
   const absl::MutexLock lock(queue->mutex_);
   for (v1::JobInfo& info : stored) {
     const auto job = std::make_shared<HostedJob>(*queue->store_, std::move(info));
@@ -144,6 +146,9 @@ absl::StatusOr<v1::SubmitResponse> JobQueue::Submit(const Requester& caller,
   const uint64_t rounds = spec.executable->program().is_process() ? spec.options.rounds : 0;
 
   const absl::MutexLock lock(admission_);
+  // The gate may have let the call in just before the revocation.
+  if (revoked_.contains(caller.certificate))
+    return absl::PermissionDeniedError("your certificate is revoked");
   TRIB_ASSIGN_OR_RETURN(const auto receipt, store_->FindReceipt(caller.name, request.request_id()));
   if (receipt) return Repeat(caller, *receipt, file);
   TRIB_RETURN_IF_ERROR(CheckRoom(caller, request));
@@ -162,7 +167,8 @@ absl::StatusOr<v1::SubmitResponse> JobQueue::Submit(const Requester& caller,
   info.set_status(v1::JobInfo::QUEUED);
   info.set_rounds(rounds);
   info.clear_failure();
-  if (const absl::Status stored = store_->Put(info, file, caller.name, request.request_id(), after);
+  if (const absl::Status stored =
+          store_->Put(info, file, caller.name, caller.certificate, request.request_id(), after);
       !stored.ok()) {
     return Failed("the server cannot store the job: ", stored.message());
   }
@@ -237,11 +243,39 @@ std::vector<v1::JobInfo> JobQueue::List(const Requester& caller) const {
 
 void JobQueue::Cancel(const std::shared_ptr<HostedJob>& job) {
   const absl::MutexLock admission(admission_);
+  EndEarly(job, absl::CancelledError());
+}
+
+void JobQueue::EndEarly(const std::shared_ptr<HostedJob>& job, const absl::Status& outcome) {
   const absl::MutexLock lock(mutex_);
-  if (std::ranges::count(running_, job) > 0) return job->Cancel();
+  if (std::ranges::count(running_, job) > 0) return job->Cancel(outcome);
   std::erase(queued_, job);
   Publish();
-  if (!HasEnded(job->info())) job->End(absl::CancelledError());
+  if (!HasEnded(job->info())) job->End(outcome);
+}
+
+absl::Status JobQueue::Revoke(const std::set<std::string>& certificates) {
+  const absl::MutexLock admission(admission_);
+  revoked_.insert(certificates.begin(), certificates.end());
+  absl::Status stored = store_->AddRevocations(certificates);
+  const auto unfinished = [this] {
+    const absl::MutexLock lock(mutex_);
+    Jobs jobs = queued_;
+    jobs.insert(jobs.end(), running_.begin(), running_.end());
+    return jobs;
+  };
+  for (const std::shared_ptr<HostedJob>& job : unfinished()) {
+    TRIB_ASSIGN_OR_RETURN(const std::string certificate, store_->CertificateOf(job->id()));
+    if (!revoked_.contains(certificate)) continue;
+    EndEarly(job, Refused("the certificate that the job was submitted with is revoked\nhelp: ",
+                          Option("resume"), " carries the job on under a valid certificate"));
+  }
+  return stored;
+}
+
+std::set<std::string> JobQueue::revoked() const {
+  const absl::MutexLock admission(admission_);
+  return revoked_;
 }
 
 absl::Status JobQueue::Delete(const std::shared_ptr<HostedJob>& job) {

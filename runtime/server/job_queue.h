@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <thread>
 #include <vector>
@@ -20,6 +21,7 @@ namespace tributary {
 struct Requester {
   std::string name;  // Empty if connections are plain text.
   bool sees_all;
+  std::string certificate;  // Its serial number, if there is one.
 };
 
 // All of a server's jobs, and the threads that run them. When a thread is free, the analyst with
@@ -49,6 +51,13 @@ class JobQueue {
   void Cancel(const std::shared_ptr<HostedJob>& job);
   absl::Status Delete(const std::shared_ptr<HostedJob>& job);
 
+  // Records that the certificates with these serial numbers are revoked, and fails the jobs that
+  // were submitted or last resumed with one of them. The jobs end even if the record cannot be
+  // written.
+  absl::Status Revoke(const std::set<std::string>& certificates);
+  // The serial numbers that this server, or an earlier one with the same state, was told of.
+  std::set<std::string> revoked() const;
+
  private:
   using Jobs = std::vector<std::shared_ptr<HostedJob>>;
 
@@ -61,6 +70,8 @@ class JobQueue {
                                                     const std::string& resume,
                                                     const JobSpec& spec) const;
   void Enqueue(const std::shared_ptr<HostedJob>& job);
+  void EndEarly(const std::shared_ptr<HostedJob>& job, const absl::Status& outcome)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(admission_);
   // Null once the server is stopping.
   std::shared_ptr<HostedJob> TakeNext();
   void Work(const WorkerRegistry& workers);
@@ -70,7 +81,8 @@ class JobQueue {
   const JobLimits limits_;
   std::atomic<bool> stopping_ = false;
   // Held while a job is added, resumed or deleted, which may wait long for the disk.
-  absl::Mutex admission_ ABSL_ACQUIRED_BEFORE(mutex_);
+  mutable absl::Mutex admission_ ABSL_ACQUIRED_BEFORE(mutex_);
+  std::set<std::string> revoked_ ABSL_GUARDED_BY(admission_);
   mutable absl::Mutex mutex_;
   Jobs all_ ABSL_GUARDED_BY(mutex_);
   Jobs queued_ ABSL_GUARDED_BY(mutex_);

@@ -163,7 +163,8 @@ class JobService final : public v1::Jobs::Service {
     const auto pass = gate_.Admit(context, {Role::kAnalyst, Role::kAdministrator});
     if (!pass.ok()) return ToGrpc(pass.status());
     const std::optional<Identity>& who = (*pass)->caller();
-    const Requester caller{who ? who->name : "", !who || who->role == Role::kAdministrator};
+    const Requester caller{who ? who->name : "", !who || who->role == Role::kAdministrator,
+                           who ? who->serial : ""};
     absl::Status status;
     // gRPC would report an exception as a fault of the connection, and the caller would try again.
     const absl::Status thrown = Catch(kFailed, [&] { status = serve(caller); });

@@ -1,5 +1,6 @@
 #include "runtime/server/job_store.h"
 
+#include <array>
 #include <cstring>
 #include <system_error>
 #include <utility>
@@ -19,7 +20,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr Database::Format kFormat{0x5452'424A, 1, R"sql(
+constexpr const char* kSchema = R"sql(
   CREATE TABLE jobs (
     number INTEGER PRIMARY KEY, id BLOB NOT NULL UNIQUE, analyst BLOB NOT NULL,
     digest BLOB NOT NULL, submitted INTEGER NOT NULL, request_sha256 BLOB NOT NULL,
@@ -27,7 +28,12 @@ constexpr Database::Format kFormat{0x5452'424A, 1, R"sql(
   CREATE TABLE receipts (
     caller BLOB NOT NULL, request_id BLOB NOT NULL, job BLOB NOT NULL, after INTEGER NOT NULL,
     request_sha256 BLOB NOT NULL, PRIMARY KEY (caller, request_id));
+)sql";
+constexpr std::array kMigrations = {R"sql(
+  ALTER TABLE jobs ADD COLUMN certificate BLOB;
+  CREATE TABLE revoked (certificate BLOB PRIMARY KEY);
 )sql"};
+constexpr Database::Format kFormat{0x5452'424A, 2, kSchema, kMigrations};
 
 constexpr const char* kDatabaseFile = "server.sqlite";
 constexpr const char* kJobsFolder = "jobs";
@@ -96,20 +102,27 @@ absl::StatusOr<std::vector<v1::JobInfo>> JobStore::Jobs() {
   return jobs;
 }
 
-absl::StatusOr<std::string> JobStore::RequestSha256(const std::string& job) {
+absl::StatusOr<std::string> JobStore::Select(const char* sql, const std::string& job) {
   const absl::MutexLock lock(mutex_);
-  std::string sha256;
-  TRIB_RETURN_IF_ERROR(database_.Query("SELECT request_sha256 FROM jobs WHERE id = ?", {job},
-                                       [&](const Database::Row& row) {
-                                         sha256 = row.Bytes(0);
-                                         return absl::OkStatus();
-                                       }));
-  return sha256;
+  std::string value;
+  TRIB_RETURN_IF_ERROR(database_.Query(sql, {job}, [&](const Database::Row& row) {
+    value = row.Bytes(0);
+    return absl::OkStatus();
+  }));
+  return value;
+}
+
+absl::StatusOr<std::string> JobStore::RequestSha256(const std::string& job) {
+  return Select("SELECT request_sha256 FROM jobs WHERE id = ?", job);
+}
+
+absl::StatusOr<std::string> JobStore::CertificateOf(const std::string& job) {
+  return Select("SELECT certificate FROM jobs WHERE id = ?", job);
 }
 
 absl::Status JobStore::Put(const v1::JobInfo& job, const RequestFile& request,
-                           const std::string& caller, const std::string& request_id,
-                           int64_t after) {
+                           const std::string& caller, const std::string& certificate,
+                           const std::string& request_id, int64_t after) {
   TRIB_ASSIGN_OR_RETURN(const std::string before, RequestSha256(job.id()));
   std::error_code ignored;
   TRIB_RETURN_IF_ERROR(MakeFolder(FolderOf(job.id())));
@@ -122,10 +135,11 @@ absl::Status JobStore::Put(const v1::JobInfo& job, const RequestFile& request,
   const absl::MutexLock lock(mutex_);
   TRIB_RETURN_IF_ERROR(database_.Commit([&]() -> absl::Status {
     TRIB_RETURN_IF_ERROR(database_.Run(
-        "INSERT INTO jobs VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, 0, ?7, NULL) ON CONFLICT (id) "
-        "DO UPDATE SET request_sha256 = ?5, rounds = ?6, status = ?7, failure = NULL",
+        "INSERT INTO jobs VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, 0, ?7, NULL, ?8) ON CONFLICT (id) "
+        "DO UPDATE SET request_sha256 = ?5, rounds = ?6, status = ?7, failure = NULL, "
+        "certificate = ?8",
         {job.id(), job.analyst(), job.digest(), job.submitted_unix_seconds(), request.sha256,
-         static_cast<int64_t>(job.rounds()), int64_t{job.status()}}));
+         static_cast<int64_t>(job.rounds()), int64_t{job.status()}, certificate}));
     if (request_id.empty()) return absl::OkStatus();
     return database_.Run("INSERT INTO receipts VALUES (?, ?, ?, ?, ?)",
                          {caller, request_id, job.id(), after, request.sha256});
@@ -184,6 +198,27 @@ absl::Status JobStore::Delete(const std::string& job) {
   return database_.Commit([&]() -> absl::Status {
     TRIB_RETURN_IF_ERROR(database_.Run("DELETE FROM receipts WHERE job = ?", {job}));
     return database_.Run("DELETE FROM jobs WHERE id = ?", {job});
+  });
+}
+
+absl::StatusOr<std::set<std::string>> JobStore::Revocations() {
+  const absl::MutexLock lock(mutex_);
+  std::set<std::string> certificates;
+  TRIB_RETURN_IF_ERROR(
+      database_.Query("SELECT certificate FROM revoked", {}, [&](const Database::Row& row) {
+        certificates.emplace(row.Bytes(0));
+        return absl::OkStatus();
+      }));
+  return certificates;
+}
+
+absl::Status JobStore::AddRevocations(const std::set<std::string>& certificates) {
+  const absl::MutexLock lock(mutex_);
+  return database_.Commit([&]() -> absl::Status {
+    for (const std::string& certificate : certificates)
+      TRIB_RETURN_IF_ERROR(
+          database_.Run("INSERT OR IGNORE INTO revoked VALUES (?)", {certificate}));
+    return absl::OkStatus();
   });
 }
 

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -41,22 +42,30 @@ class JobStore {
   absl::StatusOr<std::vector<v1::JobInfo>> Jobs();
   std::filesystem::path FolderOf(const std::string& job) const;
 
-  // Adds a job, or gives one the request that resumes it.
+  // Adds a job, or gives one the request that resumes it. `certificate` is the serial number of the
+  // caller's.
   absl::Status Put(const v1::JobInfo& job, const RequestFile& request, const std::string& caller,
-                   const std::string& request_id, int64_t after);
+                   const std::string& certificate, const std::string& request_id, int64_t after);
   absl::StatusOr<std::optional<Receipt>> FindReceipt(const std::string& caller,
                                                      const std::string& request_id);
   absl::StatusOr<Submission> ReadRequest(const std::string& job);
+  // Returns the certificate of the job's last Put. It is empty if the store does not know of one.
+  absl::StatusOr<std::string> CertificateOf(const std::string& job);
 
   // Its status, round and failure.
   absl::Status Update(const v1::JobInfo& job);
   absl::Status Delete(const std::string& job);
 
+  // These are the serial numbers of revoked certificates. None is ever removed.
+  absl::StatusOr<std::set<std::string>> Revocations();
+  absl::Status AddRevocations(const std::set<std::string>& certificates);
+
  private:
   JobStore(ClaimedFolder folder, Database database)
       : folder_(std::move(folder)), database_(std::move(database)) {}
 
-  // Empty if there is no such job.
+  // Returns the one value that `sql` selects for a job, which is empty if there is no such job.
+  absl::StatusOr<std::string> Select(const char* sql, const std::string& job);
   absl::StatusOr<std::string> RequestSha256(const std::string& job);
   std::filesystem::path RequestPath(const std::string& job, const std::string& sha256) const;
 

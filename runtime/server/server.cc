@@ -1,6 +1,7 @@
 #include "runtime/server/server.h"
 
 #include <chrono>
+#include <functional>
 #include <utility>
 #include <vector>
 
@@ -19,9 +20,9 @@ namespace tributary {
 struct Server::State {
   explicit State(std::unique_ptr<Gate> opened) : gate(std::move(opened)), workers(*gate) {}
 
+  std::unique_ptr<JobQueue> jobs;  // It outlives the gate, whose thread tells it of revocations.
   const std::unique_ptr<Gate> gate;
   WorkerRegistry workers;
-  std::unique_ptr<JobQueue> jobs;
   std::unique_ptr<grpc::Service> job_service;
   Listener listener;
 };
@@ -42,6 +43,8 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const Options& options) {
   std::vector<grpc::Service*> services = {state->workers.service()};
   if (options.state) {
     TRIB_ASSIGN_OR_RETURN(state->jobs, JobQueue::Open(*options.state, options.limits));
+    TRIB_RETURN_IF_ERROR(state->gate->ShareRevocations(
+        state->jobs->revoked(), std::bind_front(&JobQueue::Revoke, state->jobs.get())));
     state->job_service = MakeJobService(*state->gate, *state->jobs, state->workers);
     services.push_back(state->job_service.get());
   }

@@ -11,7 +11,8 @@
 namespace tributary::secure_sum {
 
 // The formula passes through the counts that Google's federated-compute uses when 5% are corrupt:
-// 28 for 100 participants, 72 for 1,000 and 86 for 10,000.
+// 28 for 100 participants, 72 for 1,000 and 86 for 10,000. They hold only against a server that
+// follows the protocol, so sites never use them.
 int NeighbourCount(int64_t participants) {
   const double decades = std::log10(static_cast<double>(std::max<int64_t>(participants, 100)));
   const double each_side = decades < 3 ? 14 + 22 * (decades - 2) : 36 + 7 * (decades - 3);
@@ -27,9 +28,16 @@ Circle::Circle(const v1::SumQuestion::Share& roster) {
     member_of_.insert(member_of_.end(), advert.participants_size(), members() - 1);
     first_.push_back(static_cast<int>(member_of_.size()));
     digests.Append(Sha256(absl::Cord(statement.body())));
+    min_sites_ = std::max(min_sites_, advert.min_sites());
+    min_rows_ = std::max(min_rows_, advert.min_rows());
   }
   digest_ = Sha256(digests);
-  neighbours_ = NeighbourCount(participants());
+  const bool has_site = std::ranges::any_of(adverts_, &v1::SumAdvert::is_site);
+  neighbours_ = has_site ? participants() - 1 : NeighbourCount(participants());
+  // A site helps to unmask only one sum of a round. Since min_sites of them must help, one that is
+  // above half of all sites rules out a second sum, even over a roster that the server has cut
+  // short.
+  threshold_ = std::max(Threshold(neighbours_ + 1), has_site ? min_sites_ : 0);
   order_.resize(participants());
   std::iota(order_.begin(), order_.end(), 0);
   RandomStream(FoldKey(0, digest_)).Shuffle(std::span(order_));

@@ -49,9 +49,9 @@ class Collector::State {
   absl::Status Advance() {
     for (size_t member = 0; member < present_.size(); ++member)
       present_[member] = answers_[member].has_value();
-    TRIB_RETURN_IF_ERROR(CheckThreshold());
     common_.Clear();
     if (phase_ == Phase::kAdvertise) Enrol();
+    TRIB_RETURN_IF_ERROR(CheckThreshold());
     if (phase_ == Phase::kShare) senders_ = Present();
     if (phase_ > Phase::kAdvertise && !circle_->HaveHolders(senders_, Present()))
       return absl::UnavailableError("too many neighbours of one " + noun_ + " left a secure sum");
@@ -97,9 +97,11 @@ class Collector::State {
       left += present_[member] ? participants_[member] : 0;
     if (all < 2)
       return Failed("a secure sum of one ", noun_, " would show that ", noun_, "'s value");
-    if (left >= Threshold(all)) return absl::OkStatus();
+    // If there never were enough members for their minimum, it is for them to refuse.
+    const int64_t needed = std::max(Threshold(all), std::min(circle_->min_sites(), all));
+    if (left >= needed) return absl::OkStatus();
     return absl::UnavailableError(absl::StrCat("a secure sum of ", Count(all, noun_), " has ", left,
-                                               " left, below its threshold of ", Threshold(all),
+                                               " left, below its threshold of ", needed,
                                                ", and stays masked"));
   }
 

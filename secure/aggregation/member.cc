@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstring>
 #include <optional>
-#include <set>
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
@@ -31,6 +30,15 @@ struct Secrets {
 };
 
 std::string NameOf(int member) { return absl::StrCat("member ", member, " of the secure sum"); }
+
+std::string DigestInAnyOrder(std::vector<std::string> texts) {
+  std::ranges::sort(texts);
+  return Sha256(absl::Cord(absl::StrJoin(texts, " ")));
+}
+
+std::string_view WhoAsks(int64_t own_minimum, int64_t largest) {
+  return own_minimum == largest ? "the site's" : "another site's";
+}
 
 template <typename... Parts>
 Error Refusal(const Parts&... message) {
@@ -64,14 +72,14 @@ class Member::State {
     return answer;
   }
 
-  void Mask(int64_t client, int64_t sum, const Words& words) {
+  void Mask(const Client& client, int64_t sum, const Words& words) {
     const auto found = std::ranges::lower_bound(options_.clients, client);
     const auto index = static_cast<int>(found - options_.clients.begin());
     {
       const absl::MutexLock lock(mutex_);
       // Two values under one mask would show their difference.
       if (next_phase_ != Question::kConfirm || found == options_.clients.end() ||
-          *found != client || !masked_.emplace(client, sum).second) {
+          *found != client || !masked_.emplace(index, sum).second) {
         throw Refusal("the server asked for a masked value out of its turn");
       }
     }
@@ -88,9 +96,24 @@ class Member::State {
       participant.set_seed_digest(DigestOf(each.own_mask));
     }
     advert.mutable_terms()->insert(options_.terms.begin(), options_.terms.end());
-    advert.set_clients_digest(Sha256(absl::Cord(absl::StrJoin(options_.clients, " "))));
+    DescribeClients(advert);
+    advert.set_is_site(options_.is_site);
+    advert.set_min_sites(options_.min_sites);
+    advert.set_min_rows(options_.min_rows_in_sum);
     advert_ = advert.SerializeAsString();
     *answer.mutable_statement() = signer_.Sign(kAdvert, advert_);
+  }
+
+  void DescribeClients(v1::SumAdvert& advert) const {
+    std::vector<int64_t> places;
+    absl::Cord names;
+    for (const auto& [place, name] : options_.clients) {
+      places.push_back(place);
+      names.Append(absl::StrCat(name.size(), ":", name));
+    }
+    advert.set_clients_digest(Sha256(absl::Cord(absl::StrJoin(places, " "))));
+    if (const std::optional<Credentials>& own = options_.trust.credentials)
+      advert.set_names_digest(DeriveKey(own->key, Sha256(names), "the clients of a secure sum"));
   }
 
   void Share(const Question::Share& roster, v1::SumAnswer& answer) {
@@ -101,11 +124,12 @@ class Member::State {
     }
     if (self_ < 0) throw Refusal("the roster of the secure sum lacks this worker");
     CheckSize(Members(circle.members(), true), "the roster has");
-    std::vector<std::string> boxes(circle.members());
+    std::vector<std::string> boxes(circle.members(), CappedRows());
     for (const int participant : circle.ParticipantsOf(self_)) {
       const std::vector<int> holders = circle.HoldersOf(participant);
       const auto split = [&](const Seed& secret) {
-        return Split(secret, static_cast<int>(holders.size()), circle.threshold(), randomness_);
+        return Split(secret, static_cast<int>(holders.size()), static_cast<int>(circle.threshold()),
+                     randomness_);
       };
       const Secrets& own = secrets_[participant - circle.ParticipantsOf(self_).front()];
       const std::vector<Seed> of_mask = split(own.own_mask), of_key = split(own.key);
@@ -117,6 +141,16 @@ class Member::State {
       BoxCipher(self_, member, RecordCipher::Use::kSeal).Seal(boxes[member]);
       answer.add_boxes(std::move(boxes[member]));
     }
+  }
+
+  // The start of each box. Its length does not depend on the counts.
+  std::string CappedRows() const {
+    std::string bytes;
+    for (const int64_t rows : options_.rows) {
+      const int64_t capped = std::min(rows, circle_->min_rows());
+      bytes.append(reinterpret_cast<const char*>(&capped), sizeof(capped));
+    }
+    return bytes;
   }
 
   void Admit(int member, const v1::Signed& statement) {
@@ -139,12 +173,32 @@ class Member::State {
     const int count = circle_->CountParticipants(members);
     const std::string has =
         absl::StrCat(subject, " ", Count(count, options_.is_site ? "site" : "client"));
-    if (count < options_.min_sites) {
-      throw Refusal(has, ", and the site's policy (min_sites) asks for ", options_.min_sites)
+    if (count < circle_->min_sites()) {
+      throw Refusal(has, ", and ", WhoAsks(options_.min_sites, circle_->min_sites()),
+                    " policy (min_sites) asks for ", circle_->min_sites())
           .Help("with a quorum of that many sites, a job waits for them");
     }
     const int64_t needed = std::max<int64_t>(2, Threshold(circle_->participants()));
     if (count < needed) throw Refusal(has, ", and the secure sum needs ", needed);
+  }
+
+  // The message is the same whatever the total is, since the server reads it.
+  void CheckRows() const {
+    const int64_t least = circle_->min_rows();
+    for (size_t dataset = 0; dataset < options_.rows.size(); ++dataset) {
+      int64_t total = 0;
+      for (int member = 0; member < circle_->members(); ++member) {
+        if (survivors_[member])
+          total += std::clamp<int64_t>(rows_[member][dataset], 0, least - total);
+      }
+      if (total == 0 || total == least) continue;
+      throw Refusal("the sites together have fewer than ", Count(least, "row"),
+                    " of a dataset in the sum, which ", WhoAsks(options_.min_rows_in_sum, least),
+                    " policy (min_cell) does not allow")
+          .Help(
+              "run the job on more sites or more clients; where a dataset has a 'unit', the units "
+              "count");
+    }
   }
 
   RecordCipher BoxCipher(int from, int to, RecordCipher::Use use) const {
@@ -170,6 +224,7 @@ class Member::State {
     senders_ = Listed(senders);
     CheckSize(senders_, "shares came from");
     CheckHolders(senders_);
+    rows_.resize(circle_->members());
     std::ranges::sort(senders);
     for (const uint32_t sender : senders)
       Open(static_cast<int>(sender), delivery.boxes().at(sender));
@@ -183,11 +238,16 @@ class Member::State {
         if (circle_->MemberOf(holder) == self_) owners.push_back(participant);
       }
     }
-    if (!is_whole || box.size() != owners.size() * sizeof(Secrets))
+    const size_t datasets = options_.rows.size();
+    if (!is_whole || box.size() != datasets * sizeof(int64_t) + owners.size() * sizeof(Secrets))
       throw Refusal("the shares from ", NameOf(sender), " were changed on their way");
-    for (size_t i = 0; i < owners.size(); ++i)
-      std::memcpy(&held_.emplace_back(sender, Secrets()).second, &box[i * sizeof(Secrets)],
-                  sizeof(Secrets));
+    const char* next = box.data();
+    const auto read = [&next](auto& value) {
+      std::memcpy(&value, next, sizeof(value));
+      next += sizeof(value);
+    };
+    for (size_t i = 0; i < datasets; ++i) read(rows_[sender].emplace_back());
+    for (size_t i = 0; i < owners.size(); ++i) read(held_.emplace_back(sender, Secrets()).second);
   }
 
   void CheckHolders(const Members& members) const {
@@ -229,6 +289,7 @@ class Member::State {
     verdict_ = Sha256(absl::Cord(verdict_));
     CheckSize(survivors_, "the sum is of");
     CheckHolders(survivors_);
+    CheckRows();
     *answer.mutable_statement() = signer_.Sign(kSurvivors, verdict_);
   }
 
@@ -243,7 +304,7 @@ class Member::State {
       confirmed[member] = true;
     }
     const int count = circle_->CountParticipants(confirmed);
-    if (count < Threshold(circle_->participants())) {
+    if (count < std::max(Threshold(circle_->participants()), circle_->min_sites())) {
       throw Refusal("only ", count, " of ", circle_->participants(),
                     " confirmed the list of survivors");
     }
@@ -254,13 +315,17 @@ class Member::State {
     }
   }
 
-  // The digest is the same if another attempt has the same clients.
+  // The result is the same if another attempt has the same clients. It starts with a digest of
+  // their places. The server chooses those, so a digest of whose clients they are follows.
   std::string SurvivorsDigest() const {
-    std::set<std::string> names;
+    std::vector<std::string> places, owners;
     for (int member = 0; member < circle_->members(); ++member) {
-      if (survivors_[member]) names.insert(circle_->adverts()[member].clients_digest());
+      if (!survivors_[member]) continue;
+      const v1::SumAdvert& advert = circle_->adverts()[member];
+      places.push_back(advert.clients_digest());
+      owners.push_back(keys_[member] + Sha256(absl::Cord(advert.names_digest())));
     }
-    return Sha256(absl::Cord(absl::StrJoin(names, " ")));
+    return DigestInAnyOrder(std::move(places)) + DigestInAnyOrder(std::move(owners));
   }
 
   Options options_;
@@ -281,6 +346,7 @@ class Member::State {
   std::vector<std::string> keys_;  // The fingerprint of each member's key.
   std::vector<std::string> box_secrets_;
   Members senders_;
+  std::vector<std::vector<int64_t>> rows_;     // The capped counts, by sender and then by dataset.
   std::vector<std::pair<int, Secrets>> held_;  // The shares held, each with its sender.
   Members survivors_;
   std::string verdict_;
@@ -295,7 +361,7 @@ std::string Member::Answer(std::string_view question) {
   return state_->Answer(parsed).SerializeAsString();
 }
 
-void Member::Mask(int64_t client, int64_t sum, const Words& words) {
+void Member::Mask(const Client& client, int64_t sum, const Words& words) {
   state_->Mask(client, sum, words);
 }
 

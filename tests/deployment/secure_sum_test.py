@@ -1,5 +1,7 @@
 """Real sites, each of which talks to the server through one of the test's own."""
 
+import contextlib
+import sqlite3
 import struct
 from concurrent.futures import ThreadPoolExecutor
 
@@ -18,6 +20,15 @@ TWO_STAGES = SUM.replace("return", "first =") + (
     "    again = tb.federated_map(lambda p, n: n, heart, tb.federated_broadcast(first))\n"
     "    return tb.federated_secure_sum(again, 10**6)"
 )
+SAMPLED = """
+def work(rows):
+    print("working")
+    return tb.sum(rows["age"])
+
+@tb.computation
+def main(heart: Clients[{"age": int64[None]}]):
+    return tb.privacy.sum(heart, clip=8.0, noise=0.0, rate=%r, each=work, secure=True)
+"""
 
 
 class Between(worker_pb2_grpc.WorkersServicer):
@@ -89,6 +100,10 @@ class SecureSums(Deployment):
         """Any two sites are enough for the job."""
         self.ask("run", self.program(SUM), "--min-clients", present).finish()
         return lambda: self.ask("run", self.program(source), "--min-clients", 2, *flags)
+
+    def policy(self, *rules):
+        text = "\n".join(['approved = "*"', *rules])
+        return "--policy", self.cluster.write("policy.toml", text)
 
     def drop(self, numbers, when):
         for i in numbers:
@@ -197,6 +212,14 @@ class SecureSums(Deployment):
         self.start([2])
         self.assertEqual(job.finish(), [3 * 111])
 
+    def test_it_does_so_with_the_short_digest_that_release_1_0_recorded(self) -> None:
+        job = self.lose_a_site_after_the_first_sum()
+        for record in self.folder.glob("sites/*/jobs/*.sqlite"):
+            with contextlib.closing(sqlite3.connect(record)) as database, database:
+                database.execute("UPDATE unmasked SET survivors = substr(survivors, 1, 64)")
+        self.start([2])
+        self.assertEqual(job.finish(), [3 * 111])
+
     def test_a_round_is_not_unmasked_for_two_cohorts(self):
         job = self.lose_a_site_after_the_first_sum()
         self.cluster.server.kill()
@@ -211,16 +234,58 @@ class SecureSums(Deployment):
             folder = self.cluster.credentials(f"s{i}", "worker")
             holder = [folder, "--name", f"s{i}", "--role", "worker", "--ca", self.cluster.authority]
             keys.append(self.trib("cert", "sign", *holder).finish()[0]["fingerprint"])
-        policy = self.cluster.write("policy.toml", f'approved = "*"\nmin_sites = 3\npeers = {keys}')
-        self.start(range(3), "--policy", policy)
-        run = self.submit(3)
+        self.start(range(3), *self.policy("min_cell = 3", "min_sites = 3", f"peers = {keys}"))
+        run = self.submit(3, "--wait", 1)
         self.assert_refused(self.ask("run", AGES), "(min_sites)", "ages.py:")
         self.drop([2], "upload")
-        self.assert_refused(run(), "the sum is of 2 sites", "asks for 3")
+        self.assert_refused(run(), "the roster has 2 sites", "asks for 3")
         self.start([3])
         self.assert_refused(
             self.ask("run", self.program(SUM), "--min-clients", 3), "policy's peers"
         )
+
+    def test_one_site_with_a_policy_makes_all_refuse_a_sum_of_two(self):
+        sites = [self.hospital("a", [1] * 5, *self.policy()), self.hospital("b", [10] * 5)]
+        run = self.ask("run", self.program(SUM), "--min-clients", 2)
+        self.assert_refused(run, "the roster has 2 sites", "(min_sites) asks for 3")
+        sites[1].await_text("another site's policy (min_sites) asks for 3")
+        self.hospital("c", [100] * 5)
+        self.assertEqual(self.ask("run", self.program(SUM), "--min-clients", 3).finish(), [555])
+
+    def test_small_parts_pass_once_the_sites_together_have_min_cell_rows(self):
+        self.hospital("a", [1], *self.policy())
+        self.hospital("b", [10, 10])
+        self.hospital("c", [100])
+        run = self.ask("run", self.program(SUM), "--min-clients", 3)
+        self.assert_refused(run, "fewer than 5 rows", "(min_cell)")
+        self.assertNotIn("is in the sum already", run.log)
+        self.hospital("d", [1000])
+        self.assertEqual(self.ask("run", self.program(SUM), "--min-clients", 4).finish(), [1121])
+
+    def test_the_rows_of_one_unit_count_once(self):
+        def start(name, patients):
+            self.cluster.write(f"{name}.csv", "id,age\n" + "".join(f"{p},1\n" for p in patients))
+            data = self.cluster.write(f"{name}.toml", f'path = "{name}.csv"\nunit = "id"')
+            site = self.cluster.start_worker(name, "--data", f"heart={data}", *self.policy())
+            site.await_text("connected to")
+
+        for name, patients in {"a": "xxxxxx", "b": "yyyyyy", "c": "zzzwww"}.items():
+            start(name, patients)
+        self.assert_refused(self.ask("run", self.program(SUM), "--min-clients", 3), "(min_cell)")
+        start("d", "v")
+        self.assertEqual(self.ask("run", self.program(SUM), "--min-clients", 4).finish(), [19])
+
+    def test_clients_outside_the_sample_work_at_sites_but_add_nothing(self):
+        for name in "ab":
+            self.hospital(name, [7])
+        for rate, total in [(1.0, 14), (1e-15, 0)]:
+            program = self.program(SAMPLED % rate)
+            at_sites = self.ask("run", program, "--min-clients", 2)
+            simulated = self.trib("run", program, "--arg", 'heart=[{"age":[7]},{"age":[7]}]')
+            self.assertEqual(at_sites.finish(), simulated.finish())
+            self.assertAlmostEqual(at_sites.results[0], total)
+            self.assertEqual(at_sites.log.count("working"), 2)
+            self.assertEqual(simulated.log.count("working"), 2 if total else 0)
 
     def test_one_site_is_too_few(self):
         self.hospital("alone", [1, 2], "--partition", "iid:2")

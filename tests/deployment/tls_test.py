@@ -123,6 +123,47 @@ class Certificates(Deployment):
         folder = self.cluster.credentials("a", "worker")
         self.assert_refused(self.worker("--tls", folder), "is revoked")
 
+    def test_a_restart_with_an_older_list_takes_none_back_either(self):
+        listed = self.hub / "revoked.pem"
+        older = listed.read_text()
+        job = self.detach(AGES, "--min-clients", 1, *ENDLESS)
+        self.revoke("analyst")
+        self.cluster.certify("root", "administrator")
+        eventually("its end", lambda: self.statuses(analyst="root")[job] == "failed")
+        self.cluster.server.kill()
+        listed.write_text(older)
+        self.cluster.start_server()
+        self.assert_refused(self.ask("jobs"), "is revoked")
+
+    def test_a_revoked_analysts_jobs_stop_and_an_administrator_can_resume_them(self):
+        self.cluster.server.kill()
+        self.cluster.start_server("--max-running", 2)
+        self.hospital("a", [1])
+        self.cluster.certify("root", "administrator")
+        words = [AGES, "--min-clients", 1, *ENDLESS]
+        running, others = self.detach(*words), self.detach(*words, analyst="other")
+        queued = self.detach(*words)
+
+        def await_statuses(statuses):
+            eventually(f"{statuses}", lambda: self.statuses(analyst="root") == statuses)
+
+        await_statuses({running: "running", others: "running", queued: "queued"})
+        self.revoke("analyst")
+        await_statuses({running: "failed", others: "running", queued: "failed"})
+        self.ask("logs", running, analyst="root").await_text("submitted with is revoked")
+        self.detach(*words, "--resume", "--job", running, analyst="root")
+        self.revoke("other")
+        await_statuses({running: "running", others: "failed", queued: "failed"})
+
+    def test_a_job_whose_analyst_was_revoked_while_the_server_was_down_does_not_resume(self):
+        job = self.detach(AGES, "--min-clients", 1, *ENDLESS)
+        self.cluster.server.kill()
+        self.revoke("analyst")
+        self.cluster.certify("root", "administrator")
+        server = self.cluster.start_server()
+        self.assertEqual(self.statuses(analyst="root"), {job: "failed"})
+        self.assertNotIn("running program", server.log)
+
     def test_a_revoked_key_is_not_signed_again(self):
         folder = self.cluster.certify("a", "worker")
         self.revoke("a")

@@ -64,6 +64,17 @@ class Stored:
         logs.until("three more rounds", lambda: len(logs.output) >= going["round"] + 3)
         self.assert_totals(logs.results)
 
+    def test_a_server_records_revocations_in_its_folder(self):
+        hub = self.cluster.credentials("hub", "server")
+        older = (hub / "revoked.pem").read_text()
+        self.cluster.certify("gone", "analyst")
+        self.trib("cert", "revoke", "gone", "--ca", self.cluster.authority, "--tls", hub).finish()
+        self.cluster.start_server().kill()
+        (hub / "revoked.pem").write_text(older)
+        self.cluster.start_server()
+        self.assert_refused(self.ask("jobs", analyst="gone"), "is revoked")
+        self.assertEqual(len(self.ask("jobs").finish()), 2)
+
     def test_a_ledger_remembers_what_was_spent(self):
         self.cluster.start_server()
         self.ask("cancel", self.ask("jobs").finish()[-1]["job"]).finish()

@@ -83,7 +83,7 @@ class FakeWorker final : public Executor {
 
   FuturePtr<SubroundResult> Start(SubroundRequest request) override {
     subrounds.emplace_back(request.stage.index, request.slice);
-    if (member_) member_->Mask(request.clients[0].place, 0, {{&word, 1}});
+    if (member_) member_->Mask({request.clients[0].place}, 0, {{&word, 1}});
     return Reply(SubroundResult());
   }
   FuturePtr<SubroundResult> Start(PartyRequest request) override {
@@ -91,7 +91,7 @@ class FakeWorker final : public Executor {
   }
   FuturePtr<SumReply> Start(BeginSumRequest request) override {
     secure_sum::Member::Options options{.is_site = request.stage.is_at_site};
-    for (const Client& client : request.clients) options.clients.push_back(client.place);
+    for (const Client& client : request.clients) options.clients.push_back({client.place});
     return Reply(SumReply{member_.emplace(std::move(options)).Answer(request.question)});
   }
   FuturePtr<SumReply> Start(ContinueSumRequest request) override {

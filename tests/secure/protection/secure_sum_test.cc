@@ -50,12 +50,12 @@ class SecureSumTest : public testing::Test {
  protected:
   void Enrol(int members, int clients, bool are_sites) {
     members_.clear();
-    clients_ = clients;
+    clients_.clear();
     for (int member = 0; member < members; ++member) {
-      Member::Options options{
-          .clients = Vector(clients), .is_site = are_sites, .terms = {{"round", "1"}}};
-      std::iota(options.clients.begin(), options.clients.end(), member * clients);
+      Member::Options options{.is_site = are_sites, .terms = {{"round", "1"}}};
+      for (int i = 0; i < clients; ++i) options.clients.push_back({member * clients + i});
       if (configure_) configure_(member, options);
+      clients_.push_back(options.clients);
       members_.push_back(std::make_unique<Member>(std::move(options)));
     }
     collector_ = std::make_unique<Collector>(Vector(members, are_sites ? 1 : clients), "client");
@@ -73,8 +73,8 @@ class SecureSumTest : public testing::Test {
   std::string Play(int member) {
     if (collector_->phase() != Phase::kUpload)
       return members_[member]->Answer(collector_->Question(member));
-    for (int client = member * clients_; client < (member + 1) * clients_; ++client)
-      members_[member]->Mask(client, 0, {uploads_[member].emplace_back(InputOf(client))});
+    for (const Member::Client& client : clients_[member])
+      members_[member]->Mask(client, 0, {uploads_[member].emplace_back(InputOf(client.place))});
     return "";
   }
 
@@ -97,7 +97,7 @@ class SecureSumTest : public testing::Test {
     for (int member = 0; member < std::ssize(members_); ++member) {
       for (int i = 0; i < std::ssize(uploads_[member]); ++i) {
         AddTo(total, uploads_[member][i]);
-        AddTo(expected, InputOf(member * clients_ + i));
+        AddTo(expected, InputOf(clients_[member][i].place));
       }
     }
     collector_->Unmask(0, {total});
@@ -146,7 +146,7 @@ class SecureSumTest : public testing::Test {
   std::vector<std::unique_ptr<Member>> members_;
   std::unique_ptr<Collector> collector_;
   std::vector<std::vector<Vector>> uploads_;
-  int clients_ = 0;
+  std::vector<std::vector<Member::Client>> clients_;
   TemporaryFolder folder_ = TemporaryFolder::Create().value();
   std::map<std::string, std::string> keys_;
 };
@@ -186,10 +186,94 @@ TEST_F(SecureSumTest, SurvivesDropoutsAtEachStepDownToTheThreshold) {
 }
 
 TEST_F(SecureSumTest, ASparseCircleSurvivesDropouts) {
-  Enrol(60, 1, true);
-  ASSERT_EQ(RunUntil(Phase::kDone, {1, 5, 8, 13, 21, 22, 34, 40, 41, 55, 56, 59}, Phase::kUpload),
+  Enrol(60, 1, false);
+  ASSERT_EQ(RunUntil(Phase::kDone, {1, 5, 8, 13, 21, 22, 34, 40, 41, 55, 59}, Phase::kUpload),
             absl::OkStatus());
   ExpectExactSum();
+}
+
+TEST_F(SecureSumTest, AThirdOfTheSitesMayDropOutAsLongAsThreeRemain) {
+  configure_ = [](int, Member::Options& options) { options.min_sites = 3; };
+  for (const int sites : {4, 5, 6, 7, 8, 9, 12, 30, 100}) {
+    std::set<int> leaving;
+    for (int i = 0; i < sites / 3; ++i) leaving.insert(i);
+    for (const Phase when : {Phase::kUpload, Phase::kUnmask}) {
+      Enrol(sites, 1, true);
+      ASSERT_EQ(RunUntil(Phase::kDone, leaving, when), absl::OkStatus()) << sites;
+      ExpectExactSum();
+    }
+  }
+  for (const Phase when : {Phase::kAdvertise, Phase::kUpload, Phase::kUnmask}) {
+    Enrol(3, 1, true);
+    EXPECT_THAT(RunUntil(Phase::kDone, {0}, when).message(), HasSubstr("threshold of 3"));
+  }
+}
+
+// The strict site has uploaded, and the server goes to the others for their shares.
+TEST_F(SecureSumTest, EverySiteEnforcesTheLargestMinSites) {
+  configure_ = [](int member, Member::Options& options) {
+    options.min_sites = member == 0 ? 5 : 0;
+  };
+  Enrol(5, 1, true);
+  ASSERT_EQ(RunUntil(Phase::kConfirm), absl::OkStatus());
+  for (const int member : {1, 2, 3}) {
+    EXPECT_THAT(Ask(member, Survivors({0, 1, 2, 3})).status().message(),
+                HasSubstr("another site's policy (min_sites) asks for 5"));
+  }
+}
+
+TEST_F(SecureSumTest, TheSurvivorsMustHaveEnoughRowsOfEachDatasetOrNone) {
+  // Only the first site has a minimum. The last site drops out.
+  const auto outcome = [this](const std::vector<Vector>& rows) {
+    configure_ = [&](int member, Member::Options& options) {
+      options.min_rows_in_sum = member == 0 ? 5 : 0;
+      options.rows = rows[member];
+    };
+    Enrol(4, 1, true);
+    EXPECT_EQ(RunUntil(Phase::kConfirm), absl::OkStatus());
+    return Deceive(std::vector(3, std::set{0, 1, 2})).size();
+  };
+  EXPECT_EQ(outcome({{1}, {2}, {2}, {0}}), 3);
+  EXPECT_EQ(outcome({{0}, {0}, {INT64_MAX}, {0}}), 3);
+  EXPECT_EQ(outcome({{0}, {0}, {0}, {1}}), 3);
+  EXPECT_EQ(outcome({{1}, {2}, {1}, {100}}), 0);
+  EXPECT_EQ(outcome({{3, 0}, {0, 3}, {2, 2}, {0, 0}}), 3);
+  EXPECT_EQ(outcome({{3, 0}, {0, 3}, {2, 0}, {0, 0}}), 0);
+}
+
+TEST_F(SecureSumTest, TheServerSeesTheSameSizesAndRefusalWhateverTheRows) {
+  const auto view = [this](int64_t rows) {
+    configure_ = [rows](int member, Member::Options& options) {
+      options.min_rows_in_sum = 1000;
+      options.rows = {member == 0 ? rows : 0};
+    };
+    Enrol(3, 1, true);
+    EXPECT_EQ(RunUntil(Phase::kReceive), absl::OkStatus());
+    const size_t bytes = collector_->Question(1).size();
+    return std::pair(bytes, RunUntil(Phase::kDone).ToString());
+  };
+  EXPECT_THAT(view(1).second, HasSubstr("fewer than 1000 rows"));
+  EXPECT_EQ(view(1), view(999));
+}
+
+// A site unmasks a round again only for the same digest, and the server chooses the places.
+TEST_F(SecureSumTest, OtherClientsAtTheSamePlacesHaveAnotherDigest) {
+  const auto digest = [this](const std::vector<std::string>& sites, const std::string& last_name) {
+    std::string survivors;
+    configure_ = [&](int member, Member::Options& options) {
+      options.trust = Certified(sites[member]);
+      options.clients = {{0, member + 1 == std::ssize(sites) ? last_name : ""}};
+      options.before_unmasking = [&](const std::string& given) { survivors = given; };
+    };
+    Enrol(static_cast<int>(sites.size()), 1, true);
+    EXPECT_EQ(RunUntil(Phase::kDone), absl::OkStatus());
+    return survivors;
+  };
+  const std::string first = digest({"a", "b", "c"}, "");
+  EXPECT_EQ(first, digest({"c", "a", "b"}, ""));
+  EXPECT_NE(first, digest({"a", "b", "d"}, ""));
+  EXPECT_NE(first, digest({"a", "b", "c", "d"}, ""));
+  EXPECT_NE(first, digest({"a", "b", "c"}, "another"));
 }
 
 TEST_F(SecureSumTest, MaskedUploadsAreUniformAndPlainOnesAreNot) {
@@ -267,8 +351,9 @@ TEST_F(SecureSumTest, AMaskIsUsedOnce) {
   Enrol(2, 1, true);
   ASSERT_EQ(RunUntil(Phase::kConfirm), absl::OkStatus());
   Vector other = InputOf(7);
-  EXPECT_THROW(members_[0]->Mask(0, 0, {other}), Error);
-  EXPECT_THROW(members_[0]->Mask(1, 1, {other}), Error);
+  EXPECT_THROW(members_[0]->Mask({0}, 0, {other}), Error);
+  EXPECT_THROW(members_[0]->Mask({1}, 1, {other}), Error);
+  EXPECT_THROW(members_[0]->Mask({0, "another client"}, 1, {other}), Error);
   const Vector first = uploads_[0][0];
   Enrol(2, 1, true);
   ASSERT_EQ(RunUntil(Phase::kConfirm), absl::OkStatus());
