@@ -137,8 +137,9 @@ absl::Status Catalog::CheckSplits(
   std::vector<std::pair<const Description*, const std::vector<Field>*>> parts;
   for (const auto& [name, read] : fields) {
     const auto found = descriptions_.find(name);
-    if (found != descriptions_.end() && found->second->split && found->second->drop_missing)
-      parts.emplace_back(found->second.get(), &read);
+    if (found == descriptions_.end()) continue;
+    const Description& part = *found->second;
+    if (part.split && part.drop_missing && part.by.empty()) parts.emplace_back(&part, &read);
   }
   const auto kept_rows = [this](const Description& part, const std::vector<Field>& read) {
     return With(part.name, [&read](const Description& same) { return KeptRows(same, read); });

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "data/partition/origins.h"
 #include "data/partition/units.h"
 #include "tensor/tensor.h"
 
@@ -39,6 +40,9 @@ class Dataset {
     std::vector<Units> units;
     // Whether values in the rows decided which clients there are, or whose a row is.
     bool is_divided_by_values = false;
+    // Whether removing one row could move others to another client or another part of a split.
+    bool is_divided_at_random = false;
+    RowOrigins origins;
   };
   Dataset With(Metadata metadata) && {
     metadata_ = std::move(metadata);
@@ -66,6 +70,18 @@ class Dataset {
   bool clients_are_sites_;
   Metadata metadata_;
 };
+
+// Returns the keys of the other datasets in the map `datasets` that share a row with the one at
+// `index`.
+template <typename Datasets>
+std::vector<int> FindOverlapping(const Datasets& datasets, int index) {
+  const RowOrigins& own = datasets.at(index).metadata().origins;
+  std::vector<int> found;
+  for (const auto& [other, dataset] : datasets) {
+    if (other != index && own.Overlaps(dataset.metadata().origins)) found.push_back(other);
+  }
+  return found;
+}
 
 }  // namespace tributary
 

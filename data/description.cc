@@ -86,6 +86,15 @@ absl::Status ReadFields(const Entry& entry, Description& description) {
   return absl::OkStatus();
 }
 
+// The key may stand among a dataset's keys or in its split, and means the same in both places.
+absl::Status ReadBy(const Entry& entry, Description& description) {
+  TRIB_ASSIGN_OR_RETURN(const std::string column, entry.Text());
+  if (!description.by.empty() && description.by != column)
+    return entry.Refuse("'by' and 'split.by' name different columns; give only one of them");
+  description.by = column;
+  return absl::OkStatus();
+}
+
 absl::Status ReadSplit(const Entry& entry, Description& description) {
   constexpr std::string_view kExpected = R"(a table such as { part = "train", test = 0.2 })";
   const toml::table* table = entry.value().as_table();
@@ -105,8 +114,10 @@ absl::Status ReadSplit(const Entry& entry, Description& description) {
       (key.str() == "test" ? split.test_fraction : split.validation_fraction) = fraction;
     } else if (key.str() == "seed") {
       TRIB_ASSIGN_OR_RETURN(split.seed, item.Natural());
+    } else if (key.str() == "by") {
+      TRIB_RETURN_IF_ERROR(ReadBy(item, description));
     } else {
-      return item.Unknown(key.str(), {"part", "test", "validation", "seed"});
+      return item.Unknown(key.str(), {"part", "test", "validation", "seed", "by"});
     }
   }
   if (!table->contains("part") || !table->contains("test")) return entry.MustBe(kExpected);
@@ -184,6 +195,7 @@ constexpr Key kKeys[] = {
     {"partition", ReadPartition},
     {"seed", [](const Entry& e, Description& d) { return Set(d.seed, e.Natural()); }},
     {"split", ReadSplit},
+    {"by", ReadBy},
     {"memory", ReadMemory},
     {"unit", [](const Entry& e, Description& d) { return Set(d.unit, e.Text()); }},
     {"key", [](const Entry& e, Description& d) { return Set(d.key, e.Text()); }},
@@ -202,6 +214,11 @@ absl::Status ReadTable(const toml::table& table, Description& description) {
     TRIB_RETURN_IF_ERROR(key->read(entry, description));
     if (key->needs_files) needs_files = key;
   }
+  if (!description.by.empty() && !description.split &&
+      description.partition.kind != Partition::Kind::kIid) {
+    return Refused(description.origin, ": 'by' has no effect in dataset '", description.name,
+                   "', which has neither a 'split' nor the partition iid");
+  }
   if (!description.files.empty()) return absl::OkStatus();
   const std::string lacks =
       absl::StrCat(description.origin, ": dataset '", description.name, "' has no 'files'");
@@ -218,9 +235,11 @@ absl::Status CheckHeldOut(const Description& held, const std::vector<Description
   if (!held.split || held.split->part == Split::Part::kTrain) return absl::OkStatus();
   const auto cut = [&held](const Description& d) {
     const bool is_test = held.split->part == Split::Part::kTest;
+    // Where the ids decide, it does not matter which rows a client has.
+    const auto rows = std::tuple(d.seed, d.partition, d.drop_missing, d.key, d.unit);
     return std::tuple(d.split->seed, d.split->test_fraction,
-                      is_test ? 0 : d.split->validation_fraction, d.seed, d.partition,
-                      d.drop_missing, d.key, d.unit);
+                      is_test ? 0 : d.split->validation_fraction, d.by,
+                      d.by.empty() ? std::optional(rows) : std::nullopt);
   };
   const Description* overlapping = nullptr;
   for (const Description& other : all) {
@@ -231,10 +250,19 @@ absl::Status CheckHeldOut(const Description& held, const std::vector<Description
   }
   if (overlapping == nullptr) return absl::OkStatus();
   return Refused(held.origin, ": '", held.name, "' would share rows with '", overlapping->name,
-                 "'; give both the same partition, seeds, fractions, key, unit and drop_missing");
+                 "'; give both the same ",
+                 held.by.empty() && overlapping->by.empty()
+                     ? "partition, seeds, fractions, key, unit and drop_missing"
+                     : "'by', and the same seed and fractions in 'split'");
 }
 
 }  // namespace
+
+bool Description::is_divided_at_random() const {
+  using enum Partition::Kind;
+  if (partition.kind == kDirichlet || partition.kind == kShards) return true;
+  return by.empty() && (split || partition.kind == kIid);
+}
 
 bool HaveSameRows(const Description& a, const Description& b) {
   return a.folder == b.folder && a.files == b.files && a.tables == b.tables &&

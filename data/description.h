@@ -38,6 +38,8 @@ struct MemoryTable {
 struct Description {
   // Whether each of `fields` names a file with one array, and not the columns of a table.
   bool has_array_files() const { return files.empty() && tables == nullptr; }
+  // Whether a row's client or its part is drawn in a way that depends on the other rows.
+  bool is_divided_at_random() const;
 
   std::string name;
   // The file and line, or the option, that gave it.
@@ -54,6 +56,8 @@ struct Description {
   Partition partition;
   uint64_t seed = 0;
   std::optional<Split> split;
+  // The column or field with the id that the split and an iid partition follow, if any.
+  std::string by;
   // The column or field that each client's rows are sorted by, if any.
   std::string key;
   // The column or field that says whose a row is, for differential privacy. If none, each row is a

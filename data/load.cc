@@ -186,7 +186,9 @@ absl::StatusOr<Dataset> LoadDataset(const Description& description,
                  description.partition.kind == Partition::Kind::kFiles)
       .With({.key_digests = std::move(division.key_digests),
              .units = std::move(division.units),
-             .is_divided_by_values = !description.partition.by.empty()});
+             .is_divided_by_values = !description.partition.by.empty(),
+             .is_divided_at_random = description.is_divided_at_random(),
+             .origins = std::move(division.origins)});
 }
 
 }  // namespace tributary

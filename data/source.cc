@@ -10,6 +10,7 @@
 #include "data/formats/formats.h"
 #include "data/formats/memory_table.h"
 #include "data/partition/alignment.h"
+#include "data/partition/ids.h"
 #include "data/partition/rows.h"
 #include "data/table/column_names.h"
 
@@ -44,6 +45,11 @@ absl::StatusOr<std::unique_ptr<Source>> Source::Open(const Description& descript
     source->requests_.push_back(
         RequestFor(description, Role::kLabel, {description.unit, {DType::kString, {kUnknown}}}));
     source->requests_.back().purpose = "the 'unit'";
+  }
+  if (!description.by.empty()) {
+    source->requests_.push_back(
+        RequestFor(description, Role::kLabel, {description.by, {DType::kString, {kUnknown}}}));
+    source->requests_.back().purpose = "the id in 'by'";
   }
   if (!description.key.empty()) {
     source->requests_.push_back(
@@ -91,26 +97,25 @@ absl::Status Source::OpenArrays() {
   return absl::OkStatus();
 }
 
+void Source::TakeLabels(Batch& batch, Labels& labels) const {
+  auto extra = batch.arrays.begin() + fields_;
+  if (!description_.partition.by.empty()) AddAll(*extra++, labels.of_partition);
+  if (!description_.unit.empty()) AddAll(*extra++, labels.units);
+  if (!description_.by.empty()) AddAll(*extra++, labels.ids);
+  if (!description_.key.empty())
+    std::ranges::copy(extra->values<std::string>(), std::back_inserter(labels.keys));
+  std::ranges::copy(batch.row_numbers, std::back_inserter(labels.row_numbers));
+  batch.arrays.resize(fields_);
+}
+
 absl::StatusOr<Division> Source::Scan(const std::function<absl::Status(const Batch&)>& sink) {
-  Keys keys, units;
-  std::vector<std::string> row_keys;
-  std::vector<std::string> clients;
-  std::vector<int64_t> sizes;
+  Labels labels;
   for (File& file : files_) {
     std::vector<std::vector<std::string>> columns;
     const Reading reading{description_, requests_,
                           [&](Batch batch) {
                             file.rows += std::ssize(batch.row_numbers);
-                            if (arrays_ && description_.drop_missing)
-                              kept_.insert(kept_.end(), batch.row_numbers.begin(),
-                                           batch.row_numbers.end());
-                            auto extra = batch.arrays.begin() + fields_;
-                            if (!description_.partition.by.empty()) AddAll(*extra++, keys);
-                            if (!description_.unit.empty()) AddAll(*extra, units);
-                            if (!description_.key.empty())
-                              std::ranges::copy(batch.arrays.back().values<std::string>(),
-                                                std::back_inserter(row_keys));
-                            batch.arrays.resize(fields_);
+                            TakeLabels(batch, labels);
                             columns = batch.columns;
                             return sink(batch);
                           },
@@ -127,32 +132,73 @@ absl::StatusOr<Division> Source::Scan(const std::function<absl::Status(const Bat
           requests_[i].settled.empty() && std::ranges::none_of(columns[i], IsPattern);
       if (is_first && requests_[i].role != Role::kSurvey) requests_[i].settled = columns[i];
     }
-    clients.push_back(file.client);
-    sizes.push_back(file.rows);
     ends_.push_back(file.rows + (ends_.empty() ? 0 : ends_.back()));
   }
-  if (!description_.party.empty()) {
-    clients = {description_.party};
-    sizes = {ends_.back()};
-  }
+  TRIB_ASSIGN_OR_RETURN(Division division, Arrange(labels));
+  division.origins = OriginsOf(division.rows, labels.row_numbers);
+  if (arrays_ && description_.drop_missing) kept_ = std::move(labels.row_numbers);
+  return division;
+}
+
+Division Source::DivideAmongClients(const Labels& labels) const {
   const Partition& partition = description_.partition;
-  Division division = partition.kind == Partition::Kind::kFiles
-                          ? DivideInOrder(std::move(clients), sizes)
-                          : Divide(partition, ends_.back(), keys, description_.seed);
+  if (partition.kind == Partition::Kind::kIid && !description_.by.empty())
+    return DivideByIds(partition, labels.ids, description_.seed);
+  if (partition.kind != Partition::Kind::kFiles)
+    return Divide(partition, ends_.back(), labels.of_partition, description_.seed);
+  if (!description_.party.empty()) return DivideInOrder({description_.party}, {&ends_.back(), 1});
+  std::vector<std::string> clients;
+  std::vector<int64_t> sizes;
+  for (const File& file : files_) {
+    clients.push_back(file.client);
+    sizes.push_back(file.rows);
+  }
+  return DivideInOrder(std::move(clients), sizes);
+}
+
+// Partitions the rows, sorts them by their keys, and splits them.
+absl::StatusOr<Division> Source::Arrange(const Labels& labels) const {
+  const bool has_ids = !description_.by.empty();
   const bool has_key = !description_.key.empty();
-  if (has_key) TRIB_RETURN_IF_ERROR(SortByKey(row_keys, division));
+  const bool has_unit = !description_.unit.empty();
+  if (has_ids) TRIB_RETURN_IF_ERROR(CheckIds(labels.ids, labels.units));
+  Division division = DivideAmongClients(labels);
+  if (has_key) TRIB_RETURN_IF_ERROR(SortByKey(labels.keys, division));
   const bool alike = has_key || !description_.party.empty();
-  if (description_.split && !description_.unit.empty()) {
-    TRIB_ASSIGN_OR_RETURN(division.units, GroupByUnit(units, division));
+  if (description_.split && has_ids) {
+    division = KeepPartOfIds(std::move(division), *description_.split, labels.ids);
+  } else if (description_.split && has_unit) {
+    TRIB_ASSIGN_OR_RETURN(division.units, GroupByUnit(labels.units, division));
     division = KeepPartOfUnits(division, *description_.split, alike);
   } else if (description_.split) {
     division = KeepPart(std::move(division), *description_.split, alike);
   }
-  if (has_key) division.key_digests = DigestKeys(row_keys, division);
-  if (!description_.unit.empty()) {
-    TRIB_ASSIGN_OR_RETURN(division.units, GroupByUnit(units, division));
+  if (has_key) division.key_digests = DigestKeys(labels.keys, division);
+  if (has_unit) {
+    TRIB_ASSIGN_OR_RETURN(division.units, GroupByUnit(labels.units, division));
   }
   return division;
+}
+
+RowOrigins Source::OriginsOf(std::span<const int64_t> rows,
+                             std::span<const int64_t> row_numbers) const {
+  std::vector<bool> is_kept(row_numbers.size());
+  for (const int64_t row : rows) is_kept[row] = true;
+  RowOrigins origins;
+  int64_t row = 0;
+  for (const File& file : files_) {
+    std::vector<RowOrigins::Span> spans;
+    for (const int64_t end = row + file.rows; row < end; ++row) {
+      if (!is_kept[row]) continue;
+      const int64_t index = row_numbers[row] - 1;
+      if (spans.empty() || spans.back().second != index) spans.emplace_back(index, index);
+      ++spans.back().second;
+    }
+    for (const FileStamp& stamp : file.stamps) origins.AddFile(stamp.path(), spans);
+    if (file.table == nullptr) continue;
+    for (const auto& [name, array] : file.table->columns) origins.AddArray(array, spans);
+  }
+  return origins;
 }
 
 bool Source::CanReadByClient() const {

@@ -49,12 +49,26 @@ class Source {
   // Calls `read`, and refuses what it gives unless the file is as it was when the job started.
   static absl::Status WhileUnchanged(const File& file, absl::FunctionRef<absl::Status()> read);
 
+  // What a scan notes of each row. The first four are empty unless the description needs them.
+  struct Labels {
+    Keys of_partition;
+    Keys units;
+    Keys ids;
+    std::vector<std::string> keys;
+    std::vector<int64_t> row_numbers;
+  };
+
   absl::Status OpenArrays();
+  // Moves the arrays that the caller did not ask for out of `batch`.
+  void TakeLabels(Batch& batch, Labels& labels) const;
+  Division DivideAmongClients(const Labels& labels) const;
+  absl::StatusOr<Division> Arrange(const Labels& labels) const;
+  RowOrigins OriginsOf(std::span<const int64_t> rows, std::span<const int64_t> row_numbers) const;
   absl::Status ReadFileAgain(const File& file, int64_t first, std::span<const int64_t> rows,
                              std::vector<Tensors>& batches) const;
 
   const Description description_;
-  // The caller's, and then any for the partition, the unit and the key.
+  // The caller's, and then any for the partition, the unit, the id and the key.
   std::vector<Request> requests_;
   const size_t fields_;
   std::vector<File> files_;

@@ -35,6 +35,8 @@ struct Holding {
   bool clients_are_sites = false;
   // A digest of the names and the rows. It is empty unless the setup wants fingerprints.
   std::string fingerprint;
+  // The executor's other datasets that have some of the same rows, by index.
+  std::vector<int> overlaps;
 
   bool operator==(const Holding&) const = default;
 };

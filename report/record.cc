@@ -21,6 +21,7 @@ using Json = nlohmann::ordered_json;
 constexpr int kMaxDepth = 100;
 constexpr size_t kMostListed = 40;
 constexpr size_t kMostRows = 200;
+constexpr const char* kEpsilon = "privacy.epsilon";
 
 Json Parse(std::string_view text) {
   bool is_too_deep = false;
@@ -213,7 +214,12 @@ absl::StatusOr<Record> Record::Read(const std::filesystem::path& folder) {
       AddMetrics(DrawnBytes(last["bytes"]), "bytes", last["round"].get<double>(), record);
     if (!of_main.is_object()) sites.AddRound(last);
     if (const Json privacy = last.value("privacy", Json()); privacy.contains("epsilon"))
-      AddMetrics(privacy["epsilon"], "privacy.epsilon", last["round"].get<double>(), record);
+      AddMetrics(privacy["epsilon"], kEpsilon, last["round"].get<double>(), record);
+  }
+  // No epsilon holds for such a run, even if its first rounds did not know that.
+  if (last.contains("round") && last.contains("released_without_noise")) {
+    record.curves.erase(kEpsilon);
+    std::erase(record.paths, kEpsilon);
   }
   AddLast(std::move(last), record);
   sites.AddTable(of_main.is_object(), record);

@@ -103,4 +103,17 @@ std::optional<std::string> FindNoiselessRelease(const Executable& executable, in
   return std::nullopt;
 }
 
+std::optional<std::string> FindSumOverRandomDivision(const Executable& executable, int dataset,
+                                                     const Dataset::Metadata& metadata) {
+  const std::string& name = executable.datasets()[dataset].name;
+  if (!metadata.is_divided_at_random ||
+      !ir::FindProtectedParameters(executable.program().entries()).contains(name)) {
+    return std::nullopt;
+  }
+  return absl::StrCat(
+      "the program has a private sum over ", name, ", whose rows are divided at random. Removing ",
+      "one unit would move others, so its epsilon would not hold\nhelp: the site can give the ",
+      "dataset by = \"COLUMN\", an id that a 'split' and the partition iid then follow");
+}
+
 }  // namespace tributary

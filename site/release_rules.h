@@ -22,6 +22,11 @@ std::optional<std::string> FindUnmaskedRelease(const Executable& executable, int
 // The dataset may leave only with noise, through private sums over its rows.
 std::optional<std::string> FindNoiselessRelease(const Executable& executable, int dataset);
 
+// Private sums may take the dataset only if removing one unit moves no other unit to another client
+// or another part.
+std::optional<std::string> FindSumOverRandomDivision(const Executable& executable, int dataset,
+                                                     const Dataset::Metadata& metadata);
+
 }  // namespace tributary
 
 #endif  // TRIBUTARY_SITE_RELEASE_RULES_H_

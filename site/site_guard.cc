@@ -154,6 +154,11 @@ absl::StatusOr<Holdings> SiteGuard::Disclose(LocalExecutor& executor,
   }
   datasets_ = &executor.datasets();
   TRIB_RETURN_IF_ERROR(CheckDivision());
+  for (const auto& [index, rows] : *datasets_) {
+    if (!policy()) break;
+    if (const auto reason = FindSumOverRandomDivision(*executable_, index, rows.metadata()))
+      return Refuse("epsilon", *reason);
+  }
   for (const auto& [index, holding] : *holdings) {
     int64_t rows = 0;
     for (const std::string& client : holding.clients)

@@ -22,6 +22,7 @@ void ToProto(int dataset, const Holding& holding, v1::Holding& out) {
   out.mutable_clients()->Assign(holding.clients.begin(), holding.clients.end());
   out.set_clients_are_sites(holding.clients_are_sites);
   out.set_fingerprint(holding.fingerprint);
+  out.mutable_overlaps()->Assign(holding.overlaps.begin(), holding.overlaps.end());
 }
 
 absl::StatusOr<Holding> FromProto(const v1::Holding& holding) {
@@ -29,8 +30,10 @@ absl::StatusOr<Holding> FromProto(const v1::Holding& holding) {
   if (std::ranges::adjacent_find(clients, std::not_fn(NameLess)) != clients.end()) {
     return Refused("the clients of a dataset are repeated or out of order");
   }
-  return Holding{
-      {clients.begin(), clients.end()}, holding.clients_are_sites(), holding.fingerprint()};
+  return Holding{{clients.begin(), clients.end()},
+                 holding.clients_are_sites(),
+                 holding.fingerprint(),
+                 {holding.overlaps().begin(), holding.overlaps().end()}};
 }
 
 }  // namespace tributary

@@ -68,7 +68,7 @@ void AddPrivacyCommand(CLI::App& app, Commands& commands) {
   command.add_option("--steps", flags->steps, "How many noisy sums")->capture_default_str();
   command.add_option("--delta", flags->delta, "The delta that epsilon is for")
       ->capture_default_str();
-  command.add_option("--method", flags->method, "Runs and ledgers use rdp; pld is tighter")
+  command.add_option("--method", flags->method, "Ledgers use rdp; runs with fixed noise, pld")
       ->transform(CLI::IsMember({"rdp", "pld"}, CLI::ignore_case))
       ->capture_default_str();
   commands[&command] = [flags] { return Account(*flags); };

@@ -37,9 +37,11 @@ std::optional<RowDependence> Worst(const Dependences& all) {
 // What the analysis of one entry point found. It keeps only the first fault of each kind.
 struct Findings {
   std::vector<bool> is_summed;  // By stage.
+  bool is_contributed = false;  // To a private sum over clients.
   bool stores_rows = false;
   std::optional<Error> unsound;  // A private sum that does not protect a unit.
   std::optional<Error> leak;     // Another way in which the rows show.
+  std::optional<Error> exact;    // A leak that puts values of the rows in someone's hands.
 };
 
 class Flow {
@@ -79,6 +81,12 @@ class Flow {
     if (!findings_.leak) findings_.leak = Error("privacy", message...).At(at).Help(kEachHelp);
   }
 
+  template <typename... Parts>
+  void Reveal(const Location& at, const Parts&... message) {
+    Leak(at, message...);
+    if (!findings_.exact) findings_.exact = Error("privacy", message...).At(at);
+  }
+
   void LeakToOtherSum() {
     if (findings_.leak) return;
     findings_.leak =
@@ -101,9 +109,18 @@ class Flow {
   bool Escapes(const Expr& value, const Location& at, std::string_view how) {
     const std::optional<RowDependence> worst = Worst(Of(value));
     if (!worst) return false;
-    Leak(worst->origin.known() ? worst->origin : at, how, " ",
-         worst->is(kCount) ? "the number of rows of " : "values of ", subject_, " without noise");
+    Reveal(worst->origin.known() ? worst->origin : at, how, " ",
+           worst->is(kCount) ? "the number of rows of " : "values of ", subject_, " without noise");
     return true;
+  }
+
+  // A print shows its text, and also whether and how often it runs.
+  void CheckPrints(const Expr& value, const std::optional<RowDependence>& control) {
+    if (!value.node().has_effect || (!control && !Worst(OfFree(value)))) return;
+    Visit(value, [this](const Expr& node) {
+      if (CalledIntrinsic(node) == IntrinsicId::kPrint)
+        Reveal(node.location(), "this print shows something of ", subject_, " without noise");
+    });
   }
 
   // The dependence of each leaf of `atom`. A placed value has one for each leaf of its member.
@@ -161,8 +178,12 @@ class Flow {
       if (worst) Unsound(at, {}, "a private sum over rows belongs in tb.federated_map");
     }
     if (!worst) return;
-    if (id != IntrinsicId::kAggregate) return AssignAll(pattern, Mixed(at), at);
-    Escapes(MakeStruct(FreeVariables(value)), at, "this sends the server");
+    if (id == IntrinsicId::kAggregate) {
+      Escapes(MakeStruct(FreeVariables(value)), at, "this sends the server");
+      return;
+    }
+    AssignAll(pattern, Mixed(at), at);
+    if (IsDelivery(id)) Reveal(at, "this gives a party values of ", subject_, " without noise");
   }
 
   Dependences Function(const Expr& lambda, const Dependences& argument) {
@@ -178,6 +199,7 @@ class Flow {
   void Block(const Expr& lambda, const std::optional<RowDependence>& control) {
     for (const auto& [pattern, value] : BindingsOf(lambda)) {
       const Location& at = value.location();
+      if (!value.As<If>() && !value.As<While>()) CheckPrints(value, control);
       if (const auto* branch = value.As<If>()) {
         const std::optional<RowDependence> inner = Decide(branch->condition, pattern, control, at);
         for (const Expr& arm : {branch->then_branch, branch->else_branch}) {
@@ -198,8 +220,11 @@ class Flow {
 
   Dependences Step(const Expr& value, const RowDependence& worst) {
     const Location& at = value.location();
-    if (CalledIntrinsic(value) == IntrinsicId::kPrivateContribution)
+    if (CalledIntrinsic(value) == IntrinsicId::kPrivateContribution) {
       Leak(at, "a private sum over clients has its noise added at the server, and not at the site");
+      findings_.is_contributed = true;
+      return Dependences(Leaves(value.type()).size());
+    }
     const auto* call = value.As<OpCall>();
     if (call == nullptr)
       return Dependences(Leaves(value.type()).size(), worst.is(kMixed) ? worst : Mixed(at));
@@ -290,12 +315,12 @@ Findings Follow(const Entry& entry, const Entry::Parameter& parameter) {
   return std::move(flow).Run();
 }
 
+}  // namespace
+
 bool IsState(const Entry& entry, const Entry::Parameter& parameter) {
   return (entry.name() == kStep || entry.name() == kEvaluate) &&
          &parameter == entry.parameters().data();
 }
-
-}  // namespace
 
 bool UsesPrivacy(const Entry& entry) {
   return Contains(entry.AsLambda(),
@@ -312,6 +337,30 @@ std::vector<std::vector<const Entry::Parameter*>> FindSummedParameters(const Ent
     }
   }
   return by_stage;
+}
+
+// If a private sum takes the clients' state, it protects whatever that state is made from.
+std::set<std::string> FindProtectedParameters(std::span<const Entry> entries) {
+  std::set<std::string> summed, stored;
+  if (std::ranges::none_of(entries, UsesPrivacy)) return summed;
+  bool sums_state = false;
+  for (const Entry& entry : entries) {
+    for (const Entry::Parameter& parameter : entry.parameters()) {
+      const Findings findings = Follow(entry, parameter);
+      const bool is_summed =
+          findings.is_contributed || std::ranges::count(findings.is_summed, true) > 0;
+      if (is_summed) summed.insert(parameter.name);
+      if (findings.stores_rows) stored.insert(parameter.name);
+      sums_state |= is_summed && IsState(entry, parameter);
+    }
+  }
+  if (sums_state) summed.merge(stored);
+  return summed;
+}
+
+std::optional<Error> FindWayWithoutNoise(const Entry& entry, const Entry::Parameter& parameter) {
+  Findings findings = Follow(entry, parameter);
+  return findings.exact ? std::move(findings.exact) : std::move(findings.unsound);
 }
 
 // Parameters that are summed count as the columns of one table.

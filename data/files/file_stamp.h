@@ -14,6 +14,8 @@ class FileStamp {
  public:
   explicit FileStamp(std::filesystem::path path);
 
+  const std::filesystem::path& path() const { return path_; }
+
   // Refuses a file that has been written, replaced or removed since. A pipe never changes.
   absl::Status Check() const;
 

@@ -14,6 +14,7 @@
 #include "base/random.h"
 #include "base/spelling.h"
 #include "base/status_macros.h"
+#include "data/partition/ids.h"
 
 namespace tributary {
 namespace {
@@ -80,6 +81,13 @@ Division Group(const Indices& order, const Indices& group_of, int64_t groups) {
   std::partial_sum(division.offsets.begin(), division.offsets.end(), division.offsets.begin());
   Indices next = division.offsets;
   for (const int64_t row : order) division.rows[next[group_of[row]]++] = row;
+  return division;
+}
+
+Division GroupIntoNumberedClients(const Indices& order, const Indices& owners, int64_t clients) {
+  Division division = Group(order, owners, clients);
+  division.clients.reserve(clients);
+  for (int64_t i = 0; i < clients; ++i) division.clients.push_back(absl::StrCat(i));
   return division;
 }
 
@@ -192,10 +200,18 @@ Division Divide(const Partition& partition, int64_t rows, const Keys& keys, uint
   } else {
     owners = ShardOwners(GroupByLabel(order, keys).rows, partition, random);
   }
-  Division division = Group(order, owners, partition.clients);
-  division.clients.reserve(partition.clients);
-  for (int64_t i = 0; i < partition.clients; ++i) division.clients.push_back(absl::StrCat(i));
-  return division;
+  return GroupIntoNumberedClients(order, owners, partition.clients);
+}
+
+Division DivideByIds(const Partition& partition, const Keys& ids, uint64_t seed) {
+  const std::vector<uint64_t> hashes = HashIds(ids, "partition", seed);
+  Indices order = Iota(std::ssize(hashes));
+  std::ranges::stable_sort(order, {}, [&hashes](int64_t row) { return hashes[row]; });
+  Indices owners;
+  owners.reserve(hashes.size());
+  for (const uint64_t hash : hashes)
+    owners.push_back(static_cast<int64_t>(hash % partition.clients));
+  return GroupIntoNumberedClients(order, owners, partition.clients);
 }
 
 }  // namespace tributary

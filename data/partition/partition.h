@@ -9,6 +9,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
+#include "data/partition/origins.h"
 #include "data/partition/units.h"
 
 namespace tributary {
@@ -38,6 +39,7 @@ struct Division {
   std::vector<std::string> key_digests;
   // If the dataset has a `unit`, this has each client's units.
   std::vector<Units> units;
+  RowOrigins origins;
 };
 
 // Gives the first `sizes[0]` rows to the first client, the next `sizes[1]` to the second, and so
@@ -56,6 +58,9 @@ struct Keys {
 
 // Applies any partition but kFiles. `keys` has each row's value of `partition.by`, if that is set.
 Division Divide(const Partition& partition, int64_t rows, const Keys& keys, uint64_t seed);
+// Applies a partition of kind kIid by each row's id. The hash of an id decides its client, and the
+// place of its rows there.
+Division DivideByIds(const Partition& partition, const Keys& ids, uint64_t seed);
 
 }  // namespace tributary
 

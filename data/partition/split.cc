@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/random.h"
+#include "data/partition/ids.h"
 
 namespace tributary {
 
@@ -60,6 +61,26 @@ Division KeepPartOfUnits(const Division& division, const Split& split, bool alik
     kept.offsets.push_back(std::ssize(kept.rows));
   }
   return kept;
+}
+
+Division KeepPartOfIds(Division division, const Split& split, const Keys& ids) {
+  const std::vector<uint64_t> hashes = HashIds(ids, "split", split.seed);
+  const auto part_of = [&](int64_t row) {
+    const double draw = static_cast<double>(hashes[row] >> 11) * 0x1p-53;
+    if (draw < split.test_fraction) return Split::Part::kTest;
+    return draw < split.test_fraction + split.validation_fraction ? Split::Part::kValidation
+                                                                  : Split::Part::kTrain;
+  };
+  int64_t kept = 0;
+  int64_t next = 0;
+  for (int64_t& end : division.offsets) {
+    for (; next < end; ++next) {
+      if (part_of(division.rows[next]) == split.part) division.rows[kept++] = division.rows[next];
+    }
+    end = kept;
+  }
+  division.rows.resize(kept);
+  return division;
 }
 
 }  // namespace tributary

@@ -23,6 +23,9 @@ struct Split {
 Division KeepPart(Division division, const Split& split, bool alike = false);
 // Works like KeepPart on the units of `division`, so that a unit keeps all of its rows or none.
 Division KeepPartOfUnits(const Division& division, const Split& split, bool alike);
+// Keeps the rows whose id belongs to the part. The choice depends only on the seed, the fractions
+// and that id.
+Division KeepPartOfIds(Division division, const Split& split, const Keys& ids);
 
 }  // namespace tributary
 

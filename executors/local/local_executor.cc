@@ -254,6 +254,7 @@ absl::StatusOr<Holdings> LocalExecutor::Open() {
     TRIB_ASSIGN_OR_RETURN(holdings[index].fingerprint,
                           Catch(kRefused, [&] { return rows.Fingerprint(); }));
   }
+  for (auto& [index, holding] : holdings) holding.overlaps = FindOverlapping(job_->datasets, index);
   return holdings;
 }
 

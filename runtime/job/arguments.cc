@@ -95,6 +95,13 @@ absl::StatusOr<Arguments> BindArguments(const JobSpec& spec) {
   return arguments;
 }
 
+Holding HoldingOfUpload(const JobSpec& spec, int dataset) {
+  const Dataset& upload = spec.uploads.at(dataset);
+  return {.clients = upload.clients(),
+          .clients_are_sites = upload.clients_are_sites(),
+          .overlaps = FindOverlapping(spec.uploads, dataset)};
+}
+
 bool HasLists(const Arguments& arguments) {
   return std::ranges::any_of(arguments,
                              [](const auto& entry) { return !entry.second.lists.empty(); });

@@ -34,6 +34,9 @@ using Arguments = std::map<std::string, EntryArguments, std::less<>>;  // By ent
 // and a parameter that is not given and cannot be a dataset.
 absl::StatusOr<Arguments> BindArguments(const JobSpec& spec);
 
+// Describes the dataset at that index in spec.uploads, as an executor describes one of its own.
+Holding HoldingOfUpload(const JobSpec& spec, int dataset);
+
 // Whether any entry point was given a value for each client.
 bool HasLists(const Arguments& arguments);
 

@@ -102,6 +102,7 @@ absl::StatusOr<EntryCaller::Outcome> EntryCaller::Attempt(std::string_view entry
                                                           const PlacedValues& state,
                                                           Losses& losses) {
   TRIB_RETURN_IF_ERROR(AwaitWorkers(entry, round));
+  TRIB_RETURN_IF_ERROR(job_.review_data());
   const auto lacks_state = [&](const Participant& client) { return LacksState(entry, client); };
   std::vector<Participant> sample;
   std::span<const Participant> cohort = Cohort(entry, round, sample);

@@ -36,6 +36,8 @@ class EntryCaller {
     const std::atomic<bool>& pausing;
     // Stores the membership as it is now, for a server that restarts before the next commit.
     std::function<void()> store_membership;
+    // Is asked before each attempt, once its workers are known. A failure ends the call.
+    std::function<absl::Status()> review_data;
   };
 
   // Invocations are numbered above those of every earlier `epoch`.

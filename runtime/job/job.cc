@@ -56,9 +56,10 @@ Job::Job(const JobSpec& spec, Arguments arguments, JobSetup setup, std::unique_p
                *host.pausing,
                [this] {
                  if (host_.folder) host_.folder->NoteMembership(membership_.Snapshot());
-               }},
+               },
+               [this] { return ReviewData(); }},
               epoch),
-      privacy_(spec.options) {}
+      privacy_(spec, events) {}
 
 const ir::Type& Job::ResultType(std::string_view entry) const {
   return program_.Find(entry)->result().type();
@@ -71,7 +72,7 @@ absl::Status Job::Start() {
     if (auto membership = folder->ReadMembership()) membership_.Restore(*std::move(membership));
     if (const auto last = folder->checkpoint()) TRIB_RETURN_IF_ERROR(Resume(*last));
   }
-  if (const auto warning = PrivacyAccount::FindUncovered(program_)) events_.notice(*warning);
+  TRIB_RETURN_IF_ERROR(ReviewData());
   if (program_.is_process() && spec_.options.eval_every && !program_.Find(Program::kEvaluate))
     events_.notice(Option("eval_every") + " does nothing, since the program has no evaluate");
   if (goal_.is_set() && spec_.executable->has_secret_state())
@@ -84,7 +85,7 @@ absl::Status Job::Resume(const Checkpoint& last) {
   round_ = last.round;
   goal_.Restore(last.best);
   best_sha256_ = last.best_sha256;
-  privacy_.Restore(last.spent);
+  privacy_.Restore(last.spent, last.exact_release);
   last_step_ = last.last_step;
   is_done_ = !program_.is_process() ||
              (last.is_final &&
@@ -129,6 +130,7 @@ absl::StatusOr<RoundResult> Job::RunMain() {
   RoundResult result = Measure(0, call);
   result.main = TakeResult(call, ResultType(Program::kMain));
   result.privacy = privacy_.Loss();
+  result.released_without_noise = privacy_.exact_release();
   if (result.privacy) events_.notice("privacy: " + ToJson(*result.privacy).ToString());
   if (!call.coverage.absent.empty())
     events_.notice("the result is without site " + absl::StrJoin(call.coverage.absent, ", "));
@@ -228,6 +230,7 @@ absl::StatusOr<RoundResult> Job::Finish(RoundResult result) {
   is_done_ = stops || round == options.rounds;
   result.stopped_early = stops && round < options.rounds;
   result.privacy = privacy_.Loss();
+  result.released_without_noise = privacy_.exact_release();
   result.best = goal_.best();
   if (goal_.is_set() && !result.best && is_done_ && round > 0)
     events_.notice("there is no best state, since the metric was NaN each time");
@@ -257,6 +260,7 @@ absl::Status Job::Commit(const RoundResult& result, Checkpoint checkpoint,
     checkpoint.best_sha256 = best_sha256_;
     checkpoint.spent = privacy_.spent();
     checkpoint.last_step = last_step_;
+    checkpoint.exact_release = privacy_.exact_release();
     checkpoint.membership = membership_.Snapshot();
     std::vector<StoredClient> clients;
     if (client_state()) {

@@ -35,6 +35,7 @@ class Job {
  private:
   absl::Status Resume(const Checkpoint& last);
   absl::Status AwaitClients() { return membership_.Await(*host_.cancelled, *host_.pausing, {}); }
+  absl::Status ReviewData() { return privacy_.Review(membership_.roster().overlaps()); }
   absl::Status Initialize();
   absl::Status AdoptClients();
 

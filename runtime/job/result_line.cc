@@ -73,6 +73,7 @@ std::string ToLine(const RoundResult& result) {
     AddUnlessEmpty(line, "absent_from_evaluation", evaluation->coverage.absent);
   }
   if (result.privacy) line.Add("privacy", ToJson(*result.privacy));
+  AddUnlessEmpty(line, "released_without_noise", result.released_without_noise);
   if (const auto& best = result.best)
     line.Add("best", JsonObject().Add("round", best->round).AddJson("value", ToJson(best->value)));
   if (result.stopped_early) line.Add("stopped_early", true);

@@ -71,6 +71,9 @@ struct RoundResult {
   RoundBytes bytes;
 
   std::optional<PrivacyLoss> privacy;
+  // If rows that go into a private sum also leave without noise, this is the place in the program,
+  // as FILE:LINE:COLUMN. There is then no `privacy`.
+  std::string released_without_noise;
   std::optional<BestRound> best;
   // Whether a stopping rule ended the job before the round that was asked for.
   bool stopped_early = false;

@@ -60,12 +60,15 @@ Headcount Headcount::Of(std::span<const Participant> clients) {
 
 std::vector<Roster::Group> Roster::Groups(const FleetMembers& sites, const FleetMembers& pool) {
   std::vector<Group> groups;
-  const auto add = [](Group& group, const Holdings& holdings) {
-    for (const auto& [dataset, holding] : holdings) group.holdings[dataset] = &holding;
+  const auto add = [this](Group& group, const Holdings& holdings) {
+    for (const auto& [dataset, holding] : holdings) {
+      group.holdings[dataset] = &holding;
+      for (const int other : holding.overlaps) overlaps_.emplace(dataset, other);
+    }
   };
   for (const auto& site : sites) add(groups.emplace_back(site->name, site.get()), *site->holdings);
   for (const auto& [dataset, upload] : spec_.uploads) {
-    uploaded_.try_emplace(dataset, upload.clients(), upload.clients_are_sites());
+    if (!uploaded_.contains(dataset)) uploaded_[dataset] = HoldingOfUpload(spec_, dataset);
   }
   if (Holding given = GivenParties(arguments_); !given.clients.empty())
     uploaded_.try_emplace(kGivenParties, std::move(given));

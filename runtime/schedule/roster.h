@@ -10,6 +10,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "runtime/job/arguments.h"
+#include "runtime/job/exact_release.h"
 #include "runtime/schedule/fleet.h"
 
 namespace tributary {
@@ -62,6 +63,9 @@ class Roster {
     return *of_entry_.find(entry)->second;
   }
 
+  // The pairs of datasets that have shared rows at any holder so far.
+  const Overlaps& overlaps() const { return overlaps_; }
+
   const Places& places() const { return places_; }
   // Replaces the places that have been given out. It holds from the next Update on.
   void Restore(Places places);
@@ -84,6 +88,7 @@ class Roster {
   const JobSpec& spec_;
   const Arguments& arguments_;
   std::map<int, Holding> uploaded_;
+  Overlaps overlaps_;
   Places places_;
   int64_t next_place_ = 0;
   std::map<std::string, std::shared_ptr<const std::vector<Participant>>, std::less<>> of_entry_;

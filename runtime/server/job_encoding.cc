@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/status_macros.h"
 #include "compiler/encoding.h"
+#include "runtime/job/arguments.h"
 #include "transport/messages.h"
 #include "transport/payload.h"
 
@@ -23,6 +24,16 @@ ir::Type UploadType(const DatasetParameter& parameter) {
     parts.push_back(ir::Type::Tensor(column));
   }
   return ir::Type::Struct(std::move(parts));
+}
+
+// The analyst has seen which uploads share rows. Each such pair gets an origin in common.
+RowOrigins OriginsOf(const v1::Holding& upload) {
+  RowOrigins origins;
+  for (const uint32_t other : upload.overlaps()) {
+    origins.AddNamed(
+        absl::StrCat(std::min(upload.dataset(), other), " ", std::max(upload.dataset(), other)));
+  }
+  return origins;
 }
 
 Dataset ReadUpload(PayloadReader& reader, const DatasetParameter& parameter, Holding holding) {
@@ -122,7 +133,7 @@ Submission EncodeJob(const JobSpec& spec) {
   request.mutable_settings()->insert(spec.settings.begin(), spec.settings.end());
   WriteOptions(spec.options, request);
   for (const auto& [index, dataset] : spec.uploads) {
-    ToProto(index, {dataset.clients(), dataset.clients_are_sites()}, *request.add_uploads());
+    ToProto(index, HoldingOfUpload(spec, index), *request.add_uploads());
     Value parts = {{Tensor::Of<int64_t>({std::ssize(dataset.offsets())}, dataset.offsets())}};
     Append(parts, ToValue(dataset.AllRows()));
     AppendValue(parts, UploadType(spec.executable->datasets()[index]), payload);
@@ -154,7 +165,7 @@ absl::StatusOr<JobSpec> DecodeJob(const Submission& submission) {
     TRIB_ASSIGN_OR_RETURN(Dataset dataset, Catch(kRefused, [&] {
                             return ReadUpload(reader, parameter, std::move(holding));
                           }));
-    spec.uploads.emplace(upload.dataset(), std::move(dataset));
+    spec.uploads.emplace(upload.dataset(), std::move(dataset).With({.origins = OriginsOf(upload)}));
   }
   TRIB_RETURN_IF_ERROR(Catch(kRefused, [&] { reader.ExpectEnd(); }));
   return spec;

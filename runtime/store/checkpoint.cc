@@ -141,6 +141,7 @@ std::string Checkpoint::Encode() const {
     stored.mutable_best()->set_value(best->value);
     stored.mutable_best()->set_state_sha256(best_sha256);
   }
+  stored.set_exact_release(exact_release);
   if (!spent.empty()) {
     Write(spent, *stored.mutable_spent());
     Write(last_step, *stored.mutable_last_step());
@@ -178,6 +179,7 @@ absl::StatusOr<Checkpoint> Checkpoint::Decode(std::string_view bytes) {
   }
   TRIB_ASSIGN_OR_RETURN(checkpoint.spent, Read(stored.spent()));
   TRIB_ASSIGN_OR_RETURN(checkpoint.last_step, Read(stored.last_step()));
+  checkpoint.exact_release = stored.exact_release();
   return checkpoint;
 }
 

@@ -59,6 +59,7 @@ struct Checkpoint {
   std::string best_sha256;
   Spending spent;
   Spending last_step;
+  std::string exact_release;
   Coverage coverage;  // Only the result of a main has this.
 };
 

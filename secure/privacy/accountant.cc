@@ -14,6 +14,10 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 // Below this noise, sampling gains almost nothing and its integral is slow, so it is ignored.
 constexpr double kLeastAmplifiedNoise = 0.1;
 constexpr size_t kMostCurves = 4096;
+// Each power of ten has this many numbers of four digits.
+constexpr int64_t kPerDecade = 9000;
+// After this many interpolations, the search for a noise halves its interval instead.
+constexpr int kMostInterpolations = 8;
 
 const std::vector<double>& Orders() {
   static const std::vector<double> orders = [] {
@@ -57,6 +61,31 @@ double Divergence(const Mechanism& mechanism, double order) {
   // The result is never 0, because Epsilon takes 0 to mean that no mechanism has run.
   return std::clamp(LogMoment(mechanism, order) / (order - 1), std::min(1e-15, unsampled),
                     unsampled);
+}
+
+// The noises of four digits are numbered in their order, and 1 has the index 0.
+double NoiseAt(int64_t index) {
+  const double decade = std::floor(static_cast<double>(index) / kPerDecade);
+  const double digits = 1000 + static_cast<double>(index) - decade * kPerDecade;
+  return decade < 3 ? digits / std::pow(10, 3 - decade) : digits * std::pow(10, decade - 3);
+}
+
+int64_t IndexOf(double noise) {
+  const double decade = std::floor(std::log10(noise));
+  return std::llround(decade * kPerDecade + noise * std::pow(10, 3 - decade) - 1000);
+}
+
+// A noise that the search has tried.
+struct Trial {
+  int64_t index;
+  double excess;  // The logarithm of its epsilon over the wanted one.
+};
+
+// Epsilon is close to a power of the noise, so their logarithms lie near a straight line.
+int64_t Interpolate(const Trial& low, const Trial& high) {
+  const bool is_finite = std::isfinite(low.excess - high.excess) && low.excess > high.excess;
+  const double share = is_finite ? low.excess / (low.excess - high.excess) : 0.5;
+  return IndexOf(NoiseAt(low.index) * std::pow(NoiseAt(high.index) / NoiseAt(low.index), share));
 }
 
 }  // namespace
@@ -112,28 +141,27 @@ double RenyiAccountant::Epsilon(const Composition& composition, double delta) {
 double Epsilon(Method method, const Mechanism& mechanism, int64_t times, double delta) {
   const double by_rdp = RenyiAccountant().Epsilon({{mechanism, times}}, delta);
   if (method == Method::kRdp || by_rdp == 0 || by_rdp == kInfinity) return by_rdp;
-  return std::min(by_rdp, EpsilonByLossDistribution(mechanism, times, delta));
+  return std::min(by_rdp, LossAccountant(delta).Epsilon({{mechanism, times}}));
 }
 
 std::optional<double> NoiseFor(Method method, double epsilon, double rate, int64_t times,
                                double delta) {
-  const auto is_enough = [&](double noise) {
-    return Epsilon(method, {noise, rate}, times, delta) <= epsilon;
+  if (Epsilon(method, {0, rate}, times, delta) <= epsilon) return 0;
+  std::optional<Trial> too_little, enough;
+  const auto attempt = [&](int64_t index) {
+    const double cost = Epsilon(method, {NoiseAt(index), rate}, times, delta);
+    (cost <= epsilon ? enough : too_little) = Trial{index, std::log(cost / epsilon)};
   };
-  if (is_enough(0)) return 0;
-  double high = 1;
-  while (!is_enough(high)) {
-    high *= 10;
-    if (high > kMostNoise) return std::nullopt;
+  for (double noise = 1; !too_little || !enough; noise *= enough ? 0.5 : 2) {
+    if (too_little && too_little->index == IndexOf(kMostNoise)) return std::nullopt;
+    attempt(IndexOf(std::min(noise, kMostNoise)));
   }
-  while (is_enough(high / 10)) high /= 10;
-  int64_t too_little = 1000, enough = 10'000;
-  const auto noise = [high](int64_t digits) { return static_cast<double>(digits) * high / 1e4; };
-  while (enough - too_little > 1) {
-    const int64_t middle = (too_little + enough) / 2;
-    (is_enough(noise(middle)) ? enough : too_little) = middle;
+  for (int trials = 0; enough->index - too_little->index > 1; ++trials) {
+    const int64_t guess = trials < kMostInterpolations ? Interpolate(*too_little, *enough)
+                                                       : (too_little->index + enough->index) / 2;
+    attempt(std::clamp(guess, too_little->index + 1, enough->index - 1));
   }
-  return noise(enough);
+  return NoiseAt(enough->index);
 }
 
 }  // namespace tributary::privacy

@@ -1,193 +1,214 @@
 #include "secure/privacy/loss_distribution.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <complex>
 #include <limits>
+#include <map>
 #include <numbers>
+#include <optional>
+#include <tuple>
 #include <utility>
 #include <vector>
+
+#include "secure/privacy/fourier.h"
+#include "secure/privacy/step_loss.h"
 
 namespace tributary::privacy {
 namespace {
 
-// Raising a transform to a power of a million multiplies its rounding error by as much, so doubles
-// are not precise enough.
-using Real = long double;
-using Complex = std::complex<Real>;
-
-constexpr Real kInfinity = std::numeric_limits<Real>::infinity();
-constexpr int64_t kPoints = 1 << 17;
-constexpr int64_t kCoarsePoints = 1 << 11;
-// The share of delta that each cut-off tail may take.
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr size_t kMostMechanisms = 16;
+constexpr size_t kMostResults = 64;
+// The widest step's losses take between these numbers of points.
+constexpr Real kLeastStepPoints = 1 << 10;
+constexpr Real kMostStepPoints = 1 << 17;
+// The losses of all steps together take at most this many.
+constexpr int64_t kMostPoints = 1 << 18;
+// A grid adds a sixth of its spacing's square to a step's variance. With this many points to a
+// standard deviation, that raises epsilon by less than a thousandth.
+constexpr Real kPointsPerDeviation = 16;
+// The share of delta that each cut-off tail of the total may take.
 constexpr Real kTailShare = 1e-5;
+// The same for a single step, of which there may be a billion.
+constexpr Real kStepTailShare = kTailShare / 1e9;
 // Past this, exp(loss) is out of range.
 constexpr Real kMostLoss = 5000;
+// A frequency whose size has a logarithm below this is lost in the rounding.
+constexpr double kNegligible = -50;
 
-Real NormalBetween(Real low, Real high) {
-  if (low + high < 0) return NormalBetween(-high, -low);
-  return (std::erfc(low / std::numbers::sqrt2_v<Real>) -
-          std::erfc(high / std::numbers::sqrt2_v<Real>)) /
-         2;
-}
+// By the mechanism, by Neighbours::is_with_first, and by the spacing.
+using Steps = std::map<std::tuple<Mechanism, bool, Real>, StepLoss>;
 
-// A mechanism's output is N(0, σ²) without a unit, and a mixture of that and N(1, σ²) with it. The
-// loss is the logarithm of the ratio of the two densities, taken either way round.
-struct Pair {
-  Real LossAt(Real x) const {
-    const Real loss = std::log(1 - rate + rate * std::exp((x - 0.5) / (noise * noise)));
-    return is_with_first ? loss : -loss;
-  }
-  Real PointOf(Real loss) const {
-    const Real ratio = (std::exp(is_with_first ? loss : -loss) - (1 - rate)) / rate;
-    return ratio > 0 ? noise * noise * std::log(ratio) + 0.5 : -kInfinity;
-  }
-  // Returns the chance of a loss from `least` to `most`, under each of the two densities.
-  std::pair<Real, Real> Masses(Real least, Real most) const {
-    const auto [low, high] = std::minmax({PointOf(least), PointOf(most)});
-    if (low == high) return {0, 0};
-    const Real without = NormalBetween(low / noise, high / noise);
-    const Real with =
-        (1 - rate) * without + rate * NormalBetween((low - 1) / noise, (high - 1) / noise);
-    return is_with_first ? std::pair(with, without) : std::pair(without, with);
-  }
-
-  Real noise;
-  Real rate;
-  bool is_with_first;
+struct Term {
+  StepLoss* step;
+  Real times;
 };
 
-struct Range {
-  Real low;
-  Real high;
-};
-
-// Losses that are multiples of `spacing`.
-struct Distribution {
-  Real LossOf(size_t i) const {
-    return static_cast<Real>(first + static_cast<int64_t>(i)) * spacing;
-  }
-
-  Real spacing;
+// The losses from `first` on, in units of the spacing.
+struct Window {
   int64_t first;
-  std::vector<Real> masses;
-  Real infinite = 0;
+  int64_t size;
 };
 
-// Each interval's mass goes to its two ends, so that both distributions keep theirs. That is
-// pessimistic at every epsilon (Doroshenko et al. 2022).
-Distribution Discretise(const Pair& pair, Range range, Real spacing) {
-  const auto first = static_cast<int64_t>(std::floor(range.low / spacing));
-  const auto last = static_cast<int64_t>(std::ceil(range.high / spacing));
-  Distribution one{spacing, first, std::vector<Real>(last - first + 1)};
-  one.masses[0] = pair.Masses(-kInfinity, one.LossOf(0)).first;
-  one.infinite = pair.Masses(one.LossOf(last - first), kInfinity).first;
-  for (size_t i = 0; i + 1 < one.masses.size(); ++i) {
-    const auto [mass, other] = pair.Masses(one.LossOf(i), one.LossOf(i + 1));
-    const Real upper = (mass - other * std::exp(one.LossOf(i))) / -std::expm1(-spacing);
-    one.masses[i + 1] = std::max<Real>(0, std::min(upper, mass));
-    one.masses[i] += mass - one.masses[i + 1];
+// Leaves out what costs nothing. Where too many mechanisms are left, those without sampling become
+// one, which has exactly their cost.
+Composition Simplify(Composition composition) {
+  std::erase_if(composition, [](const auto& each) { return each.first.rate == 0 || !each.second; });
+  if (composition.size() <= kMostMechanisms) return composition;
+  double precision = 0;
+  for (const auto& [mechanism, times] : composition) {
+    if (mechanism.rate == 1) precision += static_cast<double>(times) / std::pow(mechanism.noise, 2);
   }
-  return one;
+  std::erase_if(composition, [](const auto& each) { return each.first.rate == 1; });
+  if (precision > 0) composition[{1 / std::sqrt(precision), 1}] = 1;
+  return composition;
 }
 
-// By Chernoff's bound, the sum of `times` losses is past each end with a chance below `tail`.
-Range RangeOfSum(const Distribution& one, int64_t times, Real tail) {
-  const auto count = static_cast<Real>(times);
-  const Real lowest = one.LossOf(0), highest = one.LossOf(one.masses.size() - 1);
-  Range range{count * lowest, count * highest};
-  for (int power = -14; power <= 12; ++power) {
-    const Real slope = std::ldexp(1 / (highest - lowest), power);
-    const Real growth = std::exp(slope * one.spacing);
-    Real above = 0, below = 0, factor = 1;
-    for (size_t i = 0; i < one.masses.size(); ++i, factor *= growth) {
-      above += one.masses[i] * factor;
-      below += one.masses[i] / factor;
+// Returns the spacing to try first, or nothing if a step's losses are out of range. It is a power
+// of two, so that it seldom changes as a run goes on.
+std::optional<Real> ChooseSpacing(const Composition& composition, Real step_tail) {
+  Real widest = 0, variance = 0, count = 0;
+  for (const auto& [mechanism, times] : composition) {
+    const auto [low, high] = Neighbours{mechanism, true}.RangeOfLoss(step_tail);
+    if (!(low > -kMostLoss && high < kMostLoss && low < high)) return std::nullopt;
+    widest = std::max(widest, high - low);
+    // The Rényi divergence of order 2 is close to the variance of the loss.
+    const Real noise = mechanism.noise, rate = mechanism.rate;
+    variance +=
+        static_cast<Real>(times) * std::log1p(rate * rate * std::expm1(1 / (noise * noise)));
+    count += static_cast<Real>(times);
+  }
+  const Real wanted = std::clamp(std::sqrt(variance / count) / kPointsPerDeviation,
+                                 2 * widest / kMostStepPoints, widest / kLeastStepPoints);
+  return std::ldexp(Real{1}, std::ilogb(wanted));
+}
+
+// By Chernoff's bound, the total loss is past each end of the window with a chance below `tail`.
+Window WindowOf(const std::vector<Term>& terms, Real tail) {
+  Real low = 0, high = 0;
+  for (const auto& [step, times] : terms) {
+    low += times * static_cast<Real>(step->lowest());
+    high += times * static_cast<Real>(step->highest());
+  }
+  for (int index = 0; index < StepLoss::kSlopes; ++index) {
+    Real rising = -std::log(tail), falling = rising;
+    for (const auto& [step, times] : terms) {
+      rising += times * step->RisingMoment(index);
+      falling += times * step->FallingMoment(index);
     }
-    const auto reach = [&](Real moment) {
-      return (count * std::log(moment) - std::log(tail)) / slope;
-    };
-    range = {std::max(range.low, count * lowest - reach(below)),
-             std::min(range.high, count * lowest + reach(above))};
+    low = std::max(low, -falling / StepLoss::Slope(index));
+    high = std::min(high, rising / StepLoss::Slope(index));
   }
-  return range;
+  const auto points = static_cast<uint64_t>(std::max<Real>(high - low, 8)) + 3;
+  return {static_cast<int64_t>(std::floor(low)), static_cast<int64_t>(std::bit_ceil(points))};
 }
 
-// The discrete Fourier transform, of a length that is a power of two.
-void Transform(std::vector<Complex>& values) {
-  const size_t size = values.size();
-  std::vector<Complex> roots(size / 2), next(size);
-  for (size_t i = 0; i < roots.size(); ++i)
-    roots[i] = std::polar<Real>(1, -2 * std::numbers::pi_v<Real> * static_cast<Real>(i) / size);
-  for (size_t stride = 1; stride < size; stride *= 2) {
-    for (size_t i = 0; i < size / 2; ++i) {
-      const size_t group = i & ~(stride - 1);
-      next[group + i] = values[i] + values[i + size / 2];
-      next[group + i + stride] = (values[i] - values[i + size / 2]) * roots[group];
+// Returns the chance of each total loss in the window. What lies outside it wraps around, so the
+// caller counts that as infinite too.
+std::vector<double> Compose(const std::vector<Term>& terms, Window window) {
+  const int64_t size = window.size;
+  std::vector<StepLoss::Wave> product(size / 2 + 1);
+  for (const auto& [step, times] : terms) {
+    const std::vector<StepLoss::Wave>& spectrum = step->Spectrum(size);
+    for (size_t i = 0; i < product.size(); ++i) {
+      product[i].turns += times * spectrum[i].turns;
+      product[i].log_size += static_cast<double>(times) * spectrum[i].log_size;
     }
-    values.swap(next);
   }
+  // The transform of the conjugates is the inverse transform, since the masses are real.
+  std::vector<std::complex<double>> values(size);
+  for (int64_t i = 0; i < std::ssize(product); ++i) {
+    const auto& [turns, log_size] = product[i];
+    if (log_size < kNegligible) continue;
+    const double angle = 2 * std::numbers::pi * static_cast<double>(turns - std::rint(turns));
+    values[i] = std::polar(std::exp(log_size) / static_cast<double>(size), -angle);
+    values[-i & (size - 1)] = std::conj(values[i]);
+  }
+  Transform(values);
+  std::vector<double> masses(size);
+  for (int64_t i = 0; i < size; ++i)
+    masses[i] = std::max(values[(window.first + i) & (size - 1)].real(), 0.0);
+  return masses;
 }
 
-// What lies outside `range` wraps around, so the caller counts it as infinite too.
-Distribution Compose(const Distribution& one, int64_t times, Range range) {
-  std::vector<Complex> values(kPoints);
-  for (size_t i = 0; i < one.masses.size(); ++i) values[i % kPoints] += one.masses[i];
-  Transform(values);
-  for (Complex& value : values)
-    value =
-        std::polar(std::pow(std::abs(value), times), -std::arg(value) * static_cast<Real>(times));
-  Transform(values);
-  Distribution all{one.spacing, static_cast<int64_t>(std::floor(range.low / one.spacing)),
-                   std::vector<Real>(kPoints), one.infinite * static_cast<Real>(times)};
-  const uint64_t shift = all.first - static_cast<uint64_t>(one.first) * times;
-  for (size_t i = 0; i < kPoints; ++i)
-    all.masses[i] = std::max<Real>(values[(shift + i) % kPoints].real() / kPoints, 0);
-  return all;
+// The chance that must count as an infinite loss, to cover the steps' tails and all rounding.
+Real Allowance(const std::vector<Term>& terms, Window window) {
+  constexpr Real kStepRounding = 4096 * std::numeric_limits<Real>::epsilon();
+  const auto size = static_cast<Real>(window.size);
+  Real allowance = 4 * std::sqrt(size) * std::log2(size) * std::numeric_limits<double>::epsilon();
+  for (const auto& [step, times] : terms) allowance += times * (step->infinite() + kStepRounding);
+  return allowance;
 }
 
-// Delta is the mean of 1 - exp(epsilon - loss), over the losses above epsilon.
-Real EpsilonAt(const Distribution& all, Real delta) {
-  if (all.infinite >= delta) return kInfinity;
-  const Real decay = std::exp(-all.spacing);
-  Real mass = all.infinite, discounted = 0;
-  for (size_t i = all.masses.size(); i-- > 0;) {
-    mass += all.masses[i];
-    discounted = discounted * decay + all.masses[i];
-    if (mass - discounted * decay > delta || i == 0)
-      return all.LossOf(i) + std::log(std::max((mass - delta) / discounted, decay));
+// Delta is the mean of 1 - exp(epsilon - loss), over the losses above epsilon. `first` is the loss
+// of the first mass.
+Real EpsilonAt(const std::vector<double>& masses, Real first, Real spacing, Real delta) {
+  const Real decay = std::exp(-spacing);
+  Real mass = 0, discounted = 0;
+  for (size_t i = masses.size(); i-- > 0;) {
+    mass += masses[i];
+    discounted = discounted * decay + masses[i];
+    if (mass - discounted * decay <= delta && i > 0) continue;
+    return first + static_cast<Real>(i) * spacing +
+           std::log(std::max((mass - delta) / discounted, decay));
   }
   return kInfinity;
 }
 
-Real EpsilonOf(const Pair& pair, int64_t times, Real delta) {
-  const auto count = static_cast<Real>(times);
-  const Real tail = delta * kTailShare;
-  const Real reach = pair.noise * std::sqrt(-2 * std::log(tail / count));
-  const auto [low, high] = std::minmax({pair.LossAt(-reach), pair.LossAt(1 + reach)});
-  if (!(low > -kMostLoss && high < kMostLoss && low < high)) return kInfinity;
-  // The range of the sum sets the spacing, and a finer spacing narrows it.
-  Distribution one = Discretise(pair, {low, high}, (high - low) / kCoarsePoints);
-  Range range = RangeOfSum(one, times, tail);
-  const auto points = [&] { return (range.high - range.low) / one.spacing; };
-  for (int pass = 0; pass < 8 && (pass < 2 || points() > kPoints - 2); ++pass) {
-    one =
-        Discretise(pair, {low, high}, 1.1 * std::max(range.high - range.low, high - low) / kPoints);
-    range = RangeOfSum(one, times, tail);
+// Takes the steps that it needs from `known` if they are there, and leaves them all in `used`.
+Real EpsilonOf(const Composition& composition, bool is_with_first, Real delta, Steps& known,
+               Steps& used) {
+  const Real step_tail = delta * kStepTailShare, tail = delta * kTailShare;
+  std::optional<Real> spacing = ChooseSpacing(composition, step_tail);
+  for (int pass = 0; spacing && pass < 8; ++pass) {
+    std::vector<Term> terms;
+    for (const auto& [mechanism, times] : composition) {
+      const Steps::key_type key(mechanism, is_with_first, *spacing);
+      used.insert(known.extract(key));
+      const auto step =
+          used.try_emplace(key, Neighbours{mechanism, is_with_first}, step_tail, *spacing).first;
+      terms.push_back({&step->second, static_cast<Real>(times)});
+    }
+    const Window window = WindowOf(terms, tail);
+    if (window.size > kMostPoints) {
+      *spacing *= std::min<Real>(static_cast<Real>(window.size) / kMostPoints, 16);
+      continue;
+    }
+    const Real left = delta - 2 * tail - Allowance(terms, window);
+    if (left <= 0) break;
+    return EpsilonAt(Compose(terms, window), static_cast<Real>(window.first) * *spacing, *spacing,
+                     left);
   }
-  if (points() > kPoints - 2) return kInfinity;
-  Distribution all = Compose(one, times, range);
-  const Real rounding = (count + 64) * 4096 * std::numeric_limits<Real>::epsilon();
-  all.infinite += 2 * tail + rounding;
-  return EpsilonAt(all, delta);
+  return kInfinity;
 }
 
 }  // namespace
 
-double EpsilonByLossDistribution(const Mechanism& mechanism, int64_t times, double delta) {
-  return static_cast<double>(
-      std::max({Real{0}, EpsilonOf({mechanism.noise, mechanism.rate, true}, times, delta),
-                EpsilonOf({mechanism.noise, mechanism.rate, false}, times, delta)}));
+struct LossAccountant::Cache {
+  Steps steps;  // Those of the last composition that was computed.
+  std::map<Composition, double> results;
+};
+
+LossAccountant::LossAccountant(double delta) : delta_(delta), cache_(std::make_unique<Cache>()) {}
+
+LossAccountant::~LossAccountant() = default;
+
+double LossAccountant::Epsilon(const Composition& composition) {
+  const Composition simple = Simplify(composition);
+  if (simple.empty()) return 0;
+  const auto is_sampled = [](const auto& each) { return each.first.rate < 1; };
+  if (std::ranges::count_if(simple, is_sampled) > kMostMechanisms) return kInfinity;
+  auto& [steps, results] = *cache_;
+  if (const auto found = results.find(simple); found != results.end()) return found->second;
+  Steps used;
+  Real epsilon = 0;
+  for (const bool is_with_first : {true, false})
+    epsilon = std::max(epsilon, EpsilonOf(simple, is_with_first, delta_, steps, used));
+  steps = std::move(used);
+  if (results.size() == kMostResults) results.clear();
+  return results[simple] = static_cast<double>(epsilon);
 }
 
 }  // namespace tributary::privacy

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 #include <numeric>
 #include <set>
 #include <string>
@@ -150,6 +151,114 @@ TEST_F(PartitionTest, SplitPartsAreDisjointAndComplete) {
     }
     EXPECT_EQ(test == part("test", 5), Sorted(test).empty());
   }
+}
+
+// The expected rows are from Python's hashlib, by the formula in docs/datasets.md.
+TEST_F(PartitionTest, IdsAreHashedAsTheManualSays) {
+  WriteRows(20, 2);
+  for (const char* keys : {"by = 'id'\nsplit = { part = 'test', test = 0.3, seed = 7 }",
+                           "split = { part = 'test', test = 0.3, seed = 7, by = 'id' }"}) {
+    EXPECT_THAT(Ids(Keys("files") + keys), ElementsAre(ElementsAre(2, 3, 4, 8, 11, 16, 17, 19)));
+  }
+  WriteRows(8, 2);
+  EXPECT_EQ(Ids(Keys("iid:2") + "by = 'id'\nseed = 5"), (Clients{{4, 6, 3, 5, 7}, {2, 0, 1}}));
+}
+
+TEST_F(PartitionTest, WithIdsRemovingAUnitMovesNoOther) {
+  constexpr int kRows = 3000, kUnits = 1000;
+  const auto parts_without = [&](int removed) {
+    std::string text = "id,who\n";
+    for (int i = 0; i < kRows; ++i) {
+      if (i % kUnits != removed) absl::StrAppend(&text, i, ",p", i % kUnits, "\n");
+    }
+    Write("t.csv", text);
+    Clients all;
+    for (const char* part : {"train", "validation", "test"}) {
+      const Clients clients =
+          Ids(absl::StrCat(Keys("iid:4"), "by = 'who'\nunit = 'who'\nsplit = { part = '", part,
+                           "', test = 0.2, validation = 0.3 }"));
+      all.insert(all.end(), clients.begin(), clients.end());
+    }
+    return all;
+  };
+  const Clients whole = parts_without(-1);
+  std::vector<int32_t> rows(kRows);
+  std::iota(rows.begin(), rows.end(), 0);
+  EXPECT_EQ(Sorted(whole), rows);
+  for (size_t i = 0; i < whole.size(); ++i) {
+    const double units = kUnits * (i < 4 ? 0.5 : i < 8 ? 0.3 : 0.2) / 4;
+    EXPECT_NEAR(whole[i].size() / 3.0, units, 4 * std::sqrt(units)) << i;
+  }
+  for (const int removed : {0, 417, 999}) {
+    Clients expected = whole;
+    for (auto& ids : expected) std::erase_if(ids, [&](int id) { return id % kUnits == removed; });
+    EXPECT_EQ(parts_without(removed), expected);
+  }
+}
+
+TEST_F(PartitionTest, SaysWhetherRemovingARowCouldMoveOthers) {
+  WriteRows(10, 2);
+  const std::string split = "split = { part = 'train', test = 0.5 }\n", by = "by = 'id'";
+  for (const auto& [keys, is_random] : {std::pair{Keys("files"), false},
+                                        {Keys("column:label"), false},
+                                        {Keys("files") + split, true},
+                                        {Keys("iid:2"), true},
+                                        {Keys("iid:2") + split + by, false},
+                                        {Keys("shards:2:2:label"), true},
+                                        {Keys("dirichlet:2:1:label") + split + by, true}}) {
+    EXPECT_EQ(Load(keys, {Id()}).metadata().is_divided_at_random, is_random) << keys;
+  }
+}
+
+TEST_F(PartitionTest, RefusesIdsThatCannotBeFollowed) {
+  Write("t.csv", "id,who,visit,gap\n1,a,x,1\n2,a,y,\n");
+  const std::pair<std::string, std::string> cases[] = {
+      {Keys("files") + "by = 'id'", "'by' has no effect"},
+      {Keys("iid:2") + "by = 'whom'", "for the id in 'by'"},
+      {Keys("iid:2") + "by = 'gap'", "is missing in 1 row"},
+      {Keys("iid:2") + "by = 'visit'\nunit = 'who'", "rows of one 'unit' have different ids"},
+      {Keys("files") + "by = 'id'\nsplit = { part = 'test', test = 0.5, by = 'who' }",
+       "name different columns"},
+      {Keys("files") + "by = 'id'\nsplit = { part = 'test', test = 0.5 }\n[train]\n" +
+           Keys("files") + "split = { part = 'train', test = 0.5 }",
+       "give both the same 'by'"},
+  };
+  for (const auto& [keys, message] : cases) EXPECT_THAT(Refusal(keys, {Id()}), Mentions(message));
+}
+
+TEST_F(PartitionTest, DatasetsOverlapJustIfTheyShareARow) {
+  WriteRows(50, 2);
+  const auto part = [](const char* name, const char* more) {
+    return absl::StrCat("split = { part = '", name, "', test = 0.3, ", more, " }");
+  };
+  std::vector<std::string> all = {Keys("files"), Keys("iid:3")};
+  for (const char* more : {"seed = 0", "seed = 1", "by = 'id'"}) {
+    for (const char* name : {"train", "test"}) all.push_back(Keys("iid:2") + part(name, more));
+  }
+  for (const std::string& a : all) {
+    for (const std::string& b : all) {
+      const std::vector<int32_t> both = Sorted({Sorted(Ids(a)), Sorted(Ids(b))});
+      EXPECT_EQ(Load(a, {Id()}).metadata().origins.Overlaps(Load(b, {Id()}).metadata().origins),
+                std::ranges::adjacent_find(both) != both.end())
+          << a << "\n"
+          << b;
+    }
+  }
+}
+
+TEST_F(PartitionTest, AFileIsTheSameUnderEveryPath) {
+  WriteRows(5, 2);
+  Write("other.csv", "id\n0\n");
+  std::filesystem::create_symlink(Path("t.csv"), Path("soft.csv"));
+  const auto overlaps = [&](const std::string& files) {
+    return Load("files = 't.csv'", {Id()})
+        .metadata()
+        .origins.Overlaps(Load("files = '" + files + "'", {Id()}).metadata().origins);
+  };
+  for (const char* files : {"./t.csv", "soft.csv", "[ot]*.csv"}) EXPECT_TRUE(overlaps(files));
+  std::filesystem::create_hard_link(Path("t.csv"), Path("hard.csv"));
+  EXPECT_TRUE(overlaps("hard.csv"));
+  EXPECT_FALSE(overlaps("other.csv"));
 }
 
 TEST_F(PartitionTest, RefusesBadRules) {

@@ -35,6 +35,12 @@ def local(rows):
 def main(heart: Clients[Rows]):
     return tb.federated_sum(tb.federated_map(local, heart))
 """
+BOTH = """
+@tb.computation
+def main(heart: Clients[Rows], again: Clients[Rows]):
+    count = tb.federated_sum(tb.federated_map(lambda rows: len(rows["age"]), again))  # leak
+    return tb.federated_sum(tb.federated_map(lambda rows: noisy(rows["age"]), heart)), count
+"""
 # The line that leaks has a comment.
 WAYS_AROUND = {
     "a raw metric": "return noisy(age) + tb.mean(age > 50)  # leak",
@@ -104,8 +110,19 @@ class Budgets(Deployment):
     def submit(self, source, *flags, **options):
         return self.ask("run", self.program(PRELUDE + source), *flags, **options)
 
-    def epsilon(self, steps, rate=0.25):
-        run = self.trib("privacy", "--noise", 2, "--rate", rate, "--steps", steps)
+    def divided_site(self, rules, keys, *flags, name="zurich"):
+        """A site whose datasets `heart` and `again` both have these keys, and the same file."""
+        self.cluster.write("heart.csv", "id,age\n" + "".join(f"p{i},{i}\n" for i in range(80)))
+        tables = "".join(f'[{each}]\nfiles = "heart.csv"\n{keys}\n' for each in ["heart", "again"])
+        policy = self.cluster.write("policy.toml", f'approved = "*"\n{rules}')
+        data = self.cluster.write("heart.toml", tables)
+        site = self.cluster.start_worker(name, "--data", data, "--policy", policy, *flags)
+        site.await_text("connected to")
+        return site
+
+    def epsilon(self, steps, rate=0.25, method="rdp"):
+        words = "--noise", 2, "--rate", rate, "--steps", steps, "--method", method
+        run = self.trib("privacy", *words)
         return run.finish()[0]["epsilon"]
 
     def charged(self):
@@ -113,13 +130,14 @@ class Budgets(Deployment):
             return ledger.execute("SELECT TOTAL(steps) FROM charges").fetchone()[0]
 
     def test_jobs_analysts_and_restarts_share_one_budget(self):
-        budget = f"{{ heart = {(self.epsilon(12) + self.epsilon(13)) / 2} }}"
-        site = self.site(budget, "--partition", "iid:2")
+        budget = f"epsilon = {{ heart = {(self.epsilon(12) + self.epsilon(13)) / 2} }}"
+        keys = 'partition = "iid:2"\nby = "id"'
+        site = self.divided_site(budget, keys)
         lines = self.submit(HONEST, "--rounds", 2).finish()
-        self.assertAlmostEqual(lines[-1]["privacy"]["epsilon"], self.epsilon(4), 6)
+        self.assertAlmostEqual(lines[-1]["privacy"]["epsilon"], self.epsilon(4, method="pld"), 6)
         self.submit(HONEST, "--rounds", 2, analyst="another").finish()
         site.kill()
-        self.site(budget, "--partition", "iid:2")
+        self.divided_site(budget, keys)
         run = self.submit(HONEST, "--rounds", 5)
         self.assert_refused(run, "(epsilon)", "heart has spent")
         self.assert_rounds(run.results, 2)
@@ -176,6 +194,35 @@ class Budgets(Deployment):
     def test_clients_that_the_values_decide_are_refused(self):
         self.site(100, "--partition", "column:age")
         self.assert_refused(self.submit(LOCAL % "return noisy(age)"), "may not look at its values")
+
+    def test_private_sums_need_a_division_that_follows_an_id(self):
+        split = 'split = { part = "train", test = 0.2 }'
+        for keys, is_refused in [
+            (split, True),
+            ('partition = "iid:2"', True),
+            ('partition = "shards:2:2:age"', True),
+            (f'{split}\npartition = "iid:2"\nby = "id"', False),
+        ]:
+            with self.subTest(keys):
+                site = self.divided_site("", keys)
+                run = self.submit(LOCAL % "return noisy(age)")
+                if is_refused:
+                    self.assert_refused(run, "divided at random", 'by = "COLUMN"')
+                    run = self.submit(LOCAL % "return len(age)")
+                run.finish()
+                site.kill()
+
+    def test_no_epsilon_is_given_beside_an_exact_result_of_the_same_file(self):
+        line = ("import\nimport\n" + PRELUDE + BOTH).split("# leak")[0].count("\n") + 1
+        self.divided_site("", "")
+        for flags in [[], ["--data", self.folder / "heart.toml"]]:
+            with self.subTest(flags):
+                run = self.submit(BOTH, *flags)
+                self.assertEqual(run.finish()[0][1], 80)
+                self.assertRegex(run.log, rf"program.py:{line}:\d+: no epsilon is reported")
+                self.assertNotIn('"epsilon"', run.log)
+                run = self.submit(BOTH, *flags, "--epsilon", 9)
+                self.assert_refused(run, "again has some of the rows of heart")
 
     def test_a_budget_that_could_not_be_kept_stops_the_worker(self):
         data = "--data", f"heart={self.cluster.write('a.csv', 'age')}"

@@ -1,6 +1,7 @@
 #include "runtime/session.h"
 
 #include <atomic>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -187,6 +188,29 @@ TEST(SessionArguments, MayBeTensorsOrJson) {
   spec.arguments["line"] = TypedValue::Tuple({Tensor::Scalar(2.0F), Floats({0})});
   EXPECT_THAT(Session::Simulate(spec).status().message(),
               HasSubstr("at .shift, the program wants float32[2], not float32[1]"));
+}
+
+TEST(PrivateSessions, HaveNoEpsilonIfAViewOfTheSameMemoryLeavesExactly) {
+  constexpr const char* kBoth = R"(import tributary as tb
+Rows = tb.Clients[{"x": tb.float32[None]}]
+@tb.computation
+def main(train: Rows, test: Rows):
+    noisy = tb.privacy.count(train["x"], 2.0)
+    return noisy, tb.federated_sum(tb.federated_map(tb.sum, test["x"]))
+)";
+  const Tensor all = Floats({1, 2, 3, 4, 5, 6});
+  const auto run = [&](int64_t first_tested, std::optional<double> epsilon) {
+    Catalog data;
+    EXPECT_TRUE(data.AddRows("train", {{"x", all.Rows(0, 4)}}, "iid:2").ok());
+    EXPECT_TRUE(data.AddRows("test", {{"x", all.Rows(first_tested, 6)}}).ok());
+    const JobEvents quiet{.notice = [](const std::string&) {}};
+    return Session::Simulate(SpecOf(kBoth, {.epsilon = epsilon}), data, 1, quiet).value()->Step();
+  };
+  EXPECT_TRUE(run(4, 9).value().privacy.has_value());
+  const RoundResult shared = run(3, std::nullopt).value();
+  EXPECT_FALSE(shared.privacy.has_value());
+  EXPECT_THAT(shared.released_without_noise, StartsWith("p.py:6:"));
+  EXPECT_THAT(run(3, 9).status().message(), HasSubstr("test has some of the rows of train"));
 }
 
 TEST(TypedValues, RefuseAPartThatTheyLack) {

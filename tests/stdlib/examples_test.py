@@ -51,15 +51,13 @@ class ExamplesTest(Library):
         labels = self.random.integers(0, 10, 200, "u1")
         images = self.random.integers(0, 256, (10, 28, 28), "u1")[labels]
         description = (self.folder / "fashion.toml").read_text()
-        for old, new in [
-            ("/usr/share/datasets/fashion-mnist/", ""),
-            ("t10k", "train"),
-            (".gz", ""),
-        ]:
+        for old, new in [("/usr/share/datasets/fashion-mnist/", ""), (".gz", "")]:
             description = description.replace(old, new)
         self.write("here.toml", description)
-        for name, x in [("train-images-idx3-ubyte", images), ("train-labels-idx1-ubyte", labels)]:
-            self.write(name, struct.pack(f">{x.ndim + 1}i", 0x800 + x.ndim, *x.shape) + x.tobytes())
+        for name, x in [("images-idx3-ubyte", images), ("labels-idx1-ubyte", labels)]:
+            header = struct.pack(f">{x.ndim + 1}i", 0x800 + x.ndim, *x.shape)
+            for part in ["train", "t10k"]:
+                self.write(f"{part}-{name}", header + x.tobytes())
         for algorithm in ["fedavg", "fedprox", "scaffold"]:
             settings = ["--set", f"algorithm={algorithm}", "--set", "epochs=2"]
             self.assert_learns("train.py", "--data", "here.toml", *settings)

@@ -55,7 +55,7 @@ class Privacy(Library):
 
     def epsilon(self, noise, rate, steps, *flags):
         words = "privacy", "--noise", noise, "--rate", rate, "--steps", steps, *flags
-        return self.lines(*words)[0]["epsilon"]
+        return self.lines(*words, "--method", "pld")[0]["epsilon"]
 
     def test_gradients_by_example_equal_a_loop(self):
         for size in ["", ", size=10"]:
@@ -107,10 +107,12 @@ def main(train: Clients[{"y": int64[None]}], test: Clients[{"y": int64[None]}]):
         self.assertEqual(train, sorted(train))
 
     def test_a_run_and_its_explanation_say_what_the_noise_covers(self):
-        for more, is_warned in [("", False), (', tb.sum(rows["y"])', True)]:
-            source = AT_CLIENTS % f'(privacy.sum(rows["y"], 2.0, 1.5, 0.5){more})'
+        may_fail = 'tb.ones(2)[tb.astype(rows["y"] > 0, int64)]'
+        for summed, is_warned in [('rows["y"]', False), (may_fail, True)]:
+            source = AT_CLIENTS % f"privacy.sum({summed}, 2.0, 1.5, 0.5)"
             done = self.call(*self.command(source, train=self.clients))
             self.assertEqual("epsilon does not cover" in done.stderr, is_warned, done.stderr)
+            self.assertIn('"epsilon": ', done.stderr)
             self.assertIn("clip 2, rate 0.5, noise 1.5", self.trib("explain", "program.py"))
 
     def test_noise_has_its_deviation_and_ignores_the_seed(self):
@@ -185,10 +187,11 @@ def main(train: Clients[{"y": int64[None]}], test: Clients[{"y": int64[None]}]):
         self.assertAlmostEqual(last["privacy"]["epsilon"], self.epsilon(2, 0.25, 8), 6)
 
     def test_the_command_finds_the_noise(self):
-        (found,) = self.lines("privacy", "--epsilon", 2, "--rate", 0.01, "--steps", 500)
+        words = "privacy", "--epsilon", 2, "--rate", 0.01, "--steps", 500
+        (found,) = self.lines(*words, "--method", "PLD")
         self.assertEqual(self.epsilon(found["noise"], 0.01, 500), found["epsilon"])
         self.assertAlmostEqual(found["epsilon"], 2, delta=0.01)
-        self.assertLess(self.epsilon(found["noise"], 0.01, 500, "--method", "PLD"), 1.9)
+        self.assertGreater(self.lines(*words)[0]["noise"], 1.05 * found["noise"])
         self.assert_stops(["privacy", "--noise", 1, "--rate", 256], "--rate must be")
 
     def test_what_would_get_around_a_protection_is_refused(self):
