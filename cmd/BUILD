@@ -29,7 +29,9 @@ cc_binary(
         "//compiler/onnx",
         "//compiler/source",
         "//report",
+        "//runtime:rehearsal",
         "//runtime:server",
+        "//site",
         "@libraries//:indicators",
     ],
 )

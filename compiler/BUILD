@@ -34,6 +34,7 @@ cc_library(
         "program.h",
     ],
     deps = [
+        "//base:escaping",
         "//compiler/disclosure",
         "//compiler/mergeable",
         "//proto:program",

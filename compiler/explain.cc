@@ -7,7 +7,9 @@
 #include "absl/strings/str_join.h"
 #include "base/byte_count.h"
 #include "base/error.h"
+#include "base/escaping.h"
 #include "base/spelling.h"
+#include "compiler/disclosure/partial_parts.h"
 #include "compiler/disclosure/row_flow.h"
 #include "compiler/encoding.h"
 #include "compiler/ir/analysis.h"
@@ -18,6 +20,13 @@
 
 namespace tributary {
 namespace {
+
+// Names are the analyst's text, and so are the types and places that hold them. None may forge a
+// line.
+template <typename Named>
+std::string OneLine(const Named& named) {
+  return WithoutControls(absl::StrCat(named), "");
+}
 
 std::string SizeOf(const ir::Type& type) {
   const std::optional<int64_t> bytes = ir::StaticBytes(type);
@@ -38,7 +47,7 @@ class EntryReport {
   void Write(const std::vector<std::string>& forecasts) {
     const ir::Expr whole = entry_.AsLambda();
     const size_t stages = entry_.stages().size();
-    absl::StrAppend(&text_, "\n", entry_.name(), ": ", whole.type(), "\n");
+    absl::StrAppend(&text_, "\n", entry_.name(), ": ", OneLine(whole.type()), "\n");
     if (stages == 0) text_ += "  no stages: it runs at the server alone\n";
     for (size_t i = 0; i < stages; ++i) {
       const ir::Stage& stage = entry_.stages()[i];
@@ -56,9 +65,9 @@ class EntryReport {
       List("each client keeps for a later stage", traffic.kept, false);
       List("each client stores as its state, which a site never sends", traffic.stored, false);
       Noise(stage);
-      std::vector<ir::Expr> masked = Partials(stage);
+      std::vector<ir::Expr> masked = ir::PartsOfPartial(stage);
       const auto open = std::ranges::stable_partition(
-          masked, [&](const ir::Expr& partial) { return IsMasked(stage, partial); });
+          masked, [&](const ir::Expr& partial) { return ir::IsMasked(stage, partial); });
       const std::vector<ir::Expr> plain(open.begin(), open.end());
       masked.erase(open.begin(), open.end());
       List("each subround returns masked, so that the server learns only the cohort's sum", masked,
@@ -71,28 +80,6 @@ class EntryReport {
   }
 
  private:
-  // Lists the elements of a fused partial separately, which is clearer than one struct of them.
-  static std::vector<ir::Expr> Partials(const ir::Stage& stage) {
-    for (const auto& [pattern, value] : stage.up_to_merge) {
-      if (pattern == stage.partial && ir::CalledIntrinsic(value) == ir::IntrinsicId::kZip) {
-        return ir::Leaves(ir::ArgumentOf(value));
-      }
-    }
-    return {stage.partial};
-  }
-
-  // Whether the partial is made only of masked values, and of nothing else that a client has.
-  static bool IsMasked(const ir::Stage& stage, const ir::Expr& partial) {
-    const auto call_of = [&](const ir::Expr& variable, ir::IntrinsicId id) -> const ir::Expr* {
-      const auto found = std::ranges::find(stage.up_to_merge, variable, &ir::Binding::pattern);
-      return found != stage.up_to_merge.end() && ir::CalledIntrinsic(found->value) == id
-                 ? &ir::ArgumentOf(found->value)
-                 : nullptr;
-    };
-    const ir::Expr* const folded = call_of(partial, ir::IntrinsicId::kAggregate);
-    return folded != nullptr && call_of(ir::Select(*folded, 0), ir::IntrinsicId::kMask) != nullptr;
-  }
-
   // Describes those settings of a private sum that are constants.
   static std::string Settings(const ir::Expr& call) {
     std::string text;
@@ -129,10 +116,11 @@ class EntryReport {
         continue;
       try {
         ir::CheckOnlyPrivateSumsSee(entry_, parameter);
-        absl::StrAppend(&text_, "  ", parameter.name, " leaves a client only with noise\n");
+        absl::StrAppend(&text_, "  ", OneLine(parameter.name),
+                        " leaves a client only with noise\n");
       } catch (const Error& error) {
-        absl::StrAppend(&text_, "  a budget on ", parameter.name, " would refuse it",
-                        Where(error.location()), ": ", error.what(), "\n");
+        absl::StrAppend(&text_, "  a budget on ", OneLine(parameter.name), " would refuse it",
+                        Where(error.location()), ": ", OneLine(error.what()), "\n");
       }
     }
   }
@@ -141,8 +129,8 @@ class EntryReport {
     if (variables.empty() && !say_if_empty) return;
     absl::StrAppend(&text_, "    ", heading, variables.empty() ? " nothing\n" : "\n");
     for (const ir::Expr& variable : variables) {
-      absl::StrAppend(&text_, "      ", Origin(variable), ": ", variable.type(), " (",
-                      SizeOf(variable.type()), ")\n");
+      absl::StrAppend(&text_, "      ", OneLine(Origin(variable)), ": ", OneLine(variable.type()),
+                      " (", SizeOf(variable.type()), ")\n");
     }
   }
 
@@ -154,7 +142,7 @@ class EntryReport {
   }
 
   static std::string Where(const Location& location) {
-    return location.known() ? " at " + location.InProgram().ToString() : "";
+    return location.known() ? " at " + OneLine(location.InProgram().ToString()) : "";
   }
   static std::string Where(const ir::Expr& expr) { return Where(expr.location()); }
 
@@ -184,8 +172,8 @@ class EntryReport {
                                                 : "the server";
       const ir::Type shown =
           subject.is_placed() ? subject.member() : ir::RevealType(subject).member();
-      absl::StrAppend(ir::IsSharing(id) ? &shares : &reveals, "      ", who, Where(value), ": ",
-                      shown, " (", SizeOf(shown),
+      absl::StrAppend(ir::IsSharing(id) ? &shares : &reveals, "      ", OneLine(who), Where(value),
+                      ": ", OneLine(shown), " (", SizeOf(shown),
                       id == kPublish ? ", from shapes and public values)\n" : ")\n");
     }
     if (!shares.empty())
@@ -220,8 +208,8 @@ std::string Explain(const Program& program, const TrafficForecast& forecast) {
   std::string text = absl::StrCat("digest: ", Digest(program), "\n");
   for (const Program::Parameter& parameter : program.parameters()) {
     const auto number = [](const Tensor& x) { return FormatElements(x.spec(), x.data(), ""); };
-    absl::StrAppend(&text, "parameter ", parameter.name, ": from ", number(parameter.low), " to ",
-                    number(parameter.high), "\n");
+    absl::StrAppend(&text, "parameter ", OneLine(parameter.name), ": from ", number(parameter.low),
+                    " to ", number(parameter.high), "\n");
   }
   for (const ir::Entry& entry : program.entries()) {
     EntryReport(entry, text)

@@ -168,6 +168,14 @@ absl::Status Catalog::FindFiles(std::string_view name) const {
       .status();
 }
 
+absl::Status Catalog::Check(std::string_view name) const {
+  return With(name, [](Description description) {
+    if (!NamesWeights(description)) return SurveyDataset(description).status();
+    description.party = description.name;
+    return LoadWeights(description, {}).status();
+  });
+}
+
 absl::StatusOr<Survey> Catalog::Inspect(std::string_view name) const {
   return With(name, [](const Description& description) -> absl::StatusOr<Survey> {
     if (!NamesWeights(description)) return SurveyDataset(description);

@@ -42,6 +42,8 @@ class Catalog {
 
   // Refuses a dataset whose `files` are not there. Opens none.
   absl::Status FindFiles(std::string_view name) const;
+  // Reads all of a dataset, and refuses the faults that can be found without a program.
+  absl::Status Check(std::string_view name) const;
   // Reads a dataset. Each client's tensors are assignable to the specs of `fields`. With a `party`,
   // all the rows are those of one client of that name.
   absl::StatusOr<Dataset> Load(std::string_view name, const std::vector<Field>& fields,

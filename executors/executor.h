@@ -122,6 +122,8 @@ class Executor {
   // call of MarkSuspect.
   virtual bool HasAnswered() const { return true; }
   virtual void MarkSuspect() {}
+  // Whether it has not answered because its site's steward has yet to approve the job.
+  virtual bool AwaitsApproval() const { return false; }
   // How long ago its last message came.
   virtual absl::Duration silence() const { return absl::ZeroDuration(); }
 

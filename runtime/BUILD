@@ -13,11 +13,11 @@ cc_library(
     name = "runtime",
     srcs = glob(
         ["**/*.cc"],
-        exclude = REMOTE,
+        exclude = REMOTE + ["rehearsal.*"],
     ),
     hdrs = glob(
         ["**/*.h"],
-        exclude = REMOTE,
+        exclude = REMOTE + ["rehearsal.*"],
     ),
     implementation_deps = [
         "//compiler/onnx",
@@ -50,5 +50,16 @@ cc_library(
         ":runtime",
         "//proto:jobs",
         "//transport",
+    ],
+)
+
+# A job at one site, with both ends of the connection in this process.
+cc_library(
+    name = "rehearsal",
+    srcs = ["rehearsal.cc"],
+    hdrs = ["rehearsal.h"],
+    deps = [
+        ":server",
+        "//site",
     ],
 )

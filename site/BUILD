@@ -10,6 +10,7 @@ cc_library(
         "//base:escaping",
         "//base:private_folder",
         "//transport",
+        "@libraries//:json",
         "@libraries//:toml",
     ],
 )

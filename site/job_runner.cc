@@ -11,6 +11,7 @@
 #include "base/status_macros.h"
 #include "executors/joint/delivery.h"
 #include "secure/privacy/encoding.h"
+#include "site/approval_wait.h"
 #include "tensor/diagnostics.h"
 #include "transport/messages.h"
 #include "transport/requests.h"
@@ -61,33 +62,57 @@ v1::FromWorker JobRunner::Message() const {
   return message;
 }
 
-v1::FromWorker JobRunner::Open(const v1::ToWorker::OpenJob& request, absl::Cord program) {
+v1::FromWorker JobRunner::Open(const v1::ToWorker::OpenJob& request, absl::Cord program,
+                               Pause pause) {
   v1::FromWorker reply = Message();
   v1::FromWorker::JobOpened& opened = *reply.mutable_job_opened();
-  if (const absl::StatusOr<Holdings> holdings = Load(request, program.Flatten()); holdings.ok()) {
+  const absl::StatusOr<Holdings> holdings = Load(request, program.Flatten(), pause);
+  if (holdings.ok()) {
     log_.With("analyst", request.analyst()).Info("opened program ", request.digest());
     for (const auto& [dataset, holding] : *holdings)
       ToProto(dataset, holding, *opened.add_holdings());
   } else {
-    if (!guard_) log_.Warning("refused: ", holdings.status().message());
+    if (!guard_ && !absl::IsCancelled(holdings.status()))
+      log_.Warning("refused: ", holdings.status().message());
     ToProto(holdings.status(), *opened.mutable_failure());
-    opened.set_uninvolved(setup_.executable && std::ranges::none_of(setup_.datasets, [&](int i) {
-                            return workplace_.options.catalog.Has(
-                                setup_.executable->datasets()[i].name);
-                          }));
+    opened.set_uninvolved(setup_.executable && !HoldsDataOfJob());
     executor_ = nullptr;
   }
   return reply;
 }
 
+bool JobRunner::HoldsDataOfJob() const {
+  return std::ranges::any_of(setup_.datasets, [this](int index) {
+    return workplace_.options.catalog.Has(setup_.executable->datasets()[index].name);
+  });
+}
+
+// Every worker is offered every job, so a steward is asked only about those on the site's data.
+absl::Status JobRunner::Admit(const v1::ToWorker::OpenJob& request, std::string_view program,
+                              Pause pause) {
+  const WorkerOptions& options = workplace_.options;
+  SiteFolder& site = *workplace_.site;
+  if (options.policy && HoldsDataOfJob() && !site.is_rehearsal()) {
+    const auto announce = [this] {
+      v1::FromWorker message = Message();
+      message.mutable_awaits_approval();
+      outbox_->Send(std::move(message));
+    };
+    TRIB_RETURN_IF_ERROR(AwaitSteward(site, *options.policy,
+                                      {request.id(), request.analyst(), request.digest()}, program,
+                                      {announce, pause}));
+  }
+  guard_.emplace(site, request.id(), request.analyst(), request.digest());
+  // A site that rehearses has no other sites to agree on masks with.
+  setup_.context.quick_secure = site.is_rehearsal();
+  return guard_->Admit(options.policy, options.catalog.names(), setup_);
+}
+
 absl::StatusOr<Holdings> JobRunner::Load(const v1::ToWorker::OpenJob& request,
-                                         std::string_view program) {
+                                         std::string_view program, Pause pause) {
   const WorkerOptions& options = workplace_.options;
   TRIB_ASSIGN_OR_RETURN(setup_, ReadSetup(request, program));
-  if (workplace_.site) {
-    guard_.emplace(*workplace_.site, request.id(), request.analyst(), request.digest());
-    TRIB_RETURN_IF_ERROR(guard_->Admit(options.policy, options.catalog.names(), setup_));
-  }
+  if (workplace_.site) TRIB_RETURN_IF_ERROR(Admit(request, program, pause));
   JobContext& context = setup_.context;
   if (guard_ && context.check_numerics && setup_.executable->program().uses_secrets())
     return Refused(Option("check_numerics"), " opens every secret, so a site refuses it");
@@ -115,7 +140,7 @@ absl::StatusOr<Holdings> JobRunner::Load(const v1::ToWorker::OpenJob& request,
 
 // A site without a state folder forgets over a restart what data a job started on, so the server
 // has to remember. A digest without a key would let the server test guesses of the rows, which
-// only a site without a policy allows anyway.
+// only an unrestricted site allows anyway.
 absl::StatusOr<std::optional<std::string>> JobRunner::KeyForDigests() const {
   const WorkerOptions& options = workplace_.options;
   if (options.state || (options.policy && !options.server.tls)) return std::nullopt;
@@ -312,7 +337,8 @@ LocalExecutor::Done<SubroundResult> JobRunner::ReplyWithResult(uint64_t request,
                   const SubroundResult& result) -> absl::StatusOr<Outgoing> {
     Outgoing packed{Message(), layout.Write(result)};
     const auto bytes = static_cast<int64_t>(packed.payload.size());
-    if (guard_) TRIB_RETURN_IF_ERROR(guard_->Release(invocation, stage, layout.clients(), bytes));
+    if (guard_)
+      TRIB_RETURN_IF_ERROR(guard_->Release(invocation, stage, layout.clients(), bytes, result));
     metrics::Count(kReleased, static_cast<double>(bytes));
     privacy::ToProto(result.spent,
                      *packed.message.mutable_reply()->mutable_subround_done()->mutable_spent());

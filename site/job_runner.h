@@ -35,8 +35,12 @@ class JobRunner {
             const v1::ToWorker& opening);
   ~JobRunner() { EndInvocation(); }
 
-  // Verifies the program and reads the data. Returns the answer for the server.
-  v1::FromWorker Open(const v1::ToWorker::OpenJob& request, absl::Cord program);
+  // Waits for at most the given time, and returns false if the job has been closed.
+  using Pause = absl::FunctionRef<bool(absl::Duration)>;
+
+  // Verifies the program, waits for its approval and reads the data. Returns the answer for the
+  // server.
+  v1::FromWorker Open(const v1::ToWorker::OpenJob& request, absl::Cord program, Pause pause);
   // The largest payload that it takes.
   int64_t memory_limit() const { return executor_ ? setup_.context.memory->limit() : 0; }
 
@@ -61,7 +65,10 @@ class JobRunner {
   v1::FromWorker Message() const;
   std::shared_ptr<const Policy> policy() const { return guard_ ? guard_->policy() : nullptr; }
 
-  absl::StatusOr<Holdings> Load(const v1::ToWorker::OpenJob& request, std::string_view program);
+  absl::StatusOr<Holdings> Load(const v1::ToWorker::OpenJob& request, std::string_view program,
+                                Pause pause);
+  bool HoldsDataOfJob() const;
+  absl::Status Admit(const v1::ToWorker::OpenJob& request, std::string_view program, Pause pause);
   absl::StatusOr<std::optional<std::string>> KeyForDigests() const;
   void Print(const std::string& line) const;
 

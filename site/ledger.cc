@@ -69,4 +69,11 @@ double Ledger::Spent(const std::string& dataset, double delta) {
   return spent_[dataset].Epsilon(delta);
 }
 
+std::set<std::string> Ledger::Datasets() {
+  const absl::MutexLock lock(mutex_);
+  std::set<std::string> datasets;
+  for (const auto& [dataset, curve] : spent_) datasets.insert(dataset);
+  return datasets;
+}
+
 }  // namespace tributary

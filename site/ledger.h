@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <tuple>
 #include <utility>
@@ -29,7 +30,9 @@ class Ledger {
     std::string analyst;
   };
 
-  // Refuses a file that is damaged.
+  static constexpr const char* kFile = "ledger.sqlite";
+
+  // Refuses a file that is damaged. With an empty path, the ledger stays in memory.
   static absl::StatusOr<std::unique_ptr<Ledger>> Open(const std::filesystem::path& path);
 
   // Counts one step, unless that would pass `budget`. Returns whether it has counted it.
@@ -39,6 +42,8 @@ class Ledger {
   absl::Status Save();
 
   double Spent(const std::string& dataset, double delta);
+  // The datasets that it has an account for.
+  std::set<std::string> Datasets();
 
  private:
   explicit Ledger(Database database) : database_(std::move(database)) {}

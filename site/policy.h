@@ -59,6 +59,14 @@ struct Policy {
   std::optional<std::set<std::string>> dealers;
 };
 
+// Where a site's policy comes from.
+struct PolicySource {
+  // Returns the policy as its file is now, or the default one if there is no file.
+  absl::StatusOr<Policy> Read() const { return file ? Policy::Read(*file) : Policy(); }
+
+  std::optional<std::filesystem::path> file;
+};
+
 }  // namespace tributary
 
 #endif  // TRIBUTARY_SITE_POLICY_H_

@@ -3,14 +3,13 @@
 #include <algorithm>
 #include <vector>
 
-#include "absl/time/clock.h"
 #include "base/error.h"
-#include "base/files.h"
 #include "base/options.h"
 #include "base/private_folder.h"
 #include "base/sha256.h"
 #include "base/status_macros.h"
 #include "executors/state_file.h"
+#include "site/audit_log.h"
 
 namespace tributary {
 namespace {
@@ -123,11 +122,22 @@ absl::Status JobRecord::Write(std::span<const Client> clients, std::span<const V
 absl::StatusOr<std::unique_ptr<SiteFolder>> SiteFolder::Open(
     const std::optional<std::filesystem::path>& path) {
   auto site = std::make_unique<SiteFolder>();
-  if (!path) return site;
-  TRIB_ASSIGN_OR_RETURN(site->folder_, ClaimedFolder::Claim(*path, "another worker"));
-  MakePrivate(*path);
-  TRIB_RETURN_IF_ERROR(MakeFolder(*path / "jobs"));
-  TRIB_ASSIGN_OR_RETURN(site->ledger_, Ledger::Open(*path / "ledger.sqlite"));
+  if (path) {
+    TRIB_ASSIGN_OR_RETURN(site->folder_, ClaimedFolder::Claim(*path, "another worker"));
+    MakePrivate(*path);
+    TRIB_RETURN_IF_ERROR(MakeFolder(*path / "jobs"));
+    TRIB_ASSIGN_OR_RETURN(site->ledger_, Ledger::Open(*path / Ledger::kFile));
+  }
+  TRIB_ASSIGN_OR_RETURN(site->approvals_, Approvals::Open(path.value_or("")));
+  TRIB_RETURN_IF_ERROR(site->approvals_->NoteNoneWaiting());
+  return site;
+}
+
+absl::StatusOr<std::unique_ptr<SiteFolder>> SiteFolder::ForRehearsal(
+    std::function<void(const JsonObject&)> audit) {
+  TRIB_ASSIGN_OR_RETURN(std::unique_ptr<SiteFolder> site, Open(std::nullopt));
+  TRIB_ASSIGN_OR_RETURN(site->ledger_, Ledger::Open(""));
+  site->rehearsal_audit_ = std::move(audit);
   return site;
 }
 
@@ -145,13 +155,10 @@ absl::StatusOr<std::shared_ptr<JobRecord>> SiteFolder::RecordOf(const std::strin
   return recent_.emplace_back(job, std::move(record)).second;
 }
 
-absl::Status SiteFolder::Audit(absl::FunctionRef<void(JsonObject&)> add_members) {
-  if (!folder_) return absl::OkStatus();
+absl::Status SiteFolder::Audit(const JsonObject& line) {
   const absl::MutexLock lock(mutex_);
-  JsonObject line;
-  line.Add("time", absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", absl::Now(), absl::UTCTimeZone()));
-  add_members(line);
-  return AppendToFile(folder_->path() / "audit.jsonl", line.ToString() + "\n");
+  if (is_rehearsal()) rehearsal_audit_(line);
+  return folder_ ? AppendToAuditLog(folder_->path(), line) : absl::OkStatus();
 }
 
 }  // namespace tributary

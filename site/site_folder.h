@@ -4,17 +4,18 @@
 #include <cstdint>
 #include <deque>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <utility>
 
-#include "absl/functional/function_ref.h"
 #include "absl/synchronization/mutex.h"
 #include "base/database.h"
 #include "base/folders.h"
 #include "base/json_object.h"
 #include "executors/local/local_executor.h"
+#include "site/approvals.h"
 #include "site/ledger.h"
 
 namespace tributary {
@@ -46,27 +47,38 @@ class JobRecord final : public ClientStore {
   Database database_ ABSL_GUARDED_BY(mutex_);
 };
 
-// The folder where a site keeps its state: its audit log, its ledger and a record of each job.
-// Thread-safe.
+// The folder where a site keeps its state: its approvals, its audit log, its ledger and a record of
+// each job. Thread-safe.
 class SiteFolder {
  public:
   // Without a path there is no audit log, and the records of a few recent jobs stay in memory.
   static absl::StatusOr<std::unique_ptr<SiteFolder>> Open(
       const std::optional<std::filesystem::path>& path);
 
+  // Returns a site for its steward to try a program on. It keeps everything in memory, starts with
+  // an empty ledger, and gives each line of its audit log to `audit`.
+  static absl::StatusOr<std::unique_ptr<SiteFolder>> ForRehearsal(
+      std::function<void(const JsonObject&)> audit);
+
+  bool is_on_disk() const { return folder_.has_value(); }
+  bool is_rehearsal() const { return rehearsal_audit_ != nullptr; }
+  Approvals& approvals() const { return *approvals_; }
+
   // Requires IsUniqueId(job).
   absl::StatusOr<std::shared_ptr<JobRecord>> RecordOf(const std::string& job);
 
-  // Null without a path.
+  // Null for a real site without a path.
   Ledger* ledger() const { return ledger_.get(); }
 
-  // Adds a line to the audit log, with the time and what `add_members` adds. The line is on the
-  // disk when this returns.
-  absl::Status Audit(absl::FunctionRef<void(JsonObject&)> add_members);
+  bool has_audit_log() const { return is_on_disk() || is_rehearsal(); }
+  // Adds a line to the audit log, if there is one. The line is on the disk when this returns.
+  absl::Status Audit(const JsonObject& line);
 
  private:
   std::optional<ClaimedFolder> folder_;
   std::unique_ptr<Ledger> ledger_;
+  std::unique_ptr<Approvals> approvals_;
+  std::function<void(const JsonObject&)> rehearsal_audit_;
   absl::Mutex mutex_;
   // By job, the latest last.
   std::deque<std::pair<std::string, std::shared_ptr<JobRecord>>> recent_ ABSL_GUARDED_BY(mutex_);

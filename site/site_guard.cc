@@ -15,7 +15,9 @@
 #include "compiler/ir/blocks.h"
 #include "executors/local/failure_outline.h"
 #include "secure/ciphers.h"
+#include "site/audit_log.h"
 #include "site/release_rules.h"
+#include "site/released_values.h"
 #include "site/stage_account.h"
 #include "site/sum_limits.h"
 
@@ -47,11 +49,10 @@ SiteGuard::SiteGuard(SiteFolder& folder, const std::string& job, const std::stri
 
 absl::Status SiteGuard::Audit(std::string_view event,
                               absl::FunctionRef<void(JsonObject&)> add_details) const {
-  const absl::Status written = folder_.Audit([&](JsonObject& line) {
-    line.Add("event", event).Add("job", job_).Add("analyst", analyst_).Add("digest", digest_);
-    add_details(line);
-  });
-  return Withhold(written, FolderFault());
+  if (!folder_.has_audit_log()) return absl::OkStatus();
+  JsonObject line = AuditLine(event, {job_, analyst_, digest_});
+  add_details(line);
+  return Withhold(folder_.Audit(line), FolderFault());
 }
 
 void SiteGuard::AuditFailure() const {
@@ -62,7 +63,7 @@ void SiteGuard::AuditFailure() const {
 absl::Status SiteGuard::Withhold(const absl::Status& status, std::string_view outline) const {
   if (status.ok()) return status;
   log_.Warning(status.message());
-  if (!policy()) return status;
+  if (!withholds()) return status;
   return {status.code(), absl::StrCat(outline, "; the details are in its own log")};
 }
 
@@ -72,11 +73,11 @@ absl::Status SiteGuard::Refuse(std::string_view rule, std::string_view reason) c
   return Refused("refused by the site's policy (", rule, "): ", reason);
 }
 
-absl::Status SiteGuard::Admit(const std::optional<std::filesystem::path>& policy,
+absl::Status SiteGuard::Admit(const std::optional<PolicySource>& policy,
                               std::vector<std::string> datasets, const JobSetup& setup) {
   dataset_names_ = std::move(datasets);
   executable_ = setup.executable;
-  policy_file_ = policy;
+  policy_source_ = policy;
   TRIB_RETURN_IF_ERROR(Reconsider(setup));
   absl::StatusOr<std::shared_ptr<JobRecord>> record = folder_.RecordOf(job_);
   record_ = record.value_or(nullptr);
@@ -84,8 +85,8 @@ absl::Status SiteGuard::Admit(const std::optional<std::filesystem::path>& policy
 }
 
 absl::Status SiteGuard::Reconsider(const JobSetup& setup) {
-  if (!policy_file_) return absl::OkStatus();
-  const absl::StatusOr<Policy> read = Policy::Read(*policy_file_);
+  if (!policy_source_) return absl::OkStatus();
+  const absl::StatusOr<Policy> read = policy_source_->Read();
   policy_ = std::make_shared<const Policy>(read.ok() ? *read : policy() ? *policy() : Policy());
   TRIB_RETURN_IF_ERROR(Withhold(read.status(), "the site cannot read its policy"));
   TRIB_RETURN_IF_ERROR(Withhold(policy()->CheckFits(dataset_names_, folder_.ledger() != nullptr),
@@ -94,10 +95,23 @@ absl::Status SiteGuard::Reconsider(const JobSetup& setup) {
   return CheckProgram(setup);
 }
 
+// The steward's word on a job comes before the policy's list of programs.
+absl::Status SiteGuard::CheckApproval() const {
+  if (!policy() || folder_.is_rehearsal()) return absl::OkStatus();
+  using enum Approvals::Verdict;
+  const absl::StatusOr<Approvals::Verdict> verdict =
+      folder_.approvals().VerdictOn({job_, analyst_, digest_});
+  TRIB_RETURN_IF_ERROR(Withhold(verdict.status(), FolderFault()));
+  if (*verdict == kRejected) return Refuse("approved", "the site's steward has rejected the job");
+  if (*verdict == kWithdrawn)
+    return Refuse("approved", "the site's steward has withdrawn the approval");
+  if (*verdict == kApproved || policy()->Approves(digest_)) return absl::OkStatus();
+  return Refuse("approved", absl::StrCat("the digest ", digest_, " is not approved"));
+}
+
 absl::Status SiteGuard::CheckProgram(const JobSetup& setup) {
   const std::shared_ptr<const Policy> rules = policy();
-  if (!rules->Approves(digest_))
-    return Refuse("approved", absl::StrCat("the digest ", digest_, " is not approved"));
+  TRIB_RETURN_IF_ERROR(CheckApproval());
   if (setup.context.profile || setup.context.check_numerics) {
     return Refuse("approved", absl::StrCat(Option("profile"), " and ", Option("check_numerics"),
                                            " would release more than trib explain shows"));
@@ -275,6 +289,10 @@ SiteRules SiteGuard::RulesFor(const Invocation& invocation, int stage) const {
                 " for other clients already, and two sums would show their difference")
         .Help("resume the job with the same sites, or start another with ", Option("init"));
   };
+  rules.before_revealing = [this, invocation, stage](const std::string& party, int64_t bytes) {
+    const absl::Status verdict = Reveal(invocation, stage, party, bytes);
+    if (!verdict.ok()) throw Error(SiteRules::kCode, verdict.message());
+  };
   std::map<std::string, Budget> budgets = BudgetsOf(invocation.entry, stage);
   if (budgets.empty()) return rules;
   const bool is_joint = executable_->Find(invocation.entry)->source.traffic(stage).is_joint;
@@ -306,27 +324,47 @@ absl::Status SiteGuard::SaveLedger() const {
   return folder_.ledger() ? Withhold(folder_.ledger()->Save(), FolderFault()) : absl::OkStatus();
 }
 
+// A stage may be long, so the approval is checked again at the moment when something would leave.
+absl::Status SiteGuard::CountReleased(int64_t bytes) const {
+  TRIB_RETURN_IF_ERROR(CheckApproval());
+  const int64_t limit = policy() ? policy()->max_released : INT64_MAX;
+  if (limit == INT64_MAX) return absl::OkStatus();
+  const absl::StatusOr<bool> is_allowed = record_->Release(bytes, limit);
+  TRIB_RETURN_IF_ERROR(Withhold(is_allowed.status(), FolderFault()));
+  if (*is_allowed) return absl::OkStatus();
+  return Refuse("max_released", "the job would release more than " + FormatBytes(limit));
+}
+
+absl::Status SiteGuard::Reveal(const Invocation& invocation, int stage, const std::string& party,
+                               int64_t bytes) const {
+  TRIB_RETURN_IF_ERROR(CountReleased(bytes));
+  return Audit("revealed", [&](JsonObject& line) {
+    line.Add("entry_point", invocation.entry).Add("round", invocation.round);
+    line.Add("stage", stage + 1).Add("to", party).Add("bytes", bytes);
+  });
+}
+
 absl::Status SiteGuard::Release(const Invocation& invocation, int stage, int64_t clients,
-                                int64_t bytes) const {
-  if (policy() && policy()->max_released < INT64_MAX) {
-    const absl::StatusOr<bool> is_allowed = record_->Release(bytes, policy()->max_released);
-    TRIB_RETURN_IF_ERROR(Withhold(is_allowed.status(), FolderFault()));
-    if (!*is_allowed)
-      return Refuse("max_released",
-                    "the job would release more than " + FormatBytes(policy()->max_released));
-  }
+                                int64_t bytes, const SubroundResult& result) const {
+  TRIB_RETURN_IF_ERROR(CountReleased(bytes));
+  if (!folder_.has_audit_log()) return absl::OkStatus();
+  const ir::Entry& entry = executable_->Find(invocation.entry)->source;
+  const absl::StatusOr<std::vector<ReleasedValue>> values = Catch(
+      kFailed, [&] { return DescribeRelease(entry, stage, result, !folder_.is_rehearsal()); });
+  TRIB_RETURN_IF_ERROR(Withhold(values.status(), "the site cannot record what it would release"));
   return Audit("released", [&](JsonObject& line) {
     line.Add("entry_point", invocation.entry).Add("round", invocation.round);
     line.Add("stage", stage + 1).Add("clients", clients).Add("bytes", bytes);
-    AddJointSteps(executable_->Find(invocation.entry)->source, stage, line);
+    AddJointSteps(entry, stage, line);
     AddSpent(line);
+    AddValues(*values, line);
   });
 }
 
 absl::Status SiteGuard::Report(const absl::Status& failure) const {
   log_.Warning(failure.message());
   AuditFailure();
-  return policy() ? WithoutDetails(failure) : failure;
+  return withholds() ? WithoutDetails(failure) : failure;
 }
 
 }  // namespace tributary

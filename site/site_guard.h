@@ -2,7 +2,6 @@
 #define TRIBUTARY_SITE_SITE_GUARD_H_
 
 #include <atomic>
-#include <filesystem>
 #include <map>
 #include <memory>
 #include <optional>
@@ -10,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "base/log.h"
 #include "site/policy.h"
 #include "site/site_folder.h"
@@ -17,23 +17,23 @@
 namespace tributary {
 
 // Stands between one job and a site's data: all that leaves the site has been through it. Each
-// status that it returns is fit to send, and the full one is in the site's log. Once Disclose has
-// returned it is thread-safe.
+// status that it returns is fit to send, and the full one is in the site's log. In a rehearsal,
+// every job counts as approved and statuses are full. Once Disclose has returned it is thread-safe.
 class SiteGuard {
  public:
   // `folder` must outlive it.
   SiteGuard(SiteFolder& folder, const std::string& job, const std::string& analyst,
             const std::string& digest);
 
-  // Reads the policy, if there is one, and refuses a job that it does not allow. `datasets` are the
-  // names of the site's.
-  absl::Status Admit(const std::optional<std::filesystem::path>& policy,
-                     std::vector<std::string> datasets, const JobSetup& setup);
+  // Reads the policy, unless the site is unrestricted and has none, and refuses a job that it does
+  // not allow. `datasets` are the names of the site's.
+  absl::Status Admit(const std::optional<PolicySource>& policy, std::vector<std::string> datasets,
+                     const JobSetup& setup);
 
   // Reads the policy again, so that a steward can stop or restrict a job that is running.
   absl::Status Reconsider(const JobSetup& setup);
 
-  // Both are valid once the job is admitted. The policy is null if the site has none.
+  // Both are valid once the job is admitted. The policy is null if the site is unrestricted.
   std::shared_ptr<const Policy> policy() const { return policy_.load(); }
   const std::shared_ptr<JobRecord>& record() const { return record_; }
 
@@ -53,8 +53,8 @@ class SiteGuard {
   absl::Status SaveLedger() const;
 
   // Enters a result in the audit log, or refuses to let it go.
-  absl::Status Release(const Invocation& invocation, int stage, int64_t clients,
-                       int64_t bytes) const;
+  absl::Status Release(const Invocation& invocation, int stage, int64_t clients, int64_t bytes,
+                       const SubroundResult& result) const;
 
   // Enters the failure of a request in both logs, and returns what the server may know of it.
   absl::Status Report(const absl::Status& failure) const;
@@ -63,6 +63,7 @@ class SiteGuard {
   absl::Status Refuse(std::string_view rule, std::string_view reason) const;
 
  private:
+  absl::Status CheckApproval() const;
   absl::Status CheckProgram(const JobSetup& setup);
   absl::Status CheckDataset(int index);
   absl::Status CheckDivision() const;
@@ -71,6 +72,10 @@ class SiteGuard {
   absl::Status CheckSupplied(const SubroundRequest& request, const ExecutableEntry& entry) const;
   std::vector<int> DatasetsBehind(const ExecutableEntry& entry) const;
   void NumberClients(Holdings& holdings);
+  absl::Status CountReleased(int64_t bytes) const;
+  absl::Status Reveal(const Invocation& invocation, int stage, const std::string& party,
+                      int64_t bytes) const;
+  bool withholds() const { return policy() && !folder_.is_rehearsal(); }
   absl::Status Withhold(const absl::Status& status, std::string_view outline) const;
   absl::Status Audit(std::string_view event,
                      absl::FunctionRef<void(JsonObject&)> add_details) const;
@@ -82,7 +87,7 @@ class SiteGuard {
   const std::string digest_;
   const Log log_;
   std::shared_ptr<const Executable> executable_;
-  std::optional<std::filesystem::path> policy_file_;
+  std::optional<PolicySource> policy_source_;
   std::vector<std::string> dataset_names_;
   // The datasets that the program is known to release only with noise.
   std::set<int> found_private_;

@@ -20,6 +20,7 @@
 #include "secure/identity/credentials.h"
 #include "site/dealer_job.h"
 #include "site/policy.h"
+#include "site/steward_desk.h"
 #include "site/worker_job.h"
 #include "transport/heartbeat.h"
 #include "transport/messages.h"
@@ -195,29 +196,53 @@ std::string_view CauseOf(const absl::Status& end) {
   return is_plain ? "it ended the connection, and its log says why" : end.message();
 }
 
-absl::StatusOr<std::unique_ptr<SiteFolder>> OpenSite(const WorkerOptions& options) {
-  if (options.pool)
-    Log().Warning("a pool has no policy: it runs any program, and returns whatever that asks for");
-  if (options.pool || options.dealer) return nullptr;
+absl::Status CheckPolicy(const WorkerOptions& options) {
   if (!options.policy) {
     Log().Warning(
-        "this site has no policy: it runs any program, and returns whatever that asks for");
-    return SiteFolder::Open(options.state);
+        "this site is unrestricted: it runs any program, and returns whatever that asks for");
+    return absl::OkStatus();
   }
-  TRIB_ASSIGN_OR_RETURN(const Policy policy, Policy::Read(*options.policy));
+  TRIB_ASSIGN_OR_RETURN(const Policy policy, options.policy->Read());
   TRIB_RETURN_IF_ERROR(policy.CheckFits(options.catalog.names(), options.state.has_value()));
-  if (policy.approved.empty()) Log().Warning("the policy approves no program yet");
-  if (!options.state)
-    Log().Warning("without ", Option("state"),
-                  " there is no audit log, and a restart forgets what was released");
-  return SiteFolder::Open(options.state);
+  if (!options.policy->file) Log().Info("this site has the default policy");
+  if (options.state) return absl::OkStatus();
+  Log().Warning("without ", Option("state"),
+                options.policy->file
+                    ? " there is no audit log, and a restart forgets what was released"
+                    : " no job can be approved, so this site refuses them all");
+  return absl::OkStatus();
+}
+
+// The analyst is not told what is wrong with a site's files, so the steward should find out now.
+absl::StatusOr<std::unique_ptr<SiteFolder>> OpenSite(const WorkerOptions& options) {
+  TRIB_RETURN_IF_ERROR(CheckPolicy(options));
+  const std::vector<std::string> datasets = options.catalog.names();
+  for (const std::string& name : datasets) TRIB_RETURN_IF_ERROR(options.catalog.Check(name));
+  TRIB_ASSIGN_OR_RETURN(std::unique_ptr<SiteFolder> folder, SiteFolder::Open(options.state));
+  if (options.state) {
+    const WorkerNote note{options.policy.value_or(PolicySource()).file, datasets};
+    TRIB_RETURN_IF_ERROR(note.Write(*options.state));
+  }
+  return folder;
+}
+
+void WarnOfPool(const Catalog& catalog) {
+  Log().Warning("a pool has no policy: it runs any program, and returns whatever that asks for");
+  for (const std::string& name : catalog.names()) {
+    if (const absl::Status found = catalog.FindFiles(name); !found.ok())
+      Log().Warning(found.message());
+  }
 }
 
 }  // namespace
 
 absl::Status RunWorker(const WorkerOptions& options, const std::atomic<bool>& stop) {
   Workplace workplace{options, CoreTurns(options.threads)};
-  TRIB_ASSIGN_OR_RETURN(workplace.site, OpenSite(options));
+  if (options.pool) {
+    WarnOfPool(options.catalog);
+  } else if (!options.dealer) {
+    TRIB_ASSIGN_OR_RETURN(workplace.site, OpenSite(options));
+  }
   Jobs ending;
   Backoff backoff;
   std::string reported;

@@ -10,6 +10,7 @@
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "data/catalog.h"
+#include "site/policy.h"
 #include "transport/uplink.h"
 
 namespace tributary {
@@ -23,8 +24,10 @@ struct WorkerOptions {
   bool dealer = false;
   int threads = 1;
   Catalog catalog;
-  // A site's policy file, and the folder for its state.
-  std::optional<std::filesystem::path> policy;
+  // A site's policy, which is the default one unless it names a file. A pool, a dealer and an
+  // unrestricted site have none.
+  std::optional<PolicySource> policy;
+  // The folder for a site's state.
   std::optional<std::filesystem::path> state;
   // Values that are revealed to its parties go here, in a folder for each job unless the worker
   // serves just one.
@@ -36,7 +39,8 @@ struct WorkerOptions {
 };
 
 // Dials the server and runs the subrounds that it sends, and dials again whenever the server is
-// not there. Returns once `stop` is set and it has drained, or if the server turns it away.
+// not there. A site first reads all of its files, and refuses any fault in them. Returns once
+// `stop` is set and it has drained, or if the server turns it away.
 absl::Status RunWorker(const WorkerOptions& options, const std::atomic<bool>& stop);
 
 }  // namespace tributary

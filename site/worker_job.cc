@@ -28,7 +28,11 @@ void WorkerJob::Close() {
 void WorkerJob::Serve(Workplace& workplace, const std::shared_ptr<Outbox<v1::FromWorker>>& outbox,
                       Envelope<v1::ToWorker> opening) {
   JobRunner job(workplace, outbox, opening.message);
-  v1::FromWorker answer = job.Open(opening.message.open_job(), std::move(opening.payload));
+  const auto pause = [this](absl::Duration limit) {
+    const absl::MutexLock lock(mutex_);
+    return !mutex_.AwaitWithTimeout(absl::Condition(&is_closed_), limit);
+  };
+  v1::FromWorker answer = job.Open(opening.message.open_job(), std::move(opening.payload), pause);
   memory_limit_ = job.memory_limit();
   outbox->Send(std::move(answer));
   const auto has_news = [this] { return is_closed_ || !envelopes_.empty(); };

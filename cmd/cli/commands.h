@@ -22,6 +22,7 @@ void AddDataCommand(CLI::App& app, Commands& commands);
 void AddModelCommands(CLI::App& app, Commands& commands);
 void AddPrivacyCommand(CLI::App& app, Commands& commands);
 void AddReportCommand(CLI::App& app, Commands& commands);
+void AddSiteCommands(CLI::App& app, Commands& commands);
 void AddCertCommands(CLI::App& app, Commands& commands);
 
 }  // namespace tributary

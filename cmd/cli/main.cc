@@ -15,6 +15,7 @@ int main(int argc, char** argv) {
   tributary::AddReportCommand(app, commands);
   tributary::AddPrivacyCommand(app, commands);
   tributary::AddJobCommands(app, commands);
+  tributary::AddSiteCommands(app, commands);
   tributary::AddCertCommands(app, commands);
   tributary::SetLogLevel(tributary::LogLevel::kWarning);
   return tributary::Main(app, argc, argv, [&] {

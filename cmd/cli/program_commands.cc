@@ -8,6 +8,7 @@
 #include "cmd/cli/console.h"
 #include "cmd/cli/output_file.h"
 #include "cmd/cli/program_file.h"
+#include "cmd/cli/rehearsal_command.h"
 #include "compiler/encoding.h"
 #include "compiler/explain.h"
 #include "compiler/source/source.h"
@@ -65,10 +66,17 @@ void AddProgramCommands(CLI::App& app, Commands& commands) {
       ->add_option("-o,--output", flags->output, "Where to write it")
       ->type_name("OUT.pb")
       ->required();
-  add("explain", "Print the digest, the stages, and all that leaves a client or the server",
-      "trib explain train.py --set rate=0.1", Describe)
-      ->add_flag("--source", flags->as_source,
-                 "Print the compiled program instead, derivatives included, as a program");
+  CLI::App* const explain =
+      add("explain", "Print the digest, the stages, and all that leaves a client or the server",
+          "trib explain train.py --set rate=0.1", Describe);
+  explain->add_flag("--source", flags->as_source,
+                    "Print the compiled program instead, derivatives included, as a program");
+  const auto rehearsal = std::make_shared<RehearsalFlags>();
+  rehearsal->AddTo(*explain);
+  explain->get_option("--source")->excludes("--data");
+  commands[explain] = [flags, rehearsal, describe = commands[explain]] {
+    return rehearsal->run.data.empty() ? describe() : ExplainOnRows(flags->program, *rehearsal);
+  };
 }
 
 }  // namespace tributary

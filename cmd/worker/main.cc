@@ -32,6 +32,8 @@ int TribWorker(int argc, char** argv) {
   ServiceFlags service;
   std::vector<std::string> data;
   std::string partition;
+  PolicySource policy;
+  bool unrestricted = false;
   bool quiet = false;
   server.AddTo(app, "The server to dial")->required();
   app.add_option("--name", options.name,
@@ -39,16 +41,21 @@ int TribWorker(int argc, char** argv) {
                  "the certificate with /SUFFIX will do")
       ->type_name("NAME");
   AddDataFlags(app, data, partition);
-  app.add_option("--policy", options.policy, "What this site runs and releases")
+  app.add_option("--policy", policy.file,
+                 "What this site runs and releases (default: only what its steward approves)")
       ->type_name("FILE.toml");
-  app.add_option("--state", options.state, "For a site's client state, audit log and ledger")
+  app.add_option("--state", options.state,
+                 "For a site's approvals, client state, audit log and ledger")
       ->type_name("DIR");
+  app.add_flag("--unrestricted", unrestricted,
+               "Be a site that runs any program, and returns whatever that asks for")
+      ->excludes("--policy");
   app.add_flag("--pool", options.pool, "Be one of several workers with the same data, not a site")
-      ->excludes("--policy", "--state");
+      ->excludes("--policy", "--state", "--unrestricted");
   app.add_option("--out", options.out, "Where values that are revealed to this worker's parties go")
       ->type_name("DIR");
   app.add_flag("--dealer", options.dealer, "Deal randomness for secret sharing, and hold no data")
-      ->excludes("--pool", "--policy", "--data", "--state", "--out");
+      ->excludes("--pool", "--policy", "--data", "--state", "--out", "--unrestricted");
   // For the workers that trib run starts.
   app.add_flag("--one-job", options.serves_one_job)->group("");
   app.add_option("--threads", options.threads, "Default: the allowed cores")
@@ -64,10 +71,8 @@ int TribWorker(int argc, char** argv) {
     }
     TRIB_ASSIGN_OR_RETURN(options.catalog, Catalog::FromFlags(data, partition));
     TRIB_RETURN_IF_ERROR(service.Apply());
-    for (const std::string& name : options.catalog.names()) {
-      if (const absl::Status found = options.catalog.FindFiles(name); !found.ok())
-        Log().Warning(found.message());
-    }
+    const bool is_site = !options.pool && !options.dealer;
+    if (policy.file || (is_site && options.server.tls && !unrestricted)) options.policy = policy;
     options.job_memory = service.job_memory();
     options.drain = service.drain();
     return RunWorker(options, CatchStopSignals());

@@ -11,6 +11,7 @@
 #include "compiler/ir/secrets.h"
 #include "data/files/utf8.h"
 #include "executors/joint/delivery.h"
+#include "executors/local/safeguards.h"
 #include "secure/sharing/kind.h"
 #include "secure/sharing/secret.h"
 #include "tensor/core_functions.h"
@@ -62,6 +63,14 @@ Tensor Joined(const std::vector<Tensors>& all, size_t leaf) {
                 " and ", ToString(dims));
   }
   return Concat(parts);
+}
+
+// The size that `leaves` will have once they are opened.
+int64_t BytesWhenOpen(const Value& leaves) {
+  int64_t bytes = 0;
+  for (const Tensor& x : ToTensors(leaves))
+    bytes += ir::StaticBytes(ir::Type::Tensor({x.dtype(), x.dims()})).value_or(0);
+  return bytes;
 }
 
 }  // namespace
@@ -169,7 +178,14 @@ Value JointStep::RevealToOne(const Value& leaves, const Context& context) const 
   if (is_chosen) CheckCanDeliver(context);
   std::vector<bool> claims;
   for (const Dims& claim : secret::Announce({is_chosen})) claims.push_back(claim == Dims{1});
-  const Value opened = ToValue(secret::RevealTo(ToTensors(leaves), OnlyOne(claims)));
+  const int receiver = OnlyOne(claims);
+  if (!is_chosen && context.safeguards != nullptr && context.safeguards->before_revealing) {
+    context.safeguards->before_revealing(id_ == IntrinsicId::kRevealTo
+                                             ? "party " + call_.type().party()
+                                             : absl::StrCat("client ", receiver),
+                                         BytesWhenOpen(leaves));
+  }
+  const Value opened = ToValue(secret::RevealTo(ToTensors(leaves), receiver));
   const ir::Type revealed = ir::RevealType(ir::Select(ir::ArgumentOf(call_), 0).type());
   if (is_chosen) Deliver(opened, revealed, number_, context);
   if (id_ == IntrinsicId::kRevealToClient) return {};

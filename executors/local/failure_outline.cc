@@ -27,7 +27,7 @@ bool IsRefusal(const Error& error) {
 }
 
 std::string Outline(const Error& error) {
-  if (IsAboutProtocol(error) || error.code() == secret::kRangeCode) return error.Render();
+  if (IsOwnOutline(error)) return error.Render();
   if (error.code() == secret::kInputCode)
     return Error(secret::kInputCode,
                  "the owner refused to share a value that is not finite, or is out of range")
@@ -44,6 +44,10 @@ std::string Outline(const Error& error) {
 }
 
 }  // namespace
+
+bool IsOwnOutline(const Error& error) {
+  return IsAboutProtocol(error) || error.code() == secret::kRangeCode;
+}
 
 absl::Status WithOutline(const Error& error) {
   absl::Status failure(IsRefusal(error) ? kRefused : kFailed, error.Render());

@@ -8,6 +8,10 @@
 // outline that a site with a policy may send to the server.
 namespace tributary {
 
+// Whether the outline of `error` is its full message. Nothing of the data may then be added to it,
+// and a client's name can be a value of the data.
+bool IsOwnOutline(const Error& error);
+
 // Returns `error` as a refusal or a failure that carries both forms.
 absl::Status WithOutline(const Error& error);
 

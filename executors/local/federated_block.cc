@@ -9,6 +9,7 @@
 #include "compiler/ir/group_totals.h"
 #include "compiler/ir/protection.h"
 #include "compiler/mergeable/levels.h"
+#include "executors/local/failure_outline.h"
 #include "executors/local/pairwise_fold.h"
 #include "executors/local/safeguards.h"
 
@@ -289,7 +290,8 @@ class FederatedBlock::Execution {
         throw Error("cancelled", "the job was cancelled");
       code(context);
     } catch (Error& error) {
-      error.Prefix(absl::StrCat("on client ", context.client->name, ": "));
+      if (!IsOwnOutline(error))
+        error.Prefix(absl::StrCat("on client ", context.client->name, ": "));
       throw;
     }
   }

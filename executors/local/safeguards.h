@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "base/error.h"
@@ -30,6 +31,10 @@ struct Safeguards {
   // If this is set, a client that is not in the sample of a private sum does the same work as one
   // that is, so that its time does not tell them apart.
   bool hides_sample = false;
+
+  // If this is set, it is called before a party helps to open a secret to another party, with that
+  // one's name and the size of the value.
+  std::function<void(const std::string& party, int64_t bytes)> before_revealing;
 
   // These two are called at the server.
   std::function<void(int64_t sum, const Words&)> unmask;

@@ -43,6 +43,7 @@ SliceSafeguards::SliceSafeguards(const JobSetup& setup, const ExecutableStage& s
   };
   safeguards_.excuse = rules.excuse;
   safeguards_.hides_sample = rules.hides_sample;
+  safeguards_.before_revealing = rules.before_revealing;
 }
 
 privacy::Composition SliceSafeguards::spent() const {

@@ -30,7 +30,8 @@ struct SiteRules {
   // The site's check of the counts that a program declares. It is null where there are no
   // disclosure rules.
   std::function<void(const Client&, const DeclaredCells&)> check_cells;
-  // These three go to Safeguards, which describes them.
+  // These four go to Safeguards, which describes them.
+  std::function<void(const std::string&, int64_t)> before_revealing;
   std::function<void(const Client&, const privacy::Mechanism&)> charge;
   std::function<void(const Error&)> excuse;
   bool hides_sample = false;

@@ -127,6 +127,9 @@ void Connection::Deliver(Envelope<v1::FromWorker> envelope) {
     if (Expected* const expected = Find(job->first, message.computed()))
       expected->is_computed = true;
   }
+  if (message.has_awaits_approval()) {
+    if (Expected* const opening = Find(job->first, 0)) opening->awaits_approval = true;
+  }
   if (!message.has_job_opened() && !message.has_reply()) return;
   const auto waiting = job->second.expected.extract(message.reply().request());
   if (!waiting) return;

@@ -26,6 +26,7 @@ class Connection final : public WorkerConnection, public std::enable_shared_from
     std::weak_ptr<Switchboard> switchboard;
     int member = 0;
     std::atomic<bool> is_computed = false;
+    std::atomic<bool> awaits_approval = false;
     Pending<Envelope<v1::FromWorker>> reply;
   };
 

@@ -187,6 +187,9 @@ class RemoteExecutor final : public Executor {
   bool HasAnswered() const override {
     return (!opened_ || opened_->reply.status()) && route_.connection->HasAnswered(ping_);
   }
+  bool AwaitsApproval() const override {
+    return opened_ && opened_->awaits_approval && !opened_->reply.status();
+  }
   void MarkSuspect() override { ping_ = route_.connection->Ping(); }
   absl::Duration silence() const override { return route_.connection->silence(); }
   int threads() const override { return route_.connection->info().threads; }

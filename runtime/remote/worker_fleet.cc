@@ -53,6 +53,10 @@ class WorkerFleet final : public Fleet {
       offer.member = std::make_shared<FleetMember>(
           info.name, !info.is_pool, info.since, worker.OpenJob(setup), Holdings(), info.is_dealer);
     }
+    if (IsSiteOf(setup, info) && offer.member->executor->AwaitsApproval()) {
+      presence.unapproved.push_back(info.name);
+      return false;
+    }
     if (!offer.member->executor->HasAnswered()) {
       presence.unanswered.push_back(info.name);
       return false;

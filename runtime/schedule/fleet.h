@@ -40,6 +40,8 @@ class Fleet {
     std::vector<std::string> unanswered;
     // The connected sites that name one of the job's datasets, but are not among the members.
     std::vector<std::string> other_sites;
+    // Those of the other sites at which the job waits for approval.
+    std::vector<std::string> unapproved;
   };
 
   // Returns who is there now. It waits for no other process. `setup` must outlive the result.

@@ -264,6 +264,18 @@ std::optional<Membership::Shortfall> Membership::FindUnmet(const Needs& needs) c
   return std::nullopt;
 }
 
+// Only a quorum allows a job to start without a site whose steward has yet to decide. If the job
+// lacks something else too, an approval may well supply that.
+std::optional<Membership::Shortfall> Membership::FindUnapproved(
+    const std::optional<Shortfall>& other) const {
+  if (unapproved_.empty() || (!other && (has_started_ || spec_.options.has_quorum())))
+    return std::nullopt;
+  return Shortfall{
+      .what = absl::StrCat("the approval of site ", absl::StrJoin(unapproved_, ", "),
+                           other && !sites_.empty() ? "; the job needs " + other->what : ""),
+      .is_coming = true};
+}
+
 absl::Duration Membership::ReturnWait() const {
   return std::min(kReturnWait, spec_.options.wait.value_or(kReturnWait));
 }
@@ -296,6 +308,8 @@ FleetMembers Membership::AwaitAnswers(const std::atomic<bool>& cancelled, absl::
   for (bool is_announced = false;; clock_.Sleep(kPoll)) {
     Fleet::Presence presence = fleet_.Current(setup_);
     other_sites_.insert(presence.other_sites.begin(), presence.other_sites.end());
+    unapproved_.insert(presence.unapproved.begin(), presence.unapproved.end());
+    for (const auto& member : presence.members) unapproved_.erase(member->name);
     const absl::Duration waited = clock_.TimeNow() - start;
     const bool is_over =
         is_patient ? fleet_.can_grow() && waited > limit : clock_.TimeNow() > courtesy;
@@ -316,7 +330,8 @@ absl::Status Membership::CheckPatience(const Shortfall& shortfall, absl::Duratio
   const JobOptions& options = spec_.options;
   absl::Duration limit = options.wait.value_or(
       has_started_ || options.has_quorum() || shortfall.is_coming ? kLongWait : kShortWait);
-  if (!has_started_ && !refusal_.ok() && waited > std::min(limit, kSettle)) return refusal_;
+  if (!has_started_ && !refusal_.ok() && unapproved_.empty() && waited > std::min(limit, kSettle))
+    return refusal_;
   if (shortfall.is_refusal && !options.has_quorum()) limit = std::min(limit, kUnknownDatasetWait);
   if (waited <= limit) return absl::OkStatus();
   return {shortfall.is_refusal ? kRefused : kFailed,
@@ -341,13 +356,16 @@ void Membership::Start() {
                  absl::StrJoin(sites_, ", ", [](std::string* out, const auto& site) {
                    out->append(site.first);
                  }));
+  if (!unapproved_.empty())
+    events_.notice("starting without the approval of site " + absl::StrJoin(unapproved_, ", "));
 }
 
 absl::Status Membership::Await(const std::atomic<bool>& cancelled, const std::atomic<bool>& pausing,
                                const Needs& needs) {
   joined_.clear();
-  const absl::Time start = clock_.TimeNow();
+  absl::Time start = clock_.TimeNow();
   std::optional<Shortfall> reviewed_shortfall;
+  bool awaits_approval = false;
   std::string announced;
   bool is_announced = false;
   for (; !cancelled; clock_.Sleep(clock_.TimeNow() - start < kSettle ? kPoll : 10 * kPoll)) {
@@ -357,8 +375,11 @@ absl::Status Membership::Await(const std::atomic<bool>& cancelled, const std::at
       reviewed_ = std::move(present);
       TRIB_ASSIGN_OR_RETURN(reviewed_shortfall, Review(*reviewed_));
     }
-    const std::optional<Shortfall> shortfall =
-        reviewed_shortfall ? reviewed_shortfall : FindUnmet(needs);
+    std::optional<Shortfall> shortfall = reviewed_shortfall ? reviewed_shortfall : FindUnmet(needs);
+    const std::optional<Shortfall> approval = FindUnapproved(shortfall);
+    if (approval) shortfall = approval;
+    // The time that stewards have taken does not count against the wait for anything else.
+    if (std::exchange(awaits_approval, approval.has_value()) && !approval) start = clock_.TimeNow();
     const std::string before = std::exchange(announced, shortfall ? shortfall->what : "");
     if (shortfall && announced != before && fleet_.can_grow())
       events_.notice("waiting for " + announced);

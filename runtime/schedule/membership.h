@@ -99,6 +99,7 @@ class Membership {
   std::optional<Shortfall> MissingDataset(const FleetMembers& holders, bool anyone_is_there) const;
   Verdict CountClients(bool has_sites, const std::string& absent) const;
   std::optional<Shortfall> FindUnmet(const Needs& needs) const;
+  std::optional<Shortfall> FindUnapproved(const std::optional<Shortfall>& other) const;
   absl::Duration ReturnWait() const;
   bool HasSettled(absl::Duration waited) const;
   absl::Status CheckPatience(const Shortfall& shortfall, absl::Duration waited) const;
@@ -135,6 +136,8 @@ class Membership {
   // This keeps alive the workers that have joined the pool since the last Await.
   FleetMembers joined_;
   std::vector<std::string> unanswered_;
+  // The sites whose stewards have yet to decide. A site stays here while its worker restarts.
+  std::set<std::string> unapproved_;
   // The first refusal by a site that the job may be able to do without.
   absl::Status refusal_;
   std::set<std::string> left_out_;  // The notices that have been given.

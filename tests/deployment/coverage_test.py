@@ -32,7 +32,8 @@ class Coverage(Deployment):
 
     def test_the_result_of_a_main_is_stored_with_its_sites(self) -> None:
         self.hospital("a", [1])
-        self.hospital("b", [10], "--policy", self.cluster.write("none.toml", "approved = []"))
+        refusing = self.cluster.write("none.toml", 'unapproved = "refuse"')
+        self.hospital("b", [10], "--policy", refusing)
         self.hospital("c", [100])
         job = self.detach(self.program(TOTAL), "--min-sites", 2)
         self.assertEqual(self.ask("logs", job, "--follow").finish(), [101])
@@ -89,7 +90,9 @@ class Coverage(Deployment):
             table = self.cluster.write("b.csv", f"age\n{age}\n")
             words: list[Word] = ["--server", self.cluster.address, "--data", f"heart={table}"]
             tls = self.cluster.credentials("b", "worker")
-            return self.cluster.start(COMMANDS / "trib-worker", *words, "--tls", tls)
+            return self.cluster.start(
+                COMMANDS / "trib-worker", *words, "--tls", tls, "--unrestricted"
+            )
 
         site = start(10)
         run = self.ask("run", AGES, "--min-clients", 1, *ENDLESS)

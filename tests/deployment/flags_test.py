@@ -69,6 +69,8 @@ class Flags(Deployment):
     def test_a_flag_of_a_worker_that_can_have_no_effect_is_refused(self) -> None:
         for flags in [
             ["--pool", "--state", self.folder / "pool"],
+            ["--pool", "--unrestricted"],
+            ["--unrestricted", "--policy", self.folder / "policy.toml"],
             ["--dealer", "--threads", 2],
             ["--quiet", "--log-format", "json"],
         ]:

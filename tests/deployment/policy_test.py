@@ -3,6 +3,7 @@ from harness import personal
 
 SECRET = 987654321
 ANY = 'approved = "*"\n'
+REFUSE = 'unapproved = "refuse"\n'
 
 
 class Policies(Deployment):
@@ -47,10 +48,10 @@ def main(heart: Clients[{{"age": int64[None]}}]):
         self.assertNotIn(str(SECRET), run.log + "".join(run.output) + self.cluster.server.log)
 
     def test_only_an_approved_digest_runs_and_all_is_audited(self):
-        self.site("approved = []")
+        self.site(REFUSE)
         digest = self.digest(AGES)
         self.assert_refused(self.submit(AGES), "policy (approved)", digest, "on worker zurich")
-        self.set_policy(f'approved = ["{digest}"]')
+        self.set_policy(REFUSE + f'approved = ["{digest}"]')
         self.submit(AGES, "--rounds", 2).finish()
         self.assert_refused(self.submit(self.at_clients("pass")), "policy (approved)")
         audit = read_lines(self.folder / "sites/zurich/audit.jsonl")
@@ -67,7 +68,7 @@ def main(heart: Clients[{{"age": int64[None]}}]):
         self.assertEqual({line["analyst"] for line in audit}, {"analyst"})
 
     def test_a_quorum_goes_on_without_a_site_that_refuses(self):
-        self.site("approved = []")
+        self.site(REFUSE)
         self.hospital("basel", [3])
         run = self.submit(AGES)
         line = run.finish()[0]

@@ -166,6 +166,36 @@ class Secrets(Deployment):
         released = read_lines(self.folder / "sites/bank/audit.jsonl")[-1]
         self.assertEqual((released["shares"], released["reveals_to_a_party"]), (2, 1))
 
+    def test_a_reveal_to_another_party_counts_as_a_release(self):
+        def limit(size):
+            rules = f'approved = "*"\nrow_level = true\nmin_cell = 0\nmax_released = {size}'
+            return self.cluster.write("policy.toml", rules)
+
+        self.party("bank", "--policy", limit(15))
+        self.party("shop", "--out", self.folder / "shop/out")
+        self.cluster.start_dealer()
+        program = self.program(TO_THE_SHOP)
+        self.assert_refused(self.ask("run", program), "policy (max_released)", "on worker bank")
+        self.assertEqual(list(self.folder.rglob("main.json")), [])
+        limit(16)
+        run = self.ask("run", program)
+        self.assertEqual(run.finish(), [{}])
+        job = run.await_text("trib: job ")
+        reveal = self.cluster.steward("bank", "released", job, "--json").finish()[0]
+        self.assertEqual((reveal["to"], reveal["bytes"]), ("party shop", 16))
+
+    def test_a_party_rehearses_only_the_opening_of_a_job(self):
+        table = self.cluster.write("bank.csv", "x\n1\n2")
+        data = "--data", f"bank={table}"
+        rules = "row_level = true\nmin_cell = 0\nmin_rows = %d"
+        words = "explain", self.program(TO_THE_SHOP), *data, "--policy", self.folder / "p.toml"
+        self.cluster.write("p.toml", rules % 3)
+        self.assert_refused(self.trib(*words), "policy (min_rows)")
+        self.cluster.write("p.toml", rules % 2)
+        rehearsal = self.trib(*words)
+        self.assert_ends(rehearsal, 0)
+        rehearsal.await_text("depends on the other parties' data")
+
     def test_a_new_run_sets_the_old_reveals_aside(self):
         given = "--arg", 'bank={"x":[1]}', "--arg", 'shop={"x":[2]}', "--out", self.folder / "run"
         for _ in range(2):

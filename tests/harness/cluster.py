@@ -185,13 +185,29 @@ class Cluster:
         self.address = self.server.await_text("listening on ")
         return self.server
 
-    def start_worker(self, name: str, *flags: Word, via: str | None = None) -> Process:
-        """A name with a slash is of a pool."""
+    def start_worker(
+        self, name: str, *flags: Word, via: str | None = None, default_policy: bool = False
+    ) -> Process:
+        """A name with a slash is of a pool. A site that is given no policy is unrestricted."""
         holder, slash, _ = name.partition("/")
         words: list[Word] = ["--server", via or self.address, "--name", name, "--threads", 1]
         words += ["--pool"] if slash else ["--state", self.folder / "sites" / name]
+        if not (slash or default_policy or "--policy" in flags):
+            words.append("--unrestricted")
         tls = self.credentials(holder, "worker")
         return self.start(self.commands / "trib-worker", *words, "--tls", tls, *flags)
+
+    def steward(self, site: str, *words: Word) -> Process:
+        """Starts a command of `trib site` on that site's folder."""
+        return self.trib("site", *words, "--state", self.folder / "sites" / site)
+
+    def await_pending(self, site: str) -> str:
+        """Returns the id of the latest job that waits for that site's steward, once one does."""
+
+        def pending() -> list[Any]:
+            return self.steward(site, "pending", "--json").finish()
+
+        return str(eventually(f"a job at {site}", pending)[-1]["job"])
 
     def start_dealer(self, name: str = "dealer") -> Process:
         words: list[Word] = ["--dealer", "--server", self.address, "--name", name]

@@ -1,6 +1,7 @@
 """Opens the files that each release has stored."""
 
 import contextlib
+import json
 import shutil
 import sqlite3
 import tempfile
@@ -81,6 +82,21 @@ class Stored:
         scene.start_site(self.cluster)
         self.ask("run", "noisy.pb").finish()
         self.assert_refused(self.ask("run", "noisy.pb"), "heart has spent")
+
+    def test_a_steward_reads_the_folder_before_and_after_a_worker_has_started_on_it(self):
+        def steward(*words):
+            return self.cluster.steward(scene.SITE, *words, "--json").finish()
+
+        audit = Path(f"sites/{scene.SITE}/audit.jsonl").read_text().splitlines()
+        released = [line for line in map(json.loads, audit) if line["event"] == "released"]
+        noisy = released[0]
+        self.assertEqual(steward("pending"), [])
+        self.assertEqual(steward("released", noisy["job"]), [noisy])
+        (heart, *_) = steward("ledger", "--policy", "policy.toml")
+        self.assertAlmostEqual(heart["spent"], noisy["epsilon"]["heart"], 4)
+        self.cluster.start_server()
+        scene.start_site(self.cluster)
+        self.assertEqual(steward("ledger"), [heart, {"dataset": "wards", "spent": 0}])
 
     def test_a_newer_program_is_refused(self):
         with Path("mixed.pb").open("ab") as program:

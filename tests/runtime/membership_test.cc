@@ -27,13 +27,14 @@ def main(heart: Clients[{"age": int64[None]}]):
 class FakeFleet final : public Fleet {
  public:
   Presence Current(const JobSetup& /*setup*/) override {
-    Presence presence;
+    Presence presence{.other_sites = unapproved, .unapproved = unapproved};
     for (const auto& [name, member] : connected) presence.members.push_back(member);
     return presence;
   }
   bool can_grow() const override { return true; }
 
   std::map<std::string, std::shared_ptr<const FleetMember>> connected;
+  std::vector<std::string> unapproved;
 };
 
 Holdings OneClient(const std::string& fingerprint = "") {
@@ -87,6 +88,39 @@ TEST_F(Members, AJobStartsOnceNoMoreSitesAreDialling) {
                                    "running on sites a, b"));
   // The places follow the names, and not the order of dialling.
   EXPECT_THAT(PlacesBySite(), ElementsAre(testing::Pair("a", 0), testing::Pair("b", 1)));
+}
+
+TEST_F(Members, AJobWaitsForAStewardEvenWhileTheSiteRestarts) {
+  Dial("a");
+  fleet.unapproved = {"b"};
+  clock.At(Seconds(100), [this] { fleet.unapproved.clear(); });
+  clock.At(Seconds(200), [this] { Dial("b"); });
+  ASSERT_EQ(Await(), absl::OkStatus());
+  EXPECT_THAT(notices, ElementsAre("waiting for the approval of site b", "running on sites a, b"));
+}
+
+TEST_F(Members, AQuorumWaitsForAStewardOnlyIfItHasTo) {
+  spec.options.min_sites = 2;
+  Dial("a");
+  Dial("d", Refused("rejected"));
+  fleet.unapproved = {"b", "c"};
+  clock.At(Seconds(100), [this] {
+    fleet.unapproved = {"c"};
+    Dial("b");
+  });
+  ASSERT_EQ(Await(), absl::OkStatus());
+  EXPECT_THAT(
+      notices,
+      ElementsAre("leaving out worker d: rejected",
+                  "waiting for the approval of site b, c; the job needs 2 sites, with 1 so far",
+                  "running on sites a, b", "starting without the approval of site c"));
+  EXPECT_THAT(membership.MissingSites(), ElementsAre("c", "d"));
+}
+
+TEST_F(Members, TheWaitForAStewardHasTheJobsLimit) {
+  spec.options.wait = Seconds(30);
+  fleet.unapproved = {"a"};
+  EXPECT_EQ(Await(), Failed("gave up after 30s of waiting for the approval of site a"));
 }
 
 TEST_F(Members, WithoutAnyWorkerItFailsAfterAMinute) {

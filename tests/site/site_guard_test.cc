@@ -68,7 +68,7 @@ class Guard : public testing::Test {
     const Catalog catalog =
         Catalog::FromFlags({"heart=" + (root / "heart.csv").string()}, "column:ward").value();
     guard.emplace(*folder, kJob, "analyst", "digest");
-    TRIB_RETURN_IF_ERROR(guard->Admit(root / "policy.toml", catalog.names(), setup));
+    TRIB_RETURN_IF_ERROR(guard->Admit(PolicySource{root / "policy.toml"}, catalog.names(), setup));
     executor.emplace(setup, catalog, pool, guard->record());
     TRIB_ASSIGN_OR_RETURN(holdings, guard->Disclose(*executor, std::nullopt));
     return absl::OkStatus();
@@ -83,6 +83,12 @@ class Guard : public testing::Test {
   absl::Status Check(const std::vector<std::string>& names) const {
     SubroundRequest request = SubroundOf(names);
     return guard->Check(request);
+  }
+
+  // Releases a result of both clients as if it had that size.
+  absl::Status Release(int64_t bytes) const {
+    const ir::Type partial = setup.executable->Find("main")->source.stages()[0].partial.type();
+    return guard->Release(invocation, 0, 2, bytes, {PlaceholderValue(partial.member())});
   }
 
   std::string AuditLog() const { return ReadFile(root / "state" / "audit.jsonl").value(); }
@@ -129,6 +135,26 @@ TEST_F(Guard, AChangeOfThePolicyReachesARunningJob) {
   EXPECT_THAT(guard->Reconsider(setup), IsRefusedBy("approved"));
 }
 
+TEST_F(Guard, AnApprovalIsForOneAnalystAndOneProgram) {
+  ApproveNothing();
+  ASSERT_THAT(Open(), IsRefusedBy("approved"));
+  ASSERT_EQ(folder->approvals().Approve({kJob, "another", "digest"}), absl::OkStatus());
+  ASSERT_EQ(folder->approvals().Approve({kJob, "analyst", "another"}), absl::OkStatus());
+  ASSERT_THAT(Open(), IsRefusedBy("approved"));
+  ASSERT_EQ(folder->approvals().Approve({kJob, "analyst", "digest"}), absl::OkStatus());
+  EXPECT_EQ(Open(), absl::OkStatus());
+}
+
+TEST_F(Guard, NothingLeavesOfAStageThatWasRunningWhenTheJobWasRejected) {
+  Allow();
+  ASSERT_EQ(Open(), absl::OkStatus());
+  const JobOffer offer{kJob, "analyst", "digest"};
+  ASSERT_EQ(folder->approvals().Receive(offer, "program"), absl::OkStatus());
+  ASSERT_EQ(Release(8), absl::OkStatus());
+  ASSERT_EQ(folder->approvals().Reject(offer), absl::OkStatus());
+  EXPECT_THAT(Release(8), IsRefusedBy("approved"));
+}
+
 TEST_F(Guard, TheServerKnowsClientsOnlyByNumber) {
   Allow();
   ASSERT_EQ(Open(), absl::OkStatus());
@@ -162,12 +188,12 @@ TEST_F(Guard, TheServerCannotSupplyValuesInPlaceOfTheData) {
 TEST_F(Guard, ReleasedBytesAddUpOverARestart) {
   Allow("max_released = 100");
   ASSERT_EQ(Open(), absl::OkStatus());
-  ASSERT_EQ(guard->Release(invocation, 0, 2, 60), absl::OkStatus());
+  ASSERT_EQ(Release(60), absl::OkStatus());
   EXPECT_THAT(AuditLog(), HasSubstr(R"("entry_point": "main", "round": 0, "stage": 1, )"
-                                    R"("clients": 2, "bytes": 60})"));
+                                    R"("clients": 2, "bytes": 60, "values": [)"));
   ASSERT_EQ(Open(), absl::OkStatus());
-  EXPECT_THAT(guard->Release(invocation, 0, 2, 41), IsRefusedBy("max_released"));
-  EXPECT_EQ(guard->Release(invocation, 0, 2, 40), absl::OkStatus());
+  EXPECT_THAT(Release(41), IsRefusedBy("max_released"));
+  EXPECT_EQ(Release(40), absl::OkStatus());
 }
 
 TEST_F(Guard, AJobDoesNotGoOnWithOtherData) {

@@ -19,24 +19,6 @@ namespace {
 constexpr int64_t kMaxArgumentBytes = int64_t{256} << 20;
 constexpr int kMaxWorkers = 512;
 
-absl::StatusOr<JobSpec> MakeSpec(const RunFlags& flags) {
-  TRIB_ASSIGN_OR_RETURN(LoadedProgram loaded,
-                        LoadProgram(flags.program.file, flags.program.settings));
-  JobSpec spec{.settings = std::move(loaded.settings), .options = flags.options};
-  TRIB_ASSIGN_OR_RETURN(spec.executable, Executable::Create(std::move(loaded.program)));
-  TRIB_ASSIGN_OR_RETURN(const auto arguments, ParseAssignments("--arg", flags.arguments));
-  for (const auto& [name, text] : arguments) {
-    absl::StatusOr<std::string> json =
-        text.starts_with('@') ? ReadFile(text.substr(1), kMaxArgumentBytes) : text;
-    if (!json.ok()) return Annotate(json.status(), "--arg " + name);
-    spec.arguments.emplace(name, *std::move(json));
-  }
-  if (!flags.init) return spec;
-  TRIB_RETURN_IF_ERROR(Annotate(ReadInitialState(*flags.init, spec), "--init"));
-  if (spec.initial_state.empty()) return Refused("--init: ", *flags.init, " holds no state");
-  return spec;
-}
-
 // Refuses the first of `names` that the command line has.
 absl::Status RefuseAny(const CLI::App& run, std::initializer_list<const char*> names,
                        std::string_view reason) {
@@ -53,13 +35,6 @@ absl::Status CheckFlagsFitPlace(const CLI::App& run, const RunFlags& flags) {
       run, {"--tls", "--insecure", "--server-name", "--proxy", "--min-sites"}, "without --server"));
   if (flags.workers) return absl::OkStatus();
   return RefuseAny(run, {"--wait", "--round-timeout"}, "without --server or --workers");
-}
-
-bool HasSecureSum(const ir::Entry& entry) {
-  for (size_t stage = 0; stage < entry.stages().size(); ++stage) {
-    if (entry.traffic(stage).is_masked) return true;
-  }
-  return false;
 }
 
 absl::Status CheckFlagsFitProgram(const CLI::App& run, const JobSpec& spec) {
@@ -171,6 +146,38 @@ void AddPlaceFlags(CLI::App& run, RunFlags& flags) {
 
 }  // namespace
 
+bool HasSecureSum(const ir::Entry& entry) {
+  for (size_t stage = 0; stage < entry.stages().size(); ++stage) {
+    if (entry.traffic(stage).is_masked) return true;
+  }
+  return false;
+}
+
+absl::StatusOr<JobSpec> MakeSpec(const RunFlags& flags) {
+  TRIB_ASSIGN_OR_RETURN(LoadedProgram loaded,
+                        LoadProgram(flags.program.file, flags.program.settings));
+  JobSpec spec{.settings = std::move(loaded.settings), .options = flags.options};
+  TRIB_ASSIGN_OR_RETURN(spec.executable, Executable::Create(std::move(loaded.program)));
+  TRIB_ASSIGN_OR_RETURN(const auto arguments, ParseAssignments("--arg", flags.arguments));
+  for (const auto& [name, text] : arguments) {
+    absl::StatusOr<std::string> json =
+        text.starts_with('@') ? ReadFile(text.substr(1), kMaxArgumentBytes) : text;
+    if (!json.ok()) return Annotate(json.status(), "--arg " + name);
+    spec.arguments.emplace(name, *std::move(json));
+  }
+  if (!flags.init) return spec;
+  TRIB_RETURN_IF_ERROR(Annotate(ReadInitialState(*flags.init, spec), "--init"));
+  if (spec.initial_state.empty()) return Refused("--init: ", *flags.init, " holds no state");
+  return spec;
+}
+
+void AddArgumentFlag(CLI::App& command, std::vector<std::string>& arguments) {
+  command.add_option("--arg", arguments, "A parameter's value")
+      ->type_name("NAME=JSON|NAME=@FILE")
+      ->allow_extra_args(false)
+      ->take_all();
+}
+
 void AddRunCommand(CLI::App& app, Commands& commands) {
   const auto flags = std::make_shared<RunFlags>();
   CLI::App& run =
@@ -180,10 +187,7 @@ void AddRunCommand(CLI::App& app, Commands& commands) {
   flags->program.AddTo(run);
   // So that a script's defaults can be overridden.
   run.option_defaults()->take_last();
-  run.add_option("--arg", flags->arguments, "A parameter's value")
-      ->type_name("NAME=JSON|NAME=@FILE")
-      ->allow_extra_args(false)
-      ->take_all();
+  AddArgumentFlag(run, flags->arguments);
   AddDataFlags(run, flags->data, flags->partition);
   AddJobFlags(run, flags->options);
   run.add_option("--out", flags->out, "Keep metrics.jsonl, state.safetensors and report.html there")

@@ -31,6 +31,12 @@ struct RunFlags {
   std::string job;
 };
 
+bool HasSecureSum(const ir::Entry& entry);
+
+// Loads the program, and reads its arguments and its first state.
+absl::StatusOr<JobSpec> MakeSpec(const RunFlags& flags);
+void AddArgumentFlag(CLI::App& command, std::vector<std::string>& arguments);
+
 RunOrigin OriginOf(const RunFlags& flags);
 
 // `trib run`, without and with --server.
