@@ -11,6 +11,7 @@
 #include "base/spelling.h"
 #include "compiler/disclosure/partial_parts.h"
 #include "compiler/disclosure/row_flow.h"
+#include "compiler/disclosure/summary.h"
 #include "compiler/encoding.h"
 #include "compiler/ir/analysis.h"
 #include "compiler/ir/blocks.h"
@@ -148,7 +149,10 @@ class EntryReport {
 
   void Groups(const ir::Stage& stage) {
     for (const auto& [pattern, value] : stage.up_to_merge) {
-      if (ir::CalledIntrinsic(value) != ir::IntrinsicId::kGroupTotals) continue;
+      if (ir::CalledIntrinsic(value) != ir::IntrinsicId::kGroupTotals ||
+          ir::MinCountOf(ir::ArgumentOf(value)) < 2) {
+        continue;
+      }
       absl::StrAppend(&text_,
                       "    each client totals its groups, and leaves out those of fewer than ",
                       Count(ir::MinCountOf(ir::ArgumentOf(value)), "row"), Where(value), "\n");
@@ -205,7 +209,8 @@ class EntryReport {
 }  // namespace
 
 std::string Explain(const Program& program, const TrafficForecast& forecast) {
-  std::string text = absl::StrCat("digest: ", Digest(program), "\n");
+  std::string text = absl::StrCat("digest: ", Digest(program), "\n",
+                                  ir::Summarize(ir::FindReleases(program.entries())));
   for (const Program::Parameter& parameter : program.parameters()) {
     const auto number = [](const Tensor& x) { return FormatElements(x.spec(), x.data(), ""); };
     absl::StrAppend(&text, "parameter ", OneLine(parameter.name), ": from ", number(parameter.low),

@@ -16,6 +16,7 @@
 #include "executors/local/failure_outline.h"
 #include "secure/ciphers.h"
 #include "site/audit_log.h"
+#include "site/disclosure_rules.h"
 #include "site/release_rules.h"
 #include "site/released_values.h"
 #include "site/stage_account.h"
@@ -124,6 +125,19 @@ absl::Status SiteGuard::CheckProgram(const JobSetup& setup) {
     }
     return Refuse("per_client_results", entry.name() + " returns a value for each client");
   }
+  return CheckRowLevel();
+}
+
+absl::Status SiteGuard::CheckRowLevel() {
+  std::shared_ptr<const DisclosureRules> rules = disclosure_;
+  if (rules != nullptr && rules->AreThoseOf(*policy())) return absl::OkStatus();
+  TRIB_ASSIGN_OR_RETURN(rules, Catch(kRefused, [&] {
+                          return std::make_shared<const DisclosureRules>(executable_, *policy(),
+                                                                         dataset_names_);
+                        }));
+  if (const std::optional<Error> release = rules->FindRowLevelRelease())
+    return Refuse("row_level", "values of single rows may not leave\n" + release->Render());
+  disclosure_ = std::move(rules);
   return absl::OkStatus();
 }
 
@@ -293,6 +307,12 @@ SiteRules SiteGuard::RulesFor(const Invocation& invocation, int stage) const {
     const absl::Status verdict = Reveal(invocation, stage, party, bytes);
     if (!verdict.ok()) throw Error(SiteRules::kCode, verdict.message());
   };
+  if (std::shared_ptr<const DisclosureRules> disclosure = disclosure_) {
+    rules.check_cells = [this, disclosure, entry = invocation.entry,
+                         stage](const std::vector<Client>& clients) {
+      return disclosure->BeginSubround(entry, stage, clients, *datasets_);
+    };
+  }
   std::map<std::string, Budget> budgets = BudgetsOf(invocation.entry, stage);
   if (budgets.empty()) return rules;
   const bool is_joint = executable_->Find(invocation.entry)->source.traffic(stage).is_joint;

@@ -16,6 +16,8 @@
 
 namespace tributary {
 
+class DisclosureRules;
+
 // Stands between one job and a site's data: all that leaves the site has been through it. Each
 // status that it returns is fit to send, and the full one is in the site's log. In a rehearsal,
 // every job counts as approved and statuses are full. Once Disclose has returned it is thread-safe.
@@ -66,6 +68,7 @@ class SiteGuard {
   absl::Status CheckApproval() const;
   absl::Status CheckProgram(const JobSetup& setup);
   absl::Status CheckDataset(int index);
+  absl::Status CheckRowLevel();
   absl::Status CheckDivision() const;
   std::map<std::string, Budget> BudgetsOf(const std::string& entry, int stage) const;
   void AddSpent(JsonObject& line) const;
@@ -92,6 +95,7 @@ class SiteGuard {
   // The datasets that the program is known to release only with noise.
   std::set<int> found_private_;
   std::atomic<std::shared_ptr<const Policy>> policy_;
+  std::atomic<std::shared_ptr<const DisclosureRules>> disclosure_;
   std::shared_ptr<JobRecord> record_;
   const std::map<int, NamedRows>* datasets_ = nullptr;
   std::vector<std::string> names_;  // Under a policy, the server knows a client by its index here.

@@ -5,5 +5,8 @@ cc_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     visibility = ["//bazel:may_use_compiler"],
-    deps = ["//compiler/mergeable"],
+    deps = [
+        "//base:escaping",
+        "//compiler/mergeable",
+    ],
 )

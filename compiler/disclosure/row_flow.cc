@@ -168,7 +168,9 @@ class Flow {
     const Location& at = value.location();
     const std::optional<RowDependence> worst = Worst(OfFree(value));
     if (id == IntrinsicId::kZip) return Assign(pattern, Of(ArgumentOf(value)), at);
-    if (id == IntrinsicId::kMask) return Assign(pattern, Of(Select(ArgumentOf(value), 0)), at);
+    // No site runs the function of `cells` on a dataset that has a budget.
+    if (id == IntrinsicId::kMask || id == IntrinsicId::kCells)
+      return Assign(pattern, Of(Select(ArgumentOf(value), 0)), at);
     if (id == IntrinsicId::kMap && worst) {
       const Expr function = Normalize(Select(ArgumentOf(value), 0), {.memoized_functions = false});
       return Assign(pattern, Function(function, Of(Select(ArgumentOf(value), 1))), at);

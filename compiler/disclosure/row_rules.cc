@@ -96,6 +96,9 @@ class CallAnalysis {
       case RowRule::kMixes:
       case RowRule::kIdentity:
       case RowRule::kDim:
+      case RowRule::kScatter:
+      case RowRule::kSumToShape:
+      case RowRule::kSumsBatch:
         break;
     }
     return false;

@@ -9,7 +9,16 @@
 namespace tributary::ir {
 namespace {
 
-std::vector<std::string> Names() { return {"keys", "rows", "count", "sum", "squares"}; }
+bool TellsIfShort(const Type& argument) {
+  return argument.is_struct() && argument.elements().size() == 3 &&
+         argument.elements()[2] == Type::Struct({});
+}
+
+std::vector<std::string> Names(bool tells_if_short) {
+  std::vector<std::string> names = {"keys", "rows", "count", "sum", "squares"};
+  if (tells_if_short) names.emplace_back("is_short");
+  return names;
+}
 
 bool IsPair(const Type& type) { return type.is_struct() && type.elements().size() == 2; }
 
@@ -17,13 +26,13 @@ bool HasRank(const Type& type, int rank) {
   return type.is_tensor() && type.spec().rank() == rank && type.spec().ragged_depth == 0;
 }
 
-Expr Totals(const Expr& rows, int64_t min_count) {
+Expr Totals(const Expr& rows, int64_t min_count, bool tells_if_short) {
   const Tensor values = ToTensor(Select(rows, 1));
   std::vector<Expr> keys = Leaves(Select(rows, 0));
-  Tensor code = Zeros({Dim(values, 0)}, DType::kInt64);
-  for (const Expr& key : keys) {
+  Tensor code = ExpectShape(ToTensor(keys[0]), {Dim(values, 0)});
+  for (const Expr& key : std::span(keys).subspan(1)) {
     const Tensors distinct = UniqueInverse(ExpectShape(ToTensor(key), {Dim(values, 0)}));
-    code = UniqueInverse(code * Dim(distinct[0], 0) + distinct[1])[1];
+    code = UniqueInverse(code)[1] * Dim(distinct[0], 0) + distinct[1];
   }
   const Tensors groups = UniqueAll(code);
   const Tensor& group = groups[2];
@@ -40,7 +49,11 @@ Expr Totals(const Expr& rows, int64_t min_count) {
   std::vector<Expr> parts = {MakeStruct(keys), ToExpr(Take(groups[3], kept, 0))};
   for (const Tensor& x : {count, sum, total(gap * gap)})
     parts.push_back(ToExpr(Take(Where(count >= min_count, x, 0), kept, 0)));
-  return MakeStruct(std::move(parts), Names());
+  if (tells_if_short) {
+    const Tensor lost = Sum(groups[3] < min_count) + Sum(Where(count < min_count, count, 0));
+    parts.push_back(ToExpr(lost > 0));
+  }
+  return MakeStruct(std::move(parts), Names(tells_if_short));
 }
 
 }  // namespace
@@ -53,7 +66,8 @@ Type GroupTotalsType(const Type& argument) {
            std::ranges::all_of(rows.elements()[0].elements(), is_vector) &&
            HasRank(rows.elements()[1], 2) && rows.elements()[1].spec().dtype == DType::kFloat64;
   };
-  if (!IsPair(argument) || !argument.elements()[0].is_at(Placement::kClients) ||
+  if (!(IsPair(argument) || TellsIfShort(argument)) ||
+      !argument.elements()[0].is_at(Placement::kClients) ||
       !fits(argument.elements()[0].member()) || !HasRank(argument.elements()[1], 0) ||
       argument.elements()[1].spec().dtype != DType::kInt64) {
     throw Error("type", "expected keys and a float64 matrix at the clients, and a count, not ",
@@ -65,9 +79,10 @@ Type GroupTotalsType(const Type& argument) {
     keys.push_back(Type::Tensor(key.spec().With({kUnknown})));
   const Dims table = {kUnknown, rows[1].spec().dims[1]};
   const Type numbers = Type::Tensor({DType::kFloat64, table});
-  return Type::Placed(Type::Struct({Type::Struct(keys), Type::Tensor({DType::kInt64, {kUnknown}}),
-                                    Type::Tensor({DType::kInt64, table}), numbers, numbers},
-                                   Names()),
+  std::vector<Type> parts = {Type::Struct(keys), Type::Tensor({DType::kInt64, {kUnknown}}),
+                             Type::Tensor({DType::kInt64, table}), numbers, numbers};
+  if (TellsIfShort(argument)) parts.push_back(Type::Scalar(DType::kBool));
+  return Type::Placed(Type::Struct(std::move(parts), Names(TellsIfShort(argument))),
                       Placement::kClients);
 }
 
@@ -77,11 +92,17 @@ int64_t MinCountOf(const Expr& argument) {
   throw Error("type", "min_count must be known at compile time, so that a site can check it");
 }
 
+size_t KeyCountOf(const Expr& argument) {
+  return Select(argument, 0).type().member().elements()[0].elements().size();
+}
+
 Expr GroupTotalsFunction(const Expr& argument) {
-  const int64_t min_count = MinCountOf(argument);
   Builder builder;
   return builder.Function(Builder::ScopeKind::kLocal, Select(argument, 0).type().member(),
-                          [min_count](const Expr& rows) { return Totals(rows, min_count); });
+                          [&argument](const Expr& rows) {
+                            return Totals(rows, MinCountOf(argument),
+                                          TellsIfShort(argument.type()));
+                          });
 }
 
 }  // namespace tributary::ir

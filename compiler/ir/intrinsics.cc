@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "compiler/ir/assignability.h"
+#include "compiler/ir/cells.h"
 #include "compiler/ir/group_totals.h"
 #include "compiler/ir/protection.h"
 #include "compiler/ir/secrets.h"
@@ -57,6 +58,19 @@ Type Map(const Type& argument) {
   const Type& member = at_server ? parts[1].member() : MemberAtClients(parts[1]);
   return Type::Placed(Applied(parts[0], &member),
                       at_server ? Placement::kServer : Placement::kClients);
+}
+
+Type Cells(const Type& argument) {
+  const std::span<const Type> parts = ArgumentParts(argument, 4);
+  const Type& member = MemberAtClients(parts[0]);
+  const Type counts =
+      Type::Struct({Type::Tensor({DType::kInt64, {kUnknown}}), Type::Scalar(DType::kInt64)});
+  CheckAssignable(counts, Applied(parts[1], &member), "type",
+                  "the cells are a vector of counts, and the least that each may be");
+  CheckAssignable(Type::Struct({Type::Scalar(DType::kString), Type::Scalar(DType::kBool)}),
+                  Type::Struct({parts[2], parts[3]}), "type",
+                  "cells have a kind, and are pooled or not");
+  return Type::Placed(member, Placement::kClients);
 }
 
 Type Members(const Type& type) {
@@ -211,6 +225,7 @@ constexpr auto kIntrinsics = std::to_array<IntrinsicInfo>({
     {kEvalAtServer, "federated_eval_at_server", Eval<Placement::kServer>, kRunsInStage},
     {kEvalAtClients, "federated_eval_at_clients", Eval<Placement::kClients>, kRunsInStage},
     {kGroupTotals, "group_totals", GroupTotalsType, kRunsInStage, MinCountOf},
+    {kCells, "cells", Cells, kRunsInStage, CellKindOf},
     {kShare, "share", ShareType, kAmongParties | kSharing},
     {kShareOf, "share_of", ShareOfType, kAmongParties | kSharing, ClientOf},
     {kShareAll, "share_all", ShareAllType, kAmongParties | kSharing},

@@ -26,6 +26,7 @@ enum class IntrinsicId : uint8_t {
   kEvalAtServer,    // ( -> T) -> T S
   kEvalAtClients,   // ( -> T) -> {T}C
   kGroupTotals,     // See compiler/ir/group_totals.h.
+  kCells,           // See compiler/ir/cells.h.
   kShare,           // From here to kPublic, see compiler/ir/secrets.h.
   kShareOf,
   kShareAll,

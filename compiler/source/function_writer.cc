@@ -375,7 +375,13 @@ std::string FunctionWriter::Federated(IntrinsicId id, const ir::Expr& argument) 
                   {Define(part(1).type().is_at(ir::Placement::kServer) ? "at_server" : "at_client",
                           part(0)),
                    Value(part(1))});
+    case IntrinsicId::kCells:
+      return call("ops.cells",
+                  {Value(part(0)), Define("count", part(1)), Value(part(2)), Value(part(3))});
     case IntrinsicId::kGroupTotals:
+      if (argument.type().elements().size() == 3)
+        return call("ops.group_totals", {Value(part(0)), Value(part(1)), "True"});
+      [[fallthrough]];
     case IntrinsicId::kMask:
     case IntrinsicId::kUnmask:
       return call(absl::StrCat("ops.", Info(id).name), {Value(part(0)), Value(part(1))});

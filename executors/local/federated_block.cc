@@ -9,6 +9,7 @@
 #include "compiler/ir/group_totals.h"
 #include "compiler/ir/protection.h"
 #include "compiler/mergeable/levels.h"
+#include "executors/local/cell_check.h"
 #include "executors/local/failure_outline.h"
 #include "executors/local/pairwise_fold.h"
 #include "executors/local/safeguards.h"
@@ -30,6 +31,24 @@ void ChangeMasks(int64_t sum, Value& value, const Context& context) {
   if (safeguards == nullptr || !(context.client ? !!safeguards->mask : !!safeguards->unmask))
     throw Error("stage", "a secure sum is out of place");
   context.client ? safeguards->mask(*context.client, sum, words) : safeguards->unmask(sum, words);
+}
+
+bool IsDeclaration(const ir::Expr& call) {
+  return ir::CalledIntrinsic(call) == ir::IntrinsicId::kCells;
+}
+
+// Runs a call of `cells` or of group_totals, and lets the site see its counts.
+Value RunCounted(const ir::Expr& call, const LocalFunction& function, Value leaves,
+                 const Context& context) {
+  CellCheck* const check = context.safeguards ? context.safeguards->cells : nullptr;
+  if (IsDeclaration(call)) {
+    if (check != nullptr) check->AddDeclared(call, [&] { return function.Call(leaves, context); });
+    leaves.resize(leaves.size() - function.captures().size());
+    return leaves;
+  }
+  Value totals = function.Call(std::move(leaves), context);
+  if (check != nullptr) check->AddGroups(call, totals);
+  return totals;
 }
 
 }  // namespace
@@ -135,9 +154,13 @@ class FederatedBlock::Compiler {
         if (binding.value.type().is_at(ir::Placement::kParty)) step.at_party = binding.value.type();
         return step;
       }
+      case ir::IntrinsicId::kCells:
       case ir::IntrinsicId::kGroupTotals: {
-        const ir::Expr function = ir::GroupTotalsFunction(argument);
-        return MakeStep({ir::Select(argument, 0)}, &function, {binding.pattern});
+        const ir::Expr function = IsDeclaration(binding.value) ? ir::Select(argument, 1)
+                                                               : ir::GroupTotalsFunction(argument);
+        Step step = MakeStep({ir::Select(argument, 0)}, &function, {binding.pattern});
+        step.counted = binding.value;
+        return step;
       }
       case ir::IntrinsicId::kMask:
       case ir::IntrinsicId::kUnmask: {
@@ -263,6 +286,8 @@ class FederatedBlock::Execution {
       leaves = step.joint->Run(std::move(leaves), context);
     } else if (step.at_party && step.at_party->party() != context.client->name) {
       leaves = PlaceholderValue(step.at_party->member());
+    } else if (step.counted) {
+      leaves = RunCounted(*step.counted, *step.function, std::move(leaves), context);
     } else if (step.function) {
       leaves = step.function->Call(std::move(leaves), context);
     }

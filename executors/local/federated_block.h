@@ -64,6 +64,8 @@ class FederatedBlock {
     std::optional<ir::Type> at_party;
     // A step that masks or unmasks has the number of its secure sum in place of a function.
     std::optional<int64_t> secure_sum;
+    // A call of `cells` or of group_totals, whose counts a site may check.
+    std::optional<ir::Expr> counted;
     // Whether it may move its input, because nothing else reads that.
     bool takes_input = false;
   };

@@ -9,6 +9,7 @@
 #include "base/options.h"
 #include "base/status_macros.h"
 #include "executors/joint/party.h"
+#include "executors/local/cell_check.h"
 #include "executors/local/failure_outline.h"
 #include "executors/local/slice_safeguards.h"
 #include "executors/pending.h"
@@ -123,8 +124,10 @@ class LocalExecutor::Execution {
   }
 
   SubroundResult Run(ThreadPool& pool) {
+    const std::unique_ptr<CellCheck> cells =
+        rules_.site.check_cells ? rules_.site.check_cells(request_.clients) : nullptr;
     const SliceSafeguards guards(job_.setup, stage_, rules_.site, job_.datasets,
-                                 call_.FindMember(request_.stage.index));
+                                 call_.FindMember(request_.stage.index), cells.get());
     JobContext context = job_.setup.context;
     // A party that held a core while it waited could keep another party from it.
     if (party_) context.cores = nullptr;
@@ -136,6 +139,7 @@ class LocalExecutor::Execution {
     place.safeguards = &guards.safeguards();
     PlacedValues outputs = block.Run(*request_.stage.sent, place, &slice);
 
+    if (cells) cells->Finish();
     if (party_) party_->VerifyRanges();
     SubroundResult result{.partial = std::move(outputs[0].value), .spent = guards.spent()};
     size_t next = 1;

@@ -14,6 +14,8 @@
 
 namespace tributary {
 
+class CellCheck;
+
 // What the intrinsics of compiler/ir/protection.h need from where they run. An intrinsic whose
 // function is empty cannot run there. The functions are called from any thread, and may throw an
 // Error.
@@ -31,6 +33,9 @@ struct Safeguards {
   // If this is set, a client that is not in the sample of a private sum does the same work as one
   // that is, so that its time does not tell them apart.
   bool hides_sample = false;
+
+  // This is null unless a site has disclosure rules.
+  CellCheck* cells = nullptr;
 
   // If this is set, it is called before a party helps to open a secret to another party, with that
   // one's name and the size of the value.

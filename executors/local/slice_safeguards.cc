@@ -3,6 +3,7 @@
 #include <utility>
 #include <vector>
 
+#include "executors/local/cell_check.h"
 #include "secure/aggregation/circle.h"
 
 namespace tributary {
@@ -26,13 +27,16 @@ const Units* FindUnits(const std::vector<int>& summed, const std::map<int, Named
 
 SliceSafeguards::SliceSafeguards(const JobSetup& setup, const ExecutableStage& stage,
                                  const SiteRules& rules, const std::map<int, NamedRows>& datasets,
-                                 std::shared_ptr<secure_sum::Member> member) {
+                                 std::shared_ptr<secure_sum::Member> member, CellCheck* cells) {
+  safeguards_.cells = cells;
   safeguards_.mask = [member = std::move(member), is_quick = setup.context.quick_secure](
                          const Client& client, int64_t sum, const Safeguards::Words& words) {
     if (member != nullptr) return member->Mask({client.place, client.name}, sum, words);
     if (!is_quick) throw Error(secure_sum::kCode, "the server has not set up the secure sum");
   };
-  safeguards_.charge_rows = [this, &rules](const Client& client, const privacy::Mechanism& step) {
+  safeguards_.charge_rows = [this, &rules, cells](const Client& client,
+                                                  const privacy::Mechanism& step) {
+    if (cells != nullptr) cells->AddSample(client, step);
     if (rules.charge) rules.charge(client, step);
     const absl::MutexLock lock(mutex_);
     ++spent_[client.place][step];

@@ -16,10 +16,11 @@ namespace tributary {
 // The safeguards of one subround's clients. Thread-safe.
 class SliceSafeguards {
  public:
-  // `member` is null unless the stage's secure sums have begun. The rest must outlive it.
+  // `member` is null unless the stage's secure sums have begun, and `cells` may be null. The rest
+  // must outlive it.
   SliceSafeguards(const JobSetup& setup, const ExecutableStage& stage, const SiteRules& rules,
                   const std::map<int, NamedRows>& datasets,
-                  std::shared_ptr<secure_sum::Member> member);
+                  std::shared_ptr<secure_sum::Member> member, CellCheck* cells);
 
   const Safeguards& safeguards() const { return safeguards_; }
   // The privacy cost so far. No two clients share a unit, so their costs compose in parallel.

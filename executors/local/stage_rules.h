@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -13,7 +14,7 @@
 
 namespace tributary {
 
-struct DeclaredCells;
+class CellCheck;
 
 // What a site's policy adds to a stage. Each function may be empty, and is called from any thread.
 struct SiteRules {
@@ -27,9 +28,8 @@ struct SiteRules {
   // Counts the rows behind these clients' part of the stage, for each of the executable's datasets.
   // Where a dataset names its units, it counts those.
   std::function<std::vector<int64_t>(const std::vector<Client>&)> count_rows;
-  // The site's check of the counts that a program declares. It is null where there are no
-  // disclosure rules.
-  std::function<void(const Client&, const DeclaredCells&)> check_cells;
+  // Starts the check of one subround's cells. It may return null.
+  std::function<std::unique_ptr<CellCheck>(const std::vector<Client>&)> check_cells;
   // These four go to Safeguards, which describes them.
   std::function<void(const std::string&, int64_t)> before_revealing;
   std::function<void(const Client&, const privacy::Mechanism&)> charge;

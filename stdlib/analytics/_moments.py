@@ -3,10 +3,12 @@
 from typing import Any, NamedTuple
 
 import tributary as tb
-from tributary import _secure, float64
+from tributary import _cells, _secure, float64
 
 # A secure statistic fails unless its relative error is below this.
 _ACCURACY = 1e-10
+# The usual value of a column is looked for among this many rows.
+_FIRST_ROWS = 1001
 
 
 class Moments(NamedTuple):
@@ -20,6 +22,26 @@ def numbers(x):
     return tb.astype(x, float64)
 
 
+def is_present(x):
+    if x.dtype == tb.string:
+        return x != ""
+    return ~tb.isnan(x)
+
+
+def count_present(x):
+    return tb.sum(is_present(x), axis=0)
+
+
+def present_values(x):
+    values = tb.flatten(numbers(x))
+    return values[~tb.isnan(values)]
+
+
+def as_typed(points, x):
+    """Rounds `points` as the values of `x` were, so that a value typed as a point equals it."""
+    return numbers(tb.astype(points, x.dtype) if x.dtype == tb.float32 else points)
+
+
 def _centred(x, known, count):
     """Returns the mean and the deviations from it. A second pass corrects the rounding."""
     mean = tb.sum(tb.where(known, x, 0), axis=0) / tb.maximum(count, 1)
@@ -29,7 +51,7 @@ def _centred(x, known, count):
 
 def _pool(moments, product, bound):
     if bound is not None:
-        return _pool_securely(moments, product, bound)
+        return pool_securely(moments, product, bound)
 
     def merge(a, b):
         if a.mean.size == 0:
@@ -51,10 +73,6 @@ def _check_digits(error, size, bound):
     )
 
 
-def add_counts(counts, bound):
-    return _secure.sum_if(counts, None if bound is None else 2**32)
-
-
 def add_sums(sums, bound):
     """Adds up the clients' sums. It uses a secure sum if the values have a `bound`."""
     if bound is None:
@@ -67,9 +85,9 @@ def add_sums(sums, bound):
     return tb.federated_map(check, *_secure.precise_sum(sums, _secure.over_rows(bound)))
 
 
-def _pool_securely(moments, product, bound):
+def pool_securely(moments, product, bound):
     """Pools moments by secure sums in two stages, since a merge would show each client's."""
-    count, missing = add_counts((moments.count, moments.missing), bound)
+    count, missing = _cells.add_counts((moments.count, moments.missing), bound)
     total = add_sums(tb.federated_map(lambda m: m.mean * m.count, moments), bound)
     mean = tb.federated_map(lambda total, count: total / tb.maximum(count, 1), total, count)
 
@@ -109,6 +127,7 @@ def by_column(x, bound=None):
         mean, centred = _centred(x, known, count)
         return Moments(count, mean, tb.sum(centred * centred, axis=0), len(x) - count)
 
+    x = _cells.guard(x, bound, values=count_present)
     return _pool(tb.federated_map(local, x), tb.multiply, bound)
 
 
@@ -119,6 +138,16 @@ def side_by_side(*columns):
 
 def complete(matrix):
     return ~tb.any(tb.isnan(matrix), axis=1)
+
+
+def _count_unusual(matrix):
+    """Counts the rows that differ from each column's usual value.
+
+    A column's products with the others are sums over those rows, apart from a multiple of a total.
+    """
+    rows = matrix[complete(matrix)]
+    first = tb.pad(rows[:_FIRST_ROWS], ((0, 1), (0, 0)), constant_values=tb.inf)
+    return tb.sum(rows != tb.sort(first, axis=0)[(len(first) - 1) // 2], axis=0)
 
 
 def jointly(matrix, bound=None):
@@ -133,6 +162,9 @@ def jointly(matrix, bound=None):
         mean, centred = _centred(x, known[:, None], count)
         return Moments(count, mean, centred.T @ centred, len(x) - count)
 
+    matrix = _cells.guard(
+        matrix, bound, terms=lambda x: (tb.sum(complete(x)), 3 * x.shape[1]), rare=_count_unusual
+    )
     return _pool(tb.federated_map(local, matrix), tb.outer, bound)
 
 

@@ -19,6 +19,8 @@ class Auc(NamedTuple):
 
     positives: Any
     negatives: Any
+    # None, or a Ratio whose value is the fewest rows in a bin that leaves a client.
+    min_count: Any = None
 
     def value(self):
         below = tb.cumsum(self.negatives) - self.negatives / 2
@@ -69,13 +71,49 @@ def _stretch(score):
     return (tb.log(inside / (1 - inside)) + 2 * beyond) / 50
 
 
-def auc(score, actual, bins=4096):
-    """The area under the ROC curve, from logits or probabilities. Scores in one bin are ties."""
+def auc(score, actual, bins=4096, min_count=1):
+    """The area under the ROC curve, from logits or probabilities. Scores in one bin are ties.
+
+    A client moves each run of `min_count` or more scores of one class to their mean bin.
+    """
+    assert min_count >= 1, "min_count must be at least 1"
     score, actual = _pair(tb.astype(score, float64), actual)
     place = tb.nan_to_num((_stretch(score) + 1) / 2 * bins)
     index = tb.astype(tb.clip(place, 0, bins - 1), int64)
     weights = [tb.where(tb.isnan(score), score, kind) for kind in (actual, ~actual)]
-    return Auc(*[tb.bincount(index, each, length=bins) for each in weights])
+    least = None if min_count == 1 else Ratio(float64(min_count), float64(1))
+    return Auc(*[tb.bincount(index, each, length=bins) for each in weights], least)
+
+
+def _join_runs(counts, least):
+    """Cuts the rows, in the order of their bins, into even runs of at least `least`."""
+    known, bins = tb.astype(tb.nan_to_num(counts), int64), tb.arange(len(counts))
+    reached = tb.cumsum(known)
+    runs = max(int(reached[-1]) // least, 1)
+    ends = tb.arange(runs + 1) * reached[-1] // runs
+    last = tb.searchsorted(reached, ends)
+    sums = tb.diff(tb.cumsum(known * bins)[last] - (reached[last] - ends) * last)
+    sizes = tb.diff(ends)
+    means = (2 * sums + sizes) // tb.maximum(2 * sizes, 1)
+    joined = tb.bincount(means, tb.astype(sizes, float64), length=len(counts))
+    return tb.where(tb.isnan(counts), counts, joined)
+
+
+def coarsen(counts):
+    """Applies each AUC's min_count to the counts of all of a client's rows."""
+
+    def joined(count):
+        if not isinstance(count, Auc) or count.min_count is None:
+            return count
+        least = max(int(tb.nan_to_num(count.min_count.value())), 1)
+        return Auc(_join_runs(count.positives, least), _join_runs(count.negatives, least))
+
+    return {name: joined(count) for name, count in counts.items()}
+
+
+def score_bins(counts):
+    """Returns the arrays that count rows by their scores."""
+    return [tb.nan_to_num(x) for c in counts.values() if isinstance(c, Auc) for x in c[:2]]
 
 
 def tally(metrics, rows):

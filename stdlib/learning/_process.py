@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import tributary as tb
 from tributary import (
     _aggregators,
+    _cells,
     _local,
     _metrics,
     _preprocessing,
@@ -201,6 +202,19 @@ class Process(NamedTuple):
             return self.mean(_LARGE)(sent, rows)
         return tb.federated_map(_less, weights, self.aggregator(sent, rows))
 
+    def checked_rows(self, done):
+        """Returns each client's rows, after its site has checked how many its update is from."""
+
+        def count(pair):
+            rows, seen = pair[0], tb.astype(pair[1], tb.int64)
+            # The members of a secure sum check that they have enough rows together.
+            return tb.where(seen < rows, seen, rows if self.secure_bound is None else 0)
+
+        if self.privacy is not None:
+            return done["rows"]
+        seen = tb.federated_map(lambda done: (done["rows"], done["counts"]["loss"][1]), done)
+        return _cells.own(seen, "batches", count)[0]
+
     def step(self, state, train):
         if self.algorithm.pools_rows:
             return self.step_pooled(state, train)
@@ -215,7 +229,7 @@ class Process(NamedTuple):
         if shape["statistics"]:
             statistics = self.combine_statistics(state["weights"], done["statistics"], done["rows"])
 
-        moved = self.advance(state, update, statistics, self.total(done["rows"], 1))
+        moved = self.advance(state, update, statistics, self.total(self.checked_rows(done), 1))
         if self.algorithm.has_control:
             moved["control"] = tb.federated_map(
                 _move_control, state["control"], self.total(done["change"], _LARGE), state["rows"]
@@ -257,6 +271,14 @@ class Process(NamedTuple):
         return self.report(tb.federated_map(self.measure, sent, state.get("own", {}), test))
 
     def report(self, counts):
+        if self.secure_bound is None:
+            counts = _cells.own(counts, "values", lambda counts: counts["loss"].denominator)
+        if _metrics.score_bins(tb.ops.placeholder(counts)):
+            counts = _cells.guard(
+                tb.federated_map(_metrics.coarsen, counts),
+                self.secure_bound,
+                scores=lambda counts: tb.concat(_metrics.score_bins(counts)),
+            )
         pooled = tb.federated_map(_metrics.finish, self.total(counts, _LARGE))
         report = {name: pooled[name] for name in tb.ops.placeholder(pooled)}
         if self.by_client:

@@ -6,7 +6,7 @@
 import math
 
 import tributary as tb
-from tributary import _groups, _noisy, _private_learning, _secure, float64
+from tributary import _cells, _moments, _noisy, _private_learning, _secure, float64
 
 dp_sgd = _private_learning.dp_sgd
 dp_fedavg = _private_learning.dp_fedavg
@@ -72,8 +72,9 @@ def count(x, noise, max_rows=1, secure=False):
     """Counts the values in each column that are not missing. A unit adds at most `max_rows`."""
 
     def parts(unit):
-        return (tb.minimum(tb.sum(_groups.is_present(unit), axis=0), max_rows),)
+        return (tb.minimum(tb.sum(_moments.is_present(unit), axis=0), max_rows),)
 
+    x = _cells.unless_noisy(x, "values", _moments.count_present, noise)
     return _noisy_at_clients(x, parts, [max_rows * _root_of_columns(x)], noise, secure)[0]
 
 
@@ -83,7 +84,7 @@ def mean(x, range, noise, max_rows=1, secure=False):
     assert tb.all(low < high), "the range must rise"
 
     def parts(unit):
-        known = _groups.is_present(unit)
+        known = _moments.is_present(unit)
         centred = (tb.clip(tb.astype(unit, float64), low, high) - low) / (high - low) * 2 - 1
         rows = tb.sum(known, axis=0, dtype=float64)
         weight = max_rows / tb.maximum(rows, max_rows)
@@ -93,6 +94,7 @@ def mean(x, range, noise, max_rows=1, secure=False):
         centred = tb.clip(totals[0] / tb.maximum(totals[1], 1), -1, 1)
         return low + (centred + 1) / 2 * (high - low)
 
+    x = _cells.unless_noisy(x, "values", _moments.count_present, noise)
     clips = [max_rows * _root_of_columns(x)] * 2
     return tb.federated_map(report, _noisy_at_clients(x, parts, clips, noise, secure))
 
@@ -115,5 +117,9 @@ def histogram(x, noise, bins=10, range=None, max_rows=1, secure=False):
         places = tb.searchsorted(own[1:-1], tb.nan_to_num(values), side="right")
         return (tb.bincount(places, inside, length=len(edges) - 1),)
 
+    def rows_in_bins(x):
+        return _cells.rows_in_bins(_moments.numbers(x), _moments.as_typed(edges, x))
+
+    x = _cells.unless_noisy(x, "bins", rows_in_bins, noise)
     counts = _noisy_at_clients(x, parts, [max_rows], noise, secure)[0]
     return tb.federated_zip({"counts": counts, "edges": tb.federated_value(edges, tb.SERVER)})

@@ -9,7 +9,7 @@ namespace tributary {
 
 // The arithmetic that an op performs. Fusion finds `w - rate * (a @ b)` by it, and the row rules
 // follow multiples of a row count through it.
-enum class Algebra : uint8_t { kOther, kAdd, kSubtract, kMultiply, kFloorDivide, kMatmul };
+enum class Algebra : uint8_t { kOther, kAdd, kSubtract, kMultiply, kFloorDivide, kMatmul, kEqual };
 
 // How an element-wise op depends on its operands. Reverse mode can transpose a custom_jvp rule only
 // if the rule is linear in its tangents.
@@ -22,8 +22,9 @@ enum class Linearity : uint8_t {
 };
 
 // How an op treats the first axis of its operands, along which a dataset has its rows.
-// compiler/disclosure/row_rules.cc has the conditions under which each keeps rows apart. An op with
-// a span kernel is element-wise, and needs no rule.
+// In compiler/disclosure/, row_rules.cc has the conditions under which each keeps rows apart, and
+// exposure.cc has where each puts the rows. An op with a span kernel is element-wise, and needs no
+// rule.
 enum class RowRule : uint8_t {
   kMixes,        // Any element of the result may depend on any row.
   kIdentity,     // The result is the operand.
@@ -35,12 +36,15 @@ enum class RowRule : uint8_t {
   kConcat,       // The operands are joined along the axis that the first attribute names.
   kAlongAxis,    // It works on each line along the axis that the first attribute names.
   kTake,         // The second operand indexes the axis that the first attribute names.
+  kScatter,      // It undoes kTake. The second attribute says whether it adds or overwrites.
   kSearch,       // Each element of the second operand is looked up in the first.
   kCheck,        // It maps each element of the first operand, and fails on some values.
   kReduce,       // It reduces the axes that the first attribute lists.
+  kSumToShape,   // It sums over the axes that a broadcast from the result's shape would add.
   kMatmul,       // It multiplies matrices. The first attribute transposes the first operand.
   kPool,         // The first axis is a batch of images, and no other axis grows.
   kConvolve,     // The first axis is a batch of images, and other axes may grow.
+  kSumsBatch,    // The first axis is a batch of images, and the result is a sum over that batch.
 };
 
 struct OpTraits {
@@ -49,6 +53,8 @@ struct OpTraits {
   RowRule rows = RowRule::kMixes;
   // The op only moves, selects or converts elements, so the numerics check lets it pass on a NaN.
   bool moves_elements = false;
+  // The op is a reduction that gives one of the elements, or its position, by their values.
+  bool picks_element = false;
   // The first operand chooses between the other two.
   bool selects = false;
   // Autograd records nothing, so the result is a constant.

@@ -30,6 +30,7 @@ TEST(Intrinsics, KeepTheNamesThatCompiledProgramsStore) {
                                       "federated_eval_at_server",
                                       "federated_eval_at_clients",
                                       "group_totals",
+                                      "cells",
                                       "share",
                                       "share_of",
                                       "share_all",

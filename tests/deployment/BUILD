@@ -17,6 +17,7 @@
         "//docs:pages",
         "//examples:programs",
         "//proto:sources",
+        "//stdlib:sources",
         "//tests:harness",
     ],
     tags = ["threads"],

@@ -27,6 +27,8 @@ class Relay:
         self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
         # The first line of each CONNECT.
         self.requests: list[str] = []
+        # Unless this is None, it gains the bytes that callers send.
+        self.sent: bytearray | None = None
         threading.Thread(target=self._accept, daemon=True).start()
 
     def __enter__(self) -> Self:
@@ -62,15 +64,19 @@ class Relay:
             self._open.add(caller)
             back = threading.Thread(target=self._copy, args=(target, caller), daemon=True)
             back.start()
-            self._copy(caller, target)
+            self._copy(caller, target, is_from_caller=True)
             back.join()
             self._open.discard(caller)
 
-    def _copy(self, source: socket.socket, sink: socket.socket) -> None:
+    def _copy(
+        self, source: socket.socket, sink: socket.socket, is_from_caller: bool = False
+    ) -> None:
         pieces = _received(source)
         with contextlib.suppress(OSError):
             sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             for data in _paced(pieces, self._rate) if self._rate else pieces:
+                if is_from_caller and self.sent is not None:
+                    self.sent += data
                 if not self.is_frozen:
                     sink.sendall(data)
         if not self.is_frozen:

@@ -147,6 +147,28 @@ class GroupTest(Analytics):
         self.assertEqual(found["count"], [3])
         self.assert_close(found["y_mean"], [self.y[40:43].mean()])
 
+    def test_a_group_that_may_lack_a_sites_rows_says_so(self):
+        found = self.group("min_count=3, suppress='site'")
+        # The client with a single row has left out "burns", which the others cannot know.
+        self.assertEqual((found["x"], found["hidden"]), (["burns", "north", "south"], [True] * 3))
+        self.ward[0], self.y[0] = "", 0
+        found = self.group("stats='y', min_count=3, suppress='site'")
+        self.assertEqual(found["hidden"], [True, False, False])
+        options = "min_count=3, suppress='site'"
+        words = self.compute(f"frequent_strings(x, {options})", x=self.ward)
+        hidden = dict(zip(words["strings"], words["hidden"], strict=True))
+        self.assertEqual(hidden, {"burns": True, "north": False, "south": False})
+        self.assertEqual(words["count"], sorted(found["count"], reverse=True))
+
+    def test_a_secure_table_equals_a_plain_one(self):
+        options = "stats={'y': ['count', 'sum', 'mean', 'std']}, min_count=3"
+        options += ", keys=['south', 'x-ray', 'nowhere', 'burns']"
+        plain, secure = self.group(options), self.group(options + ", secure_bound=100")
+        self.assertEqual(secure["count"], [98, 0, 0, 6])
+        self.assertEqual((list(secure), secure["x"]), (list(plain), plain["x"]))
+        for name in list(plain)[1:]:
+            self.assert_close(secure[name], floats(plain[name]))
+
     def test_keys_keep_their_digits(self):
         doses = np.resize([0.1, 0.1, 1 / 3, 16_777_217.0], 200)
         found = self.compute(f"group_by(rows, 'x', keys=[0.1, {1 / 3}, 16_777_217.0, 7])", x=doses)
@@ -307,6 +329,42 @@ class ModelTest(Analytics):
             greenwood += deaths / (at_risk * (at_risk - deaths))
             self.assert_close(found["survival"][i], survival)
             self.assert_close(found["standard_errors"][i], survival * math.sqrt(greenwood))
+
+    def test_kaplan_meier_on_a_grid_rounds_each_time_up(self):
+        time, event = self.random.uniform(0, 30, 200), self.random.integers(0, 2, 200)
+        rounded = self.compute("kaplan_meier(x, y)", x=np.ceil(time / 5) * 5, y=event)
+        for bound in [None, 100]:
+            call = f"kaplan_meier(x, y, times=[5, 10, 15, 20], secure_bound={bound})"
+            found = self.compute(call, x=time, y=event)
+            self.assertEqual(found["rows"], 200)
+            for name in ["times", "at_risk", "events", "censored", "survival", "standard_errors"]:
+                self.assert_close(found[name], rounded[name][:4])
+
+
+class GridTest(Analytics):
+    GRID = np.arange(-20, 120) / 2
+
+    def expected(self, x, q):
+        exact = np.nanquantile(x, q, axis=0, method="inverted_cdf")
+        return np.append(self.GRID, np.inf)[np.searchsorted(self.GRID, exact)]
+
+    def test_a_quantile_is_the_first_point_that_reaches_its_share(self):
+        q = [0, 0.07, 0.25, 0.5, 0.9, 1]
+        for option in ["min_count=1", "secure_bound=1000"]:
+            found = self.compute(f"quantiles(x, {q}, grid=tb.arange(-20, 120) / 2, {option})")
+            self.assert_close(found, self.expected(self.x, q))
+
+    def test_moving_a_clients_few_values_shifts_the_rank_by_no_more_than_those(self):
+        found = self.compute("median(y, grid=tb.arange(-2000, 2000) / 100)")
+        self.assertLessEqual(abs(np.sum(self.y <= found) - np.sum(self.y > found)), 4)
+
+    def test_no_values_have_no_quantile(self):
+        self.assertEqual(self.compute("median(x, grid=[1, 2])", x=np.full(200, np.nan)), "NaN")
+
+    def test_a_float32_is_on_the_point_that_it_was_typed_as(self):
+        narrow = "tb.federated_map(lambda x: tb.astype(x, float32), x)"
+        found = self.compute(f"median({narrow}, grid=[0.1, 0.2])", x=np.full(200, 0.1))
+        self.assertEqual(found, 0.1)
 
 
 class SecureTest(Analytics):

@@ -390,6 +390,14 @@ class MetricsTest(Learning):
             exact = np.mean(score[actual][:, None] > score[~actual])
             self.assertAlmostEqual(self.results[0]["evaluation"]["auc"], exact, delta=0.005)
 
+    def test_auc_with_a_min_count_ties_each_run_of_a_clients_scores(self):
+        auc = "learning.auc(batch['x'][:, 0], batch['y'] > 0, min_count=%d)"
+        metrics = f"lambda w, batch: dict(few={auc % 2}, all={auc % 1000}, exact={auc % 1})"
+        self.train("fedavg", f"metrics={metrics}", rounds=0)
+        found = self.results[0]["evaluation"]
+        self.assertAlmostEqual(found["few"], found["exact"], delta=0.03)
+        self.assertNotAlmostEqual(found["all"], found["exact"], delta=0.03)
+
     def test_more_than_two_classes_fail(self):
         metrics = "lambda w, batch: dict(f1=learning.f1(batch['y'] > 0, batch['y'] * 0 + 2))"
         self.assert_stops(self.words("fedavg", f"metrics={metrics}"), "two classes", status=1)

@@ -32,7 +32,7 @@ TEST(OpTableTest, TraitsFitTheAttributesAndKernelsOfTheirOps) {
       {RowRule::kDim, ArgumentKind::kInt},       {RowRule::kConcat, ArgumentKind::kInt},
       {RowRule::kAlongAxis, ArgumentKind::kInt}, {RowRule::kTake, ArgumentKind::kInt},
       {RowRule::kPermute, ArgumentKind::kInts},  {RowRule::kReduce, ArgumentKind::kInts},
-      {RowRule::kMatmul, ArgumentKind::kBool}};
+      {RowRule::kMatmul, ArgumentKind::kBool},   {RowRule::kScatter, ArgumentKind::kInt}};
   for (const auto& [name, op] : OpTable::Get().ops()) {
     if (!op.primitive) continue;
     const OpTraits& traits = op.primitive->traits;

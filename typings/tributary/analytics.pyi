@@ -17,10 +17,22 @@ def histogram(
     range: tuple[float, float] | None = None,
     secure_bound: float | None = None,
 ) -> Any: ...
-def quantiles(x: Any, q: float | Sequence[float], secure_bound: float | None = None) -> Any: ...
-def median(x: Any, secure_bound: float | None = None) -> Any: ...
+def quantiles(
+    x: Any,
+    q: float | Sequence[float],
+    secure_bound: float | None = None,
+    grid: Any = None,
+    min_count: int | None = None,
+) -> Any: ...
+def median(
+    x: Any, secure_bound: float | None = None, grid: Any = None, min_count: int | None = None
+) -> Any: ...
 def frequent_strings(
-    x: Any, top: int = 10, by: Literal["count", "clients"] = "count", min_count: int = 1
+    x: Any,
+    top: int = 10,
+    by: Literal["count", "clients"] = "count",
+    min_count: int = 1,
+    suppress: Literal["merged", "site"] = "merged",
 ) -> Any: ...
 def group_by(
     rows: Any,
@@ -29,6 +41,7 @@ def group_by(
     keys: Sequence[Any] | None = None,
     min_count: int = 1,
     suppress: Literal["merged", "site"] = "merged",
+    secure_bound: float | None = None,
 ) -> Any: ...
 def linear_regression(
     x: Any, y: Any, intercept: bool = True, secure_bound: float | None = None
@@ -40,4 +53,6 @@ def logistic_regression(
     iterations: int | None = None,
     secure_bound: float | None = None,
 ) -> Any: ...
-def kaplan_meier(time: Any, event: Any) -> Any: ...
+def kaplan_meier(
+    time: Any, event: Any, *, times: Any = None, secure_bound: float | None = None
+) -> Any: ...

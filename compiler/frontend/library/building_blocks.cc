@@ -69,8 +69,11 @@ Object GroupTotals(Interpreter& in, const Objects& a) {
   if (rows == nullptr)
     throw Error("placement", "expected rows at the clients, not ", Describe(a[0]));
   const ir::Expr count = ir::ToExpr(RequireConstantInt(a[1], "min_count, which a site checks,"));
+  std::vector<ir::Expr> parts = {rows->expr, count};
+  if (!IsAbsent(a[2]) && RequireConstantInt(a[2], "tell_if_short") != 0)
+    parts.push_back(ir::MakeStruct({}));
   const ir::Expr totals =
-      in.builder().Call(ir::IntrinsicId::kGroupTotals, ir::MakeStruct({rows->expr, count}));
+      in.builder().Call(ir::IntrinsicId::kGroupTotals, ir::MakeStruct(std::move(parts)));
   const ir::Type& type = totals.type().member();
   Layout layout{Layout::Kind::kDict, std::vector<Layout>(type.names().size())};
   layout.children[0] = {Layout::Kind::kList,
@@ -108,7 +111,7 @@ Namespace BuildingBlocks() {
   ops.Define("push(stack, element)", Push);
   ops.Define("pop(stack, fallback)", Pop);
   ops.Define("subrounds(up_to_merge, merge, type)", Subrounds);
-  ops.Define("group_totals(rows, min_count)", GroupTotals);
+  ops.Define("group_totals(rows, min_count, tell_if_short=False)", GroupTotals);
   AddIntrospection(ops);
   AddProtectionBlocks(ops);
   AddSecretBlocks(ops);

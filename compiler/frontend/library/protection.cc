@@ -10,7 +10,7 @@
 #include "compiler/ir/traced_values.h"
 #include "tensor/core_functions.h"
 
-// Exposes the intrinsics of compiler/ir/protection.h to the standard library.
+// Exposes the intrinsics of compiler/ir/protection.h and cells.h to the standard library.
 namespace tributary::frontend {
 namespace {
 
@@ -66,6 +66,14 @@ Object Noise(Interpreter& in, const Objects& a) {
                 in.builder().Call(IntrinsicId::kPrivateNoise, ir::MakeStruct(std::move(operands))));
 }
 
+Object Cells(Interpreter& in, const Objects& a) {
+  const Opaque value = *Zip(in, a[0]).As<Opaque>();
+  const Packed count = TraceOn(in, a[1], {value.expr.type().member(), value.member});
+  const ir::Expr argument = ir::MakeStruct(
+      {value.expr, count.expr, ir::ToExpr(Text(RequireStr(a[2], "the kind"))), Pack(a[3]).expr});
+  return Opaque{in.builder().Call(IntrinsicId::kCells, argument), value.member};
+}
+
 Object CheckUnmixed(Interpreter& in, const Objects& a) {
   const Packed rows = Pack(a[1]);
   ir::CheckExamplesStayApart(
@@ -83,6 +91,7 @@ void AddProtectionBlocks(Namespace& ops) {
   ops.Define("private_contribution(f, x, like, clips, rate)",
              AtClient(IntrinsicId::kPrivateContribution));
   ops.Define("private_noise(words, clips, rate, noises)", Noise);
+  ops.Define("cells(value, count, kind, is_pooled)", Cells);
   ops.Define("check_unmixed(loss, rows)", CheckUnmixed);
   ops.Define("is_placed(x)", [](Interpreter&, const Objects& a) {
     return Tensor::Bool(Pack(a[0]).expr.type().Contains(ir::Type::Kind::kPlaced));

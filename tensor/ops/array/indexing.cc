@@ -190,7 +190,7 @@ void AddIndexingOps(OpTable& table) {
                       .can_fail = Always,
                       .pullback = ScatterPullback,
                       .pushforward = Linear,
-                      .traits = {.moves_elements = true}});
+                      .traits = {.rows = RowRule::kScatter, .moves_elements = true}});
   table.AddPrimitive("ops.check_index(indices, size, wrap: bool)",
                      {.type = CheckIndexType,
                       .kernel = CheckIndexKernel,

@@ -33,7 +33,7 @@ void AddComparisons(OpTable& table) {
   constexpr Promotion kPromotion = Promotion::kComparison;
   Elementwise(table, "equal(x1, x2)", kPromotion,
               []<typename T>(const T& a, const T& b) { return a == b; })
-      .WithTraits({.linearity = Linearity::kGuard})
+      .WithTraits({.algebra = Algebra::kEqual, .linearity = Linearity::kGuard})
       .PiecewiseConstant();
   Elementwise(table, "not_equal(x1, x2)", kPromotion,
               []<typename T>(const T& a, const T& b) { return a != b; })

@@ -82,7 +82,8 @@ void AddReduction(OpTable& table, std::string_view declaration) {
                       const Tensor& g) { return kPartials(p, KeepDims(g, p[0], AxesOf(p))); },
        .pushforward = [](const Op&, const Primal& p,
                          const Tensors& t) { return Sum(kPartials(p, t[0]), AxesOf(p)); },
-       .traits = {.rows = RowRule::kReduce}});
+       // The one extreme that allows an empty axis only steadies a sum of exponentials.
+       .traits = {.rows = RowRule::kReduce, .picks_element = !kAllowsEmpty}});
 }
 
 // The axes that summing to `sizes` removes or shrinks. Requires known dimensions.
@@ -223,11 +224,12 @@ void AddReductionOps(OpTable& table) {
                       .is_view = KeepsSize,
                       .pullback = [](const Primal& p, int,
                                      const Tensor& g) { return BroadcastTo(g, ShapeOf(p[0])); },
-                      .pushforward = Linear});
+                      .pushforward = Linear,
+                      .traits = {.rows = RowRule::kSumToShape}});
   table.AddPrimitive("ops.arg_extreme(x, axis: int, largest: bool)",
                      {.type = ArgExtremeType,
                       .kernel = ArgExtremeKernel,
-                      .traits = {.rows = RowRule::kAlongAxis}});
+                      .traits = {.rows = RowRule::kAlongAxis, .picks_element = true}});
   table.Define("sum(x, axis=None, dtype=None, keepdims=False)", SumAs);
   table.Define("prod(x, axis=None, dtype=None, keepdims=False)", ProdOp);
   table.Define("mean(x, axis=None, keepdims=False)", MeanOp);

@@ -73,7 +73,9 @@ void AddConvolution(OpTable& table, std::string_view operands) {
            },
        .pullback = ConvolutionPullback<kResult>,
        .pushforward = Multilinear,
-       .traits = {.rows = kResult == Side::kOutput ? RowRule::kConvolve : RowRule::kMixes}});
+       .traits = {.rows = kResult == Side::kOutput   ? RowRule::kConvolve
+                          : kResult == Side::kWeight ? RowRule::kSumsBatch
+                                                     : RowRule::kMixes}});
 }
 
 Dims ResolvePadding(const Padding& padding, const Tensor& weight, const Dims& stride,

@@ -1,0 +1,63 @@
+#include "compiler/ir/cells.h"
+
+#include <algorithm>
+#include <array>
+#include <string>
+
+#include "base/error.h"
+#include "compiler/ir/blocks.h"
+
+namespace tributary::ir {
+namespace {
+
+constexpr auto kKinds = std::to_array<CellKind>({
+    {"values", "a statistic",
+     "select more rows, or leave out a column that has so few values. With secure_bound=, the rows "
+     "of three or more sites count together"},
+    {"bins", "a bin of the histogram",
+     "give wider bins, or a range without the sparse ends. With secure_bound=, the rows of three "
+     "or more sites count together"},
+    {"times", "the events or the censored rows between two times",
+     "give fewer times. With secure_bound=, the rows of three or more sites count together"},
+    {"scores", "a bin of the scores behind the AUC",
+     "give tb.learning.auc a min_count of at least that many rows, which joins neighbouring "
+     "scores"},
+    {"groups", "a group's statistic",
+     "give a min_count of at least that many rows, which hides the small groups"},
+    {"rare", "the rows that differ from a column's usual value",
+     "leave out the rare term, or join it to another. With secure_bound=, the rows of three or "
+     "more sites count together"},
+    {"terms", "a model that needs three rows for each of its terms",
+     "give fewer terms. With secure_bound=, the rows of three or more sites count together"},
+    {"ranks", "the rows on one side of a quantile",
+     "ask for fewer quantiles, and for none near 0 or 1, and give a min_count of at least that "
+     "many rows"},
+    {"batches", "an update of the model", "give a larger batch_size, or more steps"},
+    {"quantiles", "an exact quantile",
+     "give a public grid to count on, as in grid=tb.arange(0, 120)", true},
+    {"range", "the range of a histogram's values",
+     "give a public range=, or the edges as bins=", true},
+    {"extremes", "a group's min or max", "ask for the mean and std instead", true},
+});
+
+const Tensor& LiteralPart(const Expr& argument, int index) {
+  const Expr part = Select(argument, index);
+  if (const auto* literal = part.As<Literal>()) return literal->value;
+  throw Error("type", "the kind of cells, and whether they are pooled, must be constants");
+}
+
+}  // namespace
+
+int64_t CellKindOf(const Expr& argument) {
+  LiteralPart(argument, 3);
+  const std::string_view name = *LiteralPart(argument, 2).data<std::string>();
+  const auto* const found = std::ranges::find(kKinds, name, &CellKind::name);
+  if (found == kKinds.end()) throw Error("type", "there is no kind of cells '", name, "'");
+  return found - kKinds.begin();
+}
+
+const CellKind& KindOfCells(const Expr& argument) { return kKinds[CellKindOf(argument)]; }
+
+bool ArePooled(const Expr& argument) { return *LiteralPart(argument, 3).data<bool>(); }
+
+}  // namespace tributary::ir
