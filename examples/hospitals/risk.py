@@ -1,13 +1,12 @@
 """Predicts death from age and tumour size, in a form that a site's default rules accept.
 
-trib run risk.py --data 'patients=*/patients.csv' --rounds 5
+trib run risk.py --data aarau/data.toml --rounds 5
 
 docs/deployment.md makes up the tables, and runs this on four hospitals.
 """
 
 from typing import NamedTuple
 
-import tributary as tb
 from tributary import float32, learning, nn
 
 

@@ -1,6 +1,6 @@
 """Follows docs/deployment.md to the letter."""
 
-import json
+import csv
 import os
 import re
 import shutil
@@ -11,7 +11,7 @@ import subprocess
 from fixture import COMMANDS, Deployment, read_lines
 from harness.cluster import PATIENCE_SECONDS, ROOT
 
-HOSPITALS = ["cleveland", "hungary", "switzerland", "va"]
+HOSPITALS = ["aarau", "basel", "chur", "davos"]
 
 
 def free_port():
@@ -20,25 +20,52 @@ def free_port():
 
 
 class Manual(Deployment):
-    def test_its_steps_set_up_four_hospitals(self):
+    def follow_steps(self, folder):
         page = (ROOT / "docs/deployment.md").read_text()
         section = page.split("## Four hospitals")[1].split("\n## ")[0]
         steps = "".join(re.findall(r"```sh\n(.*?)```", section, re.S))
-        folder = self.folder / "empty"
-        folder.mkdir()
-        shutil.copy(ROOT / "examples/hospitals/age.py", folder)
+        self.assertNotRegex(steps, "--policy|--unrestricted|--insecure")
         stop = "trap 'kill $(jobs -p); wait' EXIT\n"
-        output = subprocess.check_output(
+        return subprocess.check_output(
             ["bash", "-ec", stop + steps.replace("7470", str(free_port()))],
             cwd=folder,
             env={"PATH": f"{COMMANDS}:{os.environ['PATH']}"},
             text=True,
             timeout=PATIENCE_SECONDS,
         )
-        ages = [age for site in HOSPITALS for age in range(40, 51 + len(site))]
-        result = json.loads(re.search(r'^{"rows".*', output, re.M)[0])
-        self.assertEqual(result["rows"], len(ages))
-        self.assertAlmostEqual(result["deviation"], statistics.stdev(ages))
+
+    def test_four_hospitals_get_a_study_and_a_model_under_the_default_rules(self):
+        folder = self.folder / "empty"
+        folder.mkdir()
+        for name in ["study.py", "risk.py"]:
+            shutil.copy(ROOT / "examples/hospitals" / name, folder)
+        output = self.follow_steps(folder)
+        self.assertIn("What leaves a site", output)
+
+        tables = [(folder / site / "patients.csv").read_text().splitlines() for site in HOSPITALS]
+        rows = [row for table in tables for row in csv.DictReader(table)]
+        ages = [int(row["age"]) for row in rows]
+        [study] = read_lines(folder / "study.json")
+        self.assertAlmostEqual(study["age"]["std"], statistics.stdev(ages))
+        grades = [row["grade"] for row in rows]
+        self.assertEqual(study["by_grade"]["count"], [grades.count(grade) for grade in "123"])
+        data = ["--data", f"patients={folder}/*/patients.csv"]
+        self.assertEqual([study], self.trib("run", folder / "study.py", *data).finish())
+
+        trained = read_lines(folder / "risk.jsonl")[-1]
+        self.assertGreater(trained["evaluation"]["auc"], 0.7)
+        pooled = folder / "data.toml"
+        pooled.write_text(
+            (folder / "aarau/data.toml").read_text().replace("patients.csv", "*/patients.csv")
+        )
+        simulated = self.trib("run", folder / "risk.py", "--data", pooled, "--rounds", 10).finish()[
+            -1
+        ]
+        self.assertEqual(trained["evaluation"], simulated["evaluation"])
+        self.assertEqual(trained["state_sha256"], simulated["state_sha256"])
+        self.assertTrue((folder / "model/state.safetensors").exists())
+
         for site in HOSPITALS:
             audit = read_lines(folder / site / "state/audit.jsonl")
-            self.assertIn("analyst", {line.get("analyst") for line in audit})
+            events = [line["event"] for line in audit if line["analyst"] == "analyst"]
+            self.assertEqual(events[:3], ["waiting", "approved", "opened"])
