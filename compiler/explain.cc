@@ -216,6 +216,7 @@ std::string Explain(const Program& program, const TrafficForecast& forecast) {
     absl::StrAppend(&text, "parameter ", OneLine(parameter.name), ": from ", number(parameter.low),
                     " to ", number(parameter.high), "\n");
   }
+  text += "\nThe rest is for programmers. It has each stage, and the type of all that is sent.\n";
   for (const ir::Entry& entry : program.entries()) {
     EntryReport(entry, text)
         .Write(forecast && program.uses_secrets() ? forecast(program, entry)

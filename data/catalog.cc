@@ -169,11 +169,9 @@ absl::Status Catalog::FindFiles(std::string_view name) const {
 }
 
 absl::Status Catalog::Check(std::string_view name) const {
-  return With(name, [](Description description) {
-    if (!NamesWeights(description)) return SurveyDataset(description).status();
-    description.party = description.name;
-    return LoadWeights(description, {}).status();
-  });
+  const auto found = descriptions_.find(name);
+  if (found == descriptions_.end() || !NamesWeights(*found->second)) return Inspect(name).status();
+  return Load(name, {}, /*party=*/found->first).status();
 }
 
 absl::StatusOr<Survey> Catalog::Inspect(std::string_view name) const {

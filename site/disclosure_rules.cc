@@ -20,9 +20,9 @@ namespace tributary {
 namespace {
 
 constexpr std::string_view kGroupHelp =
-    "leave small groups at the site with suppress=\"site\" and a min_count of at least that many "
-    "rows. Or give public cells, which secure_bound= can pool over three or more sites: keys= for "
-    "group_by, or times= for kaplan_meier";
+    "give kaplan_meier public times=. Give group_by or frequent_strings suppress=\"site\" and a "
+    "min_count of at least that many rows. Or give group_by public keys= and secure_bound=, with "
+    "which the rows of three or more sites count together";
 
 template <typename... Parts>
 Error TooFew(const Location& at, const Parts&... message) {
@@ -104,6 +104,7 @@ class DisclosureRules::SubroundCheck final : public CellCheck {
   }
 
  private:
+  // stdlib/_cells.py has the same limit for the cells of private statistics.
   static constexpr double kLeastNoise = 0.5;
 
   struct Cells {
@@ -147,6 +148,17 @@ class DisclosureRules::SubroundCheck final : public CellCheck {
     return Count(min_cell_, has_units ? "unit" : "row");
   }
 
+  std::string HelpFor(const ir::Release& release) const {
+    if (release.exposure.cover == ir::Cover::kSecret)
+      return "each party needs that many rows of its own, unless its policy lowers min_cell";
+    if (release.shows_each_client && clients_.size() > 1)
+      return "it keeps the site's clients apart; a sum or a mean adds them up first";
+    return absl::StrCat(
+        "in a secure sum, the rows of three or more sites count together. If the "
+        "site has several clients, fewer ",
+        Option("subrounds"), " or a larger ", Option("cohort"), " cover more");
+  }
+
   void CheckRowsBehind(const ir::Release& release) {
     for (const int index : Held(release.exposure.datasets)) {
       if (!checked_.emplace(index, release.shows_each_client).second) continue;
@@ -157,12 +169,7 @@ class DisclosureRules::SubroundCheck final : public CellCheck {
         throw TooFew(release.location, "this would release ",
                      ir::InWords(rules_->releases_, release.exposure), ", from fewer than ",
                      Least(index), " of ", NameOf(index))
-            .Help(release.shows_each_client && clients_.size() > 1
-                      ? "it keeps the site's clients apart; a sum or a mean adds them up first"
-                      : absl::StrCat("in a secure sum, the rows of three or more sites count "
-                                     "together. If the site has several clients, fewer ",
-                                     Option("subrounds"), " or a larger ", Option("cohort"),
-                                     " cover more"));
+            .Help(HelpFor(release));
       }
     }
   }

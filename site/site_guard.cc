@@ -56,8 +56,12 @@ absl::Status SiteGuard::Audit(std::string_view event,
   return Withhold(folder_.Audit(line), FolderFault());
 }
 
-void SiteGuard::AuditFailure() const {
-  Audit("failed", [this](JsonObject& line) { AddSpent(line); }).IgnoreError();
+absl::Status SiteGuard::AuditFailure(absl::Status told) const {
+  Audit("failed", [&](JsonObject& line) {
+    line.Add("message", told.message());
+    AddSpent(line);
+  }).IgnoreError();
+  return told;
 }
 
 // Logs a failure in full. Under a policy, the status that it returns has only `outline`.
@@ -123,7 +127,13 @@ absl::Status SiteGuard::CheckProgram(const JobSetup& setup) {
         entry.traffic(entry.stages().size() - 1).released.empty()) {
       continue;
     }
-    return Refuse("per_client_results", entry.name() + " returns a value for each client");
+    const ir::Expr& value = entry.traffic(entry.stages().size() - 1).released.front();
+    const Error cause =
+        Error(SiteRules::kCode, "this stays apart for each client")
+            .At(value.location())
+            .Help("aggregate it, as tb.federated_sum and the functions of tb.analytics do");
+    return Refuse("per_client_results",
+                  absl::StrCat(entry.name(), " returns a value for each client\n", cause.Render()));
   }
   return CheckRowLevel();
 }
@@ -177,8 +187,8 @@ absl::StatusOr<Holdings> SiteGuard::Disclose(LocalExecutor& executor,
                                              const std::optional<std::string>& key) {
   absl::StatusOr<Holdings> holdings = executor.Open();
   if (!holdings.ok()) {
-    AuditFailure();
-    return Withhold(holdings.status(), "the site cannot read its data as the program's datasets");
+    return AuditFailure(
+        Withhold(holdings.status(), "the site cannot read its data as the program's datasets"));
   }
   datasets_ = &executor.datasets();
   TRIB_RETURN_IF_ERROR(CheckDivision());
@@ -383,8 +393,7 @@ absl::Status SiteGuard::Release(const Invocation& invocation, int stage, int64_t
 
 absl::Status SiteGuard::Report(const absl::Status& failure) const {
   log_.Warning(failure.message());
-  AuditFailure();
-  return withholds() ? WithoutDetails(failure) : failure;
+  return AuditFailure(withholds() ? WithoutDetails(failure) : failure);
 }
 
 }  // namespace tributary

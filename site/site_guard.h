@@ -82,7 +82,7 @@ class SiteGuard {
   absl::Status Withhold(const absl::Status& status, std::string_view outline) const;
   absl::Status Audit(std::string_view event,
                      absl::FunctionRef<void(JsonObject&)> add_details) const;
-  void AuditFailure() const;
+  absl::Status AuditFailure(absl::Status told) const;
 
   SiteFolder& folder_;
   const std::string job_;

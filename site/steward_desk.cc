@@ -10,6 +10,7 @@
 #include "base/status_macros.h"
 #include "compiler/encoding.h"
 #include "nlohmann/json.hpp"
+#include "site/disclosure_rules.h"
 #include "site/policy.h"
 
 namespace tributary {
@@ -78,14 +79,23 @@ absl::StatusOr<Program> StewardDesk::ProgramOf(const JobOffer& offer) const {
   return Refused(file.string(), " is not the program of job ", offer.job);
 }
 
+absl::StatusOr<std::optional<Error>> StewardDesk::FindRowLevelRelease(Program program) const {
+  const WorkerNote note = note_.value_or(WorkerNote());
+  TRIB_ASSIGN_OR_RETURN(const Policy rules, PolicySource{.file = note.policy}.Read());
+  TRIB_ASSIGN_OR_RETURN(const auto executable, Executable::Create(std::move(program)));
+  return Catch(kRefused, [&] {
+    return DisclosureRules(executable, rules, note.datasets).FindRowLevelRelease();
+  });
+}
+
 absl::StatusOr<std::vector<StewardDesk::Account>> StewardDesk::Accounts(
-    std::optional<fs::path> policy) const {
+    const std::optional<fs::path>& policy) const {
   if (!policy && !note_) {
     return Refused(folder_.string(), " does not say which policy has its budgets\nhelp: give ",
                    Option("policy"), ", or start the worker once");
   }
   TRIB_ASSIGN_OR_RETURN(const Policy rules,
-                        PolicySource{.file = policy ? std::move(policy) : note_->policy}.Read());
+                        PolicySource{.file = policy ? policy : note_->policy}.Read());
   TRIB_ASSIGN_OR_RETURN(const std::unique_ptr<Ledger> ledger,
                         Ledger::Open(folder_ / Ledger::kFile));
   std::set<std::string> datasets = ledger->Datasets();

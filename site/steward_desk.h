@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "base/error.h"
 #include "compiler/program.h"
 #include "site/approvals.h"
 #include "site/ledger.h"
@@ -45,9 +46,14 @@ class StewardDesk {
   // Verifies the stored program again, and checks that it has the offer's digest.
   absl::StatusOr<Program> ProgramOf(const JobOffer& offer) const;
 
+  // Returns what `program` would release against the rule row_level of the worker's policy, if
+  // anything. The other disclosure rules depend on the rows, so only a rehearsal can try them.
+  absl::StatusOr<std::optional<Error>> FindRowLevelRelease(Program program) const;
+
   // Returns an account for each dataset that the site holds or has charged. The budgets are those
   // of `policy`, or else of the file that the worker was started with.
-  absl::StatusOr<std::vector<Account>> Accounts(std::optional<std::filesystem::path> policy) const;
+  absl::StatusOr<std::vector<Account>> Accounts(
+      const std::optional<std::filesystem::path>& policy) const;
 
  private:
   explicit StewardDesk(std::filesystem::path folder) : folder_(std::move(folder)) {}

@@ -38,23 +38,32 @@ def guard(x, bound, **counters):
     """Returns `x`, after the sites have checked each kind of its cells.
 
     With a `bound`, the counts are pooled by a secure sum, in a stage before anything else of `x`
-    can leave.
+    can leave. A counter may be a pair of functions. The second then finds the cells in the counts
+    of the first, which it gets as a vector.
     """
+    steps = {k: f if isinstance(f, tuple) else (f, lambda n: n) for k, f in counters.items()}
     if bound is None:
-        for kind, count in counters.items():
-            x = own(x, kind, count)
+        for kind, (count, find) in steps.items():
+
+            def cells(x, count=count, find=find):
+                counts, least = _with_least(count(x))
+                return find(counts), least
+
+            x = own(x, kind, cells)
         return x
     totals = add_counts(
-        tb.federated_map(lambda x: {k: _with_least(f(x))[0] for k, f in counters.items()}, x), bound
+        tb.federated_map(lambda x: {k: _with_least(f(x))[0] for k, (f, _) in steps.items()}, x),
+        bound,
     )
-    for kind, count in counters.items():
-        x = pooled(x, kind, totals[kind], lambda x, count=count: _with_least(count(x))[1])
+    for kind, (count, find) in steps.items():
+        found = tb.federated_map(find, totals[kind])
+        x = pooled(x, kind, found, lambda x, count=count: _with_least(count(x))[1])
     return x
 
 
-def unless_noisy(x, kind, count, noise):
+def unless_noisy(x, count, noise):
     """Like `own`, for cells that are safe if they get enough `noise`."""
-    return own(x, kind, lambda x: tb.where(noise < _LEAST_NOISE, count(x), 0))
+    return own(x, "noisy", lambda x: tb.where(noise < _LEAST_NOISE, count(x), 0))
 
 
 def row_level(x, kind):

@@ -77,9 +77,14 @@ absl::Status Show(const StewardDesk& desk, const Flags& flags) {
   const JobOffer& offer = request.offer;
   TRIB_ASSIGN_OR_RETURN(const Program program, desk.ProgramOf(offer));
   const std::optional<std::filesystem::path> policy = desk.note().value_or(WorkerNote()).policy;
+  TRIB_ASSIGN_OR_RETURN(const std::optional<Error> release, desk.FindRowLevelRelease(program));
+  const std::string warning =
+      release ? absl::StrCat("The policy refuses it even if you approve it (row_level): ",
+                             release->what(), ".\n")
+              : "";
   return WriteOutput(WithoutControls(absl::StrCat(
       "Asked by ", AnalystOf(offer), " at ", FormatInstant(request.asked), ". Job ", offer.job,
-      " is ", StatusOf(request), ".\n\n", Explain(program, ForecastTraffic),
+      " is ", StatusOf(request), ".\n", warning, "\n", Explain(program, ForecastTraffic),
       "\nTo see the values that would leave, give this the worker's --data:\n  trib explain ",
       desk.approvals().ProgramFile(offer).string(), policy ? " --policy " + policy->string() : "",
       " --data ...\n")));

@@ -41,9 +41,10 @@ std::vector<double> Boundaries(const Dims& dims) {
 }
 
 auto Facts(const Exposure& x) {
-  return std::tuple(x.datasets, x.columns, x.filters, x.keys, x.cover, x.row_axes, x.pick,
-                    x.is_count, x.is_computed, x.marks_pick, x.is_singled_out, x.is_carried,
-                    x.holds_total, x.is_added, x.is_sampled);
+  return std::tuple(x.datasets, x.columns, x.filters, x.keys, x.bins, x.is_extreme, x.cover,
+                    x.row_axes, x.pick, x.is_count, x.is_computed, x.has_computed_keys,
+                    x.has_values, x.marks_pick, x.is_singled_out, x.is_carried, x.holds_total,
+                    x.is_added, x.is_sampled);
 }
 
 // Adds what `from` is computed from, but not where its rows are.
@@ -52,10 +53,14 @@ void AddSources(Exposure& to, const Exposure& from) {
   to.columns.Add(from.columns);
   to.filters.Add(from.filters);
   to.keys.Add(from.keys);
+  to.bins.Add(from.bins);
   to.cover = std::max(to.cover, from.cover);
   if (from.pick > to.pick) std::tie(to.pick, to.picked_at) = std::tie(from.pick, from.picked_at);
   to.is_count |= from.is_count;
   to.is_computed |= from.is_computed;
+  to.has_computed_keys |= from.has_computed_keys;
+  to.has_values |= from.has_values;
+  to.is_extreme |= from.is_extreme;
   to.marks_pick |= from.marks_pick;
   to.is_singled_out |= from.is_singled_out;
   to.is_carried |= from.is_carried;
@@ -83,11 +88,16 @@ class CallExposure {
     } else {
       Rows();
       result_.is_computed |= !traits_.moves_elements && !result_.columns.empty();
+      result_.has_values |= !KeepsCounts() && !result_.columns.empty();
+      result_.has_values &= spec_.dtype != DType::kBool;
+      result_.is_extreme &= traits_.moves_elements || traits_.picks_element;
       if (spec_.is_scalar()) Suppose();
     }
-    // A picked value that meets every row, as a largest value does in a scaling, is no longer
-    // alone.
-    if (result_.row_axes != 0) result_.pick = Pick::kNone;
+    // x / max(x) has a value for each row again, so its sum is no pick. Copies of x[0] still are.
+    const auto has_own_rows = [&](size_t i) {
+      return HasRowValues(i) && Operand(i).pick == Pick::kNone;
+    };
+    if (result_.row_axes != 0 && AnyArray(has_own_rows)) result_.pick = Pick::kNone;
     return std::move(result_);
   }
 
@@ -99,6 +109,13 @@ class CallExposure {
   bool HasRowValues(size_t i) const { return Operand(i).row_axes && !Operand(i).columns.empty(); }
   bool AnyArray(absl::FunctionRef<bool(size_t)> holds) const {
     return std::ranges::any_of(std::views::iota(size_t{0}, arrays_), holds);
+  }
+
+  // Whether the result holds counts of rows if the operands do.
+  bool KeepsCounts() const {
+    return traits_.moves_elements || traits_.algebra == Algebra::kAdd ||
+           traits_.algebra == Algebra::kSubtract ||
+           (traits_.rows == RowRule::kReduce && !traits_.picks_element);
   }
 
   void Rows() {
@@ -198,8 +215,9 @@ class CallExposure {
   void Elementwise() {
     for (size_t i = 0; i < arrays_; ++i) result_.row_axes |= Aligned(i);
     ApplyMasks();
-    result_.marks_pick |= traits_.algebra == Algebra::kEqual && result_.row_axes != 0 &&
-                          result_.pick == Pick::kByValue;
+    const bool is_test =
+        traits_.algebra == Algebra::kEqual || (result_.is_extreme && spec_.dtype == DType::kBool);
+    result_.marks_pick |= is_test && result_.row_axes != 0 && result_.pick == Pick::kByValue;
     if (traits_.algebra == Algebra::kAdd || traits_.algebra == Algebra::kSubtract) Accumulate();
   }
 
@@ -212,8 +230,12 @@ class CallExposure {
   void Reshape() {
     const uint32_t from = Operand(0).row_axes;
     if (from == 0) return;
-    if ((from & OpenAxes(SpecOf(0))) != 0)
-      result_.row_axes = CountedAxes() != 0 ? CountedAxes() : OpenAxes(spec_);
+    if ((from & OpenAxes(SpecOf(0))) != 0) result_.row_axes = CountedAxes();
+    if ((from & OpenAxes(SpecOf(0))) != 0 && result_.row_axes == 0) {
+      result_.row_axes = OpenAxes(spec_);
+      // The values of 32 ragged rows, padded to [32, longest], have their rows on the first axis.
+      if ((from & 1) != 0 && result_.row_axes != 0 && spec_.dims[0] > 1) result_.row_axes |= 1;
+    }
     if (result_.row_axes != 0) return;
     // The rows go to those axes that run through the same stretch of the elements' order.
     const std::vector<double> before = Boundaries(SpecOf(0).dims), after = Boundaries(spec_.dims);
@@ -237,7 +259,16 @@ class CallExposure {
     const std::optional<Tensor>& count = Operand(2).supposed;
     if (!IsAlongRows() || !count || count->As<int64_t>() >= few_) return;
     result_.row_axes &= ~Bit(Axis());
-    if (count->As<int64_t>() > 0) MarkPick(std::max(Operand(1).pick, Pick::kByPosition));
+    if (count->As<int64_t>() > 0 || Operand(2).pick != Pick::kNone)
+      MarkPick(std::max(Operand(1).pick, Pick::kByPosition));
+  }
+
+  // The integer may be an offset of ragged rows. Supposing one value in each row then tells the
+  // slice that is x[0] from the one that is x[:100].
+  void SupposeOffset() {
+    const std::optional<Tensor>& index = Operand(1).supposed;
+    if (index && spec_.is_scalar() && spec_.dtype == DType::kInt64 && index->As<int64_t>() >= 0)
+      result_.supposed = Tensor(index->As<int64_t>());
   }
 
   void Take() {
@@ -246,8 +277,12 @@ class CallExposure {
     uint32_t inner = indices.row_axes;
     if (IsAlongRows() && inner == 0) {
       const auto first = std::ranges::find_if(shape.dims, [](int64_t dim) { return dim != 1; });
-      if (first == shape.dims.end() || (shape.is_static() && shape.size() < few_)) {
+      const bool are_few = first == shape.dims.end() ||
+                           (shape.is_static() && shape.size() < few_) ||
+                           (indices.pick != Pick::kNone && !indices.columns.empty());
+      if (are_few) {
         MarkPick(std::max(indices.pick, Pick::kByPosition));
+        SupposeOffset();
       } else {
         inner = Bit(first - shape.dims.begin());
       }
@@ -262,7 +297,7 @@ class CallExposure {
     // The indices look up a table, so the result is computed from them.
     Exposure looked_up = indices;
     looked_up.is_carried = looked_up.is_count = false;
-    looked_up.is_computed = !indices.columns.empty();
+    looked_up.is_computed = looked_up.has_values = !indices.columns.empty();
     AddSources(result_, looked_up);
   }
 
@@ -272,6 +307,10 @@ class CallExposure {
     const bool moves_rows = Operand(1).row_axes != 0 || (written >> Axis() & Below(rank)) != 0;
     const bool adds = std::get<bool>(call_.attributes[1]);
     result_.is_computed |= adds;
+    if (adds) {
+      result_.has_values = Operand(0).has_values || Operand(2).has_values;
+      result_.bins.Add(Operand(1).columns);
+    }
     Sum(Operand(0).row_axes | Spliced(written, Axis(), rank, 1, moves_rows && !adds ? 1 : 0));
     if (adds && Operand(0).is_carried && !Operand(1).columns.empty()) Accumulate();
   }
@@ -284,7 +323,8 @@ class CallExposure {
       ++to;
     }
     Sum(remain);
-    if (traits_.picks_element && remain == 0 && HasRowValues(0)) MarkPick(Pick::kByValue);
+    result_.is_extreme = traits_.picks_element && remain == 0 && HasRowValues(0);
+    if (result_.is_extreme) MarkPick(Pick::kByValue);
   }
 
   void SumToShape() {

@@ -50,6 +50,7 @@ struct Exposure {
   NumberSet columns;   // Those whose values it is computed from.
   NumberSet filters;   // The columns that chose its rows.
   NumberSet keys;      // The columns by which group_totals grouped its rows.
+  NumberSet bins;      // The columns that chose the element to which each row was added.
   Cover cover = Cover::kPublic;
   // A bit for each axis along which it has an element for each row.
   uint32_t row_axes = 0;
@@ -58,7 +59,13 @@ struct Exposure {
   bool is_count = false;
   // Its elements are more than those of its columns, moved or converted.
   bool is_computed = false;
-  // It is a mask that marks the rows which equal a picked value.
+  // The same holds for the keys of its groups.
+  bool has_computed_keys = false;
+  // It says more about its columns than how many rows pass a test.
+  bool has_values = false;
+  // It is the largest or the least of the rows' values, and has only been moved or converted since.
+  bool is_extreme = false;
+  // It is a mask that marks the rows which equal a picked value, or reach an extreme.
   bool marks_pick = false;
   // Such a mask has been applied to it, so its sum over the rows is still one row's value.
   bool is_singled_out = false;

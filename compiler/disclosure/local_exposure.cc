@@ -1,6 +1,7 @@
 #include "compiler/disclosure/local_exposure.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "compiler/ir/blocks.h"
@@ -9,11 +10,7 @@
 namespace tributary::ir {
 namespace {
 
-size_t LeafCount(const Type& type) {
-  size_t count = 0;
-  for (const Type& leaf : Leaves(type)) count += Leaves(Unplaced(leaf)).size();
-  return count;
-}
+size_t LeafCount(const Type& type) { return ArrayTypes(type).size(); }
 
 void SetCarried(Exposures& leaves, bool is_carried) {
   for (Exposure& leaf : leaves) {
@@ -23,6 +20,13 @@ void SetCarried(Exposures& leaves, bool is_carried) {
 }
 
 }  // namespace
+
+std::vector<Type> ArrayTypes(const Type& type) {
+  std::vector<Type> arrays;
+  for (const Type& leaf : Leaves(type))
+    std::ranges::move(Leaves(Unplaced(leaf)), std::back_inserter(arrays));
+  return arrays;
+}
 
 bool JoinEach(Exposures& known, const Exposures& more) {
   known.resize(std::max(known.size(), more.size()));
@@ -148,6 +152,7 @@ Exposures LocalExposure::Intrinsic(const Expr& call) {
     case IntrinsicId::kPrivateSum: {
       const Exposure rows = OfFreeVariables(argument);
       Exposure sum{.datasets = rows.datasets, .columns = rows.columns, .is_computed = true};
+      sum.has_values = true;
       sum.cover = std::min(rows.cover, Cover::kNoisy);
       return Exposures(LeafCount(call.type()), sum);
     }

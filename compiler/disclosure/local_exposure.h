@@ -12,6 +12,9 @@ namespace tributary::ir {
 // One for each leaf of a value. A placed value has one for each leaf of its member.
 using Exposures = std::vector<Exposure>;
 
+// Returns the types of those leaves.
+std::vector<Type> ArrayTypes(const Type& type);
+
 // Joins `more` into `known`, leaf by leaf. Returns whether any changed.
 bool JoinEach(Exposures& known, const Exposures& more);
 // Joins all the leaves, and the elements of those that are lists.

@@ -45,7 +45,7 @@ class EntryExposure {
       for (const auto& [pattern, value] : stage.up_to_merge) local_.Assign(pattern, Step(value));
       AddPartial(stage);
       for (const Expr& variable : entry_.traffic(stage_).released)
-        Add(local_.Of(variable), variable.location(), true);
+        Add(variable, variable.location(), true);
       JoinEach(stored, local_.Of(MakeStruct(entry_.traffic(stage_).stored)));
     }
     return stored;
@@ -73,6 +73,7 @@ class EntryExposure {
       return known.dataset == dataset && known.name == name;
     }));
     column.cover = Cover::kPlain;
+    column.has_values = true;
     // A client with a scalar has one row, which the count of rows behind a release protects.
     column.row_axes = type.is_tensor() && !type.spec().is_scalar() ? 1 : 0;
     if (type.is_list()) AddColumns(dataset, name, type.member(), column.elements);
@@ -108,10 +109,11 @@ class EntryExposure {
       case kShareOf:
         return Covered(part(0), Cover::kSecret);
       case kRevealTo:
-        Add(part(0), value.location(), true, value.type().party());
+        Add(Select(argument, 0), value.location(), true, value.type().party());
         return {};
       case kRevealToClient:
-        Add(part(0), value.location(), true, absl::StrCat("client ", ClientOf(argument)));
+        Add(Select(argument, 0), value.location(), true,
+            absl::StrCat("client ", ClientOf(argument)));
         return {};
       default:
         return local_.Of(argument);
@@ -130,14 +132,17 @@ class EntryExposure {
     const Exposure keys = JoinAll({rows.begin(), rows.end() - 1});
     const Exposure all = JoinAll(rows);
     found_.counted.push_back({&entry_, call, all.datasets});
+    const std::vector<Type> arrays = ArrayTypes(Select(ArgumentOf(call), 0).type());
+    const bool has_values = arrays.back().spec().dims[1] != 0;
     // A value that was picked before the rows were grouped is still one row's.
     const Exposure table{.datasets = all.datasets,
-                         .columns = rows.back().columns,
+                         .columns = has_values ? rows.back().columns : NumberSet(),
                          .filters = all.filters,
                          .keys = keys.columns,
                          .cover = Cover::kGrouped,
                          .pick = all.is_singled_out ? Pick::kByValue : Pick::kNone,
-                         .is_computed = keys.is_computed};
+                         .has_computed_keys = keys.is_computed,
+                         .has_values = true};
     return Exposures(Leaves(call.type().member()).size(), table);
   }
 
@@ -159,16 +164,19 @@ class EntryExposure {
     const bool is_fused =
         fused != stage.up_to_merge.end() && CalledIntrinsic(fused->value) == IntrinsicId::kZip;
     for (const Expr& part : Leaves(is_fused ? ArgumentOf(fused->value) : stage.partial))
-      Add(local_.Of(part), part.location(), false);
+      Add(part, part.location(), false);
   }
 
-  void Add(const Exposures& leaves, const Location& at, bool is_own,
-           const std::string& party = "") {
-    for (const Exposure& each : leaves) {
-      const Exposure leaf = JoinAll({each});
+  void Add(const Expr& value, const Location& at, bool is_own, const std::string& party = "") {
+    const Exposures leaves = local_.Of(value);
+    const std::vector<Type> types = ArrayTypes(value.type());
+    for (size_t i = 0; i < leaves.size(); ++i) {
+      const Exposure leaf = JoinAll({leaves[i]});
       if (leaf.cover == Cover::kPublic) continue;
       const bool shows_each = is_own || !leaf.is_added || leaf.is_sampled;
       found_.releases.push_back({&entry_, stage_, leaf, at, shows_each, party});
+      if (types[i].is_tensor() && types[i].spec().is_static())
+        found_.releases.back().size = types[i].spec().size();
     }
   }
 

@@ -2,6 +2,7 @@
 #define TRIBUTARY_COMPILER_DISCLOSURE_RELEASES_H_
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -26,6 +27,8 @@ struct Release {
   bool shows_each_client = false;
   // If it is revealed to one party, this names that party. Otherwise the server gets it.
   std::string party;
+  // The number of its elements, unless that depends on the data.
+  std::optional<int64_t> size;
 };
 
 // A call of `cells` or of group_totals.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <tuple>
 #include <vector>
 
@@ -9,6 +10,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "base/escaping.h"
+#include "base/spelling.h"
 #include "compiler/ir/blocks.h"
 #include "compiler/ir/cells.h"
 #include "compiler/ir/group_totals.h"
@@ -57,9 +59,13 @@ std::string Subject(const Releases& all, const Exposure& x) {
   if (!x.keys.empty()) {
     return absl::StrCat(
         "a count", columns.empty() ? "" : absl::StrCat(" and the mean and spread of ", columns),
-        " for each distinct ", x.is_computed ? "value computed from " : "", Columns(all, x.keys));
+        " for each distinct ", x.has_computed_keys ? "value computed from " : "",
+        Columns(all, x.keys));
   }
-  return columns.empty() ? "the number of rows" : "totals over the rows, computed from " + columns;
+  if (columns.empty()) return "the number of rows";
+  if (!x.has_values) return "counts of rows, by " + columns;
+  return absl::StrCat("totals over the rows, computed from ", columns,
+                      x.bins.empty() ? "" : ", and split up by ", Columns(all, x.bins));
 }
 
 std::string Protection(const Release& release) {
@@ -67,7 +73,9 @@ std::string Protection(const Release& release) {
       release.party.empty() ? "the server" : "the party " + Quoted(release.party);
   switch (release.exposure.cover) {
     case Cover::kNoisy:
-      return absl::StrCat("to ", to, ", with noise added at the site");
+      return absl::StrCat(
+          "to ", to,
+          ", with noise added at the site; only a privacy budget makes sure that it is enough");
     case Cover::kMasked:
       return "in a secure sum, so the server sees only the total of all sites";
     case Cover::kSecret:
@@ -78,6 +86,19 @@ std::string Protection(const Release& release) {
       return absl::StrCat("to ", to, ", in the clear",
                           release.shows_each_client ? ", for each of the site's clients" : "");
   }
+}
+
+std::string When(const Entry& entry) {
+  if (entry.name() == kStep) return " in each round";
+  if (entry.name() == kEvaluate) return " in each evaluation";
+  return entry.name() == kInitialize ? " before the first round" : "";
+}
+
+// A site whose clients are cut into several subrounds sends this much for each.
+std::string Amount(const Release& line) {
+  const std::string when = When(*line.entry);
+  if (line.size) return absl::StrCat(Count(*line.size, "number"), when.empty() ? " in all" : when);
+  return "a list that grows with the data" + when;
 }
 
 std::string Where(const Location& location) {
@@ -94,15 +115,17 @@ std::vector<Release> ByLine(const Releases& all) {
   for (const Release& release : all.releases) {
     const Exposure& x = release.exposure;
     const int level = x.IsRowLevel() ? 1 + (x.row_axes != 0) : 0;
-    const auto [known, is_new] =
-        positions.try_emplace({Where(release.location) + Datasets(all, x.datasets),
-                               Protection(release), x.keys.ToVector(), level},
-                              lines.size());
-    if (is_new) lines.push_back(release);
-    lines[known->second].exposure.Join(x);
+    const auto [known, is_new] = positions.try_emplace(
+        {Where(release.location) + Datasets(all, x.datasets) + When(*release.entry),
+         Protection(release), x.keys.ToVector(), level},
+        lines.size());
+    Release& line = is_new ? lines.emplace_back(release) : lines[known->second];
+    if (!is_new)
+      line.size =
+          line.size && release.size ? std::optional(*line.size + *release.size) : std::nullopt;
+    line.exposure.Join(x);
     if (level == 0)
-      std::tie(lines[known->second].exposure.row_axes, lines[known->second].exposure.pick) =
-          std::tuple(0, Pick::kNone);
+      std::tie(line.exposure.row_axes, line.exposure.pick) = std::tuple(0, Pick::kNone);
   }
   return lines;
 }
@@ -151,9 +174,10 @@ std::string Summarize(const Releases& all) {
   text += "What leaves a site:\n";
   for (const Release& line : ByLine(all)) {
     const bool names_dataset = all.datasets.size() > 1;
-    absl::StrAppend(
-        &text, "  - ", names_dataset ? "of " + Datasets(all, line.exposure.datasets) + ": " : "",
-        InWords(all, line.exposure), Where(line.location), "\n      ", Protection(line), "\n");
+    absl::StrAppend(&text, "  - ",
+                    names_dataset ? "of " + Datasets(all, line.exposure.datasets) + ": " : "",
+                    InWords(all, line.exposure), Where(line.location), "\n      ", Amount(line),
+                    ", ", Protection(line), "\n");
   }
   for (const std::string& remark : Remarks(all)) absl::StrAppend(&text, "  Note: ", remark, "\n");
   return text;

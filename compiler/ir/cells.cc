@@ -17,18 +17,28 @@ constexpr auto kKinds = std::to_array<CellKind>({
     {"bins", "a bin of the histogram",
      "give wider bins, or a range without the sparse ends. With secure_bound=, the rows of three "
      "or more sites count together"},
-    {"times", "the events or the censored rows between two times",
-     "give fewer times. With secure_bound=, the rows of three or more sites count together"},
+    {"times", "the events or the censored rows between two times, or the rows after the last time,",
+     "give times that are further apart, and end them sooner. With secure_bound=, the rows of "
+     "three or more sites count together"},
     {"scores", "a bin of the scores behind the AUC",
      "give tb.learning.auc a min_count of at least that many rows, which joins neighbouring "
-     "scores"},
+     "scores. If a site has fewer rows than that of one class, give the algorithm secure_bound= "
+     "too"},
+    {"shares", "a precision, recall or F1 score",
+     "give the algorithm secure_bound=, with which the rows of three or more sites count together. "
+     "With train_metrics=False, only evaluations are checked"},
+    {"noisy", "a private statistic with a noise below 0.5", "give more noise"},
     {"groups", "a group's statistic",
      "give a min_count of at least that many rows, which hides the small groups"},
     {"rare", "the rows that differ from a column's usual value",
      "leave out the rare term, or join it to another. With secure_bound=, the rows of three or "
      "more sites count together"},
-    {"terms", "a model that needs three rows for each of its terms",
-     "give fewer terms. With secure_bound=, the rows of three or more sites count together"},
+    {"levels", "a reference category, or a combination of categories that the terms single out,",
+     "join the rare category to another, or leave out the interaction. With secure_bound=, the "
+     "rows of three or more sites count together"},
+    {"terms", "the model",
+     "give fewer terms, since each needs three rows. With secure_bound=, the rows of three or more "
+     "sites count together"},
     {"ranks", "the rows on one side of a quantile",
      "ask for fewer quantiles, and for none near 0 or 1, and give a min_count of at least that "
      "many rows"},

@@ -160,7 +160,7 @@ Value ContributionOfClient(const plan::PrivateCall& call, const Operands& operan
   }
   Tensors words = std::move(total).Words();
   if (context.safeguards->hides_sample) KeepOrZero(is_sampled, words);
-  return ToValue(std::move(words));
+  return ToValue(words);
 }
 
 Value AddNoise(const ir::Type& argument, const Operands& operands, const Context& context) {

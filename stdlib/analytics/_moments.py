@@ -3,12 +3,10 @@
 from typing import Any, NamedTuple
 
 import tributary as tb
-from tributary import _cells, _secure, float64
+from tributary import _cells, _design, _secure, float64
 
 # A secure statistic fails unless its relative error is below this.
 _ACCURACY = 1e-10
-# The usual value of a column is looked for among this many rows.
-_FIRST_ROWS = 1001
 
 
 class Moments(NamedTuple):
@@ -140,16 +138,6 @@ def complete(matrix):
     return ~tb.any(tb.isnan(matrix), axis=1)
 
 
-def _count_unusual(matrix):
-    """Counts the rows that differ from each column's usual value.
-
-    A column's products with the others are sums over those rows, apart from a multiple of a total.
-    """
-    rows = matrix[complete(matrix)]
-    first = tb.pad(rows[:_FIRST_ROWS], ((0, 1), (0, 0)), constant_values=tb.inf)
-    return tb.sum(rows != tb.sort(first, axis=0)[(len(first) - 1) // 2], axis=0)
-
-
 def jointly(matrix, bound=None):
     """Returns moments whose `squares` has the products of all pairs of columns.
 
@@ -162,9 +150,7 @@ def jointly(matrix, bound=None):
         mean, centred = _centred(x, known[:, None], count)
         return Moments(count, mean, centred.T @ centred, len(x) - count)
 
-    matrix = _cells.guard(
-        matrix, bound, terms=lambda x: (tb.sum(complete(x)), 3 * x.shape[1]), rare=_count_unusual
-    )
+    matrix = _design.guard(matrix, lambda x: x[complete(x)], bound)
     return _pool(tb.federated_map(local, matrix), tb.outer, bound)
 
 

@@ -14,6 +14,16 @@ class Ratio(NamedTuple):
         return self.numerator / self.denominator
 
 
+class Share(NamedTuple):
+    """A ratio of some of the rows, whose denominator counts them."""
+
+    numerator: Any
+    denominator: Any
+
+    def value(self):
+        return self.numerator / self.denominator
+
+
 class Auc(NamedTuple):
     """How many positive and how many negative rows have a score in each bin."""
 
@@ -51,17 +61,19 @@ def _decisions(predicted, actual):
 
 def precision(predicted, actual):
     predicted, actual = _decisions(predicted, actual)
-    return ratio(predicted & actual, predicted)
+    return Share(*ratio(predicted & actual, predicted))
 
 
 def recall(predicted, actual):
     predicted, actual = _decisions(predicted, actual)
-    return ratio(predicted & actual, actual)
+    return Share(*ratio(predicted & actual, actual))
 
 
 def f1(predicted, actual):
     predicted, actual = _decisions(predicted, actual)
-    return ratio(2 * tb.sum(predicted & actual), tb.sum(predicted) + tb.sum(actual))
+    return Share(
+        *ratio(tb.sum(predicted & actual), (tb.sum(predicted) + tb.sum(actual)) / float64(2))
+    )
 
 
 def _stretch(score):
@@ -111,20 +123,29 @@ def coarsen(counts):
     return {name: joined(count) for name, count in counts.items()}
 
 
-def score_bins(counts):
-    """Returns the arrays that count rows by their scores."""
+def _score_bins(counts):
     return [tb.nan_to_num(x) for c in counts.values() if isinstance(c, Auc) for x in c[:2]]
+
+
+def _share_rows(counts):
+    return [tb.ceil(c.denominator)[None] for c in counts.values() if isinstance(c, Share)]
+
+
+def counters(like):
+    """Returns a function that counts the rows, for each kind of cells that these metrics have."""
+    kinds = {"scores": _score_bins, "shares": _share_rows}
+    return {k: lambda counts, f=f: tb.concat(f(counts)) for k, f in kinds.items() if f(like)}
 
 
 def tally(metrics, rows):
     """Returns the counts of one batch. A plain value is taken as a mean over the batch's rows."""
     for name, value in metrics.items():
-        assert isinstance(value, (Ratio, Auc)) or tb.asarray(value).ndim == 0, (
+        assert isinstance(value, (Ratio, Share, Auc)) or tb.asarray(value).ndim == 0, (
             f"'{name}' must be one number for the batch, as tb.mean gives"
         )
     return {
         name: value
-        if isinstance(value, (Ratio, Auc))
+        if isinstance(value, (Ratio, Share, Auc))
         else Ratio(tb.astype(value, float64) * rows, float64(rows))
         for name, value in metrics.items()
     }

@@ -273,12 +273,10 @@ class Process(NamedTuple):
     def report(self, counts):
         if self.secure_bound is None:
             counts = _cells.own(counts, "values", lambda counts: counts["loss"].denominator)
-        if _metrics.score_bins(tb.ops.placeholder(counts)):
-            counts = _cells.guard(
-                tb.federated_map(_metrics.coarsen, counts),
-                self.secure_bound,
-                scores=lambda counts: tb.concat(_metrics.score_bins(counts)),
-            )
+        counters = _metrics.counters(tb.ops.placeholder(counts))
+        if counters:
+            counts = tb.federated_map(_metrics.coarsen, counts)
+            counts = _cells.guard(counts, self.secure_bound, **counters)
         pooled = tb.federated_map(_metrics.finish, self.total(counts, _LARGE))
         report = {name: pooled[name] for name in tb.ops.placeholder(pooled)}
         if self.by_client:

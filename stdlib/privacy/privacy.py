@@ -74,7 +74,7 @@ def count(x, noise, max_rows=1, secure=False):
     def parts(unit):
         return (tb.minimum(tb.sum(_moments.is_present(unit), axis=0), max_rows),)
 
-    x = _cells.unless_noisy(x, "values", _moments.count_present, noise)
+    x = _cells.unless_noisy(x, _moments.count_present, noise)
     return _noisy_at_clients(x, parts, [max_rows * _root_of_columns(x)], noise, secure)[0]
 
 
@@ -94,7 +94,7 @@ def mean(x, range, noise, max_rows=1, secure=False):
         centred = tb.clip(totals[0] / tb.maximum(totals[1], 1), -1, 1)
         return low + (centred + 1) / 2 * (high - low)
 
-    x = _cells.unless_noisy(x, "values", _moments.count_present, noise)
+    x = _cells.unless_noisy(x, _moments.count_present, noise)
     clips = [max_rows * _root_of_columns(x)] * 2
     return tb.federated_map(report, _noisy_at_clients(x, parts, clips, noise, secure))
 
@@ -120,6 +120,6 @@ def histogram(x, noise, bins=10, range=None, max_rows=1, secure=False):
     def rows_in_bins(x):
         return _cells.rows_in_bins(_moments.numbers(x), _moments.as_typed(edges, x))
 
-    x = _cells.unless_noisy(x, "bins", rows_in_bins, noise)
+    x = _cells.unless_noisy(x, rows_in_bins, noise)
     counts = _noisy_at_clients(x, parts, [max_rows], noise, secure)[0]
     return tb.federated_zip({"counts": counts, "edges": tb.federated_value(edges, tb.SERVER)})

@@ -13,6 +13,7 @@
 namespace tributary::ir {
 namespace {
 
+using testing::AllOf;
 using testing::HasSubstr;
 using testing::Not;
 
@@ -26,7 +27,7 @@ class Rows(NamedTuple):
     x: float32[None, 6]
     y: int64[None]
     image: float32[None, 1, 8, 8]
-    words: Ragged[int64]
+    words: Ragged[int64[None]]
 )";
 
 Program Compiled(const std::string& source) {
@@ -85,13 +86,28 @@ TEST(Releases, AValueWithARowAxisIsRowLevel) {
 }
 
 TEST(Releases, AValueThatIsPickedFromTheRowsIsRowLevel) {
-  for (const char* value :
-       {"r.id[0]", "r.days[-1]", "r.x[3, 2]", "tb.max(r.days)", "tb.min(r.x, axis=0)",
-        "r.id[tb.argmax(r.days)]", "tb.sort(r.days)[len(r.days) // 2]", "tb.sum(r.days[:1])",
-        "tb.mean(r.days[10:12])", "tb.sum(r.days[-2:])", "tb.max(r.days) - tb.mean(r.days)",
-        "tb.sum(r.id * (r.days == tb.max(r.days)))", "tb.sum(r.id[r.days == tb.min(r.days)])",
-        "tb.topk(r.days, 3).values", "tb.sum(r.words[0])", "tb.max(r.words)", "tb.sum(r.image[0])",
-        "1 if r.days[0] > 50 else 0"}) {
+  for (const char* value : {"r.id[0]",
+                            "r.days[-1]",
+                            "r.x[3, 2]",
+                            "tb.max(r.days)",
+                            "tb.min(r.x, axis=0)",
+                            "r.id[tb.argmax(r.days)]",
+                            "tb.sort(r.days)[len(r.days) // 2]",
+                            "tb.sum(r.days[:1])",
+                            "tb.mean(r.days[10:12])",
+                            "tb.sum(r.days[-2:])",
+                            "tb.max(r.days) - tb.mean(r.days)",
+                            "tb.sum(r.id * (r.days == tb.max(r.days)))",
+                            "tb.sum(r.id[r.days == tb.min(r.days)])",
+                            "tb.topk(r.days, 3).values",
+                            "tb.sum(r.words[0])",
+                            "tb.max(r.words)",
+                            "tb.sum(r.image[0])",
+                            "1 if r.days[0] > 50 else 0",
+                            "tb.sum(r.id[tb.argsort(r.days)[:1]])",
+                            "tb.sum(tb.where(r.days >= tb.max(r.days), r.id, 0))",
+                            "tb.sum(r.days[r.days <= tb.min(r.days)])",
+                            "tb.mean(tb.full(r.days.shape, r.days[0]))"}) {
     EXPECT_TRUE(SumIsRowLevel(absl::StrCat("return ", value))) << value;
   }
   for (const char* step : {"best = tb.maximum(best, r.days[i])", "best = r.days[i]",
@@ -119,6 +135,9 @@ TEST(Releases, HonestStatisticsAreNotRowLevel) {
                             "tb.mean(r.x / tb.max(r.x))",
                             "tb.sum(nn.one_hot(r.y, 4), axis=0)",
                             "tb.mean(r.words)",
+                            "tb.mean(r.words[:100])",
+                            "tb.mean(r.days[r.days > tb.max(r.days) / 2])",
+                            "tb.mean(r.days[tb.argsort(r.y)[:100]])",
                             "tb.mean(tb.reshape(r.image, (-1, 64)), axis=0)",
                             "tb.sum(tb.ragged.lengths(r.words))",
                             "tb.searchsorted(tb.sort(r.days), tb.arange(5.0))",
@@ -221,6 +240,24 @@ TEST(Summary, SaysWhatLeavesAtTheUsersLine) {
   const std::string secure = Summary(Main("analytics.mean(d.days, secure_bound=10)"));
   EXPECT_THAT(secure, HasSubstr("in a secure sum"));
   EXPECT_THAT(secure, Not(HasSubstr("in the clear")));
+}
+
+TEST(Summary, SaysHowMuchLeavesAndWhen) {
+  const auto sum = [](const std::string& value) {
+    return Summary(
+        Main(absl::StrCat("tb.federated_sum(tb.federated_map(lambda r: ", value, ", d))")));
+  };
+  EXPECT_THAT(sum("tb.sum(r.x, axis=0)"), HasSubstr("6 numbers in all, to the server"));
+  EXPECT_THAT(sum("tb.sum(r.x, axis=0)"), HasSubstr("totals over the rows, computed from `x`"));
+  EXPECT_THAT(sum("tb.bincount(r.y, length=4)"), HasSubstr("counts of rows, by `y`"));
+  EXPECT_THAT(sum("tb.sum(r.days > 9)"), HasSubstr("counts of rows, by `days`"));
+  EXPECT_THAT(sum("tb.bincount(r.y, r.days, length=4)"),
+              HasSubstr("computed from `days` and `y`, and split up by `y`"));
+  EXPECT_THAT(Summary(Main("analytics.group_by(d, 'y', 'days', min_count=5, suppress='site')")),
+              AllOf(HasSubstr("for each distinct `y`"), HasSubstr("grows with the data")));
+  EXPECT_THAT(Summary("initialize, step, evaluate = learning.fedavg(tb.zeros(6), "
+                      "lambda w, b: tb.mean(b.x @ w), Rows)"),
+              AllOf(HasSubstr("in each round"), HasSubstr("in each evaluation")));
 }
 
 TEST(Summary, ANameCannotForgeALine) {

@@ -199,13 +199,14 @@ TEST_F(PartitionTest, WithIdsRemovingAUnitMovesNoOther) {
 TEST_F(PartitionTest, SaysWhetherRemovingARowCouldMoveOthers) {
   WriteRows(10, 2);
   const std::string split = "split = { part = 'train', test = 0.5 }\n", by = "by = 'id'";
-  for (const auto& [keys, is_random] : {std::pair{Keys("files"), false},
-                                        {Keys("column:label"), false},
-                                        {Keys("files") + split, true},
-                                        {Keys("iid:2"), true},
-                                        {Keys("iid:2") + split + by, false},
-                                        {Keys("shards:2:2:label"), true},
-                                        {Keys("dirichlet:2:1:label") + split + by, true}}) {
+  for (const auto& [keys, is_random] :
+       {std::pair{Keys("files"), false},
+        {Keys("column:label"), false},
+        {Keys("files") + split, true},
+        {Keys("iid:2"), true},
+        {absl::StrCat(Keys("iid:2"), split, by), false},
+        {Keys("shards:2:2:label"), true},
+        {absl::StrCat(Keys("dirichlet:2:1:label"), split, by), true}}) {
     EXPECT_EQ(Load(keys, {Id()}).metadata().is_divided_at_random, is_random) << keys;
   }
 }

@@ -30,6 +30,13 @@ class Rows(NamedTuple):
     lone: float64[None]
 """
 
+# The sizes above a limit are the reference category, or one cell of a table of two by two.
+BANDS = "lambda p: tb.stack([p.died > 0, p.size < 20, (p.size >= 20) & (p.size < %d)], 1)"
+INTERACTION = (
+    "lambda p: (lambda a, b: tb.stack([a, b, a & b], 1))"
+    "(p.size > 20, tb.where(p.size > 20, p.size < %d, p.died > 0))"
+)
+
 # Each has the rule that refuses it, or None. `p.rare` is 1 for the outlier alone, and `p.lone` is
 # missing for everyone else.
 STATISTICS = [
@@ -89,6 +96,12 @@ STATISTICS = [
         "p.days)",
         "min_cell",
     ),
+    (f"analytics.linear_regression(each({BANDS % 1000}), p.days)", "min_cell"),
+    (f"analytics.linear_regression(each({BANDS % 1000}), p.days, secure_bound=1e6)", "min_cell"),
+    (f"analytics.linear_regression(each({BANDS % 40}), p.days)", None),
+    (f"analytics.linear_regression(each({BANDS % 40}), p.days, secure_bound=1e6)", None),
+    (f"analytics.linear_regression(each({INTERACTION % 1000}), p.days)", "min_cell"),
+    (f"analytics.linear_regression(each({INTERACTION % 40}), p.days)", None),
     ("analytics.logistic_regression(p.age, p.died, iterations=8)", None),
     ("analytics.logistic_regression(p.age, p.died, iterations=8, secure_bound=100)", None),
     ("analytics.logistic_regression(p.age, p.rare)", "min_cell"),
@@ -115,12 +128,17 @@ METRICS = """metrics=lambda w, b: {
     "f1": learning.f1(b.age > 60, b.died),
 }"""
 AUC = 'metrics=lambda w, b: {"auc": learning.auc(b.age / 100, b.died%s)}'
+SHARE = 'metrics=lambda w, b: {"share": learning.%s}'
 WARD = 'lambda p: p._replace(number=learning.category_index(p.ward, ["a", "b"]))'
 PROCESSES = [
     (f"learning.fedavg(*MODEL, {METRICS})", None),
     (f"learning.fedavg(*MODEL, {AUC % ''})", "min_cell"),
     (f"learning.fedavg(*MODEL, {AUC % ', min_count=5'})", None),
     (f"learning.fedavg(*MODEL, {AUC % ', min_count=5'}, secure_bound=100)", None),
+    (f"learning.fedavg(*MODEL, {SHARE % 'precision(b.rare > 0, b.died)'})", "min_cell"),
+    (f"learning.fedavg(*MODEL, {SHARE % 'recall(b.age > 60, b.rare)'})", "min_cell"),
+    (f"learning.fedavg(*MODEL, {SHARE % 'f1(b.rare > 0, b.rare)'}, secure_bound=100)", "min_cell"),
+    (f"learning.fedavg(*MODEL, {METRICS}, secure_bound=100)", None),
     ("learning.fedavg(*MODEL, batch_size=1)", None),
     ("learning.fedavg(*MODEL, batch_size=1, steps=1)", "min_cell"),
     ("learning.fedavg(*MODEL, batch_size=1, steps=1, secure_bound=100)", "min_cell"),

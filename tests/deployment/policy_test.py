@@ -2,8 +2,9 @@ from fixture import AGES, ENDLESS, Deployment, read_lines
 from harness import personal
 
 SECRET = 987654321
-ANY = 'approved = "*"\n'
-REFUSE = 'unapproved = "refuse"\n'
+# These tables are tiny. disclosure_test.py covers the rule that would refuse them.
+ANY = 'min_cell = 1\napproved = "*"\n'
+REFUSE = 'min_cell = 1\nunapproved = "refuse"\n'
 
 
 class Policies(Deployment):
@@ -91,7 +92,7 @@ def main(heart: Clients[{{"age": int64[None]}}]):
         self.site(ANY)
         run = self.submit(AGES, *ENDLESS)
         run.await_results()
-        self.set_policy("approved = []")
+        self.set_policy(REFUSE)
         self.assert_breaks(run, "policy (approved)")
 
     def test_min_rows_holds_for_what_client_state_has_kept(self):

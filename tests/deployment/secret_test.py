@@ -123,7 +123,7 @@ class Secrets(Deployment):
         stranger = self.key_of("stranger", "worker")
 
         def pin(peer, deals):
-            rules = f'approved = "*"\npeers = ["{peer}"]\ndealers = ["{deals}"]'
+            rules = f'approved = "*"\nmin_cell = 1\npeers = ["{peer}"]\ndealers = ["{deals}"]'
             return self.cluster.write("policy.toml", rules)
 
         self.party("bank", "--policy", pin(shop, dealer))

@@ -265,8 +265,8 @@ class SecureSums(Deployment):
     def test_the_rows_of_one_unit_count_once(self):
         def start(name, patients):
             self.cluster.write(f"{name}.csv", "id,age\n" + "".join(f"{p},1\n" for p in patients))
-            data = self.cluster.write(f"{name}.toml", f'path = "{name}.csv"\nunit = "id"')
-            site = self.cluster.start_worker(name, "--data", f"heart={data}", *self.policy())
+            data = self.cluster.write(f"{name}.toml", f'[heart]\nfiles = "{name}.csv"\nunit = "id"')
+            site = self.cluster.start_worker(name, "--data", data, *self.policy())
             site.await_text("connected to")
 
         for name, patients in {"a": "xxxxxx", "b": "yyyyyy", "c": "zzzwww"}.items():
@@ -278,14 +278,17 @@ class SecureSums(Deployment):
     def test_clients_outside_the_sample_work_at_sites_but_add_nothing(self):
         for name in "ab":
             self.hospital(name, [7])
+        work = []
         for rate, total in [(1.0, 14), (1e-15, 0)]:
             program = self.program(SAMPLED % rate)
             at_sites = self.ask("run", program, "--min-clients", 2)
             simulated = self.trib("run", program, "--arg", 'heart=[{"age":[7]},{"age":[7]}]')
             self.assertEqual(at_sites.finish(), simulated.finish())
             self.assertAlmostEqual(at_sites.results[0], total)
-            self.assertEqual(at_sites.log.count("working"), 2)
-            self.assertEqual(simulated.log.count("working"), 2 if total else 0)
+            work.append([run.log.count("working\n") for run in (at_sites, simulated)])
+        (all_at_sites, all_simulated), (none_at_sites, none_simulated) = work
+        self.assertEqual([none_at_sites, all_simulated], [all_at_sites] * 2)
+        self.assertEqual(none_simulated, all_simulated - 2)
 
     def test_one_site_is_too_few(self):
         self.hospital("alone", [1, 2], "--partition", "iid:2")

@@ -92,6 +92,14 @@ class Approval(Site):
         rehearsal = self.trib("explain", stored, "--data", f"heart={self.folder}/data/zurich.csv")
         self.assertIn(f"= {sum(ROWS)}", self.text_of(rehearsal))
 
+    def test_show_says_if_the_policy_refuses_the_program_whatever_the_rows(self):
+        self.site("zurich", *self.policy(""))
+        self.submit(program=self.program(TOTAL.replace("tb.sum", "tb.max")))
+        job = self.cluster.await_pending("zurich")
+        self.assertRegex(self.steward("show", job), "refuses it even if.*`age` of a SINGLE ROW")
+        self.policy("row_level = true")
+        self.assertNotIn("refuses it", self.steward("show", job))
+
     def test_an_approval_survives_a_restart_and_is_for_one_analyst(self):
         worker = self.site()
         run = self.submit()

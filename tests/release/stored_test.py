@@ -60,6 +60,8 @@ class Stored:
         done, going = self.ask("jobs").finish()
         self.assertEqual(done["status"], "done")
         self.assertGreaterEqual(going["round"], 2)
+        # This is the changelog's step for a site whose table is as small as this one.
+        Path("policy.toml").write_text("min_cell = 1\n" + Path("policy.toml").read_text())
         scene.start_site(self.cluster)
         logs = self.ask("logs", going["job"], "--follow")
         logs.until("three more rounds", lambda: len(logs.output) >= going["round"] + 3)

@@ -345,7 +345,8 @@ class GridTest(Analytics):
     GRID = np.arange(-20, 120) / 2
 
     def expected(self, x, q):
-        exact = np.nanquantile(x, q, axis=0, method="inverted_cdf")
+        # For NumPy, 0.07 of 200 values is a little more than 14.
+        exact = np.nanquantile(x, np.multiply(q, 1 - 1e-12), axis=0, method="inverted_cdf")
         return np.append(self.GRID, np.inf)[np.searchsorted(self.GRID, exact)]
 
     def test_a_quantile_is_the_first_point_that_reaches_its_share(self):

@@ -10,6 +10,7 @@
 #include <memory>
 #include <numeric>
 #include <optional>
+#include <ranges>
 #include <set>
 
 #include "base/error.h"
@@ -302,16 +303,21 @@ const Sites& Everyone() {
   return everyone;
 }
 
-// Reorders the roster until two stretches of 14 on the circle, with 15 sites between them, have
-// three colluders each. It then says that the honest sites of both stretches have dropped out.
+// Reorders the roster until two stretches of 14 on the circle have 15 sites between them, each of
+// which has three colluders among its neighbours. It then says that the honest sites of both
+// stretches have dropped out.
 std::vector<Sites> CutTheCircle(Federation federation) {
   LyingServer server(federation, Everyone());
   const auto colludes = [&](int site) { return federation.colluders.contains(site); };
   for (;;) {
     const std::vector<int> ring = server.Reorder();
     const auto left = std::span(ring).first(14), right = std::span(ring).subspan(29, 14);
-    if (std::ranges::count_if(left, colludes) < 3 || std::ranges::count_if(right, colludes) < 3)
-      continue;
+    const auto has_three = [&](int place) {
+      return std::ranges::count_if(left.subspan(place), colludes) +
+                 std::ranges::count_if(right.first(place), colludes) >=
+             3;
+    };
+    if (!std::ranges::all_of(std::views::iota(0, 15), has_three)) continue;
     Sites survivors = Everyone();
     for (const int site : left) survivors.erase(site);
     for (const int site : right) survivors.erase(site);
