@@ -1,6 +1,6 @@
 """C++ code generation for .proto files."""
 
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//bazel:cc.bzl", "cc_library")
 
 def cc_proto(name, imports = [], services = False):
     """Compiles NAME.proto into the library NAME.

@@ -1,15 +1,14 @@
-load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
+load("//bazel:cc.bzl", "cc_binary", "cc_library")
 
 package(default_visibility = ["//bazel:may_use_products"])
 
-# CLI11 is all in headers, and parsing flags needs no speed.
-QUICK_TO_COMPILE = ["-O1"]
+# These are optimised lightly: CLI11 is all in headers, and parsing flags needs no speed.
 
 cc_library(
     name = "command_line",
     srcs = glob(["flags/*.cc"]),
     hdrs = glob(["flags/*.h"]),
-    copts = QUICK_TO_COMPILE,
+    optimization = "light",
     deps = [
         "//base:cgroup",
         "//transport",
@@ -20,9 +19,9 @@ cc_library(
 cc_binary(
     name = "trib",
     srcs = glob(["cli/**"]),
-    copts = QUICK_TO_COMPILE,
     # --workers starts the one beside it.
     data = [":trib-worker"],
+    optimization = "light",
     deps = [
         ":command_line",
         "//compiler:compile",
@@ -39,7 +38,7 @@ cc_binary(
 cc_binary(
     name = "trib-server",
     srcs = glob(["server/*"]),
-    copts = QUICK_TO_COMPILE,
+    optimization = "light",
     deps = [
         ":command_line",
         "//runtime:server",
@@ -50,7 +49,7 @@ cc_binary(
 cc_binary(
     name = "trib-worker",
     srcs = glob(["worker/*"]),
-    copts = QUICK_TO_COMPILE,
+    optimization = "light",
     deps = [
         ":command_line",
         "//site",

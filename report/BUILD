@@ -1,10 +1,10 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//bazel:cc.bzl", "cc_library")
 
 cc_library(
     name = "report",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    copts = ["-O1"],
+    optimization = "light",
     visibility = ["//bazel:may_use_report"],
     deps = [
         "//runtime",

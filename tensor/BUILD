@@ -1,4 +1,4 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//bazel:cc.bzl", "cc_library")
 
 package(default_visibility = ["//bazel:may_use_tensor"])
 
@@ -43,7 +43,7 @@ cc_library(
             "cpu/onednn.h",
         ],
     ),
-    copts = ["-O3"],
+    optimization = "full",
     # Highway compiles these files once for each instruction set, by including them.
     textual_hdrs = [
         "cpu/linalg/integer_matmul.cc",
@@ -76,9 +76,9 @@ cc_library(
         "ops/**/*.h",
         "ragged/*.h",
     ]),
-    # Lets the compiler vectorise the loops of ops that have no Highway kernel.
-    copts = ["-fvect-cost-model=dynamic"],
     implementation_deps = [":kernels"],
+    # Lets the compiler vectorise the loops of ops that have no Highway kernel.
+    optimization = "vectorized",
     deps = [":storage"],
 )
 

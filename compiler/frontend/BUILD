@@ -1,10 +1,10 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//bazel:cc.bzl", "cc_library")
 
 cc_library(
     name = "frontend",
     srcs = glob(["**/*.cc"]),
     hdrs = glob(["**/*.h"]),
-    copts = ["-O1"],
+    optimization = "light",
     visibility = ["//compiler:__subpackages__"],
     deps = [
         "//compiler:program",

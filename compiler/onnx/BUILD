@@ -1,4 +1,4 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//bazel:cc.bzl", "cc_library")
 
 cc_library(
     name = "onnx",
@@ -10,7 +10,7 @@ cc_library(
         exclude = ["model.h"],
     ),
     hdrs = ["model.h"],
-    copts = ["-O1"],
+    optimization = "light",
     visibility = ["//bazel:may_use_compiler"],
     deps = [
         "//base",

@@ -1,4 +1,4 @@
-load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
+load("//bazel:cc.bzl", "cc_binary", "cc_library")
 
 cc_library(
     name = "reference",
@@ -8,7 +8,7 @@ cc_library(
         "stubs.cc",
     ],
     hdrs = ["reference.h"],
-    copts = ["-O1"],
+    optimization = "light",
     visibility = ["//tests:__subpackages__"],
     deps = [
         "//compiler/frontend/library",

@@ -1,4 +1,4 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//bazel:cc.bzl", "cc_library")
 
 cc_library(
     name = "source",
@@ -10,7 +10,7 @@ cc_library(
         exclude = ["source.h"],
     ),
     hdrs = ["source.h"],
-    copts = ["-O1"],
+    optimization = "light",
     visibility = ["//bazel:may_use_compiler"],
     deps = ["//compiler:program"],
 )

@@ -1,16 +1,16 @@
-load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+load("//bazel:cc.bzl", "cc_library", "cc_test")
 
 cc_library(
     name = "process",
     testonly = True,
     srcs = ["process.cc"],
     hdrs = ["process.h"],
-    copts = ["-O1"],
     data = [
         "//cmd:trib",
         "//cmd:trib-server",
         "//cmd:trib-worker",
     ],
+    optimization = "test",
     visibility = ["//tests:__subpackages__"],
     deps = [
         "@libraries//:abseil",
@@ -27,7 +27,6 @@ cc_test(
         "examples_test.cc",
         "training.h",
     ],
-    copts = ["-O1"],
     data = [
         "//examples:fall",
         "//examples:in_memory",
@@ -46,7 +45,6 @@ cc_test(
     name = "exit_test",
     size = "small",
     srcs = ["exit_test.cc"],
-    copts = ["-O1"],
     deps = [
         "//cmd:command_line",
         "@libraries//:cli11",

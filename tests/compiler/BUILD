@@ -1,4 +1,4 @@
-load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+load("//bazel:cc.bzl", "cc_library", "cc_test")
 
 cc_library(
     name = "type_text",
@@ -22,7 +22,6 @@ cc_library(
 cc_test(
     name = "compiler_test",
     srcs = glob(["*_test.cc"]),
-    copts = ["-O1"],
     data = [
         "//docs:pages",
         "//tensor:generated",

@@ -1,4 +1,4 @@
-load("@rules_cc//cc:defs.bzl", "cc_test")
+load("//bazel:cc.bzl", "cc_test")
 
 cc_test(
     name = "programs_test",
@@ -10,7 +10,6 @@ cc_test(
         "manual_test.cc",
         "programs_test.cc",
     ],
-    copts = ["-O1"],
     data = glob(["*.cases"]) + ["//docs:pages"],
     shard_count = 2,
     deps = [

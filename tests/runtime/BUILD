@@ -1,9 +1,8 @@
-load("@rules_cc//cc:defs.bzl", "cc_test")
+load("//bazel:cc.bzl", "cc_test")
 
 cc_test(
     name = "runtime_test",
     srcs = glob(["*_test.cc"]) + ["fake_workers.h"],
-    copts = ["-O1"],
     tags = ["threads"],
     deps = [
         "//compiler:compile",

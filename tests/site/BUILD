@@ -1,9 +1,8 @@
-load("@rules_cc//cc:defs.bzl", "cc_test")
+load("//bazel:cc.bzl", "cc_test")
 
 cc_test(
     name = "site_test",
     srcs = glob(["*_test.cc"]),
-    copts = ["-O1"],
     deps = [
         "//compiler:compile",
         "//site",

@@ -1,4 +1,4 @@
-load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+load("//bazel:cc.bzl", "cc_library", "cc_test")
 
 cc_library(
     name = "samples",
@@ -11,7 +11,7 @@ cc_library(
         "arrays.h",
         "samples.h",
     ],
-    copts = ["-O1"],
+    optimization = "test",
     visibility = ["//tests:__subpackages__"],
     deps = [
         "//tensor",
@@ -26,7 +26,6 @@ cc_test(
         "calling.cc",
         "calling.h",
     ],
-    copts = ["-O1"],
     deps = [
         ":samples",
         "//base",

@@ -1,10 +1,10 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//bazel:cc.bzl", "cc_library")
 
 cc_library(
     name = "library",
     srcs = glob(["**/*.cc"]) + ["differentiation.h"],
     hdrs = ["library.h"],
-    copts = ["-O1"],
+    optimization = "light",
     visibility = ["//compiler:__subpackages__"],
     deps = [
         "//compiler/autodiff",

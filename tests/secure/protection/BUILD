@@ -1,10 +1,9 @@
-load("@rules_cc//cc:defs.bzl", "cc_test")
+load("//bazel:cc.bzl", "cc_test")
 
 cc_test(
     name = "protection_test",
     timeout = "long",
     srcs = glob(["*.cc"]),
-    copts = ["-O1"],
     tags = ["threads"],
     deps = [
         "//secure:aggregation",

@@ -1,4 +1,4 @@
-load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+load("//bazel:cc.bzl", "cc_library", "cc_test")
 
 package(default_visibility = ["//tests:__subpackages__"])
 
@@ -16,7 +16,6 @@ cc_test(
     name = "secret_test",
     timeout = "long",
     srcs = glob(["*.cc"]) + ["watched.h"],
-    copts = ["-O1"],
     tags = ["threads"],
     deps = [
         ":jointly",

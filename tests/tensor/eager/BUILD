@@ -1,4 +1,4 @@
-load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
+load("//bazel:cc.bzl", "cc_binary", "cc_library", "cc_test")
 
 cc_library(
     name = "kinds",
@@ -12,7 +12,6 @@ cc_test(
     name = "eager_test",
     size = "small",
     srcs = glob(["*_test.cc"]),
-    copts = ["-O1"],
     tags = ["threads"],
     deps = [
         ":kinds",
@@ -40,7 +39,7 @@ cc_binary(
     name = "manual",
     testonly = True,
     srcs = ["manual.cc"],
-    copts = ["-O1"],
+    optimization = "light",
     deps = ["//:secrets"],
 )
 

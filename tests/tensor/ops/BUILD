@@ -1,4 +1,4 @@
-load("@rules_cc//cc:defs.bzl", "cc_test")
+load("//bazel:cc.bzl", "cc_test")
 
 cc_test(
     name = "ops_test",
@@ -10,7 +10,6 @@ cc_test(
         "uses.cc",
         "uses.h",
     ],
-    copts = ["-O1"],
     data = [
         "inputs.py",
         "samples.txt",
