@@ -29,7 +29,12 @@ def _precompiled_header(ctx):
         mnemonic = "CppPrecompile",
         outputs = [compiled],
     )
-    context = cc_common.create_compilation_context(headers = depset([header, compiled] + ctx.files.hdrs))
+
+    # A source with other flags, as under a sanitizer, reads the headers as text.
+    context = cc_common.create_compilation_context(
+        headers = depset([header, compiled] + ctx.files.hdrs),
+        quote_includes = depset(["."]),
+    )
     return [DefaultInfo(files = depset([header])), CcInfo(compilation_context = context)]
 
 precompiled_header = rule(
