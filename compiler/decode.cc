@@ -97,7 +97,8 @@ class Decoder {
       if (entry != entries.end()) CheckDeclared(*entry, type);
       computations.push_back({declared.name(), type});
     }
-    return {std::move(entries), std::move(parameters), std::move(computations)};
+    return {std::move(entries), std::move(parameters), std::move(computations),
+            in.declares_cells()};
   }
 
  private:

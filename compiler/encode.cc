@@ -37,6 +37,7 @@ class Encoder {
     for (const Program::Parameter& parameter : program.parameters()) Add(parameter);
     if (!for_people) return;
     out_.set_format_version(kProgramFormatVersion);
+    out_.set_declares_cells(program.declares_cells());
     for (const auto& [name, type] : program.computations()) {
       v1::Declaration& declaration = *out_.add_computations();
       declaration.set_name(name);

@@ -43,10 +43,11 @@ void CheckHolders(const ir::Type& state, const ir::Type& other, const char* use)
 }  // namespace
 
 Program::Program(std::vector<ir::Entry> entries, std::vector<Parameter> parameters,
-                 std::vector<Declaration> computations)
+                 std::vector<Declaration> computations, bool declares_cells)
     : entries_(std::move(entries)),
       parameters_(std::move(parameters)),
-      computations_(std::move(computations)) {
+      computations_(std::move(computations)),
+      declares_cells_(declares_cells) {
   for (const ir::Entry& entry : entries_) {
     if (!IsEntryPoint(entry.name()) || Find(entry.name()) != &entry) {
       throw Error("entry-point", "'", entry.name(), "' is repeated, or is not an entry point");

@@ -39,7 +39,7 @@ class Program {
 
   // Throws an Error unless the entry points fit together.
   Program(std::vector<ir::Entry> entries, std::vector<Parameter> parameters,
-          std::vector<Declaration> computations);
+          std::vector<Declaration> computations, bool declares_cells = true);
 
   static bool IsEntryPoint(std::string_view name);
 
@@ -58,6 +58,9 @@ class Program {
   // Lists every computation in the source, including those that are not entry points.
   const std::vector<Declaration>& computations() const { return computations_; }
 
+  // Whether its library has the calls of compiler/ir/cells.h. That of release 1.0 has none.
+  bool declares_cells() const { return declares_cells_; }
+
  private:
   void CheckProcess() const;
   void CheckParameters() const;
@@ -65,6 +68,7 @@ class Program {
   std::vector<ir::Entry> entries_;
   std::vector<Parameter> parameters_;
   std::vector<Declaration> computations_;
+  bool declares_cells_;
 };
 
 // Throws unless `result`, the type that step returns, is a pair of the next `state` and metrics.

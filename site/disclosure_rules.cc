@@ -11,6 +11,7 @@
 #include "base/options.h"
 #include "base/spelling.h"
 #include "compiler/disclosure/summary.h"
+#include "compiler/disclosure/uncounted.h"
 #include "compiler/ir/blocks.h"
 #include "compiler/ir/cells.h"
 #include "compiler/ir/group_totals.h"
@@ -239,6 +240,13 @@ DisclosureRules::DisclosureRules(std::shared_ptr<const Executable> executable, c
     if (std::ranges::count(held, releases_.datasets[i]) == 0) continue;
     (policy.BudgetOf(releases_.datasets[i]) ? budgeted_ : held_).Add(i);
   }
+  const auto is_governed = [this](const ir::Release& release) {
+    return Govern(release.exposure.datasets);
+  };
+  if (!executable_->program().declares_cells() &&
+      std::ranges::any_of(releases_.releases, is_governed)) {
+    uncounted_ = ir::FindUncountedStatistic(executable_->program().entries());
+  }
 }
 
 bool DisclosureRules::AreThoseOf(const Policy& policy) const {
@@ -295,6 +303,11 @@ std::unique_ptr<CellCheck> DisclosureRules::BeginSubround(
     const std::string& entry, int stage, std::span<const Client> clients,
     const std::map<int, NamedRows>& datasets) const {
   if (policy_.min_cell <= 1) return nullptr;
+  if (uncounted_) {
+    throw TooFew(*uncounted_,
+                 "release 1.0 compiled this statistic, so the site cannot count the rows behind it")
+        .Help("compile the program again from its source");
+  }
   return std::make_unique<SubroundCheck>(shared_from_this(), *executable_->Find(entry), stage,
                                          clients, datasets);
 }

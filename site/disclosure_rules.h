@@ -52,6 +52,8 @@ class DisclosureRules : public std::enable_shared_from_this<DisclosureRules> {
   // These hold positions in releases_.datasets.
   ir::NumberSet held_;
   ir::NumberSet budgeted_;
+  // Where the program uses a statistic whose cells it does not declare.
+  std::optional<Location> uncounted_;
 };
 
 }  // namespace tributary

@@ -8,6 +8,7 @@
     data = glob([
         "secret_state/**",
         "stored/**",
+        "uncounted/**",
     ]) + [
         "interface.py",
         "scene.py",
@@ -24,6 +25,7 @@
     "interface_test.py",
     "secret_state_test.py",
     "stored_test.py",
+    "uncounted_test.py",
 ]]
 
 # buildifier: disable=native-sh-test
