@@ -14,18 +14,19 @@ OPTIMIZATIONS = {
     "vectorized": ["-fvect-cost-model=dynamic"],
 }
 
-def _with_header(optimization, attribute, arguments):
+def _declare(rule, name, optimization, attribute, arguments):
     header = Label("//bazel/precompiled:" + optimization)
-    return arguments | {
-        attribute: arguments.get(attribute, []) + [header],
-        "copts": OPTIMIZATIONS[optimization] + ["-Winvalid-pch", "-include", "$(location %s)" % header],
-    }
+    rule(
+        name = name,
+        copts = OPTIMIZATIONS[optimization] + ["-Winvalid-pch", "-include", "$(location %s)" % header],
+        **(arguments | {attribute: arguments.get(attribute, []) + [header]})
+    )
 
 def cc_library(name, optimization = "normal", **arguments):
-    _cc_library(name = name, **_with_header(optimization, "implementation_deps", arguments))
+    _declare(_cc_library, name, optimization, "implementation_deps", arguments)
 
 def cc_binary(name, optimization = "normal", **arguments):
-    _cc_binary(name = name, **_with_header(optimization, "deps", arguments))
+    _declare(_cc_binary, name, optimization, "deps", arguments)
 
 def cc_test(name, **arguments):
-    _cc_test(name = name, **_with_header("test", "deps", arguments))
+    _declare(_cc_test, name, "test", "deps", arguments)

@@ -32,5 +32,6 @@ def cc_proto(name, imports = [], services = False):
         name = name,
         srcs = [stem + ".cc" for stem in stems],
         hdrs = [stem + ".h" for stem in stems],
+        optimization = "light",
         deps = imports + ["@libraries//:grpc" if services else "@libraries//:protobuf"],
     )

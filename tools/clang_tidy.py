@@ -31,20 +31,10 @@ FLAGS = [
 ]
 
 # Parsing the libraries' headers would take most of the time, so they are precompiled. Every source
-# gets the first list, and each further one if it includes a header that matches the pattern.
-COMMON_HEADERS = [
-    *"algorithm array atomic cmath deque filesystem functional map memory numeric optional".split(),
-    *"ranges set span string thread variant vector".split(),
-    "absl/container/flat_hash_map.h",
-    "absl/status/status_macros.h",
-    "absl/status/statusor.h",
-    "absl/strings/str_cat.h",
-    "absl/strings/str_join.h",
-    "absl/strings/str_split.h",
-    "absl/synchronization/mutex.h",
-]
+# gets the first header, and each list if it includes a header that matches the pattern.
+COMMON_HEADER = "bazel/precompiled/common.h"
 LARGE_HEADERS = {
-    r"g(test|mock)/.*": ["gmock/gmock.h", "gtest/gtest.h"],
+    r"g(test|mock)/.*": ["bazel/precompiled/testing.h"],
     r"grpcpp/.*|.*\.grpc\.pb\.h": ["grpcpp/grpcpp.h"],
     r"proto/.*|onnx/.*": ["google/protobuf/map_field.h", "google/protobuf/message.h"],
     r"CLI/.*": ["CLI/CLI.hpp"],
@@ -199,11 +189,11 @@ class ClangTidy:
         return f"{result.stdout}{result.stderr}{path}: clang-tidy exited with {result.returncode}"
 
     def _precompiled_for(self, path: str) -> Path:
-        headers = list(COMMON_HEADERS)
+        headers = [COMMON_HEADER]
         for pattern, large in LARGE_HEADERS.items():
             if any(re.fullmatch(pattern, header) for header in self._sources.includes(path)):
                 headers += large
-        text = "".join(f"#include <{header}>\n" for header in headers)
+        text = "".join(f'#include "{header}"\n' for header in headers)
         with self._lock:
             if text not in self._precompiled:
                 header = self._scratch / f"libraries{len(self._precompiled)}.h"
