@@ -48,12 +48,6 @@ std::string_view Unsigned(std::string_view text) {
   return text;
 }
 
-bool MightBeGrouped(std::string_view text) {
-  text = Unsigned(text);
-  return IsGrouped(text.substr(0, text.find('.')), ',') ||
-         IsGrouped(text.substr(0, text.find(',')), '.');
-}
-
 bool LooksLikeDate(std::string_view text) {
   return std::ranges::any_of(std::string_view("/-."), [text](char mark) {
     return absl::ascii_isdigit(text[0]) && std::ranges::count(text, mark) == 2;
@@ -131,6 +125,12 @@ absl::StatusOr<T> ParseNormalized(std::string_view text) {
 }
 
 }  // namespace
+
+bool MightBeGrouped(std::string_view text) {
+  text = Unsigned(text);
+  return IsGrouped(text.substr(0, text.find('.')), ',') ||
+         IsGrouped(text.substr(0, text.find(',')), '.');
+}
 
 void DecimalMarks::Add(std::string_view cell) {
   if (cell.find_first_of(".,") == kNone) return;

@@ -14,6 +14,9 @@
 
 namespace tributary {
 
+// Whether a point or a comma in `text` could separate thousands.
+bool MightBeGrouped(std::string_view text);
+
 // Records which marks a file's numbers prove to be decimal. Both 70,5 and 1.234.567 prove the
 // comma.
 struct DecimalMarks {
@@ -65,7 +68,7 @@ class CellParser {
   template <typename T>
   absl::StatusOr<T> Parse(std::string_view text, const Place& place) const;
 
-  // Records the evidence about the decimal mark in a cell that Parse has accepted.
+  // Records the evidence about the decimal mark in a cell that is read as a number.
   void Witness(std::string_view text, const Place& place);
 
   // Returns one text for all spellings of a number, and one for all missing values. Any other

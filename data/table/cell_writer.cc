@@ -123,8 +123,12 @@ void CellWriter::Text(std::string_view text) {
 bool CellWriter::AddText(std::string_view text) {
   const std::string_view trimmed = Trim(text);
   if (wants_text()) {
-    parser_.IsMissingText(trimmed) ? Absent(text) : AddString(text);
-  } else if (parser_.IsMissingNumber(trimmed)) {
+    const bool is_missing = parser_.IsMissingText(trimmed);
+    is_missing ? Absent(text) : AddString(text);
+    // The label 1,000 is either 1 or 1000.
+    return !is_missing && request_.role == Role::kLabel && MightBeGrouped(trimmed);
+  }
+  if (parser_.IsMissingNumber(trimmed)) {
     if (!parser_.IsMissingText(trimmed)) contents_ |= kNoNumber;
     Absent(trimmed);
   } else if (is_survey()) {

@@ -211,6 +211,22 @@ TEST_F(PartitionTest, SaysWhetherRemovingARowCouldMoveOthers) {
   }
 }
 
+TEST_F(PartitionTest, IdsWithThousandsSeparatorsAreNotGuessed) {
+  const std::string by = Keys("iid:50") + "by = 'who'\n";
+  Write("t.csv", "id,who\n0,1\n1,1000\n2,2345\n");
+  const Clients plain = Ids(by);
+  const std::pair<const char*, const char*> files[] = {
+      {"id,who\n0,1\n1,\"1,000\"\n2,\"2,345\"\n", "decimal = '.'"},
+      {"id;who\n0;1\n1;1.000\n2;2.345\n", "decimal = ','"},
+  };
+  for (const auto& [text, decimal] : files) {
+    Write("t.csv", text);
+    for (const std::string& keys : {by, Keys("files") + "unit = 'who'", Keys("shards:1:1:who")})
+      EXPECT_THAT(Refusal(keys, {Id()}), Mentions("thousands separator")) << keys;
+    EXPECT_EQ(Ids(by + decimal), plain);
+  }
+}
+
 TEST_F(PartitionTest, RefusesIdsThatCannotBeFollowed) {
   Write("t.csv", "id,who,visit,gap\n1,a,x,1\n2,a,y,\n");
   const std::pair<std::string, std::string> cases[] = {
