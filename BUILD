@@ -35,29 +35,70 @@ cc_library(
 )
 
 genrule(
+    name = "commands",
+    srcs = [
+        "//cmd:trib",
+        "//cmd:trib-server",
+        "//cmd:trib-worker",
+    ],
+    outs = ["commands.tar"],
+    cmd = "$(location //bazel:commands.sh) $@ $(location @libraries//:patchelf) $(location @libraries//:protoc) $(SRCS)",
+    tools = [
+        "//bazel:commands.sh",
+        "//bazel:prefix.sh",
+        "@libraries//:patchelf",
+        "@libraries//:protoc",
+    ],
+)
+
+genrule(
     name = "dist",
     srcs = [
         "CHANGELOG.md",
         "CONTRIBUTING.md",
         "README.md",
-        "//cmd:trib",
-        "//cmd:trib-server",
-        "//cmd:trib-worker",
+        ":commands",
         "//deploy:files",
         "//docs:pages",
         "//examples:digits_table",
+        "//examples:notebooks",
         "//examples:programs",
         "//proto:sources",
-        "//typings:stubs",
+        "//python:sources",
     ],
     outs = ["tributary.tar.gz"],
-    cmd = "$(location //bazel:package.sh) $@ $(location @libraries//:patchelf) $(location @libraries//:protoc) $(location @libraries//:digits.csv.gz) $(SRCS)",
+    cmd = "$(location //bazel:package.sh) $@ $(location @libraries//:digits.csv.gz) $(SRCS)",
     tools = [
         "//bazel:package.sh",
         "//bazel:prefix.sh",
         "@libraries//:digits.csv.gz",
+    ],
+)
+
+genrule(
+    name = "wheel",
+    srcs = [
+        "README.md",
+        "pyproject.toml",
+        ":commands",
+        "//python:modules",
+        "//python:sources",
+    ],
+    outs = ["tributary_fl-1.0.0-cp311-abi3-manylinux_2_34_x86_64.whl"],
+    cmd = " ".join([
+        "$$(readlink -f $(location @nanobind//:python3)) -B $(location //bazel:make_wheel.py) $@",
+        "--commands $(location :commands) --patchelf $(location @libraries//:patchelf)",
+        "--protoc $(location @libraries//:protoc) --modules $(locations //python:modules)",
+        "--sources $(locations //python:sources)",
+    ]),
+    tags = ["wheel"],
+    tools = [
+        "//bazel:make_wheel.py",
+        "//bazel:prefix.sh",
+        "//bazel:private_libraries.py",
         "@libraries//:patchelf",
         "@libraries//:protoc",
+        "@nanobind//:python3",
     ],
 )
 

@@ -1,6 +1,7 @@
 workspace(name = "tributary")
 
 load("//bazel:libraries.bzl", "prebuilt_libraries")
+load("//bazel:nanobind.bzl", "nanobind")
 
 local_repository(
     name = "rules_cc",
@@ -8,3 +9,5 @@ local_repository(
 )
 
 prebuilt_libraries(name = "libraries")
+
+nanobind(name = "nanobind")

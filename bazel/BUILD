@@ -2,15 +2,22 @@
 # on the layer that it is named after: the layer itself and all those above it.
 
 package_group(
-    name = "may_use_report",
+    name = "may_use_launch",
     packages = [
         "//",
         "//benchmarks/...",
         "//cmd/...",
         "//examples/...",
-        "//report/...",
+        "//launch/...",
+        "//python/...",
         "//tests/...",
     ],
+)
+
+package_group(
+    name = "may_use_report",
+    includes = [":may_use_launch"],
+    packages = ["//report/..."],
 )
 
 package_group(
@@ -90,6 +97,9 @@ package_group(
 )
 
 exports_files([
+    "commands.sh",
     "package.sh",
     "prefix.sh",
+    "private_libraries.py",
+    "make_wheel.py",
 ])

@@ -18,6 +18,7 @@ _LIBRARIES = {
     "archive": {"packages": ["libarchive"]},
     "arrow": {"packages": ["arrow", "arrow-csv"]},
     "cli11": {},
+    "crc32c": {"packages": ["absl_crc32c"]},
     "eigen": {},
     "grpc": {"packages": ["grpc++", "protobuf"]},
     "grpc_reflection": {"links": ["-Wl,--push-state,--no-as-needed", "-lgrpc++_reflection", "-Wl,--pop-state"]},

@@ -51,3 +51,18 @@ keep_licenses() {
 }
 
 package_field() { grep -m1 -oP "^ +\"$2\": \"\K[^\"]*" "$1"; }
+
+# credit FOLDER PREFIX FILE...
+# Lists the packages that those files of a prefix are from in FOLDER/README.md, and copies their
+# licences into that folder.
+credit() {
+  local record texts
+  printf '"%s"\n' "${@:3}" |
+    grep --fixed-strings --files-with-matches --file - "$2"/conda-meta/*.json |
+    while read -r record; do
+      field() { package_field "$record" "$1"; }
+      echo "| $(field name) | $(field version) | $(field license) |" >>"$1/README.md"
+      texts=$2/licenses/$(field name)
+      [[ ! -d $texts ]] || cp -r "$texts" "$1"
+    done
+}

@@ -24,12 +24,10 @@ cc_binary(
     optimization = "light",
     deps = [
         ":command_line",
-        "//compiler:compile",
         "//compiler/onnx",
         "//compiler/source",
-        "//report",
+        "//launch",
         "//runtime:rehearsal",
-        "//runtime:server",
         "//site",
         "@libraries//:indicators",
     ],
@@ -52,6 +50,7 @@ cc_binary(
     optimization = "light",
     deps = [
         ":command_line",
+        "//launch:limits",
         "//site",
     ],
 )

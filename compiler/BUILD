@@ -4,13 +4,26 @@ package(default_visibility = ["//bazel:may_use_compiler"])
 
 cc_library(
     name = "compile",
-    srcs = ["compile.cc"],
-    hdrs = ["compile.h"],
+    srcs = ["compile.cc"] + glob(["workspace/*.cc"]),
+    hdrs = ["compile.h"] + glob(["workspace/*.h"]),
+    optimization = "light",
     deps = [
         ":program",
         "//compiler/frontend",
         "//compiler/frontend/library",
     ],
+)
+
+# Values and programs that CPython has made.
+cc_library(
+    name = "script",
+    srcs = glob(["script/*.cc"]) + ["script/replay.h"],
+    hdrs = glob(
+        ["script/*.h"],
+        exclude = ["script/replay.h"],
+    ),
+    optimization = "light",
+    deps = [":compile"],
 )
 
 cc_library(

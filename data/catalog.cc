@@ -15,8 +15,10 @@
 #include "base/status_macros.h"
 #include "data/description.h"
 #include "data/files/file_list.h"
+#include "data/inference.h"
 #include "data/load.h"
 #include "data/weights.h"
+#include "nlohmann/json.hpp"
 
 namespace tributary {
 namespace {
@@ -42,11 +44,20 @@ absl::StatusOr<std::vector<Description>> Describe(const std::string& source,
       {.name = name, .origin = origin, .files = {path}, .partition = partition}};
 }
 
-Description InMemory(const std::string& name, std::vector<MemoryTable> tables) {
-  std::ranges::sort(tables, NameLess, &MemoryTable::client);
-  return {.name = name,
-          .origin = "rows in memory",
+DatasetSource InMemory(std::vector<MemoryTable> tables) {
+  return {.file = "rows in memory",
           .tables = std::make_shared<const std::vector<MemoryTable>>(std::move(tables))};
+}
+
+absl::StatusOr<std::vector<MemoryTable>> SortedByClient(const std::string& name,
+                                                        std::vector<MemoryTable> tables) {
+  if (tables.empty()) return Refused("dataset '", name, "' has no client");
+  std::ranges::sort(tables, NameLess, &MemoryTable::client);
+  if (std::ranges::count(tables, "", &MemoryTable::client) > 0)
+    return Refused("dataset '", name, "' has a client without a name");
+  const auto repeated = std::ranges::adjacent_find(tables, {}, &MemoryTable::client);
+  if (repeated == tables.end()) return tables;
+  return Refused("dataset '", name, "' has two clients named '", repeated->client, "'");
 }
 
 }  // namespace
@@ -62,6 +73,7 @@ absl::StatusOr<Catalog> Catalog::FromFlags(const std::vector<std::string>& sourc
     }
   }
   Catalog catalog;
+  catalog.recipe_ = {sources, partition};
   for (const std::string& source : sources) {
     TRIB_ASSIGN_OR_RETURN(std::vector<Description> described, Describe(source, rule));
     for (Description& each : described) TRIB_RETURN_IF_ERROR(catalog.Add(std::move(each)));
@@ -69,23 +81,47 @@ absl::StatusOr<Catalog> Catalog::FromFlags(const std::vector<std::string>& sourc
   return catalog;
 }
 
+absl::StatusOr<Catalog> Catalog::From(const Recipe& recipe) {
+  TRIB_ASSIGN_OR_RETURN(Catalog catalog, FromFlags(recipe.sources, recipe.partition));
+  for (const auto& [name, source] : recipe.added) TRIB_RETURN_IF_ERROR(catalog.Add(name, source));
+  return catalog;
+}
+
 absl::Status Catalog::AddRows(const std::string& name, Columns columns,
                               std::string_view partition) {
-  Description description = InMemory(name, {{"0", std::move(columns)}});
+  DatasetSource source = InMemory({{"0", std::move(columns)}});
   if (!partition.empty()) {
-    TRIB_ASSIGN_OR_RETURN(description.partition, ParsePartition(partition));
+    TRIB_RETURN_IF_ERROR(ParsePartition(partition).status());
+    source.keys = absl::StrCat("{ partition = ", nlohmann::json(partition).dump(), " }");
   }
-  return Add(std::move(description));
+  return Add(name, std::move(source));
 }
 
 absl::Status Catalog::AddClients(const std::string& name,
                                  const std::map<std::string, Columns>& clients) {
-  if (clients.empty()) return Refused("dataset '", name, "' has no client");
-  if (clients.contains("")) return Refused("dataset '", name, "' has a client without a name");
   std::vector<MemoryTable> tables;
   tables.reserve(clients.size());
   for (const auto& [client, columns] : clients) tables.push_back({client, columns});
-  return Add(InMemory(name, std::move(tables)));
+  return Add(name, InMemory(std::move(tables)));
+}
+
+absl::Status Catalog::Add(const std::string& name, DatasetSource source) {
+  if (source.tables) {
+    TRIB_ASSIGN_OR_RETURN(std::vector<MemoryTable> sorted, SortedByClient(name, *source.tables));
+    source.tables = std::make_shared<const std::vector<MemoryTable>>(std::move(sorted));
+  }
+  // Equal tables become the same one, so that the checks for shared rows see them as one file.
+  std::vector<Description> all;
+  for (const auto& [other, description] : descriptions_) {
+    if (source.tables && description->tables && *source.tables == *description->tables)
+      source.tables = description->tables;
+    all.push_back(*description);
+  }
+  TRIB_ASSIGN_OR_RETURN(all.emplace_back(), ReadDescription(name, source));
+  TRIB_RETURN_IF_ERROR(CheckHeldOut(all));
+  TRIB_RETURN_IF_ERROR(Add(std::move(all.back())));
+  recipe_.added.emplace_back(name, std::move(source));
+  return absl::OkStatus();
 }
 
 absl::Status Catalog::Add(Description description) {
@@ -161,17 +197,21 @@ absl::Status Catalog::CheckSplits(
 }
 
 absl::Status Catalog::FindFiles(std::string_view name) const {
-  return With(name,
-              [](const Description& description) {
-                return ListFiles(description.folder, description.files);
-              })
-      .status();
+  return With(name, [](const Description& description) { return ListFiles(description); }).status();
 }
 
 absl::Status Catalog::Check(std::string_view name) const {
   const auto found = descriptions_.find(name);
   if (found == descriptions_.end() || !NamesWeights(*found->second)) return Inspect(name).status();
   return Load(name, {}, /*party=*/found->first).status();
+}
+
+absl::StatusOr<std::vector<Field>> Catalog::InferFields(std::string_view name,
+                                                        std::optional<DType> floats) const {
+  return With(name, [&](const Description& description) -> absl::StatusOr<std::vector<Field>> {
+    if (!NamesWeights(description)) return tributary::InferFields(description, floats);
+    return Refused("it holds the weights of a model, so the program must declare its type");
+  });
 }
 
 absl::StatusOr<Survey> Catalog::Inspect(std::string_view name) const {

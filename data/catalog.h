@@ -10,11 +10,10 @@
 
 #include "absl/status/statusor.h"
 #include "data/dataset.h"
+#include "data/description.h"
 #include "data/survey.h"
 
 namespace tributary {
-
-struct Description;
 
 // The datasets of a process by name, in files or in memory, described but not yet read. Every
 // failure here is a refusal that names the cause. It is cheap to copy, and its const methods are
@@ -22,7 +21,7 @@ struct Description;
 class Catalog {
  public:
   // Named arrays with equally many rows. See Tensor::FromMemory for arrays that exist already.
-  using Columns = std::vector<std::pair<std::string, Tensor>>;
+  using Columns = MemoryColumns;
 
   // Each of `sources` is FILE.toml or NAME=PATH. `partition`, unless it is empty, divides those of
   // the second form.
@@ -34,7 +33,17 @@ class Catalog {
   absl::Status AddRows(const std::string& name, Columns columns, std::string_view partition = "");
   // Adds a dataset in memory from the columns of each client.
   absl::Status AddClients(const std::string& name, const std::map<std::string, Columns>& clients);
-  absl::Status Add(Description description);
+  // Adds a dataset that has any of the keys of a TOML file.
+  absl::Status Add(const std::string& name, DatasetSource source);
+
+  // What the catalog was made from, so that another process can make the same one.
+  struct Recipe {
+    std::vector<std::string> sources;
+    std::string partition;
+    std::vector<std::pair<std::string, DatasetSource>> added;
+  };
+  const Recipe& recipe() const { return recipe_; }
+  static absl::StatusOr<Catalog> From(const Recipe& recipe);
 
   // The names, in order.
   std::vector<std::string> names() const;
@@ -52,12 +61,17 @@ class Catalog {
   // for the fields of one than for those of another. `fields` has those of each dataset of a job.
   absl::Status CheckSplits(const std::multimap<std::string, std::vector<Field>>& fields) const;
   absl::StatusOr<Survey> Inspect(std::string_view name) const;
+  // See data/inference.h.
+  absl::StatusOr<std::vector<Field>> InferFields(std::string_view name,
+                                                 std::optional<DType> floats) const;
 
  private:
+  absl::Status Add(Description description);
   template <typename Read>
   auto With(std::string_view name, const Read& read) const;
 
   std::map<std::string, std::shared_ptr<const Description>, std::less<>> descriptions_;
+  Recipe recipe_;
 };
 
 }  // namespace tributary

@@ -79,9 +79,27 @@ absl::Status ReadFields(const Entry& entry, Description& description) {
   if (!entry.value().is_table()) {
     return entry.MustBe(R"(a table such as { x = ["age", "sex"], y = "ill" })");
   }
-  for (const auto& [name, value] : *entry.value().as_table()) {
-    TRIB_ASSIGN_OR_RETURN(description.fields[std::string(name.str())],
+  const toml::table& table = *entry.value().as_table();
+  for (const auto& [name, value] : table) {
+    TRIB_ASSIGN_OR_RETURN(description.fields[description.field_order.emplace_back(name.str())],
                           Entry(absl::StrCat("fields.", name.str()), value).Names());
+  }
+  std::ranges::sort(description.field_order, std::less<>(),
+                    [&](const std::string& name) { return table.get(name)->source().begin; });
+  return absl::OkStatus();
+}
+
+absl::Status ReadFiles(const Entry& entry, Description& description) {
+  const toml::table* const by_client = entry.value().as_table();
+  if (by_client == nullptr || by_client->empty()) {
+    TRIB_ASSIGN_OR_RETURN(description.files, entry.Names());
+    return absl::OkStatus();
+  }
+  for (const auto& [client, file] : *by_client) {
+    if (client.empty()) return entry.Refuse("'files' has a client without a name");
+    description.clients.emplace_back(client.str());
+    TRIB_ASSIGN_OR_RETURN(description.files.emplace_back(),
+                          Entry(absl::StrCat("files.", client.str()), file).Text());
   }
   return absl::OkStatus();
 }
@@ -180,7 +198,7 @@ struct Key {
 };
 
 constexpr Key kKeys[] = {
-    {"files", [](const Entry& e, Description& d) { return Set(d.files, e.Names()); }},
+    {"files", ReadFiles, true},
     {"fields", ReadFields},
     {"columns", [](const Entry& e, Description& d) { return Set(d.dialect.columns, e.Names()); },
      true},
@@ -219,7 +237,10 @@ absl::Status ReadTable(const toml::table& table, Description& description) {
     return Refused(description.origin, ": 'by' has no effect in dataset '", description.name,
                    "', which has neither a 'split' nor the partition iid");
   }
-  if (!description.files.empty()) return absl::OkStatus();
+  if (description.tables != nullptr && needs_files != nullptr)
+    return Refused(description.origin, ": '", needs_files->name,
+                   "' has no effect on rows in memory");
+  if (!description.has_array_files()) return absl::OkStatus();
   const std::string lacks =
       absl::StrCat(description.origin, ": dataset '", description.name, "' has no 'files'");
   if (description.fields.empty()) return Refused(lacks, ", and no 'fields' that name array files");
@@ -283,9 +304,28 @@ absl::StatusOr<std::vector<Description>> ReadDescriptions(const std::filesystem:
     TRIB_RETURN_IF_ERROR(ReadTable(*value.as_table(), descriptions.back()));
   }
   if (descriptions.empty()) return Refused(path.string(), " describes no dataset");
-  for (const Description& each : descriptions)
-    TRIB_RETURN_IF_ERROR(CheckHeldOut(each, descriptions));
+  TRIB_RETURN_IF_ERROR(CheckHeldOut(descriptions));
   return descriptions;
+}
+
+absl::StatusOr<Description> ReadDescription(const std::string& name, const DatasetSource& source) {
+  // The empty lines put the keys on the caller's line.
+  const std::string text =
+      std::string(std::max(source.line - 1, 0), '\n') + "keys = " + source.keys;
+  TRIB_ASSIGN_OR_RETURN(const toml::table root, ParseToml(text, source.file));
+  Description description{.name = name,
+                          .origin = absl::StrCat(source.file, ":", source.line),
+                          .folder = source.tables ? "" : source.folder,
+                          .tables = source.tables};
+  const toml::table* const keys = root["keys"].as_table();
+  if (keys == nullptr) return Refused(description.origin, ": the keys of a dataset are a table");
+  TRIB_RETURN_IF_ERROR(ReadTable(*keys, description));
+  return description;
+}
+
+absl::Status CheckHeldOut(const std::vector<Description>& all) {
+  for (const Description& each : all) TRIB_RETURN_IF_ERROR(CheckHeldOut(each, all));
+  return absl::OkStatus();
 }
 
 }  // namespace tributary

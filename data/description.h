@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "data/memory/memory_column.h"
 #include "data/partition/partition.h"
 #include "data/partition/split.h"
 #include "tensor/tensor.h"
@@ -27,11 +28,17 @@ struct Dialect {
   std::optional<int64_t> skip_rows;
 };
 
-// Arrays with equally many rows, which take the place of a file. They are never written to.
-struct MemoryTable {
-  // The client that holds these rows, unless a partition decides.
-  std::string client;
-  std::vector<std::pair<std::string, Tensor>> columns;
+// A dataset as a caller describes it, without a TOML file.
+struct DatasetSource {
+  // The keys of a TOML file, as one inline table.
+  std::string keys = "{}";
+  // Where the caller wrote them, for messages.
+  std::string file;
+  int line = 1;
+  // What relative paths start from.
+  std::filesystem::path folder;
+  // The rows, unless the keys name files.
+  std::shared_ptr<const std::vector<MemoryTable>> tables;
 };
 
 // Where a dataset's rows are, and how they become clients.
@@ -48,9 +55,13 @@ struct Description {
   std::filesystem::path folder;
   // Files, globs or folders of tables. If there are none, `fields` names one array file each.
   std::vector<std::string> files;
+  // The client of each of `files`. If this is empty, the files' names give them.
+  std::vector<std::string> clients;
   // If this is set, the rows are in these tables and not in files. They are sorted by client.
   std::shared_ptr<const std::vector<MemoryTable>> tables;
   std::map<std::string, std::vector<std::string>> fields;
+  // The names in `fields`, in the order in which they were written.
+  std::vector<std::string> field_order;
   Dialect dialect;
   bool drop_missing = false;
   Partition partition;
@@ -74,6 +85,11 @@ bool HaveSameRows(const Description& a, const Description& b);
 
 // The datasets of a TOML file. Opens no other file.
 absl::StatusOr<std::vector<Description>> ReadDescriptions(const std::filesystem::path& path);
+
+absl::StatusOr<Description> ReadDescription(const std::string& name, const DatasetSource& source);
+
+// Refuses held-out rows that every training part of the same rows may overlap.
+absl::Status CheckHeldOut(const std::vector<Description>& all);
 
 }  // namespace tributary
 

@@ -41,11 +41,43 @@ absl::Status CheckRowCounts(const Field& field, const Division& division) {
   return absl::OkStatus();
 }
 
+bool AreNeighbours(std::span<const int64_t> rows) {
+  return std::ranges::adjacent_find(rows, [](int64_t a, int64_t b) { return b != a + 1; }) ==
+         rows.end();
+}
+
+bool HasClientsInOnePiece(const Division& division) {
+  for (size_t client = 0; client < division.clients.size(); ++client) {
+    const int64_t begin = division.offsets[client];
+    if (!AreNeighbours(
+            std::span(division.rows).subspan(begin, division.offsets[client + 1] - begin)))
+      return false;
+  }
+  return true;
+}
+
 // Frees each part as soon as it is copied.
 Tensor JoinField(std::vector<Tensors>& batches, size_t field) {
   Tensors parts;
   for (Tensors& batch : batches) parts.push_back(std::move(batch[field]));
   return JoinRows(parts);
+}
+
+// Takes `rows`, which count through all of `parts`. It copies nothing if they are neighbours in
+// one.
+Tensor TakeFromParts(const Tensors& parts, std::span<const int64_t> ends,
+                     std::span<const int64_t> rows) {
+  Tensors taken;
+  while (!rows.empty()) {
+    const size_t part = std::ranges::upper_bound(ends, rows[0]) - ends.begin();
+    const int64_t first = ends[part] - parts[part].dims()[0];
+    std::vector<int64_t> inside;
+    for (; !rows.empty() && rows[0] >= first && rows[0] < ends[part]; rows = rows.subspan(1))
+      inside.push_back(rows[0] - first);
+    taken.push_back(AreNeighbours(inside) ? SliceRows(parts[part], inside[0], inside.back() + 1)
+                                          : TakeRows(parts[part], inside));
+  }
+  return JoinRows(taken);
 }
 
 // Keeps the rows of a scan: in memory while they fit, and else where they can be read from again.
@@ -58,7 +90,8 @@ class Keeper {
     return source_->Scan([this](const Batch& batch) { return Add(batch); });
   }
 
-  bool is_in_memory() const { return room_ >= 0; }
+  int64_t bytes() const { return bytes_; }
+  bool is_in_memory() const { return bytes_ <= room_; }
 
   // Of a keeper that is in memory, once.
   Tensors Release(std::span<const int64_t> rows) {
@@ -66,6 +99,26 @@ class Keeper {
     for (size_t i = 0; i < fields_.size() && !batches_.empty(); ++i)
       columns[i] = TakeRows(JoinField(batches_, i), rows);
     return columns;
+  }
+
+  // Of a keeper that is in memory, once. The result picks `rows` out only when they are read.
+  Dataset::Reader ReleaseInPlace(std::vector<int64_t> rows) {
+    std::vector<Tensors> parts(fields_.size());
+    std::vector<int64_t> ends;
+    for (const Tensors& batch : std::exchange(batches_, {})) {
+      ends.push_back((ends.empty() ? 0 : ends.back()) + batch[0].dims()[0]);
+      for (size_t i = 0; i < parts.size(); ++i) parts[i].push_back(batch[i]);
+    }
+    const auto kept = std::make_shared<
+        const std::tuple<std::vector<Tensors>, std::vector<int64_t>, std::vector<int64_t>>>(
+        std::move(parts), std::move(ends), std::move(rows));
+    return [kept, empty = empty_](int64_t begin, int64_t end) {
+      const auto& [parts, ends, rows] = *kept;
+      Tensors columns = empty;
+      for (size_t i = 0; i < parts.size() && begin < end; ++i)
+        columns[i] = TakeFromParts(parts[i], ends, std::span(rows).subspan(begin, end - begin));
+      return columns;
+    };
   }
 
   absl::StatusOr<Tensors> ReadAgain(std::span<const int64_t> rows) const {
@@ -99,7 +152,7 @@ class Keeper {
     has_rows_ = true;
     for (size_t i = 0; i < fields_.size(); ++i) {
       TRIB_RETURN_IF_ERROR(CheckShape(batch.arrays[i], i));
-      room_ -= BytesOf(batch.arrays[i]);
+      bytes_ += BytesOf(batch.arrays[i]);
     }
     batches_.push_back(batch.arrays);
     if (is_in_memory()) return absl::OkStatus();
@@ -115,7 +168,8 @@ class Keeper {
 
   const std::unique_ptr<Source> source_;
   const std::vector<Field> fields_;
-  int64_t room_;
+  const int64_t room_;
+  int64_t bytes_ = 0;
   bool has_rows_ = false;
   Tensors empty_;
   std::vector<Tensors> batches_;
@@ -171,7 +225,11 @@ absl::StatusOr<Dataset> LoadDataset(const Description& description,
   TRIB_ASSIGN_OR_RETURN(Division division, keeper->Scan());
   for (const Field& field : fields) TRIB_RETURN_IF_ERROR(CheckRowCounts(field, division));
   Dataset::Reader read;
-  if (keeper->is_in_memory()) {
+  // The caller's rows are copied only if they are few, and scattered among those of other clients.
+  if (description.tables &&
+      (keeper->bytes() > description.memory || HasClientsInOnePiece(division))) {
+    read = keeper->ReleaseInPlace(std::move(division.rows));
+  } else if (keeper->is_in_memory()) {
     read = Dataset::ReaderOf(keeper->Release(division.rows));
   } else {
     const auto order = std::make_shared<const std::vector<int64_t>>(std::move(division.rows));

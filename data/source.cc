@@ -8,7 +8,7 @@
 #include "base/spelling.h"
 #include "base/status_macros.h"
 #include "data/formats/formats.h"
-#include "data/formats/memory_table.h"
+#include "data/memory/memory_table.h"
 #include "data/partition/alignment.h"
 #include "data/partition/ids.h"
 #include "data/partition/rows.h"
@@ -65,8 +65,7 @@ absl::StatusOr<std::unique_ptr<Source>> Source::Open(const Description& descript
     TRIB_RETURN_IF_ERROR(source->OpenArrays());
     return source;
   }
-  TRIB_ASSIGN_OR_RETURN(const std::vector<ClientFile> files,
-                        ListFiles(description.folder, description.files));
+  TRIB_ASSIGN_OR_RETURN(const std::vector<ClientFile> files, ListFiles(description));
   for (const ClientFile& file : files) source->files_.push_back({file, 0, {FileStamp(file.path)}});
   return source;
 }
@@ -196,7 +195,10 @@ RowOrigins Source::OriginsOf(std::span<const int64_t> rows,
     }
     for (const FileStamp& stamp : file.stamps) origins.AddFile(stamp.path(), spans);
     if (file.table == nullptr) continue;
-    for (const auto& [name, array] : file.table->columns) origins.AddArray(array, spans);
+    for (const auto& [name, column] : file.table->columns) {
+      column.cells() ? origins.AddObject(column.cells(), spans)
+                     : origins.AddArray(column.array(), spans);
+    }
   }
   return origins;
 }

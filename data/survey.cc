@@ -33,7 +33,9 @@ std::vector<Request> NamedFields(const Description& description) {
   return requests;
 }
 
-absl::Status SurveyColumns(Description description, Survey& survey) {
+}  // namespace
+
+absl::StatusOr<int64_t> TallyColumns(Description description, std::vector<ColumnTally>& columns) {
   // The fields are asked for too, since their names tell the header from a title.
   std::vector<Request> requests = NamedFields(description);
   const size_t first = description.has_array_files() ? 0 : requests.size();
@@ -41,46 +43,36 @@ absl::Status SurveyColumns(Description description, Survey& survey) {
   description.drop_missing = false;
   description.partition = {};
 
+  int64_t rows = 0;
   absl::flat_hash_map<std::string, size_t> positions;
-  std::vector<Tally> totals;
+  const auto add = [&](const Batch& batch) {
+    rows += std::ssize(batch.row_numbers);
+    absl::flat_hash_map<std::string, int> repeats;
+    for (size_t i = first; i < requests.size(); ++i) {
+      for (size_t column = 0; column < batch.columns[i].size(); ++column) {
+        const std::string& name =
+            description.has_array_files() ? requests[i].field.name : batch.columns[i][column];
+        const std::string key = absl::StrCat(repeats[FoldName(name)]++, ":", FoldName(name));
+        const size_t at = positions.try_emplace(key, columns.size()).first->second;
+        if (at == columns.size()) columns.push_back({name});
+        columns[at].tally.Add(batch.tallies[i][column]);
+      }
+    }
+    return absl::OkStatus();
+  };
   TRIB_ASSIGN_OR_RETURN(const auto source, Source::Open(description, requests));
-  TRIB_RETURN_IF_ERROR(source
-                           ->Scan([&](const Batch& batch) {
-                             survey.rows_read += std::ssize(batch.row_numbers);
-                             absl::flat_hash_map<std::string, int> repeats;
-                             for (size_t i = first; i < requests.size(); ++i) {
-                               for (size_t column = 0; column < batch.columns[i].size(); ++column) {
-                                 const std::string& name = description.has_array_files()
-                                                               ? requests[i].field.name
-                                                               : batch.columns[i][column];
-                                 const std::string key =
-                                     absl::StrCat(repeats[FoldName(name)]++, ":", FoldName(name));
-                                 const size_t at =
-                                     positions.try_emplace(key, positions.size()).first->second;
-                                 if (at == survey.columns.size()) survey.columns.push_back({name});
-                                 totals.resize(positions.size());
-                                 const Tally& tally = batch.tallies[i][column];
-                                 totals[at].contents |= tally.contents;
-                                 totals[at].present += tally.present;
-                                 totals[at].words += tally.words;
-                               }
-                             }
-                             return absl::OkStatus();
-                           })
-                           .status());
-  for (size_t i = 0; i < survey.columns.size(); ++i) {
-    const auto& [contents, present, words] = totals[i];
-    survey.columns[i].holds = Describe(contents);
-    survey.columns[i].missing = survey.rows_read - present - (contents & kText ? words : 0);
-  }
-  return absl::OkStatus();
+  TRIB_RETURN_IF_ERROR(source->Scan(add).status());
+  return rows;
 }
-
-}  // namespace
 
 absl::StatusOr<Survey> SurveyDataset(const Description& description) {
   Survey survey;
-  TRIB_RETURN_IF_ERROR(SurveyColumns(description, survey));
+  std::vector<ColumnTally> columns;
+  TRIB_ASSIGN_OR_RETURN(survey.rows_read, TallyColumns(description, columns));
+  for (const auto& [name, tally] : columns) {
+    const int64_t present = tally.present + (tally.contents & kText ? tally.words : 0);
+    survey.columns.push_back({name, Describe(tally.contents), survey.rows_read - present});
+  }
   std::vector<Request> requests = NamedFields(description);
   if (requests.empty()) requests.push_back(Surveying(description, "*"));
   TRIB_ASSIGN_OR_RETURN(const auto source, Source::Open(description, std::move(requests)));

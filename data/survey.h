@@ -6,10 +6,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "data/table/table.h"
 
 namespace tributary {
-
-struct Description;
 
 // What a dataset holds, found without a program.
 struct Survey {
@@ -30,6 +29,15 @@ struct Survey {
   std::vector<Column> columns;
   std::vector<Client> clients;
 };
+
+struct ColumnTally {
+  std::string name;
+  Tally tally;
+};
+
+// Reads every column, or for a dataset of array files every field. Returns how many rows it read,
+// and adds the columns to `columns`.
+absl::StatusOr<int64_t> TallyColumns(Description description, std::vector<ColumnTally>& columns);
 
 absl::StatusOr<Survey> SurveyDataset(const Description& description);
 

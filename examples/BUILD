@@ -11,6 +11,11 @@ filegroup(
     ]) + ["digits/train"],
 )
 
+filegroup(
+    name = "notebooks",
+    srcs = glob(["*/*.ipynb"]),
+)
+
 genrule(
     name = "digits_table",
     srcs = ["@libraries//:digits.csv.gz"],

@@ -18,6 +18,8 @@ cc_proto(name = "program")
 
 cc_proto(name = "sharing")
 
+cc_proto(name = "tensorboard")
+
 cc_proto(
     name = "secure_sum",
     imports = ["sharing"],

@@ -7,7 +7,9 @@ cc_library(
     optimization = "light",
     visibility = ["//bazel:may_use_report"],
     deps = [
+        "//proto:tensorboard",
         "//runtime",
+        "@libraries//:crc32c",
         "@libraries//:json",
     ],
 )

@@ -4,11 +4,16 @@
 #include <cmath>
 #include <ranges>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "base/byte_count.h"
+#include "base/error.h"
 #include "base/escaping.h"
+#include "base/files.h"
 
 namespace tributary::report {
 namespace {
@@ -21,6 +26,11 @@ constexpr size_t kMostPoints = 800;
 constexpr size_t kMostDots = 40;
 // So that the width of a range is finite.
 constexpr double kLargest = 1e300;
+
+constexpr std::array kAcrossNames = {"rounds", "seconds", "bytes"};
+constexpr std::array kAxisTitles = {"round", "seconds of training", "bytes to and from clients"};
+constexpr std::string_view kDrawingStart =
+    R"(<svg xmlns="http://www.w3.org/2000/svg" class="tributary" )";
 
 // Okabe and Ito's, which readers with any common colour blindness can tell apart.
 constexpr std::array kColours = {"#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"};
@@ -104,7 +114,7 @@ class Plot {
       }
     }
     if (chart.is_from_zero) values_.Cover(0);
-    rounds_.Round(1);
+    rounds_.Round(chart.across == Across::kSeconds ? 0 : 1);
     values_.Round(chart.is_in_bytes ? 1 : 0);
   }
 
@@ -113,17 +123,26 @@ class Plot {
     for (const double tick : values_.Ticks()) {
       absl::StrAppendFormat(
           &svg,
-          R"(<path class="grid" d="M%g %.1fH%g"/><text x="%g" y="%.1f" text-anchor="end">%s</text>)",
+          R"(<path class="grid" stroke="#ddd" d="M%g %.1fH%g"/><text x="%g" y="%.1f" text-anchor="end">%s</text>)",
           kLeft, Y(tick), kRight, kLeft - 6, Y(tick) + 4, Label(tick));
     }
     for (const double tick : rounds_.Ticks()) {
       absl::StrAppendFormat(&svg, R"(<text x="%.1f" y="%g" text-anchor="middle">%s</text>)",
-                            X(tick), kBottom + 16, FormatNumber(tick));
+                            X(tick), kBottom + 16, Position(tick));
     }
-    return svg + absl::StrFormat(R"(<text x="%g" y="%g" text-anchor="middle">round</text>)",
-                                 (kLeft + kRight) / 2, kBottom + 31);
+    return svg + absl::StrFormat(R"(<text x="%g" y="%g" text-anchor="middle">%s</text>)",
+                                 (kLeft + kRight) / 2, kBottom + 31, axis_title());
   }
 
+  const char* axis_title() const { return kAxisTitles[static_cast<size_t>(chart_.across)]; }
+
+  std::string Lines() const {
+    std::string svg;
+    for (const Series& series : chart_.series) svg += Draw(series);
+    return svg;
+  }
+
+ private:
   std::string Draw(const Series& series) const {
     std::string svg;
     for (const Band& band : series.bands) {
@@ -142,14 +161,13 @@ class Plot {
       if (!IsDrawn(point)) continue;
       absl::StrAppendFormat(
           &svg,
-          R"(<circle cx="%.1f" cy="%.1f" r="2.4" fill="%s"><title>round %s: %s</title></circle>)",
-          X(point.round), Y(point.value), Colour(series.run), FormatNumber(point.round),
+          R"(<circle cx="%.1f" cy="%.1f" r="2.4" fill="%s"><title>%s %s: %s</title></circle>)",
+          X(point.round), Y(point.value), Colour(series.run), axis_title(), Position(point.round),
           Label(point.value));
     }
     return svg;
   }
 
- private:
   void Cover(const std::vector<Point>& points) {
     for (const Point& point : points | std::views::filter(IsDrawn)) {
       rounds_.Cover(point.round);
@@ -159,6 +177,11 @@ class Plot {
 
   double X(double round) const { return rounds_.Place(round, kLeft, kRight); }
   double Y(double value) const { return values_.Place(value, kBottom, kTop); }
+
+  std::string Position(double place) const {
+    const bool is_size = chart_.across == Across::kBytes && std::abs(place) < 1e18;
+    return is_size ? FormatBytes(std::llround(place)) : FormatNumber(place);
+  }
 
   std::string Label(double value) const {
     if (chart_.is_in_bytes && std::abs(value) < 1e18) return FormatBytes(std::llround(value));
@@ -196,14 +219,54 @@ std::string Swatch(size_t run) {
       Stroke(run));
 }
 
+std::string AsSpreadsheetText(std::string_view text) {
+  const std::string_view bare = absl::StripLeadingAsciiWhitespace(text);
+  double number = 0;
+  const bool is_number =
+      text.starts_with('-') && absl::SimpleAtod(text, &number) && std::isfinite(number);
+  const bool is_formula = !is_number && !bare.empty() && absl::StrContains("=+-@\"", bare[0]);
+  return absl::StrCat(is_formula ? "'" : "", text);
+}
+
+absl::StatusOr<Across> ParseAcross(std::string_view name) {
+  const auto* const found = std::ranges::find(kAcrossNames, name);
+  if (found != kAcrossNames.end()) return static_cast<Across>(found - kAcrossNames.begin());
+  return Refused("a chart's horizontal axis is rounds, seconds or bytes, and not '", name, "'");
+}
+
 std::string Draw(const Chart& chart) {
   const Plot plot(chart);
-  std::string figure = absl::StrCat(
-      "<figure><figcaption><b>", Escaped(chart.title), "</b> <span>", Escaped(chart.caption),
-      R"(</span></figcaption><svg viewBox="0 0 440 252" role="img" aria-label=")",
-      Escaped(chart.title), R"( by round">)", plot.Grid());
-  for (const Series& series : chart.series) figure += plot.Draw(series);
-  return figure + "</svg></figure>\n";
+  return absl::StrCat("<figure><figcaption><b>", Escaped(chart.title), "</b> <span>",
+                      Escaped(chart.caption),
+                      R"(</span></figcaption><svg viewBox="0 0 440 252" role="img" aria-label=")",
+                      Escaped(chart.title), " by ", plot.axis_title(), R"(">)", plot.Grid(),
+                      plot.Lines(), "</svg></figure>\n");
+}
+
+std::string DrawAlone(const Chart& chart, const std::vector<std::string>& names) {
+  constexpr int kWidth = 450, kHeading = 34, kPlotHeight = 256, kLegendRow = 15;
+  std::string legend;
+  int height = kHeading + kPlotHeight;
+  for (const Series& series : chart.series) {
+    absl::StrAppendFormat(&legend, R"(<path d="M%g %dh22" %s/><text x="%g" y="%d">%s</text>)",
+                          kLeft, height + 6, Stroke(series.run), kLeft + 28, height + 10,
+                          Escaped(names.at(series.run)));
+    height += kLegendRow;
+  }
+  const Plot plot(chart);
+  // Editors of figures ignore style sheets, so every style is an attribute.
+  return absl::StrFormat(
+      R"svg(%sviewBox="0 0 %d %d" width="%d" role="img" font-family="sans-serif" font-size="11" fill="#444">)svg"
+      R"svg(<rect width="100%%" height="100%%" fill="white"/>)svg"
+      R"svg(<text x="%g" y="16" font-size="13" font-weight="bold">%s</text><text x="%g" y="31">%s</text>)svg"
+      R"svg(<g transform="translate(0 %d)">%s%s</g>%s</svg>)svg"
+      "\n",
+      kDrawingStart, kWidth, height + 6, kWidth * 4 / 3, kLeft, Escaped(chart.title), kLeft,
+      Escaped(chart.caption), kHeading, plot.Grid(), plot.Lines(), legend);
+}
+
+bool IsDrawing(const std::filesystem::path& file) {
+  return ReadFile(file).value_or("").starts_with(kDrawingStart);
 }
 
 }  // namespace tributary::report

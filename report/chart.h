@@ -15,9 +15,15 @@ struct Band {
   std::vector<Point> high;
 };
 
-// One run's share of a chart.
+// What the horizontal axis counts. The last two add up all rounds so far.
+enum class Across { kRounds, kSeconds, kBytes };
+
+// Reads "rounds", "seconds" or "bytes".
+absl::StatusOr<Across> ParseAcross(std::string_view name);
+
+// One experiment's share of a chart.
 struct Series {
-  size_t run;
+  size_t run;  // The position of the experiment, which decides its colour.
   std::vector<Point> line;
   std::vector<Band> bands;
 };
@@ -28,16 +34,24 @@ struct Chart {
   std::vector<Series> series;
   bool is_from_zero = false;
   bool is_in_bytes = false;
+  Across across = Across::kRounds;
 };
 
 // A <figure> with the chart as SVG.
 std::string Draw(const Chart& chart);
+// A file of SVG with the chart, its title, and a legend that has a name for each position.
+std::string DrawAlone(const Chart& chart, const std::vector<std::string>& names);
+bool IsDrawing(const std::filesystem::path& file);
 // A sample of a run's line, for a legend.
 std::string Swatch(size_t run);
 
 // Safe in an element and in a quoted attribute. Line breaks and tabs become escapes, since they
 // would start another cell in a spreadsheet.
 std::string Escaped(std::string_view text);
+
+// A spreadsheet takes a cell that starts with certain signs for a formula, or takes its quotes off
+// first. This puts an apostrophe before such a text. A negative number needs none.
+std::string AsSpreadsheetText(std::string_view text);
 
 }  // namespace tributary::report
 

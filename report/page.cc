@@ -1,26 +1,19 @@
 #include "report/page.h"
 
 #include <algorithm>
-#include <cmath>
 #include <ranges>
 #include <set>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "base/files.h"
-#include "base/status_macros.h"
-#include "report/chart.h"
+#include "report/experiment.h"
 
 namespace tributary::report {
 namespace {
 
 constexpr size_t kMostCharts = 200;
-// A metric of this ending is the deviation across clients of the one without it.
-constexpr std::string_view kDeviation = "_deviation";
 
 constexpr std::string_view kTitleEnd = " - Tributary</title></head><body>\n";
 constexpr std::string_view kHead = R"(<!DOCTYPE html>
@@ -50,6 +43,7 @@ td { overflow-wrap: anywhere; min-width: 8em }
 )";
 
 using Records = std::vector<Record>;
+using Experiments = std::vector<Experiment>;
 
 template <typename Map>
 const Map::mapped_type* Find(const Map& map, const std::string& key) {
@@ -57,16 +51,8 @@ const Map::mapped_type* Find(const Map& map, const std::string& key) {
   return found == map.end() ? nullptr : &found->second;
 }
 
-// A spreadsheet takes a pasted cell that starts with one of these signs for a formula, or takes its
-// quotes off first. An apostrophe keeps it as text. A negative number needs none.
-std::string Cell(std::string_view text) {
-  const std::string_view bare = absl::StripLeadingAsciiWhitespace(text);
-  double number = 0;
-  const bool is_number =
-      text.starts_with('-') && absl::SimpleAtod(text, &number) && std::isfinite(number);
-  const bool is_formula = !is_number && !bare.empty() && absl::StrContains("=+-@\"", bare[0]);
-  return Escaped(absl::StrCat(is_formula ? "'" : "", text));
-}
+// A table may be pasted into a spreadsheet.
+std::string Cell(std::string_view text) { return Escaped(AsSpreadsheetText(text)); }
 
 // Each once, in the order of the runs.
 template <typename Names>
@@ -81,48 +67,24 @@ std::vector<std::string> Union(const Records& records, const Names& names_of) {
   return all;
 }
 
-std::vector<Point> Marks(const std::vector<Spread>& spreads, int mark) {
+std::vector<Point> Marks(const Record& record, const std::vector<Spread>& spreads, int mark,
+                         Across across) {
   std::vector<Point> points;
   points.reserve(spreads.size());
-  for (const Spread& spread : spreads) points.push_back({spread.round, spread.marks[mark]});
+  for (const auto& [round, marks] : spreads)
+    points.push_back({PlaceOf({round, record.costs.at(round)}, across), marks[mark]});
   return points;
 }
 
-Chart CurveChart(const Records& records, const std::string& path) {
-  Chart chart{path.substr(path.find('.') + 1)};
-  for (size_t run = 0; run < records.size(); ++run) {
-    const auto* const curve = Find(records[run].curves, path);
-    if (curve == nullptr) continue;
-    Series& series = chart.series.emplace_back(run, *curve);
-    const auto* const deviations = Find(records[run].curves, absl::StrCat(path, kDeviation));
-    if (deviations == nullptr || deviations->size() != curve->size()) continue;
-    chart.caption = "shaded: one deviation across clients";
-    Band& band = series.bands.emplace_back(*curve, *curve);
-    for (size_t i = 0; i < curve->size(); ++i) {
-      band.low[i].value -= (*deviations)[i].value;
-      band.high[i].value += (*deviations)[i].value;
+Chart SpreadChart(const Experiments& experiments, const std::string& path, Across across) {
+  Chart chart{.title = path, .caption = "median, middle half and range", .across = across};
+  for (size_t i = 0; i < experiments.size(); ++i) {
+    for (const Record* const run : experiments[i].runs) {
+      const auto* const spreads = Find(run->spreads, path);
+      if (spreads == nullptr) continue;
+      const auto marks = [&](int mark) { return Marks(*run, *spreads, mark, across); };
+      chart.series.push_back({i, marks(2), {{marks(0), marks(4)}, {marks(1), marks(3)}}});
     }
-  }
-  chart.is_in_bytes = path.starts_with("bytes");
-  chart.is_from_zero = chart.is_in_bytes || path == "seconds" || path.starts_with("privacy");
-  if (chart.is_in_bytes) {
-    chart.title = absl::StrReplaceAll(path, {{".each_client.down", " to each client"},
-                                             {".each_client.up", " from each client"},
-                                             {".", " "},
-                                             {"_", " "}});
-  }
-  return chart;
-}
-
-Chart SpreadChart(const Records& records, const std::string& path) {
-  Chart chart{path, "median, middle half and range"};
-  for (size_t run = 0; run < records.size(); ++run) {
-    const auto* const spreads = Find(records[run].spreads, path);
-    if (spreads == nullptr) continue;
-    chart.series.push_back(
-        {run,
-         Marks(*spreads, 2),
-         {{Marks(*spreads, 0), Marks(*spreads, 4)}, {Marks(*spreads, 1), Marks(*spreads, 3)}}});
   }
   return chart;
 }
@@ -141,17 +103,17 @@ std::string Section(std::string_view heading, const std::vector<Chart>& charts,
   return html;
 }
 
-std::string Charts(const Records& records) {
+std::string Charts(const Records& records, const Experiments& experiments, Across across) {
   std::vector<Chart> evaluation, training, spread, privacy, cost;
   const std::vector<std::string> paths =
       Union(records, [](const Record& record) { return record.paths; });
   for (const std::string& path : paths) {
-    if (Chart chart = SpreadChart(records, path); !chart.series.empty())
+    if (Chart chart = SpreadChart(experiments, path, across); !chart.series.empty())
       spread.push_back(std::move(chart));
     if (path.ends_with(kDeviation) &&
         std::ranges::count(paths, absl::StripSuffix(path, kDeviation)) > 0)
       continue;
-    if (Chart chart = CurveChart(records, path); !chart.series.empty())
+    if (Chart chart = CurveChart(experiments, path, across); !chart.series.empty())
       (path.starts_with("evaluation") ? evaluation
        : path.starts_with("metrics")  ? training
        : path.starts_with("privacy")  ? privacy
@@ -166,16 +128,18 @@ std::string Charts(const Records& records) {
 }
 
 std::string Compare(std::string_view heading, const Records& records,
-                    Record::Facts Record::* facts) {
+                    const Experiments& experiments, Record::Facts Record::* facts) {
   const std::vector<std::string> names =
       Union(records, [facts](const Record& record) { return record.*facts | std::views::keys; });
   if (names.empty()) return "";
   std::string html = absl::StrCat("<h2>", heading, "</h2>\n<div class=\"table\"><table>\n");
   std::vector<std::map<std::string, std::string>> columns;
   std::string header;
-  for (const Record& record : records) {
-    absl::StrAppend(&header, "<th>", Swatch(columns.size()), Cell(record.name), "</th>");
-    columns.emplace_back((record.*facts).begin(), (record.*facts).end());
+  for (size_t i = 0; i < experiments.size(); ++i) {
+    for (const Record* const run : experiments[i].runs) {
+      absl::StrAppend(&header, "<th>", Swatch(i), Cell(run->name), "</th>");
+      columns.emplace_back((run->*facts).begin(), (run->*facts).end());
+    }
   }
   if (records.size() > 1) absl::StrAppend(&html, "<thead><tr><td></td>", header, "</tr></thead>\n");
   html += "<tbody>\n";
@@ -213,34 +177,28 @@ std::string Tables(const Records& records) {
   return html;
 }
 
-std::string Page(const Records& records) {
+}  // namespace
+
+std::string RenderPage(const Records& records, Across across) {
+  const Experiments experiments = GroupBySeed(records);
   const std::string title =
       records.size() == 1 ? Cell(records[0].name) : absl::StrCat(records.size(), " runs");
   std::string html = absl::StrCat(kHead, "<title>", title, kTitleEnd, "<h1>", title, "</h1>\n");
   if (records.size() > 1) {
     html += "<div class=\"legend\">";
-    for (size_t run = 0; run < records.size(); ++run)
-      absl::StrAppend(&html, "<span>", Swatch(run), Cell(records[run].name), "</span> ");
+    for (size_t i = 0; i < experiments.size(); ++i)
+      absl::StrAppend(&html, "<span>", Swatch(i), Cell(experiments[i].name), "</span> ");
     html += "</div>\n";
   }
-  return absl::StrCat(html, Charts(records), Tables(records),
-                      Compare("Last result", records, &Record::last),
-                      Compare("Settings", records, &Record::settings), "</body></html>\n");
+  return absl::StrCat(html, Charts(records, experiments, across), Tables(records),
+                      Compare("Last result", records, experiments, &Record::last),
+                      Compare("Settings", records, experiments, &Record::settings),
+                      "</body></html>\n");
 }
 
-}  // namespace
-}  // namespace tributary::report
-
-bool tributary::IsReport(const std::filesystem::path& file) {
+bool IsPage(const std::filesystem::path& file) {
   const std::string page = ReadFile(file).value_or("");
-  return page.starts_with("<!DOCTYPE html>") && absl::StrContains(page, report::kTitleEnd);
+  return page.starts_with("<!DOCTYPE html>") && absl::StrContains(page, kTitleEnd);
 }
 
-absl::StatusOr<std::string> tributary::RenderReport(
-    const std::vector<std::filesystem::path>& folders) {
-  report::Records records;
-  for (const std::filesystem::path& folder : folders) {
-    TRIB_ASSIGN_OR_RETURN(records.emplace_back(), report::Record::Read(folder));
-  }
-  return report::Page(records);
-}
+}  // namespace tributary::report

@@ -5,16 +5,16 @@
 #include <string>
 #include <vector>
 
-#include "absl/status/statusor.h"
+#include "report/chart.h"
 
-namespace tributary {
+namespace tributary::report {
 
-// One HTML file, with no script and no link, that shows the runs in these folders side by side.
-absl::StatusOr<std::string> RenderReport(const std::vector<std::filesystem::path>& folders);
+// One HTML file, with no script and no link, that shows the runs side by side.
+std::string RenderPage(const std::vector<Record>& records, Across across = Across::kRounds);
 
 // Whether the file is such a page.
-bool IsReport(const std::filesystem::path& file);
+bool IsPage(const std::filesystem::path& file);
 
-}  // namespace tributary
+}  // namespace tributary::report
 
 #endif  // TRIBUTARY_REPORT_PAGE_H_

@@ -23,7 +23,7 @@ constexpr size_t kMostListed = 40;
 constexpr size_t kMostRows = 200;
 constexpr const char* kEpsilon = "privacy.epsilon";
 
-Json Parse(std::string_view text) {
+Json ParseJson(std::string_view text) {
   bool is_too_deep = false;
   Json parsed = Json::parse(
       text,
@@ -143,6 +143,21 @@ Json DrawnBytes(Json bytes) {
   return bytes;
 }
 
+double NumberAt(const Json& line, const char* pointer) {
+  const Json::json_pointer place(pointer);
+  return line.contains(place) && line[place].is_number() ? line[place].get<double>() : 0;
+}
+
+void AddCost(const Json& line, Record& record) {
+  Cost cost = record.costs.empty() ? Cost() : record.costs.rbegin()->second;
+  cost.seconds += NumberAt(line, "/seconds");
+  cost.bytes += line.contains(Json::json_pointer("/bytes/each_client"))
+                    ? NumberAt(line, "/clients") * (NumberAt(line, "/bytes/each_client/down") +
+                                                    NumberAt(line, "/bytes/each_client/up"))
+                    : NumberAt(line, "/bytes/to_clients") + NumberAt(line, "/bytes/from_clients");
+  record.costs[NumberAt(line, "/round")] = cost;
+}
+
 // Counts, for each site, the results that cover it and those that are without it.
 class SiteTally {
  public:
@@ -186,25 +201,35 @@ std::string FormatNumber(double value) {
   return is_whole ? absl::StrFormat("%.0f", value + 0.0) : absl::StrFormat("%.5g", value);
 }
 
-absl::StatusOr<Record> Record::Read(const std::filesystem::path& folder) {
-  const std::filesystem::path file = folder / run_files::kLines;
-  if (!FileExists(file))
+absl::StatusOr<RunTexts> RunTexts::Read(const std::filesystem::path& folder) {
+  if (!FileExists(folder / run_files::kLines))
     return Refused(folder.string(), " has no ", run_files::kLines, "; name the ", Option("out"),
                    " folder of a run");
-  TRIB_ASSIGN_OR_RETURN(const std::string text, ReadFile(file));
-  Record record{.name = (folder / "").parent_path().string()};
+  TRIB_ASSIGN_OR_RETURN(std::string lines, ReadFile(folder / run_files::kLines));
+  return RunTexts{std::move(lines), ReadFile(folder / run_files::kSettings).value_or(""),
+                  ReadFile(folder / run_files::kSites).value_or("")};
+}
+
+absl::StatusOr<Record> Record::Read(const std::filesystem::path& folder) {
+  TRIB_ASSIGN_OR_RETURN(const RunTexts texts, RunTexts::Read(folder));
+  return Parse((folder / "").parent_path().string(), texts);
+}
+
+absl::StatusOr<Record> Record::Parse(std::string name, const RunTexts& texts) {
+  Record record{.name = std::move(name)};
   Json last = Json::object();
   SiteTally sites;
-  const Json of_main = Parse(ReadFile(folder / run_files::kSites).value_or(""));
+  const Json of_main = ParseJson(texts.sites);
   sites.AddRound(of_main);
-  const std::vector<std::string_view> lines = absl::StrSplit(text, '\n');
+  const std::vector<std::string_view> lines = absl::StrSplit(texts.lines, '\n');
   for (size_t i = 0; i < lines.size(); ++i) {
-    Json line = Parse(lines[i]);
+    Json line = ParseJson(lines[i]);
     // A run that is under way may be writing its last line.
     if (line.is_discarded() &&
         (i + 1 == lines.size() || absl::StripAsciiWhitespace(lines[i]).empty()))
       continue;
-    if (line.is_discarded()) return Refused(file.string(), ":", i + 1, ": this line is not JSON");
+    if (line.is_discarded())
+      return Refused(record.name, "/", run_files::kLines, ":", i + 1, ": this line is not JSON");
     last = std::move(line);
     if (!last.is_object() || !last.value("round", Json()).is_number()) continue;
     for (const char* const part : {"evaluation", "metrics", "seconds"}) {
@@ -212,6 +237,7 @@ absl::StatusOr<Record> Record::Read(const std::filesystem::path& folder) {
     }
     if (last.contains("bytes"))
       AddMetrics(DrawnBytes(last["bytes"]), "bytes", last["round"].get<double>(), record);
+    AddCost(last, record);
     if (!of_main.is_object()) sites.AddRound(last);
     if (const Json privacy = last.value("privacy", Json()); privacy.contains("epsilon"))
       AddMetrics(privacy["epsilon"], kEpsilon, last["round"].get<double>(), record);
@@ -223,8 +249,12 @@ absl::StatusOr<Record> Record::Read(const std::filesystem::path& folder) {
   }
   AddLast(std::move(last), record);
   sites.AddTable(of_main.is_object(), record);
-  const Json settings = Parse(ReadFile(folder / run_files::kSettings).value_or(""));
-  if (settings.is_object()) AddFacts(settings, "", record.settings);
+  if (Json settings = ParseJson(texts.settings); settings.is_object()) {
+    record.experiment = Shown(settings.value(kExperimentKey, Json("")));
+    record.seed = Shown(settings.value("seed", Json("")));
+    settings.erase(kExperimentKey);
+    AddFacts(settings, "", record.settings);
+  }
   return record;
 }
 

@@ -12,7 +12,11 @@
 
 namespace tributary::report {
 
+// The key in settings.json whose value is equal for runs that differ only in their seed.
+inline constexpr const char* kExperimentKey = "experiment";
+
 struct Point {
+  // In a record this is the round. In a chart it may be the time or the traffic up to that round.
   double round;
   double value;
 };
@@ -32,11 +36,32 @@ struct Table {
   size_t more_rows = 0;
 };
 
+// What all rounds up to one have taken, without evaluation.
+struct Cost {
+  double seconds = 0;
+  // Sent to the clients and by them, if each ran on its own.
+  double bytes = 0;
+};
+
+// The contents of a run's metrics.jsonl, settings.json and sites.json. The last two may be empty.
+struct RunTexts {
+  static absl::StatusOr<RunTexts> Read(const std::filesystem::path& folder);
+
+  std::string lines;
+  std::string settings;
+  std::string sites;
+};
+
 // What a run's folder says of it. Metrics are named by their path, as in `evaluation.loss`.
 struct Record {
   static absl::StatusOr<Record> Read(const std::filesystem::path& folder);
+  static absl::StatusOr<Record> Parse(std::string name, const RunTexts& texts);
 
   std::string name;
+  // Both are empty if the run has no settings. See kExperimentKey.
+  std::string experiment;
+  std::string seed;
+  std::map<double, Cost> costs;  // By round.
   // In the order in which they first appear.
   std::vector<std::string> paths;
   std::map<std::string, std::vector<Point>> curves;

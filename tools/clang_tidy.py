@@ -150,7 +150,9 @@ def check_changed(
 class ClangTidy:
     """Checks single files against GCC's headers. It keeps what it generates in `scratch`."""
 
-    def __init__(self, linters: Path, libraries: Path, sources: Sources, scratch: Path) -> None:
+    def __init__(
+        self, linters: Path, libraries: Path, bindings: Path, sources: Sources, scratch: Path
+    ) -> None:
         self._clang_tidy = linters / "bin/clang-tidy"
         self.release = re.findall(r"version (\d+)", output_of(self._clang_tidy, "--version"))[0]
         self._clang = linters / f"bin/clang-{self.release}"
@@ -170,6 +172,8 @@ class ClangTidy:
             "-iquote.",
             f"-isystem{scratch}",
             f"-isystem{libraries}/include",
+            f"-isystem{bindings}/include/python3.11",
+            f"-isystem{bindings}/lib/python3.11/site-packages/nanobind/include",
             f"-idirafter{gcc_folder}/include",
         ]
         output_of(
@@ -212,6 +216,7 @@ def main() -> int:
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--linters", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--libraries", type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--bindings", type=Path, required=True, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     for path in arguments.paths:
         if os.path.isabs(path) or not os.path.exists(path):
@@ -224,7 +229,9 @@ def main() -> int:
         {path: Path(path).read_text() for path in listed.split("\0") if os.path.exists(path)}
     )
     with tempfile.TemporaryDirectory() as scratch:
-        tidy = ClangTidy(arguments.linters, arguments.libraries, sources, Path(scratch))
+        tidy = ClangTidy(
+            arguments.linters, arguments.libraries, arguments.bindings, sources, Path(scratch)
+        )
         settings = "\n".join([tidy.release, *FLAGS, Path(".clang-tidy").read_text()])
         record = Record(Path(RECORD), sources, settings)
         failed = check_changed(sources, record, tidy.check, arguments.paths, arguments.jobs)

@@ -8,7 +8,9 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-LIBRARIES = "base compiler data executors report runtime secure site stdlib tensor transport"
+LIBRARIES = "base compiler data executors launch report runtime secure site stdlib tensor transport"
+# This starts a command.
+EXEMPT = Path("launch/worker_command.cc")
 
 # The style sheet of a report has variables, which look like options.
 OPTION = re.compile(r"(?<![-\w])(?<!var\()--[a-z]{2}[a-z-]*(?![a-z-]|: #)")
@@ -31,7 +33,7 @@ def main() -> int:
         f"{path}:{line}: error: a library spells {option}; use Option() of base/options.h"
         for folder in LIBRARIES.split()
         for path in sorted(Path(folder).rglob("*"))
-        if path.suffix in (".cc", ".h", ".py")
+        if path.suffix in (".cc", ".h", ".py") and path != EXEMPT
         for line, option in spellings(path.read_text(), path.suffix != ".py")
     ]
     for finding in findings:

@@ -7,6 +7,7 @@
 #include "base/status_macros.h"
 #include "cmd/cli/commands.h"
 #include "cmd/cli/console.h"
+#include "launch/remote_job.h"
 #include "secure/identity/authority.h"
 #include "secure/identity/credentials.h"
 
@@ -51,7 +52,7 @@ absl::Status Ca(const Flags& flags) {
   return PrintKey("authority", flags.subject, fingerprint);
 }
 
-absl::Status Request(const Flags& flags) {
+absl::Status AskForCertificate(const Flags& flags) {
   TRIB_ASSIGN_OR_RETURN(const Role role, ParseRole(flags.role));
   TRIB_ASSIGN_OR_RETURN(const std::string fingerprint,
                         RequestCertificate(flags.subject, flags.name, role));
@@ -102,9 +103,10 @@ void AddCertCommands(CLI::App& app, Commands& commands) {
   CLI::App* const ca =
       add("ca", "Make a consortium's authority", "trib cert ca authority --name heart-study", Ca,
           "DIR", "A new folder for it");
-  CLI::App* const request = add("request", "Make a private key, and a request to certify it",
-                                "trib cert request tls --name zurich --role worker", Request, "DIR",
-                                "The folder that --tls will name; a key that is there stays");
+  CLI::App* const request =
+      add("request", "Make a private key, and a request to certify it",
+          "trib cert request tls --name zurich --role worker", AskForCertificate, "DIR",
+          "The folder that --tls will name; a key that is there stays");
   CLI::App* const sign =
       add("sign", "Issue or renew a certificate",
           "trib cert sign request.pem --ca authority --name zurich --role worker", Sign, "REQUEST",

@@ -21,10 +21,6 @@ absl::Status WriteOutput(const std::string& text) {
 
 void WriteNotice(const std::string& text) { std::cerr << "trib: " + WithoutControls(text) + "\n"; }
 
-std::string FormatInstant(absl::Time time) {
-  return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", time, absl::UTCTimeZone());
-}
-
 struct Console::State {
   void EraseBar() const {
     if (bar) std::cerr << "\r\033[K" << std::flush;

@@ -6,7 +6,6 @@
 #include <string>
 
 #include "absl/status/status.h"
-#include "absl/time/time.h"
 #include "base/json_object.h"
 #include "runtime/job/job_spec.h"
 
@@ -20,9 +19,6 @@ inline absl::Status WriteOutput(const JsonObject& line) {
 
 // Writes a line from `trib` itself to standard error.
 void WriteNotice(const std::string& text);
-
-// As in 2026-01-31T09:30:00Z.
-std::string FormatInstant(absl::Time time);
 
 // What a run shows: results on standard output, all else on standard error, and below them a
 // progress bar if that is a terminal. Thread-safe.

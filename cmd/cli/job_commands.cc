@@ -6,9 +6,9 @@
 #include "base/status_macros.h"
 #include "cmd/cli/commands.h"
 #include "cmd/cli/console.h"
-#include "cmd/cli/job_output.h"
 #include "cmd/flags/connection_flags.h"
-#include "report/run_output.h"
+#include "launch/remote_job.h"
+#include "launch/run_output.h"
 #include "runtime/store/run_files.h"
 
 namespace tributary {
@@ -63,18 +63,8 @@ absl::Status Fetch(JobClient& client, const Flags& flags) {
 
 absl::Status Workers(JobClient& client, const Flags& /*flags*/) {
   TRIB_ASSIGN_OR_RETURN(const std::vector<v1::WorkerInfo> workers, client.ListWorkers());
-  for (const v1::WorkerInfo& worker : workers) {
-    const absl::Time connected = absl::FromUnixSeconds(worker.connected_unix_seconds());
-    const char* const kind = worker.pool() ? "pool" : "site";
-    TRIB_RETURN_IF_ERROR(WriteOutput(JsonObject()
-                                         .Add("name", worker.name())
-                                         .Add("kind", worker.dealer() ? "dealer" : kind)
-                                         .Add("policy", worker.has_policy())
-                                         .Add("datasets", worker.datasets())
-                                         .Add("threads", worker.threads())
-                                         .Add("connected", FormatInstant(connected))
-                                         .Add("draining", worker.leaving())));
-  }
+  for (const v1::WorkerInfo& worker : workers)
+    TRIB_RETURN_IF_ERROR(WriteOutput(WorkerLine(worker)));
   return absl::OkStatus();
 }
 

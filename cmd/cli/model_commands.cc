@@ -8,9 +8,9 @@
 #include "base/status_macros.h"
 #include "cmd/cli/commands.h"
 #include "cmd/cli/console.h"
-#include "cmd/cli/output_file.h"
 #include "cmd/cli/text_table.h"
 #include "compiler/onnx/model.h"
+#include "launch/output_file.h"
 #include "runtime/store/model_export.h"
 
 namespace tributary {

@@ -6,10 +6,8 @@
 #include "base/status_macros.h"
 #include "cmd/cli/commands.h"
 #include "cmd/cli/console.h"
-#include "cmd/cli/output_file.h"
-#include "cmd/cli/program_file.h"
+#include "cmd/cli/program_flags.h"
 #include "cmd/cli/rehearsal_command.h"
-#include "compiler/encoding.h"
 #include "compiler/explain.h"
 #include "compiler/source/source.h"
 #include "executors/joint/forecast.h"
@@ -19,6 +17,7 @@ namespace {
 
 struct Flags {
   ProgramFlags program;
+  std::vector<std::string> data;
   std::string output;
   bool as_source = false;
 };
@@ -30,15 +29,10 @@ absl::Status Check(const LoadedProgram& loaded, const Flags& /*flags*/) {
   return WriteOutput(text);
 }
 
-absl::Status Compile(const LoadedProgram& loaded, const Flags& flags) {
+absl::Status Save(const LoadedProgram& loaded, const Flags& flags) {
   if (!loaded.settings.empty())
     return Refused("--set cannot change a compiled program; give it to trib run");
-  if (flags.output.ends_with(".py"))
-    return Refused("-o ", flags.output,
-                   " would replace source with a compiled program; name it .pb");
-  TRIB_RETURN_IF_ERROR(CheckNotOfRun(flags.output));
-  return WriteOutputFile(flags.output, EncodeProgram(loaded.program),
-                         {"a compiled program", IsCompiledProgram}, flags.program.file);
+  return SaveProgram(loaded.program, flags.output, flags.program.file);
 }
 
 absl::Status Describe(const LoadedProgram& loaded, const Flags& flags) {
@@ -55,17 +49,27 @@ void AddProgramCommands(CLI::App& app, Commands& commands) {
     CLI::App* const command = AddCommand(app, name, summary, example);
     flags->program.AddTo(*command);
     commands[command] = [flags, act]() -> absl::Status {
-      TRIB_ASSIGN_OR_RETURN(const LoadedProgram loaded,
-                            LoadProgram(flags->program.file, flags->program.settings));
+      TRIB_ASSIGN_OR_RETURN(const Catalog data, Catalog::FromFlags(flags->data, ""));
+      TRIB_ASSIGN_OR_RETURN(const LoadedProgram loaded, LoadProgram(flags->program, data));
       return act(loaded, *flags);
     };
     return command;
   };
-  add("check", "Print the type of each computation", "trib check train.py", Check);
-  add("compile", "Write the compiled program", "trib compile train.py -o train.pb", Compile)
-      ->add_option("-o,--output", flags->output, "Where to write it")
+  CLI::App* const check =
+      add("check", "Print the type of each computation", "trib check train.py", Check);
+  CLI::App* const compile =
+      add("compile", "Write the compiled program", "trib compile train.py -o train.pb", Save);
+  compile->add_option("-o,--output", flags->output, "Where to write it")
       ->type_name("OUT.pb")
       ->required();
+  for (CLI::App* const command : {check, compile}) {
+    command
+        ->add_option("--data", flags->data,
+                     "Datasets, for the types of rows that the program leaves out")
+        ->type_name("FILE.toml|NAME=PATH")
+        ->allow_extra_args(false)
+        ->take_all();
+  }
   CLI::App* const explain =
       add("explain", "Print the digest, the stages, and all that leaves a client or the server",
           "trib explain train.py --set rate=0.1", Describe);

@@ -15,6 +15,7 @@
 #include "cmd/cli/release_text.h"
 #include "compiler/explain.h"
 #include "executors/joint/forecast.h"
+#include "launch/option_effects.h"
 #include "runtime/rehearsal.h"
 
 namespace tributary {
@@ -77,12 +78,12 @@ void RehearsalFlags::AddTo(CLI::App& explain) {
 absl::Status ExplainOnRows(const ProgramFlags& program, const RehearsalFlags& flags) {
   RunFlags run = flags.run;
   run.program = program;
-  TRIB_ASSIGN_OR_RETURN(JobSpec spec, MakeSpec(run));
+  RehearsedSite site{.policy = flags.policy, .threads = AllowedCores()};
+  TRIB_ASSIGN_OR_RETURN(site.data, Catalog::FromFlags(run.data, run.partition));
+  TRIB_ASSIGN_OR_RETURN(JobSpec spec, MakeSpec(run, site.data));
   const std::shared_ptr<const Executable> executable = spec.executable;
   if (!executable->program().is_process() && run.options.rounds != 1)
     return Refused("--rounds can have no effect on a main, which runs once; leave it out");
-  RehearsedSite site{.policy = flags.policy, .threads = AllowedCores()};
-  TRIB_ASSIGN_OR_RETURN(site.data, Catalog::FromFlags(run.data, run.partition));
   TRIB_RETURN_IF_ERROR(flags.policy.Read().status());
 
   Transcript transcript;

@@ -5,8 +5,8 @@
 #include "base/status_macros.h"
 #include "cmd/cli/commands.h"
 #include "cmd/cli/console.h"
-#include "cmd/cli/output_file.h"
-#include "report/page.h"
+#include "launch/output_file.h"
+#include "launch/report_file.h"
 #include "runtime/store/run_files.h"
 
 namespace tributary {
@@ -15,6 +15,8 @@ namespace {
 struct Flags {
   std::vector<std::filesystem::path> runs;
   std::string output = "report.html";
+  std::string metric;
+  std::string across = "rounds";
 };
 
 // The page of one run may take the place of the one that the run itself writes.
@@ -28,9 +30,13 @@ bool IsOwnReport(const Flags& flags) {
 }
 
 absl::Status Write(const Flags& flags) {
-  TRIB_ASSIGN_OR_RETURN(std::string page, RenderReport(flags.runs));
+  TRIB_ASSIGN_OR_RETURN(const report::Across across, report::ParseAcross(flags.across));
+  std::vector<report::Record> records;
+  for (const std::filesystem::path& folder : flags.runs) {
+    TRIB_ASSIGN_OR_RETURN(records.emplace_back(), report::Record::Read(folder));
+  }
   if (!IsOwnReport(flags)) TRIB_RETURN_IF_ERROR(CheckNotOfRun(flags.output));
-  TRIB_RETURN_IF_ERROR(WriteOutputFile(flags.output, std::move(page), {"a report", IsReport}));
+  TRIB_RETURN_IF_ERROR(SaveReport(records, flags.output, flags.metric, across));
   WriteNotice("wrote " + flags.output);
   return absl::OkStatus();
 }
@@ -39,11 +45,17 @@ absl::Status Write(const Flags& flags) {
 
 void AddReportCommand(CLI::App& app, Commands& commands) {
   const auto flags = std::make_shared<Flags>();
-  CLI::App* const command = AddCommand(app, "report", "Write one page that compares runs",
-                                       "trib report fedavg fedprox -o both.html");
+  CLI::App* const command =
+      AddCommand(app, "report", "Write a page, a figure or a table that compares runs",
+                 "trib report fedavg fedprox -o both.html");
   command->add_option("DIR", flags->runs, "The --out folder of each")->required();
   command->add_option("-o,--output", flags->output, "Where to write it")
-      ->type_name("OUT.html")
+      ->type_name("OUT.html|OUT.svg|OUT.csv")
+      ->capture_default_str();
+  command->add_option("--metric", flags->metric, "The one that a figure or a table shows")
+      ->type_name("METRIC");
+  command->add_option("--x-axis", flags->across, "What the charts are drawn against")
+      ->type_name("rounds|seconds|bytes")
       ->capture_default_str();
   commands[command] = [flags] { return Write(*flags); };
 }

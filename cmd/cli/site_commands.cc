@@ -15,6 +15,7 @@
 #include "compiler/explain.h"
 #include "executors/joint/forecast.h"
 #include "executors/json.h"
+#include "launch/remote_job.h"
 #include "site/audit_log.h"
 #include "site/steward_desk.h"
 #include "tensor/storage/format.h"

@@ -17,6 +17,7 @@
 #include "base/escaping.h"
 #include "base/options.h"
 #include "base/spelling.h"
+#include "base/version.h"
 #include "cmd/flags/completion.h"
 #include "cmd/flags/strict_values.h"
 
@@ -26,8 +27,6 @@
 
 namespace tributary {
 namespace {
-
-constexpr char kVersion[] = "1.0.0";
 
 // gRPC does not join its threads, so one may still be freeing its part of OpenSSL while OpenSSL's
 // exit handler frees the same. A library registers that handler before main, when it is too early
@@ -63,8 +62,8 @@ std::string Suggest(const CLI::App& app) {
 }
 
 std::string AsFlag(std::string_view name, std::string_view value) {
-  return absl::StrCat("--", absl::StrReplaceAll(name, {{"_", "-"}}), value.empty() ? "" : " ",
-                      value);
+  const std::string flag = name == "output" ? "-o" : "--" + absl::StrReplaceAll(name, {{"_", "-"}});
+  return absl::StrCat(flag, value.empty() ? "" : " ", value);
 }
 
 }  // namespace

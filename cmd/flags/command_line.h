@@ -16,8 +16,6 @@ class Option;
 
 namespace tributary {
 
-inline constexpr int kMaxThreads = 1024;
-
 // Ends the command's help with an example of its use.
 void AddExample(CLI::App& command, const std::string& example);
 CLI::App* AddCommand(CLI::App& parent, const char* name, const char* summary, const char* example);

@@ -10,6 +10,8 @@
 #include "cmd/flags/connection_flags.h"
 #include "cmd/flags/service_flags.h"
 #include "cmd/flags/signals.h"
+#include "data/memory/shared_catalog.h"
+#include "launch/limits.h"
 #include "secure/identity/credentials.h"
 #include "site/worker.h"
 
@@ -32,6 +34,7 @@ int TribWorker(int argc, char** argv) {
   ServiceFlags service;
   std::vector<std::string> data;
   std::string partition;
+  std::optional<std::string> shared_data;
   PolicySource policy;
   bool unrestricted = false;
   bool quiet = false;
@@ -58,6 +61,7 @@ int TribWorker(int argc, char** argv) {
       ->excludes("--pool", "--policy", "--data", "--state", "--out", "--unrestricted");
   // For the workers that trib run starts.
   app.add_flag("--one-job", options.serves_one_job)->group("");
+  app.add_option("--shared-data", shared_data)->group("")->excludes("--data");
   app.add_option("--threads", options.threads, "Default: the allowed cores")
       ->check(CLI::Range(1, kMaxThreads))
       ->excludes("--dealer");
@@ -69,7 +73,8 @@ int TribWorker(int argc, char** argv) {
     if (options.name.empty()) {
       TRIB_ASSIGN_OR_RETURN(options.name, CertifiedName(options.server));
     }
-    TRIB_ASSIGN_OR_RETURN(options.catalog, Catalog::FromFlags(data, partition));
+    TRIB_ASSIGN_OR_RETURN(options.catalog, shared_data ? SharedCatalog::Open(*shared_data)
+                                                       : Catalog::FromFlags(data, partition));
     TRIB_RETURN_IF_ERROR(service.Apply());
     const bool is_site = !options.pool && !options.dealer;
     if (policy.file || (is_site && options.server.tls && !unrestricted)) options.policy = policy;

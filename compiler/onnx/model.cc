@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "absl/strings/str_join.h"
@@ -13,6 +14,7 @@
 #include "compiler/onnx/graph.h"
 #include "compiler/onnx/model_file.h"
 #include "compiler/onnx/torch/amendments.h"
+#include "compiler/onnx/torch/checked.h"
 #include "compiler/onnx/torch/module.h"
 
 namespace tributary::models {
@@ -112,6 +114,37 @@ Tensor Admit(ir::Builder& builder, Tensor x, const onnx::ValueInfoProto& input) 
   return ExpectShape(x, shape);
 }
 
+Amendments AmendForBothModes(const onnx::GraphProto& graph) {
+  Amendments amendments = torch::Gradients(graph);
+  amendments.merge(torch::Dropouts(graph));
+  return amendments;
+}
+
+// Checks the graph for training, and returns the amendments of both graphs.
+Amendments PrepareChecked(onnx::ModelProto& model, int opset) {
+  torch::NameStatistics(*model.mutable_graph());
+  Amendments amendments = torch::Gradients(model.graph());
+  if (model.training_info().empty()) return amendments;
+  onnx::GraphProto& training = *model.mutable_training_info(0)->mutable_algorithm();
+  CheckOps(training, opset);
+  if (training.output_size() !=
+      model.graph().output_size() + model.training_info(0).update_binding_size())
+    throw Error("onnx", "its graphs for training and for evaluation have different outputs");
+  torch::NameStatistics(training);
+  amendments.merge(torch::Gradients(training));
+  return amendments;
+}
+
+// Moves the new buffers from the end of a training graph's `outputs` into `statistics`.
+void TakeBuffers(const onnx::TrainingInfoProto& training, Tensors& outputs, Weights& statistics) {
+  for (const onnx::StringStringEntryProto& binding :
+       training.update_binding() | std::views::reverse) {
+    if (const auto kept = statistics.find(binding.key()); kept != statistics.end())
+      kept->second = ExpectShape(StopGradient(outputs.back()), kept->second.dims());
+    outputs.pop_back();
+  }
+}
+
 // Says which model an error is about.
 template <typename Function>
 auto InModel(const std::string& name, const Function& function) {
@@ -127,32 +160,53 @@ auto InModel(const std::string& name, const Function& function) {
 
 Model::Model(const std::filesystem::path& path, const std::vector<std::string>& frozen)
     : name_(path.filename()), has_frozen_(!frozen.empty()) {
-  const auto proto = std::make_shared<onnx::ModelProto>(ReadModel(path));
+  Load(ReadModel(path), frozen);
+}
+
+Model::Model(std::string name, std::string_view bytes) : name_(std::move(name)) {
+  Load(ParseModel(bytes, name_), {});
+}
+
+void Model::Load(onnx::ModelProto read, const std::vector<std::string>& frozen) {
+  const auto proto = std::make_shared<onnx::ModelProto>(std::move(read));
   proto_ = proto;
   InModel(name_, [&] {
     Modernise(*proto);
     onnx::GraphProto& graph = *proto->mutable_graph();
-    CheckOps(graph, StandardOpset(proto->opset_import()));
+    const int opset = StandardOpset(proto->opset_import());
+    CheckOps(graph, opset);
     if (!graph.sparse_initializer().empty())
       throw Error("onnx", "sparse initialisers are not supported");
     inputs();
     outputs();
-    const std::optional<torch::Module> module = torch::Module::Of(graph);
+    is_checked_ = torch::IsChecked(*proto);
+    const std::optional<torch::Module> module =
+        is_checked_ ? std::nullopt : torch::Module::Of(graph);
     std::map<std::string, Role> roles = Roles(graph);
     for (onnx::TensorProto& stored : *graph.mutable_initializer()) {
       const Tensor value = ToTensor(stored);
-      const Role role = module ? module->RoleOf(stored.name()) : roles[stored.name()];
+      const Role role = is_checked_ ? torch::StatedRole(stored)
+                        : module    ? module->RoleOf(stored.name())
+                                    : roles[stored.name()];
       initializers_.push_back(
           {stored.name(), value, IsFloating(value.dtype()) ? role : Role::kConstant});
       std::string().swap(*stored.mutable_raw_data());
     }
     for (const std::string& pattern : frozen) Freeze(pattern, initializers_);
-    amendments_ = std::make_shared<const Amendments>(torch::Amend(graph));
+    amendments_ = std::make_shared<const Amendments>(is_checked_ ? PrepareChecked(*proto, opset)
+                                                                 : AmendForBothModes(graph));
+    if (is_checked_) return;
     obstacle_ = module ? module->FindObstacle(NamesOf(Role::kWeight, initializers_))
                        : torch::FindMissingMetadata(*proto);
     if (module && !NamesOf(Role::kStatistic, initializers_).empty())
       obstacle_to_training_mode_ = module->FindObstacleToTrainingMode();
   });
+}
+
+Model Model::WithFixedDraws() const {
+  Model fixed = *this;
+  fixed.has_fixed_draws_ = true;
+  return fixed;
 }
 
 std::vector<Model::Port> Model::inputs() const {
@@ -211,7 +265,8 @@ Model::Result Model::Apply(ir::Builder& builder, const Weights& weights, const T
       throw Error("call", "it takes its weights and ", Count(std::ssize(declared), "input"),
                   ", but got ", inputs.size());
     }
-    Application application{builder, next_key, mode == Mode::kTraining, *amendments_, weights};
+    Application application{builder, next_key,    mode == Mode::kTraining, *amendments_, weights,
+                            {},      is_checked_, has_fixed_draws_};
     Bindings bindings;
     for (size_t i = 0; i < inputs.size(); ++i)
       bindings[declared[i]->name()] = {Admit(builder, inputs[i], *declared[i])};
@@ -223,9 +278,14 @@ Model::Result Model::Apply(ir::Builder& builder, const Weights& weights, const T
       application.statistics[each.name] = value;
     }
     const Weights before = application.statistics;
-    Result result{Evaluate(proto_->graph(), StandardOpset(proto_->opset_import()),
-                           std::move(bindings), application),
+    const onnx::TrainingInfoProto* const training =
+        is_checked_ && mode == Mode::kTraining && !proto_->training_info().empty()
+            ? &proto_->training_info(0)
+            : nullptr;
+    Result result{Evaluate(training ? training->algorithm() : proto_->graph(),
+                           StandardOpset(proto_->opset_import()), std::move(bindings), application),
                   std::move(application.statistics)};
+    if (training != nullptr) TakeBuffers(*training, result.outputs, result.statistics);
     std::erase_if(result.statistics,
                   [&](const auto& entry) { return entry.second.Is(before.at(entry.first)); });
     return result;

@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "compiler/ir/builder.h"
@@ -19,6 +20,9 @@ class ModelProto;
 namespace tributary::models {
 
 struct Amendments;
+
+inline constexpr double kFixedUniform = 0x1p-10;
+inline constexpr double kFixedNormal = 0.5;
 
 using Weights = std::map<std::string, Tensor>;
 
@@ -65,6 +69,13 @@ class Model {
   // any text.
   explicit Model(const std::filesystem::path& path, const std::vector<std::string>& frozen = {});
 
+  // The same for the bytes of a self-contained file. Messages call it `name`.
+  Model(std::string name, std::string_view bytes);
+
+  // Returns a model whose dropouts keep every element, and whose other draws are kFixedUniform and
+  // kFixedNormal. It can be compared with a module that is changed in the same way.
+  Model WithFixedDraws() const;
+
   // The initialisers, in the order in which the file has them.
   const std::vector<Initializer>& initializers() const { return initializers_; }
   std::vector<Port> inputs() const;
@@ -78,6 +89,7 @@ class Model {
                const std::function<Key()>& next_key) const;
 
  private:
+  void Load(onnx::ModelProto proto, const std::vector<std::string>& frozen);
   void CheckWeights(const Weights& weights) const;
   void CheckTrainable(const Weights& weights, Mode mode) const;
 
@@ -85,7 +97,9 @@ class Model {
   std::shared_ptr<const onnx::ModelProto> proto_;
   std::vector<Initializer> initializers_;
   std::shared_ptr<const Amendments> amendments_;
-  bool has_frozen_;
+  bool has_frozen_ = false;
+  bool is_checked_ = false;  // See torch/checked.h.
+  bool has_fixed_draws_ = false;
   std::optional<Obstacle> obstacle_;
   std::optional<Obstacle> obstacle_to_training_mode_;
 };

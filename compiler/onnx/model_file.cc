@@ -128,14 +128,17 @@ const auto& TypedElements(const TensorProto& proto) {
 
 }  // namespace
 
+onnx::ModelProto ParseModel(std::string_view bytes, const std::string& name) {
+  onnx::ModelProto model;
+  if (model.ParseFromString(bytes) && model.has_graph()) return model;
+  throw Error("onnx", name, " is not an ONNX model, or is cut short")
+      .Help("tb.from_torch(module, example).save(path) writes one; torch.save does not");
+}
+
 onnx::ModelProto ReadModel(const fs::path& path) {
   const absl::StatusOr<std::string> bytes = ReadFile(path, kMaxModelBytes);
   if (!bytes.ok()) throw Error("onnx", bytes.status().message());
-  onnx::ModelProto model;
-  if (!model.ParseFromString(*bytes) || !model.has_graph()) {
-    throw Error("onnx", path.string(), " is not an ONNX model, or is cut short")
-        .Help("torch.onnx.export writes one; torch.save does not");
-  }
+  onnx::ModelProto model = ParseModel(*bytes, path.string());
   try {
     SideFiles files(path);
     files.ReadInto(*model.mutable_graph());

@@ -11,6 +11,8 @@ namespace tributary::models {
 
 inline constexpr int64_t kMaxModelBytes = int64_t{1} << 30;
 
+// Messages call it `name`.
+onnx::ModelProto ParseModel(std::string_view bytes, const std::string& name);
 // Reads a model, including the tensors that it keeps in external files.
 onnx::ModelProto ReadModel(const std::filesystem::path& path);
 

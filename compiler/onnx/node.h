@@ -46,6 +46,9 @@ struct Application {
   const Weights& weights;
   // The running statistics that may change, as they are now.
   Weights statistics;
+  // Whether the graph was exported for this mode, so that each dropout does as its node says.
+  bool is_for_this_mode = false;
+  bool has_fixed_draws = false;
 };
 
 // One op of a graph, with its inputs. A method throws if the input or attribute that it needs is

@@ -103,13 +103,15 @@ std::vector<std::string> ClientNames(const std::vector<fs::path>& paths) {
 
 }  // namespace
 
-absl::StatusOr<std::vector<ClientFile>> ListFiles(const fs::path& folder,
-                                                  const std::vector<std::string>& patterns) {
+absl::StatusOr<std::vector<ClientFile>> ListFiles(const Description& description) {
   std::vector<ClientFile> files;
   std::vector<fs::path> absolute;
   std::set<std::string> seen;
-  for (const std::string& pattern : patterns) {
-    TRIB_ASSIGN_OR_RETURN(const std::vector<fs::path> paths, Expand(folder, pattern));
+  for (const std::string& pattern : description.files) {
+    TRIB_ASSIGN_OR_RETURN(const std::vector<fs::path> paths, Expand(description.folder, pattern));
+    if (!description.clients.empty() && paths.size() != 1)
+      return Refused("a client that is named has one file, but ", pattern, " stands for ",
+                     paths.size());
     for (const fs::path& path : paths) {
       std::error_code error;
       absolute.push_back(fs::absolute(path, error).lexically_normal());
@@ -120,7 +122,8 @@ absl::StatusOr<std::vector<ClientFile>> ListFiles(const fs::path& folder,
       files.push_back({.path = path, .folder_columns = FolderColumnsOf(absolute.back())});
     }
   }
-  const std::vector<std::string> names = ClientNames(absolute);
+  const std::vector<std::string> names =
+      description.clients.empty() ? ClientNames(absolute) : description.clients;
   for (size_t i = 0; i < files.size(); ++i) {
     if (!IsUtf8(names[i])) return Refused("the file name ", Quoted(names[i]), " is not UTF-8");
     files[i].client = names[i];

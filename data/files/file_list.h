@@ -16,11 +16,9 @@ struct ClientFile {
   std::vector<FolderColumn> folder_columns;
 };
 
-// Lists the files that `patterns` stand for, each with a distinct client name, in the order of
-// those names. A pattern is a file, a glob or a folder, relative to `folder`. A pattern that finds
-// nothing, or a file found twice, is refused.
-absl::StatusOr<std::vector<ClientFile>> ListFiles(const std::filesystem::path& folder,
-                                                  const std::vector<std::string>& patterns);
+// Lists the files that a dataset's `files` stand for, each with a distinct client name, in the
+// order of those names. A pattern that finds nothing, or a file found twice, is refused.
+absl::StatusOr<std::vector<ClientFile>> ListFiles(const Description& description);
 
 }  // namespace tributary
 

@@ -56,6 +56,10 @@ absl::Status CheckKeys(std::string_view text, const std::filesystem::path& path)
 
 absl::StatusOr<toml::table> ReadTomlFile(const std::filesystem::path& path) {
   TRIB_ASSIGN_OR_RETURN(const std::string text, ReadFile(path, kMaxFileBytes));
+  return ParseToml(text, path);
+}
+
+absl::StatusOr<toml::table> ParseToml(std::string_view text, const std::filesystem::path& path) {
   TRIB_RETURN_IF_ERROR(CheckKeys(text, path));
   try {
     return toml::parse(text, path.string());

@@ -13,6 +13,9 @@ namespace tributary {
 // long or so deep that the parser would stall or overflow the stack.
 absl::StatusOr<toml::table> ReadTomlFile(const std::filesystem::path& path);
 
+// The same for a text, which `path` only names in messages.
+absl::StatusOr<toml::table> ParseToml(std::string_view text, const std::filesystem::path& path);
+
 }  // namespace tributary
 
 #endif  // TRIBUTARY_DATA_FILES_TOML_FILE_H_

@@ -70,10 +70,10 @@ bool ArrayTable::is_row_major() const {
 
 absl::Status ArrayTable::Read(const Reading& reading, int64_t count,
                               absl::FunctionRef<int64_t(int64_t)> row) const {
-  std::vector<Dims> shapes;
+  std::vector<std::optional<Dims>> shapes;
   int64_t row_bytes = 0;
   for (const ArrayFile& array : arrays_) {
-    shapes.push_back(array.row_dims());
+    shapes.emplace_back(array.row_dims());
     row_bytes += array.row_bytes();
   }
   TableBuilder builder(reading, names_);

@@ -50,6 +50,11 @@ void RowOrigins::AddArray(const Tensor& array, const std::vector<Span>& rows) {
   }
 }
 
+void RowOrigins::AddObject(const void* object, const std::vector<Span>& rows) {
+  std::vector<Span>& spans = by_store_[absl::StrCat("object ", reinterpret_cast<intptr_t>(object))];
+  spans.insert(spans.end(), rows.begin(), rows.end());
+}
+
 void RowOrigins::AddNamed(const std::string& name) { by_store_["named " + name] = {{0, 1}}; }
 
 bool RowOrigins::Overlaps(const RowOrigins& other) const {

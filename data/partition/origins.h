@@ -23,6 +23,8 @@ class RowOrigins {
   void AddFile(const std::filesystem::path& path, const std::vector<Span>& rows);
   // Adds rows of an array in memory, counted from 0. All views of that memory count as the same.
   void AddArray(const Tensor& array, const std::vector<Span>& rows);
+  // The rows of any other column in memory, which is known by its address.
+  void AddObject(const void* object, const std::vector<Span>& rows);
   // Adds rows that are stored out of this process's sight. They are known only by `name`.
   void AddNamed(const std::string& name);
 

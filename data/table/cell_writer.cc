@@ -27,6 +27,17 @@ std::string TextOf(Stored value) {
   }
 }
 
+// The smallest dtype that holds the values of `Stored`, or else most of them.
+template <typename Stored>
+constexpr DType DTypeFor() {
+  if constexpr (std::is_floating_point_v<Stored> || std::is_same_v<Stored, bool> ||
+                std::is_same_v<Stored, uint8_t> || std::is_same_v<Stored, int32_t>) {
+    return DTypeOf<Stored>();
+  } else {
+    return sizeof(Stored) < sizeof(int32_t) ? DType::kInt32 : DType::kInt64;
+  }
+}
+
 // Whether T can hold `value`. A floating T may round it, but any other T must hold it exactly.
 template <typename T, typename Stored>
 bool Holds(Stored value) {
@@ -55,7 +66,10 @@ void CellWriter::Refuse(std::string_view text, std::string_view fault) {
     fault_ = Refused(place_.Describe(text), " ", fault);
 }
 
-void CellWriter::Missing() { Absent(""); }
+void CellWriter::Missing() {
+  ++values_;
+  Absent("");
+}
 
 void CellWriter::Absent(std::string_view text) {
   is_incomplete_ = true;
@@ -98,6 +112,7 @@ void CellWriter::Decimal(std::string text) {
 }
 
 void CellWriter::Time(const TimeValue& time) {
+  ++values_;
   if (time.kind == TimeValue::Kind::kDuration) {
     if (is_survey()) contents_ |= kTime;
     return AddNumber(time.days());
@@ -121,6 +136,7 @@ void CellWriter::Text(std::string_view text) {
 }
 
 bool CellWriter::AddText(std::string_view text) {
+  ++values_;
   const std::string_view trimmed = Trim(text);
   if (wants_text()) {
     const bool is_missing = parser_.IsMissingText(trimmed);
@@ -171,6 +187,8 @@ void CellWriter::AddNumber(Stored value) {
 
 template <typename Stored>
 void CellWriter::Numbers(std::span<const Stored> values) {
+  values_ += std::ssize(values);
+  stored_ = DTypeFor<Stored>();
   // Most long lists have no NaN and no value out of range, and can be converted in one pass.
   const bool is_done =
       values.size() > 1 && request_.role == Role::kField && !parser_.has_markers() &&

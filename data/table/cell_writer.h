@@ -65,7 +65,10 @@ class CellWriter {
   std::optional<TensorSpec> spec_;
 
   CellParser::Place place_;
-  uint8_t contents_ = 0;  // The Contents bits of the current cell.
+  // These three describe the current cell. Only a survey keeps the last two.
+  uint8_t contents_ = 0;  // Its Contents bits.
+  int64_t values_ = 0;
+  std::optional<DType> stored_;
   // These two describe the current row.
   bool is_incomplete_ = false;
   absl::Status fault_;

@@ -23,6 +23,16 @@ std::string ShortestText(Float value) {
 
 }  // namespace
 
+void Tally::Add(const Tally& other) {
+  contents |= other.contents;
+  present += other.present;
+  words += other.words;
+  shortest = std::min(shortest, other.shortest);
+  longest = std::max(longest, other.longest);
+  if (other.stored) stored = PromoteDTypes(stored.value_or(*other.stored), *other.stored);
+  if (!shape) shape = other.shape;
+}
+
 std::vector<Request> RequestsOfFile(const Reading& reading) {
   std::vector<Request> requests(reading.requests.begin(), reading.requests.end());
   for (const FolderColumn& column : reading.folder_columns) {

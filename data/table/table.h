@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -54,10 +55,18 @@ enum Contents : uint8_t {
 
 // What the cells of one column hold.
 struct Tally {
+  void Add(const Tally& other);
+
   int contents = 0;
   int64_t present = 0;
   // The number of cells that are kNoNumber.
   int64_t words = 0;
+  // The least and the greatest number of values in a cell that is present.
+  int64_t shortest = INT64_MAX;
+  int64_t longest = 0;
+  // A dtype for the numbers, and the shape of a cell, if the format declares them.
+  std::optional<DType> stored;
+  std::optional<Dims> shape;
 };
 
 // A column that the name of a folder gives to all rows of the files in it, as `site=north` does.

@@ -45,7 +45,9 @@ void TableBuilder::AddFolderColumns() {
   }
 }
 
-absl::Status TableBuilder::Start(std::span<const Dims> shapes) {
+absl::Status TableBuilder::Start(std::vector<std::optional<Dims>> shapes) {
+  shapes_ = std::move(shapes);
+  shapes_.resize(names_.size());
   for (const Request& request : reading_.requests) {
     CellWriter& writer = writers_.emplace_back(CellWriter(request, parser_));
     TRIB_ASSIGN_OR_RETURN(writer.columns_, FindColumns(names_, request, header_row_));
@@ -58,8 +60,9 @@ absl::Status TableBuilder::Start(std::span<const Dims> shapes) {
     }
     if (request.role != Role::kField && width > 1)
       return Refused(request.purpose, " needs one column, but '", field.name, "' has ", width);
-    if (width > 1 || writer.columns_[0] >= shapes.size()) continue;
-    TRIB_ASSIGN_OR_RETURN(Dims dims, FitRows(field, 0, shapes[writer.columns_[0]]));
+    const std::optional<Dims>& shape = shapes_[writer.columns_[0]];
+    if (width > 1 || !shape) continue;
+    TRIB_ASSIGN_OR_RETURN(Dims dims, FitRows(field, 0, *shape));
     writer.spec_ = field.spec.With(std::move(dims));
   }
   return absl::OkStatus();
@@ -111,6 +114,7 @@ void TableBuilder::WriteCells(CellWriter& writer, int64_t number, std::span<cons
   for (const size_t column : columns) {
     writer.place_ = {number, names_[column], column};
     writer.contents_ = 0;
+    writer.values_ = 0;
     if (column < own_columns_) {
       write(column, writer);
     } else if (const std::string& text = folder_texts_[column - own_columns_];
@@ -120,10 +124,13 @@ void TableBuilder::WriteCells(CellWriter& writer, int64_t number, std::span<cons
       writer.Decimal(text);
     }
     if (!writer.is_survey()) continue;
-    Tally& tally = writer.tallies_[column];
-    tally.contents |= writer.contents_;
-    tally.present += (writer.contents_ & kMissing) == 0;
-    tally.words += (writer.contents_ & kNoNumber) != 0;
+    const bool is_absent = (writer.contents_ & (kMissing | kList)) == kMissing;
+    writer.tallies_[column].Add({.contents = writer.contents_,
+                                 .present = (writer.contents_ & kMissing) == 0,
+                                 .words = (writer.contents_ & kNoNumber) != 0,
+                                 .shortest = is_absent ? INT64_MAX : writer.values_,
+                                 .longest = is_absent ? 0 : writer.values_,
+                                 .stored = std::exchange(writer.stored_, {})});
   }
   if (writer.spec_ && writer.spec_->ragged_depth > 0 && writer.contents_ == kMissing &&
       writer.columns_.size() == 1) {
@@ -177,7 +184,7 @@ absl::Status TableBuilder::Flush() {
     for (const size_t column : writer.columns_) names.push_back(names_[column]);
     std::vector<Tally>& tallies = batch.tallies.emplace_back();
     for (size_t i = 0; writer.is_survey() && i < names.size(); ++i)
-      tallies.push_back(writer.tallies_[writer.columns_[i]]);
+      tallies.emplace_back(writer.tallies_[writer.columns_[i]]).shape = shapes_[writer.columns_[i]];
     std::ranges::fill(writer.tallies_, Tally());
     writer.text_bytes_ = 0;
     const Field& field = writer.request_.field;

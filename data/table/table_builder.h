@@ -22,9 +22,8 @@ class TableBuilder {
                int64_t header_row = 0);
   TableBuilder(const TableBuilder&) = delete;
 
-  // Finds the requested columns. If the format declares shapes, `shapes` has that of one cell of
-  // each column.
-  absl::Status Start(std::span<const Dims> shapes = {});
+  // Finds the requested columns. `shapes` has that of one cell of each column that declares it.
+  absl::Status Start(std::vector<std::optional<Dims>> shapes = {});
   // Returns the positions of the file's own columns that are read, in ascending order.
   std::vector<size_t> Wanted() const;
 
@@ -53,6 +52,7 @@ class TableBuilder {
   std::vector<std::string> names_;
   const size_t own_columns_;
   std::vector<std::string> folder_texts_;
+  std::vector<std::optional<Dims>> shapes_;
   const int64_t header_row_;
   CellParser parser_;
   std::vector<CellWriter> writers_;

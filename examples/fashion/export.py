@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import torch
+import tributary as tb
 from torch import nn
 
 model = nn.Sequential(
@@ -20,10 +21,5 @@ model = nn.Sequential(
     nn.ReLU(),
     nn.Linear(84, 10),
 )
-torch.onnx.export(
-    model.train(),
-    (torch.zeros(2, 1, 28, 28),),
-    sys.argv[1] if len(sys.argv) > 1 else Path(__file__).with_name("lenet.onnx"),
-    dynamic_shapes=({0: "batch"},),
-    optimize=False,  # Keeps each parameter apart, under its own name.
-)
+path = sys.argv[1] if len(sys.argv) > 1 else Path(__file__).with_name("lenet.onnx")
+tb.from_torch(model, torch.zeros(2, 1, 28, 28)).save(path)

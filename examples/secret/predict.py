@@ -7,6 +7,8 @@ the untrained ../fashion/lenet.onnx. `--set opened=true` opens the weights and t
 show what plain arithmetic gives.
 """
 
+from typing import Any
+
 import tributary as tb
 from tributary import Party, float32, int64, uint8
 from tributary.secret import public, reveal, share
@@ -15,8 +17,8 @@ OPENED = tb.param("opened", False)
 BATCH = 100
 
 model = tb.load_onnx("../fashion/lenet.onnx")
-Weights = {name: float32[w.shape] for name, w in model.weights.items()}
-Images = {"image": uint8[None, 28, 28]}
+Weights: Any = {name: float32[w.shape] for name, w in model.weights.items()}
+Images: Any = {"image": uint8[None, 28, 28]}
 
 
 @tb.computation

@@ -6,7 +6,7 @@ The weights stay secret too: only the accuracy is revealed. `--set opened=true` 
 first, to show what plain arithmetic gives. Compare what `trib explain` says of the two.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import tributary as tb
 from tributary import Party, float32, nn
@@ -29,7 +29,8 @@ class Tests(NamedTuple):
 
 
 # A party is named after its parameter, unless the type names it.
-AtClinic, AtLab = Party[Visits, "clinic"], Party[Tests, "lab"]
+AtClinic: Any = Party[Visits, "clinic"]
+AtLab: Any = Party[Tests, "lab"]
 
 
 def standardized(x, like):

@@ -34,7 +34,8 @@ class ChildProcess {
     for (std::string& word : command) argv.push_back(word.data());
     argv.push_back(nullptr);
     const pid_t parent = getpid();
-    pid_ = fork();
+    // This runs no fork handlers, which other libraries in a host such as Python may have set.
+    pid_ = _Fork();
     if (pid_ != 0) return;
     // Ctrl-C is for the parent, which has to say what became of the job.
     setpgid(0, 0);

@@ -29,7 +29,7 @@ constexpr int64_t kMaxJobFileBytes = 100;
 
 constexpr const char* kOfARun[] = {
     kDatabase, "run.sqlite-wal", "run.sqlite-shm", kNextState, kState,  kClients, kBest,
-    kLines,    kSites,           kSettings,        kProgram,   kReport, kJob};
+    kLines,    kSites,           kSettings,        kProgram,   kReport, kEvents,  kJob};
 
 // A link counts even if it leads nowhere.
 bool IsTaken(const fs::path& path) {

@@ -21,10 +21,11 @@ inline constexpr const char* kSites = "sites.json";
 inline constexpr const char* kDatabase = "run.sqlite";
 // A folder of copies from a server has this in place of the database. It holds the job's id.
 inline constexpr const char* kJob = "job.txt";
-// RunOutput, in report/, writes these.
+// RunOutput, in launch/, writes these.
 inline constexpr const char* kProgram = "run.pb";
 inline constexpr const char* kSettings = "settings.json";
 inline constexpr const char* kReport = "report.html";
+inline constexpr const char* kEvents = "events.out.tfevents.tributary";
 inline constexpr const char* kReveals = "revealed";
 
 // The tensors of one client in kClients have names that start with this.

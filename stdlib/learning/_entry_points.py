@@ -100,24 +100,28 @@ def _build(
     _check_protections(process)
     _check_effects(process)
 
+    # An annotation is evaluated only when its computation is compiled, and the datasets are known.
+    def rows():
+        return tb.ops.rows_of("train", weights) if data is None else data
+
     @tb.computation
     def initialize():
         return process.initialize(None)
 
     @tb.computation
-    def fit(train: Clients[data]):
+    def fit(train: Clients[rows()]):
         return process.initialize(train)
 
     @tb.computation
-    def step(state, train: Clients[data]):
+    def step(state, train: Clients[rows()]):
         return process.step(state, train)
 
     @tb.computation
-    def evaluate(state, test: Clients[data]):
+    def evaluate(state, test: Clients[rows()]):
         return process.evaluate(state, test)
 
     @tb.computation
-    def evaluate_own(state, test: Clients[data], train: Clients[data]):
+    def evaluate_own(state, test: Clients[rows()], train: Clients[rows()]):
         process.check_tested_clients(test, train)
         return process.evaluate(state, test)
 

@@ -39,7 +39,7 @@ def _descending(correction, has_control=False, pools_rows=False, more_names=()):
     def algorithm(
         weights,
         loss,
-        data,
+        data=None,
         metrics=None,
         preprocess=None,
         batch_size=...,
@@ -93,14 +93,14 @@ scaffold = _descending(lambda g, moved, drift: g if drift is None else g + drift
 pooled = _descending(_uncorrected, pools_rows=True)
 
 
-def fedprox(weights, loss, data, *arguments, mu=0.01, **options):
+def fedprox(weights, loss, data=None, *arguments, mu=0.01, **options):
     """Li et al. (2020): a client's loss gains mu / 2 times its squared distance from the start."""
     return _descending(lambda g, moved, drift: g + mu * moved, more_names=("mu",))(
         weights, loss, data, *arguments, **options
     )
 
 
-def local_only(weights, loss, data, *arguments, **options):
+def local_only(weights, loss, data=None, *arguments, **options):
     """A baseline: each client trains and is tested on a model of its own."""
     # The seventh argument after `data` is the server's optimiser.
     given = {"server_optimizer": arguments[6] if len(arguments) > 6 else None, **options}
@@ -114,7 +114,7 @@ def local_only(weights, loss, data, *arguments, **options):
 def fedsgd(
     weights,
     loss,
-    data,
+    data=None,
     metrics=None,
     preprocess=None,
     batch_size=...,

@@ -24,8 +24,8 @@ cc_test(
     srcs = glob(["*_test.cc"]),
     data = [
         "//docs:pages",
+        "//python:sources",
         "//tensor:generated",
-        "//typings:stubs",
     ],
     deps = [
         ":local_program",

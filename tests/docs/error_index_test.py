@@ -1,4 +1,4 @@
-"""Holds docs/errors.md to the error codes that the C++ sources can raise."""
+"""Holds docs/errors.md to the error codes that the sources can raise."""
 
 import re
 import unittest
@@ -69,4 +69,8 @@ class ErrorIndex(unittest.TestCase):
 
     def test_the_page_has_one_row_for_each_code(self):
         listed = re.findall(r"^\| `([a-z-]+)` \|", (ROOT / "docs/errors.md").read_text(), re.M)
-        self.assertEqual(sorted(listed), sorted(codes_in("\n".join(product_sources()))))
+        python = "\n".join(path.read_text() for path in ROOT.glob("python/**/*.py"))
+        codes = codes_in("\n".join(product_sources())) | set(
+            re.findall(rf"\brefuse\(\s*{CODE}", python)
+        )
+        self.assertEqual(sorted(listed), sorted(codes))

@@ -1,5 +1,11 @@
 load("//bazel:cc.bzl", "cc_test")
 
+filegroup(
+    name = "cases_files",
+    srcs = glob(["*.cases"]),
+    visibility = ["//tests:__subpackages__"],
+)
+
 cc_test(
     name = "programs_test",
     timeout = "long",
@@ -10,7 +16,10 @@ cc_test(
         "manual_test.cc",
         "programs_test.cc",
     ],
-    data = glob(["*.cases"]) + ["//docs:pages"],
+    data = [
+        ":cases_files",
+        "//docs:pages",
+    ],
     shard_count = 2,
     deps = [
         "//tests/cmd:process",

@@ -18,8 +18,8 @@
         "//cmd:trib-worker",
         "//docs:pages",
         "//proto:sources",
+        "//python:sources",
         "//tests:harness",
-        "//typings:stubs",
     ],
 ) for module in [
     "interface_test.py",

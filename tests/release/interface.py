@@ -93,7 +93,7 @@ def of_stub(scope, body):
 
 
 def of_stubs(root):
-    for path in sorted(root.glob("typings/tributary/*.pyi")):
+    for path in sorted(root.glob("python/tributary/*.pyi")):
         scope = f"tb.{path.stem}".removesuffix(".__init__")
         yield from of_stub(scope, ast.parse(path.read_text()).body)
 
@@ -104,6 +104,7 @@ def listings(root, commands):
 
 def promised_protos(facts):
     """Keeps the facts of PROMISED_PROTOS and of every type that those refer to."""
+    facts = [fact for fact in facts if fact.startswith("tributary.v1.")]
     reached, kept = set(PROMISED_PROTOS), []
     while True:
         found = [fact for fact in facts if re.match(r"tributary\.v1\.(\w+)", fact)[1] in reached]

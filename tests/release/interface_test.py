@@ -23,9 +23,13 @@ CHANGED_DEFAULTS = {
 # Stored fields that nothing needs to read. This one repeats a part of the round's stored line.
 RETIRED = {"tributary.v1.Checkpoint.summary = 3: optional bytes"}
 
+# The stubs of 1.0 spell `float32[3]` and `float32(x)` as these methods. Programs never name them.
+SPELLINGS_IN_STUBS = ("tb.Array.__class_getitem__", "tb.Array.__init__")
+
 
 def missing(release, name, facts):
-    offered = set((release / f"{name}.txt").read_text().splitlines())
+    lines = (release / f"{name}.txt").read_text().splitlines()
+    offered = {line for line in lines if not line.startswith(SPELLINGS_IN_STUBS)}
     return offered - set(facts) - CHANGED_DEFAULTS - RETIRED
 
 

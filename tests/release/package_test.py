@@ -105,9 +105,11 @@ class Package(unittest.TestCase):
 
         environment = {"PATH": SYSTEM, "HOME": self.folder / "home"}
         page = (ROOT / "README.md").read_text()
-        self.assertEqual(pages.follow(page, self.folder, environment), 1)
-        output = pages.shell(dict(pages.blocks_of(page))["sh"], self.folder, environment).stdout
-        trained = json.loads(output.splitlines()[-2])
+        # tests/python/ follows the line that installs the Python package.
+        commands = re.sub(r"(?m)^pip .*", "", dict(pages.blocks_of(page))["sh"])
+        trained = json.loads(
+            pages.shell(commands, self.folder, environment).stdout.splitlines()[-1]
+        )
         self.assertGreater(trained["evaluation"]["accuracy"], 0.9)
 
         again = "./install ~/.local; ~/.local/lib/tributary/examples/digits/train --workers 2"

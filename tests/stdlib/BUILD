@@ -11,7 +11,7 @@
         "//cmd:trib",
         "//cmd:trib-worker",
         "//examples:programs",
+        "//python:sources",
         "//stdlib:sources",
-        "//typings:stubs",
     ],
 ) for module in glob(["*_test.py"])]

@@ -1,5 +1,7 @@
+import csv
 import html.parser
 import shlex
+from xml.etree import ElementTree
 
 from fixture import Library
 
@@ -63,6 +65,21 @@ class ReportTest(Library):
         self.assertEqual(both.tags.count("figure"), single.tags.count("figure"))
         for text in ["fast", "slow", "0.125", "0.729"]:
             self.assertIn(text, both.texts)
+
+    def test_a_figure_and_its_table(self):
+        self.train("a", "--seed", 1)
+        self.train("b", "--seed", 2)
+        self.train("=c<", "--set", "decay=0.9")
+        runs = ["report", "a", "b", "=c<"]
+        self.trib(*runs, "--metric", "loss", "--x-axis", "seconds", "-o", "loss.svg")
+        texts = set(ElementTree.parse(self.folder / "loss.svg").getroot().itertext())
+        self.assertLessEqual({"seconds of training", "a, b (2 seeds)", "=c<"}, texts)
+        self.trib(*runs, "--metric", "loss", "-o", "loss.csv")
+        rows = list(csv.DictReader((self.folder / "loss.csv").read_text().splitlines()))
+        self.assertEqual([row["seeds"] for row in rows], ["2"] * 4 + ["1"] * 4)
+        self.assertEqual([float(row["mean"]) for row in rows[:4]], [1, 0.5, 0.25, 0.125])
+        self.assertEqual(rows[-1]["run"], "'=c<")
+        self.assert_stops([*runs, "--metric", "los", "-o", "loss.svg"], "metrics.loss")
 
     def test_lists_of_one_length_make_a_table(self):
         source = f"""

@@ -41,7 +41,7 @@ class StubsTest(unittest.TestCase):
             }
             stubs = {
                 getattr(node, "name", None) or node.target.id: node
-                for node in ast.parse((ROOT / f"typings/tributary/{name}.pyi").read_text()).body
+                for node in ast.parse((ROOT / f"python/tributary/{name}.pyi").read_text()).body
                 if not isinstance(node, ast.ImportFrom)
             }
             self.assertCountEqual([key for key in stubs if key[0] != "_"], source)

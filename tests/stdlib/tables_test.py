@@ -67,6 +67,23 @@ class TablesTest(Library):
         self.assertEqual(self.read("files = ['north.jsonl', 'south.parquet']"), EXPECTED * 2)
         self.assertEqual(self.read("files = ['north.parquet', 'south.jsonl']"), EXPECTED * 2)
 
+    def test_a_type_that_is_left_out_is_that_of_the_rows(self):
+        source = "@tb.computation\ndef main(d):\n    return d"
+        self.write("t.csv", b"Ward list\n\n" + CSV.replace(b",", b";").replace(b".", b","))
+        for keys in [*self.save(COLUMNS), "files = 't.csv'"]:
+            with self.subTest(keys):
+                words = self.command(source, "--data", self.write("d.toml", "[d]\n" + keys))
+                self.assertEqual(self.lines(*words)[0], EXPECTED)
+                inferred = self.trib("check", *words[1:])
+                self.assertEqual(inferred, self.trib("check", self.words(keys)[1]))
+
+    def test_a_table_of_files_names_its_clients(self):
+        self.save(COLUMNS, "a")
+        self.save({name: cells[:1] for name, cells in COLUMNS.items()}, "b")
+        keys = "files = { south = 'a.parquet', north = 'b.jsonl' }"
+        self.assertEqual([len(client["age"]) for client in self.read(keys)], [1, 4])
+        self.assertRegex(self.trib("data", "d.toml"), "(?s)north.*south")
+
     def test_parquet_types_of_pandas_and_others(self):
         columns = {
             "age": pa.array([61.0, 45, 70, 38], pa.float32()),

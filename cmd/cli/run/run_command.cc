@@ -1,80 +1,50 @@
 #include "cmd/cli/run/run_command.h"
 
-#include <algorithm>
+#include <set>
 #include <utility>
 
 #include "CLI/CLI.hpp"
 #include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/status_macros.h"
 #include "cmd/cli/commands.h"
-#include "cmd/cli/program_file.h"
+#include "cmd/cli/program_flags.h"
 #include "cmd/flags/strict_values.h"
+#include "launch/limits.h"
+#include "launch/option_effects.h"
 #include "runtime/store/initial_state.h"
 
 namespace tributary {
 namespace {
 
 constexpr int64_t kMaxArgumentBytes = int64_t{256} << 20;
-constexpr int kMaxWorkers = 512;
 
-// Refuses the first of `names` that the command line has.
-absl::Status RefuseAny(const CLI::App& run, std::initializer_list<const char*> names,
-                       std::string_view reason) {
-  for (const char* const name : names) {
-    if (run.count(name) > 0) return Refused(name, " can have no effect ", reason, "; leave it out");
+// The options on the command line, by the names that the libraries know.
+std::set<std::string> GivenOptions(const CLI::App& run) {
+  std::set<std::string> given;
+  for (const CLI::Option* const option : run.get_options()) {
+    if (option->count() > 0)
+      given.insert(absl::StrReplaceAll(option->get_single_name(), {{"-", "_"}}));
   }
-  return absl::OkStatus();
-}
-
-absl::Status CheckFlagsFitPlace(const CLI::App& run, const RunFlags& flags) {
-  if (flags.server.address)
-    return RefuseAny(run, {"--threads"}, "with --server, since each worker has its own");
-  TRIB_RETURN_IF_ERROR(RefuseAny(
-      run, {"--tls", "--insecure", "--server-name", "--proxy", "--min-sites"}, "without --server"));
-  if (flags.workers) return absl::OkStatus();
-  return RefuseAny(run, {"--wait", "--round-timeout"}, "without --server or --workers");
-}
-
-absl::Status CheckFlagsFitProgram(const CLI::App& run, const JobSpec& spec) {
-  const Program& program = spec.executable->program();
-  if (!program.is_process()) {
-    constexpr std::string_view kReason = "on a main, which runs once and on every client";
-    if (spec.options.rounds != 1) return RefuseAny(run, {"--rounds"}, kReason);
-    TRIB_RETURN_IF_ERROR(RefuseAny(run, {"--cohort", "--eval-every"}, kReason));
-  }
-  if (program.Find(Program::kEvaluate) == nullptr)
-    TRIB_RETURN_IF_ERROR(RefuseAny(run, {"--eval-every"}, "on a program without evaluate"));
-  if (!program.uses_secrets())
-    TRIB_RETURN_IF_ERROR(RefuseAny(run, {"--fraction-bits"}, "on a program without secrets"));
-  if (std::ranges::none_of(program.entries(), HasSecureSum))
-    TRIB_RETURN_IF_ERROR(RefuseAny(run, {"--quick-secure"}, "on a program without secure sums"));
-  if (!spec.executable->datasets().empty()) return absl::OkStatus();
-  return RefuseAny(run, {"--data"}, "on a program that takes no dataset");
-}
-
-// On a server, the job would take the workers' dataset in place of one whose name is misspelt.
-absl::Status CheckUploadsAreTaken(const JobSpec& spec, const RunFlags& flags) {
-  for (const std::string& flag : flags.data) {
-    if (absl::EndsWithIgnoreCase(flag, ".toml")) continue;
-    const std::string name = flag.substr(0, flag.find('='));
-    if (std::ranges::count(spec.executable->datasets(), name, &DatasetParameter::name) == 0)
-      return Refused("--data ", name, " can have no effect, since the program has no such dataset");
-  }
-  return absl::OkStatus();
+  return given;
 }
 
 absl::Status Run(const CLI::App& run, const RunFlags& flags) {
-  if (flags.resume && !flags.out && flags.job.empty())
+  if (flags.output.resume && !flags.output.folder && flags.submit.job.empty())
     return Refused("--resume needs the run's --out DIR",
                    flags.server.address ? " or --job ID" : "");
-  TRIB_RETURN_IF_ERROR(CheckFlagsFitPlace(run, flags));
-  TRIB_ASSIGN_OR_RETURN(JobSpec spec, MakeSpec(flags));
-  TRIB_RETURN_IF_ERROR(CheckFlagsFitProgram(run, spec));
+  const std::set<std::string> given = GivenOptions(run);
+  TRIB_RETURN_IF_ERROR(CheckOptionsFitPlace(given));
   TRIB_ASSIGN_OR_RETURN(const Catalog catalog, Catalog::FromFlags(flags.data, flags.partition));
-  if (!flags.server.address) return RunHere(spec, catalog, flags);
-  TRIB_RETURN_IF_ERROR(CheckUploadsAreTaken(spec, flags));
+  TRIB_ASSIGN_OR_RETURN(JobSpec spec, MakeSpec(flags, catalog));
+  TRIB_RETURN_IF_ERROR(CheckOptionsFitProgram(given, spec));
+  if (!flags.server.address) return RunHere(std::move(spec), catalog, flags);
+  for (const std::string& flag : flags.data) {
+    if (absl::EndsWithIgnoreCase(flag, ".toml")) continue;
+    TRIB_RETURN_IF_ERROR(CheckUploadIsTaken(flag.substr(0, flag.find('=')), spec));
+  }
   return RunOnServer(std::move(spec), catalog, flags);
 }
 
@@ -123,10 +93,10 @@ void AddJobFlags(CLI::App& run, JobOptions& options) {
 }
 
 void AddPlaceFlags(CLI::App& run, RunFlags& flags) {
-  run.add_option("--threads", flags.threads,
+  run.add_option("--threads", flags.local.threads,
                  "Threads here, or in each of --workers (default: the allowed cores)")
       ->check(CLI::Range(1, kMaxThreads));
-  run.add_option("--workers", flags.workers, "Run on this many worker processes, on loopback")
+  run.add_option("--workers", flags.local.workers, "Run on this many worker processes, on loopback")
       ->check(CLI::Range(1, kMaxWorkers));
   CLI::Option* const server = flags.server.AddTo(run, "Run on a server's workers");
   server->excludes("--workers");
@@ -135,10 +105,10 @@ void AddPlaceFlags(CLI::App& run, RunFlags& flags) {
       ->excludes(server)
       ->excludes("--workers");
   run.add_flag("--detach", flags.detach, "Print the job's id, and leave it running")->needs(server);
-  run.add_option("--request-id", flags.request_id, "Commands with the same one make one job")
+  run.add_option("--request-id", flags.submit.request_id, "Commands with the same one make one job")
       ->type_name("TEXT")
       ->needs(server);
-  run.add_option("--job", flags.job, "The job for --resume to carry on")
+  run.add_option("--job", flags.submit.job, "The job for --resume to carry on")
       ->type_name("ID")
       ->needs(server)
       ->needs("--resume");
@@ -146,16 +116,8 @@ void AddPlaceFlags(CLI::App& run, RunFlags& flags) {
 
 }  // namespace
 
-bool HasSecureSum(const ir::Entry& entry) {
-  for (size_t stage = 0; stage < entry.stages().size(); ++stage) {
-    if (entry.traffic(stage).is_masked) return true;
-  }
-  return false;
-}
-
-absl::StatusOr<JobSpec> MakeSpec(const RunFlags& flags) {
-  TRIB_ASSIGN_OR_RETURN(LoadedProgram loaded,
-                        LoadProgram(flags.program.file, flags.program.settings));
+absl::StatusOr<JobSpec> MakeSpec(const RunFlags& flags, const Catalog& data) {
+  TRIB_ASSIGN_OR_RETURN(LoadedProgram loaded, LoadProgram(flags.program, data));
   JobSpec spec{.settings = std::move(loaded.settings), .options = flags.options};
   TRIB_ASSIGN_OR_RETURN(spec.executable, Executable::Create(std::move(loaded.program)));
   TRIB_ASSIGN_OR_RETURN(const auto arguments, ParseAssignments("--arg", flags.arguments));
@@ -190,9 +152,12 @@ void AddRunCommand(CLI::App& app, Commands& commands) {
   AddArgumentFlag(run, flags->arguments);
   AddDataFlags(run, flags->data, flags->partition);
   AddJobFlags(run, flags->options);
-  run.add_option("--out", flags->out, "Keep metrics.jsonl, state.safetensors and report.html there")
+  run.add_option("--out", flags->output.folder,
+                 "Keep metrics.jsonl, state.safetensors and report.html there")
       ->type_name("DIR");
-  run.add_flag("--resume", flags->resume, "Carry on the run in --out, up to --rounds");
+  run.add_flag("--resume", flags->output.resume, "Carry on the run in --out, up to --rounds");
+  run.add_flag("--tensorboard", flags->output.tensorboard,
+               "Also write the metrics there as events for TensorBoard");
   run.add_option("--init", flags->init, "Start from another run's state")->type_name("DIR");
   AddPlaceFlags(run, *flags);
 }

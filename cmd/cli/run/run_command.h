@@ -7,7 +7,8 @@
 
 #include "absl/status/status.h"
 #include "cmd/flags/connection_flags.h"
-#include "report/run_output.h"
+#include "launch/local_run.h"
+#include "launch/remote_job.h"
 #include "runtime/job/job_spec.h"
 
 namespace tributary {
@@ -18,29 +19,23 @@ struct RunFlags {
   std::vector<std::string> data;
   std::string partition;
   JobOptions options;
-  std::optional<std::string> out;
+  OutputOptions output;
   std::optional<std::string> init;
-  bool resume = false;
-
-  std::optional<int> threads;
-  std::optional<int> workers;
+  LocalOptions local;
 
   ServerFlags server;
+  SubmitOptions submit;
   bool detach = false;
-  std::optional<std::string> request_id;
-  std::string job;
 };
 
-bool HasSecureSum(const ir::Entry& entry);
-
 // Loads the program, and reads its arguments and its first state.
-absl::StatusOr<JobSpec> MakeSpec(const RunFlags& flags);
+absl::StatusOr<JobSpec> MakeSpec(const RunFlags& flags, const Catalog& data);
 void AddArgumentFlag(CLI::App& command, std::vector<std::string>& arguments);
 
 RunOrigin OriginOf(const RunFlags& flags);
 
 // `trib run`, without and with --server.
-absl::Status RunHere(const JobSpec& spec, const Catalog& catalog, const RunFlags& flags);
+absl::Status RunHere(JobSpec spec, const Catalog& catalog, const RunFlags& flags);
 absl::Status RunOnServer(JobSpec spec, const Catalog& catalog, const RunFlags& flags);
 
 }  // namespace tributary

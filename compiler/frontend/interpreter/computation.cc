@@ -22,6 +22,15 @@ std::optional<Annotation> Declared(Interpreter& in, const Function& function,
                  [&] { return ToAnnotation(in, in.EvaluateIn(function.enclosing, *annotation)); });
 }
 
+std::optional<Annotation> OfDataset(Interpreter& in, const std::string& name) {
+  const Object rows = in.world().RowsOf(name, std::nullopt);
+  if (!rows.defined()) return std::nullopt;
+  const Annotation member = ToAnnotation(in, rows);
+  rows.As<RecordClass>()->use->is_whole = true;
+  return Annotation{ir::Type::Placed(member.type, ir::Placement::kClients),
+                    {Layout::Kind::kOpaque, {member.layout}}};
+}
+
 std::vector<Annotation> ParameterTypes(Interpreter& in, const Function& function,
                                        const Annotation* state) {
   const syntax::FunctionDefinition& definition = *function.definition;
@@ -34,12 +43,14 @@ std::vector<Annotation> ParameterTypes(Interpreter& in, const Function& function
     }
     std::optional<Annotation> type = Declared(in, function, definition.annotations[types.size()]);
     if (!type && types.empty() && state != nullptr) type = *state;
+    if (!type) type = OfDataset(in, parameter.name);
     if (!type) {
       throw Error("annotation", "the parameter '", parameter.name,
                   "' of a computation needs a type")
           .Help(parameter.name == "state"
                     ? "a state has the type that a computation named initialize returns"
-                    : "annotate it, as in x: Clients[float32[None, 3]]");
+                    : "annotate it, as in x: Clients[float32[None, 3]], or give a dataset of that "
+                      "name");
     }
     types.push_back(WithPartyNamed(*std::move(type), parameter.name));
   }

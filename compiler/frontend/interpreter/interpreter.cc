@@ -10,6 +10,13 @@
 #include "tensor/core_functions.h"
 
 namespace tributary::frontend {
+namespace {
+
+bool TakesFieldsByName(const Builtin& function) {
+  return function.signature.name == "getattr" || function.signature.name == "_replace";
+}
+
+}  // namespace
 
 std::shared_ptr<Frame> Interpreter::NewFrame(std::shared_ptr<Frame> enclosing,
                                              const std::vector<std::string>& names) {
@@ -59,7 +66,11 @@ Object Interpreter::Call(const Object& callee, Arguments arguments) {
     return memoized_calls_.Call(
         callee, BindArguments(function->definition->signature, std::move(arguments), store_));
   }
-  if (const auto* builtin = callee.As<Builtin>(); builtin && builtin->call) {
+  const auto* builtin = callee.As<Builtin>();
+  if (callee.As<OpFunction>() || (builtin && !TakesFieldsByName(*builtin))) {
+    for (const Object& argument : arguments.positional) NoteWholeUse(argument);
+  }
+  if (builtin && builtin->call) {
     return builtin->call(*this, BindArguments(builtin->signature, std::move(arguments), store_));
   }
   if (const auto* op = callee.As<OpFunction>()) return CallOp(*this, *op->op, std::move(arguments));
@@ -141,14 +152,20 @@ Object Interpreter::Isolated(absl::FunctionRef<Object()> code) {
 }
 
 Key Interpreter::NextKey() {
-  if (!builder_.in_scope()) {
+  if (!builder_.in_scope() && !seed_) {
     throw Error("scope", "a random draw needs a run's seed")
         .Help("move it inside a function that a computation calls");
   }
   memoized_calls_.Forbid();
-  Tensor key = FoldKey(ir::ToTensor(ir::MakeData(ir::Data::Source::kKey)), draws_++);
+  Tensor key = seed_ ? Tensor::Scalar(*seed_) : ir::ToTensor(ir::MakeData(ir::Data::Source::kKey));
+  key = FoldKey(key, draws_++);
   for (const Tensor& counter : control_.counters()) key = FoldKey(key, counter);
   return {key};
+}
+
+void Interpreter::NoteWholeUse(const Object& value) const {
+  const RecordClass* const record = ClassOf(value);
+  if (record != nullptr && record->use && !is_in_library()) record->use->is_whole = true;
 }
 
 void Interpreter::Charge(int64_t steps) {

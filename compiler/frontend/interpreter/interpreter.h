@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -53,11 +54,15 @@ class Interpreter {
     virtual Object FindBuiltin(const std::string& name) = 0;
     virtual std::vector<std::string> BuiltinNames() = 0;
     virtual Object Import(const std::string& path) = 0;
+    // Returns a NamedTuple class for the rows of a dataset, or an undefined object if the dataset
+    // is unknown. If `floats` is given, it is the dtype of all floating fields.
+    virtual Object RowsOf(const std::string& dataset, std::optional<DType> floats) = 0;
   };
 
   explicit Interpreter(World& world)
       : world_(world), control_(builder_, store_), memoized_calls_(*this), row_alignment_(*this) {}
 
+  World& world() { return world_; }
   ir::Builder& builder() { return builder_; }
   Store& store() { return store_; }
   ControlFlow& control() { return control_; }
@@ -90,7 +95,18 @@ class Interpreter {
   // Returns the key of a new random draw. It combines the run-time key, the draw's position in the
   // trace, and the counters of the enclosing loops.
   Key NextKey();
-  void RestartDraws() { draws_ = 0; }
+  // Until the result is destroyed, draws are counted from 0. They follow `seed` if it is given,
+  // which lets them be made outside a computation, and otherwise the run's seed.
+  [[nodiscard]] auto WithNewDraws(std::optional<int64_t> seed = {}) {
+    return absl::Cleanup(
+        [this, draws = std::exchange(draws_, 0), outer = std::exchange(seed_, seed)] {
+          draws_ = draws;
+          seed_ = outer;
+        });
+  }
+
+  // Notes that the line being run uses all fields of `value`, if that is a row of a dataset.
+  void NoteWholeUse(const Object& value) const;
 
   // What the code being traced is for. A function that reads this is not memoized.
   struct Phase {
@@ -194,6 +210,7 @@ class Interpreter {
   int nesting_ = 0;
   int64_t steps_ = 0;
   int64_t draws_ = 0;
+  std::optional<int64_t> seed_;
   Phase phase_;
 };
 

@@ -1,5 +1,7 @@
+#include <algorithm>
 #include <utility>
 
+#include "base/options.h"
 #include "compiler/frontend/interpreter/interpreter.h"
 #include "compiler/frontend/library/library.h"
 #include "compiler/frontend/values/layout.h"
@@ -47,10 +49,31 @@ Object MovesStatistics(Interpreter& in, const Objects& a) {
   return Tensor(in.phase().statistics_moved > before);
 }
 
+// The floating fields get the widest dtype of `weights`, which may be a function that makes them.
+Object RowsOf(Interpreter& in, const Objects& a) {
+  const auto draws = in.WithNewDraws();
+  const Packed weights = Trace(in, [&] {
+    const bool is_data = ItemsOf(a[1]) || EntriesOf(a[1]) || a[1].As<Tensor>();
+    return is_data ? a[1] : in.Call(a[1], {});
+  });
+  const bool is_wide =
+      std::ranges::any_of(ir::Leaves(weights.expr.type().result()), [](const ir::Type& leaf) {
+        return leaf.is_tensor() && leaf.spec().dtype == DType::kFloat64 && !leaf.spec().weak;
+      });
+  const std::string& dataset = RequireStr(a[0], "the name of a dataset");
+  Object rows = in.world().RowsOf(dataset, is_wide ? DType::kFloat64 : DType::kFloat32);
+  if (rows.defined()) return rows;
+  throw Error("annotation", "the type of the rows is not given, and there is no dataset '", dataset,
+              "' to take it from")
+      .Help("give the algorithm a NamedTuple class as its argument data, or give ", Option("data"),
+            " with such a dataset");
+}
+
 }  // namespace
 
 void AddIntrospection(Namespace& ops) {
   ops.Define("placeholder(x)", PlaceholderFor);
+  ops.Define("rows_of(dataset, weights)", RowsOf);
   ops.Define("changed(f, arrays)", Changed);
   ops.Define("moves_statistics(f)", MovesStatistics);
   ops.Define("is_constant(x)", [](Interpreter&, const Objects& a) -> Object {

@@ -10,6 +10,10 @@
 #include "compiler/frontend/values/namespace.h"
 #include "compiler/program.h"
 
+namespace tributary::models {
+class Model;
+}  // namespace tributary::models
+
 // The built-in functions and modules of the program language. Each is defined in the file that is
 // named after it: Python's own in python/, and those of `tributary` in this folder.
 namespace tributary::frontend {
@@ -21,6 +25,7 @@ class Parameters {
 
   Object Declare(const std::string& name, const Object& default_value, const Object& range);
 
+  std::vector<std::string> names() const;
   // Returns the parameters that have a range. Throws if a setting names no parameter at all.
   std::vector<Program::Parameter> Finish() const;
 
@@ -59,6 +64,9 @@ void AddProtectionBlocks(Namespace& ops);
 void AddSecrets(Namespace& tb);
 void AddSecretBlocks(Namespace& ops);
 void AddStructure(Namespace& tb);
+
+// Returns what tb.load_onnx gives for `model`.
+Object ModelValue(Interpreter& in, const std::shared_ptr<const models::Model>& model);
 
 // These evaluate `tuple[...]` and `Sequence[...]`.
 Object TupleAnnotation(Interpreter& in, const Objects& elements);

@@ -1,6 +1,9 @@
+#include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "base/spelling.h"
 #include "compiler/frontend/calls/op_call.h"
 #include "compiler/frontend/interpreter/interpreter.h"
 #include "compiler/frontend/library/library.h"
@@ -18,6 +21,28 @@ const Entries& WeightEntries(const Object& weights) {
       .Help("call it as model(weights, x)");
 }
 
+// Inputs that are given by name follow the others, in the model's order.
+Tensors Inputs(const models::Model& model, const Objects& positional, const Entries& named) {
+  Tensors inputs;
+  for (const Object& input : positional) inputs.push_back(ToArray(input, "a model's input"));
+  if (named.keys.empty()) return inputs;
+  std::vector<std::string> wanted;
+  for (const models::Model::Port& port : model.inputs() | std::views::drop(inputs.size()))
+    wanted.push_back(port.name);
+  for (const Object& key : named.keys) {
+    const std::string& name = key.As<Str>()->text;
+    if (std::ranges::count(wanted, name) == 0)
+      throw Error("call", "the model has no other input named '", name, "'",
+                  DidYouMean(name, wanted));
+  }
+  for (const std::string& name : wanted) {
+    const Object* const input = named.Find(Str{name});
+    if (input == nullptr) throw Error("call", "the model also needs the input '", name, "'");
+    inputs.push_back(ToArray(*input, "a model's input"));
+  }
+  return inputs;
+}
+
 models::Model::Result Apply(Interpreter& in, const models::Model& model, const Objects& a,
                             Mode mode) {
   const Entries& entries = WeightEntries(a[0]);
@@ -26,9 +51,8 @@ models::Model::Result Apply(Interpreter& in, const models::Model& model, const O
     weights[RequireStr(entries.keys[i], "the name of a weight")] =
         RequireTensor(entries.values[i], "a weight");
   }
-  Tensors inputs;
-  for (const Object& input : *ItemsOf(a[1])) inputs.push_back(ToArray(input, "a model's input"));
-  return model.Apply(in.builder(), weights, inputs, mode, [&in] { return in.NextKey(); });
+  return model.Apply(in.builder(), weights, Inputs(model, *ItemsOf(a[1]), *EntriesOf(a[2])), mode,
+                     [&in] { return in.NextKey(); });
 }
 
 Object Outputs(const Tensors& outputs) {
@@ -45,23 +69,6 @@ Object Train(Interpreter& in, const models::Model& model, const Objects& a) {
   return Tuple{{Outputs(result.outputs), in.store().NewDict(std::move(updated))}};
 }
 
-Object AsValue(Interpreter& in, const ModelPtr& model) {
-  Entries weights;
-  for (const models::Model::Initializer& each : model->initializers()) {
-    if (each.is_weight()) weights.Set(Str{each.name}, each.value);
-  }
-  Namespace members;
-  members.Add("weights", in.store().NewDict(std::move(weights)));
-  members.Define("train(weights, /, *inputs)",
-                 [model](Interpreter& in, const Objects& a) { return Train(in, *model, a); });
-  return Builtin{.signature = Signature::Parse("model(weights, /, *inputs)"),
-                 .call =
-                     [model](Interpreter& in, const Objects& a) {
-                       return Outputs(Apply(in, *model, a, Mode::kEvaluation).outputs);
-                     },
-                 .attributes = std::make_shared<const Namespace>(std::move(members))};
-}
-
 Object ForInference(Interpreter& /*in*/, const Objects& a) {
   return Builtin{Signature::Parse("inference(*args, **keywords)"),
                  [function = a[0]](Interpreter& in, const Objects& given) {
@@ -75,6 +82,23 @@ Object ForInference(Interpreter& /*in*/, const Objects& a) {
 
 }  // namespace
 
+Object ModelValue(Interpreter& in, const ModelPtr& model) {
+  Entries weights;
+  for (const models::Model::Initializer& each : model->initializers()) {
+    if (each.is_weight()) weights.Set(Str{each.name}, each.value);
+  }
+  Namespace members;
+  members.Add("weights", in.store().NewDict(std::move(weights)));
+  members.Define("train(weights, /, *inputs, **named)",
+                 [model](Interpreter& in, const Objects& a) { return Train(in, *model, a); });
+  return Builtin{.signature = Signature::Parse("model(weights, /, *inputs, **named)"),
+                 .call =
+                     [model](Interpreter& in, const Objects& a) {
+                       return Outputs(Apply(in, *model, a, Mode::kEvaluation).outputs);
+                     },
+                 .attributes = std::make_shared<const Namespace>(std::move(members))};
+}
+
 void AddModels(Namespace& tb, const std::filesystem::path& folder) {
   tb.Define("inference(f)", ForInference);
   tb.Define("is_training()", [](Interpreter& in, const Objects&) -> Object {
@@ -84,8 +108,8 @@ void AddModels(Namespace& tb, const std::filesystem::path& folder) {
     std::vector<std::string> frozen;
     for (const Object& name : IsAbsent(a[1]) ? Objects() : OneOrMany(a[1]))
       frozen.push_back(RequireStr(name, "the name of a frozen weight"));
-    return AsValue(in, std::make_shared<const models::Model>(
-                           folder / RequireStr(a[0], "the path of a model"), frozen));
+    return ModelValue(in, std::make_shared<const models::Model>(
+                              folder / RequireStr(a[0], "the path of a model"), frozen));
   });
 }
 

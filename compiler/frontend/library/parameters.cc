@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ranges>
 
 #include "absl/strings/str_join.h"
 #include "base/error.h"
@@ -55,15 +56,17 @@ Object Parameters::Declare(const std::string& name, const Object& default_value,
   return ir::ToTensor(ir::MakeParameter(name, value.dtype()));
 }
 
+std::vector<std::string> Parameters::names() const {
+  const auto keys = std::views::keys(declared_);
+  return {keys.begin(), keys.end()};
+}
+
 std::vector<Program::Parameter> Parameters::Finish() const {
-  std::vector<std::string> names;
-  names.reserve(declared_.size());
-  for (const auto& [name, values] : declared_) names.push_back(name);
   for (const auto& [name, text] : settings_) {
     if (declared_.contains(name)) continue;
     throw Error("param", Option("set", name), ": the program has no tb.param of that name",
-                DidYouMean(name, names))
-        .Help(names.empty() ? "it has none at all" : "it has " + absl::StrJoin(names, ", "));
+                DidYouMean(name, names()))
+        .Help(declared_.empty() ? "it has none at all" : "it has " + absl::StrJoin(names(), ", "));
   }
   return run_time_;
 }

@@ -1,5 +1,6 @@
 #include "compiler/frontend/python/attributes.h"
 
+#include "absl/strings/match.h"
 #include "base/spelling.h"
 #include "compiler/frontend/calls/op_call.h"
 #include "compiler/frontend/interpreter/interpreter.h"
@@ -67,6 +68,19 @@ Object FieldDefaults(Interpreter& in, const RecordClass& record) {
   return in.store().NewDict(std::move(entries));
 }
 
+// The name of a dataset's column matches in any letter case, as it does for a declared field.
+std::optional<size_t> FindField(const RecordClass& record, const std::string& name) {
+  const std::vector<Signature::Parameter>& fields = record.signature.parameters;
+  auto found = std::ranges::find(fields, name, &Signature::Parameter::name);
+  if (found == fields.end() && record.use) {
+    found = std::ranges::find_if(
+        fields, [&](const auto& field) { return absl::EqualsIgnoreCase(field.name, name); });
+  }
+  if (found == fields.end()) return std::nullopt;
+  if (record.use) record.use->named.try_emplace(found - fields.begin(), name);
+  return found - fields.begin();
+}
+
 // An attribute of the class `type`, through its `instance` if that is defined.
 Object ClassAttribute(Interpreter& in, const Object& type, const Object& instance,
                       const std::string& name) {
@@ -78,10 +92,8 @@ Object ClassAttribute(Interpreter& in, const Object& type, const Object& instanc
                      return in.Call(type, {Drain(in, a[0])});
                    }};
   }
-  for (size_t i = 0; i < record.signature.parameters.size(); ++i) {
-    if (record.signature.parameters[i].name == name)
-      return instance.defined() ? (*ItemsOf(instance))[i] : Object();
-  }
+  if (const std::optional<size_t> field = FindField(record, name))
+    return instance.defined() ? (*ItemsOf(instance))[*field] : Object();
   const CellPtr* const cell = record.members->Find(name);
   const Object member = cell ? (*cell)->value() : Object();
   const auto* method = member.As<Descriptor>();
@@ -90,10 +102,6 @@ Object ClassAttribute(Interpreter& in, const Object& type, const Object& instanc
   if (method && instance.defined()) return in.Call(method->function, {{instance}});
   if (member.As<Function>() && instance.defined()) return Partial{member, {instance}};
   return member;
-}
-
-const RecordClass* ClassOf(const Object& object) {
-  return object.As<Tuple>() ? object.As<Tuple>()->record_class.As<RecordClass>() : nullptr;
 }
 
 Object OwnAttribute(Interpreter& in, const Object& object, const std::string& name) {
@@ -124,7 +132,8 @@ Object FindAttribute(Interpreter& in, const Object& object, const std::string& n
 }
 
 Object GetAttribute(Interpreter& in, const Object& object, const std::string& name) {
-  if (Object found = FindAttribute(in, object, name); found.defined()) return found;
+  if (const Object found = FindAttribute(in, object, name); found.defined())
+    return found.As<Unusable>() ? Usable(found, "'" + name + "'") : found;
   std::vector<std::string> names =
       MethodsOf(object) ? MethodsOf(object)->names() : std::vector<std::string>();
   if (const auto* module = object.As<Module>()) names = module->names();
@@ -136,6 +145,10 @@ Object GetAttribute(Interpreter& in, const Object& object, const std::string& na
     for (const auto& [member, cell] : record->members->cells) names.push_back(member);
     for (const Signature::Parameter& field : record->signature.parameters)
       names.push_back(field.name);
+  }
+  if (const RecordClass* const record = ClassOf(object); record && record->use) {
+    throw Error("attribute", "the dataset has no field '", name, "'", DidYouMean(name, names))
+        .Help("its key 'fields' makes a field of one or more columns, as in x = \"p*\"");
   }
   const bool is_key = EntriesOf(object) && EntriesOf(object)->Find(Str{name});
   const std::string help = is_key ? "write [\"" + name + "\"]" : HelpForAttribute(object, name);

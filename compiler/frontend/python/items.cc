@@ -180,6 +180,7 @@ Object GetItem(Interpreter& in, const Object& object, const Object& index) {
     if (part.rank() > array->rank()) in.row_alignment().NoteNewAxis(*array, part);
     return FromTensor(part);
   }
+  in.NoteWholeUse(object);
   if (ItemsOf(object)) return ItemOfSeries(in, object, index);
   if (const Entries* const entries = EntriesOf(object)) return ItemOfDict(in, *entries, index);
   if (const auto* annotation = object.As<Annotation>()) return WithDims(annotation->type, index);

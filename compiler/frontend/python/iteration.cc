@@ -120,6 +120,7 @@ Iterator IterateIndices(Interpreter& in, const Tensor& count,
 
 Iterator Iterate(Interpreter& in, const Object& value) {
   if (const auto* iterator = value.As<Iterator>()) return *iterator;
+  in.NoteWholeUse(value);
   if (ItemsOf(value)) return IterateItems(in, value);
   if (value.As<Dict>()) return IterateView(in, {value, View::Part::kKeys});
   if (const auto* view = value.As<View>()) return IterateView(in, *view);
@@ -199,6 +200,7 @@ Object Fold(Interpreter& in, const Object& iterable, const Object& initial,
 
 Objects Drain(Interpreter& in, const Object& iterable) {
   if (const Objects* const items = ItemsOf(iterable)) {
+    in.NoteWholeUse(iterable);
     in.Charge(std::ssize(*items) / 8);
     return *items;
   }

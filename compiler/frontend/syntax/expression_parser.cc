@@ -155,13 +155,18 @@ ExpressionPtr ExpressionParser::ParseExpression() {
 }
 
 ExpressionPtr ExpressionParser::ParseLambda() {
+  const Location& location = Peek().location;
+  return Make(Lambda{ParseLambdaDefinition()}, location);
+}
+
+std::unique_ptr<FunctionDefinition> ExpressionParser::ParseLambdaDefinition() {
   auto definition = std::make_unique<FunctionDefinition>();
   const Location& location = definition->location = Take().location;
   definition->signature.name = "lambda";
   ParseParameters(*definition, ":");
   Expect(":");
   definition->body.statements.push_back({Return{ParseExpression()}, location});
-  return Make(Lambda{std::move(definition)}, location);
+  return definition;
 }
 
 void ExpressionParser::ParseParameters(FunctionDefinition& definition, std::string_view end) {

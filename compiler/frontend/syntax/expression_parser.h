@@ -46,6 +46,7 @@ class ExpressionParser {
   void ParseParameters(FunctionDefinition& definition, std::string_view end);
   // Appends the names that assigning to `target` binds. Throws if it cannot be assigned to.
   static void CollectNames(const Expression& target, std::vector<std::string>& names);
+  std::unique_ptr<FunctionDefinition> ParseLambdaDefinition();
 
  private:
   using Rule = ExpressionPtr (ExpressionParser::*)();

@@ -39,11 +39,12 @@ bool StartsNameCharacter(std::string_view text) {
 
 class Lexer {
  public:
-  Lexer(std::string text, const std::string& file) : text_(std::move(text)) {
+  Lexer(std::string text, const std::string& file, int first_line = 1) : text_(std::move(text)) {
+    if (text_.size() > kMaxSourceBytes) throw Error("limit", file, " is larger than 4 MiB");
     for (const std::string_view line : absl::StrSplit(text_, '\n')) {
-      lines_.push_back(std::make_shared<SourceLine>(file, lines_.size() + 1, std::string(line)));
+      lines_.push_back(std::make_shared<SourceLine>(file, first_line++, std::string(line)));
       if (!utf8_range::IsStructurallyValid(line) || absl::StrContains(line, '\0')) {
-        throw Error("syntax", file, ":", lines_.size(), " is not UTF-8 text")
+        throw Error("syntax", file, ":", lines_.back()->number, " is not UTF-8 text")
             .Help("save the file as UTF-8");
       }
     }
@@ -58,6 +59,15 @@ class Lexer {
     if (!brackets_.empty()) Fail(brackets_.back().second, "this bracket is never closed");
     EndStatement();
     for (; indents_.size() > 1; indents_.pop_back()) Add(Kind::kDedent, "", Here());
+    Add(Kind::kEnd, "", Here());
+    return std::move(tokens_);
+  }
+
+  std::vector<Token> RunEnclosed(size_t begin, size_t end) && {
+    text_.resize(std::min(end, text_.size()));
+    Advance(begin);
+    brackets_.emplace_back('(', Here());
+    while (at_ < text_.size()) Next();
     Add(Kind::kEnd, "", Here());
     return std::move(tokens_);
   }
@@ -192,7 +202,7 @@ class Lexer {
     Advance(found->size());
   }
 
-  const std::string text_;
+  std::string text_;
   std::vector<std::shared_ptr<const SourceLine>> lines_;
   size_t at_ = 0;
   size_t line_ = 0;
@@ -249,9 +259,16 @@ std::string Unescape(std::string_view text, const Location& location) {
 }
 
 std::vector<Token> Tokenize(std::string_view source, const std::string& file) {
-  if (source.size() > kMaxSourceBytes) throw Error("limit", file, " is larger than 4 MiB");
   absl::ConsumePrefix(&source, "\xEF\xBB\xBF");
   return Lexer(absl::StrReplaceAll(source, {{"\r\n", "\n"}, {"\r", "\n"}}), file).Run();
+}
+
+std::vector<Token> Tokenize(const Excerpt& excerpt) {
+  return Lexer(excerpt.text, excerpt.file, excerpt.first_line).Run();
+}
+
+std::vector<Token> TokenizeExpression(const Excerpt& excerpt, size_t begin, size_t end) {
+  return Lexer(excerpt.text, excerpt.file, excerpt.first_line).RunEnclosed(begin, end);
 }
 
 std::vector<Token> TokenizeField(std::string_view expression, const Location& location) {

@@ -35,6 +35,18 @@ struct Token {
 // without a byte-order mark, and may use any line ending. Throws error[syntax].
 std::vector<Token> Tokenize(std::string_view source, const std::string& file);
 
+// Whole lines of a file, whose other lines need not be in the language.
+struct Excerpt {
+  std::string text;
+  std::string file;
+  int first_line = 1;
+};
+
+// Tokenizes statements, which may all be indented.
+std::vector<Token> Tokenize(const Excerpt& excerpt);
+// Tokenizes the expression from byte `begin` up to byte `end`, as if it stood in brackets.
+std::vector<Token> TokenizeExpression(const Excerpt& excerpt, size_t begin, size_t end);
+
 // Tokenizes an expression inside an f-string. Every token gets the location of that string.
 std::vector<Token> TokenizeField(std::string_view expression, const Location& location);
 

@@ -24,6 +24,15 @@ class StatementParser : private ExpressionParser {
     return body;
   }
 
+  std::unique_ptr<FunctionDefinition> ParseLoneFunction() {
+    if (At("lambda")) return ParseLambdaDefinition();
+    if (Peek().kind == Kind::kIndent) Take();
+    std::unique_ptr<FunctionDefinition> definition;
+    Body around;
+    ParseBody(around, false, [&](Suite&) { definition = ParseDefinition(); });
+    return definition;
+  }
+
  private:
   // What the statements being parsed belong to.
   struct Context {
@@ -124,6 +133,10 @@ class StatementParser : private ExpressionParser {
       EndLine();
     }
     if (At("class")) Unsupported("decorated classes", "derive the class from NamedTuple");
+    return {std::move(decorators), ParseDefinition()};
+  }
+
+  std::unique_ptr<FunctionDefinition> ParseDefinition() {
     Expect("def");
     auto definition = std::make_unique<FunctionDefinition>();
     definition->location = Peek().location;
@@ -133,7 +146,7 @@ class StatementParser : private ExpressionParser {
     Expect(")");
     if (Accept("->")) definition->result = ParseExpression();
     ParseBody(definition->body, true, [this](Suite& suite) { suite = ParseSuite(); });
-    return {std::move(decorators), std::move(definition)};
+    return definition;
   }
 
   Class ParseClass() {
@@ -260,6 +273,14 @@ class StatementParser : private ExpressionParser {
 
 Body Parse(std::string_view source, const std::string& file) {
   return StatementParser(Tokenize(source, file)).ParseFile();
+}
+
+std::unique_ptr<FunctionDefinition> ParseFunction(std::vector<Token> tokens) {
+  return StatementParser(std::move(tokens)).ParseLoneFunction();
+}
+
+ExpressionPtr ParseExpression(std::vector<Token> tokens) {
+  return ExpressionParser(std::move(tokens)).ParseExpression();
 }
 
 }  // namespace tributary::syntax

@@ -124,6 +124,7 @@ Annotation ToAnnotation(Interpreter& in, const Object& value) {
   if (const auto* annotation = value.As<Annotation>()) return *annotation;
   auto [layout, items] = Open(value);
   if (const auto* record = value.As<RecordClass>()) {
+    items = record->types;
     for (const syntax::Expression* field : record->annotations) {
       items.push_back(in.EvaluateIn(record->members->enclosing, *field));
     }

@@ -70,6 +70,7 @@ std::string Describe(const Object& value) {
   if (value.As<Batches>()) return "batches";
   if (value.As<Iterator>() || value.As<Generator>()) return "an iterator";
   if (value.As<Computation>()) return "a computation";
+  if (value.As<Unusable>()) return "a value that a program cannot use";
   return value.As<ir::Placement>() ? "a placement" : "a function";
 }
 
@@ -136,6 +137,10 @@ const Objects* ItemsOf(const Object& value) {
 }
 
 Objects OneOrMany(const Object& value) { return ItemsOf(value) ? *ItemsOf(value) : Objects{value}; }
+
+const RecordClass* ClassOf(const Object& value) {
+  return value.As<Tuple>() ? value.As<Tuple>()->record_class.As<RecordClass>() : nullptr;
+}
 
 const Entries* EntriesOf(const Object& value) {
   const auto* dict = value.As<Dict>();

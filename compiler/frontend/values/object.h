@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -129,12 +130,24 @@ struct Batches {
 struct Generator {
   std::function<Flow(absl::FunctionRef<Flow(const Object&)>)> for_each;
 };
+
+// Which fields a program reads of the rows whose type was taken from a dataset.
+struct FieldUse {
+  // Maps the position of each field that is read by name to that name, as the program spells it.
+  std::map<size_t, std::string> named;
+  // Whether the program also goes through the fields, or takes them by position.
+  bool is_whole = false;
+};
+
 // A subclass of NamedTuple.
 struct RecordClass {
   Signature signature;
   Objects defaults;
   std::vector<const syntax::Expression*> annotations;
   std::shared_ptr<Frame> members;
+  // If it is given, this is the type of each field, and there are no annotations.
+  Objects types;
+  std::shared_ptr<FieldUse> use;  // Null unless the class was made from a dataset.
 };
 
 // A method under `@property`, `@staticmethod` or `@classmethod`.
@@ -208,11 +221,12 @@ struct Opaque {
   Layout member;
 };
 
-// What a variable holds after two paths gave it values that cannot be joined. Reading the variable
-// throws the error described here.
+// What a variable holds after two paths gave it values that cannot be joined, or if its value in
+// CPython has no counterpart here. Reading the variable throws the error described here.
 struct Unusable {
   const char* code;
   std::string reason;
+  std::string help;  // If this is empty, the advice is that for a join.
 };
 
 // Held by a hidden variable on the paths where it will not be read. It joins with anything.
@@ -257,6 +271,8 @@ const std::string& RequireStr(const Object& value, std::string_view what);
 const Objects* ItemsOf(const Object& value);
 // Like ItemsOf, but any other value counts as a tuple of one item.
 Objects OneOrMany(const Object& value);
+// The class of a NamedTuple, or null.
+const RecordClass* ClassOf(const Object& value);
 // The entries of a dict, or null.
 const Entries* EntriesOf(const Object& value);
 // A placed value, or null.

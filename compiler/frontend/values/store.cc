@@ -93,7 +93,8 @@ bool AreUnchanged(const Changes& cells) {
 Object Usable(const Object& value, std::string_view what) {
   const auto* unusable = value.As<Unusable>();
   if (unusable == nullptr) return value;
-  throw Error(unusable->code, what, " ", unusable->reason).Help(HelpForJoin(unusable->reason));
+  throw Error(unusable->code, what, " ", unusable->reason)
+      .Help(unusable->help.empty() ? HelpForJoin(unusable->reason) : unusable->help);
 }
 
 }  // namespace tributary::frontend

@@ -29,12 +29,14 @@ Tensor Gemm(const Node& node) {
 
 Tensors Dropout(const Node& node) {
   const Tensor& x = node[0];
-  if (!node.is_training()) {
-    if (node.Optional(2) && node.Constant(2).As<bool>() && node.Find("seed"))
+  const auto was_on = [&node] { return node.Optional(2) && node.Constant(2).As<bool>(); };
+  if (node.application.is_for_this_mode ? !was_on() : !node.is_training()) {
+    if (was_on() && node.Find("seed"))
       throw Error("onnx", "the draws of its own seed cannot be repeated").Help("use model.train");
     return {x, Ones(ShapeOf(x), DType::kBool)};
   }
   const Tensor ratio = node.Optional(1) ? node[1] : Tensor(0.5);
+  if (node.application.has_fixed_draws) return {x / (1 - ratio), Ones(ShapeOf(x), DType::kBool)};
   const Tensor scale = nn::Dropout(OnesLike(x), ratio, true, node.application.next_key());
   return {x * scale, scale > 0};
 }

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "base/error.h"
 #include "compiler/onnx/model_file.h"
 #include "compiler/onnx/node.h"
@@ -17,14 +19,19 @@ Key KeyFor(const Node& node) {
 }
 
 Tensor Uniform(const Node& node, const Shape& shape, DType dtype) {
+  if (node.application.has_fixed_draws)
+    return Ones(shape, dtype) * std::lerp(node.Float("low"), node.Float("high"), kFixedUniform);
   return random::Uniform(shape, dtype, node.Float("low"), node.Float("high"), KeyFor(node));
 }
 
 Tensor Normal(const Node& node, const Shape& shape, DType dtype) {
+  if (node.application.has_fixed_draws)
+    return Ones(shape, dtype) * (node.Float("mean") + node.Float("scale") * kFixedNormal);
   return random::Normal(shape, dtype, node.Float("mean"), node.Float("scale"), KeyFor(node));
 }
 
 Tensor Bernoulli(const Node& node, const Shape& shape, DType dtype) {
+  if (node.application.has_fixed_draws) return AsType(node[0] > kFixedUniform, dtype);
   return AsType(random::Bernoulli(node[0], shape, KeyFor(node)), dtype);
 }
 

@@ -39,6 +39,8 @@ Tensor SkippedInEvaluation(const Node& node, const Tensor& output) {
   return node.is_training() ? output : node[0];
 }
 
+}  // namespace
+
 // Only the plainest dropout is exported as a Dropout node. One that is in place, by channel or by
 // row (stochastic depth) becomes a mask from `bernoulli(p)` divided by the same `p`, and that
 // quotient must be one in evaluation. Alpha dropout multiplies its input by one tensor and adds
@@ -62,10 +64,8 @@ Amendments Dropouts(const onnx::GraphProto& graph) {
   return amendments;
 }
 
-}  // namespace
-
-Amendments Amend(const onnx::GraphProto& graph) {
-  Amendments amendments = Dropouts(graph);
+Amendments Gradients(const onnx::GraphProto& graph) {
+  Amendments amendments;
   ForEachNode(graph, [&](const onnx::NodeProto& node) {
     if (StopsGradient(node)) amendments[&node] = Detached;
     const std::optional<Call> call = node.op_type() == "Gather" ? Call::Of(node) : std::nullopt;

@@ -5,9 +5,11 @@
 
 namespace tributary::models::torch {
 
-// Finds the behaviour of the PyTorch calls behind `graph` that ONNX cannot express. Such a call
-// stops or changes a gradient, or is part of a dropout, which evaluation must switch off.
-Amendments Amend(const onnx::GraphProto& graph);
+// These find the behaviour of the PyTorch calls behind `graph` that ONNX cannot express. The first
+// are the calls that stop or change a gradient. The second are parts of a dropout, which evaluation
+// must switch off.
+Amendments Gradients(const onnx::GraphProto& graph);
+Amendments Dropouts(const onnx::GraphProto& graph);
 
 // Whether the graph has a dropout that was on when it was exported.
 bool HasDropout(const onnx::GraphProto& graph);

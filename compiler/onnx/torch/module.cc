@@ -21,21 +21,6 @@ using Role = Model::Initializer::Role;
 // The mean's index among BatchNormalization's inputs. The variance is next.
 constexpr int kMean = 3;
 
-// The second call of a BatchNorm reads its buffers through Identity nodes, which stand for the
-// first call's update.
-void NameStatistics(onnx::GraphProto& graph) {
-  std::map<std::string, std::string> originals;
-  for (onnx::NodeProto& node : *graph.mutable_node()) {
-    const auto original = [&](int input) {
-      const auto found = originals.find(node.input(input));
-      return found == originals.end() ? node.input(input) : found->second;
-    };
-    if (node.op_type() == "Identity") originals[node.output(0)] = original(0);
-    if (node.op_type() != "BatchNormalization") continue;
-    for (const int input : {kMean, kMean + 1}) node.set_input(input, original(input));
-  }
-}
-
 // The gradient of some calls is not in the file. Their stack traces give them away: the exporter
 // runs a block under no_grad or autocast as code of its own, and goes into the `forward` of an
 // autograd.Function.
@@ -107,6 +92,19 @@ const onnx::NodeProto* FindCall(const onnx::GraphProto& graph, const Predicate& 
 }
 
 }  // namespace
+
+void NameStatistics(onnx::GraphProto& graph) {
+  std::map<std::string, std::string> originals;
+  for (onnx::NodeProto& node : *graph.mutable_node()) {
+    const auto original = [&](int input) {
+      const auto found = originals.find(node.input(input));
+      return found == originals.end() ? node.input(input) : found->second;
+    };
+    if (node.op_type() == "Identity") originals[node.output(0)] = original(0);
+    if (node.op_type() != "BatchNormalization") continue;
+    for (const int input : {kMean, kMean + 1}) node.set_input(input, original(input));
+  }
+}
 
 std::optional<Module> Module::Of(onnx::GraphProto& graph) {
   std::optional<Signature> signature = Signature::Of(graph);

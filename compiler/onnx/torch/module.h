@@ -10,12 +10,15 @@
 
 namespace tributary::models::torch {
 
+// Makes each BatchNormalization node read its buffers by their own names. A second call of the
+// layer reads them through Identity nodes, which stand for the first call's update.
+void NameStatistics(onnx::GraphProto& graph);
+
 // Describes how the PyTorch module behind an exported file behaves in training.
 class Module {
  public:
-  // Returns nothing if the file lacks the metadata. Otherwise it also changes `graph`, so that each
-  // BatchNormalization node reads its buffers by their own names. The graph must outlive the
-  // result.
+  // Returns nothing if the file lacks the metadata. Otherwise it calls NameStatistics. The graph
+  // must outlive the result.
   static std::optional<Module> Of(onnx::GraphProto& graph);
 
   // Only parameters are weights. The buffers of a BatchNorm that was training are statistics.

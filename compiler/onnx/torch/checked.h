@@ -1,0 +1,19 @@
+#ifndef TRIBUTARY_COMPILER_ONNX_TORCH_CHECKED_H_
+#define TRIBUTARY_COMPILER_ONNX_TORCH_CHECKED_H_
+
+#include "compiler/onnx/model.h"
+#include "onnx/onnx_pb.h"
+
+// A file that tb.from_torch has written, after it compared the model with its module. Such a file
+// states what must be inferred for any other. Its graph is for evaluation. If training differs, the
+// algorithm of its `training_info` is the graph for that, whose last outputs are the new buffers.
+namespace tributary::models::torch {
+
+bool IsChecked(const onnx::ModelProto& model);
+
+// Requires an initialiser of a checked file.
+Model::Initializer::Role StatedRole(const onnx::TensorProto& initializer);
+
+}  // namespace tributary::models::torch
+
+#endif  // TRIBUTARY_COMPILER_ONNX_TORCH_CHECKED_H_

@@ -1,0 +1,18 @@
+#include "launch/worker_command.h"
+
+#include "absl/strings/str_cat.h"
+
+namespace tributary {
+
+std::vector<std::string> CommandOf(const LocalWorker& worker, const LocalPool& pool) {
+  std::vector<std::string> words = {pool.program, "--server=" + worker.server,
+                                    "--tls=" + worker.tls.string(), "--quiet",
+                                    worker.name ? "--pool" : "--dealer"};
+  if (!worker.name) return words;
+  words.insert(words.end(), {"--name=" + *worker.name, absl::StrCat("--threads=", pool.threads),
+                             "--one-job", "--shared-data=" + pool.shared_data.string()});
+  if (!pool.revealed.empty()) words.push_back("--out=" + pool.revealed.string());
+  return words;
+}
+
+}  // namespace tributary

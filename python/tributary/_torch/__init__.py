@@ -1,0 +1,1 @@
+"""All that needs PyTorch. Only tb.from_torch and its models import it."""

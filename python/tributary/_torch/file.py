@@ -1,0 +1,119 @@
+"""Joins exported graphs into the file that compiler/onnx/torch/checked.h describes."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import onnx
+import torch
+
+from .behaviour import Behaviour
+from .export import INNER, Exported
+from .subject import Subject
+
+_OUR_FOLDER = os.path.dirname(__file__)
+
+
+def _graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
+    yield graph
+    for node in graph.node:
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                yield from _graphs(attribute.g)
+
+
+def _rename(top: onnx.GraphProto, new_name: Callable[[str], str]) -> None:
+    for graph in _graphs(top):
+        del graph.value_info[:]
+        for named in (*graph.input, *graph.output, *graph.initializer):
+            named.name = new_name(named.name)
+        for node in graph.node:
+            node.input[:] = [name and new_name(name) for name in node.input]
+            node.output[:] = [name and new_name(name) for name in node.output]
+
+
+def _forget_wrapper(top: onnx.GraphProto) -> None:
+    """Messages name a node's layer by its metadata, in which the wrapper comes first."""
+    del top.metadata_props[:]
+    for graph in _graphs(top):
+        for node in graph.node:
+            for entry in node.metadata_props:
+                if entry.key == "namespace":
+                    scopes = entry.value.split("/")[1:]
+                    entry.value = "/".join(
+                        each.removeprefix(INNER).removeprefix(".") for each in scopes
+                    )
+                elif entry.key == "pkg.torch.onnx.stack_trace":
+                    frames = re.split(r"(?m)^(?= *File )", entry.value)
+                    entry.value = "".join(each for each in frames if _OUR_FOLDER not in each)
+
+
+def _switch_on_attention_dropout(graph: onnx.GraphProto) -> None:
+    """The exporter leaves out the input without which the dropout of an attention does nothing."""
+    dropouts = [node for node in graph.node if node.op_type == "Dropout" and len(node.input) == 2]
+    for node in dropouts:
+        node.input.append("dropout_is_on")
+    if dropouts:
+        graph.initializer.append(onnx.numpy_helper.from_array(np.array(True), "dropout_is_on"))
+
+
+def _normalise(graph: onnx.GraphProto, subject: Subject, prefix: str) -> None:
+    """Gives the module's tensors and inputs their own names, and the others `prefix`."""
+    first_names = {id(tensor): name for name, tensor in subject.tensors().items()}
+    module = subject.module
+    every = (
+        *module.named_parameters(remove_duplicate=False),
+        *module.named_buffers(remove_duplicate=False),
+    )
+    names = {f"{INNER}.{name}": first_names[id(tensor)] for name, tensor in every}
+    taken = set(names.values())
+    for value, name in zip(graph.input, subject.input_names, strict=True):
+        names[value.name] = name + "_" if name in taken else name
+        del value.metadata_props[:]
+    kept = [each for each in graph.initializer if each.name not in names]
+    del graph.initializer[:]
+    graph.initializer.extend(kept)
+    _switch_on_attention_dropout(graph)
+    _rename(graph, lambda name: names.get(name, prefix + name))
+    _forget_wrapper(graph)
+
+
+def _role(name: str, tensor: torch.Tensor, behaviour: Behaviour) -> str:
+    if name in behaviour.trained:
+        return "weight"
+    if name in behaviour.statistics:
+        return "statistic"
+    return "frozen" if isinstance(tensor, torch.nn.Parameter) else "constant"
+
+
+def join(
+    subject: Subject, behaviour: Behaviour, evaluation: Exported, training: Exported | None
+) -> bytes:
+    model = evaluation.model
+    graph = model.graph
+    _normalise(graph, subject, "evaluation/")
+    for value, is_batched in zip(graph.input, subject.is_batched, strict=True):
+        if is_batched:
+            value.type.tensor_type.shape.dim[0].dim_param = "batch"
+    graphs = [graph]
+    if training is not None:
+        info = model.training_info.add()
+        info.algorithm.CopyFrom(training.model.graph)
+        _normalise(info.algorithm, subject, "training/")
+        del info.algorithm.input[:]
+        for name, output in zip(
+            training.updates, info.algorithm.output[behaviour.outputs :], strict=True
+        ):
+            info.update_binding.add(key=name, value=output.name)
+        graphs.append(info.algorithm)
+    read = {
+        name for top in graphs for each in _graphs(top) for node in each.node for name in node.input
+    }
+    for name, tensor in subject.tensors().items():
+        role = _role(name, tensor, behaviour)
+        if name in read or role in ("weight", "statistic"):
+            graph.initializer.append(onnx.numpy_helper.from_array(tensor.detach().numpy(), name))
+            graph.initializer[-1].metadata_props.add(key="tributary.role", value=role)
+    model.metadata_props.add(key="tributary.checked", value="1")
+    return bytes(model.SerializeToString())

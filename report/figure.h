@@ -1,0 +1,26 @@
+#ifndef TRIBUTARY_REPORT_FIGURE_H_
+#define TRIBUTARY_REPORT_FIGURE_H_
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "report/chart.h"
+
+// One metric of several runs, for a paper. `metric` is a path such as "metrics.loss", or a name
+// that is looked up in the evaluation and then in the metrics of the step.
+namespace tributary::report {
+
+// Refuses a metric that no run has, and lists those that they have.
+absl::StatusOr<std::string> RenderSvg(const std::vector<Record>& records, const std::string& metric,
+                                      Across across);
+
+// The numbers behind the chart. If `metric` is empty, the table has all metrics.
+absl::StatusOr<std::string> RenderCsv(const std::vector<Record>& records,
+                                      const std::string& metric);
+bool IsCsvOfRuns(const std::filesystem::path& file);
+
+}  // namespace tributary::report
+
+#endif  // TRIBUTARY_REPORT_FIGURE_H_
