@@ -40,6 +40,5 @@ filegroup(
         "*.py",
         "tributary/**/*.py",
         "tributary/**/*.pyi",
-        "tributary/py.typed",
-    ]),
+    ]) + ["tributary/py.typed"],
 )

@@ -89,7 +89,7 @@ class Model {
                const std::function<Key()>& next_key) const;
 
  private:
-  void Load(onnx::ModelProto proto, const std::vector<std::string>& frozen);
+  void Load(onnx::ModelProto read, const std::vector<std::string>& frozen);
   void CheckWeights(const Weights& weights) const;
   void CheckTrainable(const Weights& weights, Mode mode) const;
 

@@ -57,6 +57,7 @@ auto Unlocked(const Work& work) {
 
 // Bytes that are not UTF-8 become the replacement character.
 inline nb::str ToText(std::string_view text) {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): The size is given.
   return nb::steal<nb::str>(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
 }
 

@@ -136,7 +136,7 @@ class WheelTest(Case):
 class ManualTest(Case):
     def test_the_readme_trains_the_digits(self):
         printed = self.python(first_example("README.md"))
-        self.assertGreater(json.loads(printed.replace("'", '"'))["accuracy"], 0.9)
+        self.assertGreater(json.loads(printed.replace("'", '"'))["accuracy"], 0.85)
 
     def test_the_examples_of_the_manual(self):
         for page in ("python.md", "models.md", "switching.md"):

@@ -1,6 +1,5 @@
 """Modes that watch or change the calls that a module makes to PyTorch."""
 
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -11,16 +10,13 @@ from torch.utils._pytree import tree_map_only
 
 from .._engine import native
 
-_APPLY = torch.autograd.Function.apply.__func__.__code__
 _aten = torch.ops.aten
 
 
 def in_custom_function() -> bool:
     """Whether this is inside the `forward` of an autograd.Function, where gradients are off too."""
-    frame: Any = sys._getframe(1)
-    while frame is not None and frame.f_code is not _APPLY:
-        frame = frame.f_back
-    return frame is not None
+    # Unlike no_grad, it also turns off the forward mode.
+    return not torch._C._is_fwd_grad_enabled() and not torch.is_inference_mode_enabled()
 
 
 def _conv3d(x: Any, weight: Any, bias: Any = None, *rest: Any, **named: Any) -> Any:
