@@ -13,22 +13,6 @@
 namespace tributary {
 namespace {
 
-// What a survey would find, as far as the array's type says it.
-Tally TallyOf(const Tensor& array) {
-  const bool is_text = array.dtype() == DType::kString;
-  Tally tally{.contents = (array.rank() > 1 ? kList : 0) | (is_text ? kText : 0),
-              .present = array.dims()[0]};
-  if (!is_text) tally.stored = array.dtype();
-  tally.shape.emplace(array.dims().begin() + 1, array.dims().end());
-  return tally;
-}
-
-// A column of text may spell numbers, and a column of numbers may have markers for gaps.
-bool DeclaresContents(const Tensor& array, const Description& description) {
-  return array.defined() && (array.rank() > 1 || (array.dtype() != DType::kString &&
-                                                  description.dialect.missing.empty()));
-}
-
 // Reads only the columns whose type does not say what they hold.
 absl::Status TallyMemory(const Description& description, std::vector<ColumnTally>& columns) {
   absl::flat_hash_map<std::string, size_t> positions;
@@ -41,9 +25,9 @@ absl::Status TallyMemory(const Description& description, std::vector<ColumnTally
     TRIB_RETURN_IF_ERROR(CountRows(table).status());
     MemoryTable unread;
     for (const auto& [name, column] : table.columns) {
-      const bool is_declared = DeclaresContents(column.array(), description);
-      add(name, is_declared ? TallyOf(column.array()) : Tally());
-      if (!is_declared) unread.columns.emplace_back(name, column);
+      const std::optional<Tally> declared = DeclaredTally(column, description);
+      add(name, declared.value_or(Tally()));
+      if (!declared) unread.columns.emplace_back(name, column);
     }
     if (unread.columns.empty()) continue;
     std::vector<ColumnTally> found;
@@ -79,8 +63,8 @@ class Typer {
       width += tally->shape ? Product(*tally->shape) : std::max<int64_t>(tally->longest, 1);
     }
     // A column of text among numbers is a mistake, which reading it as numbers will point out.
-    const bool is_text =
-        std::ranges::all_of(tallies, [](const Tally* tally) { return tally->contents & kText; });
+    const bool is_text = std::ranges::all_of(
+        tallies, [](const Tally* tally) { return tally->contents & (kText | kString); });
     return {is_text ? DType::kString : Floating(all), {kUnknown, width}};
   }
 
@@ -90,8 +74,9 @@ class Typer {
   }
 
   DType DTypeOfCells(const Tally& tally) const {
-    if (tally.contents & kText) return DType::kString;
-    const bool has_gaps = (tally.contents & kMissing) && !drops_missing_;
+    if (tally.contents & (kText | kString)) return DType::kString;
+    // Long keys would merge as floats, so reading refuses a gap among them.
+    const bool has_gaps = (tally.contents & (kMissing | kLong)) == kMissing && !drops_missing_;
     if (has_gaps || (tally.contents & (kFraction | kTime)) ||
         (tally.stored && IsFloating(*tally.stored)))
       return Floating(tally);

@@ -84,6 +84,9 @@ def one_or_many(names):
 
 
 def column(rows, name):
+    # Rows whose type is inferred keep all their fields if they are flattened.
+    if hasattr(rows, "_fields") and name in rows._fields and not _is_container(getattr(rows, name)):
+        return getattr(rows, name)
     columns = flatten(rows)
     assert name in columns, f"the rows have no field '{name}', only {', '.join(columns)}"
     return columns[name]

@@ -80,7 +80,16 @@ class Reader {
       return {Kind::kOp, {}, op->op->signature.name};
     if (const auto* type = value.As<frontend::Annotation>())
       return {Kind::kType, {}, type->type.ToString()};
-    if (value.As<frontend::Computation>()) return {Kind::kComputation};
+    if (const auto* computation = value.As<frontend::Computation>()) {
+      Outcome outcome{Kind::kComputation};
+      // A mergeable computation has the parameters of its first part.
+      while (const auto* first = computation->parts[0].As<frontend::Computation>())
+        computation = first;
+      const auto* function = computation->parts[0].As<frontend::Function>();
+      for (const Signature::Parameter& parameter : function->definition->signature.parameters)
+        outcome.keys.push_back({Kind::kText, {}, parameter.name});
+      return outcome;
+    }
     const auto* module = value.As<frontend::Module>();
     if (module == nullptr) return {Kind::kOther, {}, Declaration(value)};
     Outcome outcome{Kind::kModule, {}, module->name};

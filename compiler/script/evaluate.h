@@ -27,9 +27,9 @@ struct Outcome {
     kPlaced,  // Only in a layout: a placed value or a sequence, whose member is the one item.
     // The others exist only in the compiler, and `text` describes them. If one is a value of the
     // script, such as a function that came back, `own` says which.
-    kComputation,
-    kModule,  // Its keys are the names of its members.
-    kOp,      // `text` is its name in the op table.
+    kComputation,  // Its keys are the names of its parameters.
+    kModule,       // Its keys are the names of its members.
+    kOp,           // `text` is its name in the op table.
     kType,
     kRunTime,  // An array whose elements only a run knows.
     kOther,

@@ -39,4 +39,15 @@ bool InferredRows::Narrow() {
   return has_changed;
 }
 
+std::vector<std::string> InferredRows::TextFieldsRead() const {
+  std::vector<std::string> names;
+  for (const auto& [key, rows] : known_) {
+    if (rows.use == nullptr) continue;
+    for (const auto& [position, name] : rows.use->named) {
+      if (rows.fields[position].spec.dtype == DType::kString) names.push_back(name);
+    }
+  }
+  return names;
+}
+
 }  // namespace tributary

@@ -26,6 +26,9 @@ class InferredRows {
   // drops a row. Returns whether a later class will differ.
   bool Narrow();
 
+  // Returns the fields that hold text, of those that have been read by name.
+  std::vector<std::string> TextFieldsRead() const;
+
  private:
   struct Rows {
     std::vector<RowField> fields;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/files.h"
@@ -54,7 +55,18 @@ Program Workspace::Compile(const std::filesystem::path& folder, const CompileOpt
     workspace.ImportWholeLibrary();
     return pass(workspace);
   };
-  Program whole = run(options);
+  Program whole = [&] {
+    try {
+      return run(options);
+    } catch (Error& error) {
+      const std::vector<std::string> texts = rows.TextFieldsRead();
+      if (texts.empty() || error.code() != "type" || !absl::StrContains(error.what(), "string"))
+        throw;
+      throw std::move(error).Help("the dataset has text in '", absl::StrJoin(texts, "', '"),
+                                  "'; if you declare a numeric type for that, a run names the "
+                                  "first cell that is no number");
+    }
+  }();
   if (!rows.Narrow()) return whole;
   try {
     return run({.settings = options.settings});

@@ -198,7 +198,7 @@ void ArrayFile::Write(const char* row, CellWriter& writer) const {
     absl::StatusOr<std::string> text = std::string(at, element_bytes_);
     if (kind_ == 'U') text = ToUtf8(*std::move(text), "UTF-32LE");
     // Short strings are padded with zeros.
-    text.ok() ? writer.Text(text->substr(0, text->find_last_not_of('\0') + 1))
+    text.ok() ? writer.String(text->substr(0, text->find_last_not_of('\0') + 1))
               : writer.Refuse("", "is not text");
   }
 }

@@ -59,7 +59,7 @@ struct Run {
     } else if constexpr (arrow::is_decimal_type<Type>::value) {
       writer.Decimal(array.FormatValue(i));
     } else if constexpr (arrow::has_string_view<Type>::value) {
-      writer.Text(array.GetView(i));
+      writer.String(array.GetView(i));
     } else if constexpr (arrow::is_list_type<Type>::value ||
                          arrow::is_list_view_type<Type>::value) {
       writer.InList();

@@ -86,7 +86,7 @@ absl::Status ForEachObject(std::string_view text, Visit visit) {
 
 void Write(const Json& value, CellWriter& writer, int depth = 0) {
   if (value.is_null()) return writer.Missing();
-  if (value.is_string()) return writer.Text(value.get_ref<const std::string&>());
+  if (value.is_string()) return writer.String(value.get_ref<const std::string&>());
   if (value.is_boolean()) return writer.Number(value.get<bool>());
   if (value.is_number_unsigned()) return writer.Number(value.get<uint64_t>());
   if (value.is_number_integer()) return writer.Number(value.get<int64_t>());

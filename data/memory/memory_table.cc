@@ -6,6 +6,8 @@
 
 #include "arrow/array/array_base.h"
 #include "arrow/chunked_array.h"
+#include "arrow/type.h"
+#include "arrow/type_traits.h"
 #include "base/error.h"
 #include "base/spelling.h"
 #include "base/status_macros.h"
@@ -71,7 +73,7 @@ class Cursor {
     VisitDType(values_.dtype(), [&]<typename T>() {
       const std::span<const T> cell(values_.data<T>() + begin * width_, count * width_);
       if constexpr (std::is_same_v<T, std::string>) {
-        for (const std::string& text : cell) writer.Text(text);
+        for (const std::string& text : cell) writer.String(text);
       } else {
         writer.Numbers(cell);
       }
@@ -141,6 +143,28 @@ absl::StatusOr<int64_t> CountRows(const MemoryTable& table) {
       return Refused("'", first_name, "' has ", Count(rows, "row"), ", but '", name, "' has ", own);
   }
   return rows;
+}
+
+std::optional<Tally> DeclaredTally(const MemoryColumn& column, const Description& description) {
+  const bool has_markers = !description.dialect.missing.empty();
+  if (const arrow::ChunkedArray* const cells = column.cells()) {
+    const int64_t present = cells->length() - cells->null_count();
+    if (has_markers || present == 0) return std::nullopt;
+    const auto* categories = dynamic_cast<const arrow::DictionaryType*>(cells->type().get());
+    const arrow::Type::type id = (categories ? categories->value_type() : cells->type())->id();
+    if (arrow::is_string(id) || id == arrow::Type::STRING_VIEW)
+      return Tally{.contents = kString, .present = present};
+    if (arrow::is_temporal(id)) return Tally{.contents = kTime, .present = present};
+    return std::nullopt;
+  }
+  const Tensor& array = column.array();
+  if (array.rank() == 1 && has_markers) return std::nullopt;
+  const bool is_text = array.dtype() == DType::kString;
+  Tally tally{.contents = (array.rank() > 1 ? kList : 0) | (is_text ? kString : 0),
+              .present = array.dims()[0]};
+  if (!is_text) tally.stored = array.dtype();
+  tally.shape.emplace(array.dims().begin() + 1, array.dims().end());
+  return tally;
 }
 
 absl::Status ReadMemoryTable(const MemoryTable& table, const Reading& reading) {

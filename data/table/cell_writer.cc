@@ -16,6 +16,7 @@ namespace {
 
 using Role = Request::Role;
 
+constexpr size_t kExactDigits = std::numeric_limits<double>::digits10;
 constexpr std::string_view kDropHint = "; drop_missing = true leaves such rows out";
 
 template <typename Stored>
@@ -135,6 +136,11 @@ void CellWriter::Text(std::string_view text) {
   if (AddText(text)) parser_.Witness(Trim(text), place_);
 }
 
+void CellWriter::String(std::string_view text) {
+  Text(text);
+  if (is_survey() && (contents_ & (kMissing | kNoNumber)) != kMissing) contents_ |= kString;
+}
+
 bool CellWriter::AddText(std::string_view text) {
   ++values_;
   const std::string_view trimmed = Trim(text);
@@ -148,7 +154,8 @@ bool CellWriter::AddText(std::string_view text) {
     if (!parser_.IsMissingText(trimmed)) contents_ |= kNoNumber;
     Absent(trimmed);
   } else if (is_survey()) {
-    contents_ |= parser_.Classify(trimmed);
+    const int kind = parser_.Classify(trimmed);
+    contents_ |= kind | (kind == kInteger && trimmed.size() > kExactDigits ? kLong : 0);
   } else {
     return VisitDType(buffer_.dtype, [&]<typename T>() {
       if constexpr (std::is_arithmetic_v<T>) {
@@ -170,6 +177,8 @@ void CellWriter::AddNumber(Stored value) {
     contents_ |= std::is_same_v<Stored, bool> ? kTruth
                  : Holds<int64_t>(value)      ? kInteger
                                               : kFraction;
+    if (std::is_integral_v<Stored> && std::abs(static_cast<double>(value)) >= 0x1p53)
+      contents_ |= kLong;
     return;
   }
   VisitDType(buffer_.dtype, [&]<typename T>() {

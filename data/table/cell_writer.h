@@ -21,6 +21,8 @@ class CellWriter {
   void Missing();
   // Takes text as a person typed it, which may spell a number or a missing value.
   void Text(std::string_view text);
+  // Takes the same from a format that tells text from numbers.
+  void String(std::string_view text);
   // Takes a number that is written with a decimal point, whatever the dataset's own decimal mark
   // is.
   void Decimal(std::string text);
@@ -66,7 +68,7 @@ class CellWriter {
 
   CellParser::Place place_;
   // These three describe the current cell. Only a survey keeps the last two.
-  uint8_t contents_ = 0;  // Its Contents bits.
+  uint16_t contents_ = 0;  // Its Contents bits.
   int64_t values_ = 0;
   std::optional<DType> stored_;
   // These two describe the current row.

@@ -42,7 +42,7 @@ struct Request {
 };
 
 // Bits that say what a cell holds.
-enum Contents : uint8_t {
+enum Contents : uint16_t {
   kMissing = 1,
   kTruth = 2,
   kInteger = 4,
@@ -50,7 +50,9 @@ enum Contents : uint8_t {
   kText = 16,
   kList = 32,
   kNoNumber = 64,  // A word such as NA, which is missing unless the column holds text.
-  kTime = 128
+  kTime = 128,
+  kString = 256,  // The format stores it as text, whatever it spells.
+  kLong = 512     // An integer that a float64 may not hold.
 };
 
 // What the cells of one column hold.

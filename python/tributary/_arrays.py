@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from ._engine import native
 
-_DTYPES = frozenset(map(np.dtype, ("bool", "uint8", "int32", "int64", "float32", "float64")))
+DTYPE_NAMES = ("bool", "uint8", "int32", "int64", "float32", "float64")
+_DTYPES = frozenset(map(np.dtype, DTYPE_NAMES))
 
 
 class NotAnArray(Exception):

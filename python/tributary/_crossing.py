@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from . import _advice
-from ._arrays import NotAnArray, is_array, to_tensor
+from ._arrays import DTYPE_NAMES, NotAnArray, is_array, to_tensor
 from ._engine import native
 from ._frames import is_foreign, refuse
 from ._recipes import UNKNOWN, Bindings, Parameter, Proxy, Recipe, Unchanging, is_record
@@ -23,7 +23,6 @@ from ._source import NoSource, attributes_in, names_in, source_of
 
 _MAX_DEPTH = 200
 _PROVIDED_MODULES = (math, functools, typing, collections.abc)
-_DTYPE_NAMES = {"bool", "uint8", "int32", "int64", "float32", "float64"}
 _RECORD_INTERNALS = {"_fields", "_field_defaults", "_make", "_replace", "_asdict"}
 
 # The values that the language has under a name, by identity: the module's path, and the name. The
@@ -63,6 +62,7 @@ class Crossing:
         self.parameters: set[Parameter] = set()
         # The containers that depend on an overridden parameter, and that Python has taken apart.
         self.containers: list[Recipe] = []
+        self.rebound: list[Recipe] = []
         self.codes: set[int] = set()
         self._overridden = frozenset(overridden)
         self._must_copy = must_copy
@@ -104,6 +104,8 @@ class Crossing:
         if id(recipe) in self._ids:
             return self._ids[id(recipe)]
         self.parameters |= recipe.parameters
+        if recipe.rebound:
+            self.rebound.append(recipe)
         is_overridden = any(each.name in self._overridden for each in recipe.parameters)
         if recipe.default is not UNKNOWN and not is_overridden:
             made = self.value(recipe.default)
@@ -260,8 +262,8 @@ class Crossing:
             isinstance(value, type) and issubclass(value, np.generic)
         ):
             name = getattr(value, "__name__", None) or str(value)
-            if name in _DTYPE_NAMES or getattr(value, "kind", "") in ("U", "T"):
-                return self._member("tributary", name if name in _DTYPE_NAMES else "string")
+            if name in DTYPE_NAMES or getattr(value, "kind", "") in ("U", "T"):
+                return self._member("tributary", name if name in DTYPE_NAMES else "string")
         if typing.get_origin(value) in (tuple, collections.abc.Sequence):
             arguments = self.value(typing.get_args(value), is_given)
             if ... not in typing.get_args(value):

@@ -3,7 +3,7 @@
 import collections
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -55,7 +55,9 @@ class Dataset:
 
     __module__ = "tributary"
 
-    def __init__(self, tables: list[tuple[str, Columns]] | None, keys: Mapping[str, Any]) -> None:
+    def __init__(
+        self, tables: list[tuple[str, Callable[[], Columns]]] | None, keys: Mapping[str, Any]
+    ) -> None:
         self._tables, self._keys = tables, _toml(keys)
         self._line, self._folder = users_line(), Path.cwd()
         self._alone()
@@ -84,9 +86,8 @@ class Dataset:
         return catalog
 
     def _add_to(self, catalog: native.Catalog, name: str) -> None:
-        catalog.add(
-            name, self._keys, self._line.file, self._line.number, self._folder, self._tables
-        )
+        tables = None if self._tables is None else [(each, read()) for each, read in self._tables]
+        catalog.add(name, self._keys, self._line.file, self._line.number, self._folder, tables)
 
 
 def dataset(

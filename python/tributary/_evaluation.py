@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from ._crossing import Crossing
 from ._frames import refuse, users_line
+from ._loops import note_step
 from ._recipes import Parameter, Recipe, snapshot
 
 # What the engine returns for a value: its kind, which compiler/script/evaluate.h describes, then
@@ -78,6 +79,8 @@ def evaluate(recipe: Recipe, on_array: Any) -> Any:
     recipe.parameters |= {Parameter(name, users_line()) for name in declared if name not in known}
     if recipe.parameters or has_effect or has_opaque(value):
         keep(recipe, crossing, has_run)
+    if has_opaque(value) and not has_run:
+        note_step(recipe, crossing.bindings)
     if has_effect:
         _note_effect(recipe)
     _write_back(crossing, variables, containers, on_array)

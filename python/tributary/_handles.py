@@ -225,6 +225,8 @@ class Dependent(_Operators, Handle):
 
     def _used(self) -> Any:
         use = Use(self._recipe, users_line())
+        if use.line.text.lstrip().startswith("print("):
+            return self._value
         for parameter in self._recipe.parameters:
             if not any(
                 each.recipe is use.recipe and each.line[:2] == use.line[:2]
@@ -246,8 +248,11 @@ class Dependent(_Operators, Handle):
     def __repr__(self) -> str:
         return repr(self._value)
 
+    def __str__(self) -> str:
+        return str(self._read())
+
     def __format__(self, specification: str) -> str:
-        return format(self._value, specification)
+        return format(self._read(), specification)
 
     def __hash__(self) -> int:
         return hash(self._used())
@@ -284,12 +289,6 @@ class DependentText(Dependent, str):
         if not name.startswith("_") and hasattr(str, name):
             self._used()
         return super().__getattribute__(name)
-
-    def __str__(self) -> str:
-        return str(self._used())
-
-    def __format__(self, specification: str) -> str:
-        return format(self._used(), specification)
 
     def __contains__(self, part: object) -> bool:
         return part in self._used()

@@ -37,6 +37,12 @@ def ranges_in(file: str) -> list[Proxy]:
     return [each for each in _declared.get(file, {}).values() if each._recipe.default is UNKNOWN]
 
 
+def overridden(settings: Mapping[str, str]) -> set[str]:
+    """Returns the parameters that the compiler must see. It needs all to point out a wrong name."""
+    known = {name for in_file in _declared.values() for name in in_file}
+    return set(settings) if settings.keys() <= known else known | settings.keys()
+
+
 def as_settings(params: Mapping[str, Any] | None) -> dict[str, str]:
     if not isinstance(params, Mapping | None):
         raise refuse("param", "params= is a dict, from the name of a tb.param to its value")

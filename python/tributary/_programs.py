@@ -10,11 +10,13 @@ from ._crossing import Crossing
 from ._datasets import Datasets
 from ._engine import in_background, native
 from ._errors import Refused
-from ._evaluation import Outcome, to_python
+from ._evaluation import Opaque, Outcome, to_python
 from ._frames import refuse
 from ._handles import KINDS, Handle
-from ._parameters import as_settings, check_settable, ranges_in
+from ._loops import check_turns
+from ._parameters import as_settings, check_settable, overridden, ranges_in
 from ._progress import show
+from ._recipes import Recipe
 
 _PROCESS = ("initialize", "step", "evaluate")
 
@@ -89,6 +91,10 @@ class _Text(str):
 class Computation(Handle):
     """A `@tb.computation`. Calling it runs it, and gives NumPy arrays in its containers."""
 
+    def __init__(self, recipe: Recipe, value: Opaque) -> None:
+        super().__init__(recipe, value)
+        self._parameters = value.members
+
     def __repr__(self) -> str:
         try:
             alone = _link({"computation": self}, Datasets(None), {})
@@ -143,12 +149,13 @@ def _defining_module(entries: Mapping[str, Computation]) -> Mapping[str, Any]:
 def _link(
     entries: Mapping[str, Computation], data: Datasets, settings: Mapping[str, str]
 ) -> Program:
-    crossing = Crossing(settings, must_copy=True)
+    crossing = Crossing(overridden(settings), must_copy=True)
     lines = [each._recipe.line for each in entries.values() if each._recipe.line is not None]
     for parameter in ranges_in(lines[0].file):
         crossing.value(parameter)
     named = [(name, crossing.value(each)) for name, each in entries.items()]
     crossing.assign_variables()
+    check_turns(crossing)
     check_settable(crossing, settings)
     compiled, layouts = in_background(
         lambda inbox: crossing.script.compile(

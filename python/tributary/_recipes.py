@@ -31,7 +31,7 @@ class Parameter:
     uses: list[Use] = field(default_factory=list)
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, slots=True, weakref_slot=True)
 class Recipe:
     """One step of a script. Its operands are Python values, which may have recipes themselves."""
 
@@ -45,6 +45,9 @@ class Recipe:
     # If the step ran a function of the user's, this has its variables as they were then. Otherwise
     # a function sees its variables as they are when the program is compiled.
     bindings: Bindings | None = None
+    # The variables of its functions that had other values when the same line ran again, as in a
+    # loop, with the values that they had for this step.
+    rebound: Bindings = field(default_factory=dict)
     # The parameters that the value depends on, and the value that their defaults give.
     parameters: frozenset[Parameter] = frozenset()
     default: Any = UNKNOWN

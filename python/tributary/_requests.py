@@ -4,6 +4,7 @@ import math
 import numbers
 import operator
 import os
+import reprlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -93,14 +94,16 @@ def checked(options: Mapping[str, Any]) -> dict[str, Any]:
             raise refuse(
                 "python",
                 f"there is no option '{name}'{guess}",
-                "a tb.param is set with params={...}",
+                "a tb.param is set with params={...}, and an algorithm where you make it",
             )
         what, convert = OPTIONS[name]
         try:
             if value is not None and (convert(value) is not False or name == "progress"):
                 given[name] = convert(value)
         except (TypeError, ValueError):
-            raise refuse("python", f"{name}= must be {what}, and not {value!r}") from None
+            raise refuse(
+                "python", f"{name}= must be {what}, and not {reprlib.repr(value)}"
+            ) from None
     return given
 
 

@@ -187,15 +187,12 @@ def rounds(
 
 def call_main(main: Computation, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     """A parameter takes a value or a dataset."""
-    data = Datasets({name: each for name, each in keywords.items() if isinstance(each, Dataset)})
-    program = compile_with(main, data, {})
-    names = list(program._compiled.parameters["main"])
+    names = main._parameters
     if len(arguments) > len(names) or keywords.keys() & names[: len(arguments)]:
         raise refuse(
             "call", f"the computation takes one value for each of: {', '.join(names) or 'nothing'}"
         )
     given = dict(zip(names, arguments, strict=False)) | keywords
-    if any(isinstance(each, Dataset) for each in arguments):
-        data = Datasets({name: each for name, each in given.items() if isinstance(each, Dataset)})
+    data = Datasets({name: each for name, each in given.items() if isinstance(each, Dataset)})
     values = {name: each for name, each in given.items() if not isinstance(each, Dataset)}
-    return simulate(Request(program, data, values, None, {})).result
+    return simulate(Request(compile_with(main, data, {}), data, values, None, {})).result

@@ -151,7 +151,7 @@ def _read(function: FunctionType) -> Source:
     if node is None and not is_file:
         raise NoSource(
             "is a function whose source Python has not kept",
-            "define it in a file, in a notebook or in IPython",
+            "define it in a file, in IPython, or in a cell without a magic such as %%time",
         )
     if node is None or node.end_lineno is None or _has_changed(text, code):
         raise NoSource(

@@ -37,7 +37,7 @@ class Sweep:
 
     def __init__(self, runs: list[Run], failures: list[Error]) -> None:
         self.runs = runs
-        # The errors of the runs that failed, as by diverging. Each has its rounds so far in `run`.
+        # The errors of the runs that were refused, or failed after the rounds in their `run`.
         self.failures = failures
 
     def __repr__(self) -> str:
@@ -206,11 +206,12 @@ def _run_all(plans: list[tuple[dict[str, Any], Request]], wants_progress: bool) 
             try:
                 done.runs.append(simulate(request, progress) if is_here else run_on_server(request))
                 done.runs[-1].settings = labels
-            except Failed as error:
+            except Error as error:
                 error.add_note(f"This was the run with {_name(labels)}.")
-                if error.run is None:
+                if error.run is not None:
+                    error.run.settings = labels
+                elif isinstance(error, Failed) or not done.runs:
                     raise
-                error.run.settings = labels
                 done.failures.append(error)
                 progress.on_event("notice", f"the run with {_name(labels)} failed: {error}")
     finally:

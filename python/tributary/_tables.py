@@ -1,7 +1,10 @@
 """Takes the columns out of whatever holds rows in memory."""
 
+import datetime
+import decimal
+import functools
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,6 +16,11 @@ from ._frames import refuse
 
 Columns = list[tuple[str, native.Column]]
 
+_WHOLE = int | np.integer | np.bool_
+_TIME = datetime.date | datetime.timedelta | np.datetime64 | np.timedelta64
+_PLAIN = _WHOLE | float | np.floating
+_NUMBER = _PLAIN | decimal.Decimal | _TIME
+
 _WHAT_IS_TAKEN = "give a path, a dict of arrays, a pandas or Arrow table, or a PyTorch Dataset"
 
 
@@ -21,27 +29,38 @@ def _is_pandas(value: object, kind: str) -> bool:
     return pandas is not None and isinstance(value, getattr(pandas, kind))
 
 
-def columns_of(source: Any) -> Columns:
+def columns_of(source: Any) -> Callable[[], Columns]:
+    """Returns a function that gives the columns, all as they are at the time of its call.
+
+    Some columns share the source's memory and others are converted. If that were done only once, a
+    later change to the source would reach some columns and not others.
+    """
+    if (parts := _parts_of(source)) is not None:
+        return functools.partial(_named, list(parts))
+    if hasattr(source, "__arrow_c_stream__"):
+        columns = native.import_stream(source.__arrow_c_stream__())
+    else:
+        columns = _named(_transposed(source).items())
+    return lambda: columns
+
+
+def _parts_of(source: Any) -> Iterable[tuple[Any, Any]] | None:
     if _is_pandas(source, "DataFrame"):
         # An index with a name is a column that was set aside, such as an id.
         levels = [name for name in source.index.names if name is not None and name not in source]
         indices = [(name, source.index.get_level_values(name).to_series()) for name in levels]
-        return _named([*source.items(), *indices])
+        return [*source.items(), *indices]
     if isinstance(source, Mapping):
-        return _named(source.items())
+        return source.items()
     if isinstance(source, np.ndarray) and source.dtype.names:
-        return _named((name, source[name]) for name in source.dtype.names)
+        return ((name, source[name]) for name in source.dtype.names)
     if _is_pandas(source, "Series") or is_array(source):
         raise refuse(
             "data", "one array has no name for its field", 'give a dict, as in {"x": x, "y": y}'
         )
-    if hasattr(source, "__arrow_c_stream__"):
-        return native.import_stream(source.__arrow_c_stream__())
     if isinstance(source, tuple):
-        return _named(_fields_of(source).items())
-    if type(source).__name__ == "TensorDataset":
-        return _named(_fields_of(source.tensors).items())
-    return _named(_transposed(source).items())
+        return _fields_of(source).items()
+    return _fields_of(source.tensors).items() if type(source).__name__ == "TensorDataset" else None
 
 
 def _fields_of(row: Any) -> Mapping[Any, Any]:
@@ -96,22 +115,23 @@ def _column(values: Any) -> native.Column:
     if hasattr(values, "__arrow_c_stream__"):
         columns = native.import_stream(values.__arrow_c_stream__())
         if len(columns) != 1 or columns[0][0]:
-            raise NotAnArray("is a table; for a field of several columns, give its .to_numpy()")
+            raise NotAnArray(
+                "is a table; give the tables of several clients as clients={...}, or a field of "
+                "several columns as .to_numpy()"
+            )
         return columns[0][1]
-    if isinstance(values, list | tuple | range) or getattr(values, "dtype", None) == np.dtype(
-        object
-    ):
+    has_objects = getattr(values, "dtype", None) == np.dtype(object)
+    if has_objects or isinstance(values, list | tuple | range):
         return native.Column(_from_cells(list(values)))
     array = to_numpy(values)
-    if array.dtype.kind in "mM":
-        since = np.datetime64(0, "D") if array.dtype.kind == "M" else np.timedelta64(0, "D")
-        array = (array - since) / np.timedelta64(1, "D")
-    return native.Column(to_tensor(array))
+    return native.Column(to_tensor(_days(array) if array.dtype.kind in "mM" else array))
 
 
 def _from_pandas(series: Any) -> Any:
     if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf":
         return series.to_numpy()
+    if series.dtype.name.startswith("period"):
+        series = series.dt.to_timestamp()
     # Without pyarrow, or for a mixed column, the cells are taken one by one.
     pyarrow = sys.modules.get("pyarrow")
     if pyarrow is not None and series.dtype != object:
@@ -124,29 +144,56 @@ def _from_pandas(series: Any) -> Any:
 
 def _from_cells(cells: list[Any]) -> native.Tensor:
     kinds = set(map(type, cells))
-    if any(issubclass(kind, list | tuple) or hasattr(kind, "__dlpack__") for kind in kinds):
+    if any(kind.__name__ in ("NAType", "NaTType") for kind in kinds):
+        cells = [None if type(cell).__name__ in ("NAType", "NaTType") else cell for cell in cells]
+        kinds = set(map(type, cells))
+    if any(issubclass(kind, list | tuple) or _holds_array(kind) for kind in kinds):
         return _from_arrays(cells)
-    if all(issubclass(kind, bool | int | float | np.number | np.bool_) for kind in kinds):
+    if np.timedelta64 not in kinds and all(issubclass(kind, _PLAIN) for kind in kinds):
         array = np.array(cells)
-        if (
-            array.dtype.kind in "biu"
-            or any(issubclass(kind, float | np.floating) for kind in kinds)
-            or not cells
-        ):
+        has_fractions = any(issubclass(kind, float | np.floating) for kind in kinds)
+        if array.dtype.kind in "biu" or (has_fractions and array.dtype.kind == "f") or not cells:
             return to_tensor(array)
-    # The rules of a text file then tell numbers, dates and gaps apart.
+    elif all(issubclass(kind, _NUMBER | None) for kind in kinds):
+        # Long keys would merge as floats, so they become text.
+        if not any(
+            type(cell) in (int, np.int64, np.uint64) and abs(cell) > 2**53 for cell in cells
+        ):
+            return to_tensor(np.array([_number(cell) for cell in cells], np.float64))
     return to_tensor(np.array([_text(cell) for cell in cells], object))
+
+
+def _holds_array(kind: type) -> bool:
+    """An image of Pillow has only the older interface."""
+    return not issubclass(kind, np.generic) and (
+        hasattr(kind, "__dlpack__") or hasattr(kind, "__array_interface__")
+    )
+
+
+def _number(cell: Any) -> float:
+    """A date or a duration is a number of days."""
+    if isinstance(cell, np.datetime64 | np.timedelta64):
+        return float(_days(np.asarray(cell)))
+    if isinstance(cell, datetime.datetime):
+        cell -= datetime.datetime(1970, 1, 1, tzinfo=cell.tzinfo and datetime.UTC)
+    elif isinstance(cell, datetime.date):
+        cell -= datetime.date(1970, 1, 1)
+    if isinstance(cell, datetime.timedelta):
+        return cell / datetime.timedelta(days=1)
+    return np.nan if cell is None else float(cell)
+
+
+def _days(times: NDArray[Any]) -> NDArray[Any]:
+    since = np.datetime64(0, "D") if times.dtype.kind == "M" else np.timedelta64(0, "D")
+    return np.asarray((times - since) / np.timedelta64(1, "D"))
 
 
 def _text(cell: Any) -> str:
     """Any object is text here, since a program may never read its column."""
     if isinstance(cell, bytes):
         return cell.decode(errors="replace")
-    return (
-        ""
-        if cell is None or (isinstance(cell, float | np.floating) and np.isnan(cell))
-        else str(cell)
-    )
+    is_gap = cell is None or (isinstance(cell, float | np.floating) and np.isnan(cell))
+    return "" if is_gap else str(cell)
 
 
 def _from_arrays(cells: list[Any]) -> native.Tensor:

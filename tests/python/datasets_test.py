@@ -1,5 +1,7 @@
 """Rows in memory, against the same rows in files."""
 
+import datetime
+import decimal
 import sys
 from typing import NamedTuple
 from unittest import mock
@@ -155,6 +157,68 @@ class SourcesTest(Case):
         rows = {"a": np.zeros(4), "b": np.ones(4), "c": np.full(4, 3.0)}
         run = tb.run(tb.learning.fedavg(tb.float32(1), loss), {"train": rows})
         self.assertEqual(run.history[0]["metrics"]["loss"], 4)
+
+    def test_a_computation_keeps_the_fields_that_it_uses(self):
+        frame = {"a": [1.0, 2, 30], "g": ["p", "q", "q"], "notes": ["x", "y", None]}
+        rows = tb.dataset(frame, drop_missing=True)
+
+        def through(use):
+            @tb.computation
+            def main(v):
+                return tb.analytics.mean(v.a), use(v)
+
+            return main(rows)
+
+        for use in [
+            lambda v: None,
+            lambda v: tb.analytics.group_by(v, by="g", stats="a"),
+            lambda v: tb.federated_map(lambda each: each.a * 2, v),
+        ]:
+            self.assertEqual(through(use)[0], 11)
+        for use in [
+            lambda v: v,
+            lambda v: {"deep": [tb.federated_map(lambda each: (1, each), v)]},
+            lambda v: tb.federated_map(lambda each: len(tb.tree_leaves([each])), v),
+            lambda v: tb.federated_map(lambda each: each[-1], v),
+            lambda v: tb.federated_map(lambda each: each._asdict(), v),
+            lambda v: v[0],
+        ]:
+            self.assertEqual(through(use)[0], 1.5)
+
+    def test_stored_text_stays_text(self):
+        codes = ["250.1", "250.10", "008", "None"]
+        frame = pandas.DataFrame({"a": codes, "b": pandas.Categorical(codes), "c": ["yes"] * 4})
+        frame.to_parquet("codes.parquet")
+        frame.to_json("codes.jsonl", orient="records", lines=True)
+        for source in (frame, frame.astype(object), "codes.parquet", "codes.jsonl"):
+            np.testing.assert_equal(read(source), [{"a": codes, "b": codes, "c": ["yes"] * 4}])
+
+    def test_long_keys_do_not_merge(self):
+        source = pandas.DataFrame({"id": pandas.array([2**53, 2**53 + 1, None], "Int64")})
+        with self.refuses("row 3", "drop_missing"):
+            read(source)
+        self.assertEqual(read(source, drop_missing=True)[0]["id"].tolist(), [2**53, 2**53 + 1])
+
+    def test_cells_that_are_python_objects(self):
+        source = {
+            "number": [1.234, pandas.NA, decimal.Decimal("120")],
+            "day": [datetime.date(1970, 1, 3), pandas.NaT, pandas.Timestamp("1970-01-02 12:00")],
+            "month": pandas.Series(pandas.period_range("1970-01", periods=3, freq="M")),
+            "word": ["a", pandas.NA, "b"],
+        }
+        expected = {
+            "number": [1.234, np.nan, 120],
+            "day": [2, np.nan, 1.5],
+            "month": [0, 31, 59],
+            "word": ["a", "", "b"],
+        }
+        np.testing.assert_equal(read(source), [expected])
+
+    def test_a_change_between_runs_reaches_every_column(self):
+        x, y = np.arange(3.0), np.arange(3, dtype=np.int16)
+        rows = tb.dataset({"x": x, "y": y})
+        x[:], y[:] = 7, 7
+        np.testing.assert_equal(main(rows)[0], {"x": [7] * 3, "y": [7] * 3})
 
     def test_a_large_array_is_not_copied_and_not_written(self):
         script = """

@@ -113,6 +113,20 @@ class FunctionsTest(Case):
         np.testing.assert_array_equal(tb.run(compiled).result, [6, 1])
         np.testing.assert_array_equal(main(), [8, 1])
 
+    def test_programs_that_a_loop_makes(self):
+        def make(decay):
+            return tb.learning.fedavg(first_weights(), lambda w, b: linear_loss(w, b) + decay)
+
+        data, late = split_blobs(), {}
+        for decay in (0, 1):
+            loss = lambda w, b: linear_loss(w, b) + decay  # noqa: B023, E731
+            late[decay] = tb.learning.fedavg(first_weights(), loss)
+        with self.refuses("an earlier value of 'decay'"):
+            tb.sweep(late, data=data)
+        digests = [tb.compile(each, data).digest for each in [make(k) for k in (0, 1)]]
+        self.assertNotEqual(*digests)
+        self.assertEqual(tb.compile(late[1], data).digest, digests[1])
+
     def test_a_step_that_has_run_a_function_keeps_what_it_saw(self):
         pullbacks = []
         for power in (2, 3):
@@ -273,6 +287,17 @@ class ParametersTest(Case):
         ]:
             with self.subTest(line), self.refuses("Python has used its default", line):
                 tb.run(main, params=params)
+
+    def test_a_parameter_in_text(self):
+        epochs = tb.param("passes", 1)
+        process = linear_process(epochs=epochs)
+        print(f"{epochs} passes", file=self.errors)
+        tb.run(process, split_blobs(), params={"passes": 2})
+        with self.refuses("did you mean 'passes'"):
+            tb.run(process, split_blobs(), params={"pases": 2})
+        data = split_blobs(f"iid:{epochs}")
+        with self.refuses("Python has used its default"):
+            tb.run(process, data, params={"passes": 2})
 
     def test_a_file_that_is_a_whole_program_can_have_any_setting(self):
         module = self.load(

@@ -245,6 +245,11 @@ class SweepTest(Case):
         self.assertIn("NaN", str(sweep.failures[0]))
         self.assertIn("the run with rate=nan failed", self.errors.getvalue())
 
+    def test_a_point_that_the_data_does_not_suit(self):
+        sweep = tb.sweep(linear_process(), {"cohort": [2, 9, 3]}, split_blobs())
+        self.assertEqual([run.settings["cohort"] for run in sweep.runs], [2, 3])
+        self.assertIsInstance(sweep.failures[0], tb.Refused)
+
     def test_every_point_is_checked_first(self):
         process = linear_process(epochs=tb.param("rounds", 1))
         for grid, text in [

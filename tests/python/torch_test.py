@@ -213,6 +213,16 @@ class PatternsTest(TorchCase):
             nn.Sequential(nn.Conv3d(1, 2, 2, bias=False), nn.ReLU()), torch.randn(5, 1, 3, 4, 4)
         )
 
+    def test_an_embedding_refuses_a_negative_index(self):
+        model = tb.from_torch(nn.Embedding(5, 3), torch.tensor([1, 2]))
+        with self.refuses("-1", kind=tb.Error):
+            model(model.weights, torch.tensor([1, -1]))
+
+    def test_one_row_leaves_the_running_variance_alone(self):
+        model = tb.from_torch(nn.BatchNorm1d(2), torch.randn(3, 2))
+        _, after = model.train(model.weights, torch.ones(1, 2))
+        self.assertEqual(after["running_var"].tolist(), [1, 1])
+
     def test_squeeze_without_axes_and_stacks(self):
         net = Net(
             lambda m, x: m.a(torch.hstack([x, x.tanh()]))[..., None].squeeze().squeeze(-1),

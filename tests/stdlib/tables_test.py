@@ -77,6 +77,11 @@ class TablesTest(Library):
                 inferred = self.trib("check", *words[1:])
                 self.assertEqual(inferred, self.trib("check", self.words(keys)[1]))
 
+    def test_a_word_among_numbers_is_pointed_out(self):
+        source = "@tb.computation\ndef main(d):\n    return analytics.mean(d.weight)"
+        self.write("t.csv", CSV.replace(b"80.5", b"<5"))
+        self.assert_stops(self.command(source, "--data", "d=t.csv"), "has text in 'weight'")
+
     def test_a_table_of_files_names_its_clients(self):
         self.save(COLUMNS, "a")
         self.save({name: cells[:1] for name, cells in COLUMNS.items()}, "b")

@@ -26,7 +26,7 @@ std::optional<Annotation> OfDataset(Interpreter& in, const std::string& name) {
   const Object rows = in.world().RowsOf(name, std::nullopt);
   if (!rows.defined()) return std::nullopt;
   const Annotation member = ToAnnotation(in, rows);
-  rows.As<RecordClass>()->use->is_whole = true;
+  in.NoteInferredParameter(rows.As<RecordClass>()->use);
   return Annotation{ir::Type::Placed(member.type, ir::Placement::kClients),
                     {Layout::Kind::kOpaque, {member.layout}}};
 }
@@ -94,6 +94,7 @@ Object Run(Interpreter& in, const Function& function, Objects arguments,
     arguments[i] = Unpack(in, type.layout, PackAs(in, arguments[i], type, "type", what));
   }
   const Object value = in.CallBound(function, arguments);
+  in.NoteWholeUseWithin(value);
   return Located(definition.location, [&] {
     Packed packed =
         result ? Packed{PackAs(in, value, *result, "type",

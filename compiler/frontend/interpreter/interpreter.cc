@@ -12,8 +12,23 @@
 namespace tributary::frontend {
 namespace {
 
+constexpr int kDeepestSearch = 8;
+
 bool TakesFieldsByName(const Builtin& function) {
-  return function.signature.name == "getattr" || function.signature.name == "_replace";
+  const std::string& name = function.signature.name;
+  return name == "getattr" || name == "hasattr" || name == "isinstance" || name == "_replace" ||
+         name == "federated_map";
+}
+
+void NoteWhole(const Object& record_class, bool is_in_library) {
+  const auto* record = record_class.As<RecordClass>();
+  if (record != nullptr && record->use && (!is_in_library || record->use->counts_library))
+    record->use->is_whole = true;
+}
+
+void NoteWhole(const Layout& layout, bool is_in_library) {
+  NoteWhole(layout.record_class, is_in_library);
+  for (const Layout& child : layout.children) NoteWhole(child, is_in_library);
 }
 
 }  // namespace
@@ -68,7 +83,8 @@ Object Interpreter::Call(const Object& callee, Arguments arguments) {
   }
   const auto* builtin = callee.As<Builtin>();
   if (callee.As<OpFunction>() || (builtin && !TakesFieldsByName(*builtin))) {
-    for (const Object& argument : arguments.positional) NoteWholeUse(argument);
+    for (const Object& argument : arguments.positional) NoteWholeUseWithin(argument);
+    for (const auto& [name, argument] : arguments.keywords) NoteWholeUseWithin(argument);
   }
   if (builtin && builtin->call) {
     return builtin->call(*this, BindArguments(builtin->signature, std::move(arguments), store_));
@@ -163,9 +179,28 @@ Key Interpreter::NextKey() {
   return {key};
 }
 
+void Interpreter::NoteInferredParameter(const std::shared_ptr<FieldUse>& use) {
+  use->counts_library = true;
+  inferred_parameters_.push_back(use);
+}
+
 void Interpreter::NoteWholeUse(const Object& value) const {
-  const RecordClass* const record = ClassOf(value);
-  if (record != nullptr && record->use && !is_in_library()) record->use->is_whole = true;
+  if (const auto* tuple = value.As<Tuple>()) NoteWhole(tuple->record_class, is_in_library());
+}
+
+void Interpreter::NoteWholeUseWithin(const Object& value, int depth) const {
+  if (std::ranges::all_of(inferred_parameters_, &FieldUse::is_whole)) return NoteWholeUse(value);
+  if (const auto* placed = value.As<Opaque>()) return NoteWhole(placed->member, is_in_library());
+  NoteWholeUse(value);
+  const Entries* const entries = EntriesOf(value);
+  const Objects* const parts = entries != nullptr ? &entries->values : ItemsOf(value);
+  if (parts == nullptr) return;
+  // A list may contain itself, so the search gives up and keeps every field.
+  if (depth == kDeepestSearch) {
+    for (const auto& use : inferred_parameters_) use->is_whole = true;
+    return;
+  }
+  for (const Object& part : *parts) NoteWholeUseWithin(part, depth + 1);
 }
 
 void Interpreter::Charge(int64_t steps) {

@@ -105,8 +105,12 @@ class Interpreter {
         });
   }
 
+  // Notes that a computation's parameter has the type of a dataset's rows.
+  void NoteInferredParameter(const std::shared_ptr<FieldUse>& use);
   // Notes that the line being run uses all fields of `value`, if that is a row of a dataset.
   void NoteWholeUse(const Object& value) const;
+  // The same for all rows that `value` holds, in containers or at a place.
+  void NoteWholeUseWithin(const Object& value, int depth = 0) const;
 
   // What the code being traced is for. A function that reads this is not memoized.
   struct Phase {
@@ -199,6 +203,7 @@ class Interpreter {
   static constexpr int kMaxNesting = 1500;
 
   World& world_;
+  std::vector<std::shared_ptr<FieldUse>> inferred_parameters_;
   Store store_;
   ir::Builder builder_;
   ControlFlow control_;

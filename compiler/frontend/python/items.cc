@@ -180,6 +180,10 @@ Object GetItem(Interpreter& in, const Object& object, const Object& index) {
     if (part.rank() > array->rank()) in.row_alignment().NoteNewAxis(*array, part);
     return FromTensor(part);
   }
+  if (const auto* key = index.As<Str>(); key != nullptr && ClassOf(object) != nullptr) {
+    throw Error("type", "the fields of a NamedTuple, such as a dataset's rows, are attributes")
+        .Help(absl::StrCat("write .", key->text, ", or use getattr for a name with spaces"));
+  }
   in.NoteWholeUse(object);
   if (ItemsOf(object)) return ItemOfSeries(in, object, index);
   if (const Entries* const entries = EntriesOf(object)) return ItemOfDict(in, *entries, index);

@@ -137,6 +137,9 @@ struct FieldUse {
   std::map<size_t, std::string> named;
   // Whether the program also goes through the fields, or takes them by position.
   bool is_whole = false;
+  // Whether what the library does with the rows counts too. A learning algorithm only hands them
+  // on.
+  bool counts_library = false;
 };
 
 // A subclass of NamedTuple.

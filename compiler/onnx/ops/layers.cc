@@ -78,7 +78,9 @@ Tensors BatchNormalization(const Node& node) {
     Tensor& kept_mean = node.application.statistics[node.proto.input(3)];
     kept_mean = running(kept_mean, mean);
     Tensor& kept_variance = node.application.statistics[node.proto.input(4)];
-    kept_variance = running(kept_variance, variance * (count / Maximum(count - 1, 1)));
+    const Tensor updated = running(kept_variance, variance * (count / Maximum(count - 1, 1)));
+    // One value says nothing about the variance.
+    kept_variance = Where(count > 1, updated, kept_variance);
   }
   return {normalised(centred, variance), running(node[3], mean), running(node[4], variance)};
 }

@@ -18,9 +18,10 @@ Amendment Embedding(const Call& call) {
   if (!absl::SimpleAtoi(call.Argument(2, "-1"), &padding))
     throw Error("onnx", "the padding_idx of an embedding is not an integer");
   const bool by_frequency = call.Argument(3) == "True";
-  if (padding < 0 && !by_frequency) return nullptr;
-  return [padding, by_frequency](const Node& node, const Tensor& rows) {
-    const Tensor& ids = node[1];
+  return [padding, by_frequency](const Node& node, const Tensor& /*output*/) {
+    // Gather counts a negative index from the end, but PyTorch refuses it.
+    const Tensor ids = CheckIndex(node[1], Dim(node[0], 0), false);
+    const Tensor rows = Take(node[0], ids, 0);
     const Tensor fixed = StopGradient(rows);
     Tensor moving = rows;
     if (by_frequency) {
@@ -69,8 +70,7 @@ Amendments Gradients(const onnx::GraphProto& graph) {
   ForEachNode(graph, [&](const onnx::NodeProto& node) {
     if (StopsGradient(node)) amendments[&node] = Detached;
     const std::optional<Call> call = node.op_type() == "Gather" ? Call::Of(node) : std::nullopt;
-    if (!call || !call->Is("aten.embedding")) return;
-    if (Amendment embedding = Embedding(*call)) amendments[&node] = std::move(embedding);
+    if (call && call->Is("aten.embedding")) amendments[&node] = Embedding(*call);
   });
   return amendments;
 }
