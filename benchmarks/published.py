@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import statsmodels.api
 from harness.cluster import ROOT, Process, build
+from package import installed_package
 
 Run = Callable[..., list[Any]]
 # What is compared, our value, and whether that agrees.
@@ -82,7 +83,8 @@ def shakespeare(run: Run, data: Path) -> Findings:
 
 def fashion(run: Run, _: Path | None) -> Findings:
     """Needs Debian's dataset-fashion-mnist, and takes an hour on two cores."""
-    subprocess.run([sys.executable, "export.py"], check=True, stdout=sys.stderr)
+    with installed_package() as environment:
+        subprocess.run([sys.executable, "export.py"], check=True, env=environment)
     for algorithm, published in FASHION.items():
         flags = ["--rounds", 50, "--maximize", "accuracy", "--set", f"algorithm={algorithm}"]
         best = run("train.py", "--data", "fashion.toml", *flags)[-1]["best"]["value"]
