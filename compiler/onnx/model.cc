@@ -270,6 +270,7 @@ Model::Result Model::Apply(ir::Builder& builder, const Weights& weights, const T
     Bindings bindings;
     for (size_t i = 0; i < inputs.size(); ++i)
       bindings[declared[i]->name()] = {Admit(builder, inputs[i], *declared[i])};
+    if (is_checked_) torch::CheckLengths(builder, inputs, declared);
     for (const Initializer& each : initializers_) {
       Tensor& value = bindings[each.name].tensor;
       value = each.is_weight() ? ExpectShape(weights.at(each.name), each.value.dims()) : each.value;

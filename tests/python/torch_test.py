@@ -213,6 +213,40 @@ class PatternsTest(TorchCase):
             nn.Sequential(nn.Conv3d(1, 2, 2, bias=False), nn.ReLU()), torch.randn(5, 1, 3, 4, 4)
         )
 
+    def test_sequences_of_any_length_that_takes_the_same_branches(self):
+        class Text(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.words, self.places = nn.Embedding(9, 4), nn.Embedding(30, 4)
+
+            def forward(self, ids, mask):
+                x = self.words(ids) + self.places(torch.arange(ids.shape[1]))
+                x = x.view(*ids.shape, 2, 2).transpose(1, 2)
+                x = functional.scaled_dot_product_attention(x, x, x, mask[:, None, None])
+                x = x.transpose(1, 2).contiguous().view(*ids.shape, 4)
+                return -x if mask.shape[1] != ids.shape[1] or ids.shape[1] > 20 else x
+
+        def inputs(length):
+            return torch.randint(9, (3, length)), torch.arange(length).expand(3, -1) % 3 < 2
+
+        net = Text()
+        model = tb.from_torch(net, inputs(5))
+        for length in (1, 2, 11, 20):
+            given = inputs(length)
+            np.testing.assert_allclose(
+                model(model.weights, *given), net(*given).detach(), atol=1e-5
+            )
+        with self.refuses("'ids' must have at most 20 positions", kind=tb.Error):
+            model(model.weights, *inputs(21))
+        with self.refuses("'mask' must be as long as 'ids'", kind=tb.Error):
+            model(model.weights, inputs(4)[0], inputs(1)[1])
+
+    def test_a_length_stays_fixed_if_the_module_depends_on_it(self):
+        net = Net(lambda m, x: m.e(x).sum(1) * (1 if x.shape[1] % 2 else 2), e=nn.Embedding(9, 2))
+        model = tb.from_torch(net, torch.randint(9, (2, 4)))
+        with self.refuses("int64[batch,4]"):
+            model(model.weights, torch.randint(9, (2, 5)))
+
     def test_an_embedding_refuses_a_negative_index(self):
         model = tb.from_torch(nn.Embedding(5, 3), torch.tensor([1, 2]))
         with self.refuses("-1", kind=tb.Error):

@@ -14,6 +14,11 @@ bool IsChecked(const onnx::ModelProto& model);
 // Requires an initialiser of a checked file.
 Model::Initializer::Role StatedRole(const onnx::TensorProto& initializer);
 
+// An axis of a sequence has a name such as `length` or `length_2<=512`. The graph holds only if
+// axes of one name are equally long, and within that limit. `inputs` have their declared ranks.
+void CheckLengths(ir::Builder& builder, const Tensors& inputs,
+                  const std::vector<const onnx::ValueInfoProto*>& declared);
+
 }  // namespace tributary::models::torch
 
 #endif  // TRIBUTARY_COMPILER_ONNX_TORCH_CHECKED_H_

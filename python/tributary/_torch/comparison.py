@@ -15,6 +15,7 @@ from .._recipes import Proxy, Recipe
 from .._requests import Request
 from .._running import simulate
 from .behaviour import Behaviour, Step, run_step
+from .lengths import Lengths
 from .subject import Subject, Tensors
 
 _PROBE = Proxy(Recipe("attribute", "probe", (Proxy(Recipe("import_", "tributary._eager")),)))
@@ -39,6 +40,8 @@ class Trial(NamedTuple):
     rows: int
     input_scale: float = 1.0
     cotangent_scale: float = 1.0
+    # Whether sequences are longer than the example's, or have one position. None leaves them.
+    is_longer: bool | None = None
 
 
 Results = dict[tuple[str, str], torch.Tensor]
@@ -77,8 +80,10 @@ def _nudged(tensor: torch.Tensor) -> torch.Tensor:
 class Comparison:
     """Runs a model in the engine and its module in PyTorch, both with fixed random draws."""
 
-    def __init__(self, subject: Subject, behaviour: Behaviour, model: native.Model) -> None:
-        self._subject, self._behaviour = subject, behaviour
+    def __init__(
+        self, subject: Subject, behaviour: Behaviour, model: native.Model, lengths: Lengths
+    ) -> None:
+        self._subject, self._behaviour, self._lengths = subject, behaviour, lengths
         self._model = Model(model.with_fixed_draws(), "")
         self._programs: dict[bool, Any] = {}
         tensors = subject.tensors()
@@ -101,6 +106,8 @@ class Comparison:
 
     def _attempt(self, trial: Trial, is_training: bool) -> Difference | None:
         inputs = self._subject.sample(trial.rows, trial.input_scale)
+        if trial.is_longer is not None:
+            inputs = self._subject.resized(inputs, self._lengths, trial.is_longer)
         step = run_step(self._subject, inputs, is_training, self._weights, trial.cotangent_scale)
         theirs, ours = self._results(step, is_training), self._run(inputs, step, is_training)
         norms = {key: _norm(each) for key, each in theirs.items()}
@@ -154,7 +161,10 @@ class Comparison:
         if is_training not in self._programs:
             types = (
                 {name: _type_of(each) for name, each in self._weights.items()},
-                tuple(map(_type_of, inputs, self._subject.is_batched)),
+                tuple(
+                    _type_of(each, self._subject.is_batched[i] + (i in self._lengths.inputs))
+                    for i, each in enumerate(inputs)
+                ),
                 {i: _type_of(each, each.dim()) for i, each in step.cotangents.items()},
             )
             main = call(_PROBE, self._model, is_training, *types)

@@ -1,5 +1,6 @@
 """tb.from_torch: exports a module, and checks the result against it."""
 
+import contextlib
 import warnings
 from typing import Any
 
@@ -17,20 +18,37 @@ _EXPORT_ROWS = 5
 _TRIALS = [Trial(4), Trial(7)]
 # A backward rule of the user's own may clip, and so differ only on large values.
 _TRIALS_OF_CUSTOM_RULES = [Trial(7, input_scale=30), Trial(7, cotangent_scale=1e4)]
+_TRIALS_OF_SEQUENCES = [Trial(4, is_longer=True), Trial(4, is_longer=False)]
+
+_Converted = tuple[native.Model, bytes, Behaviour, Difference | None]
 
 
-def _convert(subject: Subject) -> tuple[native.Model, bytes, Behaviour, Difference | None]:
+def _convert(subject: Subject) -> _Converted:
+    """The sequences keep the example's length if the model is not right for others."""
     behaviour = observe(subject, _EXPORT_ROWS)
+    if subject.sequences:
+        # PyTorch may raise anything for a length that the module was not made for.
+        with contextlib.suppress(Exception):
+            converted = _export_and_compare(subject, behaviour)
+            if converted[3] is None:
+                return converted
+        subject.sequences = []
+    return _export_and_compare(subject, behaviour)
+
+
+def _export_and_compare(subject: Subject, behaviour: Behaviour) -> _Converted:
     evaluation = export(subject, False, [], _EXPORT_ROWS)
     training = (
         export(subject, True, behaviour.statistics, _EXPORT_ROWS)
         if behaviour.has_two_modes
         else None
     )
-    content = file.join(subject, behaviour, evaluation, training)
+    lengths = evaluation.lengths.meet((training or evaluation).lengths)
+    content = file.join(subject, behaviour, evaluation, training, lengths)
     model = native.Model.parse(type(subject.module).__name__, content)
-    comparison = Comparison(subject, behaviour, model)
-    for trial in _TRIALS + (_TRIALS_OF_CUSTOM_RULES if behaviour.custom else []):
+    comparison = Comparison(subject, behaviour, model, lengths)
+    trials = _TRIALS + (_TRIALS_OF_SEQUENCES if lengths.inputs else [])
+    for trial in trials + (_TRIALS_OF_CUSTOM_RULES if behaviour.custom else []):
         for is_training in (True, False) if behaviour.has_two_modes else (True,):
             if difference := comparison.difference(trial, is_training):
                 return model, content, behaviour, difference

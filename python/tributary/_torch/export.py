@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import itertools
 import logging
 import re
 import traceback
@@ -13,6 +14,7 @@ import torch
 from onnxscript import opset18
 
 from .._errors import Refused
+from .lengths import Lengths, find_lengths, input_shapes
 from .modes import Exportable
 from .subject import Subject, refusal
 
@@ -26,6 +28,7 @@ class Exported(NamedTuple):
     model: onnx.ModelProto
     # The buffers whose new values follow the module's own outputs.
     updates: list[str]
+    lengths: Lengths
 
 
 def _wrap(subject: Subject, statistics: list[str], updates: list[str]) -> torch.nn.Module:
@@ -108,7 +111,9 @@ def _explained(error: BaseException, subject: Subject) -> Refused:
 def export(subject: Subject, is_training: bool, statistics: list[str], rows: int) -> Exported:
     subject.set_mode(is_training)
     updates: list[str] = []
-    dynamic = tuple({0: torch.export.Dim.DYNAMIC} if each else None for each in subject.is_batched)
+    dynamic = tuple({0: torch.export.Dim.DYNAMIC} if each else {} for each in subject.is_batched)
+    for i in subject.sequences:
+        dynamic[i][1] = torch.export.Dim.AUTO
     try:
         with subject.restored(), _quiet():
             program: Any = torch.onnx.export(
@@ -123,16 +128,16 @@ def export(subject: Subject, is_training: bool, statistics: list[str], rows: int
             model = program.model_proto
     except Exception as error:
         raise _explained(error, subject) from error
-    _check_batch_sizes(program.exported_program)
-    return Exported(model, updates)
+    _check_batch_sizes(program.exported_program, subject)
+    return Exported(model, updates, find_lengths(program.exported_program, subject.sequences))
 
 
-def _check_batch_sizes(program: Any) -> None:
+def _check_batch_sizes(program: Any, subject: Subject) -> None:
     """The file would not know that it has only one side of a branch on the size of the batch."""
+    batched = itertools.compress(input_shapes(program), subject.is_batched)
+    symbols = {shape[0].node.expr for shape in batched if isinstance(shape[0], torch.SymInt)}
     for symbol, bounds in program.range_constraints.items():
-        if str(symbol).startswith("s") and (
-            bounds.lower > 2 or bounds.upper < _SMALLEST_HARMLESS_LIMIT
-        ):
+        if symbol in symbols and (bounds.lower > 2 or bounds.upper < _SMALLEST_HARMLESS_LIMIT):
             limit = bounds.lower if bounds.lower > 2 else bounds.upper
             raise refusal(
                 f"the module acts differently on batches above and below {limit} rows",

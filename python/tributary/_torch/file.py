@@ -10,6 +10,7 @@ import torch
 
 from .behaviour import Behaviour
 from .export import INNER, Exported
+from .lengths import Lengths
 from .subject import Subject
 
 _OUR_FOLDER = os.path.dirname(__file__)
@@ -87,8 +88,24 @@ def _role(name: str, tensor: torch.Tensor, behaviour: Behaviour) -> str:
     return "frozen" if isinstance(tensor, torch.nn.Parameter) else "constant"
 
 
+def _name_lengths(graph: onnx.GraphProto, subject: Subject, lengths: Lengths) -> None:
+    numbers: dict[int, int] = {}
+    limit = "" if lengths.longest is None else f"<={lengths.longest}"
+    for i in subject.sequences:
+        axis, size = graph.input[i].type.tensor_type.shape.dim[1], subject.example[i].shape[1]
+        if i in lengths.inputs:
+            number = numbers.setdefault(size if lengths.are_tied else i, len(numbers) + 1)
+            axis.dim_param = ("length" if number == 1 else f"length_{number}") + limit
+        else:
+            axis.dim_value = size
+
+
 def join(
-    subject: Subject, behaviour: Behaviour, evaluation: Exported, training: Exported | None
+    subject: Subject,
+    behaviour: Behaviour,
+    evaluation: Exported,
+    training: Exported | None,
+    lengths: Lengths,
 ) -> bytes:
     model = evaluation.model
     graph = model.graph
@@ -96,6 +113,7 @@ def join(
     for value, is_batched in zip(graph.input, subject.is_batched, strict=True):
         if is_batched:
             value.type.tensor_type.shape.dim[0].dim_param = "batch"
+    _name_lengths(graph, subject, lengths)
     graphs = [graph]
     if training is not None:
         info = model.training_info.add()

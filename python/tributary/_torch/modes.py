@@ -59,6 +59,11 @@ def _squeeze(x: Any, *axes: Any, **named: Any) -> Any:
     return x
 
 
+def _contiguous(x: Any, memory_format: Any = torch.contiguous_format) -> Any:
+    """The exporter drops an idle call, and later gives an attention's result other strides."""
+    return x.clone(memory_format=memory_format)
+
+
 def _hstack(parts: Any) -> Any:
     parts = [each.reshape(1) if each.dim() == 0 else each for each in parts]
     return torch.cat(parts, min(parts[0].dim() - 1, 1))
@@ -75,6 +80,7 @@ _REWRITES: dict[Any, Callable[..., Any]] = {
     torch.vstack: _vstack,
     torch.squeeze: _squeeze,
     torch.Tensor.squeeze: _squeeze,
+    torch.Tensor.contiguous: _contiguous,
     # The comparison finds any later use of the tensor under its old name.
     torch.Tensor.detach_: torch.Tensor.detach,
     torch.nn.functional.instance_norm: _instance_norm,

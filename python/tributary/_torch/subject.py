@@ -11,6 +11,7 @@ import torch
 
 from .._errors import Refused
 from .._frames import refuse
+from .lengths import Lengths
 
 Tensors = list[torch.Tensor]
 
@@ -100,6 +101,13 @@ class Subject:
         self.is_batched = [
             each.dim() > 0 and len(each) == len(self.example[0]) for each in self.example
         ]
+        # The inputs that may be sequences, such as tokens and their mask.
+        self.sequences = [
+            i
+            for i, each in enumerate(self.example)
+            if self.is_batched[i] and each.dim() == 2 and each.shape[1] > 1
+            if each.dtype in (torch.bool, torch.int32, torch.int64)
+        ]
 
     def _as_input(self, value: Any) -> Any:
         """An array takes the module's precision, as the rows of a dataset will."""
@@ -173,6 +181,19 @@ class Subject:
                 x = (torch.rand_like(x) if is_flat else x * (1 - torch.rand_like(x) / 2)) * scale
             inputs.append(x)
         return inputs
+
+    def resized(self, inputs: Tensors, lengths: Lengths, is_longer: bool) -> Tensors:
+        """Makes the sequences a little longer, or cuts them to the position with least padding."""
+        resized = list(inputs)
+        for size in {inputs[i].shape[1] for i in lengths.inputs}:
+            alike = [i for i in lengths.inputs if inputs[i].shape[1] == size]
+            if is_longer:
+                positions = torch.arange(min(size + 3, lengths.longest or size + 3)) % size
+            else:
+                positions = torch.cat([inputs[i] != 0 for i in alike]).sum(0).argmax()[None]
+            for i in alike:
+                resized[i] = inputs[i][:, positions]
+        return resized
 
 
 def unwrapped(module: Any) -> Any:
