@@ -1,10 +1,10 @@
 #include <algorithm>
-#include <map>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/strip.h"
 #include "base/error.h"
+#include "executors/plan/arena_layout.h"
 #include "executors/plan/fusion.h"
 #include "executors/plan/graph.h"
 #include "executors/plan/plan.h"
@@ -14,24 +14,6 @@
 
 namespace tributary::plan {
 namespace {
-
-// Hands out offsets in a buffer that grows as needed.
-class ArenaLayout {
- public:
-  size_t Take(size_t bytes) {
-    std::vector<size_t>& free = free_[bytes];
-    if (free.empty()) return std::exchange(size_, size_ + bytes);
-    const size_t offset = free.back();
-    free.pop_back();
-    return offset;
-  }
-  void Return(size_t offset, size_t bytes) { free_[bytes].push_back(offset); }
-  size_t size() const { return size_; }
-
- private:
-  std::map<size_t, std::vector<size_t>> free_;  // By size.
-  size_t size_ = 0;
-};
 
 size_t BytesOf(const TensorSpec& spec) { return AlignUp(spec.size() * Width(spec.dtype)); }
 

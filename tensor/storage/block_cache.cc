@@ -31,6 +31,25 @@ constexpr SizeClass ClassOf(size_t bytes) {
   return {4 * shift + steps, steps << shift};
 }
 
+// The block is aligned here, and the allocation's address stands before it. glibc's aligned
+// allocation needs a gap larger than the block, so it never reuses the place of an equal one.
+void* NewBlock(size_t bytes) {
+  size_t room = bytes + kBlockAlignment - sizeof(void*);
+  auto** const allocation = static_cast<void**>(::operator new(bytes + kBlockAlignment));
+  void* block = static_cast<void*>(allocation + 1);
+  std::align(kBlockAlignment, bytes, block, room);
+  static_cast<void**>(block)[-1] = static_cast<void*>(allocation);
+  // Touching a large block for the first time costs a fault for each page, so it asks for huge
+  // ones.
+  constexpr size_t kHugePage = size_t{2} << 20;
+  void* first = block;
+  if (size_t rest = bytes; std::align(kHugePage, kHugePage, first, rest) != nullptr)
+    madvise(first, rest / kHugePage * kHugePage, MADV_HUGEPAGE);
+  return block;
+}
+
+void DeleteBlock(void* block) { ::operator delete(static_cast<void**>(block)[-1]); }
+
 struct FreeListNode {
   FreeListNode* next;
 };
@@ -45,21 +64,11 @@ constinit thread_local Cache cache{};
 struct DrainAtThreadExit {
   ~DrainAtThreadExit() {
     for (FreeListNode*& list : cache.lists) {
-      while (list != nullptr) ::operator delete(std::exchange(list, list->next), kAlignment);
+      while (list != nullptr) DeleteBlock(std::exchange(list, list->next));
     }
     cache.bytes = kMaxCachedBytes;
   }
 };
-
-// Touching a large block for the first time costs a fault for each page, so it asks for huge ones.
-void* NewBlock(size_t bytes) {
-  constexpr size_t kHugePage = size_t{2} << 20;
-  void* const block = ::operator new(bytes, kAlignment);
-  void* first = block;
-  if (size_t rest = bytes; std::align(kHugePage, kHugePage, first, rest) != nullptr)
-    madvise(first, rest / kHugePage * kHugePage, MADV_HUGEPAGE);
-  return block;
-}
 
 // Blocks too large for a thread's cache, which the system would clear again on each use. All are
 // given back before a new one is taken, so there are never more than were once in use together.
@@ -76,14 +85,14 @@ class LargeBlocks {
       bytes_ -= bytes;
       return idle_.extract(found).mapped();
     }
-    for (const auto& [size, block] : std::exchange(idle_, {})) ::operator delete(block, kAlignment);
+    for (const auto& [size, block] : std::exchange(idle_, {})) DeleteBlock(block);
     bytes_ = 0;
     return NewBlock(bytes);
   }
 
   void Return(void* block, size_t bytes) {
     const absl::MutexLock lock(mutex_);
-    if (bytes_ + bytes > kMaxIdleBytes) return ::operator delete(block, kAlignment);
+    if (bytes_ + bytes > kMaxIdleBytes) return DeleteBlock(block);
     idle_.emplace(bytes, block);
     bytes_ += bytes;
   }
@@ -112,7 +121,7 @@ void FreeBlock(void* block, size_t bytes) {
   if (!kReusesBlocks) return ::operator delete(block, kAlignment);
   if (bytes > kLargestCached) return LargeBlocks::Get().Return(block, bytes);
   const SizeClass size = ClassOf(bytes);
-  if (cache.bytes + size.bytes > kMaxCachedBytes) return ::operator delete(block, kAlignment);
+  if (cache.bytes + size.bytes > kMaxCachedBytes) return DeleteBlock(block);
   thread_local const DrainAtThreadExit drain;
   cache.bytes += size.bytes;
   cache.lists[size.index] = new (block) FreeListNode{cache.lists[size.index]};
