@@ -12,7 +12,9 @@ std::string CallNotes(const Location& innermost, const Location& shown) {
   for (const Location* at = &innermost; at != nullptr && calls < kMaxCallsShown;
        at = at->caller.get()) {
     if (at == &shown || !at->known()) continue;
-    if (!at->line->file.starts_with(kLibraryFolder)) {
+    if (at->is_layer()) {
+      absl::StrAppend(&notes, "\nnote: in the layer ", at->ToString());
+    } else if (!at->line->file.starts_with(kLibraryFolder)) {
       absl::StrAppend(&notes, "\nnote: called from ", at->ToString());
       ++calls;
     } else if (!std::exchange(has_named_library, true)) {

@@ -10,40 +10,11 @@
 #include <system_error>
 #include <tuple>
 
+#include "base/descriptor.h"
 #include "base/error.h"
 
 namespace tributary {
 namespace {
-
-class Descriptor {
- public:
-  Descriptor(const std::filesystem::path& path, int flags, mode_t mode = 0666)
-      : number_(open(path.c_str(), flags | O_CLOEXEC, mode)) {}
-  Descriptor(const Descriptor&) = delete;
-  ~Descriptor() {
-    if (is_open()) close(number_);
-  }
-
-  bool is_open() const { return number_ >= 0; }
-  int number() const { return number_; }
-
-  bool Write(const absl::Cord& content) const {
-    for (std::string_view chunk : content.Chunks()) {
-      while (!chunk.empty()) {
-        const ssize_t count = write(number_, chunk.data(), chunk.size());
-        if (count < 0) return false;
-        chunk.remove_prefix(count);
-      }
-    }
-    return true;
-  }
-
-  // Devices, pipes and some file systems' folders have nothing to flush.
-  bool Sync() const { return fsync(number_) == 0 || errno == EINVAL; }
-
- private:
-  int number_;
-};
 
 absl::Status CannotWrite(const std::filesystem::path& path) {
   return Failed("cannot write ", path.string(), ": ", std::generic_category().message(errno));

@@ -15,12 +15,13 @@ bool ContinuesCharacter(char byte) { return (byte & 0xC0) == 0x80; }
 }  // namespace
 
 std::string Location::ToString() const {
+  if (is_layer()) return line->file;
   return absl::StrCat(line->file, ":", line->number, ":", column);
 }
 
 const Location& Location::InProgram() const {
   for (const Location* at = this; at != nullptr && at->known(); at = at->caller.get()) {
-    if (!at->line->file.starts_with(kLibraryFolder)) return *at;
+    if (!at->is_layer() && !at->line->file.starts_with(kLibraryFolder)) return *at;
   }
   return *this;
 }

@@ -26,11 +26,15 @@ struct Location {
 
   bool known() const { return line != nullptr; }
 
-  // Returns "file:line:column". Requires known().
+  // Whether the place is a layer of an imported model. Its line then has the layer's name as its
+  // file, and no number.
+  bool is_layer() const { return known() && line->number == 0 && !line->file.empty(); }
+
+  // Returns "file:line:column", or the name of a layer. Requires known().
   std::string ToString() const;
 
-  // Returns the innermost call that is outside the standard library, or this place if there is
-  // none.
+  // Returns the innermost call that is outside the standard library and imported models, or this
+  // place if there is none.
   const Location& InProgram() const;
 
   // Returns the source line, with a caret and `label` below it. Requires known().

@@ -11,8 +11,11 @@ dependencies:
   - onnx=1.21
   - onnxscript=0.5
   - pandas=3.0
+  - peft
   - pip
   - pyarrow
   - pytorch-cpu=2.10
   - scikit-learn
   - tensorboard=2.20
+  - torchvision
+  - transformers=5

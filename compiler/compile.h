@@ -17,6 +17,8 @@ namespace tributary {
 struct RowField {
   std::string name;
   TensorSpec spec;
+  // If its numbers might be codes, this names two that differ only as text.
+  std::string twins;
 };
 
 // Gives the fields of the dataset of that name, or none if there is no such dataset. If `floats` is

@@ -2,6 +2,7 @@
 #include <cstring>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "compiler/encoding.h"
@@ -72,6 +73,11 @@ Tensor ReadTensor(const v1::Node::Literal& in, const ir::Type& type) {
 
 class Decoder {
  public:
+  explicit Decoder(const Assets& known) {
+    for (const std::shared_ptr<Asset>& asset : known)
+      assets_.try_emplace({asset->sha256(), ir::Type::Tensor(asset->spec())}, asset);
+  }
+
   Program Read(const v1::Program& in) {
     for (const v1::SourceLine& line : in.lines()) {
       lines_.push_back(
@@ -135,6 +141,12 @@ class Decoder {
     const auto* literal = Node(index).As<ir::Literal>();
     if (literal == nullptr || !literal->value.defined()) Malformed("a range is not a literal");
     return literal->value;
+  }
+
+  std::shared_ptr<Asset> AssetOf(const std::string& sha256, const ir::Type& type) {
+    if (!type.is_tensor()) Malformed("an asset cannot be ", type);
+    std::shared_ptr<Asset>& asset = assets_[{sha256, type}];
+    return asset ? asset : asset = std::make_shared<Asset>(sha256, type.spec());
   }
 
   void CheckDeclared(const ir::Entry& entry, const ir::Type& declared) {
@@ -222,8 +234,9 @@ class Decoder {
         return type.is_list() ? ir::MakeEmptyList(type, at)
                               : ir::MakeLiteral(ReadTensor(in.literal(), type), at);
       case v1::Node::kData: {
-        const auto source =
-            FromStored(in.data().source(), ir::Data::Source::kFractionBits, "data source");
+        const auto source = FromStored(in.data().source(), ir::Data::Source::kAsset, "data source");
+        if (source == ir::Data::Source::kAsset)
+          return ir::MakeAsset(AssetOf(in.data().sha256(), type), at);
         if (source != ir::Data::Source::kParameter) return ir::MakeData(source, at);
         return ir::MakeParameter(in.data().parameter(), type.spec().dtype, at);
       }
@@ -280,12 +293,13 @@ class Decoder {
   std::vector<int> call_depths_;
   std::vector<ir::Type> types_;
   std::vector<ir::Expr> nodes_;
+  absl::flat_hash_map<std::pair<std::string, ir::Type>, std::shared_ptr<Asset>> assets_;
   int64_t work_ = 0;
 };
 
 }  // namespace
 
-absl::StatusOr<Program> DecodeProgram(std::string_view bytes) {
+absl::StatusOr<Program> DecodeProgram(std::string_view bytes, const Assets& known) {
   if (bytes.size() > kMaxProgramBytes) return Refused("a compiled program has at most 256 MiB");
   v1::Program stored;
   if (!stored.ParseFromString(bytes) || stored.format_version() == 0) {
@@ -295,7 +309,7 @@ absl::StatusOr<Program> DecodeProgram(std::string_view bytes) {
     return Refused("the program has format version ", stored.format_version(),
                    ", which is newer than this Tributary's ", kProgramFormatVersion);
   }
-  return Catch(kRefused, [&] { return Decoder().Read(stored); });
+  return Catch(kRefused, [&] { return Decoder(known).Read(stored); });
 }
 
 bool IsCompiledProgram(const std::filesystem::path& path) {

@@ -2,6 +2,7 @@
 #include <tuple>
 #include <utility>
 
+#include "base/error.h"
 #include "base/sha256.h"
 #include "compiler/encoding.h"
 #include "compiler/ir/analysis.h"
@@ -26,23 +27,27 @@ constexpr Stored ToStored(Enum value) {
 // An enumerator put in the middle would change what stored programs mean.
 static_assert(ToStored<v1::Type::Placed::Placement>(ir::Placement::kParties) ==
               v1::Type::Placed::PLACEMENT_PARTIES);
-static_assert(ToStored<v1::Node::Data::Source>(ir::Data::Source::kFractionBits) ==
-              v1::Node::Data::SOURCE_FRACTION_BITS);
+static_assert(ToStored<v1::Node::Data::Source>(ir::Data::Source::kAsset) ==
+              v1::Node::Data::SOURCE_ASSET);
 
 class Encoder {
  public:
   // Without `for_people`, the encoder omits everything that the digest must not depend on.
-  Encoder(const Program& program, bool for_people) : for_people_(for_people) {
+  // It writes each literal of `replaced` as that asset.
+  Encoder(const Program& program, bool for_people,
+          ir::ExprMap<std::shared_ptr<Asset>> replaced = {})
+      : for_people_(for_people), replaced_(std::move(replaced)) {
     for (const ir::Entry& entry : program.entries()) Add(entry, *out_.add_entry_points());
     for (const Program::Parameter& parameter : program.parameters()) Add(parameter);
     if (!for_people) return;
-    out_.set_format_version(kProgramFormatVersion);
     out_.set_declares_cells(program.declares_cells());
     for (const auto& [name, type] : program.computations()) {
       v1::Declaration& declaration = *out_.add_computations();
       declaration.set_name(name);
       declaration.set_type(Add(type));
     }
+    const bool has_assets = !program.assets().empty() || !replaced_.empty();
+    out_.set_format_version(has_assets || has_16_bits_ ? 2 : 1);
   }
 
   const v1::Program& out() const { return out_; }
@@ -111,6 +116,7 @@ class Encoder {
         v1::Type::Tensor& tensor = *out.mutable_tensor();
         tensor.set_dtype(static_cast<v1::DType>(StoredNumber(spec.dtype)));
         tensor.mutable_dims()->Assign(spec.dims.begin(), spec.dims.end());
+        has_16_bits_ |= Has16Bits(spec.dtype);
         tensor.set_weak(spec.weak);
         tensor.set_ragged_depth(spec.ragged_depth);
         tensor.set_secret(spec.secret);
@@ -162,7 +168,11 @@ class Encoder {
   uint32_t Add(const ir::Expr& expr) {
     if (const auto known = nodes_.find(expr); known != nodes_.end()) return known->second;
     v1::Node out;
-    std::visit([&](const auto& kind) { Fill(kind, out); }, expr.node().kind);
+    if (const auto asset = replaced_.find(expr); asset != replaced_.end()) {
+      Fill(ir::Data{ir::Data::Source::kAsset, "", asset->second}, out);
+    } else {
+      std::visit([&](const auto& kind) { Fill(kind, out); }, expr.node().kind);
+    }
     out.set_type(Add(expr.type()));
     if (for_people_ && expr.location().known()) out.set_location(Add(expr.location()));
     return nodes_[expr] = Append(out_.mutable_nodes(), std::move(out));
@@ -201,6 +211,7 @@ class Encoder {
   static void Fill(const ir::Data& data, v1::Node& out) {
     out.mutable_data()->set_source(ToStored<v1::Node::Data::Source>(data.source));
     out.mutable_data()->set_parameter(data.name);
+    if (data.asset) out.mutable_data()->set_sha256(data.asset->sha256());
   }
   static void Fill(const ir::Intrinsic& intrinsic, v1::Node& out) {
     out.set_intrinsic(ir::Info(intrinsic.id).name);
@@ -233,6 +244,8 @@ class Encoder {
   }
 
   const bool for_people_;
+  const ir::ExprMap<std::shared_ptr<Asset>> replaced_;
+  bool has_16_bits_ = false;
   v1::Program out_;
   absl::flat_hash_map<ir::Type, uint32_t> types_;
   ir::ExprMap<uint32_t> nodes_;
@@ -287,6 +300,30 @@ void AppendCanonical(const Message& message, absl::Cord& out) {
 
 std::string EncodeProgram(const Program& program) {
   return Encoder(program, true).out().SerializeAsString();
+}
+
+// A program is its encoding, so decoding that is the one way to rebuild every kind of block.
+Program StoreLargeConstants(Program program) {
+  ir::ExprMap<std::shared_ptr<Asset>> replaced;
+  absl::flat_hash_map<std::pair<const void*, Dims>, std::shared_ptr<Asset>> by_memory;
+  Assets assets = program.assets();
+  int64_t bytes = 0;
+  for (const ir::Entry& entry : program.entries()) {
+    ir::Visit(entry.AsLambda(), [&](const ir::Expr& node) {
+      const auto* literal = node.As<ir::Literal>();
+      if (literal == nullptr || !Asset::IsLarge(literal->value) || replaced.contains(node)) return;
+      std::shared_ptr<Asset>& asset = by_memory[{literal->value.data(), literal->value.dims()}];
+      if (asset == nullptr || asset->spec() != literal->value.spec())
+        asset = assets.emplace_back(std::make_shared<Asset>(literal->value));
+      replaced.emplace(node, asset);
+      bytes += asset->bytes();
+    });
+  }
+  if (bytes <= Asset::kMostInlineBytes) return program;
+  absl::StatusOr<Program> stored =
+      DecodeProgram(Encoder(program, true, std::move(replaced)).out().SerializeAsString(), assets);
+  if (!stored.ok()) throw Error("limit", stored.status().message());
+  return *std::move(stored);
 }
 
 std::string Digest(const Program& program) {

@@ -11,7 +11,7 @@
 
 namespace tributary {
 
-inline constexpr uint32_t kProgramFormatVersion = 1;
+inline constexpr uint32_t kProgramFormatVersion = 2;
 inline constexpr int64_t kMaxProgramBytes = int64_t{256} << 20;
 
 // Returns the program as a serialised tributary.v1.Program.
@@ -19,7 +19,12 @@ std::string EncodeProgram(const Program& program);
 
 // Decodes and verifies a program. It rebuilds every block through the typing rules, and checks the
 // stages. The local functions of an accepted program need not be in normal form.
-absl::StatusOr<Program> DecodeProgram(std::string_view bytes);
+// An asset is that of `known` with its hash and type, or else has yet to be loaded.
+absl::StatusOr<Program> DecodeProgram(std::string_view bytes, const Assets& known = {});
+
+// Turns the large literals of a program that has just been compiled into assets, if they are too
+// many to store in it. Throws an Error if the program is then still too large to be read.
+Program StoreLargeConstants(Program program);
 
 // Whether the file holds a program that DecodeProgram accepts.
 bool IsCompiledProgram(const std::filesystem::path& path);

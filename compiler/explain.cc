@@ -216,6 +216,17 @@ std::string Explain(const Program& program, const TrafficForecast& forecast) {
     absl::StrAppend(&text, "parameter ", OneLine(parameter.name), ": from ", number(parameter.low),
                     " to ", number(parameter.high), "\n");
   }
+  const Assets assets = Distinct(program.assets_of_clients());
+  if (!assets.empty()) {
+    absl::StrAppend(&text, "Once a site has approved it, the site receives ",
+                    FormatBytes(TotalBytes(assets)),
+                    " of constants, such as a model's frozen weights, unless it has them already.\n"
+                    "Each of these assets is checked against its hash:\n");
+  }
+  for (const std::shared_ptr<Asset>& asset : assets) {
+    absl::StrAppend(&text, "  ", asset->sha256(), "  ", FormatBytes(asset->bytes()), "  ",
+                    asset->spec(), "\n");
+  }
   text += "\nThe rest is for programmers. It has each stage, and the type of all that is sent.\n";
   for (const ir::Entry& entry : program.entries()) {
     EntryReport(entry, text)

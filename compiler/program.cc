@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/options.h"
 #include "base/spelling.h"
+#include "base/status_macros.h"
 #include "compiler/disclosure/row_flow.h"
 #include "compiler/ir/analysis.h"
 #include "compiler/ir/assignability.h"
@@ -40,6 +41,19 @@ void CheckHolders(const ir::Type& state, const ir::Type& other, const char* use)
                 : "make each client's own part with tb.federated_eval or tb.federated_map");
 }
 
+Assets AssetsIn(const std::vector<ir::Expr>& code) {
+  Assets assets;
+  absl::flat_hash_set<const Asset*> seen;
+  for (const ir::Expr& part : code) {
+    ir::Visit(part, [&](const ir::Expr& node) {
+      const auto* data = node.As<ir::Data>();
+      if (data != nullptr && data->asset && seen.insert(data->asset.get()).second)
+        assets.push_back(data->asset);
+    });
+  }
+  return assets;
+}
+
 }  // namespace
 
 Program::Program(std::vector<ir::Entry> entries, std::vector<Parameter> parameters,
@@ -59,6 +73,7 @@ Program::Program(std::vector<ir::Entry> entries, std::vector<Parameter> paramete
     throw Error("entry-point", "a program has either main, or initialize and step, but not both");
   }
   CheckParameters();
+  FindAssets();
   ir::CheckPrivateSums(entries_);
 }
 
@@ -124,6 +139,28 @@ void Program::CheckParameters() const {
       }
     });
   }
+}
+
+void Program::FindAssets() {
+  std::vector<ir::Expr> all, of_clients;
+  for (const ir::Entry& entry : entries_) {
+    all.push_back(entry.AsLambda());
+    for (const ir::Stage& stage : entry.stages()) {
+      of_clients.push_back(stage.merge);
+      for (const ir::Binding& binding : stage.up_to_merge) of_clients.push_back(binding.value);
+    }
+  }
+  assets_ = AssetsIn(all);
+  if (!assets_.empty()) assets_of_clients_ = AssetsIn(of_clients);
+}
+
+void Program::SetAssetFolder(const std::filesystem::path& folder) const {
+  for (const std::shared_ptr<Asset>& asset : assets_) asset->SetFile(folder / asset->sha256());
+}
+
+absl::Status Program::LoadAssets() const {
+  for (const std::shared_ptr<Asset>& asset : assets_) TRIB_RETURN_IF_ERROR(asset->Load());
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::map<std::string, Tensor>> Program::ResolveParameters(

@@ -1,12 +1,14 @@
 #ifndef TRIBUTARY_COMPILER_PROGRAM_H_
 #define TRIBUTARY_COMPILER_PROGRAM_H_
 
+#include <filesystem>
 #include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "compiler/ir/asset.h"
 #include "compiler/mergeable/entry.h"
 
 namespace tributary {
@@ -55,6 +57,14 @@ class Program {
   // is outside its parameter's range.
   absl::StatusOr<std::map<std::string, Tensor>> ResolveParameters(const Settings& settings) const;
 
+  // Its assets, and those of them that clients' code reads. Several may have the same hash.
+  const Assets& assets() const { return assets_; }
+  const Assets& assets_of_clients() const { return assets_of_clients_; }
+  // Has each asset look for its file in `folder`.
+  void SetAssetFolder(const std::filesystem::path& folder) const;
+  // Calls Asset::Load on each. This must succeed before the program runs.
+  absl::Status LoadAssets() const;
+
   // Lists every computation in the source, including those that are not entry points.
   const std::vector<Declaration>& computations() const { return computations_; }
 
@@ -64,11 +74,14 @@ class Program {
  private:
   void CheckProcess() const;
   void CheckParameters() const;
+  void FindAssets();
 
   std::vector<ir::Entry> entries_;
   std::vector<Parameter> parameters_;
   std::vector<Declaration> computations_;
   bool declares_cells_;
+  Assets assets_;
+  Assets assets_of_clients_;
 };
 
 // Throws unless `result`, the type that step returns, is a pair of the next `state` and metrics.

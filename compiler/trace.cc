@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "compiler/encoding.h"
 #include "compiler/mergeable/split.h"
 #include "tensor/core_functions.h"
 #include "tensor/draws.h"
@@ -52,7 +53,7 @@ absl::StatusOr<Program> Tracer::Trace(const std::map<std::string, Body>& entry_p
       entries.push_back(ir::Split(name, parameters, lambda));
       declarations.push_back({name, lambda.type()});
     }
-    return Program(std::move(entries), {}, std::move(declarations));
+    return StoreLargeConstants({std::move(entries), {}, std::move(declarations)});
   });
 }
 

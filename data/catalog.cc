@@ -17,6 +17,7 @@
 #include "data/files/file_list.h"
 #include "data/inference.h"
 #include "data/load.h"
+#include "data/rounding.h"
 #include "data/weights.h"
 #include "nlohmann/json.hpp"
 
@@ -164,7 +165,7 @@ absl::StatusOr<Dataset> Catalog::Load(std::string_view name, const std::vector<F
     description.party = party;
     if (!party.empty()) description.partition = {};
     return NamesWeights(description) ? LoadWeights(description, fields)
-                                     : LoadDataset(description, fields);
+                                     : LoadRounded(description, fields);
   });
 }
 
@@ -206,12 +207,13 @@ absl::Status Catalog::Check(std::string_view name) const {
   return Load(name, {}, /*party=*/found->first).status();
 }
 
-absl::StatusOr<std::vector<Field>> Catalog::InferFields(std::string_view name,
-                                                        std::optional<DType> floats) const {
-  return With(name, [&](const Description& description) -> absl::StatusOr<std::vector<Field>> {
-    if (!NamesWeights(description)) return tributary::InferFields(description, floats);
-    return Refused("it holds the weights of a model, so the program must declare its type");
-  });
+absl::StatusOr<std::vector<InferredField>> Catalog::InferFields(std::string_view name,
+                                                                std::optional<DType> floats) const {
+  return With(
+      name, [&](const Description& description) -> absl::StatusOr<std::vector<InferredField>> {
+        if (!NamesWeights(description)) return tributary::InferFields(description, floats);
+        return Refused("it holds the weights of a model, so the program must declare its type");
+      });
 }
 
 absl::StatusOr<Survey> Catalog::Inspect(std::string_view name) const {

@@ -11,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "data/dataset.h"
 #include "data/description.h"
+#include "data/inference.h"
 #include "data/survey.h"
 
 namespace tributary {
@@ -62,8 +63,8 @@ class Catalog {
   absl::Status CheckSplits(const std::multimap<std::string, std::vector<Field>>& fields) const;
   absl::StatusOr<Survey> Inspect(std::string_view name) const;
   // See data/inference.h.
-  absl::StatusOr<std::vector<Field>> InferFields(std::string_view name,
-                                                 std::optional<DType> floats) const;
+  absl::StatusOr<std::vector<InferredField>> InferFields(std::string_view name,
+                                                         std::optional<DType> floats) const;
 
  private:
   absl::Status Add(Description description);

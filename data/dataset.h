@@ -48,6 +48,13 @@ class Dataset {
     metadata_ = std::move(metadata);
     return std::move(*this);
   }
+  // Passes all rows that are read through `convert`.
+  Dataset Mapped(std::function<Tensors(Tensors)> convert) && {
+    read_ = [read = std::move(read_), convert = std::move(convert)](int64_t begin, int64_t end) {
+      return convert(read(begin, end));
+    };
+    return std::move(*this);
+  }
   const Metadata& metadata() const { return metadata_; }
 
   // Reads columns that are in memory.

@@ -44,7 +44,7 @@ class Typer {
   Typer(bool drops_missing, std::optional<DType> floats)
       : drops_missing_(drops_missing), floats_(floats) {}
 
-  TensorSpec OfColumn(const Tally& tally) const {
+  InferredField FieldOf(const std::string& name, const Tally& tally) const {
     TensorSpec spec{DTypeOfCells(tally), {kUnknown}};
     if (tally.shape) {
       spec.dims.insert(spec.dims.end(), tally.shape->begin(), tally.shape->end());
@@ -52,7 +52,7 @@ class Typer {
       spec.dims.push_back(tally.shortest == tally.longest ? tally.longest : kUnknown);
     }
     spec.ragged_depth = spec.rank() > 1 && spec.dims[1] == kUnknown;
-    return spec;
+    return {{name, spec}, spec.dtype == DType::kString ? "" : tally.twins};
   }
 
   TensorSpec OfSeveral(const std::vector<const Tally*>& tallies) const {
@@ -70,7 +70,8 @@ class Typer {
 
  private:
   DType Floating(const Tally& tally) const {
-    return floats_.value_or(tally.stored == DType::kFloat32 ? DType::kFloat32 : DType::kFloat64);
+    const bool is_narrow = ComputedDType(tally.stored.value_or(DType::kFloat64)) == DType::kFloat32;
+    return floats_.value_or(is_narrow ? DType::kFloat32 : DType::kFloat64);
   }
 
   DType DTypeOfCells(const Tally& tally) const {
@@ -91,8 +92,8 @@ class Typer {
 
 }  // namespace
 
-absl::StatusOr<std::vector<Field>> InferFields(const Description& description,
-                                               std::optional<DType> floats) {
+absl::StatusOr<std::vector<InferredField>> InferFields(const Description& description,
+                                                       std::optional<DType> floats) {
   std::vector<ColumnTally> columns;
   TRIB_RETURN_IF_ERROR(description.tables ? TallyMemory(description, columns)
                                           : TallyColumns(description, columns).status());
@@ -101,7 +102,7 @@ absl::StatusOr<std::vector<Field>> InferFields(const Description& description,
   for (const ColumnTally& column : columns) names.push_back(column.name);
 
   const Typer typer(description.drop_missing, floats);
-  std::vector<Field> fields;
+  std::vector<InferredField> fields;
   absl::flat_hash_set<std::string> taken = {""};
   for (const std::string& name : description.field_order) {
     Request request = RequestFor(description, Request::Role::kSurvey, {name});
@@ -113,12 +114,13 @@ absl::StatusOr<std::vector<Field>> InferFields(const Description& description,
       taken.insert(FoldName(names[column]));
     }
     const bool is_one = found.size() == 1 && !IsPattern(request.sources[0]);
-    fields.push_back({name, is_one ? typer.OfColumn(*tallies[0]) : typer.OfSeveral(tallies)});
+    fields.push_back(is_one ? typer.FieldOf(name, *tallies[0])
+                            : InferredField{{name, typer.OfSeveral(tallies)}});
     taken.insert(FoldName(name));
   }
   for (const auto& [name, tally] : columns) {
     if (!IsPattern(name) && taken.insert(FoldName(name)).second)
-      fields.push_back({name, typer.OfColumn(tally)});
+      fields.push_back(typer.FieldOf(name, tally));
   }
   return fields;
 }

@@ -25,7 +25,7 @@ absl::StatusOr<NamedTensors> ReadTensors(const std::filesystem::path& path) {
   return Catch(kRefused, [&] {
     NamedTensors tensors;
     const models::Model model(path);
-    for (const auto& [name, value, role] : model.initializers()) tensors.emplace_back(name, value);
+    for (const auto& each : model.initializers()) tensors.emplace_back(each.name, each.value);
     return tensors;
   });
 }

@@ -124,6 +124,8 @@ class Executor {
   virtual void MarkSuspect() {}
   // Whether it has not answered because its site's steward has yet to approve the job.
   virtual bool AwaitsApproval() const { return false; }
+  // Whether it has not answered because the program's assets are still on their way to it.
+  virtual bool IsReceivingAssets() const { return false; }
   // How long ago its last message came.
   virtual absl::Duration silence() const { return absl::ZeroDuration(); }
 

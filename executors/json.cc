@@ -137,6 +137,15 @@ class Reader {
     }
   }
 
+  template <Float16Bits T>
+  T ReadElement(const Json& json, const ir::Type& type) const {
+    const auto number = ReadElement<double>(json, type);
+    const auto rounded = static_cast<T>(number);
+    if (std::isfinite(number) && std::isinf(static_cast<float>(rounded)))
+      Fail(type, "a number within its range", json);
+    return rounded;
+  }
+
   template <typename T>
   T ReadElement(const Json& json, const ir::Type& type) const {
     using Limits = std::numeric_limits<T>;
@@ -249,8 +258,8 @@ class Writer {
     if (!dims.empty())
       return Bracketed("[]", dims[0], [&](size_t) { WriteElements(next, dims.subspan(1)); });
     const T& x = *next++;
-    if constexpr (std::is_floating_point_v<T>) {
-      text_ += FloatToJson(x);
+    if constexpr (std::is_floating_point_v<Computed<T>>) {
+      text_ += FloatToJson<Computed<T>>(x);
     } else {
       text_ += Dump(x);
     }

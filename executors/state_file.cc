@@ -114,6 +114,7 @@ bool HasNan(std::span<const T> values) {
 
 bool HasNan(const Tensor& x) {
   if (!x.is_dense()) return HasNan(ragged::PartsOf(x).values);
+  if (Has16Bits(x.dtype())) return HasNan(x.AsType(DType::kFloat32));
   if (x.dtype() == DType::kFloat32) return HasNan(x.values<float>());
   return x.dtype() == DType::kFloat64 && HasNan(x.values<double>());
 }

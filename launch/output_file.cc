@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/options.h"
+#include "base/status_macros.h"
 #include "runtime/store/run_files.h"
 
 namespace tributary {
@@ -18,8 +19,7 @@ absl::Status CheckNotOfRun(const fs::path& path) {
                  " is a file of the run in that folder; name another");
 }
 
-absl::Status WriteOutputFile(const fs::path& path, std::string content, const OutputKind& kind,
-                             const fs::path& input) {
+absl::Status CheckOutputFile(const fs::path& path, const OutputKind& kind, const fs::path& input) {
   std::error_code ignored;
   if (fs::equivalent(path, input, ignored))
     return Refused(Option("output", path.string()),
@@ -28,6 +28,12 @@ absl::Status WriteOutputFile(const fs::path& path, std::string content, const Ou
     return Refused(Option("output", path.string()), " would replace a file that is not ", kind.name,
                    "; name another, or remove it");
   }
+  return absl::OkStatus();
+}
+
+absl::Status WriteOutputFile(const fs::path& path, std::string content, const OutputKind& kind,
+                             const fs::path& input) {
+  TRIB_RETURN_IF_ERROR(CheckOutputFile(path, kind, input));
   const absl::Status written = ReplaceFile(path, absl::Cord(std::move(content)));
   return written.ok() ? written : Refused(written.message());
 }

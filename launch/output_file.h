@@ -19,7 +19,9 @@ struct OutputKind {
   absl::FunctionRef<bool(const std::filesystem::path&)> matches;
 };
 
-// Replaces only an empty file or an earlier output of the same kind, and never `input`.
+// An output replaces only an empty file or an earlier output of the same kind, and never `input`.
+absl::Status CheckOutputFile(const std::filesystem::path& path, const OutputKind& kind,
+                             const std::filesystem::path& input = {});
 absl::Status WriteOutputFile(const std::filesystem::path& path, std::string content,
                              const OutputKind& kind, const std::filesystem::path& input = {});
 

@@ -22,7 +22,8 @@ struct LoadedProgram {
 absl::StatusOr<LoadedProgram> LoadProgram(const std::filesystem::path& path,
                                           const CompileOptions& options);
 
-// Writes a compiled program by the rules of output_file.h. `input` is its source, if it has a file.
+// Writes a compiled program by the rules of output_file.h, and its assets into a folder beside it.
+// `input` is its source, if it has a file.
 absl::Status SaveProgram(const Program& program, const std::filesystem::path& path,
                          const std::filesystem::path& input = {});
 

@@ -10,7 +10,8 @@ std::vector<std::string> CommandOf(const LocalWorker& worker, const LocalPool& p
                                     worker.name ? "--pool" : "--dealer"};
   if (!worker.name) return words;
   words.insert(words.end(), {"--name=" + *worker.name, absl::StrCat("--threads=", pool.threads),
-                             "--one-job", "--shared-data=" + pool.shared_data.string()});
+                             "--one-job", "--assets=" + worker.assets.string(),
+                             "--asset-cache=1000TB", "--shared-data=" + pool.shared_data.string()});
   if (!pool.revealed.empty()) words.push_back("--out=" + pool.revealed.string());
   return words;
 }

@@ -19,16 +19,14 @@ cc_library(
         ["**/*.h"],
         exclude = REMOTE + ["rehearsal.*"],
     ),
-    implementation_deps = [
-        "//compiler/onnx",
-        "@libraries//:onnx",
-    ],
+    implementation_deps = ["@libraries//:onnx"],
     deps = [
         "//base:database",
         "//base:escaping",
         "//base:log",
         "//base:metrics",
         "//base:private_folder",
+        "//compiler/onnx",
         "//executors",
         "//proto:checkpoint",
         "@libraries//:json",

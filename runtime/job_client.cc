@@ -9,6 +9,7 @@
 #include "absl/synchronization/notification.h"
 #include "absl/time/clock.h"
 #include "base/backoff.h"
+#include "base/byte_count.h"
 #include "base/error.h"
 #include "base/options.h"
 #include "base/status_macros.h"
@@ -48,6 +49,27 @@ grpc::Status ReadAll(const std::unique_ptr<grpc::ClientReader<Message>>& reader,
   all.clear();
   for (Message message; reader->Read(&message);) all.push_back(std::move(message));
   return reader->Finish();
+}
+
+// The status is UNAVAILABLE, and so to be tried again, if the server does not have all of the asset
+// afterwards.
+grpc::Status PutAsset(const Uplink& uplink, const v1::AssetInfo& asset, const absl::Cord& content,
+                      absl::FunctionRef<bool()> is_interrupted) {
+  ClientContext context;
+  v1::AssetInfo stored;
+  const auto writer = Jobs(uplink)->PutAsset(&context, &stored);
+  v1::AssetUpload upload;
+  *upload.mutable_asset() = asset;
+  for (absl::Cord rest = content.Subcord(asset.received(), content.size());
+       !rest.empty() && !is_interrupted();) {
+    TakeChunk(rest, upload.mutable_chunk());
+    if (!writer->Write(upload)) break;
+    upload.clear_asset();
+  }
+  writer->WritesDone();
+  grpc::Status status = writer->Finish();
+  if (!status.ok() || stored.received() == asset.bytes()) return status;
+  return {grpc::StatusCode::UNAVAILABLE, "it is receiving the same asset in another call"};
 }
 
 absl::Status Deliver(v1::JobEvent::Kind kind, const std::string& text, const JobEvents& events) {
@@ -133,6 +155,7 @@ absl::StatusOr<v1::SubmitResponse> JobClient::Submit(const JobSpec& spec,
   submission.request.set_resume(resume);
   if (submission.request.ByteSizeLong() > kMaxMessageBytes)
     return Refused("the program and its arguments are above the limit of 512 MiB");
+  TRIB_RETURN_IF_ERROR(SendAssets(spec.executable->program()));
   v1::SubmitResponse response;
   TRIB_RETURN_IF_ERROR(Call([&](const Uplink& uplink, ClientContext& context) {
     const auto writer = Jobs(uplink)->Submit(&context, &response);
@@ -146,6 +169,34 @@ absl::StatusOr<v1::SubmitResponse> JobClient::Submit(const JobSpec& spec,
     return writer->Finish();
   }));
   return response;
+}
+
+// A call for each asset would dial for each, so one attempt sends all that the server lacks.
+absl::Status JobClient::SendAssets(const Program& program) {
+  TRIB_RETURN_IF_ERROR(program.LoadAssets());
+  v1::AssetList wanted;
+  std::map<std::string, absl::Cord> contents;
+  for (const std::shared_ptr<Asset>& asset : Distinct(program.assets())) {
+    v1::AssetInfo& info = *wanted.add_assets();
+    info.set_sha256(asset->sha256());
+    info.set_bytes(asset->bytes());
+    contents[asset->sha256()] = asset->content();
+  }
+  const auto attempt = [&](const Uplink& uplink, ClientContext& context) {
+    v1::AssetList missing;
+    grpc::Status status = Jobs(uplink)->FindAssets(&context, wanted, &missing);
+    int64_t bytes = 0;
+    for (const v1::AssetInfo& asset : missing.assets())
+      bytes += static_cast<int64_t>(asset.bytes() - asset.received());
+    if (bytes > 0) notice_("sending " + FormatBytes(bytes) + " of assets to the server");
+    for (const v1::AssetInfo& asset : missing.assets()) {
+      if (status.ok())
+        status =
+            PutAsset(uplink, asset, contents[asset.sha256()], [this] { return is_interrupted(); });
+    }
+    return status;
+  };
+  return contents.empty() ? absl::OkStatus() : Call(attempt);
 }
 
 absl::StatusOr<v1::JobInfo> JobClient::Watch(const std::string& job, uint64_t after, Until until,

@@ -57,6 +57,7 @@ class JobClient {
  private:
   using Rpc = absl::FunctionRef<grpc::Status(const Uplink&, grpc::ClientContext&)>;
 
+  absl::Status SendAssets(const Program& program);
   absl::Status Call(Rpc rpc);
   struct Attempt {
     absl::Status status;

@@ -105,6 +105,7 @@ absl::Status RunAt(JobSpec spec, const RehearsedSite& site, JobEvents events) {
     if (const auto release = ParseRelease(line.ToString())) site.on_release(*release);
   };
   TRIB_ASSIGN_OR_RETURN(std::unique_ptr<SiteFolder> folder, SiteFolder::ForRehearsal(audit));
+  TRIB_RETURN_IF_ERROR(spec.executable->program().LoadAssets());
   auto fleet = std::make_unique<OneSite>(site, std::move(folder));
   if (spec.executable->program().uses_secrets()) return OpenOnly(spec, site.data, std::move(fleet));
   TRIB_RETURN_IF_ERROR(CheckDatasets(spec, site.data));

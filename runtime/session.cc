@@ -31,6 +31,7 @@ class JobSession final : public Session {
 
   absl::Status Start(std::unique_ptr<Fleet> fleet) {
     TRIB_RETURN_IF_ERROR(CheckOptions(spec_));
+    TRIB_RETURN_IF_ERROR(spec_.executable->program().LoadAssets());
     if (!spec_.initial_state.empty()) TRIB_RETURN_IF_ERROR(CheckJob(spec_));
     TRIB_ASSIGN_OR_RETURN(Arguments arguments, BindArguments(spec_));
     TRIB_ASSIGN_OR_RETURN(JobSetup setup, MakeSetup(arguments));

@@ -12,6 +12,7 @@
 #include "executors/joint/delivery.h"
 #include "secure/privacy/encoding.h"
 #include "site/approval_wait.h"
+#include "site/asset_fetch.h"
 #include "tensor/diagnostics.h"
 #include "transport/messages.h"
 #include "transport/requests.h"
@@ -47,6 +48,15 @@ Terms TermsOf(const v1::ToWorker::OpenJob& request, const JobContext& context) {
 
 }  // namespace
 
+absl::StatusOr<std::filesystem::path> Workplace::AssetFolder() {
+  if (!options.assets.empty()) return options.assets;
+  const absl::MutexLock lock(mutex);
+  if (!temporary_assets) {
+    TRIB_ASSIGN_OR_RETURN(temporary_assets, TemporaryFolder::Create());
+  }
+  return temporary_assets->path();
+}
+
 JobRunner::JobRunner(Workplace& workplace, std::shared_ptr<Outbox<v1::FromWorker>> outbox,
                      const v1::ToWorker& opening)
     : workplace_(workplace),
@@ -63,10 +73,13 @@ v1::FromWorker JobRunner::Message() const {
 }
 
 v1::FromWorker JobRunner::Open(const v1::ToWorker::OpenJob& request, absl::Cord program,
-                               Pause pause) {
+                               const Mailbox& mailbox) {
   v1::FromWorker reply = Message();
   v1::FromWorker::JobOpened& opened = *reply.mutable_job_opened();
-  const absl::StatusOr<Holdings> holdings = Load(request, program.Flatten(), pause);
+  absl::StatusOr<Holdings> holdings = Load(request, program.Flatten(), mailbox);
+  if (holdings.ok() && (setup_.datasets.empty() || HoldsDataOfJob())) {
+    if (const absl::Status loaded = LoadAssets(mailbox); !loaded.ok()) holdings = loaded;
+  }
   if (holdings.ok()) {
     log_.With("analyst", request.analyst()).Info("opened program ", request.digest());
     for (const auto& [dataset, holding] : *holdings)
@@ -81,6 +94,29 @@ v1::FromWorker JobRunner::Open(const v1::ToWorker::OpenJob& request, absl::Cord 
   return reply;
 }
 
+absl::Status JobRunner::LoadAssets(const Mailbox& mailbox) const {
+  const Assets& assets = setup_.executable->program().assets_of_clients();
+  if (assets.empty()) return absl::OkStatus();
+  const WorkerOptions& options = workplace_.options;
+  TRIB_ASSIGN_OR_RETURN(const std::filesystem::path folder, workplace_.AssetFolder());
+  const auto ask = [this](const std::string& sha256, int64_t offset) {
+    v1::FromWorker message = Message();
+    message.mutable_want_asset()->set_sha256(sha256);
+    message.mutable_want_asset()->set_offset(offset);
+    outbox_->Send(std::move(message));
+  };
+  const auto take = [&mailbox]() -> std::optional<absl::Cord> {
+    const std::optional<Incoming> next = mailbox.take();
+    return next ? std::optional(next->payload) : std::nullopt;
+  };
+  absl::Status fetched =
+      FetchAssets(assets, {folder, options.asset_cache}, {ask, take, mailbox.pause}, log_);
+  // Open logs a failure only where there is no guard.
+  if (guard_ && !fetched.ok() && !absl::IsCancelled(fetched))
+    log_.Warning("refused: ", fetched.message());
+  return fetched;
+}
+
 bool JobRunner::HoldsDataOfJob() const {
   return std::ranges::any_of(setup_.datasets, [this](int index) {
     return workplace_.options.catalog.Has(setup_.executable->datasets()[index].name);
@@ -89,7 +125,7 @@ bool JobRunner::HoldsDataOfJob() const {
 
 // Every worker is offered every job, so a steward is asked only about those on the site's data.
 absl::Status JobRunner::Admit(const v1::ToWorker::OpenJob& request, std::string_view program,
-                              Pause pause) {
+                              const Mailbox& mailbox) {
   const WorkerOptions& options = workplace_.options;
   SiteFolder& site = *workplace_.site;
   if (options.policy && HoldsDataOfJob() && !site.is_rehearsal()) {
@@ -100,7 +136,7 @@ absl::Status JobRunner::Admit(const v1::ToWorker::OpenJob& request, std::string_
     };
     TRIB_RETURN_IF_ERROR(AwaitSteward(site, *options.policy,
                                       {request.id(), request.analyst(), request.digest()}, program,
-                                      {announce, pause}));
+                                      {announce, mailbox.pause}));
   }
   guard_.emplace(site, request.id(), request.analyst(), request.digest());
   // A site that rehearses has no other sites to agree on masks with.
@@ -109,10 +145,10 @@ absl::Status JobRunner::Admit(const v1::ToWorker::OpenJob& request, std::string_
 }
 
 absl::StatusOr<Holdings> JobRunner::Load(const v1::ToWorker::OpenJob& request,
-                                         std::string_view program, Pause pause) {
+                                         std::string_view program, const Mailbox& mailbox) {
   const WorkerOptions& options = workplace_.options;
   TRIB_ASSIGN_OR_RETURN(setup_, ReadSetup(request, program));
-  if (workplace_.site) TRIB_RETURN_IF_ERROR(Admit(request, program, pause));
+  if (workplace_.site) TRIB_RETURN_IF_ERROR(Admit(request, program, mailbox));
   JobContext& context = setup_.context;
   if (guard_ && context.check_numerics && setup_.executable->program().uses_secrets())
     return Refused(Option("check_numerics"), " opens every secret, so a site refuses it");

@@ -21,9 +21,14 @@ namespace tributary {
 
 // What the jobs of a worker share.
 struct Workplace {
+  // Makes a temporary folder on first use, if the options name none. Thread-safe.
+  absl::StatusOr<std::filesystem::path> AssetFolder();
+
   const WorkerOptions& options;
   CoreTurns cores;
   std::unique_ptr<SiteFolder> site;  // Null in a pool.
+  absl::Mutex mutex;
+  std::optional<TemporaryFolder> temporary_assets ABSL_GUARDED_BY(mutex);
 };
 
 // The worker's side of one job: it reads the server's requests, has the site's guard check them,
@@ -35,12 +40,18 @@ class JobRunner {
             const v1::ToWorker& opening);
   ~JobRunner() { EndInvocation(); }
 
-  // Waits for at most the given time, and returns false if the job has been closed.
-  using Pause = absl::FunctionRef<bool(absl::Duration)>;
+  // How Open waits.
+  struct Mailbox {
+    // Waits for at most the given time, and returns false if the job has been closed.
+    absl::FunctionRef<bool(absl::Duration)> pause;
+    // Waits for the job's next message, and returns nothing if the job has been closed.
+    absl::FunctionRef<std::optional<Envelope<v1::ToWorker>>()> take;
+  };
 
-  // Verifies the program, waits for its approval and reads the data. Returns the answer for the
-  // server.
-  v1::FromWorker Open(const v1::ToWorker::OpenJob& request, absl::Cord program, Pause pause);
+  // Verifies the program, waits for its approval, reads the data and fetches the assets. Returns
+  // the answer for the server.
+  v1::FromWorker Open(const v1::ToWorker::OpenJob& request, absl::Cord program,
+                      const Mailbox& mailbox);
   // The largest payload that it takes.
   int64_t memory_limit() const { return executor_ ? setup_.context.memory->limit() : 0; }
 
@@ -66,9 +77,11 @@ class JobRunner {
   std::shared_ptr<const Policy> policy() const { return guard_ ? guard_->policy() : nullptr; }
 
   absl::StatusOr<Holdings> Load(const v1::ToWorker::OpenJob& request, std::string_view program,
-                                Pause pause);
+                                const Mailbox& mailbox);
+  absl::Status LoadAssets(const Mailbox& mailbox) const;
   bool HoldsDataOfJob() const;
-  absl::Status Admit(const v1::ToWorker::OpenJob& request, std::string_view program, Pause pause);
+  absl::Status Admit(const v1::ToWorker::OpenJob& request, std::string_view program,
+                     const Mailbox& mailbox);
   absl::StatusOr<std::optional<std::string>> KeyForDigests() const;
   void Print(const std::string& line) const;
 

@@ -59,6 +59,7 @@ class ServerConnection {
     Inbox<v1::ToWorker> inbox;
     const auto limit = [this](const v1::ToWorker& message) -> uint64_t {
       if (message.has_open_job()) return kMaxProgramBytes;
+      if (message.has_asset_part()) return kAssetPartBytes;
       const auto job = jobs_.find(message.job());
       return job == jobs_.end() ? 0 : job->second->memory_limit();
     };

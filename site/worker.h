@@ -11,6 +11,7 @@
 #include "absl/time/time.h"
 #include "data/catalog.h"
 #include "site/policy.h"
+#include "transport/asset_cache.h"
 #include "transport/uplink.h"
 
 namespace tributary {
@@ -33,6 +34,9 @@ struct WorkerOptions {
   // serves just one.
   std::optional<std::filesystem::path> out;
   bool serves_one_job = false;
+  // Where it keeps assets, and how many bytes of them. Without a folder it makes a temporary one.
+  std::filesystem::path assets;
+  int64_t asset_cache = kDefaultAssetCacheBytes;
   int64_t job_memory = INT64_MAX;
   // How long it may take to finish its work once it is told to stop.
   absl::Duration drain = absl::Seconds(20);

@@ -32,23 +32,26 @@ void WorkerJob::Serve(Workplace& workplace, const std::shared_ptr<Outbox<v1::Fro
     const absl::MutexLock lock(mutex_);
     return !mutex_.AwaitWithTimeout(absl::Condition(&is_closed_), limit);
   };
-  v1::FromWorker answer = job.Open(opening.message.open_job(), std::move(opening.payload), pause);
+  const auto take = [this] { return Take(absl::InfiniteFuture()); };
+  v1::FromWorker answer =
+      job.Open(opening.message.open_job(), std::move(opening.payload), {pause, take});
   memory_limit_ = job.memory_limit();
   outbox->Send(std::move(answer));
-  const auto has_news = [this] { return is_closed_ || !envelopes_.empty(); };
   while (true) {
-    std::optional<Envelope<v1::ToWorker>> envelope;
-    {
-      const absl::MutexLock lock(mutex_);
-      mutex_.AwaitWithDeadline(absl::Condition(&has_news), job.deadline());
-      if (is_closed_) return;
-      if (!envelopes_.empty()) {
-        envelope = std::move(envelopes_.front());
-        envelopes_.pop_front();
-      }
-    }
+    std::optional<Envelope<v1::ToWorker>> envelope = Take(job.deadline());
+    if (!envelope && !pause(absl::ZeroDuration())) return;
     envelope ? job.Handle(*std::move(envelope)) : job.Expire();
   }
+}
+
+std::optional<Envelope<v1::ToWorker>> WorkerJob::Take(absl::Time deadline) {
+  const auto has_news = [this] { return is_closed_ || !envelopes_.empty(); };
+  const absl::MutexLock lock(mutex_);
+  mutex_.AwaitWithDeadline(absl::Condition(&has_news), deadline);
+  if (is_closed_ || envelopes_.empty()) return std::nullopt;
+  Envelope<v1::ToWorker> envelope = std::move(envelopes_.front());
+  envelopes_.pop_front();
+  return envelope;
 }
 
 }  // namespace tributary

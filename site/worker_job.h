@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
+#include <optional>
 #include <thread>
 
 #include "absl/synchronization/mutex.h"
@@ -33,6 +34,8 @@ class WorkerJob {
  private:
   void Serve(Workplace& workplace, const std::shared_ptr<Outbox<v1::FromWorker>>& outbox,
              Envelope<v1::ToWorker> opening);
+  // Returns nothing if the job is closed, or if no message has come by `deadline`.
+  std::optional<Envelope<v1::ToWorker>> Take(absl::Time deadline);
 
   absl::Mutex mutex_;
   std::deque<Envelope<v1::ToWorker>> envelopes_ ABSL_GUARDED_BY(mutex_);

@@ -117,3 +117,8 @@ def reduce_rows(placed, combine, report):
     """Aggregates arrays whose number of rows varies, starting from none."""
     zero = tb.tree_map(lambda x: x[:0], tb.ops.placeholder(placed))
     return tb.federated_aggregate(placed, zero, combine, combine, report)
+
+
+def widened(x):
+    """Returns an array of 16-bit floats as float32, and any other as it is."""
+    return tb.astype(x, tb.float32) if x.dtype in (tb.bfloat16, tb.float16) else x

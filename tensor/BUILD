@@ -46,6 +46,7 @@ cc_library(
     optimization = "full",
     # Highway compiles these files once for each instruction set, by including them.
     textual_hdrs = [
+        "cpu/conversion.cc",
         "cpu/linalg/integer_matmul.cc",
         "cpu/linalg/thin_matmul.cc",
         "cpu/vector_math.cc",

@@ -86,6 +86,14 @@ Tensor Widened(const Tensor& x);
 // The transpose of BroadcastTo.
 Tensor SumToShape(const Tensor& x, const Shape& shape);
 
+// Products.
+// These are Matmul, and each row of `x` times a matrix or its transpose. A product of 16-bit floats
+// keeps the float32 in which it is accumulated.
+Tensor WideMatmul(const Tensor& a, const Tensor& b);
+Tensor WideProduct(const Tensor& x, const Tensor& matrix, bool transpose);
+// Each matrix of `a` times the transpose of that of `b`.
+Tensor TimesTransposed(const Tensor& a, const Tensor& b);
+
 // Segments: the runs of the first axis that `offsets`, from 0 to its length, mark.
 Tensor SegmentStarts(const Tensor& offsets);
 Tensor SegmentLengths(const Tensor& offsets);

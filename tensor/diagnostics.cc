@@ -16,9 +16,9 @@ constexpr size_t kRowsShown = 40;
 
 bool HasNan(const NumericsCheck::Elements& x) {
   return VisitDType(x.spec.dtype, [&]<typename T>() {
-    if constexpr (std::is_floating_point_v<T>) {
+    if constexpr (std::is_floating_point_v<Computed<T>>) {
       return std::ranges::any_of(std::span(static_cast<const T*>(x.data), x.spec.size()),
-                                 [](T value) { return std::isnan(value); });
+                                 [](Computed<T> value) { return std::isnan(value); });
     }
     return false;
   });
@@ -33,7 +33,9 @@ Tensor Innermost(const Tensor& x) {
 }  // namespace
 
 std::string Profile::LineOf(const Location& location) {
-  return location.known() ? absl::StrCat(location.line->file, ":", location.line->number) : "";
+  if (!location.known()) return "";
+  return location.is_layer() ? location.ToString()
+                             : absl::StrCat(location.line->file, ":", location.line->number);
 }
 
 void Profile::Add(const Row& row) {

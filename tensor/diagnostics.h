@@ -22,7 +22,7 @@ class Profile final : public Mode {
  public:
   struct Row {
     std::string op;
-    std::string line;  // "file:number", or empty.
+    std::string line;  // "file:number", the name of a layer, or empty.
     int64_t calls = 0;
     std::chrono::nanoseconds time{};
   };

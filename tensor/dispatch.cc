@@ -42,6 +42,50 @@ void Promote(Promotion promotion, std::span<Tensor> operands) {
   }
 }
 
+bool Is16BitArray(const Tensor& x) { return Has16Bits(x.dtype()); }
+
+// Converts the 16-bit arguments of an op to float32, and its floating results back.
+class Widening {
+ public:
+  void Widen(Tensor& x) {
+    if (!IsFloating(x.dtype()) || x.weak()) return;
+    common_ = PromoteDTypes(common_, x.dtype());
+    if (Is16BitArray(x)) x = Cast(x, DType::kFloat32, false);
+  }
+  Tensor Round(const Tensor& result) const {
+    return result.dtype() == DType::kFloat32 ? Cast(result, common_, false) : result;
+  }
+
+ private:
+  DType common_ = DType::kBool;
+};
+
+// `promoted` are the operands after Promote. A Python number is not rounded to 16 bits first, where
+// it could overflow, unless it is compared.
+Tensor ApplyIn32Bits(const Op& op, const Tensors& given, Tensors promoted,
+                     const Attributes& attributes) {
+  Widening widening;
+  for (size_t i = 0; i < promoted.size(); ++i) {
+    const bool keeps_digits = Is16BitArray(promoted[i]) && !Is16BitArray(given[i]) &&
+                              op.primitive->promotion != Promotion::kComparison;
+    widening.Widen(promoted[i]);
+    if (keeps_digits) promoted[i] = Cast(given[i], DType::kFloat32, false);
+  }
+  return widening.Round(Apply(op, std::move(promoted), attributes));
+}
+
+Tensors CallIn32Bits(const Op& op, std::vector<Argument> arguments) {
+  Widening widening;
+  bool names_dtype = false;
+  for (Argument& argument : arguments) {
+    ForEachTensor(argument, [&widening](Tensor& x) { widening.Widen(x); });
+    names_dtype |= std::holds_alternative<DType>(argument);
+  }
+  Tensors results = CallForAll(op, arguments);
+  for (Tensor& result : results) result = names_dtype ? result : widening.Round(result);
+  return results;
+}
+
 void RequireDefined(const Op& op, const Tensor& x) {
   if (!x.defined()) throw Error("call", op.name(), " was given a tensor that is not defined");
 }
@@ -74,8 +118,14 @@ Tensors CallForAll(const Op& op, std::span<const Argument> arguments) {
     const BoundOp call(op, {arguments.begin(), arguments.end()});
     return {Apply(op, call.tensors(), call.attributes())};
   }
-  for (const Argument& argument : arguments)
-    ForEachTensor(argument, [&op](const Tensor& x) { RequireDefined(op, x); });
+  bool has_16_bits = false;
+  for (const Argument& argument : arguments) {
+    ForEachTensor(argument, [&](const Tensor& x) {
+      RequireDefined(op, x);
+      has_16_bits |= Is16BitArray(x);
+    });
+  }
+  if (has_16_bits && op.rounds_once) return CallIn32Bits(op, {arguments.begin(), arguments.end()});
   Tensors results = HasOverride(arguments)
                         ? BoundOp(op, {arguments.begin(), arguments.end()}).PassOn()
                         : op.definition(arguments);
@@ -96,7 +146,10 @@ Tensor Apply(const Op& op, Tensors operands, const Attributes& attributes) {
   if (!op.primitive) throw Error("call", op.name(), " is not a primitive");
   for (const Tensor& x : operands) RequireDefined(op, x);
   const size_t arrays = std::min(ArrayOperandCount(op, operands.size()), operands.size());
+  const bool widens = !op.primitive->takes_16_bits() && std::ranges::any_of(operands, Is16BitArray);
+  const Tensors given = widens ? operands : Tensors();
   Promote(op.primitive->promotion, std::span(operands).first(arrays));
+  if (widens) return ApplyIn32Bits(op, given, std::move(operands), attributes);
   if (HasMode() || op.primitive->evaluate || !std::ranges::all_of(operands, &Tensor::is_dense)) {
     Tensor result = std::move(BoundOp(op, operands, attributes).PassOn()[0]);
     const Argument all = std::move(operands);

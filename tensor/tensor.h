@@ -134,7 +134,8 @@ class Tensor {
   T As() const {
     RequireElements(dtype(), 1);
     return VisitDType(dtype(), [this]<typename U>() {
-      if constexpr (std::is_arithmetic_v<U>) return static_cast<T>(*data<U>());
+      if constexpr (std::is_arithmetic_v<Computed<U>>)
+        return static_cast<T>(static_cast<Computed<U>>(*data<U>()));
       return T{};
     });
   }

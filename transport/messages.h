@@ -14,7 +14,9 @@ class Holding;
 }  // namespace v1
 
 // A server turns away a worker whose version of proto/worker.proto is not this one.
-inline constexpr uint32_t kProtocolVersion = 2;
+inline constexpr uint32_t kProtocolVersion = 3;
+// The most bytes of an asset that answer one request.
+inline constexpr int64_t kAssetPartBytes = 1 << 20;
 
 void ToProto(const absl::Status& status, v1::Failure& out);
 // The result is never OK, and never kUnavailable, which is kept for a connection that is lost.

@@ -22,6 +22,7 @@ using models::Model;
 struct Flags {
   ExportRequest request;
   std::vector<std::string> frozen;
+  std::vector<std::string> trainable;
   fs::path output;
 };
 
@@ -31,9 +32,9 @@ std::string Describe(const Model& model) {
   for (const auto& [name, type] : model.inputs()) rows.push_back({name, type, "input"});
   for (const auto& [name, type] : model.outputs()) rows.push_back({name, type, "output"});
   int64_t trained = 0;
-  for (const auto& [name, value, role] : model.initializers()) {
-    rows.push_back({name, value.spec().ToString(), kRoles[static_cast<int>(role)]});
-    if (role == Model::Initializer::Role::kWeight) trained += value.size();
+  for (const Model::Initializer& each : model.initializers()) {
+    rows.push_back({each.name, each.value.spec().ToString(), kRoles[static_cast<int>(each.role)]});
+    if (each.role == Model::Initializer::Role::kWeight) trained += each.value.size();
   }
   if (const auto& obstacle = model.obstacle())
     WriteNotice(
@@ -42,8 +43,10 @@ std::string Describe(const Model& model) {
 }
 
 absl::Status Show(const Flags& flags) {
+  models::ModelOptions options{flags.frozen};
+  if (!flags.trainable.empty()) options.trainable = flags.trainable;
   TRIB_ASSIGN_OR_RETURN(const Model model,
-                        Catch(kRefused, [&] { return Model(flags.request.model, flags.frozen); }));
+                        Catch(kRefused, [&] { return Model(flags.request.model, options); }));
   return WriteOutput(Describe(model));
 }
 
@@ -51,9 +54,11 @@ absl::Status Export(const ExportRequest& request, const fs::path& output) {
   TRIB_RETURN_IF_ERROR(CheckNotOfRun(output));
   if (std::error_code ignored; fs::equivalent(request.model, output, ignored))
     return Refused("-o would replace the model that the run started from; name another file");
-  TRIB_ASSIGN_OR_RETURN(std::string file, ExportModel(request, WriteNotice));
+  TRIB_ASSIGN_OR_RETURN(const models::ModelBytes files, ExportModel(request, output, WriteNotice));
   const auto is_export = [&](const fs::path& path) { return IsExportOf(request.model, path); };
-  return WriteOutputFile(output, std::move(file), {"an export", is_export});
+  TRIB_RETURN_IF_ERROR(CheckOutputFile(output, {"an export", is_export}));
+  const absl::Status written = files.Write(output);
+  return written.ok() ? written : Refused(written.message());
 }
 
 }  // namespace
@@ -64,6 +69,7 @@ void AddModelCommands(CLI::App& app, Commands& commands) {
       app, "model", "Show an ONNX model's inputs, outputs and weights", "trib model lenet.onnx");
   show->add_option("FILE", flags->request.model, "The model")->required();
   show->add_option("--frozen", flags->frozen, "As for tb.load_onnx")->type_name("NAME");
+  show->add_option("--trainable", flags->trainable, "As for tb.load_onnx")->type_name("NAME");
   commands[show] = [flags] { return Show(*flags); };
 
   CLI::App* const write =

@@ -12,6 +12,7 @@
 #include "base/log.h"
 #include "base/status_macros.h"
 #include "transport/address.h"
+#include "transport/asset_cache.h"
 
 namespace tributary {
 namespace {
@@ -26,6 +27,10 @@ int64_t AllowedMemory() {
 void ServiceFlags::AddTo(CLI::App& app) {
   app.add_option("--job-memory", job_memory_text_,
                  "For one job's tensors here, as in 4GB (default: 3/4 of the memory)")
+      ->type_name("SIZE");
+  app.add_option(
+         "--asset-cache", asset_cache_text_,
+         "The most disk for programs' large constants, such as frozen weights (default: 50GB)")
       ->type_name("SIZE");
   AddSecondsFlag(app, "--drain", drain_, "How long SIGTERM waits for rounds to end (default: 20)");
   app.add_option("--log-format", log_format_, "Of standard error")
@@ -43,6 +48,9 @@ absl::Status ServiceFlags::Apply() {
   job_memory_ =
       job_memory_text_ ? ParseBytes(*job_memory_text_).value_or(0) : AllowedMemory() / 4 * 3;
   if (job_memory_ <= 0) return Refused("--job-memory must be a size, such as 4GB");
+  asset_cache_ =
+      asset_cache_text_ ? ParseBytes(*asset_cache_text_).value_or(-1) : kDefaultAssetCacheBytes;
+  if (asset_cache_ < 0) return Refused("--asset-cache must be a size, such as 20GB");
   if (!metrics_address_) return absl::OkStatus();
   TRIB_ASSIGN_OR_RETURN(const std::string address, ParseAddress(*metrics_address_));
   TRIB_ASSIGN_OR_RETURN(endpoint_, metrics::Endpoint::Start(address));

@@ -23,13 +23,16 @@ class ServiceFlags {
 
   // Valid after Apply.
   int64_t job_memory() const { return job_memory_; }
+  int64_t asset_cache() const { return asset_cache_; }
   absl::Duration drain() const { return drain_.value_or(absl::Seconds(20)); }
 
  private:
   std::string log_format_ = "text";
   std::optional<std::string> metrics_address_;
   std::optional<std::string> job_memory_text_;
+  std::optional<std::string> asset_cache_text_;
   std::optional<absl::Duration> drain_;
+  int64_t asset_cache_ = 0;
   int64_t job_memory_ = 0;
   std::unique_ptr<metrics::Endpoint> endpoint_;
 };

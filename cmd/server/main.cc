@@ -62,6 +62,7 @@ int TribServer(int argc, char** argv) {
     // Otherwise each connection's thread keeps the pages of the largest partial that it has read.
     mallopt(M_ARENA_MAX, 1);
     options.limits.memory = service.job_memory();
+    options.limits.asset_cache = service.asset_cache();
     return ServeUntilSignal(options, service.drain());
   });
 }

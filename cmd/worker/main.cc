@@ -50,6 +50,10 @@ int TribWorker(int argc, char** argv) {
   app.add_option("--state", options.state,
                  "For a site's approvals, client state, audit log and ledger")
       ->type_name("DIR");
+  app.add_option("--assets", options.assets,
+                 "Where it keeps programs' large constants (default: in --state, or else a "
+                 "temporary folder)")
+      ->type_name("DIR");
   app.add_flag("--unrestricted", unrestricted,
                "Be a site that runs any program, and returns whatever that asks for")
       ->excludes("--policy");
@@ -58,7 +62,7 @@ int TribWorker(int argc, char** argv) {
   app.add_option("--out", options.out, "Where values that are revealed to this worker's parties go")
       ->type_name("DIR");
   app.add_flag("--dealer", options.dealer, "Deal randomness for secret sharing, and hold no data")
-      ->excludes("--pool", "--policy", "--data", "--state", "--out", "--unrestricted");
+      ->excludes("--pool", "--policy", "--data", "--state", "--out", "--unrestricted", "--assets");
   // For the workers that trib run starts.
   app.add_flag("--one-job", options.serves_one_job)->group("");
   app.add_option("--shared-data", shared_data)->group("")->excludes("--data");
@@ -79,6 +83,8 @@ int TribWorker(int argc, char** argv) {
     const bool is_site = !options.pool && !options.dealer;
     if (policy.file || (is_site && options.server.tls && !unrestricted)) options.policy = policy;
     options.job_memory = service.job_memory();
+    options.asset_cache = service.asset_cache();
+    if (options.assets.empty() && options.state) options.assets = *options.state / Asset::kFolder;
     options.drain = service.drain();
     return RunWorker(options, CatchStopSignals());
   });

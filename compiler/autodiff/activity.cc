@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "compiler/ir/blocks.h"
+#include "compiler/ir/checkpoint.h"
 #include "tensor/ops/op.h"
 
 namespace tributary::ir {
@@ -117,6 +118,10 @@ class FlowGraph {
         LeafByLeaf(loop->initial, ParameterOf(loop->body));
         LeafByLeaf(ResultOf(loop->body), ParameterOf(loop->body));
         LeafByLeaf(ParameterOf(loop->body), pattern);
+      } else if (CalledIntrinsic(value) == IntrinsicId::kCheckpoint) {
+        const Expr function = Checkpoint::Of(ArgumentOf(value)).function;
+        AddBindings(function);
+        LeafByLeaf(ResultOf(function), pattern);
       } else if (const std::optional<IntrinsicId> id = CalledIntrinsic(value)) {
         AddIntrinsic(*id, binding);
       } else {

@@ -9,10 +9,12 @@
 #include "base/error.h"
 #include "compiler/autodiff/presence.h"
 #include "compiler/ir/assignability.h"
+#include "compiler/ir/checkpoint.h"
 #include "compiler/ir/traced_values.h"
 #include "compiler/passes/rewriter.h"
 #include "tensor/autograd/derivative.h"
 #include "tensor/core_functions.h"
+#include "tensor/dispatch.h"
 
 namespace tributary::ir {
 namespace {
@@ -84,6 +86,25 @@ bool IsNonlinear(const OpCall& call, const Activity& activity) {
   return std::ranges::any_of(call.operands, is_active);
 }
 
+bool IsProductOfLayer(const Expr& value) {
+  const auto* call = value.As<OpCall>();
+  const RowRule rule = call != nullptr ? call->op->primitive->traits.rows : RowRule::kMixes;
+  return rule == RowRule::kConvolve ||
+         (rule == RowRule::kMatmul && value.type().spec().rank() == 2);
+}
+
+// Returns equal values, on which a builder emits an op again although it has the op's result. A
+// secret is left out, since computing on it again would take rounds of messages.
+Expr Distinct(const Expr& values) {
+  std::vector<Expr> leaves = Leaves(values);
+  for (Expr& leaf : leaves) {
+    if (leaf.As<Reference>() && leaf.type().is_tensor() && IsDifferentiable(leaf.type()) &&
+        !leaf.type().has_secret())
+      leaf = ToExpr(Apply("ops.distinct", {ToTensor(leaf)}));
+  }
+  return Assemble(values.type(), leaves);
+}
+
 // Catches the usual ways for a rule to have no transpose. `at_zero` is what it gives for zeros.
 void RequireLinear(const Expr& rule, const Activity& activity, const Expr& at_zero) {
   const std::string message =
@@ -146,15 +167,32 @@ class Vjp::Pass : private Rewriter {
 
   void Forward(const Expr& lambda) {
     for (const auto& [pattern, value] : BindingsOf(lambda)) {
-      const bool is_custom = CalledIntrinsic(value) == IntrinsicId::kCustom;
-      if (!(value.As<While>() || is_custom) || !activity_.AnyActive(pattern)) {
+      if (value.As<OpCall>() && saved_.contains(value)) {
+        Bind(pattern, Distinct(saved_.at(value)));
+        continue;
+      }
+      const std::optional<IntrinsicId> id = CalledIntrinsic(value);
+      const auto record = value.As<While>()                ? &Pass::RecordLoop
+                          : id == IntrinsicId::kCustom     ? &Pass::RecordRule
+                          : id == IntrinsicId::kCheckpoint ? &Pass::RecordCheckpoint
+                                                           : nullptr;
+      if (record == nullptr || !activity_.AnyActive(pattern)) {
         Bind(pattern, Rewrite(value));
         continue;
       }
       const auto at = builder().At(value.location());
-      Bind(pattern, Located(value.location(),
-                            [&] { return is_custom ? RecordRule(value) : RecordLoop(value); }));
+      Bind(pattern, Located(value.location(), [&] { return (this->*record)(value); }));
     }
+  }
+
+  Expr RecordCheckpoint(const Expr& value) {
+    const Checkpoint checkpoint = Checkpoint::Of(ArgumentOf(value));
+    Expr result = Inline(checkpoint.function);
+    for (const Binding& inner : BindingsOf(checkpoint.function)) {
+      if (checkpoint.keeps_products && IsProductOfLayer(inner.value))
+        saved_.insert_or_assign(inner.value, Rewrite(inner.pattern));
+    }
+    return result;
   }
 
   // A custom_jvp rule is linear in its tangents, so differentiating it in reverse mode, at any
@@ -253,6 +291,8 @@ class Vjp::Pass : private Rewriter {
         if (binding.value.As<While>()) return ThroughLoop(binding, cotangents);
         if (CalledIntrinsic(binding.value) == IntrinsicId::kCustom)
           return ThroughRule(binding, cotangents);
+        if (CalledIntrinsic(binding.value) == IntrinsicId::kCheckpoint)
+          return ThroughCheckpoint(binding, cotangents);
         ThroughList(binding, cotangents);
       });
     }
@@ -343,6 +383,25 @@ class Vjp::Pass : private Rewriter {
     receive(first, loop.initial, cotangents);
   }
 
+  void ThroughCheckpoint(const Binding& binding, Cotangents& cotangents) {
+    const Expr function = Checkpoint::Of(ArgumentOf(binding.value)).function;
+    const Expr captures = MakeStruct(FreeVariables(function));
+    const Expr before = Rewrite(captures);
+    Bind(captures, Distinct(before));
+    Forward(function);
+    const std::vector<Expr> results = Leaves(ResultOf(function));
+    size_t i = 0;
+    for (const Expr& target : Leaves(binding.pattern)) {
+      if (const auto found = cotangents.find(target); found != cotangents.end()) {
+        const Cotangent g = found->second;
+        Accumulate(results[i], g.value, cotangents, {&g.present, 1});
+      }
+      ++i;
+    }
+    Backward(function, cotangents);
+    Bind(captures, before);
+  }
+
   void ThroughRule(const Binding& binding, Cotangents& cotangents) {
     const CustomCall call = CustomCall::Of(ArgumentOf(binding.value));
     const Expr g = Collect(binding.pattern, cotangents);
@@ -375,15 +434,18 @@ class Vjp::Pass : private Rewriter {
   const Mask outputs_;
   const Activity activity_;
   std::optional<Expr> result_;
-  ExprMap<Expr> saved_;  // The history of each loop, and what each forward rule keeps.
+  // The history of each loop, what each forward rule keeps, and the products that checkpoints keep.
+  ExprMap<Expr> saved_;
   ExprMap<std::unique_ptr<Vjp>> transposes_;  // By call of a custom_jvp.
   bool repeating_ = false;
 };
 
 Vjp::Vjp(Builder& builder, const Expr& lambda, const Expr& argument, const Mask& outputs)
     : pass_(std::make_unique<Pass>(
-          builder, Normalize(lambda, {.memoized_functions = false, .custom_rules = true}), argument,
-          outputs)) {}
+          builder,
+          Normalize(lambda,
+                    {.memoized_functions = false, .custom_rules = true, .checkpoints = true}),
+          argument, outputs)) {}
 Vjp::~Vjp() = default;
 
 const Expr& Vjp::result() const { return pass_->result(); }

@@ -8,6 +8,7 @@ cc_library(
     visibility = ["//compiler:__subpackages__"],
     deps = [
         "//compiler:program",
+        "//compiler/autodiff",
         "//compiler/frontend/syntax",
     ],
 )

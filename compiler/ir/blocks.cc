@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "compiler/ir/analysis.h"
+#include "compiler/ir/asset.h"
 #include "compiler/ir/assignability.h"
 #include "secure/sharing/kind.h"
 #include "tensor/ops/op.h"
@@ -189,6 +190,11 @@ Expr MakeData(Data::Source source, const Location& at) {
 Expr MakeParameter(std::string name, DType dtype, const Location& at) {
   return Make(Data{Data::Source::kParameter, std::move(name)},
               Type::Tensor({.dtype = dtype, .weak = true}), at);
+}
+
+Expr MakeAsset(std::shared_ptr<Asset> asset, const Location& at) {
+  Type type = Type::Tensor(asset->spec());
+  return Make(Data{Data::Source::kAsset, "", std::move(asset)}, std::move(type), at);
 }
 
 Expr MakeIntrinsic(IntrinsicId id, const Type& parameter, const Location& at) {

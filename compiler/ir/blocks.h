@@ -28,6 +28,7 @@ Expr MakeLiteral(Tensor value, const Location& at = {});
 Expr MakeEmptyList(Type type, const Location& at = {});
 Expr MakeData(Data::Source source, const Location& at = {});
 Expr MakeParameter(std::string name, DType dtype, const Location& at = {});
+Expr MakeAsset(std::shared_ptr<Asset> asset, const Location& at = {});
 Expr MakeIntrinsic(IntrinsicId id, const Type& parameter, const Location& at = {});
 Expr MakeIntrinsicCall(IntrinsicId id, Expr argument, const Location& at = {});
 Expr MakeOp(const Op& op, std::vector<Expr> operands, Attributes attributes,

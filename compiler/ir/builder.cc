@@ -120,6 +120,11 @@ void Builder::SuggestDerivative(const Expr& leaf, const Expr& variable) {
   if (!name.empty()) Suggest(leaf, "d_" + name);
 }
 
+const OpCall* Builder::ProducerOf(const Expr& variable) const {
+  const auto found = producers_.find(variable);
+  return found == producers_.end() ? nullptr : found->second.As<OpCall>();
+}
+
 Expr Builder::Emit(const Expr& value, const std::string& name) {
   Expr pattern = MakePattern(name, value.type(), location_);
   Bind(pattern, value);
@@ -214,8 +219,7 @@ Handled Builder::Handle(const BoundOp& call) {
 // Takes a part of a ragged value from the op that packed it. A ragged value is then built only
 // where it leaves a block, and its ops fuse as dense ones do.
 std::optional<Expr> Builder::KnownPart(const Op& op, const Expr& ragged) const {
-  const auto packed = packed_.find(ragged);
-  const auto* call = (packed == packed_.end() ? ragged : packed->second).As<OpCall>();
+  const OpCall* const call = ragged.As<OpCall>() ? ragged.As<OpCall>() : ProducerOf(ragged);
   if (call == nullptr || call->op->name() != "ops.ragged") return std::nullopt;
   if (op.name() == "ops.ragged_values") return call->operands[0];
   return op.name() == "ops.ragged_offsets" ? std::optional(call->operands[1]) : std::nullopt;
@@ -243,7 +247,7 @@ Tensor Builder::Trace(const Op& op, const Tensors& operands, const Attributes& a
   }
   const Expr call = MakeOp(op, std::move(exprs), attributes, location_);
   const Expr variable = Emit(call);
-  if (call.type().spec().ragged_depth > 0) packed_.emplace(variable, call);
+  producers_.emplace(variable, call);
   open_.back()->emitted_ops_.emplace(std::move(key), variable);
   return ToTensor(variable);
 }

@@ -101,6 +101,9 @@ class Builder final : private Mode {
   // Returns false for a variable whose scope is not currently entered.
   bool IsVisible(const Expr& leaf) const;
 
+  // Returns the op whose result `variable` is, or null if this builder did not emit one for it.
+  const OpCall* ProducerOf(const Expr& variable) const;
+
   // Binds `value` in the current scope, and returns the pattern.
   Expr Emit(const Expr& value, const std::string& name = "");
   // Like Emit, but binds to a pattern of new variables that the caller made.
@@ -138,7 +141,7 @@ class Builder final : private Mode {
   int64_t prints_ = 0;
   int64_t folded_ = 0;
   int derivatives_ = 0;
-  ExprMap<Expr> packed_;  // The op that made each ragged variable.
+  ExprMap<Expr> producers_;
   ModeGuard guard_{*this};
 };
 

@@ -17,8 +17,9 @@
 #include "tensor/tensor.h"
 
 namespace tributary {
+class Asset;
 struct Op;
-}
+}  // namespace tributary
 
 namespace tributary::ir {
 
@@ -99,7 +100,7 @@ struct Literal {
   Tensor value;
 };
 
-// A scalar that the runtime supplies.
+// A scalar or an asset, which the runtime supplies.
 struct Data {
   enum class Source : uint8_t {
     kRound,
@@ -109,9 +110,11 @@ struct Data {
     kKey,
     kParameter,  // The run-time parameter `name`.
     kFractionBits,
+    kAsset,
   };
   Source source;
   std::string name;
+  std::shared_ptr<Asset> asset;
 };
 
 struct Intrinsic {

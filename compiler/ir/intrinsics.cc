@@ -200,6 +200,13 @@ Type Custom(const Type& argument) {
   return Applied(parts[1], parts.data());
 }
 
+Type Checkpointed(const Type& argument) {
+  const std::span<const Type> parts = ArgumentParts(argument, 2);
+  if (argument.Contains(Type::Kind::kPlaced))
+    throw Error("placement", "a checkpoint cannot take a placed value");
+  return Applied(parts[0], nullptr);
+}
+
 template <Placement kPlacement>
 Type Place(const Type& value) {
   return Type::Placed(value, kPlacement);
@@ -253,6 +260,7 @@ constexpr auto kIntrinsics = std::to_array<IntrinsicInfo>({
     {kPrint, "print", Message, kHasEffect},
     {kFail, "fail", Message, kHasEffect},
     {kCustom, "custom_derivative", Custom, kTakesSecretCode},
+    {kCheckpoint, "checkpoint", Checkpointed, kTakesSecretCode},
     {kPrivateSum, "private_sum", PrivateSumType, kPrivate},
     {kPrivateContribution, "private_contribution", PrivateContributionType, kPrivate},
     {kPrivateNoise, "private_noise", PrivateNoiseType, kPrivate},

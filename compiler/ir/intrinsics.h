@@ -45,14 +45,15 @@ enum class IntrinsicId : uint8_t {
   kMean,          // {T}C -> T S, with integers as float64
   kWeightedMean,  // <{T}C,{W}C> -> T S
   kSecureSum,
-  kReveal,     // secret(T) -> T S
-  kSubrounds,  // <( -> U S),(<U,U> -> R)> -> R S: runs on each slice, and merges in order
-  kPush,       // <L(T),T> -> L(T), with the new element first
-  kPop,        // <L(T),T> -> <T,L(T)>: the first element, or the given one if it is empty
-  kLength,     // L(T) -> int
-  kPrint,      // string -> <>
-  kFail,       // string -> <>
-  kCustom,     // See compiler/ir/custom_call.h.
+  kReveal,      // secret(T) -> T S
+  kSubrounds,   // <( -> U S),(<U,U> -> R)> -> R S: runs on each slice, and merges in order
+  kPush,        // <L(T),T> -> L(T), with the new element first
+  kPop,         // <L(T),T> -> <T,L(T)>: the first element, or the given one if it is empty
+  kLength,      // L(T) -> int
+  kPrint,       // string -> <>
+  kFail,        // string -> <>
+  kCustom,      // See compiler/ir/custom_call.h.
+  kCheckpoint,  // See compiler/ir/checkpoint.h.
   kPrivateSum,
   kPrivateContribution,
   kPrivateNoise,

@@ -67,8 +67,9 @@ Type Contribution(std::span<const Type> operands, const Type& given) {
   }
   CheckAssignable(*function.parameter(), given, "type", "the function cannot take this value");
   const Type like = Strong(operands[2]);
-  RequireArrays(like, IsFloating, "floating");
-  RequireArrays(function.result(), IsFloating, "floating");
+  const auto is_wide = [](DType dtype) { return IsFloating(dtype) && !Has16Bits(dtype); };
+  RequireArrays(like, is_wide, "float32 or float64");
+  RequireArrays(function.result(), is_wide, "float32 or float64");
   if (!Join(like, Strong(function.result())))
     throw Error("type", "a contribution must be ", like, ", not ", function.result());
   CheckSettings(like, operands.subspan(3));

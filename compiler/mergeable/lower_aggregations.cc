@@ -84,6 +84,10 @@ class Lowering : public Rewriter {
 
   Expr OnIntrinsic(IntrinsicId id, const Expr& argument, const std::string& /*name*/) override {
     const std::string name(Info(id).name);
+    const bool adds =
+        id == IntrinsicId::kSum || id == IntrinsicId::kMean || id == IntrinsicId::kWeightedMean;
+    if (adds && Has16BitLeaf(Info(id).result(argument.type()).member()))
+      return In32Bits(id, argument);
     switch (id) {
       case IntrinsicId::kSum:
         return CheckedSum(argument, name);
@@ -105,6 +109,32 @@ class Lowering : public Rewriter {
 
   Expr Local(const Type& parameter, Body body) {
     return builder().Function(Builder::ScopeKind::kLocal, parameter, body);
+  }
+
+  static bool Has16BitLeaf(const Type& type) {
+    return std::ranges::any_of(Leaves(type),
+                               [](const Type& leaf) { return Has16Bits(leaf.spec().dtype); });
+  }
+
+  // Adds up in float32, and rounds only the result.
+  Expr In32Bits(IntrinsicId id, const Expr& argument) {
+    const auto map = [this](const Expr& placed, Body body) {
+      return builder().Call(IntrinsicId::kMap,
+                            MakeStruct({Local(placed.type().member(), body), placed}));
+    };
+    const bool weighted = id == IntrinsicId::kWeightedMean;
+    const Expr wide = map(weighted ? Select(argument, 0) : argument, [](const Expr& value) {
+      return MapTensors(
+          value, [](const Tensor& x) { return Cast(x, ComputedDType(x.dtype()), x.weak()); });
+    });
+    const Expr total =
+        OnIntrinsic(id, weighted ? MakeStruct({wide, Select(argument, 1)}) : wide, "");
+    const Expr like = MakePattern("", Info(id).result(argument.type()).member());
+    return map(total, [&](const Expr& value) {
+      return MapTensors(like, value, [](const Tensor& wanted, const Tensor& x) {
+        return Cast(x, wanted.dtype(), x.weak());
+      });
+    });
   }
 
   // Folds pairs of a `total` and a `count`, which is zero only while the total is empty. An empty

@@ -130,15 +130,15 @@ Stage Fuse(std::vector<Binding> up_to_merge, const std::vector<Binding>& aggrega
   return stage;
 }
 
-// Marks the ops that depend only on literals and that only one level's clients use, such as an
-// aggregation's zero, and moves them to that level. They are cheaper to compute in the slice than
-// to send.
+// Marks the ops that depend only on literals and assets, and that only one level's clients use,
+// such as an aggregation's zero, and moves them to that level. They are cheaper to compute in the
+// slice than to send.
 std::vector<bool> SinkConstants(std::span<const Binding> bindings, const Expr& result,
                                 std::vector<int>& levels) {
   ExprSet constants;
   for (const auto& [pattern, value] : bindings) {
     const auto is_constant = [&](const Expr& x) {
-      return x.As<Literal>() || constants.contains(x);
+      return x.As<Literal>() || (x.As<Data>() && x.As<Data>()->asset) || constants.contains(x);
     };
     const auto* op = value.As<OpCall>();
     if (op && !op->can_fail && std::ranges::all_of(op->operands, is_constant))

@@ -4,6 +4,9 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/escaping.h"
+#include "compiler/ir/checkpoint.h"
+#include "compiler/onnx/blocks.h"
 #include "compiler/onnx/model_file.h"
 #include "compiler/onnx/sequences.h"
 #include "compiler/onnx/shape_arithmetic.h"
@@ -67,6 +70,56 @@ void PassAttributes(const Node& caller, onnx::GraphProto& body) {
   }
 }
 
+// Returns the place of a node: its PyTorch module, or else its own name.
+Location LayerOf(const onnx::NodeProto& node, Application& application) {
+  const std::vector<std::string> modules = torch::ModulePaths(node);
+  const std::string& name = modules.empty() ? node.name() : modules.back();
+  if (modules.empty() && name.empty()) return application.builder.location();
+  std::shared_ptr<const SourceLine>& line = application.layers[name];
+  if (line == nullptr) {
+    line = std::make_shared<const SourceLine>(WithoutControls(
+        name.empty() ? application.name : absl::StrCat(application.name, "[", name, "]"), ""));
+  }
+  return {line, 0, application.call};
+}
+
+// Keeps track of a stored weight through a node that only widens or transposes it.
+void FollowStored(const Node& node, Operand& output) {
+  if (node.inputs.empty() || !node.inputs[0].stored.defined()) return;
+  const Operand& input = node.inputs[0];
+  const std::string& op = node.proto.op_type();
+  const bool transposes = op == "Transpose" && input.stored.rank() == 2 &&
+                          node.Ints("perm").value_or(Dims{1, 0}) == Dims{1, 0};
+  const bool widens = (op == "Cast" || op == "CastLike") &&
+                      (output.tensor.dtype() == input.tensor.dtype() ||
+                       output.tensor.dtype() == ComputedDType(input.tensor.dtype()));
+  if (!transposes && !widens && op != "Identity") return;
+  output.stored = input.stored;
+  output.is_transposed = input.is_transposed != transposes;
+}
+
+// Changes the inputs of a node to the dtype in which it is better computed. Returns the dtype that
+// its first output must then be converted to.
+std::optional<DType> ChooseDType(Node& node) {
+  if (node.inputs.empty() || !node.inputs[0].tensor.defined()) return std::nullopt;
+  const std::string& op = node.proto.op_type();
+  Operand& first = node.inputs[0];
+  const DType declared = first.tensor.dtype();
+  if (op == "Gather" && first.stored.defined() && !first.is_transposed) {
+    first.tensor = first.stored;
+    return declared;
+  }
+  // These add up squares, which 16 bits would round or overflow.
+  if (!Has16Bits(declared) ||
+      !(op.ends_with("Normalization") || op.starts_with("Reduce") || op == "LRN"))
+    return std::nullopt;
+  for (Operand& input : node.inputs) {
+    if (input.tensor.defined() && Has16Bits(input.tensor.dtype()))
+      input = {AsType(input.tensor, DType::kFloat32)};
+  }
+  return declared;
+}
+
 // Evaluates the nodes of one graph. A branch also sees the names of the graphs around it.
 class Scope {
  public:
@@ -90,15 +143,14 @@ class Scope {
     read_.erase("");
   }
 
-  std::vector<Operand> Run() {
-    for (const onnx::NodeProto& node : graph_.node()) {
-      try {
-        Run(node);
-      } catch (Error& error) {
-        error.Prefix("in " + Describe(node) + ": ");
-        throw;
-      }
+  // Each of `checkpoints` becomes one.
+  std::vector<Operand> Run(const std::vector<Block>& checkpoints = {}) {
+    int next = 0;
+    for (const Block& block : checkpoints) {
+      Run(Block{std::exchange(next, block.end), block.begin});
+      RunAsCheckpoint(block);
     }
+    Run(Block{next, graph_.node_size()});
     std::vector<Operand> outputs;
     for (const onnx::ValueInfoProto& output : graph_.output())
       outputs.push_back(Find(output.name()));
@@ -113,17 +165,67 @@ class Scope {
     return outer_->Find(name);
   }
 
+  void Run(Block block) {
+    for (int i = block.begin; i < block.end; ++i) {
+      try {
+        Run(graph_.node(i));
+      } catch (Error& error) {
+        error.Prefix("in " + Describe(graph_.node(i)) + ": ");
+        throw;
+      }
+    }
+  }
+
+  void RunAsCheckpoint(Block block) {
+    std::vector<Tensor*> made;
+    const auto trace = [&] {
+      const Weights before = application_.statistics;
+      Run(block);
+      for (int i = block.begin; i < block.end; ++i) {
+        for (const std::string& name : graph_.node(i).output()) {
+          if (!read_.contains(name)) continue;
+          Operand& output = bindings_.at(name);
+          made.insert(made.end(), {&output.tensor, &output.stored});
+          for (Tensor& element : output.elements) made.push_back(&element);
+        }
+      }
+      for (auto& [name, statistic] : application_.statistics) {
+        if (!statistic.Is(before.at(name))) made.push_back(&statistic);
+      }
+      std::erase_if(made, [](const Tensor* x) {
+        return !x->defined() || !ir::ToExpr(*x).As<ir::Reference>();
+      });
+      std::vector<ir::Expr> results;
+      results.reserve(made.size());
+      for (const Tensor* const x : made) results.push_back(ir::ToExpr(*x));
+      return ir::MakeStruct(std::move(results));
+    };
+    ir::Builder& builder = application_.builder;
+    const ir::Checkpoint checkpoint{
+        builder.Function(ir::Builder::ScopeKind::kInline, trace),
+        application_.recomputation == Model::Recomputation::kAllButProducts};
+    const std::vector<ir::Expr> results =
+        ir::Leaves(builder.Call(ir::IntrinsicId::kCheckpoint, checkpoint.ToStruct()));
+    for (size_t i = 0; i < made.size(); ++i) *made[i] = ir::ToTensor(results[i]);
+  }
+
   void Run(const onnx::NodeProto& proto) {
+    const auto at = application_.builder.At(LayerOf(proto, application_));
     Node node{proto, opset_, application_};
     for (const std::string& name : proto.input())
       node.inputs.push_back(name.empty() ? Operand() : Find(name));
     for (const std::string& name : proto.output()) node.read.push_back(read_.contains(name));
+    const std::optional<DType> declared = ChooseDType(node);
     std::vector<Operand> outputs = Convert(node);
     const auto amendment = application_.amendments.find(&proto);
     if (amendment != application_.amendments.end() && !outputs.empty() &&
         outputs[0].tensor.defined() && outputs[0].elements.empty()) {
       outputs[0].tensor = amendment->second(node, outputs[0].tensor);
+    } else if (!outputs.empty()) {
+      FollowStored(node, outputs[0]);
     }
+    if (declared && outputs[0].elements.empty())
+      outputs[0].tensor = AsType(outputs[0].tensor, *declared);
     for (int i = 0; i < proto.output_size(); ++i) {
       if (!node.IsRead(i)) continue;
       if (i >= outputs.size()) throw Error("onnx", "its output ", i, " is not supported");
@@ -277,7 +379,10 @@ void CheckOps(const onnx::GraphProto& graph, int opset) {
 Tensors Evaluate(const onnx::GraphProto& graph, int opset, Bindings bindings,
                  Application& application) {
   Tensors outputs;
-  for (const Operand& output : Scope(graph, opset, application, std::move(bindings)).Run())
+  const bool recomputes = application.recomputation != Model::Recomputation::kNone &&
+                          application.builder.derivatives() > 0;
+  Scope scope(graph, opset, application, std::move(bindings));
+  for (const Operand& output : scope.Run(recomputes ? BlocksOf(graph) : std::vector<Block>()))
     outputs.push_back(TensorOf(output));
   return outputs;
 }

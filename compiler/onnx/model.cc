@@ -13,6 +13,7 @@
 #include "compiler/ir/traced_values.h"
 #include "compiler/onnx/graph.h"
 #include "compiler/onnx/model_file.h"
+#include "compiler/onnx/precision.h"
 #include "compiler/onnx/torch/amendments.h"
 #include "compiler/onnx/torch/checked.h"
 #include "compiler/onnx/torch/module.h"
@@ -44,19 +45,54 @@ std::map<std::string, Role> Roles(const onnx::GraphProto& graph) {
   return roles;
 }
 
-void Freeze(const std::string& pattern, std::vector<Model::Initializer>& initializers) {
+// From this many parameters on, a step's values would often not fit in memory beside the weights.
+constexpr int64_t kRecomputingParameters = 500'000'000;
+
+bool Matches(const std::string& pattern, const std::string& name) {
+  return name == pattern || name.starts_with(pattern + ".") ||
+         fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+}
+
+// Returns whether the pattern names any weight.
+bool CheckPattern(const std::string& pattern, const std::vector<Model::Initializer>& initializers) {
   std::vector<std::string> others;
-  for (Model::Initializer& each : initializers) {
-    if (each.name != pattern && !each.name.starts_with(pattern + ".") &&
-        fnmatch(pattern.c_str(), each.name.c_str(), 0) != 0) {
+  bool names_weight = false;
+  for (const Model::Initializer& each : initializers) {
+    if (Matches(pattern, each.name)) {
+      names_weight |= each.is_weight();
+    } else {
       others.push_back(each.name);
-    } else if (each.is_weight()) {
+    }
+  }
+  if (others.size() < initializers.size()) return names_weight;
+  throw Error("onnx", "no initialiser is named '", pattern, "'", DidYouMean(pattern, others))
+      .Help("trib model lists them, and 'features.*' names all that start alike");
+}
+
+void Freeze(const ModelOptions& options, std::vector<Model::Initializer>& initializers) {
+  for (const std::string& pattern : options.frozen) CheckPattern(pattern, initializers);
+  for (const std::string& pattern : options.trainable.value_or(std::vector<std::string>())) {
+    if (CheckPattern(pattern, initializers)) continue;
+    throw Error("onnx", "'", pattern,
+                "' cannot be trained, since the file has it as frozen or as a constant")
+        .Help("set requires_grad on it in PyTorch, and save the model again");
+  }
+  for (Model::Initializer& each : initializers) {
+    const auto names_it = [&each](const std::string& pattern) {
+      return Matches(pattern, each.name);
+    };
+    if (each.is_weight() &&
+        (std::ranges::any_of(options.frozen, names_it) ||
+         (options.trainable && std::ranges::none_of(*options.trainable, names_it)))) {
       each.role = Role::kFrozen;
     }
   }
-  if (others.size() < initializers.size()) return;
-  throw Error("onnx", "no initialiser is named '", pattern, "'", DidYouMean(pattern, others))
-      .Help("trib model lists them, and 'features.*' names all that start alike");
+}
+
+Tensor Copied(const Tensor& x) {
+  Tensor copy = Tensor::Allocate(x.spec());
+  std::ranges::copy(x.bytes(), copy.mutable_data<char>());
+  return copy;
 }
 
 std::set<std::string> NamesOf(Role role, const std::vector<Model::Initializer>& initializers) {
@@ -94,7 +130,9 @@ Model::Port PortOf(const onnx::ValueInfoProto& value) {
 Tensor Admit(ir::Builder& builder, Tensor x, const onnx::ValueInfoProto& input) {
   const onnx::TypeProto::Tensor& type = input.type().tensor_type();
   const DType dtype = ToDType(type.elem_type());
-  if (x.weak() && PromotesTo(x.dtype(), dtype)) x = Cast(x, dtype, false);
+  const bool differs_in_width = (Has16Bits(dtype) || Has16Bits(x.dtype())) &&
+                                ComputedDType(dtype) == ComputedDType(x.dtype());
+  if (differs_in_width || (x.weak() && PromotesTo(x.dtype(), dtype))) x = Cast(x, dtype, false);
   const std::string wanted = absl::StrCat("the input '", input.name(), "' is ", PortOf(input).type);
   if (x.dtype() != dtype || x.spec().ragged_depth > 0 ||
       (type.has_shape() && x.rank() != type.shape().dim_size())) {
@@ -158,17 +196,20 @@ auto InModel(const std::string& name, const Function& function) {
 
 }  // namespace
 
-Model::Model(const std::filesystem::path& path, const std::vector<std::string>& frozen)
-    : name_(path.filename()), has_frozen_(!frozen.empty()) {
-  Load(ReadModel(path), frozen);
+Model::Model(const std::filesystem::path& path, const ModelOptions& options)
+    : name_(path.filename()) {
+  Load(ReadModel(path), options);
 }
 
-Model::Model(std::string name, std::string_view bytes) : name_(std::move(name)) {
-  Load(ParseModel(bytes, name_), {});
+Model::Model(std::string name, std::string_view bytes, Weights elements,
+             const ModelOptions& options)
+    : name_(std::move(name)) {
+  Load({ParseModel(bytes, name_), std::move(elements)}, options);
 }
 
-void Model::Load(onnx::ModelProto read, const std::vector<std::string>& frozen) {
-  const auto proto = std::make_shared<onnx::ModelProto>(std::move(read));
+void Model::Load(ModelFile file, const ModelOptions& options) {
+  has_frozen_ = !options.frozen.empty() || options.trainable;
+  const auto proto = std::make_shared<onnx::ModelProto>(std::move(file.proto));
   proto_ = proto;
   InModel(name_, [&] {
     Modernise(*proto);
@@ -184,23 +225,68 @@ void Model::Load(onnx::ModelProto read, const std::vector<std::string>& frozen) 
         is_checked_ ? std::nullopt : torch::Module::Of(graph);
     std::map<std::string, Role> roles = Roles(graph);
     for (onnx::TensorProto& stored : *graph.mutable_initializer()) {
-      const Tensor value = ToTensor(stored);
+      Tensor value = file.Take(stored);
+      const DType dtype = value.dtype();
       const Role role = is_checked_ ? torch::StatedRole(stored)
                         : module    ? module->RoleOf(stored.name())
                                     : roles[stored.name()];
       initializers_.push_back(
-          {stored.name(), value, IsFloating(value.dtype()) ? role : Role::kConstant});
-      std::string().swap(*stored.mutable_raw_data());
+          {stored.name(), std::move(value), IsFloating(dtype) ? role : Role::kConstant, dtype});
     }
-    for (const std::string& pattern : frozen) Freeze(pattern, initializers_);
+    Freeze(options, initializers_);
     amendments_ = std::make_shared<const Amendments>(is_checked_ ? PrepareChecked(*proto, opset)
                                                                  : AmendForBothModes(graph));
-    if (is_checked_) return;
-    obstacle_ = module ? module->FindObstacle(NamesOf(Role::kWeight, initializers_))
-                       : torch::FindMissingMetadata(*proto);
-    if (module && !NamesOf(Role::kStatistic, initializers_).empty())
-      obstacle_to_training_mode_ = module->FindObstacleToTrainingMode();
+    const bool has_statistics = !NamesOf(Role::kStatistic, initializers_).empty();
+    has_two_modes_ = has_statistics ||
+                     (is_checked_ ? !proto->training_info().empty() : torch::HasDropout(graph));
+    if (!is_checked_) {
+      obstacle_ = module ? module->FindObstacle(NamesOf(Role::kWeight, initializers_))
+                         : torch::FindMissingMetadata(*proto);
+    }
+    if (module && has_statistics) obstacle_to_training_mode_ = module->FindObstacleToTrainingMode();
+    precision_ = options.precision.value_or(StatedPrecision(*proto));
+    if (options.precision || Has16Bits(precision_)) SetPrecision(precision_, *proto, initializers_);
+    ArrangeStorage(file);
+    if (torch::AsksForCheckpoints(*proto)) recomputation_ = Recomputation::kAll;
   });
+}
+
+// Only an asset stays mapped, since only an asset notices if its file is written to.
+void Model::ArrangeStorage(const ModelFile& file) {
+  int64_t parameters = 0, large_bytes = 0, frozen_bytes = 0;
+  for (const Initializer& each : initializers_) {
+    parameters += each.value.size();
+    const int64_t bytes = Asset::IsLarge(each.value) ? std::ssize(each.value.bytes()) : 0;
+    large_bytes += bytes;
+    frozen_bytes += each.role == Role::kFrozen ? bytes : 0;
+  }
+  reads_in_place_ = large_bytes > Asset::kMostInlineBytes || Has16Bits(precision_);
+  if (parameters >= kRecomputingParameters) recomputation_ = Recomputation::kAllButProducts;
+  for (Initializer& each : initializers_) {
+    if (each.is_weight()) each.value = Converted(each.value, ComputedDType(each.dtype));
+    const auto source = file.sources.find(each.name);
+    const bool is_mapped = source != file.sources.end() && !each.value.IsUnique();
+    if (each.role == Role::kFrozen && Asset::IsLarge(each.value) &&
+        frozen_bytes > Asset::kMostInlineBytes) {
+      each.asset = std::make_shared<Asset>(
+          each.value, is_mapped ? std::optional(source->second) : std::nullopt);
+    } else if (is_mapped) {
+      each.value = Copied(each.value);
+    }
+  }
+}
+
+Model Model::Checkpointed() const {
+  Model checkpointed = *this;
+  checkpointed.recomputation_ = Recomputation::kAll;
+  return checkpointed;
+}
+
+ModelBytes Model::Encode(const Weights& weights, const std::filesystem::path& destination) const {
+  ModelFile file{*proto_};
+  for (const Initializer& each : initializers_)
+    file.elements[each.name] = Converted(each.value, each.dtype);
+  return models::Encode(std::move(file), weights, name_, destination);
 }
 
 Model Model::WithFixedDraws() const {
@@ -265,15 +351,30 @@ Model::Result Model::Apply(ir::Builder& builder, const Weights& weights, const T
       throw Error("call", "it takes its weights and ", Count(std::ssize(declared), "input"),
                   ", but got ", inputs.size());
     }
-    Application application{builder, next_key,    mode == Mode::kTraining, *amendments_, weights,
-                            {},      is_checked_, has_fixed_draws_};
+    Application application{builder,
+                            next_key,
+                            mode == Mode::kTraining,
+                            *amendments_,
+                            weights,
+                            {},
+                            is_checked_,
+                            has_fixed_draws_,
+                            precision_,
+                            recomputation_,
+                            name_,
+                            std::make_shared<const Location>(builder.location())};
     Bindings bindings;
     for (size_t i = 0; i < inputs.size(); ++i)
       bindings[declared[i]->name()] = {Admit(builder, inputs[i], *declared[i])};
     if (is_checked_) torch::CheckLengths(builder, inputs, declared);
     for (const Initializer& each : initializers_) {
-      Tensor& value = bindings[each.name].tensor;
+      Operand& operand = bindings[each.name];
+      Tensor& value = operand.tensor;
       value = each.is_weight() ? ExpectShape(weights.at(each.name), each.value.dims()) : each.value;
+      // Outside a computation, the result is wanted at once.
+      if (each.asset && builder.in_scope()) value = ir::ToTensor(ir::MakeAsset(each.asset));
+      if (each.role == Role::kWeight) value = AsType(value, each.dtype);
+      if (reads_in_place_ && value.rank() >= 2 && IsFloating(value.dtype())) operand.stored = value;
       if (each.role != Role::kStatistic) continue;
       value = StopGradient(value);
       application.statistics[each.name] = value;

@@ -2,19 +2,21 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
-#include <fstream>
+#include <bit>
+#include <set>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "base/error.h"
 #include "base/files.h"
-#include "compiler/onnx/model.h"
+#include "compiler/ir/asset.h"
 #include "onnx/checker.h"
 #include "onnx/defs/attr_proto_util.h"
 #include "onnx/defs/schema.h"
 #include "onnx/inliner/inliner.h"
 #include "onnx/version_converter/convert.h"
+#include "tensor/ops/kernel_cache.h"
+#include "tensor/ops/op_table.h"
 
 namespace tributary::models {
 namespace {
@@ -30,15 +32,43 @@ constexpr auto kElementTypes = std::to_array<ElementType>({
     {DType::kUint8, TensorProto::UINT8},
     {DType::kInt32, TensorProto::INT32},
     {DType::kInt64, TensorProto::INT64},
+    {DType::kBFloat16, TensorProto::BFLOAT16},
+    {DType::kFloat16, TensorProto::FLOAT16},
     {DType::kFloat32, TensorProto::FLOAT},
     {DType::kFloat64, TensorProto::DOUBLE},
     {DType::kString, TensorProto::STRING},
 });
 static_assert(kElementTypes.size() == kAllDTypes.size());
 
+TensorSpec SpecOf(const TensorProto& proto) {
+  TensorSpec spec{ToDType(proto.data_type()), Dims(proto.dims().begin(), proto.dims().end())};
+  if (!spec.is_static()) throw Error("onnx", "'", proto.name(), "' has a negative dimension");
+  CheckValid(spec);
+  return spec;
+}
+
+[[noreturn]] void ThrowWrongCount(const TensorProto& proto) {
+  throw Error("onnx", "'", proto.name(), "' does not have the elements of a ", SpecOf(proto));
+}
+
 class SideFiles {
  public:
   explicit SideFiles(const fs::path& model) : folder_(fs::absolute(model).parent_path()) {}
+
+  void ReadInto(ModelFile& file) {
+    for (TensorProto& tensor : *file.proto.mutable_graph()->mutable_initializer())
+      Map(tensor, file);
+    ReadInto(*file.proto.mutable_graph());
+    for (onnx::TrainingInfoProto& training : *file.proto.mutable_training_info())
+      ReadInto(*training.mutable_algorithm());
+    for (onnx::FunctionProto& function : *file.proto.mutable_functions()) {
+      for (onnx::NodeProto& node : *function.mutable_node()) ReadInto(node);
+    }
+  }
+
+ private:
+  // libonnx takes a location that starts with this for one in memory.
+  static constexpr const char* kInMemory = "#";
 
   void ReadInto(onnx::GraphProto& graph) {
     for (TensorProto& tensor : *graph.mutable_initializer()) ReadInto(tensor);
@@ -52,7 +82,6 @@ class SideFiles {
     }
   }
 
- private:
   // A model from someone else must not be able to read, and send on, a file of its choice.
   fs::path Resolve(const std::string& location) const {
     std::error_code fault;
@@ -68,32 +97,53 @@ class SideFiles {
     return path;
   }
 
-  void ReadInto(TensorProto& tensor) {
-    if (tensor.data_location() != TensorProto::EXTERNAL) return;
+  MappedBytes BytesOf(const TensorProto& tensor) const {
     std::map<std::string, std::string> entries;
     for (const auto& entry : tensor.external_data()) entries[entry.key()] = entry.value();
-    std::ifstream file(Resolve(entries["location"]), std::ios::binary | std::ios::ate);
-    if (!file) throw Error("onnx", "its side file '", entries["location"], "' cannot be read");
-    const int64_t size = file.tellg();
-    const auto number = [&](const char* key, int64_t value) {
-      return !entries.contains(key) || absl::SimpleAtoi(entries[key], &value) ? value : -1;
+    const auto number = [&](const char* key) -> std::optional<int64_t> {
+      if (!entries.contains(key)) return std::nullopt;
+      int64_t value = 0;
+      return absl::SimpleAtoi(entries[key], &value) ? value : -1;
     };
-    const int64_t offset = number("offset", 0);
-    const int64_t length = offset < 0 ? -1 : number("length", size - offset);
-    if (length < 0 || length > size - offset) {
-      throw Error("onnx", "its side file '", entries["location"], "' does not hold all of '",
-                  tensor.name(), "'");
-    }
-    total_ += length;
-    if (total_ > kMaxModelBytes) throw Error("limit", "its side files hold more than 1 GiB");
-    tensor.mutable_raw_data()->resize(length);
-    if (!file.seekg(offset).read(tensor.mutable_raw_data()->data(), length))
+    const fs::path path = Resolve(entries["location"]);
+    absl::StatusOr<MappedBytes> mapped =
+        MapFile(path, number("offset").value_or(0), number("length"));
+    if (mapped.ok()) return *std::move(mapped);
+    if (!MapFile(path, 0, 0).ok())
       throw Error("onnx", "its side file '", entries["location"], "' cannot be read");
+    throw Error("onnx", "its side file '", entries["location"], "' does not hold all of '",
+                tensor.name(), "'");
+  }
+
+  void Map(TensorProto& tensor, ModelFile& file) {
+    if (tensor.data_location() != TensorProto::EXTERNAL) return;
+    const TensorSpec spec = SpecOf(tensor);
+    const MappedBytes mapped = BytesOf(tensor);
+    if (!IsNumeric(spec.dtype) || mapped.bytes.size() < Asset::kLeastBytes) return;
+    if (mapped.bytes.size() != spec.size() * Width(spec.dtype)) ThrowWrongCount(tensor);
+    file.elements[tensor.name()] =
+        Tensor::FromMemory(spec.dtype, spec.dims, mapped.bytes.data(), mapped.owner);
+    file.sources[tensor.name()] = mapped.version;
+    tensor.clear_external_data();
+    onnx::StringStringEntryProto& location = *tensor.add_external_data();
+    location.set_key("location");
+    location.set_value(kInMemory);
+    mapped_.insert(&tensor);
+  }
+
+  void ReadInto(TensorProto& tensor) {
+    if (tensor.data_location() != TensorProto::EXTERNAL || mapped_.contains(&tensor)) return;
+    const MappedBytes mapped = BytesOf(tensor);
+    total_ += std::ssize(mapped.bytes);
+    if (total_ > kMaxModelBytes)
+      throw Error("limit", "its side files hold more than 2 GiB beside its large weights");
+    tensor.set_raw_data(mapped.bytes);
     tensor.clear_external_data();
     tensor.clear_data_location();
   }
 
   fs::path folder_;
+  std::set<const TensorProto*> mapped_;
   int64_t total_ = 0;
 };
 
@@ -135,21 +185,26 @@ onnx::ModelProto ParseModel(std::string_view bytes, const std::string& name) {
       .Help("tb.from_torch(module, example).save(path) writes one; torch.save does not");
 }
 
-onnx::ModelProto ReadModel(const fs::path& path) {
+ModelFile ReadModel(const fs::path& path) {
   const absl::StatusOr<std::string> bytes = ReadFile(path, kMaxModelBytes);
   if (!bytes.ok()) throw Error("onnx", bytes.status().message());
-  onnx::ModelProto model = ParseModel(*bytes, path.string());
+  ModelFile file{ParseModel(*bytes, path.string())};
   try {
-    SideFiles files(path);
-    files.ReadInto(*model.mutable_graph());
-    for (onnx::FunctionProto& function : *model.mutable_functions()) {
-      for (onnx::NodeProto& node : *function.mutable_node()) files.ReadInto(node);
-    }
+    SideFiles(path).ReadInto(file);
   } catch (Error& error) {
     error.Prefix(path.string() + ": ");
     throw;
   }
-  return model;
+  return file;
+}
+
+Tensor ModelFile::Take(TensorProto& initializer) {
+  const auto apart = elements.extract(initializer.name());
+  Tensor value = apart ? apart.mapped() : ToTensor(initializer);
+  if (value.spec() != SpecOf(initializer)) ThrowWrongCount(initializer);
+  std::string().swap(*initializer.mutable_raw_data());
+  initializer.clear_raw_data();
+  return value;
 }
 
 bool IsStandardDomain(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
@@ -188,7 +243,7 @@ DType ToDType(int64_t element_type) {
   const std::string name(onnx::TensorProto_DataType_Name(static_cast<int>(element_type)));
   throw Error("onnx", "there is no dtype for ONNX's ",
               name.empty() ? absl::StrCat("type ", element_type) : absl::AsciiStrToLower(name))
-      .Help("export the model in float32, without quantisation");
+      .Help("export the model without quantisation");
 }
 
 int ToElementType(DType dtype) {
@@ -196,18 +251,21 @@ int ToElementType(DType dtype) {
 }
 
 Tensor ToTensor(const TensorProto& proto) {
-  const TensorSpec spec{ToDType(proto.data_type()), Dims(proto.dims().begin(), proto.dims().end())};
-  if (!spec.is_static()) throw Error("onnx", "'", proto.name(), "' has a negative dimension");
-  CheckValid(spec);
+  const TensorSpec spec = SpecOf(proto);
   return VisitDType(spec.dtype, [&]<typename T>() {
     const auto& typed = TypedElements<T>(proto);
     const bool is_raw = proto.has_raw_data() && spec.dtype != DType::kString;
     if (is_raw ? proto.raw_data().size() != spec.size() * sizeof(T) : typed.size() != spec.size())
-      throw Error("onnx", "'", proto.name(), "' does not have the elements of a ", spec);
+      ThrowWrongCount(proto);
     Tensor tensor = Tensor::Allocate(spec);
     if (!is_raw) {
-      std::ranges::transform(typed, tensor.mutable_data<T>(),
-                             [](const auto& element) { return static_cast<T>(element); });
+      std::ranges::transform(typed, tensor.mutable_data<T>(), [](const auto& element) {
+        if constexpr (Float16Bits<T>) {
+          return std::bit_cast<T>(static_cast<uint16_t>(element));
+        } else {
+          return static_cast<T>(element);
+        }
+      });
     } else if constexpr (std::is_same_v<T, bool>) {
       std::ranges::copy(proto.raw_data(), tensor.mutable_data<bool>());
     } else {
@@ -217,21 +275,8 @@ Tensor ToTensor(const TensorProto& proto) {
   });
 }
 
-std::string WithWeights(const fs::path& path, const Weights& weights) {
-  onnx::ModelProto model = ReadModel(path);
-  for (TensorProto& stored : *model.mutable_graph()->mutable_initializer()) {
-    const auto found = weights.find(stored.name());
-    if (found == weights.end()) continue;
-    const TensorSpec spec = ToTensor(stored).spec();
-    if (found->second.spec() != spec || !IsFloating(spec.dtype)) {
-      throw Error("onnx", "'", stored.name(), "' is ", spec, " in ", path.string(), ", but ",
-                  found->second.spec(), " in the run");
-    }
-    stored.clear_float_data();
-    stored.clear_double_data();
-    stored.set_raw_data(found->second.bytes());
-  }
-  return model.SerializeAsString();
+Tensor Converted(const Tensor& x, DType dtype) {
+  return x.dtype() == dtype ? x : RunCached(OpTable::Get().At("ops.cast"), {x}, {dtype, false});
 }
 
 }  // namespace tributary::models

@@ -31,6 +31,10 @@ struct Operand {
   // scalar of its own, so that the compiler still knows the constant ones. Otherwise it is empty.
   Tensors elements;
   std::shared_ptr<const Sequence> sequence;
+  // If the tensor is a large weight that has only been widened or transposed, this is the weight as
+  // it is stored. Products and lookups read that, so that no step copies it.
+  Tensor stored;
+  bool is_transposed = false;
 };
 
 // Takes a node and the output that ONNX defines for it, and gives the output that its model means.
@@ -49,6 +53,12 @@ struct Application {
   // Whether the graph was exported for this mode, so that each dropout does as its node says.
   bool is_for_this_mode = false;
   bool has_fixed_draws = false;
+  DType precision = DType::kFloat32;
+  Model::Recomputation recomputation = Model::Recomputation::kNone;
+  // The model's name, and the line that applies it.
+  std::string name;
+  std::shared_ptr<const Location> call;
+  std::map<std::string, std::shared_ptr<const SourceLine>> layers;
 };
 
 // One op of a graph, with its inputs. A method throws if the input or attribute that it needs is

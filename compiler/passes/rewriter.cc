@@ -93,6 +93,9 @@ Expr Rewriter::Invoke(const Expr& function, const std::optional<Expr>& argument,
       const CustomCall call = CustomCall::Of(*argument);
       return Invoke(call.primal, call.argument, name);
     }
+    if (intrinsic->id == IntrinsicId::kCheckpoint && !kept_.checkpoints &&
+        builder_.derivatives() == 0)
+      return Invoke(Select(*argument, 0), std::nullopt, name);
     return OnIntrinsic(intrinsic->id, *argument, name);
   }
   if (!function.As<Lambda>()) throw Error("scope", "a function is called outside its scope");

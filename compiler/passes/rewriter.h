@@ -12,6 +12,8 @@ struct Kept {
   bool memoized_functions = true;
   // Calls with custom rules are also kept if the builder says that a differentiation is to come.
   bool custom_rules = false;
+  // So are checkpoints.
+  bool checkpoints = false;
 };
 
 // Writes an expression again through a Builder, which puts it in normal form: calls of lambdas are

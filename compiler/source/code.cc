@@ -82,7 +82,9 @@ std::string Scalar(T value) {
 // The elements from `next` on, as nested lists of Python scalars.
 std::string Elements(const Tensor& x, std::span<const int64_t> dims, int64_t& next) {
   if (dims.empty())
-    return VisitDType(x.dtype(), [&]<typename T>() { return Scalar(x.data<T>()[next++]); });
+    return VisitDType(x.dtype(), [&]<typename T>() {
+      return Scalar(static_cast<Computed<T>>(x.data<T>()[next++]));
+    });
   std::vector<std::string> rows(dims[0]);
   for (std::string& row : rows) row = Elements(x, dims.subspan(1), next);
   return absl::StrCat("[", absl::StrJoin(rows, ", "), "]");

@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "base/error.h"
+#include "compiler/ir/asset.h"
 #include "compiler/ir/blocks.h"
 
 namespace tributary::source {
@@ -146,6 +147,9 @@ Code FunctionWriter::Leaf(const ir::Expr& leaf) {
   if (const auto* data = leaf.As<ir::Data>()) {
     using enum ir::Data::Source;
     if (data->source == kParameter) return {globals_.parameters.at(data->name)};
+    if (data->source == kAsset)
+      return {absl::StrCat("tb.ops.asset('", data->asset->sha256(), "', ",
+                           AnnotationOf(leaf.type()), ")")};
     if (data->source == kFractionBits) return {"tb.secret.fraction_bits()"};
     return {data->source == kKey     ? "tb.ops.key()"
             : data->source == kRound ? "tb.round_number()"

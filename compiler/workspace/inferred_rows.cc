@@ -17,9 +17,9 @@ frontend::Object InferredRows::MakeClass(const std::string& dataset, std::option
                                .defaults = frontend::Objects(rows.fields.size()),
                                .members = std::make_shared<frontend::Frame>(),
                                .use = rows.use};
-  for (const auto& [name, spec] : rows.fields) {
-    record.signature.parameters.push_back({name});
-    record.types.emplace_back(frontend::Annotation{ir::Type::Tensor(spec)});
+  for (const RowField& field : rows.fields) {
+    record.signature.parameters.push_back({field.name});
+    record.types.emplace_back(frontend::Annotation{ir::Type::Tensor(field.spec)});
   }
   return record;
 }
@@ -31,12 +31,31 @@ bool InferredRows::Narrow() {
     std::vector<RowField> read;
     for (const auto& [position, name] : std::exchange(rows.use->named, {})) {
       has_changed |= name != rows.fields[position].name;
-      read.push_back({name, rows.fields[position].spec});
+      read.push_back({name, rows.fields[position].spec, rows.fields[position].twins});
     }
     has_changed |= read.size() < rows.fields.size();
     rows.fields = std::move(read);
   }
   return has_changed;
+}
+
+void InferredRows::CheckTwins(absl::FunctionRef<bool()> compiles) {
+  for (auto& [key, rows] : known_) {
+    if (rows.use == nullptr) continue;
+    const frontend::FieldUse use = *rows.use;
+    for (int i = 0; i < std::ssize(rows.fields); ++i) {
+      RowField& field = rows.fields[i];
+      if (field.twins.empty() || !(use.is_whole || use.named.contains(i))) continue;
+      const DType number = std::exchange(field.spec.dtype, DType::kString);
+      if (compiles()) {
+        throw Error("data", "the column '", field.name, "' of ", key.first, " has both ",
+                    field.twins, ", which are two codes or one number")
+            .Help("declare the type of the rows, with string[None] or ", number, "[None] for it");
+      }
+      field.spec.dtype = number;
+      *rows.use = use;
+    }
+  }
 }
 
 std::vector<std::string> InferredRows::TextFieldsRead() const {

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "compiler/compile.h"
 #include "compiler/frontend/values/object.h"
 
@@ -28,6 +29,10 @@ class InferredRows {
 
   // Returns the fields that hold text, of those that have been read by name.
   std::vector<std::string> TextFieldsRead() const;
+
+  // Refuses a field with twins if the program reads it, and would also take it as text. `compiles`
+  // says whether the program compiles with the present types.
+  void CheckTwins(absl::FunctionRef<bool()> compiles);
 
  private:
   struct Rows {

@@ -6,6 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/files.h"
+#include "compiler/encoding.h"
 #include "compiler/frontend/interpreter/computation.h"
 #include "compiler/frontend/python/attributes.h"
 #include "compiler/frontend/python/left_out.h"
@@ -67,13 +68,13 @@ Program Workspace::Compile(const std::filesystem::path& folder, const CompileOpt
                                   "first cell that is no number");
     }
   }();
-  if (!rows.Narrow()) return whole;
-  try {
-    return run({.settings = options.settings});
-  } catch (const Error&) {
-    // The program needs a field that it never reads, as one that only replaces it does.
-    return whole;
-  }
+  const auto again = [&] {
+    return Catch(kRefused, [&] { return run({.settings = options.settings}); });
+  };
+  rows.CheckTwins([&] { return again().ok(); });
+  if (!rows.Narrow()) return StoreLargeConstants(std::move(whole));
+  // The program may need a field that it never reads, as one that only replaces it does.
+  return StoreLargeConstants(again().value_or(std::move(whole)));
 }
 
 void Workspace::ImportWholeLibrary() {
@@ -140,6 +141,10 @@ const frontend::Namespace& Workspace::Provided() {
 }
 
 Object Workspace::FindBuiltin(const std::string& name) { return Builtins().Find(name); }
+
+void Workspace::Notice(const std::string& text) {
+  if (options_.print && notices_.insert(text).second) options_.print("note: " + text);
+}
 
 Object Workspace::RowsOf(const std::string& dataset, std::optional<DType> floats) {
   Object& known = row_classes_[{dataset, floats}];

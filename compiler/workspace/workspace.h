@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -55,6 +56,7 @@ class Workspace final : frontend::Interpreter::World {
   std::vector<std::string> BuiltinNames() override { return Builtins().names(); }
   frontend::Object Import(const std::string& path) override;
   frontend::Object RowsOf(const std::string& dataset, std::optional<DType> floats) override;
+  void Notice(const std::string& text) override;
 
   // These two are made on first use, so that a workspace for one op costs little.
   const frontend::Namespace& Builtins();
@@ -74,6 +76,7 @@ class Workspace final : frontend::Interpreter::World {
   std::map<std::string, frontend::Object> imported_;
   std::map<std::pair<std::string, std::optional<DType>>, frontend::Object> row_classes_;
   std::map<std::string, frontend::Layout> results_;
+  std::set<std::string> notices_;
 };
 
 }  // namespace tributary

@@ -24,9 +24,10 @@ constexpr std::string_view kMetadata = "__metadata__";
 constexpr uint64_t kMaxHeaderBytes = 100'000'000;
 
 using TypeName = std::pair<DType, std::string_view>;
-constexpr TypeName kTypeNames[] = {{DType::kBool, "BOOL"},   {DType::kUint8, "U8"},
-                                   {DType::kInt32, "I32"},   {DType::kInt64, "I64"},
-                                   {DType::kFloat32, "F32"}, {DType::kFloat64, "F64"}};
+constexpr TypeName kTypeNames[] = {{DType::kBool, "BOOL"},     {DType::kUint8, "U8"},
+                                   {DType::kInt32, "I32"},     {DType::kInt64, "I64"},
+                                   {DType::kBFloat16, "BF16"}, {DType::kFloat16, "F16"},
+                                   {DType::kFloat32, "F32"},   {DType::kFloat64, "F64"}};
 static_assert(std::size(kTypeNames) == kAllDTypes.size() - 1, "only strings have no name here");
 
 // Members are joined as text, since adding one to an ordered object searches all before it.

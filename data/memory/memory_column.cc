@@ -73,6 +73,12 @@ arrow::Result<ArrayPtr> ElementsToArrow(const Tensor& array) {
     ARROW_RETURN_NOT_OK(truths.AppendValues(array.data<uint8_t>(), array.size()));
     return truths.Finish();
   }
+  if (Has16Bits(array.dtype())) {
+    const Tensor wide = array.AsType(DType::kFloat32);
+    arrow::FloatBuilder floats;
+    ARROW_RETURN_NOT_OK(floats.AppendValues(wide.data<float>(), wide.size()));
+    return floats.Finish();
+  }
   arrow::LargeStringBuilder texts;
   for (const std::string& text : array.values<std::string>())
     ARROW_RETURN_NOT_OK(texts.Append(text));

@@ -74,6 +74,8 @@ class Cursor {
       const std::span<const T> cell(values_.data<T>() + begin * width_, count * width_);
       if constexpr (std::is_same_v<T, std::string>) {
         for (const std::string& text : cell) writer.String(text);
+      } else if constexpr (Float16Bits<T>) {
+        for (const float number : cell) writer.Number(number);
       } else {
         writer.Numbers(cell);
       }

@@ -156,6 +156,7 @@ bool CellWriter::AddText(std::string_view text) {
   } else if (is_survey()) {
     const int kind = parser_.Classify(trimmed);
     contents_ |= kind | (kind == kInteger && trimmed.size() > kExactDigits ? kLong : 0);
+    if (kind == kInteger || kind == kFraction) NoteSpelling(trimmed);
   } else {
     return VisitDType(buffer_.dtype, [&]<typename T>() {
       if constexpr (std::is_arithmetic_v<T>) {
@@ -167,6 +168,20 @@ bool CellWriter::AddText(std::string_view text) {
     });
   }
   return false;
+}
+
+// Codes are short, and a column has only so many. The limits keep measurements from costing much.
+void CellWriter::NoteSpelling(std::string_view number) {
+  constexpr size_t kLongestCode = 12;
+  constexpr size_t kMostCodes = 20'000;
+  std::string& twins = tallies_[place_.column_index].twins;
+  spellings_.resize(tallies_.size());
+  auto& known = spellings_[place_.column_index];
+  if (number.size() > kLongestCode || known.size() == kMostCodes || !twins.empty()) return;
+  const std::optional<double> value = parser_.ToDouble(number);
+  if (!value) return;
+  const std::string& first = known.try_emplace(*value, number).first->second;
+  if (first != number) twins = absl::StrCat(first, " and ", number);
 }
 
 template <typename Stored>

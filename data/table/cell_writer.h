@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "data/partition/rows.h"
 #include "data/table/cell_parser.h"
 #include "data/table/table.h"
@@ -51,6 +52,7 @@ class CellWriter {
   void AddString(std::string_view text);
   // Returns whether the text was read as a number.
   bool AddText(std::string_view text);
+  void NoteSpelling(std::string_view number);
   template <typename Stored>
   void AddNumber(Stored value);
   template <typename T>
@@ -62,6 +64,8 @@ class CellWriter {
   std::vector<size_t> columns_;
   // A survey has one for each column of the file, and uses those of `columns_`.
   std::vector<Tally> tallies_;
+  // It also has, for each column, the first spelling of each number.
+  std::vector<absl::flat_hash_map<double, std::string>> spellings_;
   int64_t text_bytes_ = 0;  // The total length of the strings in `buffer_`.
   // The spec of the resulting arrays. It is unknown until a row has shown how long its lists are.
   std::optional<TensorSpec> spec_;

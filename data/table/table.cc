@@ -31,6 +31,7 @@ void Tally::Add(const Tally& other) {
   longest = std::max(longest, other.longest);
   if (other.stored) stored = PromoteDTypes(stored.value_or(*other.stored), *other.stored);
   if (!shape) shape = other.shape;
+  if (twins.empty()) twins = other.twins;
 }
 
 std::vector<Request> RequestsOfFile(const Reading& reading) {

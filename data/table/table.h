@@ -69,6 +69,8 @@ struct Tally {
   // A dtype for the numbers, and the shape of a cell, if the format declares them.
   std::optional<DType> stored;
   std::optional<Dims> shape;
+  // Two cells of one file that spell the same number differently, as in "250.1 and 250.10".
+  std::string twins;
 };
 
 // A column that the name of a folder gives to all rows of the files in it, as `site=north` does.

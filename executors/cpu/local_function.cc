@@ -10,6 +10,7 @@
 #include "absl/strings/strip.h"
 #include "absl/synchronization/mutex.h"
 #include "base/error.h"
+#include "compiler/ir/asset.h"
 #include "executors/cpu/routine.h"
 #include "executors/local/private_sums.h"
 #include "executors/plan/plan.h"
@@ -53,6 +54,8 @@ class Machine {
         return static_cast<int64_t>(context_->Key());
       case ir::Data::Source::kFractionBits:
         return context_->job.fraction_bits;
+      case ir::Data::Source::kAsset:
+        return data.asset->elements();
       case ir::Data::Source::kParameter:
         break;
     }

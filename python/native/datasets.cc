@@ -41,8 +41,9 @@ void Add(Catalog& catalog, const std::string& name, std::string keys, std::strin
 
 // Returns each client's number of rows, and the first rows of each field.
 nb::tuple Preview(const Catalog& catalog, const std::string& name, int64_t most) {
-  const std::vector<Field> fields =
+  const std::vector<InferredField> inferred =
       Unlocked([&] { return catalog.InferFields(name, DType::kFloat32); });
+  const std::vector<Field> fields(inferred.begin(), inferred.end());
   const Dataset dataset = Unlocked([&] { return catalog.Load(name, fields); });
   const std::vector<int64_t>& offsets = dataset.offsets();
   nb::dict sizes;

@@ -2,7 +2,6 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/files.h"
 #include "base/status_macros.h"
 #include "compiler/encoding.h"
 #include "compiler/explain.h"
@@ -10,7 +9,6 @@
 #include "data/formats/safetensors.h"
 #include "executors/joint/forecast.h"
 #include "executors/json.h"
-#include "launch/output_file.h"
 #include "launch/program_file.h"
 #include "nanobind/stl/filesystem.h"
 #include "nanobind/stl/map.h"
@@ -117,11 +115,6 @@ void BindPrograms(nb::module_& module) {
       .def("decode_state", DecodeState)
       .def("decode_result", DecodeResult);
   module.def("decode_tensors", DecodeTensors);
-  module.def("replace_file", [](const std::filesystem::path& path, const nb::bytes& content) {
-    const std::string_view bytes(content.c_str(), content.size());
-    Checked(CheckNotOfRun(path));
-    Unlocked([&] { return ReplaceFile(path, absl::Cord(bytes)); });
-  });
 }
 
 }  // namespace tributary::python

@@ -6,6 +6,7 @@
 #include "base/spelling.h"
 #include "compiler/onnx/model.h"
 #include "compiler/script/evaluate.h"
+#include "launch/output_file.h"
 #include "launch/program_file.h"
 #include "nanobind/stl/filesystem.h"
 #include "nanobind/stl/map.h"
@@ -149,15 +150,39 @@ SharedModel MakeModel(const Arguments&... arguments) {
   return {Unlocked([&] { return Catch(kRefused, make); })};
 }
 
+using Names = std::vector<std::string>;
+using Precision = std::optional<std::string>;
+
+std::optional<DType> DTypeOf(const Precision& precision) {
+  return precision ? std::optional(models::PrecisionNamed(*precision)) : std::nullopt;
+}
+
 void BindModel(nb::module_& module) {
   module.attr("FIXED_UNIFORM") = models::kFixedUniform;
   module.attr("FIXED_NORMAL") = models::kFixedNormal;
   nb::class_<SharedModel>(module, "Model")
-      .def_static("read", MakeModel<fs::path, std::vector<std::string>>)
-      .def_static("parse",
-                  [](const std::string& name, const nb::bytes& file) {
-                    return MakeModel(name, std::string_view(file.c_str(), file.size()));
-                  })
+      .def_static(
+          "read",
+          [](const fs::path& path, const Names& frozen, const std::optional<Names>& trainable,
+             const Precision& precision) {
+            return MakeModel(path, models::ModelOptions{frozen, trainable, DTypeOf(precision)});
+          },
+          nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none())
+      .def_static(
+          "parse",
+          [](const std::string& name, const nb::bytes& file, const models::Weights& elements,
+             const Precision& precision) {
+            return MakeModel(name, std::string_view(file.c_str(), file.size()), elements,
+                             models::ModelOptions{.precision = DTypeOf(precision)});
+          },
+          nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
+      .def("save",
+           [](const SharedModel& shared, const fs::path& path, const models::Weights& weights) {
+             Checked(CheckNotOfRun(path));
+             const auto encode = [&] { return shared.model->Encode(weights, path); };
+             const models::ModelBytes files = Unlocked([&] { return Catch(kRefused, encode); });
+             Unlocked([&] { return files.Write(path); });
+           })
       .def("with_fixed_draws", [](const SharedModel& shared) {
         return SharedModel{std::make_shared<const models::Model>(shared.model->WithFixedDraws())};
       });

@@ -19,7 +19,10 @@ namespace {
 
 using Borrowed = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
 
+// NumPy has no bfloat16, so such elements cross as their bits.
 nb::dlpack::dtype ToDlpack(DType dtype) {
+  if (dtype == DType::kBFloat16) return nb::dtype<uint16_t>();
+  if (dtype == DType::kFloat16) return {nb::dtype<float>().code, 16, 1};
   return VisitDType(dtype, []<typename T>() {
     if constexpr (std::is_arithmetic_v<T>) return nb::dtype<T>();
     return nb::dlpack::dtype();
@@ -90,9 +93,11 @@ nb::object ToPython(Tensor tensor) {
   const nb::capsule owner(owned,
                           [](void* pointer) noexcept { delete static_cast<Tensor*>(pointer); });
   const std::vector<size_t> shape(owned->dims().begin(), owned->dims().end());
-  return nb::ndarray<nb::numpy>(owned->mutable_data(), shape.size(), shape.data(), owner, nullptr,
-                                ToDlpack(owned->dtype()))
-      .cast();
+  nb::object array = nb::ndarray<nb::numpy>(owned->mutable_data(), shape.size(), shape.data(),
+                                            owner, nullptr, ToDlpack(owned->dtype()))
+                         .cast();
+  if (owned->dtype() != DType::kBFloat16) return array;
+  return array.attr("view")(nb::module_::import_("ml_dtypes").attr("bfloat16"));
 }
 
 nb::object ToPython(const TypedValue& value) {

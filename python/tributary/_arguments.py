@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import NotAnArray, ragged, to_numpy, to_tensor
+from ._arrays import NotAnArray, dtype_named, ragged, to_numpy, to_tensor
 from ._engine import native
 from ._frames import refuse
 
@@ -63,7 +63,7 @@ def _array(value: Any, wanted: native.Type) -> NDArray[Any]:
         array = to_numpy(value)
     except ValueError:
         raise NotAnArray("has rows of different lengths") from None
-    dtype = np.dtype("T" if wanted.dtype == "string" else wanted.dtype)
+    dtype = dtype_named(wanted.dtype)
     if array.shape == (0,):
         return np.empty(
             [0, *(max(size, 0) for size in wanted.dims[wanted.ragged_depth + 1 :])], dtype
@@ -75,7 +75,9 @@ def _array(value: Any, wanted: native.Type) -> NDArray[Any]:
     with np.errstate(all="ignore"):
         converted = array.astype(dtype)
     # A float may be rounded, but no number may become another.
-    is_kept = np.isinf(converted) == np.isinf(array) if dtype.kind == "f" else converted == array
+    is_kept = (
+        np.isinf(converted) == np.isinf(array) if "float" in wanted.dtype else converted == array
+    )
     if not np.all(is_kept):
         raise NotAnArray(f"has the value {array[~is_kept][0]}")
     return converted

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from ._engine import native
 
-DTYPE_NAMES = ("bool", "uint8", "int32", "int64", "float32", "float64")
-_DTYPES = frozenset(map(np.dtype, DTYPE_NAMES))
+DTYPE_NAMES = ("bool", "uint8", "int32", "int64", "bfloat16", "float16", "float32", "float64")
+_NUMPY_DTYPES = frozenset(np.dtype(name) for name in DTYPE_NAMES if name != "bfloat16")
 
 
 class NotAnArray(Exception):
@@ -20,8 +20,28 @@ def is_array(value: object) -> bool:
     return isinstance(value, np.ndarray | np.generic) or hasattr(type(value), "__dlpack__")
 
 
+def dtype_named(name: str) -> np.dtype[Any]:
+    if name == "bfloat16":
+        import ml_dtypes
+
+        dtype: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+        return dtype
+    return np.dtype("T" if name == "string" else name)
+
+
+def _is_bfloat16(value: Any) -> bool:
+    # Making a NumPy dtype's name takes several microseconds.
+    dtype = getattr(value, "dtype", None)
+    return getattr(dtype, "itemsize", 0) == 2 and str(dtype).removeprefix("torch.") == "bfloat16"
+
+
 def to_numpy(value: Any) -> NDArray[Any]:
-    """Returns a plain array, which shares the memory of `value` if that is the processor's."""
+    """Returns a plain array, which shares the memory of `value` if that is the processor's.
+
+    It gives bfloat16 as float32, since NumPy's functions do not know that dtype.
+    """
+    if _is_bfloat16(value) and hasattr(value, "astype"):
+        return np.asarray(value).astype(np.float32)
     if isinstance(value, np.ma.MaskedArray):
         if not np.ma.is_masked(value):
             return np.asarray(value)
@@ -43,7 +63,7 @@ def to_numpy(value: Any) -> NDArray[Any]:
 def _widened(array: NDArray[Any]) -> NDArray[Any]:
     """Returns the same numbers with one of the engine's dtypes."""
     dtype = array.dtype.newbyteorder("=")
-    if dtype not in _DTYPES:
+    if dtype not in _NUMPY_DTYPES:
         if dtype.kind not in "iuf":
             raise NotAnArray(f"has elements of the type {dtype}, for which there is no dtype")
         if dtype == np.uint64 and array.size and array.max() > np.iinfo(np.int64).max:
@@ -58,6 +78,9 @@ def _widened(array: NDArray[Any]) -> NDArray[Any]:
 def to_tensor(value: Any, must_copy: bool = False) -> native.Tensor:
     """Unless `must_copy`, the result shares the memory of `value` where its layout allows."""
     array = to_numpy(value)
+    if _is_bfloat16(value):
+        # The engine takes these elements as their bits, which are the upper half of a float32's.
+        return native.Tensor.copied(np.asarray(array.view(np.uint32) >> 16, np.uint16, order="C"))
     is_text = array.dtype.kind == "O" and all(isinstance(item, str) for item in array.flat)
     if is_text or array.dtype.kind in "UST":
         try:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import to_numpy
+from ._arrays import to_numpy, to_tensor
 from ._engine import native
 from ._evaluation import Opaque
 from ._frames import refuse, users_line
@@ -34,12 +34,33 @@ class Model(Handle):
         return dict(compute("attribute", "weights", self))
 
 
-def load_onnx(path: str | os.PathLike[str], frozen: str | Iterable[str] = ()) -> Model:
+def _names(given: str | Iterable[str]) -> list[str]:
+    return [str(given)] if isinstance(given, str) else [str(each) for each in given]
+
+
+def _precision(given: Any) -> str | None:
+    """Returns the name of a dtype of any library."""
+    if given is None or isinstance(given, str):
+        return given and str(given)
+    return str(getattr(given, "__name__", given)).removeprefix("torch.")
+
+
+def load_onnx(
+    path: str | os.PathLike[str],
+    frozen: str | Iterable[str] = (),
+    trainable: str | Iterable[str] | None = None,
+    precision: Any = None,
+) -> Model:
     """Reads a model. A relative path starts beside the caller's file, or else where Python runs."""
     given = Path(str(path) if isinstance(path, str) else path)
     beside = users_line().folder / given
-    names = [str(frozen)] if isinstance(frozen, str) else [str(each) for each in frozen or ()]
-    return Model(native.Model.read(beside if beside.exists() else given, names), given.name)
+    model = native.Model.read(
+        beside if beside.exists() else given,
+        _names(frozen or ()),
+        None if trainable is None else _names(trainable),
+        _precision(precision),
+    )
+    return Model(model, given.name)
 
 
 class TorchModel(Model):
@@ -47,9 +68,9 @@ class TorchModel(Model):
 
     __module__ = "tributary"
 
-    def __init__(self, model: native.Model, file: bytes, module: Any) -> None:
+    def __init__(self, model: native.Model, module: Any) -> None:
         super().__init__(model, type(module).__name__)
-        self._file, self._module = file, module
+        self._model, self._module = model, module
 
     def to_torch(self, weights: Mapping[str, Any]) -> Any:
         """Loads `weights` into the module, and returns it. A weight that is None stays as it is."""
@@ -59,14 +80,14 @@ class TorchModel(Model):
 
     def save(self, path: str | os.PathLike[str], weights: Mapping[str, Any] | None = None) -> None:
         """Writes an ONNX file for `tb.load_onnx`, with `weights` or else with the first ones."""
-        from ._torch import weights as torch_weights
-
-        file = (
-            self._file
-            if weights is None
-            else torch_weights.replaced(self._file, self._checked(weights))
+        given = {} if weights is None else self._checked(weights)
+        self._model.save(
+            Path(path),
+            {
+                name: to_tensor(each.astype(self.weights[name].dtype))
+                for name, each in given.items()
+            },
         )
-        native.replace_file(Path(path), file)
 
     def _checked(self, weights: Mapping[str, Any]) -> dict[str, Any]:
         if not isinstance(weights, Mapping) or weights.keys() != self.weights.keys():
@@ -98,11 +119,14 @@ class TorchModel(Model):
         return arrays
 
 
-def from_torch(module: Any, example: Any) -> TorchModel:
+def from_torch(module: Any, example: Any, precision: Any = None) -> TorchModel:
     """Converts a PyTorch module, and refuses it unless the result computes and trains alike.
 
     `example` is an input, a tuple of inputs, or a dict of keyword inputs. The first axis of each is
     the batch, which may have any size later. The module is not changed.
+
+    With `precision="bfloat16"`, frozen weights are kept and products are made in 16 bits. That is
+    the default for a module that has such parameters. Trained weights are float32 either way.
     """
     try:
         from ._torch import conversion
@@ -112,5 +136,4 @@ def from_torch(module: Any, example: Any) -> TorchModel:
             f"tb.from_torch needs the package {error.name}",
             "pip install torch onnx onnxscript",
         ) from None
-    model, file = conversion.convert(module, example)
-    return TorchModel(model, file, module)
+    return TorchModel(conversion.convert(module, example, _precision(precision)), module)

@@ -30,6 +30,7 @@ class _Algorithm(Protocol):
         train_metrics: bool | None = None,
         secure_bound: float | None = None,
         privacy: Any = None,
+        micro_batch_size: int | None = None,
     ) -> _Process: ...
 
 fedavg: _Algorithm

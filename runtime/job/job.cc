@@ -249,6 +249,9 @@ absl::StatusOr<RoundResult> Job::Finish(RoundResult result) {
 // A result is shown only once a crash cannot take it back.
 absl::Status Job::Commit(const RoundResult& result, Checkpoint checkpoint,
                          const absl::Cord& state) {
+  // A round whose frozen weights changed under it has a wrong result.
+  if (const absl::Status assets = spec_.executable->program().LoadAssets(); !assets.ok())
+    return Failed(assets.message());
   const bool has_line = (result.round > 0 || is_done_) && (host_.folder || events_.result);
   const std::string line = has_line ? ToLine(result) : "";
   if (host_.folder) {

@@ -7,11 +7,13 @@
 #include "base/metrics.h"
 #include "runtime/remote/remote_executor.h"
 #include "tensor/diagnostics.h"
+#include "transport/messages.h"
 
 namespace tributary {
 namespace {
 
-constexpr metrics::Metric kSent{"sent_bytes_total", "Bytes of programs and values sent to workers"};
+constexpr metrics::Metric kSent{"sent_bytes_total",
+                                "Bytes of programs, assets and values sent to workers"};
 constexpr metrics::Metric kReceived{"received_bytes_total", "Bytes of results from workers"};
 constexpr uint32_t kMaxThreads = 4096;
 // A worker's profile counts are masked with this, so that their sums do not overflow.
@@ -42,15 +44,31 @@ void Connection::Send(v1::ToWorker message, absl::Cord payload) {
   outbox_.Send(std::move(message), std::move(payload));
 }
 
-uint64_t Connection::AddJob(const JobContext& context) {
+uint64_t Connection::AddJob(const JobSetup& setup) {
   const absl::MutexLock lock(mutex_);
-  jobs_[++last_job_].context = &context;
+  jobs_[++last_job_].setup = &setup;
   return last_job_;
 }
 
 void Connection::RemoveJob(uint64_t job) {
   const absl::MutexLock lock(mutex_);
   jobs_.erase(job);
+}
+
+absl::Duration Connection::SinceAssetRequest(uint64_t job) const {
+  const absl::MutexLock lock(mutex_);
+  return absl::Now() - jobs_.at(job).last_asset_request;
+}
+
+void Connection::SendAsset(uint64_t job, const Assets& assets,
+                           const v1::FromWorker::WantAsset& wanted) {
+  const auto found = std::ranges::find(assets, wanted.sha256(), &Asset::sha256);
+  v1::ToWorker message;
+  message.set_job(job);
+  message.mutable_asset_part();
+  Send(std::move(message), found == assets.end()
+                               ? absl::Cord()
+                               : (*found)->content().Subcord(wanted.offset(), kAssetPartBytes));
 }
 
 std::shared_ptr<Connection::Expected> Connection::Expect(uint64_t job, uint64_t request,
@@ -115,7 +133,12 @@ void Connection::Deliver(Envelope<v1::FromWorker> envelope) {
   if (message.has_leaving() && jobs_.empty()) hang_up_();
   const auto job = jobs_.find(message.job());
   if (job == jobs_.end()) return;
-  const JobContext& context = *job->second.context;
+  const JobContext& context = job->second.setup->context;
+  if (message.has_want_asset() && Find(job->first, 0) != nullptr) {
+    job->second.last_asset_request = last_heard_;
+    SendAsset(job->first, job->second.setup->executable->program().assets_of_clients(),
+              message.want_asset());
+  }
   if (message.has_print() && context.print) context.print(message.print());
   if (message.has_record()) {
     v1::Record& record = *envelope.message.mutable_record();

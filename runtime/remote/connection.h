@@ -40,9 +40,11 @@ class Connection final : public WorkerConnection, public std::enable_shared_from
 
   void Send(v1::ToWorker message, absl::Cord payload = {});
 
-  // Returns the job's number on this connection. `context` must live until it is removed.
-  uint64_t AddJob(const JobContext& context);
+  // Returns the job's number on this connection. `setup` must live until it is removed.
+  uint64_t AddJob(const JobSetup& setup);
   void RemoveJob(uint64_t job);
+  // How long ago the worker last asked for a part of one of the job's assets.
+  absl::Duration SinceAssetRequest(uint64_t job) const;
   // Makes room for the reply to `request`, or to OpenJob if that is 0.
   std::shared_ptr<Expected> Expect(uint64_t job, uint64_t request, uint64_t max_bytes,
                                    const SwitchboardPort& port = {});
@@ -67,12 +69,14 @@ class Connection final : public WorkerConnection, public std::enable_shared_from
 
  private:
   struct Job {
-    const JobContext* context;
+    const JobSetup* setup;
+    absl::Time last_asset_request = absl::InfinitePast();
     std::map<uint64_t, std::shared_ptr<Expected>> expected;
   };
 
   Expected* Find(uint64_t job, uint64_t request) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Deliver(Envelope<v1::FromWorker> envelope) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void SendAsset(uint64_t job, const Assets& assets, const v1::FromWorker::WantAsset& wanted);
   absl::Status Lost() const;
 
   const WorkerInfo info_;

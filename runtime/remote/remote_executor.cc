@@ -18,6 +18,9 @@ namespace {
 // A result this small travels as soon as it is ready, which saves a message.
 constexpr int64_t kEagerResultBytes = 64 << 10;
 
+// A worker that has asked for no part of an asset for this long is no longer receiving them.
+constexpr absl::Duration kAssetPatience = absl::Minutes(1);
+
 // One job on one connection.
 struct Route {
   v1::ToWorker Message() const {
@@ -169,7 +172,7 @@ class RemoteExecutor final : public Executor {
   RemoteExecutor(const std::shared_ptr<Connection>& connection, const JobSetup& setup)
       : setup_(setup),
         executable_(*setup.executable),
-        route_{connection, connection->AddJob(setup.context), setup.context.memory.get()} {
+        route_{connection, connection->AddJob(setup), setup.context.memory.get()} {
     if (connection->info().is_dealer) return;
     opened_ = connection->Expect(route_.job, 0, 0);
     v1::ToWorker message = route_.Message();
@@ -189,6 +192,9 @@ class RemoteExecutor final : public Executor {
   }
   bool AwaitsApproval() const override {
     return opened_ && opened_->awaits_approval && !opened_->reply.status();
+  }
+  bool IsReceivingAssets() const override {
+    return !HasAnswered() && route_.connection->SinceAssetRequest(route_.job) < kAssetPatience;
   }
   void MarkSuspect() override { ping_ = route_.connection->Ping(); }
   absl::Duration silence() const override { return route_.connection->silence(); }

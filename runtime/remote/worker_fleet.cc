@@ -59,6 +59,7 @@ class WorkerFleet final : public Fleet {
     }
     if (!offer.member->executor->HasAnswered()) {
       presence.unanswered.push_back(info.name);
+      presence.is_sending_assets |= offer.member->executor->IsReceivingAssets();
       return false;
     }
     if (!std::exchange(offer.is_open, true))

@@ -38,6 +38,8 @@ class Fleet {
     // The names of the workers that have not answered the offer of the job yet, or have not
     // answered since they were marked suspect.
     std::vector<std::string> unanswered;
+    // Whether any of those is still receiving the program's assets.
+    bool is_sending_assets = false;
     // The connected sites that name one of the job's datasets, but are not among the members.
     std::vector<std::string> other_sites;
     // Those of the other sites at which the job waits for approval.

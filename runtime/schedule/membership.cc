@@ -298,9 +298,11 @@ bool Membership::HasSettled(absl::Duration waited) const {
 
 // A job starts with all the workers that are there, but a running one hardly pauses for a
 // newcomer. Workers that this process started are never given up on, however large their data.
-FleetMembers Membership::AwaitAnswers(const std::atomic<bool>& cancelled, absl::Time start) {
+// The time for sending assets does not count, so it moves `start` on.
+FleetMembers Membership::AwaitAnswers(const std::atomic<bool>& cancelled, absl::Time& start) {
   const JobOptions& options = spec_.options;
-  const absl::Duration limit = options.has_quorum() && options.round_timeout
+  const bool is_hurried = options.has_quorum() && options.round_timeout;
+  const absl::Duration limit = is_hurried
                                    ? std::max(*options.round_timeout, kSettle)
                                    : std::max(options.wait.value_or(kShortWait), kLeastAnswerWait);
   const bool is_patient = !has_started_ || (!fleet_.can_grow() && !reviewed_);
@@ -310,6 +312,11 @@ FleetMembers Membership::AwaitAnswers(const std::atomic<bool>& cancelled, absl::
     other_sites_.insert(presence.other_sites.begin(), presence.other_sites.end());
     unapproved_.insert(presence.unapproved.begin(), presence.unapproved.end());
     for (const auto& member : presence.members) unapproved_.erase(member->name);
+    if (presence.is_sending_assets && (!is_hurried || presence.members.empty())) {
+      start = clock_.TimeNow();
+      if (fleet_.can_grow() && !std::exchange(has_announced_assets_, true))
+        events_.notice("sending the program's assets to the workers that lack them");
+    }
     const absl::Duration waited = clock_.TimeNow() - start;
     const bool is_over =
         is_patient ? fleet_.can_grow() && waited > limit : clock_.TimeNow() > courtesy;

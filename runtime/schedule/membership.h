@@ -91,7 +91,7 @@ class Membership {
   // The sites that have taken part, and are not there now.
   std::set<std::string> AbsentSites() const;
   bool IsPresent(const std::string& site) const;
-  FleetMembers AwaitAnswers(const std::atomic<bool>& cancelled, absl::Time start);
+  FleetMembers AwaitAnswers(const std::atomic<bool>& cancelled, absl::Time& start);
   Verdict Review(const FleetMembers& present);
   absl::Status Admit(const FleetMember& member, const FleetMembers& pool) const;
   absl::Status AdmitSite(const FleetMember& site) const;
@@ -117,6 +117,7 @@ class Membership {
   // parties, who all hold shares.
   const bool is_closed_;
   bool has_started_ = false;
+  bool has_announced_assets_ = false;
   // The fingerprint of what the pool held when the job started.
   std::string pool_data_;
   // Each site that has taken part, with whether it is there now.

@@ -117,6 +117,7 @@ absl::Status HostedJob::RunSession(std::unique_ptr<Fleet> fleet, const SessionHo
     return DecodeJob(submission);
   };
   TRIB_ASSIGN_OR_RETURN(JobSpec spec, read());
+  spec.executable->program().SetAssetFolder(store_.AssetFolderOf(id_));
   log_.Info("running program ", info().digest());
   TRIB_ASSIGN_OR_RETURN(
       const std::unique_ptr<Session> session,
@@ -148,8 +149,12 @@ void HostedJob::End(absl::Status outcome) {
     log_.Warning("failed: ", outcome.message());
   }
   metrics::Count(kEnded, 1, {{"status", NameOf(ended.status())}});
-  if (const absl::Status stored = store_.Update(ended); !stored.ok())
+  if (const absl::Status stored = store_.Update(ended); !stored.ok()) {
     log_.Warning("a restart will run it again: ", stored.message());
+  } else {
+    std::error_code ignored;
+    std::filesystem::remove_all(store_.AssetFolderOf(id_), ignored);
+  }
   {
     const absl::MutexLock lock(mutex_);
     cancellation_ = absl::OkStatus();

@@ -13,6 +13,7 @@
 #include "compiler/encoding.h"
 #include "runtime/job/checks.h"
 #include "runtime/remote/worker_fleet.h"
+#include "runtime/server/asset_upload.h"
 
 namespace tributary {
 namespace {
@@ -142,6 +143,8 @@ absl::StatusOr<v1::SubmitResponse> JobQueue::Submit(const Requester& caller,
   const v1::SubmitRequest& request = submission.request;
   TRIB_ASSIGN_OR_RETURN(const JobSpec spec, DecodeJob(submission));
   TRIB_RETURN_IF_ERROR(CheckJob(spec));
+  const Assets& assets = spec.executable->program().assets();
+  TRIB_RETURN_IF_ERROR(SupplyAssets(AssetsOf(caller), assets));
   const RequestFile file = RequestFile::Of(submission);
   const uint64_t rounds = spec.executable->program().is_process() ? spec.options.rounds : 0;
 
@@ -167,11 +170,10 @@ absl::StatusOr<v1::SubmitResponse> JobQueue::Submit(const Requester& caller,
   info.set_status(v1::JobInfo::QUEUED);
   info.set_rounds(rounds);
   info.clear_failure();
-  if (const absl::Status stored =
-          store_->Put(info, file, caller.name, caller.certificate, request.request_id(), after);
-      !stored.ok()) {
-    return Failed("the server cannot store the job: ", stored.message());
-  }
+  absl::Status stored = KeepAssets(AssetsOf(caller), assets, store_->AssetFolderOf(job->id()));
+  if (stored.ok())
+    stored = store_->Put(info, file, caller.name, caller.certificate, request.request_id(), after);
+  if (!stored.ok()) return Failed("the server cannot store the job: ", stored.message());
   job->SetInfo(std::move(info));
   job->log().Info(is_new ? "submitted" : "resumed", caller.name.empty() ? "" : " by ", caller.name);
   Enqueue(job);

@@ -15,6 +15,7 @@
 #include "runtime/server/hosted_job.h"
 #include "runtime/server/job_store.h"
 #include "runtime/server/server.h"
+#include "transport/asset_cache.h"
 
 namespace tributary {
 
@@ -41,6 +42,10 @@ class JobQueue {
   // Turns down a request before its payload is read, if that or the queue is too large.
   absl::Status CheckRoom(const Requester& caller, const v1::SubmitRequest& request);
   absl::StatusOr<v1::SubmitResponse> Submit(const Requester& caller, const Submission& submission);
+
+  AssetCache AssetsOf(const Requester& caller) const {
+    return {store_->AssetFolder(), limits_.asset_cache, caller.name};
+  }
 
   // kNotFound alike for a job that is not there and for another's.
   absl::StatusOr<std::shared_ptr<HostedJob>> Find(const Requester& caller,

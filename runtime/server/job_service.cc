@@ -7,6 +7,7 @@
 #include "grpcpp/grpcpp.h"
 #include "proto/jobs.grpc.pb.h"
 #include "runtime/remote/registry.h"
+#include "runtime/server/asset_upload.h"
 #include "runtime/server/job_queue.h"
 #include "transport/gate.h"
 #include "transport/link.h"
@@ -93,6 +94,23 @@ class JobService final : public v1::Jobs::Service {
       TRIB_RETURN_IF_ERROR(jobs_.CheckRoom(caller, submission.request));
       TRIB_RETURN_IF_ERROR(ReadPayload(*reader, submission));
       TRIB_ASSIGN_OR_RETURN(*response, jobs_.Submit(caller, submission));
+      return absl::OkStatus();
+    });
+  }
+
+  grpc::Status FindAssets(ServerContext* context, const v1::AssetList* wanted,
+                          v1::AssetList* missing) override {
+    return Serve(*context, [&](const Requester& caller) -> absl::Status {
+      TRIB_ASSIGN_OR_RETURN(*missing, FindMissingAssets(jobs_.AssetsOf(caller), *wanted));
+      return absl::OkStatus();
+    });
+  }
+
+  grpc::Status PutAsset(ServerContext* context, grpc::ServerReader<v1::AssetUpload>* reader,
+                        v1::AssetInfo* info) override {
+    return Serve(*context, [&](const Requester& caller) -> absl::Status {
+      const auto read = [reader](v1::AssetUpload& upload) { return reader->Read(&upload); };
+      TRIB_ASSIGN_OR_RETURN(*info, ReceiveAsset(jobs_.AssetsOf(caller), read));
       return absl::OkStatus();
     });
   }

@@ -129,7 +129,7 @@ absl::Status JobStore::Put(const v1::JobInfo& job, const RequestFile& request,
   if (const absl::Status written =
           ReplaceFile(RequestPath(job.id(), request.sha256), request.bytes);
       !written.ok()) {
-    if (before.empty()) fs::remove(FolderOf(job.id()), ignored);
+    if (before.empty()) fs::remove_all(FolderOf(job.id()), ignored);
     return written;
   }
   const absl::MutexLock lock(mutex_);

@@ -41,6 +41,11 @@ class JobStore {
   // The oldest first.
   absl::StatusOr<std::vector<v1::JobInfo>> Jobs();
   std::filesystem::path FolderOf(const std::string& job) const;
+  // The folder of the cache of assets, and that in which a job keeps its own until it ends.
+  std::filesystem::path AssetFolder() const { return folder_.path() / Asset::kFolder; }
+  std::filesystem::path AssetFolderOf(const std::string& job) const {
+    return FolderOf(job) / Asset::kFolder;
+  }
 
   // Adds a job, or gives one the request that resumes it. `certificate` is the serial number of the
   // caller's.

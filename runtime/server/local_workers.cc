@@ -85,7 +85,8 @@ class LocalWorkers final : public Fleet {
     std::string program;
     for (int number = 1; number <= count + (has_dealer ? 1 : 0); ++number) {
       const Role role = number <= count ? Role::kWorker : Role::kDealer;
-      LocalWorker worker{server_->address(), keys_.path() / NameOf(role)};
+      LocalWorker worker{server_->address(), keys_.path() / NameOf(role),
+                         keys_.path() / Asset::kFolder};
       if (role == Role::kWorker) worker.name = absl::StrCat(kPoolName, "/", number);
       std::vector<std::string> words = command(worker);
       program = words.at(0);

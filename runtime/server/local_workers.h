@@ -18,6 +18,8 @@ struct LocalWorker {
   // The address to dial, and the folder with the worker's certificate.
   std::string server;
   std::filesystem::path tls;
+  // A folder in which the workers share the program's assets.
+  std::filesystem::path assets;
   // A member of the pool takes this name. The dealer has none.
   std::optional<std::string> name;
 };

@@ -18,6 +18,7 @@ struct JobLimits {
   int running = 16;
   int queued = 100;            // Of each analyst.
   int64_t memory = INT64_MAX;  // For the tensors of each job.
+  int64_t asset_cache = INT64_MAX;
 };
 
 // Takes the calls of workers and analysts on one port while it lives.

@@ -11,7 +11,6 @@
 #include "base/options.h"
 #include "base/spelling.h"
 #include "base/status_macros.h"
-#include "compiler/onnx/model.h"
 #include "data/formats/safetensors.h"
 #include "onnx/onnx_pb.h"
 #include "runtime/store/run_files.h"
@@ -106,8 +105,9 @@ absl::StatusOr<Model> ReadModel(const fs::path& file) {
 
 }  // namespace
 
-absl::StatusOr<std::string> ExportModel(const ExportRequest& request,
-                                        absl::FunctionRef<void(const std::string&)> notice) {
+absl::StatusOr<models::ModelBytes> ExportModel(const ExportRequest& request,
+                                               const fs::path& destination,
+                                               absl::FunctionRef<void(const std::string&)> notice) {
   TRIB_ASSIGN_OR_RETURN(const NamedTensors state, ReadState(request));
   TRIB_ASSIGN_OR_RETURN(const Model model, ReadModel(request.model));
   models::Weights untrained;
@@ -131,10 +131,10 @@ absl::StatusOr<std::string> ExportModel(const ExportRequest& request,
   if (trained.empty())
     return Refused("the state has none of the model's weights under '", request.from.value_or(""),
                    "'");
-  TRIB_ASSIGN_OR_RETURN(std::string file, Catch(kRefused, [&] {
-                          return models::WithWeights(request.model, trained);
+  TRIB_ASSIGN_OR_RETURN(models::ModelBytes files, Catch(kRefused, [&] {
+                          return models::WithWeights(request.model, trained, destination);
                         }));
-  if (!absl::StrContains(file, ExportMark())) file += ExportMark();
+  if (!absl::StrContains(files.file, ExportMark())) files.file += ExportMark();
   if (!untrained.empty()) {
     notice(absl::StrCat("the state lacks ", Count(std::ssize(untrained), "initialiser"),
                         ", such as '", untrained.begin()->first, "'; each stays as it was. ",
@@ -143,7 +143,7 @@ absl::StatusOr<std::string> ExportModel(const ExportRequest& request,
   if (std::ranges::any_of(state,
                           [](const auto& entry) { return entry.first.starts_with("preprocess."); }))
     notice("the model expects inputs that are scaled as the state's 'preprocess' says");
-  return file;
+  return files;
 }
 
 // An export of release 1.0 has no mark, but has the initialisers of the model that it is from.

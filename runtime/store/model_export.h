@@ -7,6 +7,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "compiler/onnx/model.h"
 
 namespace tributary {
 
@@ -23,10 +24,11 @@ struct ExportRequest {
   bool best = false;
 };
 
-// Returns the bytes of the model with the run's trained weights. `notice` is told of weights that
-// only one of the two has.
-absl::StatusOr<std::string> ExportModel(const ExportRequest& request,
-                                        absl::FunctionRef<void(const std::string&)> notice);
+// Returns the files of the model with the run's trained weights, to be written to `destination`.
+// `notice` is told of weights that only one of the two has.
+absl::StatusOr<models::ModelBytes> ExportModel(const ExportRequest& request,
+                                               const std::filesystem::path& destination,
+                                               absl::FunctionRef<void(const std::string&)> notice);
 
 // Whether `file` is an earlier export, which a new export of `model` may replace.
 bool IsExportOf(const std::filesystem::path& model, const std::filesystem::path& file);

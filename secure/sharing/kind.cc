@@ -71,6 +71,7 @@ Tensor FromShare(Secret::Parts parts, DType dtype) {
                            ? InputExtent(dtype).bound
                            : std::min(parts.extent.bound, Extent().bound);
   TensorSpec spec{.dtype = dtype, .dims = parts.share.dims(), .secret = true};
+  CheckValid(spec);
   return Tensor::OfKind(std::move(spec), std::make_shared<Secret>(std::move(parts)));
 }
 

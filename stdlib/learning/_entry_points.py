@@ -50,7 +50,15 @@ def _check_protections(process):
     )
 
 
-OPTIONS = ("aggregator", "personal", "by_client", "train_metrics", "secure_bound", "privacy")
+OPTIONS = (
+    "aggregator",
+    "personal",
+    "by_client",
+    "train_metrics",
+    "secure_bound",
+    "privacy",
+    "micro_batch_size",
+)
 
 
 def build(algorithm, weights, loss, data, metrics, preprocess, options, own_names):
@@ -76,7 +84,9 @@ def _build(
     train_metrics=None,
     secure_bound=None,
     privacy=None,
+    micro_batch_size=None,
 ):
+    assert micro_batch_size is None or micro_batch_size >= 1, "micro_batch_size must be 1 or more"
     assert not any(aggregator is maker for maker in _aggregators.MAKERS), (
         "call the aggregator, as in aggregator=tb.learning.median()"
     )
@@ -96,6 +106,7 @@ def _build(
         by_client,
         secure_bound,
         privacy,
+        micro_batch_size,
     )
     _check_protections(process)
     _check_effects(process)

@@ -12,6 +12,8 @@ class Objective(NamedTuple):
     like: Any  # Weights in the containers that the user's functions expect.
     loss: Any
     metrics: Any
+    # The most rows that the loss sees at once, or None for a whole batch.
+    micro_batch_size: Any
 
     def call(self, w, batch):
         result = self.loss(_trees.refill(self.like, w), batch)
@@ -53,16 +55,31 @@ class Objective(NamedTuple):
 
     def evaluate(self, w, rows):
         counts = self.no_counts(w, rows)
-        for batch in tb.batches(rows, EVALUATION_BATCH):
+        size = EVALUATION_BATCH if self.micro_batch_size is None else self.micro_batch_size
+        for batch in tb.batches(rows, size):
             counts = _metrics.add(counts, self.measure(w, batch)[1][0])
         return counts
 
     def gradient(self, trained, kept, batch):
         """Returns the gradient for `trained`, the batch's counts and the next `kept`."""
+        if self.micro_batch_size is not None:
+            whole = self._replace(micro_batch_size=None)
+            return whole.accumulate(trained, kept, batch, self.micro_batch_size)
         (_, (counts, returned)), gradient = tb.value_and_grad(
             lambda trained: self.measure({**trained, **kept}, batch), has_aux=True
         )(trained)
         return gradient, counts, {name: returned[name] for name in kept}
+
+    def accumulate(self, trained, kept, rows, size):
+        """Returns the same as `gradient`, from batches of `size` that count by their rows."""
+        counts = self.no_counts({**trained, **kept}, rows)
+        total = tb.tree_map(tb.zeros_like, trained)
+        for batch in tb.batches(rows, size):
+            gradient, more, kept = self.gradient(trained, kept, batch)
+            share = _trees.count_rows(batch) / _trees.count_rows(rows)
+            counts = _metrics.add(counts, more)
+            total = {name: total[name] + share * gradient[name] for name in trained}
+        return total, counts, kept
 
 
 def _any_batch(rows):
@@ -120,11 +137,5 @@ def descend(objective, start, rows, schedule, optimizer, correct):
 def differentiate(objective, start, rows, schedule):
     """Computes the gradient of the mean loss of all the rows, and leaves the weights alone."""
     w, kept = split(objective, start, rows)
-    counts = objective.no_counts(start, rows)
-    total = tb.tree_map(tb.zeros_like, w)
-    for batch in tb.batches(rows, schedule.size(rows)):
-        gradient, more, kept = objective.gradient(w, kept, batch)
-        share = _trees.count_rows(batch) / _trees.count_rows(rows)
-        counts = _metrics.add(counts, more)
-        total = {name: total[name] + share * gradient[name] for name in w}
+    total, counts, kept = objective.accumulate(w, kept, rows, schedule.size(rows))
     return Trained(w, kept, counts, total, _trees.count_rows(rows))

@@ -50,6 +50,7 @@ class Process(NamedTuple):
     by_client: Any
     secure_bound: Any
     privacy: Any
+    micro_batch_size: Any
 
     def total(self, x, bound):
         """Sums `x` over the clients. Each of a client's rows adds at most `bound` to its `x`."""
@@ -73,7 +74,8 @@ class Process(NamedTuple):
 
     def first_weights(self):
         weights = self.weights() if callable(self.weights) else self.weights
-        return tb.tree_map(tb.asarray, weights)
+        # In 16 bits, a weight would lose every small update.
+        return tb.tree_map(lambda x: _trees.widened(tb.asarray(x)), weights)
 
     def first_state(self, weights):
         flat = _trees.flatten(weights)
@@ -115,7 +117,7 @@ class Process(NamedTuple):
 
     def prepare(self, sent, own, rows, metrics):
         start = {**_trees.flatten(sent["weights"]), **own.get("weights", {})}
-        objective = _local.Objective(sent["weights"], self.loss, metrics)
+        objective = _local.Objective(sent["weights"], self.loss, metrics, self.micro_batch_size)
         return objective, start, self.preprocess.apply(sent.get("preprocess"), rows)
 
     def prepare_by_unit(self, sent, own, rows):

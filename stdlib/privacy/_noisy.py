@@ -10,7 +10,7 @@ _COUNT_SHARE = 0.2
 def floats(tree):
     def convert(x):
         x = tb.asarray(x, float64 if isinstance(x, float) else None)
-        return x if tb.isdtype(x.dtype, "real floating") else tb.astype(x, float64)
+        return _trees.widened(x) if tb.isdtype(x.dtype, "real floating") else tb.astype(x, float64)
 
     return tb.tree_map(convert, tree)
 
@@ -50,7 +50,7 @@ def gradient(loss, w, rows, clip, noise, rate, size):
     """The noisy sum of the gradients of a sample, and the expected or the noisy size of that."""
     w = tb.tree_map(tb.asarray, w)
     tb.ops.check_unmixed(lambda rows: loss(w, rows), rows)
-    like = tb.tree_map(tb.zeros_like, w)
+    like = floats(tb.tree_map(tb.zeros_like, w))
     of_unit = tb.grad(loss)
     if size is not None:
         (total,) = over_rows(lambda unit: (of_unit(w, unit),), rows, (like,), [clip], rate, [noise])

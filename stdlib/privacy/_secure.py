@@ -82,7 +82,7 @@ def _from_words(words, steps):
 
 def _units(bound, dtype, float32_bits):
     """Returns the units of enough words to keep that many fraction bits, whatever the bound."""
-    bits = float32_bits if dtype == tb.float32 else 62
+    bits = float32_bits if dtype in (tb.float32, tb.bfloat16, tb.float16) else 62
     if not tb.ops.is_constant(bound):
         steps = _steps(bound, _WORDS)
         assert tb.all(steps[-1] <= 2.0**-bits * tb.maximum(tb.population_size(), 1)), (

@@ -14,14 +14,13 @@
 namespace tributary::onednn {
 namespace {
 
+bool Allows(dnnl_cpu_isa_t isa) { return (dnnl_get_effective_cpu_isa() & isa) == isa; }
+
 // Highway follows oneDNN, so that ONEDNN_MAX_CPU_ISA restricts every kernel.
 [[gnu::constructor]] void RestrictHighway() {
-  const auto lacks = [allowed = dnnl_get_effective_cpu_isa()](dnnl_cpu_isa_t isa) {
-    return (allowed & isa) != isa;
-  };
-  hwy::DisableTargets(lacks(dnnl_cpu_isa_avx2)          ? HWY_AVX3 | HWY_AVX2
-                      : lacks(dnnl_cpu_isa_avx512_core) ? HWY_AVX3
-                                                        : 0);
+  hwy::DisableTargets(!Allows(dnnl_cpu_isa_avx2)          ? HWY_AVX3 | HWY_AVX2
+                      : !Allows(dnnl_cpu_isa_avx512_core) ? HWY_AVX3
+                                                          : 0);
 }
 
 const dnnl::engine& Engine() {
@@ -139,6 +138,16 @@ Sequence Build(const Describe& describe, const std::vector<Argument>& inputs,
 
 }  // namespace
 
+dnnl::memory::data_type DataType(DType dtype) {
+  using enum dnnl::memory::data_type;
+  return dtype == DType::kBFloat16 ? bf16 : dtype == DType::kFloat16 ? f16 : f32;
+}
+
+bool HasInstructionsFor(DType dtype) {
+  return Allows(dtype == DType::kBFloat16 ? dnnl_cpu_isa_avx512_core_bf16
+                                          : dnnl_cpu_isa_avx512_core_fp16);
+}
+
 dnnl::memory::desc Plain(const Dims& dims) {
   const Dims strides = RowMajorStrides(dims);
   return {{dims.begin(), dims.end()},
@@ -162,11 +171,11 @@ Kernel MakeKernel(const Describe& describe, const std::vector<Argument>& inputs,
   }
 }
 
-void Gemm(const float* a, bool transpose_a, const float* b, bool transpose_b, float* c, int64_t m,
-          int64_t k, int64_t n) {
+void Gemm(Factor a, Factor b, Sum c, int64_t m, int64_t k, int64_t n) {
   const SingleThreaded guard;
-  if (dnnl::sgemm(transpose_a ? 'T' : 'N', transpose_b ? 'T' : 'N', m, n, k, 1, a,
-                  transpose_a ? m : k, b, transpose_b ? k : n, 0, c, n) != dnnl::status::success) {
+  if (dnnl::sgemm(a.is_transposed ? 'T' : 'N', b.is_transposed ? 'T' : 'N', m, n, k, 1, a.elements,
+                  a.stride, b.elements, b.stride, c.accumulates ? 1 : 0, c.elements,
+                  c.stride) != dnnl::status::success) {
     throw Error("kernel", "oneDNN could not run this op");
   }
 }

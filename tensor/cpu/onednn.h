@@ -16,6 +16,11 @@ struct Argument {
   dnnl::memory::desc layout;
 };
 
+// Requires a floating dtype of up to 32 bits.
+dnnl::memory::data_type DataType(DType dtype);
+// Whether the processor can multiply floats of this 16-bit dtype, and oneDNN may have it do so.
+bool HasInstructionsFor(DType dtype);
+
 // Row-major float32.
 dnnl::memory::desc Plain(const Dims& dims);
 // float32 in whichever layout the primitive runs fastest on.
@@ -29,9 +34,20 @@ using Describe =
 Kernel MakeKernel(const Describe& describe, const std::vector<Argument>& inputs,
                   const Argument& output);
 
-// c = a b, single-threaded, for sizes that change too often to make a primitive for each.
-void Gemm(const float* a, bool transpose_a, const float* b, bool transpose_b, float* c, int64_t m,
-          int64_t k, int64_t n);
+// A matrix whose stored rows are `stride` elements apart.
+struct Factor {
+  const float* elements;
+  bool is_transposed;
+  int64_t stride;
+};
+struct Sum {
+  float* elements;
+  int64_t stride;
+  bool accumulates = false;
+};
+// c = a b, or c += a b, single-threaded, for sizes that change too often to make a primitive for
+// each.
+void Gemm(Factor a, Factor b, Sum c, int64_t m, int64_t k, int64_t n);
 
 }  // namespace tributary::onednn
 

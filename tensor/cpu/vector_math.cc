@@ -238,20 +238,6 @@ void Interpret(std::span<const Instruction> program, int64_t count) {
 #undef TRIB_EACH_BINARY
 #undef TRIB_EACH_UNARY
 
-void ByteToFloat(const void* const* inputs, void* output, int64_t count) {
-  const hn::ScalableTag<float> d;
-  const hn::Rebind<uint8_t, decltype(d)> bytes;
-  const hn::Rebind<int32_t, decltype(d)> integers;
-  const auto* const in = static_cast<const uint8_t*>(inputs[0]);
-  auto* const out = static_cast<float*>(output);
-  const auto lanes = static_cast<int64_t>(hn::Lanes(d));
-  int64_t i = 0;
-  for (; i + lanes <= count; i += lanes) {
-    hn::StoreU(hn::ConvertTo(d, hn::PromoteTo(integers, hn::LoadU(bytes, in + i))), d, out + i);
-  }
-  for (; i < count; ++i) out[i] = in[i];
-}
-
 template <typename T>
 T Sum(const T* values, int64_t count) {
   constexpr int64_t kBlock = 512;
@@ -288,7 +274,6 @@ namespace tributary {
 HWY_EXPORT(FindKernel);
 HWY_EXPORT(Code);
 HWY_EXPORT(Interpret);
-HWY_EXPORT(ByteToFloat);
 HWY_EXPORT(SumFloats);
 HWY_EXPORT(SumDoubles);
 HWY_EXPORT(FloatsAreFinite);
@@ -304,8 +289,6 @@ std::optional<int> FindCode(SpanKernel kernel, int argument) {
 void RunInstructions(std::span<const Instruction> program, int64_t count) {
   HWY_DYNAMIC_DISPATCH(Interpret)(program, count);
 }
-
-SpanKernel ByteToFloatKernel() { return HWY_DYNAMIC_POINTER(ByteToFloat); }
 
 float VectorSum(const float* values, int64_t count) {
   return HWY_DYNAMIC_DISPATCH(SumFloats)(values, count);

@@ -55,9 +55,6 @@ std::optional<int> FindCode(SpanKernel kernel, int argument);
 // `count` must be a multiple of Instruction::kBlock.
 void RunInstructions(std::span<const Instruction> program, int64_t count);
 
-// Converts uint8 to float32. It has a vector kernel because images arrive as bytes.
-SpanKernel ByteToFloatKernel();
-
 // Sums pairwise, so that the error grows with the logarithm of `count`.
 float VectorSum(const float* values, int64_t count);
 double VectorSum(const double* values, int64_t count);

@@ -80,6 +80,11 @@ OpSite Resolve(const Op& op, std::span<const Operand> operands, Attributes attri
     }
   }
   site.result = op.primitive->type(site);
+  const auto has_16_bits = [](const TensorSpec& spec) { return Has16Bits(spec.dtype); };
+  if (!op.primitive->takes_16_bits() &&
+      (has_16_bits(site.result) || std::ranges::any_of(site.operands, has_16_bits))) {
+    throw Error("type", op.name(), " has no kernel for 16-bit floats");
+  }
   if (has_secret && !op.primitive->reads_shape_only) {
     if (site.result.dtype == DType::kString) throw SecretLeak("text, such as what is printed,");
     site.result.secret = true;

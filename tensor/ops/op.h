@@ -83,6 +83,10 @@ struct Primitive {
   // names. It gives the indices of that part, so reverse mode can add to that part alone.
   Tensor (*indices_read)(const Tensors& operands, const Attributes& attributes) = nullptr;
   OpTraits traits;
+
+  bool takes_16_bits() const {
+    return traits.moves_elements || traits.sees_16_bits || reads_shape_only || evaluate != nullptr;
+  }
 };
 
 // A row of the op table: a primitive, or a definition in other ops.
@@ -95,6 +99,8 @@ struct Op {
   bool returns_tuple = false;
   std::vector<std::string> fields;
   std::string_view family;  // Its heading in the manual.
+  // Whether a definition on 16-bit floats runs in float32 as a whole, and so rounds only once.
+  bool rounds_once = false;
 
   const std::string& name() const { return signature.name; }
 };

@@ -10,33 +10,39 @@ namespace tributary {
 
 namespace {
 
-constexpr auto kFamilies = std::to_array<std::pair<std::string_view, void (*)(OpTable&)>>({
-    {"Activations", AddActivationOps},
-    {"Arithmetic", AddArithmeticOps},
+struct Family {
+  std::string_view name;
+  void (*add)(OpTable&);
+  bool rounds_once = false;  // See Op.
+};
+
+constexpr auto kFamilies = std::to_array<Family>({
+    {"Activations", AddActivationOps, true},
+    {"Arithmetic", AddArithmeticOps, true},
     {"Contractions", AddContractionOps},
-    {"Convolution", AddConvolutionOps},
+    {"Convolution", AddConvolutionOps, true},
     {"Creation", AddCreationOps},
-    {"Cumulative sums and products", AddCumulativeOps},
-    {"Decompositions and solvers", AddDecompositionOps},
-    {"Exponentials and special functions", AddTranscendentalOps},
+    {"Cumulative sums and products", AddCumulativeOps, true},
+    {"Decompositions and solvers", AddDecompositionOps, true},
+    {"Exponentials and special functions", AddTranscendentalOps, true},
     {"Indexing", AddIndexingOps},
     {"Layers", AddLayerOps},
     {"Logic", AddLogicOps},
-    {"Losses", AddLossOps},
+    {"Losses", AddLossOps, true},
     {"Matrix products", AddMatmulOps},
-    {"Matrices and norms", AddMatrixOps},
-    {"Normalisation", AddNormalizationOps},
-    {"Pooling", AddPoolingOps},
+    {"Matrices and norms", AddMatrixOps, true},
+    {"Normalisation", AddNormalizationOps, true},
+    {"Pooling", AddPoolingOps, true},
     {"Ragged tensors", AddRaggedOps},
     {"Random draws", AddRandomOps},
-    {"Reductions", AddReductionOps},
+    {"Reductions", AddReductionOps, true},
     {"Repeating, splitting and padding", AddManipulationOps},
     {"Segments", AddSegmentOps},
     {"Shapes", AddShapeOps},
     {"Sorting, searching and sets", AddSortingOps},
-    {"Statistics", AddStatisticsOps},
+    {"Statistics", AddStatisticsOps, true},
     {"Text", AddTextOps},
-    {"Trigonometry", AddTrigonometryOps},
+    {"Trigonometry", AddTrigonometryOps, true},
 });
 
 }  // namespace
@@ -44,8 +50,9 @@ constexpr auto kFamilies = std::to_array<std::pair<std::string_view, void (*)(Op
 const OpTable& OpTable::Get() {
   static const OpTable* const table = [] {
     auto* made = new OpTable;
-    for (const auto& [family, add] : kFamilies) {
+    for (const auto& [family, add, rounds_once] : kFamilies) {
       made->family_ = family;
+      made->rounds_once_ = rounds_once;
       add(*made);
     }
     AddFallbacks(*made);
@@ -113,6 +120,7 @@ void OpTable::AddSpelling(std::string_view spelling, std::string_view name) {
 void OpTable::Add(Op op) {
   std::string name = op.name();
   op.family = family_;
+  op.rounds_once = rounds_once_;
   ops_.emplace(std::move(name), std::move(op));
 }
 

@@ -94,7 +94,9 @@ class OpTable {
   std::map<std::string, Spelling, std::less<>> spellings_;
   std::deque<Op> respelled_;
   absl::flat_hash_map<std::string, const Op*> by_name_;
-  std::string_view family_;  // Of the ops being added.
+  // These two describe the ops being added.
+  std::string_view family_;
+  bool rounds_once_ = false;
 };
 
 // The primitives that have no definition in other ops. A kind that implements these has every op.

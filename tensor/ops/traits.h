@@ -51,8 +51,12 @@ struct OpTraits {
   Algebra algebra = Algebra::kOther;
   Linearity linearity = Linearity::kNonlinear;
   RowRule rows = RowRule::kMixes;
-  // The op only moves, selects or converts elements, so the numerics check lets it pass on a NaN.
+  // The op only moves, selects or converts elements, so the numerics check lets it pass on a NaN,
+  // and its kernel takes 16-bit floats.
   bool moves_elements = false;
+  // Any other op computes on 16-bit floats in float32, unless it has this trait. Its type rule then
+  // sees them as they are.
+  bool sees_16_bits = false;
   // The op is a reduction that gives one of the elements, or its position, by their values.
   bool picks_element = false;
   // The first operand chooses between the other two.

@@ -135,6 +135,7 @@ void AddShapes(Lowerings& lowerings) {
       {"stop_gradient", OnValues},
       {"ops.broadcast", Broadcast},
       {"ops.dim", DimOf},
+      {"ops.distinct", OnValues},
       {"ops.expect_shape", Expect},
       {"ops.format",
        [](const BoundOp& call) -> Handled {

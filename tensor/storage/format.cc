@@ -100,6 +100,11 @@ class FormatSpec {
          std::to_chars(buffer.begin(), buffer.end(), magnitude, Bits() ? 1 << Bits() : 10).ptr});
   }
 
+  template <Float16Bits T>
+  std::string Write(T value) const {
+    return Write(static_cast<float>(value));
+  }
+
   template <std::floating_point T>
   std::string Write(T value) const {
     const int digits = precision_ < 0 ? 6 : precision_;

@@ -42,6 +42,8 @@ void CheckValid(const TensorSpec& spec) {
   }
   if (spec.secret && (spec.weak || spec.ragged_depth > 0 || spec.dtype == DType::kString))
     throw Error("type", "a secret is an array of numbers or booleans, not ", spec);
+  if (spec.secret && Has16Bits(spec.dtype))
+    throw Error("type", "a secret cannot be ", spec.dtype).Help("convert it to float32");
   const bool python_dtype =
       spec.dtype == DType::kBool || spec.dtype == DType::kInt64 || spec.dtype == DType::kFloat64;
   if (spec.weak && !(spec.is_scalar() && python_dtype)) {

@@ -76,7 +76,7 @@ TEST(Intrinsics, DeclareWhatTheyDisclose) {
   EXPECT_THAT(NamesWith(trait::kPrivate),
               UnorderedElementsAre("private_sum", "private_contribution", "private_noise"));
   EXPECT_THAT(NamesWith(trait::kTakesSecretCode),
-              UnorderedElementsAre("jointly", "custom_derivative"));
+              UnorderedElementsAre("jointly", "custom_derivative", "checkpoint"));
 }
 
 TEST(Intrinsics, HaveTraitsThatAgree) {

@@ -292,3 +292,34 @@ class RefusalsTest(Case):
             tb.run(linear_process(), {"train": table()})
         with self.refuses("no dataset 'train'"):
             tb.compile(linear_process())
+
+
+class CodesTest(Case):
+    """A CSV file does not say whether 250.1 and 250.10 are two codes or one number."""
+
+    def run_on(self, cells, function):
+        @tb.computation
+        def main(rows):
+            return function(rows)
+
+        text = "".join(f"{cell},{i}\n" for i, cell in enumerate(cells))
+        return main(rows=tb.dataset(self.write("rows.csv", "code,age\n" + text)))
+
+    def test_a_program_that_could_mean_either_is_refused(self):
+        for cells in [("250.1", "250.10"), ("008", "8"), ("250", "250.0")]:
+            with self.refuses("'code'", f"has both {cells[0]} and {cells[1]}", "string[None]"):
+                self.run_on(cells, lambda rows: tb.analytics.group_by(rows, by="code"))
+
+    def test_any_other_reads_numbers(self):
+        def total(rows):
+            return tb.federated_sum(tb.federated_map(lambda own: tb.sum(own.code), rows))
+
+        def keys(rows):
+            return tb.federated_map(lambda own: own.code, rows)
+
+        def ages(rows):
+            return tb.federated_map(lambda own: own.age, rows)
+
+        self.assertEqual(self.run_on(["1.5", "1.50"], total), 3)
+        self.assertEqual(self.run_on(["1.5", "1.50"], ages)[0].tolist(), [0, 1])
+        self.assertEqual(self.run_on(["1.50", "2.25", "1.50"], keys)[0].tolist(), [1.5, 2.25, 1.5])

@@ -51,7 +51,7 @@ TOGETHER = """
 MYPY = """
     [mypy]
     check_untyped_defs = True
-    [mypy-torch.*,sklearn.*,pandas.*,onnx.*,onnxscript.*]
+    [mypy-torch.*,sklearn.*,pandas.*,onnx.*,onnxscript.*,transformers.*,adapted]
     follow_imports = skip
     ignore_missing_imports = True
     """
@@ -70,7 +70,9 @@ class WheelTest(Case):
             )
             search_path = re.compile(rb"/libraries-\w+/lib[:\0]")
             self.assertFalse([name for name in names if search_path.search(wheel.read(name))])
-        self.assertEqual(re.findall(r"(?m)^Requires-Dist: ([a-z]+)[^;\n]*$", metadata), ["numpy"])
+        self.assertEqual(
+            re.findall(r"(?m)^Requires-Dist: ([a-z_]+)[^;\n]*$", metadata), ["numpy", "ml_dtypes"]
+        )
         for wanted in [
             "/py.typed",
             "/nn.pyi",

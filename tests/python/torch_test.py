@@ -1,5 +1,6 @@
 """tb.from_torch, against PyTorch's own steps."""
 
+import contextlib
 import copy
 import types
 
@@ -424,3 +425,29 @@ class RefusalsTest(TorchCase):
             tb.from_torch(nn.Linear(3, 2), torch.randn(2, 4))
         with self.refuses("takes a torch.nn.Module"):
             tb.from_torch(lambda x: x, torch.randn(2, 4))
+
+
+class ModesTest(TorchCase):
+    def notices(self, net, loss):
+        model = tb.from_torch(net, torch.randn(2, 3))
+        rows = {"train": {"x": torch.randn(4, 3), "y": torch.randn(4, 3)}}
+        with contextlib.redirect_stdout(self.errors):
+            tb.compile(tb.learning.fedavg(model.weights, loss(model)), data=rows)
+        return self.errors.getvalue().count("differentiated in evaluation mode")
+
+    def test_training_in_evaluation_mode_is_pointed_out_where_the_modes_differ(self):
+        def plain(model):
+            return lambda w, batch: tb.mean(model(w, batch.x))
+
+        net = nn.Sequential(nn.Linear(3, 3), nn.Dropout())
+        self.assertEqual(self.notices(net, squared_error), 0)
+        self.assertEqual(self.notices(net[0], plain), 0)
+        self.assertEqual(self.notices(net, plain), 1)
+
+    def test_bags_of_embeddings(self):
+        for mode in ["sum", "mean", "max"]:
+            bags = nn.EmbeddingBag(5, 3, mode=mode, padding_idx=1)
+            self.check_steps(
+                bags,
+                torch.stack([torch.randperm(5)[:2] for _ in range(8)] + [torch.ones(2).long()]),
+            )

@@ -17,6 +17,8 @@ DTYPES = {
     onnx.TensorProto.UINT8: "uint8",
     onnx.TensorProto.INT32: "int32",
     onnx.TensorProto.INT64: "int64",
+    onnx.TensorProto.BFLOAT16: "tb.bfloat16",
+    onnx.TensorProto.FLOAT16: "tb.float16",
     onnx.TensorProto.FLOAT: "float32",
     onnx.TensorProto.DOUBLE: "float64",
     onnx.TensorProto.STRING: "string",
@@ -42,7 +44,7 @@ REFUSALS = {
     "coordinate_transformation_mode is": "resize_tf_crop_and_resize*",
     "the draws of its own seed": "training_dropout*",
 }
-COUNTS = {"passed": 1156, "refused": 188, "refused for its types": 328}
+COUNTS = {"passed": 1183, "refused": 190, "refused for its types": 299}
 
 
 def read(case, kind, count):
@@ -74,9 +76,13 @@ def mismatch(actual, expected):
     values, shape = actual
     if tuple(shape) != expected.shape:
         return f"the shape is {shape}, not {expected.shape}"
-    if expected.dtype.kind != "f":
+    if "float" not in expected.dtype.name:
         return None if values == expected.ravel().tolist() else "integers differ"
-    is_close = np.allclose(floats(values), expected.ravel(), rtol=1e-3, atol=1e-6, equal_nan=True)
+    # The reference rounds each step of a float16 attention, and so is a few units off itself.
+    rtol = 3e-3 if expected.dtype == np.float16 else 1e-3
+    is_close = np.allclose(
+        floats(values), expected.ravel().astype(float), rtol=rtol, atol=1e-6, equal_nan=True
+    )
     return None if is_close else "values differ"
 
 
@@ -97,7 +103,10 @@ class NodeTest(Library):
                 continue
             parameters.append(f"x{i}: {element_type(declared)}[{value.size}]")
             inputs.append(f"tb.reshape(x{i}, {value.shape})")
-            path = self.write(f"{case.name}/{i}.json", to_json(value.ravel()))
+            numbers = (
+                value.astype(float) if value.dtype.name.endswith("float16") else value
+            ).ravel()
+            path = self.write(f"{case.name}/{i}.json", to_json(numbers))
             flags += ["--arg", f"x{i}=@{path}"]
         self.write(f"{case.name}/model.onnx", model.SerializeToString())
         expected = read(case, "output", len(graph.output))

@@ -11,7 +11,7 @@ namespace {
 
 double Element(const Tensor& x, int64_t offset) {
   return VisitDType(x.dtype(), [&]<typename T>() -> double {
-    if constexpr (std::is_arithmetic_v<T>) {
+    if constexpr (std::is_arithmetic_v<Computed<T>>) {
       return static_cast<double>(x.data<T>()[offset]);
     } else {
       return std::stod(x.data<T>()[offset]);

@@ -51,9 +51,14 @@ double Slope(const Op& op, const Sample& sample, const Tensor& result, int opera
                             0.0);
 }
 
+bool HasRuleInFloat64(const Op& op) {
+  return op.primitive && op.primitive->pullback != nullptr && !op.primitive->evaluate &&
+         !op.primitive->traits.sees_16_bits;
+}
+
 TEST(DerivativeTest, EveryRuleAgreesWithFiniteDifferencesInEachElement) {
   for (const auto& [name, op] : OpTable::Get().ops()) {
-    if (!op.primitive || op.primitive->pullback == nullptr || op.primitive->evaluate) continue;
+    if (!HasRuleInFloat64(op)) continue;
     int checked = 0;
     for (const Sample& sample : SamplesOf(name)) {
       const Tensor result = Apply(op, sample.operands, sample.attributes);
@@ -117,7 +122,7 @@ TEST(DerivativeTest, KinksFollowPyTorch) {
 TEST(DerivativeTest, ACotangentHasItsOperandsDType) {
   EXPECT_TRUE(Same(Gradient("ops.cast", {Vector(kF32, {5})}, 0, {kF64, false}), Vector(kF32, {1})));
   for (const auto& [name, op] : OpTable::Get().ops()) {
-    if (!op.primitive || op.primitive->pullback == nullptr || op.primitive->evaluate) continue;
+    if (!HasRuleInFloat64(op)) continue;
     const Sample sample = SamplesOf(name).at(0);
     Tensors narrow = sample.operands;
     for (Tensor& x : narrow) x = x.dtype() == kF64 ? AsType(x, kF32) : x;

@@ -29,6 +29,28 @@ Tensor SlowProduct(const Tensor& a, bool transpose_a, const Tensor& b, bool tran
   });
 }
 
+// The sums pass 256, above which bfloat16 would round them. The last sizes take several panels.
+TEST(MatmulTest, Accumulates16BitFactorsInFloat32) {
+  using enum DType;
+  const int64_t sizes[][4] = {{1, 1, 1, 1},  {1, 1, 70, 3},   {1, 5, 1, 4},
+                              {3, 4, 35, 1}, {1, 33, 65, 19}, {1, 2, 260, 4100}};
+  const std::pair<DType, DType> pairs[] = {
+      {kBFloat16, kBFloat16}, {kFloat16, kFloat16}, {kFloat32, kBFloat16}, {kFloat16, kFloat32}};
+  for (const auto& [batch, m, k, n] : sizes) {
+    for (const int flags : {0, 1, 2, 3}) {
+      const bool ta = (flags & 1) != 0, tb = (flags & 2) != 0;
+      const Tensor a = Digits(kF32, {batch, ta ? k : m, ta ? m : k}, 1);
+      const Tensor b = Digits(kF32, {batch, tb ? n : k, tb ? k : n}, 2);
+      const Tensor expected = SlowProduct(a, ta, b, tb, {batch, m, n});
+      for (const auto& [left, right] : pairs) {
+        EXPECT_TRUE(Same(Apply("ops.mixed_matmul", {AsType(a, left), AsType(b, right)}, {ta, tb}),
+                         expected))
+            << a.spec().ToString() << " " << Name(left) << " " << Name(right) << " " << flags;
+      }
+    }
+  }
+}
+
 TEST(MatmulTest, MultipliesWithEitherSideTransposed) {
   const int64_t sizes[][4] = {{1, 1, 1, 1},  {1, 1, 17, 1},   {1, 17, 1, 3},   {1, 1, 5, 33},
                               {1, 33, 5, 1}, {1, 3, 1025, 2}, {1, 65, 19, 67}, {3, 4, 5, 6},

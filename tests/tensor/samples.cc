@@ -68,7 +68,7 @@ class Samples {
   void AddMovement() {
     const Tensor x = Real({2, 4, 3});
     const Tensor repeated = Array(kI64, {2, 2}, {3, 0, -1, 1});
-    Add({"stop_gradient"}, {x});
+    Add({"stop_gradient", "ops.distinct"}, {x});
     Add({"ops.dim"}, {x}, {Int(1)});
     Add({"ops.reshape"}, {x, 8, 3});
     Add({"ops.expect_shape"}, {x, 2, 4, 3});
@@ -108,6 +108,8 @@ class Samples {
             {ta, tb});
       }
     }
+    Add({"ops.mixed_matmul"}, {Digits(kF32, {3, 4}, 1), Digits(DType::kBFloat16, {5, 4}, 2)},
+        {false, true});
     const Tensor image = Real({1, 4, 5, 4});
     const Tensor weight = Real({2, 2, 2, 2});
     const Tensor output = Real({1, 2, 3, 3});

@@ -80,7 +80,7 @@ TEST(SpecTest, PrintsAsProgramsWriteIt) {
   EXPECT_EQ((TensorSpec{kF32, {kUnknown, 3}}).ToString(), "float32[?,3]");
   EXPECT_EQ((TensorSpec{.dtype = kI64, .secret = true}).ToString(), "secret(int64)");
   for (const DType dtype : kAllDTypes) EXPECT_EQ(DTypeNamed(Name(dtype)), dtype);
-  EXPECT_EQ(DTypeNamed("float16"), std::nullopt);
+  EXPECT_EQ(DTypeNamed("float8"), std::nullopt);
 }
 
 TEST(SpecTest, JoinsToTheNarrowestSpecThatHoldsBoth) {

@@ -14,8 +14,9 @@ constexpr int64_t kLarge = 40;
 // A call whose arguments have more parts than this is also traced in place.
 constexpr int64_t kMaxParts = 10'000;
 
-bool IsCustomCall(const ir::Expr& node) {
-  return ir::CalledIntrinsic(node) == ir::IntrinsicId::kCustom;
+bool GuidesDerivative(const ir::Expr& node) {
+  const std::optional<ir::IntrinsicId> id = ir::CalledIntrinsic(node);
+  return id == ir::IntrinsicId::kCustom || id == ir::IntrinsicId::kCheckpoint;
 }
 
 }  // namespace
@@ -180,7 +181,7 @@ std::optional<MemoizedCalls::Memo> MemoizedCalls::Memoize(const Function& functi
     return std::nullopt;
   }
   if (!result || forbidden_ != forbidden || !ir::FreeVariables(*lambda).empty() ||
-      ir::Contains(*lambda, IsCustomCall)) {
+      ir::Contains(*lambda, GuidesDerivative)) {
     return std::nullopt;
   }
   // Unused inputs are dropped, so they need not be computed or sent to where the function runs.

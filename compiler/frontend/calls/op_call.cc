@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/numbers.h"
+#include "compiler/autodiff/chunked_loss.h"
 #include "compiler/frontend/interpreter/interpreter.h"
 #include "compiler/frontend/python/iteration.h"
 #include "compiler/frontend/python/operators.h"
@@ -188,6 +189,8 @@ Object CallOp(Interpreter& in, const Op& op, Arguments arguments) {
     if (const auto* operand = std::get_if<Tensor>(&argument)) operands.push_back(*operand);
   }
   in.row_alignment().Check(op, operands);
+  if (const std::optional<Tensor> loss = ir::CrossEntropyInChunks(in.builder(), op, converted))
+    return *loss;
   Objects results;
   for (const Tensor& result : CallForAll(op, converted)) {
     if (op.name() == "expand_dims") in.row_alignment().NoteNewAxis(operands[0], result);

@@ -57,6 +57,8 @@ class Interpreter {
     // Returns a NamedTuple class for the rows of a dataset, or an undefined object if the dataset
     // is unknown. If `floats` is given, it is the dtype of all floating fields.
     virtual Object RowsOf(const std::string& dataset, std::optional<DType> floats) = 0;
+    // Tells the user of something that is allowed, but may be a mistake.
+    virtual void Notice(const std::string& text) = 0;
   };
 
   explicit Interpreter(World& world)

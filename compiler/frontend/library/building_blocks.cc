@@ -4,6 +4,7 @@
 #include "compiler/frontend/interpreter/interpreter.h"
 #include "compiler/frontend/library/library.h"
 #include "compiler/frontend/values/layout.h"
+#include "compiler/ir/asset.h"
 #include "compiler/ir/assignability.h"
 #include "compiler/ir/traced_values.h"
 
@@ -97,8 +98,15 @@ Object Decode(Interpreter& in, const Objects& a) {
 
 }  // namespace
 
-Namespace BuildingBlocks() {
+Namespace BuildingBlocks(const std::filesystem::path& folder) {
   Namespace ops;
+  ops.Define("asset(sha256, type)", [folder](Interpreter& in, const Objects& a) {
+    const ir::Type type = ToAnnotation(in, a[1]).type;
+    if (!type.is_tensor()) throw Error("type", "an asset is an array, not ", type);
+    const auto asset = std::make_shared<Asset>(RequireStr(a[0], "the hash"), type.spec());
+    asset->SetFile(folder / Asset::kFolder / asset->sha256());
+    return ir::ToTensor(ir::MakeAsset(asset));
+  });
   ops.Define("Stack()", nullptr, StackAnnotation);
   ops.Define("key()", [](Interpreter&, const Objects&) {
     return ir::ToTensor(ir::MakeData(ir::Data::Source::kKey));

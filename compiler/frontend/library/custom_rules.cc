@@ -8,6 +8,7 @@
 #include "compiler/frontend/values/layout.h"
 #include "compiler/frontend/values/tree_template.h"
 #include "compiler/ir/assignability.h"
+#include "compiler/ir/checkpoint.h"
 #include "compiler/ir/custom_call.h"
 #include "compiler/ir/traced_values.h"
 #include "tensor/core_functions.h"
@@ -302,9 +303,26 @@ Object GradHook(Interpreter& in, const Objects& a) {
   return CallWithRules(in, rules, {a[0]});
 }
 
+// A model, or its `train`, has a form of its own that makes a checkpoint of each block.
+Object Checkpointed(Interpreter& outer, const Objects& a) {
+  const auto* builtin = a[0].As<Builtin>();
+  if (builtin != nullptr && builtin->checkpointed) return builtin->checkpointed(outer);
+  return Builtin{
+      Signature::Parse("checkpointed(*args, **keywords)"),
+      [function = a[0]](Interpreter& in, const Objects& given) {
+        const auto call = [&] { return in.Call(function, Spread(given[0], given[1])); };
+        if (in.builder().derivatives() == 0) return in.Isolated(call);
+        std::optional<TreeTemplate> result;
+        const ir::Checkpoint checkpoint{in.builder().Function(
+            kInline, [&] { return result.emplace(in, in.Isolated(call), IsTraced).holes(); })};
+        return result->Fill(in.builder().Call(ir::IntrinsicId::kCheckpoint, checkpoint.ToStruct()));
+      }};
+}
+
 }  // namespace
 
 void AddCustomRules(Namespace& tb) {
+  tb.Define("checkpoint(f)", Checkpointed);
   tb.Define("custom_jvp(f, nondiff_argnums=())", Customizing(true));
   tb.Define("custom_vjp(f, nondiff_argnums=())", Customizing(false));
   tb.Define("grad_hook(x, f)", GradHook);

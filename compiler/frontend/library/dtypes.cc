@@ -22,16 +22,18 @@ Native Describing(bool floating) {
     Namespace info;
     info.Add("dtype", AsDType(dtype));
     info.Add("bits", Tensor(static_cast<int>(8 * Width(dtype))));
+    if (floating) {
+      const FloatLimits limits = LimitsOf(dtype);
+      info.Add("min", Tensor(-limits.max));
+      info.Add("max", Tensor(limits.max));
+      info.Add("eps", Tensor(limits.epsilon));
+      for (const char* const name : {"smallest_normal", "tiny"})
+        info.Add(name, Tensor(limits.smallest_normal));
+    }
     VisitDType(dtype, [&]<typename T>() {
-      using Limits = std::numeric_limits<T>;
-      if constexpr (std::is_arithmetic_v<T>) {
-        info.Add("min", Tensor(+Limits::lowest()));
-        info.Add("max", Tensor(+Limits::max()));
-      }
-      if constexpr (std::is_floating_point_v<T>) {
-        info.Add("eps", Tensor(Limits::epsilon()));
-        for (const char* const name : {"smallest_normal", "tiny"})
-          info.Add(name, Tensor(Limits::min()));
+      if constexpr (std::is_integral_v<T>) {
+        info.Add("min", Tensor(+std::numeric_limits<T>::lowest()));
+        info.Add("max", Tensor(+std::numeric_limits<T>::max()));
       }
     });
     return std::move(info).AsModule(absl::StrCat("the limits of ", dtype));

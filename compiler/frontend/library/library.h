@@ -46,7 +46,7 @@ Namespace StandardModules();
 Object TributaryModule(Parameters& parameters, const std::filesystem::path& folder,
                        const std::function<Object(const std::string&)>& library);
 // The members of `tb.ops` that are not in the op table.
-Namespace BuildingBlocks();
+Namespace BuildingBlocks(const std::filesystem::path& folder);
 
 // `Ragged[T]`, and what `tb.ragged` has beside its ops.
 Object RaggedAnnotation(Interpreter& in, const Objects& a);

@@ -44,12 +44,22 @@ Tensors Inputs(const models::Model& model, const Objects& positional, const Entr
 }
 
 models::Model::Result Apply(Interpreter& in, const models::Model& model, const Objects& a,
-                            Mode mode) {
+                            Mode mode, bool is_plain_call = false) {
   const Entries& entries = WeightEntries(a[0]);
   models::Weights weights;
   for (size_t i = 0; i < entries.keys.size(); ++i) {
     weights[RequireStr(entries.keys[i], "the name of a weight")] =
         RequireTensor(entries.values[i], "a weight");
+  }
+  const auto is_traced = [](const auto& weight) { return !weight.second.is_dense(); };
+  if (is_plain_call && model.has_two_modes() && !model.has_fixed_draws() &&
+      in.builder().derivatives() > 0 && std::ranges::any_of(weights, is_traced) &&
+      in.builder().location().known()) {
+    in.world().Notice(absl::StrCat(in.builder().location().InProgram().ToString(),
+                                   ": this model is differentiated in evaluation mode, so its "
+                                   "dropout is off and its running statistics "
+                                   "stay fixed; model.train(w, ...) runs it as in training, and "
+                                   "tb.inference(model.train) as here"));
   }
   return model.Apply(in.builder(), weights, Inputs(model, *ItemsOf(a[1]), *EntriesOf(a[2])), mode,
                      [&in] { return in.NextKey(); });
@@ -80,6 +90,22 @@ Object ForInference(Interpreter& /*in*/, const Objects& a) {
                  }};
 }
 
+Builtin TrainMethod(const ModelPtr& model) {
+  return {.signature = Signature::Parse("train(weights, /, *inputs, **named)"),
+          .call = [model](Interpreter& in, const Objects& a) { return Train(in, *model, a); },
+          .checkpointed =
+              [model](Interpreter&) {
+                return TrainMethod(std::make_shared<const models::Model>(model->Checkpointed()));
+              }};
+}
+
+std::vector<std::string> Names(const Object& names) {
+  std::vector<std::string> all;
+  for (const Object& name : IsAbsent(names) ? Objects() : OneOrMany(names))
+    all.push_back(RequireStr(name, "the name of a weight"));
+  return all;
+}
+
 }  // namespace
 
 Object ModelValue(Interpreter& in, const ModelPtr& model) {
@@ -89,14 +115,18 @@ Object ModelValue(Interpreter& in, const ModelPtr& model) {
   }
   Namespace members;
   members.Add("weights", in.store().NewDict(std::move(weights)));
-  members.Define("train(weights, /, *inputs, **named)",
-                 [model](Interpreter& in, const Objects& a) { return Train(in, *model, a); });
-  return Builtin{.signature = Signature::Parse("model(weights, /, *inputs, **named)"),
-                 .call =
-                     [model](Interpreter& in, const Objects& a) {
-                       return Outputs(Apply(in, *model, a, Mode::kEvaluation).outputs);
-                     },
-                 .attributes = std::make_shared<const Namespace>(std::move(members))};
+  members.Add("train", TrainMethod(model));
+  return Builtin{
+      .signature = Signature::Parse("model(weights, /, *inputs, **named)"),
+      .call =
+          [model](Interpreter& in, const Objects& a) {
+            return Outputs(Apply(in, *model, a, Mode::kEvaluation, /*is_plain_call=*/true).outputs);
+          },
+      .attributes = std::make_shared<const Namespace>(std::move(members)),
+      .checkpointed =
+          [model](Interpreter& in) {
+            return ModelValue(in, std::make_shared<const models::Model>(model->Checkpointed()));
+          }};
 }
 
 void AddModels(Namespace& tb, const std::filesystem::path& folder) {
@@ -104,13 +134,16 @@ void AddModels(Namespace& tb, const std::filesystem::path& folder) {
   tb.Define("is_training()", [](Interpreter& in, const Objects&) -> Object {
     return Tensor::Bool(in.phase().is_training);
   });
-  tb.Define("load_onnx(path, frozen=())", [folder](Interpreter& in, const Objects& a) {
-    std::vector<std::string> frozen;
-    for (const Object& name : IsAbsent(a[1]) ? Objects() : OneOrMany(a[1]))
-      frozen.push_back(RequireStr(name, "the name of a frozen weight"));
-    return ModelValue(in, std::make_shared<const models::Model>(
-                              folder / RequireStr(a[0], "the path of a model"), frozen));
-  });
+  tb.Define("load_onnx(path, frozen=(), trainable=None, precision=None)",
+            [folder](Interpreter& in, const Objects& a) {
+              models::ModelOptions options{Names(a[1])};
+              if (!IsAbsent(a[2])) options.trainable = Names(a[2]);
+              if (!IsAbsent(a[3]))
+                options.precision = models::PrecisionNamed(
+                    a[3].As<Str>() ? a[3].As<Str>()->text : Name(RequireDType(a[3], "precision")));
+              return ModelValue(in, std::make_shared<const models::Model>(
+                                        folder / RequireStr(a[0], "the path of a model"), options));
+            });
 }
 
 }  // namespace tributary::frontend

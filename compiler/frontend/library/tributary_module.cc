@@ -121,7 +121,7 @@ Object TributaryModule(Parameters& parameters, const std::filesystem::path& fold
   tb.Define("population_size()", Supplied(ir::Data::Source::kPopulation));
   for (const std::string family : {"linalg", "nn", "ops", "ragged", "random"}) {
     tb.Add(family, WithOps("tributary." + family, family + ".",
-                           family == "ops"      ? BuildingBlocks()
+                           family == "ops"      ? BuildingBlocks(folder)
                            : family == "ragged" ? RaggedFunctions()
                                                 : Namespace()));
   }

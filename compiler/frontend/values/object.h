@@ -174,6 +174,8 @@ struct Builtin {
   Native call;
   Native subscript;  // Handles `name[...]` for a built-in that makes annotations, as `tuple` does.
   std::shared_ptr<const Namespace> attributes;
+  std::function<Object(Interpreter&)>
+      checkpointed;  // If it is set, it gives what tb.checkpoint makes of this.
 };
 
 struct OpFunction {

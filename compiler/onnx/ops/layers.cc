@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "compiler/onnx/node.h"
+#include "tensor/ops/secrecy.h"
 
 namespace tributary::models {
 namespace {
@@ -17,13 +18,30 @@ Tensor ByChannel(const Tensor& values, const Tensor& x) {
   return ExtendedTo(AsType(values, x.dtype()), x.rank() - 1);
 }
 
+// `a` times the node's second input, or times the transpose of that.
+Tensor Times(const Node& node, Tensor a, bool transposes) {
+  const Operand& operand = node.inputs.at(1);
+  const bool is_stored = operand.stored.defined() && operand.stored.rank() == 2;
+  const bool narrows = node.application.precision == DType::kBFloat16 &&
+                       a.dtype() == DType::kFloat32 && !IsSecret(a) && !IsSecret(node[1]);
+  if (!is_stored && !narrows) return transposes ? nn::Linear(a, node[1]) : Matmul(a, node[1]);
+  Tensor b = is_stored ? operand.stored : node[1];
+  if (narrows) {
+    a = AsType(a, DType::kBFloat16);
+    b = AsType(b, DType::kBFloat16);
+  }
+  const Tensor product = is_stored || transposes
+                             ? WideProduct(a, b, transposes != operand.is_transposed)
+                             : WideMatmul(a, b);
+  return AsType(product, node[1].dtype());
+}
+
 Tensor Gemm(const Node& node) {
   const auto scaled = [&](const Tensor& x, const char* factor) {
     return node.Float(factor) == 1 ? x : AsType(x * node.Float(factor), x.dtype());
   };
   const Tensor a = node.Flag("transA") ? MatrixTranspose(node[0]) : node[0];
-  const Tensor product =
-      scaled(node.Flag("transB") ? nn::Linear(a, node[1]) : Matmul(a, node[1]), "alpha");
+  const Tensor product = scaled(Times(node, a, node.Flag("transB")), "alpha");
   return node.Optional(2) && node.Float("beta") != 0 ? product + scaled(node[2], "beta") : product;
 }
 
@@ -148,7 +166,7 @@ void AddLayers(Converters& table) {
   table.Add("LayerNormalization", LayerNormalization);
   table.Add("LpNormalization", LpNormalization);
   table.Add("LRN", LocalResponse);
-  table.Add("MatMul", [](const Node& n) { return Matmul(n[0], n[1]); });
+  table.Add("MatMul", [](const Node& n) { return Times(n, n[0], false); });
   table.Add("RMSNormalization", RmsNormalization);
 }
 

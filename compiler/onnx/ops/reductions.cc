@@ -15,7 +15,7 @@ Tensor Extreme(const Tensor& x, const Dims& axes, bool keep) {
   if (x.dtype() == DType::kBool) return kLargest ? Any(x, axes, keep) : All(x, axes, keep);
   if (std::ranges::none_of(axes, [&](int64_t axis) { return x.dims()[axis] == 0; }))
     return kLargest ? Max(x, axes, keep) : Min(x, axes, keep);
-  return FullLike(Total(x, axes, keep), VisitDType(x.dtype(), []<typename T>() {
+  return FullLike(Total(x, axes, keep), VisitDType(ComputedDType(x.dtype()), []<typename T>() {
                     using Limits = std::numeric_limits<T>;
                     if constexpr (Limits::has_infinity) {
                       return Tensor::Scalar<T>(kLargest ? -Limits::infinity() : Limits::infinity());

@@ -84,6 +84,14 @@ std::string_view Call::Argument(size_t index, std::string_view fallback) const {
 
 std::string ModuleClass(const onnx::NodeProto& node) { return InnermostModule(node).second; }
 
+std::vector<std::string> ModulePaths(const onnx::NodeProto& node) {
+  std::vector<std::string> paths =
+      absl::StrSplit(Metadata(node.metadata_props(), "namespace"), '/');
+  if (!paths.empty()) paths.pop_back();
+  for (std::string& path : paths) path.resize(std::min(path.size(), path.find(": ")));
+  return paths;
+}
+
 std::vector<Frame> Frames(const onnx::NodeProto& node) {
   std::vector<Frame> frames;
   for (const std::string_view each :

@@ -36,6 +36,9 @@ struct Call {
 // The class of the innermost module that made the node, such as `torch.nn.modules.linear.Linear`.
 std::string ModuleClass(const onnx::NodeProto& node);
 
+// The paths of the modules around the node, outermost first, such as "", `layer1` and `layer1.0`.
+std::vector<std::string> ModulePaths(const onnx::NodeProto& node);
+
 // A frame of the Python stack at export: one call of a module's `forward`.
 struct Frame {
   std::string file;

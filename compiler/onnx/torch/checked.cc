@@ -18,6 +18,10 @@ bool IsChecked(const onnx::ModelProto& model) {
   throw Error("onnx", "a later release of Tributary has written this file");
 }
 
+bool AsksForCheckpoints(const onnx::ModelProto& model) {
+  return Metadata(model.metadata_props(), "tributary.checkpoints") == "1";
+}
+
 Model::Initializer::Role StatedRole(const onnx::TensorProto& initializer) {
   using enum Model::Initializer::Role;
   const std::string_view role = Metadata(initializer.metadata_props(), "tributary.role");

@@ -12,6 +12,8 @@ namespace tributary::models::torch {
 bool IsChecked(const onnx::ModelProto& model);
 
 // Requires an initialiser of a checked file.
+// Whether the module had Transformers' gradient checkpointing on.
+bool AsksForCheckpoints(const onnx::ModelProto& model);
 Model::Initializer::Role StatedRole(const onnx::TensorProto& initializer);
 
 // An axis of a sequence has a name such as `length` or `length_2<=512`. The graph holds only if

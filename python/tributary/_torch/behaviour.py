@@ -35,7 +35,8 @@ def run_step(
     subject.set_mode(is_training)
     with subject.restored():
         for name, tensor in subject.tensors().items():
-            tensor.data = (weights or {}).get(name, tensor).detach().clone()
+            if name not in subject.fixed or name in (weights or {}):
+                tensor.data = (weights or {}).get(name, tensor).detach().clone()
         with FixedDraws() as draws:
             outputs = subject([each.clone() for each in inputs])
         if not isinstance(cotangents, Mapping):
@@ -57,7 +58,11 @@ def run_step(
                 if each.grad is not None
             }
             subject.module.zero_grad()
-        after = {name: each.detach().clone() for name, each in subject.tensors().items()}
+        after = {
+            name: each.detach().clone()
+            for name, each in subject.tensors().items()
+            if name not in subject.fixed
+        }
         return Step(
             [each.detach().clone() for each in outputs], after, gradients, dict(cotangents), draws
         )
@@ -176,7 +181,7 @@ def observe(subject: Subject, rows: int) -> Behaviour:
             "NumPy's generator",
         )
     buffers = dict(subject.module.named_buffers())
-    for name in _changed(subject, training):
+    for name in (*subject.changed_fixed(), *_changed(subject, training)):
         is_carried = (
             name in buffers
             and buffers[name].is_floating_point()

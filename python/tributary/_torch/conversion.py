@@ -20,7 +20,7 @@ _TRIALS = [Trial(4), Trial(7)]
 _TRIALS_OF_CUSTOM_RULES = [Trial(7, input_scale=30), Trial(7, cotangent_scale=1e4)]
 _TRIALS_OF_SEQUENCES = [Trial(4, is_longer=True), Trial(4, is_longer=False)]
 
-_Converted = tuple[native.Model, bytes, Behaviour, Difference | None]
+_Converted = tuple[native.Model, file.Content, Behaviour, Difference | None]
 
 
 def _convert(subject: Subject) -> _Converted:
@@ -45,7 +45,7 @@ def _export_and_compare(subject: Subject, behaviour: Behaviour) -> _Converted:
     )
     lengths = evaluation.lengths.meet((training or evaluation).lengths)
     content = file.join(subject, behaviour, evaluation, training, lengths)
-    model = native.Model.parse(type(subject.module).__name__, content)
+    model = native.Model.parse(type(subject.module).__name__, *content, None)
     comparison = Comparison(subject, behaviour, model, lengths)
     trials = _TRIALS + (_TRIALS_OF_SEQUENCES if lengths.inputs else [])
     for trial in trials + (_TRIALS_OF_CUSTOM_RULES if behaviour.custom else []):
@@ -120,8 +120,8 @@ def _explained(subject: Subject, behaviour: Behaviour, difference: Difference) -
     )
 
 
-def convert(module: Any, example: Any) -> tuple[native.Model, bytes]:
-    """Returns the model and its file. It leaves the state of PyTorch's generator as it was."""
+def convert(module: Any, example: Any, precision: str | None) -> native.Model:
+    """Checks the model before it is rounded. It leaves PyTorch's generator as it was."""
     with (
         torch.random.fork_rng(devices=[]),
         torch.inference_mode(False),
@@ -134,4 +134,9 @@ def convert(module: Any, example: Any) -> tuple[native.Model, bytes]:
         model, content, behaviour, difference = _convert(subject)
         if difference:
             raise _explained(subject, behaviour, difference)
-    return model, content
+    precision = precision or subject.precision
+    return (
+        native.Model.parse(type(subject.module).__name__, *content, precision)
+        if precision
+        else model
+    )

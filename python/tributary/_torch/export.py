@@ -125,6 +125,10 @@ def export(subject: Subject, is_training: bool, statistics: list[str], rows: int
                 optimize=False,
                 verbose=False,
             )
+            # The file takes these from the module, and they may be too large for a message.
+            own = {f"{INNER}.{name}" for name in subject.every_tensor()}
+            for name in own.intersection(program.model.graph.initializers):
+                del program.model.graph.initializers[name]
             model = program.model_proto
     except Exception as error:
         raise _explained(error, subject) from error

@@ -3,17 +3,28 @@
 import os
 import re
 from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
 import torch
+from numpy.typing import NDArray
 
+from .._arrays import to_numpy, to_tensor
+from .._engine import native
 from .behaviour import Behaviour
 from .export import INNER, Exported
 from .lengths import Lengths
 from .subject import Subject
 
 _OUR_FOLDER = os.path.dirname(__file__)
+
+
+class Content(NamedTuple):
+    """The file's bytes leave out the module's tensors, which may be too large for them."""
+
+    graph: bytes
+    elements: dict[str, native.Tensor]
 
 
 def _graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
@@ -62,19 +73,13 @@ def _switch_on_attention_dropout(graph: onnx.GraphProto) -> None:
 def _normalise(graph: onnx.GraphProto, subject: Subject, prefix: str) -> None:
     """Gives the module's tensors and inputs their own names, and the others `prefix`."""
     first_names = {id(tensor): name for name, tensor in subject.tensors().items()}
-    module = subject.module
-    every = (
-        *module.named_parameters(remove_duplicate=False),
-        *module.named_buffers(remove_duplicate=False),
-    )
-    names = {f"{INNER}.{name}": first_names[id(tensor)] for name, tensor in every}
+    names = {
+        f"{INNER}.{name}": first_names[id(each)] for name, each in subject.every_tensor().items()
+    }
     taken = set(names.values())
     for value, name in zip(graph.input, subject.input_names, strict=True):
         names[value.name] = name + "_" if name in taken else name
         del value.metadata_props[:]
-    kept = [each for each in graph.initializer if each.name not in names]
-    del graph.initializer[:]
-    graph.initializer.extend(kept)
     _switch_on_attention_dropout(graph)
     _rename(graph, lambda name: names.get(name, prefix + name))
     _forget_wrapper(graph)
@@ -86,6 +91,19 @@ def _role(name: str, tensor: torch.Tensor, behaviour: Behaviour) -> str:
     if name in behaviour.statistics:
         return "statistic"
     return "frozen" if isinstance(tensor, torch.nn.Parameter) else "constant"
+
+
+def _declared(name: str, array: NDArray[Any], role: str) -> onnx.TensorProto:
+    stored = onnx.TensorProto(
+        name=name,
+        dims=array.shape,
+        data_type=onnx.helper.np_dtype_to_tensor_dtype(array.dtype),
+        data_location=onnx.TensorProto.EXTERNAL,
+    )
+    # To libonnx, this location means memory.
+    stored.external_data.add(key="location", value="#")
+    stored.metadata_props.add(key="tributary.role", value=role)
+    return stored
 
 
 def _name_lengths(graph: onnx.GraphProto, subject: Subject, lengths: Lengths) -> None:
@@ -106,7 +124,7 @@ def join(
     evaluation: Exported,
     training: Exported | None,
     lengths: Lengths,
-) -> bytes:
+) -> Content:
     model = evaluation.model
     graph = model.graph
     _normalise(graph, subject, "evaluation/")
@@ -128,10 +146,14 @@ def join(
     read = {
         name for top in graphs for each in _graphs(top) for node in each.node for name in node.input
     }
+    elements = {}
     for name, tensor in subject.tensors().items():
         role = _role(name, tensor, behaviour)
         if name in read or role in ("weight", "statistic"):
-            graph.initializer.append(onnx.numpy_helper.from_array(tensor.detach().numpy(), name))
-            graph.initializer[-1].metadata_props.add(key="tributary.role", value=role)
+            array = to_numpy(tensor)
+            elements[name] = to_tensor(array, must_copy=name not in subject.fixed)
+            graph.initializer.append(_declared(name, array, role))
+    if subject.has_checkpoints:
+        model.metadata_props.add(key="tributary.checkpoints", value="1")
     model.metadata_props.add(key="tributary.checked", value="1")
-    return bytes(model.SerializeToString())
+    return Content(bytes(model.SerializeToString()), elements)

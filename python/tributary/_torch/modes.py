@@ -49,6 +49,21 @@ def _instance_norm(
     return torch.nn.functional.instance_norm(x, None, None, weight, bias, True, momentum, eps)
 
 
+def _embedding_bag(x: Any, weight: Any, offsets: Any = None, **named: Any) -> Any:
+    """The exporter writes a loop. Bags that are the rows of a matrix need none."""
+    if x.dim() != 2 or named["max_norm"] is not None or named["scale_grad_by_freq"]:
+        return torch.nn.functional.embedding_bag(x, weight, offsets, **named)
+    rows = torch.nn.functional.embedding(x, weight)
+    padding = named["padding_idx"]
+    counts = (x != (-1 if padding is None else padding % len(weight))).unsqueeze(-1)
+    if named["mode"] == "max":
+        return torch.where(counts.any(1), torch.where(counts, rows, -torch.inf).amax(1), 0)
+    if named["per_sample_weights"] is not None:
+        rows = rows * named["per_sample_weights"].unsqueeze(-1)
+    total = torch.where(counts, rows, 0).sum(1)
+    return total if named["mode"] == "sum" else total / counts.sum(1).clamp(min=1)
+
+
 def _squeeze(x: Any, *axes: Any, **named: Any) -> Any:
     """The export would fail on a longer axis, and drop the batch's whenever that has one row."""
     (chosen,) = (axes,) if len(axes) > 1 else (*axes, *named.values()) or (range(x.dim()),)
@@ -83,6 +98,7 @@ _REWRITES: dict[Any, Callable[..., Any]] = {
     torch.Tensor.contiguous: _contiguous,
     # The comparison finds any later use of the tensor under its old name.
     torch.Tensor.detach_: torch.Tensor.detach,
+    torch.nn.functional.embedding_bag: _embedding_bag,
     torch.nn.functional.instance_norm: _instance_norm,
     torch.Tensor.data.__get__: torch.Tensor.detach,
 }

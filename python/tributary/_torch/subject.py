@@ -16,10 +16,18 @@ from .lengths import Lengths
 Tensors = list[torch.Tensor]
 
 _DTYPES = (torch.bool, torch.uint8, torch.int32, torch.int64, torch.float32, torch.float64)
+_16_BITS = (torch.bfloat16, torch.float16)
+# A frozen parameter of this many elements is not copied for each trial.
+_LARGE = 2**14
 
 
 def refusal(message: str, help: str = "") -> Refused:
     return refuse("torch", message, help)
+
+
+def _widened(tensor: torch.Tensor) -> torch.Tensor:
+    """The check is made in float32, since rounding to 16 bits would hide a fault."""
+    return tensor.float() if tensor.dtype in _16_BITS else tensor
 
 
 def _private_copy(module: torch.nn.Module) -> torch.nn.Module:
@@ -40,6 +48,7 @@ def _private_copy(module: torch.nn.Module) -> torch.nn.Module:
         raise refusal(
             f"the module cannot be copied: {error}", "remove that attribute, which is no weight"
         ) from error
+    private._apply(_widened)
     for theirs, ours in zip(module.parameters(), private.parameters(), strict=True):
         for hook in (theirs._backward_hooks or {}).values():
             ours.register_hook(hook)
@@ -76,6 +85,22 @@ class Subject:
                 f"tb.from_torch takes a torch.nn.Module, and not a {type(module).__name__}"
             )
         self.module = _private_copy(self.original)
+        narrow = [each.dtype for each in self.original.parameters() if each.dtype in _16_BITS]
+        self.precision = str(narrow[0]).removeprefix("torch.") if narrow else None
+        self.fixed = {
+            name
+            for name, each in self.module.named_parameters()
+            if not each.requires_grad and each.numel() >= _LARGE
+        }
+        # The engine makes its own checkpoints in place of those of Transformers.
+        checkpointing = [
+            layer
+            for layer in self.module.modules()
+            if vars(layer).get("gradient_checkpointing") is True
+        ]
+        for layer in checkpointing:
+            vars(layer)["gradient_checkpointing"] = False
+        self.has_checkpoints = bool(checkpointing)
         # A module that is in eval() as a whole leaves it for training. Otherwise its parts stay.
         if not any(layer.training for layer in self.module.modules()):
             self.module.train()
@@ -121,6 +146,7 @@ class Subject:
                     "an input has tensors inside it", "make each tensor an argument of forward"
                 )
             return value
+        value = _widened(value)
         if value.dtype not in _DTYPES:
             raise refusal(
                 f"an input is {value.dtype}, for which there is no dtype",
@@ -155,12 +181,31 @@ class Subject:
         """Returns the parameters and buffers. A tied one has its first name."""
         return {**dict(self.module.named_parameters()), **dict(self.module.named_buffers())}
 
+    def every_tensor(self) -> dict[str, torch.Tensor]:
+        """Returns the same under all their names."""
+        return {
+            **dict(self.module.named_parameters(remove_duplicate=False)),
+            **dict(self.module.named_buffers(remove_duplicate=False)),
+        }
+
+    def changed_fixed(self) -> list[str]:
+        """Returns those of `fixed` that no longer equal the original's, which nothing restores."""
+        ours, theirs = self.tensors(), dict(self.original.named_parameters())
+        return [
+            name
+            for name in sorted(self.fixed)
+            if not ((ours[name] == theirs[name].cpu()) | ours[name].isnan()).all()
+        ]
+
     @contextlib.contextmanager
     def restored(self) -> Iterator[dict[str, torch.Tensor]]:
         """Undoes changes to the parameters and buffers. It gives their values from before."""
         places = [(layer, dict(layer._buffers)) for layer in self.module.modules()]
         tensors = self.tensors()
-        before = {name: tensor.detach().clone() for name, tensor in tensors.items()}
+        before = {
+            name: each.detach() if name in self.fixed else each.detach().clone()
+            for name, each in tensors.items()
+        }
         try:
             yield before
         finally:

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "tensor/cpu/conversion.h"
 #include "tensor/cpu/linalg/integer_matmul.h"
 #include "tensor/cpu/linalg/thin_matmul.h"
 #include "tensor/cpu/onednn.h"
@@ -55,21 +56,58 @@ Kernel Updating(const Products& p, bool is_scaled, bool subtracts) {
   }};
 }
 
-Kernel ThroughOneDnn(const Products& p) {
-  const auto layout = [&p](int64_t rows, int64_t columns, const Dims& strides) {
+Kernel ThroughOneDnn(const Products& p, DType factors) {
+  const auto layout = [&p](DType dtype, int64_t rows, int64_t columns, const Dims& strides) {
     const int skip = p.batch == 1;
     const Dims dims = {p.batch, rows, columns};
-    return dnnl::memory::desc({dims.begin() + skip, dims.end()}, dnnl::memory::data_type::f32,
+    return dnnl::memory::desc({dims.begin() + skip, dims.end()}, onednn::DataType(dtype),
                               dnnl::memory::dims(strides.begin() + skip, strides.end()));
   };
-  const dnnl::memory::desc a = layout(p.m, p.k, p.a_strides);
-  const dnnl::memory::desc b = layout(p.k, p.n, p.b_strides);
-  const dnnl::memory::desc c = layout(p.m, p.n, {p.m * p.n, p.n, 1});
+  const dnnl::memory::desc a = layout(factors, p.m, p.k, p.a_strides);
+  const dnnl::memory::desc b = layout(factors, p.k, p.n, p.b_strides);
+  const dnnl::memory::desc c = layout(DType::kFloat32, p.m, p.n, {p.m * p.n, p.n, 1});
   return onednn::MakeKernel(
       [&](const dnnl::engine& engine, const dnnl::primitive_attr& attributes) {
         return dnnl::matmul::primitive_desc(engine, a, b, c, attributes);
       },
       {{DNNL_ARG_SRC, a}, {DNNL_ARG_WEIGHTS, b}}, {DNNL_ARG_DST, c});
+}
+
+// Returns `count` elements of `factor` from `first` on as floats, which it may write to `room`.
+const float* AsFloats(DType dtype, const void* factor, int64_t first, int64_t count, float* room) {
+  const void* const begin = static_cast<const std::byte*>(factor) + first * Width(dtype);
+  if (dtype == DType::kFloat32) return static_cast<const float*>(begin);
+  if (const SpanKernel convert = FindConversionKernel(dtype, DType::kFloat32)) {
+    convert(&begin, room, count);
+  } else {
+    std::copy_n(static_cast<const Float16*>(begin), count, room);
+  }
+  return room;
+}
+
+// The second factor is usually the weights, and so is converted a few of its stored rows at a time.
+Kernel InPanels(const Products& p, DType a_dtype, DType b_dtype) {
+  constexpr int64_t kPanelElements = 1 << 20;
+  const bool ta = p.a_strides[2] != 1, tb = p.b_strides[2] != 1;
+  const int64_t rows = tb ? p.n : p.k, width = tb ? p.k : p.n;
+  const int64_t step = std::min(rows, std::max<int64_t>(kPanelElements / width, 256));
+  const int64_t a_room = Has16Bits(a_dtype) ? p.m * p.k : 0;
+  const auto run = [=](const Buffers& buffers) {
+    auto* const room = reinterpret_cast<float*>(buffers.scratch);
+    for (int64_t i = 0; i < p.batch; ++i) {
+      const float* const a = AsFloats(a_dtype, buffers.inputs[0], i * p.m * p.k, p.m * p.k, room);
+      float* const c = buffers.out<float>() + i * p.m * p.n;
+      for (int64_t row = 0; row < rows; row += step) {
+        const int64_t count = std::min(step, rows - row);
+        const float* const b = AsFloats(b_dtype, buffers.inputs[1], (i * rows + row) * width,
+                                        count * width, room + a_room);
+        onednn::Gemm({a + (tb ? 0 : row * p.a_strides[2]), ta, ta ? p.m : p.k}, {b, tb, width},
+                     {c + (tb ? row : 0), p.n, !tb && row > 0}, p.m, tb ? p.k : count,
+                     tb ? count : p.n);
+      }
+    }
+  };
+  return {run, (a_room + step * width) * sizeof(float)};
 }
 
 template <typename T>
@@ -129,7 +167,8 @@ void MultiplySegments(const OpSite& site, const Buffers& buffers) {
     const Products product(1, m, k, n, site.flag(0), site.flag(1));
     if constexpr (std::is_same_v<T, float>) {
       if (k > 0 && !product.GoThin(DType::kFloat32)) {
-        onednn::Gemm(a, site.flag(0), b, site.flag(1), c, m, k, n);
+        const bool ta = site.flag(0), tb = site.flag(1);
+        onednn::Gemm({a, ta, ta ? m : k}, {b, tb, tb ? k : n}, {c, n}, m, k, n);
         continue;
       }
     }
@@ -151,7 +190,8 @@ Kernel SegmentMatmulKernel(const OpSite& site) {
 Kernel MatmulKernel(const OpSite& site) {
   const Products p = ProductsAt(site);
   if (p.k == 0) return ZeroKernel(site);
-  if (site.result.dtype == DType::kFloat32 && !p.GoThin(DType::kFloat32)) return ThroughOneDnn(p);
+  if (site.result.dtype == DType::kFloat32 && !p.GoThin(DType::kFloat32))
+    return ThroughOneDnn(p, DType::kFloat32);
   return VisitDType(site.result.dtype, [&]<typename T>() -> Kernel {
     return {[p](const Buffers& buffers) {
       if constexpr (scalar::Number<T>) {
@@ -162,6 +202,13 @@ Kernel MatmulKernel(const OpSite& site) {
       }
     }};
   });
+}
+
+Kernel MixedMatmulKernel(const OpSite& site) {
+  const Products p = ProductsAt(site);
+  if (p.k == 0) return ZeroKernel(site);
+  const DType a = site.operands[0].dtype, b = site.operands[1].dtype;
+  return a == b && onednn::HasInstructionsFor(a) ? ThroughOneDnn(p, a) : InPanels(p, a, b);
 }
 
 bool CanUpdateWithProduct(const OpSite& site) {

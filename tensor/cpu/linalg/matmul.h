@@ -8,6 +8,10 @@ namespace tributary {
 // Large products of float32 go through oneDNN, and all others through loops of our own.
 Kernel MatmulKernel(const OpSite& site);
 
+// A product in float32 of which one factor or both are 16-bit floats. It uses the processor's
+// instructions for those if it has them, and otherwise converts a part at a time.
+Kernel MixedMatmulKernel(const OpSite& site);
+
 // Whether MatmulUpdateKernel takes the product at `site`.
 bool CanUpdateWithProduct(const OpSite& site);
 // `base + scale * product`, or `base - scale * product`, in one pass and with the bits of those

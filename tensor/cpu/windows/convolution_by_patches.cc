@@ -13,7 +13,8 @@ namespace {
 
 void Multiply(const ProductShape& s, const float* a, const float* b, float* c) {
   IsThin(s) ? MultiplyThin(s, a, b, c)
-            : onednn::Gemm(a, s.transpose_a, b, s.transpose_b, c, s.m, s.k, s.n);
+            : onednn::Gemm({a, s.transpose_a, s.transpose_a ? s.m : s.k},
+                           {b, s.transpose_b, s.transpose_b ? s.k : s.n}, {c, s.n}, s.m, s.k, s.n);
 }
 
 // Reads each of `count` matrices transposed.

@@ -3,8 +3,8 @@
 #include <numeric>
 
 #include "tensor/core_functions.h"
+#include "tensor/cpu/conversion.h"
 #include "tensor/cpu/scalar_math.h"
-#include "tensor/cpu/vector_math.h"
 #include "tensor/dispatch.h"
 #include "tensor/ops/declare.h"
 #include "tensor/ops/families.h"
@@ -16,9 +16,11 @@ namespace {
 // To an integer, arrays saturate (floats) or wrap (integers), and Python scalars must fit.
 template <typename To, bool kChecked>
 struct Convert {
-  template <typename From>
-    requires std::is_same_v<From, To> || (std::is_arithmetic_v<From> && std::is_arithmetic_v<To>)
-  To operator()(const From& x) const {
+  template <typename Stored, typename From = Computed<Stored>>
+    requires std::is_same_v<From, To> ||
+             (std::is_arithmetic_v<From> && std::is_arithmetic_v<Computed<To>>)
+  To operator()(const Stored& stored) const {
+    const From& x = stored;
     if constexpr (scalar::Integer<To> && (kChecked || scalar::Floating<From>)) {
       using Limits = std::numeric_limits<To>;
       const long double exact = x;
@@ -46,7 +48,7 @@ TensorSpec CastType(const OpSite& site) {
 
 SpanKernel CastKernel(const OpSite& site) {
   const DType from = site.operands[0].dtype;
-  if (from == DType::kUint8 && site.result.dtype == DType::kFloat32) return ByteToFloatKernel();
+  if (const SpanKernel vector = FindConversionKernel(from, site.result.dtype)) return vector;
   return VisitDType(site.result.dtype, [&]<typename To>() {
     return VisitDType(from, [&]<typename From>() {
       return (IsCheckedCast(site) ? ScalarKernelOf<Convert<To, true>, From>()
@@ -206,6 +208,14 @@ void AddCreationOps(OpTable& table) {
        .is_view = Always,
        .piecewise_constant = true,
        .traits = {.rows = RowRule::kIdentity, .moves_elements = true, .stops_gradient = true}});
+  // The identity. The compiler does not take ops on its result for the same ops on its operand.
+  table.AddPrimitive(
+      "ops.distinct(x)",
+      {.type = [](const OpSite& site) { return site.operands[0]; },
+       .is_view = Always,
+       .pullback = [](const Primal&, int, const Tensor& g) { return g; },
+       .pushforward = [](const Op&, const Primal&, const Tensors& t) { return t[0]; },
+       .traits = {.rows = RowRule::kIdentity, .moves_elements = true}});
   table.Define("astype(x, dtype)", AsTypeOp);
   table.Define("asarray(obj, dtype=None)", AsArrayOp);
   table.AddSpelling("array", "asarray");

@@ -40,7 +40,11 @@ void AddArithmetic(OpTable& t) {
   t.AddFallback("remainder", [](A a) { return a[0] - FloorDivide(a[0], a[1]) * a[1]; });
   t.AddFallback("fmod", [](A a) { return WithSignOf(a[0], Remainder(Abs(a[0]), Abs(a[1]))); });
   t.AddFallback("copysign", [](A a) { return Where(SignBit(a[1]), -Abs(a[0]), Abs(a[0])); });
-  t.AddFallback("stop_gradient", [](A a) { return a[0]; });
+  for (const char* const name : {"stop_gradient", "ops.distinct"})
+    t.AddFallback(name, [](A a) { return a[0]; });
+  t.AddFallback("ops.mixed_matmul", [](A a) {
+    return Apply("ops.matmul", {AsType(a[0], a.result), AsType(a[1], a.result)}, a.attributes);
+  });
 }
 
 void AddLogic(OpTable& t) {

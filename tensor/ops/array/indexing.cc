@@ -61,6 +61,8 @@ TensorSpec ScatterType(const OpSite& site) {
     throw Error("shape", "cannot write ", values, " into ", read);
   }
   if (site.flag(1)) RequireNumeric(values);
+  if (site.flag(1) && Has16Bits(values.dtype))
+    throw Error("type", "16-bit floats are added in float32");
   return site.operands[0];
 }
 
@@ -151,6 +153,8 @@ Tensor Narrow(const Tensor& x, int axis, const Tensor& start, const Tensor& coun
 }
 
 Tensor Scatter(const Tensor& x, const Tensor& indices, const Tensor& values, int axis, bool add) {
+  if (add && Has16Bits(x.dtype()))
+    return AsType(Scatter(AsType(x, DType::kFloat32), indices, values, axis, true), x.dtype());
   const Shape shape = Spliced(ShapeOf(x), NormalAxis(axis, x.rank()), ShapeOf(indices));
   return Apply("ops.scatter",
                {x, AsIndices(indices), BroadcastTo(AsType(values, x.dtype()), shape)},

@@ -92,7 +92,9 @@ Tensor Uniform(const OptionalShape& shape, DType dtype, const Tensor& low, const
 
 Tensor Normal(const OptionalShape& shape, DType dtype, const Tensor& mean, const Tensor& deviation,
               const Key& key) {
-  return Scaled(Draw("ops.normal", {key.value}, shape.value_or(Shape()), {dtype}), deviation, mean);
+  const Tensor draws =
+      Draw("ops.normal", {key.value}, shape.value_or(Shape()), {ComputedDType(dtype)});
+  return AsType(Scaled(draws, deviation, mean), dtype);
 }
 
 Tensor Integers(const Tensor& low, const Tensor& high, const OptionalShape& shape, const Key& key) {
@@ -244,7 +246,11 @@ Tensor TruncatedNormal(const Tensor& lower, const Tensor& upper, const OptionalS
 Tensor FoldKey(const Tensor& key, const Tensor& data) { return Apply("ops.fold_key", {key, data}); }
 
 Tensor RandomUniform(const Key& key, const Shape& shape, DType dtype) {
-  return Draw("ops.uniform", {key.value}, shape, {dtype});
+  const Tensor draws = Draw("ops.uniform", {key.value}, shape, {ComputedDType(dtype)});
+  if (!Has16Bits(dtype)) return draws;
+  // Rounding to the nearest could give 1.
+  const double step = LimitsOf(dtype).epsilon / 2;
+  return AsType(Floor(draws / step) * step, dtype);
 }
 
 Tensor RandomPermutation(const Tensor& count, const Key& key) {

@@ -87,8 +87,7 @@ Term Contract(const Term& a, const Term& b, const std::string& needed) {
     return Reshape(whole,
                    {ElementCount(batch_sizes), ElementCount(own_sizes), ElementCount(inner_sizes)});
   };
-  const Tensor product =
-      Apply("ops.matmul", {matrices(a, left), matrices(b, right)}, {false, true});
+  const Tensor product = TimesTransposed(matrices(a, left), matrices(b, right));
   const Shape rows = Joined(batch_sizes, a.Sizes(left));
   return {Reshape(product, Joined(rows, b.Sizes(right))), batch + left + right};
 }

@@ -221,8 +221,7 @@ Tensors Svd(const Tensor& x, bool full_matrices) {
 
 // Which singular values of `x` are not rounding error.
 Tensor Significant(const Tensor& values, const Tensor& x, const std::optional<Tensor>& rtol) {
-  const double epsilon = values.dtype() == DType::kFloat32 ? std::numeric_limits<float>::epsilon()
-                                                           : std::numeric_limits<double>::epsilon();
+  const double epsilon = LimitsOf(values.dtype()).epsilon;
   const Tensor tolerance = rtol ? *rtol : Maximum(Dim(x, -2), Dim(x, -1)) * epsilon;
   return values > (tolerance.rank() > 0 ? ExpandDims(tolerance, -1) : tolerance) *
                       Max(values, Dims{-1}, true);

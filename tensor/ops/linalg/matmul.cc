@@ -5,15 +5,14 @@
 #include "tensor/dispatch.h"
 #include "tensor/ops/declare.h"
 #include "tensor/ops/families.h"
+#include "tensor/ops/secrecy.h"
 
 namespace tributary {
 namespace {
 
-TensorSpec MatmulType(const OpSite& site) {
+TensorSpec ProductSpec(const OpSite& site) {
   const TensorSpec& a = site.operands[0];
   const TensorSpec& b = site.operands[1];
-  RequireSameDType(site);
-  RequireNumeric(a);
   const auto mismatch = [&] {
     return Error("shape", "cannot multiply ", a, site.flag(0) ? " transposed" : "", " by ", b,
                  site.flag(1) ? " transposed" : "");
@@ -32,8 +31,35 @@ TensorSpec MatmulType(const OpSite& site) {
   return result;
 }
 
+TensorSpec MatmulType(const OpSite& site) {
+  RequireSameDType(site);
+  RequireNumeric(site.operands[0]);
+  return ProductSpec(site);
+}
+
+bool AreMixed(DType a, DType b) {
+  return (Has16Bits(a) || Has16Bits(b)) && ComputedDType(a) == ComputedDType(b);
+}
+
+TensorSpec MixedMatmulType(const OpSite& site) {
+  if (!AreMixed(site.operands[0].dtype, site.operands[1].dtype)) {
+    throw Error("type", "expected a 16-bit float and a float of up to 32 bits, not ",
+                site.operands[0], " and ", site.operands[1]);
+  }
+  TensorSpec result = ProductSpec(site);
+  result.dtype = DType::kFloat32;
+  return result;
+}
+
 Tensor Product(const Tensor& a, bool transpose_a, const Tensor& b, bool transpose_b) {
-  return Apply("ops.matmul", {a, b}, {transpose_a, transpose_b});
+  const bool is_mixed = AreMixed(a.dtype(), b.dtype()) && !IsSecret(a) && !IsSecret(b);
+  return Apply(is_mixed ? "ops.mixed_matmul" : "ops.matmul", {a, b}, {transpose_a, transpose_b});
+}
+
+// `result` in the dtype to which the operands promote, if that has 16 bits.
+Tensor Rounded(const Tensor& result, const Tensor& a, const Tensor& b) {
+  const DType common = CommonDType(a.spec(), b.spec());
+  return Has16Bits(common) ? AsType(result, common) : result;
 }
 
 Tensor MatmulPullback(const Primal& p, int operand, const Tensor& g) {
@@ -41,6 +67,12 @@ Tensor MatmulPullback(const Primal& p, int operand, const Tensor& g) {
   const bool tb = std::get<bool>(p.attributes[1]);
   if (operand == 0) return ta ? Product(p[1], tb, g, true) : Product(g, false, p[1], !tb);
   return tb ? Product(g, true, p[0], ta) : Product(p[0], !ta, g, false);
+}
+
+// A cotangent stays float32 beside float16, in which a small one would vanish.
+Tensor MixedMatmulPullback(const Primal& p, int operand, const Tensor& g) {
+  const bool is_narrow = p[0].dtype() == DType::kBFloat16 && p[1].dtype() == DType::kBFloat16;
+  return MatmulPullback(p, operand, is_narrow ? AsType(g, DType::kBFloat16) : g);
 }
 
 // Every row of `x`, at any rank, times one matrix.
@@ -59,17 +91,31 @@ Tensor WithoutAxis(const Tensor& x, int axis) {
 }
 
 Tensor LinearLayer(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias) {
-  RequireRank(weight.spec(), 2, "the weight");
-  if (x.rank() == 0) RequireRank(x.spec(), 1, "the input");
-  const Tensor product = RowsTimes(x, weight, true);
-  return bias ? product + *bias : product;
+  const Tensor product = WideProduct(x, weight, true);
+  if (!bias) return Rounded(product, x, weight);
+  return Has16Bits(bias->dtype()) ? Rounded(product + *bias, x, weight)
+                                  : Rounded(product, x, weight) + *bias;
 }
 
 Tensor OuterOp(const Tensor& a, const Tensor& b) {
   return ExpandDims(Flatten(a, 0, -1), 1) * Flatten(b, 0, -1);
 }
 
-Tensor MatmulOp(const Tensor& a, const Tensor& b) {
+Tensor MatmulOp(const Tensor& a, const Tensor& b) { return Rounded(WideMatmul(a, b), a, b); }
+
+}  // namespace
+
+Tensor WideProduct(const Tensor& x, const Tensor& matrix, bool transpose) {
+  RequireRank(matrix.spec(), 2, "the weight");
+  if (x.rank() == 0) RequireRank(x.spec(), 1, "the input");
+  return RowsTimes(x, matrix, transpose);
+}
+
+Tensor TimesTransposed(const Tensor& a, const Tensor& b) {
+  return Rounded(Product(a, false, b, true), a, b);
+}
+
+Tensor WideMatmul(const Tensor& a, const Tensor& b) {
   if (a.rank() == 0 || b.rank() == 0 ||
       !Unify(a.dims().back(), b.dims()[std::max(b.rank() - 2, 0)])) {
     throw Error("shape", "cannot multiply ", a.spec(), " by ", b.spec());
@@ -90,8 +136,6 @@ Tensor MatmulOp(const Tensor& a, const Tensor& b) {
   return Product(left, false, spread(b, b_shape), false);
 }
 
-}  // namespace
-
 void AddMatmulOps(OpTable& table) {
   table.AddPrimitive("ops.matmul(x1, x2, transpose1: bool, transpose2: bool)",
                      {.promotion = Promotion::kArithmetic,
@@ -100,6 +144,12 @@ void AddMatmulOps(OpTable& table) {
                       .pullback = MatmulPullback,
                       .pushforward = Multilinear,
                       .traits = {.algebra = Algebra::kMatmul, .rows = RowRule::kMatmul}});
+  table.AddPrimitive("ops.mixed_matmul(x1, x2, transpose1: bool, transpose2: bool)",
+                     {.type = MixedMatmulType,
+                      .kernel = MixedMatmulKernel,
+                      .pullback = MixedMatmulPullback,
+                      .pushforward = Multilinear,
+                      .traits = {.rows = RowRule::kMatmul, .sees_16_bits = true}});
   table.Define("matmul(x1, x2)", MatmulOp);
   table.Define("outer(x1, x2)", OuterOp);
   table.Define("nn.linear(input, weight, bias=None)", LinearLayer);

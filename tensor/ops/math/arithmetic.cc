@@ -233,9 +233,10 @@ void AddRepresentation(OpTable& table) {
       .WithPullback([](const Primal& p, int i, const Tensor& g) {
         return i == 0 ? g : -g * Round((p[0] - p.result) / p[1], 0);
       });
-  Elementwise(table, "nextafter(x1, x2)", Promotion::kFloating, []<Floating T>(T a, T b) {
-    return std::nextafter(a, b);
-  }).WithoutDerivative();
+  Elementwise(table, "nextafter(x1, x2)", Promotion::kFloating,
+              []<Floating T>(T a, T b) { return std::nextafter(a, b); })
+      .WithTraits({.sees_16_bits = true})
+      .WithoutDerivative();
   Elementwise(table, "ops.divide_exactly(x1, x2)", Promotion::kArithmetic,
               []<Int T>(T a, T b) { return DivideExactly(a, b); })
       .FailsAlways()

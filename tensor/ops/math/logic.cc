@@ -1,6 +1,5 @@
 #include <cmath>
 #include <concepts>
-#include <limits>
 
 #include "tensor/core_functions.h"
 #include "tensor/cpu/scalar_math.h"
@@ -131,8 +130,7 @@ Tensor AllCloseOp(const Tensor& a, const Tensor& b, const Tensor& rtol, const Te
 Tensor NanToNumOp(const Tensor& x, const Tensor& nan, const std::optional<Tensor>& posinf,
                   const std::optional<Tensor>& neginf) {
   if (!IsFloating(x.dtype())) return x;
-  const double largest = x.dtype() == DType::kFloat32 ? std::numeric_limits<float>::max()
-                                                      : std::numeric_limits<double>::max();
+  const double largest = LimitsOf(x.dtype()).max;
   const Tensor capped = Where(x > largest, posinf.value_or(largest), x);
   return Where(IsNan(x), nan, Where(x < -largest, neginf.value_or(-largest), capped));
 }

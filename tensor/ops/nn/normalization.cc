@@ -1,5 +1,4 @@
 #include <cmath>
-#include <limits>
 
 #include "base/error.h"
 #include "tensor/core_functions.h"
@@ -66,8 +65,7 @@ Tensor LayerNorm(const Tensor& x, const Dims& shape, const Optional& weight, con
 Tensor RmsNorm(const Tensor& x, const Dims& shape, const Optional& weight,
                std::optional<double> eps) {
   const Tensor checked = EndingIn(x, shape);
-  const double least = x.dtype() == DType::kFloat64 ? std::numeric_limits<double>::epsilon()
-                                                    : std::numeric_limits<float>::epsilon();
+  const double least = LimitsOf(x.dtype() == DType::kFloat64 ? x.dtype() : DType::kFloat32).epsilon;
   const Dims axes = AxesFrom(x.rank() - std::ssize(shape), x);
   return Affine(OverRootMeanSquare(checked, axes, eps.value_or(least)), weight, {});
 }

@@ -15,7 +15,8 @@ namespace {
 using IsHidden = bool (*)(const Tensor&);
 
 bool IsShareable(const Tensor& x) {
-  return x.dtype() != DType::kString && !x.weak() && All(IsFinite(x)).As<bool>();
+  return x.dtype() != DType::kString && !Has16Bits(x.dtype()) && !x.weak() &&
+         All(IsFinite(x)).As<bool>();
 }
 
 bool IsVariable(const Tensor& x) { return IsFloating(x.dtype()) && IsShareable(x); }
@@ -138,6 +139,12 @@ TEST_P(EverySecretOp, TakesSecretIntegersAndBooleansToo) {
   for (const char* const name :
        {"take", "where", "floor_divide", "nn.cross_entropy", "nn.embedding"})
     EXPECT_FALSE(refused.contains(name)) << name;
+}
+
+TEST(Secret, CannotHave16Bits) {
+  const auto same = [](const Tensors& x) { return x; };
+  EXPECT_THAT(TryJointly(2, {Zeros({2}, DType::kBFloat16)}, same).status().message(),
+              testing::HasSubstr("a secret cannot be bfloat16"));
 }
 
 INSTANTIATE_TEST_SUITE_P(Parties, EverySecretOp, testing::Values(2, 3, 5));
