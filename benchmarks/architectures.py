@@ -1,4 +1,4 @@
-"""Gives tb.from_torch the architectures of public libraries, and lists the outcome of each."""
+"""Gives tb.from_torch the architectures of public libraries, and compares a round of each."""
 
 import argparse
 import subprocess
