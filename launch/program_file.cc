@@ -15,7 +15,10 @@ namespace tributary {
 namespace {
 
 std::filesystem::path AssetFolderOf(const std::filesystem::path& program) {
-  return std::filesystem::absolute(program).parent_path() / Asset::kFolder;
+  std::error_code ignored;
+  return std::filesystem::weakly_canonical(std::filesystem::absolute(program), ignored)
+             .parent_path() /
+         Asset::kFolder;
 }
 
 // Leaves alone the files that are there and whole, which other programs may share.

@@ -16,6 +16,7 @@
 #include "base/options.h"
 #include "base/sha256.h"
 #include "base/status_macros.h"
+#include "spdlog/spdlog.h"
 
 namespace tributary {
 namespace {
@@ -143,14 +144,21 @@ absl::Status AssetCache::MakeRoom() const {
   std::ranges::sort(entries, {}, &Entry::used);
   int64_t total = 0;
   for (const Entry& entry : entries) total += entry.bytes;
-  for (const Entry& entry : entries) {
-    if (total <= limit_) break;
-    const Descriptor file(entry.file, O_RDONLY);
-    if (flock(file.number(), LOCK_EX | LOCK_NB) != 0) continue;
-    RemoveFile(entry.file);
-    total -= entry.bytes;
+  // The first pass only tries, so that nothing is dropped in vain.
+  for (const bool drops : {false, true}) {
+    int64_t rest = total;
+    for (const Entry& entry : entries) {
+      if (rest <= limit_) break;
+      const Descriptor file(entry.file, O_RDONLY);
+      if (flock(file.number(), LOCK_EX | LOCK_NB) != 0) continue;
+      rest -= entry.bytes;
+      if (!drops) continue;
+      RemoveFile(entry.file);
+      spdlog::info("dropped the asset {} to make room", entry.file.string());
+    }
+    if (rest > limit_) break;
+    if (drops) return absl::OkStatus();
   }
-  if (total <= limit_) return absl::OkStatus();
   return absl::ResourceExhaustedError(
       absl::StrCat("the assets of running jobs leave no room within ", Option("asset_cache"),
                    ", which is ", FormatBytes(limit_)));

@@ -1,6 +1,7 @@
 #include "compiler/autodiff/chunked_loss.h"
 
 #include <algorithm>
+#include <limits>
 #include <utility>
 #include <vector>
 
@@ -206,8 +207,10 @@ std::optional<Tensor> CrossEntropyInChunks(Builder& builder, const Op& op,
   const Tensor labels = Flatten(ExpectShape(target, shape), 0, -1);
   head->hidden = Flatten(hidden, 0, -2);
   const Tensor total = ChunkedLoss(builder, op, arguments, *head, labels).Emit();
-  return reduction == "sum" ? total
-                            : total / Sum(NotEqual(labels, std::get<int64_t>(arguments[kIgnored])));
+  if (reduction == "sum") return total;
+  // The mean of no labels is NaN, but its gradient is zero.
+  const Tensor count = Sum(NotEqual(labels, std::get<int64_t>(arguments[kIgnored])));
+  return Where(count > 0, total / Maximum(count, 1), std::numeric_limits<double>::quiet_NaN());
 }
 
 }  // namespace tributary::ir

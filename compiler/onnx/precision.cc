@@ -1,6 +1,7 @@
 #include "compiler/onnx/precision.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "base/error.h"
@@ -38,6 +39,15 @@ void ReadThroughCasts(onnx::GraphProto& graph, const std::set<std::string>& name
   std::rotate(nodes.pointer_begin(), nodes.pointer_begin() + others, nodes.pointer_end());
 }
 
+void RequireRangeOfFloat16(const Model::Initializer& weight) {
+  const Tensor wide = Converted(weight.value, DType::kFloat32);
+  for (const float value : wide.values<float>()) {
+    if (!std::isfinite(value) || std::abs(value) <= LimitsOf(DType::kFloat16).max) continue;
+    throw Error("onnx", "'", weight.name, "' holds ", value, ", which is too large for float16")
+        .Help(R"(use precision="bfloat16")");
+  }
+}
+
 }  // namespace
 
 DType PrecisionNamed(std::string_view name) {
@@ -67,6 +77,7 @@ void SetPrecision(DType precision, onnx::ModelProto& model,
     if (each.role != Model::Initializer::Role::kFrozen || each.dtype != DType::kFloat32 ||
         each.value.rank() < 2)
       continue;
+    if (precision == DType::kFloat16) RequireRangeOfFloat16(each);
     each = {each.name, Converted(each.value, precision), each.role, precision};
     model.mutable_graph()->mutable_initializer(i)->set_data_type(ToElementType(precision));
     rounded.insert(each.name);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <tuple>
 
 #include "absl/strings/match.h"
@@ -11,6 +12,7 @@
 #include "base/options.h"
 #include "base/spelling.h"
 #include "base/status_macros.h"
+#include "compiler/encoding.h"
 #include "data/formats/safetensors.h"
 #include "onnx/onnx_pb.h"
 #include "runtime/store/run_files.h"
@@ -103,6 +105,31 @@ absl::StatusOr<Model> ReadModel(const fs::path& file) {
   return Catch(kRefused, [&] { return Model(file); });
 }
 
+// Returns the name of an initialiser that is not `trained`, and in whose place the run's program
+// has an asset of the same type with other elements.
+std::optional<std::string> FindForeignWeight(const fs::path& run, const Model& model,
+                                             const models::Weights& trained) {
+  const absl::StatusOr<std::string> file = ReadFile(run / run_files::kProgram);
+  const absl::StatusOr<Program> program = file.ok() ? DecodeProgram(*file) : file.status();
+  if (!program.ok() || program->assets().empty()) return std::nullopt;
+  std::map<std::string, TensorSpec> known;
+  for (const std::shared_ptr<Asset>& asset : program->assets())
+    known[asset->sha256()] = asset->spec();
+  std::map<std::string, TensorSpec> unmatched = known;
+  std::vector<const Model::Initializer*> unknown;
+  for (const Model::Initializer& each : model.initializers()) {
+    if (!Asset::IsLarge(each.value)) continue;
+    const std::string hash = Asset(each.value).sha256();
+    unmatched.erase(hash);
+    if (!known.contains(hash) && !trained.contains(each.name)) unknown.push_back(&each);
+  }
+  for (const Model::Initializer* const each : unknown) {
+    if (std::ranges::count(unmatched | std::views::values, each->value.spec()) > 0)
+      return each->name;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 absl::StatusOr<models::ModelBytes> ExportModel(const ExportRequest& request,
@@ -135,6 +162,11 @@ absl::StatusOr<models::ModelBytes> ExportModel(const ExportRequest& request,
                           return models::WithWeights(request.model, trained, destination);
                         }));
   if (!absl::StrContains(files.file, ExportMark())) files.file += ExportMark();
+  if (const std::optional<std::string> name = FindForeignWeight(request.run, model, trained)) {
+    notice(absl::StrCat("the run was trained with other values of '", *name, "' than ",
+                        request.model.string(),
+                        " has, so the export will not compute what the run did"));
+  }
   if (!untrained.empty()) {
     notice(absl::StrCat("the state lacks ", Count(std::ssize(untrained), "initialiser"),
                         ", such as '", untrained.begin()->first, "'; each stays as it was. ",

@@ -129,6 +129,14 @@ class StorageTest(DecoderCase):
         with self.refuses("side has been written to"):
             tb.run(process, data=self.data, rounds=1)
 
+    def test_an_export_into_another_base_model_says_so(self):
+        for name in ["own.onnx", "other.onnx"]:
+            tb.from_torch(Decoder(), self.x[:2, :4]).save(name)
+        tb.run(one_step(tb.load_onnx("own.onnx")), data=self.data, rounds=1, out="run")
+        for name, is_foreign in [("own", False), ("other", True)]:
+            words = f"{COMMANDS}/trib export run --model {name}.onnx -o {name}-new.onnx 2>&1"
+            self.assertEqual("with other values" in self.output(words, shell=True), is_foreign)
+
     def test_a_profile_and_the_check_for_nans_name_the_layer(self):
         net = Decoder()
         model = tb.from_torch(net, self.x[:2, :4])
@@ -178,6 +186,27 @@ class PrecisionTest(DecoderCase):
         self.assertEqual(
             model.to_torch(run.state["weights"]).layers[0].adapter.weight.dtype, torch.bfloat16
         )
+
+    def test_positions_keep_their_digits_in_a_product(self):
+        class Rotary(nn.Linear):
+            def forward(self, x):
+                return super().forward((x @ torch.tensor([[1.0, 0.5]])).sin())
+
+        net, x = Rotary(2, 3), torch.arange(1000.0, 1008.0)[:, None]
+        model = tb.from_torch(net, x[:2], precision="bfloat16")
+        positions = x.numpy()
+
+        @tb.computation
+        def scores():
+            return model(model.weights, positions)
+
+        np.testing.assert_allclose(scores(), net(x).detach(), atol=1e-4)
+
+    def test_float16_refuses_a_weight_beyond_its_range(self):
+        net = nn.Sequential(nn.Linear(2, 2).requires_grad_(False), nn.Linear(2, 2))
+        net[0].weight[0, 0] = 1e5
+        with self.refuses("0.weight", "too large for float16"):
+            tb.from_torch(net, torch.ones(2, 2), precision="float16")
 
     def test_arrays_cross_in_both_directions(self):
         constant = torch.tensor([0.5, 3.0]).bfloat16()
@@ -267,6 +296,13 @@ class MemoryTest(DecoderCase):
             for each in [model, tb.checkpoint(model)]
         ]
         self.assertEqual(final_hash(runs[1]), final_hash(runs[0]))
+
+    def test_a_batch_without_labels_has_no_gradient(self):
+        model = tb.from_torch(Decoder(), self.x[:2, :4])
+        data = {"train": {"x": self.x, "y": torch.full_like(self.x, -100)}}
+        run = tb.run(one_step(model), data=data, rounds=1)
+        for name, first in model.weights.items():
+            np.testing.assert_array_equal(run.state["weights"][name], first)
 
     def test_the_chunked_loss_has_all_its_derivatives(self):
         h, w, b = (

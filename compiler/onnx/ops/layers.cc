@@ -22,7 +22,11 @@ Tensor ByChannel(const Tensor& values, const Tensor& x) {
 Tensor Times(const Node& node, Tensor a, bool transposes) {
   const Operand& operand = node.inputs.at(1);
   const bool is_stored = operand.stored.defined() && operand.stored.rank() == 2;
-  const bool narrows = node.application.precision == DType::kBFloat16 &&
+  // Only a layer's product is rounded. A short one gains no speed, and its factors are often
+  // positions or coordinates, which need all their digits.
+  constexpr int64_t kLeastTerms = 16;
+  const bool is_layer = node[1].rank() == 2 && node[1].dims()[transposes ? 1 : 0] >= kLeastTerms;
+  const bool narrows = node.application.precision == DType::kBFloat16 && is_layer &&
                        a.dtype() == DType::kFloat32 && !IsSecret(a) && !IsSecret(node[1]);
   if (!is_stored && !narrows) return transposes ? nn::Linear(a, node[1]) : Matmul(a, node[1]);
   Tensor b = is_stored ? operand.stored : node[1];
