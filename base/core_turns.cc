@@ -27,6 +27,16 @@ void CoreTurns::Turn::GiveWay() {
   start_ = absl::Now();
 }
 
+void CoreTurns::IfFree(absl::FunctionRef<void()> work) {
+  {
+    const absl::MutexLock lock(mutex_);
+    if (tickets_ >= admitted_) return;
+    ++tickets_;
+  }
+  work();
+  Give();
+}
+
 void CoreTurns::Take() {
   const absl::MutexLock lock(mutex_);
   const auto is_admitted = [this, ticket = tickets_++] { return ticket < admitted_; };

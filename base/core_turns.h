@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdint>
 
+#include "absl/functional/function_ref.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
 
@@ -26,7 +27,7 @@ class CoreTurns {
     // Gives up the core and queues for it again, if this thread has used its time slice and others
     // are waiting. Otherwise the call is cheap.
     void Offer() {
-      if (turns_ != nullptr && turns_->waiting_.load(std::memory_order_relaxed) > 0) GiveWay();
+      if (turns_ != nullptr && turns_->is_wanted()) GiveWay();
     }
 
    private:
@@ -37,6 +38,11 @@ class CoreTurns {
   };
 
   explicit CoreTurns(int cores) : admitted_(cores) {}
+
+  // Holds a core during `work` if one is free now, and otherwise does nothing. `work` should end
+  // once is_wanted().
+  void IfFree(absl::FunctionRef<void()> work);
+  bool is_wanted() const { return waiting_.load(std::memory_order_relaxed) > 0; }
 
  private:
   void Take();

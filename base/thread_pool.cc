@@ -6,12 +6,18 @@
 #include <cstdint>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "base/cgroup.h"
+#include "base/tiles.h"
 
 namespace tributary {
 namespace {
 
 constinit ThreadPool::Task (*carry)(ThreadPool::Task) = [](ThreadPool::Task task) { return task; };
+
+// The pool that helps with this thread's tiles. It is null within a tile.
+constinit thread_local ThreadPool* own_pool = nullptr;
+constinit thread_local int own_seat = 0;
 
 }  // namespace
 
@@ -25,8 +31,32 @@ int AllowedCores() {
   return static_cast<int>(std::clamp<int64_t>(cores, 1, CgroupLimits::Read().cores));
 }
 
-ThreadPool::ThreadPool(int threads) : idle_(threads) {
-  for (int i = 0; i < threads; ++i) threads_.emplace_back([this] { Work(); });
+int ThreadsForTiles() {
+  if (own_pool == nullptr) return 1;
+  return std::clamp(own_pool->idle_.load(std::memory_order_relaxed) + 1, 1, own_pool->size());
+}
+
+void ForEachTile(int count, absl::FunctionRef<void(int)> run) {
+  const int threads = std::min(count, ThreadsForTiles());
+  if (threads <= 1) {
+    for (int tile = 0; tile < count; ++tile) run(tile);
+    return;
+  }
+  ThreadPool* const pool = std::exchange(own_pool, nullptr);
+  const absl::Cleanup restore = [pool] { own_pool = pool; };
+  pool->Invite(threads - 1);
+  pool->board_.Post(own_seat, count, run);
+}
+
+ThreadPool::Guest::Guest(ThreadPool* pool) : pool_before_(own_pool) {
+  if (pool != nullptr) own_pool = pool;
+}
+
+ThreadPool::Guest::~Guest() { own_pool = pool_before_; }
+
+ThreadPool::ThreadPool(int threads, CoreTurns* cores)
+    : cores_(cores), board_(threads), idle_(threads) {
+  for (int seat = 0; seat < threads; ++seat) threads_.emplace_back([this, seat] { Work(seat); });
 }
 
 ThreadPool::~ThreadPool() {
@@ -35,36 +65,62 @@ ThreadPool::~ThreadPool() {
   wake_.SignalAll();
 }
 
-void ThreadPool::Schedule(Task task) {
-  const absl::MutexLock lock(mutex_);
+void ThreadPool::Push(Task task) {
   --idle_;
+  ++queued_;
   queue_.push_back(carry(std::move(task)));
   wake_.Signal();
+}
+
+void ThreadPool::Schedule(Task task) {
+  const absl::MutexLock lock(mutex_);
+  Push(std::move(task));
 }
 
 bool ThreadPool::TrySchedule(Task task) {
   const absl::MutexLock lock(mutex_);
   if (idle_ <= 0 || stopping_) return false;
-  --idle_;
-  queue_.push_back(carry(std::move(task)));
-  wake_.Signal();
+  Push(std::move(task));
   return true;
 }
 
-void ThreadPool::Work() {
+void ThreadPool::Invite(int helpers) {
+  if (helping_ >= helpers) return;
+  const absl::MutexLock lock(mutex_);
+  for (; helping_ < helpers; ++helping_, ++invitations_) wake_.Signal();
+}
+
+void ThreadPool::Help(int seat) {
+  const auto help = [&] {
+    board_.Help(seat, [this] { return queued_ > 0 || (cores_ != nullptr && cores_->is_wanted()); });
+  };
+  cores_ == nullptr ? help() : cores_->IfFree(help);
+  --helping_;
+}
+
+void ThreadPool::Work(int seat) {
+  own_seat = seat;
   const absl::MutexLock lock(mutex_);
   while (!stopping_ || !queue_.empty()) {
-    if (queue_.empty()) {
+    if (!queue_.empty()) {
+      Task task = std::move(queue_.front());
+      queue_.pop_front();
+      --queued_;
+      mutex_.unlock();
+      {
+        const Guest guest(this);
+        std::exchange(task, nullptr)();
+      }
+      mutex_.lock();
+      ++idle_;
+    } else if (invitations_ > 0) {
+      --invitations_;
+      mutex_.unlock();
+      Help(seat);
+      mutex_.lock();
+    } else {
       wake_.Wait(&mutex_);
-      continue;
     }
-    Task task = std::move(queue_.front());
-    queue_.pop_front();
-    mutex_.unlock();
-    task();
-    task = nullptr;
-    mutex_.lock();
-    ++idle_;
   }
 }
 

@@ -9,13 +9,16 @@
 #include "absl/base/thread_annotations.h"
 #include "absl/functional/any_invocable.h"
 #include "absl/synchronization/mutex.h"
+#include "base/core_turns.h"
+#include "base/tile_board.h"
 
 namespace tributary {
 
 // Counts the cores that this process may use: its affinity mask, capped by its cgroup's quota.
 int AllowedCores();
 
-// A fixed set of threads that start tasks in the order given. Thread-safe.
+// A fixed set of threads that start tasks in the order given. Those without a task help with the
+// tiles of base/tiles.h. Thread-safe.
 class ThreadPool {
  public:
   using Task = absl::AnyInvocable<void()>;
@@ -26,7 +29,20 @@ class ThreadPool {
     explicit Carrier(Task (*wrap)(Task)) noexcept;
   };
 
-  explicit ThreadPool(int threads);
+  // While it lives, the pool helps with the tiles of the thread that made it, which takes the place
+  // of one of the pool's own. It does nothing if `pool` is null.
+  class Guest {
+   public:
+    explicit Guest(ThreadPool* pool);
+    Guest(const Guest&) = delete;
+    ~Guest();
+
+   private:
+    ThreadPool* const pool_before_;
+  };
+
+  // A thread helps with tiles only while one of `cores` is free, if they are given.
+  explicit ThreadPool(int threads, CoreTurns* cores = nullptr);
   // Waits until every scheduled task has finished.
   ~ThreadPool();
 
@@ -40,14 +56,25 @@ class ThreadPool {
   bool TrySchedule(Task task);
 
  private:
-  void Work();
+  friend void ForEachTile(int count, absl::FunctionRef<void(int)> run);
+  friend int ThreadsForTiles();
 
+  void Work(int seat);
+  void Push(Task task) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Invite(int helpers);
+  void Help(int seat);
+
+  CoreTurns* const cores_;
+  TileBoard board_;
   absl::Mutex mutex_;
   absl::CondVar wake_;
   std::deque<Task> queue_ ABSL_GUARDED_BY(mutex_);
   bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
   // The number of threads minus the number of unfinished tasks. It is written under mutex_.
   std::atomic<int> idle_;
+  std::atomic<int> queued_ = 0;  // The size of queue_.
+  int invitations_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::atomic<int> helping_ = 0;  // The invitations, and the threads that have taken one.
   std::vector<std::jthread> threads_;
 };
 

@@ -64,7 +64,7 @@ JobRunner::JobRunner(Workplace& workplace, std::shared_ptr<Outbox<v1::FromWorker
       number_(opening.job()),
       log_(Log().With("job", opening.open_job().id())),
       relay_(outbox_, number_),
-      pool_(workplace.options.threads) {}
+      pool_(workplace.options.threads, &workplace.cores) {}
 
 v1::FromWorker JobRunner::Message() const {
   v1::FromWorker message;

@@ -49,6 +49,8 @@ cc_library(
         "cpu/conversion.cc",
         "cpu/linalg/integer_matmul.cc",
         "cpu/linalg/thin_matmul.cc",
+        "cpu/lines.cc",
+        "cpu/transpose.cc",
         "cpu/vector_math.cc",
         "cpu/windows/winograd.cc",
     ],

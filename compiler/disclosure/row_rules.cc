@@ -88,7 +88,7 @@ class CallAnalysis {
       case RowRule::kPermute:
         return IsOnly(0) && std::get<Dims>(call_.attributes[0])[0] == 0;
       case RowRule::kAlongAxis:
-        return IsOnly(0) && Axis() != 0;
+        return Axis() != 0 && All([&](size_t i) { return Broadcasts(i); });
       case RowRule::kCheck:
       case RowRule::kPool:
       case RowRule::kConvolve:

@@ -67,7 +67,12 @@ class Lowering {
     for (const ir::Binding& binding : ir::BindingsOf(lambda)) {
       if (const auto* op = binding.value.As<ir::OpCall>();
           op && !op->op->primitive->evaluate && !binding.value.node().touches_secret) {
-        AddOp(binding, *op, block, open);
+        AddOp(binding, WithOwnFill(*op, block, open), block, open);
+        if (op->op->primitive->traits.rows == RowRule::kBroadcast &&
+            std::ranges::all_of(op->operands,
+                                [](const ir::Expr& x) { return x.As<ir::Literal>() != nullptr; })) {
+          fills_.emplace(binding.pattern, binding.value);
+        }
       } else {
         open = {};
         block.instructions.push_back(LowerOther(binding));
@@ -85,6 +90,17 @@ class Lowering {
     // them.
     std::vector<bool> is_static;
   };
+
+  // An op that updates a constant array of an earlier segment would have to copy it. Filling one
+  // anew costs less, and shows the plan what is in it.
+  ir::OpCall WithOwnFill(ir::OpCall call, Block& block, OpenSegment& open) {
+    if (!call.op->primitive->updates_in_place || open.nodes.contains(call.operands[0])) return call;
+    const auto fill = fills_.find(call.operands[0]);
+    if (fill == fills_.end()) return call;
+    call.operands[0] = ir::MakeReference("", fill->second.type());
+    AddOp({call.operands[0], fill->second}, *fill->second.As<ir::OpCall>(), block, open);
+    return call;
+  }
 
   Uses UsesOf(const ir::Expr& atom) {
     Uses uses;
@@ -179,6 +195,7 @@ class Lowering {
 
   Routine& routine_;
   ir::ExprMap<Register> registers_;
+  ir::ExprMap<ir::Expr> fills_;  // The variables that are a constant, broadcast to a fixed shape.
 };
 
 // Goes backward, with the set of registers that are read later, to mark last uses.

@@ -1,9 +1,11 @@
 #include "executors/plan/fusion.h"
 
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
 #include "tensor/cpu/linalg/matmul.h"
+#include "tensor/cpu/row_update.h"
 #include "tensor/diagnostics.h"
 
 namespace tributary::plan {
@@ -55,6 +57,21 @@ class Fusion {
                : -1;
   }
 
+  // If the node adds rows onto zeros, as an embedding's gradient does, returns the node of those
+  // zeros. Otherwise returns -1.
+  int ZerosUnder(int index) const {
+    const auto has = [this](int node, RowRule rule) {
+      return graph_[node].has_kernel && graph_.node(node).op->primitive->traits.rows == rule;
+    };
+    if (!has(index, RowRule::kScatter) || !CanUpdateRows(graph_[index].site)) return -1;
+    const std::span<const int> operands = graph_.ArrayOperands(index);
+    const int zeros = graph_[operands[0]].root;
+    if (!has(zeros, RowRule::kBroadcast) || graph_[operands[2]].root == zeros) return -1;
+    const Tensor& value = graph_[graph_.ArrayOperands(zeros)[0]].constant;
+    const bool is_zero = value.defined() && value.rank() == 0 && value.As<double>() == 0;
+    return is_zero && !std::signbit(value.As<double>()) ? zeros : -1;
+  }
+
   bool FuseProduct(int sum, int side) {
     const int term = OwnOperand(sum, side);
     ProductUpdate update{graph_.ArrayOperands(sum)[1 - side], term, -1,
@@ -67,8 +84,12 @@ class Fusion {
       update.product = OwnOperand(term, 1 - of_scale);
       if (update.product < 0 || graph_[update.scale].spec().size() != 1) return false;
     }
-    if (!Is(update.product, Algebra::kMatmul) || !CanUpdateWithProduct(graph_[update.product].site))
+    if (const int zeros = ZerosUnder(update.product); zeros >= 0) {
+      graph_[zeros].is_needed = --graph_[zeros].readers > 0 || graph_[zeros].is_output;
+    } else if (!Is(update.product, Algebra::kMatmul) ||
+               !CanUpdateWithProduct(graph_[update.product].site)) {
       return false;
+    }
     graph_[term].is_fused = graph_[update.product].is_fused = true;
     graph_[sum].update = update;
     return true;

@@ -11,6 +11,7 @@
 namespace tributary::plan {
 
 // The nodes of `base + scale * product`, or of that with a minus. `scale` is -1 if there is none.
+// The product is one of matrices, or a scatter of rows onto zeros.
 struct ProductUpdate {
   int base;
   int product;

@@ -10,6 +10,7 @@
 #include "executors/plan/plan.h"
 #include "tensor/cpu/elementwise.h"
 #include "tensor/cpu/linalg/matmul.h"
+#include "tensor/cpu/row_update.h"
 #include "tensor/storage/block_cache.h"
 
 namespace tributary::plan {
@@ -91,13 +92,17 @@ class Plan::Planner {
   }
 
   void AddUpdate(const ProductUpdate& update, KernelCall& call) {
-    const std::span<const int> factors = graph_.ArrayOperands(update.product);
+    const std::span<const int> factors = graph_.ArrayOperands(update.product).last(2);
     for (const int operand : {update.base, factors[0], factors[1], update.scale}) {
       if (operand >= 0) call.inputs.push_back(SlotOf(graph_[operand].root));
     }
     Name(update.product, call);
-    call.kernel =
-        MatmulUpdateKernel(graph_[update.product].site, update.scale >= 0, update.subtracts);
+    const Segment::Node& product = segment_.nodes[update.product];
+    const bool scatters = product.op->primitive->traits.rows == RowRule::kScatter;
+    // A bad index is the scatter's failure.
+    if (scatters) call.location = product.location;
+    call.kernel = (scatters ? RowUpdateKernel : MatmulUpdateKernel)(
+        graph_[update.product].site, update.scale >= 0, update.subtracts);
   }
 
   void AddCall(int index) {

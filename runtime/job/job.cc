@@ -11,6 +11,7 @@
 #include "base/sha256.h"
 #include "base/spelling.h"
 #include "base/status_macros.h"
+#include "base/thread_pool.h"
 #include "runtime/job/result_line.h"
 
 namespace tributary {
@@ -173,6 +174,7 @@ absl::Status Job::AdoptClients() {
 }
 
 absl::StatusOr<RoundResult> Job::RunRound(int64_t round) {
+  const ThreadPool::Guest helped(fleet_->threads());
   TRIB_ASSIGN_OR_RETURN(Outcome call, caller_.Call(Program::kStep, round, state_.values()));
   TRIB_RETURN_IF_ERROR(privacy_.Spend(call.spent, "the round"));
   last_step_ = call.spent;

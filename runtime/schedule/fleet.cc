@@ -27,6 +27,7 @@ class LocalFleet final : public Fleet {
   }
 
   bool can_grow() const override { return false; }
+  ThreadPool* threads() override { return &pool_; }
 
  private:
   const Catalog catalog_;

@@ -12,6 +12,8 @@
 
 namespace tributary {
 
+class ThreadPool;
+
 // An executor that has been offered a job.
 struct FleetMember {
   std::string name;
@@ -51,6 +53,10 @@ class Fleet {
 
   // Whether more executors may still join.
   virtual bool can_grow() const = 0;
+
+  // The threads of this process that run its clients, if any. They also help with the server's
+  // code.
+  virtual ThreadPool* threads() { return nullptr; }
 };
 
 // This process alone, as a pool of one and a dealer.

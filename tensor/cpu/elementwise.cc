@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 #include <optional>
 #include <ranges>
 #include <string>
 
 #include "tensor/cpu/strided.h"
+#include "tensor/cpu/tiling.h"
 #include "tensor/cpu/vector_math.h"
 #include "tensor/storage/block_cache.h"
 
@@ -17,23 +19,21 @@ constexpr int64_t kTile = 1024;
 static_assert(kTile % Instruction::kBlock == 0);
 constexpr size_t kMaxArguments = 3;
 
-// Where the current tile of an input or of an op's result is.
+// An input of the loop, or the result of one of its ops.
 struct Slot {
   size_t width;
   // Set for an input that is smaller than the loop, and is spread into a tile of its own.
   std::optional<StridedReader> spread;
   bool constant = false;
+  // Whether each tile of a spread input is the same.
+  bool repeats = false;
   bool is_temporary = false;
+  bool is_string = false;
   size_t scratch_offset = 0;
-  // The tile of a string input, which cannot live in raw scratch memory.
-  std::vector<std::string> strings;
-  const void* tile = nullptr;
-
-  void* Storage(const Buffers& buffers) {
-    if (!strings.empty()) return strings.data();
-    return buffers.scratch + scratch_offset;
-  }
 };
+
+// Where the current tile of each slot is.
+using Places = absl::InlinedVector<void*, 48>;
 
 struct CompiledOp {
   SpanKernel kernel;
@@ -90,13 +90,14 @@ class RegisterProgram {
     return program;
   }
 
-  void Run(std::span<const Slot> slots, int64_t count) {
-    for (size_t i = 0; i < instructions_.size(); ++i) {
+  void Run(std::span<const Slot> slots, const Places& places, int64_t count) const {
+    absl::InlinedVector<Instruction, 48> bound(instructions_.begin(), instructions_.end());
+    for (size_t i = 0; i < bound.size(); ++i) {
       const Slot& slot = slots[slots_[i]];
-      instructions_[i].memory = static_cast<float*>(const_cast<void*>(slot.tile));
-      instructions_[i].advances = !slot.constant && !slot.is_temporary;
+      bound[i].memory = static_cast<float*>(places[slots_[i]]);
+      bound[i].advances = !slot.constant && !slot.is_temporary;
     }
-    RunInstructions(instructions_, count);
+    RunInstructions(bound, count);
   }
 
  private:
@@ -111,44 +112,75 @@ class RegisterProgram {
 
 // The slots are the inputs, then the ops.
 struct TiledKernel {
-  void operator()(const Buffers& buffers) {
+  void operator()(const Buffers& buffers) const {
+    InRuns(size, least_run, tile, [&](int64_t begin, int64_t end) {
+      const TileScratch own(begin == 0 ? 0 : scratch_bytes);
+      Run(buffers, begin == 0 ? buffers.scratch : own.get(), begin, end);
+    });
+  }
+
+  void Run(const Buffers& buffers, std::byte* scratch, int64_t first, int64_t end) const {
     const size_t inputs = slots.size() - ops.size();
-    for (Slot& slot : slots) slot.tile = slot.Storage(buffers);
-    for (int64_t begin = 0, count = 0; begin < size; begin += count) {
-      count = std::min(tile, size - begin);
-      const bool in_registers = program && count == kTile;
+    Places places;
+    // A tile of strings cannot live in raw scratch memory.
+    std::vector<std::vector<std::string>> strings;
+    for (const Slot& slot : slots) {
+      places.push_back(scratch + slot.scratch_offset);
+      if (slot.is_string) places.back() = strings.emplace_back(tile).data();
+    }
+    for (int64_t begin = first, count = 0; begin < end; begin += count) {
+      count = std::min(tile, end - begin);
+      const bool in_registers = program && count % Instruction::kBlock == 0;
       // Without an input to broadcast, one call covers all the whole tiles.
-      if (in_registers && !spreads_each_tile) count = (size - begin) / kTile * kTile;
+      if (in_registers && !spreads) count = std::max((end - begin) / tile * tile, count);
       for (size_t i = 0; i < inputs; ++i) {
-        Slot& slot = slots[i];
+        const Slot& slot = slots[i];
         if (!slot.spread) {
-          slot.tile = buffers.in<std::byte>(i) + begin * slot.width;
-        } else if (begin == 0 || !slot.constant) {
-          slot.spread->Read(buffers.inputs[i], begin, std::min(count, tile), slot.Storage(buffers));
+          places[i] = const_cast<std::byte*>(buffers.in<std::byte>(i)) + begin * slot.width;
+        } else if (begin == first || !slot.repeats) {
+          slot.spread->Read(buffers.inputs[i], begin, std::min(count, tile), places[i]);
         }
       }
-      slots.back().tile = buffers.out<std::byte>() + begin * slots.back().width;
-      in_registers ? program->Run(slots, count) : RunOps(count);
+      places.back() = buffers.out<std::byte>() + begin * slots.back().width;
+      in_registers ? program->Run(slots, places, count) : RunOps(places, count);
     }
   }
 
-  void RunOps(int64_t count) const {
-    const Slot* result = &slots[slots.size() - ops.size()];
+  void RunOps(const Places& places, int64_t count) const {
+    auto result = places.end() - std::ssize(ops);
     for (const CompiledOp& op : ops) {
       std::array<const void*, kMaxArguments> arguments;
-      std::ranges::transform(op.slots, arguments.begin(),
-                             [this](int index) { return slots[index].tile; });
-      op.kernel(arguments.data(), const_cast<void*>(result++->tile), count);
+      std::ranges::transform(op.slots, arguments.begin(), [&](int slot) { return places[slot]; });
+      op.kernel(arguments.data(), *result++, count);
     }
   }
 
   int64_t size;
   int64_t tile;
+  int64_t least_run;
+  size_t scratch_bytes = 0;
   std::vector<Slot> slots;
   std::vector<CompiledOp> ops;
   std::optional<RegisterProgram> program;
-  bool spreads_each_tile = false;
+  bool spreads = false;
 };
+
+// After how many elements of the loop a broadcast input starts again.
+int64_t PeriodOf(const TensorSpec& input, const Dims& dims) {
+  const auto own = std::ranges::find_if(input.dims, [](int64_t dim) { return dim != 1; });
+  return Product(std::span(dims).last(input.dims.end() - own));
+}
+
+// A tile that is a multiple of an input's period needs that input, such as a bias, spread only
+// once.
+int64_t ChooseTile(std::span<const TensorSpec> inputs, const Dims& dims) {
+  int64_t unit = Instruction::kBlock;
+  for (const TensorSpec& input : inputs) {
+    const int64_t common = std::lcm(unit, std::min(PeriodOf(input, dims), 2 * kTile + 1));
+    if (common <= 2 * kTile) unit = common;
+  }
+  return std::min(std::max(kTile / unit, int64_t{1}) * unit, Product(dims));
+}
 
 }  // namespace
 
@@ -166,28 +198,32 @@ ElementwiseLoop::Ref ElementwiseLoop::AddOp(SpanKernel kernel, std::span<const R
 Kernel ElementwiseLoop::Finish() && {
   const int64_t size = Product(dims_);
   const auto is_whole = [size](const TensorSpec& input) { return input.size() == size; };
-  if (ops_.size() == 1 &&
+  const auto is_string = [](const TensorSpec& input) { return input.dtype == DType::kString; };
+  // Strings are charged to the job of the thread that makes them.
+  const bool has_strings =
+      std::ranges::any_of(inputs_, is_string) || ops_.back().result == DType::kString;
+  TiledKernel kernel{size, ChooseTile(inputs_, dims_), has_strings ? size : kTileElements};
+  if (size < 2 * kernel.least_run && ops_.size() == 1 &&
       std::ranges::equal(ops_[0].arguments, std::views::iota(0, static_cast<int>(inputs_.size())),
                          {}, &Ref::index) &&
       std::ranges::all_of(inputs_, is_whole)) {
-    return {[kernel = ops_[0].kernel, size](const Buffers& buffers) {
-      kernel(buffers.inputs, buffers.output, size);
+    return {[op = ops_[0].kernel, size](const Buffers& buffers) {
+      op(buffers.inputs, buffers.output, size);
     }};
   }
 
-  TiledKernel kernel{size, std::min(size, kTile)};
-  size_t scratch_bytes = 0;
   const auto reserve = [&](Slot& slot) {
-    slot.scratch_offset = scratch_bytes;
-    scratch_bytes += AlignUp(kernel.tile * slot.width);
+    slot.scratch_offset = kernel.scratch_bytes;
+    kernel.scratch_bytes += AlignUp(kernel.tile * slot.width);
   };
   for (const TensorSpec& input : inputs_) {
     Slot& slot = kernel.slots.emplace_back(Width(input.dtype));
     if (is_whole(input)) continue;
     slot.spread = StridedReader::Broadcasting(input, dims_);
     slot.constant = input.size() == 1;
-    kernel.spreads_each_tile |= !slot.constant;
-    if (input.dtype == DType::kString) slot.strings.resize(kernel.tile);
+    slot.repeats = kernel.tile % PeriodOf(input, dims_) == 0;
+    slot.is_string = is_string(input);
+    kernel.spreads |= !slot.constant;
     reserve(slot);
   }
   for (const LoopOp& op : ops_) {
@@ -200,6 +236,7 @@ Kernel ElementwiseLoop::Finish() && {
   }
   if (size >= kTile)
     kernel.program = RegisterProgram::Of(kernel.ops, static_cast<int>(inputs_.size()));
+  const size_t scratch_bytes = kernel.scratch_bytes;
   return {std::move(kernel), scratch_bytes};
 }
 

@@ -7,13 +7,50 @@
 #include "base/error.h"
 #include "tensor/cpu/scalar_math.h"
 #include "tensor/cpu/strided.h"
+#include "tensor/cpu/tiling.h"
+#include "tensor/cpu/transpose.h"
 
 namespace tributary {
 namespace {
 
-Kernel Reading(StridedReader reader, int64_t size) {
-  return {[reader = std::move(reader), size](const Buffers& buffers) {
-    reader.Read(buffers.inputs[0], 0, size, buffers.output);
+// Strings are charged to the job of the thread that copies them.
+int64_t LeastRun(DType dtype, int64_t each = 1) {
+  return dtype == DType::kString ? INT64_MAX / 2 : ItemsPerTile(each);
+}
+
+void ReadAll(const StridedReader& reader, const void* source, const TensorSpec& result,
+             void* output) {
+  InRuns(result.size(), LeastRun(result.dtype), kBlockAlignment, [&](int64_t begin, int64_t end) {
+    reader.Read(source, begin, end - begin,
+                static_cast<std::byte*>(output) + begin * Width(result.dtype));
+  });
+}
+
+Kernel Reading(StridedReader reader, const TensorSpec& result) {
+  return {[reader = std::move(reader), result](const Buffers& buffers) {
+    ReadAll(reader, buffers.inputs[0], result, buffers.output);
+  }};
+}
+
+// A permutation of floats that moves their last axis is many transpositions of matrices.
+Kernel Transposing(const Dims& dims, const Dims& strides) {
+  const auto across = std::ranges::find(strides, 1) - strides.begin();
+  const Dims targets = RowMajorStrides(dims);
+  Dims others = dims;
+  others[across] = others.back() = 1;
+  const int64_t rows = dims.back(), columns = dims[across];
+  return {[=](const Buffers& buffers) {
+    InRuns(Product(others), ItemsPerTile(rows * columns), 1, [&](int64_t begin, int64_t end) {
+      for (int64_t matrix = begin; matrix < end; ++matrix) {
+        int64_t from = 0, to = 0;
+        for (int64_t axis = std::ssize(dims), rest = matrix; axis-- > 0; rest /= others[axis]) {
+          from += rest % others[axis] * strides[axis];
+          to += rest % others[axis] * targets[axis];
+        }
+        TransposeFloats(buffers.in<float>(0) + from, strides.back(), buffers.out<float>() + to,
+                        targets[across], rows, columns);
+      }
+    });
   }};
 }
 
@@ -51,22 +88,25 @@ int64_t RowsAtOnce(const AroundAxis& shape) {
 // Calls `visit(offset in the array, offset in the picked elements, count)` for all that the indices
 // pick along the middle axis. In each row it goes in their order.
 template <typename Visit>
-void ForEachPick(const AroundAxis& shape, std::span<const int64_t> indices, const Visit& visit) {
+void ForEachPick(const AroundAxis& shape, DType dtype, std::span<const int64_t> indices,
+                 const Visit& visit) {
   const int64_t step = RowsAtOnce(shape), picked = std::ssize(indices);
   // In one line of single elements, looking for runs would cost more than it saves.
   if (shape.outer == 1 && shape.inner == 1) {
     for (int64_t at = 0; at < picked; ++at) visit(Position(indices[at], shape.length), at, 1);
     return;
   }
-  for (int64_t begin = 0; begin < shape.outer; begin += step) {
-    const int64_t end = std::min(begin + step, shape.outer);
-    ForEachRun(indices, shape.length, [&, shape](int64_t at, int64_t first, int64_t count) {
-      for (int64_t row = begin; row < end; ++row) {
-        visit((row * shape.length + first) * shape.inner, (row * picked + at) * shape.inner,
-              count * shape.inner);
-      }
-    });
-  }
+  InRuns(shape.outer, LeastRun(dtype, picked * shape.inner), 1, [&](int64_t top, int64_t bottom) {
+    for (int64_t begin = top; begin < bottom; begin += step) {
+      const int64_t end = std::min(begin + step, bottom);
+      ForEachRun(indices, shape.length, [&, shape](int64_t at, int64_t first, int64_t count) {
+        for (int64_t row = begin; row < end; ++row) {
+          visit((row * shape.length + first) * shape.inner, (row * picked + at) * shape.inner,
+                count * shape.inner);
+        }
+      });
+    }
+  });
 }
 
 }  // namespace
@@ -79,15 +119,21 @@ int64_t CheckedIndex(int64_t index, int64_t size, bool wrap) {
 }
 
 Kernel BroadcastKernel(const OpSite& site) {
-  return Reading(StridedReader::Broadcasting(site.operands[0], site.result.dims),
-                 site.result.size());
+  return Reading(StridedReader::Broadcasting(site.operands[0], site.result.dims), site.result);
 }
 
 Kernel PermuteKernel(const OpSite& site) {
   const Dims own = RowMajorStrides(site.dims(0));
   Dims strides;
   for (const int64_t axis : site.ints(0)) strides.push_back(own[axis]);
-  return Reading({site.result.dtype, site.result.dims, strides}, site.result.size());
+  StridedReader reader(site.result.dtype, site.result.dims, strides);
+  constexpr int64_t kLeastSide = 8;
+  const Dims &dims = reader.dims(), &steps = reader.strides();
+  if (site.result.dtype == DType::kFloat32 && steps.back() != 1 &&
+      std::min(dims.back(), dims[std::ranges::find(steps, 1) - steps.begin()]) >= kLeastSide) {
+    return Transposing(dims, steps);
+  }
+  return Reading(std::move(reader), site.result);
 }
 
 Kernel ConcatKernel(const OpSite& site) {
@@ -97,12 +143,14 @@ Kernel ConcatKernel(const OpSite& site) {
   for (const TensorSpec& operand : site.operands) runs.push_back(operand.size() / shape.outer);
   return VisitDType(site.result.dtype, [&]<typename T>() -> Kernel {
     return {[shape, runs](const Buffers& buffers) {
-      T* out = buffers.out<T>();
-      for (int64_t row = 0; row < shape.outer; ++row) {
-        for (size_t i = 0; i < runs.size(); ++i) {
-          out = std::copy_n(buffers.in<T>(i) + row * runs[i], runs[i], out);
+      const int64_t width = shape.length * shape.inner;
+      InRuns(shape.outer, LeastRun(DTypeOf<T>(), width), 1, [&](int64_t begin, int64_t end) {
+        T* out = buffers.out<T>() + begin * width;
+        for (int64_t row = begin; row < end; ++row) {
+          for (size_t i = 0; i < runs.size(); ++i)
+            out = std::copy_n(buffers.in<T>(i) + row * runs[i], runs[i], out);
         }
-      }
+      });
     }};
   });
 }
@@ -115,10 +163,10 @@ Kernel NarrowKernel(const OpSite& site) {
   Dims strides = RowMajorStrides(site.dims(0));
   strides[axis] *= step;
   return {[=, reader = StridedReader(site.result.dtype, site.result.dims, strides),
-           size = site.result.size(), width = Width(site.result.dtype)](const Buffers& buffers) {
+           result = site.result, width = Width(site.result.dtype)](const Buffers& buffers) {
     const int64_t start = CheckedIndex(*buffers.in<int64_t>(1), shape.length, false);
     CheckedIndex(start + (count - 1) * step, shape.length, false);
-    reader.Read(buffers.in<std::byte>(0) + start * shape.inner * width, 0, size, buffers.output);
+    ReadAll(reader, buffers.in<std::byte>(0) + start * shape.inner * width, result, buffers.output);
   }};
 }
 
@@ -130,7 +178,7 @@ Kernel TakeKernel(const OpSite& site) {
       const T* const in = buffers.in<T>(0);
       T* const out = buffers.out<T>();
       ForEachPick(
-          shape, std::span(buffers.in<int64_t>(1), count),
+          shape, DTypeOf<T>(), std::span(buffers.in<int64_t>(1), count),
           [=](int64_t from, int64_t to, int64_t size) { std::copy_n(in + from, size, out + to); });
     }};
   });
@@ -147,7 +195,7 @@ Kernel ScatterKernel(const OpSite& site) {
       }
       const T* const values = buffers.in<T>(2);
       T* const out = buffers.out<T>();
-      ForEachPick(shape, std::span(buffers.in<int64_t>(1), count),
+      ForEachPick(shape, DTypeOf<T>(), std::span(buffers.in<int64_t>(1), count),
                   [=](int64_t to, int64_t from, int64_t size) {
                     if (add) return AddOnto(out + to, values + from, size);
                     std::copy_n(values + from, size, out + to);

@@ -39,44 +39,49 @@ class SingleThreaded {
   const int before_ = omp_get_max_threads();
 };
 
-// Primitives in order, over memory objects that are pointed at each call's buffers.
+// Primitives in order, over the buffers of each call.
 class Sequence {
  public:
   static constexpr int kOutput = -1;
   static constexpr int kScratch = -2;
 
+  struct Use {
+    int role;
+    int memory;
+  };
+
   // `source` is an input's index or one of the constants above.
-  dnnl_memory_t AddMemory(const dnnl::memory::desc& layout, int source) {
-    memories_.push_back({dnnl::memory(layout, Engine(), DNNL_MEMORY_NONE), source, scratch_bytes_});
+  int AddMemory(const dnnl::memory::desc& layout, int source) {
+    memories_.push_back({layout, source, scratch_bytes_});
     if (source == kScratch) scratch_bytes_ += AlignUp(layout.get_size());
-    return memories_.back().memory.get();
+    return static_cast<int>(memories_.size()) - 1;
   }
 
-  void AddPrimitive(const dnnl::primitive_desc_base& description,
-                    std::vector<dnnl_exec_arg_t> arguments) {
-    if (description.scratchpad_desc().get_size() > 0) {
-      arguments.push_back(
-          {DNNL_ARG_SCRATCHPAD, AddMemory(description.scratchpad_desc(), kScratch)});
-    }
-    calls_.push_back({dnnl::primitive(description.get()), std::move(arguments)});
+  void AddPrimitive(const dnnl::primitive_desc_base& description, std::vector<Use> uses) {
+    if (description.scratchpad_desc().get_size() > 0)
+      uses.push_back({DNNL_ARG_SCRATCHPAD, AddMemory(description.scratchpad_desc(), kScratch)});
+    calls_.push_back({dnnl::primitive(description.get()), std::move(uses)});
   }
 
   size_t scratch_bytes() const { return scratch_bytes_; }
 
   void operator()(const Buffers& buffers) const {
-    for (const Memory& bound : memories_) {
-      bound.memory.set_data_handle(bound.source == kOutput ? buffers.output
-                                   : bound.source == kScratch
-                                       ? buffers.scratch + bound.scratch_offset
-                                       : const_cast<void*>(buffers.inputs[bound.source]));
+    absl::InlinedVector<dnnl::memory, 12> bound;
+    for (const auto& [layout, source, offset] : memories_) {
+      bound.emplace_back(layout, Engine(),
+                         source == kOutput    ? buffers.output
+                         : source == kScratch ? buffers.scratch + offset
+                                              : const_cast<void*>(buffers.inputs[source]));
     }
     const SingleThreaded guard;
     thread_local const dnnl::stream stream(Engine());
     for (const Call& call : calls_) {
       // The C++ API would build a map of the arguments on every call.
+      absl::InlinedVector<dnnl_exec_arg_t, 4> arguments;
+      for (const Use& use : call.uses) arguments.push_back({use.role, bound[use.memory].get()});
       if (dnnl_primitive_execute(call.primitive.get(), stream.get(),
-                                 static_cast<int>(call.arguments.size()),
-                                 call.arguments.data()) != dnnl_success) {
+                                 static_cast<int>(arguments.size()),
+                                 arguments.data()) != dnnl_success) {
         throw Error("kernel", "oneDNN could not run this op");
       }
     }
@@ -84,13 +89,13 @@ class Sequence {
 
  private:
   struct Memory {
-    dnnl::memory memory;
+    dnnl::memory::desc layout;
     int source;
     size_t scratch_offset;
   };
   struct Call {
     dnnl::primitive primitive;
-    std::vector<dnnl_exec_arg_t> arguments;
+    std::vector<Use> uses;
   };
 
   std::vector<Memory> memories_;
@@ -111,25 +116,25 @@ Sequence Build(const Describe& describe, const std::vector<Argument>& inputs,
   };
 
   Sequence sequence;
-  const auto reorder = [&](const dnnl::memory::desc& from_layout, dnnl_memory_t from,
-                           const dnnl::memory::desc& to_layout, dnnl_memory_t to) {
+  const auto reorder = [&](const dnnl::memory::desc& from_layout, int from,
+                           const dnnl::memory::desc& to_layout, int to) {
     sequence.AddPrimitive(
         dnnl::reorder::primitive_desc(Engine(), from_layout, Engine(), to_layout, attributes),
         {{DNNL_ARG_FROM, from}, {DNNL_ARG_TO, to}});
   };
-  std::vector<dnnl_exec_arg_t> arguments;
+  std::vector<Sequence::Use> arguments;
   for (const Argument& input : inputs) {
-    dnnl_memory_t memory = sequence.AddMemory(input.layout, static_cast<int>(arguments.size()));
+    int memory = sequence.AddMemory(input.layout, static_cast<int>(arguments.size()));
     if (wanted(input) != input.layout) {
-      dnnl_memory_t converted = sequence.AddMemory(wanted(input), Sequence::kScratch);
+      const int converted = sequence.AddMemory(wanted(input), Sequence::kScratch);
       reorder(input.layout, std::exchange(memory, converted), wanted(input), converted);
     }
     arguments.push_back({input.role, memory});
   }
-  dnnl_memory_t ours = sequence.AddMemory(output.layout, Sequence::kOutput);
-  dnnl_memory_t theirs = wanted(output) == output.layout
-                             ? ours
-                             : sequence.AddMemory(wanted(output), Sequence::kScratch);
+  const int ours = sequence.AddMemory(output.layout, Sequence::kOutput);
+  const int theirs = wanted(output) == output.layout
+                         ? ours
+                         : sequence.AddMemory(wanted(output), Sequence::kScratch);
   arguments.push_back({output.role, theirs});
   sequence.AddPrimitive(description, std::move(arguments));
   if (theirs != ours) reorder(wanted(output), theirs, output.layout, ours);

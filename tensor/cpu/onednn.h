@@ -30,7 +30,8 @@ using Describe =
     std::function<dnnl::primitive_desc(const dnnl::engine&, const dnnl::primitive_attr&)>;
 
 // A single-threaded kernel that runs the primitive from `describe`, converting its inputs and its
-// output through scratch memory where the primitive wants other layouts than ours.
+// output through scratch memory where the primitive wants other layouts than ours. Several
+// threads may call it at once.
 Kernel MakeKernel(const Describe& describe, const std::vector<Argument>& inputs,
                   const Argument& output);
 

@@ -9,6 +9,7 @@
 #include "tensor/cpu/scalar_math.h"
 #include "tensor/cpu/segments.h"
 #include "tensor/cpu/strided.h"
+#include "tensor/cpu/tiling.h"
 #include "tensor/cpu/vector_math.h"
 #include "tensor/storage/block_cache.h"
 
@@ -44,14 +45,34 @@ class Pass {
     return kPairwise ? std::bit_width(blocks) * shape_.inner : 0;
   }
 
+  // Each result is computed by one thread.
   void Run(const T* in, T* out, T* spare) const {
-    for (int64_t i = 0; i < shape_.outer; ++i) {
-      Rows(in + i * shape_.length * shape_.inner, shape_.length, out + i * shape_.inner, spare);
+    const auto [outer, length, inner] = shape_;
+    if (outer == 1) {
+      constexpr int64_t kLine = kBlockAlignment / sizeof(T);
+      return InRuns(inner, std::max(ItemsPerTile(length), 4 * kLine), kLine,
+                    [&](int64_t begin, int64_t end) {
+                      Columns(in + begin, length, end - begin, out + begin, spare + begin);
+                    });
     }
+    InRuns(outer, ItemsPerTile(length * inner), 1, [&](int64_t begin, int64_t end) {
+      const TileScratch own(begin == 0 ? 0 : spare_size() * sizeof(T));
+      for (int64_t i = begin; i < end; ++i)
+        Rows(in + i * length * inner, length, out + i * inner,
+             begin == 0 ? spare : reinterpret_cast<T*>(own.get()));
+    });
   }
 
   // At most as many `rows` as the shape has.
   void Rows(const T* in, int64_t rows, T* out, T* spare) const {
+    Columns(in, rows, shape_.inner, out, spare);
+  }
+
+ private:
+  static constexpr bool kPairwise = kReduction == Reduction::kSum && scalar::Floating<T>;
+
+  // Reduces the first `width` elements of each row.
+  void Columns(const T* in, int64_t rows, int64_t width, T* out, T* spare) const {
     const int64_t inner = shape_.inner;
     if constexpr (kPairwise) {
       if (inner == 1) {
@@ -59,27 +80,29 @@ class Pass {
         return;
       }
       if (rows > kSequentialRows) {
-        Rows(in, rows / 2, out, spare);
-        Rows(in + rows / 2 * inner, rows - rows / 2, spare, spare + inner);
-        return Accumulate(spare, out);
+        Columns(in, rows / 2, width, out, spare);
+        Columns(in + rows / 2 * inner, rows - rows / 2, width, spare, spare + inner);
+        return Accumulate(spare, width, out);
       }
     }
     if (rows == 0) {
-      std::fill_n(out, inner, static_cast<T>(kReduction == Reduction::kProduct));
+      std::fill_n(out, width, static_cast<T>(kReduction == Reduction::kProduct));
       return;
     }
-    std::copy_n(in, inner, out);
-    for (int64_t row = 1; row < rows; ++row) Accumulate(in + row * inner, out);
+    if constexpr (kReduction == Reduction::kMax && scalar::Floating<T>) {
+      // Which of several zeros is the greatest depends on their order.
+      *out = inner == 1 ? VectorMax(in, rows) : 0;
+      if (*out != 0) return;
+    }
+    std::copy_n(in, width, out);
+    for (int64_t row = 1; row < rows; ++row) Accumulate(in + row * inner, width, out);
   }
 
- private:
-  static constexpr bool kPairwise = kReduction == Reduction::kSum && scalar::Floating<T>;
-
-  void Accumulate(const T* row, T* out) const {
+  void Accumulate(const T* row, int64_t width, T* out) const {
     if constexpr (kPairwise) {
-      add_(std::array<const void*, 2>{out, row}.data(), out, shape_.inner);
+      add_(std::array<const void*, 2>{out, row}.data(), out, width);
     } else {
-      for (int64_t i = 0; i < shape_.inner; ++i) out[i] = Combine<kReduction>(out[i], row[i]);
+      for (int64_t i = 0; i < width; ++i) out[i] = Combine<kReduction>(out[i], row[i]);
     }
   }
 

@@ -21,6 +21,9 @@ class StridedReader {
     read_(*this, source, begin, count, output);
   }
 
+  const Dims& dims() const { return dims_; }
+  const Dims& strides() const { return strides_; }
+
  private:
   template <typename T>
   static void ReadAs(const StridedReader& self, const void* source, int64_t begin, int64_t count,

@@ -1,8 +1,10 @@
 #include "tensor/cpu/vector_math.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <limits>
+#include <type_traits>
 
 #include "tensor/cpu/scalar_math.h"
 #include "tensor/cpu/vector_targets.h"
@@ -76,6 +78,56 @@ constexpr T kExpLimit = sizeof(T) == 4 ? 87 : 700;
 template <typename T>
 using Limits = std::numeric_limits<T>;
 
+// A masked score is far below where the result vanishes, and so needs no call of the C library.
+template <typename D, typename V, typename T = hn::TFromD<D>>
+HWY_INLINE V Exponential(D d, V x) {
+  const auto vanishes = hn::Lt(x, hn::Set(d, sizeof(T) == 4 ? -104 : -746));
+  const V rest = hn::IfThenZeroElse(vanishes, x);
+  return hn::IfThenZeroElse(
+      vanishes, Within<D, V, T>(d, rest, -kExpLimit<T>, kExpLimit<T>, hn::Exp(d, rest), std::exp));
+}
+
+// The coefficients start from the highest power.
+template <typename D, typename V, typename... Rest>
+HWY_INLINE V Polynomial(D d, V x, float first, Rest... rest) {
+  V sum = hn::Set(d, first);
+  ((sum = hn::MulAdd(sum, x, hn::Set(d, rest))), ...);
+  return sum;
+}
+
+// For float32, to within two units of the last place. The polynomials are minimax fits of
+// erf(x) / x - 1 up to 1, and of log(erfc(x)) from there to 4, beyond which erf rounds to 1.
+template <typename D, typename V>
+HWY_INLINE V ErrorFunction(D d, V x) {
+  const V one = hn::Set(d, 1), size = hn::Min(hn::Abs(x), hn::Set(d, 4));
+  const V near = Polynomial(d, hn::Mul(x, x), 7.85377342e-05F, -8.01017100e-04F, 5.18832542e-03F,
+                            -2.68538110e-02F, 1.12835854e-01F, -3.76126260e-01F, 1.28379166e-01F);
+  const V far =
+      Polynomial(d, size, -2.16868430e-05F, 4.41336248e-04F, -4.20456100e-03F, 2.52082534e-02F,
+                 -1.08418569e-01F, -6.33219898e-01F, -1.12957847e+00F, 1.88039412e-04F);
+  return hn::IfThenElse(hn::Ge(hn::Abs(x), one),
+                        hn::CopySignToAbs(hn::Sub(one, hn::Exp(d, far)), x),
+                        hn::MulAdd(near, x, x));
+}
+
+template <typename D, typename V>
+HWY_INLINE V Times(D d, double factor, V x) {
+  return hn::Mul(hn::Set(d, static_cast<hn::TFromD<D>>(factor)), x);
+}
+
+template <typename D, typename V>
+HWY_INLINE V NormalShare(D d, V x) {
+  const V half = hn::Set(d, 0.5F);
+  return hn::MulAdd(half, ErrorFunction(d, Times(d, 1 / std::numbers::sqrt2, x)), half);
+}
+
+// The argument of the sigmoid that equals GELU's (1 + tanh) / 2 is x times this for a `power` of
+// one. For three, this is the argument's derivative.
+template <typename D, typename V>
+HWY_INLINE V GeluRise(D d, V x, int power) {
+  return Times(d, 2 * kGeluScale, hn::MulAdd(Times(d, power * kGeluCubic, x), x, hn::Set(d, 1)));
+}
+
 TRIB_VECTOR_FUNCTION(Add, (D, V a, V b), hn::Add(a, b));
 TRIB_VECTOR_FUNCTION(Subtract, (D, V a, V b), hn::Sub(a, b));
 TRIB_VECTOR_FUNCTION(Multiply, (D, V a, V b), hn::Mul(a, b));
@@ -89,8 +141,7 @@ TRIB_VECTOR_FUNCTION(Relu, (D d, V x), Gate::Of(d, x, x));
 TRIB_VECTOR_FUNCTION(Negative, (D, V x), hn::Neg(x));
 TRIB_VECTOR_FUNCTION(Abs, (D, V x), hn::Abs(x));
 TRIB_VECTOR_FUNCTION(Sqrt, (D, V x), hn::Sqrt(x));
-TRIB_VECTOR_FUNCTION(Exp, (D d, V x),
-                     Within<D, V, T>(d, x, -kExpLimit<T>, kExpLimit<T>, hn::Exp(d, x), std::exp));
+TRIB_VECTOR_FUNCTION(Exp, (D d, V x), Exponential(d, x));
 TRIB_VECTOR_FUNCTION(Expm1, (D d, V x),
                      Within<D, V, T>(d, x, -kExpLimit<T>, kExpLimit<T>,
                                      KeepingZeros(d, x, hn::Expm1(d, x)), std::expm1));
@@ -110,8 +161,70 @@ TRIB_VECTOR_FUNCTION(Sigmoid, (D d, V x),
                                      hn::Div(hn::Set(d, 1),
                                              hn::Add(hn::Set(d, 1), hn::Exp(d, hn::Neg(x)))),
                                      scalar::Sigmoid<T>));
+TRIB_VECTOR_FUNCTION(Erf, (D d, V x), ErrorFunction(d, x));
+TRIB_VECTOR_FUNCTION(Gelu, (D d, V x), hn::Mul(x, NormalShare(d, x)));
+TRIB_VECTOR_FUNCTION(GeluSlope, (D d, V x),
+                     hn::MulAdd(Times(d, kGeluScale / 2, x),
+                                Exponential(d, Times(d, -0.5, hn::Mul(x, x))), NormalShare(d, x)));
+TRIB_VECTOR_FUNCTION(TanhShare, (D d, V x), Sigmoid::Of(d, hn::Mul(x, GeluRise(d, x, 1))));
+TRIB_VECTOR_FUNCTION(GeluTanh, (D d, V x), hn::Mul(x, TanhShare::Of(d, x)));
+TRIB_VECTOR_FUNCTION(SlopeAtShare, (D d, V x, V share),
+                     hn::MulAdd(hn::Mul(x, hn::NegMulAdd(share, share, share)), GeluRise(d, x, 3),
+                                share));
+TRIB_VECTOR_FUNCTION(GeluTanhSlope, (D d, V x), SlopeAtShare::Of(d, x, TanhShare::Of(d, x)));
 
 #undef TRIB_VECTOR_FUNCTION
+
+// Calls `step(offset, count)` for each vector's worth of `count` floats.
+template <typename Step>
+HWY_INLINE void InVectors(int64_t count, const Step& step) {
+  constexpr int64_t kLanes = hn::MaxLanes(hn::ScalableTag<float>());
+  int64_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) step(i, std::integral_constant<int64_t, kLanes>());
+  if (i < count) step(i, count - i);
+}
+
+// With the number of lanes as a constant, these move a whole vector.
+template <typename D, typename Count>
+HWY_INLINE auto LoadSome(D d, const void* from, int64_t offset, Count count) {
+  const auto* const first = static_cast<const hn::TFromD<D>*>(from) + offset;
+  return std::is_integral_v<Count> ? hn::LoadN(d, first, count) : hn::LoadU(d, first);
+}
+
+template <typename D, typename Count>
+HWY_INLINE void StoreSome(hn::Vec<D> values, D d, void* to, int64_t offset, Count count) {
+  auto* const first = static_cast<hn::TFromD<D>*>(to) + offset;
+  std::is_integral_v<Count> ? hn::StoreN(values, d, first, count) : hn::StoreU(values, d, first);
+}
+
+template <VectorOp kOp>
+void Compare(const void* const* inputs, void* output, int64_t count) {
+  const hn::ScalableTag<float> d;
+  const hn::RebindToUnsigned<decltype(d)> words;
+  const hn::Rebind<uint8_t, decltype(d)> bytes;
+  InVectors(count, [&, first = inputs[0], second = inputs[1]](int64_t i, auto lanes) HWY_ATTR {
+    const auto a = LoadSome(d, first, i, lanes), b = LoadSome(d, second, i, lanes);
+    const auto holds = kOp == VectorOp::kEqual  ? hn::Eq(a, b)
+                       : kOp == VectorOp::kLess ? hn::Lt(a, b)
+                                                : hn::Le(a, b);
+    const auto ones = hn::IfThenElseZero(hn::RebindMask(words, holds), hn::Set(words, 1));
+    StoreSome(hn::TruncateTo(bytes, ones), bytes, output, i, lanes);
+  });
+}
+
+void Where(const void* const* inputs, void* output, int64_t count) {
+  const hn::ScalableTag<float> d;
+  const hn::RebindToUnsigned<decltype(d)> words;
+  const hn::Rebind<uint8_t, decltype(d)> bytes;
+  InVectors(count, [&, condition = inputs[0], a = inputs[1], b = inputs[2]](int64_t i,
+                                                                            auto lanes) HWY_ATTR {
+    const auto fails =
+        hn::Eq(hn::PromoteTo(words, LoadSome(bytes, condition, i, lanes)), hn::Zero(words));
+    StoreSome(hn::IfThenElse(hn::RebindMask(d, fails), LoadSome(d, b, i, lanes),
+                             LoadSome(d, a, i, lanes)),
+              d, output, i, lanes);
+  });
+}
 
 template <typename T>
 SpanKernel Find(VectorOp op) {
@@ -154,8 +267,34 @@ SpanKernel Find(VectorOp op) {
       return Map<T, Cos, 0>;
     case VectorOp::kSigmoid:
       return Map<T, Sigmoid, 0>;
+    default:
+      return nullptr;
   }
-  return nullptr;
+}
+
+SpanKernel FindForFloat32(VectorOp op) {
+  switch (op) {
+    case VectorOp::kErf:
+      return Map<float, Erf, 0>;
+    case VectorOp::kGelu:
+      return Map<float, Gelu, 0>;
+    case VectorOp::kGeluSlope:
+      return Map<float, GeluSlope, 0>;
+    case VectorOp::kGeluTanh:
+      return Map<float, GeluTanh, 0>;
+    case VectorOp::kGeluTanhSlope:
+      return Map<float, GeluTanhSlope, 0>;
+    case VectorOp::kEqual:
+      return Compare<VectorOp::kEqual>;
+    case VectorOp::kLess:
+      return Compare<VectorOp::kLess>;
+    case VectorOp::kLessEqual:
+      return Compare<VectorOp::kLessEqual>;
+    case VectorOp::kWhere:
+      return Where;
+    default:
+      return Find<float>(op);
+  }
 }
 
 // Secret shares are int64, and need only the operations of a ring.
@@ -167,7 +306,7 @@ SpanKernel FindForIntegers(VectorOp op) {
 
 SpanKernel FindKernel(VectorOp op, DType dtype) {
   if (dtype == DType::kInt64) return FindForIntegers(op);
-  if (dtype == DType::kFloat32) return Find<float>(op);
+  if (dtype == DType::kFloat32) return FindForFloat32(op);
   return dtype == DType::kFloat64 ? Find<double>(op) : nullptr;
 }
 
@@ -256,6 +395,24 @@ T Sum(const T* values, int64_t count) {
 float SumFloats(const float* values, int64_t count) { return Sum(values, count); }
 double SumDoubles(const double* values, int64_t count) { return Sum(values, count); }
 
+template <typename T>
+T Greatest(const T* values, int64_t count) {
+  const hn::ScalableTag<T> d;
+  constexpr int64_t kLanes = hn::MaxLanes(d);
+  auto most = hn::LoadNOr(hn::Set(d, values[0]), d, values, count);
+  auto is_nan = hn::IsNaN(most);
+  // The last vector overlaps the one before it.
+  for (int64_t i = kLanes; i < count; i += kLanes) {
+    const auto next = hn::LoadU(d, values + std::min(i, count - kLanes));
+    most = hn::Max(most, next);
+    is_nan = hn::Or(is_nan, hn::IsNaN(next));
+  }
+  return hn::AllFalse(d, is_nan) ? hn::ReduceMax(d, most) : Limits<T>::quiet_NaN();
+}
+
+float MaxOfFloats(const float* values, int64_t count) { return Greatest(values, count); }
+double MaxOfDoubles(const double* values, int64_t count) { return Greatest(values, count); }
+
 bool FloatsAreFinite(const float* values, int64_t count) {
   const hn::ScalableTag<float> d;
   for (int64_t i = 0; i < count; i += static_cast<int64_t>(hn::Lanes(d))) {
@@ -276,6 +433,8 @@ HWY_EXPORT(Code);
 HWY_EXPORT(Interpret);
 HWY_EXPORT(SumFloats);
 HWY_EXPORT(SumDoubles);
+HWY_EXPORT(MaxOfFloats);
+HWY_EXPORT(MaxOfDoubles);
 HWY_EXPORT(FloatsAreFinite);
 
 SpanKernel FindVectorKernel(VectorOp op, DType dtype) {
@@ -296,6 +455,14 @@ float VectorSum(const float* values, int64_t count) {
 
 double VectorSum(const double* values, int64_t count) {
   return HWY_DYNAMIC_DISPATCH(SumDoubles)(values, count);
+}
+
+float VectorMax(const float* values, int64_t count) {
+  return HWY_DYNAMIC_DISPATCH(MaxOfFloats)(values, count);
+}
+
+double VectorMax(const double* values, int64_t count) {
+  return HWY_DYNAMIC_DISPATCH(MaxOfDoubles)(values, count);
 }
 
 bool AllFinite(const float* values, int64_t count) {

@@ -2,6 +2,7 @@
 #define TRIBUTARY_TENSOR_CPU_VECTOR_MATH_H_
 
 #include <cstdint>
+#include <numbers>
 #include <optional>
 #include <span>
 
@@ -31,7 +32,20 @@ enum class VectorOp : uint8_t {
   kSin,
   kCos,
   kSigmoid,
+  kErf,
+  kGelu,
+  kGeluSlope,
+  kGeluTanh,
+  kGeluTanhSlope,
+  kEqual,
+  kLess,
+  kLessEqual,
+  kWhere,
 };
+
+// GELU's approximation is by tanh(kGeluScale * (x + kGeluCubic * x³)).
+inline constexpr double kGeluScale = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+inline constexpr double kGeluCubic = 0.044715;
 
 // Returns null if `op` has no vector kernel for operands of `dtype`.
 SpanKernel FindVectorKernel(VectorOp op, DType dtype);
@@ -58,6 +72,10 @@ void RunInstructions(std::span<const Instruction> program, int64_t count);
 // Sums pairwise, so that the error grows with the logarithm of `count`.
 float VectorSum(const float* values, int64_t count);
 double VectorSum(const double* values, int64_t count);
+
+// The greatest of one value or more, or NaN if there is a NaN.
+float VectorMax(const float* values, int64_t count);
+double VectorMax(const double* values, int64_t count);
 
 // Whether no value is NaN or infinite.
 bool AllFinite(const float* values, int64_t count);

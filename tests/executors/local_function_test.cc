@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/random.h"
+#include "base/thread_pool.h"
 #include "compiler/autodiff/reverse.h"
 #include "compiler/ir/builder.h"
 #include "executors/plan/plan.h"
@@ -157,6 +158,44 @@ TEST_F(LocalFunctions, UpdatesByProductsGiveTheBitsOfRunningOpByOp) {
   }
 }
 
+// Layers and products, on arrays that are large enough to be cut into tiles.
+Tensors RandomLayers(const Tensors& inputs, uint64_t seed) {
+  RandomStream stream(seed);
+  Tensors values = {inputs[0], inputs[1]};
+  const Attributes last = {int64_t{1}}, centred = {int64_t{1}, true};
+  for (int i = 0; i < 6; ++i) {
+    const Tensor a = values.back(), b = values[stream.Below(values.size())];
+    const std::function<Tensor()> ops[] = {
+        [&] { return nn::Softmax(a + inputs[2]); },
+        [&] { return Apply("ops.log_softmax_backward", {a, nn::LogSoftmax(b, -1)}, last); },
+        [&] { return Apply("ops.standardize_backward", {a, b, 1e-5}, centred); },
+        [&] { return nn::Gelu(Where(a < b, a, inputs[2]), "none"); },
+        [&] { return Tanh(Matmul(a, Apply("ops.matmul", {a, b}, {true, false}))); },
+        [&] { return MatrixTranspose(MatrixTranspose(a) - Max(b, 1)) + Mean(b, 0); }};
+    values.push_back(ops[stream.Below(std::size(ops))]());
+  }
+  return {values.back(), values[3], values[5]};
+}
+
+TEST_F(LocalFunctions, AnyNumberOfThreadsGivesTheBitsOfRunningOpByOp) {
+  for (uint64_t seed = 0; seed < 12 && !HasFailure(); ++seed) {
+    const Code code = [seed](const Tensors& inputs) { return RandomLayers(inputs, seed); };
+    const LocalFunction function(Trace({2, 2, 1}, code));
+    for (const auto [rows, columns] : {std::pair(1000, 200), {24, 1500}}) {
+      const Tensors inputs = {Random({rows, columns}, 1), Random({rows, columns}, 2),
+                              Random({columns}, 3)};
+      const Tensors expected = code(inputs);
+      for (const int threads : {1, 2, 7}) {
+        ThreadPool pool(threads);
+        const ThreadPool::Guest guest(&pool);
+        const Value results = function.Call(ToValue(inputs), context);
+        for (size_t i = 0; i < expected.size(); ++i)
+          EXPECT_TRUE(Identical(results[i].tensor, expected[i])) << seed << " on " << threads;
+      }
+    }
+  }
+}
+
 size_t CountKernels(const ir::Expr& function, const Value& arguments) {
   const plan::Routine routine(function);
   std::vector<Leaf> registers(routine.registers);
@@ -175,6 +214,25 @@ TEST_F(LocalFunctions, AnUpdateByAProductIsOneKernelThatWritesInPlace) {
   EXPECT_EQ(CountKernels(update, arguments), 1);
   const void* const memory = arguments[0].tensor.data();
   EXPECT_EQ(LocalFunction(update).Call(std::move(arguments), context)[0].tensor.data(), memory);
+}
+
+TEST_F(LocalFunctions, AnUpdateOfRowsIsOneKernelWithTheBitsOfTheDenseUpdate) {
+  const Tensor picked = Tensor::Of<int64_t>({2, 3}, std::vector<int64_t>{7, -1, 7, 0, 7, 399});
+  for (const double rate : {0.1, -0.1, 0.0, double{INFINITY}}) {
+    const Code code = [&](const Tensors& x) {
+      const Tensor next = x[0] - rate * Scatter(ZerosLike(x[0]), picked, x[1], 0, true);
+      return Tensors{next, x[1]};
+    };
+    // Half of the table is negative zeros.
+    const auto inputs = [] {
+      return Tensors{-nn::Relu(Random({400, 9}, 1)), Random({2, 3, 9}, 2)};
+    };
+    const ir::Expr update = Trace({2, 3}, code);
+    EXPECT_EQ(CountKernels(update, ToValue(inputs())), 1);
+    ExpectTheBitsOfRunningOpByOp(LocalFunction(update), code, inputs, context);
+    EXPECT_THROW(LocalFunction(update).Call(ToValue({Random({399, 9}, 1), inputs()[1]}), context),
+                 Error);
+  }
 }
 
 TEST_F(LocalFunctions, AnElementwiseChainIsOneKernelThatWritesInPlace) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/random.h"
+#include "base/thread_pool.h"
 #include "tensor/autograd/derivative.h"
 #include "tensor/core_functions.h"
 #include "tensor/dispatch.h"
@@ -122,6 +123,15 @@ TEST(ConvolutionTest, AgreesWithALoopWhereItGoesByWinograd) {
     ASSERT_TRUE(GainsByWinograd({c.input, c.weight, c.Output(), window, 1}));
     CheckConvolution(c, kF32, 1e-5);
   }
+}
+
+// Each batch has two tiles of unequal sizes: by Winograd, by shifts and through oneDNN.
+TEST(ConvolutionTest, AgreesWithALoopWhereThreadsShareTheBatch) {
+  ThreadPool pool(3);
+  const ThreadPool::Guest guest(&pool);
+  CheckConvolution({{5, 16, 32, 32}, {16, 16, 3, 3}, {1, 1}, {1, 1, 1, 1}}, kF32, 1e-4);
+  CheckConvolution({{5, 3, 50, 50}, {30, 3, 5, 5}}, kF32);
+  CheckConvolution({{7, 64, 20, 20}, {64, 64, 1, 1}}, kF32);
 }
 
 TEST(ConvolutionTest, GivesExactZerosWhereItSeesOnlyZeros) {

@@ -2,6 +2,7 @@
 #include <thread>
 #include <vector>
 
+#include "base/thread_pool.h"
 #include "hwy/targets.h"
 #include "tensor/core_functions.h"
 #include "tensor/dispatch.h"
@@ -139,6 +140,23 @@ TEST(MatmulTest, RefusesShapesThatDoNotMeet) {
   EXPECT_ERROR("shape", Matmul(Counting(kF32, {2, 3}), Counting(kF32, {2, 3})));
   EXPECT_ERROR("shape", Matmul(Counting(kF32, {2, 1, 1}), Counting(kF32, {3, 1, 1})));
   EXPECT_ERROR("shape", Matmul(2, Counting(kF32, {1})));
+}
+
+TEST(MatmulTest, TilesAlongEachSideMakeUpTheWholeProduct) {
+  ThreadPool pool(3);
+  const ThreadPool::Guest guest(&pool);
+  const int64_t sizes[][4] = {
+      {1, 700, 130, 101}, {1, 101, 130, 700}, {15, 70, 130, 75}, {1, 20, 400, 333}};
+  for (const auto& [batch, m, k, n] : sizes) {
+    for (const int flags : {0, 1, 2, 3}) {
+      const bool ta = flags & 1, tb = flags & 2;
+      const Tensor a = Digits(kI64, {batch, ta ? k : m, ta ? m : k}, 1);
+      const Tensor b = Digits(kI64, {batch, tb ? n : k, tb ? k : n}, 2);
+      EXPECT_TRUE(Same(Apply("ops.matmul", {AsType(a, kF32), AsType(b, kF32)}, {ta, tb}),
+                       AsType(Apply("ops.matmul", {a, b}, {ta, tb}), kF32)))
+          << ToString(a.dims()) << ToString(b.dims()) << ta << tb;
+    }
+  }
 }
 
 TEST(MatmulTest, GivesTheSameBitsOnEveryThread) {

@@ -34,10 +34,39 @@ class Samples {
   static Attribute Int(int64_t value) { return value; }
 
   void AddElementwise() {
-    Add({"negative",     "abs",     "sign",  "floor", "ceil",    "trunc", "ops.round",  "exp",
-         "expm1",        "erf",     "sin",   "cos",   "tan",     "tanh",  "nn.sigmoid", "nn.relu",
-         "ops.softplus", "asin",    "acos",  "atan",  "sinh",    "cosh",  "asinh",      "atanh",
-         "erfc",         "signbit", "isnan", "isinf", "isfinite"},
+    Add({"negative",
+         "abs",
+         "sign",
+         "floor",
+         "ceil",
+         "trunc",
+         "ops.round",
+         "exp",
+         "expm1",
+         "erf",
+         "sin",
+         "cos",
+         "tan",
+         "tanh",
+         "nn.sigmoid",
+         "nn.relu",
+         "ops.softplus",
+         "asin",
+         "acos",
+         "atan",
+         "sinh",
+         "cosh",
+         "asinh",
+         "atanh",
+         "erfc",
+         "signbit",
+         "isnan",
+         "isinf",
+         "isfinite",
+         "ops.gelu",
+         "ops.gelu_slope",
+         "ops.gelu_tanh",
+         "ops.gelu_tanh_slope"},
         {Real({2, 5})});
     Add({"log", "log1p", "log2", "log10", "sqrt", "lgamma"}, {Positive({2, 3})});
     Add({"acosh"}, {Positive({3}) + 1});
@@ -110,6 +139,14 @@ class Samples {
     }
     Add({"ops.mixed_matmul"}, {Digits(kF32, {3, 4}, 1), Digits(DType::kBFloat16, {5, 4}, 2)},
         {false, true});
+    const Tensor lines = Real({2, 3, 4}), cotangent = Sin(3 * lines),
+                 epsilon = Array(lines.dtype(), {}, {0.5});
+    Add({"ops.softmax", "ops.log_softmax"}, {lines}, {Int(2)});
+    Add({"ops.softmax_backward", "ops.log_softmax_backward"}, {cotangent, lines}, {Int(2)});
+    for (const bool centres : {false, true}) {
+      Add({"ops.standardize"}, {lines, epsilon}, {Int(1), centres});
+      Add({"ops.standardize_backward"}, {cotangent, lines, epsilon}, {Int(1), centres});
+    }
     const Tensor image = Real({1, 4, 5, 4});
     const Tensor weight = Real({2, 2, 2, 2});
     const Tensor output = Real({1, 2, 3, 3});

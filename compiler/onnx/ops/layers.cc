@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "compiler/onnx/node.h"
+#include "tensor/ops/nn/lines.h"
 #include "tensor/ops/secrecy.h"
 
 namespace tributary::models {
@@ -108,17 +109,18 @@ Tensors BatchNormalization(const Node& node) {
 }
 
 Tensors LayerNormalization(const Node& node) {
-  const Dims axes = AxesFrom(node.Axis(), node[0]);
-  const Tensor mean = Mean(node[0], axes, true);
-  const Tensor centred = node[0] - mean;
-  const Tensor inverse = Rsqrt(Mean(centred * centred, axes, true) + node.Float("epsilon"));
-  const Tensor scaled = centred * inverse * node[1];
-  return {node.Optional(2) ? scaled + node[2] : scaled, mean, inverse};
+  const Tensor& x = node[0];
+  const Dims axes = AxesFrom(node.Axis(), x);
+  const Tensor scaled = Standardized(x, axes, node.Float("epsilon"), true) * node[1];
+  const Tensor y = node.Optional(2) ? scaled + node[2] : scaled;
+  if (!node.IsRead(1) && !node.IsRead(2)) return {y};
+  const Tensor mean = Mean(x, axes, true);
+  return {y, mean, Rsqrt(Mean(Square(x - mean), axes, true) + node.Float("epsilon"))};
 }
 
 Tensor RmsNormalization(const Node& node) {
-  const Tensor& x = node[0];
-  return x * Rsqrt(Mean(x * x, AxesFrom(node.Axis(), x), true) + node.Float("epsilon")) * node[1];
+  return Standardized(node[0], AxesFrom(node.Axis(), node[0]), node.Float("epsilon"), false) *
+         node[1];
 }
 
 Tensor GroupNormalization(const Node& node) {
@@ -130,12 +132,13 @@ Tensor GroupNormalization(const Node& node) {
   return nn::GroupNorm(node[0], groups, spread(node[1]), spread(node[2]), node.Float("epsilon"));
 }
 
+// PyTorch writes a GroupNorm as this op, with a scale of ones and a bias of zeros.
 Tensor InstanceNormalization(const Node& node) {
-  const Tensor& x = node[0];
-  const Tensor centred = x - Mean(x, AxesFrom(2, x), true);
-  const Tensor inverse =
-      Rsqrt(Mean(centred * centred, AxesFrom(2, x), true) + node.Float("epsilon"));
-  return centred * (inverse * ByChannel(node[1], x)) + ByChannel(node[2], x);
+  const auto is_all = [&](int input, double value) {
+    return node[input].is_dense() && All(Equal(node[input], value)).As<bool>();
+  };
+  const Tensor y = Standardized(node[0], AxesFrom(2, node[0]), node.Float("epsilon"), true);
+  return is_all(1, 1) && is_all(2, 0) ? y : y * ByChannel(node[1], y) + ByChannel(node[2], y);
 }
 
 Tensor LpNormalization(const Node& node) {

@@ -105,13 +105,13 @@ Tensor Convolve(Tensor x, const Tensor& weight, Sweeps sweeps, int64_t groups) {
   }
   sweeps.erase(sweeps.begin());
   const Tensor depth = FloorDivide(Dim(x, 2) - first.span(), first.stride) + 1;
-  Tensor total;
-  for (int64_t k = 0; k < first.size; ++k) {
-    const Tensor slices = ToSlices(Narrow(x, 2, k * first.dilation, depth, first.stride));
-    const Tensor part = Convolve(slices, Take(weight, k, 2), sweeps, groups);
-    total = k == 0 ? part : total + part;
-  }
-  return FromSlices(total, Dim(x, 0), depth);
+  // The slices under each step of the filter become more channels of one image.
+  const Tensor under =
+      ExpandDims(Iota(depth), 1) * first.stride + Iota(first.size) * first.dilation;
+  const Tensor stacks = Flatten(Take(SwapAxes(x, 1, 2), under, 1), 0, 1);
+  const Tensor slices = Flatten(groups == 1 ? stacks : SwapAxes(stacks, 1, 2), 1, 2);
+  const Tensor filters = Flatten(groups == 1 ? SwapAxes(weight, 1, 2) : weight, 1, 2);
+  return FromSlices(Convolve(slices, filters, sweeps, groups), Dim(x, 0), depth);
 }
 
 // The transposed convolution, before any padding is taken off.
@@ -161,20 +161,27 @@ Tensor ConvTranspose(const Node& node) {
 
 // Returns nothing unless a kernel computes exactly this pooling.
 std::optional<Tensor> PoolByKernel(const char* op, const Node& node, const Tensor& x,
-                                   Sweeps sweeps) {
+                                   const Sweeps& sweeps) {
   const auto is_plain = [](const Sweep& sweep) {
     return sweep.dilation == 1 && HasKnownPadding(sweep) &&
            2 * Maximum(sweep.before, sweep.after).As<int64_t>() <= sweep.size;
   };
-  if (node.Flag("ceil_mode") || !IsFloating(x.dtype()) || sweeps.size() > 2 ||
+  if (node.Flag("ceil_mode") || !IsFloating(x.dtype()) || sweeps.size() > 3 ||
       !std::ranges::all_of(sweeps, is_plain))
     return std::nullopt;
-  const bool is_signal = sweeps.size() == 1;
-  if (is_signal) sweeps.insert(sweeps.begin(), Sweep());
-  const Tensor y = Apply(op, {is_signal ? ExpandDims(x, 2) : x},
-                         {Dims{sweeps[0].size, sweeps[1].size},
-                          Dims{sweeps[0].stride, sweeps[1].stride}, Sides(sweeps[0], sweeps[1])});
-  return is_signal ? Squeeze(y, 2) : y;
+  const auto pool = [op](const Tensor& images, const Sweep& rows, const Sweep& columns) {
+    return Apply(
+        op, {images},
+        {Dims{rows.size, columns.size}, Dims{rows.stride, columns.stride}, Sides(rows, columns)});
+  };
+  if (sweeps.size() == 1) return Squeeze(pool(ExpandDims(x, 2), {}, sweeps[0]), 2);
+  if (sweeps.size() == 2) return pool(x, sweeps[0], sweeps[1]);
+  // A volume is pooled within each slice, and then across the slices.
+  const Tensor slices = pool(Flatten(x, 1, 2), sweeps[1], sweeps[2]);
+  const Tensor rows = Dim(slices, 2), columns = Dim(slices, 3);
+  const Tensor y =
+      pool(Reshape(slices, {Dim(x, 0), Dim(x, 1), Dim(x, 2), rows * columns}), sweeps[0], {});
+  return Reshape(y, {Dim(x, 0), Dim(x, 1), Dim(y, 2), rows, columns});
 }
 
 // `x` with `axis` replaced by two: the windows, and the elements of each. The padding is `inner`,

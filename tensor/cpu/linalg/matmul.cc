@@ -10,6 +10,7 @@
 #include "tensor/cpu/linalg/thin_matmul.h"
 #include "tensor/cpu/onednn.h"
 #include "tensor/cpu/scalar_math.h"
+#include "tensor/cpu/tiling.h"
 
 namespace tributary {
 namespace {
@@ -44,33 +45,63 @@ Products ProductsAt(const OpSite& site) {
   return {batch, m, site.operands[0].size() / (batch * m), n, site.flag(0), site.flag(1)};
 }
 
+// Calls `run` for each product of the batch.
+template <typename Run>
+void ForEachProduct(const Products& p, const Run& run) {
+  InRuns(p.batch, kTileTerms / (p.m * p.k * p.n) + 1, 1, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) run(i);
+  });
+}
+
 template <typename T>
 Kernel Updating(const Products& p, bool is_scaled, bool subtracts) {
   return {[=](const Buffers& buffers) {
     const T scale = is_scaled ? *buffers.in<T>(3) : T{1};
-    for (int64_t i = 0; i < p.batch; ++i) {
+    ForEachProduct(p, [&](int64_t i) {
       MultiplyThin(p.shape, buffers.in<T>(1) + i * p.m * p.k, buffers.in<T>(2) + i * p.k * p.n,
                    buffers.out<T>() + i * p.m * p.n,
                    {buffers.in<T>(0) + i * p.m * p.n, subtracts ? -scale : scale});
-    }
+    });
   }};
 }
 
-Kernel ThroughOneDnn(const Products& p, DType factors) {
-  const auto layout = [&p](DType dtype, int64_t rows, int64_t columns, const Dims& strides) {
-    const int skip = p.batch == 1;
-    const Dims dims = {p.batch, rows, columns};
+// The part of the products whose result has the dimensions `part`.
+Kernel PartThroughOneDnn(const Products& p, const Dims& part, DType factors) {
+  const auto layout = [&](DType dtype, int64_t rows, int64_t columns, const Dims& strides) {
+    const int skip = part[0] == 1;
+    const Dims dims = {part[0], rows, columns};
     return dnnl::memory::desc({dims.begin() + skip, dims.end()}, onednn::DataType(dtype),
                               dnnl::memory::dims(strides.begin() + skip, strides.end()));
   };
-  const dnnl::memory::desc a = layout(factors, p.m, p.k, p.a_strides);
-  const dnnl::memory::desc b = layout(factors, p.k, p.n, p.b_strides);
-  const dnnl::memory::desc c = layout(DType::kFloat32, p.m, p.n, {p.m * p.n, p.n, 1});
+  const dnnl::memory::desc a = layout(factors, part[1], p.k, p.a_strides);
+  const dnnl::memory::desc b = layout(factors, p.k, part[2], p.b_strides);
+  const dnnl::memory::desc c = layout(DType::kFloat32, part[1], part[2], {p.m * p.n, p.n, 1});
   return onednn::MakeKernel(
       [&](const dnnl::engine& engine, const dnnl::primitive_attr& attributes) {
         return dnnl::matmul::primitive_desc(engine, a, b, c, attributes);
       },
       {{DNNL_ARG_SRC, a}, {DNNL_ARG_WEIGHTS, b}}, {DNNL_ARG_DST, c});
+}
+
+// The tiles are runs of the batch, or else of the result's longer side.
+Kernel ThroughOneDnn(const Products& p, DType factors) {
+  // Each tile packs or reads the whole of one factor, which narrower ones would do too often.
+  constexpr int64_t kLeastSide = 192, kSideStep = 64;
+  const Dims whole = {p.batch, p.m, p.n};
+  const int axis = p.batch > 1 ? 0 : p.m > p.n ? 1 : 2;
+  const int64_t least = 8 * kTileTerms / (Product(whole) / whole[axis] * p.k) + 1;
+  const Cut cut = axis == 0 ? Cut::Even(p.batch, least)
+                            : Cut::Even(whole[axis], std::max(least, kLeastSide), kSideStep);
+  const int64_t width = Width(factors), c_strides[] = {p.m * p.n, p.n, 1};
+  return InTiles(cut,
+                 [&](int64_t length) {
+                   Dims part = whole;
+                   part[axis] = length;
+                   return PartThroughOneDnn(p, part, factors);
+                 },
+                 {.inputs = {axis == 2 ? 0 : p.a_strides[axis] * width,
+                             axis == 1 ? 0 : p.b_strides[axis] * width},
+                  .output = c_strides[axis] * int64_t{sizeof(float)}});
 }
 
 // Returns `count` elements of `factor` from `first` on as floats, which it may write to `room`.
@@ -195,10 +226,10 @@ Kernel MatmulKernel(const OpSite& site) {
   return VisitDType(site.result.dtype, [&]<typename T>() -> Kernel {
     return {[p](const Buffers& buffers) {
       if constexpr (scalar::Number<T>) {
-        for (int64_t i = 0; i < p.batch; ++i) {
+        ForEachProduct(p, [&](int64_t i) {
           Multiply(p, buffers.in<T>(0) + i * p.m * p.k, buffers.in<T>(1) + i * p.k * p.n,
                    buffers.out<T>() + i * p.m * p.n);
-        }
+        });
       }
     }};
   });

@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "tensor/cpu/tiling.h"
 #include "tensor/cpu/vector_targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -50,6 +51,7 @@ struct Operands {
   const T* b;
   T* c;
   int64_t k, n;
+  int64_t width;  // The columns to compute, of the `n` that a row has.
   Update<T> update;
 };
 
@@ -65,7 +67,7 @@ void RowTile(const Operands<T>& o, const Depth& depth, int64_t row, int64_t colu
   const hn::ScalableTag<T> d;
   constexpr int64_t kLanes = hn::MaxLanes(d);
   const int64_t n = o.n, a_row = o.a_row, a_step = o.a_step;
-  const size_t last_lanes = n - column - (kVectors - 1) * kLanes;
+  const size_t last_lanes = o.width - column - (kVectors - 1) * kLanes;
   const auto load = [&](const T* from, int v) HWY_ATTR {
     return kIsCut && v == kVectors - 1 ? hn::LoadN(d, from + v * kLanes, last_lanes)
                                        : hn::LoadU(d, from + v * kLanes);
@@ -109,7 +111,7 @@ void RowTile(const Operands<T>& o, const Depth& depth, int64_t row, int64_t colu
 template <typename T, int kRows, int kVectors = kTileVectors>
 void LastRowTile(const Operands<T>& o, const Depth& depth, int64_t row, int64_t column) {
   if constexpr (kVectors > 1) {
-    if (o.n - column <= (kVectors - 1) * hn::MaxLanes(hn::ScalableTag<T>()))
+    if (o.width - column <= (kVectors - 1) * hn::MaxLanes(hn::ScalableTag<T>()))
       return LastRowTile<T, kRows, kVectors - 1>(o, depth, row, column);
   }
   RowTile<T, kRows, kVectors, true>(o, depth, row, column);
@@ -141,9 +143,9 @@ void ByRows(const Operands<T>& o, int64_t m) {
   InEvenRuns(o.k, most_depth, [&](int64_t begin, int64_t count) HWY_ATTR {
     const Depth depth{begin, begin + count, begin > 0, begin + count == o.k};
     const int64_t most_tiles = std::max<int64_t>(kPanel / count / kTileWidth<T>, 1);
-    const int64_t tiles = (o.n + kTileWidth<T> - 1) / kTileWidth<T>;
+    const int64_t tiles = (o.width + kTileWidth<T> - 1) / kTileWidth<T>;
     InEvenRuns(tiles, most_tiles, [&](int64_t tile, int64_t width) HWY_ATTR {
-      const int64_t end = std::min(o.n, (tile + width) * kTileWidth<T>);
+      const int64_t end = std::min(o.width, (tile + width) * kTileWidth<T>);
       InEvenRuns(m, kTileRows, [&](int64_t row, int64_t rows) HWY_ATTR {
         RowTiles(o, depth, row, rows, tile * kTileWidth<T>, end);
       });
@@ -186,7 +188,7 @@ void DotTile(const Operands<T>& o, int64_t row, int64_t rows, int64_t column) {
   }
   const hn::ScalableTag<T> d;
   constexpr int64_t kLanes = hn::MaxLanes(d);
-  const int64_t k = o.k, columns = std::min<int64_t>(kDotColumns, o.n - column);
+  const int64_t k = o.k, columns = std::min<int64_t>(kDotColumns, o.width - column);
   const T* const a = o.a + row * k;
   const T* b[kDotColumns];
   TRIB_EACH(kDotColumns, j) b[j] = o.b + (column + std::min<int64_t>(j, columns - 1)) * k;
@@ -221,7 +223,7 @@ template <typename T>
 void ByDots(const Operands<T>& o, int64_t m) {
   constexpr int64_t kRowsAtOnce = 8 * kDotRows;
   InEvenRuns(m, kRowsAtOnce, [&](int64_t first, int64_t count) HWY_ATTR {
-    for (int64_t column = 0; column < o.n; column += kDotColumns) {
+    for (int64_t column = 0; column < o.width; column += kDotColumns) {
       InEvenRuns(count, kDotRows, [&](int64_t row, int64_t rows) HWY_ATTR {
         DotTile(o, first + row, rows, column);
       });
@@ -232,10 +234,28 @@ void ByDots(const Operands<T>& o, int64_t m) {
 #undef TRIB_EACH
 
 template <typename T>
+void MultiplyPart(const ProductShape& s, Operands<T> o, int64_t row, int64_t rows, int64_t column) {
+  o.a += row * o.a_row;
+  o.b += s.transpose_b ? column * s.k : column;
+  o.c += row * s.n + column;
+  if (o.update.base != nullptr) o.update.base += row * s.n + column;
+  s.transpose_b ? ByDots(o, rows) : ByRows(o, rows);
+}
+
+// Idle threads take parts of the result's longer side.
+template <typename T>
 void Multiply(const ProductShape& s, const T* a, const T* b, T* c, Update<T> update) {
-  const Operands<T> operands{
-      a, s.transpose_a ? 1 : s.k, s.transpose_a ? s.m : 1, b, c, s.k, s.n, update};
-  s.transpose_b ? ByDots(operands, s.m) : ByRows(operands, s.m);
+  const Operands<T> whole{
+      a, s.transpose_a ? 1 : s.k, s.transpose_a ? s.m : 1, b, c, s.k, s.n, s.n, update};
+  const bool by_rows = s.m >= s.n || s.transpose_a;
+  const int64_t step = by_rows ? 2 * kTileRows : kTileWidth<T>;
+  const int64_t least = std::max(kTileTerms / (s.k * (by_rows ? s.n : s.m)), step);
+  InRuns(by_rows ? s.m : s.n, least, step, [&](int64_t begin, int64_t end) {
+    Operands<T> part = whole;
+    if (by_rows) return MultiplyPart(s, part, begin, end - begin, 0);
+    part.width = end - begin;
+    MultiplyPart(s, part, 0, s.m, begin);
+  });
 }
 
 void MultiplyFloats(const ProductShape& shape, const float* a, const float* b, float* c,

@@ -5,6 +5,7 @@
 
 #include "tensor/cpu/linalg/matmul.h"
 #include "tensor/cpu/onednn.h"
+#include "tensor/cpu/tiling.h"
 
 namespace tributary {
 namespace {
@@ -98,6 +99,27 @@ bool DwarfsTheImage(const Convolution& c) {
   });
 }
 
+using Algorithm = Kernel (*)(const Convolution&, Side);
+
+// The tiles are runs of the batch. Each converts the weights anew, or has a gradient of its own for
+// them, so it takes enough positions to make that a small part of its work.
+Kernel InBatches(const Convolution& c, Side result, Algorithm algorithm, int64_t least_positions) {
+  const int64_t positions = c.output[2] * c.output[3], weights = Product(c.weight);
+  const int64_t wanted = std::max(least_positions, 8 * kTileTerms / weights);
+  const auto image = [](const Dims& dims) {
+    return Product(dims) / dims[0] * int64_t{sizeof(float)};
+  };
+  const int64_t x = image(c.input), y = image(c.output);
+  const ItemStrides strides[] = {{{0, y}, x}, {{x, y}, 0, weights}, {{x, 0}, y}};
+  const auto make = [&](int64_t images) {
+    Convolution part = c;
+    part.input[0] = part.output[0] = images;
+    return algorithm(part, result);
+  };
+  return InTiles(Cut::Even(c.input[0], (wanted + positions - 1) / positions), make,
+                 strides[result]);
+}
+
 }  // namespace
 
 Kernel ConvolutionKernel(const Convolution& convolution, Side result, const OpSite& site) {
@@ -105,11 +127,12 @@ Kernel ConvolutionKernel(const Convolution& convolution, Side result, const OpSi
   const int64_t size = site.result.size();
   if (site.result.dtype == DType::kFloat64) return TermByTerm<double>(convolution, result, size);
   if (HasFewPositions(convolution)) return ConvolutionByPatches(convolution, result);
-  if (GainsByWinograd(convolution)) return ConvolutionByWinograd(convolution, result);
+  if (GainsByWinograd(convolution))
+    return InBatches(convolution, result, ConvolutionByWinograd, 2048);
   if (result != Side::kInput && HasFewChannels(convolution))
-    return ConvolutionByShifts(convolution, result);
+    return InBatches(convolution, result, ConvolutionByShifts, 1);
   return DwarfsTheImage(convolution) ? TermByTerm<float>(convolution, result, size)
-                                     : ThroughOneDnn(convolution, result);
+                                     : InBatches(convolution, result, ThroughOneDnn, 512);
 }
 
 }  // namespace tributary

@@ -261,9 +261,10 @@ bool GainsByWinograd(const Convolution& c) {
 }
 
 Kernel ConvolutionByWinograd(const Convolution& convolution, Side result) {
-  WinogradKernel kernel(convolution, result);
-  const size_t scratch_bytes = kernel.scratch_bytes();
-  return {std::move(kernel), scratch_bytes};
+  const WinogradKernel kernel(convolution, result);
+  // A call points its own copy at its scratch memory.
+  return {[kernel](const Buffers& buffers) { WinogradKernel{kernel}(buffers); },
+          kernel.scratch_bytes()};
 }
 
 }  // namespace tributary

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "tensor/cpu/onednn.h"
+#include "tensor/cpu/tiling.h"
 #include "tensor/cpu/vector_math.h"
 
 namespace tributary {
@@ -30,31 +31,39 @@ T Pick(int is_second, T first, T second) {
 struct Pool {
   // Calls `visit(offset of the plane, row, column, offset in the pooled array)`.
   template <typename Visit>
-  void ForEachWindow(const Visit& visit) const {
+  void ForEachWindow(int64_t begin, int64_t end, const Visit& visit) const {
     // These are local copies, so the compiler knows that no store in `visit` changes them.
     const int64_t area = image[2] * image[3];
-    const int64_t planes = image[0] * image[1];
     const int64_t rows = pooled[2];
     const int64_t columns = pooled[3];
-    int64_t at = 0;
-    for (int64_t plane = 0; plane < planes; ++plane) {
+    int64_t at = begin * rows * columns;
+    for (int64_t plane = begin; plane < end; ++plane) {
       for (int64_t row = 0; row < rows; ++row) {
         for (int64_t column = 0; column < columns; ++column) visit(plane * area, row, column, at++);
       }
     }
   }
 
-  // Whether it has the usual windows: 2 by 2, side by side, and all inside the image.
-  bool halves() const {
-    return window.size == Dims{2, 2} && window.stride == Dims{2, 2} &&
+  // Whether the windows are of two rows and of `width` columns, side by side and inside the image.
+  bool halves(int64_t width) const {
+    return window.size == Dims{2, width} && window.stride == window.size &&
            window.dilation == Dims{1, 1} && window.padding == Dims{0, 0, 0, 0};
   }
 
   // Calls `visit(the window's maximum, its offset, offset in the pooled array)`.
   template <typename T, typename Visit>
   void ForEachMaximum(const T* x, const Visit& visit) const {
-    if (halves()) return ForEachMaximumOfFour(x, visit);
-    ForEachWindow([&](int64_t plane, int64_t row, int64_t column, int64_t at) {
+    InRuns(image[0] * image[1], ItemsPerTile(image[2] * image[3]), 1,
+           [&](int64_t begin, int64_t end) {
+             if (halves(2)) return ForEachMaximumOfTwoRows<2>(x, begin, end, visit);
+             halves(1) ? ForEachMaximumOfTwoRows<1>(x, begin, end, visit)
+                       : ForEachMaximumOfTaps(x, begin, end, visit);
+           });
+  }
+
+  template <typename T, typename Visit>
+  void ForEachMaximumOfTaps(const T* x, int64_t begin, int64_t end, const Visit& visit) const {
+    ForEachWindow(begin, end, [&](int64_t plane, int64_t row, int64_t column, int64_t at) {
       int64_t best = -1;
       window.ForEachTap(row, column, image[2], image[3], [&](int64_t /*tap*/, int64_t pixel) {
         if (best < 0) best = plane + pixel;
@@ -65,16 +74,17 @@ struct Pool {
   }
 
   // This loop is written so that the compiler vectorises it along a row.
-  template <typename T, typename Visit>
-  void ForEachMaximumOfFour(const T* x, const Visit& visit) const {
-    const int64_t planes = image[0] * image[1], height = image[2], width = image[3];
+  template <int kWidth, typename T, typename Visit>
+  void ForEachMaximumOfTwoRows(const T* x, int64_t begin, int64_t end, Visit visit) const {
+    const int64_t height = image[2], width = image[3];
     const int64_t rows = pooled[2], columns = pooled[3];
-    for (int64_t line = 0; line < planes * rows; ++line) {
+    for (int64_t line = begin * rows; line < end * rows; ++line) {
       const int64_t top = (line / rows * height + line % rows * 2) * width;
 #pragma GCC ivdep
       for (int64_t column = 0; column < columns; ++column) {
-        const int64_t at = top + 2 * column;
-        const T a = x[at], b = x[at + 1], c = x[at + width], d = x[at + width + 1];
+        const int64_t at = top + kWidth * column;
+        const T a = x[at], b = x[at + kWidth - 1], c = x[at + width],
+                d = x[at + width + kWidth - 1];
         const int upper_right = Beats(b, a), lower_right = Beats(d, c);
         const T upper = Pick(upper_right, a, b), lower = Pick(lower_right, c, d);
         const int is_lower = Beats(lower, upper);
@@ -88,10 +98,11 @@ struct Pool {
   // Calls `visit(offset in the image, offset in the pooled array)` for each pixel of each window.
   template <typename Visit>
   void ForEachPixel(const Visit& visit) const {
-    ForEachWindow([&](int64_t plane, int64_t row, int64_t column, int64_t at) {
-      window.ForEachTap(row, column, image[2], image[3],
-                        [&](int64_t /*tap*/, int64_t pixel) { visit(plane + pixel, at); });
-    });
+    ForEachWindow(
+        0, image[0] * image[1], [&](int64_t plane, int64_t row, int64_t column, int64_t at) {
+          window.ForEachTap(row, column, image[2], image[3],
+                            [&](int64_t /*tap*/, int64_t pixel) { visit(plane + pixel, at); });
+        });
   }
 
   dnnl::pooling_forward::primitive_desc Forward(dnnl::algorithm algorithm, dnnl::prop_kind kind,
@@ -163,7 +174,7 @@ Kernel AverageInFloat64(const Pool& pool, bool transpose, int64_t size) {
 Kernel MaxPoolKernel(const Window& window, const OpSite& site) {
   const Pool pool{window, site.dims(0), site.result.dims};
   if (site.result.dtype == DType::kFloat64) return ExactMaxPool<double>(pool);
-  if (pool.halves()) return ExactMaxPool<float>(pool);
+  if (pool.halves(2) || pool.halves(1)) return ExactMaxPool<float>(pool);
   Kernel fast = pool.ThroughOneDnn(dnnl::algorithm::pooling_max);
   // oneDNN loses NaN, and turns a window of -inf into the lowest finite float.
   return {[fast = std::move(fast.run), exact = ExactMaxPool<float>(pool).run,

@@ -79,6 +79,9 @@ Tensor PositiveOp(const Tensor& x) { return x * 1; }
 
 Tensor PowOp(const Tensor& base, const Tensor& exponent) {
   if (IsFloating(base.dtype()) && !base.weak() && IsConstant(exponent, 2)) return base * base;
+  if (IsFloating(base.dtype()) && !base.weak() && !Has16Bits(base.dtype()) &&
+      IsConstant(exponent, 3))
+    return base * base * base;
   // In Python, 2 ** -1 is a float.
   if (base.weak() && exponent.weak() && exponent.is_dense() && exponent.As<double>() < 0) {
     return Apply("ops.pow", {AsFloating(base), exponent});

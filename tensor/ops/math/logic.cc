@@ -3,6 +3,7 @@
 
 #include "tensor/core_functions.h"
 #include "tensor/cpu/scalar_math.h"
+#include "tensor/cpu/vector_math.h"
 #include "tensor/dispatch.h"
 #include "tensor/ops/declare.h"
 #include "tensor/ops/families.h"
@@ -32,18 +33,21 @@ void AddComparisons(OpTable& table) {
   constexpr Promotion kPromotion = Promotion::kComparison;
   Elementwise(table, "equal(x1, x2)", kPromotion,
               []<typename T>(const T& a, const T& b) { return a == b; })
+      .Vectorized(VectorOp::kEqual)
       .WithTraits({.algebra = Algebra::kEqual, .linearity = Linearity::kGuard})
       .PiecewiseConstant();
   Elementwise(table, "not_equal(x1, x2)", kPromotion,
               []<typename T>(const T& a, const T& b) { return a != b; })
       .WithTraits({.linearity = Linearity::kGuard})
       .PiecewiseConstant();
-  Elementwise(table, "less(x1, x2)", kPromotion, []<typename T>(const T& a, const T& b) {
-    return a < b;
-  }).PiecewiseConstant();
-  Elementwise(table, "less_equal(x1, x2)", kPromotion, []<typename T>(const T& a, const T& b) {
-    return a <= b;
-  }).PiecewiseConstant();
+  Elementwise(table, "less(x1, x2)", kPromotion,
+              []<typename T>(const T& a, const T& b) { return a < b; })
+      .Vectorized(VectorOp::kLess)
+      .PiecewiseConstant();
+  Elementwise(table, "less_equal(x1, x2)", kPromotion,
+              []<typename T>(const T& a, const T& b) { return a <= b; })
+      .Vectorized(VectorOp::kLessEqual)
+      .PiecewiseConstant();
   table.Define("greater(x1, x2)", +[](const Tensor& a, const Tensor& b) { return b < a; });
   table.Define("greater_equal(x1, x2)", +[](const Tensor& a, const Tensor& b) { return b <= a; });
 
@@ -145,6 +149,8 @@ TensorSpec WhereType(const OpSite& site) {
 }
 
 SpanKernel WhereKernel(const OpSite& site) {
+  if (const SpanKernel vector = FindVectorKernel(VectorOp::kWhere, site.result.dtype))
+    return vector;
   return VisitDType(site.result.dtype, []<typename T>() {
     using Select = decltype([](bool condition, const T& a, const T& b) -> T {
       // Both are read first, so that the loop has no branch.

@@ -48,7 +48,8 @@ void AddExponentials(OpTable& table) {
       table, "erf(x)", []<Floating T>(T x) { return std::erf(x); },
       [](const Primal& p, int, const Tensor& g) {
         return g * (2 * std::numbers::inv_sqrtpi) * Exp(-(p[0] * p[0]));
-      });
+      },
+      VectorOp::kErf);
   AddFunction(
       table, "nn.sigmoid(x)", []<Floating T>(T x) { return scalar::Sigmoid(x); },
       [](const Primal& p, int, const Tensor& g) { return g * (p.result * (1 - p.result)); },

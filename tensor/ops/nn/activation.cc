@@ -1,12 +1,11 @@
-#include <numbers>
-
-#include "base/error.h"
 #include "tensor/core_functions.h"
 #include "tensor/cpu/scalar_math.h"
 #include "tensor/cpu/vector_math.h"
 #include "tensor/dispatch.h"
 #include "tensor/ops/declare.h"
 #include "tensor/ops/families.h"
+#include "tensor/ops/nn/gelu.h"
+#include "tensor/ops/nn/lines.h"
 
 namespace tributary {
 namespace {
@@ -35,14 +34,6 @@ Tensor Celu(const Tensor& x, const Tensor& alpha) {
 }
 // The constants of Klambauer and others, "Self-normalizing neural networks" (2017).
 Tensor Selu(const Tensor& x) { return 1.0507009873554805 * Elu(x, 1.6732632423543772); }
-
-Tensor Gelu(const Tensor& input, const std::string& approximate) {
-  const Tensor x = AsFloating(input);
-  if (approximate == "none") return 0.5 * x * (1 + Erf(x / std::numbers::sqrt2));
-  if (approximate != "tanh") throw Error("call", "approximate is \"none\" or \"tanh\"");
-  constexpr double kScale = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  return 0.5 * x * (1 + Tanh(kScale * (x + 0.044715 * (x * x * x))));
-}
 
 Tensor Relu6(const Tensor& x) { return Where(x >= 6, 6, nn::Relu(x)); }
 Tensor HardSigmoid(const Tensor& x) { return Relu6(x + 3) / 6; }
@@ -73,22 +64,9 @@ Tensor Glu(const Tensor& x, int64_t axis) {
   return Narrow(x, normal, 0, half) * gate;
 }
 
-// The shift cancels in the result, so no gradient needs to pass through it.
-Tensor Shifted(const Tensor& x, int64_t axis) {
-  return x - StopGradient(MaxOrZero(x, Dims{axis}, true));
-}
-
+Tensor Softmax(const Tensor& x, int64_t axis) { return SoftmaxAlong(AsFloating(x), axis); }
 Tensor Softmin(const Tensor& x, int64_t axis) { return nn::Softmax(-AsFloating(x), axis); }
-
-Tensor Softmax(const Tensor& x, int64_t axis) {
-  const Tensor weights = Exp(Shifted(AsFloating(x), axis));
-  return weights / Sum(weights, Dims{axis}, {}, true);
-}
-
-Tensor LogSoftmax(const Tensor& x, int64_t axis) {
-  const Tensor shifted = Shifted(AsFloating(x), axis);
-  return shifted - Log(Sum(Exp(shifted), Dims{axis}, {}, true));
-}
+Tensor LogSoftmax(const Tensor& x, int64_t axis) { return LogSoftmaxAlong(AsFloating(x), axis); }
 
 }  // namespace
 
@@ -117,7 +95,7 @@ void AddActivationOps(OpTable& table) {
   table.Define("nn.elu(input, alpha=1.0)", Elu);
   table.Define("nn.celu(input, alpha=1.0)", Celu);
   table.Define("nn.selu(input)", Selu);
-  table.Define("nn.gelu(input, approximate='none')", Gelu);
+  AddGeluOps(table);
   table.Define("nn.glu(input, dim=-1)", Glu);
   table.Define("nn.silu(input)", Silu);
   table.Define("nn.mish(input)", Mish);
@@ -129,6 +107,7 @@ void AddActivationOps(OpTable& table) {
   table.Define("nn.softshrink(input, lambd=0.5)", SoftShrink);
   table.Define("nn.hardshrink(input, lambd=0.5)", HardShrink);
   table.Define("nn.threshold(input, threshold, value)", Threshold);
+  AddLineOps(table);
   table.Define("nn.softmax(input, dim=-1)", Softmax);
   table.Define("nn.softmin(input, dim=-1)", Softmin);
   table.Define("nn.log_softmax(input, dim=-1)", LogSoftmax);

@@ -1,27 +1,14 @@
-#include <cmath>
-
 #include "base/error.h"
 #include "tensor/core_functions.h"
 #include "tensor/dispatch.h"
 #include "tensor/ops/declare.h"
 #include "tensor/ops/families.h"
-#include "tensor/ops/secrecy.h"
+#include "tensor/ops/nn/lines.h"
 
 namespace tributary {
 namespace {
 
 using Optional = std::optional<Tensor>;
-
-Tensor OverRootMeanSquare(const Tensor& x, const Dims& axes, double eps) {
-  if (!IsSecret(x)) return x / Sqrt(Mean(x * x, axes, true) + eps);
-  const Tensor scale = ScaleOfSecret(x, axes, 4);
-  const Tensor y = x / scale;
-  return y / Sqrt(Mean(y * y, axes, true) + Square(std::sqrt(eps) / scale));
-}
-
-Tensor Standardized(const Tensor& x, const Dims& axes, double eps) {
-  return OverRootMeanSquare(x - Mean(x, axes, true), axes, eps);
-}
 
 Tensor Affine(const Tensor& x, const Optional& weight, const Optional& bias) {
   const Tensor scaled = weight ? x * *weight : x;
@@ -58,7 +45,7 @@ Tensor ChannelAffine(const Tensor& x, const Optional& weight, const Optional& bi
 Tensor LayerNorm(const Tensor& x, const Dims& shape, const Optional& weight, const Optional& bias,
                  double eps) {
   const Tensor checked = EndingIn(x, shape);
-  return Affine(Standardized(checked, AxesFrom(x.rank() - std::ssize(shape), x), eps), weight,
+  return Affine(Standardized(checked, AxesFrom(x.rank() - std::ssize(shape), x), eps, true), weight,
                 bias);
 }
 
@@ -67,7 +54,7 @@ Tensor RmsNorm(const Tensor& x, const Dims& shape, const Optional& weight,
   const Tensor checked = EndingIn(x, shape);
   const double least = LimitsOf(x.dtype() == DType::kFloat64 ? x.dtype() : DType::kFloat32).epsilon;
   const Dims axes = AxesFrom(x.rank() - std::ssize(shape), x);
-  return Affine(OverRootMeanSquare(checked, axes, eps.value_or(least)), weight, {});
+  return Affine(Standardized(checked, axes, eps.value_or(least), false), weight, {});
 }
 
 Tensor GroupNorm(const Tensor& x, int64_t groups, const Optional& weight, const Optional& bias,
@@ -78,7 +65,7 @@ Tensor GroupNorm(const Tensor& x, int64_t groups, const Optional& weight, const 
   const Tensor grouped = Reshape(
       x,
       {shape[0], groups, FloorDivide(ElementCount(Shape(shape.begin() + 1, shape.end())), groups)});
-  return ChannelAffine(Reshape(Standardized(grouped, {2}, eps), shape), weight, bias);
+  return ChannelAffine(Reshape(Standardized(grouped, {2}, eps, true), shape), weight, bias);
 }
 
 // Normalises each channel over the whole batch if `kOverBatch`, and otherwise within each example.
@@ -99,7 +86,7 @@ Tensor ChannelNorm(const Tensor& x, const Optional& mean, const Optional& varian
     throw Error("call", "running_mean and running_var are needed to evaluate");
   Dims axes = AxesFrom(NormalAxis(1, x.rank()) + 1, x);
   if (kOverBatch) axes.push_back(0);
-  if (measures) return ChannelAffine(Standardized(x, axes, eps), weight, bias);
+  if (measures) return ChannelAffine(Standardized(x, axes, eps, true), weight, bias);
   const Tensor centred = x - *PerChannel(mean, x);
   return ChannelAffine(centred / Sqrt(*PerChannel(variance, x) + eps), weight, bias);
 }
