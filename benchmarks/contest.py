@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -97,3 +97,11 @@ def run(words: Sequence[Word]) -> Run:
             log.seek(0)
             raise RuntimeError(f"{command} failed:\n{log.read()[-4000:]}")
     return Run(lines, times[0], max(samples))
+
+
+def in_turn(commands: Mapping[str, Sequence[Word]], repeats: int) -> dict[str, list[Run]]:
+    results: dict[str, list[Run]] = {who: [] for who in commands}
+    for _ in range(repeats):
+        for who, command in commands.items():
+            results[who].append(run(command))
+    return results

@@ -13,6 +13,7 @@ import numpy as np
 import torch
 import torch_models
 from harness.cluster import ROOT
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 from workloads import CLIENTS, Task
 
@@ -66,13 +67,17 @@ def write_rows(task: Task, data: Path) -> None:
     (task.folder / "data.toml").write_text(DESCRIPTION)
 
 
-def write_model(task: Task) -> None:
+def write_weights(task: Task) -> None:
     torch.manual_seed(0)
-    model = torch_models.build(task.workload).eval()
-    np.savez(task.folder / "weights", **{k: x.numpy() for k, x in model.state_dict().items()})
+    weights = torch_models.build(task.workload).state_dict()
+    np.savez(task.folder / "weights", **{name: x.numpy() for name, x in weights.items()})
+
+
+def write_model(task: Task) -> None:
+    write_weights(task)
     with contextlib.redirect_stdout(sys.stderr):
         torch.onnx.export(
-            model,
+            torch_models.load(task).eval(),
             (torch.zeros(2, 28, 28),),
             task.folder / "model.onnx",
             dynamic_shapes=({0: "batch"},),
@@ -94,7 +99,8 @@ def count_flops(task: Task) -> float:
     """Of the products and convolutions of an average round, as PyTorch counts them."""
     # It cannot see into oneDNN's LSTM.
     without_onednn = torch.backends.mkldnn.flags(enabled=False, allow_tf32=None)
-    with without_onednn, FlopCounterMode(display=False) as counter:
-        torch_models.build(task.workload)(torch.zeros(1, 28, 28)).sum().backward()
-    rows = len(task.array("train_label")) * task.workload.cohort / CLIENTS
-    return float(counter.get_total_flops() * rows)
+    work, row = task.workload, torch.from_numpy(task.examples("test")[0][:1])
+    # Nor into its attention for the CPU.
+    with without_onednn, sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
+        torch_models.build(work)(row).sum().backward()
+    return float(counter.get_total_flops() * work.rows * work.cohort)

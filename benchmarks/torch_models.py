@@ -3,6 +3,7 @@
 import itertools
 from typing import Any
 
+import family_models
 import torch
 from torch import nn
 from workloads import Task, Workload, report
@@ -22,7 +23,8 @@ class RowReader(nn.Module):  # type: ignore[misc]
 
 
 def build(workload: Workload) -> Any:
-    """Each takes images of 28 by 28."""
+    if workload.model in family_models.LAYERS:
+        return nn.Sequential(*family_models.LAYERS[workload.model](workload))
     if workload.model == "lstm":
         return RowReader()
     as_channel = nn.Unflatten(1, (1, 28))
@@ -54,13 +56,20 @@ def make_optimizer(workload: Workload, weights: Any) -> Any:
     return kind(weights, lr=workload.rate, fused=True)
 
 
-def train_client(model: Any, workload: Workload, images: Any, labels: Any) -> None:
+def loss(model: Any, x: Any, y: Any) -> Any:
+    scores = model(x)
+    return nn.functional.cross_entropy(scores, y.reshape(-1, *scores.shape[2:]))
+
+
+def train_client(
+    model: Any, workload: Workload, images: Any, labels: Any, loss: Any = loss
+) -> None:
     weights = list(model.parameters())
     adam = make_optimizer(workload, weights) if workload.optimizer == "adam" else None
     order = torch.randperm(len(labels))
     batches = images[order].split(workload.batch), labels[order].split(workload.batch)
     for x, y in zip(*batches, strict=True):
-        gradients = torch.autograd.grad(nn.functional.cross_entropy(model(x), y), weights)
+        gradients = torch.autograd.grad(loss(model, x, y), weights)
         if adam is None:
             with torch.no_grad():
                 torch._foreach_add_(weights, gradients, alpha=-workload.rate)
@@ -74,4 +83,4 @@ def report_accuracy(model: Any, task: Task) -> None:
     images, labels = map(torch.from_numpy, task.examples("test"))
     with torch.no_grad():
         classes = torch.cat([model(x).argmax(1) for x in images.split(200)])
-    report(evaluation={"accuracy": (classes == labels).float().mean().item()})
+    report(evaluation={"accuracy": (classes.flatten() == labels.flatten()).float().mean().item()})

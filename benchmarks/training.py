@@ -20,6 +20,7 @@ from workloads import WORKLOADS, Task
 OURS = "Tributary"
 PEER_NAMES = {
     "pytorch": "PyTorch loop",
+    "compile": "torch.compile",
     "scan": "JAX, scan",
     "vmap": "JAX, vmap",
     "pfl": "pfl-research",
@@ -45,8 +46,8 @@ def our_command(commands: Path, task: Task) -> list[Word]:
 
 def peer_command(peer: str, task: Task) -> list[Word] | None:
     """Nothing if the peer does not suit the workload."""
-    if peer == "pytorch":
-        return [sys.executable, PEERS / "pytorch_loop.py", task.folder]
+    if peer in ("pytorch", "compile"):
+        return [sys.executable, PEERS / "pytorch_loop.py", task.folder, peer]
     if peer == "tff":
         if task.workload.model not in ("dense", "cnn"):
             return None
@@ -68,9 +69,10 @@ def arithmetic_limit() -> float:
     """Operations a second of one core, in the best of PyTorch's large products."""
     torch.set_num_threads(1)
     x, times = torch.rand(1536, 1536), []
-    for _ in range(20):
+    # PyTorch multiplies the first through MKL, and the second through oneDNN.
+    for factor in [x, x.to_mkldnn()] * 10:
         start = time.perf_counter()
-        x @ x
+        torch.nn.functional.linear(factor, factor)
         times.append(time.perf_counter() - start)
     return 2 * len(x) ** 3 / min(times)
 
@@ -123,11 +125,7 @@ def parse_options() -> argparse.Namespace:
 def compete(task: Task, commands: Path, options: argparse.Namespace) -> dict[str, list[Run]]:
     words = {PEER_NAMES[peer]: peer_command(peer, task) for peer in options.peers}
     entrants = {who: x for who, x in {OURS: our_command(commands, task), **words}.items() if x}
-    results: dict[str, list[Run]] = {who: [] for who in entrants}
-    for _ in range(options.repeats):
-        for who, command in entrants.items():
-            results[who].append(contest.run(command))
-    return results
+    return contest.in_turn(entrants, options.repeats)
 
 
 def main() -> int:

@@ -19,18 +19,28 @@ os.environ["XLA_FLAGS"] = (
 
 import jax  # noqa: E402
 import jax.numpy as jnp  # noqa: E402
+import jax_layers  # noqa: E402
+import jax_models  # noqa: E402
 import numpy as np  # noqa: E402
 import optax  # noqa: E402
-from jax_models import arrange, logits  # noqa: E402
+import torch_models  # noqa: E402
+from family_models import LAYERS  # noqa: E402
 
+if WORK.model in LAYERS:
+    MODULE = torch_models.load(TASK)
+    FIRST, logits = jax_layers.arrange(MODULE), functools.partial(jax_layers.logits, MODULE)
+else:
+    FIRST, logits = jax_models.arrange(TASK.weights()), functools.partial(jax_models.logits, WORK)
+# XLA's convolutions are far slower inside a loop.
+UNROLLS = WORK.model in ("cnn", "convolutional", "signals", "unet", "mobile")
 OPTIMIZER = optax.adam(WORK.rate) if WORK.optimizer == "adam" else optax.sgd(WORK.rate)
 # More would no longer fit in a core's cache.
 SIDE_BY_SIDE = 10
 
 
 def loss(w: Any, x: Any, y: Any, mask: Any) -> Any:
-    losses = optax.softmax_cross_entropy_with_integer_labels(logits(WORK, w, x), y)
-    return jnp.sum(losses * mask) / jnp.sum(mask)
+    losses = optax.softmax_cross_entropy_with_integer_labels(logits(w, x).reshape(*y.shape, -1), y)
+    return jnp.sum(losses.reshape(len(y), -1).mean(1) * mask) / jnp.sum(mask)
 
 
 def train(w: Any, batches: Any, steps: Any = None) -> Any:
@@ -45,8 +55,7 @@ def train(w: Any, batches: Any, steps: Any = None) -> Any:
         return jax.lax.fori_loop(0, steps, lambda i, s: step(s, [x[i] for x in batches])[0], start)[
             0
         ]
-    # XLA's convolutions are far slower inside a loop.
-    return jax.lax.scan(step, start, batches, unroll=WORK.model == "cnn")[0][0]
+    return jax.lax.scan(step, start, batches, unroll=UNROLLS)[0][0]
 
 
 @functools.partial(jax.jit, donate_argnums=0)
@@ -92,7 +101,7 @@ def main(way: str) -> None:
                 total = add_client(total, w, batches_of(rows), steps)
         return jax.device_get(total)
 
-    w = arrange(TASK.weights())
+    w = FIRST
     with ThreadPoolExecutor(TASK.cores) as pool:
         for cohort in TASK.cohorts():
             chosen = sorted((clients[i] for i in cohort), key=count_steps)
@@ -101,9 +110,9 @@ def main(way: str) -> None:
             rows = sum(each.stop - each.start for each in chosen)
             w = {name: sum(total[name] for total in totals) / rows for name in w}
     images, labels = TASK.examples("test")
-    classify = jax.jit(lambda w, x: logits(WORK, w, x).argmax(1))
+    classify = jax.jit(lambda w, x: logits(w, x).argmax(-1))
     classes = np.concatenate([classify(w, x) for x in np.split(images, 50)])
-    report(evaluation={"accuracy": float(np.mean(classes == labels))})
+    report(evaluation={"accuracy": float(np.mean(classes.ravel() == labels.ravel()))})
 
 
 if __name__ == "__main__":

@@ -1,4 +1,7 @@
-"""FedAvg with no framework: a single-threaded process a core, shared memory and fused updates."""
+"""FedAvg with no framework: a single-threaded process a core, shared memory and fused updates.
+
+With `compile`, the loss and its gradient go through torch.compile.
+"""
 
 import sys
 from multiprocessing.connection import Connection
@@ -12,14 +15,20 @@ from workloads import Task
 def serve(pipe: Connection, task: Task, data: Any, state: list[Any], total: list[Any]) -> None:
     """For each list of clients that arrives, puts the weighted sum of their models in `total`."""
     model = torch_models.load(task)
-    if task.workload.model == "cnn":
-        model = model.to(memory_format=torch.channels_last)
+    if task.workload.model in ("cnn", "convolutional", "unet", "mobile"):
+        is_volume = len(task.workload.shape) == 4
+        model.to(memory_format=torch.channels_last_3d if is_volume else torch.channels_last)
+    is_compiled = sys.argv[2] == "compile"
+    if task.workload.model == "bag":
+        # torch.compile takes no sparse gradients.
+        model[0].sparse = not is_compiled
+    loss = torch.compile(torch_models.loss) if is_compiled else torch_models.loss
     weights = [part.detach() for part in model.parameters()]
     while (clients := pipe.recv()) is not None:
         torch._foreach_zero_(total)
         for rows in clients:
             torch._foreach_copy_(weights, state)
-            torch_models.train_client(model, task.workload, data[0][rows], data[1][rows])
+            torch_models.train_client(model, task.workload, data[0][rows], data[1][rows], loss)
             torch._foreach_add_(total, weights, alpha=size(rows))
         pipe.send(True)
 

@@ -1,0 +1,120 @@
+"""Simulates FedAvg on the kinds of model that people bring, beside PyTorch and JAX."""
+
+import argparse
+import fnmatch
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import contest
+import numpy as np
+import prepare
+from harness.cluster import ROOT, Word, build
+from package import installed_package
+from training import HEADER, OURS, PEER_NAMES, arithmetic_limit, peer_command, rows_of, typical
+from workloads import FAMILIES, Task
+
+CONVERT = """
+import sys, torch, torch_models, tributary as tb, workloads
+task = workloads.Task.load(sys.argv[1])
+example = torch.from_numpy(task.examples("test")[0][:2])
+tb.from_torch(torch_models.load(task), example).save(task.folder / "model.onnx")
+"""
+CONTENDERS = ["pytorch", "compile", "scan"]
+
+
+def write_rows(task: Task) -> None:
+    """Random inputs. Most labels are the first class, which each contender must learn."""
+    work, random = task.workload, np.random.default_rng(0)
+    labels = {"decoder": work.shape, "recurrent": work.shape, "unet": work.shape[1:]}
+    for part, rows in [("train", work.clients * work.rows), ("test", 50)]:
+        kind = np.int64 if work.words else np.uint8
+        inputs = random.integers(work.words or 256, size=(rows, *work.shape)).astype(kind)
+        np.save(task.folder / f"{part}_image", inputs)
+        classes = random.integers(work.classes, size=(rows, *labels.get(work.model, ())))
+        np.save(task.folder / f"{part}_label", classes * (random.random(classes.shape) < 0.2))
+    np.save(task.folder / "train_client", np.repeat(np.arange(work.clients), work.rows))
+    (task.folder / "data.toml").write_text(prepare.DESCRIPTION)
+
+
+def write_task(task: Task, environment: dict[str, str]) -> None:
+    task.folder.mkdir(parents=True, exist_ok=True)
+    task.save()
+    write_rows(task)
+    prepare.write_weights(task)
+    subprocess.run([sys.executable, "-c", CONVERT, task.folder], env=environment, check=True)
+    shutil.copy(ROOT / "benchmarks/programs/family.py", task.folder)
+
+
+def our_command(commands: Path, task: Task, cohort: int, threads: int) -> list[Word]:
+    work = task.workload
+    program: list[Word] = [task.folder / "family.py", "--data", task.folder / "data.toml"]
+    size: list[Word] = ["--rounds", work.rounds, "--cohort", cohort, "--threads", threads]
+    return [commands / "trib", "run", *program, *size, f"--set=batch={work.batch}"]
+
+
+def against_peers(
+    task: Task, commands: Path, options: argparse.Namespace
+) -> dict[str, list[contest.Run]]:
+    entrants = {OURS: our_command(commands, task, task.workload.cohort, task.cores)}
+    entrants |= {PEER_NAMES[peer]: peer_command(peer, task) or [] for peer in options.peers}
+    return contest.in_turn(entrants, options.repeats)
+
+
+def alone(name: str, task: Task, commands: Path, repeats: int) -> str:
+    """One client on one thread, and on all."""
+    entrants = {str(n): our_command(commands, task, 1, n) for n in (1, task.cores)}
+    one, many = contest.in_turn(entrants, repeats).values()
+    if len({run.lines[-1]["state_sha256"] for run in one + many}) > 1:
+        raise RuntimeError(f"the result of {name} depends on the number of threads")
+    gain = typical(one) / typical(many)
+    # Amdahl's law, in which the rest of the work is divided evenly among the threads.
+    serial = max((task.cores / gain - 1) / (task.cores - 1), 0)
+    cells = f"{typical(one):.3g} | {typical(many):.3g} | {gain:.2f} | {serial:.0%}"
+    return f"| {name} | {cells} | {1 / (serial + (1 - serial) / 16):.1f} |"
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="benchmarks/run families", description=__doc__)
+    parser.add_argument("patterns", nargs="*", default=["*"], help=f"of {', '.join(FAMILIES)}")
+    parser.add_argument("--peers", nargs="*", choices=CONTENDERS, default=CONTENDERS)
+    parser.add_argument("--alone", action="store_true", help="time one client, and no peers")
+    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)), help="cores")
+    parser.add_argument("--repeats", type=int, default=3, help="runs of each, taken in turn")
+    parser.add_argument("--keep", type=Path, help="a folder that keeps the models and their rows")
+    options = parser.parse_args()
+    if options.alone and options.threads < 2:
+        parser.error("--alone takes two threads or more")
+    return options
+
+
+def main() -> None:
+    options = parse_options()
+    commands = build()
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.threads])
+    limit = arithmetic_limit()
+    columns = f"One thread, s | {options.threads} threads, s | Gain | Serial share | Gain on 16"
+    with installed_package() as environment, tempfile.TemporaryDirectory() as temporary:
+        print(f"The limit is {limit / 1e9:.0f} GFLOP/s a core.\n")
+        print(f"| Family | {columns} |\n{'|---' * 6}|" if options.alone else HEADER, flush=True)
+        for name, work in FAMILIES.items():
+            if not any(fnmatch.fnmatch(name, each) for each in options.patterns):
+                continue
+            task = Task((options.keep or Path(temporary)) / name, work, options.threads)
+            if not (task.folder / "family.py").exists():
+                write_task(task, environment)
+            task.save()
+            if options.alone:
+                print(alone(name, task, commands, options.repeats), flush=True)
+                continue
+            least = prepare.count_flops(task) / limit / task.cores
+            print(
+                *rows_of(name, against_peers(task, commands, options), least), sep="\n", flush=True
+            )
+
+
+if __name__ == "__main__":
+    main()
