@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import gzip
+import math
 import shutil
 import sys
 import warnings
@@ -95,12 +96,20 @@ def prepare(task: Task, data: Path) -> None:
         write_model(task)
 
 
+def convolution_backward_flops(*shapes: Any, **_: Any) -> int:
+    """PyTorch's own formula leaves out the groups."""
+    output, image, weight, is_transposed, wanted = (shapes[i] for i in (0, 1, 2, 7, 10))
+    positions = math.prod((image if is_transposed else output)[2:])
+    return int(2 * image[0] * positions * math.prod(weight) * sum(wanted[:2]))
+
+
 def count_flops(task: Task) -> float:
     """Of the products and convolutions of an average round, as PyTorch counts them."""
-    # It cannot see into oneDNN's LSTM.
+    # It cannot see into oneDNN's LSTM, nor into the fused attention.
     without_onednn = torch.backends.mkldnn.flags(enabled=False, allow_tf32=None)
     work, row = task.workload, torch.from_numpy(task.examples("test")[0][:1])
-    # Nor into its attention for the CPU.
-    with without_onednn, sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
+    formulas = {torch.ops.aten.convolution_backward: convolution_backward_flops}
+    counter = FlopCounterMode(display=False, custom_mapping=formulas)
+    with without_onednn, sdpa_kernel(SDPBackend.MATH), counter:
         torch_models.build(work)(row).sum().backward()
     return float(counter.get_total_flops() * work.rows * work.cohort)
