@@ -10,8 +10,9 @@
 #include "base/error.h"
 #include "base/status_macros.h"
 #include "data/files/utf8.h"
-#include "tensor/cpu/vector_math.h"
+#include "tensor/cpu/vector_reductions.h"
 #include "tensor/ragged/kind.h"
+#include "tensor/sparse_rows.h"
 
 namespace tributary {
 namespace {
@@ -106,17 +107,22 @@ class Reader {
 };
 
 template <typename T>
-bool HasNan(std::span<const T> values) {
-  // A NaN would make the sum one too, and that is quick to find.
-  return std::isnan(VectorSum(values.data(), std::ssize(values))) &&
-         std::ranges::any_of(values, [](T value) { return std::isnan(value); });
+bool HasNanAs(const Tensor& x) {
+  const std::span<const T> values = x.values<T>();
+  if (!VectorReductions<T>::Get().all_finite(values.data(), std::ssize(values)))
+    return std::ranges::any_of(values, [](T value) { return std::isnan(value); });
+  x.MarkFinite();
+  return false;
 }
 
 bool HasNan(const Tensor& x) {
   if (!x.is_dense()) return HasNan(ragged::PartsOf(x).values);
+  if (x.is_known_finite()) return false;
+  if (const SparseRows* const rows = x.sparse_rows(); rows != nullptr && rows->is_finite)
+    return false;
   if (Has16Bits(x.dtype())) return HasNan(x.AsType(DType::kFloat32));
-  if (x.dtype() == DType::kFloat32) return HasNan(x.values<float>());
-  return x.dtype() == DType::kFloat64 && HasNan(x.values<double>());
+  if (x.dtype() == DType::kFloat32) return HasNanAs<float>(x);
+  return x.dtype() == DType::kFloat64 && HasNanAs<double>(x);
 }
 
 }  // namespace

@@ -13,9 +13,13 @@ cc_library(
 # Tensors as containers of elements, with no ops.
 cc_library(
     name = "storage",
-    srcs = ["tensor.cc"],
+    srcs = [
+        "sparse_rows.cc",
+        "tensor.cc",
+    ],
     hdrs = [
         "kind.h",
+        "sparse_rows.h",
         "tensor.h",
     ],
     deps = [":buffers"],
@@ -40,18 +44,27 @@ cc_library(
         ["cpu/**/*.h"],
         exclude = [
             "cpu/linalg/decomposition.h",
+            "cpu/linalg/register_tiles-inl.h",
             "cpu/onednn.h",
+            "cpu/vector_functions-inl.h",
         ],
     ),
     optimization = "full",
     # Highway compiles these files once for each instruction set, by including them.
     textual_hdrs = [
         "cpu/conversion.cc",
+        "cpu/float_moves.cc",
         "cpu/linalg/integer_matmul.cc",
+        "cpu/linalg/register_tiles-inl.h",
         "cpu/linalg/thin_matmul.cc",
         "cpu/lines.cc",
-        "cpu/transpose.cc",
+        "cpu/recurrent_back.cc",
+        "cpu/register_loop.cc",
+        "cpu/vector_functions-inl.h",
         "cpu/vector_math.cc",
+        "cpu/vector_reductions.cc",
+        "cpu/windows/direct.cc",
+        "cpu/windows/halving_pool.cc",
         "cpu/windows/winograd.cc",
     ],
     deps = [
@@ -71,7 +84,10 @@ cc_library(
             "ops/**/*.cc",
             "ragged/*.cc",
         ],
-        exclude = ["tensor.cc"],
+        exclude = [
+            "sparse_rows.cc",
+            "tensor.cc",
+        ],
     ),
     hdrs = glob([
         "*.h",

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/spelling.h"
 #include "tensor/kind.h"
+#include "tensor/sparse_rows.h"
 #include "tensor/storage/block_cache.h"
 #include "tensor/storage/memory_budget.h"
 #include "tensor/storage/text_charges.h"
@@ -161,6 +162,23 @@ bool Tensor::IsUnique() const {
   return IsOnlyHolder(impl_) && !impl_->is_borrowed && IsOnlyHolder(impl_->storage);
 }
 
+void Tensor::CompleteRows() const { impl_->sparse_rows->Complete(); }
+
+SparseRows* Tensor::sparse_rows() const {
+  SparseRows* const rows = impl_->sparse_rows.get();
+  if (rows == nullptr || !rows->background().defined()) return nullptr;
+  // A view may have other rows.
+  const bool fits = rank() > 0 && dims()[0] == rows->rows() &&
+                    size() * Width(dtype()) == rows->rows() * rows->row_bytes();
+  return fits ? rows : nullptr;
+}
+
+SparseRows& Tensor::MakeSparse(Tensor background) {
+  impl_->sparse_rows = nullptr;
+  impl_->sparse_rows = std::make_shared<SparseRows>(*this, std::move(background));
+  return *impl_->sparse_rows;
+}
+
 Tensor Tensor::View(TensorSpec spec) const {
   const int64_t size = spec.size();
   RequireElements(spec.dtype, size);
@@ -168,7 +186,8 @@ Tensor Tensor::View(TensorSpec spec) const {
                      .size = size,
                      .data = impl_->data,
                      .storage = impl_->storage,
-                     .is_borrowed = impl_->is_borrowed});
+                     .is_borrowed = impl_->is_borrowed,
+                     .sparse_rows = impl_->sparse_rows});
 }
 
 Tensor Tensor::Rows(int64_t begin, int64_t end) const {

@@ -2,6 +2,7 @@
 #define TRIBUTARY_TENSOR_TENSOR_H_
 
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -17,6 +18,7 @@
 
 namespace tributary {
 
+class SparseRows;
 class Tensor;
 class TensorKind;
 struct BackwardOptions;
@@ -146,6 +148,7 @@ class Tensor {
 
   template <typename T = void>
   const T* data() const {
+    if (impl_->sparse_rows != nullptr) CompleteRows();
     return static_cast<const T*>(impl_->data);
   }
   // Requires a dtype other than string.
@@ -156,8 +159,19 @@ class Tensor {
   // Requires IsUnique().
   template <typename T = void>
   T* mutable_data() {
-    return static_cast<T*>(impl_->data);
+    impl_->is_finite.value.store(false, std::memory_order_relaxed);
+    return const_cast<T*>(data<T>());
   }
+
+  // Shortcuts for large tables, which tensor/sparse_rows.h explains.
+
+  // Null if all the rows are in memory.
+  SparseRows* sparse_rows() const;
+  // Makes this tensor equal to `background`, and writes no row yet. Requires IsUnique().
+  SparseRows& MakeSparse(Tensor background);
+  // Whether MarkFinite has been called since the elements were last written.
+  bool is_known_finite() const { return impl_->is_finite.value.load(std::memory_order_relaxed); }
+  void MarkFinite() const { impl_->is_finite.value.store(true, std::memory_order_relaxed); }
 
   // Views of a dense tensor. They are not ops, so their results have no history.
 
@@ -236,6 +250,17 @@ class Tensor {
 
  private:
   struct Storage;
+  // A finding that any thread may note. A copy starts without it.
+  struct Note {
+    Note() = default;
+    Note(const Note& /*other*/) noexcept {}
+    Note& operator=(const Note& /*other*/) noexcept {  // NOLINT(bugprone-unhandled-self-assignment)
+      value = false;
+      return *this;
+    }
+
+    std::atomic<bool> value = false;
+  };
   struct Impl {
     TensorSpec spec;
     int64_t size;
@@ -246,6 +271,8 @@ class Tensor {
     autograd::Edge history;
     bool overrides = false;
     bool is_borrowed = false;  // Whether `data` came from FromMemory.
+    Note is_finite;
+    std::shared_ptr<SparseRows> sparse_rows;  // Views share it.
   };
 
   explicit Tensor(Impl impl);
@@ -255,6 +282,7 @@ class Tensor {
     return *impl_;
   }
   static Tensor AllocateFor(TensorSpec spec, int64_t count);
+  void CompleteRows() const;
   void RequireElements(DType wanted, int64_t at_least = 0) const;
 
   std::shared_ptr<Impl> impl_;

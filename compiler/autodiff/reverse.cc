@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "compiler/autodiff/presence.h"
+#include "compiler/autodiff/slices.h"
 #include "compiler/ir/assignability.h"
 #include "compiler/ir/checkpoint.h"
 #include "compiler/ir/traced_values.h"
@@ -278,24 +279,55 @@ class Vjp::Pass : private Rewriter {
   }
 
   void Backward(const Expr& lambda, Cotangents& cotangents) {
-    for (const Binding& binding : std::views::reverse(BindingsOf(lambda))) {
-      const auto has_cotangent = [&](const Expr& leaf) { return cotangents.contains(leaf); };
-      if (std::ranges::none_of(Leaves(binding.pattern), has_cotangent)) continue;
-      for (const Expr& leaf : Leaves(binding.pattern)) {
-        if (has_cotangent(leaf)) builder().SuggestDerivative(cotangents.at(leaf).value, leaf);
-      }
-      const auto at = builder().At(binding.value.location());
-      Located(binding.value.location(), [&] {
-        if (binding.value.As<OpCall>()) return ThroughOp(binding, cotangents);
-        if (binding.value.As<If>()) return ThroughBranch(binding, cotangents);
-        if (binding.value.As<While>()) return ThroughLoop(binding, cotangents);
-        if (CalledIntrinsic(binding.value) == IntrinsicId::kCustom)
-          return ThroughRule(binding, cotangents);
-        if (CalledIntrinsic(binding.value) == IntrinsicId::kCheckpoint)
-          return ThroughCheckpoint(binding, cotangents);
-        ThroughList(binding, cotangents);
-      });
+    const ExprMap<Slicing> slicings = FindSlicings(BindingsOf(lambda));
+    // The slices of a Slicing wait for the one that is bound first.
+    ExprSet waiting;
+    for (const auto& [first, slicing] : slicings) {
+      for (const Binding* const slice : slicing.slices) waiting.insert(slice->pattern);
     }
+    for (const Binding& binding : std::views::reverse(BindingsOf(lambda))) {
+      if (!waiting.contains(binding.pattern)) {
+        Through(binding, cotangents);
+      } else if (const auto slicing = slicings.find(binding.pattern); slicing != slicings.end()) {
+        ThroughSlices(slicing->second, cotangents);
+      }
+    }
+  }
+
+  void ThroughSlices(const Slicing& slicing, Cotangents& cotangents) {
+    Tensors parts;
+    for (const Binding* const slice : slicing.slices) {
+      const auto g = cotangents.find(slice->pattern);
+      if (g != cotangents.end() && IsCertain(g->second.present))
+        parts.push_back(ToTensor(g->second.value));
+    }
+    if (parts.size() < slicing.slices.size()) {
+      for (const Binding* const slice : slicing.slices) Through(*slice, cotangents);
+      return;
+    }
+    const Location& location = slicing.slices[0]->value.location();
+    const auto at = builder().At(location);
+    Located(location,
+            [&] { Accumulate(slicing.whole, ToExpr(Concat(parts, slicing.axis)), cotangents); });
+  }
+
+  void Through(const Binding& binding, Cotangents& cotangents) {
+    const auto has_cotangent = [&](const Expr& leaf) { return cotangents.contains(leaf); };
+    if (std::ranges::none_of(Leaves(binding.pattern), has_cotangent)) return;
+    for (const Expr& leaf : Leaves(binding.pattern)) {
+      if (has_cotangent(leaf)) builder().SuggestDerivative(cotangents.at(leaf).value, leaf);
+    }
+    const auto at = builder().At(binding.value.location());
+    Located(binding.value.location(), [&] {
+      if (binding.value.As<OpCall>()) return ThroughOp(binding, cotangents);
+      if (binding.value.As<If>()) return ThroughBranch(binding, cotangents);
+      if (binding.value.As<While>()) return ThroughLoop(binding, cotangents);
+      if (CalledIntrinsic(binding.value) == IntrinsicId::kCustom)
+        return ThroughRule(binding, cotangents);
+      if (CalledIntrinsic(binding.value) == IntrinsicId::kCheckpoint)
+        return ThroughCheckpoint(binding, cotangents);
+      ThroughList(binding, cotangents);
+    });
   }
 
   void ThroughOp(const Binding& binding, Cotangents& cotangents) {

@@ -28,7 +28,7 @@ Tensor ValuesOf(const Tensor& array) {
 
 int64_t BytesOf(const Tensor& array) {
   const Tensor values = ValuesOf(array);
-  if (values.dtype() != DType::kString) return std::ssize(values.bytes());
+  if (values.dtype() != DType::kString) return values.size() * Width(values.dtype());
   int64_t bytes = values.size() * int64_t{sizeof(int64_t)};
   for (const std::string& text : values.values<std::string>()) bytes += std::ssize(text);
   return bytes;

@@ -21,6 +21,21 @@ namespace {
 
 constexpr size_t kMaxPlansOfSegment = 128;
 
+class Machine;
+
+// Runs a routine for any number of threads at once, each on a machine of its own.
+class Machines {
+ public:
+  explicit Machines(const plan::Routine* routine) : routine_(routine) {}
+
+  Contribution Call(Value arguments, const Context& context);
+
+ private:
+  const plan::Routine* const routine_;
+  absl::Mutex mutex_;
+  std::vector<std::unique_ptr<Machine>> idle_ ABSL_GUARDED_BY(mutex_);
+};
+
 // The registers, plans and memory of one call at a time.
 class Machine {
  public:
@@ -28,6 +43,8 @@ class Machine {
       : routine_(routine), registers_(routine.registers), plans_(routine.segments) {
     for (const auto& [target, value] : routine.constants) registers_[target].tensor = value;
   }
+
+  int64_t arena_bytes() const { return arena_.defined() ? arena_.size() : 0; }
 
   Value Call(Value arguments, const Context& context) {
     context_ = &context;
@@ -42,6 +59,7 @@ class Machine {
   struct Plans {
     absl::node_hash_map<std::vector<int64_t>, plan::Plan> by_shapes;
     std::pair<const std::vector<int64_t>, plan::Plan>* last = nullptr;
+    size_t dropped = 0;
   };
 
   Tensor Supply(const ir::Data& data) const {
@@ -102,10 +120,12 @@ class Machine {
     Plans& plans = plans_[segment.id];
     if (plans.last == nullptr || plans.last->first != shapes_) {
       plans.last = nullptr;
-      if (plans.by_shapes.size() == kMaxPlansOfSegment && !plans.by_shapes.contains(shapes_))
-        plans.by_shapes.clear();
       auto found = plans.by_shapes.find(shapes_);
       if (found == plans.by_shapes.end()) {
+        // Dropping the oldest would lose every plan to shapes that come round in the same order.
+        if (plans.by_shapes.size() == kMaxPlansOfSegment)
+          plans.by_shapes.erase(
+              std::next(plans.by_shapes.begin(), ++plans.dropped % kMaxPlansOfSegment));
         const auto start = std::chrono::steady_clock::now();
         found = plans.by_shapes.emplace(shapes_, plan::Plan(segment, registers_, instrumentation))
                     .first;
@@ -119,7 +139,7 @@ class Machine {
 
   void Execute(const plan::Segment& segment, const plan::Instruction& /*instruction*/) {
     plan::Plan& plan = PlanFor(segment);
-    const auto bytes = static_cast<int64_t>(plan.arena_bytes());
+    const auto bytes = static_cast<int64_t>(plan.schedule().arena_bytes);
     if (!arena_.defined() || arena_.size() < bytes) {
       arena_ = {};
       arena_ = Tensor::Allocate({DType::kUint8, {bytes}});
@@ -173,14 +193,10 @@ class Machine {
     const size_t own = leaves.size() - (call.function ? call.function->captures.size() : 0);
     const Value captures(leaves.begin() + own, leaves.end());
     leaves.resize(own);
+    Machines& inner = inner_.try_emplace(&call, call.function.get()).first->second;
     const auto contribute = [&](Value given, const Context& context) {
-      // As in LocalFunction::Call, a machine that throws is dropped.
-      std::unique_ptr<Machine> machine = std::move(inner_[&call]);
-      if (machine == nullptr) machine = std::make_unique<Machine>(*call.function);
       Append(given, captures);
-      Value results = machine->Call(std::move(given), context);
-      inner_[&call] = std::move(machine);
-      return results;
+      return inner.Call(std::move(given), context);
     };
     Value results = Located(instruction.location, [&] {
       return RunPrivately(call, std::move(leaves), contribute, *context_);
@@ -217,25 +233,30 @@ class Machine {
   std::vector<Plans> plans_;  // By segment.
   std::vector<int64_t> shapes_;
   Tensor arena_;
-  std::map<const plan::PrivateCall*, std::unique_ptr<Machine>> inner_;
+  std::map<const plan::PrivateCall*, Machines> inner_;
 };
+
+Contribution Machines::Call(Value arguments, const Context& context) {
+  std::unique_ptr<Machine> machine;
+  if (const absl::MutexLock lock(mutex_); !idle_.empty()) {
+    machine = std::move(idle_.back());
+    idle_.pop_back();
+  }
+  if (machine == nullptr) machine = std::make_unique<Machine>(*routine_);
+  // A machine that throws is dropped, with whatever its registers hold.
+  Contribution results = {machine->Call(std::move(arguments), context), machine->arena_bytes()};
+  const absl::MutexLock lock(mutex_);
+  idle_.push_back(std::move(machine));
+  return results;
+}
 
 }  // namespace
 
 struct LocalFunction::State {
   explicit State(const ir::Expr& lambda) : routine(lambda) {}
 
-  std::unique_ptr<Machine> TakeMachine() {
-    const absl::MutexLock lock(mutex);
-    if (idle.empty()) return std::make_unique<Machine>(routine);
-    std::unique_ptr<Machine> machine = std::move(idle.back());
-    idle.pop_back();
-    return machine;
-  }
-
   const plan::Routine routine;
-  absl::Mutex mutex;
-  std::vector<std::unique_ptr<Machine>> idle ABSL_GUARDED_BY(mutex);
+  Machines machines{&routine};
 };
 
 LocalFunction::LocalFunction(const ir::Expr& lambda) : state_(std::make_unique<State>(lambda)) {}
@@ -245,12 +266,7 @@ LocalFunction::~LocalFunction() = default;
 const std::vector<ir::Expr>& LocalFunction::captures() const { return state_->routine.captures; }
 
 Value LocalFunction::Call(Value arguments, const Context& context) const {
-  // A machine that throws is dropped, with whatever its registers hold.
-  std::unique_ptr<Machine> machine = state_->TakeMachine();
-  Value results = machine->Call(std::move(arguments), context);
-  const absl::MutexLock lock(state_->mutex);
-  state_->idle.push_back(std::move(machine));
-  return results;
+  return state_->machines.Call(std::move(arguments), context).leaves;
 }
 
 }  // namespace tributary

@@ -1,22 +1,24 @@
 #include "executors/local/private_sums.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <optional>
 #include <utility>
 
+#include "base/tiles.h"
 #include "data/partition/rows.h"
 #include "executors/local/safeguards.h"
 #include "secure/privacy/clipped_sum.h"
 #include "secure/privacy/clipping.h"
 #include "secure/privacy/noise.h"
 #include "tensor/dispatch.h"
+#include "tensor/storage/memory_budget.h"
 
 namespace tributary {
 namespace {
 
 using ir::IntrinsicId;
-using Contribute = absl::FunctionRef<Value(Value, const Context&)>;
 
 // From here on, the noise dwarfs what the rounding of factors loses.
 constexpr double kLeastNoiseForFactors = 0.01;
@@ -112,28 +114,92 @@ class Operands {
   std::vector<std::span<const Leaf>> parts_;
 };
 
+struct SampledUnit {
+  int64_t unit;
+  uint64_t salt;
+};
+
+// How many sums of their own idle threads may keep, if each takes this much memory. A large model's
+// kernels are shared instead.
+int CountLanes(int64_t units, int64_t lane_bytes, const JobContext& job) {
+  constexpr int64_t kLeastUnits = 8, kMostBytes = 64 << 20, kShareOfLimit = 8;
+  const int64_t room = job.memory ? job.memory->limit() / kShareOfLimit : INT64_MAX;
+  if (lane_bytes > kMostBytes) return 1;
+  return static_cast<int>(
+      std::clamp<int64_t>(std::min(units / kLeastUnits, room / (lane_bytes + 1)), 1, kMaxTiles));
+}
+
+// Adds each unit to `first`, by `add(unit, context, sum)`, which returns the memory that it took.
+// Sums are exact, so it does not matter which thread takes which unit.
+privacy::ClippedSum AddUnits(
+    std::span<const SampledUnit> units, privacy::ClippedSum first,
+    absl::FunctionRef<privacy::ClippedSum()> empty,
+    absl::FunctionRef<int64_t(int64_t, const Context&, privacy::ClippedSum&)> add,
+    const Context& context) {
+  constexpr size_t kUnitsAtOnce = 16;
+  std::vector<privacy::ClippedSum> sums;
+  sums.push_back(std::move(first));
+  // The first unit runs alone, and shows how much memory one takes.
+  for (int most_lanes = 0; !units.empty();) {
+    if (context.turn != nullptr) context.turn->Offer();
+    const int lanes = std::clamp(most_lanes, 1, ThreadsForTiles());
+    while (std::ssize(sums) < lanes) sums.push_back(empty());
+    const std::span some =
+        units.first(std::min(lanes == 1 ? 1 : lanes * kUnitsAtOnce, units.size()));
+    units = units.subspan(some.size());
+    std::vector<std::optional<Error>> errors(some.size());
+    std::atomic<size_t> next = 0;
+    ForEachTile(lanes, [&](int lane) {
+      const MemoryBudget::Scope memory(context.job.memory);
+      for (size_t i = next++; i < some.size(); i = next++) {
+        Context inside = Inside(context, some[i].salt);
+        if (lanes > 1) inside.turn = nullptr;
+        try {
+          const int64_t bytes = add(some[i].unit, inside, sums[lane]);
+          if (most_lanes == 0) most_lanes = CountLanes(std::ssize(units), bytes, context.job);
+        } catch (const Error& error) {
+          errors[i] = error;
+        }
+      }
+    });
+    for (const std::optional<Error>& error : errors) {
+      if (error && !context.safeguards->excuse) throw Error(*error);
+      if (error) context.safeguards->excuse(*error);
+    }
+    if (context.cancelled) throw Error("cancelled", "the job was cancelled");
+  }
+  ForEachTile(static_cast<int>(sums.size()), [&](int lane) {
+    const MemoryBudget::Scope memory(context.job.memory);
+    sums[lane].Flush();
+  });
+  for (privacy::ClippedSum& other : std::span(sums).subspan(1))
+    sums[0].AddWords(std::move(other).Words());
+  return std::move(sums[0]);
+}
+
 Value SumOverRows(const plan::PrivateCall& call, const Operands& operands, Contribute contribute,
                   const Context& context) {
   const Safeguards& safeguards = *context.safeguards;
   const std::span<const Leaf> rows = operands[1], like = operands[2];
   const privacy::Mechanism step = StepOf(operands[4][0], operands[5][0]);
-  privacy::ClippedSum total = EmptySum(call.argument.elements()[2], like, operands[3][0]);
+  const auto empty = [&] { return EmptySum(call.argument.elements()[2], like, operands[3][0]); };
+  privacy::ClippedSum first = empty();
   const int64_t count = CountRows(rows);
   const Units* const units = safeguards.units(*context.client, count);
   safeguards.charge_rows(*context.client, step);
   privacy::SecretRandom random;
+  std::vector<SampledUnit> sampled;
   for (int64_t unit = 0, end = units ? units->size() : count; unit < end; ++unit) {
-    if (!IsSampled(step.rate, random)) continue;
-    if (context.turn != nullptr) context.turn->Offer();
-    try {
-      Value given = contribute(RowsOfUnit(rows, units, unit), Inside(context, random.Bits()));
-      total.Add(TermsOf(call, std::move(given), step.noise >= kLeastNoiseForFactors));
-    } catch (const Error& error) {
-      if (!safeguards.excuse) throw;
-      safeguards.excuse(error);
-    }
-    if (context.cancelled) throw Error("cancelled", "the job was cancelled");
+    if (IsSampled(step.rate, random)) sampled.push_back({unit, random.Bits()});
   }
+  int64_t sum_bytes = 0;
+  for (const Leaf& array : like) sum_bytes += array.tensor.size() * int64_t{sizeof(int64_t)};
+  const auto add = [&](int64_t unit, const Context& inside, privacy::ClippedSum& sum) {
+    Contribution given = contribute(RowsOfUnit(rows, units, unit), inside);
+    sum.Add(TermsOf(call, std::move(given.leaves), step.noise >= kLeastNoiseForFactors));
+    return given.kept_bytes + sum_bytes;
+  };
+  privacy::ClippedSum total = AddUnits(sampled, std::move(first), empty, add, context);
   return ToValue(std::move(total).Release(
       operands[5][0].tensor.values<double>(), [like](size_t i) { return like[i].tensor.dtype(); },
       random));
@@ -155,7 +221,7 @@ Value ContributionOfClient(const plan::PrivateCall& call, const Operands& operan
   privacy::SecretRandom random;
   const bool is_sampled = IsSampled(RateOf(operands[4][0]), random);
   if (is_sampled || context.safeguards->hides_sample) {
-    Value given = contribute({operands[1].begin(), operands[1].end()}, Inside(context, 0));
+    Value given = contribute({operands[1].begin(), operands[1].end()}, Inside(context, 0)).leaves;
     total.Add(TermsOf(call, std::move(given), false));
   }
   Tensors words = std::move(total).Words();

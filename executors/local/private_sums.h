@@ -8,11 +8,18 @@
 
 namespace tributary {
 
+// What the function of a private intrinsic gives, and the memory that it keeps for its next call.
+struct Contribution {
+  Value leaves;
+  int64_t kept_bytes;
+};
+// Several threads may call it at once.
+using Contribute = absl::FunctionRef<Contribution(Value, const Context&)>;
+
 // Runs one of the private intrinsics of compiler/ir/protection.h: it samples, clips and adds noise.
 // `leaves` are those of its argument, less the function, which is `contribute`.
 // Throws an Error.
-Value RunPrivately(const plan::PrivateCall& call, Value leaves,
-                   absl::FunctionRef<Value(Value, const Context&)> contribute,
+Value RunPrivately(const plan::PrivateCall& call, Value leaves, Contribute contribute,
                    const Context& context);
 
 }  // namespace tributary

@@ -4,64 +4,71 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/strip.h"
 #include "base/error.h"
-#include "executors/plan/arena_layout.h"
+#include "executors/plan/bands.h"
 #include "executors/plan/fusion.h"
 #include "executors/plan/graph.h"
+#include "executors/plan/placement.h"
 #include "executors/plan/plan.h"
+#include "executors/plan/row_work.h"
 #include "tensor/cpu/elementwise.h"
 #include "tensor/cpu/linalg/matmul.h"
 #include "tensor/cpu/row_update.h"
-#include "tensor/storage/block_cache.h"
+#include "tensor/cpu/tiling.h"
+#include "tensor/cpu/vector_math.h"
 
 namespace tributary::plan {
-namespace {
-
-size_t BytesOf(const TensorSpec& spec) { return AlignUp(spec.size() * Width(spec.dtype)); }
-
-}  // namespace
 
 class Plan::Planner {
  public:
   Planner(const Segment& segment, std::span<const Leaf> registers, Plan& plan)
       : segment_(segment),
         plan_(plan),
+        schedule_(plan.schedule_),
         graph_(segment, registers, plan.instrumentation_.numerics),
         slots_(graph_.size(), -1) {}
 
   void Build() {
     if (!plan_.instrumentation_.numerics) Fuse(graph_, plan_.instrumentation_.profile);
-    std::vector<int> computed;
     for (int i = 0; i < graph_.size(); ++i) {
       if (!graph_[i].is_needed || !graph_[i].has_kernel || graph_[i].is_fused) continue;
       Located(segment_.nodes[i].location, [&] { AddCall(i); });
-      computed.push_back(i);
     }
     for (const int node : segment_.outputs) {
       plan_.outputs_.push_back(
           {segment_.nodes[node].target, SlotOf(graph_[node].root), graph_[node].spec()});
     }
-    PlaceResults(computed);
-    plan_.addresses_.resize(plan_.slots_.size());
+    plan_.instrumentation_.numerics ? KeepCallsApart(schedule_)
+                                    : FormBands(schedule_, plan_.instrumentation_.profile);
+    PlaceValues(schedule_);
+    plan_.addresses_.resize(schedule_.slots.size());
   }
 
  private:
+  int AddSlot(Slot slot) {
+    schedule_.slots.push_back(std::move(slot));
+    return static_cast<int>(schedule_.slots.size()) - 1;
+  }
+
   int SlotOf(int root) {
     if (slots_[root] >= 0) return slots_[root];
     const Graph::NodeInfo& value = graph_[root];
-    Slot slot{.kind = Slot::Kind::kArena, .spec = value.spec()};
+    Slot slot{Slot::Kind::kArena, value.spec(), value.is_output};
     if (value.constant.defined()) {
       slot.kind = Slot::Kind::kConstant;
       slot.tensor = value.constant;
     } else if (!value.has_kernel) {
-      const Use& input = segment_.inputs[segment_.nodes[root].input];
       slot.kind = Slot::Kind::kInput;
-      slot.input = input.source;
+      slot.input = segment_.inputs[segment_.nodes[root].input];
     } else if (value.is_output || value.spec().dtype == DType::kString) {
       slot.kind = Slot::Kind::kTensor;
     }
-    plan_.slots_.push_back(std::move(slot));
-    roots_.push_back(root);
-    return slots_[root] = static_cast<int>(plan_.slots_.size()) - 1;
+    slot.is_table =
+        (slot.kind == Slot::Kind::kInput || slot.kind == Slot::Kind::kTensor) && IsTable(slot.spec);
+    const int index = static_cast<int>(schedule_.slots.size());
+    if (slot.kind == Slot::Kind::kInput && !slot.is_table)
+      plan_.plain_inputs_.emplace_back(index, slot.input.source);
+    if (slot.kind == Slot::Kind::kTensor) plan_.own_tensors_.push_back(index);
+    return slots_[root] = AddSlot(std::move(slot));
   }
 
   void Name(int index, KernelCall& call) const {
@@ -87,8 +94,9 @@ class Plan::Planner {
     }
     Name(index, call);
     const OpSite& site = graph_[index].site;
-    return loop.AddOp(segment_.nodes[index].op->primitive->span(site), arguments,
-                      site.result.dtype);
+    const SpanKernel span = segment_.nodes[index].op->primitive->span(site);
+    call.is_cheap = call.is_cheap && IsVectorKernel(span);
+    return loop.AddOp(span, arguments, site.result.dtype);
   }
 
   void AddUpdate(const ProductUpdate& update, KernelCall& call) {
@@ -101,6 +109,7 @@ class Plan::Planner {
     const bool scatters = product.op->primitive->traits.rows == RowRule::kScatter;
     // A bad index is the scatter's failure.
     if (scatters) call.location = product.location;
+    call.can_fail = scatters;
     call.kernel = (scatters ? RowUpdateKernel : MatmulUpdateKernel)(
         graph_[update.product].site, update.scale >= 0, update.subtracts);
   }
@@ -113,6 +122,7 @@ class Plan::Planner {
     } else if (graph_.IsElementwise(index)) {
       ElementwiseLoop loop(graph_[index].spec().dims);
       absl::flat_hash_map<int, ElementwiseLoop::Ref> added;
+      call.is_cheap = graph_[index].spec().size() >= kTileElements;
       AddToLoop(index, loop, call, added);
       call.kernel = std::move(loop).Finish();
     } else {
@@ -123,63 +133,90 @@ class Plan::Planner {
     }
     call.output = SlotOf(index);
     plan_.arguments_.resize(std::max(plan_.arguments_.size(), call.inputs.size()));
-    plan_.calls_.push_back(std::move(call));
+    if (plan_.instrumentation_.numerics) return schedule_.calls.push_back(std::move(call));
+    call.can_fail |= graph_.CanFail(index);
+    call.overwrites = graph_.IsElementwise(index) ? KernelCall::kAny
+                      : call.op->primitive->updates_in_place || graph_[index].update
+                          ? KernelCall::kFirst
+                          : KernelCall::kNothing;
+    call.is_cheap |= call.op->primitive->traits.rows == RowRule::kAlongAxis;
+    call.rows = RowWorkOf(index, call);
+    AddInStages(std::move(call));
   }
 
-  // `computed` has the node of each call. An element-wise call, or an update, may write over what
-  // it reads last.
-  void PlaceResults(const std::vector<int>& computed) {
-    std::vector<Slot>& slots = plan_.slots_;
-    std::vector<int> last_call(slots.size(), -1);
-    for (int i = 0; i < std::ssize(plan_.calls_); ++i) {
-      for (const int input : plan_.calls_[i].inputs) last_call[input] = i;
+  // The partial results of a large reduction are a call of their own, which may then join a band.
+  void AddInStages(KernelCall call) {
+    const std::shared_ptr<const ItemWork> work = call.kernel.work;
+    if (work == nullptr || !work->finish.run || plan_.instrumentation_.profile ||
+        schedule_.slots[call.inputs[0]].spec.size() < kTileElements)
+      return schedule_.calls.push_back(std::move(call));
+    KernelCall rest = call;
+    call.output =
+        AddSlot({Slot::Kind::kArena, {DType::kUint8, {work->items * work->output_bytes}}});
+    ItemWork first = *work;
+    rest.kernel = std::exchange(first.finish, {});
+    rest.inputs = {call.output};
+    call.kernel = InItems(std::move(first));
+    schedule_.calls.push_back(std::move(call));
+    AddInStages(std::move(rest));
+  }
+
+  RowWork RowWorkOf(int index, const KernelCall& call) const {
+    const Slot& result = schedule_.slots[call.output];
+    const auto is_table_like = [&](int input, const TensorSpec& spec) {
+      const Slot& slot = schedule_.slots[input];
+      return slot.is_table && slot.spec.dtype == spec.dtype && slot.spec.dims == spec.dims;
+    };
+    const auto is_number = [&](int input) { return schedule_.slots[input].spec.size() == 1; };
+    const Graph::NodeInfo& node = graph_[index];
+    const OpTraits& traits = call.op->primitive->traits;
+    if (traits.rows == RowRule::kTake && node.site.integer(0) == 0 &&
+        is_table_like(call.inputs[0], node.site.operands[0]))
+      return {RowWork::kTake};
+    if (!result.is_table) return {};
+    if (traits.rows == RowRule::kBroadcast)
+      return {is_number(call.inputs[0]) ? RowWork::kFill : RowWork::kNone};
+    if (node.update) {
+      const Graph::NodeInfo& product = graph_[node.update->product];
+      const bool scatters =
+          graph_.node(node.update->product).op->primitive->traits.rows == RowRule::kScatter;
+      if (!scatters || product.spec().dims != result.spec.dims ||
+          !is_table_like(call.inputs[0], result.spec))
+        return {};
+      return {.kind = RowWork::kUpdate, .subtracts = node.update->subtracts};
     }
-    ArenaLayout arena;
-    size_t scratch_bytes = 0;
-    for (int i = 0; i < std::ssize(plan_.calls_); ++i) {
-      const KernelCall& call = plan_.calls_[i];
-      Slot& result = slots[call.output];
-      std::vector<int> dying;
-      for (const int input : call.inputs) {
-        if (last_call[input] == i && !graph_[roots_[input]].is_output) dying.push_back(input);
-        if (last_call[input] == i) last_call[input] = -1;
-      }
-      const auto is_reusable = [&](int input) {
-        const Slot& slot = slots[input];
-        const bool is_updated =
-            (call.op->primitive->updates_in_place || graph_[computed[i]].update) &&
-            input == call.inputs[0] && std::ranges::count(call.inputs, input) == 1;
-        if (plan_.instrumentation_.numerics || !(graph_.IsElementwise(computed[i]) || is_updated) ||
-            slot.spec.dtype != result.spec.dtype || slot.spec.dims != result.spec.dims) {
-          return false;
-        }
-        return result.kind == Slot::Kind::kArena
-                   ? slot.kind == Slot::Kind::kArena
-                   : slot.kind == Slot::Kind::kInput &&
-                         segment_.inputs[segment_.nodes[roots_[input]].input].is_last;
-      };
-      if (const auto reused = std::ranges::find_if(dying, is_reusable); reused != dying.end()) {
-        result.offset = slots[*reused].offset;
-        result.input = slots[*reused].input;
-        dying.erase(reused);
-      } else if (result.kind == Slot::Kind::kArena) {
-        result.offset = arena.Take(BytesOf(result.spec));
-      }
-      for (const int input : dying) {
-        if (slots[input].kind == Slot::Kind::kArena)
-          arena.Return(slots[input].offset, BytesOf(slots[input].spec));
-      }
-      scratch_bytes = std::max(scratch_bytes, call.kernel.scratch_bytes);
-    }
-    plan_.scratch_offset_ = arena.size();
-    plan_.arena_bytes_ = arena.size() + scratch_bytes;
+    const auto suits_loop = [&](int input) {
+      return is_number(input) || is_table_like(input, result.spec);
+    };
+    if (!graph_.IsElementwise(index) || call.can_fail ||
+        !std::ranges::all_of(call.inputs, suits_loop))
+      return {};
+    const std::span<const int> operands = graph_.ArrayOperands(index);
+    const auto is_given = [&](int operand) {
+      return !graph_[graph_[operand].root].is_fused && graph_[operand].spec().size() > 1;
+    };
+    if (traits.algebra == Algebra::kSubtract && call.inputs.size() == 2 &&
+        std::ranges::all_of(operands, is_given))
+      return {RowWork::kDifference};
+    const bool accumulates = traits.algebra == Algebra::kAdd && is_given(operands[0]) &&
+                             !Reads(operands[1], graph_[operands[0]].root);
+    return {.kind = RowWork::kLoop, .addend = accumulates ? 0 : -1};
+  }
+
+  // Whether this operand of a loop is the node `root`, or is computed from it within the loop.
+  bool Reads(int operand, int root) const {
+    const int own = graph_[operand].root;
+    return own == root ||
+           (graph_[own].is_fused && std::ranges::any_of(graph_.ArrayOperands(own), [&](int inner) {
+              return Reads(inner, root);
+            }));
   }
 
   const Segment& segment_;
   Plan& plan_;
+  Schedule& schedule_;
   Graph graph_;
   std::vector<int> slots_;  // By node.
-  std::vector<int> roots_;  // By slot.
 };
 
 Plan::Plan(const Segment& segment, std::span<const Leaf> registers, Instrumentation instrumentation)

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <optional>
 #include <utility>
 
 #include "base/error.h"
 #include "secure/privacy/clipping.h"
 #include "tensor/cpu/linalg/thin_matmul.h"
+#include "tensor/cpu/tiling.h"
 
 namespace tributary::privacy {
 namespace {
@@ -14,6 +17,8 @@ namespace {
 constexpr double kLeastClip = 1e-100, kMostClip = 1e100;
 // The total of this many products stays far below 2^53, so float64 adds them exactly.
 constexpr int64_t kProductsAtOnce = 128;
+// This many draws are worth a thread, and a new generator for it.
+constexpr int64_t kNoisesOfTile = 1 << 12;
 
 Dims DimsOf(const Term& term) {
   return term.right.defined() ? Dims{term.array.size(), term.right.size()} : term.array.dims();
@@ -64,6 +69,20 @@ void ClippedSum::Set(const Tensors& words) {
     std::ranges::copy(words[i].values<int64_t>(), totals_[i].words.mutable_data<int64_t>());
 }
 
+void ClippedSum::AddWords(const Tensors& words) {
+  for (size_t i = 0; i < words.size(); ++i) {
+    int64_t* const own = totals_[i].words.mutable_data<int64_t>();
+    const int64_t* const other = words[i].data<int64_t>();
+    InRuns(words[i].size(), kTileElements, 1, [=](int64_t begin, int64_t end) {
+      std::transform(own + begin, own + end, other + begin, own + begin, std::plus());
+    });
+  }
+}
+
+void ClippedSum::Flush() {
+  for (Total& total : totals_) total.Flush();
+}
+
 void ClippedSum::Add(std::span<const Term> contribution) {
   std::vector<double> squares(parts_.size());
   for (size_t i = 0; i < totals_.size(); ++i) {
@@ -103,7 +122,10 @@ Tensors ClippedSum::Release(std::span<const double> noises,
     for (Total& total : std::span(totals_).subspan(floats.size(), parts_[part].arrays)) {
       total.Flush();
       const std::span steps(total.words.mutable_data<int64_t>(), total.words.size());
-      noise.AddTo(steps, random);
+      InRuns(std::ssize(steps), kNoisesOfTile, 1, [&](int64_t begin, int64_t end) {
+        std::optional<SecretRandom> own;
+        noise.AddTo(steps.subspan(begin, end - begin), begin == 0 ? random : own.emplace());
+      });
       Tensor array = Tensor::Allocate({dtype_of(floats.size()), total.words.dims()});
       if (array.dtype() == DType::kFloat32) {
         std::ranges::transform(steps, array.mutable_data<float>(), scaled);

@@ -34,11 +34,16 @@ class ClippedSum {
   // Replaces the sum by `words`, which is the Words() of such a sum, or the total of several.
   void Set(const Tensors& words);
 
+  // Adds such `words` to the sum.
+  void AddWords(const Tensors& words);
+
   // Adds a contribution, which has one term for each array. If any term is not finite, nothing is
   // added. The two factors of an outer product are rounded separately, so that many such terms can
   // be added by one exact matrix product.
   void Add(std::span<const Term> contribution);
 
+  // Does the work that Add has put off. The two methods below do so too.
+  void Flush();
   Tensors Words() &&;
   // Adds each part's noise, and returns the sum as floats. `dtype_of` gives each array's dtype.
   Tensors Release(std::span<const double> noises, absl::FunctionRef<DType(size_t)> dtype_of,

@@ -7,6 +7,7 @@
 #include <ranges>
 #include <string>
 
+#include "tensor/cpu/register_loop.h"
 #include "tensor/cpu/strided.h"
 #include "tensor/cpu/tiling.h"
 #include "tensor/cpu/vector_math.h"
@@ -16,19 +17,22 @@ namespace tributary {
 namespace {
 
 constexpr int64_t kTile = 1024;
-static_assert(kTile % Instruction::kBlock == 0);
+// Tiles, and the runs of the register loop, are best a multiple of this. A shorter run is not worth
+// the instructions that start it.
+constexpr int64_t kRunStep = 64;
+constexpr int64_t kRunsAtOnce = 64;
 constexpr size_t kMaxArguments = 3;
 
 // An input of the loop, or the result of one of its ops.
 struct Slot {
-  size_t width;
-  // Set for an input that is smaller than the loop, and is spread into a tile of its own.
+  DType dtype;
+  // Set for an input that is smaller than the loop. It is read in place along each run of the
+  // register loop, or else is spread into a tile of its own.
   std::optional<StridedReader> spread;
   bool constant = false;
   // Whether each tile of a spread input is the same.
   bool repeats = false;
   bool is_temporary = false;
-  bool is_string = false;
   size_t scratch_offset = 0;
 };
 
@@ -43,12 +47,22 @@ struct CompiledOp {
 // The ops as instructions, which store only what the very next op does not use up.
 class RegisterProgram {
  public:
-  // Returns nothing if an op has no instruction. The first `inputs` slots hold the loop's inputs.
-  static std::optional<RegisterProgram> Of(std::span<const CompiledOp> ops, int inputs) {
-    std::vector<int> readers(inputs + ops.size());
-    for (const CompiledOp& op : ops) {
-      if (!FindCode(op.kernel, 0)) return std::nullopt;
-      for (const int slot : op.slots) ++readers[slot];
+  // Returns nothing if an op has no instruction. The slots are the inputs, and then the ops.
+  static std::optional<RegisterProgram> Of(std::span<const CompiledOp> ops,
+                                           std::span<const Slot> slots) {
+    const int inputs = static_cast<int>(slots.size() - ops.size());
+    const auto is_float = [&](int slot) { return slots[slot].dtype == DType::kFloat32; };
+    std::vector<int> readers(slots.size());
+    for (int i = 0; i < std::ssize(ops); ++i) {
+      const CompiledOp& op = ops[i];
+      const bool can_be_called =
+          op.slots.size() == 1 && is_float(op.slots[0]) && is_float(inputs + i);
+      if (!FindCode(op.kernel, 0) && !can_be_called) return std::nullopt;
+      for (const int slot : op.slots) {
+        ++readers[slot];
+        if (!is_float(slot) && slots[slot].spread && slots[slot].spread->strides().back() == 0)
+          return std::nullopt;
+      }
     }
     const auto is = [&](int slot, VectorOp vector_op) {
       return slot >= inputs &&
@@ -76,33 +90,46 @@ class RegisterProgram {
           product >= 0 ? arguments[0] == product : arguments.size() == 2 && arguments[1] == held;
       const bool is_held = arguments[side] == held;
       if (held >= 0 && readers[held] > int{is_held}) program.Add(Instruction::kStore, held);
-      if (!is_held) program.Add(Instruction::kLoad, arguments[side]);
+      if (!is_held) {
+        const bool has_booleans = !is_float(arguments[side]) && arguments[side] < inputs;
+        program.Add(has_booleans ? Instruction::kLoadCondition : Instruction::kLoad,
+                    arguments[side]);
+      }
+      const int code = FindCode(kernel, side).value_or(Instruction::kCall);
       if (product >= 0) {
         for (const int factor : ops[product - inputs].slots)
           program.Add(Instruction::kAddProduct, factor);
+      } else if (code == Instruction::kSelect) {
+        for (const int choice : {1, 2}) program.Add(code, arguments[choice]);
+      } else if (code == Instruction::kCall) {
+        program.Add(code, -1, kernel);
       } else {
-        program.Add(FindCode(kernel, side).value_or(0),
-                    side == 1 ? arguments.front() : arguments.back());
+        program.Add(code, side == 1 ? arguments.front() : arguments.back());
       }
       held = slot;
     }
-    program.Add(Instruction::kStore, held);
+    program.Add(is_float(held) ? Instruction::kStore : Instruction::kStoreCondition, held);
     return program;
   }
 
-  void Run(std::span<const Slot> slots, const Places& places, int64_t count) const {
-    absl::InlinedVector<Instruction, 48> bound(instructions_.begin(), instructions_.end());
+  // `bind(slot, instruction)` says where an operand is.
+  template <typename Bind>
+  void Run(int64_t runs, int64_t length, const Bind& bind) const {
+    alignas(kBlockAlignment) std::array<float, Instruction::kBlock> of_calls;
+    absl::InlinedVector<Instruction, 32> bound(instructions_.begin(), instructions_.end());
     for (size_t i = 0; i < bound.size(); ++i) {
-      const Slot& slot = slots[slots_[i]];
-      bound[i].memory = static_cast<float*>(places[slots_[i]]);
-      bound[i].advances = !slot.constant && !slot.is_temporary;
+      if (slots_[i] >= 0) {
+        bind(slots_[i], bound[i]);
+      } else {
+        bound[i].memory = of_calls.data();
+      }
     }
-    RunInstructions(bound, count);
+    RunInstructions(bound, runs, length);
   }
 
  private:
-  void Add(int code, int slot) {
-    instructions_.push_back({code});
+  void Add(int code, int slot, SpanKernel kernel = nullptr) {
+    instructions_.push_back({code, kernel});
     slots_.push_back(slot);
   }
 
@@ -112,38 +139,69 @@ class RegisterProgram {
 
 // The slots are the inputs, then the ops.
 struct TiledKernel {
-  void operator()(const Buffers& buffers) const {
-    InRuns(size, least_run, tile, [&](int64_t begin, int64_t end) {
-      const TileScratch own(begin == 0 ? 0 : scratch_bytes);
-      Run(buffers, begin == 0 ? buffers.scratch : own.get(), begin, end);
-    });
+  void operator()(const Buffers& buffers, int64_t first, int64_t count) const {
+    run_length > 0 ? AlongRuns(buffers, first, first + count)
+                   : ByTiles(buffers, first, first + count);
   }
 
-  void Run(const Buffers& buffers, std::byte* scratch, int64_t first, int64_t end) const {
-    const size_t inputs = slots.size() - ops.size();
-    Places places;
+  // Where element `offset` of a whole input or of the output is, and else a slot's scratch.
+  void* PlaceOf(const Buffers& buffers, size_t index, int64_t offset) const {
+    const Slot& slot = slots[index];
+    if (slot.spread || slot.is_temporary) return buffers.scratch + slot.scratch_offset;
+    const void* const first = index + 1 == slots.size() ? buffers.output : buffers.inputs[index];
+    return static_cast<std::byte*>(const_cast<void*>(first)) + offset * Width(slot.dtype);
+  }
+
+  void AlongRuns(const Buffers& buffers, int64_t first, int64_t end) const {
+    static constexpr std::array<int64_t, kRunsAtOnce> kZeros{};
+    std::array<int64_t, kRunsAtOnce> whole;
+    for (int64_t begin = first; begin < end;) {
+      const int64_t length = std::min(run_length - begin % run_length, end - begin);
+      const int64_t runs = length == run_length ? std::min((end - begin) / length, kRunsAtOnce) : 1;
+      for (int64_t run = 0; run < runs; ++run) whole[run] = run * length;
+      program->Run(runs, length, [&](int index, Instruction& instruction) {
+        const Slot& slot = slots[index];
+        void* const place = PlaceOf(buffers, index, begin - first);
+        instruction.memory = slot.spread ? const_cast<void*>(buffers.inputs[index]) : place;
+        instruction.offsets = slot.is_temporary || slot.constant ? kZeros.data() : whole.data();
+        instruction.is_number = slot.spread && slot.spread->strides().back() == 0;
+        instruction.advances = !slot.is_temporary && !instruction.is_number;
+        if (!slot.spread || slot.constant) return;
+        slot.spread->FindOffsets(begin, length,
+                                 {static_cast<int64_t*>(place), static_cast<size_t>(runs)});
+        instruction.offsets = static_cast<const int64_t*>(place);
+      });
+      begin += runs * length;
+    }
+  }
+
+  void ByTiles(const Buffers& buffers, int64_t first, int64_t end) const {
+    Places places(slots.size());
     // A tile of strings cannot live in raw scratch memory.
     std::vector<std::vector<std::string>> strings;
-    for (const Slot& slot : slots) {
-      places.push_back(scratch + slot.scratch_offset);
-      if (slot.is_string) places.back() = strings.emplace_back(tile).data();
-    }
-    for (int64_t begin = first, count = 0; begin < end; begin += count) {
-      count = std::min(tile, end - begin);
-      const bool in_registers = program && count % Instruction::kBlock == 0;
-      // Without an input to broadcast, one call covers all the whole tiles.
-      if (in_registers && !spreads) count = std::max((end - begin) / tile * tile, count);
-      for (size_t i = 0; i < inputs; ++i) {
+    for (int64_t begin = first; begin < end; begin += tile) {
+      const int64_t count = std::min(tile, end - begin);
+      for (size_t i = 0; i < slots.size(); ++i) {
         const Slot& slot = slots[i];
-        if (!slot.spread) {
-          places[i] = const_cast<std::byte*>(buffers.in<std::byte>(i)) + begin * slot.width;
-        } else if (begin == first || !slot.repeats) {
-          slot.spread->Read(buffers.inputs[i], begin, std::min(count, tile), places[i]);
-        }
+        if (!slot.spread || begin == first) places[i] = PlaceOf(buffers, i, begin - first);
+        if (!slot.spread || (begin > first && slot.repeats)) continue;
+        if (begin == first && slot.dtype == DType::kString)
+          places[i] = strings.emplace_back(tile).data();
+        slot.spread->Read(buffers.inputs[i], begin, program && slot.constant ? 1 : count,
+                          places[i]);
       }
-      places.back() = buffers.out<std::byte>() + begin * slots.back().width;
-      in_registers ? program->Run(slots, places, count) : RunOps(places, count);
+      program ? RunProgram(places, count) : RunOps(places, count);
     }
+  }
+
+  void RunProgram(const Places& places, int64_t count) const {
+    static constexpr int64_t kZero = 0;
+    program->Run(1, count, [&](int index, Instruction& instruction) {
+      instruction.memory = places[index];
+      instruction.offsets = &kZero;
+      instruction.is_number = slots[index].constant;
+      instruction.advances = !slots[index].constant && !slots[index].is_temporary;
+    });
   }
 
   void RunOps(const Places& places, int64_t count) const {
@@ -155,14 +213,13 @@ struct TiledKernel {
     }
   }
 
-  int64_t size;
   int64_t tile;
-  int64_t least_run;
+  // If this is not zero, the program reads every input in place, along runs of this length.
+  int64_t run_length = 0;
   size_t scratch_bytes = 0;
   std::vector<Slot> slots;
   std::vector<CompiledOp> ops;
   std::optional<RegisterProgram> program;
-  bool spreads = false;
 };
 
 // After how many elements of the loop a broadcast input starts again.
@@ -174,7 +231,7 @@ int64_t PeriodOf(const TensorSpec& input, const Dims& dims) {
 // A tile that is a multiple of an input's period needs that input, such as a bias, spread only
 // once.
 int64_t ChooseTile(std::span<const TensorSpec> inputs, const Dims& dims) {
-  int64_t unit = Instruction::kBlock;
+  int64_t unit = kRunStep;
   for (const TensorSpec& input : inputs) {
     const int64_t common = std::lcm(unit, std::min(PeriodOf(input, dims), 2 * kTile + 1));
     if (common <= 2 * kTile) unit = common;
@@ -199,11 +256,8 @@ Kernel ElementwiseLoop::Finish() && {
   const int64_t size = Product(dims_);
   const auto is_whole = [size](const TensorSpec& input) { return input.size() == size; };
   const auto is_string = [](const TensorSpec& input) { return input.dtype == DType::kString; };
-  // Strings are charged to the job of the thread that makes them.
-  const bool has_strings =
-      std::ranges::any_of(inputs_, is_string) || ops_.back().result == DType::kString;
-  TiledKernel kernel{size, ChooseTile(inputs_, dims_), has_strings ? size : kTileElements};
-  if (size < 2 * kernel.least_run && ops_.size() == 1 &&
+  TiledKernel kernel{ChooseTile(inputs_, dims_)};
+  if (size < kTileElements && ops_.size() == 1 &&
       std::ranges::equal(ops_[0].arguments, std::views::iota(0, static_cast<int>(inputs_.size())),
                          {}, &Ref::index) &&
       std::ranges::all_of(inputs_, is_whole)) {
@@ -213,31 +267,48 @@ Kernel ElementwiseLoop::Finish() && {
   }
 
   const auto reserve = [&](Slot& slot) {
+    static_assert(kRunsAtOnce * sizeof(int64_t) <= Instruction::kBlock * sizeof(float));
     slot.scratch_offset = kernel.scratch_bytes;
-    kernel.scratch_bytes += AlignUp(kernel.tile * slot.width);
+    kernel.scratch_bytes +=
+        AlignUp(std::max(kernel.tile * Width(slot.dtype), Instruction::kBlock * sizeof(float)));
   };
+  int64_t run_length = size;
   for (const TensorSpec& input : inputs_) {
-    Slot& slot = kernel.slots.emplace_back(Width(input.dtype));
+    Slot& slot = kernel.slots.emplace_back(input.dtype);
     if (is_whole(input)) continue;
     slot.spread = StridedReader::Broadcasting(input, dims_);
     slot.constant = input.size() == 1;
     slot.repeats = kernel.tile % PeriodOf(input, dims_) == 0;
-    slot.is_string = is_string(input);
-    kernel.spreads |= !slot.constant;
+    run_length = std::min(run_length, slot.spread->dims().back());
     reserve(slot);
   }
   for (const LoopOp& op : ops_) {
-    reserve(kernel.slots.emplace_back(Width(op.result)));
+    reserve(kernel.slots.emplace_back(op.result));
     kernel.slots.back().is_temporary = &op != &ops_.back();
     CompiledOp& compiled = kernel.ops.emplace_back(op.kernel);
     for (const Ref& value : op.arguments) {
       compiled.slots.push_back(value.index + (value.is_input ? 0 : inputs_.size()));
     }
   }
-  if (size >= kTile)
-    kernel.program = RegisterProgram::Of(kernel.ops, static_cast<int>(inputs_.size()));
-  const size_t scratch_bytes = kernel.scratch_bytes;
-  return {std::move(kernel), scratch_bytes};
+  const auto has_code = [](const LoopOp& op) { return FindCode(op.kernel, 0).has_value(); };
+  if (size >= kRunStep && std::ranges::any_of(ops_, has_code))
+    kernel.program = RegisterProgram::Of(kernel.ops, kernel.slots);
+  if (kernel.program && run_length >= kRunStep) kernel.run_length = run_length;
+  ItemWork work{.items = size,
+                .output_bytes = static_cast<int64_t>(Width(ops_.back().result)),
+                .scratch_bytes = kernel.scratch_bytes,
+                .least = kTileElements,
+                .step = kernel.tile};
+  // Strings are charged to the job of the thread that makes them.
+  if (size < kTileElements || std::ranges::any_of(inputs_, is_string) ||
+      ops_.back().result == DType::kString) {
+    return {[size, loop = std::move(kernel)](const Buffers& buffers) { loop(buffers, 0, size); },
+            work.scratch_bytes};
+  }
+  for (const TensorSpec& input : inputs_)
+    work.input_bytes.push_back(is_whole(input) ? Width(input.dtype) : 0);
+  work.run = std::move(kernel);
+  return InItems(std::move(work));
 }
 
 }  // namespace tributary

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <string>
 #include <variant>
 #include <vector>
@@ -53,12 +54,15 @@ struct Buffers {
   }
 };
 
+struct ItemWork;
+
 // An op made ready for one site whose dimensions are all known and whose result is not empty.
-// `run` allocates nothing but text, and throws an Error on elements that it cannot accept. One
-// thread at a time may call it.
+// `run` allocates no tensors, and throws an Error on elements that it cannot accept.
 struct Kernel {
   std::function<void(const Buffers&)> run;
   size_t scratch_bytes = 0;
+  // If this is set, the same work can also be done a few items at a time. See tiling.h.
+  std::shared_ptr<const ItemWork> work;
 };
 
 // An element-wise op on `count` contiguous elements of each operand. The output may be one of the

@@ -1,11 +1,13 @@
 #include "tensor/cpu/lines.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <span>
 
 #include "tensor/cpu/tiling.h"
 #include "tensor/cpu/vector_math.h"
+#include "tensor/cpu/vector_reductions.h"
 #include "tensor/cpu/vector_targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -21,6 +23,8 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
+constexpr int64_t kMostLines = 128;
+
 // Some neighbouring lines, which pass through each step together.
 template <typename T>
 class Lines {
@@ -28,27 +32,26 @@ class Lines {
   Lines(int64_t count, int64_t length) : count_(count), length_(length) {}
 
   void Softmax(const T* x, T* y) const {
-    EachLine([&](int64_t at) HWY_ATTR { Shift(x + at, VectorMax(x + at, length_), y + at); });
-    Exp(y, y);
-    EachLine([&](int64_t at) HWY_ATTR {
-      const V total = hn::Set(kTag, VectorSum(y + at, length_));
+    Column most, totals;
+    Exponentials(x, y, most, totals);
+    EachLine([&](int64_t at, int64_t line) HWY_ATTR {
+      const V total = hn::Set(kTag, totals[line]);
       Map(y + at, [&](V e) HWY_ATTR { return hn::Div(e, total); }, y + at);
     });
   }
 
   void LogSoftmax(const T* x, T* y) const {
-    EachLine([&](int64_t at) HWY_ATTR {
-      const T most = VectorMax(x + at, length_);
-      Shift(x + at, most, y + at);
-      Lines(1, length_).Exp(y + at, y + at);
-      const V first = hn::Set(kTag, most);
-      const V second = hn::Set(kTag, std::log(VectorSum(y + at, length_)));
+    Column most, totals;
+    Exponentials(x, y, most, totals);
+    Apply(VectorOp::kLog, totals.data(), totals.data(), count_);
+    EachLine([&](int64_t at, int64_t line) HWY_ATTR {
+      const V first = hn::Set(kTag, most[line]), second = hn::Set(kTag, totals[line]);
       Map(y + at, [&](V v) HWY_ATTR { return hn::Sub(hn::Sub(v, first), second); }, x + at);
     });
   }
 
   void SoftmaxBackward(const T* g, const T* y, T* out) const {
-    EachLine([&](int64_t at) HWY_ATTR {
+    EachLine([&](int64_t at, int64_t /*line*/) HWY_ATTR {
       const V dot =
           hn::Set(kTag, Total([](V a, V b) HWY_ATTR { return hn::Mul(a, b); }, g + at, y + at));
       Map(out + at, [&](V a, V b) HWY_ATTR { return hn::Mul(b, hn::Sub(a, dot)); }, g + at, y + at);
@@ -56,9 +59,11 @@ class Lines {
   }
 
   void LogSoftmaxBackward(const T* g, const T* y, T* out) const {
-    Exp(y, out);
-    EachLine([&](int64_t at) HWY_ATTR {
-      const V total = hn::Set(kTag, VectorSum(g + at, length_));
+    Apply(VectorOp::kExp, y, out, count_ * length_);
+    Column totals;
+    reductions_.sum_lines(g, count_, length_, totals.data());
+    EachLine([&](int64_t at, int64_t line) HWY_ATTR {
+      const V total = hn::Set(kTag, totals[line]);
       Map(
           out + at, [&](V a, V p) HWY_ATTR { return hn::NegMulAdd(p, total, a); }, g + at,
           out + at);
@@ -66,18 +71,28 @@ class Lines {
   }
 
   void Standardize(const T* x, T epsilon, bool centres, T* y) const {
-    EachLine([&](int64_t at) HWY_ATTR {
-      const Moments moments = Measure(x + at, epsilon, centres);
+    EachLine([&](int64_t at, int64_t /*line*/) HWY_ATTR {
+      const V centre = CentreOf(x + at, centres);
+      const auto square = [&](V v)
+                              HWY_ATTR { return hn::Mul(hn::Sub(v, centre), hn::Sub(v, centre)); };
+      const Moments moments = {centre, hn::Set(kTag, ScaleOf(Total(square, x + at), epsilon))};
       Map(y + at, [&](V v) HWY_ATTR { return moments.Standard(v); }, x + at);
     });
   }
 
   void StandardizeBackward(const T* g, const T* x, T epsilon, bool centres, T* out) const {
-    EachLine([&](int64_t at) HWY_ATTR {
-      const Moments moments = Measure(x + at, epsilon, centres);
-      const V mean = hn::Set(kTag, centres ? Mean(VectorSum(g + at, length_)) : 0);
-      const auto along = [&](V a, V v) HWY_ATTR { return hn::Mul(a, moments.Standard(v)); };
-      const V slope = hn::Set(kTag, Mean(Total(along, g + at, x + at)));
+    EachLine([&](int64_t at, int64_t /*line*/) HWY_ATTR {
+      const V centre = CentreOf(x + at, centres);
+      const auto [squares, total, along] = Totals(
+          [&](V a, V v) HWY_ATTR {
+            const V centred = hn::Sub(v, centre);
+            return std::array{hn::Mul(centred, centred), a, hn::Mul(a, centred)};
+          },
+          g + at, x + at);
+      const T scale = ScaleOf(squares, epsilon);
+      const Moments moments = {centre, hn::Set(kTag, scale)};
+      const V mean = hn::Set(kTag, centres ? Mean(total) : 0),
+              slope = hn::Set(kTag, Mean(along) * scale);
       const auto rest = [&](V a, V v) HWY_ATTR {
         return hn::Mul(hn::NegMulAdd(moments.Standard(v), slope, hn::Sub(a, mean)), moments.scale);
       };
@@ -89,6 +104,7 @@ class Lines {
   static constexpr hn::ScalableTag<T> kTag{};
   static constexpr int64_t kLanes = hn::MaxLanes(kTag);
   using V = hn::Vec<hn::ScalableTag<T>>;
+  using Column = std::array<T, kMostLines>;  // A number for each line.
 
   struct Moments {
     HWY_INLINE V Standard(V x) const { return hn::Mul(hn::Sub(x, mean), scale); }
@@ -98,7 +114,7 @@ class Lines {
 
   template <typename Visit>
   HWY_INLINE void EachLine(const Visit& visit) const {
-    for (int64_t line = 0; line < count_; ++line) visit(line * length_);
+    for (int64_t line = 0; line < count_; ++line) visit(line * length_, line);
   }
 
   template <typename Function, typename... In>
@@ -111,52 +127,72 @@ class Lines {
       hn::StoreN(function(hn::LoadN(kTag, in + i, length - i)...), kTag, out + i, length - i);
   }
 
-  // Blocks are added in float64, so that the error does not grow with a line's length.
+  // The sum of each of the vectors that `function` gives. Blocks are added in float64, so that the
+  // error does not grow with a line's length.
   template <typename Function, typename... In>
-  HWY_INLINE T Total(const Function& function, In... in) const {
-    constexpr int64_t kBlock = 64 * kLanes;
-    double total = 0;
+  HWY_INLINE auto Totals(const Function& function, In... in) const {
+    using Terms = decltype(function(hn::LoadU(kTag, in)...));
+    constexpr int64_t kBlock = 64 * kLanes, kCount = std::tuple_size_v<Terms>;
+    std::array<double, kCount> totals{};
     for (int64_t i = 0; i < length_;) {
       const int64_t end = std::min(i + kBlock, length_);
-      V even = hn::Zero(kTag), odd = even;
+      Terms even{}, odd{};
       for (; i + 2 * kLanes <= end; i += 2 * kLanes) {
-        even = hn::Add(even, function(hn::LoadU(kTag, in + i)...));
-        odd = hn::Add(odd, function(hn::LoadU(kTag, in + i + kLanes)...));
+        const Terms first = function(hn::LoadU(kTag, in + i)...),
+                    second = function(hn::LoadU(kTag, in + i + kLanes)...);
+        for (int k = 0; k < kCount; ++k) {
+          even[k] = hn::Add(even[k], first[k]);
+          odd[k] = hn::Add(odd[k], second[k]);
+        }
       }
       for (; i < end; i += kLanes) {
-        const V terms = function(hn::LoadN(kTag, in + i, end - i)...);
-        even = hn::Add(even, hn::IfThenElseZero(hn::FirstN(kTag, end - i), terms));
+        const Terms terms = function(hn::LoadN(kTag, in + i, end - i)...);
+        for (int k = 0; k < kCount; ++k)
+          even[k] = hn::Add(even[k], hn::IfThenElseZero(hn::FirstN(kTag, end - i), terms[k]));
       }
-      total += hn::ReduceSum(kTag, hn::Add(even, odd));
+      for (int k = 0; k < kCount; ++k) totals[k] += hn::ReduceSum(kTag, hn::Add(even[k], odd[k]));
     }
-    return static_cast<T>(total);
+    std::array<T, kCount> rounded;
+    std::ranges::copy(totals, rounded.begin());
+    return rounded;
+  }
+
+  template <typename Function, typename... In>
+  HWY_INLINE T Total(const Function& function, In... in) const {
+    return Totals([&](auto... v) HWY_ATTR { return std::array<V, 1>{function(v...)}; }, in...)[0];
   }
 
   T Mean(T total) const { return total / static_cast<T>(length_); }
 
-  HWY_INLINE Moments Measure(const T* x, T epsilon, bool centres) const {
-    const V mean = hn::Set(kTag, centres ? Mean(Total([](V v) HWY_ATTR { return v; }, x)) : 0);
-    const auto square = [&](V v) HWY_ATTR { return hn::Mul(hn::Sub(v, mean), hn::Sub(v, mean)); };
-    return {mean, hn::Set(kTag, 1 / std::sqrt(Mean(Total(square, x)) + epsilon))};
+  HWY_INLINE V CentreOf(const T* x, bool centres) const {
+    return hn::Set(kTag, centres ? Mean(Total([](V v) HWY_ATTR { return v; }, x)) : 0);
+  }
+  T ScaleOf(T squares, T epsilon) const { return 1 / std::sqrt(Mean(squares) + epsilon); }
+
+  // Writes exp(x - most) to `y`.
+  void Exponentials(const T* x, T* y, Column& most, Column& totals) const {
+    reductions_.max_lines(x, count_, length_, most.data());
+    EachLine([&](int64_t at, int64_t line) HWY_ATTR {
+      const V by = hn::Set(kTag, most[line]);
+      Map(y + at, [&](V v) HWY_ATTR { return hn::Sub(v, by); }, x + at);
+    });
+    Apply(VectorOp::kExp, y, y, count_ * length_);
+    reductions_.sum_lines(y, count_, length_, totals.data());
   }
 
-  HWY_INLINE void Shift(const T* x, T by, T* y) const {
-    Map(y, [by](V v) HWY_ATTR { return hn::Sub(v, hn::Set(kTag, by)); }, x);
+  static void Apply(VectorOp op, const void* x, T* y, int64_t count) {
+    FindVectorKernel(op, DTypeOf<T>())(&x, y, count);
   }
 
-  void Exp(const void* x, T* y) const {
-    FindVectorKernel(VectorOp::kExp, DTypeOf<T>())(&x, y, count_ * length_);
-  }
-
+  const VectorReductions<T>& reductions_ = VectorReductions<T>::Get();
   int64_t count_, length_;
 };
 
 template <typename T>
-void RunLines(LineOp op, bool centres, const Buffers& buffers, int64_t begin, int64_t end,
-              int64_t length) {
-  const int64_t at_once = std::max<int64_t>(1024 / length, 1);
-  for (int64_t line = begin; line < end; line += at_once) {
-    const Lines<T> lines(std::min(at_once, end - line), length);
+void RunLines(LineOp op, bool centres, const Buffers& buffers, int64_t count, int64_t length) {
+  const int64_t at_once = std::clamp<int64_t>(1024 / length, 1, kMostLines);
+  for (int64_t line = 0; line < count; line += at_once) {
+    const Lines<T> lines(std::min(at_once, count - line), length);
     const auto in = [&](int operand) { return buffers.in<T>(operand) + line * length; };
     T* const out = buffers.out<T>() + line * length;
     switch (op) {
@@ -198,11 +234,17 @@ HWY_EXPORT(FindLines);
 Kernel LineKernel(LineOp op, const OpSite& site) {
   const int64_t length = Product(std::span(site.result.dims).subspan(site.integer(0)));
   const bool centres = site.attributes.size() > 1 && site.flag(1);
-  return {[=, run = HWY_DYNAMIC_DISPATCH(FindLines)(site.result.dtype),
-           lines = site.result.size() / length](const Buffers& buffers) {
-    InRuns(lines, ItemsPerTile(2 * length), 1,
-           [&](int64_t begin, int64_t end) { run(op, centres, buffers, begin, end, length); });
-  }};
+  const int64_t bytes = length * Width(site.result.dtype);
+  Dims input_bytes;
+  for (const TensorSpec& operand : site.operands)
+    input_bytes.push_back(operand.rank() > 0 ? bytes : 0);
+  const auto run = HWY_DYNAMIC_DISPATCH(FindLines)(site.result.dtype);
+  return InItems({.items = site.result.size() / length,
+                  .input_bytes = input_bytes,
+                  .output_bytes = bytes,
+                  .run = [=](const Buffers& buffers, int64_t /*first*/,
+                             int64_t count) { run(op, centres, buffers, count, length); },
+                  .least = ItemsPerTile(2 * length)});
 }
 
 }  // namespace tributary

@@ -5,10 +5,10 @@
 #include <utility>
 
 #include "base/error.h"
+#include "tensor/cpu/float_moves.h"
 #include "tensor/cpu/scalar_math.h"
 #include "tensor/cpu/strided.h"
 #include "tensor/cpu/tiling.h"
-#include "tensor/cpu/transpose.h"
 
 namespace tributary {
 namespace {
@@ -18,29 +18,41 @@ int64_t LeastRun(DType dtype, int64_t each = 1) {
   return dtype == DType::kString ? INT64_MAX / 2 : ItemsPerTile(each);
 }
 
-void ReadAll(const StridedReader& reader, const void* source, const TensorSpec& result,
-             void* output) {
-  InRuns(result.size(), LeastRun(result.dtype), kBlockAlignment, [&](int64_t begin, int64_t end) {
-    reader.Read(source, begin, end - begin,
-                static_cast<std::byte*>(output) + begin * Width(result.dtype));
+// Copies `count` elements from position `first` on.
+void ReadAll(const StridedReader& reader, const void* source, DType dtype, int64_t first,
+             int64_t count, void* output) {
+  InRuns(count, LeastRun(dtype), kBlockAlignment, [&](int64_t begin, int64_t end) {
+    reader.Read(source, first + begin, end - begin,
+                static_cast<std::byte*>(output) + begin * Width(dtype));
   });
 }
 
-Kernel Reading(StridedReader reader, const TensorSpec& result) {
-  return {[reader = std::move(reader), result](const Buffers& buffers) {
-    ReadAll(reader, buffers.inputs[0], result, buffers.output);
-  }};
+// A kernel whose result, and each of whose first `divided` operands, has `items` equal parts.
+// `copy(buffers, count)` makes that many parts of the result.
+template <typename Copy>
+Kernel InParts(const OpSite& site, int64_t items, size_t divided, Copy copy) {
+  const DType dtype = site.result.dtype;
+  if (items == 1 || dtype == DType::kString || site.result.size() < kTileElements)
+    return {[items, copy = std::move(copy)](const Buffers& buffers) { copy(buffers, items); }};
+  const auto bytes = [&](const TensorSpec& x) -> int64_t {
+    return x.size() / items * Width(dtype);
+  };
+  Dims input_bytes(site.operands.size(), 0);
+  std::ranges::transform(std::span(site.operands).first(divided), input_bytes.begin(), bytes);
+  return InItems({items, input_bytes, bytes(site.result),
+                  [copy = std::move(copy)](const Buffers& buffers, int64_t /*first*/,
+                                           int64_t count) { copy(buffers, count); }});
 }
 
 // A permutation of floats that moves their last axis is many transpositions of matrices.
-Kernel Transposing(const Dims& dims, const Dims& strides) {
+Kernel Transposing(const OpSite& site, int64_t items, const Dims& dims, const Dims& strides) {
   const auto across = std::ranges::find(strides, 1) - strides.begin();
   const Dims targets = RowMajorStrides(dims);
   Dims others = dims;
   others[across] = others.back() = 1;
-  const int64_t rows = dims.back(), columns = dims[across];
-  return {[=](const Buffers& buffers) {
-    InRuns(Product(others), ItemsPerTile(rows * columns), 1, [&](int64_t begin, int64_t end) {
+  const int64_t rows = dims.back(), columns = dims[across], each = Product(others) / items;
+  return InParts(site, items, 1, [=](const Buffers& buffers, int64_t count) {
+    InRuns(count * each, ItemsPerTile(rows * columns), 1, [&](int64_t begin, int64_t end) {
       for (int64_t matrix = begin; matrix < end; ++matrix) {
         int64_t from = 0, to = 0;
         for (int64_t axis = std::ssize(dims), rest = matrix; axis-- > 0; rest /= others[axis]) {
@@ -51,7 +63,7 @@ Kernel Transposing(const Dims& dims, const Dims& strides) {
                         targets[across], rows, columns);
       }
     });
-  }};
+  });
 }
 
 int64_t Position(int64_t index, int64_t size) {
@@ -119,21 +131,38 @@ int64_t CheckedIndex(int64_t index, int64_t size, bool wrap) {
 }
 
 Kernel BroadcastKernel(const OpSite& site) {
-  return Reading(StridedReader::Broadcasting(site.operands[0], site.result.dims), site.result);
+  const DType dtype = site.result.dtype;
+  const int64_t size = site.result.size();
+  const auto run = [dtype,
+                    reader = StridedReader::Broadcasting(site.operands[0], site.result.dims)](
+                       const Buffers& buffers, int64_t first, int64_t count) {
+    ReadAll(reader, buffers.inputs[0], dtype, first, count, buffers.output);
+  };
+  if (dtype == DType::kString || size < kTileElements)
+    return {[run, size](const Buffers& buffers) { run(buffers, 0, size); }};
+  return InItems({size, {0}, static_cast<int64_t>(Width(dtype)), run});
 }
 
 Kernel PermuteKernel(const OpSite& site) {
   const Dims own = RowMajorStrides(site.dims(0));
+  const Dims& order = site.ints(0);
   Dims strides;
-  for (const int64_t axis : site.ints(0)) strides.push_back(own[axis]);
-  StridedReader reader(site.result.dtype, site.result.dims, strides);
+  for (const int64_t axis : order) strides.push_back(own[axis]);
+  int64_t items = 1;
+  for (int axis = 0; axis < std::ssize(order) && order[axis] == axis; ++axis)
+    items *= site.dims(0)[axis];
+  const DType dtype = site.result.dtype;
+  const StridedReader reader(dtype, site.result.dims, strides);
   constexpr int64_t kLeastSide = 8;
   const Dims &dims = reader.dims(), &steps = reader.strides();
-  if (site.result.dtype == DType::kFloat32 && steps.back() != 1 &&
+  if (dtype == DType::kFloat32 && steps.back() != 1 &&
       std::min(dims.back(), dims[std::ranges::find(steps, 1) - steps.begin()]) >= kLeastSide) {
-    return Transposing(dims, steps);
+    return Transposing(site, items, dims, steps);
   }
-  return Reading(std::move(reader), site.result);
+  return InParts(site, items, 1,
+                 [=, each = site.result.size() / items](const Buffers& buffers, int64_t count) {
+                   ReadAll(reader, buffers.inputs[0], dtype, 0, count * each, buffers.output);
+                 });
 }
 
 Kernel ConcatKernel(const OpSite& site) {
@@ -141,33 +170,36 @@ Kernel ConcatKernel(const OpSite& site) {
   std::vector<int64_t> runs;
   runs.reserve(site.operands.size());
   for (const TensorSpec& operand : site.operands) runs.push_back(operand.size() / shape.outer);
-  return VisitDType(site.result.dtype, [&]<typename T>() -> Kernel {
-    return {[shape, runs](const Buffers& buffers) {
-      const int64_t width = shape.length * shape.inner;
-      InRuns(shape.outer, LeastRun(DTypeOf<T>(), width), 1, [&](int64_t begin, int64_t end) {
-        T* out = buffers.out<T>() + begin * width;
-        for (int64_t row = begin; row < end; ++row) {
-          for (size_t i = 0; i < runs.size(); ++i)
-            out = std::copy_n(buffers.in<T>(i) + row * runs[i], runs[i], out);
-        }
-      });
-    }};
+  return VisitDType(site.result.dtype, [&]<typename T>() {
+    return InParts(
+        site, shape.outer, runs.size(), [shape, runs](const Buffers& buffers, int64_t count) {
+          const int64_t width = shape.length * shape.inner;
+          InRuns(count, LeastRun(DTypeOf<T>(), width), 1, [&](int64_t begin, int64_t end) {
+            T* out = buffers.out<T>() + begin * width;
+            for (int64_t row = begin; row < end; ++row) {
+              for (size_t i = 0; i < runs.size(); ++i)
+                out = std::copy_n(buffers.in<T>(i) + row * runs[i], runs[i], out);
+            }
+          });
+        });
   });
 }
 
 Kernel NarrowKernel(const OpSite& site) {
   const int64_t axis = site.integer(0);
-  const int64_t count = site.sizes[0];
-  const int64_t step = count > 1 ? site.integer(1) : 1;
+  const int64_t length = site.sizes[0];
+  const int64_t step = length > 1 ? site.integer(1) : 1;
   const AroundAxis shape(site.dims(0), axis);
   Dims strides = RowMajorStrides(site.dims(0));
   strides[axis] *= step;
-  return {[=, reader = StridedReader(site.result.dtype, site.result.dims, strides),
-           result = site.result, width = Width(site.result.dtype)](const Buffers& buffers) {
+  const DType dtype = site.result.dtype;
+  const StridedReader reader(dtype, site.result.dims, strides);
+  return InParts(site, shape.outer, 1, [=](const Buffers& buffers, int64_t count) {
     const int64_t start = CheckedIndex(*buffers.in<int64_t>(1), shape.length, false);
-    CheckedIndex(start + (count - 1) * step, shape.length, false);
-    ReadAll(reader, buffers.in<std::byte>(0) + start * shape.inner * width, result, buffers.output);
-  }};
+    CheckedIndex(start + (length - 1) * step, shape.length, false);
+    ReadAll(reader, buffers.in<std::byte>(0) + start * shape.inner * Width(dtype), dtype, 0,
+            count * length * shape.inner, buffers.output);
+  });
 }
 
 Kernel TakeKernel(const OpSite& site) {

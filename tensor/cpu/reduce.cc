@@ -11,6 +11,7 @@
 #include "tensor/cpu/strided.h"
 #include "tensor/cpu/tiling.h"
 #include "tensor/cpu/vector_math.h"
+#include "tensor/cpu/vector_reductions.h"
 #include "tensor/storage/block_cache.h"
 
 namespace tributary {
@@ -36,31 +37,29 @@ T Combine(T a, T b) {
 template <Reduction kReduction, typename T>
 class Pass {
  public:
-  explicit Pass(AroundAxis shape)
-      : shape_(shape), add_(kPairwise ? FindVectorKernel(VectorOp::kAdd, DTypeOf<T>()) : nullptr) {}
+  static constexpr bool kPairwise = kReduction == Reduction::kSum && scalar::Floating<T>;
 
-  int64_t result_size() const { return shape_.outer * shape_.inner; }
+  explicit Pass(AroundAxis shape, int64_t sequential_rows = kSequentialRows)
+      : shape_(shape), sequential_rows_(sequential_rows) {}
+
   int64_t spare_size() const {
-    const auto blocks = static_cast<uint64_t>(shape_.length / kSequentialRows);
+    const auto blocks = static_cast<uint64_t>(shape_.length / sequential_rows_);
     return kPairwise ? std::bit_width(blocks) * shape_.inner : 0;
   }
 
-  // Each result is computed by one thread.
-  void Run(const T* in, T* out, T* spare) const {
-    const auto [outer, length, inner] = shape_;
-    if (outer == 1) {
-      constexpr int64_t kLine = kBlockAlignment / sizeof(T);
-      return InRuns(inner, std::max(ItemsPerTile(length), 4 * kLine), kLine,
-                    [&](int64_t begin, int64_t end) {
-                      Columns(in + begin, length, end - begin, out + begin, spare + begin);
-                    });
-    }
-    InRuns(outer, ItemsPerTile(length * inner), 1, [&](int64_t begin, int64_t end) {
-      const TileScratch own(begin == 0 ? 0 : spare_size() * sizeof(T));
-      for (int64_t i = begin; i < end; ++i)
-        Rows(in + i * length * inner, length, out + i * inner,
-             begin == 0 ? spare : reinterpret_cast<T*>(own.get()));
-    });
+  // The items are those of the outer dimension.
+  ItemWork AsItems() const {
+    constexpr int64_t kWidth = sizeof(T);
+    return {.items = shape_.outer,
+            .input_bytes = {shape_.length * shape_.inner * kWidth},
+            .output_bytes = shape_.inner * kWidth,
+            .run =
+                [*this](const Buffers& buffers, int64_t /*first*/, int64_t count) {
+                  Run(buffers.in<T>(0), count, buffers.out<T>(),
+                      reinterpret_cast<T*>(buffers.scratch));
+                },
+            .scratch_bytes = spare_size() * sizeof(T),
+            .least = ItemsPerTile(shape_.length * shape_.inner)};
   }
 
   // At most as many `rows` as the shape has.
@@ -69,50 +68,60 @@ class Pass {
   }
 
  private:
-  static constexpr bool kPairwise = kReduction == Reduction::kSum && scalar::Floating<T>;
+  // Each result is computed by one thread.
+  void Run(const T* in, int64_t count, T* out, T* spare) const {
+    const int64_t length = shape_.length, inner = shape_.inner;
+    if constexpr (kPairwise) {
+      if (inner == 1) return VectorReductions<T>::Get().sum_lines(in, count, length, out);
+    }
+    constexpr int64_t kLine = kBlockAlignment / sizeof(T);
+    const int64_t least = std::max(ItemsPerTile(length), 8 * kLine);
+    for (int64_t i = 0; i < count; ++i, in += length * inner, out += inner) {
+      InRuns(inner, least, 8 * kLine, [&](int64_t begin, int64_t end) {
+        Columns(in + begin, length, end - begin, out + begin, spare + begin);
+      });
+    }
+  }
 
   // Reduces the first `width` elements of each row.
   void Columns(const T* in, int64_t rows, int64_t width, T* out, T* spare) const {
     const int64_t inner = shape_.inner;
-    if constexpr (kPairwise) {
-      if (inner == 1) {
-        *out = VectorSum(in, rows);
-        return;
-      }
-      if (rows > kSequentialRows) {
-        Columns(in, rows / 2, width, out, spare);
-        Columns(in + rows / 2 * inner, rows - rows / 2, width, spare, spare + inner);
-        return Accumulate(spare, width, out);
-      }
-    }
     if (rows == 0) {
       std::fill_n(out, width, static_cast<T>(kReduction == Reduction::kProduct));
       return;
     }
-    if constexpr (kReduction == Reduction::kMax && scalar::Floating<T>) {
+    if constexpr (kPairwise) {
+      const auto& vectors = VectorReductions<T>::Get();
+      if (inner == 1) return vectors.sum_lines(in, 1, rows, out);
+      if (rows <= sequential_rows_) return vectors.sum_rows(in, rows, inner, width, out);
+      Columns(in, rows / 2, width, out, spare);
+      Columns(in + rows / 2 * inner, rows - rows / 2, width, spare, spare + inner);
+      const std::array<const void*, 2> halves = {out, spare};
+      return FindVectorKernel(VectorOp::kAdd, DTypeOf<T>())(halves.data(), out, width);
+    } else if constexpr (kReduction == Reduction::kMax && scalar::Floating<T>) {
+      if (inner == 1) VectorReductions<T>::Get().max_lines(in, 1, rows, out);
       // Which of several zeros is the greatest depends on their order.
-      *out = inner == 1 ? VectorMax(in, rows) : 0;
-      if (*out != 0) return;
+      if (inner == 1 && *out != 0) return;
     }
     std::copy_n(in, width, out);
-    for (int64_t row = 1; row < rows; ++row) Accumulate(in + row * inner, width, out);
-  }
-
-  void Accumulate(const T* row, int64_t width, T* out) const {
-    if constexpr (kPairwise) {
-      add_(std::array<const void*, 2>{out, row}.data(), out, width);
-    } else {
-      for (int64_t i = 0; i < width; ++i) out[i] = Combine<kReduction>(out[i], row[i]);
+    for (int64_t row = 1; row < rows; ++row) {
+      for (int64_t i = 0; i < width; ++i) out[i] = Combine<kReduction>(out[i], in[row * inner + i]);
     }
   }
 
   AroundAxis shape_;
-  SpanKernel add_;
+  int64_t sequential_rows_;
 };
+
+// Into how many equal blocks the pairwise sum of these rows halves them.
+int64_t CountEqualBlocks(int64_t rows) {
+  return rows > kSequentialRows && rows % 2 == 0 ? 2 * CountEqualBlocks(rows / 2) : 1;
+}
 
 // One pass for each run of neighbouring axes, from the last run to the first.
 template <Reduction kReduction, typename T>
 Kernel Reduce(Dims dims, Dims axes) {
+  using Pass = Pass<kReduction, T>;
   if (Product(dims) == 0 || axes.empty()) {
     // One pass with nothing to read, or with one row to copy.
     Dims kept = dims;
@@ -120,32 +129,20 @@ Kernel Reduce(Dims dims, Dims axes) {
     dims = {Product(dims) == 0 ? 0 : 1, Product(kept)};
     axes = {0};
   }
-  std::vector<Pass<kReduction, T>> passes;
-  while (!axes.empty()) {
-    int64_t first = axes.back();
-    for (axes.pop_back(); !axes.empty() && axes.back() == first - 1; axes.pop_back()) {
-      dims[first - 1] *= std::exchange(dims[first], 1);
-      --first;
-    }
-    passes.emplace_back(AroundAxis(dims, first));
-    dims[first] = 1;
+  int64_t first = axes.back();
+  for (axes.pop_back(); !axes.empty() && axes.back() == first - 1; axes.pop_back()) {
+    dims[first - 1] *= std::exchange(dims[first], 1);
+    --first;
   }
-  int64_t scratch_size = 0;
-  for (const auto& pass : passes) {
-    scratch_size += pass.spare_size() + (&pass == &passes.back() ? 0 : pass.result_size());
-  }
-  return {[passes](const Buffers& buffers) {
-            const T* in = buffers.in<T>(0);
-            T* free = reinterpret_cast<T*>(buffers.scratch);
-            for (const auto& pass : passes) {
-              T* const out = &pass == &passes.back()
-                                 ? buffers.out<T>()
-                                 : std::exchange(free, free + pass.result_size());
-              pass.Run(in, out, free);
-              in = out;
-            }
-          },
-          scratch_size * sizeof(T)};
+  const AroundAxis shape(dims, first);
+  dims[first] = 1;
+  const bool is_last = std::ranges::all_of(axes, [&](int64_t axis) { return dims[axis] == 1; });
+  const int64_t blocks =
+      Pass::kPairwise && shape.outer == 1 && shape.inner > 1 ? CountEqualBlocks(shape.length) : 1;
+  ItemWork work = Pass({{shape.outer * blocks, shape.length / blocks, shape.inner}, 1}).AsItems();
+  if (blocks > 1) work.finish = InItems(Pass({{blocks, shape.inner}, 0}, 2).AsItems());
+  if (!is_last) work.finish = Reduce<kReduction, T>(dims, axes);
+  return InItems(std::move(work));
 }
 
 template <Reduction kReduction, typename T>

@@ -1,13 +1,14 @@
 #include "tensor/cpu/row_update.h"
 
 #include <algorithm>
-#include <cmath>
+#include <array>
 #include <span>
 #include <utility>
 
 #include "tensor/cpu/movement.h"
 #include "tensor/cpu/strided.h"
 #include "tensor/cpu/tiling.h"
+#include "tensor/cpu/vector_math.h"
 
 namespace tributary {
 namespace {
@@ -26,26 +27,29 @@ class RowUpdate {
 
   // Writes the rows from `begin` up to `end`. `picks` are in order.
   void Write(std::span<const Pick> picks, int64_t begin, int64_t end) const {
-    const TileScratch scratch(width_ * sizeof(T));
-    T* const sum = reinterpret_cast<T*>(scratch.get());
+    const TileScratch scratch(3 * width_ * sizeof(T));
+    T *const zeros = reinterpret_cast<T*>(scratch.get()), *const scales = zeros + width_,
+             *const sum = scales + width_;
+    std::fill_n(std::fill_n(zeros, width_, T{0}), width_, scale_);
     auto pick = std::ranges::lower_bound(picks, Pick{begin, 0});
     while (pick != picks.end() && pick->first < end) {
       const int64_t row = pick->first;
       WriteUnpicked(std::exchange(begin, row + 1), row);
-      std::fill_n(sum, width_, T{0});
-      for (; pick != picks.end() && pick->first == row; ++pick) {
-        for (int64_t i = 0; i < width_; ++i) sum[i] += values_[pick->second * width_ + i];
-      }
-      for (int64_t i = 0; i < width_; ++i)
-        out_[row * width_ + i] = base_[row * width_ + i] + scale_ * sum[i];
+      for (const T* before = zeros; pick != picks.end() && pick->first == row; ++pick, before = sum)
+        Apply(add_, before, values_ + pick->second * width_, sum);
+      Apply(multiply_, scales, sum, sum);
+      Apply(add_, base_ + row * width_, sum, out_ + row * width_);
     }
     WriteUnpicked(begin, end);
   }
 
-  // Only adding a negative zero leaves every number as it is.
-  bool SkipsRows() const { return base_ == out_ && std::isfinite(scale_) && std::signbit(scale_); }
+  bool SkipsRows() const { return base_ == out_ && LeavesOtherRows(scale_); }
 
  private:
+  void Apply(SpanKernel kernel, const T* a, const T* b, T* out) const {
+    kernel(std::array<const void*, 2>{a, b}.data(), out, width_);
+  }
+
   void WriteUnpicked(int64_t begin, int64_t end) const {
     if (SkipsRows()) return;
     std::transform(base_ + begin * width_, base_ + end * width_, out_ + begin * width_,
@@ -57,6 +61,8 @@ class RowUpdate {
   T* out_;
   int64_t width_;
   T scale_;
+  SpanKernel add_ = FindVectorKernel(VectorOp::kAdd, DTypeOf<T>());
+  SpanKernel multiply_ = FindVectorKernel(VectorOp::kMultiply, DTypeOf<T>());
 };
 
 template <typename T>

@@ -2,8 +2,71 @@
 
 #include <algorithm>
 #include <array>
+#include <type_traits>
+
+#include "tensor/cpu/float_moves.h"
 
 namespace tributary {
+namespace {
+
+// A row-major position, and its offset under other strides.
+class Cursor {
+ public:
+  Cursor(const Dims& dims, const Dims& strides, int64_t begin)
+      : last_(static_cast<int>(dims.size()) - 1), dims_(dims.data()), strides_(strides.data()) {
+    for (int i = last_; i >= 0; --i) {
+      const int64_t rest = begin < dims_[i] ? 0 : begin / dims_[i];
+      position_[i] = begin - rest * dims_[i];
+      offset_ += position_[i] * strides_[i];
+      begin = rest;
+    }
+  }
+
+  int64_t offset() const { return offset_; }
+  // How many places remain on an axis, which is counted from the last.
+  int64_t Left(int back) const {
+    return back > last_ ? 1 : dims_[last_ - back] - position_[last_ - back];
+  }
+
+  // Requires that `count` is at most Left(back).
+  void Advance(int back, int64_t count) {
+    int axis = last_ - back;
+    position_[axis] += count;
+    offset_ += count * strides_[axis];
+    for (; axis > 0 && position_[axis] == dims_[axis]; --axis) {
+      offset_ += strides_[axis - 1] - position_[axis] * strides_[axis];
+      position_[axis] = 0;
+      ++position_[axis - 1];
+    }
+  }
+
+ private:
+  const int last_;
+  const int64_t* const dims_;
+  const int64_t* const strides_;
+  std::array<int64_t, kMaxRank> position_;
+  int64_t offset_ = 0;
+};
+
+template <typename T>
+void CopyRows(int64_t rows, int64_t columns, const T* in, int64_t row_stride, int64_t stride,
+              T* out) {
+  if constexpr (std::is_same_v<T, float>) {
+    return CopyFloats({1, rows, columns}, in, {0, row_stride, stride}, out, {0, columns, 1});
+  }
+  for (int64_t row = 0; row < rows; ++row, out += columns) {
+    const T* const from = in + row * row_stride;
+    if (stride == 0) {
+      std::fill_n(out, columns, T(*from));
+    } else if (stride == 1) {
+      std::copy_n(from, columns, out);
+    } else {
+      for (int64_t i = 0; i < columns; ++i) out[i] = from[i * stride];
+    }
+  }
+}
+
+}  // namespace
 
 StridedReader::StridedReader(DType dtype, const Dims& dims, const Dims& strides)
     : read_(VisitDType(dtype, []<typename T>() { return &ReadAs<T>; })) {
@@ -32,37 +95,27 @@ StridedReader StridedReader::Broadcasting(const TensorSpec& source, const Dims& 
 template <typename T>
 void StridedReader::ReadAs(const StridedReader& self, const void* source, int64_t begin,
                            int64_t count, void* output) {
-  const int last = static_cast<int>(self.dims_.size()) - 1;
-  const int64_t* const dims = self.dims_.data();
-  const int64_t* const strides = self.strides_.data();
-  std::array<int64_t, kMaxRank> position{};
-  int64_t offset = 0;
-  for (int i = last; i >= 0 && begin > 0; --i) {
-    position[i] = begin % dims[i];
-    begin /= dims[i];
-    offset += position[i] * strides[i];
-  }
+  const int64_t width = self.dims_.back(), stride = self.strides_.back();
+  const int64_t row_stride = self.dims_.size() > 1 ? self.strides_.end()[-2] : 0;
   T* out = static_cast<T*>(output);
-  const int64_t stride = strides[last];
-  while (count > 0) {
-    const T* const in = static_cast<const T*>(source) + offset;
-    const int64_t run = std::min(count, dims[last] - position[last]);
-    if (stride == 0) {
-      std::fill_n(out, run, T(*in));
-    } else if (stride == 1) {
-      std::copy_n(in, run, out);
-    } else {
-      for (int64_t i = 0; i < run; ++i) out[i] = in[i * stride];
-    }
-    out += run;
-    count -= run;
-    position[last] += run;
-    offset += run * stride;
-    for (int i = last; i > 0 && position[i] == dims[i]; --i) {
-      offset += strides[i - 1] - position[i] * strides[i];
-      position[i] = 0;
-      ++position[i - 1];
-    }
+  if (count == 0) return;
+  for (Cursor cursor(self.dims_, self.strides_, begin); count > 0;) {
+    const int64_t run = std::min(count, cursor.Left(0));
+    // Whole rows of the last two dimensions go together.
+    const int64_t rows =
+        run == width && count >= 2 * run ? std::min(count / run, cursor.Left(1)) : 1;
+    CopyRows(rows, run, static_cast<const T*>(source) + cursor.offset(), row_stride, stride, out);
+    out += rows * run;
+    count -= rows * run;
+    rows > 1 ? cursor.Advance(1, rows) : cursor.Advance(0, run);
+  }
+}
+
+void StridedReader::FindOffsets(int64_t begin, int64_t step, std::span<int64_t> offsets) const {
+  Cursor cursor(dims_, strides_, begin);
+  for (int64_t& offset : offsets) {
+    offset = cursor.offset();
+    cursor.Advance(0, step);
   }
 }
 

@@ -2,6 +2,7 @@
 #define TRIBUTARY_TENSOR_CPU_STRIDED_H_
 
 #include <cstdint>
+#include <span>
 
 #include "tensor/storage/spec.h"
 
@@ -20,6 +21,10 @@ class StridedReader {
   void Read(const void* source, int64_t begin, int64_t count, void* output) const {
     read_(*this, source, begin, count, output);
   }
+
+  // Gives where the source has each of some positions, which go from `begin` on in steps of `step`.
+  // If there are several, the step must divide both `begin` and the last of dims().
+  void FindOffsets(int64_t begin, int64_t step, std::span<int64_t> offsets) const;
 
   const Dims& dims() const { return dims_; }
   const Dims& strides() const { return strides_; }

@@ -6,6 +6,8 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <span>
 
 #include "absl/functional/function_ref.h"
 #include "base/tiles.h"
@@ -53,26 +55,13 @@ class Cut {
 template <typename Run>
 void InRuns(int64_t size, int64_t least, int64_t step, const Run& run) {
   // With a few tiles each, a thread that starts late does not hold up the rest.
-  constexpr int kTilesOfThread = 4;
+  constexpr int kTilesOfThread = 8;
   const int threads = size < 2 * least ? 1 : ThreadsForTiles();
   if (threads == 1) return run(0, size);
   const Cut cut(size, least, step, std::min(threads * kTilesOfThread, kMaxTiles));
   ForEachTile(cut.count(),
               [&](int tile) { run(cut.begin(tile), cut.begin(tile) + cut.length(tile)); });
 }
-
-// How many bytes lie between neighbouring items of a cut, in a kernel's two operands and its
-// result.
-struct ItemStrides {
-  std::array<int64_t, 2> inputs;
-  int64_t output = 0;
-  // If this is not zero, each tile gives that many floats, and the result is their sum in order.
-  int64_t summed = 0;
-};
-
-// A kernel that runs `make(length)` on each run of `cut`, whether or not threads are idle, so that
-// its bits follow from the cut alone. Several threads may call what `make` gives at once.
-Kernel InTiles(const Cut& cut, absl::FunctionRef<Kernel(int64_t)> make, const ItemStrides& strides);
 
 // The scratch memory of one tile. It comes from the running thread's cache of blocks.
 class TileScratch {
@@ -90,6 +79,60 @@ class TileScratch {
   const size_t bytes_;
   void* const block_;
 };
+
+// Like InRuns, but calls `run(begin, end, memory)`. The first run's memory is `scratch`, and each
+// other run has as many bytes of its own.
+template <typename Run>
+void InRunsWithScratch(int64_t size, int64_t least, int64_t step, std::span<std::byte> scratch,
+                       const Run& run) {
+  InRuns(size, least, step, [&](int64_t begin, int64_t end) {
+    const TileScratch own(begin == 0 ? 0 : scratch.size());
+    run(begin, end, begin == 0 ? scratch.data() : own.get());
+  });
+}
+
+// A kernel's work as equal items, each of which gives the next stretch of the output. No bit
+// depends on which items are computed together, so threads may share them, and a plan may take a
+// few of them through several kernels while they are in the cache.
+struct ItemWork {
+  int64_t items;
+  // For each operand, the bytes of one item. Zero means that any item may read all of it.
+  Dims input_bytes;
+  int64_t output_bytes;
+  // Computes `count` items, from number `first` on, at which the buffers point. Several threads may
+  // call it at once.
+  std::function<void(const Buffers&, int64_t first, int64_t count)> run;
+  size_t scratch_bytes = 0;
+  // The fewest items that are worth a thread. The default is for a `run` that finds its own.
+  int64_t least = INT64_MAX / 2;
+  // `run` is fastest on a multiple of this many items.
+  int64_t step = 1;
+  // If this is set, the items are partial results, and it makes the op's result of them.
+  Kernel finish;
+};
+
+// Does what `work.run` does, with the help of idle threads.
+void RunItems(const ItemWork& work, const Buffers& buffers, int64_t first, int64_t count);
+// The kernel that runs all the items.
+Kernel InItems(ItemWork work);
+
+// How many bytes lie between neighbouring items of a cut, in a kernel's two operands and its
+// result.
+struct ItemStrides {
+  std::array<int64_t, 2> inputs;
+  int64_t output = 0;
+  // If this is not zero, each tile gives that many floats, and the result is their sum in order.
+  int64_t summed = 0;
+};
+
+// A kernel that runs `make(length)` on each run of `cut`, whether or not threads are idle, so that
+// its bits follow from the cut alone. Several threads may call what `make` gives at once.
+Kernel InTiles(const Cut& cut, absl::FunctionRef<Kernel(int64_t)> make, const ItemStrides& strides);
+
+// A kernel whose result is the sum, in order, of the `size` floats that `run` gives for each run of
+// `cut`. Each call of `run` has `scratch_bytes` of its own.
+Kernel SumOfTiles(const Cut& cut, int64_t size, size_t scratch_bytes,
+                  std::function<void(const Buffers&, int64_t begin, int64_t end)> run);
 
 }  // namespace tributary
 

@@ -24,6 +24,7 @@ void AddNormalizationOps(OpTable& table);
 void AddPoolingOps(OpTable& table);
 void AddRaggedOps(OpTable& table);
 void AddRandomOps(OpTable& table);
+void AddRecurrentOps(OpTable& table);
 void AddReductionOps(OpTable& table);
 void AddSegmentOps(OpTable& table);
 void AddShapeOps(OpTable& table);

@@ -35,6 +35,7 @@ constexpr auto kFamilies = std::to_array<Family>({
     {"Pooling", AddPoolingOps, true},
     {"Ragged tensors", AddRaggedOps},
     {"Random draws", AddRandomOps},
+    {"Recurrent layers", AddRecurrentOps},
     {"Reductions", AddReductionOps, true},
     {"Repeating, splitting and padding", AddManipulationOps},
     {"Segments", AddSegmentOps},

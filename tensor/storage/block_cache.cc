@@ -16,6 +16,8 @@ namespace {
 
 constexpr std::align_val_t kAlignment{kBlockAlignment};
 constexpr size_t kLargestCached = size_t{16} << 20;
+// A block this large that its thread has no room for is kept for the others.
+constexpr size_t kLeastShared = size_t{4} << 20;
 constexpr size_t kMaxCachedBytes = size_t{48} << 20;
 
 struct SizeClass {
@@ -112,7 +114,8 @@ void* AllocateBlock(size_t bytes) {
   if (bytes > kLargestCached) return LargeBlocks::Get().Take(bytes);
   const SizeClass size = ClassOf(bytes);
   FreeListNode*& list = cache.lists[size.index];
-  if (list == nullptr) return NewBlock(size.bytes);
+  if (list == nullptr)
+    return size.bytes < kLeastShared ? NewBlock(size.bytes) : LargeBlocks::Get().Take(size.bytes);
   cache.bytes -= size.bytes;
   return std::exchange(list, list->next);
 }
@@ -121,7 +124,9 @@ void FreeBlock(void* block, size_t bytes) {
   if (!kReusesBlocks) return ::operator delete(block, kAlignment);
   if (bytes > kLargestCached) return LargeBlocks::Get().Return(block, bytes);
   const SizeClass size = ClassOf(bytes);
-  if (cache.bytes + size.bytes > kMaxCachedBytes) return DeleteBlock(block);
+  if (cache.bytes + size.bytes > kMaxCachedBytes)
+    return size.bytes < kLeastShared ? DeleteBlock(block)
+                                     : LargeBlocks::Get().Return(block, size.bytes);
   thread_local const DrainAtThreadExit drain;
   cache.bytes += size.bytes;
   cache.lists[size.index] = new (block) FreeListNode{cache.lists[size.index]};

@@ -5,14 +5,13 @@
 
 #include "base/error.h"
 #include "base/random.h"
-#include "base/thread_pool.h"
 #include "compiler/autodiff/reverse.h"
 #include "compiler/ir/builder.h"
-#include "executors/plan/plan.h"
 #include "gtest/gtest.h"
 #include "tensor/core_functions.h"
 #include "tensor/dispatch.h"
 #include "tensor/storage/block_cache.h"
+#include "tests/executors/traced_code.h"
 
 namespace {
 
@@ -38,41 +37,6 @@ void* operator new(size_t bytes, std::align_val_t alignment) {
 namespace tributary {
 namespace {
 
-using Code = std::function<Tensors(const Tensors&)>;
-
-Tensor Random(const Dims& dims, uint64_t seed) {
-  RandomStream stream(seed);
-  std::vector<float> values(Product(dims));
-  for (float& value : values) value = static_cast<float>(stream.Normal());
-  return Tensor::Of<float>(dims, values);
-}
-
-// `code` on float32 arrays of these ranks, whose dimensions only a run knows.
-ir::Expr Trace(const std::vector<int>& ranks, const Code& code) {
-  std::vector<ir::Type> types;
-  types.reserve(ranks.size());
-  for (const int rank : ranks)
-    types.push_back(ir::Type::Tensor({DType::kFloat32, Dims(rank, kUnknown)}));
-  return ir::Builder().Function(ir::Builder::ScopeKind::kLocal, ir::Type::Struct(types),
-                                [&](const ir::Expr& parameter) {
-                                  Tensors inputs;
-                                  for (const ir::Expr& leaf : ir::Leaves(parameter))
-                                    inputs.push_back(ir::ToTensor(leaf));
-                                  std::vector<ir::Expr> outputs;
-                                  for (const Tensor& output : code(inputs))
-                                    outputs.push_back(ir::ToExpr(output));
-                                  return ir::MakeStruct(outputs);
-                                });
-}
-
-class LocalFunctions : public testing::Test {
- protected:
-  const JobContext job;
-  const Invocation invocation;
-  const std::atomic<bool> cancelled = false;
-  const Context context{job, invocation, cancelled};
-};
-
 // Random ops on earlier values, so that plans meet sharing, views, broadcasts and dead ends.
 Tensors RandomCode(const Tensors& inputs, uint64_t seed) {
   RandomStream stream(seed);
@@ -80,15 +44,17 @@ Tensors RandomCode(const Tensors& inputs, uint64_t seed) {
   for (int i = 0; i < 14; ++i) {
     const Tensor a = values[values.size() - 1 - stream.Below(3)];
     const Tensor b = values[stream.Below(values.size())];
-    const std::function<Tensor()> ops[] = {[&] { return a + b; },
-                                           [&] { return b - a; },
-                                           [&] { return Tanh(a * b); },
-                                           [&] { return Maximum(a, 0.5); },
-                                           [&] { return Where(a < 0, b, a); },
-                                           [&] { return a - Max(b); },
-                                           [&] { return StopGradient(b); },
-                                           [&] { return Reshape(Flatten(a, 0, -1), ShapeOf(a)); },
-                                           [&] { return Sum(a, Dims{-1}, {}, true); }};
+    const std::function<Tensor()> ops[] = {
+        [&] { return a + b; },
+        [&] { return b - a; },
+        [&] { return Tanh(a * b); },
+        [&] { return Maximum(a, 0.5); },
+        [&] { return Where(a < 0, b, a); },
+        [&] { return Where(b <= inputs[2], 2, a * inputs[2] + b); },
+        [&] { return a - Max(b); },
+        [&] { return StopGradient(b); },
+        [&] { return Reshape(Flatten(a, 0, -1), ShapeOf(a)); },
+        [&] { return Sum(a, Dims{-1}, {}, true); }};
     values.push_back(ops[stream.Below(std::size(ops))]());
   }
   return {values.back(), values[stream.Below(values.size())], values[stream.Below(values.size())]};
@@ -116,28 +82,14 @@ Tensors RandomUpdates(const Tensors& inputs, uint64_t seed) {
   return {values.back(), any(), any()};
 }
 
-void ExpectTheBitsOfRunningOpByOp(const LocalFunction& function, const Code& code,
-                                  const std::function<Tensors()>& inputs, const Context& context) {
-  const Tensors expected = code(inputs());
-  // Arguments that the caller holds must survive; those that it gives away may be overwritten.
-  const Tensors held = inputs();
-  Value given = ToValue(inputs());
-  const Value results[] = {function.Call(ToValue(held), context),
-                           function.Call(std::move(given), context)};
-  for (size_t i = 0; i < expected.size(); ++i) {
-    for (const Value& result : results) EXPECT_TRUE(Identical(result[i].tensor, expected[i]));
-    EXPECT_TRUE(Identical(held[i], inputs()[i]));
-  }
-}
-
 TEST_F(LocalFunctions, APlanGivesTheBitsOfRunningOpByOp) {
   for (uint64_t seed = 0; seed < 200 && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
     const Code code = [seed](const Tensors& inputs) { return RandomCode(inputs, seed); };
     const LocalFunction function(Trace({2, 2, 1}, code));
-    for (const int64_t rows : {3, 70, 3, 1}) {
-      const auto inputs = [rows] {
-        return Tensors{Random({rows, 37}, 1), Random({rows, 37}, 2), Random({37}, 3)};
+    for (const auto [rows, n] : {std::pair(3, 37), {70, 37}, {3, 37}, {1, 37}, {70, 301}}) {
+      const auto inputs = [rows, n] {
+        return Tensors{Random({rows, n}, 1), Random({rows, n}, 2), Random({n}, 3)};
       };
       ExpectTheBitsOfRunningOpByOp(function, code, inputs, context);
     }
@@ -149,7 +101,7 @@ TEST_F(LocalFunctions, UpdatesByProductsGiveTheBitsOfRunningOpByOp) {
     SCOPED_TRACE(seed);
     const Code code = [seed](const Tensors& inputs) { return RandomUpdates(inputs, seed); };
     const LocalFunction function(Trace({2, 2, 2}, code));
-    for (const int64_t n : {1, 7, 50, 70}) {
+    for (const int64_t n : {1, 7, 30, 50, 70}) {
       const auto inputs = [n] {
         return Tensors{Random({n, n}, 1), Random({n, n}, 2), Random({n, n}, 3)};
       };
@@ -158,88 +110,21 @@ TEST_F(LocalFunctions, UpdatesByProductsGiveTheBitsOfRunningOpByOp) {
   }
 }
 
-// Layers and products, on arrays that are large enough to be cut into tiles.
-Tensors RandomLayers(const Tensors& inputs, uint64_t seed) {
-  RandomStream stream(seed);
-  Tensors values = {inputs[0], inputs[1]};
-  const Attributes last = {int64_t{1}}, centred = {int64_t{1}, true};
-  for (int i = 0; i < 6; ++i) {
-    const Tensor a = values.back(), b = values[stream.Below(values.size())];
-    const std::function<Tensor()> ops[] = {
-        [&] { return nn::Softmax(a + inputs[2]); },
-        [&] { return Apply("ops.log_softmax_backward", {a, nn::LogSoftmax(b, -1)}, last); },
-        [&] { return Apply("ops.standardize_backward", {a, b, 1e-5}, centred); },
-        [&] { return nn::Gelu(Where(a < b, a, inputs[2]), "none"); },
-        [&] { return Tanh(Matmul(a, Apply("ops.matmul", {a, b}, {true, false}))); },
-        [&] { return MatrixTranspose(MatrixTranspose(a) - Max(b, 1)) + Mean(b, 0); }};
-    values.push_back(ops[stream.Below(std::size(ops))]());
-  }
-  return {values.back(), values[3], values[5]};
-}
-
-TEST_F(LocalFunctions, AnyNumberOfThreadsGivesTheBitsOfRunningOpByOp) {
-  for (uint64_t seed = 0; seed < 12 && !HasFailure(); ++seed) {
-    const Code code = [seed](const Tensors& inputs) { return RandomLayers(inputs, seed); };
-    const LocalFunction function(Trace({2, 2, 1}, code));
-    for (const auto [rows, columns] : {std::pair(1000, 200), {24, 1500}}) {
-      const Tensors inputs = {Random({rows, columns}, 1), Random({rows, columns}, 2),
-                              Random({columns}, 3)};
-      const Tensors expected = code(inputs);
-      for (const int threads : {1, 2, 7}) {
-        ThreadPool pool(threads);
-        const ThreadPool::Guest guest(&pool);
-        const Value results = function.Call(ToValue(inputs), context);
-        for (size_t i = 0; i < expected.size(); ++i)
-          EXPECT_TRUE(Identical(results[i].tensor, expected[i])) << seed << " on " << threads;
-      }
-    }
-  }
-}
-
-size_t CountKernels(const ir::Expr& function, const Value& arguments) {
-  const plan::Routine routine(function);
-  std::vector<Leaf> registers(routine.registers);
-  for (size_t i = 0; i < arguments.size(); ++i) registers[routine.arguments[i]] = arguments[i];
-  size_t count = 0;
-  for (const plan::Instruction& instruction : routine.body.instructions)
-    count += plan::Plan(std::get<plan::Segment>(instruction.kind), registers).kernel_count();
-  return count;
-}
-
 TEST_F(LocalFunctions, AnUpdateByAProductIsOneKernelThatWritesInPlace) {
   const ir::Expr update = Trace({2, 2, 2}, [](const Tensors& x) {
     return Tensors{x[0] - 0.1 * Apply("ops.matmul", {x[1], x[2]}, {true, false})};
   });
   Value arguments = ToValue({Random({200, 300}, 1), Random({10, 200}, 2), Random({10, 300}, 3)});
-  EXPECT_EQ(CountKernels(update, arguments), 1);
+  EXPECT_EQ(ScheduleOf(update, arguments).calls.size(), 1);
   const void* const memory = arguments[0].tensor.data();
   EXPECT_EQ(LocalFunction(update).Call(std::move(arguments), context)[0].tensor.data(), memory);
-}
-
-TEST_F(LocalFunctions, AnUpdateOfRowsIsOneKernelWithTheBitsOfTheDenseUpdate) {
-  const Tensor picked = Tensor::Of<int64_t>({2, 3}, std::vector<int64_t>{7, -1, 7, 0, 7, 399});
-  for (const double rate : {0.1, -0.1, 0.0, double{INFINITY}}) {
-    const Code code = [&](const Tensors& x) {
-      const Tensor next = x[0] - rate * Scatter(ZerosLike(x[0]), picked, x[1], 0, true);
-      return Tensors{next, x[1]};
-    };
-    // Half of the table is negative zeros.
-    const auto inputs = [] {
-      return Tensors{-nn::Relu(Random({400, 9}, 1)), Random({2, 3, 9}, 2)};
-    };
-    const ir::Expr update = Trace({2, 3}, code);
-    EXPECT_EQ(CountKernels(update, ToValue(inputs())), 1);
-    ExpectTheBitsOfRunningOpByOp(LocalFunction(update), code, inputs, context);
-    EXPECT_THROW(LocalFunction(update).Call(ToValue({Random({399, 9}, 1), inputs()[1]}), context),
-                 Error);
-  }
 }
 
 TEST_F(LocalFunctions, AnElementwiseChainIsOneKernelThatWritesInPlace) {
   const ir::Expr update =
       Trace({1, 1}, [](const Tensors& x) { return Tensors{x[0] - 0.1 * Tanh(x[1])}; });
   Value arguments = ToValue({Random({5000}, 1), Random({5000}, 2)});
-  EXPECT_EQ(CountKernels(update, arguments), 1);
+  EXPECT_EQ(ScheduleOf(update, arguments).calls.size(), 1);
   const void* const memory = arguments[0].tensor.data();
   EXPECT_EQ(LocalFunction(update).Call(std::move(arguments), context)[0].tensor.data(), memory);
 }

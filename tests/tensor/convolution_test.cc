@@ -125,13 +125,25 @@ TEST(ConvolutionTest, AgreesWithALoopWhereItGoesByWinograd) {
   }
 }
 
-// Each batch has two tiles of unequal sizes: by Winograd, by shifts and through oneDNN.
-TEST(ConvolutionTest, AgreesWithALoopWhereThreadsShareTheBatch) {
+// The blocks are of whole images, of rows and of parts of a row, and the last of each is short.
+TEST(ConvolutionTest, AgreesWithALoopWhereThreadsShareTheBlocks) {
   ThreadPool pool(3);
   const ThreadPool::Guest guest(&pool);
-  CheckConvolution({{5, 16, 32, 32}, {16, 16, 3, 3}, {1, 1}, {1, 1, 1, 1}}, kF32, 1e-4);
-  CheckConvolution({{5, 3, 50, 50}, {30, 3, 5, 5}}, kF32);
-  CheckConvolution({{7, 64, 20, 20}, {64, 64, 1, 1}}, kF32);
+  const Dims ones = {1, 1}, around = {1, 1, 1, 1};
+  CheckConvolution({{5, 16, 32, 32}, {16, 16, 3, 3}, ones, around}, kF32, 1e-4);
+  CheckConvolution({{1, 16, 53, 42}, {30, 16, 3, 3}, ones, {2, 0, 1, 2}}, kF32, 1e-4);
+  CheckConvolution({{1, 16, 7, 430}, {16, 16, 3, 3}, ones, around}, kF32, 1e-4);
+  const Geometry direct[] = {{{5, 3, 50, 50}, {30, 3, 5, 5}},
+                             {{7, 64, 20, 20}, {64, 64, 1, 1}},
+                             {{1, 4, 101, 67}, {7, 4, 3, 4}, {2, 2}, {1, 2, 1, 0}},
+                             {{2, 3, 1, 5001}, {5, 3, 1, 7}, {1, 2}, {0, 3, 0, 3}},
+                             {{1, 2, 5, 3500}, {3, 2, 2, 3}, {2, 3}, around, {2, 5}},
+                             {{11, 26, 9, 7}, {26, 1, 3, 3}, ones, around, ones, 26},
+                             {{9, 20, 16, 16}, {40, 1, 3, 3}, {2, 2}, around, ones, 20},
+                             {{3, 20, 8, 8}, {40, 20, 3, 3}, {2, 2}, around}};
+  for (const Geometry& c : direct) CheckConvolution(c, kF32);
+  // This one goes through oneDNN.
+  CheckConvolution({{130, 64, 5, 5}, {64, 64, 3, 3}, {2, 2}, around}, kF32);
 }
 
 TEST(ConvolutionTest, GivesExactZerosWhereItSeesOnlyZeros) {
@@ -242,6 +254,15 @@ TEST(PoolingTest, AgreesWithALoopOnRandomGeometries) {
                         {padding[0], padding[1], padding[0], padding[1]}};
     if (c.Output()[2] == 0 || c.Output()[3] == 0) continue;
     for (const DType dtype : {kF32, kF64}) CheckPools(c, Digits(dtype, c.input, trial) - 9);
+  }
+}
+
+TEST(PoolingTest, AgreesWithALoopWhereWindowsHalveTheImage) {
+  for (const int64_t columns : {1, 2}) {
+    for (const int64_t width : {2, 5, 8, 23, 32, 71}) {
+      const Geometry c = {{2, 3, 4 + width % 2, width}, {3, 1, 2, columns}, {2, columns}};
+      CheckPools(c, Digits(kF32, c.input, width) - 9);
+    }
   }
 }
 

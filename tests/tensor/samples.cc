@@ -157,6 +157,15 @@ class Samples {
     const Attributes pool = {Dims{3, 2}, Dims{2, 1}, Dims{1, 0, 1, 0}};
     Add({"ops.max_pool2d", "ops.max_pool2d_index", "ops.avg_pool2d"}, {image}, pool);
     Add({"ops.avg_pool2d_input"}, {output, 1, 2, 5, 4}, pool);
+    Add({"ops.max_pool2d_input"}, {output, Real({1, 2, 5, 4})}, pool);
+    for (const auto& [cell, recurrent, parts] : {std::tuple("lstm", 4, 8), {"gru", 3, 6}}) {
+      const Tensor weights = Real({2 * recurrent, 2}), state = Real({1, 2, 2}),
+                   z = Real({3, 2, parts, 2});
+      const Attributes name = {std::string(cell)};
+      Add({"ops.recur"}, {Real({3, 2, 4, 2}), weights, state, Sin(3 * state)}, name);
+      Add({"ops.recur_backward"}, {Sin(3 * z), z, weights}, name);
+      Add({"ops.recur_tangent"}, {Real({3, 2, 5, 2}), z, weights}, name);
+    }
   }
 
   void AddSegments() {

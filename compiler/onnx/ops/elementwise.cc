@@ -24,7 +24,12 @@ Tensor Div(const Node& node) {
 
 Tensor Power(const Node& node) {
   const DType dtype = node[0].dtype();
-  if (IsFloating(dtype)) return Pow(node[0], AsType(node[1], dtype));
+  if (IsFloating(dtype)) {
+    const Tensor exponent = AsType(node[1], dtype);
+    // Given as a Python number, a square or a cube takes only multiplications.
+    const bool is_known = exponent.is_dense() && exponent.rank() == 0;
+    return Pow(node[0], is_known ? Tensor(exponent.As<double>()) : exponent);
+  }
   const DType common = IsFloating(node[1].dtype()) ? DType::kFloat64 : DType::kInt64;
   return AsType(Pow(AsType(node[0], common), AsType(node[1], common)), dtype);
 }

@@ -1,7 +1,10 @@
+#include "tensor/ops/nn/recurrent.h"
+
 #include <algorithm>
 
 #include "base/error.h"
 #include "compiler/onnx/node.h"
+#include "tensor/ops/secrecy.h"
 
 namespace tributary::models {
 namespace {
@@ -11,6 +14,11 @@ namespace {
 constexpr int64_t kMaxUnrolled = 256;
 
 using Activation = std::function<Tensor(const Tensor&)>;
+
+// Taking the only direction would copy it.
+Tensor OfDirection(const Tensor& x, int64_t direction) {
+  return direction == 0 && x.rank() > 0 && x.dims()[0] == 1 ? Squeeze(x, Dims{0}) : x[direction];
+}
 
 // The weights of one direction.
 struct Cell {
@@ -65,6 +73,7 @@ struct Kind {
   Tensors (*step)(const Cell&, const Tensor&, const Tensors&);
   int states;
   std::vector<std::string> activations;
+  std::string cell;  // Its name for Recur, if it has one.
 };
 
 std::vector<Activation> Activations(const Node& node, const Kind& kind, int64_t direction) {
@@ -125,15 +134,51 @@ Tensor Looped(ir::Builder& builder, const Tensor& inputs, bool backwards, const 
   return unpack(last).second;
 }
 
+// Whether the layer is one that PyTorch has, which a single primitive runs.
+bool HasPrimitive(const Node& node, const Kind& kind) {
+  const onnx::AttributeProto* const given = node.Find("activations");
+  for (int i = 0; given != nullptr && i < given->strings_size(); ++i) {
+    if (given->strings(i) != kind.activations[i % kind.activations.size()]) return false;
+  }
+  for (int i = 0; i < 7; ++i) {
+    if (node.Optional(i) && IsSecret(node[i])) return false;
+  }
+  if (node.Optional(4) || node.Optional(7) || node.Flag("input_forget")) return false;
+  return kind.cell == "lstm" || (kind.cell == "gru" && node.Flag("linear_before_reset"));
+}
+
+// `bias` is that of the input.
+Tensors ByPrimitive(const Cell& cell, const Kind& kind, const Tensor& x, const Tensor& bias,
+                    bool backwards, const Tensors& state) {
+  const auto in_order = [&](const Tensor& y) {
+    return backwards ? Narrow(y, 0, Dim(y, 0) - 1, Dim(y, 0), -1) : y;
+  };
+  const Tensor weights = OfDirection(cell.node[1], cell.direction);
+  Tensor sums;
+  if (kind.cell == "lstm") {
+    sums = nn::Linear(in_order(x), weights, bias + cell.bias);
+  } else {
+    const Tensor given = nn::Linear(in_order(x), weights, bias), fresh = cell.Gate(given, 2);
+    sums = Concat({cell.Gate(given, 0, 2) + cell.Gate(cell.bias, 0, 2),
+                   BroadcastTo(cell.Gate(cell.bias, 2), ShapeOf(fresh)), fresh},
+                  2);
+  }
+  Tensors results = Recur(kind.cell, Reshape(sums, {Dim(x, 0), Dim(x, 1), 4, cell.hidden}),
+                          cell.recurrence, state);
+  results[0] = in_order(results[0]);
+  return results;
+}
+
 // The outputs at every time, and then the last state.
 Tensors RunDirection(const Node& node, const Kind& kind, int64_t direction, bool backwards) {
   const auto time_first = [&](const Tensor& x) {
     return node.Flag("layout") ? SwapAxes(x, 0, 1) : x;
   };
   const Tensor x = time_first(node[0]);
-  const Tensor recurrence = node[2][direction];
+  const Tensor recurrence = OfDirection(node[2], direction);
   const Tensor width = Dim(recurrence, 0);
-  const Tensor biases = node.Optional(3) ? node[3][direction] : Zeros({width * 2}, x.dtype());
+  const Tensor biases =
+      node.Optional(3) ? OfDirection(node[3], direction) : Zeros({width * 2}, x.dtype());
   const Cell cell{node,
                   direction,
                   Dim(recurrence, 1),
@@ -146,6 +191,8 @@ Tensors RunDirection(const Node& node, const Kind& kind, int64_t direction, bool
     state.push_back(node.Optional(5 + i) ? ExpectShape(time_first(node[5 + i])[direction], shape)
                                          : Zeros(shape, x.dtype()));
   }
+  if (HasPrimitive(node, kind))
+    return ByPrimitive(cell, kind, x, Narrow(biases, 0, 0, width), backwards, state);
   const Advance advance = [&](const Tensor& time, const Tensor& input, Tensors& current) {
     const Tensors next = kind.step(cell, input, current);
     if (!node.Optional(4)) return (current = next)[0];
@@ -153,7 +200,7 @@ Tensors RunDirection(const Node& node, const Kind& kind, int64_t direction, bool
     for (size_t i = 0; i < next.size(); ++i) current[i] = Where(is_inside, next[i], current[i]);
     return Where(is_inside, next[0], 0);
   };
-  const Tensor inputs = nn::Linear(x, node[1][direction], Narrow(biases, 0, 0, width));
+  const Tensor inputs = nn::Linear(x, OfDirection(node[1], direction), Narrow(biases, 0, 0, width));
   const Tensor outputs = x.dims()[0] >= 1 && x.dims()[0] <= kMaxUnrolled
                              ? Unrolled(inputs, backwards, advance, state)
                              : Looped(node.application.builder, inputs, backwards, advance, state);
@@ -181,8 +228,8 @@ Converter Recurrent(const Kind& kind) {
 }  // namespace
 
 void AddRecurrent(Converters& table) {
-  table.Add("GRU", Recurrent({StepGru, 1, {"Sigmoid", "Tanh"}}));
-  table.Add("LSTM", Recurrent({StepLstm, 2, {"Sigmoid", "Tanh", "Tanh"}}));
+  table.Add("GRU", Recurrent({StepGru, 1, {"Sigmoid", "Tanh"}, "gru"}));
+  table.Add("LSTM", Recurrent({StepLstm, 2, {"Sigmoid", "Tanh", "Tanh"}, "lstm"}));
   table.Add("RNN", Recurrent({StepRnn, 1, {"Tanh"}}));
 }
 

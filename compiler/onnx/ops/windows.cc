@@ -136,8 +136,10 @@ Tensor Spread(const Tensor& x, const Tensor& weight, Sweeps sweeps, int64_t grou
   return total;
 }
 
+// PyTorch gives a convolution without a bias one of zeros.
 Tensor WithBias(const Node& node, const Tensor& y) {
-  return node.Optional(2) ? y + ExtendedTo(node[2], y.rank() - 1) : y;
+  if (!node.Optional(2) || (node[2].is_dense() && All(Equal(node[2], 0)).As<bool>())) return y;
+  return y + ExtendedTo(node[2], y.rank() - 1);
 }
 
 Tensor ConvTranspose(const Node& node) {

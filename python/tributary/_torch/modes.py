@@ -164,7 +164,9 @@ class FixedDraws(TorchDispatchMode):
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        self.calls.append(repr((func, tree_map_only(torch.Tensor, _outline, (args, kwargs)))))
+        # An LSTM's last argument says only whether to keep what its backward pass needs.
+        seen = args[:-1] if func.overloadpacket is _aten.mkldnn_rnn_layer else args
+        self.calls.append(repr((func, tree_map_only(torch.Tensor, _outline, (seen, kwargs)))))
         result = func(*args, **kwargs)
         if torch.Tag.nondeterministic_seeded not in func.tags:
             return result

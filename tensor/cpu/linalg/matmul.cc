@@ -1,6 +1,7 @@
 #include "tensor/cpu/linalg/matmul.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <utility>
 
@@ -45,37 +46,29 @@ Products ProductsAt(const OpSite& site) {
   return {batch, m, site.operands[0].size() / (batch * m), n, site.flag(0), site.flag(1)};
 }
 
-// Calls `run` for each product of the batch.
-template <typename Run>
-void ForEachProduct(const Products& p, const Run& run) {
-  InRuns(p.batch, kTileTerms / (p.m * p.k * p.n) + 1, 1, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) run(i);
-  });
-}
-
 template <typename T>
 Kernel Updating(const Products& p, bool is_scaled, bool subtracts) {
   return {[=](const Buffers& buffers) {
     const T scale = is_scaled ? *buffers.in<T>(3) : T{1};
-    ForEachProduct(p, [&](int64_t i) {
-      MultiplyThin(p.shape, buffers.in<T>(1) + i * p.m * p.k, buffers.in<T>(2) + i * p.k * p.n,
-                   buffers.out<T>() + i * p.m * p.n,
-                   {buffers.in<T>(0) + i * p.m * p.n, subtracts ? -scale : scale});
+    InRuns(p.batch, kTileTerms / (p.m * p.k * p.n) + 1, 1, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        MultiplyThin(p.shape, buffers.in<T>(1) + i * p.m * p.k, buffers.in<T>(2) + i * p.k * p.n,
+                     buffers.out<T>() + i * p.m * p.n,
+                     {buffers.in<T>(0) + i * p.m * p.n, subtracts ? -scale : scale});
+      }
     });
   }};
 }
 
-// The part of the products whose result has the dimensions `part`.
+// The part of one product whose sides are `part`, in the order m, k, n.
 Kernel PartThroughOneDnn(const Products& p, const Dims& part, DType factors) {
   const auto layout = [&](DType dtype, int64_t rows, int64_t columns, const Dims& strides) {
-    const int skip = part[0] == 1;
-    const Dims dims = {part[0], rows, columns};
-    return dnnl::memory::desc({dims.begin() + skip, dims.end()}, onednn::DataType(dtype),
-                              dnnl::memory::dims(strides.begin() + skip, strides.end()));
+    return dnnl::memory::desc({rows, columns}, onednn::DataType(dtype),
+                              dnnl::memory::dims{strides[1], strides[2]});
   };
-  const dnnl::memory::desc a = layout(factors, part[1], p.k, p.a_strides);
-  const dnnl::memory::desc b = layout(factors, p.k, part[2], p.b_strides);
-  const dnnl::memory::desc c = layout(DType::kFloat32, part[1], part[2], {p.m * p.n, p.n, 1});
+  const dnnl::memory::desc a = layout(factors, part[0], part[1], p.a_strides);
+  const dnnl::memory::desc b = layout(factors, part[1], part[2], p.b_strides);
+  const dnnl::memory::desc c = layout(DType::kFloat32, part[0], part[2], {0, p.n, 1});
   return onednn::MakeKernel(
       [&](const dnnl::engine& engine, const dnnl::primitive_attr& attributes) {
         return dnnl::matmul::primitive_desc(engine, a, b, c, attributes);
@@ -83,25 +76,79 @@ Kernel PartThroughOneDnn(const Products& p, const Dims& part, DType factors) {
       {{DNNL_ARG_SRC, a}, {DNNL_ARG_WEIGHTS, b}}, {DNNL_ARG_DST, c});
 }
 
-// The tiles are runs of the batch, or else of the result's longer side.
+// A kernel whose items are the products of the batch. `one` computes a single product.
+Kernel EachProduct(const Products& p, const OpSite& site, const Kernel& one) {
+  if (p.batch == 1) return one;
+  const auto bytes = [&](const TensorSpec& x) -> int64_t {
+    return x.size() / p.batch * Width(x.dtype);
+  };
+  const int64_t a = bytes(site.operands[0]), b = bytes(site.operands[1]), c = bytes(site.result);
+  const auto run = [=](const Buffers& buffers, int64_t /*first*/, int64_t count) {
+    for (int64_t i = 0; i < count; ++i) {
+      const std::array<const void*, 2> factors = {buffers.in<std::byte>(0) + i * a,
+                                                  buffers.in<std::byte>(1) + i * b};
+      one.run({factors.data(), buffers.out<std::byte>() + i * c, buffers.scratch});
+    }
+  };
+  return InItems({p.batch, {a, b}, c, run, one.scratch_bytes, kTileTerms / (p.m * p.k * p.n) + 1});
+}
+
+// One product, whose tiles are runs of its longest side.
 Kernel ThroughOneDnn(const Products& p, DType factors) {
-  // Each tile packs or reads the whole of one factor, which narrower ones would do too often.
+  // Each tile packs, reads or writes the whole of one matrix, which narrower ones would do too
+  // often.
   constexpr int64_t kLeastSide = 192, kSideStep = 64;
-  const Dims whole = {p.batch, p.m, p.n};
-  const int axis = p.batch > 1 ? 0 : p.m > p.n ? 1 : 2;
-  const int64_t least = 8 * kTileTerms / (Product(whole) / whole[axis] * p.k) + 1;
-  const Cut cut = axis == 0 ? Cut::Even(p.batch, least)
-                            : Cut::Even(whole[axis], std::max(least, kLeastSide), kSideStep);
-  const int64_t width = Width(factors), c_strides[] = {p.m * p.n, p.n, 1};
-  return InTiles(cut,
-                 [&](int64_t length) {
-                   Dims part = whole;
-                   part[axis] = length;
-                   return PartThroughOneDnn(p, part, factors);
-                 },
-                 {.inputs = {axis == 2 ? 0 : p.a_strides[axis] * width,
-                             axis == 1 ? 0 : p.b_strides[axis] * width},
-                  .output = c_strides[axis] * int64_t{sizeof(float)}});
+  const Dims whole = {p.m, p.k, p.n};
+  const int axis = p.k > 2 * std::max(p.m, p.n) ? 1 : p.m > p.n ? 0 : 2;
+  const int64_t least = 8 * kTileTerms / (Product(whole) / whole[axis]) + 1;
+  const int64_t width = Width(factors), float_width = sizeof(float);
+  const ItemStrides strides[] = {{{p.a_strides[1] * width, 0}, p.n * float_width},
+                                 {{p.a_strides[2] * width, p.b_strides[1] * width}, 0, p.m * p.n},
+                                 {{0, p.b_strides[2] * width}, float_width}};
+  const auto make = [&](int64_t length) {
+    Dims part = whole;
+    part[axis] = length;
+    return PartThroughOneDnn(p, part, factors);
+  };
+  // The tiles of a sum each need memory for a whole result.
+  const int64_t side = std::max({least, kLeastSide, axis == 1 ? std::min(p.m, p.n) : 0});
+  return InTiles(Cut::Even(whole[axis], side, kSideStep), make, strides[axis]);
+}
+
+// Whether InCache is the fastest for these products of float32: many small ones, as attention has,
+// or a small batch times transposed weights.
+bool FitInCache(const Products& p) {
+  constexpr int64_t kSmallSide = 256, kLeastRows = 24, kMostRows = 96, kLongSum = 512;
+  if (p.m < kLeastRows || !HasThinKernel(p.shape) || p.n < 8) return false;
+  if (p.batch > 1) return std::max({p.m, p.k, p.n}) <= kSmallSide;
+  return p.shape.transpose_b && !p.shape.transpose_a && p.m <= kMostRows &&
+         p.k <= (IsThin(p.shape) ? kLongSum : 8 * kLongSum);
+}
+
+// One product. A transposed second factor is packed a panel at a time, each of which is used at
+// once.
+Kernel InCache(const Products& p) {
+  const ProductShape s = p.shape;
+  if (!s.transpose_b || s.transpose_a) {
+    return {[s](const Buffers& buffers) {
+      MultiplyThin(s, buffers.in<float>(0), buffers.in<float>(1), buffers.out<float>());
+    }};
+  }
+  constexpr int64_t kWidth = Panels<float>::kWidth;
+  const size_t bytes = s.k * kWidth * sizeof(float);
+  return {[=](const Buffers& buffers) {
+            InRunsWithScratch(s.n, kTileTerms / (s.m * s.k) + 1, kWidth, {buffers.scratch, bytes},
+                              [&](int64_t begin, int64_t end, std::byte* memory) {
+                                for (int64_t column = begin; column < end; column += kWidth) {
+                                  const Panels<float> b{reinterpret_cast<float*>(memory), s.k,
+                                                        std::min(kWidth, end - column)};
+                                  b.Pack(buffers.in<float>(1) + column * s.k, true);
+                                  b.Multiply({buffers.in<float>(0), s.k}, s.m,
+                                             {buffers.out<float>() + column, s.n});
+                                }
+                              });
+          },
+          bytes};
 }
 
 // Returns `count` elements of `factor` from `first` on as floats, which it may write to `room`.
@@ -221,29 +268,32 @@ Kernel SegmentMatmulKernel(const OpSite& site) {
 Kernel MatmulKernel(const OpSite& site) {
   const Products p = ProductsAt(site);
   if (p.k == 0) return ZeroKernel(site);
-  if (site.result.dtype == DType::kFloat32 && !p.GoThin(DType::kFloat32))
-    return ThroughOneDnn(p, DType::kFloat32);
-  return VisitDType(site.result.dtype, [&]<typename T>() -> Kernel {
-    return {[p](const Buffers& buffers) {
-      if constexpr (scalar::Number<T>) {
-        ForEachProduct(p, [&](int64_t i) {
-          Multiply(p, buffers.in<T>(0) + i * p.m * p.k, buffers.in<T>(1) + i * p.k * p.n,
-                   buffers.out<T>() + i * p.m * p.n);
-        });
-      }
-    }};
-  });
+  if (site.result.dtype == DType::kFloat32) {
+    if (FitInCache(p)) return EachProduct(p, site, InCache(p));
+    if (!p.GoThin(DType::kFloat32)) return EachProduct(p, site, ThroughOneDnn(p, DType::kFloat32));
+  }
+  return EachProduct(p, site, VisitDType(site.result.dtype, [&]<typename T>() -> Kernel {
+                       return {[p](const Buffers& buffers) {
+                         if constexpr (scalar::Number<T>)
+                           Multiply(p, buffers.in<T>(0), buffers.in<T>(1), buffers.out<T>());
+                       }};
+                     }));
 }
 
 Kernel MixedMatmulKernel(const OpSite& site) {
   const Products p = ProductsAt(site);
   if (p.k == 0) return ZeroKernel(site);
   const DType a = site.operands[0].dtype, b = site.operands[1].dtype;
-  return a == b && onednn::HasInstructionsFor(a) ? ThroughOneDnn(p, a) : InPanels(p, a, b);
+  return a == b && onednn::HasInstructionsFor(a) ? EachProduct(p, site, ThroughOneDnn(p, a))
+                                                 : InPanels(p, a, b);
 }
 
 bool CanUpdateWithProduct(const OpSite& site) {
-  return site.result.size() > 0 && ProductsAt(site).GoThin(site.result.dtype);
+  if (site.result.size() == 0) return false;
+  const Products p = ProductsAt(site);
+  // The update must add up its terms as MatmulKernel does.
+  return p.GoThin(site.result.dtype) &&
+         !(p.shape.transpose_b && site.result.dtype == DType::kFloat32 && FitInCache(p));
 }
 
 Kernel MatmulUpdateKernel(const OpSite& site, bool is_scaled, bool subtracts) {

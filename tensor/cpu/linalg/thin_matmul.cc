@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <type_traits>
 #include <utility>
 
+#include "tensor/cpu/float_moves.h"
 #include "tensor/cpu/tiling.h"
 #include "tensor/cpu/vector_targets.h"
 
@@ -13,45 +15,22 @@
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
 #include "hwy/cache_control.h"
+#include "tensor/cpu/linalg/register_tiles-inl.h"
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
 namespace tributary::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
-// A tile's sums fill the registers, of which AVX-512 has 32 and the others 16.
-constexpr bool kHasManyRegisters = HWY_TARGET <= HWY_AVX3;
-constexpr int kTileRows = 6;
-constexpr int kTileVectors = kHasManyRegisters ? 4 : 2;
-constexpr int kDotRows = kHasManyRegisters ? 6 : 3;
-constexpr int kDotColumns = 4;
-
-// Unrolled, so that arrays of vectors are registers.
-// NOLINTNEXTLINE(bugprone-macro-parentheses)
-#define TRIB_EACH(count, i) _Pragma("GCC unroll 8") for (int i = 0; i < (count); ++i)
-
-// Calls `visit(first, count)` for runs that are no longer than `most`, and whose lengths differ by
-// at most one.
-template <typename Visit>
-HWY_INLINE void InEvenRuns(int64_t size, int64_t most, const Visit& visit) {
-  const int64_t runs = (size + most - 1) / most, least = size / runs, longer = size % runs;
-  for (int64_t run = 0, first = 0; run < runs; ++run) {
-    const int64_t count = least + (run < longer);
-    visit(first, count);
-    first += count;
-  }
-}
-
 template <typename T>
 struct Operands {
   const T* a;
   int64_t a_row, a_step;  // The strides of `a` between rows, and along k.
   const T* b;
+  int64_t b_row;  // Unused if `b` is transposed.
   T* c;
   int64_t k, n;
-  int64_t width;  // The columns to compute, of the `n` that a row has.
+  int64_t width;  // The columns to compute, of the `n` that a row of `c` has.
   Update<T> update;
 };
 
@@ -66,7 +45,7 @@ template <typename T, int kRows, int kVectors, bool kIsCut>
 void RowTile(const Operands<T>& o, const Depth& depth, int64_t row, int64_t column) {
   const hn::ScalableTag<T> d;
   constexpr int64_t kLanes = hn::MaxLanes(d);
-  const int64_t n = o.n, a_row = o.a_row, a_step = o.a_step;
+  const int64_t n = o.n, a_row = o.a_row, a_step = o.a_step, b_row = o.b_row;
   const size_t last_lanes = o.width - column - (kVectors - 1) * kLanes;
   const auto load = [&](const T* from, int v) HWY_ATTR {
     return kIsCut && v == kVectors - 1 ? hn::LoadN(d, from + v * kLanes, last_lanes)
@@ -85,8 +64,8 @@ void RowTile(const Operands<T>& o, const Depth& depth, int64_t row, int64_t colu
     TRIB_EACH(kRows, r) TRIB_EACH(kVectors, v) hwy::Prefetch(base + r * n + v * kLanes);
   }
   const T* a = o.a + row * a_row + depth.begin * a_step;
-  const T* b = o.b + depth.begin * n + column;
-  for (int64_t left = depth.end - depth.begin; left > 0; --left, a += a_step, b += n) {
+  const T* b = o.b + depth.begin * b_row + column;
+  for (int64_t left = depth.end - depth.begin; left > 0; --left, a += a_step, b += b_row) {
     hn::Vec<decltype(d)> of_b[kVectors];
     TRIB_EACH(kVectors, v) of_b[v] = load(b, v);
     TRIB_EACH(kRows, r) {
@@ -108,27 +87,42 @@ void RowTile(const Operands<T>& o, const Depth& depth, int64_t row, int64_t colu
   }
 }
 
-template <typename T, int kRows, int kVectors = kTileVectors>
+template <typename T, int kRows,
+          int kVectors = (kRows > kTileRows ? kTileVectors / 2 : kTileVectors)>
 void LastRowTile(const Operands<T>& o, const Depth& depth, int64_t row, int64_t column) {
   if constexpr (kVectors > 1) {
     if (o.width - column <= (kVectors - 1) * hn::MaxLanes(hn::ScalableTag<T>()))
       return LastRowTile<T, kRows, kVectors - 1>(o, depth, row, column);
   }
-  RowTile<T, kRows, kVectors, true>(o, depth, row, column);
+  o.width - column == kVectors* hn::MaxLanes(hn::ScalableTag<T>())
+      ? RowTile<T, kRows, kVectors, false>(o, depth, row, column)
+      : RowTile<T, kRows, kVectors, true>(o, depth, row, column);
 }
 
 template <typename T>
 constexpr int64_t kTileWidth = kTileVectors * hn::MaxLanes(hn::ScalableTag<T>());
 
-template <typename T, int kRows = kTileRows>
+// A result that is half as wide as a tile needs more rows to keep the multipliers busy.
+constexpr int kTallRows = 8;
+
+template <typename T, int kRows = kTallRows>
 void RowTiles(const Operands<T>& o, const Depth& depth, int64_t row, int64_t rows, int64_t column,
               int64_t end) {
   if constexpr (kRows > 1) {
     if (rows < kRows) return RowTiles<T, kRows - 1>(o, depth, row, rows, column, end);
   }
-  for (; column + kTileWidth<T> <= end; column += kTileWidth<T>)
-    RowTile<T, kRows, kTileVectors, false>(o, depth, row, column);
+  if constexpr (kRows <= kTileRows) {
+    for (; column + kTileWidth<T> <= end; column += kTileWidth<T>)
+      RowTile<T, kRows, kTileVectors, false>(o, depth, row, column);
+  }
   if (column < end) LastRowTile<T, kRows>(o, depth, row, column);
+}
+
+template <typename T>
+void AllRows(const Operands<T>& o, const Depth& depth, int64_t m, int64_t column, int64_t end) {
+  InEvenRuns(m, 2 * o.width <= kTileWidth<T> ? kTallRows : kTileRows,
+             [&](int64_t row, int64_t rows)
+                 HWY_ATTR { RowTiles(o, depth, row, rows, column, end); });
 }
 
 template <typename T>
@@ -137,7 +131,7 @@ void ByRows(const Operands<T>& o, int64_t m) {
   constexpr int64_t kPanel = 16384 / sizeof(T);
   // With few rows the main cost is fetching `b`, and the processor prefetches about 32 of its rows.
   // With many rows the main cost is each further pass over `c`.
-  const int64_t best_depth = m <= 64 ? 32 : 128;
+  const int64_t best_depth = m <= 64 && o.b_row > 2 * kTileWidth<T> ? 32 : 128;
   // An update cannot keep unfinished sums in the memory that it has yet to read.
   const int64_t most_depth = o.update.base == o.c ? o.k : best_depth;
   InEvenRuns(o.k, most_depth, [&](int64_t begin, int64_t count) HWY_ATTR {
@@ -146,38 +140,9 @@ void ByRows(const Operands<T>& o, int64_t m) {
     const int64_t tiles = (o.width + kTileWidth<T> - 1) / kTileWidth<T>;
     InEvenRuns(tiles, most_tiles, [&](int64_t tile, int64_t width) HWY_ATTR {
       const int64_t end = std::min(o.width, (tile + width) * kTileWidth<T>);
-      InEvenRuns(m, kTileRows, [&](int64_t row, int64_t rows) HWY_ATTR {
-        RowTiles(o, depth, row, rows, tile * kTileWidth<T>, end);
-      });
+      AllRows(o, depth, m, tile * kTileWidth<T>, end);
     });
   });
-}
-
-#if HWY_TARGET != HWY_SCALAR
-template <typename D>
-HWY_INLINE auto SumOfBlocks(D d, hn::Vec<D> x) {
-  if constexpr (hn::MaxLanes(d) == kDotColumns) {
-    return x;
-  } else {
-    const hn::Half<D> half;
-    return SumOfBlocks(half, hn::Add(hn::LowerHalf(half, x), hn::UpperHalf(half, x)));
-  }
-}
-
-// The total of each vector's lanes, all by the same tree.
-template <typename D, typename V>
-HWY_INLINE void Totals(D d, const V (&sums)[kDotColumns], float* totals) {
-  const auto pair = [d](V x, V y) HWY_ATTR {
-    return hn::Add(hn::InterleaveLower(d, x, y), hn::InterleaveUpper(d, x, y));
-  };
-  hn::StoreU(SumOfBlocks(d, pair(pair(sums[0], sums[2]), pair(sums[1], sums[3]))),
-             hn::Full128<float>(), totals);
-}
-#endif
-
-template <typename D, typename V, typename T>
-HWY_INLINE void Totals(D d, const V (&sums)[kDotColumns], T* totals) {
-  TRIB_EACH(kDotColumns, j) totals[j] = hn::ReduceSum(d, sums[j]);
 }
 
 // Rows of `a` against rows of a transposed `b`.
@@ -231,8 +196,6 @@ void ByDots(const Operands<T>& o, int64_t m) {
   });
 }
 
-#undef TRIB_EACH
-
 template <typename T>
 void MultiplyPart(const ProductShape& s, Operands<T> o, int64_t row, int64_t rows, int64_t column) {
   o.a += row * o.a_row;
@@ -246,7 +209,7 @@ void MultiplyPart(const ProductShape& s, Operands<T> o, int64_t row, int64_t row
 template <typename T>
 void Multiply(const ProductShape& s, const T* a, const T* b, T* c, Update<T> update) {
   const Operands<T> whole{
-      a, s.transpose_a ? 1 : s.k, s.transpose_a ? s.m : 1, b, c, s.k, s.n, s.n, update};
+      a, s.transpose_a ? 1 : s.k, s.transpose_a ? s.m : 1, b, s.n, c, s.k, s.n, s.n, update};
   const bool by_rows = s.m >= s.n || s.transpose_a;
   const int64_t step = by_rows ? 2 * kTileRows : kTileWidth<T>;
   const int64_t least = std::max(kTileTerms / (s.k * (by_rows ? s.n : s.m)), step);
@@ -257,6 +220,27 @@ void Multiply(const ProductShape& s, const T* a, const T* b, T* c, Update<T> upd
     MultiplyPart(s, part, 0, s.m, begin);
   });
 }
+
+template <typename T>
+void ByPanels(const Panels<T>& b, const RowsOf<const T>& a, const RowsOf<T>& c, int64_t m,
+              bool backwards) {
+  constexpr int64_t kWidth = Panels<T>::kWidth;
+  const int64_t count = (b.n + kWidth - 1) / kWidth;
+  InRuns(count, kTileTerms / 2 / (m * b.k * kWidth) + 1, 1,
+         [&](int64_t begin, int64_t end) HWY_ATTR {
+           for (int64_t i = begin; i < end; ++i) {
+             const int64_t column = (backwards ? begin + end - 1 - i : i) * kWidth;
+             const int64_t width = std::min(kWidth, b.n - column);
+             const Operands<T> part{a.first, a.stride,         1,   b.elements + column * b.k,
+                                    kWidth,  c.first + column, b.k, c.stride,
+                                    width};
+             AllRows(part, {0, b.k, false, true}, m, 0, width);
+           }
+         });
+}
+
+auto FloatsByPanels() { return ByPanels<float>; }
+auto DoublesByPanels() { return ByPanels<double>; }
 
 void MultiplyFloats(const ProductShape& shape, const float* a, const float* b, float* c,
                     Update<float> update) {
@@ -276,6 +260,8 @@ HWY_AFTER_NAMESPACE();
 namespace tributary {
 namespace {
 
+HWY_EXPORT(FloatsByPanels);
+HWY_EXPORT(DoublesByPanels);
 HWY_EXPORT(MultiplyFloats);
 HWY_EXPORT(MultiplyDoubles);
 
@@ -323,6 +309,36 @@ void MultiplyThin(const ProductShape& shape, const double* a, const double* b, d
   if (arranged.swaps) std::swap(a, b);
   HWY_DYNAMIC_DISPATCH(MultiplyDoubles)(arranged.shape, a, b, c, update);
 }
+
+template <typename T>
+void Panels<T>::Pack(const T* b, bool is_transposed) const {
+  for (int64_t column = 0; column < n; column += kWidth) {
+    const int64_t width = std::min(kWidth, n - column);
+    T* const panel = elements + column * k;
+    if constexpr (std::is_same_v<T, float>) {
+      is_transposed ? TransposeFloats(b + column * k, k, panel, kWidth, width, k)
+                    : CopyFloats({1, k, width}, b + column, {0, n, 1}, panel, {0, kWidth, 1});
+    } else {
+      for (int64_t row = 0; row < k; ++row) {
+        for (int64_t i = 0; i < width; ++i)
+          panel[row * kWidth + i] =
+              b[is_transposed ? (column + i) * k + row : row * n + column + i];
+      }
+    }
+  }
+}
+
+template <typename T>
+void Panels<T>::Multiply(RowsOf<const T> a, int64_t m, RowsOf<T> c, bool backwards) const {
+  if constexpr (std::is_same_v<T, float>) {
+    HWY_DYNAMIC_DISPATCH(FloatsByPanels)()(*this, a, c, m, backwards);
+  } else {
+    HWY_DYNAMIC_DISPATCH(DoublesByPanels)()(*this, a, c, m, backwards);
+  }
+}
+
+template struct Panels<float>;
+template struct Panels<double>;
 
 }  // namespace tributary
 #endif

@@ -32,6 +32,29 @@ void MultiplyThin(const ProductShape& shape, const float* a, const float* b, flo
 void MultiplyThin(const ProductShape& shape, const double* a, const double* b, double* c,
                   Update<double> update = {});
 
+template <typename T>
+struct RowsOf {
+  T* first;
+  int64_t stride;
+};
+
+// A k×n matrix of float or double that is stored in the order in which its products read it.
+template <typename T>
+struct Panels {
+  static constexpr int64_t kWidth = 256 / sizeof(T);
+  // How many `elements` it needs.
+  static int64_t SizeOf(int64_t k, int64_t n) { return (n + kWidth - 1) / kWidth * kWidth * k; }
+
+  // Fills `elements` from the row-major matrix `b`, or from its transpose.
+  void Pack(const T* b, bool is_transposed) const;
+  // Writes `m` rows of `a`, times this matrix, to `c`. Going `backwards` changes no bits. If every
+  // other product does, each starts with what the last one left in the cache.
+  void Multiply(RowsOf<const T> a, int64_t m, RowsOf<T> c, bool backwards = false) const;
+
+  T* elements;
+  int64_t k, n;
+};
+
 }  // namespace tributary
 
 #endif  // TRIBUTARY_TENSOR_CPU_LINALG_THIN_MATMUL_H_

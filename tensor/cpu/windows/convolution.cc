@@ -72,13 +72,12 @@ void ForEachTerm(const Convolution& c, const Visit& visit) {
   }
 }
 
-template <typename T>
-Kernel TermByTerm(const Convolution& c, Side result, int64_t size) {
+Kernel InFloat64(const Convolution& c, Side result, int64_t size) {
   return {[c, result, size](const Buffers& buffers) {
-    const auto* const a = buffers.in<T>(0);
-    const auto* const b = buffers.in<T>(1);
-    auto* const out = buffers.out<T>();
-    std::fill_n(out, size, T{0});
+    const auto* const a = buffers.in<double>(0);
+    const auto* const b = buffers.in<double>(1);
+    auto* const out = buffers.out<double>();
+    std::fill_n(out, size, 0.0);
     if (result == Side::kOutput) {
       ForEachTerm(c, [&](int64_t x, int64_t w, int64_t y) { out[y] += a[x] * b[w]; });
     } else if (result == Side::kInput) {
@@ -99,13 +98,17 @@ bool DwarfsTheImage(const Convolution& c) {
   });
 }
 
-using Algorithm = Kernel (*)(const Convolution&, Side);
+// oneDNN's vectors run along the channels of a group.
+bool SuitsOneDnn(const Convolution& c) {
+  constexpr int64_t kLeastChannels = 16;
+  return std::min(c.weight[1], c.weight[0] / c.groups) >= kLeastChannels && !DwarfsTheImage(c);
+}
 
 // The tiles are runs of the batch. Each converts the weights anew, or has a gradient of its own for
 // them, so it takes enough positions to make that a small part of its work.
-Kernel InBatches(const Convolution& c, Side result, Algorithm algorithm, int64_t least_positions) {
+Kernel InBatches(const Convolution& c, Side result) {
   const int64_t positions = c.output[2] * c.output[3], weights = Product(c.weight);
-  const int64_t wanted = std::max(least_positions, 8 * kTileTerms / weights);
+  const int64_t wanted = std::max<int64_t>(512, 8 * kTileTerms / weights);
   const auto image = [](const Dims& dims) {
     return Product(dims) / dims[0] * int64_t{sizeof(float)};
   };
@@ -114,7 +117,7 @@ Kernel InBatches(const Convolution& c, Side result, Algorithm algorithm, int64_t
   const auto make = [&](int64_t images) {
     Convolution part = c;
     part.input[0] = part.output[0] = images;
-    return algorithm(part, result);
+    return ThroughOneDnn(part, result);
   };
   return InTiles(Cut::Even(c.input[0], (wanted + positions - 1) / positions), make,
                  strides[result]);
@@ -124,15 +127,12 @@ Kernel InBatches(const Convolution& c, Side result, Algorithm algorithm, int64_t
 
 Kernel ConvolutionKernel(const Convolution& convolution, Side result, const OpSite& site) {
   if (site.operands[0].size() == 0 || site.operands[1].size() == 0) return ZeroKernel(site);
-  const int64_t size = site.result.size();
-  if (site.result.dtype == DType::kFloat64) return TermByTerm<double>(convolution, result, size);
+  if (site.result.dtype == DType::kFloat64)
+    return InFloat64(convolution, result, site.result.size());
   if (HasFewPositions(convolution)) return ConvolutionByPatches(convolution, result);
-  if (GainsByWinograd(convolution))
-    return InBatches(convolution, result, ConvolutionByWinograd, 2048);
-  if (result != Side::kInput && HasFewChannels(convolution))
-    return InBatches(convolution, result, ConvolutionByShifts, 1);
-  return DwarfsTheImage(convolution) ? TermByTerm<float>(convolution, result, size)
-                                     : InBatches(convolution, result, ThroughOneDnn, 512);
+  if (GainsByWinograd(convolution)) return ConvolutionByWinograd(convolution, result);
+  if (!FillsVectors(convolution) && SuitsOneDnn(convolution)) return InBatches(convolution, result);
+  return DirectConvolution(convolution, result);
 }
 
 }  // namespace tributary

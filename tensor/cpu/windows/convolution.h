@@ -18,7 +18,7 @@ struct Convolution {
 };
 
 // Computes `result`: the output, or the cotangent of the input or the weight. The kernel's operands
-// are the other two sides, in the order of the enum. Most of float32 goes through oneDNN.
+// are the other two sides, in the order of the enum.
 Kernel ConvolutionKernel(const Convolution& convolution, Convolution::Side result,
                          const OpSite& site);
 
@@ -28,11 +28,10 @@ bool HasFewPositions(const Convolution& convolution);
 // Computes such a convolution of float32 as a matrix product that reads the weights in place.
 Kernel ConvolutionByPatches(const Convolution& convolution, Convolution::Side result);
 
-// Whether its images have too few channels to fill oneDNN's vectors, as in a network's first layer,
-// and are small enough for ConvolutionByShifts to stay in the cache.
-bool HasFewChannels(const Convolution& convolution);
-// The output, or the weight's cotangent, of such a convolution of float32.
-Kernel ConvolutionByShifts(const Convolution& convolution, Convolution::Side result);
+// Whether the positions of an output image leave few lanes of their vectors unused.
+bool FillsVectors(const Convolution& convolution);
+// Computes any convolution of float32 in the layout that its operands have.
+Kernel DirectConvolution(const Convolution& convolution, Convolution::Side result);
 
 // Whether it has filters of 3 by 3 or 5 by 5 that move by one, and is large enough for Winograd's
 // algorithm to halve the multiplications.

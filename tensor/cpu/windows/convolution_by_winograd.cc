@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "tensor/cpu/float_moves.h"
 #include "tensor/cpu/linalg/thin_matmul.h"
-#include "tensor/cpu/transpose.h"
+#include "tensor/cpu/tiling.h"
+#include "tensor/cpu/windows/blocks.h"
 #include "tensor/cpu/windows/convolution.h"
 #include "tensor/cpu/windows/winograd.h"
 
@@ -13,9 +15,6 @@ using Side = Convolution::Side;
 using winograd::kChannelStep;
 using winograd::kPoints;
 using winograd::Square;
-
-// The points of about this many tiles stay in the second-level cache from transform to product.
-constexpr int64_t kTilesAtOnce = 48;
 
 int64_t CountSteps(int64_t size, int64_t step) { return (size + step - 1) / step; }
 int64_t PadChannels(int64_t channels) { return CountSteps(channels, kChannelStep) * kChannelStep; }
@@ -33,6 +32,8 @@ struct Tiling {
   int64_t step, rows, columns, count;
 };
 
+constexpr int kAllPoints = kPoints * kPoints;
+
 // A matrix for each point. They are not a whole number of pages apart, since they would then evict
 // each other from the cache.
 class PointMatrices {
@@ -40,7 +41,7 @@ class PointMatrices {
   PointMatrices(int64_t rows, int64_t columns)
       : columns_(columns), stride_(rows * columns + kChannelStep) {}
 
-  int64_t size() const { return stride_ * kPoints * kPoints; }
+  int64_t size() const { return stride_ * kAllPoints; }
   void Place(float*& scratch) { first_ = std::exchange(scratch, scratch + size()); }
   void Clear() const { std::fill_n(first_, size(), 0.0F); }
   float* operator[](int point) const { return first_ + point * stride_; }
@@ -51,194 +52,273 @@ class PointMatrices {
   float* first_ = nullptr;
 };
 
-// The input or the output, with channels last and zeros wherever a tile reaches beyond an image.
+// What one block of tiles covers of the input or the output, with channels last and with zeros
+// wherever a tile reaches beyond an image.
 class TiledImages {
  public:
-  TiledImages(const Convolution& c, Side side, const Tiling& tiling)
+  TiledImages(const Convolution& c, Side side, const Tiling& tiling, const Block& largest)
       : dims_(side == Side::kInput ? c.input : c.output),
-        tiling_(tiling),
-        transforms_(winograd::TransformsOf(side, tiling.filter)),
-        channels_(PadChannels(dims_[1])) {
-    const bool is_input = side == Side::kInput;
-    const int64_t overlap = is_input ? tiling.filter - 1 : 0;
-    row_ = (tiling.columns * tiling.step + overlap) * channels_;
-    image_ = (tiling.rows * tiling.step + overlap) * row_;
-    corner_ = is_input ? c.window.padding[0] * row_ + c.window.padding[1] * channels_ : 0;
-  }
+        padding_(side == Side::kInput ? c.window.padding : Dims{0, 0}),
+        step_(tiling.step),
+        overlap_(side == Side::kInput ? tiling.filter - 1 : 0),
+        channels_(PadChannels(dims_[1])),
+        row_((largest.columns * step_ + overlap_) * channels_),
+        image_((largest.rows * step_ + overlap_) * row_),
+        size_(largest.images * image_) {}
 
   int64_t channels() const { return channels_; }
-  int64_t size() const { return dims_[0] * image_; }
-  void Place(float*& scratch) { first_ = std::exchange(scratch, scratch + size()); }
-  void Clear() const { std::fill_n(first_, size(), 0.0F); }
+  int64_t size() const { return size_; }
+  void Place(float*& scratch) { first_ = std::exchange(scratch, scratch + size_); }
+  // Read leaves the channels that are only padding alone.
+  void ClearPadding() const {
+    if (channels_ > dims_[1]) std::fill_n(first_, size_, 0.0F);
+  }
 
-  void Read(const float* plain) const {
-    Clear();
-    ForEachRow([&](int64_t offset, float* row) {
-      TransposeFloats(plain + offset, dims_[2] * dims_[3], row, channels_, dims_[1], dims_[3]);
+  void Read(const float* plain, const Block& block) const {
+    ForEachRow(block, [&](float* row, int64_t before, int64_t count, int64_t offset) {
+      std::fill(row, row + before * channels_, 0.0F);
+      std::fill(row + (before + count) * channels_, row + row_, 0.0F);
+      if (count > 0)
+        TransposeFloats(plain + offset, dims_[2] * dims_[3], row + before * channels_, channels_,
+                        dims_[1], count);
     });
   }
-  void Write(float* plain) const {
-    ForEachRow([&](int64_t offset, const float* row) {
-      TransposeFloats(row, channels_, plain + offset, dims_[2] * dims_[3], dims_[3], dims_[1]);
+  void Write(float* plain, const Block& block) const {
+    ForEachRow(block, [&](const float* row, int64_t /*before*/, int64_t count, int64_t offset) {
+      if (count > 0)
+        TransposeFloats(row, channels_, plain + offset, dims_[2] * dims_[3], count, dims_[1]);
     });
   }
 
-  // Moves `count` tiles, from `first` on, to the rows of `points` or back.
-  void Transform(int64_t first, int64_t count, const PointMatrices& points, bool is_back) const {
-    const winograd::Transform transform = is_back ? transforms_.from_points : transforms_.to_points;
-    for (int64_t i = 0; i < count; ++i) {
-      const int64_t line = (first + i) / tiling_.columns, column = (first + i) % tiling_.columns;
-      float* const tile =
-          At(line / tiling_.rows, line % tiling_.rows * tiling_.step, column * tiling_.step);
-      transform({tile, row_, channels_}, points.Row(i), channels_);
-    }
-  }
-
-  // Makes exactly zero the outputs that see only zeros in `input`. The rounding errors of the rest
-  // of their tile would otherwise pass a ReLU, and bring a gradient to the bias.
-  void ClearBlanks(const TiledImages& input) const {
-    const int64_t width = tiling_.filter * input.channels_;
-    const auto is_blank = [&](const float* window) {
-      for (int row = 0; row < tiling_.filter; ++row, window += input.row_) {
-        if (std::any_of(window, window + width, [](float x) { return x != 0; })) return false;
-      }
-      return true;
-    };
-    for (int64_t image = 0; image < dims_[0]; ++image) {
-      for (int64_t y = 0; y < dims_[2]; ++y) {
-        for (int64_t x = 0; x < dims_[3]; ++x) {
-          if (is_blank(input.At(image, y, x))) std::fill_n(At(image, y, x), channels_, 0.0F);
-        }
-      }
-    }
+  // The tile's place is counted within its block.
+  Square Tile(int64_t image, int64_t row, int64_t column) const {
+    return {first_ + image * image_ + (row * row_ + column * channels_) * step_, row_, channels_};
   }
 
  private:
-  // Counted from the corner of the padding.
-  float* At(int64_t image, int64_t y, int64_t x) const {
-    return first_ + image * image_ + y * row_ + x * channels_;
-  }
-
-  // Calls `visit(offset in the plain array, the same row here)`.
+  // Calls `visit(row here, pixels before the image, pixels inside it, their offset in the plain
+  // array)`.
   template <typename Visit>
-  void ForEachRow(const Visit& visit) const {
-    for (int64_t image = 0; image < dims_[0]; ++image) {
-      for (int64_t y = 0; y < dims_[2]; ++y) {
-        visit((image * dims_[1] * dims_[2] + y) * dims_[3], At(image, y, 0) + corner_);
+  void ForEachRow(const Block& block, const Visit& visit) const {
+    const int64_t rows = block.rows * step_ + overlap_, top = block.row * step_ - padding_[0];
+    const int64_t columns = block.columns * step_ + overlap_,
+                  left = block.column * step_ - padding_[1];
+    const int64_t before = std::clamp<int64_t>(-left, 0, columns);
+    const int64_t count = std::clamp<int64_t>(dims_[3] - left, before, columns) - before;
+    InRuns(block.images * rows, ItemsPerTile(2 * row_), 1, [&](int64_t begin, int64_t end) {
+      for (int64_t line = begin; line < end; ++line) {
+        const int64_t image = line / rows, y = top + line % rows;
+        visit(first_ + image * image_ + (y - top) * row_, before,
+              y >= 0 && y < dims_[2] ? count : 0,
+              ((block.image + image) * dims_[1] * dims_[2] + y) * dims_[3] + left + before);
       }
-    }
+    });
   }
 
-  Dims dims_;
-  Tiling tiling_;
-  winograd::Transforms transforms_;
-  int64_t channels_, row_, image_, corner_;
+  Dims dims_, padding_;
+  int64_t step_, overlap_, channels_, row_, image_, size_;
   float* first_ = nullptr;
 };
 
-// The weights' points. A row is an output channel if `by_output`, and else an input channel.
+// The weights' points. A row is an input channel, and a column an output channel. If the weights
+// are `turned`, those two change places and each filter is reversed, which gives the transpose.
 class FilterPoints {
  public:
-  FilterPoints(const Dims& weight, bool by_output)
+  FilterPoints(const Dims& weight, bool turned)
       : filter_(weight[2]),
         taps_(filter_ * filter_),
-        rows_(weight[by_output ? 0 : 1]),
-        columns_(weight[by_output ? 1 : 0]),
-        row_stride_(by_output ? weight[1] * taps_ : taps_),
-        column_stride_(by_output ? taps_ : weight[1] * taps_),
+        rows_(weight[turned ? 0 : 1]),
+        columns_(weight[turned ? 1 : 0]),
+        row_stride_(turned ? weight[1] * taps_ : taps_),
+        column_stride_(turned ? taps_ : weight[1] * taps_),
         width_(PadChannels(columns_)),
+        turned_(turned),
         transforms_(winograd::TransformsOf(Side::kWeight, static_cast<int>(filter_))),
         points_(PadChannels(rows_), width_) {}
 
-  int64_t size() const { return points_.size() + taps_ * width_; }
-  void Place(float*& scratch) {
-    points_.Place(scratch);
-    taps_of_row_ = {std::exchange(scratch, scratch + taps_ * width_), filter_ * width_, width_};
-  }
+  int64_t size() const { return points_.size(); }
+  void Place(float*& scratch) { points_.Place(scratch); }
   const PointMatrices& points() const { return points_; }
 
   void Read(const float* weight) const {
     if (rows_ % kChannelStep != 0) points_.Clear();
-    std::fill_n(taps_of_row_.first, taps_ * width_, 0.0F);
-    for (int64_t row = 0; row < rows_; ++row) {
-      TransposeFloats(weight + row * row_stride_, column_stride_, taps_of_row_.first, width_,
-                      columns_, taps_);
-      transforms_.to_points(taps_of_row_, points_.Row(row), width_);
-    }
+    ForEachRow([&](int64_t row, const Square& taps, float* memory) {
+      TransposeFloats(weight + row * row_stride_, column_stride_, memory, width_, columns_, taps_);
+      transforms_.to_points(taps, points_.Row(row), width_);
+    });
   }
   void Write(float* weight) const {
-    for (int64_t row = 0; row < rows_; ++row) {
-      transforms_.from_points(taps_of_row_, points_.Row(row), width_);
-      TransposeFloats(taps_of_row_.first, width_, weight + row * row_stride_, column_stride_, taps_,
-                      columns_);
-    }
+    ForEachRow([&](int64_t row, const Square& taps, const float* memory) {
+      transforms_.from_points(taps, points_.Row(row), width_);
+      TransposeFloats(memory, width_, weight + row * row_stride_, column_stride_, taps_, columns_);
+    });
   }
 
  private:
+  // Calls `visit(row, its taps, their memory)`.
+  template <typename Visit>
+  void ForEachRow(const Visit& visit) const {
+    InRuns(rows_, ItemsPerTile(kAllPoints * width_), 1, [&](int64_t begin, int64_t end) {
+      const TileScratch scratch(taps_ * width_ * sizeof(float));
+      auto* const memory = reinterpret_cast<float*>(scratch.get());
+      std::fill_n(memory, taps_ * width_, 0.0F);
+      const Square taps = turned_
+                              ? Square{memory + (taps_ - 1) * width_, -filter_ * width_, -width_}
+                              : Square{memory, filter_ * width_, width_};
+      for (int64_t row = begin; row < end; ++row) visit(row, taps, memory);
+    });
+  }
+
   int64_t filter_, taps_, rows_, columns_, row_stride_, column_stride_, width_;
+  bool turned_;
   winograd::Transforms transforms_;
   PointMatrices points_;
-  Square taps_of_row_{};
 };
 
-// Takes two sides to their points, multiplies those, and takes the third side back.
-class WinogradKernel {
+// Takes a block of two sides to their points, multiplies those, and takes the third side back. Each
+// thread has a copy of it, which points at that thread's memory.
+class BlockKernel {
  public:
-  WinogradKernel(const Convolution& c, Side result)
-      : result_(result),
-        tiling_(c),
-        x_(c, Side::kInput, tiling_),
-        y_(c, Side::kOutput, tiling_),
-        w_(c.weight, result == Side::kInput),
-        x_points_(kTilesAtOnce, x_.channels()),
-        y_points_(kTilesAtOnce, y_.channels()) {}
+  BlockKernel(const Convolution& c, const Tiling& tiling, const Block& largest)
+      : filter_(tiling.filter),
+        of_x_(winograd::TransformsOf(Side::kInput, filter_)),
+        of_y_(winograd::TransformsOf(Side::kOutput, filter_)),
+        x_(c, Side::kInput, tiling, largest),
+        y_(c, Side::kOutput, tiling, largest),
+        x_points_(largest.size(), x_.channels()),
+        y_points_(largest.size(), y_.channels()) {}
 
   size_t scratch_bytes() const {
-    return (x_.size() + y_.size() + w_.size() + x_points_.size() + y_points_.size()) *
-           sizeof(float);
+    return (x_.size() + y_.size() + x_points_.size() + y_points_.size()) * sizeof(float);
   }
 
-  void operator()(const Buffers& buffers) {
-    auto* scratch = reinterpret_cast<float*>(buffers.scratch);
-    [&](auto&... parts) { (parts.Place(scratch), ...); }(x_, y_, w_, x_points_, y_points_);
-    const auto* const first = buffers.in<float>(0);
-    const auto* const second = buffers.in<float>(1);
-    result_ == Side::kInput ? x_.Clear() : x_.Read(first);
-    result_ == Side::kWeight ? w_.points().Clear()
-                             : w_.Read(result_ == Side::kInput ? first : second);
-    if (result_ != Side::kOutput) y_.Read(second);
+  BlockKernel In(float* scratch) const {
+    BlockKernel copy = *this;
+    [&](auto&... parts) { (parts.Place(scratch), ...); }(copy.x_, copy.y_, copy.x_points_,
+                                                         copy.y_points_);
+    copy.x_.ClearPadding();
+    copy.y_.ClearPadding();
+    return copy;
+  }
 
-    for (int64_t tile = 0; tile < tiling_.count; tile += kTilesAtOnce) {
-      const int64_t count = std::min(kTilesAtOnce, tiling_.count - tile);
-      if (result_ != Side::kInput) x_.Transform(tile, count, x_points_, false);
-      if (result_ != Side::kOutput) y_.Transform(tile, count, y_points_, false);
-      for (int point = 0; point < kPoints * kPoints; ++point) Multiply(point, count);
-      if (result_ == Side::kInput) x_.Transform(tile, count, x_points_, true);
-      if (result_ == Side::kOutput) y_.Transform(tile, count, y_points_, true);
-    }
+  void Convolve(const Block& block, const float* x, const PointMatrices& w, bool clears_blanks,
+                float* y) const {
+    ToPoints(block, x, x_, of_x_, x_points_);
+    ForEachPoint(block, [&](int64_t point) {
+      MultiplyThin({block.size(), x_.channels(), y_.channels()}, x_points_[point], w[point],
+                   y_points_[point]);
+    });
+    ForEachSquare(block, [&](int64_t tile, auto... place) {
+      of_y_.from_points(y_.Tile(place...), y_points_.Row(tile), y_.channels());
+      if (clears_blanks) winograd::ClearBlanks(x_.Tile(place...), filter_, y_.Tile(place...));
+    });
+    y_.Write(y, block);
+  }
 
-    if (result_ == Side::kOutput) y_.ClearBlanks(x_);
-    auto* const out = buffers.out<float>();
-    result_ == Side::kWeight ? w_.Write(out) : (result_ == Side::kInput ? x_ : y_).Write(out);
+  void Correlate(const Block& block, const float* x, const float* y, bool adds,
+                 const PointMatrices& w) const {
+    ToPoints(block, x, x_, of_x_, x_points_);
+    ToPoints(block, y, y_, of_y_, y_points_);
+    ForEachPoint(block, [&](int64_t point) {
+      MultiplyThin({x_.channels(), block.size(), y_.channels(), true}, x_points_[point],
+                   y_points_[point], w[point], {adds ? w[point] : nullptr});
+    });
   }
 
  private:
-  void Multiply(int point, int64_t tiles) const {
-    float* const x = x_points_[point];
-    float* const w = w_.points()[point];
-    float* const y = y_points_[point];
-    const int64_t inputs = x_.channels(), outputs = y_.channels();
-    if (result_ == Side::kOutput) MultiplyThin({tiles, inputs, outputs}, x, w, y);
-    if (result_ == Side::kInput) MultiplyThin({tiles, outputs, inputs}, y, w, x);
-    if (result_ == Side::kWeight) MultiplyThin({inputs, tiles, outputs, true}, x, y, w, {w});
+  // Calls `visit(tile, image, row, column)`. Threads that have no block of their own help here.
+  template <typename Visit>
+  void ForEachSquare(const Block& block, const Visit& visit) const {
+    InRuns(block.images * block.rows, ItemsPerTile(kAllPoints * block.columns * x_.channels()), 1,
+           [&](int64_t begin, int64_t end) {
+             for (int64_t line = begin; line < end; ++line) {
+               const int64_t image = line / block.rows, row = line % block.rows;
+               for (int64_t column = 0; column < block.columns; ++column)
+                 visit(line * block.columns + column, image, row, column);
+             }
+           });
   }
 
-  Side result_;
-  Tiling tiling_;
+  template <typename Visit>
+  void ForEachPoint(const Block& block, const Visit& visit) const {
+    InRuns(kAllPoints, kTileTerms / (block.size() * x_.channels() * y_.channels()) + 1, 1,
+           [&](int64_t begin, int64_t end) {
+             for (int64_t point = begin; point < end; ++point) visit(point);
+           });
+  }
+
+  void ToPoints(const Block& block, const float* plain, const TiledImages& images,
+                const winograd::Transforms& transforms, const PointMatrices& points) const {
+    images.Read(plain, block);
+    ForEachSquare(block, [&](int64_t tile, auto... place) {
+      transforms.to_points(images.Tile(place...), points.Row(tile), images.channels());
+    });
+  }
+
+  int filter_;
+  winograd::Transforms of_x_, of_y_;
   TiledImages x_, y_;
-  FilterPoints w_;
   PointMatrices x_points_, y_points_;
 };
+
+// A block's points stay in the second-level cache, unless so few tiles would not repay reading the
+// weights' points.
+Blocks ChooseBlocks(const Convolution& c, const Tiling& tiling) {
+  constexpr int64_t kFloats = 1 << 17, kLeast = 48, kMost = 96;
+  const int64_t fitting = kFloats / (kAllPoints * (c.input[1] + c.output[1]));
+  return {c.input[0], tiling.rows, tiling.columns, std::clamp(fitting, kLeast, kMost), 1};
+}
+
+// The convolution whose output is the cotangent of the input of `c`, given turned weights.
+Convolution Turned(Convolution c) {
+  std::swap(c.input, c.output);
+  for (int64_t& side : c.window.padding) side = c.weight[2] - 1 - side;
+  return c;
+}
+
+Kernel Convolving(const Convolution& c, bool turned) {
+  const Tiling tiling(c);
+  const Blocks blocks = ChooseBlocks(c, tiling);
+  const BlockKernel of_block(c, tiling, blocks.largest());
+  const FilterPoints filters(c.weight, turned);
+  const auto run = [=](const Buffers& buffers) {
+    auto* scratch = reinterpret_cast<float*>(buffers.scratch);
+    FilterPoints w = filters;
+    w.Place(scratch);
+    w.Read(buffers.in<float>(turned ? 0 : 1));
+    InRunsWithScratch(blocks.count(), 1, 1,
+                      {reinterpret_cast<std::byte*>(scratch), of_block.scratch_bytes()},
+                      [&](int64_t begin, int64_t end, std::byte* memory) {
+                        const BlockKernel own = of_block.In(reinterpret_cast<float*>(memory));
+                        for (int64_t i = begin; i < end; ++i)
+                          own.Convolve(blocks[i], buffers.in<float>(turned ? 1 : 0), w.points(),
+                                       !turned, buffers.out<float>());
+                      });
+  };
+  return {run, filters.size() * sizeof(float) + of_block.scratch_bytes()};
+}
+
+Kernel Correlating(const Convolution& c) {
+  const Tiling tiling(c);
+  const Blocks blocks = ChooseBlocks(c, tiling);
+  const BlockKernel of_block(c, tiling, blocks.largest());
+  const FilterPoints filters(c.weight, false);
+  // Each run takes its own sums back from the points, so it needs enough tiles to outweigh that.
+  const int64_t least_tiles =
+      std::min<int64_t>(8 * c.weight[0] * c.weight[1] / (c.weight[0] + c.weight[1]), 256);
+  return SumOfTiles(Cut::Even(blocks.count(), CountSteps(least_tiles, blocks.largest().size())),
+                    Product(c.weight), filters.size() * sizeof(float) + of_block.scratch_bytes(),
+                    [=](const Buffers& buffers, int64_t begin, int64_t end) {
+                      auto* scratch = reinterpret_cast<float*>(buffers.scratch);
+                      FilterPoints w = filters;
+                      w.Place(scratch);
+                      const BlockKernel own = of_block.In(scratch);
+                      for (int64_t i = begin; i < end; ++i)
+                        own.Correlate(blocks[i], buffers.in<float>(0), buffers.in<float>(1),
+                                      i > begin, w.points());
+                      w.Write(buffers.out<float>());
+                    });
+}
 
 }  // namespace
 
@@ -256,15 +336,14 @@ bool GainsByWinograd(const Convolution& c) {
   const int64_t tiles = Tiling(c).count;
   const int64_t direct = Product(c.output) * c.weight[1] * filter * filter;
   const int64_t by_points =
-      tiles * kPoints * kPoints * PadChannels(c.weight[0]) * PadChannels(c.weight[1]);
+      tiles * kAllPoints * PadChannels(c.weight[0]) * PadChannels(c.weight[1]);
   return tiles >= kLeastTiles && 2 * by_points <= direct;
 }
 
 Kernel ConvolutionByWinograd(const Convolution& convolution, Side result) {
-  const WinogradKernel kernel(convolution, result);
-  // A call points its own copy at its scratch memory.
-  return {[kernel](const Buffers& buffers) { WinogradKernel{kernel}(buffers); },
-          kernel.scratch_bytes()};
+  if (result == Side::kWeight) return Correlating(convolution);
+  return result == Side::kOutput ? Convolving(convolution, false)
+                                 : Convolving(Turned(convolution), true);
 }
 
 }  // namespace tributary

@@ -1,14 +1,13 @@
 #include "tensor/cpu/windows/pooling.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
-#include <type_traits>
 #include <utility>
 
 #include "tensor/cpu/onednn.h"
 #include "tensor/cpu/tiling.h"
-#include "tensor/cpu/vector_math.h"
+#include "tensor/cpu/vector_reductions.h"
+#include "tensor/cpu/windows/halving_pool.h"
 
 namespace tributary {
 namespace {
@@ -19,90 +18,67 @@ int Beats(T later, T earlier) {
   return int{!(later <= earlier)} & int{!std::isnan(earlier)};
 }
 
-// `is_second` is 0 or 1. The compiler would turn `?:` on floats into a branch.
-template <typename T>
-T Pick(int is_second, T first, T second) {
-  using Bits = std::conditional_t<sizeof(T) == 4, int32_t, int64_t>;
-  const auto a = std::bit_cast<Bits>(first), b = std::bit_cast<Bits>(second);
-  return std::bit_cast<T>(a ^ ((a ^ b) & -Bits{is_second}));
-}
-
 // A window over every plane of a batch of images.
 struct Pool {
   // Calls `visit(offset of the plane, row, column, offset in the pooled array)`.
   template <typename Visit>
-  void ForEachWindow(int64_t begin, int64_t end, const Visit& visit) const {
+  void ForEachWindow(int64_t planes, const Visit& visit) const {
     // These are local copies, so the compiler knows that no store in `visit` changes them.
     const int64_t area = image[2] * image[3];
     const int64_t rows = pooled[2];
     const int64_t columns = pooled[3];
-    int64_t at = begin * rows * columns;
-    for (int64_t plane = begin; plane < end; ++plane) {
+    int64_t at = 0;
+    for (int64_t plane = 0; plane < planes; ++plane) {
       for (int64_t row = 0; row < rows; ++row) {
         for (int64_t column = 0; column < columns; ++column) visit(plane * area, row, column, at++);
       }
     }
   }
 
-  // Whether the windows are of two rows and of `width` columns, side by side and inside the image.
-  bool halves(int64_t width) const {
-    return window.size == Dims{2, width} && window.stride == window.size &&
+  // Whether the functions of halving_pool.h take its windows.
+  bool halves() const {
+    return window.size[0] == 2 && window.size[1] <= 2 && window.stride == window.size &&
            window.dilation == Dims{1, 1} && window.padding == Dims{0, 0, 0, 0};
   }
+  HalvedPlanes Halved(int64_t planes) const { return {planes, image[2], image[3], window.size[1]}; }
 
-  // Calls `visit(the window's maximum, its offset, offset in the pooled array)`.
-  template <typename T, typename Visit>
-  void ForEachMaximum(const T* x, const Visit& visit) const {
-    InRuns(image[0] * image[1], ItemsPerTile(image[2] * image[3]), 1,
-           [&](int64_t begin, int64_t end) {
-             if (halves(2)) return ForEachMaximumOfTwoRows<2>(x, begin, end, visit);
-             halves(1) ? ForEachMaximumOfTwoRows<1>(x, begin, end, visit)
-                       : ForEachMaximumOfTaps(x, begin, end, visit);
-           });
+  // A kernel whose `run(pool, buffers, count)` computes that many planes.
+  template <typename Run>
+  Kernel ByPlanes(const OpSite& site, Run run) const {
+    const int64_t planes = image[0] * image[1];
+    const auto bytes = [planes](const TensorSpec& x) -> int64_t {
+      return x.size() / planes * Width(x.dtype);
+    };
+    Dims input_bytes;
+    for (const TensorSpec& operand : site.operands) input_bytes.push_back(bytes(operand));
+    return InItems({.items = planes,
+                    .input_bytes = input_bytes,
+                    .output_bytes = bytes(site.result),
+                    .run = [*this, run](const Buffers& buffers, int64_t /*first*/,
+                                        int64_t count) { run(*this, buffers, count); },
+                    .least = ItemsPerTile(image[2] * image[3])});
   }
 
+  // Calls `visit(the offset of the window's maximum, offset in the pooled array)`.
   template <typename T, typename Visit>
-  void ForEachMaximumOfTaps(const T* x, int64_t begin, int64_t end, const Visit& visit) const {
-    ForEachWindow(begin, end, [&](int64_t plane, int64_t row, int64_t column, int64_t at) {
+  void ForEachMaximum(const T* x, int64_t planes, const Visit& visit) const {
+    ForEachWindow(planes, [&](int64_t plane, int64_t row, int64_t column, int64_t at) {
       int64_t best = -1;
       window.ForEachTap(row, column, image[2], image[3], [&](int64_t /*tap*/, int64_t pixel) {
         if (best < 0) best = plane + pixel;
         best += (plane + pixel - best) * Beats(x[plane + pixel], x[best]);
       });
-      visit(x[best], best, at);
+      visit(best, at);
     });
-  }
-
-  // This loop is written so that the compiler vectorises it along a row.
-  template <int kWidth, typename T, typename Visit>
-  void ForEachMaximumOfTwoRows(const T* x, int64_t begin, int64_t end, Visit visit) const {
-    const int64_t height = image[2], width = image[3];
-    const int64_t rows = pooled[2], columns = pooled[3];
-    for (int64_t line = begin * rows; line < end * rows; ++line) {
-      const int64_t top = (line / rows * height + line % rows * 2) * width;
-#pragma GCC ivdep
-      for (int64_t column = 0; column < columns; ++column) {
-        const int64_t at = top + kWidth * column;
-        const T a = x[at], b = x[at + kWidth - 1], c = x[at + width],
-                d = x[at + width + kWidth - 1];
-        const int upper_right = Beats(b, a), lower_right = Beats(d, c);
-        const T upper = Pick(upper_right, a, b), lower = Pick(lower_right, c, d);
-        const int is_lower = Beats(lower, upper);
-        const int right = Pick(is_lower, upper_right, lower_right);
-        visit(Pick(is_lower, upper, lower), at + right + (width & -int64_t{is_lower}),
-              line * columns + column);
-      }
-    }
   }
 
   // Calls `visit(offset in the image, offset in the pooled array)` for each pixel of each window.
   template <typename Visit>
   void ForEachPixel(const Visit& visit) const {
-    ForEachWindow(
-        0, image[0] * image[1], [&](int64_t plane, int64_t row, int64_t column, int64_t at) {
-          window.ForEachTap(row, column, image[2], image[3],
-                            [&](int64_t /*tap*/, int64_t pixel) { visit(plane + pixel, at); });
-        });
+    ForEachWindow(image[0] * image[1], [&](int64_t plane, int64_t row, int64_t column, int64_t at) {
+      window.ForEachTap(row, column, image[2], image[3],
+                        [&](int64_t /*tap*/, int64_t pixel) { visit(plane + pixel, at); });
+    });
   }
 
   dnnl::pooling_forward::primitive_desc Forward(dnnl::algorithm algorithm, dnnl::prop_kind kind,
@@ -141,20 +117,27 @@ struct Pool {
 constexpr auto kAverage = dnnl::algorithm::pooling_avg_include_padding;
 
 template <typename T>
-Kernel ExactMaxPool(const Pool& pool) {
-  return {[pool](const Buffers& buffers) {
-    T* const out = buffers.out<T>();
-    pool.ForEachMaximum(buffers.in<T>(0),
-                        [out](T best, int64_t /*offset*/, int64_t at) { out[at] = best; });
-  }};
+void Maxima(const Pool& pool, const Buffers& buffers, int64_t planes) {
+  const T* const x = buffers.in<T>(0);
+  pool.ForEachMaximum(
+      x, planes, [x, out = buffers.out<T>()](int64_t offset, int64_t at) { out[at] = x[offset]; });
+}
+
+template <typename T>
+void AddAtMaxima(const Pool& pool, const Buffers& buffers, int64_t planes) {
+  T* const out = buffers.out<T>();
+  std::fill_n(out, planes * pool.image[2] * pool.image[3], T{0});
+  pool.ForEachMaximum(
+      buffers.in<T>(1), planes,
+      [out, g = buffers.in<T>(0)](int64_t offset, int64_t at) { out[offset] += g[at]; });
 }
 
 template <typename T>
 Kernel MaxPoolIndex(const Pool& pool) {
   return {[pool](const Buffers& buffers) {
     int64_t* const out = buffers.out<int64_t>();
-    pool.ForEachMaximum(buffers.in<T>(0),
-                        [out](T /*best*/, int64_t offset, int64_t at) { out[at] = offset; });
+    pool.ForEachMaximum(buffers.in<T>(0), pool.image[0] * pool.image[1],
+                        [out](int64_t offset, int64_t at) { out[at] = offset; });
   }};
 }
 
@@ -173,15 +156,31 @@ Kernel AverageInFloat64(const Pool& pool, bool transpose, int64_t size) {
 
 Kernel MaxPoolKernel(const Window& window, const OpSite& site) {
   const Pool pool{window, site.dims(0), site.result.dims};
-  if (site.result.dtype == DType::kFloat64) return ExactMaxPool<double>(pool);
-  if (pool.halves(2) || pool.halves(1)) return ExactMaxPool<float>(pool);
+  if (site.result.dtype == DType::kFloat64) return pool.ByPlanes(site, Maxima<double>);
+  if (pool.halves()) {
+    return pool.ByPlanes(site, [](const Pool& own, const Buffers& buffers, int64_t planes) {
+      MaxOfHalved(own.Halved(planes), buffers.in<float>(0), buffers.out<float>());
+    });
+  }
   Kernel fast = pool.ThroughOneDnn(dnnl::algorithm::pooling_max);
   // oneDNN loses NaN, and turns a window of -inf into the lowest finite float.
-  return {[fast = std::move(fast.run), exact = ExactMaxPool<float>(pool).run,
+  return {[fast = std::move(fast.run), exact = pool.ByPlanes(site, Maxima<float>).run,
            size = site.operands[0].size()](const Buffers& buffers) {
-            (AllFinite(buffers.in<float>(0), size) ? fast : exact)(buffers);
+            const bool is_finite =
+                VectorReductions<float>::Get().all_finite(buffers.in<float>(0), size);
+            (is_finite ? fast : exact)(buffers);
           },
           fast.scratch_bytes};
+}
+
+Kernel MaxPoolTransposeKernel(const Window& window, const OpSite& site) {
+  const Pool pool{window, site.result.dims, site.dims(0)};
+  if (site.result.dtype == DType::kFloat64) return pool.ByPlanes(site, AddAtMaxima<double>);
+  if (!pool.halves()) return pool.ByPlanes(site, AddAtMaxima<float>);
+  return pool.ByPlanes(site, [](const Pool& own, const Buffers& buffers, int64_t planes) {
+    SpreadToMaxima(own.Halved(planes), buffers.in<float>(0), buffers.in<float>(1),
+                   buffers.out<float>());
+  });
 }
 
 Kernel MaxPoolIndexKernel(const Window& window, const OpSite& site) {

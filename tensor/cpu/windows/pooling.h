@@ -8,6 +8,8 @@ namespace tributary {
 
 // Each takes the image as the site's first operand, or as its result for the transpose.
 Kernel MaxPoolKernel(const Window& window, const OpSite& site);
+// Adds each element of the first operand where its window's maximum is in the second.
+Kernel MaxPoolTransposeKernel(const Window& window, const OpSite& site);
 // For each window, where in the flattened image its first maximum or NaN is.
 Kernel MaxPoolIndexKernel(const Window& window, const OpSite& site);
 // Padding counts as zeros.

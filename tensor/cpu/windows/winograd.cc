@@ -1,5 +1,6 @@
 #include "tensor/cpu/windows/winograd.h"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -96,7 +97,7 @@ HWY_INLINE V RowTimes(D d, int row, const V (&x)[kM.columns]) {
 }
 
 // to = M from Mᵀ.
-template <const Matrix& kM, bool kAdds>
+template <const Matrix& kM>
 HWY_INLINE void Sandwich(const Square from, const Square to, int64_t channels) {
   const hn::ScalableTag<float> d;
   using V = hn::Vec<decltype(d)>;
@@ -111,8 +112,7 @@ HWY_INLINE void Sandwich(const Square from, const Square to, int64_t channels) {
     }
     TRIB_EACH(kM.rows, i) TRIB_EACH(kM.rows, j) {
       float* const cell = to.first + channel + i * to.row + j * to.column;
-      const V value = RowTimes<kM>(d, j, half[i]);
-      hn::StoreU(kAdds ? hn::Add(hn::LoadU(d, cell), value) : value, d, cell);
+      hn::StoreU(RowTimes<kM>(d, j, half[i]), d, cell);
     }
   }
 }
@@ -121,12 +121,12 @@ HWY_INLINE void Sandwich(const Square from, const Square to, int64_t channels) {
 
 template <Side kSide, int kFilter>
 void ToPoints(const Square& elements, const Square& points, int64_t channels) {
-  Sandwich<kMatrix<kSide, kFilter, false>, false>(elements, points, channels);
+  Sandwich<kMatrix<kSide, kFilter, false>>(elements, points, channels);
 }
 
 template <Side kSide, int kFilter>
 void FromPoints(const Square& elements, const Square& points, int64_t channels) {
-  Sandwich<kMatrix<kSide, kFilter, true>, kSide == Side::kInput>(points, elements, channels);
+  Sandwich<kMatrix<kSide, kFilter, true>>(points, elements, channels);
 }
 
 template <Side kSide, int kFilter>
@@ -134,9 +134,36 @@ constexpr Transforms kBoth = {ToPoints<kSide, kFilter>, FromPoints<kSide, kFilte
 // NOLINTEND(google-readability-casting)
 
 Transforms Find(Side side, int filter) {
-  if (side == Side::kInput) return kBoth<Side::kInput, 3>;  // The same for any filter.
+  if (side == Side::kInput) return {ToPoints<Side::kInput, 3>};  // The same for any filter.
   if (side == Side::kWeight) return filter == 3 ? kBoth<Side::kWeight, 3> : kBoth<Side::kWeight, 5>;
   return filter == 3 ? kBoth<Side::kOutput, 3> : kBoth<Side::kOutput, 5>;
+}
+
+bool Blank(const Square& elements, int side, int64_t channels) {
+  const hn::ScalableTag<float> d;
+  for (int row = 0; row < side; ++row) {
+    const float* const cells = elements.first + row * elements.row;
+    for (int64_t at = 0; at < side * channels; at += hn::MaxLanes(d)) {
+      if (!hn::AllTrue(d, hn::Eq(hn::LoadU(d, cells + at), hn::Zero(d)))) return false;
+    }
+  }
+  return true;
+}
+
+void ClearBlank(const Square& inputs, int filter, const Square& outputs) {
+  const hn::ScalableTag<float> d;
+  const int middle = filter / 2;
+  for (int i = 0; i < OutputSide(filter); ++i) {
+    for (int j = 0; j < OutputSide(filter); ++j) {
+      const Square window = {inputs.first + i * inputs.row + j * inputs.column, inputs.row,
+                             inputs.column};
+      if (hn::AllTrue(d, hn::Eq(hn::LoadU(d, window.first + middle * (window.row + window.column)),
+                                hn::Zero(d))) &&
+          Blank(window, filter, inputs.column)) {
+        std::fill_n(outputs.first + i * outputs.row + j * outputs.column, outputs.column, 0.0F);
+      }
+    }
+  }
 }
 
 }  // namespace
@@ -147,9 +174,14 @@ HWY_AFTER_NAMESPACE();
 namespace tributary::winograd {
 
 HWY_EXPORT(Find);
+HWY_EXPORT(ClearBlank);
 
 Transforms TransformsOf(Convolution::Side side, int filter) {
   return HWY_DYNAMIC_DISPATCH(Find)(side, filter);
+}
+
+void ClearBlanks(const Square& inputs, int filter, const Square& outputs) {
+  HWY_DYNAMIC_DISPATCH(ClearBlank)(inputs, filter, outputs);
 }
 
 }  // namespace tributary::winograd

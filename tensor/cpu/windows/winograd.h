@@ -27,12 +27,17 @@ using Transform = void (*)(const Square& elements, const Square& points, int64_t
 
 struct Transforms {
   Transform to_points;
-  // The transpose. It adds to the input's elements, as their squares overlap, and sets the others'.
+  // The transpose. The input has none, as its squares overlap.
   Transform from_points;
 };
 
 // `filter` is 3 or 5.
 Transforms TransformsOf(Convolution::Side side, int filter);
+
+// Makes exactly zero those of a square of outputs that see only zeros. The rounding errors of the
+// rest of the square would otherwise pass a ReLU, and bring a gradient to the bias. In both
+// squares, the cells of a row lie one after another.
+void ClearBlanks(const Square& inputs, int filter, const Square& outputs);
 
 }  // namespace tributary::winograd
 

@@ -79,9 +79,10 @@ Tensor PositiveOp(const Tensor& x) { return x * 1; }
 
 Tensor PowOp(const Tensor& base, const Tensor& exponent) {
   if (IsFloating(base.dtype()) && !base.weak() && IsConstant(exponent, 2)) return base * base;
-  if (IsFloating(base.dtype()) && !base.weak() && !Has16Bits(base.dtype()) &&
-      IsConstant(exponent, 3))
-    return base * base * base;
+  if (IsFloating(base.dtype()) && !base.weak() && IsConstant(exponent, 3)) {
+    const Tensor wide = AsType(base, ComputedDType(base.dtype()));
+    return AsType(wide * wide * wide, base.dtype());
+  }
   // In Python, 2 ** -1 is a float.
   if (base.weak() && exponent.weak() && exponent.is_dense() && exponent.As<double>() < 0) {
     return Apply("ops.pow", {AsFloating(base), exponent});
@@ -91,6 +92,10 @@ Tensor PowOp(const Tensor& base, const Tensor& exponent) {
 
 // At a bound the gradient goes to `x`, as in PyTorch. NaN stays NaN.
 Tensor ClipOp(const Tensor& x, const std::optional<Tensor>& min, const std::optional<Tensor>& max) {
+  // Between two numbers, neither comparison has to wait for the other.
+  if (min && max && min->is_dense() && max->is_dense() && min->rank() + max->rank() == 0 &&
+      min->As<double>() < max->As<double>())
+    return Where(x > *max, *max, Where(x < *min, *min, x));
   const Tensor raised = min ? Where(x < *min, *min, x) : x;
   return max ? Where(raised > *max, *max, raised) : raised;
 }

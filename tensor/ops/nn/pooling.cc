@@ -53,9 +53,13 @@ struct LargestTaps {
   Tensor mask;
 };
 
+// The elements of `values` that lie where the windows of `x` have their maxima.
+Tensor AtMaxima(const Tensor& values, const Tensor& x, const Attributes& attributes) {
+  return Take(values, Apply("ops.max_pool2d_index", {x}, attributes), std::nullopt);
+}
+
 Tensor MaxPoolPushforward(const Op& /*op*/, const Primal& p, const Tensors& t) {
-  if (!IsSecret(p[0]))
-    return Take(t[0], Apply("ops.max_pool2d_index", {p[0]}, p.attributes), std::nullopt);
+  if (!IsSecret(p[0])) return AtMaxima(t[0], p[0], p.attributes);
   const auto [patches, mask] = LargestTaps(p);
   return patches.Output(Sum(Where(mask, patches.Of(t[0]), 0), 3));
 }
@@ -65,9 +69,35 @@ Tensor MaxPoolPullback(const Primal& p, int /*operand*/, const Tensor& g) {
     const auto [patches, mask] = LargestTaps(p);
     return patches.AddedUp(Where(mask, ExpandDims(Flatten(g, 2, 3), 3), 0));
   }
-  const Shape shape = ShapeOf(p[0]);
-  const Tensor positions = Apply("ops.max_pool2d_index", {p[0]}, p.attributes);
-  return Reshape(Scatter(Full({ElementCount(shape)}, 0, g.dtype()), positions, g, 0, true), shape);
+  return Apply("ops.max_pool2d_input", {g, p[0]}, p.attributes);
+}
+
+// It is the transpose of AtMaxima, and is flat in `x`.
+void AddMaxPoolTranspose(OpTable& table) {
+  table.AddPrimitive(
+      "ops.max_pool2d_input(output, x, size: Ints, stride: Ints, padding: Ints)",
+      {.type =
+           [](const OpSite& site) {
+             RequireSameDType(site);
+             RequireShape(PooledDims(site, site.dims(1)), site.dims(0));
+             return site.operands[1];
+           },
+       .kernel = PoolKernel<MaxPoolTransposeKernel>,
+       .fallback =
+           [](const Application& a) {
+             const Shape shape = ShapeOf(a[1]);
+             const Tensor zeros = Full({ElementCount(shape)}, 0, a.result);
+             const Tensor positions = Apply("ops.max_pool2d_index", {a[1]}, a.attributes);
+             return Reshape(Scatter(zeros, positions, a[0], 0, true), shape);
+           },
+       .pullback =
+           [](const Primal& p, int i, const Tensor& g) {
+             return i == 0 ? AtMaxima(g, p[1], p.attributes) : ZerosLike(g);
+           },
+       .pushforward =
+           [](const Op& op, const Primal& p, const Tensors& t) {
+             return t[0].defined() ? Apply(op, {t[0], p[1]}, p.attributes) : ZerosLike(p.result);
+           }});
 }
 
 Tensor AveragePoolPullback(const Primal& p, int /*operand*/, const Tensor& g) {
@@ -187,6 +217,7 @@ void AddPoolingOps(OpTable& table) {
       "ops.max_pool2d_index(x, size: Ints, stride: Ints, padding: Ints)",
       {.type = [](const OpSite& site) { return TensorSpec{DType::kInt64, PoolType(site).dims}; },
        .kernel = PoolKernel<MaxPoolIndexKernel>});
+  AddMaxPoolTranspose(table);
   table.AddPrimitive("ops.avg_pool2d(x, size: Ints, stride: Ints, padding: Ints)",
                      {.type = PoolType,
                       .kernel = PoolKernel<AveragePoolKernel>,

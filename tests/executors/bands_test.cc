@@ -1,0 +1,180 @@
+#include <algorithm>
+#include <cmath>
+
+#include "base/random.h"
+#include "base/thread_pool.h"
+#include "tensor/core_functions.h"
+#include "tensor/dispatch.h"
+#include "tests/executors/traced_code.h"
+
+namespace tributary {
+namespace {
+
+using Bands = LocalFunctions;
+
+// Which NaN an instruction passes on depends on the order of its operands.
+Tensor WithOneNan(const Tensor& x) { return Where(IsNan(x), NAN, x); }
+
+void ExpectTheBitsOnAnyThreads(const Code& code, const std::function<Tensors()>& inputs,
+                               const Context& context) {
+  std::vector<int> ranks;
+  for (const Tensor& input : inputs()) ranks.push_back(input.rank());
+  const LocalFunction function(Trace(ranks, code));
+  const Tensors expected = code(inputs());
+  for (const int threads : {1, 2, 7}) {
+    ThreadPool pool(threads);
+    const ThreadPool::Guest guest(&pool);
+    Value given = ToValue(inputs());
+    const Value results = function.Call(std::move(given), context);
+    for (size_t i = 0; i < expected.size(); ++i)
+      EXPECT_TRUE(Identical(WithOneNan(results[i].tensor), WithOneNan(expected[i])))
+          << "result " << i << " on " << threads;
+  }
+}
+
+// Layers and products, on arrays that are large enough to be cut into tiles.
+Tensors RandomLayers(const Tensors& inputs, uint64_t seed) {
+  RandomStream stream(seed);
+  Tensors values = {inputs[0], inputs[1]};
+  const Attributes last = {int64_t{1}}, centred = {int64_t{1}, true};
+  for (int i = 0; i < 6; ++i) {
+    const Tensor a = values.back(), b = values[stream.Below(values.size())];
+    const std::function<Tensor()> ops[] = {
+        [&] { return nn::Softmax(a + inputs[2]); },
+        [&] { return Apply("ops.log_softmax_backward", {a, nn::LogSoftmax(b, -1)}, last); },
+        [&] { return Apply("ops.standardize_backward", {a, b, 1e-5}, centred); },
+        [&] { return nn::Gelu(Where(a < b, a, inputs[2]), "none"); },
+        [&] { return Tanh(Matmul(a, Apply("ops.matmul", {a, b}, {true, false}))); },
+        [&] { return MatrixTranspose(MatrixTranspose(a) - Max(b, 1)) + Mean(b, 0); }};
+    values.push_back(ops[stream.Below(std::size(ops))]());
+  }
+  return {values.back(), values[3], values[5]};
+}
+
+TEST_F(Bands, RandomLayersGiveTheBitsOfRunningOpByOp) {
+  for (uint64_t seed = 0; seed < 12 && !HasFailure(); ++seed) {
+    SCOPED_TRACE(seed);
+    for (const auto [rows, columns] : {std::pair(1000, 200), {24, 1500}}) {
+      ExpectTheBitsOnAnyThreads([seed](const Tensors& x) { return RandomLayers(x, seed); },
+                                [rows, columns] {
+                                  return Tensors{Random({rows, columns}, 1),
+                                                 Random({rows, columns}, 2), Random({columns}, 3)};
+                                },
+                                context);
+    }
+  }
+}
+
+// Each row of `x` stays apart, so a row that is not finite leaves the others worth comparing.
+Tensors RandomRowLayers(const Tensors& inputs, uint64_t seed) {
+  RandomStream stream(seed);
+  Tensors values = {inputs[0]};
+  for (int i = 0; i < 4; ++i) {
+    const Tensor a = values.back(), b = values[stream.Below(values.size())];
+    const std::function<Tensor()> ops[] = {
+        [&] { return nn::Softmax(a + inputs[1]); },
+        [&] { return nn::LogSoftmax(a, -1) * inputs[2]; },
+        [&] {
+          return Apply("ops.standardize", {a, 1e-5}, {int64_t{1}, i % 2 == 0}) * inputs[2] + b;
+        },
+        [&] { return nn::Gelu(a, i % 2 == 0 ? "none" : "tanh"); },
+        [&] { return Clip(a, -1, 1) * nn::Sigmoid(b); },
+        [&] { return nn::Relu(a) - Mean(b, 1, true); }};
+    values.push_back(ops[stream.Below(std::size(ops))]());
+  }
+  return {values.back()};
+}
+
+TEST_F(Bands, SoDoTheirDerivativesOnNanInfinitiesAndFullyMaskedRows) {
+  const auto inputs = [] {
+    const Dims dims = {512, 150};
+    const Tensor row = Reshape(Iota(dims[0]), {dims[0], 1}), column = Iota(dims[1]);
+    const auto spoiled = [&](const Tensor& x, int at, double value) {
+      return Where(Equal(row, at) & Equal(column, 3), value, x);
+    };
+    const Tensor mask = Where((column > row) | Equal(row, 40), -INFINITY, Random(dims, 2));
+    return Tensors{
+        spoiled(spoiled(spoiled(Random(dims, 1), 10, NAN), 200, INFINITY), 511, -INFINITY), mask,
+        Random({dims[1]}, 3)};
+  };
+  for (uint64_t seed = 0; seed < 10 && !HasFailure(); ++seed) {
+    Code code = [seed](const Tensors& x) { return RandomRowLayers(x, seed); };
+    for (int order = 0; order <= 2; ++order) {
+      SCOPED_TRACE(testing::Message() << "seed " << seed << ", order " << order);
+      const Code first_only = [code](const Tensors& x) { return Tensors{code(x)[0]}; };
+      EXPECT_GT(Mean(AsType(IsFinite(code(inputs())[0]), DType::kFloat32)).As<double>(), 0.5);
+      ExpectTheBitsOnAnyThreads(code, inputs, context);
+      code = Differentiated(first_only);
+    }
+  }
+}
+
+TEST_F(Bands, SoDoesTheGradientOfAConvolutionalNetwork) {
+  const Code code = Differentiated([](const Tensors& x) {
+    const auto convolve = [](const Tensor& images, const Tensor& weight, int64_t stride,
+                             int64_t groups) {
+      return Apply("ops.conv2d", {images, weight},
+                   {Dims{stride, stride}, Dims{1, 1, 1, 1}, Dims{1, 1}, groups});
+    };
+    const Tensor first = convolve(x[0], x[1], 1, 1);
+    const Tensor normed = Apply("ops.standardize", {first, 1e-5}, {int64_t{2}, true});
+    const Tensor second = convolve(nn::Relu(normed * x[2] + x[2]), x[3], 1, 1);
+    const Tensor pooled =
+        Apply("ops.max_pool2d", {second + first}, {Dims{2, 2}, Dims{2, 2}, Dims(4, 0)});
+    return Tensors{Clip(convolve(pooled, x[4], 2, 16), 0, 6)};
+  });
+  for (const auto [images, side] : {std::pair(6, 32), {1, 70}}) {
+    ExpectTheBitsOnAnyThreads(
+        code,
+        [images, side] {
+          return Tensors{Random({images, 3, side, side}, 1), Random({16, 3, 3, 3}, 2),
+                         Random({16, 1, 1}, 3), Random({16, 16, 3, 3}, 4) / 9,
+                         Random({16, 1, 3, 3}, 5)};
+        },
+        context);
+  }
+}
+
+TEST_F(Bands, AttentionStoresNoSquareMatrix) {
+  const Code code = Differentiated([](const Tensors& x) {
+    return Tensors{
+        Apply("ops.matmul", {nn::Softmax(TimesTransposed(x[0], x[1]) / 4), x[2]}, {false, false})};
+  });
+  const auto inputs = [] {
+    return Tensors{Random({16, 256, 16}, 1), Random({16, 256, 16}, 2), Random({16, 256, 16}, 3)};
+  };
+  ExpectTheBitsOnAnyThreads(code, inputs, context);
+  EXPECT_LT(ScheduleOf(Trace({3, 3, 3}, code), ToValue(inputs())).arena_bytes,
+            sizeof(float) * 16 * 256 * 256);
+}
+
+TEST_F(Bands, AdamIsOnePassThatWritesInPlace) {
+  const Code code = [](const Tensors& x) {
+    const Tensor mean = 0.9 * x[1] + 0.1 * x[3], square = 0.999 * x[2] + 0.001 * (x[3] * x[3]);
+    return Tensors{x[0] - 0.01 * (mean / 0.1) / (Sqrt(square / 0.001) + 1e-8), mean, square};
+  };
+  const auto inputs = [] {
+    return Tensors{Random({100000}, 1), Random({100000}, 2), Abs(Random({100000}, 3)),
+                   Random({100000}, 4)};
+  };
+  ExpectTheBitsOnAnyThreads(code, inputs, context);
+  const ir::Expr step = Trace({1, 1, 1, 1}, code);
+  Value arguments = ToValue(inputs());
+  EXPECT_EQ(ScheduleOf(step, arguments).bands.size(), 1);
+  std::vector<const void*> memory;
+  for (const Leaf& argument : arguments) memory.push_back(argument.tensor.data());
+  for (const Leaf& result : LocalFunction(step).Call(std::move(arguments), context))
+    EXPECT_EQ(std::ranges::count(memory, result.tensor.data()), 1);
+}
+
+TEST_F(Bands, NoSlabOverwritesWhatALaterSlabReadsWhole) {
+  const Code code = [](const Tensors& x) {
+    const Tensor product =
+        Apply("ops.conv2d", {x[0], x[0]}, {Dims{1, 1}, Dims{4, 4, 3, 3}, Dims{1, 1}, int64_t{1}});
+    return Tensors{product, product + x[0]};
+  };
+  ExpectTheBitsOnAnyThreads(code, [] { return Tensors{Random({32, 32, 8, 8}, 1)}; }, context);
+}
+
+}  // namespace
+}  // namespace tributary
