@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <climits>
 #include <cstdint>
 #include <utility>
 
@@ -15,9 +16,11 @@ namespace {
 
 constinit ThreadPool::Task (*carry)(ThreadPool::Task) = [](ThreadPool::Task task) { return task; };
 
-// The pool that helps with this thread's tiles. It is null within a tile.
+// The pool that helps with this thread's tiles.
 constinit thread_local ThreadPool* own_pool = nullptr;
 constinit thread_local int own_seat = 0;
+// Within a tile, that tile's share of the threads.
+constinit thread_local int own_share = INT_MAX;
 
 }  // namespace
 
@@ -32,20 +35,26 @@ int AllowedCores() {
 }
 
 int ThreadsForTiles() {
-  if (own_pool == nullptr) return 1;
-  return std::clamp(own_pool->idle_.load(std::memory_order_relaxed) + 1, 1, own_pool->size());
+  if (own_pool == nullptr || own_share == 1) return 1;
+  return std::clamp(own_pool->idle_.load(std::memory_order_relaxed) + 1, 1,
+                    std::min(own_pool->size(), own_share));
 }
 
 void ForEachTile(int count, absl::FunctionRef<void(int)> run) {
-  const int threads = std::min(count, ThreadsForTiles());
-  if (threads <= 1) {
+  const int threads = count > 1 ? ThreadsForTiles() : 1;
+  if (threads == 1) {
     for (int tile = 0; tile < count; ++tile) run(tile);
     return;
   }
-  ThreadPool* const pool = std::exchange(own_pool, nullptr);
-  const absl::Cleanup restore = [pool] { own_pool = pool; };
+  ThreadPool* const pool = own_pool;
   pool->Invite(threads - 1);
-  pool->board_.Post(own_seat, count, run);
+  pool->board_.Post(own_seat, count, [&, share = std::max(threads / count, 1)](int tile) {
+    const ThreadPool::Guest guest(pool);
+    const absl::Cleanup restore = [before = std::exchange(own_share, share)] {
+      own_share = before;
+    };
+    run(tile);
+  });
 }
 
 ThreadPool::Guest::Guest(ThreadPool* pool) : pool_before_(own_pool) {

@@ -6,6 +6,21 @@ cc_binary(
     deps = ["//tensor"],
 )
 
+# This is trib, with the two functions of base/tiles.h replaced.
+cc_binary(
+    name = "trib_on_imagined_cores",
+    srcs = ["imagined_cores.cc"],
+    linkopts = [
+        "-Wl,--wrap=_exit",
+        "-Wl,--wrap=_ZN9tributary15ThreadsForTilesEv",
+        "-Wl,--wrap=_ZN9tributary11ForEachTileEiN4absl12lts_2026052611FunctionRefIFviEEE",
+    ],
+    deps = [
+        "//base",
+        "//cmd:cli",
+    ],
+)
+
 # rules_shell is not installed.
 # buildifier: disable=native-sh-test
 sh_test(

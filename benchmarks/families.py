@@ -24,6 +24,7 @@ example = torch.from_numpy(task.examples("test")[0][:2])
 tb.from_torch(torch_models.load(task), example).save(task.folder / "model.onnx")
 """
 CONTENDERS = ["pytorch", "compile", "scan"]
+ROUNDS_ALONE = 12
 
 
 def write_rows(task: Task) -> None:
@@ -49,32 +50,45 @@ def write_task(task: Task, environment: dict[str, str]) -> None:
     shutil.copy(ROOT / "benchmarks/programs/family.py", task.folder)
 
 
-def our_command(commands: Path, task: Task, cohort: int, threads: int) -> list[Word]:
+def our_command(commands: Path, task: Task, cohort: int, threads: int, rounds: int) -> list[Word]:
     work = task.workload
     program: list[Word] = [task.folder / "family.py", "--data", task.folder / "data.toml"]
-    size: list[Word] = ["--rounds", work.rounds, "--cohort", cohort, "--threads", threads]
+    size: list[Word] = ["--rounds", rounds, "--cohort", cohort, "--threads", threads]
     return [commands / "trib", "run", *program, *size, f"--set=batch={work.batch}"]
 
 
 def against_peers(
     task: Task, commands: Path, options: argparse.Namespace
 ) -> dict[str, list[contest.Run]]:
-    entrants = {OURS: our_command(commands, task, task.workload.cohort, task.cores)}
+    work = task.workload
+    entrants = {OURS: our_command(commands, task, work.cohort, task.cores, work.rounds)}
     entrants |= {PEER_NAMES[peer]: peer_command(peer, task) or [] for peer in options.peers}
     return contest.in_turn(entrants, options.repeats)
 
 
+def forecast(task: Task, cores: int) -> tuple[float, float]:
+    """One client's seconds a round on that many cores, and the share of its work that is serial."""
+    program = [ROOT / "bazel-bin/benchmarks/trib_on_imagined_cores"]
+    totals = []
+    # The difference of two runs leaves out the planning and the evaluation.
+    for rounds in (1, 1 + ROUNDS_ALONE):
+        words = our_command(Path(), task, 1, 1, rounds)[1:]
+        lines = contest.run(["env", f"IMAGINED_CORES={cores}", *program, *words]).lines
+        totals.append(lines[-1])
+    seconds = float(np.mean([line["seconds"] for line in lines[1:-1]]))
+    saved, shared = ((totals[1][key] - totals[0][key]) / ROUNDS_ALONE for key in ("saved", "shared"))
+    return seconds - saved, 1 - shared / seconds
+
+
 def alone(name: str, task: Task, commands: Path, repeats: int) -> str:
-    """One client on one thread, and on all."""
-    entrants = {str(n): our_command(commands, task, 1, n) for n in (1, task.cores)}
+    """One client on one thread, on all, and in a forecast for all and for 16."""
+    entrants = {str(n): our_command(commands, task, 1, n, ROUNDS_ALONE) for n in (1, task.cores)}
     one, many = contest.in_turn(entrants, repeats).values()
     if len({run.lines[-1]["state_sha256"] for run in one + many}) > 1:
         raise RuntimeError(f"the result of {name} depends on the number of threads")
-    gain = typical(one) / typical(many)
-    # Amdahl's law, in which the rest of the work is divided evenly among the threads.
-    serial = max((task.cores / gain - 1) / (task.cores - 1), 0)
-    cells = f"{typical(one):.3g} | {typical(many):.3g} | {gain:.2f} | {serial:.0%}"
-    return f"| {name} | {cells} | {1 / (serial + (1 - serial) / 16):.1f} |"
+    (on_all, _), (on_16, serial) = forecast(task, task.cores), forecast(task, 16)
+    gains = " | ".join(f"{typical(one) / each:.2f}" for each in (typical(many), on_all, on_16))
+    return f"| {name} | {typical(one):.3g} | {serial:.0%} | {gains} |"
 
 
 def parse_options() -> argparse.Namespace:
@@ -96,7 +110,10 @@ def main() -> None:
     commands = build()
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.threads])
     limit = arithmetic_limit()
-    columns = f"One thread, s | {options.threads} threads, s | Gain | Serial share | Gain on 16"
+    if options.alone:
+        target = "//benchmarks:trib_on_imagined_cores"
+        subprocess.run([ROOT / "bazelw", "build", target], cwd=ROOT, check=True)
+    columns = f"One thread, s | Serial share | Gain on {options.threads} | Forecast | Forecast on 16"
     with installed_package() as environment, tempfile.TemporaryDirectory() as temporary:
         print(f"The limit is {limit / 1e9:.0f} GFLOP/s a core.\n")
         print(f"| Family | {columns} |\n{'|---' * 6}|" if options.alone else HEADER, flush=True)

@@ -16,11 +16,9 @@ cc_library(
     ],
 )
 
-cc_binary(
-    name = "trib",
+cc_library(
+    name = "cli",
     srcs = glob(["cli/**"]),
-    # --workers starts the one beside it.
-    data = [":trib-worker"],
     optimization = "light",
     deps = [
         ":command_line",
@@ -31,6 +29,14 @@ cc_binary(
         "//site",
         "@libraries//:indicators",
     ],
+    alwayslink = True,
+)
+
+cc_binary(
+    name = "trib",
+    # --workers starts the one beside it.
+    data = [":trib-worker"],
+    deps = [":cli"],
 )
 
 cc_binary(

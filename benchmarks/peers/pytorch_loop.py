@@ -14,6 +14,8 @@ from workloads import Task
 
 def serve(pipe: Connection, task: Task, data: Any, state: list[Any], total: list[Any]) -> None:
     """For each list of clients that arrives, puts the weighted sum of their models in `total`."""
+    # After a fork, two of PyTorch's threads would otherwise race to make its pool again.
+    torch.set_num_threads(1)
     model = torch_models.load(task)
     if task.workload.model in ("cnn", "convolutional", "unet", "mobile"):
         is_volume = len(task.workload.shape) == 4
@@ -63,6 +65,7 @@ def main(task: Task) -> None:
         totals.append([torch.zeros_like(part).share_memory_() for part in state])
         arguments = (theirs, task, data, state, totals[-1])
         context.Process(target=serve, args=arguments, daemon=True).start()
+        theirs.close()
 
     for cohort in task.cohorts():
         chosen = [clients[i] for i in cohort]

@@ -18,6 +18,7 @@ namespace {
 constexpr int64_t kLeastBytes = 64 << 10;
 // A slab of a band's largest value has this many bytes if it can, and at most that many.
 constexpr int64_t kSlabBytes = 32 << 10, kMostSlabBytes = 256 << 10;
+constexpr int64_t kLeastItems = 16;
 // What every slab reads whole, such as weights, has at most this many.
 constexpr int64_t kMostSharedBytes = 384 << 10;
 // A value this large is cheaper to compute again than to fetch. One that takes a product must be
@@ -117,7 +118,10 @@ class Banding {
     const Extent next = group.extent.With(call, slots_);
     // A band that expands saves memory, however large its slabs are.
     if (Expands(first) && next.items == group.extent.items) return true;
-    return next.items > 1 && next.SlabBytes() <= kMostSlabBytes && next.shared <= kMostSharedBytes;
+    // A call with a few large items would leave many threads without a slab.
+    return next.items >=
+               std::min(kLeastItems, std::max(group.extent.items, call.kernel.work->items)) &&
+           next.SlabBytes() <= kMostSlabBytes && next.shared <= kMostSharedBytes;
   }
 
   // Starts a band at this call, and adds the later ones that share a value with it. The calls

@@ -139,19 +139,20 @@ class Plan::Execution {
   void RunInSlabs(const Band& band) {
     const std::span calls = calls_.subspan(band.begin, band.end - band.begin);
     for (const KernelCall& call : calls) Bind(call);
-    // If threads cannot share the slabs evenly, they share each kernel within a slab.
-    const int64_t slabs = (band.items + band.slab - 1) / band.slab, threads = ThreadsForTiles();
-    const int64_t least = slabs % threads == 0 || slabs >= 3 * threads ? 1 : slabs;
-    InRunsWithScratch(slabs, least, 1, {scratch_, band.memory_bytes},
+    // With many threads the slabs are smaller, so that each thread has a few.
+    const int64_t threads = ThreadsForTiles(), wanted = threads == 1 ? 1 : 2 * threads;
+    const int64_t slab = std::min(band.slab, (band.items + wanted - 1) / wanted);
+    InRunsWithScratch(band.items, slab, slab, {scratch_, band.memory_bytes},
                       [&](int64_t begin, int64_t end, std::byte* memory) {
-                        for (int64_t first = begin * band.slab; first < end * band.slab;
-                             first += band.slab) {
-                          for (const KernelCall& call : calls) RunSlab(band, call, first, memory);
+                        for (int64_t first = begin; first < end; first += slab) {
+                          for (const KernelCall& call : calls)
+                            RunSlab(band, call, first, std::min(slab, end - first), memory);
                         }
                       });
   }
 
-  void RunSlab(const Band& band, const KernelCall& call, int64_t first, std::byte* memory) const {
+  void RunSlab(const Band& band, const KernelCall& call, int64_t first, int64_t count,
+               std::byte* memory) const {
     const ItemWork& work = *call.kernel.work;
     const int64_t each = work.items / band.items;
     const auto address = [&](int slot, int64_t item_bytes) {
@@ -165,7 +166,7 @@ class Plan::Execution {
     Located(call.location, [&] {
       RunItems(work,
                {inputs.data(), address(call.output, work.output_bytes), memory + band.slab_bytes},
-               first * each, std::min(band.slab, band.items - first) * each);
+               first * each, count * each);
     });
   }
 

@@ -144,21 +144,37 @@ class Plan::Planner {
     AddInStages(std::move(call));
   }
 
-  // The partial results of a large reduction are a call of their own, which may then join a band.
+  // Packing a product's weights, and finishing a reduction, are calls of their own. The items
+  // between them may then join a band.
   void AddInStages(KernelCall call) {
     const std::shared_ptr<const ItemWork> work = call.kernel.work;
-    if (work == nullptr || !work->finish.run || plan_.instrumentation_.profile ||
-        schedule_.slots[call.inputs[0]].spec.size() < kTileElements)
+    if (work == nullptr || !(work->pack.run || work->finish.run))
       return schedule_.calls.push_back(std::move(call));
-    KernelCall rest = call;
-    call.output =
-        AddSlot({Slot::Kind::kArena, {DType::kUint8, {work->items * work->output_bytes}}});
-    ItemWork first = *work;
-    rest.kernel = std::exchange(first.finish, {});
-    rest.inputs = {call.output};
-    call.kernel = InItems(std::move(first));
+    if (plan_.instrumentation_.profile ||
+        std::max(schedule_.slots[call.inputs[0]].spec.size(),
+                 schedule_.slots[call.output].spec.size()) < kTileElements) {
+      call.kernel.work = nullptr;
+      return schedule_.calls.push_back(std::move(call));
+    }
+    const auto add_bytes = [this](int64_t bytes) {
+      return AddSlot({Slot::Kind::kArena, {DType::kUint8, {bytes}}});
+    };
+    ItemWork items = *work;
+    KernelCall other = call;
+    if (items.pack.run) {
+      other.kernel = std::exchange(items.pack, {});
+      other.inputs = {call.inputs.back()};
+      other.output = call.inputs.back() = add_bytes(items.packed_bytes);
+      call.kernel = InItems(std::move(items));
+      std::swap(call, other);
+    } else {
+      other.kernel = std::exchange(items.finish, {});
+      call.output = add_bytes(items.items * items.output_bytes);
+      other.inputs = {call.output};
+      call.kernel = InItems(std::move(items));
+    }
     schedule_.calls.push_back(std::move(call));
-    AddInStages(std::move(rest));
+    AddInStages(std::move(other));
   }
 
   RowWork RowWorkOf(int index, const KernelCall& call) const {

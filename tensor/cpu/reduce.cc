@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -196,6 +197,15 @@ Kernel ArgExtremeKernel(const OpSite& site) {
     return {[shape, largest = site.flag(1)](const Buffers& buffers) {
       ForEachLine(shape, [&](int64_t first, int64_t position) {
         const T* const line = buffers.in<T>(0) + first;
+        if constexpr (scalar::Floating<T>) {
+          T most = NAN;
+          if (largest && shape.inner == 1)
+            VectorReductions<T>::Get().max_lines(line, 1, shape.length, &most);
+          if (!std::isnan(most)) {
+            buffers.out<int64_t>()[position] = std::find(line, line + shape.length, most) - line;
+            return;
+          }
+        }
         int64_t best = 0;
         for (int64_t i = 1; i < shape.length && !scalar::IsNan(line[best * shape.inner]); ++i) {
           const T value = line[i * shape.inner];

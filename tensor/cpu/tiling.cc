@@ -34,6 +34,18 @@ void RunItems(const ItemWork& work, const Buffers& buffers, int64_t first, int64
 
 Kernel InItems(ItemWork work) {
   const auto shared = std::make_shared<const ItemWork>(std::move(work));
+  if (shared->pack.run) {
+    const size_t packed_bytes = AlignUp(shared->packed_bytes);
+    const auto run = [=](const Buffers& buffers) {
+      absl::InlinedVector<const void*, 4> inputs(buffers.inputs,
+                                                 buffers.inputs + shared->input_bytes.size());
+      shared->pack.run({&inputs.back(), buffers.scratch, nullptr});
+      inputs.back() = buffers.scratch;
+      RunItems(*shared, {inputs.data(), buffers.output, buffers.scratch + packed_bytes}, 0,
+               shared->items);
+    };
+    return {run, packed_bytes + shared->scratch_bytes, shared};
+  }
   if (!shared->finish.run) {
     return {[shared](const Buffers& buffers) { RunItems(*shared, buffers, 0, shared->items); },
             shared->scratch_bytes, shared};

@@ -109,6 +109,10 @@ struct ItemWork {
   int64_t step = 1;
   // If this is set, the items are partial results, and it makes the op's result of them.
   Kernel finish;
+  // If this is set, it runs first on the last operand. The items read its result in that one's
+  // place. It takes no scratch, and excludes `finish`.
+  Kernel pack;
+  int64_t packed_bytes = 0;
 };
 
 // Does what `work.run` does, with the help of idle threads.

@@ -1,6 +1,7 @@
 #include "base/tiles.h"
 
 #include <array>
+#include <atomic>
 #include <stdexcept>
 #include <string>
 #include <thread>
@@ -18,7 +19,7 @@ TEST(TilesTest, EachTileRunsOnceWhileSeveralTasksPostTheirs) {
   for (int task = 0; task < 3; ++task) {
     pool.Schedule([] {
       for (int turn = 0; turn < 2000; ++turn) {
-        std::array<int, kMaxTiles> runs{};
+        std::array<std::atomic<int>, kMaxTiles> runs{};
         const int count = turn % (kMaxTiles + 1);
         ForEachTile(count, [&](int tile) { ForEachTile(2, [&](int) { ++runs[tile]; }); });
         for (int tile = 0; tile < kMaxTiles; ++tile) ASSERT_EQ(runs[tile], tile < count ? 2 : 0);
@@ -36,6 +37,17 @@ TEST(TilesTest, AnIdleThreadTakesATile) {
     started[tile].Notify();
     EXPECT_TRUE(started[1 - tile].WaitForNotificationWithTimeout(absl::Seconds(60)));
   });
+}
+
+TEST(TilesTest, TilesShareTheThreadsThatAreLeftOver) {
+  ThreadPool pool(4);
+  const ThreadPool::Guest guest(&pool);
+  ForEachTile(3, [](int) { EXPECT_EQ(ThreadsForTiles(), 1); });
+  ForEachTile(2, [](int) {
+    EXPECT_EQ(ThreadsForTiles(), 2);
+    ForEachTile(2, [](int) { EXPECT_EQ(ThreadsForTiles(), 1); });
+  });
+  EXPECT_EQ(ThreadsForTiles(), 4);
 }
 
 TEST(TilesTest, NoThreadHelpsWithoutAFreeCore) {

@@ -135,6 +135,19 @@ TEST_F(Bands, SoDoesTheGradientOfAConvolutionalNetwork) {
   }
 }
 
+TEST_F(Bands, AProductTakesItsBiasActivationAndResidualIntoOneBand) {
+  const Code code = [](const Tensors& x) {
+    return Tensors{x[0] + nn::Relu(TimesTransposed(x[0], x[1]) + x[2])};
+  };
+  const auto inputs = [] {
+    return Tensors{Random({1001, 90}, 1), Random({90, 90}, 2), Random({90}, 3)};
+  };
+  ExpectTheBitsOnAnyThreads(code, inputs, context);
+  ExpectTheBitsOnAnyThreads(Differentiated(code), inputs, context);
+  EXPECT_LT(ScheduleOf(Trace({2, 2, 1}, code), ToValue(inputs())).arena_bytes,
+            sizeof(float) * 1001 * 90 / 2);
+}
+
 TEST_F(Bands, AttentionStoresNoSquareMatrix) {
   const Code code = Differentiated([](const Tensors& x) {
     return Tensors{

@@ -151,6 +151,41 @@ Kernel InCache(const Products& p) {
           bytes};
 }
 
+// Whether one side of this product of float32 may be as long as it likes beside two short ones, as
+// the rows of a dense layer are. oneDNN would generate code for each length that ragged data has.
+bool HasSmallWeights(const Products& p) {
+  constexpr int64_t kMostWeights = 1 << 17;
+  const ProductShape& s = p.shape;
+  return p.batch == 1 &&
+         (s.transpose_a ? !s.transpose_b && s.m * s.n <= kMostWeights : s.k * s.n <= kMostWeights);
+}
+
+// Such a product. Its weights are packed once, and stay in the cache while the rows pass.
+Kernel WithSmallWeights(const Products& p) {
+  const ProductShape s = p.shape;
+  if (s.transpose_a) return InCache(p);
+  static constexpr int64_t kRowsAtOnce = 48, kWidth = sizeof(float);
+  const auto multiply = [s](const Buffers& buffers, int64_t /*first*/, int64_t count) {
+    const Panels<float> b{const_cast<float*>(buffers.in<float>(1)), s.k, s.n};
+    for (int64_t row = 0, rows = 0; row < count; row += rows) {
+      rows = count - row < 2 * kRowsAtOnce ? count - row : kRowsAtOnce;
+      b.Multiply({buffers.in<float>(0) + row * s.k, s.k}, rows,
+                 {buffers.out<float>() + row * s.n, s.n});
+    }
+  };
+  return InItems({.items = s.m,
+                  .input_bytes = {s.k * kWidth, 0},
+                  .output_bytes = s.n * kWidth,
+                  .run = multiply,
+                  .least = kTileTerms / (s.k * s.n) + 1,
+                  .step = kRowsAtOnce,
+                  .pack = {[s](const Buffers& buffers) {
+                    Panels<float>{buffers.out<float>(), s.k, s.n}.Pack(buffers.in<float>(0),
+                                                                       s.transpose_b);
+                  }},
+                  .packed_bytes = Panels<float>::SizeOf(s.k, s.n) * kWidth});
+}
+
 // Returns `count` elements of `factor` from `first` on as floats, which it may write to `room`.
 const float* AsFloats(DType dtype, const void* factor, int64_t first, int64_t count, float* room) {
   const void* const begin = static_cast<const std::byte*>(factor) + first * Width(dtype);
@@ -270,7 +305,9 @@ Kernel MatmulKernel(const OpSite& site) {
   if (p.k == 0) return ZeroKernel(site);
   if (site.result.dtype == DType::kFloat32) {
     if (FitInCache(p)) return EachProduct(p, site, InCache(p));
-    if (!p.GoThin(DType::kFloat32)) return EachProduct(p, site, ThroughOneDnn(p, DType::kFloat32));
+    if (!p.GoThin(DType::kFloat32))
+      return HasSmallWeights(p) ? WithSmallWeights(p)
+                                : EachProduct(p, site, ThroughOneDnn(p, DType::kFloat32));
   }
   return EachProduct(p, site, VisitDType(site.result.dtype, [&]<typename T>() -> Kernel {
                        return {[p](const Buffers& buffers) {

@@ -312,20 +312,22 @@ void MultiplyThin(const ProductShape& shape, const double* a, const double* b, d
 
 template <typename T>
 void Panels<T>::Pack(const T* b, bool is_transposed) const {
-  for (int64_t column = 0; column < n; column += kWidth) {
-    const int64_t width = std::min(kWidth, n - column);
-    T* const panel = elements + column * k;
-    if constexpr (std::is_same_v<T, float>) {
-      is_transposed ? TransposeFloats(b + column * k, k, panel, kWidth, width, k)
-                    : CopyFloats({1, k, width}, b + column, {0, n, 1}, panel, {0, kWidth, 1});
-    } else {
-      for (int64_t row = 0; row < k; ++row) {
-        for (int64_t i = 0; i < width; ++i)
-          panel[row * kWidth + i] =
-              b[is_transposed ? (column + i) * k + row : row * n + column + i];
+  InRuns(n, ItemsPerTile(k), kWidth, [&](int64_t begin, int64_t end) {
+    for (int64_t column = begin; column < end; column += kWidth) {
+      const int64_t width = std::min(kWidth, n - column);
+      T* const panel = elements + column * k;
+      if constexpr (std::is_same_v<T, float>) {
+        is_transposed ? TransposeFloats(b + column * k, k, panel, kWidth, width, k)
+                      : CopyFloats({1, k, width}, b + column, {0, n, 1}, panel, {0, kWidth, 1});
+      } else {
+        for (int64_t row = 0; row < k; ++row) {
+          for (int64_t i = 0; i < width; ++i)
+            panel[row * kWidth + i] =
+                b[is_transposed ? (column + i) * k + row : row * n + column + i];
+        }
       }
     }
-  }
+  });
 }
 
 template <typename T>
