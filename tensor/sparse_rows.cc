@@ -7,12 +7,20 @@
 namespace tributary {
 namespace {
 
-// Scattered rows are fetched this many ahead, since no hardware could guess them.
-constexpr size_t kRowsAhead = 8;
-
 void Prefetch(const std::byte* row, int64_t bytes) {
   constexpr int64_t kLine = 64, kMostBytes = 512;
   for (int64_t at = 0; at < std::min(bytes, kMostBytes); at += kLine) __builtin_prefetch(row + at);
+  __builtin_prefetch(row + bytes - 1);
+}
+
+// Calls `visit` on each row, and `fetch` on it some turns before, since no hardware could guess it.
+template <typename Fetch, typename Visit>
+void ForEachRow(std::span<const int64_t> rows, const Fetch& fetch, const Visit& visit) {
+  constexpr size_t kRowsAhead = 8;
+  for (size_t i = 0; i < rows.size() + kRowsAhead; ++i) {
+    if (i < rows.size()) fetch(rows[i]);
+    if (i >= kRowsAhead) visit(rows[i - kRowsAhead]);
+  }
 }
 
 }  // namespace
@@ -56,15 +64,15 @@ void SparseRows::Read(std::span<const int64_t> rows, std::byte* to) const {
                                  : background_.size() > 1 ? background_.data<std::byte>()
                                                           : nullptr;
   const auto source = [&](int64_t row) { return IsWritten(row) ? memory_ : under; };
-  for (size_t i = 0; i < rows.size(); ++i, to += row_bytes_) {
-    const int64_t row = rows[i], coming = rows[std::min(i + kRowsAhead, rows.size() - 1)];
-    if (source(coming) != nullptr) Prefetch(source(coming) + coming * row_bytes_, row_bytes_);
-    if (source(row) == nullptr) {
-      CopyBackground(row, 1, to);
-    } else {
-      std::memcpy(to, source(row) + row * row_bytes_, row_bytes_);
-    }
-  }
+  const auto fetch = [&](int64_t row) {
+    if (source(row) != nullptr) Prefetch(source(row) + row * row_bytes_, row_bytes_);
+  };
+  // Rows that are one number are all filled at once.
+  if (under == nullptr) CopyBackground(0, std::ssize(rows), to);
+  ForEachRow(rows, fetch, [&](int64_t row) {
+    if (source(row) != nullptr) std::memcpy(to, source(row) + row * row_bytes_, row_bytes_);
+    to += row_bytes_;
+  });
 }
 
 void SparseRows::Complete() const {
@@ -81,22 +89,20 @@ void SparseRows::Complete() const {
 }
 
 void SparseRows::Write(std::span<const int64_t> rows, const std::byte* from) {
-  for (size_t i = 0; i < rows.size(); ++i, from += row_bytes_) {
-    Prefetch(memory_ + rows[std::min(i + kRowsAhead, rows.size() - 1)] * row_bytes_, row_bytes_);
-    std::memcpy(memory_ + rows[i] * row_bytes_, from, row_bytes_);
-    Mark(rows[i]);
-  }
+  const auto fetch = [&](int64_t row) { Prefetch(memory_ + row * row_bytes_, row_bytes_); };
+  ForEachRow(rows, fetch, [&](int64_t row) {
+    std::memcpy(memory_ + row * row_bytes_, std::exchange(from, from + row_bytes_), row_bytes_);
+    Mark(row);
+  });
 }
 
 void SparseRows::Claim(std::span<const int64_t> rows) {
   const absl::MutexLock lock(mutex_);
-  for (size_t i = 0; i < rows.size(); ++i) {
-    const int64_t coming = rows[std::min(i + kRowsAhead, rows.size() - 1)] * row_bytes_;
-    Prefetch(memory_ + coming, row_bytes_);
-    if (background_.size() > 1) Prefetch(background_.data<std::byte>() + coming, row_bytes_);
-    if (!IsWritten(rows[i])) CopyBackground(rows[i], 1, memory_ + rows[i] * row_bytes_);
-    Mark(rows[i]);
-  }
+  const auto fetch = [&](int64_t row) { Prefetch(memory_ + row * row_bytes_, row_bytes_); };
+  ForEachRow(rows, fetch, [&](int64_t row) {
+    if (!IsWritten(row)) CopyBackground(row, 1, memory_ + row * row_bytes_);
+    Mark(row);
+  });
 }
 
 }  // namespace tributary

@@ -153,7 +153,7 @@ class RowLoop {
   // A few rows of each table at a time are put side by side, and the loop runs on those.
   // Returns whether all that it wrote is finite.
   bool Compute(std::span<const int64_t> rows, SparseRows& out) {
-    constexpr int64_t kBytesAtOnce = 8 << 10;
+    constexpr int64_t kBytesAtOnce = 16 << 10;
     const int64_t row_bytes = out.row_bytes(), at_once = kBytesAtOnce / row_bytes + 1;
     const size_t part_bytes = AlignUp(at_once * row_bytes);
     const TileScratch parts((arguments_.size() + 1) * part_bytes);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <numeric>
 #include <span>
 #include <utility>
 
@@ -14,6 +16,24 @@ namespace tributary {
 namespace {
 
 using Pick = std::pair<int64_t, int64_t>;  // A row of the table, and a row of the values.
+
+// Writes the picks of these indices in order. They are first dealt into about as many runs of rows,
+// which leaves little to sort.
+void SortPicks(std::span<const int64_t> indices, int64_t rows, std::span<Pick> picks,
+               int64_t* ends) {
+  const int shift = std::bit_width(static_cast<uint64_t>(rows) / (indices.size() + 1));
+  const int64_t runs = (rows >> shift) + 1;
+  std::fill_n(ends, runs, 0);
+  for (const int64_t index : indices) ++ends[CheckedIndex(index, rows) >> shift];
+  std::exclusive_scan(ends, ends + runs, ends, int64_t{0});
+  for (int64_t i = 0; i < std::ssize(indices); ++i) {
+    const int64_t row = indices[i] < 0 ? indices[i] + rows : indices[i];
+    picks[ends[row >> shift]++] = {row, i};
+  }
+  for (int64_t run = 0, begin = 0; run < runs; begin = ends[run++]) {
+    if (ends[run] - begin > 1) std::sort(picks.begin() + begin, picks.begin() + ends[run]);
+  }
+}
 
 template <typename T>
 class RowUpdate {
@@ -71,15 +91,14 @@ Kernel Updating(const OpSite& scatter, bool is_scaled, bool subtracts) {
   const int64_t count = scatter.operands[1].size();
   const auto run = [=](const Buffers& buffers) {
     const std::span picks(reinterpret_cast<Pick*>(buffers.scratch), count);
-    for (int64_t i = 0; i < count; ++i)
-      picks[i] = {CheckedIndex(buffers.in<int64_t>(1)[i], table.length), i};
-    std::ranges::sort(picks);
+    SortPicks({buffers.in<int64_t>(1), picks.size()}, table.length, picks,
+              reinterpret_cast<int64_t*>(picks.data() + count));
     const T scale = is_scaled ? *buffers.in<T>(3) : T{1};
     const RowUpdate<T> update(buffers, table.inner, subtracts ? -scale : scale);
     InRuns(table.length, update.SkipsRows() ? table.length : ItemsPerTile(table.inner), 1,
            [&](int64_t begin, int64_t end) { update.Write(picks, begin, end); });
   };
-  return {run, count * sizeof(Pick)};
+  return {run, count * sizeof(Pick) + (count + 2) * sizeof(int64_t)};
 }
 
 }  // namespace
