@@ -29,6 +29,7 @@ class Machines {
   explicit Machines(const plan::Routine* routine) : routine_(routine) {}
 
   Contribution Call(Value arguments, const Context& context);
+  void Release();
 
  private:
   const plan::Routine* const routine_;
@@ -199,7 +200,8 @@ class Machine {
       return inner.Call(std::move(given), context);
     };
     Value results = Located(instruction.location, [&] {
-      return RunPrivately(call, std::move(leaves), contribute, *context_);
+      return RunPrivately(call, std::move(leaves), {contribute, [&inner] { inner.Release(); }},
+                          *context_);
     });
     Assign(instruction.targets, results);
   }
@@ -235,6 +237,11 @@ class Machine {
   Tensor arena_;
   std::map<const plan::PrivateCall*, Machines> inner_;
 };
+
+void Machines::Release() {
+  const absl::MutexLock lock(mutex_);
+  idle_.clear();
+}
 
 Contribution Machines::Call(Value arguments, const Context& context) {
   std::unique_ptr<Machine> machine;

@@ -130,9 +130,10 @@ int CountLanes(int64_t units, int64_t lane_bytes, const JobContext& job) {
 }
 
 // Adds each unit to `first`, by `add(unit, context, sum)`, which returns the memory that it took.
-// Sums are exact, so it does not matter which thread takes which unit.
+// Sums are exact, so it does not matter which thread takes which unit. If it `may_share` the units,
+// a lack of memory may be another unit's doing, and so is thrown and never excused.
 privacy::ClippedSum AddUnits(
-    std::span<const SampledUnit> units, privacy::ClippedSum first,
+    std::span<const SampledUnit> units, privacy::ClippedSum first, bool may_share,
     absl::FunctionRef<privacy::ClippedSum()> empty,
     absl::FunctionRef<int64_t(int64_t, const Context&, privacy::ClippedSum&)> add,
     const Context& context) {
@@ -140,7 +141,7 @@ privacy::ClippedSum AddUnits(
   std::vector<privacy::ClippedSum> sums;
   sums.push_back(std::move(first));
   // The first unit runs alone, and shows how much memory one takes.
-  for (int most_lanes = 0; !units.empty();) {
+  for (int most_lanes = may_share ? 0 : 1; !units.empty();) {
     if (context.turn != nullptr) context.turn->Offer();
     const int lanes = std::clamp(most_lanes, 1, ThreadsForTiles());
     while (std::ssize(sums) < lanes) sums.push_back(empty());
@@ -163,8 +164,10 @@ privacy::ClippedSum AddUnits(
       }
     });
     for (const std::optional<Error>& error : errors) {
-      if (error && !context.safeguards->excuse) throw Error(*error);
-      if (error) context.safeguards->excuse(*error);
+      if (!error) continue;
+      if (!context.safeguards->excuse || (may_share && error->code() == MemoryBudget::kCode))
+        throw Error(*error);
+      context.safeguards->excuse(*error);
     }
     if (context.cancelled) throw Error("cancelled", "the job was cancelled");
   }
@@ -195,12 +198,19 @@ Value SumOverRows(const plan::PrivateCall& call, const Operands& operands, Contr
   int64_t sum_bytes = 0;
   for (const Leaf& array : like) sum_bytes += array.tensor.size() * int64_t{sizeof(int64_t)};
   const auto add = [&](int64_t unit, const Context& inside, privacy::ClippedSum& sum) {
-    Contribution given = contribute(RowsOfUnit(rows, units, unit), inside);
+    Contribution given = contribute.call(RowsOfUnit(rows, units, unit), inside);
     sum.Add(TermsOf(call, std::move(given.leaves), step.noise >= kLeastNoiseForFactors));
     return given.kept_bytes + sum_bytes;
   };
-  privacy::ClippedSum total = AddUnits(sampled, std::move(first), empty, add, context);
-  return ToValue(std::move(total).Release(
+  std::optional<privacy::ClippedSum> total;
+  try {
+    total = AddUnits(sampled, std::move(first), true, empty, add, context);
+  } catch (const Error& error) {
+    if (error.code() != MemoryBudget::kCode) throw;
+    contribute.release();
+    total = AddUnits(sampled, empty(), false, empty, add, context);
+  }
+  return ToValue(std::move(*total).Release(
       operands[5][0].tensor.values<double>(), [like](size_t i) { return like[i].tensor.dtype(); },
       random));
 }
@@ -221,7 +231,8 @@ Value ContributionOfClient(const plan::PrivateCall& call, const Operands& operan
   privacy::SecretRandom random;
   const bool is_sampled = IsSampled(RateOf(operands[4][0]), random);
   if (is_sampled || context.safeguards->hides_sample) {
-    Value given = contribute({operands[1].begin(), operands[1].end()}, Inside(context, 0)).leaves;
+    Value given =
+        contribute.call({operands[1].begin(), operands[1].end()}, Inside(context, 0)).leaves;
     total.Add(TermsOf(call, std::move(given), false));
   }
   Tensors words = std::move(total).Words();

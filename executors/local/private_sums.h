@@ -13,8 +13,13 @@ struct Contribution {
   Value leaves;
   int64_t kept_bytes;
 };
-// Several threads may call it at once.
-using Contribute = absl::FunctionRef<Contribution(Value, const Context&)>;
+
+struct Contribute {
+  // Several threads may call it at once.
+  absl::FunctionRef<Contribution(Value, const Context&)> call;
+  // Frees the memory that the calls have kept.
+  absl::FunctionRef<void()> release;
+};
 
 // Runs one of the private intrinsics of compiler/ir/protection.h: it samples, clips and adds noise.
 // `leaves` are those of its argument, less the function, which is `contribute`.

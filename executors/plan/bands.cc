@@ -241,9 +241,12 @@ class Banding {
     int64_t kept = 0;
     for (const int source : wanted) kept += has(source) ? 0 : slots_[source].bytes();
     if (4 * kept > 3 * bytes) return;
+    // A copy exists only a slab at a time, so a call that reads a value whole keeps the original.
     const auto rename = [&](KernelCall& call) {
-      for (int& input : call.inputs)
-        input = reader.copies.contains(input) ? reader.copies.at(input) : input;
+      for (size_t i = 0; i < call.inputs.size(); ++i) {
+        const auto copy = reader.copies.find(call.inputs[i]);
+        if (copy != reader.copies.end() && IsDivided(call, i)) call.inputs[i] = copy->second;
+      }
     };
     for (int& index : repeated) {
       KernelCall copy = calls_[index];

@@ -164,8 +164,11 @@ class Lines {
 
   T Mean(T total) const { return total / static_cast<T>(length_); }
 
+  // Measured from the first element, the mean of equal ones is exact.
   HWY_INLINE V CentreOf(const T* x, bool centres) const {
-    return hn::Set(kTag, centres ? Mean(Total([](V v) HWY_ATTR { return v; }, x)) : 0);
+    if (!centres) return hn::Zero(kTag);
+    const V first = hn::Set(kTag, *x);
+    return hn::Set(kTag, *x + Mean(Total([&](V v) HWY_ATTR { return hn::Sub(v, first); }, x)));
   }
   T ScaleOf(T squares, T epsilon) const { return 1 / std::sqrt(Mean(squares) + epsilon); }
 

@@ -180,6 +180,40 @@ TEST_F(Bands, AdamIsOnePassThatWritesInPlace) {
     EXPECT_EQ(std::ranges::count(memory, result.tensor.data()), 1);
 }
 
+// Any value may be read in slabs by one band, whole by another, and be repeated in a third.
+Tensors RandomBroadcasts(const Tensors& inputs, uint64_t seed) {
+  RandomStream stream(seed);
+  Tensors flat = {inputs[0] * 2 + 1}, deep = {ExpandDims(flat[0], 2) * inputs[1]}, results;
+  const auto any = [&](const Tensors& values) { return values[stream.Below(values.size())]; };
+  for (int i = 0; i < 10; ++i) {
+    const Tensor a = any(flat), b = any(flat), c = any(deep), d = any(deep);
+    const std::function<void()> steps[] = {
+        [&] { flat.push_back(a * 0.5 - b); }, [&] { deep.push_back(ExpandDims(a, 2) * inputs[1]); },
+        [&] { deep.push_back(c * Max(a) + d); },
+        [&] { flat.push_back(Sum(c * Max(d), 2) + a + inputs[0]); },
+        [&] { results.insert(results.end(), {a * a, c * c}); }};
+    steps[stream.Below(std::size(steps))]();
+  }
+  results.push_back(Sum(deep.back() * Max(any(deep)), 2) + flat.back() + inputs[0]);
+  return results;
+}
+
+TEST_F(Bands, ARepeatedCallStillReadsAllOfWhatItBroadcasts) {
+  const auto inputs = [] { return Tensors{Random({256, 256}, 1), Random({4}, 2)}; };
+  ExpectTheBitsOnAnyThreads(
+      [](const Tensors& x) {
+        const Tensor u = x[0] * 2 + 1, v = u * 3 - 1, a = v * v;
+        const Tensor w = ExpandDims(u, 2) * x[1], b = w * w;
+        return Tensors{Sum(w * (b[0][0][0] + a[0][0]), 2) + v + x[0], a, b};
+      },
+      inputs, context);
+  for (uint64_t seed = 0; seed < 40 && !HasFailure(); ++seed) {
+    SCOPED_TRACE(seed);
+    ExpectTheBitsOnAnyThreads([seed](const Tensors& x) { return RandomBroadcasts(x, seed); },
+                              inputs, context);
+  }
+}
+
 TEST_F(Bands, NoSlabOverwritesWhatALaterSlabReadsWhole) {
   const Code code = [](const Tensors& x) {
     const Tensor product =

@@ -253,6 +253,11 @@ class PatternsTest(TorchCase):
         with self.refuses("-1", kind=tb.Error):
             model(model.weights, torch.tensor([1, -1]))
 
+    def test_an_lstm_with_a_projection_is_refused(self):
+        net = Net(lambda m, x: m.lstm(x)[0], lstm=nn.LSTM(3, 4, batch_first=True, proj_size=2))
+        with self.refuses("proj_size"):
+            tb.from_torch(net, torch.randn(2, 5, 3))
+
     def test_one_row_leaves_the_running_variance_alone(self):
         model = tb.from_torch(nn.BatchNorm1d(2), torch.randn(3, 2))
         _, after = model.train(model.weights, torch.ones(1, 2))

@@ -48,6 +48,11 @@ TEST(LinesTest, FusedLayersAgreeWithTheirDefinitionsOnAwkwardRows) {
   }
 }
 
+TEST(LinesTest, ALineOfEqualElementsIsStandardizedToZeros) {
+  const Tensor x = BroadcastTo(Noise(kF32, {20, 1}, 1), {20, 903});
+  EXPECT_TRUE(Same(Apply("ops.standardize", {x, 1e-5}, {int64_t{1}, true}), ZerosLike(x)));
+}
+
 TEST(LinesTest, GeluAndItsSlopeAgreeWithTheirDefinitions) {
   for (const char* const name :
        {"ops.gelu", "ops.gelu_slope", "ops.gelu_tanh", "ops.gelu_tanh_slope"}) {

@@ -205,6 +205,11 @@ def observe(subject: Subject, rows: int) -> Behaviour:
                 f"'{name}' has momentum=None, which needs a count of all batches",
                 "give it a momentum",
             )
+        if isinstance(layer, torch.nn.LSTM) and layer.proj_size > 0 and name in order:
+            raise refusal(
+                f"{subject.describe(name)} has a proj_size, which ONNX cannot hold",
+                "leave it out, and put a Linear layer after the LSTM",
+            )
     return Behaviour(
         list(training.gradients),
         _changed(subject, training),
