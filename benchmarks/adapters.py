@@ -1,4 +1,4 @@
-"""Times FedAvg of LoRA adapters on distilgpt2 beside PEFT, and one client on one thread and on all."""
+"""Times FedAvg of LoRA adapters on distilgpt2 beside PEFT, and one client's gain from threads."""
 
 import argparse
 import os
@@ -60,7 +60,7 @@ def main() -> None:
     example = f":{ROOT / 'examples/lora'}"
     contest.PEER_ENVIRONMENT["PYTHONPATH"] += example
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    print("| Precision | Batch | Seconds a round | In PEFT | Our lead | Losses | Gain of one client |")
+    print("| Precision | Batch | Seconds a round | In PEFT | Our lead | Losses | Gain alone |")
     print(f"{'|---' * 7}|", flush=True)
     with installed_package() as environment, tempfile.TemporaryDirectory() as temporary:
         environment["PYTHONPATH"] += example

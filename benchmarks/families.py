@@ -67,17 +67,17 @@ def against_peers(
 
 
 def forecast(task: Task, cores: int) -> tuple[float, float]:
-    """One client's seconds a round on that many cores, and the share of its work that is serial."""
-    program = [ROOT / "bazel-bin/benchmarks/trib_on_imagined_cores"]
-    totals = []
-    # The difference of two runs leaves out the planning and the evaluation.
-    for rounds in (1, 1 + ROUNDS_ALONE):
-        words = our_command(Path(), task, 1, 1, rounds)[1:]
-        lines = contest.run(["env", f"IMAGINED_CORES={cores}", *program, *words]).lines
-        totals.append(lines[-1])
-    seconds = float(np.mean([line["seconds"] for line in lines[1:-1]]))
-    saved, shared = ((totals[1][key] - totals[0][key]) / ROUNDS_ALONE for key in ("saved", "shared"))
-    return seconds - saved, 1 - shared / seconds
+    """One client's gain from that many cores, and the share of its work that is serial."""
+    program = ROOT / "bazel-bin/benchmarks/trib_on_imagined_cores"
+    # The first round, which plans, counts too, so there are many.
+    _, run, source, *flags = our_command(Path(), task, 1, 1, 3 * ROUNDS_ALONE)
+    # An evaluation would count among the tiles, but not among the seconds.
+    training = task.folder / "training.py"
+    training.write_text(Path(str(source)).read_text().replace("step, evaluate =", "step, _ ="))
+    words = [run, training, *flags]
+    *rounds, totals = contest.run(["env", f"IMAGINED_CORES={cores}", program, *words]).lines
+    seconds = sum(line["seconds"] for line in rounds)
+    return seconds / (seconds - totals["saved"]), 1 - totals["shared"] / seconds
 
 
 def alone(name: str, task: Task, commands: Path, repeats: int) -> str:
@@ -87,7 +87,7 @@ def alone(name: str, task: Task, commands: Path, repeats: int) -> str:
     if len({run.lines[-1]["state_sha256"] for run in one + many}) > 1:
         raise RuntimeError(f"the result of {name} depends on the number of threads")
     (on_all, _), (on_16, serial) = forecast(task, task.cores), forecast(task, 16)
-    gains = " | ".join(f"{typical(one) / each:.2f}" for each in (typical(many), on_all, on_16))
+    gains = " | ".join(f"{each:.2f}" for each in (typical(one) / typical(many), on_all, on_16))
     return f"| {name} | {typical(one):.3g} | {serial:.0%} | {gains} |"
 
 
@@ -113,7 +113,9 @@ def main() -> None:
     if options.alone:
         target = "//benchmarks:trib_on_imagined_cores"
         subprocess.run([ROOT / "bazelw", "build", target], cwd=ROOT, check=True)
-    columns = f"One thread, s | Serial share | Gain on {options.threads} | Forecast | Forecast on 16"
+    columns = (
+        f"One thread, s | Serial share | Gain on {options.threads} | Forecast | Forecast on 16"
+    )
     with installed_package() as environment, tempfile.TemporaryDirectory() as temporary:
         print(f"The limit is {limit / 1e9:.0f} GFLOP/s a core.\n")
         print(f"| Family | {columns} |\n{'|---' * 6}|" if options.alone else HEADER, flush=True)

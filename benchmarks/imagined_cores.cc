@@ -19,8 +19,8 @@ namespace {
 constexpr double kSecondsToShare = 2e-6;
 
 struct Forecast {
-  // Within a tile, this is that tile's share of them.
-  int cores = std::stoi(std::getenv("IMAGINED_CORES") ? std::getenv("IMAGINED_CORES") : "1");
+  // Within a tile, this is that tile's share of them. It is zero until a kernel asks.
+  int cores = 0;
   double saved = 0, shared = 0;
 } forecast;
 
@@ -36,7 +36,11 @@ void ReportAndExit(int status) {
 }
 
 int ImaginedThreads() asm("__wrap__ZN9tributary15ThreadsForTilesEv");
-int ImaginedThreads() { return forecast.cores; }
+int ImaginedThreads() {
+  if (forecast.cores > 0) return forecast.cores;
+  const char* const given = std::getenv("IMAGINED_CORES");
+  return forecast.cores = given != nullptr ? std::stoi(given) : 1;
+}
 
 void ImaginedTiles(int count, absl::FunctionRef<void(int)> run) asm(
     "__wrap__ZN9tributary11ForEachTileEiN4absl12lts_2026052611FunctionRefIFviEEE");

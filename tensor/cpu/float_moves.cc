@@ -65,9 +65,10 @@ constexpr int64_t kLanes = hn::MaxLanes(kTag);
 
 // Calls `move(from, to)` for each row.
 template <typename Move>
-HWY_INLINE void EachRow(const ThreeAxes size, const float* from, const ThreeAxes from_strides, float* to,
-                        const ThreeAxes to_strides, const Move move) {
-  for (int64_t plane = 0; plane < size.planes; ++plane, from += from_strides.planes, to += to_strides.planes) {
+HWY_INLINE void EachRow(const ThreeAxes size, const float* from, const ThreeAxes from_strides,
+                        float* to, const ThreeAxes to_strides, const Move move) {
+  for (int64_t plane = 0; plane < size.planes;
+       ++plane, from += from_strides.planes, to += to_strides.planes) {
     for (int64_t row = 0; row < size.rows; ++row)
       move(from + row * from_strides.rows, to + row * to_strides.rows);
   }
@@ -88,14 +89,17 @@ HWY_INLINE auto LoadApart(D d, const float* from) {
 
 // Its vectors are as wide as a row allows. The last of a row overlaps the one before it.
 template <int kStep, int kCount = kLanes>
-void InVectors(const ThreeAxes& size, const float* from, const ThreeAxes& from_strides, float* to, const ThreeAxes& to_strides) {
+void InVectors(const ThreeAxes& size, const float* from, const ThreeAxes& from_strides, float* to,
+               const ThreeAxes& to_strides) {
   if constexpr (kCount > 1) {
-    if (size.columns < kCount) return InVectors<kStep, kCount / 2>(size, from, from_strides, to, to_strides);
+    if (size.columns < kCount)
+      return InVectors<kStep, kCount / 2>(size, from, from_strides, to, to_strides);
   }
   const int64_t last = size.columns - kCount;
   EachRow(size, from, from_strides, to, to_strides, [last](const float* in, float* out) HWY_ATTR {
     const hn::FixedTag<float, kCount> d;
-    for (int64_t i = 0; i < last; i += kCount) hn::StoreU(LoadApart<kStep>(d, in + kStep * i), d, out + i);
+    for (int64_t i = 0; i < last; i += kCount)
+      hn::StoreU(LoadApart<kStep>(d, in + kStep * i), d, out + i);
     hn::StoreU(LoadApart<kStep>(d, in + kStep * last), d, out + last);
   });
 }
@@ -111,25 +115,28 @@ void Copy(const ThreeAxes& size, const float* from, const ThreeAxes& from_stride
   });
 }
 
-void Weave(const ThreeAxes& size, int64_t ways, const float* from, const ThreeAxes& from_strides, float* to,
-           const ThreeAxes& to_strides) {
+void Weave(const ThreeAxes& size, int64_t ways, const float* from, const ThreeAxes& from_strides,
+           float* to, const ThreeAxes& to_strides) {
   const int64_t count = size.columns, apart = from_strides.columns;
-  if (ways == 1) return Copy(size, from, {from_strides.planes, from_strides.rows, 1}, to, to_strides);
+  if (ways == 1)
+    return Copy(size, from, {from_strides.planes, from_strides.rows, 1}, to, to_strides);
 #if HWY_TARGET != HWY_SCALAR
   if (ways == 2) {
-    return EachRow(size, from, from_strides, to, to_strides, [=](const float* in, float* out) HWY_ATTR {
-      const hn::Half<decltype(kTag)> half;
-      const auto widen = [](auto x) HWY_ATTR { return hn::ResizeBitCast(kTag, x); };
-      int64_t i = 0;
-      for (; i + kLanes <= count; i += kLanes) {
-        const auto even = widen(hn::LoadU(half, in + i / 2)), odd = widen(hn::LoadU(half, in + apart + i / 2));
-        hn::StoreU(hn::InterleaveWholeLower(kTag, even, odd), kTag, out + i);
-      }
-      if (i == count) return;
-      const auto even = hn::LoadN(kTag, in + i / 2, (count - i + 1) / 2);
-      const auto odd = hn::LoadN(kTag, in + apart + i / 2, (count - i) / 2);
-      hn::StoreN(hn::InterleaveWholeLower(kTag, even, odd), kTag, out + i, count - i);
-    });
+    return EachRow(
+        size, from, from_strides, to, to_strides, [=](const float* in, float* out) HWY_ATTR {
+          const hn::Half<decltype(kTag)> half;
+          const auto widen = [](auto x) HWY_ATTR { return hn::ResizeBitCast(kTag, x); };
+          int64_t i = 0;
+          for (; i + kLanes <= count; i += kLanes) {
+            const auto even = widen(hn::LoadU(half, in + i / 2)),
+                       odd = widen(hn::LoadU(half, in + apart + i / 2));
+            hn::StoreU(hn::InterleaveWholeLower(kTag, even, odd), kTag, out + i);
+          }
+          if (i == count) return;
+          const auto even = hn::LoadN(kTag, in + i / 2, (count - i + 1) / 2);
+          const auto odd = hn::LoadN(kTag, in + apart + i / 2, (count - i) / 2);
+          hn::StoreN(hn::InterleaveWholeLower(kTag, even, odd), kTag, out + i, count - i);
+        });
   }
 #endif
   EachRow(size, from, from_strides, to, to_strides, [=](const float* in, float* out) {
@@ -160,8 +167,8 @@ void CopyFloats(const ThreeAxes& size, const float* from, const ThreeAxes& from_
   HWY_DYNAMIC_DISPATCH(Copy)(size, from, from_strides, to, to_strides);
 }
 
-void WeaveFloats(const ThreeAxes& size, int64_t ways, const float* from, const ThreeAxes& from_strides,
-                 float* to, const ThreeAxes& to_strides) {
+void WeaveFloats(const ThreeAxes& size, int64_t ways, const float* from,
+                 const ThreeAxes& from_strides, float* to, const ThreeAxes& to_strides) {
   HWY_DYNAMIC_DISPATCH(Weave)(size, ways, from, from_strides, to, to_strides);
 }
 

@@ -22,8 +22,8 @@ void CopyFloats(const ThreeAxes& size, const float* from, const ThreeAxes& from_
 
 // The same, from `ways` stacks that lie `from_strides.columns` apart. They give their columns in
 // turn.
-void WeaveFloats(const ThreeAxes& size, int64_t ways, const float* from, const ThreeAxes& from_strides,
-                 float* to, const ThreeAxes& to_strides);
+void WeaveFloats(const ThreeAxes& size, int64_t ways, const float* from,
+                 const ThreeAxes& from_strides, float* to, const ThreeAxes& to_strides);
 
 }  // namespace tributary
 

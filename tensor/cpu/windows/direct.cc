@@ -124,11 +124,11 @@ void WeightTile(const Sums& s, int64_t rows, int64_t term, const float* sources,
   // The tiles of these rows take turns to fetch the rows that come next.
   const int64_t coming = (kRows + term / kDotColumns * 2 % kDotRows) * stride;
   const auto add = [&](const auto& load) HWY_ATTR {
-    V x[kDotColumns];
-    TRIB_EACH(kDotColumns, j) x[j] = load(of_term[j]);
-    TRIB_EACH(kRows, r) {
-      const V y = load(results + r * stride);
-      TRIB_EACH(kDotColumns, j) sums[r][j] = hn::MulAdd(y, x[j], sums[r][j]);
+    V y[kRows];
+    TRIB_EACH(kRows, r) y[r] = load(results + r * stride);
+    TRIB_EACH(kDotColumns, j) {
+      const V x = load(of_term[j]);
+      TRIB_EACH(kRows, r) sums[r][j] = hn::MulAdd(y[r], x, sums[r][j]);
     }
   };
   for (int64_t image = 0; image < s.images; ++image) {
@@ -140,7 +140,7 @@ void WeightTile(const Sums& s, int64_t rows, int64_t term, const float* sources,
     if (at < positions)
       add([&](const float* from) HWY_ATTR { return hn::LoadN(kTag, from + at, positions - at); });
     results += s.result_image;
-    TRIB_EACH(kDotColumns, j) of_term[j] += s.source_image;
+    for (const float*& first : of_term) first += s.source_image;
   }
   TRIB_EACH(kRows, r) {
     std::array<float, kDotColumns> totals;
