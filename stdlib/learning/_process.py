@@ -321,7 +321,9 @@ def _loss_deviation(counts, bound):
 
     def powers(count):
         loss = count["loss"]
-        return tb.where(loss.denominator > 0, loss.value() ** tb.arange(3), 0)
+        has_rows = loss.denominator > 0
+        mean = loss.numerator / tb.where(has_rows, loss.denominator, 1)
+        return tb.where(has_rows, mean ** tb.arange(3), 0)
 
     def deviation(sums):
         return tb.sqrt(tb.maximum(sums[2] / sums[0] - (sums[1] / sums[0]) ** 2, 0))
