@@ -49,6 +49,7 @@ genrule(
         "@libraries//:patchelf",
         "@libraries//:protoc",
     ],
+    visibility = ["//bazel:may_use_products"],
 )
 
 genrule(

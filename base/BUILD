@@ -6,6 +6,7 @@ package(default_visibility = ["//bazel:may_use_base"])
 APART = [
     "cgroup",
     "database",
+    "draw_arithmetic",
     "escaping",
     "json_object",
     "log",
@@ -23,12 +24,23 @@ cc_library(
         ["*.h"],
         exclude = [name + ".h" for name in APART],
     ),
-    implementation_deps = [":cgroup"],
+    implementation_deps = [
+        ":cgroup",
+        ":draw_arithmetic",
+    ],
     deps = [
         "@libraries//:abseil",
         "@libraries//:openssl",
     ],
 )
+
+cc_library(
+    name = "draw_arithmetic",
+    hdrs = ["draw_arithmetic.h"],
+)
+
+# The CUDA kernels include it.
+exports_files(["draw_arithmetic.h"])
 
 cc_library(
     name = "cgroup",

@@ -1,29 +1,17 @@
 #include "base/random.h"
 
-#include <cmath>
-#include <numbers>
+#include "base/draw_arithmetic.h"
 
 namespace tributary {
-namespace {
 
-constexpr uint64_t kGoldenGamma = 0x9E3779B97F4A7C15;
-
-uint64_t Mix(uint64_t z) {
-  z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9;
-  z = (z ^ (z >> 27)) * 0x94D049BB133111EB;
-  return z ^ (z >> 31);
-}
-
-}  // namespace
-
-uint64_t FoldKey(uint64_t key, uint64_t data) { return Mix(Mix(key + kGoldenGamma) + Mix(~data)); }
+uint64_t FoldKey(uint64_t key, uint64_t data) { return draws::Fold(key, data); }
 
 uint64_t FoldKey(uint64_t key, std::string_view data) {
   for (const unsigned char byte : data) key = FoldKey(key, byte);
   return FoldKey(key, data.size());
 }
 
-uint64_t RandomStream::Bits() { return Mix(state_ += kGoldenGamma); }
+uint64_t RandomStream::Bits() { return draws::Mix(state_ += draws::kGoldenGamma); }
 
 // Lemire 2019, "Fast random integer generation in an interval".
 uint64_t RandomStream::Below(uint64_t bound) {
@@ -34,10 +22,9 @@ uint64_t RandomStream::Below(uint64_t bound) {
   }
 }
 
-// Box and Muller 1958.
 double RandomStream::Normal() {
-  const double radius = std::sqrt(-2 * std::log(1 - Uniform()));
-  return radius * std::cos(2 * std::numbers::pi * Uniform());
+  const uint64_t first = Bits();
+  return draws::Normal(first, Bits());
 }
 
 }  // namespace tributary

@@ -91,7 +91,7 @@ package_group(
     name = "may_use_products",
     packages = [
         "//",
-        "//benchmarks",
+        "//benchmarks/...",
         "//tests/...",
     ],
 )

@@ -46,6 +46,12 @@ _FILES = {
     "protoc": ("TRIBUTARY_LIBRARIES", "bin"),
 }
 
+# Nothing links to CUDA. The tests open its compiler, and its stubs of the driver and of cuBLAS.
+_CUDA = """
+cc_library(name = "cuda_headers", hdrs = glob(["cuda/include/*.h*", "cuda/include/crt/*", "cuda/include/nv/**"]), includes = ["cuda/include"])
+filegroup(name = "cuda_libraries", srcs = glob(["cuda/lib/libnvrtc*", "cuda/lib/stubs/*"]))
+"""
+
 def _link_flags(ctx, prefix, packages):
     if not packages:
         return []
@@ -61,16 +67,17 @@ def _prebuilt_libraries(ctx):
     prefix = ctx.os.environ.get("TRIBUTARY_LIBRARIES")
     if not prefix:
         fail("run Bazel through ./bazelw, which installs the libraries")
-    build = ['package(default_visibility = ["//visibility:public"])', "exports_files(%r)" % _FILES.keys()]
+    build = ['package(default_visibility = ["//visibility:public"])', "exports_files(%r)" % _FILES.keys(), _CUDA]
     search = ["-L%s/lib" % prefix, "-Wl,-rpath,%s/lib" % prefix, "-Wl,--as-needed", "-pthread"]
     for name, library in _LIBRARIES.items():
         links = _link_flags(ctx, prefix, library.get("packages")) + library.get("links", [])
         build.append("cc_library(name = %r, defines = %r, linkopts = %r)" % (name, library.get("defines", []), search + links))
     for name, (variable, folder) in _FILES.items():
         ctx.symlink("/".join([ctx.os.environ[variable], folder, name]), name)
+    ctx.symlink(ctx.os.environ["TRIBUTARY_CUDA"] + "/targets/x86_64-linux", "cuda")
     ctx.file("BUILD", "\n".join(build))
 
 prebuilt_libraries = repository_rule(
     implementation = _prebuilt_libraries,
-    environ = ["TRIBUTARY_DIGITS", "TRIBUTARY_LIBRARIES", "TRIBUTARY_TOOLS"],
+    environ = ["TRIBUTARY_CUDA", "TRIBUTARY_DIGITS", "TRIBUTARY_LIBRARIES", "TRIBUTARY_TOOLS"],
 )

@@ -14,6 +14,13 @@ from private_libraries import Tools, make_private
 
 COMMANDS = ("trib", "trib-server", "trib-worker")
 LARGEST_BYTES = 100_000_000
+# Where the extras `cuda` and `cuda12` put NVIDIA's libraries, beside the package.
+CUDA_FOLDERS = ("nvidia/cu13/lib", "nvidia/cublas/lib", "nvidia/cuda_nvrtc/lib")
+
+
+def search_path(package: str) -> str:
+    """The RPATH of a file from which `package` is the way to the package's folder."""
+    return ":".join([f"{package}/lib", *(f"{package}/../{each}" for each in CUDA_FOLDERS)])
 
 
 def metadata(version: str, licences: list[Path]) -> str:
@@ -71,12 +78,12 @@ def main() -> None:
             target = top / source.relative_to("python")
             target.parent.mkdir(exist_ok=True)
             shutil.copyfile(source, target)
-        users = {package / "bin" / command: "$ORIGIN/../lib" for command in COMMANDS}
+        users = {package / "bin" / command: search_path("$ORIGIN/..") for command in COMMANDS}
         for module in arguments.modules:
             subprocess.run([strip, "-o", package / module.name, module], check=True)
             (package / module.name).chmod(0o755)
             # This also blanks the old RPATH, which is in the builder's home.
-            users[package / module.name] = "$ORIGIN/lib"
+            users[package / module.name] = search_path("$ORIGIN")
         make_private(Tools(arguments.patchelf, nm), package / "lib", users)
 
         credit = 'source bazel/prefix.sh && credit "$@"'

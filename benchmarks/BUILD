@@ -21,6 +21,16 @@ cc_binary(
     ],
 )
 
+# The tests on a GPU train small models of the same families.
+filegroup(
+    name = "family_models",
+    srcs = [
+        "family_models.py",
+        "workloads.py",
+    ],
+    visibility = ["//tests:__subpackages__"],
+)
+
 # rules_shell is not installed.
 # buildifier: disable=native-sh-test
 sh_test(

@@ -24,6 +24,7 @@ cc_library(
         ":command_line",
         "//compiler/onnx",
         "//compiler/source",
+        "//executors:cuda_driver",
         "//launch",
         "//runtime:rehearsal",
         "//site",

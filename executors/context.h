@@ -19,6 +19,9 @@ namespace tributary {
 
 class Profile;
 struct Safeguards;
+namespace cuda {
+class Engine;
+}  // namespace cuda
 
 // What is the same for all the code of one job, wherever it runs.
 struct JobContext {
@@ -40,6 +43,8 @@ struct JobContext {
   bool requires_out = false;
   // Secure sums go without masks. No worker is ever told so.
   bool quick_secure = false;
+  // Null unless the job runs on a GPU here.
+  std::shared_ptr<cuda::Engine> card;
 };
 
 // One call of an entry point.
@@ -72,6 +77,8 @@ struct Context {
   CoreTurns::Turn* turn = nullptr;  // At a client, its hold on a core.
   const Safeguards* safeguards = nullptr;
   uint64_t salt = 0;  // Unless it is 0, it is part of the key.
+  // Null where the code has to stay on the CPU.
+  cuda::Engine* card = job.card.get();
 };
 
 }  // namespace tributary

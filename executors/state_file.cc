@@ -116,8 +116,8 @@ bool HasNanAs(const Tensor& x) {
 }
 
 bool HasNan(const Tensor& x) {
-  if (!x.is_dense()) return HasNan(ragged::PartsOf(x).values);
   if (x.is_known_finite()) return false;
+  if (!x.is_dense()) return HasNan(ragged::PartsOf(x).values);
   if (const SparseRows* const rows = x.sparse_rows(); rows != nullptr && rows->is_finite)
     return false;
   if (Has16Bits(x.dtype())) return HasNan(x.AsType(DType::kFloat32));

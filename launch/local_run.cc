@@ -63,6 +63,7 @@ absl::Status LocalRun::Start(const Catalog& catalog, const LocalOptions& options
     TRIB_ASSIGN_OR_RETURN(session_,
                           Session::Create(spec_, std::move(fleet), std::move(events), host));
   } else {
+    TRIB_ASSIGN_OR_RETURN(host.device, Device::Open(options.device));
     TRIB_ASSIGN_OR_RETURN(
         session_, Session::Simulate(spec_, catalog, options.threads.value_or(AllowedCores()),
                                     std::move(events), host));
@@ -75,11 +76,15 @@ absl::StatusOr<std::unique_ptr<Fleet>> LocalRun::StartWorkers(const Catalog& cat
                                                               const SessionHost& host) {
   TRIB_RETURN_IF_ERROR(CheckDatasets(spec_, catalog));
   TRIB_RETURN_IF_ERROR(CheckJob(spec_));
-  TRIB_ASSIGN_OR_RETURN(const SharedCatalog shared, SharedCatalog::Create(catalog));
   const int count = options.workers.value_or(1);
+  std::vector<DeviceOptions> devices;
+  for (int worker = 0; worker < count; ++worker) {
+    TRIB_ASSIGN_OR_RETURN(devices.emplace_back(), Device::ForWorker(options.device, worker));
+  }
+  TRIB_ASSIGN_OR_RETURN(const SharedCatalog shared, SharedCatalog::Create(catalog));
   const LocalPool pool{options.worker_program,
                        options.threads.value_or(std::max(AllowedCores() / count, 1)), shared.path(),
-                       host.revealed};
+                       host.revealed, std::move(devices)};
   // A worker has opened the data by the time that it connects.
   return StartLocalWorkers(count, spec_.executable->program().uses_secrets(),
                            [&pool](const LocalWorker& worker) { return CommandOf(worker, pool); });

@@ -19,6 +19,7 @@ struct LocalOptions {
   std::optional<int> workers;
   // The trib-worker that `workers` starts.
   std::filesystem::path worker_program;
+  DeviceOptions device;
 };
 
 // A job on this machine, with its folder if it has one. Use it on one thread, which its workers do

@@ -34,7 +34,7 @@ absl::Status CheckOptionsFitPlace(const std::set<std::string>& given) {
     TRIB_RETURN_IF_ERROR(RefuseAny(given, {"tensorboard"}, "without " + Option("out")));
   if (given.contains("server")) {
     TRIB_RETURN_IF_ERROR(RefuseAny(given, {"workers", "quick_secure"}, "with " + server));
-    return RefuseAny(given, {"threads"},
+    return RefuseAny(given, {"threads", "device", "lanes"},
                      absl::StrCat("with ", server, ", since each worker has its own"));
   }
   TRIB_RETURN_IF_ERROR(RefuseAny(

@@ -65,6 +65,7 @@ JsonObject WorkerLine(const v1::WorkerInfo& worker) {
       .Add("policy", worker.has_policy())
       .Add("datasets", worker.datasets())
       .Add("threads", worker.threads())
+      .Add("device", worker.device().empty() ? "cpu" : worker.device())
       .Add("connected", FormatInstant(absl::FromUnixSeconds(worker.connected_unix_seconds())))
       .Add("draining", worker.leaving());
   return line;

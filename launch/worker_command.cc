@@ -13,6 +13,9 @@ std::vector<std::string> CommandOf(const LocalWorker& worker, const LocalPool& p
                              "--one-job", "--assets=" + worker.assets.string(),
                              "--asset-cache=1000TB", "--shared-data=" + pool.shared_data.string()});
   if (!pool.revealed.empty()) words.push_back("--out=" + pool.revealed.string());
+  const DeviceOptions& device = pool.devices[worker.index];
+  words.push_back("--device=" + device.device);
+  if (device.lanes) words.push_back(absl::StrCat("--lanes=", *device.lanes));
   return words;
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "executors/cuda/device.h"
 #include "runtime/server/local_workers.h"
 
 namespace tributary {
@@ -16,6 +17,7 @@ struct LocalPool {
   std::filesystem::path shared_data;
   // Empty if what is revealed to one party is not kept.
   std::filesystem::path revealed;
+  std::vector<DeviceOptions> devices;  // One for each worker.
 };
 
 // Returns the command that starts `worker`. Outside cmd/, only this knows a command's flags.

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/escaping.h"
 #include "base/status_macros.h"
+#include "executors/cuda/engine.h"
 #include "runtime/job/checks.h"
 #include "runtime/job/job.h"
 #include "tensor/diagnostics.h"
@@ -71,6 +72,7 @@ class JobSession final : public Session {
                    host_.analyst};
     TRIB_ASSIGN_OR_RETURN(setup.context.parameters,
                           spec_.executable->program().ResolveParameters(spec_.settings));
+    setup.context.card = cuda::Engine::For(host_.device, setup.context);
     return setup;
   }
 
@@ -106,6 +108,8 @@ absl::StatusOr<std::unique_ptr<Session>> Session::Simulate(JobSpec spec, Catalog
 
 absl::StatusOr<std::unique_ptr<Session>> Session::Create(JobSpec spec, std::unique_ptr<Fleet> fleet,
                                                          JobEvents events, SessionHost host) {
+  if (host.device.card != nullptr && fleet->threads() == nullptr)
+    return Refused("only a simulation takes a device; each worker has its own");
   auto session = std::make_unique<JobSession>(std::move(spec), std::move(events), std::move(host));
   TRIB_RETURN_IF_ERROR(session->Start(std::move(fleet)));
   return session;

@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "base/thread_pool.h"
 #include "base/unique_id.h"
+#include "executors/cuda/device.h"
 #include "runtime/job/job_spec.h"
 #include "runtime/job/round_result.h"
 
@@ -34,6 +35,8 @@ struct SessionHost {
   std::string analyst;
   // If this machine plays the parties, what is revealed to one of them goes into this folder.
   std::filesystem::path revealed;
+  // Only a simulation may have a card. Workers have their own.
+  Device device;
 };
 
 // Runs one job, a round at a time. A simulation, a pool of workers and a server differ only in the

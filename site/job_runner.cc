@@ -9,6 +9,7 @@
 #include "base/options.h"
 #include "base/sha256.h"
 #include "base/status_macros.h"
+#include "executors/cuda/engine.h"
 #include "executors/joint/delivery.h"
 #include "secure/privacy/encoding.h"
 #include "site/approval_wait.h"
@@ -167,6 +168,7 @@ absl::StatusOr<Holdings> JobRunner::Load(const v1::ToWorker::OpenJob& request,
           : std::make_shared<MemoryBudget>(options.job_memory,
                                            "the worker's " + Option("job_memory"));
   context.print = [this](const std::string& line) { Print(line); };
+  context.card = cuda::Engine::For(options.device, context);
   executor_ = std::make_unique<LocalExecutor>(setup_, options.catalog, pool_,
                                               guard_ ? guard_->record() : nullptr);
   if (!guard_) return executor_->Open();

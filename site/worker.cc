@@ -88,6 +88,7 @@ class ServerConnection {
     hello.set_pool(options.pool);
     hello.set_dealer(options.dealer);
     hello.set_threads(options.threads);
+    hello.set_device(options.device.kind());
     hello.set_has_policy(options.policy.has_value());
     for (const std::string& name : options.catalog.names()) hello.add_datasets(name);
     return message;

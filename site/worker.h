@@ -10,6 +10,7 @@
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "data/catalog.h"
+#include "executors/cuda/device.h"
 #include "site/policy.h"
 #include "transport/asset_cache.h"
 #include "transport/uplink.h"
@@ -24,6 +25,7 @@ struct WorkerOptions {
   // It deals for secret sharing, and holds no data.
   bool dealer = false;
   int threads = 1;
+  Device device;
   Catalog catalog;
   // A site's policy, which is the default one unless it names a file. A pool, a dealer and an
   // unrestricted site have none.

@@ -95,11 +95,17 @@ cc_library(
         "ops/**/*.h",
         "ragged/*.h",
     ]),
-    implementation_deps = [":kernels"],
+    implementation_deps = [
+        ":kernels",
+        "//base:draw_arithmetic",
+    ],
     # Lets the compiler vectorise the loops of ops that have no Highway kernel.
     optimization = "vectorized",
     deps = [":storage"],
 )
+
+# The CUDA kernels include it.
+exports_files(["cpu/recurrent_cells.h"])
 
 filegroup(
     name = "generated",

@@ -64,20 +64,24 @@ std::vector<Profile::Row> Profile::TakeRows() {
 }
 
 std::string Profile::ToString() const {
-  std::vector<Row> shown = rows();
-  Row total{"total"};
-  Row rest{absl::StrCat(shown.size() - kRowsShown, " more")};
+  const std::vector<Row> all = rows();
+  std::vector<Row> shown;
+  Row total{"total"}, rest;
   size_t width = 0;
-  for (size_t i = 0; i < shown.size(); ++i) {
-    for (Row* const sum : {&total, i < kRowsShown ? nullptr : &rest}) {
+  for (const Row& row : all) {
+    // An op that a card left to the CPU costs more than its own time, since the card waits for it.
+    const bool is_shown = shown.size() < kRowsShown || row.op.starts_with("cpu: ");
+    for (Row* const sum : {&total, is_shown ? nullptr : &rest}) {
       if (sum == nullptr) continue;
-      sum->calls += shown[i].calls;
-      sum->time += shown[i].time;
+      sum->calls += row.calls;
+      sum->time += row.time;
     }
-    if (i < kRowsShown) width = std::max(width, shown[i].line.size());
+    if (!is_shown) continue;
+    shown.push_back(row);
+    width = std::max(width, row.line.size());
   }
-  if (shown.size() > kRowsShown) {
-    shown.resize(kRowsShown);
+  if (shown.size() < all.size()) {
+    rest.op = absl::StrCat(all.size() - shown.size(), " more");
     shown.push_back(rest);
   }
   shown.push_back(total);

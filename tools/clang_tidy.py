@@ -151,7 +151,13 @@ class ClangTidy:
     """Checks single files against GCC's headers. It keeps what it generates in `scratch`."""
 
     def __init__(
-        self, linters: Path, libraries: Path, bindings: Path, sources: Sources, scratch: Path
+        self,
+        linters: Path,
+        libraries: Path,
+        bindings: Path,
+        cuda: Path,
+        sources: Sources,
+        scratch: Path,
     ) -> None:
         self._clang_tidy = linters / "bin/clang-tidy"
         self.release = re.findall(r"version (\d+)", output_of(self._clang_tidy, "--version"))[0]
@@ -174,6 +180,7 @@ class ClangTidy:
             f"-isystem{libraries}/include",
             f"-isystem{bindings}/include/python3.11",
             f"-isystem{bindings}/lib/python3.11/site-packages/nanobind/include",
+            f"-isystem{cuda}/targets/x86_64-linux/include",
             f"-idirafter{gcc_folder}/include",
         ]
         output_of(
@@ -217,6 +224,7 @@ def main() -> int:
     parser.add_argument("--linters", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--libraries", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--bindings", type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--cuda", type=Path, required=True, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     for path in arguments.paths:
         if os.path.isabs(path) or not os.path.exists(path):
@@ -230,7 +238,12 @@ def main() -> int:
     )
     with tempfile.TemporaryDirectory() as scratch:
         tidy = ClangTidy(
-            arguments.linters, arguments.libraries, arguments.bindings, sources, Path(scratch)
+            arguments.linters,
+            arguments.libraries,
+            arguments.bindings,
+            arguments.cuda,
+            sources,
+            Path(scratch),
         )
         settings = "\n".join([tidy.release, *FLAGS, Path(".clang-tidy").read_text()])
         record = Record(Path(RECORD), sources, settings)

@@ -18,6 +18,7 @@ void AddRunCommand(CLI::App& app, Commands& commands);
 // jobs, logs, cancel, fetch, delete and workers.
 void AddJobCommands(CLI::App& app, Commands& commands);
 void AddDataCommand(CLI::App& app, Commands& commands);
+void AddDevicesCommand(CLI::App& app, Commands& commands);
 // model and export.
 void AddModelCommands(CLI::App& app, Commands& commands);
 void AddPrivacyCommand(CLI::App& app, Commands& commands);

@@ -11,6 +11,7 @@ int main(int argc, char** argv) {
   tributary::AddProgramCommands(app, commands);
   tributary::AddRunCommand(app, commands);
   tributary::AddDataCommand(app, commands);
+  tributary::AddDevicesCommand(app, commands);
   tributary::AddModelCommands(app, commands);
   tributary::AddReportCommand(app, commands);
   tributary::AddPrivacyCommand(app, commands);

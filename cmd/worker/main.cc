@@ -8,6 +8,7 @@
 #include "base/thread_pool.h"
 #include "cmd/flags/command_line.h"
 #include "cmd/flags/connection_flags.h"
+#include "cmd/flags/device_flags.h"
 #include "cmd/flags/service_flags.h"
 #include "cmd/flags/signals.h"
 #include "data/memory/shared_catalog.h"
@@ -36,6 +37,7 @@ int TribWorker(int argc, char** argv) {
   std::string partition;
   std::optional<std::string> shared_data;
   PolicySource policy;
+  DeviceOptions device;
   bool unrestricted = false;
   bool quiet = false;
   server.AddTo(app, "The server to dial")->required();
@@ -69,6 +71,7 @@ int TribWorker(int argc, char** argv) {
   app.add_option("--threads", options.threads, "Default: the allowed cores")
       ->check(CLI::Range(1, kMaxThreads))
       ->excludes("--dealer");
+  AddDeviceFlags(app, device)->excludes("--dealer");
   service.AddTo(app);
   app.add_flag("--quiet", quiet, "Log nothing")->excludes("--log-format");
   return Main(app, argc, argv, [&]() -> absl::Status {
@@ -80,6 +83,7 @@ int TribWorker(int argc, char** argv) {
     TRIB_ASSIGN_OR_RETURN(options.catalog, shared_data ? SharedCatalog::Open(*shared_data)
                                                        : Catalog::FromFlags(data, partition));
     TRIB_RETURN_IF_ERROR(service.Apply());
+    TRIB_ASSIGN_OR_RETURN(options.device, Device::Open(device));
     const bool is_site = !options.pool && !options.dealer;
     if (policy.file || (is_site && options.server.tls && !unrestricted)) options.policy = policy;
     options.job_memory = service.job_memory();

@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "compiler/ir/asset.h"
 #include "executors/cpu/routine.h"
+#include "executors/cuda/engine.h"
 #include "executors/local/private_sums.h"
 #include "executors/plan/plan.h"
 #include "tensor/dispatch.h"
@@ -49,10 +50,15 @@ class Machine {
 
   Value Call(Value arguments, const Context& context) {
     context_ = &context;
-    for (const auto& [target, data] : routine_.data) registers_[target].tensor = Supply(data);
+    for (const auto& [target, data] : routine_.data) {
+      registers_[target].tensor = Supply(data);
+      if (context.card && data.asset) context.card->Share({&registers_[target], 1});
+    }
     Assign(routine_.arguments, arguments);
     Value results = Run(routine_.body);
     for (const plan::Register argument : routine_.arguments) registers_[argument] = {};
+    // The machine may outlive the job, and must not keep its memory on a card.
+    for (const auto& [target, data] : routine_.data) registers_[target] = {};
     return results;
   }
 
@@ -90,6 +96,18 @@ class Machine {
     leaves.reserve(uses.size());
     for (const plan::Use& use : uses) leaves.push_back(Read(use));
     return leaves;
+  }
+
+  Value ReadOnHost(const plan::Uses& uses) {
+    Value leaves = Read(uses);
+    if (context_->card) context_->card->ToHost(leaves);
+    return leaves;
+  }
+
+  bool Holds(const plan::Use& condition) {
+    Leaf leaf = Read(condition);
+    if (!leaf.tensor.is_dense()) context_->card->ToHost({&leaf, 1});
+    return *leaf.tensor.data<bool>();
   }
 
   void Assign(const std::vector<plan::Register>& targets, Value& leaves) {
@@ -139,6 +157,7 @@ class Machine {
   }
 
   void Execute(const plan::Segment& segment, const plan::Instruction& /*instruction*/) {
+    if (context_->card && context_->card->Run(segment, registers_)) return;
     plan::Plan& plan = PlanFor(segment);
     const auto bytes = static_cast<int64_t>(plan.schedule().arena_bytes);
     if (!arena_.defined() || arena_.size() < bytes) {
@@ -149,8 +168,7 @@ class Machine {
   }
 
   void Execute(const plan::Branch& branch, const plan::Instruction& instruction) {
-    Value results =
-        Run(*Read(branch.condition).tensor.data<bool>() ? branch.then_block : branch.else_block);
+    Value results = Run(Holds(branch.condition) ? branch.then_block : branch.else_block);
     Assign(instruction.targets, results);
   }
 
@@ -161,7 +179,7 @@ class Machine {
         throw Error("cancelled", "the job was cancelled");
       if (context_->turn != nullptr) context_->turn->Offer();
       Execute(loop.condition);
-      if (!*Read(loop.condition.results[0]).tensor.data<bool>()) return;
+      if (!Holds(loop.condition.results[0])) return;
     }
   }
 
@@ -190,7 +208,9 @@ class Machine {
   }
 
   void Execute(const plan::PrivateCall& call, const plan::Instruction& instruction) {
-    Value leaves = Read(call.arguments);
+    // Only a client's contribution is computed on a card. Clipping and noise never are.
+    const bool uses_card = call.id == ir::IntrinsicId::kPrivateContribution;
+    Value leaves = uses_card ? Read(call.arguments) : ReadOnHost(call.arguments);
     const size_t own = leaves.size() - (call.function ? call.function->captures.size() : 0);
     const Value captures(leaves.begin() + own, leaves.end());
     leaves.resize(own);
@@ -208,7 +228,7 @@ class Machine {
 
   void Execute(const plan::Evaluation& call, const plan::Instruction& instruction) {
     Tensors operands;
-    for (Leaf& leaf : Read(call.arguments)) operands.push_back(std::move(leaf.tensor));
+    for (Leaf& leaf : ReadOnHost(call.arguments)) operands.push_back(std::move(leaf.tensor));
     const auto evaluate = call.op->primitive->evaluate;
     Profile* const profile = evaluate == nullptr ? context_->job.profile.get() : nullptr;
     const auto start =
@@ -225,6 +245,8 @@ class Machine {
 
   void Print(const std::string& text) const {
     if (!context_->job.print) return;
+    // A client that has failed prints nothing more.
+    if (context_->card) context_->card->Check();
     context_->job.print(context_->client ? absl::StrCat("[", context_->client->name, "] ", text)
                                          : text);
   }

@@ -9,6 +9,7 @@
 #include "compiler/ir/group_totals.h"
 #include "compiler/ir/protection.h"
 #include "compiler/mergeable/levels.h"
+#include "executors/cuda/engine.h"
 #include "executors/local/cell_check.h"
 #include "executors/local/failure_outline.h"
 #include "executors/local/pairwise_fold.h"
@@ -19,6 +20,7 @@ namespace {
 
 // Masks a client's value, or unmasks the server's total.
 void ChangeMasks(int64_t sum, Value& value, const Context& context) {
+  if (context.card) context.card->ToHost(value);
   Safeguards::Words words;
   for (Leaf& leaf : value) {
     if (!leaf.tensor.IsUnique()) {
@@ -41,12 +43,17 @@ bool IsDeclaration(const ir::Expr& call) {
 Value RunCounted(const ir::Expr& call, const LocalFunction& function, Value leaves,
                  const Context& context) {
   CellCheck* const check = context.safeguards ? context.safeguards->cells : nullptr;
+  const auto count = [&](Value arguments) {
+    Value counts = function.Call(std::move(arguments), context);
+    if (context.card) context.card->ToHost(counts);
+    return counts;
+  };
   if (IsDeclaration(call)) {
-    if (check != nullptr) check->AddDeclared(call, [&] { return function.Call(leaves, context); });
+    if (check != nullptr) check->AddDeclared(call, [&] { return count(leaves); });
     leaves.resize(leaves.size() - function.captures().size());
     return leaves;
   }
-  Value totals = function.Call(std::move(leaves), context);
+  Value totals = count(std::move(leaves));
   if (check != nullptr) check->AddGroups(call, totals);
   return totals;
 }
@@ -366,7 +373,21 @@ class FederatedBlock::Execution {
       });
       for (const int slot : pass.saves) saved_[slot].push_back(std::move(own[slot]));
     };
-    OrderedFold(*slice_->pool, clients, produce, consume);
+    if (context_.card == nullptr) return OrderedFold(*slice_->pool, clients, produce, consume);
+    const auto work = [&](int64_t client, absl::FunctionRef<bool()> await_turn) {
+      ClientValues own = produce(client);
+      if (await_turn()) consume(client, std::move(own));
+    };
+    // What is saved for each client would fill the card, so it waits on the host.
+    const auto finish = [&](int64_t client) {
+      AsClient(client, [&](const Context& context) {
+        for (const int slot : pass.saves) {
+          if (client < std::ssize(saved_[slot])) context.card->ToHost(saved_[slot][client]);
+        }
+        context.card->Check();
+      });
+    };
+    context_.card->ForEachClient(clients, work, finish);
   }
 
   const FederatedBlock& block_;

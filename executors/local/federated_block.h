@@ -17,7 +17,7 @@ namespace tributary {
 //
 // Each client runs all of its maps and is folded into every aggregation before its values are
 // dropped, so memory follows the threads and not the slice. Clients run in parallel and fold in
-// order. Thread-safe.
+// order. With a card they run in its lanes, so the caller must be in one. Thread-safe.
 class FederatedBlock {
  public:
   struct Slice {

@@ -8,9 +8,11 @@
 #include "base/error.h"
 #include "base/options.h"
 #include "base/status_macros.h"
+#include "executors/cuda/engine.h"
 #include "executors/joint/party.h"
 #include "executors/local/cell_check.h"
 #include "executors/local/failure_outline.h"
+#include "executors/local/partial_on_card.h"
 #include "executors/local/slice_safeguards.h"
 #include "executors/pending.h"
 #include "executors/state_file.h"
@@ -29,6 +31,9 @@ void Require(const absl::Status& status) {
 template <typename Reply>
 class LocalFuture final : public Future<Reply> {
  public:
+  explicit LocalFuture(std::function<void()> before_waiting = nullptr)
+      : before_waiting_(std::move(before_waiting)) {}
+
   LocalExecutor::Done<Reply> Setter() const {
     return [reply = reply_](absl::StatusOr<Reply> done) { reply->Set(std::move(done)); };
   }
@@ -37,9 +42,11 @@ class LocalFuture final : public Future<Reply> {
 
  private:
   std::optional<absl::StatusOr<Reply>> Receive(absl::Duration limit) override {
+    if (before_waiting_) before_waiting_();
     return reply_->Take(limit);
   }
 
+  const std::function<void()> before_waiting_;
   const std::shared_ptr<Pending<Reply>> reply_ = std::make_shared<Pending<Reply>>();
 };
 
@@ -56,6 +63,7 @@ struct LocalExecutor::Job {
   JobSetup setup;
   std::shared_ptr<ClientStore> store;
   std::map<int, NamedRows> datasets;
+  mutable PartialsOnCard partials;
 };
 
 // What the requests of one invocation share.
@@ -123,21 +131,33 @@ class LocalExecutor::Execution {
     return Run(pool);
   }
 
-  SubroundResult Run(ThreadPool& pool) {
+  // The partial may be on a card, unless the result is to be sent.
+  SubroundResult Run(ThreadPool& pool, bool is_sent = true) {
     const std::unique_ptr<CellCheck> cells =
         rules_.site.check_cells ? rules_.site.check_cells(request_.clients) : nullptr;
     const SliceSafeguards guards(job_.setup, stage_, rules_.site, job_.datasets,
                                  call_.FindMember(request_.stage.index), cells.get());
     JobContext context = job_.setup.context;
     // A party that held a core while it waited could keep another party from it.
-    if (party_) context.cores = nullptr;
+    // Lanes wait for each other in the same way.
+    if (party_ || context.card) context.cores = nullptr;
+    std::vector<Value> sent = *request_.stage.sent;
+    for (Value& value : sent) {
+      if (context.card) party_ ? context.card->ToHost(value) : context.card->Share(value);
+    }
+    if (party_) context.card = nullptr;
     const FederatedBlock& block = stage_.up_to_merge;
     FederatedBlock::Slice slice{.clients = request_.clients, .pool = &pool};
     for (const ir::Expr& variable : block.client_inputs())
       slice.inputs.push_back(Input(variable, static_cast<int>(slice.inputs.size())));
     Context place{context, request_.stage.invocation, call_.cancelled};
     place.safeguards = &guards.safeguards();
-    PlacedValues outputs = block.Run(*request_.stage.sent, place, &slice);
+    PlacedValues outputs = block.Run(std::move(sent), place, &slice);
+    if (place.card) {
+      is_sent ? place.card->ToHost(outputs[0].value)
+              : job_.partials.Settle(outputs[0].value, place);
+      place.card->Check();
+    }
 
     if (cells) cells->Finish();
     if (party_) party_->VerifyRanges();
@@ -179,8 +199,13 @@ class LocalExecutor::Execution {
         return rows->second.Of(client);
       };
     }
-    if (const auto rows = job_.datasets.find(dataset); rows != job_.datasets.end())
-      return [this, &rows = rows->second](int64_t i) { return rows.Of(request_.clients[i].name); };
+    if (const auto rows = job_.datasets.find(dataset); rows != job_.datasets.end()) {
+      return [this, &rows = rows->second](int64_t i) {
+        Value own = rows.Of(request_.clients[i].name);
+        if (job_.setup.context.card && !party_) job_.setup.context.card->ShareRows(own);
+        return own;
+      };
+    }
     if (dataset >= 0)
       return [this, dataset](int64_t) { return NoRows(executable_.datasets()[dataset]); };
     PerClient kept = call_.Kept(request_.slice, variable);
@@ -262,10 +287,17 @@ absl::StatusOr<Holdings> LocalExecutor::Open() {
   return holdings;
 }
 
+int LocalExecutor::threads() const {
+  return job_->setup.context.card ? kThreadsOfCard : pool_.size();
+}
+
 const std::map<int, NamedRows>& LocalExecutor::datasets() const { return job_->datasets; }
 
 FuturePtr<SubroundResult> LocalExecutor::Start(SubroundRequest request) {
-  return StartOn<SubroundResult>(*this, std::move(request), StageRules());
+  auto future = std::make_unique<LocalFuture<SubroundResult>>([this] { StartHeld(); });
+  Hold(std::move(request), StageRules(), /*is_sent=*/false, future->Setter());
+  if (job_->setup.context.card == nullptr) StartHeld();
+  return future;
 }
 
 FuturePtr<SubroundResult> LocalExecutor::Start(PartyRequest request) {
@@ -288,10 +320,10 @@ std::unique_ptr<AnyFuture> LocalExecutor::Start(DealRequest request) {
 }
 
 template <typename Reply, typename Work>
-void LocalExecutor::Schedule(ThreadPool& threads, int64_t invocation, Work work, Done<Reply> done) {
+ThreadPool::Task LocalExecutor::TaskOf(int64_t invocation, Work work, Done<Reply> done) {
   std::shared_ptr<Call>& call = calls_[invocation];
   if (call == nullptr) call = std::make_shared<Call>();
-  threads.Schedule([job = job_, call, work = std::move(work), done = std::move(done)]() mutable {
+  return [job = job_, call, work = std::move(work), done = std::move(done)]() mutable {
     done([&]() -> absl::StatusOr<Reply> {
       try {
         const MemoryBudget::Scope memory(job->setup.context.memory);
@@ -302,16 +334,30 @@ void LocalExecutor::Schedule(ThreadPool& threads, int64_t invocation, Work work,
         return absl::ResourceExhaustedError("out of memory");
       }
     }());
-  });
+  };
+}
+
+void LocalExecutor::Hold(SubroundRequest request, StageRules rules, bool is_sent,
+                         Done<SubroundResult> done) {
+  const int64_t invocation = request.stage.invocation.id;
+  auto work = [request = std::move(request), rules = std::move(rules), is_sent, &pool = pool_](
+                  const Job& job, Call& call) mutable {
+    return Execution(job, call, std::move(request), rules).Run(pool, is_sent);
+  };
+  held_.push_back(TaskOf(invocation, std::move(work), std::move(done)));
+}
+
+void LocalExecutor::StartHeld() {
+  if (held_.empty()) return;
+  if (const auto& card = job_->setup.context.card)
+    return card->Start(std::exchange(held_, {}), pool_);
+  for (ThreadPool::Task& subround : held_) pool_.Schedule(std::move(subround));
+  held_.clear();
 }
 
 void LocalExecutor::Run(SubroundRequest request, StageRules rules, Done<SubroundResult> done) {
-  const int64_t invocation = request.stage.invocation.id;
-  auto work = [request = std::move(request), rules = std::move(rules), &pool = pool_](
-                  const Job& job, Call& call) mutable {
-    return Execution(job, call, std::move(request), rules).Run(pool);
-  };
-  Schedule(pool_, invocation, std::move(work), std::move(done));
+  Hold(std::move(request), std::move(rules), /*is_sent=*/true, std::move(done));
+  StartHeld();
 }
 
 void LocalExecutor::Run(PartyRequest request, StageRules rules, Done<SubroundResult> done) {
@@ -321,7 +367,7 @@ void LocalExecutor::Run(PartyRequest request, StageRules rules, Done<SubroundRes
                   const Job& job, Call& call) mutable {
     return Execution(job, call, std::move(request.subround), rules).RunAsParty(request.port, pool);
   };
-  Schedule(thread, invocation, std::move(work), std::move(done));
+  thread.Schedule(TaskOf(invocation, std::move(work), std::move(done)));
 }
 
 void LocalExecutor::Run(BeginSumRequest request, StageRules rules, Done<SumReply> done) {
@@ -329,7 +375,7 @@ void LocalExecutor::Run(BeginSumRequest request, StageRules rules, Done<SumReply
   auto work = [request = std::move(request), rules = std::move(rules)](const Job&, Call& call) {
     return SumReply{call.AddMember(request, rules)->Answer(request.question)};
   };
-  Schedule(pool_, invocation, std::move(work), std::move(done));
+  pool_.Schedule(TaskOf(invocation, std::move(work), std::move(done)));
 }
 
 void LocalExecutor::Run(ContinueSumRequest request, Done<SumReply> done) {
@@ -339,11 +385,13 @@ void LocalExecutor::Run(ContinueSumRequest request, Done<SumReply> done) {
     if (!member) throw Error(secure_sum::kCode, "the server has not set up the secure sum");
     return SumReply{member->Answer(request.question)};
   };
-  Schedule(pool_, invocation, std::move(work), std::move(done));
+  pool_.Schedule(TaskOf(invocation, std::move(work), std::move(done)));
 }
 
 void LocalExecutor::End(int64_t invocation) {
   if (auto call = calls_.extract(invocation)) call.mapped()->cancelled = true;
+  held_.clear();
+  if (job_->setup.context.card) job_->setup.context.card->EndInvocation();
   if (dealer_) dealer_->Stop();
 }
 

@@ -42,7 +42,7 @@ class LocalExecutor final : public Executor {
   ~LocalExecutor() override;
 
   absl::StatusOr<Holdings> Open() override;
-  int threads() const override { return pool_.size(); }
+  int threads() const override;
   FuturePtr<SubroundResult> Start(SubroundRequest request) override;
   FuturePtr<SubroundResult> Start(PartyRequest request) override;
   FuturePtr<SumReply> Start(BeginSumRequest request) override;
@@ -66,14 +66,20 @@ class LocalExecutor final : public Executor {
   struct Call;
   class Execution;
 
-  // Calls `work(job, call)` on one of `threads`, within the job's memory.
+  // Returns a task that calls `work(job, call)` within the job's memory.
   template <typename Reply, typename Work>
-  void Schedule(ThreadPool& threads, int64_t invocation, Work work, Done<Reply> done);
+  ThreadPool::Task TaskOf(int64_t invocation, Work work, Done<Reply> done);
+
+  // A simulation on a card holds its subrounds until one is awaited, so that all of them start
+  // together and share launches.
+  void Hold(SubroundRequest request, StageRules rules, bool is_sent, Done<SubroundResult> done);
+  void StartHeld();
 
   const Catalog catalog_;
   ThreadPool& pool_;
   std::shared_ptr<Job> job_;
   std::map<int64_t, std::shared_ptr<Call>> calls_;  // By invocation.
+  std::vector<ThreadPool::Task> held_;
   // Parties wait for each other, so each has a thread of its own.
   std::map<int, ThreadPool> party_threads_;
   std::optional<LocalDealer> dealer_;

@@ -8,6 +8,7 @@
 
 #include "base/tiles.h"
 #include "data/partition/rows.h"
+#include "executors/cuda/engine.h"
 #include "executors/local/safeguards.h"
 #include "secure/privacy/clipped_sum.h"
 #include "secure/privacy/clipping.h"
@@ -154,6 +155,8 @@ privacy::ClippedSum AddUnits(
       const MemoryBudget::Scope memory(context.job.memory);
       for (size_t i = next++; i < some.size(); i = next++) {
         Context inside = Inside(context, some[i].salt);
+        // One unit's failure must be known before the next unit runs.
+        inside.card = nullptr;
         if (lanes > 1) inside.turn = nullptr;
         try {
           const int64_t bytes = add(some[i].unit, inside, sums[lane]);
@@ -233,6 +236,7 @@ Value ContributionOfClient(const plan::PrivateCall& call, const Operands& operan
   if (is_sampled || context.safeguards->hides_sample) {
     Value given =
         contribute.call({operands[1].begin(), operands[1].end()}, Inside(context, 0)).leaves;
+    if (context.card) context.card->ToHost(given);
     total.Add(TermsOf(call, std::move(given), false));
   }
   Tensors words = std::move(total).Words();
@@ -254,6 +258,8 @@ Value AddNoise(const ir::Type& argument, const Operands& operands, const Context
 Value RunPrivately(const plan::PrivateCall& call, Value leaves, Contribute contribute,
                    const Context& context) {
   const Operands operands(call.argument, leaves);
+  if (context.card && call.id == IntrinsicId::kPrivateContribution)
+    context.card->ToHost(std::span(leaves).subspan(operands[1].size()));
   const Safeguards* const safeguards = context.safeguards;
   if (call.id == IntrinsicId::kPrivateNoise) {
     if (safeguards == nullptr || !safeguards->charge_clients)

@@ -14,6 +14,8 @@ class ArenaLayout {
  public:
   size_t Take(size_t bytes);
   void Return(size_t offset, size_t bytes);
+  // Whether Take would find a place without growing the buffer.
+  bool HasGap(size_t bytes) const { return !by_size_.empty() && by_size_.rbegin()->first >= bytes; }
   size_t size() const { return size_; }
 
  private:

@@ -7,19 +7,11 @@
 #include "absl/strings/str_cat.h"
 #include "base/error.h"
 #include "executors/plan/row_work.h"
+#include "executors/plan/text_room.h"
 #include "tensor/cpu/tiling.h"
-#include "tensor/storage/memory_budget.h"
 #include "tensor/storage/text_charges.h"
 
 namespace tributary::plan {
-namespace {
-
-std::span<const std::string> StringsAt(const void* address, const TensorSpec& spec) {
-  if (spec.dtype != DType::kString) return {};
-  return {static_cast<const std::string*>(address), static_cast<size_t>(spec.size())};
-}
-
-}  // namespace
 
 class Plan::Execution {
  public:
@@ -55,7 +47,7 @@ class Plan::Execution {
     const Buffers buffers{arguments_, addresses_[call.output], scratch_};
     const TensorSpec& result = slots_[call.output].spec;
     Located(call.location, [&] {
-      if (result.dtype == DType::kString) const MemoryBudget::Charge room(ExpectedText(call));
+      if (result.dtype == DType::kString) RequireRoom(call);
       call.kernel.run(buffers);
       if (result.dtype == DType::kString) ChargeText(StringsAt(buffers.output, result));
     });
@@ -170,19 +162,12 @@ class Plan::Execution {
     });
   }
 
-  // A kernel that repeats a long string could use up the machine's memory before its result is
-  // charged. So there must be room beforehand for strings as long as its operands' are on average.
-  int64_t ExpectedText(const KernelCall& call) const {
-    double bytes = 0;
-    double count = 0;
-    for (const int input : call.inputs) {
-      for (const std::string& text : StringsAt(addresses_[input], slots_[input].spec)) {
-        bytes += static_cast<double>(text.size());
-        ++count;
-      }
-    }
-    const auto size = static_cast<double>(slots_[call.output].spec.size());
-    return static_cast<int64_t>(std::min(bytes / std::max(count, 1.0) * size, 0x1p62));
+  void RequireRoom(const KernelCall& call) const {
+    std::vector<std::span<const std::string>> texts;
+    texts.reserve(call.inputs.size());
+    for (const int input : call.inputs)
+      texts.push_back(StringsAt(addresses_[input], slots_[input].spec));
+    RequireRoomForText(texts, slots_[call.output].spec.size());
   }
 
   const std::span<Slot> slots_;

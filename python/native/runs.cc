@@ -148,8 +148,10 @@ void BindRequest(nb::module_& module) {
       .def(
           "set_place",
           [](Request& self, std::optional<int> threads, std::optional<int> workers,
-             const fs::path& worker) { self.local = {threads, workers, worker}; },
-          optional, optional, nb::arg())
+             const fs::path& worker, const std::string& device, std::optional<int> lanes) {
+            self.local = {threads, workers, worker, {device, lanes}};
+          },
+          optional, optional, nb::arg(), nb::arg(), optional)
       .def(
           "set_job",
           [](Request& self, const std::optional<std::string>& request_id, const std::string& job) {

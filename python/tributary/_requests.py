@@ -51,6 +51,13 @@ def _seconds(value: Any) -> float:
     return float(value)
 
 
+def _device(value: Any) -> str:
+    """Also takes a torch.device, whose text is its name."""
+    if not isinstance(value, str) and type(value).__name__ != "device":
+        raise ValueError
+    return str(value)
+
+
 def _path(value: Any) -> Path:
     if not os.fspath(value) or "\0" in os.fspath(value):
         raise ValueError
@@ -62,7 +69,7 @@ def _path(value: Any) -> Path:
 _KINDS: list[tuple[str, tuple[str, Callable[[Any], Any]]]] = [
     ("seed", _whole(0, 64)),
     ("rounds cohort eval_every min_clients clients patience", _whole(0, 63)),
-    ("subrounds fraction_bits threads workers", _whole(0, 31)),
+    ("subrounds fraction_bits threads workers lanes", _whole(0, 31)),
     ("min_sites", _whole(1, 31)),
     ("epsilon delta", ("a number", _number)),
     ("wait round_timeout", (f"a number of seconds from 0 to {_LONGEST_SECONDS:,.0f}", _seconds)),
@@ -74,6 +81,7 @@ _KINDS: list[tuple[str, tuple[str, Callable[[Any], Any]]]] = [
         "maximize minimize partition server server_name proxy request_id job",
         ("a text", _of_type(str)),
     ),
+    ("device", ('"cpu", "cuda" or "cuda:N"', _device)),
     ("out tls", ("a path", _path)),
     ("init", ("a run or a path", lambda value: value if isinstance(value, Run) else _path(value))),
 ]
@@ -170,7 +178,11 @@ class Request:
             raise refuse("python", "job= names the job for resume=True")
         self.native.check_options({*given, *(["data"] if self.data.catalog.names else [])})
         self.native.set_place(
-            given.get("threads"), given.get("workers"), FOLDER / "bin/trib-worker"
+            given.get("threads"),
+            given.get("workers"),
+            FOLDER / "bin/trib-worker",
+            given.get("device", "cpu"),
+            given.get("lanes"),
         )
         self.native.set_job(given.get("request_id"), given.get("job", ""))
         self.native.set_output(given.get("out"), "resume" in given, "tensorboard" in given)

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/time/clock.h"
+#include "base/escaping.h"
 #include "base/metrics.h"
 #include "runtime/remote/remote_executor.h"
 #include "tensor/diagnostics.h"
@@ -16,6 +17,7 @@ constexpr metrics::Metric kSent{"sent_bytes_total",
                                 "Bytes of programs, assets and values sent to workers"};
 constexpr metrics::Metric kReceived{"received_bytes_total", "Bytes of results from workers"};
 constexpr uint32_t kMaxThreads = 4096;
+constexpr size_t kMaxDeviceBytes = 400;
 // A worker's profile counts are masked with this, so that their sums do not overflow.
 constexpr uint64_t kMaxCount = (uint64_t{1} << 48) - 1;
 
@@ -30,7 +32,8 @@ Connection::Connection(const v1::FromWorker::Hello& hello,
             static_cast<int>(std::clamp(hello.threads(), 1U, kMaxThreads)),
             {hello.datasets().begin(), hello.datasets().end()},
             absl::Now(),
-            hello.dealer()},
+            hello.dealer(),
+            WithoutControls(hello.device().substr(0, kMaxDeviceBytes))},
       hang_up_(std::move(hang_up)),
       outbox_(std::move(write)),
       last_heard_(info_.since) {}

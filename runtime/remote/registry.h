@@ -25,6 +25,7 @@ struct WorkerInfo {
   std::vector<std::string> datasets;
   absl::Time since;
   bool is_dealer = false;
+  std::string device;  // The kind of its card, or empty for a CPU.
 };
 
 // A worker that has dialled in, as the server sees it. Thread-safe.

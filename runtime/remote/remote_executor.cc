@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/status_macros.h"
+#include "executors/cuda/device.h"
 #include "runtime/remote/connection.h"
 #include "secure/privacy/encoding.h"
 #include "transport/messages.h"
@@ -198,7 +199,10 @@ class RemoteExecutor final : public Executor {
   }
   void MarkSuspect() override { ping_ = route_.connection->Ping(); }
   absl::Duration silence() const override { return route_.connection->silence(); }
-  int threads() const override { return route_.connection->info().threads; }
+  int threads() const override {
+    const WorkerInfo& info = route_.connection->info();
+    return info.device.empty() ? info.threads : kThreadsOfCard;
+  }
 
   absl::StatusOr<Holdings> Open() override {
     if (!opened_) return Holdings();

@@ -50,8 +50,9 @@ class WorkerFleet final : public Fleet {
                      Presence& presence) {
     const WorkerInfo& info = worker.info();
     if (offer.member == nullptr) {
-      offer.member = std::make_shared<FleetMember>(
-          info.name, !info.is_pool, info.since, worker.OpenJob(setup), Holdings(), info.is_dealer);
+      offer.member =
+          std::make_shared<FleetMember>(info.name, !info.is_pool, info.since, worker.OpenJob(setup),
+                                        Holdings(), info.is_dealer, info.device);
     }
     if (IsSiteOf(setup, info) && offer.member->executor->AwaitsApproval()) {
       presence.unapproved.push_back(info.name);

@@ -25,6 +25,8 @@ struct FleetMember {
   absl::StatusOr<Holdings> holdings = Holdings();
   // It deals for joint stages, and is neither a site nor in a pool.
   bool is_dealer = false;
+  // The kind of its card, or empty for a CPU.
+  std::string device;
 };
 using FleetMembers = std::vector<std::shared_ptr<const FleetMember>>;
 

@@ -101,6 +101,15 @@ absl::Status Membership::Admit(const FleetMember& member, const FleetMembers& po
     return Refused("pool workers ", pool[0]->name, " and ", member.name,
                    " do not hold the same data");
   }
+  const std::string& device = pool_device_.value_or(pool.empty() ? member.device : pool[0]->device);
+  if (member.device != device) {
+    const auto describe = [](const std::string& kind) { return kind.empty() ? "the CPU" : kind; };
+    return Refused("pool worker ", member.name, " computes on ", describe(member.device),
+                   ", but the pool on ", describe(device),
+                   "\nhelp: the result's bits would depend on who ran what, so give all workers of "
+                   "a pool the same kind of ",
+                   Option("device"));
+  }
   return absl::OkStatus();
 }
 
@@ -155,8 +164,11 @@ absl::StatusOr<Membership::Sorted> Membership::Sort(const FleetMembers& present)
     return Refused("both site ", sites[0]->name, " and pool worker ", pool[0]->name,
                    " hold this job's data");
   }
-  // A job that brings all its values can run anywhere.
-  if (setup_.datasets.empty() && pool.empty()) pool = spare;
+  // A job that brings all its values can run on any one kind of device.
+  if (!setup_.datasets.empty() || !pool.empty()) return sorted;
+  std::ranges::copy_if(spare, std::back_inserter(pool), [&](const auto& member) {
+    return member->device == pool_device_.value_or(spare[0]->device);
+  });
   return sorted;
 }
 
@@ -354,6 +366,7 @@ void Membership::Start() {
   }
   if (!std::ranges::includes(std::exchange(announced_absent_, absent), absent))
     events_.notice("going on without site " + absl::StrJoin(absent, ", "));
+  if (sites_.empty()) pool_device_ = pool_[0]->device;
   if (std::exchange(has_started_, true)) return;
   if (sites_.empty()) {
     pool_data_ = Fingerprint(*pool_[0]->holdings);

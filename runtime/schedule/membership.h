@@ -120,6 +120,7 @@ class Membership {
   bool has_announced_assets_ = false;
   // The fingerprint of what the pool held when the job started.
   std::string pool_data_;
+  std::optional<std::string> pool_device_;  // Once the job runs on a pool.
   // Each site that has taken part, with whether it is there now.
   std::map<std::string, bool> sites_;
   // The sites that the next Await gives time to come back: those of a resumed job's last round, or

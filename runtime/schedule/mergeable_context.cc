@@ -8,6 +8,7 @@
 #include "base/status_macros.h"
 #include "compiler/ir/blocks.h"
 #include "compiler/mergeable/levels.h"
+#include "executors/cuda/engine.h"
 #include "executors/local/safeguards.h"
 #include "executors/state_file.h"
 #include "runtime/schedule/client_bytes.h"
@@ -59,8 +60,10 @@ class MergeableContext {
     result_.clients = std::ssize(workers.cohort);
     if (!TakesState(entry_)) return;
     auto leaf = call.state.begin();
-    for (const ir::Expr& variable : ir::Leaves(entry_.parameters()[0].pattern))
-      values_[variable] = leaf++->value;
+    for (const ir::Expr& variable : ir::Leaves(entry_.parameters()[0].pattern)) {
+      Value& value = values_[variable] = leaf++->value;
+      if (context_.card) context_.card->Share(value);
+    }
   }
 
   absl::StatusOr<CallResult> Run() {
@@ -79,10 +82,21 @@ class MergeableContext {
         value.value = values_.at(*at_server++);
       }
     }
+    if (context_.card) TRIB_RETURN_IF_ERROR(Catch(kFailed, [this] { FetchResults(); }));
     return std::move(result_);
   }
 
  private:
+  // All of them travel together. The card keeps its copy of the state for the next round.
+  void FetchResults() {
+    Value leaves = LeavesAtServer(result_.values);
+    context_.card->ToHostAndKeep(leaves);
+    auto next = leaves.begin();
+    for (PlacedValue& part : result_.values) {
+      for (Leaf& leaf : part.value) leaf = std::move(*next++);
+    }
+  }
+
   std::vector<Value> ValuesOf(const std::vector<ir::Expr>& variables) const {
     std::vector<Value> values;
     values.reserve(variables.size());

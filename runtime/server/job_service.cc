@@ -76,6 +76,7 @@ v1::WorkerInfo Describe(const WorkerConnection& worker) {
   message.set_has_policy(info.has_policy);
   message.set_leaving(worker.is_leaving());
   message.set_threads(info.threads);
+  message.set_device(info.device);
   message.mutable_datasets()->Add(info.datasets.begin(), info.datasets.end());
   message.set_connected_unix_seconds(absl::ToUnixSeconds(info.since));
   return message;

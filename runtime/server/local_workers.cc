@@ -88,6 +88,7 @@ class LocalWorkers final : public Fleet {
       LocalWorker worker{server_->address(), keys_.path() / NameOf(role),
                          keys_.path() / Asset::kFolder};
       if (role == Role::kWorker) worker.name = absl::StrCat(kPoolName, "/", number);
+      worker.index = number - 1;
       std::vector<std::string> words = command(worker);
       program = words.at(0);
       children_.emplace_back(std::move(words));

@@ -22,6 +22,8 @@ struct LocalWorker {
   std::filesystem::path assets;
   // A member of the pool takes this name. The dealer has none.
   std::optional<std::string> name;
+  // Its place in the pool, from zero.
+  int index = 0;
 };
 
 // Returns the program and the arguments that start such a worker.

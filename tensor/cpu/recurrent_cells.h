@@ -2,17 +2,14 @@
 #define TRIBUTARY_TENSOR_CPU_RECURRENT_CELLS_H_
 
 #include <array>
-#include <cstdint>
-#include <string_view>
-
-#include "base/error.h"
 
 // The cells of recurrent layers. At each time, a cell gets a sum for each of its gates, and the
 // memory of the time before. It gives some parts, which are all that its derivative needs. The last
 // part is the output, and the sums of the first kRecurrentGates gates include the weights times the
 // output before. Each gate and part is a vector, and a cell treats all its elements alike.
 //
-// The functions here are for one element, or for Tensors.
+// The functions here are for one element, or for Tensors. The CUDA kernels include this file, so it
+// may include nothing else of ours.
 namespace tributary::cells {
 
 // The gates' sums and then the memory before, or their cotangents.
@@ -70,14 +67,6 @@ Parts<Cell, V> Ahead(const Parts<Cell, V>& z, const Inputs<Cell, V>& t) {
     for (int i = 1; i <= Cell::kGates; ++i) tangents[part] = tangents[part] + slopes[i] * t[i];
   }
   return tangents;
-}
-
-// Calls `visit.template operator()<Cell>()` for the cell of that name.
-template <typename Visit>
-auto WithCell(std::string_view name, const Visit& visit) {
-  if (name == "lstm") return visit.template operator()<Lstm>();
-  if (name == "gru") return visit.template operator()<Gru>();
-  throw Error("call", "the cell is \"lstm\" or \"gru\", not \"", name, "\"");
 }
 
 }  // namespace tributary::cells

@@ -5,6 +5,7 @@
 #include "base/thread_pool.h"
 #include "tensor/core_functions.h"
 #include "tensor/dispatch.h"
+#include "tests/executors/random_code.h"
 #include "tests/executors/traced_code.h"
 
 namespace tributary {
@@ -32,25 +33,6 @@ void ExpectTheBitsOnAnyThreads(const Code& code, const std::function<Tensors()>&
   }
 }
 
-// Layers and products, on arrays that are large enough to be cut into tiles.
-Tensors RandomLayers(const Tensors& inputs, uint64_t seed) {
-  RandomStream stream(seed);
-  Tensors values = {inputs[0], inputs[1]};
-  const Attributes last = {int64_t{1}}, centred = {int64_t{1}, true};
-  for (int i = 0; i < 6; ++i) {
-    const Tensor a = values.back(), b = values[stream.Below(values.size())];
-    const std::function<Tensor()> ops[] = {
-        [&] { return nn::Softmax(a + inputs[2]); },
-        [&] { return Apply("ops.log_softmax_backward", {a, nn::LogSoftmax(b, -1)}, last); },
-        [&] { return Apply("ops.standardize_backward", {a, b, 1e-5}, centred); },
-        [&] { return nn::Gelu(Where(a < b, a, inputs[2]), "none"); },
-        [&] { return Tanh(Matmul(a, Apply("ops.matmul", {a, b}, {true, false}))); },
-        [&] { return MatrixTranspose(MatrixTranspose(a) - Max(b, 1)) + Mean(b, 0); }};
-    values.push_back(ops[stream.Below(std::size(ops))]());
-  }
-  return {values.back(), values[3], values[5]};
-}
-
 TEST_F(Bands, RandomLayersGiveTheBitsOfRunningOpByOp) {
   for (uint64_t seed = 0; seed < 12 && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
@@ -63,26 +45,6 @@ TEST_F(Bands, RandomLayersGiveTheBitsOfRunningOpByOp) {
                                 context);
     }
   }
-}
-
-// Each row of `x` stays apart, so a row that is not finite leaves the others worth comparing.
-Tensors RandomRowLayers(const Tensors& inputs, uint64_t seed) {
-  RandomStream stream(seed);
-  Tensors values = {inputs[0]};
-  for (int i = 0; i < 4; ++i) {
-    const Tensor a = values.back(), b = values[stream.Below(values.size())];
-    const std::function<Tensor()> ops[] = {
-        [&] { return nn::Softmax(a + inputs[1]); },
-        [&] { return nn::LogSoftmax(a, -1) * inputs[2]; },
-        [&] {
-          return Apply("ops.standardize", {a, 1e-5}, {int64_t{1}, i % 2 == 0}) * inputs[2] + b;
-        },
-        [&] { return nn::Gelu(a, i % 2 == 0 ? "none" : "tanh"); },
-        [&] { return Clip(a, -1, 1) * nn::Sigmoid(b); },
-        [&] { return nn::Relu(a) - Mean(b, 1, true); }};
-    values.push_back(ops[stream.Below(std::size(ops))]());
-  }
-  return {values.back()};
 }
 
 TEST_F(Bands, SoDoTheirDerivativesOnNanInfinitiesAndFullyMaskedRows) {

@@ -11,6 +11,7 @@
 #include "tensor/core_functions.h"
 #include "tensor/dispatch.h"
 #include "tensor/storage/block_cache.h"
+#include "tests/executors/random_code.h"
 #include "tests/executors/traced_code.h"
 
 namespace {
@@ -36,51 +37,6 @@ void* operator new(size_t bytes, std::align_val_t alignment) {
 
 namespace tributary {
 namespace {
-
-// Random ops on earlier values, so that plans meet sharing, views, broadcasts and dead ends.
-Tensors RandomCode(const Tensors& inputs, uint64_t seed) {
-  RandomStream stream(seed);
-  Tensors values = inputs;
-  for (int i = 0; i < 14; ++i) {
-    const Tensor a = values[values.size() - 1 - stream.Below(3)];
-    const Tensor b = values[stream.Below(values.size())];
-    const std::function<Tensor()> ops[] = {
-        [&] { return a + b; },
-        [&] { return b - a; },
-        [&] { return Tanh(a * b); },
-        [&] { return Maximum(a, 0.5); },
-        [&] { return Where(a < 0, b, a); },
-        [&] { return Where(b <= inputs[2], 2, a * inputs[2] + b); },
-        [&] { return a - Max(b); },
-        [&] { return StopGradient(b); },
-        [&] { return Reshape(Flatten(a, 0, -1), ShapeOf(a)); },
-        [&] { return Sum(a, Dims{-1}, {}, true); }};
-    values.push_back(ops[stream.Below(std::size(ops))]());
-  }
-  return {values.back(), values[stream.Below(values.size())], values[stream.Below(values.size())]};
-}
-
-// Sums of products of square matrices, so that any value may be a factor, a base or both.
-Tensors RandomUpdates(const Tensors& inputs, uint64_t seed) {
-  RandomStream stream(seed);
-  Tensors values = inputs;
-  const auto any = [&] { return values[stream.Below(values.size())]; };
-  for (int i = 0; i < 5; ++i) {
-    const Tensor a = any(), b = any(), base = any();
-    const Tensor product =
-        Apply("ops.matmul", {a, b}, {stream.Below(2) == 0, stream.Below(2) == 0});
-    const Tensor rate = Mean(any());
-    const std::function<Tensor()> ops[] = {
-        [&] { return base - 0.05 * product; },    [&] { return product * rate + base; },
-        [&] { return product - base; },           [&] { return base + product; },
-        [&] { return product + rate * product; }, [&] { return rate - rate * product; },
-        [&] { return base - base * product; }};
-    const Tensor sum = ops[stream.Below(std::size(ops))]();
-    if (stream.Below(6) == 0) values.push_back(product);
-    values.push_back(stream.Below(2) == 0 ? sum : Tanh(sum));
-  }
-  return {values.back(), any(), any()};
-}
 
 TEST_F(LocalFunctions, APlanGivesTheBitsOfRunningOpByOp) {
   for (uint64_t seed = 0; seed < 200 && !HasFailure(); ++seed) {

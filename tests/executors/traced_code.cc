@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "base/random.h"
-#include "compiler/ir/builder.h"
+#include "executors/cuda/side_by_side.h"
 #include "executors/plan/plan.h"
 #include "tensor/autograd.h"
 #include "tensor/core_functions.h"
@@ -18,20 +18,10 @@ Tensor Random(const Dims& dims, uint64_t seed) {
 }
 
 ir::Expr Trace(const std::vector<int>& ranks, const Code& code) {
-  std::vector<ir::Type> types;
-  types.reserve(ranks.size());
-  for (const int rank : ranks)
-    types.push_back(ir::Type::Tensor({DType::kFloat32, Dims(rank, kUnknown)}));
-  return ir::Builder().Function(ir::Builder::ScopeKind::kLocal, ir::Type::Struct(types),
-                                [&](const ir::Expr& parameter) {
-                                  Tensors inputs;
-                                  for (const ir::Expr& leaf : ir::Leaves(parameter))
-                                    inputs.push_back(ir::ToTensor(leaf));
-                                  std::vector<ir::Expr> outputs;
-                                  for (const Tensor& output : code(inputs))
-                                    outputs.push_back(ir::ToExpr(output));
-                                  return ir::MakeStruct(outputs);
-                                });
+  std::vector<TensorSpec> specs;
+  specs.reserve(ranks.size());
+  for (const int rank : ranks) specs.push_back({DType::kFloat32, Dims(rank, kUnknown)});
+  return cuda::TraceCode(specs, code);
 }
 
 Code Differentiated(Code code) {

@@ -1,4 +1,5 @@
 load("//bazel:cc.bzl", "cc_test")
+load("//tests/executors/cuda:card_test.bzl", "card_test")
 
 filegroup(
     name = "cases_files",
@@ -16,6 +17,7 @@ cc_test(
         "manual_test.cc",
         "programs_test.cc",
     ],
+    args = ["--gtest_filter=-*_on_a_card"],
     data = [
         ":cases_files",
         "//docs:pages",
@@ -25,4 +27,13 @@ cc_test(
         "//tests/cmd:process",
         "@libraries//:json",
     ],
+)
+
+card_test(
+    name = "on_card_test",
+    command = [
+        "$(rootpath :programs_test)",
+        "--gtest_filter=*_on_a_card",
+    ],
+    data = [":programs_test"],
 )

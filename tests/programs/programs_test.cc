@@ -27,7 +27,7 @@ std::vector<Case> AllCases() {
   for (const char* const name :
        {"arguments", "client_state", "evaluation", "federated", "gradients", "language",
         "mergeable", "processes", "protection", "ragged", "python", "refusals", "rules", "secret",
-        "memoized_calls"}) {
+        "memoized_calls", "sixteen_bits"}) {
     std::ranges::move(ReadCases(std::string("tests/programs/") + name + ".cases"),
                       std::back_inserter(all));
   }
@@ -75,8 +75,8 @@ void ExpectTheSameFromItsSource(const Scratch& scratch, const std::vector<std::s
   EXPECT_EQ(lines(repeated.errors), lines(original.errors));
 }
 
-// The last runs what `trib explain --source` prints.
-enum class Way { kInProcess, kOnWorkers, kFromItsSource };
+// The third runs what `trib explain --source` prints.
+enum class Way { kInProcess, kOnWorkers, kFromItsSource, kOnCard };
 using Setting = std::tuple<Case, Way>;
 
 class Programs : public testing::TestWithParam<Setting> {};
@@ -87,6 +87,7 @@ TEST_P(Programs, DoesWhatItsCommentsSay) {
   std::vector<std::string> arguments = {"run", scratch.Write("case.py", run.source)};
   arguments.insert(arguments.end(), run.flags.begin(), run.flags.end());
   if (way == Way::kOnWorkers) arguments.emplace_back("--workers=2");
+  if (way == Way::kOnCard) arguments.emplace_back("--device=cuda");
   const Finished finished = RunTrib(arguments);
   if (way == Way::kFromItsSource)
     return ExpectTheSameFromItsSource(scratch, arguments, finished, run.tolerance);
@@ -108,7 +109,7 @@ TEST_P(Programs, DoesWhatItsCommentsSay) {
 }
 
 std::string NameOf(const testing::TestParamInfo<Setting>& info) {
-  constexpr std::array kWays = {"", " on workers", " from its source"};
+  constexpr std::array kWays = {"", " on workers", " from its source", " on a card"};
   std::string name =
       std::get<Case>(info.param).name + kWays[static_cast<int>(std::get<Way>(info.param))];
   std::ranges::replace_if(name, [](char c) { return !absl::ascii_isalnum(c); }, '_');
@@ -118,8 +119,8 @@ std::string NameOf(const testing::TestParamInfo<Setting>& info) {
 std::vector<Setting> AllSettings() {
   std::vector<Setting> settings;
   for (const Case& run : AllCases()) {
-    for (const Way way : {Way::kInProcess, Way::kOnWorkers, Way::kFromItsSource}) {
-      if (way != Way::kFromItsSource || run.status != 2) settings.emplace_back(run, way);
+    for (const Way way : {Way::kInProcess, Way::kOnWorkers, Way::kFromItsSource, Way::kOnCard}) {
+      if (way <= Way::kOnWorkers || run.status != 2) settings.emplace_back(run, way);
     }
   }
   return settings;

@@ -1,3 +1,5 @@
+load("//tests/executors/cuda:card_test.bzl", "card_test")
+
 # rules_shell is not installed.
 # buildifier: disable=native-sh-test
 [sh_test(
@@ -19,3 +21,20 @@
     # A Python that was built without a sanitizer cannot load a module that has one.
     tags = ["wheel"],
 ) for module in glob(["*_test.py"])]
+
+card_test(
+    name = "on_card_test",
+    command = [
+        "tests/python/run.sh",
+        "on_card",
+    ],
+    data = [
+        "fixture.py",
+        "on_card.py",
+        "run.sh",
+        "//:wheel",
+        "//benchmarks:family_models",
+        "//benchmarks/gpu:bundle_files",
+    ],
+    tags = ["wheel"],
+)

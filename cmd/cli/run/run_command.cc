@@ -11,6 +11,7 @@
 #include "base/status_macros.h"
 #include "cmd/cli/commands.h"
 #include "cmd/cli/program_flags.h"
+#include "cmd/flags/device_flags.h"
 #include "cmd/flags/strict_values.h"
 #include "launch/limits.h"
 #include "launch/option_effects.h"
@@ -98,6 +99,7 @@ void AddPlaceFlags(CLI::App& run, RunFlags& flags) {
       ->check(CLI::Range(1, kMaxThreads));
   run.add_option("--workers", flags.local.workers, "Run on this many worker processes, on loopback")
       ->check(CLI::Range(1, kMaxWorkers));
+  AddDeviceFlags(run, flags.local.device);
   CLI::Option* const server = flags.server.AddTo(run, "Run on a server's workers");
   server->excludes("--workers");
   run.add_flag("--quick-secure", flags.options.quick_secure,

@@ -3,6 +3,7 @@
 #include <concepts>
 #include <numeric>
 
+#include "base/draw_arithmetic.h"
 #include "base/error.h"
 #include "tensor/core_functions.h"
 #include "tensor/cpu/sampling.h"
@@ -38,8 +39,8 @@ Kernel UniformKernel(const OpSite& site) {
   if (site.result.dtype == DType::kFloat64) {
     return Filling<double>(site, [](RandomStream& stream) { return stream.Uniform(); });
   }
-  // Rounding a double could give 1.
-  return Filling<float>(site, [](RandomStream& stream) { return (stream.Bits() >> 40) * 0x1p-24; });
+  return Filling<float>(site,
+                        [](RandomStream& stream) { return draws::UniformFloat(stream.Bits()); });
 }
 
 Kernel NormalKernel(const OpSite& site) {

@@ -1,4 +1,5 @@
 load("//bazel:cc.bzl", "cc_test")
+load("//tests/executors/cuda:card_test.bzl", "card_test")
 
 cc_test(
     name = "ops_test",
@@ -10,6 +11,7 @@ cc_test(
         "uses.cc",
         "uses.h",
     ],
+    args = ["--gtest_filter=-*.OnCard*"],
     data = [
         "inputs.py",
         "samples.txt",
@@ -19,9 +21,19 @@ cc_test(
         "//compiler/autodiff",
         "//compiler/source",
         "//tests/compiler:local_program",
+        "//tests/executors/cuda:on_card",
         "//tests/secure/sharing:jointly",
         "//tests/tensor:samples",
         "//tests/tensor/eager:kinds",
         "@libraries//:gtest",
     ],
+)
+
+card_test(
+    name = "on_card_test",
+    command = [
+        "$(rootpath :ops_test)",
+        "--gtest_filter=*.OnCard*",
+    ],
+    data = [":ops_test"],
 )

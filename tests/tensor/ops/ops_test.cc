@@ -15,6 +15,7 @@
 #include "tensor/core_functions.h"
 #include "tensor/ops/op_table.h"
 #include "tests/compiler/local_program.h"
+#include "tests/executors/cuda/on_card.h"
 #include "tests/tensor/ops/sample_lines.h"
 
 namespace tributary {
@@ -107,6 +108,14 @@ TEST_P(Ops, GivesWhatItsPeerGives) {
     EXPECT_EQ(*ours[0].data<std::string>(), types);
     EXPECT_THAT(ours[1].As<double>(), Near(sum, 1e-9));
   }
+}
+
+// Only the target on_card_test runs this.
+TEST_P(Ops, OnCardGivesTheValueAndGradientOfTheCpu) {
+  const bool has_gradient = !GetParam().Is("no-derivative");
+  const LocalProgram program(GetParam().Source(has_gradient ? "f(v), tb.grad(f)(v)" : "f(v)"),
+                             kSamplePath);
+  ExpectWhatTheCpuGives(LocalFunction(program.program().entries().at(0).AsLambda()), {At()}, 1e-9);
 }
 
 TEST_P(Ops, BothModesAgreeWithFiniteDifferencesAtFirstAndSecondOrder) {

@@ -1,0 +1,1 @@
+../../programs/mlp.py
