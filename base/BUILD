@@ -12,6 +12,7 @@ APART = [
     "log",
     "metrics",
     "private_folder",
+    "unicode",
 ]
 
 cc_library(
@@ -96,5 +97,15 @@ cc_library(
     deps = [
         ":base",
         "@libraries//:prometheus",
+    ],
+)
+
+cc_library(
+    name = "unicode",
+    srcs = ["unicode.cc"],
+    hdrs = ["unicode.h"],
+    deps = [
+        "@libraries//:abseil",
+        "@libraries//:utf8proc",
     ],
 )

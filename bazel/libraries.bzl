@@ -20,6 +20,7 @@ _LIBRARIES = {
     "cli11": {},
     "crc32c": {"packages": ["absl_crc32c"]},
     "eigen": {},
+    "expat": {"links": ["-lexpat"]},
     "grpc": {"packages": ["grpc++", "protobuf"]},
     "grpc_reflection": {"links": ["-Wl,--push-state,--no-as-needed", "-lgrpc++_reflection", "-Wl,--pop-state"]},
     "gtest": {"packages": ["gmock_main"]},
@@ -32,10 +33,12 @@ _LIBRARIES = {
     "parquet": {"packages": ["parquet"]},
     "prometheus": {"links": ["-lprometheus-cpp-pull", "-lprometheus-cpp-core"]},
     "protobuf": {"packages": ["protobuf"]},
+    "readstat": {"links": ["-lreadstat"]},
     "spdlog": {"defines": ["SPDLOG_COMPILED_LIB", "SPDLOG_FMT_EXTERNAL"], "packages": ["spdlog"]},
     "sqlite": {"packages": ["sqlite3"]},
     "toml": {},
     "utf8": {"packages": ["utf8_range"]},
+    "utf8proc": {"links": ["-lutf8proc"]},
 }
 
 # Each single file, with the variable that names its prefix and its folder there.

@@ -19,6 +19,9 @@ dependencies:
   - libarchive=3.8=lgpl*
   - libonnx=1.22
   - libiconv=1.18
+  - libutf8proc=2.11
+  - expat=2.8
+  - readstat=1.1.9
   - cli11=2.7
   - tomlplusplus=3.3
   - nlohmann_json=3.12

@@ -1,4 +1,5 @@
-# The CPython that the tests compare programs with, and the packages with which they play a user.
+# The CPython that the tests compare programs with, the packages with which they play a user, and
+# those whose statistics they compare ours with.
 channels:
   - conda-forge
 dependencies:
@@ -6,4 +7,8 @@ dependencies:
   - grpcio
   - numpy
   - onnx=1.21
+  - openpyxl
   - pyarrow
+  - pyreadstat
+  - py-xgboost=*=cpu*
+  - statsmodels

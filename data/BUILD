@@ -10,12 +10,15 @@ cc_library(
     linkopts = ["-liconv"],
     deps = [
         "//base",
+        "//base:unicode",
         "//compiler/onnx",
         "//tensor",
         "@libraries//:archive",
         "@libraries//:arrow",
+        "@libraries//:expat",
         "@libraries//:json",
         "@libraries//:parquet",
+        "@libraries//:readstat",
         "@libraries//:toml",
     ],
 )

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <string_view>
 #include <utility>
 
@@ -11,6 +12,8 @@
 #include "base/spelling.h"
 #include "base/status_macros.h"
 #include "data/files/toml_file.h"
+#include "data/table/table.h"
+#include "data/table/written_dates.h"
 
 namespace tributary {
 namespace {
@@ -163,6 +166,59 @@ absl::Status ReadDecimal(const Entry& entry, Description& description) {
   return absl::OkStatus();
 }
 
+absl::Status ReadDateFormat(const Entry& entry, Description& description) {
+  const auto read = [&description](const std::string& column, const Entry& own) -> absl::Status {
+    TRIB_ASSIGN_OR_RETURN(const std::string text, own.Text());
+    const absl::StatusOr<std::string> format = ParseDateFormat(text);
+    if (!format.ok()) return own.MustBe(format.status().message());
+    if (column.empty() && (ParseDate(*format, "20121212") || ParseDate(*format, "12122012")))
+      return own.Refuse("this 'date_format' also fits numbers, so give it as date_format.COLUMN");
+    description.dialect.date_formats[column] = *format;
+    return absl::OkStatus();
+  };
+  if (!entry.value().is_table()) return read("", entry);
+  for (const auto& [column, format] : *entry.value().as_table())
+    TRIB_RETURN_IF_ERROR(
+        read(std::string(column.str()), Entry(absl::StrCat("date_format.", column.str()), format)));
+  return absl::OkStatus();
+}
+
+absl::Status ReadRecode(const Entry& entry, Description& description) {
+  constexpr std::string_view kExpected =
+      R"(given for each column, as in recode.smoker = { ja = "yes", "<5" = 2.5 })";
+  if (!entry.value().is_table()) return entry.MustBe(kExpected);
+  for (const auto& [column, table] : *entry.value().as_table()) {
+    if (!table.is_table()) return Entry("recode", table).MustBe(kExpected);
+    for (const auto& [from, to] : *table.as_table()) {
+      std::string& text =
+          description.dialect.recode[std::string(column.str())][std::string(from.str())];
+      if (to.is_string()) {
+        text = to.as_string()->get();
+      } else if (to.is_boolean()) {
+        text = to.as_boolean()->get() ? "true" : "false";
+      } else if (to.is_integer()) {
+        text = absl::StrCat(to.as_integer()->get());
+      } else if (to.is_floating_point()) {
+        text = std::isnan(to.as_floating_point()->get()) ? ""
+                                                         : LabelText(to.as_floating_point()->get());
+      } else {
+        return Entry(absl::StrCat("recode.", column.str(), ".", from.str()), to)
+            .MustBe("a string or a number; a key with a point needs quotes");
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
+// A field among the optional names stands for its columns.
+void ResolveOptional(Description& description) {
+  for (const std::string& name : std::exchange(description.dialect.optional, {})) {
+    const auto field = description.fields.find(name);
+    std::ranges::copy(field == description.fields.end() ? std::vector{name} : field->second,
+                      std::back_inserter(description.dialect.optional));
+  }
+}
+
 absl::Status ReadDropMissing(const Entry& entry, Description& description) {
   if (!entry.value().is_boolean()) return entry.MustBe("true or false");
   description.drop_missing = entry.value().as_boolean()->get();
@@ -209,6 +265,10 @@ constexpr Key kKeys[] = {
      true},
     {"skip_rows",
      [](const Entry& e, Description& d) { return Set(d.dialect.skip_rows, e.Natural()); }, true},
+    {"sheet", [](const Entry& e, Description& d) { return Set(d.dialect.sheet, e.Text()); }, true},
+    {"date_format", ReadDateFormat},
+    {"recode", ReadRecode},
+    {"optional", [](const Entry& e, Description& d) { return Set(d.dialect.optional, e.Texts()); }},
     {"drop_missing", ReadDropMissing},
     {"partition", ReadPartition},
     {"seed", [](const Entry& e, Description& d) { return Set(d.seed, e.Natural()); }},
@@ -240,10 +300,14 @@ absl::Status ReadTable(const toml::table& table, Description& description) {
   if (description.tables != nullptr && needs_files != nullptr)
     return Refused(description.origin, ": '", needs_files->name,
                    "' has no effect on rows in memory");
+  ResolveOptional(description);
   if (!description.has_array_files()) return absl::OkStatus();
   const std::string lacks =
       absl::StrCat(description.origin, ": dataset '", description.name, "' has no 'files'");
   if (description.fields.empty()) return Refused(lacks, ", and no 'fields' that name array files");
+  if (const Dialect& d = description.dialect;
+      !d.recode.empty() || !d.optional.empty() || !d.date_formats.empty())
+    return Refused(lacks, " for 'recode', 'optional' or 'date_format' to apply to");
   if (needs_files != nullptr) return Refused(lacks, " for '", needs_files->name, "' to apply to");
   for (const auto& [field, sources] : description.fields) {
     if (sources.size() > 1) return Refused(lacks, ", so field '", field, "' must name one file");

@@ -18,14 +18,26 @@
 
 namespace tributary {
 
-// How a text table is written. What is not set is found from the file.
+// How a table is written. What is not set is found from the file.
 struct Dialect {
+  // Whether a stored value may be read as another.
+  bool changes_values() const {
+    return !missing.empty() || !recode.empty() || !date_formats.empty();
+  }
+
   std::vector<std::string> columns;  // Of a file without a header.
   std::vector<std::string> missing;
   std::optional<char> delimiter;
   std::optional<char> decimal;
   std::string encoding;
   std::optional<int64_t> skip_rows;
+  std::string sheet;
+  // The keys of the next two name a column, or a field and so its columns. A date format whose key
+  // is empty is that of all columns.
+  std::map<std::string, std::string> date_formats;
+  std::map<std::string, std::map<std::string, std::string>> recode;
+  // The columns that a file may lack.
+  std::vector<std::string> optional;
 };
 
 // A dataset as a caller describes it, without a TOML file.

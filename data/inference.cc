@@ -34,7 +34,7 @@ absl::Status TallyMemory(const Description& description, std::vector<ColumnTally
     const Description part{.tables = std::make_shared<const std::vector<MemoryTable>>(1, unread),
                            .dialect = description.dialect};
     TRIB_RETURN_IF_ERROR(TallyColumns(part, found).status());
-    for (const auto& [name, tally] : found) add(name, tally);
+    for (const ColumnTally& column : found) add(column.name, column.tally);
   }
   return absl::OkStatus();
 }
@@ -75,7 +75,7 @@ class Typer {
   }
 
   DType DTypeOfCells(const Tally& tally) const {
-    if (tally.contents & (kText | kString)) return DType::kString;
+    if (tally.contents & (kText | kString) || tally.has_only_labels()) return DType::kString;
     // Long keys would merge as floats, so reading refuses a gap among them.
     const bool has_gaps = (tally.contents & (kMissing | kLong)) == kMissing && !drops_missing_;
     if (has_gaps || (tally.contents & (kFraction | kTime)) ||
@@ -95,8 +95,13 @@ class Typer {
 absl::StatusOr<std::vector<InferredField>> InferFields(const Description& description,
                                                        std::optional<DType> floats) {
   std::vector<ColumnTally> columns;
-  TRIB_RETURN_IF_ERROR(description.tables ? TallyMemory(description, columns)
-                                          : TallyColumns(description, columns).status());
+  // These keys name columns, so they hold only for a whole table.
+  const Dialect& dialect = description.dialect;
+  const bool names_columns =
+      !dialect.recode.empty() || !dialect.date_formats.empty() || !dialect.optional.empty();
+  TRIB_RETURN_IF_ERROR(description.tables && !names_columns
+                           ? TallyMemory(description, columns)
+                           : TallyColumns(description, columns).status());
   std::vector<std::string> names;
   names.reserve(columns.size());
   for (const ColumnTally& column : columns) names.push_back(column.name);
@@ -118,7 +123,7 @@ absl::StatusOr<std::vector<InferredField>> InferFields(const Description& descri
                             : InferredField{{name, typer.OfSeveral(tallies)}});
     taken.insert(FoldName(name));
   }
-  for (const auto& [name, tally] : columns) {
+  for (const auto& [name, tally, by_file] : columns) {
     if (!IsPattern(name) && taken.insert(FoldName(name)).second)
       fields.push_back(typer.FieldOf(name, tally));
   }

@@ -213,7 +213,8 @@ bool DropAlike(const Description& a, const std::vector<Field>& of_a, const Descr
     }
     return read;
   };
-  return a.dialect.missing == b.dialect.missing && columns(a, of_a) == columns(b, of_b);
+  return a.dialect.missing == b.dialect.missing && a.dialect.recode == b.dialect.recode &&
+         columns(a, of_a) == columns(b, of_b);
 }
 
 absl::StatusOr<Dataset> LoadDataset(const Description& description,

@@ -115,6 +115,7 @@ absl::StatusOr<Division> Source::Scan(const std::function<absl::Status(const Bat
                           [&](Batch batch) {
                             file.rows += std::ssize(batch.row_numbers);
                             TakeLabels(batch, labels);
+                            batch.file = file.client;
                             columns = batch.columns;
                             return sink(batch);
                           },

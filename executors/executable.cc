@@ -1,6 +1,8 @@
 #include "executors/executable.h"
 
 #include <algorithm>
+#include <iterator>
+#include <ranges>
 #include <utility>
 
 #include "base/error.h"
@@ -52,6 +54,21 @@ FederatedBlock FinishBlock(const ir::Entry& entry) {
   return {bindings, std::move(outputs)};
 }
 
+void FindSpentVariables(ExecutableEntry& entry) {
+  ir::ExprSet seen(entry.finish.server_inputs().begin(), entry.finish.server_inputs().end());
+  seen.insert(entry.finish.outputs().begin(), entry.finish.outputs().end());
+  for (ExecutableStage& stage : entry.stages | std::views::reverse) {
+    for (const std::vector<ir::Expr>* const read :
+         {&stage.prepare.server_inputs(), &stage.up_to_merge.server_inputs(),
+          &stage.up_to_merge.client_inputs(), &stage.merge.captures(),
+          &stage.after_merge.server_inputs()}) {
+      std::ranges::copy_if(
+          *read, std::back_inserter(stage.spent),
+          [&seen](const ir::Expr& variable) { return seen.insert(variable).second; });
+    }
+  }
+}
+
 ExecutableEntry Prepare(const ir::Entry& entry) {
   const ir::ExprSet shared = SharedVariables(entry);
   std::vector<ExecutableStage> stages;
@@ -67,7 +84,9 @@ ExecutableEntry Prepare(const ir::Entry& entry) {
                       FederatedBlock(stage.up_to_merge, std::move(outputs), &deliveries),
                       LocalFunction(stage.merge), ServerBlock(stage.after_merge, shared)});
   }
-  return {entry, std::move(stages), FinishBlock(entry)};
+  ExecutableEntry prepared{entry, std::move(stages), FinishBlock(entry)};
+  FindSpentVariables(prepared);
+  return prepared;
 }
 
 ir::Type ClientPart(const ir::Type& state) {
@@ -79,6 +98,13 @@ ir::Type ClientPart(const ir::Type& state) {
 }
 
 }  // namespace
+
+void ExecutableStage::Release() const {
+  prepare.Release();
+  up_to_merge.Release();
+  merge.Release();
+  after_merge.Release();
+}
 
 bool TakesState(const ir::Entry& entry) {
   return entry.name() == Program::kStep || entry.name() == Program::kEvaluate;

@@ -15,6 +15,10 @@
 namespace tributary {
 
 struct ExecutableStage {
+  // Frees the memory that its functions hold for their next calls. An entry point that runs only
+  // once does that after each stage, since it may have thousands.
+  void Release() const;
+
   FederatedBlock prepare;
   // Its outputs are the partial, then the values released, those stored and those kept.
   FederatedBlock up_to_merge;
@@ -24,6 +28,8 @@ struct ExecutableStage {
   bool reads_state = false;
   // Those of the executable's datasets whose rows its private sums take.
   std::vector<int> summed_datasets;
+  // The variables, at the server and at the clients, that nothing after this stage reads.
+  std::vector<ir::Expr> spent;
 };
 
 struct ExecutableEntry {

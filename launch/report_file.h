@@ -16,6 +16,10 @@ namespace tributary {
 absl::Status SaveReport(const std::vector<report::Record>& runs, const std::filesystem::path& path,
                         const std::string& metric, report::Across across);
 
+// Writes the boosted trees at `part` of the run's result, or its only ones, as an XGBoost model.
+absl::Status SaveTrees(const report::Record& run, const std::filesystem::path& path,
+                       const std::string& part);
+
 }  // namespace tributary
 
 #endif  // TRIBUTARY_LAUNCH_REPORT_FILE_H_

@@ -4,16 +4,10 @@
 #include <cmath>
 #include <ranges>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_replace.h"
 #include "base/byte_count.h"
 #include "base/error.h"
-#include "base/escaping.h"
-#include "base/files.h"
 
 namespace tributary::report {
 namespace {
@@ -24,70 +18,12 @@ constexpr double kTop = 10;
 constexpr double kBottom = 216;
 constexpr size_t kMostPoints = 800;
 constexpr size_t kMostDots = 40;
-// So that the width of a range is finite.
-constexpr double kLargest = 1e300;
 
 constexpr std::array kAcrossNames = {"rounds", "seconds", "bytes"};
 constexpr std::array kAxisTitles = {"round", "seconds of training", "bytes to and from clients"};
-constexpr std::string_view kDrawingStart =
-    R"(<svg xmlns="http://www.w3.org/2000/svg" class="tributary" )";
-
-// Okabe and Ito's, which readers with any common colour blindness can tell apart.
-constexpr std::array kColours = {"#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"};
-constexpr std::array kDashes = {"none", "6 3", "2 3"};
-
-const char* Colour(size_t run) { return kColours[run % kColours.size()]; }
-
-std::string Stroke(size_t run) {
-  return absl::StrFormat(R"(fill="none" stroke="%s" stroke-width="1.8" stroke-dasharray="%s")",
-                         Colour(run), kDashes[run / kColours.size() % kDashes.size()]);
-}
-
 bool IsDrawn(const Point& point) {
   return std::abs(point.value) < kLargest && std::abs(point.round) < kLargest;
 }
-
-// A range that starts and ends on round numbers.
-struct Axis {
-  void Cover(double value) {
-    low = std::min(low, value);
-    high = std::max(high, value);
-  }
-
-  void Round(double least_step) {
-    if (low > high) low = high = 0;
-    if (high - low <= std::max(std::abs(high) * 1e-9, 1 / kLargest)) {
-      const double margin =
-          std::max(std::abs(high) < 1 / kLargest ? 1 : std::abs(high) / 10, least_step);
-      low -= low > 0 ? margin : 0;
-      high += margin;
-    }
-    const double rough = (high - low) / 5;
-    const double power = std::pow(10, std::floor(std::log10(rough)));
-    step = std::max(power * (rough > 5 * power   ? 10
-                             : rough > 2 * power ? 5
-                             : rough > power     ? 2
-                                                 : 1),
-                    least_step);
-    low = std::floor(low / step) * step;
-    high = std::ceil(high / step) * step;
-  }
-
-  std::vector<double> Ticks() const {
-    std::vector<double> ticks;
-    for (int i = 0; i <= std::lround((high - low) / step); ++i)
-      ticks.push_back((std::round(low / step) + i) * step);
-    return ticks;
-  }
-
-  double Place(double value, double from, double to) const {
-    return std::lerp(from, to, (value - low) / (high - low));
-  }
-
-  double low = HUGE_VAL;
-  double high = -HUGE_VAL;
-  double step = 1;
-};
 
 // Keeps the lowest and the highest of each stretch, so that no spike goes.
 std::vector<Point> Thinned(const std::vector<Point>& points) {
@@ -207,27 +143,6 @@ class Plot {
 
 }  // namespace
 
-std::string Escaped(std::string_view text) {
-  return absl::StrReplaceAll(
-      WithoutControls(text, ""),
-      {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}, {"'", "&#39;"}});
-}
-
-std::string Swatch(size_t run) {
-  return absl::StrFormat(
-      R"(<svg class="swatch" viewBox="0 0 22 8" aria-hidden="true"><path d="M0 4H22" %s/></svg>)",
-      Stroke(run));
-}
-
-std::string AsSpreadsheetText(std::string_view text) {
-  const std::string_view bare = absl::StripLeadingAsciiWhitespace(text);
-  double number = 0;
-  const bool is_number =
-      text.starts_with('-') && absl::SimpleAtod(text, &number) && std::isfinite(number);
-  const bool is_formula = !is_number && !bare.empty() && absl::StrContains("=+-@\"", bare[0]);
-  return absl::StrCat(is_formula ? "'" : "", text);
-}
-
 absl::StatusOr<Across> ParseAcross(std::string_view name) {
   const auto* const found = std::ranges::find(kAcrossNames, name);
   if (found != kAcrossNames.end()) return static_cast<Across>(found - kAcrossNames.begin());
@@ -244,29 +159,11 @@ std::string Draw(const Chart& chart) {
 }
 
 std::string DrawAlone(const Chart& chart, const std::vector<std::string>& names) {
-  constexpr int kWidth = 450, kHeading = 34, kPlotHeight = 256, kLegendRow = 15;
-  std::string legend;
-  int height = kHeading + kPlotHeight;
-  for (const Series& series : chart.series) {
-    absl::StrAppendFormat(&legend, R"(<path d="M%g %dh22" %s/><text x="%g" y="%d">%s</text>)",
-                          kLeft, height + 6, Stroke(series.run), kLeft + 28, height + 10,
-                          Escaped(names.at(series.run)));
-    height += kLegendRow;
-  }
   const Plot plot(chart);
-  // Editors of figures ignore style sheets, so every style is an attribute.
-  return absl::StrFormat(
-      R"svg(%sviewBox="0 0 %d %d" width="%d" role="img" font-family="sans-serif" font-size="11" fill="#444">)svg"
-      R"svg(<rect width="100%%" height="100%%" fill="white"/>)svg"
-      R"svg(<text x="%g" y="16" font-size="13" font-weight="bold">%s</text><text x="%g" y="31">%s</text>)svg"
-      R"svg(<g transform="translate(0 %d)">%s%s</g>%s</svg>)svg"
-      "\n",
-      kDrawingStart, kWidth, height + 6, kWidth * 4 / 3, kLeft, Escaped(chart.title), kLeft,
-      Escaped(chart.caption), kHeading, plot.Grid(), plot.Lines(), legend);
-}
-
-bool IsDrawing(const std::filesystem::path& file) {
-  return ReadFile(file).value_or("").starts_with(kDrawingStart);
+  Drawing drawing{450, 256, plot.Grid() + plot.Lines()};
+  for (const Series& series : chart.series)
+    AddToLegend(drawing, kLeft, series.run, names.at(series.run));
+  return AsFile(drawing, chart.title, chart.caption);
 }
 
 }  // namespace tributary::report

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "report/record.h"
+#include "report/svg.h"
 
 namespace tributary::report {
 
@@ -41,17 +42,6 @@ struct Chart {
 std::string Draw(const Chart& chart);
 // A file of SVG with the chart, its title, and a legend that has a name for each position.
 std::string DrawAlone(const Chart& chart, const std::vector<std::string>& names);
-bool IsDrawing(const std::filesystem::path& file);
-// A sample of a run's line, for a legend.
-std::string Swatch(size_t run);
-
-// Safe in an element and in a quoted attribute. Line breaks and tabs become escapes, since they
-// would start another cell in a spreadsheet.
-std::string Escaped(std::string_view text);
-
-// A spreadsheet takes a cell that starts with certain signs for a formula, or takes its quotes off
-// first. This puts an apostrophe before such a text. A negative number needs none.
-std::string AsSpreadsheetText(std::string_view text);
 
 }  // namespace tributary::report
 

@@ -4,18 +4,13 @@
 #include <cmath>
 
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 #include "base/error.h"
-#include "base/files.h"
 #include "base/options.h"
 #include "base/status_macros.h"
 #include "report/experiment.h"
-#include "tensor/storage/format.h"
 
 namespace tributary::report {
 namespace {
-
-constexpr std::string_view kHeader = "run,metric,round,seconds,bytes,seeds,mean,deviation\n";
 
 std::vector<std::string> CurvePaths(const std::vector<Record>& records) {
   std::vector<std::string> paths;
@@ -31,7 +26,6 @@ std::vector<std::string> CurvePaths(const std::vector<Record>& records) {
 absl::StatusOr<std::string> FindPath(const std::vector<Record>& records,
                                      const std::string& metric) {
   const std::vector<std::string> paths = CurvePaths(records);
-  if (paths.empty()) return Refused("there is no curve to draw, since no run has rounds");
   for (const char* const part : {"", "evaluation.", "metrics."}) {
     if (std::ranges::count(paths, part + metric) > 0) return part + metric;
   }
@@ -41,16 +35,42 @@ absl::StatusOr<std::string> FindPath(const std::vector<Record>& records,
   return Refused("no run has the metric '", metric, "'", known);
 }
 
-std::string TextCell(std::string_view text) {
-  return absl::StrCat("\"", absl::StrReplaceAll(AsSpreadsheetText(text), {{"\"", "\"\""}}), "\"");
+// Runs without rounds have only exhibits. In other runs, one is found by its exact path.
+bool AsksForExhibit(const std::vector<Record>& records, const std::string& metric) {
+  return CurvePaths(records).empty() ||
+         (records.size() == 1 &&
+          std::ranges::count(records[0].exhibits, metric, &Exhibit::path) > 0);
 }
 
-std::string NumberCell(double value) { return std::isfinite(value) ? FloatRepr(value) : ""; }
+absl::StatusOr<const Exhibit*> FindExhibit(const std::vector<Record>& records,
+                                           const std::string& path, bool needs_drawing) {
+  const char* const kind = needs_drawing ? "figure" : "table";
+  if (records.size() != 1)
+    return Refused("no run has rounds, and a ", kind, " of a result is of one run");
+  std::vector<std::string> paths;
+  const Exhibit* found = nullptr;
+  for (const Exhibit& exhibit : records[0].exhibits) {
+    if (needs_drawing && !exhibit.drawing) continue;
+    if (exhibit.path == path) return &exhibit;
+    if (exhibit.path == "Sites") continue;
+    paths.push_back(exhibit.path);
+    found = &exhibit;
+  }
+  if (paths.empty()) return Refused("the run has no rounds, and its result has no ", kind);
+  if (path.empty() && paths.size() == 1) return found;
+  return Refused(path.empty() ? absl::StrCat("give ", Option("metric"), " to choose a ", kind)
+                              : absl::StrCat("the result has no ", kind, " '", path, "'"),
+                 "; it has ", absl::StrJoin(paths, ", "));
+}
 
 }  // namespace
 
 absl::StatusOr<std::string> RenderSvg(const std::vector<Record>& records, const std::string& metric,
                                       Across across) {
+  if (AsksForExhibit(records, metric)) {
+    TRIB_ASSIGN_OR_RETURN(const Exhibit* const exhibit, FindExhibit(records, metric, true));
+    return AsFile(*exhibit->drawing, exhibit->path, exhibit->caption);
+  }
   TRIB_ASSIGN_OR_RETURN(const std::string path, FindPath(records, metric));
   const std::vector<Experiment> experiments = GroupBySeed(records);
   std::vector<std::string> names;
@@ -61,29 +81,27 @@ absl::StatusOr<std::string> RenderSvg(const std::vector<Record>& records, const 
   return DrawAlone(chart, names);
 }
 
-absl::StatusOr<std::string> RenderCsv(const std::vector<Record>& records,
-                                      const std::string& metric) {
+absl::StatusOr<Table> FindTable(const std::vector<Record>& records, const std::string& metric) {
+  if (AsksForExhibit(records, metric)) {
+    TRIB_ASSIGN_OR_RETURN(const Exhibit* const exhibit, FindExhibit(records, metric, false));
+    return exhibit->table;
+  }
   std::vector<std::string> paths = CurvePaths(records);
-  if (!metric.empty() || paths.empty()) {
+  if (!metric.empty()) {
     TRIB_ASSIGN_OR_RETURN(const std::string path, FindPath(records, metric));
     paths = {path};
   }
-  std::string table(kHeader);
+  Table table{{"run", "metric", "round", "seconds", "bytes", "seeds", "mean", "deviation"}};
   for (const Experiment& experiment : GroupBySeed(records)) {
     for (const std::string& path : paths) {
       for (const auto& [round, cost, mean, deviation] : experiment.Summarise(path)) {
-        absl::StrAppend(&table, TextCell(experiment.name), ",", TextCell(path), ",",
-                        FormatNumber(round), ",", NumberCell(cost.seconds), ",",
-                        FormatNumber(std::round(cost.bytes)), ",", experiment.runs.size(), ",",
-                        NumberCell(mean), ",", NumberCell(deviation), "\n");
+        table.rows.push_back({experiment.name, path, std::lround(round), cost.seconds,
+                              std::lround(cost.bytes), std::ssize(experiment.runs), mean,
+                              deviation});
       }
     }
   }
   return table;
-}
-
-bool IsCsvOfRuns(const std::filesystem::path& file) {
-  return ReadFile(file).value_or("").starts_with(kHeader);
 }
 
 }  // namespace tributary::report

@@ -1,7 +1,6 @@
 #ifndef TRIBUTARY_REPORT_FIGURE_H_
 #define TRIBUTARY_REPORT_FIGURE_H_
 
-#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -9,7 +8,8 @@
 #include "report/chart.h"
 
 // One metric of several runs, for a paper. `metric` is a path such as "metrics.loss", or a name
-// that is looked up in the evaluation and then in the metrics of the step.
+// that is looked up in the evaluation and then in the metrics of the step. It may also be the
+// path of an exhibit of one run.
 namespace tributary::report {
 
 // Refuses a metric that no run has, and lists those that they have.
@@ -17,9 +17,7 @@ absl::StatusOr<std::string> RenderSvg(const std::vector<Record>& records, const 
                                       Across across);
 
 // The numbers behind the chart. If `metric` is empty, the table has all metrics.
-absl::StatusOr<std::string> RenderCsv(const std::vector<Record>& records,
-                                      const std::string& metric);
-bool IsCsvOfRuns(const std::filesystem::path& file);
+absl::StatusOr<Table> FindTable(const std::vector<Record>& records, const std::string& metric);
 
 }  // namespace tributary::report
 

@@ -6,6 +6,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
 #include "base/files.h"
 #include "report/experiment.h"
@@ -14,6 +15,8 @@ namespace tributary::report {
 namespace {
 
 constexpr size_t kMostCharts = 200;
+constexpr size_t kMostRows = 200;
+constexpr size_t kLongestCell = 2000;
 
 constexpr std::string_view kTitleEnd = " - Tributary</title></head><body>\n";
 constexpr std::string_view kHead = R"(<!DOCTYPE html>
@@ -30,6 +33,8 @@ figure { margin: 0; break-inside: avoid; display: grid; align-content: space-bet
 figcaption { overflow-wrap: anywhere }
 figcaption span, .note { color: var(--muted); font-size: 13px }
 svg text { font-size: 11px; fill: var(--muted) }
+.exhibit { max-width: 100%; display: block; margin-bottom: 12px }
+.exhibit text { fill: CanvasText }
 .grid { stroke: var(--faint) }
 .swatch { width: 22px; margin-right: 6px; vertical-align: middle }
 .legend { position: sticky; top: 0; background: Canvas; padding: 6px 0; overflow-wrap: anywhere }
@@ -38,7 +43,7 @@ svg text { font-size: 11px; fill: var(--muted) }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { text-align: left; vertical-align: top; padding: 3px 24px 3px 0; border-bottom: 1px solid var(--faint) }
 tbody th { font-weight: normal; color: var(--muted) }
-td { overflow-wrap: anywhere; min-width: 8em }
+td { overflow-wrap: anywhere; min-width: 5em; white-space: pre-wrap }
 </style>
 )";
 
@@ -52,7 +57,7 @@ const Map::mapped_type* Find(const Map& map, const std::string& key) {
 }
 
 // A table may be pasted into a spreadsheet.
-std::string Cell(std::string_view text) { return Escaped(AsSpreadsheetText(text)); }
+std::string Text(std::string_view text) { return Escaped(AsSpreadsheetText(text)); }
 
 // Each once, in the order of the runs.
 template <typename Names>
@@ -137,41 +142,57 @@ std::string Compare(std::string_view heading, const Records& records,
   std::string header;
   for (size_t i = 0; i < experiments.size(); ++i) {
     for (const Record* const run : experiments[i].runs) {
-      absl::StrAppend(&header, "<th>", Swatch(i), Cell(run->name), "</th>");
+      absl::StrAppend(&header, "<th>", Swatch(i), Text(run->name), "</th>");
       columns.emplace_back((run->*facts).begin(), (run->*facts).end());
     }
   }
   if (records.size() > 1) absl::StrAppend(&html, "<thead><tr><td></td>", header, "</tr></thead>\n");
   html += "<tbody>\n";
   for (const std::string& name : names) {
-    absl::StrAppend(&html, "<tr><th>", Cell(name), "</th>");
-    for (auto& column : columns) absl::StrAppend(&html, "<td>", Cell(column[name]), "</td>");
+    absl::StrAppend(&html, "<tr><th>", Text(name), "</th>");
+    for (auto& column : columns) absl::StrAppend(&html, "<td>", Text(column[name]), "</td>");
     html += "</tr>\n";
   }
   return html + "</tbody></table></div>\n";
 }
 
-std::string Row(const std::vector<std::string>& cells, std::string_view tag) {
-  std::string html = "<tr>";
-  for (const std::string& cell : cells)
-    absl::StrAppend(&html, "<", tag, ">", Cell(cell), "</", tag, ">");
-  return html + "</tr>\n";
+std::string Rows(const Table& table) {
+  std::string html = "<div class=\"table\"><table><thead><tr>";
+  for (const std::string& name : table.header) absl::StrAppend(&html, "<th>", Text(name), "</th>");
+  html += "</tr>\n</thead><tbody>\n";
+  for (const std::vector<Cell>& row : table.rows | std::views::take(kMostRows)) {
+    html += "<tr>";
+    for (size_t i = 0; i < row.size(); ++i) {
+      const std::string text = Shown(row[i], table.header[i]);
+      absl::StrAppend(&html, "<td>", Text(text.substr(0, kLongestCell)),
+                      text.size() > kLongestCell ? "…" : "", "</td>");
+    }
+    html += "</tr>\n";
+  }
+  html += "</tbody></table></div>\n";
+  if (table.rows.size() > kMostRows)
+    absl::StrAppend(&html, "<p class=\"note\">metrics.jsonl has ", table.rows.size() - kMostRows,
+                    " more, and so has the table's export as CSV.</p>\n");
+  return html;
 }
 
-std::string Tables(const Records& records) {
+std::string Exhibits(const Records& records) {
   std::string html;
   for (const Record& record : records) {
-    for (const Table& table : record.tables) {
-      absl::StrAppend(&html, "<h2>",
-                      Cell(absl::StrCat(records.size() > 1 ? record.name + ": " : "",
-                                        table.path.empty() ? "Result" : table.path)),
-                      "</h2>\n<div class=\"table\"><table><thead>", Row(table.header, "th"),
-                      "</thead><tbody>\n");
-      for (const std::vector<std::string>& row : table.rows) html += Row(row, "td");
-      html += "</tbody></table></div>\n";
-      if (table.more_rows > 0)
-        absl::StrAppend(&html, "<p class=\"note\">metrics.jsonl has ", table.more_rows,
-                        " more.</p>\n");
+    for (const Exhibit& exhibit : record.exhibits) {
+      const std::string name = exhibit.path == "result" ? "Result" : exhibit.path;
+      absl::StrAppend(&html, "<h2>", Text(records.size() > 1 ? record.name + ": " + name : name),
+                      "</h2>\n");
+      if (!exhibit.caption.empty())
+        absl::StrAppend(&html, "<p class=\"note\">", Escaped(exhibit.caption), "</p>\n");
+      if (const std::optional<Drawing>& drawing = exhibit.drawing) {
+        absl::StrAppendFormat(
+            &html,
+            R"(<svg class="exhibit" viewBox="0 0 %d %d" width="%d" role="img" aria-label="%s">%s</svg>)",
+            drawing->width, drawing->height + 6, drawing->width * 4 / 3, Escaped(name),
+            drawing->elements);
+      }
+      html += Rows(exhibit.summary ? *exhibit.summary : exhibit.table);
     }
   }
   return html;
@@ -182,15 +203,15 @@ std::string Tables(const Records& records) {
 std::string RenderPage(const Records& records, Across across) {
   const Experiments experiments = GroupBySeed(records);
   const std::string title =
-      records.size() == 1 ? Cell(records[0].name) : absl::StrCat(records.size(), " runs");
+      records.size() == 1 ? Text(records[0].name) : absl::StrCat(records.size(), " runs");
   std::string html = absl::StrCat(kHead, "<title>", title, kTitleEnd, "<h1>", title, "</h1>\n");
   if (records.size() > 1) {
     html += "<div class=\"legend\">";
     for (size_t i = 0; i < experiments.size(); ++i)
-      absl::StrAppend(&html, "<span>", Swatch(i), Cell(experiments[i].name), "</span> ");
+      absl::StrAppend(&html, "<span>", Swatch(i), Text(experiments[i].name), "</span> ");
     html += "</div>\n";
   }
-  return absl::StrCat(html, Charts(records, experiments, across), Tables(records),
+  return absl::StrCat(html, Charts(records, experiments, across), Exhibits(records),
                       Compare("Last result", records, experiments, &Record::last),
                       Compare("Settings", records, experiments, &Record::settings),
                       "</body></html>\n");

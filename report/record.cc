@@ -3,24 +3,19 @@
 #include <algorithm>
 #include <cmath>
 
-#include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/options.h"
 #include "base/status_macros.h"
-#include "nlohmann/json.hpp"
+#include "report/exhibits.h"
+#include "report/json_values.h"
 #include "runtime/store/run_files.h"
 
 namespace tributary::report {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 constexpr int kMaxDepth = 100;
-constexpr size_t kMostListed = 40;
-constexpr size_t kMostRows = 200;
 constexpr const char* kEpsilon = "privacy.epsilon";
 
 Json ParseJson(std::string_view text) {
@@ -30,14 +25,6 @@ Json ParseJson(std::string_view text) {
       [&](int depth, Json::parse_event_t, Json&) { return !(is_too_deep |= depth > kMaxDepth); },
       false);
   return is_too_deep ? Json(Json::value_t::discarded) : std::move(parsed);
-}
-
-bool IsNumber(const Json& value) {
-  return value.is_number() || value == "NaN" || value == "Infinity" || value == "-Infinity";
-}
-
-std::string Below(const std::string& path, const std::string& key) {
-  return path.empty() ? key : absl::StrCat(path, ".", key);
 }
 
 Spread SpreadOf(double round, std::vector<double> values) {
@@ -78,57 +65,20 @@ void AddMetrics(const Json& value, const std::string& path, double round, Record
   if (is_new) record.paths.push_back(path);
 }
 
-std::string Shown(const Json& value) {
-  if (value.is_string()) return value.get<std::string>();
-  if (value.is_number_float()) return FormatNumber(value.get<double>());
-  if (!value.is_structured()) return value.dump();
-  std::vector<std::string> items;
-  for (const auto& [key, item] : value.items()) {
-    if (items.size() == kMostListed) {
-      items.push_back(absl::StrCat("and ", value.size() - kMostListed, " more"));
-      break;
-    }
-    items.push_back((value.is_object() ? key + ": " : "") +
-                    (item.is_structured() ? "[" + Shown(item) + "]" : Shown(item)));
-  }
-  return absl::StrJoin(items, ", ");
-}
-
 void AddFacts(const Json& value, const std::string& path, Record::Facts& facts) {
-  if (!value.is_object()) return facts.push_back({path.empty() ? "result" : path, Shown(value)});
+  if (!value.is_object()) {
+    const std::string text = value.is_number() ? Shown(CellOf(value), path) : Shown(value);
+    return facts.push_back({path.empty() ? "result" : path, text});
+  }
   for (const auto& [key, part] : value.items()) AddFacts(part, Below(path, key), facts);
 }
 
-// Takes the tables out of `value`. Rows that are as many as `clients` get their names.
-void ExtractTables(Json& value, const std::string& path, const Json& clients,
-                   std::vector<Table>& tables) {
-  if (!value.is_object()) return;
-  std::map<size_t, std::vector<std::string>> lists;
-  for (const auto& [key, part] : value.items()) {
-    if (part.is_array() && !part.empty()) lists[part.size()].push_back(key);
-    ExtractTables(part, Below(path, key), clients, tables);
-  }
-  for (const auto& [length, keys] : lists) {
-    const bool is_by_client = path.ends_with("by_client") && length == clients.size();
-    if (keys.size() < 2 && !is_by_client) continue;
-    Table& table = tables.emplace_back(path, keys);
-    table.rows.resize(std::min(length, kMostRows));
-    table.more_rows = length - table.rows.size();
-    if (is_by_client) table.header.insert(table.header.begin(), "client");
-    for (size_t row = 0; row < table.rows.size(); ++row) {
-      if (is_by_client) table.rows[row].push_back(Shown(clients[row]));
-      for (const std::string& key : keys) table.rows[row].push_back(Shown(value[key][row]));
-    }
-    for (const std::string& key : keys) value.erase(key);
-  }
-}
-
 void AddLast(Json line, Record& record) {
-  if (!line.contains("round")) ExtractTables(line, "", Json::array(), record.tables);
+  if (!line.contains("round")) ExtractExhibits(line, "", Json::array(), record);
   for (const auto& [part, names] : {std::pair{"evaluation", "evaluated"}, {"metrics", "cohort"}}) {
     if (!line.contains("round") || !line.contains(part)) continue;
     const Json clients = line.value(names, Json());
-    ExtractTables(line[part], part, clients.is_array() ? clients : Json::array(), record.tables);
+    ExtractExhibits(line[part], part, clients.is_array() ? clients : Json::array(), record);
     line.erase(names);
   }
   AddFacts(line, "", record.last);
@@ -171,18 +121,18 @@ class SiteTally {
 
   void AddTable(bool is_of_main, Record& record) const {
     if (counts_.empty()) return;
-    Table& table = record.tables.emplace_back("Sites");
+    Table& table = record.exhibits.emplace_back("Sites").table;
     table.header = {"site", "took part"};
     if (!is_of_main) {
       table.header = {"site", "rounds", "absent from rounds", "evaluations",
                       "absent from evaluations"};
     }
     for (const auto& [site, counts] : counts_) {
-      std::vector<std::string>& row = table.rows.emplace_back(1, site);
+      std::vector<Cell>& row = table.rows.emplace_back(1, site);
       if (is_of_main) {
         row.emplace_back(counts[0] > 0 ? "yes" : "no, absent");
       } else {
-        for (const int64_t count : counts) row.push_back(absl::StrCat(count));
+        for (const int64_t count : counts) row.emplace_back(count);
       }
     }
   }
@@ -195,11 +145,6 @@ class SiteTally {
 };
 
 }  // namespace
-
-std::string FormatNumber(double value) {
-  const bool is_whole = std::abs(value) < 1e15 && value == std::round(value);
-  return is_whole ? absl::StrFormat("%.0f", value + 0.0) : absl::StrFormat("%.5g", value);
-}
 
 absl::StatusOr<RunTexts> RunTexts::Read(const std::filesystem::path& folder) {
   if (!FileExists(folder / run_files::kLines))

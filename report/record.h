@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "report/table.h"
 
 namespace tributary::report {
 
@@ -26,14 +27,6 @@ struct Spread {
   double round;
   // The least, the quartiles and the greatest.
   std::array<double, 5> marks;
-};
-
-// Lists of one length that stand side by side in a result.
-struct Table {
-  std::string path;
-  std::vector<std::string> header;
-  std::vector<std::vector<std::string>> rows;
-  size_t more_rows = 0;
 };
 
 // What all rounds up to one have taken, without evaluation.
@@ -71,11 +64,10 @@ struct Record {
   Facts last;
   Facts settings;
   // The parts of the last line that are not in `last`, and the sites that took part.
-  std::vector<Table> tables;
+  std::vector<Exhibit> exhibits;
+  // The boosted trees in the last line, as JSON, by their path.
+  std::map<std::string, std::string> forests;
 };
-
-// With five significant digits, unless it is whole.
-std::string FormatNumber(double value);
 
 }  // namespace tributary::report
 

@@ -19,13 +19,16 @@ def _below(path, key):
     return f"{path}.{key}" if path else str(key)
 
 
-def flatten(tree, path=""):
-    """Returns a dict from the path of each array, such as "layers.0.bias", to that array."""
-    if not _is_container(tree):
+def flatten(tree, path="", whole=()):
+    """Returns a dict from the path of each array, such as "layers.0.bias", to that array.
+
+    A container of the class `whole` counts as one array.
+    """
+    if not _is_container(tree) or isinstance(tree, whole):
         return {} if tree is None else {path: tree}
     flat = {}
     for key, part in _parts(tree):
-        flat.update(flatten(part, _below(path, key)))
+        flat.update(flatten(part, _below(path, key), whole))
     return flat
 
 

@@ -98,6 +98,7 @@ cc_library(
     implementation_deps = [
         ":kernels",
         "//base:draw_arithmetic",
+        "//base:unicode",
     ],
     # Lets the compiler vectorise the loops of ops that have no Highway kernel.
     optimization = "vectorized",

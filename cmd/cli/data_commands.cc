@@ -1,11 +1,13 @@
 #include <algorithm>
 #include <filesystem>
 #include <memory>
+#include <ranges>
 #include <string>
 
 #include "CLI/CLI.hpp"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "base/escaping.h"
 #include "base/spelling.h"
 #include "base/status_macros.h"
@@ -13,10 +15,13 @@
 #include "cmd/cli/console.h"
 #include "cmd/cli/text_table.h"
 #include "data/catalog.h"
+#include "data/files/utf8.h"
 #include "nlohmann/json.hpp"
 
 namespace tributary {
 namespace {
+
+using Json = nlohmann::ordered_json;
 
 constexpr size_t kMostClientsListed = 30;
 
@@ -40,6 +45,38 @@ int64_t RowsOf(const Survey& survey) {
   return rows;
 }
 
+std::string Summary(const Survey::Values& values) {
+  if (values.levels.empty())
+    return values.least.empty() ? "" : absl::StrCat(values.least, " to ", values.greatest);
+  return absl::StrJoin(values.levels, ", ", [](std::string* out, const auto& level) {
+    const bool needs_quotes = level.first.find_first_of(" ,\t") != std::string::npos;
+    absl::StrAppend(out, needs_quotes ? Quoted(level.first) : level.first, " (", level.second, ")");
+  });
+}
+
+std::string ColumnsAsText(const Survey& survey) {
+  std::vector<std::vector<std::string>> lines = {
+      {"column", "holds", RowsOf(survey) == survey.rows_read ? "missing" : "missing in its files",
+       "values"}};
+  std::string notes;
+  for (const Survey::Column& column : survey.columns) {
+    lines.push_back(
+        {column.name, column.holds, absl::StrCat(column.all.missing), Summary(column.all)});
+    for (const Survey::Values& values : column.by_file) {
+      if (column.by_file.size() > kMostClientsListed) break;
+      lines.push_back({"  " + values.file, "", absl::StrCat(values.missing), Summary(values)});
+    }
+    for (const std::vector<std::string>& levels :
+         column.alike | std::views::take(kMostClientsListed)) {
+      const auto quote = [](std::string* out, const std::string& level) { *out += Quoted(level); };
+      absl::StrAppend(&notes, "note: in ", Quoted(column.name), ", ",
+                      absl::StrJoin(levels, " and ", quote),
+                      " differ only in case or spaces; 'recode' can join them\n");
+    }
+  }
+  return absl::StrCat(TextTable(lines), notes.empty() ? "" : "\n", notes);
+}
+
 std::string AsText(const std::string& name, const Survey& survey) {
   const int64_t rows = RowsOf(survey);
   std::string text =
@@ -60,15 +97,17 @@ std::string AsText(const std::string& name, const Survey& survey) {
                     sizes.front(), " to ", sizes.back(), " rows, with a median of ",
                     sizes[sizes.size() / 2], "\n");
   }
-  std::vector<std::vector<std::string>> columns = {
-      {"column", "holds", rows == survey.rows_read ? "missing" : "missing in its files"}};
-  for (const Survey::Column& column : survey.columns)
-    columns.push_back({column.name, column.holds, absl::StrCat(column.missing)});
-  return absl::StrCat(text, "\n", TextTable(columns), "\n");
+  return absl::StrCat(text, "\n", ColumnsAsText(survey), "\n");
+}
+
+Json WithValues(Json column, const Survey::Values& values) {
+  column["missing"] = values.missing;
+  if (!values.least.empty()) column["range"] = Json::array({values.least, values.greatest});
+  for (const auto& [level, count] : values.levels) column["levels"][level] = count;
+  return column;
 }
 
 std::string AsJson(const std::string& name, const Survey& survey) {
-  using Json = nlohmann::ordered_json;
   Json line = {{"dataset", name},
                {"rows", RowsOf(survey)},
                {"rows_read", survey.rows_read},
@@ -77,8 +116,13 @@ std::string AsJson(const std::string& name, const Survey& survey) {
                {"columns", Json::array()}};
   for (const auto& [client, rows] : survey.clients)
     line["clients"].push_back({{"name", client}, {"rows", rows}});
-  for (const auto& [column, holds, missing] : survey.columns)
-    line["columns"].push_back({{"name", column}, {"holds", holds}, {"missing", missing}});
+  for (const Survey::Column& column : survey.columns) {
+    Json& own = line["columns"].emplace_back(
+        WithValues({{"name", column.name}, {"holds", column.holds}}, column.all));
+    for (const Survey::Values& values : column.by_file)
+      own["files"].push_back(WithValues({{"name", values.file}}, values));
+    if (!column.alike.empty()) own["alike"] = column.alike;
+  }
   return line.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
@@ -101,9 +145,9 @@ absl::Status Show(const Flags& flags) {
 
 void AddDataCommand(CLI::App& app, Commands& commands) {
   const auto flags = std::make_shared<Flags>();
-  CLI::App* const command =
-      AddCommand(app, "data", "Show each dataset's clients, rows, columns and missing values",
-                 "trib data visits=visits.csv --partition column:hospital");
+  CLI::App* const command = AddCommand(
+      app, "data", "Show each dataset's clients, rows, levels, ranges and missing values",
+      "trib data visits=visits.csv --partition column:hospital");
   command->add_option("DATA", flags->data, "As for --data, or just a table or a folder of them")
       ->type_name("FILE.toml|NAME=PATH")
       ->required();

@@ -11,6 +11,7 @@
 #include "cmd/cli/text_table.h"
 #include "compiler/onnx/model.h"
 #include "launch/output_file.h"
+#include "launch/report_file.h"
 #include "runtime/store/model_export.h"
 
 namespace tributary {
@@ -50,7 +51,15 @@ absl::Status Show(const Flags& flags) {
   return WriteOutput(Describe(model));
 }
 
+absl::Status ExportTrees(const ExportRequest& request, const fs::path& output) {
+  if (output.extension() != ".json" || request.best || request.client)
+    return Refused("--model is required, except to write boosted trees to a .json file");
+  TRIB_ASSIGN_OR_RETURN(const report::Record run, report::Record::Read(request.run));
+  return SaveTrees(run, output, request.from.value_or(""));
+}
+
 absl::Status Export(const ExportRequest& request, const fs::path& output) {
+  if (request.model.empty()) return ExportTrees(request, output);
   TRIB_RETURN_IF_ERROR(CheckNotOfRun(output));
   if (std::error_code ignored; fs::equivalent(request.model, output, ignored))
     return Refused("-o would replace the model that the run started from; name another file");
@@ -72,23 +81,22 @@ void AddModelCommands(CLI::App& app, Commands& commands) {
   show->add_option("--trainable", flags->trainable, "As for tb.load_onnx")->type_name("NAME");
   commands[show] = [flags] { return Show(*flags); };
 
-  CLI::App* const write =
-      AddCommand(app, "export", "Write a run's trained weights into its ONNX model",
-                 "trib export result --model lenet.onnx -o trained.onnx");
+  CLI::App* const write = AddCommand(
+      app, "export", "Write a run's trained weights into its ONNX model, or its trees for XGBoost",
+      "trib export result --model lenet.onnx -o trained.onnx");
   write->add_option("DIR", flags->request.run, "The run's --out folder, or a state file")
       ->required();
   write->add_option("--model", flags->request.model, "The model that the program loads")
-      ->type_name("IN.onnx")
-      ->required();
+      ->type_name("IN.onnx");
   write->add_option("-o,--output", flags->output, "Where to write it")
-      ->type_name("OUT.onnx")
+      ->type_name("OUT.onnx|OUT.json")
       ->required();
   CLI::Option* const best = write->add_flag("--best", flags->request.best,
                                             "Take the state that --maximize or --minimize kept");
   write->add_option("--client", flags->request.client, "Add that client's last personal weights")
       ->type_name("NAME")
       ->excludes(best);
-  write->add_option("--from", flags->request.from, "The part of the state that has the weights")
+  write->add_option("--from", flags->request.from, "The part of the state or result that has them")
       ->type_name("NAME");
   commands[write] = [flags] { return Export(flags->request, flags->output); };
 }

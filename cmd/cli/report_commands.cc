@@ -52,7 +52,9 @@ void AddReportCommand(CLI::App& app, Commands& commands) {
   command->add_option("-o,--output", flags->output, "Where to write it")
       ->type_name("OUT.html|OUT.svg|OUT.csv")
       ->capture_default_str();
-  command->add_option("--metric", flags->metric, "The one that a figure or a table shows")
+  command
+      ->add_option("--metric", flags->metric,
+                   "The one that a figure or a table shows, or a part of the result")
       ->type_name("METRIC");
   command->add_option("--x-axis", flags->across, "What the charts are drawn against")
       ->type_name("rounds|seconds|bytes")

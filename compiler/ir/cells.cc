@@ -48,6 +48,17 @@ constexpr auto kKinds = std::to_array<CellKind>({
     {"range", "the range of a histogram's values",
      "give a public range=, or the edges as bins=", true},
     {"extremes", "a group's min or max", "ask for the mean and std instead", true},
+    {"table", "a cell of the table",
+     "join the rare level to another. With secure_bound=, the rows of three or more sites count "
+     "together"},
+    {"thresholds", "the rows of one class between two thresholds",
+     "give fewer thresholds. With secure_bound=, the rows of three or more sites count together"},
+    {"events", "the events of the Cox model",
+     "with secure_bound=, the events of three or more sites count together"},
+    {"trees", "a bin of the trees' histograms",
+     "give boosted_trees secure_bound=, and a min_count of at least that many rows"},
+    {"weights", "the rows that have nearly all of the weight", "cap the largest weights"},
+    {"cuts", "an edge of the trees' bins", "give boosted_trees public edges=", true},
 });
 
 const Tensor& LiteralPart(const Expr& argument, int index) {

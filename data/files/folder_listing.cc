@@ -24,10 +24,10 @@ constexpr std::string_view kHiveNull = "__HIVE_DEFAULT_PARTITION__";
 
 // These are the endings of documents, pictures, code, models and checksums.
 constexpr std::string_view kEndingsWithoutRows[] = {
-    ".bib",  ".crc",    ".do",  ".doc",  ".docx", ".gif",   ".html",  ".ini", ".ipynb",
-    ".jpeg", ".jpg",    ".log", ".md",   ".md5",  ".names", ".onnx",  ".pb",  ".pdf",
-    ".png",  ".pptx",   ".py",  ".pyc",  ".r",    ".rmd",   ".rproj", ".rst", ".safetensors",
-    ".sh",   ".sha256", ".svg", ".toml", ".yaml", ".yml"};
+    ".bib",  ".crc",      ".do",  ".doc", ".docx",   ".gif",   ".html",  ".ini",  ".ipynb",
+    ".jpeg", ".jpg",      ".log", ".md",  ".md5",    ".names", ".onnx",  ".pb",   ".pdf",
+    ".png",  ".pptx",     ".py",  ".pyc", ".r",      ".rmd",   ".rproj", ".rst",  ".safetensors",
+    ".sas",  ".sas7bcat", ".sps", ".sh",  ".sha256", ".svg",   ".toml",  ".yaml", ".yml"};
 // These are the names, without an ending, of notes and of what Spark and others add to a table.
 constexpr std::string_view kNamesWithoutRows[] = {
     "_common_metadata", "_metadata",        "_success",     "changelog", "citation",   "copying",

@@ -24,7 +24,6 @@
 namespace tributary {
 namespace {
 
-constexpr int64_t kMaxFileBytes = int64_t{16} << 30;
 constexpr int64_t kUnpackStep = 1 << 16;
 
 // Each ending has its codec in Arrow. Where Arrow has none, libarchive unpacks the file.
@@ -42,7 +41,8 @@ const auto* PackingOf(const std::filesystem::path& path) {
   });
 }
 
-absl::StatusOr<std::vector<ZipMember>> Extract(std::string_view packed, bool is_zip) {
+absl::StatusOr<std::vector<ZipMember>> Extract(std::string_view packed, bool is_zip,
+                                               int64_t limit) {
   // libarchive converts names to the thread's locale, and drops those that it cannot.
   static const auto kUtf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
   const absl::Cleanup restore = [before = uselocale(kUtf8)] { uselocale(before); };
@@ -70,8 +70,8 @@ absl::StatusOr<std::vector<ZipMember>> Extract(std::string_view packed, bool is_
     while (const la_ssize_t count = archive_read_data(reader.get(), step.data(), step.size())) {
       if (count < 0) return failure();
       total += count;
-      if (total > kMaxFileBytes)
-        return Refused("it is longer than the limit of ", kMaxFileBytes, " bytes");
+      if (total > limit || archive_entry_size(entry) > limit)
+        return Refused("it is longer than the limit of ", limit, " bytes");
       member.bytes.append(step.data(), count);
     }
     members.push_back(std::move(member));
@@ -103,7 +103,8 @@ absl::StatusOr<std::string> Unpack(std::string packed, const std::filesystem::pa
     if (!bytes.ok()) return Refused(bytes.status().message());
     return std::move(bytes).ValueUnsafe();
   }
-  TRIB_ASSIGN_OR_RETURN(std::vector<ZipMember> members, Extract(packed, ending == ".zip"));
+  TRIB_ASSIGN_OR_RETURN(std::vector<ZipMember> members,
+                        Extract(packed, ending == ".zip", kMaxFileBytes));
   if (members.size() != 1)
     return Refused("it holds ", members.size(), " files, and not one; unpack it first");
   return std::move(members[0].bytes);
@@ -123,9 +124,9 @@ absl::StatusOr<std::string> ReadBytes(const std::filesystem::path& path) {
   return unpacked;
 }
 
-absl::StatusOr<std::vector<ZipMember>> ReadZip(const std::filesystem::path& path) {
+absl::StatusOr<std::vector<ZipMember>> ReadZip(const std::filesystem::path& path, int64_t limit) {
   TRIB_ASSIGN_OR_RETURN(const std::string bytes, ReadBytes(path));
-  return Extract(bytes, true);
+  return Extract(bytes, true, limit);
 }
 
 }  // namespace tributary

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "base/error.h"
 #include "base/spelling.h"
@@ -17,6 +18,7 @@
 #include "data/formats/csv_layout.h"
 #include "data/formats/csv_records.h"
 #include "data/formats/totals_row.h"
+#include "data/table/column_names.h"
 #include "data/table/table_builder.h"
 
 namespace tributary {
@@ -33,10 +35,19 @@ void WriteCell(const Cell& cell, CellWriter& writer) {
     writer.Decimal(std::string(item));
 }
 
+void WriteSheetCell(const Cell& cell, CellWriter& writer) {
+  if (double number = 0; !cell.quoted && absl::SimpleAtod(cell.text, &number))
+    return writer.Decimal(std::string(cell.text));
+  if (cell.quoted || cell.text != kUncalculated) return WriteCell(cell, writer);
+  writer.Refuse("", "is a formula without a value; open the workbook in a spreadsheet and save it");
+  writer.Missing();
+}
+
 class CsvTable {
  public:
-  CsvTable(const Reading& reading, const TableText& table)
+  CsvTable(const Reading& reading, const TableText& table, bool is_sheet)
       : dialect_(reading.description.dialect),
+        is_sheet_(is_sheet),
         has_header_(dialect_.columns.empty()),
         table_(table),
         layout_(table.layout),
@@ -46,6 +57,7 @@ class CsvTable {
   }
 
   absl::Status Read() {
+    builder_.OnAmbiguousDate([this](size_t column) { return FindDayOrder(table_, column); });
     TRIB_RETURN_IF_ERROR(builder_.Start());
     absl::Status status;
     TRIB_RETURN_IF_ERROR(
@@ -55,7 +67,8 @@ class CsvTable {
         }));
     TRIB_RETURN_IF_ERROR(status);
     TRIB_RETURN_IF_ERROR(builder_.Finish([this] { return FindDecimalMarks(table_); }));
-    return CheckNoTotalsRow(table_, dialect_, last_row_, last_kept_row_);
+    return CheckNoTotalsRow(table_, is_sheet_ ? Dialect{.decimal = '.'} : dialect_, last_row_,
+                            last_kept_row_);
   }
 
  private:
@@ -65,12 +78,13 @@ class CsvTable {
     if (RepeatsHeader(record))
       return Refused("row ", record.row,
                      " repeats the header, as in files that were joined; delete it");
-    TRIB_ASSIGN_OR_RETURN(
-        const bool is_kept, builder_.AddRow(record.row, [&](size_t column, CellWriter& writer) {
-          const Cell& cell = record.cells[column];
-          const bool may_be_text = writer.wants_text() || writer.is_survey();
-          may_be_text&& IsBareMissing(cell, column) ? writer.Missing() : WriteCell(cell, writer);
-        }));
+    TRIB_ASSIGN_OR_RETURN(const bool is_kept,
+                          builder_.AddRow(record.row, [&](size_t column, CellWriter& writer) {
+                            const Cell& cell = record.cells[column];
+                            const bool may_be_text = writer.wants_text() || writer.is_survey();
+                            if (may_be_text && IsBareMissing(cell, column)) return writer.Missing();
+                            is_sheet_ ? WriteSheetCell(cell, writer) : WriteCell(cell, writer);
+                          }));
     if (record.filled() > 0) last_row_ = record.row;
     if (is_kept) last_kept_row_ = record.row;
     return absl::OkStatus();
@@ -112,6 +126,7 @@ class CsvTable {
   }
 
   const Dialect& dialect_;
+  const bool is_sheet_;
   const bool has_header_;
   const TableText table_;
   const Layout& layout_;
@@ -123,8 +138,14 @@ class CsvTable {
   int64_t last_kept_row_ = 0;
 };
 
-absl::Status ParseTable(std::string_view text, const Reading& reading) {
-  const Dialect& dialect = reading.description.dialect;
+Dialect OfSheet(Dialect dialect) {
+  dialect.delimiter = kSheetDelimiter;
+  return dialect;
+}
+
+absl::Status ParseTable(std::string_view text, const Reading& reading, bool is_sheet) {
+  const Dialect& given = reading.description.dialect;
+  const Dialect dialect = is_sheet ? OfSheet(given) : given;
   // Rows are skipped as lines and not as records, so that a title may hold a stray quote.
   int64_t first_row = 1;
   for (; first_row <= dialect.skip_rows.value_or(0) && !text.empty(); ++first_row) {
@@ -133,7 +154,7 @@ absl::Status ParseTable(std::string_view text, const Reading& reading) {
   }
   TRIB_ASSIGN_OR_RETURN(const Layout layout,
                         FindLayout(text, first_row, dialect, RequestsOfFile(reading)));
-  return CsvTable(reading, {text, first_row, layout}).Read();
+  return CsvTable(reading, {text, first_row, layout}, is_sheet).Read();
 }
 
 }  // namespace
@@ -141,7 +162,20 @@ absl::Status ParseTable(std::string_view text, const Reading& reading) {
 absl::Status ReadCsv(const std::filesystem::path& path, const Reading& reading) {
   TRIB_ASSIGN_OR_RETURN(std::string text, ReadText(path, reading.description.dialect.encoding));
   if (!text.ends_with('\n')) text.push_back('\n');
-  return Annotate(ParseTable(text, reading), path.string());
+  return Annotate(ParseTable(text, reading, false), path.string());
+}
+
+absl::Status ReadSheetText(std::string_view text, const Reading& reading) {
+  return ParseTable(text, reading, true);
+}
+
+bool SheetHasColumns(std::string_view text, const Reading& reading) {
+  const std::vector<Request> requests = RequestsOfFile(reading);
+  const absl::StatusOr<Layout> layout =
+      FindLayout(text, 1, OfSheet(reading.description.dialect), requests);
+  return layout.ok() && std::ranges::all_of(requests, [&](const Request& request) {
+           return FindColumns(layout->names, request, 0).ok();
+         });
 }
 
 }  // namespace tributary

@@ -49,4 +49,14 @@ DecimalMarks FindDecimalMarks(const TableText& table) {
   return marks;
 }
 
+DayOrder FindDayOrder(const TableText& table, size_t column) {
+  DayOrder order;
+  ForEachRecord(table.text, table.layout.delimiter, table.first_row, [&](const Record& record) {
+    if (record.row > table.layout.header_row && column < record.cells.size())
+      order.Add(WrittenDate::Parse(Trim(record.cells[column].text)));
+    return true;
+  }).IgnoreError();
+  return order;
+}
+
 }  // namespace tributary

@@ -17,6 +17,8 @@ std::vector<bool> FindQuotedColumns(const TableText& table);
 // Finds the decimal marks that the numbers use in all columns, whether they are read or not.
 DecimalMarks FindDecimalMarks(const TableText& table);
 
+DayOrder FindDayOrder(const TableText& table, size_t column);
+
 }  // namespace tributary
 
 #endif  // TRIBUTARY_DATA_FORMATS_CSV_HABITS_H_

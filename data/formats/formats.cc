@@ -10,13 +10,15 @@
 #include "data/formats/csv.h"
 #include "data/formats/json_lines.h"
 #include "data/formats/parquet.h"
+#include "data/formats/statistical/statistical_file.h"
+#include "data/formats/workbook/workbook.h"
 
 namespace tributary {
 namespace {
 
 constexpr std::string_view kOneArray =
     "holds one array; name it in a TOML file's 'fields', without 'files'";
-constexpr std::string_view kExcel = "is an Excel workbook; save its sheet as CSV";
+constexpr std::string_view kExcel = "is in a workbook format that is not read; save it as .xlsx";
 constexpr std::string_view kOther = "is in a format that is not read; save it as Parquet or CSV";
 
 // A format without a reader is listed so that its files are refused, and not misread or skipped.
@@ -36,12 +38,19 @@ constexpr Format kFormats[] = {
     {".jsonl", ReadJsonLines},
     {".ndjson", ReadJsonLines},
     {".npz", ReadNpz},
+    {".xlsx", ReadWorkbook},
+    {".xlsm", ReadWorkbook},
+    {".sav", ReadSpss},
+    {".zsav", ReadSpss},
+    {".dta", ReadStata},
+    {".sas7bdat", ReadSas},
+    {".xpt", ReadSasTransport},
     {".npy", nullptr, kOneArray},
     {".idx", nullptr, kOneArray},
     {"-ubyte", nullptr, kOneArray},
     {".xls", nullptr, kExcel},
-    {".xlsx", nullptr, kExcel},
-    {".xlsm", nullptr, kExcel},
+    {".xlsb", nullptr, kExcel},
+    {".ods", nullptr, kExcel},
     {".pkl", nullptr, kOther},
     {".feather", nullptr, kOther},
     {".arrow", nullptr, kOther},
@@ -52,10 +61,7 @@ constexpr Format kFormats[] = {
     {".mat", nullptr, kOther},
     {".rds", nullptr, kOther},
     {".rdata", nullptr, kOther},
-    {".sav", nullptr, kOther},
-    {".dta", nullptr, kOther},
-    {".sas7bdat", nullptr, kOther},
-    {".xpt", nullptr, kOther},
+    {".por", nullptr, kOther},
     {".sqlite", nullptr, kOther},
 };
 

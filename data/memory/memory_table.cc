@@ -34,7 +34,7 @@ absl::StatusOr<int64_t> CountRows(const std::string& name, const MemoryColumn& c
 Tensor FindReadyColumn(const MemoryTable& table, const NameIndex& names, const Request& request,
                        const Description& description) {
   if (request.role != Request::Role::kField || request.sources.size() != 1 ||
-      description.drop_missing || !description.dialect.missing.empty()) {
+      description.drop_missing || description.dialect.changes_values()) {
     return {};
   }
   const std::vector<size_t> found = names.Named(request.sources[0]);
@@ -148,7 +148,7 @@ absl::StatusOr<int64_t> CountRows(const MemoryTable& table) {
 }
 
 std::optional<Tally> DeclaredTally(const MemoryColumn& column, const Description& description) {
-  const bool has_markers = !description.dialect.missing.empty();
+  const bool has_markers = description.dialect.changes_values();
   if (const arrow::ChunkedArray* const cells = column.cells()) {
     const int64_t present = cells->length() - cells->null_count();
     if (has_markers || present == 0) return std::nullopt;

@@ -148,6 +148,7 @@ std::string CellParser::Place::Describe(std::string_view text) const {
 
 CellParser::CellParser(const Dialect& dialect, char delimiter)
     : decimal_(dialect.decimal), delimiter_(delimiter) {
+  if (dialect.date_formats.contains("")) date_format_ = dialect.date_formats.at("");
   for (const std::string& marker : dialect.missing) {
     markers_.emplace_back(Trim(marker));
     if (const auto value = ToDouble(markers_.back())) numeric_markers_.push_back(*value);
@@ -192,24 +193,61 @@ std::optional<double> CellParser::ToDouble(std::string_view text) const {
   return value.ok() ? std::optional(*value) : std::nullopt;
 }
 
+absl::StatusOr<std::optional<TimeValue>> CellParser::ParseTime(std::string_view text,
+                                                               const Place& place) const {
+  // A date in another order than the format's is a mistake, and must not be read in that order.
+  if (!date_format_.empty()) {
+    const std::optional<TimeValue> date = ParseDate(date_format_, text);
+    return date ? date : TimeValue::Parse(text);
+  }
+  const WrittenDate date = WrittenDate::Parse(text);
+  if (!date.is_ambiguous()) return date.day_first ? date.day_first : date.month_first;
+  const auto [known, is_new] = orders_.try_emplace(place.column_index);
+  if (is_new && find_order_) known->second = find_order_(place.column_index);
+  const DayOrder& order = known->second;
+  if (order.has_day_first != order.has_month_first)
+    return order.has_day_first ? date.day_first : date.month_first;
+  return Refused(place.Describe(text), " could have its day or its month first; ",
+                 R"(set date_format = "%d/%m/%Y" or date_format = "%m/%d/%Y")");
+}
+
+absl::Status CellParser::NoteKind(std::string_view text, const Place& place, Contents kind) const {
+  if (place.column_index >= kinds_.size()) kinds_.resize(place.column_index + 1);
+  kinds_[place.column_index] |= kind;
+  if (kinds_[place.column_index] == kind) return absl::OkStatus();
+  return Refused(place.Describe(text), " is in a column that has both plain numbers and dates or ",
+                 "times; correct the odd cells, or list them in 'missing' or 'recode'");
+}
+
 template <typename T>
 absl::StatusOr<T> CellParser::Parse(std::string_view text, const Place& place) const {
   if (const std::optional<bool> truth = TruthOf(text)) return static_cast<T>(*truth);
   const std::optional<std::string> number = Normalize(text);
   absl::StatusOr<T> value = ParseNormalized<T>(number.value_or(""));
-  if (value.ok()) return value;
-  if constexpr (std::is_floating_point_v<T>) {
-    if (const auto time = TimeValue::Parse(text)) return static_cast<T>(time->days());
+  if constexpr (!std::is_floating_point_v<T>) {
+    if (value.ok()) return value;
+  } else if (value.ok()) {
+    TRIB_RETURN_IF_ERROR(NoteKind(text, place, kFraction));
+    return value;
+  } else {
+    TRIB_ASSIGN_OR_RETURN(const std::optional<TimeValue> time, ParseTime(text, place));
+    if (time && time->kind != TimeValue::Kind::kDuration)
+      TRIB_RETURN_IF_ERROR(NoteKind(text, place, kTime));
+    if (time) return static_cast<T>(time->days());
   }
   std::string hint;
   if (!decimal_ && MightBeGrouped(text)) {
     hint = absl::StrCat("; if it has a thousands separator, ", kSetDecimal);
   } else if (LooksLikeDate(text)) {
-    hint = "; a float field reads a date that is written as 2024-12-31";
+    hint =
+        "; a float field reads a date that is written as 2024-12-31 or 31.12.2024, or as its "
+        "'date_format' says";
   } else if (decimal_ && !number && text.size() <= kLongestNumber) {
     hint = absl::StrCat(" when decimal = \"", std::string(1, *decimal_), "\"");
   } else if (text.starts_with('#') || std::ranges::none_of(text, absl::ascii_isdigit)) {
-    hint = "; if it stands for no value, list it in 'missing'";
+    hint = "; if it stands for no value, list it in 'missing', or give it one with 'recode'";
+  } else if (text.starts_with('<') || text.starts_with('>')) {
+    hint = "; give it a number with 'recode'";
   }
   return Refused(place.Describe(text), " ", value.status().message(), hint);
 }
@@ -225,7 +263,8 @@ Contents CellParser::Classify(std::string_view text) const {
   if (TruthOf(text)) return kTruth;
   if (ParseInteger<int64_t>(Normalize(text).value_or("")).ok()) return kInteger;
   if (ToDouble(text)) return kFraction;
-  return TimeValue::Parse(text) ? kTime : kText;
+  const bool fits_format = !date_format_.empty() && ParseDate(date_format_, text);
+  return fits_format || WrittenDate::Parse(text).is_date() ? kTime : kText;
 }
 
 std::string CellParser::Label(std::string_view text) const {
@@ -250,8 +289,8 @@ void CellParser::Witness(std::string_view text, const Place& place) {
   }
   if (mark == text.end()) return;
   Evidence& evidence = *mark == '.' ? point_ : comma_;
-  // The point in a time's seconds says nothing of how numbers are written.
-  if (evidence.proven || absl::StrContains(text, ':')) return;
+  // The marks in a date or a time say nothing of how numbers are written.
+  if (evidence.proven || !(MightBeGrouped(text) || ToDouble(text))) return;
   if (evidence.first.empty()) evidence.first = place.Describe(text);
   evidence.proven = !MightBeGrouped(text);
 }

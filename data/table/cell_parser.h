@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -11,6 +13,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "data/table/table.h"
+#include "data/table/written_dates.h"
 
 namespace tributary {
 
@@ -68,6 +71,14 @@ class CellParser {
   template <typename T>
   absl::StatusOr<T> Parse(std::string_view text, const Place& place) const;
 
+  // Reads a date or a time. It gives none for other text, and refuses a date with two readings.
+  absl::StatusOr<std::optional<TimeValue>> ParseTime(std::string_view text,
+                                                     const Place& place) const;
+  // `find` is called at most once for a column, when that has a date with two readings.
+  void OnAmbiguousDate(std::function<DayOrder(size_t column)> find) {
+    find_order_ = std::move(find);
+  }
+
   // Records the evidence about the decimal mark in a cell that is read as a number.
   void Witness(std::string_view text, const Place& place);
 
@@ -92,6 +103,9 @@ class CellParser {
     bool has_small_integers = false;
   };
 
+  // Refuses a number among dates, such as a bare year, and a value that a spreadsheet made a date.
+  absl::Status NoteKind(std::string_view text, const Place& place, Contents kind) const;
+
   // Rewrites a number with a point as its decimal mark, no grouping and no plus sign.
   std::optional<std::string> Normalize(std::string_view text) const;
 
@@ -102,6 +116,10 @@ class CellParser {
   Evidence point_;
   Evidence comma_;
   std::vector<ColumnEvidence> columns_;
+  std::string date_format_;
+  std::function<DayOrder(size_t column)> find_order_;
+  mutable std::map<size_t, DayOrder> orders_;
+  mutable std::vector<uint16_t> kinds_;  // By column.
 };
 
 }  // namespace tributary

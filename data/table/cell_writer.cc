@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "base/error.h"
+#include "base/unicode.h"
 #include "data/files/utf8.h"
 #include "data/formats/csv_records.h"
 
@@ -17,6 +18,8 @@ namespace {
 using Role = Request::Role;
 
 constexpr size_t kExactDigits = std::numeric_limits<double>::digits10;
+// A column with a longer text holds notes, and not levels.
+constexpr size_t kLongestLevel = 200;
 constexpr std::string_view kDropHint = "; drop_missing = true leaves such rows out";
 
 template <typename Stored>
@@ -93,13 +96,83 @@ void CellWriter::Absent(std::string_view text) {
 
 void CellWriter::AddString(std::string_view text) {
   text_bytes_ += std::ssize(text);
-  if (request_.role == Role::kLabel) return buffer_.strings.push_back(parser_.Label(Trim(text)));
+  if (request_.role == Role::kLabel)
+    return buffer_.strings.push_back(Composed(parser_.Label(Trim(text))));
   if (!IsUtf8(text))
     Refuse(text, R"(is not UTF-8; set 'encoding', as in encoding = "windows-1252")");
-  buffer_.strings.emplace_back(request_.role == Role::kField ? text : Trim(text));
+  buffer_.strings.push_back(Composed(request_.role == Role::kField ? text : Trim(text)));
+}
+
+bool CellWriter::AddRecoded(const std::string* text) {
+  if (text == nullptr) return false;
+  double number = 0;
+  if (!wants_text() && absl::SimpleAtod(*text, &number)) {
+    AddDecimal(*text);
+  } else {
+    AddText(*text);
+  }
+  stored_.reset();
+  return true;
+}
+
+bool CellWriter::AddByRules(std::string_view text) {
+  if (rules_ == nullptr) return false;
+  if (rules_->recoding && AddRecoded(rules_->recoding->OfText(text, parser_, wants_text())))
+    return true;
+  if (rules_->date_format.empty() || wants_text() || parser_.IsMissingNumber(Trim(text)))
+    return false;
+  std::optional<TimeValue> time = ParseDate(rules_->date_format, Trim(text));
+  if (!time) time = TimeValue::Parse(Trim(text));
+  if (time) {
+    AddTime(*time);
+  } else {
+    Refuse(text, "does not fit its column's 'date_format'");
+    Missing();
+  }
+  return true;
+}
+
+void CellWriter::NoteValue(std::string_view level, std::optional<double> number) {
+  Tally& tally = tallies_[place_.column_index];
+  tally.AddLevel(level, 1);
+  if (!number) return;
+  tally.low = std::min(tally.low, *number);
+  tally.high = std::max(tally.high, *number);
+}
+
+void CellWriter::Labelled(double code, std::string_view label) {
+  const Recoding* const recoding =
+      rules_ != nullptr && rules_->recoding ? &*rules_->recoding : nullptr;
+  if (recoding != nullptr &&
+      (AddRecoded(recoding->OfText(label, parser_)) || AddRecoded(recoding->OfNumber(code))))
+    return;
+  if (parser_.IsMarker(code) || parser_.IsMissingText(Trim(label))) return Missing();
+  if (wants_text()) {
+    AddText(label);
+    return;
+  }
+  if (!is_survey()) return Number(code);
+  ++values_;
+  contents_ |= kLabelled;
+  if (request_.lists_values) NoteValue(Composed(label), code);
+}
+
+void CellWriter::Labelled(std::string_view code, std::string_view label) {
+  const bool is_recoded =
+      rules_ != nullptr && rules_->recoding && rules_->recoding->OfText(code, parser_) != nullptr;
+  String(is_recoded || parser_.IsMissingText(code) || !(wants_text() || is_survey()) ? code
+                                                                                     : label);
 }
 
 void CellWriter::Decimal(std::string text) {
+  if (double number = 0; rules_ != nullptr && absl::SimpleAtod(text, &number)) {
+    if (rules_->recoding && AddRecoded(rules_->recoding->OfNumber(number))) return;
+    if (AddByRules(text)) return;
+  }
+  AddDecimal(std::move(text));
+}
+
+void CellWriter::AddDecimal(std::string text) {
   if (wants_text()) {
     // Files store equal decimals with different numbers of places.
     double small = 0;
@@ -113,16 +186,27 @@ void CellWriter::Decimal(std::string text) {
 }
 
 void CellWriter::Time(const TimeValue& time) {
+  if (rules_ != nullptr && rules_->recoding &&
+      AddRecoded(rules_->recoding->OfText(time.ToString(), parser_)))
+    return;
+  AddTime(time);
+}
+
+void CellWriter::AddTime(const TimeValue& time) {
   ++values_;
   if (time.kind == TimeValue::Kind::kDuration) {
     if (is_survey()) contents_ |= kTime;
     return AddNumber(time.days());
   }
-  if (wants_text()) return Text(time.ToString());
+  if (wants_text()) {
+    AddText(time.ToString());
+    return;
+  }
   if (parser_.has_text_markers() && parser_.IsMissingText(time.ToString()))
     return Absent(time.ToString());
   if (is_survey()) {
     contents_ |= kTime;
+    if (request_.lists_values) NoteValue(time.ToString(), time.days());
   } else if (buffer_.dtype == DType::kFloat64) {
     Add(time.days());
   } else if (buffer_.dtype == DType::kFloat32) {
@@ -133,11 +217,12 @@ void CellWriter::Time(const TimeValue& time) {
 }
 
 void CellWriter::Text(std::string_view text) {
-  if (AddText(text)) parser_.Witness(Trim(text), place_);
+  if (!AddByRules(text) && AddText(text)) parser_.Witness(Trim(text), place_);
 }
 
 void CellWriter::String(std::string_view text) {
-  Text(text);
+  if (AddByRules(text)) return;
+  if (AddText(text)) parser_.Witness(Trim(text), place_);
   if (is_survey() && (contents_ & (kMissing | kNoNumber)) != kMissing) contents_ |= kString;
 }
 
@@ -157,6 +242,14 @@ bool CellWriter::AddText(std::string_view text) {
     const int kind = parser_.Classify(trimmed);
     contents_ |= kind | (kind == kInteger && trimmed.size() > kExactDigits ? kLong : 0);
     if (kind == kInteger || kind == kFraction) NoteSpelling(trimmed);
+    if (request_.lists_values && text.size() > kLongestLevel) {
+      tallies_[place_.column_index].Add({.has_too_many_levels = true});
+    } else if (request_.lists_values) {
+      const auto time =
+          kind == kTime ? parser_.ParseTime(trimmed, place_).value_or(std::nullopt) : std::nullopt;
+      NoteValue(time ? time->ToString() : Composed(text),
+                time ? time->days() : parser_.ToDouble(trimmed));
+    }
   } else {
     return VisitDType(buffer_.dtype, [&]<typename T>() {
       if constexpr (std::is_arithmetic_v<T>) {
@@ -194,6 +287,7 @@ void CellWriter::AddNumber(Stored value) {
                                               : kFraction;
     if (std::is_integral_v<Stored> && std::abs(static_cast<double>(value)) >= 0x1p53)
       contents_ |= kLong;
+    if (request_.lists_values) NoteValue(TextOf(value), static_cast<double>(value));
     return;
   }
   VisitDType(buffer_.dtype, [&]<typename T>() {
@@ -211,6 +305,19 @@ void CellWriter::AddNumber(Stored value) {
 
 template <typename Stored>
 void CellWriter::Numbers(std::span<const Stored> values) {
+  if (rules_ != nullptr) {
+    for (const Stored value : values) {
+      const Recoding* const recoding = rules_->recoding ? &*rules_->recoding : nullptr;
+      if (recoding != nullptr &&
+          AddRecoded(std::is_same_v<Stored, bool> ? recoding->OfTruth(value != 0)
+                                                  : recoding->OfNumber(static_cast<double>(value))))
+        continue;
+      if (!std::isnan(value) && AddByRules(TextOf(value))) continue;
+      ++values_;
+      AddNumber(value);
+    }
+    return;
+  }
   values_ += std::ssize(values);
   stored_ = DTypeFor<Stored>();
   // Most long lists have no NaN and no value out of range, and can be converted in one pass.

@@ -11,10 +11,17 @@
 #include "absl/container/flat_hash_map.h"
 #include "data/partition/rows.h"
 #include "data/table/cell_parser.h"
+#include "data/table/recoding.h"
 #include "data/table/table.h"
 #include "data/table/times.h"
 
 namespace tributary {
+
+// What a dataset's keys say of one column.
+struct ColumnRules {
+  std::optional<Recoding> recoding;
+  std::string date_format;
+};
 
 // Takes the values of one cell, which may be a list of them, and converts them for one request.
 class CellWriter {
@@ -28,6 +35,9 @@ class CellWriter {
   // is.
   void Decimal(std::string text);
   void Time(const TimeValue& time);
+  // Takes a code that has a label. A string field gets the label, and any other the code.
+  void Labelled(double code, std::string_view label);
+  void Labelled(std::string_view code, std::string_view label);
   // `Stored` is bool, float, double, or an integer of any width.
   template <typename Stored>
   void Numbers(std::span<const Stored> values);
@@ -48,6 +58,12 @@ class CellWriter {
   CellWriter(const Request& request, CellParser& parser)
       : request_(request), parser_(parser), buffer_{request.field.spec.dtype} {}
 
+  // These two write the cell if its column's rules cover it, and return whether they did.
+  bool AddByRules(std::string_view text);
+  bool AddRecoded(const std::string* text);
+  void AddDecimal(std::string text);
+  void AddTime(const TimeValue& time);
+  void NoteValue(std::string_view level, std::optional<double> number);
   void Absent(std::string_view text);
   void AddString(std::string_view text);
   // Returns whether the text was read as a number.
@@ -71,6 +87,7 @@ class CellWriter {
   std::optional<TensorSpec> spec_;
 
   CellParser::Place place_;
+  const ColumnRules* rules_ = nullptr;  // It is null if the current column has none.
   // These three describe the current cell. Only a survey keeps the last two.
   uint16_t contents_ = 0;  // Its Contents bits.
   int64_t values_ = 0;

@@ -9,6 +9,7 @@
 #include "absl/strings/strip.h"
 #include "base/error.h"
 #include "base/spelling.h"
+#include "base/unicode.h"
 #include "data/files/utf8.h"
 #include "data/formats/csv_records.h"
 
@@ -49,7 +50,9 @@ absl::Status NoColumn(const std::vector<std::string>& names, const Request& requ
   if (!std::ranges::all_of(names, IsUtf8) || absl::StrContains(absl::StrJoin(names, ""), '\0')) {
     hint = "; the file is not UTF-8, so set 'encoding'";
   } else if (hint.empty()) {
-    hint = "; 'fields' maps a field to its columns, and 'columns' names them if there is no header";
+    hint =
+        "; 'fields' maps a field to its columns, 'columns' names them if there is no header, and "
+        "'optional' lists those that may be absent";
   }
   std::string purpose = " for " + request.purpose;
   if (request.role == Request::Role::kField || request.role == Request::Role::kSurvey) {
@@ -61,7 +64,7 @@ absl::Status NoColumn(const std::vector<std::string>& names, const Request& requ
 
 }  // namespace
 
-std::string FoldName(std::string_view name) { return absl::AsciiStrToLower(Trim(name)); }
+std::string FoldName(std::string_view name) { return absl::AsciiStrToLower(Composed(Trim(name))); }
 
 bool IsPattern(std::string_view source) { return absl::StrContains(source, '*'); }
 

@@ -32,12 +32,26 @@ void Tally::Add(const Tally& other) {
   if (other.stored) stored = PromoteDTypes(stored.value_or(*other.stored), *other.stored);
   if (!shape) shape = other.shape;
   if (twins.empty()) twins = other.twins;
+  low = std::min(low, other.low);
+  high = std::max(high, other.high);
+  if (other.has_too_many_levels) levels.clear();
+  has_too_many_levels |= other.has_too_many_levels;
+  for (const auto& [level, count] : other.levels) AddLevel(level, count);
+}
+
+void Tally::AddLevel(std::string_view level, int64_t count) {
+  if (has_too_many_levels) return;
+  levels[std::string(level)] += count;
+  has_too_many_levels = levels.size() > kMostLevels;
+  if (has_too_many_levels) levels.clear();
 }
 
 std::vector<Request> RequestsOfFile(const Reading& reading) {
   std::vector<Request> requests(reading.requests.begin(), reading.requests.end());
-  for (const FolderColumn& column : reading.folder_columns) {
-    const auto is_given = [name = FoldName(column.name)](const std::string& source) {
+  std::vector<std::string> left_out = reading.description.dialect.optional;
+  for (const FolderColumn& column : reading.folder_columns) left_out.push_back(column.name);
+  for (const std::string& column : left_out) {
+    const auto is_given = [name = FoldName(column)](const std::string& source) {
       return FoldName(source) == name;
     };
     for (Request& request : requests) {

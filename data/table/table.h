@@ -1,11 +1,14 @@
 #ifndef TRIBUTARY_DATA_TABLE_TABLE_H_
 #define TRIBUTARY_DATA_TABLE_TABLE_H_
 
+#include <cmath>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -39,6 +42,8 @@ struct Request {
   std::vector<std::string> settled;
   // How messages name the use of this request, if it is not a field.
   std::string purpose = "the partition";
+  // Whether a survey also finds each column's range and levels.
+  bool lists_values = false;
 };
 
 // Bits that say what a cell holds.
@@ -51,13 +56,21 @@ enum Contents : uint16_t {
   kList = 32,
   kNoNumber = 64,  // A word such as NA, which is missing unless the column holds text.
   kTime = 128,
-  kString = 256,  // The format stores it as text, whatever it spells.
-  kLong = 512     // An integer that a float64 may not hold.
+  kString = 256,    // The format stores it as text, whatever it spells.
+  kLong = 512,      // An integer that a float64 may not hold.
+  kLabelled = 1024  // A number that has a label, so that it may be read as either.
 };
 
 // What the cells of one column hold.
 struct Tally {
+  // A column with more distinct values than this has no `levels`.
+  static constexpr size_t kMostLevels = 1000;
+
   void Add(const Tally& other);
+  void AddLevel(std::string_view level, int64_t count);
+  bool has_only_labels() const {
+    return (contents & (kLabelled | kInteger | kFraction)) == kLabelled;
+  }
 
   int contents = 0;
   int64_t present = 0;
@@ -71,6 +84,12 @@ struct Tally {
   std::optional<Dims> shape;
   // Two cells of one file that spell the same number differently, as in "250.1 and 250.10".
   std::string twins;
+
+  // The rest are found only if the request `lists_values`. The range is of numbers and times.
+  double low = HUGE_VAL;
+  double high = -HUGE_VAL;
+  std::map<std::string, int64_t, std::less<>> levels;
+  bool has_too_many_levels = false;
 };
 
 // A column that the name of a folder gives to all rows of the files in it, as `site=north` does.
@@ -89,6 +108,8 @@ struct Batch {
   std::vector<std::vector<Tally>> tallies;
   // Each row's number in its file, counted from 1, for messages.
   std::vector<int64_t> row_numbers;
+  // The file's name as a client. Only Source::Scan sets it.
+  std::string file;
 };
 
 struct Reading {
@@ -99,7 +120,8 @@ struct Reading {
   std::span<const FolderColumn> folder_columns;
 };
 
-// Returns the requests of `reading`, without the columns that come from the names of folders.
+// Returns the requests of `reading`, without the columns that are optional or that come from the
+// names of folders.
 std::vector<Request> RequestsOfFile(const Reading& reading);
 
 // Returns the dimensions of an array of `field` whose rows are stored with the dimensions `stored`.

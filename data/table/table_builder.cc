@@ -26,23 +26,58 @@ TableBuilder::TableBuilder(const Reading& reading, std::vector<std::string> name
       own_columns_(names_.size()),
       header_row_(header_row),
       parser_(reading.description.dialect, delimiter) {
-  if (!reading.folder_columns.empty()) AddFolderColumns();
+  if (!reading.folder_columns.empty() || !reading.description.dialect.optional.empty())
+    AddAbsentColumns();
 }
 
 // A folder's column is added only if a request names it, so that moving a file cannot change what
 // `*` matches.
-void TableBuilder::AddFolderColumns() {
-  const NameIndex own(names_);
-  for (const FolderColumn& column : reading_.folder_columns) {
+void TableBuilder::AddAbsentColumns() {
+  std::vector<FolderColumn> columns(reading_.folder_columns.begin(), reading_.folder_columns.end());
+  for (const std::string& name : reading_.description.dialect.optional) columns.push_back({name});
+  for (const FolderColumn& column : columns) {
     const auto names_it = [&](const Request& request) {
       return (request.role == Role::kSurvey && request.field.name == "*") ||
              std::ranges::count(request.sources, FoldName(column.name), FoldName) > 0;
     };
-    if (!own.Named(column.name).empty() || std::ranges::none_of(reading_.requests, names_it))
+    if (std::ranges::count(names_, FoldName(column.name), FoldName) > 0 ||
+        std::ranges::none_of(reading_.requests, names_it))
       continue;
     names_.push_back(column.name);
     folder_texts_.push_back(column.text);
   }
+}
+
+absl::Status TableBuilder::FindRules() {
+  rules_.resize(names_.size());
+  const Description& description = reading_.description;
+  const Dialect& dialect = description.dialect;
+  if (dialect.recode.empty() && dialect.date_formats.empty()) return absl::OkStatus();
+  const NameIndex index(names_);
+  const auto for_columns = [&](const std::string& name, const char* key, const auto& set) {
+    const auto field = description.fields.find(name);
+    const bool is_field = field != description.fields.end() && index.Named(name).empty();
+    for (const std::string& source : is_field ? field->second : std::vector{name}) {
+      const std::vector<size_t> found = index.Matching(source);
+      if (found.empty() && std::ranges::count(dialect.optional, FoldName(source), FoldName) == 0)
+        return Refused("'", key, "' names ", Quoted(source), ", which is no column",
+                       DidYouMean(source, names_));
+      for (const size_t column : found) {
+        if (rules_[column] == nullptr) rules_[column] = std::make_unique<ColumnRules>();
+        set(*rules_[column]);
+      }
+    }
+    return absl::OkStatus();
+  };
+  for (const auto& [name, table] : dialect.recode)
+    TRIB_RETURN_IF_ERROR(
+        for_columns(name, "recode", [&](ColumnRules& rules) { rules.recoding.emplace(table); }));
+  for (const auto& [name, format] : dialect.date_formats) {
+    if (name.empty()) continue;
+    TRIB_RETURN_IF_ERROR(
+        for_columns(name, "date_format", [&](ColumnRules& rules) { rules.date_format = format; }));
+  }
+  return absl::OkStatus();
 }
 
 absl::Status TableBuilder::Start(std::vector<std::optional<Dims>> shapes) {
@@ -51,6 +86,15 @@ absl::Status TableBuilder::Start(std::vector<std::optional<Dims>> shapes) {
   for (const Request& request : reading_.requests) {
     CellWriter& writer = writers_.emplace_back(CellWriter(request, parser_));
     TRIB_ASSIGN_OR_RETURN(writer.columns_, FindColumns(names_, request, header_row_));
+    for (const size_t column : writer.columns_) {
+      const bool is_lacking =
+          column >= own_columns_ &&
+          std::ranges::count(reading_.description.dialect.optional, names_[column]) > 0 &&
+          folder_texts_[column - own_columns_].empty();
+      if (is_lacking && reading_.description.drop_missing)
+        return Refused("it lacks the optional column ", Quoted(names_[column]),
+                       ", so drop_missing would drop every row");
+    }
     const int64_t width = std::ssize(writer.columns_);
     const Field& field = request.field;
     if (writer.is_survey()) writer.tallies_.resize(names_.size());
@@ -65,7 +109,7 @@ absl::Status TableBuilder::Start(std::vector<std::optional<Dims>> shapes) {
     TRIB_ASSIGN_OR_RETURN(Dims dims, FitRows(field, 0, *shape));
     writer.spec_ = field.spec.With(std::move(dims));
   }
-  return absl::OkStatus();
+  return FindRules();
 }
 
 std::vector<size_t> TableBuilder::Wanted() const {
@@ -113,6 +157,7 @@ void TableBuilder::WriteCells(CellWriter& writer, int64_t number, std::span<cons
   writer.fault_ = absl::OkStatus();
   for (const size_t column : columns) {
     writer.place_ = {number, names_[column], column};
+    writer.rules_ = rules_[column].get();
     writer.contents_ = 0;
     writer.values_ = 0;
     if (column < own_columns_) {

@@ -2,6 +2,8 @@
 #define TRIBUTARY_DATA_TABLE_TABLE_BUILDER_H_
 
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -22,6 +24,11 @@ class TableBuilder {
                int64_t header_row = 0);
   TableBuilder(const TableBuilder&) = delete;
 
+  // See CellParser::OnAmbiguousDate.
+  void OnAmbiguousDate(std::function<DayOrder(size_t column)> find) {
+    parser_.OnAmbiguousDate(std::move(find));
+  }
+
   // Finds the requested columns. `shapes` has that of one cell of each column that declares it.
   absl::Status Start(std::vector<std::optional<Dims>> shapes = {});
   // Returns the positions of the file's own columns that are read, in ascending order.
@@ -41,17 +48,20 @@ class TableBuilder {
   absl::Status Finish(absl::FunctionRef<DecimalMarks()> in_all_columns);
 
  private:
-  void AddFolderColumns();
+  void AddAbsentColumns();
+  absl::Status FindRules();
   void WriteCells(CellWriter& writer, int64_t number, std::span<const size_t> columns, Write write);
   absl::StatusOr<bool> KeepRow(int64_t number);
   absl::Status EndRow(CellWriter& writer, int64_t number) const;
   absl::Status Flush();
 
   const Reading& reading_;
-  // The file's own columns come first, and then those of `folder_texts_`.
+  // The file's own columns come first, and then those of folders and the optional ones that it
+  // lacks. All rows have the same text in each of those.
   std::vector<std::string> names_;
   const size_t own_columns_;
   std::vector<std::string> folder_texts_;
+  std::vector<std::unique_ptr<ColumnRules>> rules_;  // For each column, or null.
   std::vector<std::optional<Dims>> shapes_;
   const int64_t header_row_;
   CellParser parser_;

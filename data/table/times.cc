@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "data/table/table.h"
@@ -26,14 +26,6 @@ constexpr std::pair<std::string_view, Kind> kInstantFormats[] = {
     {"%E4Y-%m-%d%ET%H:%M:%E*S%Ez", Kind::kUtc},
 };
 
-std::optional<absl::Duration> SinceEpoch(std::string_view format, std::string_view text) {
-  absl::Time time;
-  // The parser also takes the words "infinite-past" and "infinite-future".
-  if (!absl::ascii_isdigit(text[0]) || !absl::ParseTime(format, text, &time, nullptr))
-    return std::nullopt;
-  return time - absl::UnixEpoch();
-}
-
 std::optional<TimeValue> ParseDuration(std::string_view count, std::string_view rest) {
   int32_t days = 0;
   if (!absl::SimpleAtoi(count, &days)) return std::nullopt;
@@ -45,10 +37,24 @@ std::optional<TimeValue> ParseDuration(std::string_view count, std::string_view 
 
 }  // namespace
 
+std::optional<absl::Duration> SinceEpoch(std::string_view format, std::string_view text) {
+  absl::Time time;
+  // The parser also takes the words "infinite-past" and "infinite-future".
+  if (absl::StrContains(text, "infinite") || !absl::ParseTime(format, text, &time, nullptr))
+    return std::nullopt;
+  return time - absl::UnixEpoch();
+}
+
 std::optional<TimeValue> TimeValue::Parse(std::string_view text) {
-  if (text.size() < 5 || text.size() > kLongestTime) return std::nullopt;
+  if (text.size() < 4 || text.size() > kLongestTime) return std::nullopt;
   if (const size_t word = text.find(" day"); word != std::string_view::npos)
     return ParseDuration(text.substr(0, word), text.substr(word + 4));
+  if (text[1] == ':' || text[2] == ':') {
+    for (const char* const format : {"%H:%M:%E*S", "%H:%M", "%I:%M:%E*S %p", "%I:%M %p"}) {
+      if (const auto elapsed = SinceEpoch(format, text))
+        return TimeValue{Kind::kTimeOfDay, *elapsed};
+    }
+  }
   if (text.size() < 10 || text[4] != '-' || text[7] != '-') return std::nullopt;
   for (const auto& [format, kind] : kInstantFormats) {
     if (const auto elapsed = SinceEpoch(format, text)) return TimeValue{kind, *elapsed};

@@ -13,7 +13,8 @@ namespace tributary {
 struct TimeValue {
   enum class Kind { kLocal, kUtc, kTimeOfDay, kDuration };
 
-  // Reads an ISO 8601 date or instant, or a duration as pandas writes one: "2 days 06:00:00".
+  // Reads an ISO 8601 date or instant, a time of day, or a duration as pandas writes one:
+  // "2 days 06:00:00".
   static std::optional<TimeValue> Parse(std::string_view text);
 
   double days() const { return absl::FDivDuration(elapsed, absl::Hours(24)); }
@@ -24,6 +25,9 @@ struct TimeValue {
   // A date or an instant counts from 1970-01-01, and a time of day counts from midnight.
   absl::Duration elapsed;
 };
+
+// Reads `text` by a format of absl::ParseTime.
+std::optional<absl::Duration> SinceEpoch(std::string_view format, std::string_view text);
 
 }  // namespace tributary
 

@@ -23,7 +23,7 @@ def prepare(p):
         "age": p.age,
         "sex": p.sex,
         "cholesterol": tb.where(p.chol == 0, tb.nan, p.chol),  # Statistics skip a NaN.
-        "ill": p.num > 0,
+        "ill": analytics.indicator(p.num > 0, p.num),
         "risks": {"age": p.age, "sex": p.sex, "heart_rate": p.thalach},
     }
 

@@ -31,7 +31,7 @@ def encode(p):
     """Each kind but the first gets a column."""
     kinds = [p.cp == 2, p.cp == 3, p.cp == 4, p.restecg == 1, p.restecg == 2]
     x = tb.column_stack([p.measured, *[tb.astype(kind, float32) for kind in kinds]])
-    return {"x": x, "ill": p.num > 0}
+    return {"x": x, "ill": tb.analytics.indicator(p.num > 0, p.num)}
 
 
 def logit(w, batch):
@@ -39,7 +39,7 @@ def logit(w, batch):
 
 
 def loss(w, batch):
-    return nn.binary_cross_entropy_with_logits(logit(w, batch), tb.astype(batch["ill"], float32))
+    return nn.binary_cross_entropy_with_logits(logit(w, batch), batch["ill"])
 
 
 def metrics(w, batch):

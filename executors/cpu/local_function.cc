@@ -294,6 +294,8 @@ LocalFunction::~LocalFunction() = default;
 
 const std::vector<ir::Expr>& LocalFunction::captures() const { return state_->routine.captures; }
 
+void LocalFunction::Release() const { state_->machines.Release(); }
+
 Value LocalFunction::Call(Value arguments, const Context& context) const {
   return state_->machines.Call(std::move(arguments), context).leaves;
 }

@@ -29,6 +29,9 @@ class LocalFunction {
   // types. A tensor that nothing else holds may be overwritten. Throws a located Error.
   Value Call(Value arguments, const Context& context) const;
 
+  // Frees the plans and memory that finished calls have left for later ones.
+  void Release() const;
+
  private:
   struct State;
 

@@ -408,4 +408,19 @@ PlacedValues FederatedBlock::Run(std::vector<Value> inputs, const Context& conte
   return Execution(*this, std::move(inputs), context, slice).Run();
 }
 
+void FederatedBlock::Release() const {
+  const auto release = [](const Step& step) {
+    if (step.function) step.function->Release();
+  };
+  for (const Pass& pass : passes_) {
+    std::ranges::for_each(pass.server, release);
+    std::ranges::for_each(pass.client, release);
+    for (const Aggregation& aggregation : pass.aggregations) {
+      release(aggregation.zero);
+      release(aggregation.accumulate);
+      if (aggregation.merge) release(*aggregation.merge);
+    }
+  }
+}
+
 }  // namespace tributary

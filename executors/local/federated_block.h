@@ -42,6 +42,9 @@ class FederatedBlock {
   PlacedValues Run(std::vector<Value> inputs, const Context& context,
                    const Slice* slice = nullptr) const;
 
+  // Calls LocalFunction::Release on all of its functions.
+  void Release() const;
+
  private:
   class Compiler;
   class Execution;

@@ -80,6 +80,11 @@ struct LocalExecutor::Call {
         std::make_shared<const std::vector<Value>>(std::move(values));
   }
 
+  void Drop(int slice, const std::vector<ir::Expr>& variables) {
+    const absl::MutexLock lock(mutex);
+    for (const ir::Expr& variable : variables) kept.erase(std::pair(slice, variable));
+  }
+
   // Returns null unless the secure sums of `stage` have begun.
   std::shared_ptr<secure_sum::Member> FindMember(int stage) {
     const absl::MutexLock lock(mutex);
@@ -123,6 +128,11 @@ class LocalExecutor::Execution {
         stage_(entry_.stages[request_.stage.index]),
         traffic_(entry_.source.traffic(request_.stage.index)) {
     if (request_.stage.is_at_site && stage_.reads_state) ReadStates();
+    // Until this stage began, the one before might have been asked for again.
+    if (const int index = request_.stage.index; index > 0) {
+      call_.Drop(request_.slice, entry_.stages[index - 1].spent);
+      if (!TakesState(entry_.source)) entry_.stages[index - 1].Release();
+    }
   }
 
   SubroundResult RunAsParty(const SwitchboardPort& port, ThreadPool& pool) {

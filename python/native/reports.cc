@@ -43,8 +43,13 @@ void BindReports(nb::module_& module) {
     return ToText(Checked(report::RenderSvg(runs, metric, Checked(report::ParseAcross(across)))));
   });
   module.def("render_csv", [](const Records& runs, const std::string& metric) {
-    return ToText(Checked(report::RenderCsv(runs, metric)));
+    return ToText(report::AsCsv(Checked(report::FindTable(runs, metric))));
   });
+  module.def("render_table", [](const Records& runs, const std::string& metric) {
+    return ToText(report::AsJson(Checked(report::FindTable(runs, metric))));
+  });
+  module.def("save_trees", [](const Record& run, const std::filesystem::path& path,
+                              const std::string& part) { Checked(SaveTrees(run, path, part)); });
   module.def("save_report", Save);
 }
 

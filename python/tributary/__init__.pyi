@@ -13,6 +13,7 @@ from . import privacy as privacy
 from . import ragged as ragged
 from . import random as random
 from . import secret as secret
+from . import stats as stats
 from ._api import *  # noqa: F403
 
 _T = TypeVar("_T")

@@ -22,6 +22,7 @@ _MODULES = (
     "ragged",
     "random",
     "secret",
+    "stats",
 )
 
 

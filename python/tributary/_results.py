@@ -43,6 +43,10 @@ def as_frame(page: str) -> str:
     return f'<iframe sandbox srcdoc="{html.escape(page)}" style="{style}"></iframe>'
 
 
+def _cell(value: Any) -> Any:
+    return float("nan") if value is None else float(value[0]) if isinstance(value, list) else value
+
+
 class Figure:
     """One metric of one or more runs. A notebook shows it."""
 
@@ -125,17 +129,28 @@ class Run:
             return self.history[-1]
         return program._in_containers("main", program._compiled.decode_result(self._lines[-1]))
 
-    def to_pandas(self) -> Any:
-        """Returns a row for each round, with columns such as `evaluation.accuracy`."""
+    def to_pandas(self, part: str | None = None) -> Any:
+        """Returns a row for each round, with columns such as `evaluation.accuracy`.
+
+        With `part`, it returns the table at that path of the result, such as a regression's.
+        """
         import pandas
 
+        if part is not None:
+            table = json.loads(native.render_table([self._record()], part))
+            rows = [[_cell(each) for each in row] for row in table["rows"]]
+            return pandas.DataFrame(rows, columns=table["header"])
         return pandas.json_normalize(
             [each if isinstance(each, dict) else {"result": each} for each in self.history]
         )
 
-    def plot(self, metric: str, x: str = "rounds") -> Figure:
-        """Draws a metric against "rounds", "seconds" or "bytes"."""
+    def plot(self, metric: str = "", x: str = "rounds") -> Figure:
+        """Draws a metric against "rounds", "seconds" or "bytes", or a part of the result."""
         return Figure([self._record()], metric, x)
+
+    def save_trees(self, path: str | os.PathLike[str], part: str = "") -> None:
+        """Writes the result's boosted trees, or those at `part` of it, for XGBoost."""
+        native.save_trees(self._record(), Path(path), part)
 
     def _record(self, name: str | None = None) -> native.Record:
         """Runs that are given the same `name` are taken to differ only in their seed."""

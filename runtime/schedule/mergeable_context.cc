@@ -71,6 +71,8 @@ class MergeableContext {
       TRIB_RETURN_IF_ERROR(RunAtServer(stage.prepare));
       TRIB_RETURN_IF_ERROR(RunSubrounds(stage));
       TRIB_RETURN_IF_ERROR(RunAtServer(stage.after_merge));
+      for (const ir::Expr& variable : stage.spent) values_.erase(variable);
+      if (!TakesState(entry_)) stage.Release();
     }
     TRIB_RETURN_IF_ERROR(RunAtServer(call_.entry.finish));
     auto at_server = call_.entry.finish.outputs().begin();

@@ -3,10 +3,11 @@
 from typing import Any, NamedTuple
 
 import tributary as tb
-from tributary import _cells, _design, _secure, float64
+from tributary import _cells, _design, _secure, float64, int64
 
 # A secure statistic fails unless its relative error is below this.
 _ACCURACY = 1e-10
+_BATCH = 2048
 
 
 class Moments(NamedTuple):
@@ -47,6 +48,14 @@ def _centred(x, known, count):
     return mean, tb.where(known, x - mean, 0)
 
 
+def _merge(a, b, product):
+    count = a.count + b.count
+    gap = b.mean - a.mean
+    share = b.count / tb.maximum(count, 1)
+    squares = a.squares + b.squares + product(gap * (a.count * share), gap)
+    return Moments(count, a.mean + gap * share, squares, a.missing + b.missing)
+
+
 def _pool(moments, product, bound):
     if bound is not None:
         return pool_securely(moments, product, bound)
@@ -56,11 +65,7 @@ def _pool(moments, product, bound):
             return b
         if b.mean.size == 0:
             return a
-        count = a.count + b.count
-        gap = b.mean - a.mean
-        share = b.count / tb.maximum(count, 1)
-        squares = a.squares + b.squares + product(gap * (a.count * share), gap)
-        return Moments(count, a.mean + gap * share, squares, a.missing + b.missing)
+        return _merge(a, b, product)
 
     return tb.federated_aggregate(moments, tb.ops.placeholder(moments), merge, merge, lambda m: m)
 
@@ -145,10 +150,16 @@ def jointly(matrix, bound=None):
     """
 
     def local(x):
-        known = complete(within(x, bound))
-        count = tb.sum(known)
-        mean, centred = _centred(x, known[:, None], count)
-        return Moments(count, mean, centred.T @ centred, len(x) - count)
+        """Takes a batch at a time, so that nothing as large as `x` is made."""
+        zeros = tb.zeros(x.shape[1], float64)
+        total = Moments(int64(0), zeros, tb.outer(zeros, zeros), int64(0))
+        for batch in tb.batches(within(x, bound), _BATCH):
+            known = complete(batch)
+            count = tb.sum(known)
+            mean, centred = _centred(batch, known[:, None], count)
+            own = Moments(count, mean, centred.T @ centred, len(batch) - count)
+            total = _merge(total, own, tb.outer)
+        return total
 
     matrix = _design.guard(matrix, lambda x: x[complete(x)], bound)
     return _pool(tb.federated_map(local, matrix), tb.outer, bound)

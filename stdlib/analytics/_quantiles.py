@@ -44,29 +44,47 @@ def quantiles(x, q, secure_bound=None, grid=None, min_count=None):
     return tb.federated_map(lambda each: tb.stack(each, -1), [find(c) for c in columns])
 
 
-def _exactly(x, q, secure_bound):
-    def count_below(values, found, shift):
-        return tb.searchsorted(values, _from_bits(found[:, None] + (tb.arange(2**_BITS) << shift)))
+def at_ranks(lines, ranks, secure_bound, bits=_BITS, zero_bits=0):
+    """Returns the pooled values that have the `ranks`, counted from 0, in each of some columns.
 
-    def narrow(found, shift, below, size):
-        place = tb.flatten(q) * (size - 1)
-        ranks = tb.concat([tb.floor(place), tb.ceil(place)])
-        steps = tb.sum(below <= ranks[:, None], axis=1) - 1
+    Each client has a matrix whose `lines` are its sorted columns, and the server a line of ranks
+    for each. The values are known to end in `zero_bits` zeros.
+    """
+
+    def count_below(lines, found, shift):
+        points = _from_bits(found[..., None] + (tb.arange(2**bits) << shift))
+        below = tb.zeros(points.shape, int64)
+        for i in range(len(lines)):
+            below = below.at[i].set(tb.searchsorted(lines[i], points[i]))
+        return below
+
+    def narrow(found, shift, below, ranks):
+        steps = tb.sum(below <= ranks[..., None], axis=-1) - 1
         return tb.minimum(found + (steps << shift), _INFINITY)
 
+    found = tb.federated_map(lambda ranks: tb.full(ranks.shape, -(2**62) * 2, int64), ranks)
+    for shift in [*range(64 - bits, zero_bits, -bits), zero_bits]:
+        below = tb.federated_map(count_below, lines, tb.federated_broadcast(found), shift)
+        below = _cells.add_counts(below, secure_bound)
+        found = tb.federated_map(narrow, found, shift, below, ranks)
+    return tb.federated_map(_from_bits, found)
+
+
+def _exactly(x, q, secure_bound):
+    def ranks_for(size):
+        place = tb.flatten(q) * (size - 1)
+        return tb.concat([tb.floor(place), tb.ceil(place)])[None]
+
     def interpolate(found, size):
-        lower, upper = tb.unstack(tb.reshape(_from_bits(found), (2, *q.shape)))
+        lower, upper = tb.unstack(tb.reshape(found, (2, *q.shape)))
         between = tb.where(tb.isinf(lower), lower, lower + (upper - lower) * (q * (size - 1) % 1))
         return tb.where(size > 0, between, tb.nan)
 
-    values = tb.federated_map(
-        lambda x: tb.sort(_moments.present_values(x)), _cells.row_level(x, "quantiles")
+    lines = tb.federated_map(
+        lambda x: tb.sort(_moments.present_values(x))[None], _cells.row_level(x, "quantiles")
     )
-    size = _cells.add_counts(tb.federated_map(len, values), secure_bound)
-    found = tb.federated_value(tb.full(2 * q.size, -(2**62) * 2, int64), tb.SERVER)
-    for shift in [*range(64 - _BITS, 0, -_BITS), 0]:
-        below = tb.federated_map(count_below, values, tb.federated_broadcast(found), shift)
-        found = tb.federated_map(narrow, found, shift, _cells.add_counts(below, secure_bound), size)
+    size = _cells.add_counts(tb.federated_map(lambda lines: lines.size, lines), secure_bound)
+    found = at_ranks(lines, tb.federated_map(ranks_for, size), secure_bound)
     return tb.federated_map(interpolate, found, size)
 
 

@@ -1,50 +1,18 @@
 """Regressions that equal those of the pooled rows. A row that lacks a value is skipped."""
 
-import math
-
 import tributary as tb
-from tributary import _moments, _trees, float64
+from tributary import _factors, _moments, float64, stats
 
 NORMAL_975 = 1.959963984540054
-
-
-def _student_tails(t, freedom):
-    """P(|T| > t), by Lentz's method on the continued fraction of the incomplete beta function."""
-    a, b = freedom / 2, float64(0.5)
-    x, y = freedom / (freedom + t * t), 1 / (1 + freedom / (t * t))
-    is_flipped = x > (a + 1) / (a + b + 2)
-    if is_flipped:
-        a, b, x, y = b, a, y, x
-    front = tb.exp(tb.lgamma(a + b) - tb.lgamma(a) - tb.lgamma(b) + a * tb.log(x) + b * tb.log(y))
-    c, d = float64(1), 1 / (1 - (a + b) * x / (a + 1))
-    fraction = d
-    for term in range(2, 100_000):
-        m = term // 2
-        top = -(a + m) * (a + b + m) if term % 2 else m * (b - m)
-        part = top * x / ((a + term - 1) * (a + term))
-        c, d = 1 + part / c, 1 / (1 + part * d)
-        fraction *= c * d
-        if term % 2 and not abs(c * d - 1) > 1e-15:
-            break
-    return 1 - front * fraction / a if is_flipped else front * fraction / a
-
-
-def _student_975(freedom):
-    low, high = float64(NORMAL_975), float64(13)
-    while high - low > 1e-13:
-        middle = (low + high) / 2
-        low, high = (middle, high) if _student_tails(middle, freedom) > 0.05 else (low, middle)
-    return high
 
 
 def table(coefficients, covariance, moments, freedom=None):
     errors = tb.sqrt(tb.diagonal(covariance))
     statistics = tb.abs(coefficients / errors)
-    p_values, reach = tb.erfc(statistics / math.sqrt(2)), float64(NORMAL_975)
-    if freedom is not None:
-        reach = _student_975(freedom)
-        for i, t in enumerate(statistics):
-            p_values = p_values.at[i].set(_student_tails(t, freedom))
+    if freedom is None:
+        p_values, reach = 2 * stats.normal_sf(statistics), NORMAL_975
+    else:
+        p_values, reach = 2 * stats.t_sf(statistics, freedom), stats.t_ppf(0.975, freedom)
     return {
         "coefficients": coefficients,
         "standard_errors": errors,
@@ -53,18 +21,28 @@ def table(coefficients, covariance, moments, freedom=None):
         "upper": coefficients + reach * errors,
         "rows": moments.count,
         "missing": moments.missing,
+        "columns": len(moments.mean) - 1,
     }
 
 
-def names_of(x):
-    """Returns a name for each column of the predictors, or None if they have no names."""
-    like = tb.ops.placeholder(tb.federated_map(lambda x: x, x))
-    if not isinstance(like, dict) and not hasattr(like, "_fields"):
-        return None
-    names = []
-    for name, column in _trees.flatten(like).items():
-        names += [name] if column.ndim == 1 else [f"{name}[{i}]" for i in range(column.shape[1])]
-    return names
+def cross(a, b):
+    """Returns a.T @ b, without a copy of the tall `a`."""
+    return tb.ops.matmul(a, b, True, False)
+
+
+def ratios(found):
+    return {
+        "ratios": tb.exp(found["coefficients"]),
+        "ratio_lower": tb.exp(found["lower"]),
+        "ratio_upper": tb.exp(found["upper"]),
+    }
+
+
+def with_clients(found, rows):
+    """Adds each client's own numbers of complete and other `rows` to a result."""
+    used = tb.federated_map(lambda rows: tb.sum(_moments.complete(rows)), rows)
+    own = {"rows": used, "missing": tb.federated_map(lambda rows, n: len(rows) - n, rows, used)}
+    return {**{key: found[key] for key in tb.ops.placeholder(found)}, "by_client": own}
 
 
 def terms(names, intercept):
@@ -95,6 +73,7 @@ def basis(moments, intercept, names):
     assert spectrum.eigenvalues[0] > 1e-12, (
         "a predictor is a combination of the others, among "
         + mention(tb.abs(spectrum.eigenvectors[:, 0]) > 1e-4, names)
+        + ". If those are the levels of a factor, its first level has no rows"
     )
     return centre, scale, products
 
@@ -111,8 +90,9 @@ def rows_of(x, y):
     """Joins `x` and `y` into one matrix at each client, with `y` as its last column."""
 
     def join(x, y):
+        assert not isinstance(y, _factors.Factor), "the outcome must be numbers; use its .codes"
         assert y.ndim == 1, "y must have one value for each row"
-        return _moments.side_by_side(*_trees.flatten(x).values(), y)
+        return _moments.side_by_side(*_factors.columns(x), y)
 
     return tb.federated_map(join, x, y)
 
@@ -133,5 +113,5 @@ def linear_regression(x, y, intercept=True, secure_bound=None):
         found = table(raw @ fitted, raw @ inverse @ raw.T * (residual / freedom), moments, freedom)
         return {**terms(names, intercept), **found, "r_squared": 1 - residual / products[-1, -1]}
 
-    names = names_of(x)
+    names = _factors.names_of(x)
     return tb.federated_map(solve, _moments.jointly(rows_of(x, y), secure_bound))

@@ -6,23 +6,43 @@ With a `secure_bound` on the size of the values, it uses secure sums alone.
 
 import tributary as tb
 from tributary import (
+    _boosting,
     _cells,
+    _comparisons,
+    _cox,
+    _factors,
+    _glm,
     _groups,
-    _logistic,
     _moments,
     _quantiles,
     _regression,
+    _scores,
     _survival,
+    _table_one,
     float64,
 )
 
+factor = _factors.factor
+indicator = _factors.indicator
 group_by = _groups.group_by
 frequent_strings = _groups.frequent_strings
 quantiles = _quantiles.quantiles
 median = _quantiles.median
+table_one = _table_one.table_one
+t_test = _comparisons.t_test
+chi_squared = _comparisons.chi_squared
 kaplan_meier = _survival.kaplan_meier
+log_rank = _survival.log_rank
+cox = _cox.cox
 linear_regression = _regression.linear_regression
-logistic_regression = _logistic.logistic_regression
+logistic_regression = _glm.logistic_regression
+glm = _glm.glm
+predict = _glm.predict
+roc = _scores.roc
+auc = _scores.auc
+calibration = _scores.calibration
+boosted_trees = _boosting.boosted_trees
+predict_trees = _boosting.predict_trees
 
 
 def count(x, secure_bound=None):

@@ -256,8 +256,8 @@ TEST_F(CsvTest, AFloatingFieldReadsTimesAsDays) {
       "-1 days +12:00:00\n1 day\n";
   EXPECT_THAT(Values<double>(LoadCsv(text, X(kFloat64))),
               ElementsAre(10, -0.25, 10957.25, 2.25, -0.5, 1));
-  for (const char* cell : {"2023-02-30", "01/02/2024", "1.2.2024"})
-    EXPECT_THAT(CsvRefusal(absl::StrCat("x\n", cell), X(kFloat64)), Mentions("2024-12-31"));
+  for (const char* cell : {"2023-02-30", "01/02/2024", "1.2.24"})
+    EXPECT_THAT(CsvRefusal(absl::StrCat("x\n", cell), X(kFloat64)), Mentions("date_format"));
 }
 
 TEST_F(CsvTest, RefusesBrokenTables) {

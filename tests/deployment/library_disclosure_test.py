@@ -12,6 +12,7 @@ from harness.relay import Relay
 
 SITES = ["east", "north", "west"]
 ROWS = 120
+ROWLESS = ["optim", "stats"]
 NUMBERS = ["number", "age", "size", "days"]
 
 HEADER = """
@@ -36,6 +37,16 @@ INTERACTION = (
     "lambda p: (lambda a, b: tb.stack([a, b, a & b], 1))"
     "(p.size > 20, tb.where(p.size > 20, p.size < %d, p.died > 0))"
 )
+
+ARM = 'analytics.factor(p.ward, ["a", "b"])'
+RARE = "analytics.factor(p.rare, [0, 1])"
+DIED = "analytics.indicator(lambda x: x > 0, p.died)"
+TABLE = f"analytics.table_one(p, {ARM}, 'age', 'size', {{'died': [0, 1]}}%s)"
+COX = f"analytics.cox({{'age': p.age, 'arm': {ARM}}}, p.days, p.died, iterations=6%s)"
+RISK = "analytics.predict(analytics.glm(p.age, p.died, 'binomial', iterations=6), p.age)"
+SCORE = "each(lambda p: p.age / 100)"
+TREES = "analytics.boosted_trees(p.age, p.died, 'binary', trees=2, depth=2%s)"
+SAFE_TREES = TREES % ", edges=tb.arange(30, 90), min_count=5, secure_bound=1"
 
 # Each has the rule that refuses it, or None. `p.rare` is 1 for the outlier alone, and `p.lone` is
 # missing for everyone else.
@@ -105,6 +116,41 @@ STATISTICS = [
     ("analytics.logistic_regression(p.age, p.died, iterations=8)", None),
     ("analytics.logistic_regression(p.age, p.died, iterations=8, secure_bound=100)", None),
     ("analytics.logistic_regression(p.age, p.rare)", "min_cell"),
+    (f"analytics.glm({{'arm': {ARM}}}, p.days, 'gamma', weights=p.age, robust=True)", None),
+    (f"analytics.glm(p.age, {DIED}, 'poisson', iterations=8, secure_bound=100)", None),
+    (f"analytics.glm({{'rare': {RARE}}}, p.days, 'gaussian')", "min_cell"),
+    ("analytics.glm(p.age, p.days, 'gaussian', weights=p.rare)", "min_cell"),
+    ("analytics.glm(p.age, p.days, 'gaussian', weights=p.rare, secure_bound=1e4)", "min_cell"),
+    ("analytics.glm(p.age, p.days, 'gaussian', weights=each(lambda p: p.rare + 1e-9))", "min_cell"),
+    ("analytics.glm(p.age, p.days, 'gaussian', by_client=True)", "per_client_results"),
+    (f"analytics.t_test(p.age, {ARM})", None),
+    (f"analytics.t_test(p.age, {RARE}, secure_bound=100)", "min_cell"),
+    (f"analytics.chi_squared({ARM}, analytics.factor(p.died, [0, 1]))", None),
+    (f"analytics.chi_squared({ARM}, {RARE})", "min_cell"),
+    (TABLE % "", "min_cell"),
+    (TABLE % ", grids={'size': tb.arange(60)}", None),
+    (TABLE % ", grids={'size': tb.arange(60)}, secure_bound=1e4", None),
+    (f"analytics.table_one(p, {RARE}, 'age')", "min_cell"),
+    (f"analytics.kaplan_meier(p.days, p.died, {ARM}, [500, 1000], 1e4)", None),
+    (f"analytics.log_rank(p.days, p.died, {ARM})", "min_cell"),
+    (f"analytics.log_rank(p.days, p.died, {ARM}, [750])", None),
+    (COX % "", "min_cell"),
+    (COX % ", strata='site'", None),
+    (COX % ", strata='site', secure_bound=1e4", None),
+    (COX % ", times=[500, 1000]", None),
+    (COX % ", times=[250, 500, 750, 1000], secure_bound=1e4", None),
+    (COX % ", times=tb.arange(1500), secure_bound=1e4", "min_cell"),
+    ("analytics.cox(p.age, p.days, p.rare, strata='site')", "min_cell"),
+    ("analytics.auc(p.age, p.died)", "min_cell"),
+    ("analytics.roc(p.age, p.died, [50, 70])", None),
+    ("analytics.roc(p.size, p.died, [1000], secure_bound=1e4)", "min_cell"),
+    (f"analytics.calibration({RISK}, p.died, 1)", None),
+    (f"analytics.calibration({SCORE}, p.died, secure_bound=1)", None),
+    (f"analytics.calibration({SCORE}, p.died, 500)", "min_cell"),
+    (TREES % ", min_count=5, secure_bound=1", "row_level"),
+    (TREES % ", edges=[50, 70], min_count=5", "min_cell"),
+    (TREES % ", edges=[50, 70], secure_bound=1", "min_cell"),
+    (f"analytics.mean(analytics.predict_trees({SAFE_TREES}, p.age))", None),
     ("privacy.count(p.lone, noise=2)", None),
     ("privacy.count(p.lone, noise=0)", "min_cell"),
     ("privacy.mean(p.lone, (0, 9000), noise=2)", None),
@@ -289,7 +335,9 @@ class Library(Deployment):
     def test_every_function_of_the_library_is_called_above(self):
         calls = "\n".join(call for call, _ in STATISTICS + PROCESSES)
         called = set(re.findall(r"(\w+\.\w+)\(", calls))
-        modules = [path for path in (ROOT / "stdlib").rglob("[a-z]*.py") if path.stem != "optim"]
+        modules = [
+            path for path in (ROOT / "stdlib").rglob("[a-z]*.py") if path.stem not in ROWLESS
+        ]
         public = {f"{path.stem}.{name}" for path in modules for name in public_functions(path)}
         self.assertIn("analytics.describe", public)
         self.assertEqual(public - called, set())

@@ -1,4 +1,4 @@
-"""Follows docs/deployment.md to the letter."""
+"""Follows docs/deployment.md and docs/studies.md to the letter."""
 
 import csv
 import os
@@ -7,7 +7,9 @@ import shutil
 import socket
 import statistics
 import subprocess
+import sys
 
+import numpy as np
 from fixture import COMMANDS, Deployment, read_lines
 from harness.cluster import PATIENCE_SECONDS, ROOT
 
@@ -20,16 +22,14 @@ def free_port():
 
 
 class Manual(Deployment):
-    def follow_steps(self, folder):
-        page = (ROOT / "docs/deployment.md").read_text()
-        section = page.split("## Four hospitals")[1].split("\n## ")[0]
+    def follow_steps(self, folder, section):
         steps = "".join(re.findall(r"```sh\n(.*?)```", section, re.S))
         self.assertNotRegex(steps, "--policy|--unrestricted|--insecure")
         stop = "trap 'kill $(jobs -p); wait' EXIT\n"
         return subprocess.check_output(
             ["bash", "-ec", stop + steps.replace("7470", str(free_port()))],
             cwd=folder,
-            env={"PATH": f"{COMMANDS}:{os.environ['PATH']}"},
+            env={"PATH": f"{COMMANDS}:{os.path.dirname(sys.executable)}:{os.environ['PATH']}"},
             text=True,
             timeout=PATIENCE_SECONDS,
         )
@@ -39,7 +39,8 @@ class Manual(Deployment):
         folder.mkdir()
         for name in ["study.py", "risk.py"]:
             shutil.copy(ROOT / "examples/hospitals" / name, folder)
-        output = self.follow_steps(folder)
+        page = (ROOT / "docs/deployment.md").read_text()
+        output = self.follow_steps(folder, page.split("## Four hospitals")[1].split("\n## ")[0])
         self.assertIn("What leaves a site", output)
 
         tables = [(folder / site / "patients.csv").read_text().splitlines() for site in HOSPITALS]
@@ -69,3 +70,15 @@ class Manual(Deployment):
             audit = read_lines(folder / site / "state/audit.jsonl")
             events = [line["event"] for line in audit if line["analyst"] == "analyst"]
             self.assertEqual(events[:3], ["waiting", "approved", "opened"])
+
+    def test_a_study_on_four_kinds_of_file_passes_the_default_rules(self):
+        folder = shutil.copytree(ROOT / "examples/study", self.folder / "study")
+        self.follow_steps(folder, (ROOT / "docs/studies.md").read_text())
+        [study] = read_lines(folder / "study.json")
+        self.assertEqual(study["table_one"]["rows"][0], 1200)
+        self.assertEqual(study["table_one"]["variables"]["bmi"]["missing"][0], 350)
+        # These are the hazard ratios with which the patients were made up.
+        truth = np.exp([-0.5, 1 / 30, 0.4, 0.8])
+        np.testing.assert_allclose(study["cox"]["ratios"], truth, rtol=0.2)
+        self.assertEqual((folder / "report.html").read_text().count("<svg"), 6)
+        self.assertIn("Number at risk", (folder / "survival.svg").read_text())

@@ -66,6 +66,31 @@ class RunTest(Case):
             tb.run(module, rounds=6, out="run", resume=True, **options).history, resumed.history
         )
 
+    def test_a_studys_results_become_tables_figures_and_models(self):
+        @tb.computation
+        def study(d):
+            x = {"=age": d.age, "arm": tb.analytics.factor(d.arm, ["a", "b"])}
+            trees = tb.analytics.boosted_trees(d.age, d.ill, "binary", trees=2, depth=2)
+            fit = tb.analytics.glm(x, d.ill, "binomial")
+            return {"fit": fit, "roc": tb.analytics.roc(d.age, d.ill), "trees": trees}
+
+        random = np.random.default_rng(0)
+        age = random.normal(size=90)
+        rows = {"age": age, "arm": np.array(["A", "b"] * 45), "ill": random.logistic(age) > 0}
+        run = tb.run(
+            study, data={"d": tb.dataset(rows, recode={"arm": {"A": "a"}}, partition="iid:3")}
+        )
+        table = run.to_pandas("fit")
+        self.assertEqual(list(table.terms), ["intercept", "=age", "arm[b]"])
+        np.testing.assert_array_equal(table.ratios, run.result["fit"]["ratios"])
+        self.assertEqual(run.to_pandas("roc").thresholds[0], np.inf)
+        self.assertIn("odds ratio", run.plot("fit").svg)
+        run.save_trees("trees.json")
+        self.assertIn("binary:logistic", (self.folder / "trees.json").read_text())
+        low, high = tb.analytics.predict_trees(run.result["trees"], np.array([-2.0, 2.0]))
+        self.assertLess(low, high)
+        self.assertAlmostEqual(float(tb.stats.t_ppf(0.975, 1)), np.tan(0.475 * np.pi))
+
     def test_rounds_one_at_a_time(self):
         data = split_blobs()
         rounds = tb.rounds(linear_process(), data, rounds=9, out="run")

@@ -395,3 +395,21 @@ class SecureTest(Analytics):
     def test_a_bound_that_would_cost_digits_fails(self):
         for call in ["mean(x, secure_bound=1e100)", "std(x, secure_bound=1e40)"]:
             self.assert_stops(self.words(call), "would cost digits", status=1)
+
+
+class SortingTest(Library):
+    def test_long_arrays_sort_stably_and_are_searched(self):
+        special = [np.nan, -np.nan, np.inf, -np.inf, 0.0, -0.0]
+        x = self.random.permutation([*np.round(self.random.normal(size=900) * 50, 1), *special * 9])
+        for dtype in ["float64", "float32", "int64", "int32"]:
+            own = x if "float" in dtype else x[np.isfinite(x)].astype(int)
+            source = f"""
+@tb.computation
+def main(x: {dtype}[None]):
+    places = [tb.searchsorted(tb.sort(x), x, side=side) for side in ("left", "right")]
+    return tb.argsort(x), tb.argsort(x, descending=True), *places
+"""
+            ranks = np.searchsorted(np.sort(own), own)
+            expected = [np.argsort(ranks, stable=True), np.argsort(-ranks, stable=True), ranks]
+            expected.append(np.searchsorted(np.sort(own), own, side="right"))
+            np.testing.assert_array_equal(self.last(source, x=own), expected)

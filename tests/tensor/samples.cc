@@ -172,6 +172,9 @@ class Samples {
     const Tensor x = Real({5, 2});
     const Tensor full = Vector(kI64, {0, 1, 5});
     const Tensor gapped = Vector(kI64, {0, 0, 3, 3, 5});
+    Add({"ops.add_to_bins"},
+        {Reshape(Iota(8), {2, 1, 2, 2}), AsType(Reshape(gapped, {5, 1}) / 3, DType::kUint8),
+         Reshape(gapped, {5, 1}) - 2, Reshape(Iota(10), {5, 1, 2})});
     Add({"ops.check_offsets"}, {gapped, 5});
     Add({"ops.same_offsets"}, {gapped, gapped});
     Add({"ops.segment_max", "ops.segment_min"}, {x, full});
@@ -204,7 +207,7 @@ class Samples {
     Add({"ops.permutation"}, {7, 3});
     Add({"ops.log_gamma_draw", "ops.poisson"}, {7, Positive({3})});
     Add({"ops.truncated_normal"}, {7, Real({3}), Positive({3}) + 1});
-    Add({"ops.quote"}, {Text("it's")});
+    Add({"ops.quote", "ops.composed"}, {Text("it's")});
     Add({"ops.format"}, {Real({2})}, {std::string(".2f")});
     Add({"ops.join"}, {Text("a"), Text("b")});
   }

@@ -69,6 +69,13 @@ Object RowsOf(Interpreter& in, const Objects& a) {
             " with such a dataset");
 }
 
+bool HoldsPlaced(const Object& value) {
+  if (const auto* const items = ItemsOf(value)) return std::ranges::any_of(*items, HoldsPlaced);
+  if (const Entries* const entries = EntriesOf(value))
+    return std::ranges::any_of(entries->values, HoldsPlaced);
+  return AsPlaced(value) != nullptr;
+}
+
 }  // namespace
 
 void AddIntrospection(Namespace& ops) {
@@ -76,6 +83,9 @@ void AddIntrospection(Namespace& ops) {
   ops.Define("rows_of(dataset, weights)", RowsOf);
   ops.Define("changed(f, arrays)", Changed);
   ops.Define("moves_statistics(f)", MovesStatistics);
+  ops.Define("is_placed(x)", [](Interpreter&, const Objects& a) -> Object {
+    return Tensor::Bool(HoldsPlaced(a[0]));
+  });
   ops.Define("is_constant(x)", [](Interpreter&, const Objects& a) -> Object {
     return Tensor::Bool(RequireTensor(a[0], "its argument").is_dense());
   });

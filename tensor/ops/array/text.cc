@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/unicode.h"
 #include "tensor/core_functions.h"
 #include "tensor/dispatch.h"
 #include "tensor/ops/declare.h"
@@ -86,6 +87,9 @@ void AddTextOps(OpTable& table) {
   table.AddPrimitive("ops.format(x, spec: str)", {.type = FormatType, .kernel = FormatKernel});
   Elementwise(table, "ops.quote(text)", Promotion::kNone,
               []<std::same_as<std::string> T>(const T& text) { return QuoteText(text); })
+      .PiecewiseConstant();
+  Elementwise(table, "ops.composed(text)", Promotion::kNone,
+              []<std::same_as<std::string> T>(const T& text) { return Composed(text); })
       .PiecewiseConstant();
   table.AddPrimitive("ops.join(parts: Tensors)", {.type = JoinType, .kernel = JoinKernel});
 }

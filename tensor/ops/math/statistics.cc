@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "tensor/core_functions.h"
+#include "tensor/cpu/bins.h"
 #include "tensor/dispatch.h"
 #include "tensor/ops/declare.h"
 #include "tensor/ops/families.h"
@@ -108,9 +109,27 @@ Tensor BincountOp(const Tensor& x, const std::optional<Tensor>& weights, const T
   return Scatter(Full({size}, 0, terms.dtype()), labels, terms, 0, true);
 }
 
+TensorSpec AddToBinsType(const OpSite& site) {
+  const std::span<const TensorSpec> operands = site.operands;
+  if (operands[0].dtype != DType::kInt64 || operands[1].dtype != DType::kUint8 ||
+      operands[2].dtype != DType::kInt64 || operands[3].dtype != DType::kInt64) {
+    throw Error("type", "the bins must be uint8, and the totals, groups and values int64");
+  }
+  RequireRank(operands[1], 2, "the bins");
+  RequireRank(operands[2], 2, "the groups");
+  const int64_t rows = site.dims(1)[0];
+  RequireShape({kUnknown, site.dims(1)[1], kUnknown, 2}, site.dims(0));
+  RequireShape({rows, kUnknown}, site.dims(2));
+  RequireShape({rows, site.dims(2)[1], 2}, site.dims(3));
+  return operands[0];
+}
+
 }  // namespace
 
 void AddStatisticsOps(OpTable& table) {
+  table.AddPrimitive(
+      "ops.add_to_bins(totals, bins, groups, values)",
+      {.type = AddToBinsType, .kernel = AddToBinsKernel, .traits = {.rows = RowRule::kSumsBatch}});
   table.Define("median(x, axis=None, keepdims=False)", MedianOp);
   table.Define("quantile(x, q, axis=None, keepdims=False)", QuantileOp);
   table.Define("percentile(x, q, axis=None, keepdims=False)", PercentileOp);
