@@ -37,7 +37,10 @@ std::string DidYouMean(std::string_view word, const std::vector<std::string>& ca
   const std::string* best = nullptr;
   size_t best_distance = word.size() / 3 + 1;
   for (const std::string& candidate : candidates) {
-    if (candidate.size() > kLongestCompared || candidate == word) continue;
+    if (candidate.size() > kLongestCompared || candidate == word ||
+        (candidate.starts_with('_') && !word.starts_with('_'))) {
+      continue;
+    }
     const size_t distance =
         EditDistance(absl::AsciiStrToLower(word), absl::AsciiStrToLower(candidate));
     if (distance < best_distance || (distance == best_distance && best && candidate < *best)) {

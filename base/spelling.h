@@ -8,7 +8,8 @@
 
 namespace tributary {
 
-// Returns "; did you mean 'x'?" for the candidate nearest to `word`, or "" if none is near.
+// Returns "; did you mean 'x'?" for the candidate nearest to `word`, or "" if none is near. A name
+// that starts with an underscore is private, and is offered only for another such name.
 std::string DidYouMean(std::string_view word, const std::vector<std::string>& candidates);
 
 // Returns a count with its noun, such as "1 client" or "2 clients".

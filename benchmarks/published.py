@@ -21,7 +21,7 @@ Run = Callable[..., list[Any]]
 Findings = Iterator[tuple[str, Any, bool]]
 
 # Flower's reproduction of NIID-Bench, with a Dirichlet split of 0.5.
-FASHION = {"fedavg": 0.8809, "fedprox": 0.8815, "scaffold": 0.8844}
+FASHION = {"fedavg": 0.8809, "fedprox": 0.8815, "scaffold": 0.8844, "fednova": 0.8822}
 LINEAR = """
 import tributary as tb
 from statistics import Patients, prepare
@@ -82,7 +82,7 @@ def shakespeare(run: Run, data: Path) -> Findings:
 
 
 def fashion(run: Run, _: Path | None) -> Findings:
-    """Needs Debian's dataset-fashion-mnist, and takes an hour on two cores."""
+    """Needs Debian's dataset-fashion-mnist, and takes half an hour on one core."""
     with installed_package() as environment:
         subprocess.run([sys.executable, "export.py"], check=True, env=environment)
     for algorithm, published in FASHION.items():

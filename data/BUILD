@@ -13,6 +13,7 @@ cc_library(
         "//base:unicode",
         "//compiler/onnx",
         "//tensor",
+        "//tensor:kernels",
         "@libraries//:archive",
         "@libraries//:arrow",
         "@libraries//:expat",

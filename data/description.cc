@@ -345,7 +345,7 @@ absl::Status CheckHeldOut(const Description& held, const std::vector<Description
 
 bool Description::is_divided_at_random() const {
   using enum Partition::Kind;
-  if (partition.kind == kDirichlet || partition.kind == kShards) return true;
+  if (partition.kind != kFiles && partition.kind != kColumn && partition.kind != kIid) return true;
   return by.empty() && (split || partition.kind == kIid);
 }
 

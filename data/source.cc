@@ -140,7 +140,7 @@ absl::StatusOr<Division> Source::Scan(const std::function<absl::Status(const Bat
   return division;
 }
 
-Division Source::DivideAmongClients(const Labels& labels) const {
+absl::StatusOr<Division> Source::DivideAmongClients(const Labels& labels) const {
   const Partition& partition = description_.partition;
   if (partition.kind == Partition::Kind::kIid && !description_.by.empty())
     return DivideByIds(partition, labels.ids, description_.seed);
@@ -162,7 +162,7 @@ absl::StatusOr<Division> Source::Arrange(const Labels& labels) const {
   const bool has_key = !description_.key.empty();
   const bool has_unit = !description_.unit.empty();
   if (has_ids) TRIB_RETURN_IF_ERROR(CheckIds(labels.ids, labels.units));
-  Division division = DivideAmongClients(labels);
+  TRIB_ASSIGN_OR_RETURN(Division division, DivideAmongClients(labels));
   if (has_key) TRIB_RETURN_IF_ERROR(SortByKey(labels.keys, division));
   const bool alike = has_key || !description_.party.empty();
   if (description_.split && has_ids) {

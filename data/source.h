@@ -61,7 +61,7 @@ class Source {
   absl::Status OpenArrays();
   // Moves the arrays that the caller did not ask for out of `batch`.
   void TakeLabels(Batch& batch, Labels& labels) const;
-  Division DivideAmongClients(const Labels& labels) const;
+  absl::StatusOr<Division> DivideAmongClients(const Labels& labels) const;
   absl::StatusOr<Division> Arrange(const Labels& labels) const;
   RowOrigins OriginsOf(std::span<const int64_t> rows, std::span<const int64_t> row_numbers) const;
   absl::Status ReadFileAgain(const File& file, int64_t first, std::span<const int64_t> rows,

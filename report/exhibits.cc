@@ -30,6 +30,28 @@ void ExtractStatistic(Json& value, const std::string& path, Record& record) {
   value = std::move(rest);
 }
 
+// Each metric of a cross evaluation has a row for each client's model, and a column for its rows.
+void ExtractMatrices(Json& value, const std::string& path, const Json& clients, Record& record) {
+  const auto has_all = [&](const Json& list) {
+    return list.is_array() && !list.empty() && list.size() == clients.size();
+  };
+  Json rest = Json::object();
+  for (const auto& [key, matrix] : value.items()) {
+    if (!has_all(matrix) || !std::ranges::all_of(matrix, has_all)) {
+      rest[key] = matrix;
+      continue;
+    }
+    Table table{{"model of"}};
+    for (size_t row = 0; row < clients.size(); ++row) {
+      table.header.push_back("on " + Shown(clients[row]));
+      table.rows.emplace_back().emplace_back(Shown(clients[row]));
+      for (const Json& cell : matrix[row]) table.rows.back().push_back(CellOf(cell));
+    }
+    record.exhibits.push_back({.path = Below(path, key), .table = std::move(table)});
+  }
+  value = std::move(rest);
+}
+
 void ExtractTables(Json& value, const std::string& path, const Json& clients, Record& record) {
   std::map<size_t, std::vector<std::string>> lists;
   for (const auto& [key, part] : value.items()) {
@@ -58,6 +80,7 @@ void ExtractExhibits(Json& value, const std::string& path, const Json& clients, 
   const bool is_tuple = value.is_array() && value.size() <= kMostListed && path.empty();
   if (!value.is_object() && !is_tuple) return;
   if (value.is_object()) ExtractStatistic(value, path, record);
+  if (value.is_object() && path.ends_with("cross")) ExtractMatrices(value, path, clients, record);
   for (const auto& [key, part] : value.items())
     ExtractExhibits(part, Below(path, key), clients, record);
   if (value.is_object()) ExtractTables(value, path, clients, record);

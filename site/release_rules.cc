@@ -8,7 +8,9 @@
 #include "compiler/disclosure/row_flow.h"
 #include "compiler/ir/analysis.h"
 #include "compiler/ir/blocks.h"
+#include "compiler/ir/cells.h"
 #include "compiler/ir/group_totals.h"
+#include "executors/local/stage_rules.h"
 
 namespace tributary {
 namespace {
@@ -56,6 +58,30 @@ std::optional<std::string> FindLeak(const Executable& executable, int dataset, c
 }
 
 }  // namespace
+
+std::optional<std::string> FindResultForEachClient(const Executable& executable) {
+  for (const ir::Entry& entry : executable.program().entries()) {
+    const auto reason = [&entry](const Error& cause) {
+      return absl::StrCat(entry.name(), " gives the server a value for each client\n",
+                          cause.Render());
+    };
+    for (size_t i = 0; i < entry.stages().size(); ++i) {
+      if (!entry.traffic(i).released.empty()) {
+        return reason(
+            Error(SiteRules::kCode, "this stays apart for each client")
+                .At(entry.traffic(i).released.front().location())
+                .Help("aggregate it, as tb.federated_sum and the functions of tb.analytics do"));
+      }
+      for (const auto& [pattern, value] : entry.stages()[i].up_to_merge) {
+        if (ir::CalledIntrinsic(value) != ir::IntrinsicId::kCells) continue;
+        const ir::CellKind& kind = ir::KindOfCells(ir::ArgumentOf(value));
+        if (kind.is_per_client)
+          return reason(Error(SiteRules::kCode, kind.subject).At(value.location()).Help(kind.help));
+      }
+    }
+  }
+  return std::nullopt;
+}
 
 std::optional<std::string> FindUngroupedRelease(const Executable& executable, int dataset,
                                                 int64_t min_group) {

@@ -7,9 +7,12 @@
 
 #include "executors/executable.h"
 
-// The rules of a policy that allow a dataset only one way out of a client. Each gives the reason
-// why the program breaks it, if it does. `dataset` is an index in executable.datasets().
+// The rules of a policy that close ways out of a client. Each gives the reason why the program
+// breaks it, if it does. `dataset` is an index in executable.datasets().
 namespace tributary {
+
+// No entry point may return a value for each client, or collect one.
+std::optional<std::string> FindResultForEachClient(const Executable& executable);
 
 // The dataset may leave only as group totals with a min_count of at least `min_group`, and nothing
 // else of it may reach the client's state.

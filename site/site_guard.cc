@@ -122,18 +122,9 @@ absl::Status SiteGuard::CheckProgram(const JobSetup& setup) {
                                            " would release more than trib explain shows"));
   }
   for (const int index : setup.datasets) TRIB_RETURN_IF_ERROR(CheckDataset(index));
-  for (const ir::Entry& entry : executable_->program().entries()) {
-    if (rules->per_client_results || entry.stages().empty() ||
-        entry.traffic(entry.stages().size() - 1).released.empty()) {
-      continue;
-    }
-    const ir::Expr& value = entry.traffic(entry.stages().size() - 1).released.front();
-    const Error cause =
-        Error(SiteRules::kCode, "this stays apart for each client")
-            .At(value.location())
-            .Help("aggregate it, as tb.federated_sum and the functions of tb.analytics do");
-    return Refuse("per_client_results",
-                  absl::StrCat(entry.name(), " returns a value for each client\n", cause.Render()));
+  if (!rules->per_client_results) {
+    if (const auto reason = FindResultForEachClient(*executable_))
+      return Refuse("per_client_results", *reason);
   }
   return CheckRowLevel();
 }

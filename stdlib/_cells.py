@@ -71,6 +71,13 @@ def row_level(x, kind):
     return own(x, kind, lambda _: 0)
 
 
+def collect(x):
+    """tb.federated_collect, which a site takes for a result for each client."""
+    assert tb.ops.is_placed(x), "federated_collect takes a value at the clients"
+    declared = own(tb.federated_zip(x), "collected", lambda _: 0)
+    return tb.ops.gather(declared, tb.federated_value(True, tb.CLIENTS))
+
+
 def row_of_each(is_wanted):
     """Returns the row of each element that is wanted, in the order of tb.flatten."""
     if is_wanted.ndim < 2:

@@ -82,6 +82,56 @@ def matches(path, pattern):
     return rest.endswith(last)
 
 
+def matches_any(path, patterns):
+    return any(matches(path, pattern) for pattern in patterns)
+
+
+def pick(fields, *names):
+    return {name: fields[name] for name in names if name in fields}
+
+
+def unzip(placed):
+    """Turns a placed dict into a dict of placed values."""
+    return {name: placed[name] for name in tb.ops.placeholder(placed)}
+
+
+def ravel(tree):
+    """Returns the arrays as one vector, in the order of tb.tree_leaves, and the inverse of that."""
+    arrays = []
+
+    def number(x):
+        arrays.append(tb.asarray(x))
+        return len(arrays) - 1
+
+    numbers = tb.tree_map(number, tree)
+    order = tb.tree_leaves(numbers)
+    starts, size = {}, 0
+    for i in order:
+        starts[i] = size
+        size += arrays[i].size
+
+    def unravel(vector):
+        assert vector.ndim == 1, "a tree is made from a vector"
+        assert len(vector) == size, (
+            f"the tree has {size} elements, but the vector has {len(vector)}"
+        )
+
+        def part(i):
+            like = arrays[i]
+            values = tb.ops.narrow(vector, starts[i], like.size, 0, 1)
+            return tb.astype(tb.reshape(values, like.shape), like.dtype)
+
+        return tb.tree_map(part, numbers)
+
+    return tb.concat([tb.flatten(arrays[i]) for i in order]) if order else tb.zeros(0), unravel
+
+
+def stack(trees):
+    """Stacks the corresponding arrays of a list of containers, which may have grown at run time."""
+    like = tb.ops.placeholder(lambda: trees[0])
+    return refill(like, {k: tb.stack([flatten(tree)[k] for tree in trees]) for k in flatten(like)})
+
+
 def one_or_many(names):
     return [names] if isinstance(names, str) else list(names)
 

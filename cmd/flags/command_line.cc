@@ -123,8 +123,9 @@ void AddDataFlags(CLI::App& app, std::vector<std::string>& data, std::string& pa
       ->allow_extra_args(false)
       ->take_all();
   app.add_option("--partition", partition,
-                 "How NAME=PATH is divided: files, column:NAME, iid:N, dirichlet:N:ALPHA:FIELD or "
-                 "shards:N:PER_CLIENT:FIELD")
+                 "How NAME=PATH is divided: files, column:NAME, iid:N, quantity:N:ALPHA, "
+                 "dirichlet:N:ALPHA:FIELD, capped_dirichlet:N:ALPHA:FIELD, "
+                 "labels:N:PER_CLIENT:FIELD or shards:N:PER_CLIENT:FIELD")
       ->type_name("P");
 }
 

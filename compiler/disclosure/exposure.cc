@@ -44,7 +44,7 @@ auto Facts(const Exposure& x) {
   return std::tuple(x.datasets, x.columns, x.filters, x.keys, x.bins, x.is_extreme, x.cover,
                     x.row_axes, x.pick, x.is_count, x.is_computed, x.has_computed_keys,
                     x.has_values, x.marks_pick, x.is_singled_out, x.is_carried, x.holds_total,
-                    x.is_added, x.is_sampled);
+                    x.is_added, x.is_sampled, x.is_sized_by_pick);
 }
 
 // Adds what `from` is computed from, but not where its rows are.
@@ -67,6 +67,7 @@ void AddSources(Exposure& to, const Exposure& from) {
   to.holds_total |= from.holds_total;
   to.is_added |= from.is_added;
   to.is_sampled |= from.is_sampled;
+  to.is_sized_by_pick |= from.is_sized_by_pick;
 }
 
 // Applies the row rule of an op to one call of it.
@@ -122,6 +123,7 @@ class CallExposure {
     const bool is_indexed = call_.op->primitive->indices_read != nullptr;
     const size_t sources = is_indexed || traits_.rows == RowRule::kCheck ? 1 : arrays_;
     for (size_t i = 0; i < sources; ++i) AddSources(result_, Operand(i));
+    if (!is_indexed && result_.columns.empty()) AddPickedSizes();
     if (IsElementwise(call_)) return Elementwise();
     switch (traits_.rows) {
       case RowRule::kReshape:
@@ -157,7 +159,16 @@ class CallExposure {
     }
   }
 
+  void AddPickedSizes() {
+    for (const Exposure& size : operands_.subspan(arrays_)) {
+      if (size.pick != Pick::kByPosition || size.columns.empty()) continue;
+      AddSources(result_, size);
+      result_.is_sized_by_pick = true;
+    }
+  }
+
   void Dim() {
+    if (Operand(0).is_sized_by_pick && !IsAlongRows()) AddSources(result_, Operand(0));
     if (!IsAlongRows()) return;
     result_.cover = Operand(0).cover;
     result_.filters = Operand(0).filters;
@@ -312,6 +323,11 @@ class CallExposure {
       result_.bins.Add(Operand(1).columns);
     }
     Sum(Operand(0).row_axes | Spliced(written, Axis(), rank, 1, moves_rows && !adds ? 1 : 0));
+    // A loop that fills one row after another makes an array with a row axis.
+    if (!adds && IsAlongRows() && Operand(0).is_carried && Operand(1).is_carried &&
+        result_.pick == Pick::kByPosition) {
+      result_.pick = Pick::kNone;
+    }
     if (adds && Operand(0).is_carried && !Operand(1).columns.empty()) Accumulate();
   }
 

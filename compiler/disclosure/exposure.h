@@ -69,6 +69,8 @@ struct Exposure {
   bool marks_pick = false;
   // Such a mask has been applied to it, so its sum over the rows is still one row's value.
   bool is_singled_out = false;
+  // Its size is a value of one row, as that of tb.arange(x[0]) is.
+  bool is_sized_by_pick = false;
   // It is computed from the state of a loop that is still running.
   bool is_carried = false;
   // In an aggregation: it is computed from the accumulator, and a client's value was added to that.

@@ -138,9 +138,15 @@ Exposures LocalExposure::Intrinsic(const Expr& call) {
   switch (*CalledIntrinsic(call)) {
     case IntrinsicId::kPush: {
       Exposures list = Of(Select(argument, 0));
-      JoinEach(list[0].elements, Of(Select(argument, 1)));
+      const Exposures element = Of(Select(argument, 1));
+      // A list that a loop fills from one row after another is as long as the rows are many.
+      list[0].is_count |= open_loops_ > 0 && JoinAll(element).pick == Pick::kByPosition;
+      JoinEach(list[0].elements, element);
       return list;
     }
+    case IntrinsicId::kLength:
+      return {
+          {.datasets = OfFreeVariables(argument).datasets, .is_count = Of(argument)[0].is_count}};
     case IntrinsicId::kPop: {
       const Exposure list = Of(Select(argument, 0))[0];
       Exposures results = Of(Select(argument, 1));

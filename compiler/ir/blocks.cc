@@ -187,6 +187,11 @@ Expr MakeData(Data::Source source, const Location& at) {
   return Make(Data{source}, Type::Tensor(spec), at);
 }
 
+Error ClientIndexAtServer() {
+  return Error("placement", "tb.client_index() has no value at the server")
+      .Help("call it in a function that tb.federated_map runs at the clients");
+}
+
 Expr MakeParameter(std::string name, DType dtype, const Location& at) {
   return Make(Data{Data::Source::kParameter, std::move(name)},
               Type::Tensor({.dtype = dtype, .weak = true}), at);

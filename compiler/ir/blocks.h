@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "compiler/ir/expr.h"
 
 // These functions make the IR's nodes, which are called building blocks. Each one infers the type
@@ -27,6 +28,8 @@ Expr MakeBlock(std::vector<Binding> bindings, Expr result, const Location& at = 
 Expr MakeLiteral(Tensor value, const Location& at = {});
 Expr MakeEmptyList(Type type, const Location& at = {});
 Expr MakeData(Data::Source source, const Location& at = {});
+// The error for code that reads Data::Source::kClient where there is no client.
+Error ClientIndexAtServer();
 Expr MakeParameter(std::string name, DType dtype, const Location& at = {});
 Expr MakeAsset(std::shared_ptr<Asset> asset, const Location& at = {});
 Expr MakeIntrinsic(IntrinsicId id, const Type& parameter, const Location& at = {});

@@ -59,6 +59,8 @@ constexpr auto kKinds = std::to_array<CellKind>({
      "give boosted_trees secure_bound=, and a min_count of at least that many rows"},
     {"weights", "the rows that have nearly all of the weight", "cap the largest weights"},
     {"cuts", "an edge of the trees' bins", "give boosted_trees public edges=", true},
+    {"collected", "this collects a value from each client",
+     "aggregate it, as tb.federated_sum and the aggregators of tb.learning do", false, true},
 });
 
 const Tensor& LiteralPart(const Expr& argument, int index) {

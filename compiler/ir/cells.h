@@ -28,6 +28,8 @@ struct CellKind {
   std::string_view help;
   // What would leave is the value of single rows, whatever the counts.
   bool is_row_level = false;
+  // What would leave is a result for each client.
+  bool is_per_client = false;
 };
 
 // These functions take the argument of a call, and throw unless its last two parts are literals.

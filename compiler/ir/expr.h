@@ -111,6 +111,7 @@ struct Data {
     kParameter,  // The run-time parameter `name`.
     kFractionBits,
     kAsset,
+    kClient,  // The place in the roster of the client that evaluates it.
   };
   Source source;
   std::string name;

@@ -41,6 +41,10 @@ bool IsExecutable(const Binding& binding) {
          (IsJoint(id) || !value.node().touches_secret);
 }
 
+bool IsClientIndex(const Expr& node) {
+  return node.As<Data>() && node.As<Data>()->source == Data::Source::kClient;
+}
+
 void CheckBindings(const std::vector<Binding>& bindings, bool at_server) {
   for (const Binding& binding : bindings) {
     if (!IsExecutable(binding)) {
@@ -49,6 +53,8 @@ void CheckBindings(const std::vector<Binding>& bindings, bool at_server) {
     }
     const std::optional<IntrinsicId> id = CalledIntrinsic(binding.value);
     if (id && Info(*id).literal != nullptr) Info(*id).literal(ArgumentOf(binding.value));
+    if (at_server && Contains(binding.value, IsClientIndex))
+      throw ClientIndexAtServer().At(binding.value.location());
     if (at_server && RoleOf(binding) != Role::kServer) {
       throw Error("after-merge-structure", "only up_to_merge may use the clients' own values")
           .At(binding.value.location());

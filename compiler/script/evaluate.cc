@@ -32,7 +32,7 @@ std::string Declaration(const Object& value) {
 // Turns the interpreter's values into outcomes.
 class Reader {
  public:
-  explicit Reader(const Replay& replay) {
+  explicit Reader(const Replay& replay) : scopes_(replay.scopes) {
     for (ValueId id = 0; id < std::ssize(replay.values); ++id)
       own_.try_emplace(replay.values[id].identity(), id);
   }
@@ -52,7 +52,7 @@ class Reader {
     if (const auto* tuple = value.As<frontend::Tuple>()) {
       const std::optional<ValueId> type = Find(tuple->record_class);
       // A NamedTuple of the library has methods, so it stays in the compiler.
-      if (type || !tuple->record_class.defined())
+      if (!tuple->record_class.defined() || (type && IsOfScript(tuple->record_class)))
         return {.kind = Kind::kTuple, .items = ReadAll(tuple->items), .own = type};
     }
     Outcome outcome = ReadOpaque(value);
@@ -110,6 +110,11 @@ class Reader {
     return found == own_.end() ? std::nullopt : std::optional(found->second);
   }
 
+  bool IsOfScript(const Object& record_class) const {
+    return std::ranges::count(scopes_, record_class.As<frontend::RecordClass>()->members) > 0;
+  }
+
+  const std::vector<std::shared_ptr<frontend::Frame>>& scopes_;
   absl::flat_hash_map<const void*, ValueId> own_;
 };
 

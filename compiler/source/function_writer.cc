@@ -150,6 +150,7 @@ Code FunctionWriter::Leaf(const ir::Expr& leaf) {
     if (data->source == kAsset)
       return {absl::StrCat("tb.ops.asset('", data->asset->sha256(), "', ",
                            AnnotationOf(leaf.type()), ")")};
+    if (data->source == kClient) return {"tb.client_index()"};
     if (data->source == kFractionBits) return {"tb.secret.fraction_bits()"};
     return {data->source == kKey     ? "tb.ops.key()"
             : data->source == kRound ? "tb.round_number()"

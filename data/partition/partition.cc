@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -15,6 +16,7 @@
 #include "base/spelling.h"
 #include "base/status_macros.h"
 #include "data/partition/ids.h"
+#include "data/partition/owners.h"
 
 namespace tributary {
 namespace {
@@ -23,19 +25,22 @@ constexpr int64_t kMaxClients = 10'000'000;
 constexpr int64_t kMaxShards = 100'000'000;
 
 using Kind = Partition::Kind;
-using Indices = std::vector<int64_t>;
 
 struct Form {
   Kind kind;
   std::string_view text;
 
   std::string_view name() const { return text.substr(0, text.find(':')); }
+  bool Has(std::string_view part) const { return absl::StrContains(text, part); }
 };
 
 constexpr Form kForms[] = {{Kind::kFiles, "files"},
                            {Kind::kColumn, "column:NAME"},
                            {Kind::kIid, "iid:N"},
+                           {Kind::kQuantity, "quantity:N:ALPHA"},
                            {Kind::kDirichlet, "dirichlet:N:ALPHA:FIELD"},
+                           {Kind::kCapped, "capped_dirichlet:N:ALPHA:FIELD"},
+                           {Kind::kLabels, "labels:N:PER_CLIENT:FIELD"},
                            {Kind::kShards, "shards:N:PER_CLIENT:FIELD"}};
 
 absl::StatusOr<int64_t> ParseCount(std::string_view text, std::string_view what, int64_t most) {
@@ -54,15 +59,15 @@ absl::StatusOr<Partition> ParseAs(const Form& form, std::string_view text) {
   }
   Partition partition{.kind = form.kind};
   if (form.kind == Kind::kFiles) return partition;
-  if (form.kind != Kind::kIid) partition.by = parts.back();
+  if (form.Has("NAME") || form.Has("FIELD")) partition.by = parts.back();
   if (form.kind == Kind::kColumn) return partition;
   TRIB_ASSIGN_OR_RETURN(partition.clients, ParseCount(parts[1], "N", kMaxClients));
-  if (form.kind == Kind::kShards) {
-    TRIB_ASSIGN_OR_RETURN(partition.shards_per_client,
+  if (form.Has("PER_CLIENT")) {
+    TRIB_ASSIGN_OR_RETURN(partition.per_client,
                           ParseCount(parts[2], "PER_CLIENT", kMaxShards / partition.clients));
   }
-  if (form.kind == Kind::kDirichlet && !(absl::SimpleAtod(parts[2], &partition.alpha) &&
-                                         std::isfinite(partition.alpha) && partition.alpha > 0)) {
+  if (form.Has("ALPHA") && !(absl::SimpleAtod(parts[2], &partition.alpha) &&
+                             std::isfinite(partition.alpha) && partition.alpha > 0)) {
     return Refused("ALPHA must be a number above 0, not '", parts[2], "'");
   }
   return partition;
@@ -123,40 +128,21 @@ Division GroupByLabel(const Indices& order, const Keys& labels) {
   });
 }
 
-Indices IidOwners(const Indices& shuffled, int64_t clients) {
-  Indices owners(shuffled.size());
-  for (size_t i = 0; i < shuffled.size(); ++i) owners[shuffled[i]] = i % clients;
-  return owners;
-}
-
-// Each class draws its shares of the clients from Dirichlet(alpha), and its rows from those shares.
-// Polya's urn has the same distribution without drawing the shares, which would take time for every
-// pair of class and client, and would all underflow at a small alpha.
-Indices DirichletOwners(const Division& classes, const Partition& partition, RandomStream& random) {
-  Indices owners(classes.rows.size());
-  const double prior = partition.alpha * static_cast<double>(partition.clients);
-  for (size_t label = 0; label < classes.clients.size(); ++label) {
-    const int64_t begin = classes.offsets[label];
-    for (int64_t i = begin; i < classes.offsets[label + 1]; ++i) {
-      const auto earlier = static_cast<double>(i - begin);
-      const bool follows = random.Uniform() < earlier / (earlier + prior);
-      owners[classes.rows[i]] = follows ? owners[classes.rows[begin + random.Below(i - begin)]]
-                                        : static_cast<int64_t>(random.Below(partition.clients));
-    }
+absl::StatusOr<Indices> OwnersOf(const Partition& partition, const Indices& order, const Keys& keys,
+                                 RandomStream& random) {
+  if (partition.kind == Kind::kIid) return IidOwners(order, partition.clients);
+  const Division classes = partition.by.empty() ? Division{{""}, {0, std::ssize(order)}, order}
+                                                : GroupByLabel(order, keys);
+  switch (partition.kind) {
+    case Kind::kDirichlet:
+      return DirichletOwners(classes, partition, random);
+    case Kind::kShards:
+      return ShardOwners(classes.rows, partition, random);
+    case Kind::kLabels:
+      return LabelOwners(classes, partition, random);
+    default:
+      return CappedOwners(classes, partition, random);
   }
-  return owners;
-}
-
-// Rows sorted by label are cut into equal shards, which are dealt at random.
-Indices ShardOwners(const Indices& sorted, const Partition& partition, RandomStream& random) {
-  std::vector<int32_t> holders(partition.clients * partition.shards_per_client);
-  for (size_t i = 0; i < holders.size(); ++i) holders[i] = i % partition.clients;
-  random.Shuffle(std::span(holders));
-  Indices owners(sorted.size());
-  for (size_t i = 0; i < sorted.size(); ++i) {
-    owners[sorted[i]] = holders[i * holders.size() / sorted.size()];
-  }
-  return owners;
 }
 
 }  // namespace
@@ -185,21 +171,15 @@ Division DivideInOrder(std::vector<std::string> clients, std::span<const int64_t
   return {std::move(clients), std::move(offsets), std::move(rows)};
 }
 
-Division Divide(const Partition& partition, int64_t rows, const Keys& keys, uint64_t seed) {
+absl::StatusOr<Division> Divide(const Partition& partition, int64_t rows, const Keys& keys,
+                                uint64_t seed) {
   Indices order = Iota(rows);
   if (partition.kind == Kind::kColumn) {
     return GroupByKey(order, keys, [](std::string_view) { return 0; });
   }
   RandomStream random(FoldKey(seed, "partition"));
   random.Shuffle(std::span(order));
-  Indices owners;
-  if (partition.kind == Kind::kIid) {
-    owners = IidOwners(order, partition.clients);
-  } else if (partition.kind == Kind::kDirichlet) {
-    owners = DirichletOwners(GroupByLabel(order, keys), partition, random);
-  } else {
-    owners = ShardOwners(GroupByLabel(order, keys).rows, partition, random);
-  }
+  TRIB_ASSIGN_OR_RETURN(const Indices owners, OwnersOf(partition, order, keys, random));
   return GroupIntoNumberedClients(order, owners, partition.clients);
 }
 

@@ -16,12 +16,12 @@ namespace tributary {
 
 // A rule that gives every row to one client.
 struct Partition {
-  enum class Kind { kFiles, kColumn, kIid, kDirichlet, kShards };
+  enum class Kind { kFiles, kColumn, kIid, kQuantity, kDirichlet, kCapped, kLabels, kShards };
 
   Kind kind = Kind::kFiles;
   int64_t clients = 0;
   double alpha = 0;
-  int64_t shards_per_client = 0;
+  int64_t per_client = 0;  // Shards, or classes.
   // The column or field that the rule looks at. Empty if there is none.
   std::string by;
 
@@ -57,7 +57,9 @@ struct Keys {
 };
 
 // Applies any partition but kFiles. `keys` has each row's value of `partition.by`, if that is set.
-Division Divide(const Partition& partition, int64_t rows, const Keys& keys, uint64_t seed);
+// Refuses rows that the rule cannot divide.
+absl::StatusOr<Division> Divide(const Partition& partition, int64_t rows, const Keys& keys,
+                                uint64_t seed);
 // Applies a partition of kind kIid by each row's id. The hash of an id decides its client, and the
 // place of its rows there.
 Division DivideByIds(const Partition& partition, const Keys& ids, uint64_t seed);

@@ -15,6 +15,7 @@ ALGORITHMS = {
     "fedavg": tb.learning.fedavg,
     "fedprox": tb.learning.fedprox,
     "scaffold": tb.learning.scaffold,
+    "fednova": tb.learning.fednova,
 }
 
 model = tb.load_onnx("lenet.onnx")

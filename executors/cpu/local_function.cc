@@ -11,6 +11,7 @@
 #include "absl/synchronization/mutex.h"
 #include "base/error.h"
 #include "compiler/ir/asset.h"
+#include "compiler/ir/blocks.h"
 #include "executors/cpu/routine.h"
 #include "executors/cuda/engine.h"
 #include "executors/local/private_sums.h"
@@ -81,6 +82,9 @@ class Machine {
         return context_->job.fraction_bits;
       case ir::Data::Source::kAsset:
         return data.asset->elements();
+      case ir::Data::Source::kClient:
+        if (context_->client == nullptr) throw ir::ClientIndexAtServer();
+        return context_->client->place;
       case ir::Data::Source::kParameter:
         break;
     }

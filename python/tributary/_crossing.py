@@ -333,7 +333,8 @@ class Crossing:
             fields.append((name, text, None if default is UNKNOWN else self.value(default, False)))
         for name in dir(record):
             member = inspect.getattr_static(record, name)
-            is_own = member is not vars(tuple).get(name) and not name.startswith("__")
+            is_plain = name == "__call__" or not name.startswith("__")
+            is_own = is_plain and member is not vars(tuple).get(name)
             if is_own and name not in (*_RECORD_INTERNALS, *record._fields):
                 self._constant(members, name, member)
         return self.script.record_class(record.__name__, fields, members)

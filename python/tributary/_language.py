@@ -13,6 +13,7 @@ from ._recipes import Proxy, Recipe
 
 _MODULES = (
     "analytics",
+    "image",
     "learning",
     "linalg",
     "nn",

@@ -2,7 +2,11 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 _Schedule: TypeAlias = Callable[[int], float]
-_Rate: TypeAlias = float | _Schedule
+
+class _ByStep(NamedTuple):
+    schedule: _Schedule
+
+_Rate: TypeAlias = float | _Schedule | _ByStep
 
 class Optimizer(NamedTuple):
     init: Callable[[Any], Any]
@@ -46,4 +50,5 @@ def clipped(
 def exponential_decay(rate: float, factor: float, every: int = 1) -> _Schedule: ...
 def linear_decay(rate: float, rounds: int, final: float = 0.0) -> _Schedule: ...
 def cosine_decay(rate: float, rounds: int, final: float = 0.0) -> _Schedule: ...
-def warmup(rate: _Rate, rounds: int) -> _Schedule: ...
+def warmup(rate: float | _Schedule, rounds: int) -> _Schedule: ...
+def by_step(schedule: _Schedule) -> _ByStep: ...

@@ -1,5 +1,6 @@
 """What one client does with its rows. Weights are flat dicts here, as _trees.flatten gives."""
 
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import tributary as tb
@@ -8,12 +9,24 @@ from tributary import _metrics, _trees
 EVALUATION_BATCH = 256
 
 
+def unchanged(batch):
+    return batch
+
+
+def uncorrected(gradient, w):
+    return gradient
+
+
 class Objective(NamedTuple):
     like: Any  # Weights in the containers that the user's functions expect.
-    loss: Any
-    metrics: Any
+    loss: Callable
+    metrics: Callable | None
     # The most rows that the loss sees at once, or None for a whole batch.
-    micro_batch_size: Any
+    micro_batch_size: int | None
+    # Changes each batch before anything else sees it.
+    augment: Callable = unchanged
+    # `penalty(w, batch)` is minimised together with the loss, but is not reported.
+    penalty: Callable | None = None
 
     def call(self, w, batch):
         result = self.loss(_trees.refill(self.like, w), batch)
@@ -25,12 +38,21 @@ class Objective(NamedTuple):
             return result[0], returned
         return result, w
 
-    def measure(self, w, batch):
-        """Returns the loss, the counts of the metrics, and the weights that the loss returned."""
+    def penalized(self, value, w, batch):
+        if self.penalty is None:
+            return value
+        penalty = self.penalty(_trees.refill(self.like, w), batch)
+        assert tb.asarray(penalty).ndim == 0, "the regularizer must give one number"
+        return value + penalty
+
+    def measure(self, w, rows):
+        """Returns what to minimise, the metrics' counts, and the weights that the loss returned."""
+        batch = self.augment(rows)
         value, returned = self.call(w, batch)
         more = {} if self.metrics is None else self.metrics(_trees.refill(self.like, w), batch)
         assert isinstance(more, dict), "metrics(weights, batch) must give a dict"
-        return value, (_metrics.tally({"loss": value, **more}, _trees.count_rows(batch)), returned)
+        counts = _metrics.tally({"loss": value, **more}, _trees.count_rows(rows))
+        return self.penalized(value, w, batch), (counts, returned)
 
     def no_counts(self, w, rows):
         return tb.ops.placeholder(lambda: self.measure(w, _any_batch(rows))[1][0])
@@ -39,7 +61,7 @@ class Objective(NamedTuple):
         """Returns the names of the weights that the loss returns with new values."""
 
         def returned(w):
-            return self.call(w, _any_batch(rows))[1]
+            return self.call(w, self.augment(_any_batch(rows)))[1]
 
         changed = tb.ops.changed(returned, w)
         assert len(changed) > 0 or not tb.ops.moves_statistics(lambda: returned(w)), (
@@ -88,9 +110,9 @@ def _any_batch(rows):
 
 
 class Schedule(NamedTuple):
-    batch_size: Any
-    epochs: Any
-    steps: Any
+    batch_size: int | None
+    epochs: int | None
+    steps: int | None
 
     def size(self, rows):
         return max(_trees.count_rows(rows), 1) if self.batch_size is None else self.batch_size
@@ -101,11 +123,13 @@ class Schedule(NamedTuple):
 
 
 class Trained(NamedTuple):
-    weights: Any
-    statistics: Any
-    counts: Any
-    mean_gradient: Any
-    rows: Any
+    weights: Mapping[str, Any]
+    statistics: Mapping[str, Any]
+    counts: Mapping[str, Any]
+    mean_gradient: Mapping[str, Any]
+    rows: int | float  # Under DP-SGD this is an estimate.
+    steps: int = 0
+    optimizer_state: Any = None
 
 
 def split(objective, w, rows):
@@ -113,29 +137,40 @@ def split(objective, w, rows):
     return {k: w[k] for k in w if k not in kept}, kept
 
 
-def descend(objective, start, rows, schedule, optimizer, correct):
-    """Takes the steps of `schedule`, each along `correct(gradient, weights)`."""
-    w, kept = split(objective, start, rows)
-    state = optimizer.init(w)
-    counts = objective.no_counts(start, rows)
-    total = tb.tree_map(tb.zeros_like, w)
-    steps = schedule.count_steps(rows)
-    done = 0
-    while done < steps:
-        for batch in tb.batches(rows, schedule.size(rows), shuffle=True):
-            gradient, more, kept = objective.gradient(w, kept, batch)
-            w, state = optimizer.update(w, correct(gradient, w), state)
-            counts = _metrics.add(counts, more)
-            total = _metrics.add(total, gradient)
-            done += 1
-            if done >= steps:
-                break
-    mean_gradient = tb.tree_map(lambda g: g / max(steps, 1), total)
-    return Trained(w, kept, counts, mean_gradient, _trees.count_rows(rows))
+def first_state(task, optimizer, w):
+    return optimizer.init(w) if task.optimizer_state is None else task.optimizer_state
 
 
-def differentiate(objective, start, rows, schedule):
-    """Computes the gradient of the mean loss of all the rows, and leaves the weights alone."""
-    w, kept = split(objective, start, rows)
-    total, counts, kept = objective.accumulate(w, kept, rows, schedule.size(rows))
-    return Trained(w, kept, counts, total, _trees.count_rows(rows))
+class Plain(NamedTuple):
+    """Trains on exact gradients. _private_learning.DpSgd has the same methods."""
+
+    def descend(self, task, schedule, optimizer):
+        objective, rows = task.objective, task.rows
+        w, kept = split(objective, task.start, rows)
+        state = first_state(task, optimizer, w)
+        counts = objective.no_counts(task.start, rows)
+        total = tb.tree_map(tb.zeros_like, w)
+        steps = schedule.count_steps(rows)
+        done = 0
+        while done < steps:
+            for batch in tb.batches(rows, schedule.size(rows), shuffle=True):
+                gradient, more, kept = objective.gradient(w, kept, batch)
+                w, state = optimizer.update(w, task.correct(gradient, w), state)
+                counts = _metrics.add(counts, more)
+                total = _metrics.add(total, gradient)
+                done += 1
+                if done >= steps:
+                    break
+        mean_gradient = tb.tree_map(lambda g: g / max(steps, 1), total)
+        return Trained(w, kept, counts, mean_gradient, _trees.count_rows(rows), steps, state)
+
+    def differentiate(self, task, schedule):
+        """Computes the gradient of the mean loss of all the rows, and leaves the weights alone."""
+        w, kept = split(task.objective, task.start, task.rows)
+        total, counts, kept = task.objective.accumulate(
+            w, kept, task.rows, schedule.size(task.rows)
+        )
+        return Trained(w, kept, counts, total, _trees.count_rows(task.rows))
+
+
+PLAIN = Plain()

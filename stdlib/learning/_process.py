@@ -1,76 +1,66 @@
-"""The round that all the learning algorithms share.
+"""Runs a round from its four parts.
 
-The state has "weights" and "optimizer", and where they are needed "preprocess", SCAFFOLD's
-"control" and "rows", DP-FedAvg's "clip", and "own", which each client keeps.
-A personal weight is None at the server.
+The state has "weights", the fields of the server's three parts, "preprocess" if that is fitted, and
+"own", which has the fields that each client keeps. A personal weight is None at the server.
 """
 
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import tributary as tb
-from tributary import (
-    _aggregators,
-    _cells,
-    _local,
-    _metrics,
-    _preprocessing,
-    _private_learning,
-    _secure,
-    _trees,
-)
-
-# The bound of a metric's mean, or of a running statistic, in a secure sum.
-_LARGE = 2.0**16
-_UNCHANGED = _preprocessing.as_preprocess(None)
+from tributary import _aggregators, _cells, _local, _parts, _preprocessing, _reports, _terms, _trees
 
 
-class Algorithm(NamedTuple):
-    """`train(objective, start, rows, drift, private)` gives a _local.Trained.
+class Model(NamedTuple):
+    """What the user gives, for training or for evaluation."""
 
-    `drift` is the server's control variate less the client's, or empty without `has_control`.
-    `private` is a DpSgd, or None.
-    """
+    loss: Callable
+    metrics: Callable | None
+    preprocess: _preprocessing.Preprocess
+    micro_batch_size: int | None
+    # Changes each batch, as _local.Objective does.
+    augment: Callable = _local.unchanged
 
-    train: Any
-    server_optimizer: Any
-    has_control: bool = False
-    sends_gradient: bool = False
-    pools_rows: bool = False
+    def task(self, sent, own, rows, personal):
+        start = {**_trees.flatten(sent["weights"]), **personal}
+        objective = _local.Objective(
+            sent["weights"], self.loss, self.metrics, self.micro_batch_size, self.augment
+        )
+        rows = self.preprocess.apply(sent.get("preprocess"), rows)
+        return _parts.Task(start, sent, own, rows, objective, list(personal))
+
+
+class Outcome(NamedTuple):
+    """What the cohort's work gives. All but `own` are at the server."""
+
+    update: Any
+    statistics: Any
+    totals: Mapping[str, Any]  # It always has "rows".
+    fields: Mapping[str, Any]
+    metrics: Mapping[str, Any]
+    own: Any = None
 
 
 class Process(NamedTuple):
-    algorithm: Any
     weights: Any
-    loss: Any
-    metrics: Any
-    train_metrics: Any
-    preprocess: Any
-    aggregator: Any  # None stands for the mean by rows.
-    personal: Any
-    by_client: Any
-    secure_bound: Any
-    privacy: Any
-    micro_batch_size: Any
+    training: Model
+    testing: Model
+    send: _parts.Send
+    client: _parts.Client
+    aggregator: _aggregators.Aggregator
+    server: _parts.Server
+    reporter: _reports.Reporter
+    # The terms of the options that are none of the parts.
+    terms: tuple[_terms.Terms, ...] = ()
+    # Whether training may release exact counts, as its metrics and the check of its rows do.
+    counts_rows: bool = True
 
-    def total(self, x, bound):
-        """Sums `x` over the clients. Each of a client's rows adds at most `bound` to its `x`."""
-        return _secure.sum_if(x, None if self.secure_bound is None else _secure.over_rows(bound))
-
-    def mean(self, bound):
-        """The aggregator that weighs by rows, for values within `bound`."""
-        return _aggregators.mean() if self.secure_bound is None else _secure_mean(bound)
-
-    def is_private(self, kind):
-        return isinstance(self.privacy, kind)
-
-    def is_personal(self, name):
-        return any(_trees.matches(name, pattern) for pattern in self.personal)
+    def check(self, more=()):
+        parts = self.send, self.client, self.aggregator, self.server
+        _terms.check([*self.terms, *[each for part in parts for each in part.terms], *more])
 
     def shared(self, flat):
-        return {name: x for name, x in flat.items() if not self.is_personal(name)}
-
-    def has_own(self):
-        return len(self.personal) > 0 or self.algorithm.has_control
+        return {k: x for k, x in flat.items() if not _trees.matches_any(k, self.client.personal)}
 
     def first_weights(self):
         weights = self.weights() if callable(self.weights) else self.weights
@@ -79,216 +69,106 @@ class Process(NamedTuple):
 
     def first_state(self, weights):
         flat = _trees.flatten(weights)
-        for pattern in self.personal:
-            assert any(_trees.matches(name, pattern) for name in flat), (
-                f"personal has '{pattern}', but the weights are {', '.join(flat)}"
-            )
-        assert self.aggregator is None or len(self.shared(flat)) > 0, (
-            "aggregator has no effect, since every weight is personal"
+        shared = self.shared(flat)
+        if len(shared) == 0:
+            reason = "it has no effect, since every weight is personal"
+            facts = _terms.AGGREGATES, _terms.CHANGES_UPDATES
+            self.check(_terms.declare("personal", refuses={fact: reason for fact in facts}))
+        return _parts.merged(
+            {"weights": _trees.refill(weights, {k: None for k in flat if k not in shared})},
+            *[part.init(shared) for part in (self.server, self.send, self.aggregator)],
         )
-        state = {
-            "weights": _trees.refill(weights, {k: None for k in flat if self.is_personal(k)}),
-            "optimizer": self.algorithm.server_optimizer.init(self.shared(flat)),
-        }
-        if self.algorithm.has_control:
-            state["control"] = tb.tree_map(tb.zeros_like, self.shared(flat))
-        if self.is_private(_private_learning.DpFedavg):
-            state["clip"] = tb.float64(self.privacy.clip)
-        return state
 
     def first_own(self, weights):
-        flat = _trees.flatten(weights)
-        own = {"weights": {name: x for name, x in flat.items() if self.is_personal(name)}}
-        if self.algorithm.has_control:
-            own["control"] = tb.tree_map(tb.zeros_like, self.shared(flat))
-        return own
+        shared = self.shared(_trees.flatten(weights))
+        own = _parts.merged(self.client.init_whole(weights), self.client.init(shared))
+        return {"weights": {}, **own} if own else {}
 
     def initialize(self, train):
         weights = tb.federated_eval(self.first_weights, tb.SERVER)
-        first = tb.federated_map(self.first_state, weights)
-        state = {name: first[name] for name in tb.ops.placeholder(first)}
-        if self.preprocess.fit is not None:
-            state["preprocess"] = tb.federated_zip(self.preprocess.fit(train))
-        if self.algorithm.has_control:
-            state["rows"] = self.total(tb.federated_map(_trees.count_rows, train), 1)
-        if self.has_own():
-            state["own"] = tb.federated_map(self.first_own, tb.federated_broadcast(weights))
+        state = _trees.unzip(tb.federated_map(self.first_state, weights))
+        if self.testing.preprocess.fit is not None:
+            fitted = tb.federated_zip(self.testing.preprocess.fit(train))
+            state = _parts.merged(state, {"preprocess": fitted})
+        if self.server.fit is not None:
+            state = _parts.merged(state, self.server.fit(train, self.reporter.sums))
+        if tb.ops.placeholder(lambda: self.first_own(tb.ops.placeholder(weights))):
+            self.check(_terms.declare("this client", _terms.KEEPS_STATE))
+            own = tb.federated_map(self.first_own, tb.federated_broadcast(weights))
+            state = _parts.merged(state, {"own": own})
         return state
 
-    def prepare(self, sent, own, rows, metrics):
-        start = {**_trees.flatten(sent["weights"]), **own.get("weights", {})}
-        objective = _local.Objective(sent["weights"], self.loss, metrics, self.micro_batch_size)
-        return objective, start, self.preprocess.apply(sent.get("preprocess"), rows)
+    def prepare(self, state):
+        """Returns what the clients get, and the state after that."""
+        flat = _flat(state)
+        message, fields = _parts.with_fields(self.send.prepare(flat), "a Send's `prepare`")
+        sent = {**_trees.pick(state, "weights", "preprocess"), **message}
+        given = _trees.flatten(sent["weights"])
+        given = _parts.conformed(given, flat["weights"], 'the "weights" to send', ())
+        weights = _trees.refill(state["weights"], given)
+        return {**sent, "weights": weights}, _changed(state, fields)
 
-    def prepare_by_unit(self, sent, own, rows):
-        """Moves preprocessing into the loss, since only a private gradient may read rows."""
-        objective, start, _ = self._replace(preprocess=_UNCHANGED).prepare(sent, own, rows, None)
-        apply = self.preprocess.apply
-        return objective._replace(loss=lambda w, unit: self.loss(w, apply(None, unit))), start, rows
+    def work(self, sent, own, rows):
+        task = self.training.task(sent, own, rows, own.get("weights", {}))
+        return task, self.client.work(task)
 
     def train(self, sent, own, rows):
-        private = self.privacy if self.is_private(_private_learning.DpSgd) else None
-        if private is None:
-            metrics = self.metrics if self.train_metrics else None
-            objective, start, rows = self.prepare(sent, own, rows, metrics)
-        else:
-            objective, start, rows = self.prepare_by_unit(sent, own, rows)
-        if self.privacy is not None:
-            _private_learning.check_statistics(objective, start, rows)
-        before = own.get("control", {})
-        drift = tb.tree_map(tb.subtract, sent.get("control", {}), before)
-        trained = self.algorithm.train(objective, start, rows, drift, private)
-        count = trained.rows
-
-        update = {name: start[name] - x for name, x in trained.weights.items()}
-        reached = {**trained.weights, **trained.statistics}
-        control = {
-            name: tb.where(count > 0, trained.mean_gradient.get(name, x), x)
-            for name, x in before.items()
-        }
-        statistics = self.shared(trained.statistics)
-        if _aggregators.takes_statistics(self.aggregator):
-            statistics = {name: start[name] - x for name, x in statistics.items()}
+        task, work = self.work(sent, own, rows)
+        if work.totals:
+            self.check(_terms.declare("this client", _terms.SENDS_TOTALS))
+        statistics = self.shared(work.trained.statistics)
+        # An aggregator that guards the weights must guard these too, so it is given their changes.
+        if self.aggregator.statistics is not None:
+            statistics = {name: task.start[name] - x for name, x in statistics.items()}
+        # An aggregator's state was made for all the weights, before the loss was seen.
+        has_state = self.aggregator.init is not _parts.nothing
+        names = self.shared(task.start if has_state else work.trained.weights)
+        update = _parts.conformed(work.update, self.shared(task.start), "a client's update", names)
         return {
-            "update": self.shared(
-                trained.mean_gradient if self.algorithm.sends_gradient else update
-            ),
+            # Whatever a part makes of no rows, such as 0 / 0, must not reach the others.
+            "update": {name: tb.where(work.rows > 0, update[name], 0) for name in names},
             "statistics": statistics,
-            "rows": count,
-            "counts": trained.counts,
-            "change": tb.tree_map(lambda new, old: (new - old) * count, control, before),
-            "own": _trees.refill(own, _trees.flatten({"weights": reached, "control": control})),
+            "rows": work.rows,
+            "counts": work.trained.counts,
+            "totals": work.totals,
+            "own": _changed(own, work.own),
         }
 
-    def update_server(self, state, update, statistics, rows):
-        if rows == 0:
-            return state["weights"], state["optimizer"]
-        flat = _trees.flatten(state["weights"])
-        gradient = {
-            name: update[name] if name in update else tb.zeros_like(x) for name, x in flat.items()
-        }
-        moved, optimizer = self.algorithm.server_optimizer.update(
-            flat, gradient, state["optimizer"]
-        )
-        return _trees.refill(state["weights"], {**moved, **statistics}), optimizer
-
-    def step_pooled(self, state, train):
-        rows = _trees.reduce_rows(train, _trees.join, lambda rows: rows)
-        done = tb.federated_map(self.train, _pick(state, "weights", "preprocess"), {}, rows)
-        moved = self.advance(state, done["update"], done["statistics"], done["rows"])
-        return moved, tb.federated_map(_metrics.finish, done["counts"])
-
-    def advance(self, state, update, statistics, rows):
-        weights, optimizer = tb.federated_map(
-            self.update_server, _pick(state, "weights", "optimizer"), update, statistics, rows
-        )
-        return {**state, "weights": weights, "optimizer": optimizer}
-
-    def step_with_noise(self, state, train):
-        given = tb.federated_zip(tb.federated_broadcast(_pick(state, "weights")), train)
-        update, clip, metrics = self.privacy.average(
-            lambda given: self.train(given[0], {}, given[1])["update"],
-            given,
-            state["clip"],
-            self.secure_bound is not None,
-        )
-        narrow = tb.federated_map(_like_weights, update, state["weights"])
-        return {**self.advance(state, narrow, {}, 1), "clip": clip}, metrics
-
-    def combine_statistics(self, weights, sent, rows):
-        """Aggregates the running statistics.
-
-        An aggregator that guards the weights must guard these too, so it is given their changes.
-        """
-        if not _aggregators.takes_statistics(self.aggregator):
-            return self.mean(_LARGE)(sent, rows)
-        return tb.federated_map(_less, weights, self.aggregator(sent, rows))
-
-    def checked_rows(self, done):
-        """Returns each client's rows, after its site has checked how many its update is from."""
-
-        def count(pair):
-            rows, seen = pair[0], tb.astype(pair[1], tb.int64)
-            # The members of a secure sum check that they have enough rows together.
-            return tb.where(seen < rows, seen, rows if self.secure_bound is None else 0)
-
-        if self.privacy is not None:
-            return done["rows"]
-        seen = tb.federated_map(lambda done: (done["rows"], done["counts"]["loss"][1]), done)
-        return _cells.own(seen, "batches", count)[0]
+    def advance(self, state, update, statistics, totals):
+        if totals["rows"] == 0:
+            return state
+        flat = _flat(state)
+        fields = self.server.step(flat, _parts.padded(update, flat["weights"]), totals)
+        assert "weights" in fields, 'a server part must return the next "weights"'
+        moved = _parts.conformed(fields["weights"], flat["weights"], 'the next "weights"', ())
+        weights = _trees.refill(state["weights"], {**moved, **statistics})
+        return _changed(state, {**fields, "weights": weights})
 
     def step(self, state, train):
-        if self.algorithm.pools_rows:
-            return self.step_pooled(state, train)
-        if self.is_private(_private_learning.DpFedavg):
-            return self.step_with_noise(state, train)
-        sent = tb.federated_broadcast(_pick(state, "weights", "preprocess", "control"))
-        done = tb.federated_map(self.train, sent, state.get("own", {}), train)
-        shape = tb.ops.placeholder(done)
-        aggregate = self.mean(self.secure_bound) if self.aggregator is None else self.aggregator
-        update = aggregate(done["update"], done["rows"]) if shape["update"] else {}
-        statistics = {}
-        if shape["statistics"]:
-            statistics = self.combine_statistics(state["weights"], done["statistics"], done["rows"])
-
-        moved = self.advance(state, update, statistics, self.total(self.checked_rows(done), 1))
-        if self.algorithm.has_control:
-            moved["control"] = tb.federated_map(
-                _move_control, state["control"], self.total(done["change"], _LARGE), state["rows"]
-            )
-        if self.has_own():
-            moved["own"] = done["own"]
-        if self.privacy is not None:
-            return moved, {}
-        squares = None if self.secure_bound is None else _LARGE**2
-        return moved, {
-            **self.report(done["counts"]),
-            "loss_deviation": _loss_deviation(done["counts"], squares),
-        }
-
-    def measure(self, sent, own, rows):
-        objective, w, rows = self.prepare(sent, own, rows, self.metrics)
-        return tb.inference(objective.evaluate)(w, rows)
-
-    def check_tested_clients(self, test, train):
-        """Fails unless some client has rows in both datasets.
-
-        Otherwise the test would see only the initial personal weights.
-        """
-
-        def count(test, train):
-            is_tested = _trees.count_rows(test) > 0
-            return int(is_tested), int(is_tested and _trees.count_rows(train) > 0)
-
-        def check(counts):
-            assert counts[0] == 0 or counts[1] > 0, (
-                "no client of test has rows in train, so none has trained its personal weights; "
-                "make train and test a split of the same clients"
-            )
-
-        tb.federated_map(check, self.total(tb.federated_map(count, test, train), 1))
-
-    def evaluate(self, state, test):
-        sent = tb.federated_broadcast(_pick(state, "weights", "preprocess"))
-        return self.report(tb.federated_map(self.measure, sent, state.get("own", {}), test))
-
-    def report(self, counts):
-        if self.secure_bound is None:
-            counts = _cells.own(counts, "values", lambda counts: counts["loss"].denominator)
-        counters = _metrics.counters(tb.ops.placeholder(counts))
-        if counters:
-            counts = tb.federated_map(_metrics.coarsen, counts)
-            counts = _cells.guard(counts, self.secure_bound, **counters)
-        pooled = tb.federated_map(_metrics.finish, self.total(counts, _LARGE))
-        report = {name: pooled[name] for name in tb.ops.placeholder(pooled)}
-        if self.by_client:
-            own = tb.federated_map(_metrics.finish, counts)
-            report["by_client"] = {name: own[name] for name in report}
-        return report
+        at_server = {name: x for name, x in state.items() if name != "own"}
+        sent, at_server = tb.federated_map(self.prepare, at_server)
+        at_server = _trees.unzip(at_server)
+        run = run_cohort if self.aggregator.run is None else self.aggregator.run
+        outcome = run(self, at_server, sent, state.get("own", {}), train)
+        moved = tb.federated_map(
+            self.advance,
+            _changed(at_server, outcome.fields),
+            outcome.update,
+            outcome.statistics,
+            outcome.totals,
+        )
+        own = {"own": outcome.own} if "own" in state else {}
+        return {**_trees.unzip(moved), **own}, outcome.metrics
 
 
-def _pick(state, *names):
-    return {name: state[name] for name in names if name in state}
+def _flat(state):
+    return {**state, "weights": _trees.flatten(state["weights"])}
+
+
+def _changed(state, fields):
+    for name in fields:
+        assert name in state, f"a part changes the state '{name}', but no part's init makes it"
+    return {**state, **fields}
 
 
 def _less(weights, changes):
@@ -296,36 +176,56 @@ def _less(weights, changes):
     return {name: flat[name] - x for name, x in changes.items()}
 
 
-def _like_weights(update, weights):
-    flat = _trees.flatten(weights)
-    return {name: tb.astype(x, flat[name].dtype) for name, x in update.items()}
+def _combine_statistics(process, weights, done):
+    sums = process.reporter.sums.for_statistics()
+    cohort = _aggregators.Cohort(done["statistics"], done["rows"], sums)
+    if process.aggregator.statistics is None:
+        return cohort.mean()
+    return tb.federated_map(_less, weights, process.aggregator.statistics(cohort))
 
 
-def _secure_mean(bound):
-    def divide(total, rows):
-        return total / tb.maximum(rows, 1e-30)
+def _combine(aggregator, cohort, state, sent):
+    """`sent` stands for the update of one client."""
+    weights = tb.federated_map(_trees.flatten, state["weights"])
+    combined = aggregator.combine(cohort, {**state, "weights": weights})
+    update, fields = _parts.with_fields(combined, "an aggregator's `combine`")
 
-    return lambda values, rows: _secure.weighted(values, bound, rows, _secure.MAX_ROWS, divide)
+    def check(update, weights):
+        return _parts.conformed(update, weights, "the aggregator's update", sent)
 
-
-def _move_control(control, change, rows):
-    """Keeps the server's control variate at the mean of the clients', weighted by rows.
-
-    With that weighting, SCAFFOLD minimises the same objective as FedAvg.
-    """
-    return tb.tree_map(lambda c, total: c + total / max(int(rows), 1), control, change)
+    return tb.federated_map(check, update, weights), fields
 
 
-def _loss_deviation(counts, bound):
-    """Returns the standard deviation of the loss across the clients that have rows."""
+def _checked_rows(done, is_secure):
+    """Returns each client's rows, after its site has checked how many its update is from."""
 
-    def powers(count):
-        loss = count["loss"]
-        has_rows = loss.denominator > 0
-        mean = loss.numerator / tb.where(has_rows, loss.denominator, 1)
-        return tb.where(has_rows, mean ** tb.arange(3), 0)
+    def count(pair):
+        rows, seen = pair[0], tb.astype(pair[1], tb.int64)
+        # The members of a secure sum check that they have enough rows together.
+        return tb.where(seen < rows, seen, 0 if is_secure else rows)
 
-    def deviation(sums):
-        return tb.sqrt(tb.maximum(sums[2] / sums[0] - (sums[1] / sums[0]) ** 2, 0))
+    seen = tb.federated_map(lambda done: (done["rows"], done["counts"]["loss"][1]), done)
+    return _cells.own(seen, "batches", count)[0]
 
-    return tb.federated_map(deviation, _secure.sum_if(tb.federated_map(powers, counts), bound))
+
+def run_cohort(process, state, sent, own, train):
+    """Every client of the cohort trains, and the aggregator combines their updates."""
+    client, sums = process.client, process.reporter.sums
+    trained = tb.federated_map(process.train, tb.federated_broadcast(sent), own, train)
+    shape = tb.ops.placeholder(trained)
+    done = client.finish(trained, own)
+    cohort = _aggregators.Cohort(done["update"], done["rows"], sums)
+    if client.decode is not None:
+        cohort = _aggregators.EncodedCohort(
+            done["update"], done["rows"], shape["update"], client.decode
+        )
+    update, fields = {}, {}
+    if shape["update"]:
+        update, fields = _combine(process.aggregator, cohort, state, list(shape["update"]))
+    statistics = _combine_statistics(process, state["weights"], done) if shape["statistics"] else {}
+    rows = _checked_rows(done, sums.is_secure) if process.counts_rows else done["rows"]
+    totals = {"rows": sums.total(rows, 1)}
+    if shape["totals"]:
+        totals = _parts.merged(totals, _trees.unzip(sums.total(done["totals"])))
+    metrics = process.reporter.of_training(done["counts"]) if process.counts_rows else {}
+    return Outcome(update, statistics, totals, fields, metrics, done["own"])

@@ -1,19 +1,45 @@
-"""Optimisers, for clients and for the server. A rate is a number, or a function of the round."""
+"""Optimisers, for clients and for the server. A rate is a number, or a schedule."""
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 import tributary as tb
 from tributary import _trees
 
 
 class Optimizer(NamedTuple):
-    init: Any  # init(weights) gives a state.
-    update: Any  # update(weights, gradient, state) gives the next weights and state.
+    init: Callable  # init(weights) gives a state.
+    update: Callable  # update(weights, gradient, state) gives the next weights and state.
 
 
-def _now(rate):
-    return float(rate(tb.round_number()) if callable(rate) else rate)
+class _ByStep(NamedTuple):
+    schedule: Callable
+
+
+def by_step(schedule):
+    """Makes a schedule follow an optimiser's steps, counted from 1, in place of the rounds."""
+    assert callable(schedule), "by_step takes a schedule, such as cosine_decay(0.1, 1000)"
+    return _ByStep(schedule)
+
+
+def _scheduled(rate, init, update):
+    """Makes an optimiser of `update(w, gradient, state, now)`, where `now` is the present rate."""
+    if not isinstance(rate, _ByStep):
+
+        def in_round(w, gradient, state):
+            return update(
+                w, gradient, state, float(rate(tb.round_number()) if callable(rate) else rate)
+            )
+
+        return Optimizer(init, in_round)
+
+    def in_step(w, gradient, state):
+        steps = int(state["steps"]) + 1
+        w, state = update(w, gradient, state, float(rate.schedule(steps)))
+        return w, {**state, "steps": steps}
+
+    return Optimizer(lambda w: {**init(w), "steps": 0}, in_step)
 
 
 def _filled(w, value=0.0):
@@ -56,52 +82,58 @@ def sgd(rate, momentum=None, weight_decay=None, nesterov=False):
     def push(velocity, gradient):
         return tb.tree_map(lambda v, g: momentum * v + g, velocity, gradient)
 
-    def update(w, gradient, state):
+    def update(w, gradient, state, now):
         direction = _decayed(gradient, w, weight_decay)
         if momentum is not None:
             state = {"velocity": push(state["velocity"], direction)}
             direction = push(state["velocity"], direction) if nesterov else state["velocity"]
-        return _descend(w, direction, _now(rate)), state
+        return _descend(w, direction, now), state
 
-    return Optimizer(lambda w: {} if momentum is None else {"velocity": _filled(w)}, update)
+    return _scheduled(rate, lambda w: {} if momentum is None else {"velocity": _filled(w)}, update)
+
+
+def _adam(rate, b1, b2, eps, bias_correction, decay):
+    def update(w, gradient, state, now):
+        w, gradient = decay(w, gradient, now)
+        steps = int(state["steps"]) + 1
+        mean = _average(state["mean"], gradient, b1)
+        square = _average(state["square"], tb.tree_map(tb.square, gradient), b2)
+        first, second = (1 - b1**steps, math.sqrt(1 - b2**steps)) if bias_correction else (1, 1)
+        w = _descend(w, _scaled(mean, square, eps * second), now * second / first)
+        return w, {"steps": steps, "mean": mean, "square": square}
+
+    return _scheduled(
+        rate, lambda w: {"steps": 0, "mean": _filled(w), "square": _filled(w)}, update
+    )
 
 
 def adam(rate=0.001, b1=0.9, b2=0.999, eps=1e-8, weight_decay=None, bias_correction=True):
     """As torch.optim.Adam. FedAdam, in Reddi et al. (2021), has no bias correction."""
 
-    def update(w, gradient, state):
-        gradient = _decayed(gradient, w, weight_decay)
-        steps = int(state["steps"]) + 1
-        mean = _average(state["mean"], gradient, b1)
-        square = _average(state["square"], tb.tree_map(tb.square, gradient), b2)
-        first, second = (1 - b1**steps, math.sqrt(1 - b2**steps)) if bias_correction else (1, 1)
-        w = _descend(w, _scaled(mean, square, eps * second), _now(rate) * second / first)
-        return w, {"steps": steps, "mean": mean, "square": square}
+    def decay(w, gradient, _):
+        return w, _decayed(gradient, w, weight_decay)
 
-    return Optimizer(lambda w: {"steps": 0, "mean": _filled(w), "square": _filled(w)}, update)
+    return _adam(rate, b1, b2, eps, bias_correction, decay)
 
 
 def adamw(rate=0.001, b1=0.9, b2=0.999, eps=1e-8, weight_decay=0.01):
     """As torch.optim.AdamW: the decay does not go through the averages."""
-    plain = adam(rate, b1, b2, eps)
-    if weight_decay is None:
-        return plain
 
-    def update(w, gradient, state):
-        return plain.update(_descend(w, w, _now(rate) * weight_decay), gradient, state)
+    def decay(w, gradient, now):
+        return w if weight_decay is None else _descend(w, w, now * weight_decay), gradient
 
-    return Optimizer(plain.init, update)
+    return _adam(rate, b1, b2, eps, True, decay)
 
 
 def adagrad(rate=0.01, eps=1e-10, initial=0.0, weight_decay=None):
     """As torch.optim.Adagrad."""
 
-    def update(w, gradient, state):
+    def update(w, gradient, state, now):
         gradient = _decayed(gradient, w, weight_decay)
         square = tb.tree_map(lambda v, g: v + g * g, state["square"], gradient)
-        return _descend(w, _scaled(gradient, square, eps), _now(rate)), {"square": square}
+        return _descend(w, _scaled(gradient, square, eps), now), {"square": square}
 
-    return Optimizer(lambda w: {"square": _filled(w, initial)}, update)
+    return _scheduled(rate, lambda w: {"square": _filled(w, initial)}, update)
 
 
 def yogi(rate=0.01, b1=0.9, b2=0.99, eps=1e-3, initial=None):
@@ -111,12 +143,12 @@ def yogi(rate=0.01, b1=0.9, b2=0.99, eps=1e-3, initial=None):
     def move(v, g):
         return v - (1 - b2) * g * g * tb.sign(v - g * g)
 
-    def update(w, gradient, state):
+    def update(w, gradient, state, now):
         mean = _average(state["mean"], gradient, b1)
         square = tb.tree_map(move, state["square"], gradient)
-        return _descend(w, _scaled(mean, square, eps), _now(rate)), {"mean": mean, "square": square}
+        return _descend(w, _scaled(mean, square, eps), now), {"mean": mean, "square": square}
 
-    return Optimizer(lambda w: {"mean": _filled(w), "square": _filled(w, start)}, update)
+    return _scheduled(rate, lambda w: {"mean": _filled(w), "square": _filled(w, start)}, update)
 
 
 def clip_by_norm(tree, limit):
@@ -158,4 +190,5 @@ def cosine_decay(rate, rounds, final=0.0):
 
 def warmup(rate, rounds):
     """Multiplies `rate`, which may be a schedule, by a factor that reaches 1 in round `rounds`."""
+    assert not isinstance(rate, _ByStep), "put by_step outside, as in by_step(warmup(rate, 100))"
     return lambda number: (rate(number) if callable(rate) else rate) * min(number / rounds, 1.0)

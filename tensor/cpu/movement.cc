@@ -238,9 +238,13 @@ Kernel ScatterKernel(const OpSite& site) {
 
 Kernel NonzeroKernel(const OpSite& site) {
   return {[size = site.operands[0].size(), count = site.sizes[0]](const Buffers& buffers) {
+    const bool* const mask = buffers.in<bool>(0);
+    auto* const positions = buffers.out<int64_t>();
     int64_t found = 0;
     for (int64_t i = 0; i < size && found < count; ++i) {
-      if (buffers.in<bool>(0)[i]) buffers.out<int64_t>()[found++] = i;
+      // A branch here would be mispredicted for a mask without a pattern.
+      positions[found] = i;
+      found += mask[i];
     }
     if (found < count) throw Error("shape", "the mask has fewer than ", count, " true elements");
   }};

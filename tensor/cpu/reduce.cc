@@ -99,9 +99,11 @@ class Pass {
       Columns(in + rows / 2 * inner, rows - rows / 2, width, spare, spare + inner);
       const std::array<const void*, 2> halves = {out, spare};
       return FindVectorKernel(VectorOp::kAdd, DTypeOf<T>())(halves.data(), out, width);
-    } else if constexpr (kReduction == Reduction::kMax && scalar::Floating<T>) {
-      if (inner == 1) VectorReductions<T>::Get().max_lines(in, 1, rows, out);
-      // Which of several zeros is the greatest depends on their order.
+    } else if constexpr (kReduction >= Reduction::kMax && scalar::Floating<T>) {
+      const VectorReductions<T>& vectors = VectorReductions<T>::Get();
+      const auto extreme = kReduction == Reduction::kMax ? vectors.max_lines : vectors.min_lines;
+      if (inner == 1) extreme(in, 1, rows, out);
+      // Which of several zeros is the extreme depends on their order.
       if (inner == 1 && *out != 0) return;
     }
     std::copy_n(in, width, out);

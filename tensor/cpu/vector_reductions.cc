@@ -44,8 +44,8 @@ void SumLines(const T* lines, int64_t count, int64_t length, T* sums) {
     sums[i] = length <= kBlock ? SumOfBlock(lines, length) : Sum(lines, length);
 }
 
-template <typename T>
-void MaxLines(const T* lines, int64_t count, int64_t length, T* maxima) {
+template <typename T, bool kLargest>
+void ExtremeLines(const T* lines, int64_t count, int64_t length, T* extremes) {
   const hn::ScalableTag<T> d;
   constexpr int64_t kLanes = hn::MaxLanes(d);
   for (int64_t line = 0; line < count; ++line, lines += length) {
@@ -54,11 +54,11 @@ void MaxLines(const T* lines, int64_t count, int64_t length, T* maxima) {
     // The last vector overlaps the one before it.
     for (int64_t i = kLanes; i < length; i += kLanes) {
       const auto next = hn::LoadU(d, lines + std::min(i, length - kLanes));
-      most = hn::Max(most, next);
+      most = kLargest ? hn::Max(most, next) : hn::Min(most, next);
       is_nan = hn::Or(is_nan, hn::IsNaN(next));
     }
-    maxima[line] =
-        hn::AllFalse(d, is_nan) ? hn::ReduceMax(d, most) : std::numeric_limits<T>::quiet_NaN();
+    const T extreme = kLargest ? hn::ReduceMax(d, most) : hn::ReduceMin(d, most);
+    extremes[line] = hn::AllFalse(d, is_nan) ? extreme : std::numeric_limits<T>::quiet_NaN();
   }
 }
 
@@ -96,7 +96,8 @@ bool AllFinite(const T* values, int64_t count) {
 }
 
 template <typename T>
-constexpr VectorReductions<T> kAll = {SumLines<T>, MaxLines<T>, SumRows<T>, AllFinite<T>};
+constexpr VectorReductions<T> kAll = {SumLines<T>, ExtremeLines<T, true>, ExtremeLines<T, false>,
+                                      SumRows<T>, AllFinite<T>};
 
 const VectorReductions<float>* ForFloats() { return &kAll<float>; }
 const VectorReductions<double>* ForDoubles() { return &kAll<double>; }

@@ -10,11 +10,12 @@ template <typename T>
 struct VectorReductions {
   static const VectorReductions& Get();
 
-  // Each of these two reduces `count` lines that lie one after another.
+  // Each of these three reduces `count` lines that lie one after another.
   // A sum is pairwise, so that its error grows with the logarithm of `length`.
   void (*sum_lines)(const T* lines, int64_t count, int64_t length, T* sums);
-  // A line must not be empty. Its maximum is NaN if it has one.
+  // A line must not be empty. Its extremes are NaN if it has one.
   void (*max_lines)(const T* lines, int64_t count, int64_t length, T* maxima);
+  void (*min_lines)(const T* lines, int64_t count, int64_t length, T* minima);
   // Adds up the first `width` elements of one row or more, in order.
   void (*sum_rows)(const T* rows, int64_t count, int64_t stride, int64_t width, T* sums);
   bool (*all_finite)(const T* values, int64_t count);

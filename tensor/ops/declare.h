@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "tensor/autograd/derivative.h"
+#include "tensor/ops/batching.h"
 #include "tensor/ops/op_table.h"
 
 // What the families share to declare their ops.

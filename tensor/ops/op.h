@@ -43,6 +43,11 @@ using Pullback = Tensor (*)(const Primal& p, int operand, const Tensor& g);
 struct Op;
 using Pushforward = Tensor (*)(const Op& op, const Primal& p, const Tensors& tangents);
 
+// Applies an op to a whole batch of operands at once, for tb.vmap. It returns an undefined tensor
+// if it cannot. tensor/ops/batching.h has the rules that most ops need.
+struct Batch;
+using Batching = Tensor (*)(const Batch& b);
+
 // What the definition of a primitive in other ops sees.
 struct Application {
   const Tensors& operands;
@@ -83,6 +88,8 @@ struct Primitive {
   // names. It gives the indices of that part, so reverse mode can add to that part alone.
   Tensor (*indices_read)(const Tensors& operands, const Attributes& attributes) = nullptr;
   OpTraits traits;
+  // Where there is no rule, tb.vmap runs the op in a loop. An element-wise op gets one by itself.
+  Batching batching = nullptr;
 
   bool takes_16_bits() const {
     return traits.moves_elements || traits.sees_16_bits || reads_shape_only || evaluate != nullptr;

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "tensor/dispatch.h"
+#include "tensor/ops/batching.h"
 #include "tensor/ops/families.h"
 
 namespace tributary {
@@ -94,6 +95,7 @@ void OpTable::AddPrimitive(std::string_view declaration, Primitive primitive) {
       {"bool", ArgumentKind::kBool},   {"int", ArgumentKind::kInt},
       {"Ints", ArgumentKind::kInts},   {"DType", ArgumentKind::kDType},
       {"str", ArgumentKind::kText}};
+  if (primitive.span && primitive.batching == nullptr) primitive.batching = BatchElementwise;
   Op op{.signature = Signature::Parse(declaration), .primitive = std::move(primitive)};
   for (const Signature::Parameter& parameter : op.signature.parameters) {
     op.types.push_back({kinds.at(parameter.annotation)});

@@ -48,6 +48,69 @@ std::vector<int32_t> Sorted(const Clients& clients) {
   return all;
 }
 
+// The rows that each client has of each class.
+std::vector<std::vector<int>> ByClass(const Clients& clients, int classes) {
+  std::vector<std::vector<int>> counts(clients.size(), std::vector<int>(classes));
+  for (size_t i = 0; i < clients.size(); ++i) {
+    for (const int32_t id : clients[i]) ++counts[i][id % classes];
+  }
+  return counts;
+}
+
+TEST_F(PartitionTest, AClientThatHasItsEvenPartGetsNoLaterClass) {
+  WriteRows(6000, 10);
+  int capped = 0;
+  for (int seed = 0; seed < 5; ++seed) {
+    const Clients clients =
+        Ids(Keys("capped_dirichlet:10:0.1:label") + absl::StrCat("seed = ", seed, "\n"));
+    EXPECT_THAT(Sorted(clients), SizeIs(6000));
+    for (const std::vector<int>& counts : ByClass(clients, 10)) {
+      int held = 0;
+      for (const int count : counts) {
+        capped += held >= 600;
+        EXPECT_TRUE(held < 600 || count == 0);
+        held += count;
+      }
+      EXPECT_GE(held, 10);
+    }
+  }
+  EXPECT_GT(capped, 20);
+}
+
+TEST_F(PartitionTest, SizesByQuantityHaveTheSpreadOfADirichlet) {
+  WriteRows(200'000, 2);
+  const Clients clients = Ids(Keys("quantity:200:4"));
+  EXPECT_THAT(Sorted(clients), SizeIs(200'000));
+  double squares = 0;
+  for (const std::vector<int>& counts : ByClass(clients, 2)) {
+    squares += std::pow((counts[0] + counts[1]) / 1000.0 - 1, 2) / 200;
+    EXPECT_LT(std::abs(counts[0] - counts[1]), 5 * std::sqrt(counts[0] + counts[1]));
+  }
+  // A share, times the number of clients, has a variance of about 1 / alpha.
+  EXPECT_NEAR(squares, 0.25, 0.08);
+}
+
+TEST_F(PartitionTest, EachClientHoldsSoManyLabels) {
+  WriteRows(1000, 10);
+  for (const auto& [count, each] : {std::pair(10, 1), {25, 2}, {4, 3}, {3, 10}}) {
+    const Clients clients = Ids(Keys(absl::StrCat("labels:", count, ":", each, ":label")));
+    EXPECT_THAT(clients, SizeIs(count));
+    EXPECT_THAT(Sorted(clients), SizeIs(1000));
+    for (const std::vector<int>& counts : ByClass(clients, 10))
+      EXPECT_EQ(std::ranges::count(counts, 0), 10 - each);
+  }
+}
+
+TEST_F(PartitionTest, RowsThatARuleCannotDivideAreRefused) {
+  WriteRows(100, 5);
+  for (const auto& [partition, text] : {std::pair("quantity:11:1", "at least 10 rows"),
+                                        {"capped_dirichlet:10:1e-320:label", "no draw"},
+                                        {"labels:2:2:label", "cannot hold the 5 classes"},
+                                        {"labels:2:6:label", "cannot hold the 5 classes"}}) {
+    EXPECT_THAT(Refusal(Keys(partition), {Id()}), testing::HasSubstr(text));
+  }
+}
+
 TEST_F(PartitionTest, EveryRowLandsInOneClient) {
   for (const int rows : {0, 1, 103}) {
     WriteRows(rows, 5);

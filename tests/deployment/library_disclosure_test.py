@@ -50,6 +50,7 @@ SAFE_TREES = TREES % ", edges=tb.arange(30, 90), min_count=5, secure_bound=1"
 
 # Each has the rule that refuses it, or None. `p.rare` is 1 for the outlier alone, and `p.lone` is
 # missing for everyone else.
+TOTAL = "tb.federated_sum(each(lambda p: %s))"
 STATISTICS = [
     ("analytics.count(p.age)", None),
     ("analytics.count(p.lone)", "min_cell"),
@@ -151,6 +152,16 @@ STATISTICS = [
     (TREES % ", edges=[50, 70], min_count=5", "min_cell"),
     (TREES % ", edges=[50, 70], secure_bound=1", "min_cell"),
     (f"analytics.mean(analytics.predict_trees({SAFE_TREES}, p.age))", None),
+    ("tb.federated_collect(each(lambda p: tb.mean(p.age)))", "per_client_results"),
+    (TOTAL % "tb.sum(tb.vmap(lambda a: a + tb.random.normal())(p.age))", None),
+    (TOTAL % "tb.sum(tb.vmap(lambda a: tb.sum(tb.arange(int(a))))(p.age))", None),
+    (TOTAL % "tb.vmap(lambda a: tb.sum(tb.arange(int(a))))(p.age)", "row_level"),
+    (TOTAL % "len(tb.arange(int(p.age[0])))", "row_level"),
+    (TOTAL % "tb.sum(tb.vmap(lambda a: int(a) // 2 if a > 50 else 0)(p.age))", None),
+    (TOTAL % "tb.mean(tb.stack([2 * a for a in p.age]))", None),
+    (TOTAL % "tb.stack([2 * a for a in p.age])", "row_level"),
+    (TOTAL % "tb.stack([2 * a for a in p.age])[3]", "row_level"),
+    (TOTAL % "[2 * a for a in p.age][-1]", "row_level"),
     ("privacy.count(p.lone, noise=2)", None),
     ("privacy.count(p.lone, noise=0)", "min_cell"),
     ("privacy.mean(p.lone, (0, 9000), noise=2)", None),
@@ -176,6 +187,20 @@ METRICS = """metrics=lambda w, b: {
 AUC = 'metrics=lambda w, b: {"auc": learning.auc(b.age / 100, b.died%s)}'
 SHARE = 'metrics=lambda w, b: {"share": learning.%s}'
 WARD = 'lambda p: p._replace(number=learning.category_index(p.ward, ["a", "b"]))'
+CROP = (
+    "lambda p: p._replace(age=tb.image.random_flip(tb.image.random_crop("
+    "p.age[:, None, None], 1, (0, 1)))[:, 0, 0])"
+)
+PARTS = "send=learning.send_state(), server=learning.server_step()"
+OWN_PARTS = """
+    send=learning.Send(lambda state: ({}, {})),
+    client=learning.Client(
+        lambda task: learning.local_training().train(task).adding(first=task.rows.age[0])),
+    compress=learning.Compressor(lambda update: update, lambda message, like: message),
+    aggregator=learning.Aggregator(lambda c, _: (c.mean(), {}), terms=learning.declare("mine")),
+    server=learning.Server(
+        lambda s, _, t: {"weights": {k: x + t["first"] for k, x in s["weights"].items()}}),
+"""
 PROCESSES = [
     (f"learning.fedavg(*MODEL, {METRICS})", None),
     (f"learning.fedavg(*MODEL, {AUC % ''})", "min_cell"),
@@ -201,6 +226,20 @@ PROCESSES = [
     ("learning.fedavg(*MODEL, aggregator=learning.median())", None),
     ("learning.fedavg(*MODEL, aggregator=learning.trimmed_mean())", None),
     ("learning.fedavg(*MODEL, aggregator=learning.quantized())", None),
+    ("learning.fednova(*MODEL)", None),
+    ("learning.feddyn(*MODEL)", None),
+    ("learning.ditto(*MODEL, attack=learning.sign_flip(1))", None),
+    ("learning.diloco(*MODEL, steps=3, compress=learning.top_k(0.5))", None),
+    ("learning.fedavg(*MODEL, aggregator=learning.krum(0), attack=learning.noise(1))", None),
+    ("learning.fedavg(*MODEL, aggregator=learning.bulyan(0))", None),
+    ("learning.fedavg(*MODEL, aggregator=learning.geometric_median())", None),
+    ("learning.fedavg(*MODEL, aggregator=learning.centered_clipping(1))", None),
+    ("learning.fedavg(*MODEL, attack=learning.little_is_enough(1))", None),
+    ("learning.fedavg(*MODEL, cross_evaluate=True)", "per_client_results"),
+    (f"learning.fedavg(*MODEL, augment={CROP})", None),
+    (f"learning.process(*MODEL, {PARTS}, client=learning.full_gradient())", None),
+    (f"learning.process(*MODEL, {PARTS}, client=learning.local_training(1, steps=1))", "min_cell"),
+    (f"learning.process(*MODEL, {OWN_PARTS})", "row_level"),
     ("learning.scaffold(*MODEL)", None),
     ("learning.local_only(*MODEL)", None),
     ("learning.pooled(*MODEL)", "row_level"),

@@ -142,7 +142,7 @@ def main(heart: Clients[{"age": int64[None]}]):
 
     def test_max_memory(self):
         self.site(ANY + 'max_memory = "1 MB"')
-        run = self.submit(self.at_clients("age = tb.sort(tb.arange(age[0]))"))
+        run = self.submit(self.at_clients("age = tb.sort(tb.arange(tb.sum(age)))"))
         self.assert_breaks(run, "max_memory")
         self.assertNotIn("GB", run.log)
 

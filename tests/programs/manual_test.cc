@@ -55,14 +55,15 @@ void Replay(const std::string& source, const std::string& console) {
 }
 
 TEST(Manual, EveryExampleGivesWhatThePageShows) {
-  for (const char* const page :
-       {"docs/language.md", "docs/arrays.md", "docs/differentiation.md", "docs/ragged.md",
-        "docs/learning.md", "docs/analytics.md", "docs/secrets.md", "docs/privacy.md"}) {
+  for (const char* const page : {"docs/language.md", "docs/arrays.md", "docs/differentiation.md",
+                                 "docs/ragged.md", "docs/learning.md", "docs/algorithms.md",
+                                 "docs/analytics.md", "docs/secrets.md", "docs/privacy.md"}) {
     const std::vector<Block> blocks = BlocksOf(page);
     ASSERT_GE(blocks.size(), 2) << page;
     for (size_t i = 0; i < blocks.size(); i += 2) {
       ASSERT_EQ(blocks[i].language, "python") << page;
-      ASSERT_EQ(blocks.at(i + 1).language, "console") << page;
+      ASSERT_LT(i + 1, blocks.size()) << page;
+      ASSERT_EQ(blocks[i + 1].language, "console") << page;
       SCOPED_TRACE(blocks[i + 1].text);
       Replay(blocks[i].text, blocks[i + 1].text);
     }

@@ -25,9 +25,9 @@ using Json = nlohmann::json;
 std::vector<Case> AllCases() {
   std::vector<Case> all;
   for (const char* const name :
-       {"arguments", "client_state", "evaluation", "federated", "gradients", "language",
-        "mergeable", "processes", "protection", "ragged", "python", "refusals", "rules", "secret",
-        "memoized_calls", "sixteen_bits"}) {
+       {"arguments", "client_state", "evaluation", "collecting", "federated", "gradients",
+        "language", "mergeable", "processes", "protection", "ragged", "python", "refusals", "rules",
+        "secret", "memoized_calls", "sixteen_bits", "vmap"}) {
     std::ranges::move(ReadCases(std::string("tests/programs/") + name + ".cases"),
                       std::back_inserter(all));
   }

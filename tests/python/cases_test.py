@@ -55,6 +55,11 @@ class SameProgramTest(Case):
     def test_the_cases_of_the_language(self):
         self.assertGreater(self.compare(sorted(ROOT.glob("tests/programs/*.cases"))), 150)
 
+    def test_the_guide_to_algorithms(self):
+        page = (ROOT / "docs/algorithms.md").read_text()
+        for source in re.findall(r"^```python\n(.*?)^```", page, re.S | re.M):
+            self.assertEqual(self.compare_one(source, [{}]), 1)
+
     def test_the_examples(self):
         compared = 0
         for path in sorted(ROOT.glob("examples/*/*.py")):

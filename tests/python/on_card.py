@@ -68,7 +68,7 @@ class Families(Case):
                 (cpu, card), on_cpu = self.train(work, precision, optimizer)
                 self.assertLess(np.linalg.norm(card - cpu) / np.linalg.norm(cpu), tolerance)
                 # A client shuffles its rows on the host, and the server works out a metric there.
-                self.assertEqual(on_cpu, {("_local", "permutation"), ("_process", "take")})
+                self.assertEqual(on_cpu, {("_local", "permutation"), ("_reports", "take")})
 
     def test_each_agrees_with_the_cpu_in_float32(self):
         self.assert_agree("float32", tb.optim.sgd(0.02), 1e-3)

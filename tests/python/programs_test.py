@@ -127,6 +127,18 @@ class FunctionsTest(Case):
         self.assertNotEqual(*digests)
         self.assertEqual(tb.compile(late[1], data).digest, digests[1])
 
+    def test_parts_of_a_round_are_made_in_python(self):
+        learning, data = tb.learning, split_blobs()
+        process = learning.process(
+            first_weights(),
+            linear_loss,
+            send=learning.Send(lambda state: ({}, {})),
+            client=learning.local_training(8),
+            aggregator=learning.Aggregator(lambda cohort, state: (cohort.mean(), {})),
+            server=learning.server_step(tb.optim.Optimizer(*tb.optim.sgd(1.0))),
+        )
+        self.assertEqual(*[final_hash(tb.run(each, data)) for each in (process, linear_process())])
+
     def test_a_step_that_has_run_a_function_keeps_what_it_saw(self):
         pullbacks = []
         for power in (2, 3):

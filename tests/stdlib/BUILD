@@ -7,6 +7,7 @@
     args = ["tests/stdlib/" + module],
     data = [
         "fixture.py",
+        "regression.py",
         module,
         "//cmd:trib",
         "//cmd:trib-worker",

@@ -43,12 +43,8 @@ class ExamplesTest(Library):
         for program in ["fedavg.py", "by_hand.py"]:
             self.assert_learns(program, "--data", "digits.toml")
 
-    def test_fashion(self):
-        self.use("fashion")
-        filters = self.random.normal(size=(2, 1, 5, 5)).astype("f4") / 5
-        model = parse_model(SMALL_CNN, filters=filters, dense=np.zeros((72, 10), "f4"))
-        self.write("lenet.onnx", model.SerializeToString())
-        labels = self.random.integers(0, 10, 200, "u1")
+    def write_clothes(self, rows):
+        labels = self.random.integers(0, 10, rows, "u1")
         images = self.random.integers(0, 256, (10, 28, 28), "u1")[labels]
         description = (self.folder / "fashion.toml").read_text()
         for old, new in [("/usr/share/datasets/fashion-mnist/", ""), (".gz", "")]:
@@ -58,7 +54,27 @@ class ExamplesTest(Library):
             header = struct.pack(f">{x.ndim + 1}i", 0x800 + x.ndim, *x.shape)
             for part in ["train", "t10k"]:
                 self.write(f"{part}-{name}", header + x.tobytes())
-        for algorithm in ["fedavg", "fedprox", "scaffold"]:
+
+    def test_attacks(self):
+        self.use("attacks")
+        self.write_clothes(1000)
+
+        def accuracy(attack, rule):
+            settings = "--set", f"attack={attack}", "--set", f"rule={rule}", "--rounds", 3
+            lines = self.both_ways("train.py", "--data", "here.toml", *settings)
+            return lines[-1]["evaluation"]["accuracy"]
+
+        self.assertLess(accuracy("sign_flip", "mean"), 0.7)
+        self.assertGreater(accuracy("sign_flip", "geometric_median"), 0.9)
+        self.assertGreater(accuracy("little_is_enough", "centered_clipping"), 0.5)
+
+    def test_fashion(self):
+        self.use("fashion")
+        filters = self.random.normal(size=(2, 1, 5, 5)).astype("f4") / 5
+        model = parse_model(SMALL_CNN, filters=filters, dense=np.zeros((72, 10), "f4"))
+        self.write("lenet.onnx", model.SerializeToString())
+        self.write_clothes(200)
+        for algorithm in ["fedavg", "fedprox", "scaffold", "fednova"]:
             settings = ["--set", f"algorithm={algorithm}", "--set", "epochs=2"]
             self.assert_learns("train.py", "--data", "here.toml", *settings)
         flags = "--data", "here.toml", "--rounds", 100, "--epsilon", 1

@@ -3,47 +3,8 @@
 import math
 
 import numpy as np
-from fixture import Library, floats, read_state
-
-START = np.array([0.5, -0.3, 0.2])
-RATE = 0.1
-PROGRAM = """
-Rows = {"x": float64[None, 2], "y": float64[None]}
-START = {"slope": tb.asarray([0.5, -0.3], float64), "bias": tb.asarray([0.2], float64)}
-
-def score(w, batch):
-    return batch["x"] @ w["slope"] + w["bias"]
-
-def loss(w, batch):
-    return tb.mean((score(w, batch) - batch["y"]) ** 2) / 2
-
-def metrics(w, batch):
-    s, actual = score(w, batch), batch["y"] > 0
-    return {
-        "precision": learning.precision(s > 0, actual),
-        "recall": learning.recall(s > 0, actual),
-        "f1": learning.f1(s > 0, actual),
-        "auc": learning.auc(s, actual),
-        "accuracy": tb.mean(tb.astype((s > 0) == actual, float64)),
-    }
-
-initialize, step, evaluate = learning.%s(START, loss, Rows, %s)
-"""
-LOCAL = f"batch_size=None, epochs=2, client_optimizer=optim.sgd({RATE})"
-
-
-def residuals(w, rows):
-    return rows["x"] @ w[:2] + w[2] - rows["y"]
-
-
-def gradient(w, rows):
-    return np.append(residuals(w, rows) @ rows["x"], residuals(w, rows).sum()) / len(rows["y"])
-
-
-def descend(w, rows, correction=lambda w: 0):
-    for _ in range(2):
-        w = w - RATE * (gradient(w, rows) + correction(w))
-    return w
+from fixture import floats, read_state
+from regression import LOCAL, PROGRAM, RATE, START, Learning, descend, gradient, residuals
 
 
 def sgd(momentum=0, decay=0, nesterov=False, rate=lambda t: 0.1):
@@ -100,37 +61,6 @@ SCHEDULES = {
     "cosine_decay(0.4, 4)": [0.4, 0.2 + 0.2 / math.sqrt(2), 0.2],
     "warmup(optim.exponential_decay(0.4, 0.5), 2)": [0.2, 0.2, 0.1],
 }
-
-
-class Learning(Library):
-    def setUp(self):
-        super().setUp()
-        self.sizes = [7, 3, 12, 5, 9]
-        self.clients = [
-            {"x": self.random.normal(i / 3, size=(n, 2)), "y": self.random.normal(i / 4, size=n)}
-            for i, n in enumerate(self.sizes)
-        ]
-        self.all = {key: np.concatenate([c[key] for c in self.clients]) for key in "xy"}
-
-    def words(self, algorithm, options, *flags):
-        # A client without rows changes nothing.
-        data = [*self.clients, {"x": [], "y": []}]
-        source = PROGRAM % (algorithm, options)
-        return self.command(source, "--out", "run", *flags, train=data, test=data)
-
-    def train(self, algorithm, options, rounds=3):
-        self.results = self.lines(*self.words(algorithm, options, "--rounds", rounds))
-        return self.weights("state")
-
-    def weights(self, file):
-        state = read_state(self.folder / f"run/{file}.safetensors")
-        return np.append(state.get("weights.slope", []), state.get("weights.bias", []))
-
-    def average(self, values):
-        return np.average(values, axis=0, weights=self.sizes)
-
-    def updates(self, w):
-        return np.array([w - descend(w, rows) for rows in self.clients])
 
 
 class OptimizerTest(Learning):
@@ -258,14 +188,14 @@ class AlgorithmTest(Learning):
         for algorithm, options, text in [
             ("fedavg", f"batch_size=32, {private}", "batch_size has no effect"),
             ("fedsgd", f"batch_size=8, {private}", "batch_size has no effect"),
-            ("fedprox", f"train_metrics=True, {private}", "train_metrics has no effect"),
+            ("fedprox", f"train_metrics=True, {private}", "cannot be combined with train_metrics"),
             ("fedavg", "privacy=tb.privacy.dp_fedavg(1.0, 1.0, clip_rate=0.1)", "clip_rate has no"),
             ("pooled", "personal='bias'", "no effect in pooled"),
             ("pooled", "aggregator=learning.median()", "no effect in pooled"),
             ("local_only", "personal='bias'", "personal has no effect"),
             ("local_only", "aggregator=learning.median()", "aggregator has no effect"),
             ("local_only", "server_optimizer=optim.adam()", "server_optimizer has no effect"),
-            ("fedavg", "personal='*', aggregator=learning.median()", "aggregator has no effect"),
+            ("fedavg", "personal='*', aggregator=learning.median()", "every weight is personal"),
             ("fedavg", "client_optimizer=optim.sgd(0.1, 0.0, nesterov=True)", "needs a momentum"),
             ("fedavg", "epochs=-1", "epochs cannot be negative"),
         ]:

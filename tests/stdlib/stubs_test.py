@@ -33,7 +33,7 @@ class StubsTest(unittest.TestCase):
         self.assertCountEqual(names, set(names))
 
     def test_they_have_every_name_with_its_parameters(self):
-        for name in ["analytics", "learning", "optim", "privacy", "stats"]:
+        for name in ["analytics", "image", "learning", "optim", "privacy", "stats"]:
             source = {
                 key: value
                 for key, value in vars(import_source(name)).items()

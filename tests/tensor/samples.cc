@@ -201,6 +201,8 @@ class Samples {
   }
 
   void AddSources() {
+    Add({"ops.sort_columns"}, {Real({5, 3})});
+    Add({"ops.largest"}, {Real({7}), 3});
     Add({"ops.iota"}, {3});
     Add({"ops.uniform", "ops.normal"}, {7, 2, 3}, {kF32});
     Add({"ops.integers"}, {7, 0, 9, 3});

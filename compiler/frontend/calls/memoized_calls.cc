@@ -68,7 +68,7 @@ class MemoizedCalls::Pattern {
   void Add(const Object& value, int depth) {
     ++parts_;
     is_plain_ &= depth < ir::kMaxTypeDepth && parts_ < kMaxParts && !value.As<Opaque>() &&
-                 !value.As<Unusable>() &&
+                 !value.As<Unusable>() && !value.As<Grown>() &&
                  !(value.As<Tensor>() && value.As<Tensor>()->kind<ragged::Size>());
     if (!is_plain_) return;
     if (value.As<Tensor>()) return AddTensor(value);

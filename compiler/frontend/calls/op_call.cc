@@ -9,6 +9,7 @@
 #include "compiler/frontend/interpreter/interpreter.h"
 #include "compiler/frontend/python/iteration.h"
 #include "compiler/frontend/python/operators.h"
+#include "compiler/frontend/values/grown.h"
 #include "compiler/frontend/values/secrets.h"
 #include "compiler/frontend/values/text.h"
 #include "tensor/core_functions.h"
@@ -137,6 +138,34 @@ void FollowPhase(Interpreter& in, const Op& op, Objects& bound) {
   }
 }
 
+// Returns what tb.stack or tb.concat gives if its list has grown at run time, and otherwise an
+// undefined tensor. For any other op, such a list becomes an array, as it would at compile time.
+Tensor TakeGrownLists(Interpreter& in, const Op& op, Objects& bound) {
+  for (size_t i = 0; i < bound.size(); ++i) {
+    const bool is_several = op.types[i].kind == ArgumentKind::kTensors;
+    if (is_several && (bound[i].As<Iterator>() || bound[i].As<Generator>()))
+      bound[i] = Collect(in, bound[i]);
+    if (GrownOf(bound[i]) == nullptr) continue;
+    const Grown items = *GrownOf(bound[i]);
+    const bool has_axis = is_several && bound.size() == 2 && bound[1].defined();
+    const std::optional<int64_t> axis =
+        !has_axis             ? std::optional<int64_t>(0)
+        : bound[1].As<None>() ? std::nullopt
+                              : std::optional(RequireConstantInt(bound[1], "the axis"));
+    if (op.name() == "concat") return ConcatItems(in, items, axis);
+    if (is_several && op.name() != "stack") continue;
+    // As at compile time, Python's floats make a float32 array unless a dtype is asked for.
+    const bool has_dtype = std::ranges::any_of(
+        bound, [](const Object& argument) { return argument.As<Annotation>() != nullptr; });
+    Tensor stacked = StackItems(in, items);
+    if (items.item.type.spec().weak && IsFloating(stacked.dtype()) && !has_dtype)
+      stacked = AsType(stacked, DType::kFloat32);
+    if (is_several) return axis.value_or(0) == 0 ? stacked : MoveAxis(stacked, 0, *axis);
+    bound[i] = stacked;
+  }
+  return {};
+}
+
 }  // namespace
 
 bool DefaultsToPhase(const Op& op, std::string_view parameter) {
@@ -168,6 +197,7 @@ Object CallOp(Interpreter& in, const Op& op, Arguments arguments) {
   const auto what = [&](size_t i) {
     return absl::StrCat("'", parameters[i].name, "' of ", op.name());
   };
+  if (const Tensor joined = TakeGrownLists(in, op, bound); joined.defined()) return joined;
   LetServerMeetSecrets(in, bound);
   FollowPhase(in, op, bound);
   Elements elements;

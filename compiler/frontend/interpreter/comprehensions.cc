@@ -10,7 +10,7 @@ Object Interpreter::Evaluate(const syntax::Comprehension& comprehension) {
   using Kind = syntax::Comprehension::Kind;
   Object generator = MakeGenerator(comprehension);
   if (comprehension.kind == Kind::kGenerator) return generator;
-  if (comprehension.kind == Kind::kList) return store_.NewList(Drain(*this, generator));
+  if (comprehension.kind == Kind::kList) return Collect(*this, generator);
   Entries entries;
   Update(*this, entries, generator);
   return store_.NewDict(std::move(entries));

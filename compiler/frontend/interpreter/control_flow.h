@@ -68,12 +68,17 @@ class ControlFlow {
   //
   // A loop whose test is known at compile time is unrolled if it is short or computes only
   // constants. Otherwise the first iteration is unrolled, and the rest become a run-time loop. If
-  // the body then turns out to need a constant, such as an index into a list, the whole loop is
-  // unrolled after all.
+  // the body then turns out to need a constant, such as an index into a list, or if it makes a list
+  // longer, the whole loop is unrolled after all.
   Flow Repeat(const Loop& loop);
 
   // The iteration count of each enclosing run-time loop, outermost first.
   const Tensors& counters() const { return counters_; }
+  // Until the result is destroyed, the code being traced is iteration `counter` of one more loop.
+  [[nodiscard]] auto WithCounter(Tensor counter) {
+    counters_.push_back(std::move(counter));
+    return absl::Cleanup([this] { counters_.pop_back(); });
+  }
   // Whether the code being traced is inside a run-time branch or loop.
   bool is_conditional() const { return branches_ > 0 || !counters_.empty(); }
   // Whether an error here would make an enclosing loop of at most `trips` iterations be unrolled.
@@ -85,7 +90,7 @@ class ControlFlow {
   // If only one exit remains possible, applies its changes and makes the flow certain.
   Flow Settle(Flow flow);
   Flow Iterate(const Loop& loop);
-  Flow RunTimeLoop(const Loop& loop, const Tensor& first_test);
+  Flow RunTimeLoop(const Loop& loop, const Tensor& first_test, bool lists_may_grow);
 
   ir::Builder& builder_;
   Store& store_;

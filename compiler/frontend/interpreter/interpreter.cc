@@ -5,6 +5,7 @@
 
 #include "compiler/frontend/calls/op_call.h"
 #include "compiler/frontend/interpreter/computation.h"
+#include "compiler/frontend/python/attributes.h"
 #include "compiler/frontend/python/operators.h"
 #include "compiler/frontend/values/layout.h"
 #include "tensor/core_functions.h"
@@ -112,6 +113,8 @@ Object Interpreter::Call(const Object& callee, Arguments arguments) {
       method && method->kind == Descriptor::Kind::kStatic) {
     return Call(method->function, std::move(arguments));
   }
+  if (const Object method = CallMethodOf(*this, callee); method.defined())
+    return Call(method, std::move(arguments));
   if (callee.As<Computation>()) return CallComputation(*this, callee, std::move(arguments));
   if (const auto* annotation = callee.As<Annotation>();
       annotation && annotation->type.is_tensor()) {
@@ -191,6 +194,8 @@ void Interpreter::NoteWholeUse(const Object& value) const {
 void Interpreter::NoteWholeUseWithin(const Object& value, int depth) const {
   if (std::ranges::all_of(inferred_parameters_, &FieldUse::is_whole)) return NoteWholeUse(value);
   if (const auto* placed = value.As<Opaque>()) return NoteWhole(placed->member, is_in_library());
+  if (const Grown* const grown = GrownOf(value))
+    return NoteWhole(grown->item.layout, is_in_library());
   NoteWholeUse(value);
   const Entries* const entries = EntriesOf(value);
   const Objects* const parts = entries != nullptr ? &entries->values : ItemsOf(value);

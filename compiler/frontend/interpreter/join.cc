@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "compiler/frontend/values/grown.h"
+#include "compiler/frontend/values/layout.h"
 #include "compiler/ir/assignability.h"
 #include "compiler/ir/traced_values.h"
 #include "tensor/core_functions.h"
@@ -27,6 +29,12 @@ bool AreEqual(const ir::Expr& a, const ir::Expr& b) {
   const auto* y = b.As<ir::Literal>();
   return a == b ||
          (x && y && x->value.defined() && y->value.defined() && Identical(x->value, y->value));
+}
+
+Packed PackItem(const Object& item) {
+  const absl::StatusOr<Packed> packed = Catch(kRefused, [&] { return Pack(item); });
+  if (packed.ok() && packed->expr.type().is_local()) return *packed;
+  throw Error("type", "grows at run time, so it cannot hold ", Describe(item));
 }
 
 // Whether both are of this kind, or one is and the other is Unset.
@@ -62,14 +70,15 @@ Changes Joiner::Join(const Outcome* a, const Outcome* b) {
     for (const auto& [cell, unused] : outcome->changes) {
       if (cell->birth() >= start_ || joined.contains(cell)) continue;
       name_ = cell->name();
-      joined.emplace(cell, JoinCell(a ? a->Read(cell) : Unset{}, b ? b->Read(cell) : Unset{}));
+      joined.emplace(cell, JoinCell(a ? a->Read(cell) : Unset{}, b ? b->Read(cell) : Unset{},
+                                    cell->is_list()));
     }
   }
   name_.clear();
   return joined;
 }
 
-Object Joiner::JoinCell(const Object& a, const Object& b) {
+Object Joiner::JoinCell(const Object& a, const Object& b, bool is_list) {
   if (a.As<Unusable>()) return a;
   if (!a.defined() || !b.defined()) {
     return Unusable{"unbound-name",
@@ -78,7 +87,7 @@ Object Joiner::JoinCell(const Object& a, const Object& b) {
   const size_t slots = slots_.size();
   Object result = b;
   try {
-    if (!b.As<Unusable>()) return JoinValues(a, b);
+    if (!b.As<Unusable>()) return is_list ? JoinListItems(a, b) : JoinValues(a, b);
   } catch (const Error& error) {
     if (error.code() != "type") throw;
     result = Unusable{"type", error.what()};
@@ -123,6 +132,51 @@ Objects Joiner::JoinItems(const Objects* a, const Objects* b) {
   return items;
 }
 
+Object Joiner::JoinListItems(const Object& a, const Object& b) {
+  const Objects* const x = Part(a, &Tuple::items);
+  const Objects* const y = Part(b, &Tuple::items);
+  if (!a.As<Grown>() && !b.As<Grown>() && (!x || !y || x->size() == y->size() || !lists_may_grow_))
+    return JoinValues(a, b);
+  if (!lists_may_grow_ && x != nullptr)
+    throw Error("not-constant", "the length of this list is known only at run time");
+  if (a.As<Grown>() && a == b && builder_.IsVisible(a.As<Grown>()->stack)) return a;
+  std::optional<Annotation> item;
+  const auto cover = [&item](const Annotation& next) {
+    const std::optional<ir::Type> type = item ? JoinItemTypes(item->type, next.type) : next.type;
+    if (!type) {
+      throw Error("type", "grows at run time, so its items must be alike, but it has ", item->type,
+                  " and ", next.type);
+    }
+    item = {*type, item ? item->layout : next.layout};
+  };
+  const auto is_changed = [this](const CellPtr& cell) {
+    return std::ranges::any_of(outcomes_, [&cell](const Outcome* outcome) {
+      return outcome != nullptr && outcome->changes.contains(cell);
+    });
+  };
+  const auto source_of = [&](const Object& side) -> std::optional<ir::Expr> {
+    if (const auto* grown = side.As<Grown>()) {
+      cover(grown->item);
+      return grown->stack;
+    }
+    if (side.As<Unset>()) return std::nullopt;
+    std::vector<ir::Expr> items;
+    for (const Object& each : side.As<Tuple>()->items) {
+      const Packed packed = PackItem(each);
+      if (std::ranges::any_of(FreezeItem(each), is_changed))
+        throw Error("type", "grows at run time, so it cannot hold a list or dict that changes");
+      cover(packed.annotation());
+      items.push_back(packed.expr);
+    }
+    return ir::MakeStruct(std::move(items));
+  };
+  const std::array sources = {source_of(a), source_of(b)};
+  const ir::Type type = ir::Type::Stack(item->type);
+  return Grown{
+      slots_.emplace_back(ir::MakeReference(name_, type, builder_.location()), sources).variable,
+      *item};
+}
+
 Object Joiner::JoinEntries(const Entries* a, const Entries* b) {
   Entries joined = a ? *a : *b;
   Objects others;
@@ -148,9 +202,13 @@ CellPtr Joiner::JoinContainers(const CellPtr& a, const CellPtr& b) {
   if (const auto known = containers_.find({a, b}); known != containers_.end()) return known->second;
 
   const auto contents = [this](const CellPtr& cell, int side) -> Object {
-    return cell ? Usable(outcomes_[side]->Read(cell), "holds a container that") : Unset{};
+    if (!cell) return Unset{};
+    const Object& held = outcomes_[side]->Read(cell);
+    return held.As<Grown>() ? held : Usable(held, "holds a container that");
   };
-  CellPtr joined = store_.NewCell(JoinValues(contents(a, 0), contents(b, 1)));
+  CellPtr joined = any->is_list()
+                       ? store_.NewListCell(JoinListItems(contents(a, 0), contents(b, 1)))
+                       : store_.NewCell(JoinValues(contents(a, 0), contents(b, 1)));
   // The joined container is a copy. A program could notice that if it changed either the copy or
   // the original, and expected to see the change in both.
   const auto is_copied = [&](const CellPtr& cell) {
@@ -199,12 +257,14 @@ ir::Expr Joiner::Results(int side) const {
   std::vector<ir::Expr> results;
   results.reserve(slots_.size());
   for (const Slot& slot : slots_)
-    results.push_back(ConvertToSlot(slot.sources[side], slot.variable.type()));
+    results.push_back(ConvertToSlot(builder_, slot.sources[side], slot.variable.type()));
   return ir::MakeStruct(std::move(results));
 }
 
-ir::Expr ConvertToSlot(const std::optional<ir::Expr>& source, const ir::Type& type) {
+ir::Expr ConvertToSlot(ir::Builder& builder, const std::optional<ir::Expr>& source,
+                       const ir::Type& type) {
   if (!source) return ir::PlaceholderOf(type);
+  if (type.is_list()) return ToStack(builder, *source, type);
   if (!type.is_tensor()) return *source;
   return ir::ToExpr(Cast(ir::ToTensor(*source), type.spec().dtype, type.spec().weak));
 }

@@ -25,12 +25,14 @@ class Joiner {
   struct Slot {
     ir::Expr variable;
     // The value from each path, not yet converted. It is empty if that path's value is never read.
+    // For a list that grows, it may be a struct of the items.
     std::array<std::optional<ir::Expr>, 2> sources;
   };
 
   // Cells born from `start` on were made inside the paths. The paths' scopes must not be entered.
-  Joiner(ir::Builder& builder, Store& store, int64_t start)
-      : builder_(builder), store_(store), start_(start) {}
+  // Unless `lists_may_grow`, joining throws rather than give a list a run-time length.
+  Joiner(ir::Builder& builder, Store& store, int64_t start, bool lists_may_grow = true)
+      : builder_(builder), store_(store), start_(start), lists_may_grow_(lists_may_grow) {}
 
   // Returns the joined value of each older cell that either outcome changed. A null outcome stands
   // for a path that does not reach the join.
@@ -51,14 +53,16 @@ class Joiner {
   // These throw error[type] on values that do not join. An Unset value matches any other.
   Object JoinValues(const Object& a, const Object& b);
   Objects JoinItems(const Objects* a, const Objects* b);
+  Object JoinListItems(const Object& a, const Object& b);
   Object JoinEntries(const Entries* a, const Entries* b);
   CellPtr JoinContainers(const CellPtr& a, const CellPtr& b);
   ir::Expr JoinLeaves(const std::optional<ir::Expr>& a, const std::optional<ir::Expr>& b);
-  Object JoinCell(const Object& a, const Object& b);
+  Object JoinCell(const Object& a, const Object& b, bool is_list);
 
   ir::Builder& builder_;
   Store& store_;
   const int64_t start_;
+  const bool lists_may_grow_;
   std::array<const Outcome*, 2> outcomes_{};
   std::map<std::pair<CellPtr, CellPtr>, CellPtr> containers_;
   std::vector<Slot> slots_;
@@ -67,7 +71,8 @@ class Joiner {
 };
 
 // Converts `source` to the slot's `type`, or returns a placeholder if there is no source.
-ir::Expr ConvertToSlot(const std::optional<ir::Expr>& source, const ir::Type& type);
+ir::Expr ConvertToSlot(ir::Builder& builder, const std::optional<ir::Expr>& source,
+                       const ir::Type& type);
 
 }  // namespace tributary::frontend
 

@@ -31,14 +31,15 @@ class ControlFlow::Unroller {
       return control_.Branch(
           passes, [&] { return control_.Iterate(loop_); }, [&] { return Finish(); });
     }
-    if (!passes.is_dense()) return RunTheRest(passes);
+    if (!passes.is_dense()) return RunTheRest(passes, true);
     if (!passes.As<bool>()) return Finish();
     if (!obstacle_ && PrefersRunTime()) {
       int64_t& fewest = control_.fewest_trips_;
       const absl::Cleanup restore = [&fewest, outer = fewest] { fewest = outer; };
       fewest = std::min(fewest, loop_.trips.value_or(fewest));
       try {
-        return RunTheRest(passes);
+        // Unrolling keeps a list's items apart, so that they can be indexed and differ in type.
+        return RunTheRest(passes, may_have_left || loop_.trips.value_or(0) > kMaxUnrolled);
       } catch (const Error& error) {
         if (error.code() == "limit") throw;
         obstacle_ = error;
@@ -56,8 +57,8 @@ class ControlFlow::Unroller {
     return Flow::Of(Exit::kNext);
   }
 
-  Flow RunTheRest(const Tensor& passes) {
-    Flow flow = control_.RunTimeLoop(loop_, passes);
+  Flow RunTheRest(const Tensor& passes, bool lists_may_grow) {
+    Flow flow = control_.RunTimeLoop(loop_, passes, lists_may_grow);
     return loop_.finish ? control_.Then(std::move(flow), Exit::kNext, [&] { return Finish(); })
                         : flow;
   }
@@ -94,7 +95,7 @@ Flow ControlFlow::Repeat(const Loop& loop) {
 // The loop's state is whatever its body changes, with types that the body preserves. Both are found
 // by tracing the body and widening until nothing changes. A hidden cell says why the loop ended,
 // or kContinue while it has not.
-Flow ControlFlow::RunTimeLoop(const Loop& loop, const Tensor& first_test) {
+Flow ControlFlow::RunTimeLoop(const Loop& loop, const Tensor& first_test, bool lists_may_grow) {
   Flow result;
   const auto code_of_test = [&result](const Tensor& passes) {
     if (!passes.is_dense() || !passes.As<bool>()) result[Exit::kNext].emplace();
@@ -106,8 +107,7 @@ Flow ControlFlow::RunTimeLoop(const Loop& loop, const Tensor& first_test) {
   // break in a hidden cell.
   std::map<CellPtr, CellPtr, ByBirth> at_break;
   const auto trace_iteration = [&] {
-    counters_.push_back(*counter->value().As<Tensor>());
-    const absl::Cleanup pop = [this] { counters_.pop_back(); };
+    const auto counted = WithCounter(*counter->value().As<Tensor>());
     store_.Write(counter, counters_.back() + 1);
     Flow flow = Then(Iterate(loop), Exit::kContinue, [&] {
       store_.Write(exit, code_of_test(loop.test()));
@@ -129,7 +129,7 @@ Flow ControlFlow::RunTimeLoop(const Loop& loop, const Tensor& first_test) {
   ir::Expr variables = ir::MakeStruct({});
   ir::ExprMap<std::optional<ir::Expr>> initial_values;
   while (true) {
-    Joiner joiner(builder_, store_, store_.now());
+    Joiner joiner(builder_, store_, store_.now(), lists_may_grow);
     ir::Builder::Scope body(builder_, ir::Builder::ScopeKind::kInline);
     body.Adopt(variables);
     Outcome next;
@@ -167,7 +167,7 @@ Flow ControlFlow::RunTimeLoop(const Loop& loop, const Tensor& first_test) {
 
     std::vector<ir::Expr> initial;
     for (const ir::Expr& variable : ir::Leaves(variables)) {
-      initial.push_back(ConvertToSlot(initial_values.at(variable), variable.type()));
+      initial.push_back(ConvertToSlot(builder_, initial_values.at(variable), variable.type()));
     }
     const ir::Expr step = [&] {
       const auto entered = body.Enter();

@@ -134,7 +134,7 @@ void Interpreter::Execute(const syntax::Define& define) {
 // Methods see the names around their class, not those in it.
 void Interpreter::AddToClass(const syntax::Statement& statement, RecordClass& record) {
   const auto add = [&](const std::string& name, const Object& member) {
-    if (name.starts_with("__") && name.ends_with("__")) {
+    if (name.starts_with("__") && name.ends_with("__") && name != "__call__") {
       throw Error("unsupported", "a class cannot define ", name)
           .Help("write an ordinary method, and call it by name");
     }

@@ -8,6 +8,7 @@ cc_library(
     visibility = ["//compiler:__subpackages__"],
     deps = [
         "//compiler/autodiff",
+        "//compiler/batching",
         "//compiler/disclosure",
         "//compiler/frontend",
         "//compiler/onnx",

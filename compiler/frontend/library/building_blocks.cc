@@ -120,6 +120,7 @@ Namespace BuildingBlocks(const std::filesystem::path& folder) {
   ops.Define("pop(stack, fallback)", Pop);
   ops.Define("subrounds(up_to_merge, merge, type)", Subrounds);
   ops.Define("group_totals(rows, min_count, tell_if_short=False)", GroupTotals);
+  AddFederatedBlocks(ops);
   AddIntrospection(ops);
   AddProtectionBlocks(ops);
   AddSecretBlocks(ops);

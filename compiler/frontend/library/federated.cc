@@ -6,6 +6,8 @@
 #include "compiler/frontend/values/layout.h"
 #include "compiler/frontend/values/placed.h"
 #include "compiler/ir/assignability.h"
+#include "compiler/ir/list_loops.h"
+#include "compiler/ir/traced_values.h"
 
 namespace tributary::frontend {
 namespace {
@@ -138,7 +140,36 @@ Object Aggregate(Interpreter& in, const Objects& a) {
   return Opaque{in.builder().Call(IntrinsicId::kAggregate, parts), report.layout};
 }
 
+// The partial is a list of the clients' values, so each is copied once, when the server stacks
+// them.
+Object Gather(Interpreter& in, const Objects& a) {
+  ir::Builder& builder = in.builder();
+  const Opaque pair = Zipped(in, Tuple{a});
+  const ir::Type& member = pair.expr.type().member();
+  const ir::Type list = ir::Type::Sequence(member.elements()[0]);
+  const ir::Expr empty = ir::MakeEmptyList(list);
+  const ir::Expr accumulate =
+      builder.Function(kLocal, ir::Type::Struct({list, member}), [&](const ir::Expr& both) {
+        const ir::Expr total = ir::Select(both, 0), own = ir::Select(both, 1);
+        return builder.Branch(
+            ir::ToTensor(ir::Select(own, 1)),
+            [&] { return ir::Push(builder, total, ir::Select(own, 0)); }, [&] { return total; });
+      });
+  const ir::Expr merge =
+      builder.Function(kLocal, ir::Type::Struct({list, list}), [&](const ir::Expr& both) {
+        const ir::Expr later = ir::PushAll(builder, ir::Select(both, 1), empty);
+        return ir::PushAll(builder, later, ir::Select(both, 0));
+      });
+  const ir::Expr report = builder.Function(kLocal, list, [&](const ir::Expr& all) {
+    return ir::StackList(builder, all, ir::Length(builder, all));
+  });
+  const ir::Expr parts = ir::MakeStruct({pair.expr, empty, accumulate, merge, report});
+  return Opaque{builder.Call(IntrinsicId::kAggregate, parts), pair.member.children[0]};
+}
+
 }  // namespace
+
+void AddFederatedBlocks(Namespace& ops) { ops.Define("gather(x, is_included)", Gather); }
 
 void AddFederated(Namespace& tb) {
   tb.Add("SERVER", ir::Placement::kServer);

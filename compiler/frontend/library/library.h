@@ -58,12 +58,14 @@ void AddCustomRules(Namespace& tb);
 void AddDifferentiation(Namespace& tb);
 void AddDTypes(Namespace& tb);
 void AddFederated(Namespace& tb);
+void AddFederatedBlocks(Namespace& ops);
 void AddIntrospection(Namespace& ops);
 void AddModels(Namespace& tb, const std::filesystem::path& folder);
 void AddProtectionBlocks(Namespace& ops);
 void AddSecrets(Namespace& tb);
 void AddSecretBlocks(Namespace& ops);
 void AddStructure(Namespace& tb);
+void AddVmap(Namespace& tb);
 
 // Returns what tb.load_onnx gives for `model`.
 Object ModelValue(Interpreter& in, const std::shared_ptr<const models::Model>& model);

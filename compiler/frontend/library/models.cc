@@ -79,13 +79,15 @@ Object Train(Interpreter& in, const models::Model& model, const Objects& a) {
   return Tuple{{Outputs(result.outputs), in.store().NewDict(std::move(updated))}};
 }
 
-Object ForInference(Interpreter& /*in*/, const Objects& a) {
-  return Builtin{Signature::Parse("inference(*args, **keywords)"),
+template <bool kIsTraining>
+Object InPhase(Interpreter& /*in*/, const Objects& a) {
+  return Builtin{Signature::Parse(kIsTraining ? "training(*args, **keywords)"
+                                              : "inference(*args, **keywords)"),
                  [function = a[0]](Interpreter& in, const Objects& given) {
                    const absl::Cleanup restore = [&in, was = in.phase().is_training] {
                      in.phase().is_training = was;
                    };
-                   in.phase().is_training = false;
+                   in.phase().is_training = kIsTraining;
                    return in.Call(function, Spread(given[0], given[1]));
                  }};
 }
@@ -130,7 +132,8 @@ Object ModelValue(Interpreter& in, const ModelPtr& model) {
 }
 
 void AddModels(Namespace& tb, const std::filesystem::path& folder) {
-  tb.Define("inference(f)", ForInference);
+  tb.Define("inference(f)", InPhase<false>);
+  tb.Define("training(f)", InPhase<true>);
   tb.Define("is_training()", [](Interpreter& in, const Objects&) -> Object {
     return Tensor::Bool(in.phase().is_training);
   });

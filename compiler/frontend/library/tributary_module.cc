@@ -107,6 +107,7 @@ Object TributaryModule(Parameters& parameters, const std::filesystem::path& fold
   AddModels(tb, folder);
   AddSecrets(tb);
   AddStructure(tb);
+  AddVmap(tb);
   tb.Add("pi", Tensor(std::numbers::pi));
   tb.Add("e", Tensor(std::numbers::e));
   tb.Add("inf", Tensor(std::numeric_limits<double>::infinity()));
@@ -119,12 +120,15 @@ Object TributaryModule(Parameters& parameters, const std::filesystem::path& fold
   });
   tb.Define("round_number()", Supplied(ir::Data::Source::kRound));
   tb.Define("population_size()", Supplied(ir::Data::Source::kPopulation));
+  tb.Define("client_index()", Supplied(ir::Data::Source::kClient));
   for (const std::string family : {"linalg", "nn", "ops", "ragged", "random"}) {
     tb.Add(family, WithOps("tributary." + family, family + ".",
                            family == "ops"      ? BuildingBlocks(folder)
                            : family == "ragged" ? RaggedFunctions()
                                                 : Namespace()));
   }
+  tb.Define("tree_ravel(tree)", FromLibrary(library, "_trees", "ravel"));
+  tb.Define("federated_collect(x)", FromLibrary(library, "_cells", "collect"));
   tb.Define("federated_secure_sum(x, bound)", FromLibrary(library, "_secure", "sum"));
   tb.Define("federated_secure_mean(x, bound, weight=None, max_weight=None)",
             FromLibrary(library, "_secure", "mean"));

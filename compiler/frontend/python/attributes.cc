@@ -131,6 +131,10 @@ Object FindAttribute(Interpreter& in, const Object& object, const std::string& n
   return Partial{method, {object}};
 }
 
+Object CallMethodOf(Interpreter& in, const Object& object) {
+  return ClassOf(object) ? OwnAttribute(in, object, "__call__") : Object();
+}
+
 Object GetAttribute(Interpreter& in, const Object& object, const std::string& name) {
   if (const Object found = FindAttribute(in, object, name); found.defined())
     return found.As<Unusable>() ? Usable(found, "'" + name + "'") : found;

@@ -12,6 +12,8 @@ Object FindAttribute(Interpreter& in, const Object& object, const std::string& n
 
 // Like FindAttribute, but throws error[attribute] if there is no such attribute.
 Object GetAttribute(Interpreter& in, const Object& object, const std::string& name);
+// Returns the `__call__` method of a NamedTuple, or an undefined object if `object` has none.
+Object CallMethodOf(Interpreter& in, const Object& object);
 
 }  // namespace tributary::frontend
 

@@ -9,6 +9,7 @@
 #include "compiler/frontend/interpreter/interpreter.h"
 #include "compiler/frontend/python/iteration.h"
 #include "compiler/frontend/python/operators.h"
+#include "compiler/frontend/values/grown.h"
 #include "compiler/frontend/values/placed.h"
 #include "compiler/frontend/values/text.h"
 #include "compiler/frontend/values/tree_template.h"
@@ -185,6 +186,8 @@ Object GetItem(Interpreter& in, const Object& object, const Object& index) {
         .Help(absl::StrCat("write .", key->text, ", or use getattr for a name with spaces"));
   }
   in.NoteWholeUse(object);
+  if (GrownOf(object) && IsScalar(index))
+    return ItemAt(in, Grown(*GrownOf(object)), *index.As<Tensor>());
   if (ItemsOf(object)) return ItemOfSeries(in, object, index);
   if (const Entries* const entries = EntriesOf(object)) return ItemOfDict(in, *entries, index);
   if (const auto* annotation = object.As<Annotation>()) return WithDims(annotation->type, index);

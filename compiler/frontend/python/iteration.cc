@@ -5,6 +5,7 @@
 #include "compiler/frontend/interpreter/control_flow.h"
 #include "compiler/frontend/interpreter/interpreter.h"
 #include "compiler/frontend/python/left_out.h"
+#include "compiler/frontend/values/grown.h"
 #include "compiler/frontend/values/layout.h"
 #include "compiler/frontend/values/placed.h"
 #include "compiler/frontend/values/text.h"
@@ -55,22 +56,40 @@ Iterator IterateGenerator(Interpreter& in, const Object& generator) {
   return items;
 }
 
-Iterator IterateSequence(Interpreter& in, const Object& sequence) {
+// `unpack` makes an item of an element.
+Iterator IterateSequence(Interpreter& in, const Opaque& sequence,
+                         std::function<Object(const ir::Expr&)> unpack) {
   const CellPtr rest = in.store().NewCell(sequence);
   return {.has_next = [&in, rest] { return FindLength(in, rest->value()) > 0; },
           .next =
-              [&in, rest] {
+              [&in, rest, unpack = std::move(unpack)] {
                 const Opaque list = *rest->value().As<Opaque>();
                 const auto [first, others] =
                     ir::Pop(in.builder(), list.expr, ir::PlaceholderOf(list.expr.type().member()));
                 in.store().Write(rest, Opaque{others, list.member});
-                return Unpack(in, list.member, first);
+                return unpack(first);
               }};
+}
+
+Iterator IterateGrown(Interpreter& in, const Object& list) {
+  const Grown items = *GrownOf(list);
+  const ir::Expr in_order =
+      ir::PushAll(in.builder(), items.stack, ir::MakeEmptyList(items.stack.type()));
+  Iterator iterator =
+      IterateSequence(in, {in_order, items.item.layout},
+                      [&in, items](const ir::Expr& element) { return AsItem(in, items, element); });
+  iterator.has_next = [list, stack = items.stack, has_next = iterator.has_next] {
+    if (GrownOf(list) != nullptr && GrownOf(list)->stack == stack) return has_next();
+    throw Error("mutation", "the list changed its length during the loop over it")
+        .Help("loop over list(x) instead");
+  };
+  return iterator;
 }
 
 }  // namespace
 
 Tensor FindLength(Interpreter& in, const Object& value) {
+  if (const Grown* const items = GrownOf(value)) return ir::Length(in.builder(), items->stack);
   if (const Objects* const items = ItemsOf(value)) return std::ssize(*items);
   if (const Entries* const entries = EntriesOf(value)) return std::ssize(entries->keys);
   if (const auto* view = value.As<View>()) return FindLength(in, view->dict);
@@ -121,6 +140,7 @@ Iterator IterateIndices(Interpreter& in, const Tensor& count,
 Iterator Iterate(Interpreter& in, const Object& value) {
   if (const auto* iterator = value.As<Iterator>()) return *iterator;
   in.NoteWholeUse(value);
+  if (GrownOf(value)) return IterateGrown(in, value);
   if (ItemsOf(value)) return IterateItems(in, value);
   if (value.As<Dict>()) return IterateView(in, {value, View::Part::kKeys});
   if (const auto* view = value.As<View>()) return IterateView(in, *view);
@@ -138,7 +158,12 @@ Iterator Iterate(Interpreter& in, const Object& value) {
                           [x = *array](const Tensor& i) { return FromTensor(Take(x, i, 0)); });
   }
   if (AsPlaced(value)) return Iterate(in, Unzip(in, value));
-  if (value.As<Opaque>()) return IterateSequence(in, value);
+  if (const auto* sequence = value.As<Opaque>()) {
+    return IterateSequence(in, *sequence,
+                           [&in, layout = sequence->member](const ir::Expr& element) {
+                             return Unpack(in, layout, element);
+                           });
+  }
   throw Error("type", Describe(value), " has no items to go through");
 }
 
@@ -198,22 +223,29 @@ Object Fold(Interpreter& in, const Object& iterable, const Object& initial,
   return result();
 }
 
+Object Collect(Interpreter& in, const Object& iterable) {
+  if (const Grown* const items = GrownOf(iterable)) return List{in.store().NewListCell(*items)};
+  if (ItemsOf(iterable)) return in.store().NewList(Drain(in, iterable));
+  Object list = in.store().NewList({});
+  const auto require_usable = [&contents = list.As<List>()->cell] {
+    if (contents->value().As<Unusable>()) throw UnknownLength();
+  };
+  ForEach(in, iterable, [&](const Object& item) {
+    require_usable();
+    Append(in, *list.As<List>(), item);
+  });
+  require_usable();
+  return list;
+}
+
 Objects Drain(Interpreter& in, const Object& iterable) {
   if (const Objects* const items = ItemsOf(iterable)) {
     in.NoteWholeUse(iterable);
     in.Charge(std::ssize(*items) / 8);
     return *items;
   }
-  const Object list = in.store().NewList({});
-  const CellPtr& contents = list.As<List>()->cell;
-  const auto require_known = [&] {
-    if (contents->value().As<Unusable>()) throw UnknownLength();
-  };
-  ForEach(in, iterable, [&](const Object& item) {
-    require_known();
-    in.store().Edit(*list.As<List>()).push_back(item);
-  });
-  require_known();
+  const Object list = Collect(in, iterable);
+  if (GrownOf(list)) throw UnknownLength();
   return *ItemsOf(list);
 }
 

@@ -35,7 +35,9 @@ Tensor FindFirst(Interpreter& in, const Object& iterable,
 Object Fold(Interpreter& in, const Object& iterable, const Object& initial,
             absl::FunctionRef<Object(const Object& total, const Object& item)> step,
             const Object& if_empty = {});
-// `list(iterable)`. Throws unless the number of items is known at compile time.
+// Evaluates `list(iterable)`.
+Object Collect(Interpreter& in, const Object& iterable);
+// The same items, for which it throws unless their number is known at compile time.
 Objects Drain(Interpreter& in, const Object& iterable);
 
 }  // namespace tributary::frontend

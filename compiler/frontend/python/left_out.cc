@@ -60,9 +60,8 @@ constexpr Advice kArrayAttributes[] = {
 constexpr Advice kModuleAttributes[] = {
     {"jit compile pmap", "everything is compiled already: call the function itself"},
     {"lax scan cond while_loop fori_loop", "write Python's own if, for and while"},
-    {"vmap vectorize",
-     "use whole arrays, or loop over the rows: add up, or fill an array with out = "
-     "out.at[i].set(y)"},
+    {"vectorize", "use tb.vmap"},
+    {"ravel_pytree flatten_util", "use tb.tree_ravel"},
     {"jacfwd", "use tb.jacobian, or tb.jvp for one direction"},
     {"tree tree_util tree_flatten tree_unflatten tree_reduce",
      "use tb.tree_map and tb.tree_leaves"},
@@ -75,7 +74,8 @@ constexpr Advice kModuleAttributes[] = {
 constexpr std::pair<std::string_view, std::string_view> kJoins[] = {
     {"@", "placed values cannot be chosen at run time; choose inside tb.federated_map"},
     {"not assigned", "assign it before the branch or loop too, since a loop may not run at all"},
-    {"of length", kHelpForCollecting},
+    {"grows at run time", kHelpForCollecting},
+    {"of length", "a tuple has a fixed length; use a list"},
     {"other keys", "give the dict all its keys before the branch or loop"},
     {"function", "a function cannot be chosen at run time; call each one in its own branch"},
     {"None", "start from a value of the same type, such as math.inf or tb.zeros_like(x)"},

@@ -18,8 +18,9 @@ std::string HelpForAttribute(const Object& object, std::string_view name);
 // Returns advice for a variable that is Unusable for this reason.
 std::string HelpForJoin(std::string_view reason);
 inline constexpr char kHelpForCollecting[] =
-    "a list has a fixed length; add up in a for loop, or make an array first and fill it with out "
-    "= out.at[i].set(y)";
+    "a list can grow at run time if its items are arrays of one dtype and rank. You can then "
+    "append "
+    "to it, index it and loop over it, or make an array of it with tb.stack or tb.concat";
 
 }  // namespace tributary::frontend
 

@@ -9,6 +9,7 @@
 #include "compiler/frontend/python/iteration.h"
 #include "compiler/frontend/python/operators.h"
 #include "compiler/frontend/python/string_methods.h"
+#include "compiler/frontend/values/grown.h"
 #include "compiler/frontend/values/text.h"
 #include "tensor/core_functions.h"
 #include "tensor/ops/op_table.h"
@@ -59,7 +60,7 @@ Namespace ListMethods() {
                    return None{};
                  });
   methods.Define("append(self, item, /)", [](Interpreter& in, const Objects& a) {
-    Edit(in, a[0]).push_back(a[1]);
+    Append(in, *a[0].As<List>(), a[1]);
     return None{};
   });
   methods.Define("extend(self, items, /)", [](Interpreter& in, const Objects& a) {
@@ -88,9 +89,8 @@ Namespace ListMethods() {
     std::ranges::reverse(Edit(in, a[0]));
     return None{};
   });
-  methods.Define("copy(self, /)", [](Interpreter& in, const Objects& a) {
-    return in.store().NewList(Drain(in, a[0]));
-  });
+  methods.Define("copy(self, /)",
+                 [](Interpreter& in, const Objects& a) { return Collect(in, a[0]); });
   return methods;
 }
 

@@ -10,6 +10,7 @@
 #include "compiler/frontend/interpreter/interpreter.h"
 #include "compiler/frontend/python/items.h"
 #include "compiler/frontend/python/iteration.h"
+#include "compiler/frontend/values/grown.h"
 #include "compiler/frontend/values/secrets.h"
 #include "compiler/frontend/values/text.h"
 #include "compiler/frontend/values/tree_template.h"
@@ -200,7 +201,7 @@ Tensor Contains(Interpreter& in, const Object& container, const Object& item) {
   if (container.As<Tensor>() && container.As<Tensor>()->rank() > 0) {
     return Truth(in, Any(AreEqual(in, container, item)));
   }
-  if (!ItemsOf(container)) {
+  if (GrownOf(container) || !ItemsOf(container)) {
     return FindFirst(in, container,
                      [&](const Object& next) { return Truth(in, AreEqual(in, next, item)); });
   }
@@ -241,6 +242,8 @@ Object ApplyBinary(Interpreter& in, std::string_view op, const Object& left, con
   if (op == "+" && IsText(left) && IsText(right)) {
     return Concatenate(in, {ToText(left, false), ToText(right, false)});
   }
+  if (op == "+" && left.As<List>() && right.As<List>() && (GrownOf(left) || GrownOf(right)))
+    return ApplyInPlace(in, op, Collect(in, left), right);
   if (op == "+" && ItemsOf(left) && ItemsOf(right) && !left.As<List>() == !right.As<List>()) {
     Objects items = *ItemsOf(left);
     items.insert(items.end(), ItemsOf(right)->begin(), ItemsOf(right)->end());
@@ -263,7 +266,12 @@ Object ApplyBinary(Interpreter& in, std::string_view op, const Object& left, con
 
 Object ApplyInPlace(Interpreter& in, std::string_view op, const Object& left, const Object& right) {
   if (const auto* list = left.As<List>(); list && op == "+") {
-    const Objects more = Drain(in, right);
+    const Object collected = Collect(in, right);
+    if (GrownOf(left) || GrownOf(collected)) {
+      ForEach(in, collected, [&](const Object& item) { Append(in, *list, item); });
+      return left;
+    }
+    const Objects& more = *ItemsOf(collected);
     Objects& items = in.store().Edit(*list);
     items.insert(items.end(), more.begin(), more.end());
     return left;

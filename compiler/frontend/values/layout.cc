@@ -183,11 +183,9 @@ Packed TraceFunction(Interpreter& in, ir::Builder::ScopeKind kind, const Annotat
   return {std::move(lambda), std::move(layout)};
 }
 
-Object MapTrees(Interpreter& in, const Objects& trees,
-                absl::FunctionRef<Object(const Objects&)> apply) {
-  const NestingGuard guard;
+Object MapChildren(Interpreter& in, const Objects& trees,
+                   absl::FunctionRef<Object(const Objects&)> apply) {
   auto [layout, items] = Open(trees[0]);
-  if (layout.kind == Kind::kArray) return apply(trees);
   std::vector<Objects> rows(items.size());
   for (const Object& tree : trees) {
     const std::optional<Objects> others = Corresponding(tree, layout, items.size());
@@ -198,8 +196,17 @@ Object MapTrees(Interpreter& in, const Objects& trees,
     }
     for (size_t i = 0; i < items.size(); ++i) rows[i].push_back((*others)[i]);
   }
-  for (size_t i = 0; i < items.size(); ++i) items[i] = MapTrees(in, rows[i], apply);
+  for (size_t i = 0; i < items.size(); ++i) items[i] = apply(rows[i]);
   return Contain(in, layout, std::move(items));
+}
+
+Object MapTrees(Interpreter& in, const Objects& trees,
+                absl::FunctionRef<Object(const Objects&)> apply) {
+  const NestingGuard guard;
+  const Object& first = trees[0];
+  if (!first.As<None>() && EntriesOf(first) == nullptr && ItemsOf(first) == nullptr)
+    return apply(trees);
+  return MapChildren(in, trees, [&](const Objects& parts) { return MapTrees(in, parts, apply); });
 }
 
 Objects TreeLeaves(Interpreter& in, const Object& tree) {

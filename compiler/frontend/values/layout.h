@@ -43,6 +43,9 @@ Packed TraceFunction(Interpreter& in, ir::Builder::ScopeKind kind, const Annotat
 // have the structure of the first.
 Object MapTrees(Interpreter& in, const Objects& trees,
                 absl::FunctionRef<Object(const Objects&)> apply);
+// Like MapTrees for one level alone, so `apply` gets the corresponding items of the containers.
+Object MapChildren(Interpreter& in, const Objects& trees,
+                   absl::FunctionRef<Object(const Objects&)> apply);
 Objects TreeLeaves(Interpreter& in, const Object& tree);
 
 }  // namespace tributary::frontend

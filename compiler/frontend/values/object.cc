@@ -58,6 +58,7 @@ std::string Describe(const Object& value) {
   if (const auto* annotation = value.As<Annotation>())
     return absl::StrCat("the type ", annotation->type);
   if (const auto* record = value.As<RecordClass>()) return "the class " + record->signature.name;
+  if (GrownOf(value)) return "a list whose length is known only at run time";
   if (value.As<List>()) return absl::StrCat("a list of ", ItemsOf(value)->size());
   if (value.As<Dict>() || value.As<Entries>()) return "a dict";
   if (value.As<None>()) return "None";
@@ -134,6 +135,11 @@ const Objects* ItemsOf(const Object& value) {
   if (list != nullptr) Usable(list->cell->value(), "this list");
   const auto* tuple = (list ? list->cell->value() : value).As<Tuple>();
   return tuple ? &tuple->items : nullptr;
+}
+
+const Grown* GrownOf(const Object& value) {
+  const auto* list = value.As<List>();
+  return list != nullptr ? list->cell->value().As<Grown>() : nullptr;
 }
 
 Objects OneOrMany(const Object& value) { return ItemsOf(value) ? *ItemsOf(value) : Objects{value}; }

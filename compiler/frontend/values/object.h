@@ -72,7 +72,7 @@ struct Tuple {
   Object record_class;  // Defined for an instance of a NamedTuple.
 };
 
-// Its cell holds a Tuple.
+// Its cell holds a Tuple, or Grown items.
 struct List {
   CellPtr cell;
 };
@@ -226,6 +226,12 @@ struct Opaque {
   Layout member;
 };
 
+// The items of a list whose length is known only at run time. See grown.h.
+struct Grown {
+  ir::Expr stack;  // The newest item is first.
+  Annotation item;
+};
+
 // What a variable holds after two paths gave it values that cannot be joined, or if its value in
 // CPython has no counterpart here. Reading the variable throws the error described here.
 struct Unusable {
@@ -240,7 +246,8 @@ struct Unset {};
 struct ObjectData {
   std::variant<None, Ellipsis, Tensor, Str, Tuple, List, Entries, Dict, View, Range, SliceIndex,
                Iterator, Batches, Generator, RecordClass, Descriptor, Function, Builtin, OpFunction,
-               Partial, Computation, Module, Annotation, ir::Placement, Opaque, Unusable, Unset>
+               Partial, Computation, Module, Annotation, ir::Placement, Opaque, Grown, Unusable,
+               Unset>
       kind;
 };
 
@@ -274,6 +281,8 @@ const std::string& RequireStr(const Object& value, std::string_view what);
 
 // The items of a tuple or a list, or null.
 const Objects* ItemsOf(const Object& value);
+// The items of a list that has grown at run time, or null. ItemsOf throws for such a list.
+const Grown* GrownOf(const Object& value);
 // Like ItemsOf, but any other value counts as a tuple of one item.
 Objects OneOrMany(const Object& value);
 // The class of a NamedTuple, or null.

@@ -7,6 +7,17 @@
 #include "compiler/frontend/python/left_out.h"
 
 namespace tributary::frontend {
+namespace {
+
+void RequireChangeable(const Cell& cell, std::string_view what) {
+  if (!cell.frozen()) return;
+  throw Error("mutation", what,
+              " cannot be changed: after a run-time branch or loop, or in a list that grows in "
+              "one, it is not known which other names refer to it")
+      .Help("change a copy, made with list(x) or dict(x)");
+}
+
+}  // namespace
 
 Cell::Cell(Store& store, Object value, std::string_view name)
     : store_(store),
@@ -68,14 +79,20 @@ void Store::Apply(const Changes& changes) {
   for (const auto& [cell, value] : changes) Write(cell, value);
 }
 
+CellPtr Store::NewListCell(Object items) {
+  CellPtr cell = NewCell(std::move(items));
+  cell->is_list_ = true;
+  return cell;
+}
+
+void Store::Regrow(const List& list, Grown items) {
+  RequireChangeable(*list.cell, "this list");
+  Write(list.cell, std::move(items));
+}
+
 template <typename Kind>
 Kind& Store::Contents(const CellPtr& cell, std::string_view what) {
-  if (cell->frozen_) {
-    throw Error("mutation", what,
-                " cannot be changed: after a run-time branch or loop, it is not "
-                "known which other names refer to it")
-        .Help("change a copy, made with list(x) or dict(x)");
-  }
+  RequireChangeable(*cell, what);
   Usable(cell->value_, what);
   Remember(cell);
   if (!cell->value_.AsUnique<Kind>()) cell->value_ = Kind(*cell->value_.As<Kind>());
@@ -91,6 +108,10 @@ bool AreUnchanged(const Changes& cells) {
 }
 
 Object Usable(const Object& value, std::string_view what) {
+  if (value.As<Grown>()) {
+    throw Error("not-constant", "the length of this list is known only at run time")
+        .Help(kHelpForCollecting);
+  }
   const auto* unusable = value.As<Unusable>();
   if (unusable == nullptr) return value;
   throw Error(unusable->code, what, " ", unusable->reason)

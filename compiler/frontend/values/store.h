@@ -34,6 +34,8 @@ class Cell : public std::enable_shared_from_this<Cell> {
   // change to it could be right on all of them.
   void Freeze() { frozen_ = true; }
   bool frozen() const { return frozen_; }
+  // Whether the cell holds a list's items, and not a tuple that is some variable's value.
+  bool is_list() const { return is_list_; }
 
  private:
   friend class Store;
@@ -44,6 +46,7 @@ class Cell : public std::enable_shared_from_this<Cell> {
   Object value_;
   std::string_view name_;
   bool frozen_ = false;
+  bool is_list_ = false;
 };
 
 struct ByBirth {
@@ -102,7 +105,8 @@ class Store {
   CellPtr NewCell(Object value = {}, std::string_view name = "") {
     return std::make_shared<Cell>(*this, std::move(value), name);
   }
-  Object NewList(Objects items) { return List{NewCell(Tuple{std::move(items)})}; }
+  CellPtr NewListCell(Object items);
+  Object NewList(Objects items) { return List{NewListCell(Tuple{std::move(items)})}; }
   Object NewDict(Entries entries) { return Dict{NewCell(std::move(entries))}; }
 
   // The number that the next cell will get as its birth().
@@ -114,6 +118,8 @@ class Store {
   // Returns a list's or dict's contents for changing. They are valid until the store is next used.
   Objects& Edit(const List& list) { return Contents<Tuple>(list.cell, "this list").items; }
   Entries& Edit(const Dict& dict) { return Contents<Entries>(dict.cell, "this dict"); }
+  // Replaces the items of a list.
+  void Regrow(const List& list, Grown items);
 
  private:
   friend class Cell;
@@ -131,7 +137,8 @@ class Store {
 // Whether each cell still holds the value that `cells` records for it.
 bool AreUnchanged(const Changes& cells);
 
-// Returns `value`. If it is Unusable, throws its error instead, with `what` as the subject.
+// Returns `value`. If it is Unusable or Grown, throws its error instead, with `what` as the
+// subject.
 Object Usable(const Object& value, std::string_view what);
 
 }  // namespace tributary::frontend

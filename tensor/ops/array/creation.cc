@@ -200,14 +200,17 @@ void AddCreationOps(OpTable& table) {
        .pullback = [](const Primal& p, int, const Tensor& g) { return AsType(g, p[0].dtype()); },
        .pushforward = [](const Op&, const Primal& p,
                          const Tensors& t) { return AsType(t[0], p.result.dtype()); },
-       .traits = {.linearity = Linearity::kLinear, .moves_elements = true}});
+       .traits = {.linearity = Linearity::kLinear, .moves_elements = true},
+       .batching =
+           [](const Batch& b) { return Cast(b[0], std::get<DType>(b.attributes[0]), false); }});
   table.AddPrimitive("ops.iota(count: Shape)", {.type = IotaType, .kernel = IotaKernel});
   table.AddPrimitive(
       "stop_gradient(x)",
       {.type = [](const OpSite& site) { return site.operands[0]; },
        .is_view = Always,
        .piecewise_constant = true,
-       .traits = {.rows = RowRule::kIdentity, .moves_elements = true, .stops_gradient = true}});
+       .traits = {.rows = RowRule::kIdentity, .moves_elements = true, .stops_gradient = true},
+       .batching = BatchLeadingAxes});
   // The identity. The compiler does not take ops on its result for the same ops on its operand.
   table.AddPrimitive(
       "ops.distinct(x)",
@@ -215,7 +218,8 @@ void AddCreationOps(OpTable& table) {
        .is_view = Always,
        .pullback = [](const Primal&, int, const Tensor& g) { return g; },
        .pushforward = [](const Op&, const Primal&, const Tensors& t) { return t[0]; },
-       .traits = {.rows = RowRule::kIdentity, .moves_elements = true}});
+       .traits = {.rows = RowRule::kIdentity, .moves_elements = true},
+       .batching = BatchLeadingAxes});
   table.Define("astype(x, dtype)", AsTypeOp);
   table.Define("asarray(obj, dtype=None)", AsArrayOp);
   table.AddSpelling("array", "asarray");

@@ -80,6 +80,44 @@ Tensor ScatterPullback(const Primal& p, int operand, const Tensor& g) {
   return Where(ExtendedTo(survives, taken.rank() - axis), taken, 0);
 }
 
+// Lets one op index each element of a batch with indices of its own. The batch axis of `x` is
+// merged into the indexed axis, and each element's indices are moved to its own stretch of that.
+struct MergedAxis {
+  MergedAxis(const Tensor& x, const Tensor& given, int axis)
+      : moved(MoveAxis(x, 0, axis)),
+        array(Flatten(moved, axis, axis + 1)),
+        indices(CheckIndex(given, Dim(x, axis + 1), true) +
+                PositionsAlong(given, 0) * Dim(x, axis + 1)) {}
+
+  Tensor moved;
+  Tensor array;
+  Tensor indices;
+};
+
+Tensor TakeForEach(const Batch& b, const Tensor& indices) {
+  if (!b.is_mapped[0]) return MoveAxis(Take(b[0], indices, b.axis()), b.axis(), 0);
+  const MergedAxis merged(b[0], indices, b.axis());
+  return MoveAxis(Take(merged.array, merged.indices, b.axis()), b.axis(), 0);
+}
+
+Tensor BatchTake(const Batch& b) {
+  return b.is_mapped[1] ? TakeForEach(b, b[1]) : BatchFirstAlongAxes(b);
+}
+
+Tensor BatchNarrow(const Batch& b) {
+  if (!b.is_mapped[1]) return BatchFirstAlongAxes(b);
+  return TakeForEach(b, NarrowIndices({b[0], ExpandDims(b[1], 1), b[2]}, b.attributes));
+}
+
+Tensor BatchScatter(const Batch& b) {
+  const bool add = std::get<bool>(b.attributes[1]);
+  if (!b.is_mapped[1]) return Scatter(b.Whole(0), b[1], b.Whole(2), b.axis() + 1, add);
+  const MergedAxis merged(b.Whole(0), b[1], b.axis());
+  const Tensor values = MoveAxis(b.Whole(2), 0, b.axis());
+  const Tensor written = Scatter(merged.array, merged.indices, values, b.axis(), add);
+  return MoveAxis(Reshape(written, ShapeOf(merged.moved)), b.axis(), 0);
+}
+
 TensorSpec CheckIndexType(const OpSite& site) {
   RequireInteger(site.operands[0].With({}));
   RequireInteger(site.operands[1]);
@@ -174,7 +212,8 @@ void AddIndexingOps(OpTable& table) {
                       .pullback = NarrowPullback,
                       .pushforward = Linear,
                       .indices_read = NarrowIndices,
-                      .traits = {.rows = RowRule::kAlongAxis, .moves_elements = true}});
+                      .traits = {.rows = RowRule::kAlongAxis, .moves_elements = true},
+                      .batching = BatchNarrow});
   table.AddPrimitive(
       "ops.take(x, indices, axis: int)",
       {.type = TakeType,
@@ -186,7 +225,8 @@ void AddIndexingOps(OpTable& table) {
            },
        .pushforward = Linear,
        .indices_read = [](const Tensors& operands, const Attributes&) { return operands[1]; },
-       .traits = {.rows = RowRule::kTake, .moves_elements = true}});
+       .traits = {.rows = RowRule::kTake, .moves_elements = true},
+       .batching = BatchTake});
   table.AddPrimitive("ops.scatter(x, indices, values, axis: int, add: bool)",
                      {.type = ScatterType,
                       .kernel = ScatterKernel,
@@ -194,12 +234,15 @@ void AddIndexingOps(OpTable& table) {
                       .can_fail = Always,
                       .pullback = ScatterPullback,
                       .pushforward = Linear,
-                      .traits = {.rows = RowRule::kScatter, .moves_elements = true}});
-  table.AddPrimitive("ops.check_index(indices, size, wrap: bool)",
-                     {.type = CheckIndexType,
-                      .kernel = CheckIndexKernel,
-                      .can_fail = Always,
-                      .traits = {.rows = RowRule::kCheck}});
+                      .traits = {.rows = RowRule::kScatter, .moves_elements = true},
+                      .batching = BatchScatter});
+  table.AddPrimitive(
+      "ops.check_index(indices, size, wrap: bool)",
+      {.type = CheckIndexType,
+       .kernel = CheckIndexKernel,
+       .can_fail = Always,
+       .traits = {.rows = RowRule::kCheck},
+       .batching = [](const Batch& b) { return b.is_mapped[1] ? Tensor() : BatchElementwise(b); }});
   table.AddPrimitive("ops.nonzero(mask, count: Shape)",
                      {.type = NonzeroType, .kernel = NonzeroKernel});
   table.Define("take(x, indices, axis=None)", TakeOp);

@@ -67,7 +67,8 @@ void AddReduction(OpTable& table, std::string_view declaration) {
           [](const OpSite& site) { return SegmentReduceKernel(kReduction, kAllowsEmpty, site); },
       .can_fail = kAllowsEmpty ? nullptr : Always,
       .pullback = [](const Primal& p, int, const Tensor& g) { return Spread(p, g); },
-      .pushforward = Linear};
+      .pushforward = Linear,
+      .batching = [](const Batch& b) { return BatchSegments(b, 1); }};
   if (kReduction != Reduction::kSum) {
     primitive.pullback = [](const Primal& p, int, const Tensor& g) {
       return ExtremePartials(p, Spread(p, g));
@@ -176,12 +177,14 @@ void AddSegmentOps(OpTable& table) {
        .kernel = SegmentRepeatKernel,
        .pullback = [](const Primal& p, int, const Tensor& g) { return SegmentSum(g, p[1]); },
        .pushforward = Linear,
-       .traits = {.moves_elements = true}});
+       .traits = {.moves_elements = true},
+       .batching = [](const Batch& b) { return BatchSegments(b, 1); }});
   table.AddPrimitive("ops.segment_recurrence(a, b, offsets, reverse: bool)",
                      {.type = RecurrenceType,
                       .kernel = SegmentRecurrenceKernel,
                       .pullback = RecurrencePullback,
-                      .pushforward = RecurrencePushforward});
+                      .pushforward = RecurrencePushforward,
+                      .batching = [](const Batch& b) { return BatchSegments(b, 2); }});
   table.AddPrimitive(
       "ops.segment_matmul(x1, x2, m, k, n, size: Shape, transpose1: bool, transpose2: bool)",
       {.type = MatmulType,

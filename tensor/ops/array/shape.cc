@@ -82,6 +82,12 @@ Tensor PermutePullback(const Primal& p, int /*operand*/, const Tensor& g) {
   return PermuteDims(g, inverse);
 }
 
+Tensor BatchPermute(const Batch& b) {
+  Dims order = {0};
+  for (const int64_t axis : std::get<Dims>(b.attributes[0])) order.push_back(axis + 1);
+  return PermuteDims(b[0], order);
+}
+
 TensorSpec ConcatType(const OpSite& site) {
   RequireSameDType(site);
   const TensorSpec& first = site.operands[0];
@@ -304,30 +310,36 @@ Tensor MergeToLast(const Tensor& x, const Dims& axes) {
 }
 
 void AddShapeOps(OpTable& table) {
-  table.AddPrimitive("ops.dim(x, axis: int)", {.type = DimType,
-                                               .kernel = DimKernel,
-                                               .reads_shape_only = true,
-                                               .traits = {.rows = RowRule::kDim}});
+  table.AddPrimitive("ops.dim(x, axis: int)",
+                     {.type = DimType,
+                      .kernel = DimKernel,
+                      .reads_shape_only = true,
+                      .traits = {.rows = RowRule::kDim},
+                      .batching = [](const Batch& b) { return Dim(b[0], b.axis() + 1); }});
   table.AddPrimitive("ops.reshape(x, shape: Shape)",
                      {.type = ReshapeType,
                       .is_view = Always,
                       .pullback = ReshapePullback,
                       .pushforward = Linear,
-                      .traits = {.rows = RowRule::kReshape, .moves_elements = true}});
+                      .traits = {.rows = RowRule::kReshape, .moves_elements = true},
+                      .batching = BatchLeadingAxes});
   table.AddPrimitive("ops.expect_shape(x, shape: Shape)",
                      {.type = ExpectShapeType,
                       .is_view = Always,
                       .pullback = ReshapePullback,
                       .pushforward = Linear,
-                      .traits = {.rows = RowRule::kExpectShape, .moves_elements = true}});
-  table.AddPrimitive("ops.broadcast(x, shape: Shape)",
-                     {.type = BroadcastType,
-                      .kernel = BroadcastKernel,
-                      .is_view = KeepsSize,
-                      .pullback = [](const Primal& p, int,
-                                     const Tensor& g) { return SumToShape(g, ShapeOf(p[0])); },
-                      .pushforward = Linear,
-                      .traits = {.rows = RowRule::kBroadcast, .moves_elements = true}});
+                      .traits = {.rows = RowRule::kExpectShape, .moves_elements = true},
+                      .batching = BatchLeadingAxes});
+  table.AddPrimitive(
+      "ops.broadcast(x, shape: Shape)",
+      {.type = BroadcastType,
+       .kernel = BroadcastKernel,
+       .is_view = KeepsSize,
+       .pullback = [](const Primal& p, int,
+                      const Tensor& g) { return SumToShape(g, ShapeOf(p[0])); },
+       .pushforward = Linear,
+       .traits = {.rows = RowRule::kBroadcast, .moves_elements = true},
+       .batching = [](const Batch& b) { return BroadcastTo(b.Aligned(0, b.rank), b.Sizes()); }});
   table.AddPrimitive(
       "ops.permute(x, axes: Ints)",
       {.type = PermuteType,
@@ -335,14 +347,16 @@ void AddShapeOps(OpTable& table) {
        .is_view = [](const OpSite& site) { return std::ranges::is_sorted(site.ints(0)); },
        .pullback = PermutePullback,
        .pushforward = Linear,
-       .traits = {.rows = RowRule::kPermute, .moves_elements = true}});
+       .traits = {.rows = RowRule::kPermute, .moves_elements = true},
+       .batching = BatchPermute});
   table.AddPrimitive("ops.concat(arrays: Tensors, axis: int)",
                      {.promotion = Promotion::kCommon,
                       .type = ConcatType,
                       .kernel = ConcatKernel,
                       .pullback = ConcatPullback,
                       .pushforward = Linear,
-                      .traits = {.rows = RowRule::kConcat, .moves_elements = true}});
+                      .traits = {.rows = RowRule::kConcat, .moves_elements = true},
+                      .batching = BatchAllAlongAxes});
   table.Define("reshape(x, shape)", ReshapeOp);
   table.Define("flatten(x, start_dim=0, end_dim=-1)", FlattenOp);
   table.Define("expand_dims(x, axis=0)", ExpandAll);

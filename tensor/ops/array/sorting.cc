@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "tensor/core_functions.h"
+#include "tensor/cpu/selection.h"
 #include "tensor/dispatch.h"
 #include "tensor/ops/declare.h"
 #include "tensor/ops/families.h"
@@ -18,6 +19,21 @@ TensorSpec SearchType(const OpSite& site) {
   RequireSameDType(site);
   RequireRank(site.operands[0], 1, "the sorted array");
   return {DType::kInt64, site.dims(1)};
+}
+
+TensorSpec SortColumnsType(const OpSite& site) {
+  RequireFloating(site.operands[0]);
+  RequireAxis(site.operands[0], 0);
+  return site.operands[0];
+}
+
+TensorSpec LargestType(const OpSite& site) {
+  const TensorSpec& x = site.operands[0];
+  RequireFloating(x);
+  RequireRank(x, 1, "the array");
+  if (site.sizes.size() != 1 || (x.dims[0] != kUnknown && site.sizes[0] > x.dims[0]))
+    throw Error("shape", "there must be one count, of at most the elements of ", x);
+  return {DType::kInt64, site.sizes};
 }
 
 Tensor Order(const Tensor& x, int64_t axis, bool descending) {
@@ -111,14 +127,29 @@ Tensors UniqueAllOp(const Tensor& x) {
 }  // namespace
 
 void AddSortingOps(OpTable& table) {
-  table.AddPrimitive(
-      "ops.argsort(x, axis: int, descending: bool)",
-      {.type = ArgSortType, .kernel = ArgSortKernel, .traits = {.rows = RowRule::kAlongAxis}});
+  table.AddPrimitive("ops.argsort(x, axis: int, descending: bool)",
+                     {.type = ArgSortType,
+                      .kernel = ArgSortKernel,
+                      .traits = {.rows = RowRule::kAlongAxis},
+                      .batching = BatchAllAlongAxes});
   table.AddPrimitive("ops.searchsorted(sorted, values, right: bool)",
                      {.promotion = Promotion::kComparison,
                       .type = SearchType,
                       .kernel = SearchSortedKernel,
-                      .traits = {.rows = RowRule::kSearch}});
+                      .traits = {.rows = RowRule::kSearch},
+                      .batching = [](const Batch& b) {
+                        return b.is_mapped[0] ? Tensor() : Apply(b.op, b.operands, b.attributes);
+                      }});
+  table.AddPrimitive("ops.sort_columns(x)",
+                     {.type = SortColumnsType,
+                      .kernel = SortColumnsKernel,
+                      .fallback = [](const Application& a) { return Sort(a[0], 0); },
+                      .batching = [](const Batch& b) { return Sort(b[0], 1); }});
+  table.AddPrimitive(
+      "ops.largest(x, count: Shape)",
+      {.type = LargestType, .kernel = LargestKernel, .fallback = [](const Application& a) {
+         return Sort(Narrow(Order(Abs(a[0]), 0, true), 0, 0, a[1]), 0);
+       }});
   table.Define("argsort(x, axis=-1, descending=False, stable=True)", ArgSortOp);
   table.Define("sort(x, axis=-1, descending=False, stable=True)", StableSort);
   table.Define("topk(x, k, axis=-1, largest=True)", TopKOp, {"values", "indices"});

@@ -82,7 +82,8 @@ void AddDeterminant(OpTable& table, std::string_view declaration) {
   Primitive primitive{.promotion = Promotion::kFloating,
                       .type = DeterminantType,
                       .kernel = [](const OpSite& site) { return DeterminantKernel(kPart, site); },
-                      .piecewise_constant = kPart == DeterminantPart::kSign};
+                      .piecewise_constant = kPart == DeterminantPart::kSign,
+                      .batching = BatchLeadingAxes};
   if (kPart != DeterminantPart::kSign) {
     primitive.pullback = [](const Primal& p, int, const Tensor& g) {
       return AsMatrices(g) * kSlope(p);
@@ -251,18 +252,23 @@ void AddDecompositionOps(OpTable& table) {
                                          .kernel = SolveKernel,
                                          .can_fail = Always,
                                          .pullback = SolvePullback,
-                                         .pushforward = SolvePushforward});
+                                         .pushforward = SolvePushforward,
+                                         .batching = BatchLeadingAxes});
   table.AddPrimitive("ops.cholesky(x)", {.type = SquareType,
                                          .kernel = CholeskyKernel,
                                          .can_fail = Always,
                                          .pullback = CholeskyPullback,
-                                         .pushforward = CholeskyPushforward});
+                                         .pushforward = CholeskyPushforward,
+                                         .batching = BatchLeadingAxes});
   table.AddPrimitive("ops.eigh(x)", {.type = EighType,
                                      .kernel = EighKernel,
                                      .pullback = EighPullback,
-                                     .pushforward = EighPushforward});
-  table.AddPrimitive("ops.qr(x)", {.type = StackedType<0>, .kernel = QrKernel});
-  table.AddPrimitive("ops.svd(x)", {.type = StackedType<1>, .kernel = SvdKernel});
+                                     .pushforward = EighPushforward,
+                                     .batching = BatchLeadingAxes});
+  table.AddPrimitive("ops.qr(x)",
+                     {.type = StackedType<0>, .kernel = QrKernel, .batching = BatchLeadingAxes});
+  table.AddPrimitive("ops.svd(x)",
+                     {.type = StackedType<1>, .kernel = SvdKernel, .batching = BatchLeadingAxes});
   AddDeterminant<DeterminantPart::kValue>(table, "ops.det(x)");
   AddDeterminant<DeterminantPart::kSign>(table, "ops.det_sign(x)");
   AddDeterminant<DeterminantPart::kLogarithm>(table, "ops.det_log(x)");

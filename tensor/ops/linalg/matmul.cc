@@ -84,6 +84,15 @@ Tensor RowsTimes(const Tensor& x, const Tensor& matrix, bool transpose) {
   return Reshape(Product(rows, false, matrix, transpose), shape);
 }
 
+// If one matrix is shared, the rows of all the others make one large product with it.
+Tensor BatchMatmul(const Batch& b) {
+  if (b.rank > 2 || (b.is_mapped[0] && b.is_mapped[1])) return BatchLeadingAxes(b);
+  const bool ta = std::get<bool>(b.attributes[0]);
+  const bool tb = std::get<bool>(b.attributes[1]);
+  if (b.is_mapped[0]) return RowsTimes(ta ? MatrixTranspose(b[0]) : b[0], b[1], tb);
+  return MatrixTranspose(RowsTimes(tb ? b[1] : MatrixTranspose(b[1]), b[0], !ta));
+}
+
 Tensor WithoutAxis(const Tensor& x, int axis) {
   Shape shape = ShapeOf(x);
   shape.erase(shape.end() + axis);
@@ -143,13 +152,15 @@ void AddMatmulOps(OpTable& table) {
                       .kernel = MatmulKernel,
                       .pullback = MatmulPullback,
                       .pushforward = Multilinear,
-                      .traits = {.algebra = Algebra::kMatmul, .rows = RowRule::kMatmul}});
+                      .traits = {.algebra = Algebra::kMatmul, .rows = RowRule::kMatmul},
+                      .batching = BatchMatmul});
   table.AddPrimitive("ops.mixed_matmul(x1, x2, transpose1: bool, transpose2: bool)",
                      {.type = MixedMatmulType,
                       .kernel = MixedMatmulKernel,
                       .pullback = MixedMatmulPullback,
                       .pushforward = Multilinear,
-                      .traits = {.rows = RowRule::kMatmul, .sees_16_bits = true}});
+                      .traits = {.rows = RowRule::kMatmul, .sees_16_bits = true},
+                      .batching = BatchMatmul});
   table.Define("matmul(x1, x2)", MatmulOp);
   table.Define("outer(x1, x2)", OuterOp);
   table.Define("nn.linear(input, weight, bias=None)", LinearLayer);

@@ -98,12 +98,14 @@ void AddCumulativeOps(OpTable& table) {
                             return Apply("ops.cumulative_sum", {g}, {AxisOf(p), !IsReverse(p)});
                           },
                       .pushforward = Linear,
-                      .traits = {.rows = RowRule::kAlongAxis}});
+                      .traits = {.rows = RowRule::kAlongAxis},
+                      .batching = BatchAllAlongAxes});
   table.AddPrimitive("ops.recurrence(a, b, axis: int, reverse: bool)",
                      {.type = ScanType,
                       .kernel = RecurrenceKernel,
                       .pullback = RecurrencePullback,
-                      .pushforward = RecurrencePushforward});
+                      .pushforward = RecurrencePushforward,
+                      .batching = BatchAllAlongAxes});
   table.Define("cumulative_sum(x, axis=None, dtype=None, include_initial=False)",
                Cumulative<false>);
   table.Define("cumulative_prod(x, axis=None, dtype=None, include_initial=False)",

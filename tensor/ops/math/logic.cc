@@ -193,7 +193,12 @@ void AddLogicOps(OpTable& table) {
        .traits = {.linearity = Linearity::kLinear, .moves_elements = true, .selects = true}});
   table.Define("where(condition, x1, x2)", WhereOp);
   table.AddPrimitive("ops.ensure(condition, message: str)",
-                     {.type = EnsureType, .kernel = EnsureKernel, .can_fail = Always});
+                     {.type = EnsureType,
+                      .kernel = EnsureKernel,
+                      .can_fail = Always,
+                      .batching = [](const Batch& b) {
+                        return Repeated(Apply(b.op, {All(b[0])}, b.attributes), b.size);
+                      }});
   table.Define("isclose(x1, x2, rtol=1e-05, atol=1e-08, equal_nan=False)", IsCloseOp);
   table.Define("allclose(x1, x2, rtol=1e-05, atol=1e-08, equal_nan=False)", AllCloseOp);
   table.Define("nan_to_num(x, *, nan=0.0, posinf=None, neginf=None)", NanToNumOp);

@@ -83,7 +83,8 @@ void AddReduction(OpTable& table, std::string_view declaration) {
        .pushforward = [](const Op&, const Primal& p,
                          const Tensors& t) { return Sum(kPartials(p, t[0]), AxesOf(p)); },
        // The one extreme that allows an empty axis only steadies a sum of exponentials.
-       .traits = {.rows = RowRule::kReduce, .picks_element = !kAllowsEmpty}});
+       .traits = {.rows = RowRule::kReduce, .picks_element = !kAllowsEmpty},
+       .batching = BatchAllAlongAxes});
 }
 
 // The axes that summing to `sizes` removes or shrinks. Requires known dimensions.
@@ -105,6 +106,12 @@ TensorSpec SumToShapeType(const OpSite& site) {
   }
   if (!fits) throw Error("shape", x, " cannot be summed to ", ToString(site.sizes));
   return x.With(site.sizes);
+}
+
+Tensor BatchSumToShape(const Batch& b) {
+  Shape aligned = b.Sizes();
+  aligned.insert(aligned.begin() + 1, b[0].rank() - aligned.size(), 1);
+  return Reshape(SumToShape(b[0], aligned), b.Sizes());
 }
 
 TensorSpec ArgExtremeType(const OpSite& site) {
@@ -225,11 +232,13 @@ void AddReductionOps(OpTable& table) {
                       .pullback = [](const Primal& p, int,
                                      const Tensor& g) { return BroadcastTo(g, ShapeOf(p[0])); },
                       .pushforward = Linear,
-                      .traits = {.rows = RowRule::kSumToShape}});
+                      .traits = {.rows = RowRule::kSumToShape},
+                      .batching = BatchSumToShape});
   table.AddPrimitive("ops.arg_extreme(x, axis: int, largest: bool)",
                      {.type = ArgExtremeType,
                       .kernel = ArgExtremeKernel,
-                      .traits = {.rows = RowRule::kAlongAxis, .picks_element = true}});
+                      .traits = {.rows = RowRule::kAlongAxis, .picks_element = true},
+                      .batching = BatchAllAlongAxes});
   table.Define("sum(x, axis=None, dtype=None, keepdims=False)", SumAs);
   table.Define("prod(x, axis=None, dtype=None, keepdims=False)", ProdOp);
   table.Define("mean(x, axis=None, keepdims=False)", MeanOp);

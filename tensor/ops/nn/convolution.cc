@@ -75,7 +75,12 @@ void AddConvolution(OpTable& table, std::string_view operands) {
        .pushforward = Multilinear,
        .traits = {.rows = kResult == Side::kOutput   ? RowRule::kConvolve
                           : kResult == Side::kWeight ? RowRule::kSumsBatch
-                                                     : RowRule::kMixes}});
+                                                     : RowRule::kMixes},
+       .batching =
+           [](const Batch& b) {
+             return kResult == Side::kWeight ? Tensor()
+                                             : BatchImages(b, kResult == Side::kOutput ? 1 : 0);
+           }});
 }
 
 Dims ResolvePadding(const Padding& padding, const Tensor& weight, const Dims& stride,

@@ -124,7 +124,8 @@ void Add(OpTable& table, std::string_view declaration, Fallback fallback, Pullba
                       .fallback = fallback,
                       .pullback = pullback,
                       .pushforward = ByOperand<kPushforward>,
-                      .traits = {.rows = RowRule::kAlongAxis}});
+                      .traits = {.rows = RowRule::kAlongAxis},
+                      .batching = [](const Batch& b) { return BatchAlongAxes(b, kArrays); }});
 }
 
 using A = const Application&;

@@ -97,7 +97,8 @@ void AddMaxPoolTranspose(OpTable& table) {
        .pushforward =
            [](const Op& op, const Primal& p, const Tensors& t) {
              return t[0].defined() ? Apply(op, {t[0], p[1]}, p.attributes) : ZerosLike(p.result);
-           }});
+           },
+       .batching = BatchAllImages});
 }
 
 Tensor AveragePoolPullback(const Primal& p, int /*operand*/, const Tensor& g) {
@@ -212,7 +213,8 @@ void AddPoolingOps(OpTable& table) {
                       .kernel = PoolKernel<MaxPoolKernel>,
                       .pullback = MaxPoolPullback,
                       .pushforward = MaxPoolPushforward,
-                      .traits = {.rows = RowRule::kPool}});
+                      .traits = {.rows = RowRule::kPool},
+                      .batching = BatchAllImages});
   table.AddPrimitive(
       "ops.max_pool2d_index(x, size: Ints, stride: Ints, padding: Ints)",
       {.type = [](const OpSite& site) { return TensorSpec{DType::kInt64, PoolType(site).dims}; },
@@ -223,7 +225,8 @@ void AddPoolingOps(OpTable& table) {
                       .kernel = PoolKernel<AveragePoolKernel>,
                       .pullback = AveragePoolPullback,
                       .pushforward = Linear,
-                      .traits = {.rows = RowRule::kPool}});
+                      .traits = {.rows = RowRule::kPool},
+                      .batching = BatchAllImages});
   table.AddPrimitive(
       "ops.avg_pool2d_input(output, shape: Shape, size: Ints, stride: Ints, padding: Ints)",
       {.type =
@@ -234,7 +237,8 @@ void AddPoolingOps(OpTable& table) {
        .kernel = PoolKernel<AveragePoolTransposeKernel>,
        .pullback = [](const Primal& p, int,
                       const Tensor& g) { return Apply("ops.avg_pool2d", {g}, p.attributes); },
-       .pushforward = Linear});
+       .pushforward = Linear,
+       .batching = BatchAllImages});
 
   table.Define("nn.max_pool1d(input, kernel_size, stride=None, padding=0, *, ceil_mode=False)",
                MaxPool1d);

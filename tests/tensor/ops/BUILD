@@ -4,6 +4,7 @@ load("//tests/executors/cuda:card_test.bzl", "card_test")
 cc_test(
     name = "ops_test",
     srcs = [
+        "batching_test.cc",
         "eager_test.cc",
         "ops_test.cc",
         "sample_lines.h",

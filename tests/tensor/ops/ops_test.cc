@@ -43,6 +43,16 @@ def main(v: tb.float64[SIZE], a: tb.float64[SIZE], b: tb.float64[SIZE], zero: in
     def reverse(f, direction):
         return lambda v: tb.sum(tb.grad(f)(v) * direction)
 
+    def mapped_and_looped(g):
+        points = tb.stack([v, v + a / 100, v - b / 100])
+        return tb.vmap(g)(points), tb.stack([g(point) for point in points])
+
+    def gradients_in_either_order():
+        points = tb.stack([v, v + a / 100, v - b / 100])
+        after = tb.grad(lambda points: tb.sum(tb.vmap(f)(points)))(points)
+        inside, looped = mapped_and_looped(tb.grad(f))
+        return [inside, looped, after, looped]
+
     modes = (forward, reverse)
     return $RESULT
 )";
@@ -150,6 +160,19 @@ TEST_P(Ops, ItsSourceCompilesToTheSameBits) {
   LocalProgram program(GetParam().Source(result, Shapes().back()), kSamplePath);
   const std::string source = ToSource(program.program()).value();
   EXPECT_TRUE(std::ranges::equal(LocalProgram(source)(At()), program(At()), Identical)) << source;
+}
+
+TEST_P(Ops, MappedOverABatchGivesWhatALoopGives) {
+  const char* const pairs = GetParam().Is("no-derivative")
+                                ? "mapped_and_looped(f)"
+                                : "mapped_and_looped(f), gradients_in_either_order()";
+  for (const bool hidden : Shapes()) {
+    const Tensors results = LocalProgram(GetParam().Source(pairs, hidden), kSamplePath)(At());
+    for (size_t i = 0; i < results.size(); i += 2) {
+      EXPECT_TRUE(All(IsClose(results[i], results[i + 1], 1e-9, 1e-9)).As<bool>())
+          << "pair " << i / 2 << ", hidden " << hidden;
+    }
+  }
 }
 
 std::string NameOf(const testing::TestParamInfo<Sample>& info) {

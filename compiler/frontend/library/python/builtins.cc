@@ -84,15 +84,14 @@ Native Print(std::function<void(const std::string&)> print) {
 }
 
 void AddContainers(Namespace& names) {
-  const auto items = [](Interpreter& in, const Object& source) {
-    return source.defined() ? Drain(in, source) : Objects();
-  };
   names.Define(
       "tuple(iterable=None, /)",
-      [items](Interpreter& in, const Objects& a) { return Tuple{items(in, a[0])}; },
+      [](Interpreter& in, const Objects& a) {
+        return Tuple{a[0].defined() ? Drain(in, a[0]) : Objects()};
+      },
       TupleAnnotation);
-  names.Define("list(iterable=None, /)", [items](Interpreter& in, const Objects& a) {
-    return in.store().NewList(items(in, a[0]));
+  names.Define("list(iterable=None, /)", [](Interpreter& in, const Objects& a) {
+    return a[0].defined() ? Collect(in, a[0]) : in.store().NewList({});
   });
   names.Define("dict(source=None, /, **named)", [](Interpreter& in, const Objects& a) {
     Entries entries;
@@ -134,11 +133,11 @@ Namespace PythonBuiltins(std::function<void(const std::string&)> print) {
   names.Define("format(value, format_spec='', /)", [](Interpreter&, const Objects& a) {
     return FromTensor(FormatValue(a[0], a[1].defined() ? RequireStr(a[1], "a format") : ""));
   });
-  names.Define("callable(object, /)", [](Interpreter&, const Objects& a) {
+  names.Define("callable(object, /)", [](Interpreter& in, const Objects& a) {
     const Object& x = a[0];
     return Tensor::Bool(x.As<Function>() || x.As<Builtin>() || x.As<OpFunction>() ||
                         x.As<Partial>() || x.As<RecordClass>() || x.As<Computation>() ||
-                        x.As<Annotation>());
+                        x.As<Annotation>() || CallMethodOf(in, x).defined());
   });
   names.Add("str", Annotation{ir::Type::Scalar(DType::kString)});
   // Tributary never runs a file as a script.

@@ -154,7 +154,8 @@ Object Reversed(Interpreter& in, const Objects& a) {
   const auto at = [&in, count, series = a[0]](const Tensor& i) {
     return GetItem(in, series, count - 1 - i);
   };
-  if (a[0].As<List>()) return IterateKnown(in, [count] { return count.As<int64_t>(); }, at);
+  if (a[0].As<List>() && !GrownOf(a[0]))
+    return IterateKnown(in, [count] { return count.As<int64_t>(); }, at);
   return IterateIndices(in, count, at);
 }
 
@@ -179,7 +180,7 @@ Native AnyOrAll(bool all) {
   return [all](Interpreter& in, const Objects& a) -> Object {
     // For a list or a tuple, stopping early cannot be observed, so a fold replaces a branch for
     // each item.
-    if (ItemsOf(a[0])) {
+    if (!GrownOf(a[0]) && ItemsOf(a[0])) {
       return Fold(in, a[0], Tensor::Bool(all), [&](const Object& so_far, const Object& item) {
         return ApplyBinary(in, all ? "&" : "|", so_far, Truth(in, item));
       });
