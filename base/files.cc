@@ -12,6 +12,7 @@
 
 #include "base/descriptor.h"
 #include "base/error.h"
+#include "base/huge_pages.h"
 
 namespace tributary {
 namespace {
@@ -46,6 +47,7 @@ absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path, int64_t 
   if (const uintmax_t size = std::filesystem::file_size(path, not_regular); !not_regular) {
     if (size > max_bytes) return too_long();
     content.reserve(size);
+    AskForHugePages(content.data(), size);
   }
   std::array<char, 1 << 16> buffer;
   while (const ssize_t count = read(file.number(), buffer.data(), buffer.size())) {

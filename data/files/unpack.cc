@@ -19,6 +19,7 @@
 #include "arrow/util/compression.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "base/huge_pages.h"
 #include "base/status_macros.h"
 
 namespace tributary {
@@ -52,6 +53,9 @@ absl::StatusOr<std::vector<ZipMember>> Extract(std::string_view packed, bool is_
     return Refused(absl::NullSafeStringView(archive_error_string(reader.get())),
                    "; it is damaged or cut short");
   };
+  const auto too_long = [limit] {
+    return Refused("it is longer than the limit of ", limit, " bytes");
+  };
   is_zip ? archive_read_support_format_zip_seekable(reader.get())
          : archive_read_support_format_raw(reader.get());
   archive_read_support_filter_xz(reader.get());
@@ -66,12 +70,16 @@ absl::StatusOr<std::vector<ZipMember>> Extract(std::string_view packed, bool is_
     // The Finder adds a folder of its own to each archive.
     if (member.name.ends_with('/') || member.name.starts_with("__MACOSX/")) continue;
     if (archive_entry_is_encrypted(entry)) return Refused("it has a password; unpack it first");
+    const int64_t promised = archive_entry_size(entry);
+    if (promised > limit - total) return too_long();
+    // A damaged header may promise anything, so it is believed only as far as the archive is long.
+    member.bytes.reserve(std::clamp<int64_t>(promised, 0, std::ssize(packed)));
+    AskForHugePages(member.bytes.data(), member.bytes.capacity());
     std::array<char, kUnpackStep> step;
     while (const la_ssize_t count = archive_read_data(reader.get(), step.data(), step.size())) {
       if (count < 0) return failure();
       total += count;
-      if (total > limit || archive_entry_size(entry) > limit)
-        return Refused("it is longer than the limit of ", limit, " bytes");
+      if (total > limit) return too_long();
       member.bytes.append(step.data(), count);
     }
     members.push_back(std::move(member));

@@ -238,9 +238,13 @@ def cox(
         return _newton.begin(centre, tb.zeros_like(centre), tb.zeros_like(centre)), problem
 
     def standardise(rows, is_used, centre, scale):
-        rows = rows[is_used]
-        standardised = (rows - tb.pad(centre, (0, 1))) / tb.pad(scale, (0, 1), constant_values=1)
-        return tb.where(tb.arange(rows.shape[1]) < len(scale), standardised, 1)
+        """An infinite scale makes the events a column of zeros, which then become the ones."""
+        if not tb.all(is_used):
+            rows = rows[is_used]
+        ones = tb.pad(tb.zeros_like(scale), (0, 1), constant_values=1)
+        return (rows - tb.pad(centre, (0, 1))) / tb.pad(
+            scale, (0, 1), constant_values=tb.inf
+        ) + ones
 
     def check_first(totals, events):
         values, vectors = tb.linalg.eigh(totals.information)

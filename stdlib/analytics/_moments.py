@@ -140,7 +140,8 @@ def side_by_side(*columns):
 
 
 def complete(matrix):
-    return ~tb.any(tb.isnan(matrix), axis=1)
+    """tb.any would count in int64, which takes as much memory as the matrix."""
+    return tb.max(tb.astype(tb.isnan(matrix), tb.uint8), axis=1) == 0
 
 
 def jointly(matrix, bound=None):

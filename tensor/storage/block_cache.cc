@@ -1,7 +1,5 @@
 #include "tensor/storage/block_cache.h"
 
-#include <sys/mman.h>
-
 #include <array>
 #include <bit>
 #include <map>
@@ -10,6 +8,7 @@
 #include <utility>
 
 #include "absl/synchronization/mutex.h"
+#include "base/huge_pages.h"
 
 namespace tributary {
 namespace {
@@ -41,12 +40,7 @@ void* NewBlock(size_t bytes) {
   void* block = static_cast<void*>(allocation + 1);
   std::align(kBlockAlignment, bytes, block, room);
   static_cast<void**>(block)[-1] = static_cast<void*>(allocation);
-  // Touching a large block for the first time costs a fault for each page, so it asks for huge
-  // ones.
-  constexpr size_t kHugePage = size_t{2} << 20;
-  void* first = block;
-  if (size_t rest = bytes; std::align(kHugePage, kHugePage, first, rest) != nullptr)
-    madvise(first, rest / kHugePage * kHugePage, MADV_HUGEPAGE);
+  AskForHugePages(block, bytes);
   return block;
 }
 
