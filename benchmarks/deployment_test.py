@@ -21,6 +21,10 @@ class Benchmarks(unittest.TestCase):
         self.assertEqual(list(report["faults"].values()), [2] * 5)
         self.assertEqual(list(report["same"].values()), [True] * 3, report)
 
+    def test_faults_neither_lose_nor_repeat_an_asynchronous_update(self) -> None:
+        report = faults.compare(COMMANDS, self.folder / "faults", 10, 1, is_asynchronous=True)
+        self.assertEqual(list(report["same"].values()), [True] * 3, report)
+
     def test_several_sites_match_the_simulation(self) -> None:
         self.cluster.start_server()
         self.assertTrue(scale.many_workers(self.cluster, 5)["passed"])

@@ -1,4 +1,7 @@
-"""Trains on a pool while breaking things, and compares the end with that of an undisturbed run."""
+"""Trains while breaking things, and compares the end with that of an undisturbed run.
+
+A synchronous job runs on a pool. An asynchronous one runs at sites, and is replayed.
+"""
 
 import argparse
 import json
@@ -18,27 +21,34 @@ from harness.relay import Relay
 
 WORKERS = 3
 CLIENTS = 24
-RUN: list[Word] = ["run", personal.PROGRAM, "--cohort", 8, "--subrounds", 6, "--set", "width=8192"]
+RUN: list[Word] = ["run", personal.PROGRAM, "--set", "width=8192"]
+SYNCHRONOUS: list[Word] = [*RUN, "--cohort", 8, "--subrounds", 6]
+ASYNCHRONOUS: list[Word] = [*RUN, "--buffer", 4, "--concurrency", 12]
 
 
 class Saboteur:
     """Starts a job with no end, and has a method for each fault."""
 
-    def __init__(self, cluster: Cluster, stack: ExitStack, data: Path, seed: int) -> None:
+    def __init__(
+        self, cluster: Cluster, stack: ExitStack, run: list[Word], data: dict[str, Path], seed: int
+    ) -> None:
+        """`data` has that of each worker, by its name."""
         self.cluster = cluster
-        self.data = data
+        self.data = list(data.items())
         self.random = random.Random(seed)
         cluster.start_server()
         # The last is the analyst's.
         self.relays = [stack.enter_context(Relay(cluster.address)) for _ in range(WORKERS + 1)]
         self.workers = [self.start_worker(index) for index in range(WORKERS)]
+        for worker in self.workers:
+            worker.await_text("connected to")
         flags: list[Word] = ["--rounds", 10**9, "--round-timeout", 1]
-        self.watcher = cluster.ask(*RUN, *flags, via=self.relays[-1].address)
+        self.watcher = cluster.ask(*run, *flags, via=self.relays[-1].address)
         self.job = self.watcher.await_text("trib: job ")
 
     def start_worker(self, index: int) -> Process:
-        via = self.relays[index].address
-        return self.cluster.start_worker(f"pool/{index}", "--data", self.data, via=via)
+        name, data = self.data[index]
+        return self.cluster.start_worker(name, "--data", data, via=self.relays[index].address)
 
     def await_health(self) -> None:
         """Waits for every worker and a new round, so that the next fault meets a busy job."""
@@ -101,28 +111,58 @@ class Saboteur:
 
 
 def untimed(lines: list[Any]) -> list[Any]:
-    return [{**line, "seconds": None} for line in lines]
+    """Also leaves out the names of the sites, which a simulation lacks."""
+    return [{**line, "seconds": None, "sites": None, "absent": None} for line in lines]
 
 
-def compare(commands: Path, folder: Path, faults: int, seed: int) -> dict[str, Any]:
-    """The members of `same` say what agrees with the undisturbed run."""
-    with Cluster(commands, folder) as cluster, ExitStack() as stack:
+def write_data(cluster: Cluster, at_sites: bool) -> tuple[dict[str, Path], Path]:
+    """Returns the data of each worker, and that of a simulation."""
+    if not at_sites:
         data = personal.write_rows(cluster, "all", 40 * CLIENTS, f"iid:{CLIENTS}")
-        saboteur = Saboteur(cluster, stack, data, seed)
+        return {f"pool/{index}": data for index in range(WORKERS)}, data
+    sites = [f"site{index}" for index in range(WORKERS)]
+    for client in range(CLIENTS):
+        personal.write_rows(cluster, f"{sites[client % WORKERS]}-{client}", 40)
+    own = {site: personal.describe(cluster, site, f"{site}-*.csv") for site in sites}
+    return own, personal.describe(cluster, "all", "*.csv")
+
+
+def counts_each_update_once(lines: list[Any]) -> bool:
+    """Each client counts its own updates, and a line has the sum of those counts."""
+    taken: Counter[int] = Counter()
+    for line in lines:
+        places = [arrival["place"] for arrival in line["arrivals"]]
+        taken.update(places)
+        if line["metrics"]["visits"] != sum(taken[place] for place in places):
+            return False
+    return True
+
+
+def compare(
+    commands: Path, folder: Path, faults: int, seed: int, is_asynchronous: bool = False
+) -> dict[str, Any]:
+    """The members of `same` say what agrees with the undisturbed run."""
+    run = ASYNCHRONOUS if is_asynchronous else SYNCHRONOUS
+    with Cluster(commands, folder) as cluster, ExitStack() as stack:
+        of_workers, data = write_data(cluster, is_asynchronous)
+        saboteur = Saboteur(cluster, stack, run, of_workers, seed)
         made = saboteur.strike(faults)
 
         # The faults take as long as they take, so the job gets its last round only now.
         rounds = cluster.ask("cancel", saboteur.job).finish()[0]["round"] + 2
         saboteur.watcher.wait()
         disturbed, calm = folder / "disturbed", folder / "calm"
-        flags: list[Word] = [*RUN, "--rounds", rounds, "--out"]
+        flags: list[Word] = [*run, "--rounds", rounds, "--out"]
         rest = cluster.ask(*flags, disturbed, "--resume", "--job", saboteur.job).finish()
-        expected = cluster.trib(*flags, calm, "--data", data).finish()
+        replay: list[Word] = ["--replay", disturbed] if is_asynchronous else []
+        expected = cluster.trib(*flags, calm, "--data", data, *replay).finish()
 
-    same = {
-        "each round, printed once": untimed(saboteur.watcher.results + rest) == untimed(expected)
-    }
-    for name in ["state.safetensors", "clients.safetensors"]:
+    lines = saboteur.watcher.results + rest
+    same = {"each round, printed once": untimed(lines) == untimed(expected)}
+    if is_asynchronous:
+        same["each update, counted once"] = counts_each_update_once(lines)
+    # Sites keep their clients' states.
+    for name in ["state.safetensors", *([] if is_asynchronous else ["clients.safetensors"])]:
         same[name] = (disturbed / name).read_bytes() == (calm / name).read_bytes()
     return {
         "faults": made,
@@ -136,9 +176,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--faults", type=int, default=50)
     parser.add_argument("--seed", type=int, default=0, help="of their order, victims and pauses")
+    parser.add_argument("--asynchronous", action="store_true")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        report = compare(build(), Path(folder), options.faults, options.seed)
+        report = compare(build(), Path(folder), options.faults, options.seed, options.asynchronous)
     print(json.dumps(report, indent=2))
     sys.exit(0 if all(report["same"].values()) else "the faults changed the result")
 

@@ -235,7 +235,7 @@ class Decoder {
                               : ir::MakeLiteral(ReadTensor(in.literal(), type), at);
       case v1::Node::kData: {
         const auto source =
-            FromStored(in.data().source(), ir::Data::Source::kClient, "data source");
+            FromStored(in.data().source(), ir::Data::Source::kStaleness, "data source");
         if (source == ir::Data::Source::kAsset)
           return ir::MakeAsset(AssetOf(in.data().sha256(), type), at);
         if (source != ir::Data::Source::kParameter) return ir::MakeData(source, at);

@@ -27,8 +27,8 @@ constexpr Stored ToStored(Enum value) {
 // An enumerator put in the middle would change what stored programs mean.
 static_assert(ToStored<v1::Type::Placed::Placement>(ir::Placement::kParties) ==
               v1::Type::Placed::PLACEMENT_PARTIES);
-static_assert(ToStored<v1::Node::Data::Source>(ir::Data::Source::kClient) ==
-              v1::Node::Data::SOURCE_CLIENT);
+static_assert(ToStored<v1::Node::Data::Source>(ir::Data::Source::kStaleness) ==
+              v1::Node::Data::SOURCE_STALENESS);
 
 class Encoder {
  public:

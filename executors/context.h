@@ -79,6 +79,8 @@ struct Context {
   uint64_t salt = 0;  // Unless it is 0, it is part of the key.
   // Null where the code has to stay on the CPU.
   cuda::Engine* card = job.card.get();
+  // Gives tb.staleness(), which is the same each time in one subround. Null at the server.
+  const std::function<int64_t()>* staleness = nullptr;
 };
 
 }  // namespace tributary

@@ -50,7 +50,8 @@ inline std::string Fingerprint(const Holdings& holdings) {
   return all;
 }
 
-// One stage of one invocation. All the requests of a stage carry the same.
+// One stage of one invocation. All the requests of a stage carry the same, except in an
+// asynchronous simulation, where each has the round and the values that its client was sent.
 struct StageCall {
   Invocation invocation;
   int index = 0;
@@ -71,6 +72,8 @@ struct SubroundRequest {
   std::map<int, std::vector<Value>> supplied;
   // The state of each client, if the stage reads it and is not at a site.
   std::vector<Value> states;
+  // What tb.staleness() gives in a simulation. A site ignores it.
+  int64_t staleness = 0;
 };
 
 struct SubroundResult {
@@ -81,6 +84,13 @@ struct SubroundResult {
   std::vector<Value> states;
   // The privacy cost of this subround's private sums.
   privacy::Composition spent;
+};
+
+// Runs one client of an asynchronous round at its site. It is an invocation of its own, which goes
+// on beside any others. When the client comes to tb.staleness(), the future counts as computed, and
+// the client waits for Executor::Admit.
+struct UpdateRequest {
+  SubroundRequest subround;
 };
 
 // Runs one party of a joint stage. Its subround has exactly one client.
@@ -137,11 +147,15 @@ class Executor {
   virtual int threads() const = 0;
 
   virtual FuturePtr<SubroundResult> Start(SubroundRequest request) = 0;
+  virtual FuturePtr<SubroundResult> Start(UpdateRequest request) = 0;
   virtual FuturePtr<SubroundResult> Start(PartyRequest request) = 0;
   virtual FuturePtr<SumReply> Start(BeginSumRequest request) = 0;
   virtual FuturePtr<SumReply> Start(ContinueSumRequest request) = 0;
   // A dealer deals until End or its next request, so it replies only if it fails.
   virtual std::unique_ptr<AnyFuture> Start(DealRequest request) = 0;
+
+  // Lets the client of an update go on, now that its place in a buffer is certain.
+  virtual void Admit(int64_t /*invocation*/, int64_t /*staleness*/) {}
 
   // Stops what is left of an invocation, and drops the values kept for it.
   virtual void End(int64_t invocation) = 0;

@@ -33,7 +33,7 @@ absl::Status CheckOptionsFitPlace(const std::set<std::string>& given) {
   if (!given.contains("out"))
     TRIB_RETURN_IF_ERROR(RefuseAny(given, {"tensorboard"}, "without " + Option("out")));
   if (given.contains("server")) {
-    TRIB_RETURN_IF_ERROR(RefuseAny(given, {"workers", "quick_secure"}, "with " + server));
+    TRIB_RETURN_IF_ERROR(RefuseAny(given, {"workers", "quick_secure", "replay"}, "with " + server));
     return RefuseAny(given, {"threads", "device", "lanes"},
                      absl::StrCat("with ", server, ", since each worker has its own"));
   }
@@ -51,7 +51,8 @@ absl::Status CheckOptionsFitProgram(const std::set<std::string>& given, const Jo
   if (!program.is_process()) {
     constexpr std::string_view kReason = "on a main, which runs once and on every client";
     if (spec.options.rounds != 1) return RefuseAny(given, {"rounds"}, kReason);
-    TRIB_RETURN_IF_ERROR(RefuseAny(given, {"cohort", "eval_every", "tensorboard"}, kReason));
+    TRIB_RETURN_IF_ERROR(
+        RefuseAny(given, {"cohort", "eval_every", "tensorboard", "speeds"}, kReason));
   }
   if (program.Find(Program::kEvaluate) == nullptr)
     TRIB_RETURN_IF_ERROR(RefuseAny(given, {"eval_every"}, "on a program without evaluate"));

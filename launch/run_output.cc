@@ -76,6 +76,10 @@ std::string SettingsText(const JobSpec& spec, const RunOrigin& origin, const std
   if (program.is_process()) settings["rounds"] = options.rounds;
   if (program.uses_secrets()) settings["fraction_bits"] = options.fraction_bits;
   if (options.cohort) settings["cohort"] = *options.cohort;
+  if (options.buffer) settings["buffer"] = *options.buffer;
+  if (options.concurrency) settings["concurrency"] = *options.concurrency;
+  if (options.max_staleness) settings["max_staleness"] = *options.max_staleness;
+  if (!options.speeds.empty()) settings["speeds"] = options.speeds;
   if (options.min_clients) settings["min_clients"] = *options.min_clients;
   if (options.min_sites) settings["min_sites"] = *options.min_sites;
   if (!origin.settings.empty()) settings["set"] = origin.settings;

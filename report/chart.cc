@@ -19,8 +19,9 @@ constexpr double kBottom = 216;
 constexpr size_t kMostPoints = 800;
 constexpr size_t kMostDots = 40;
 
-constexpr std::array kAcrossNames = {"rounds", "seconds", "bytes"};
-constexpr std::array kAxisTitles = {"round", "seconds of training", "bytes to and from clients"};
+constexpr std::array kAcrossNames = {"rounds", "seconds", "bytes", "simulated_time"};
+constexpr std::array kAxisTitles = {"round", "seconds of training", "bytes to and from clients",
+                                    "simulated time"};
 bool IsDrawn(const Point& point) {
   return std::abs(point.value) < kLargest && std::abs(point.round) < kLargest;
 }
@@ -50,7 +51,7 @@ class Plot {
       }
     }
     if (chart.is_from_zero) values_.Cover(0);
-    rounds_.Round(chart.across == Across::kSeconds ? 0 : 1);
+    rounds_.Round(chart.across == Across::kRounds || chart.across == Across::kBytes ? 1 : 0);
     values_.Round(chart.is_in_bytes ? 1 : 0);
   }
 
@@ -146,7 +147,8 @@ class Plot {
 absl::StatusOr<Across> ParseAcross(std::string_view name) {
   const auto* const found = std::ranges::find(kAcrossNames, name);
   if (found != kAcrossNames.end()) return static_cast<Across>(found - kAcrossNames.begin());
-  return Refused("a chart's horizontal axis is rounds, seconds or bytes, and not '", name, "'");
+  return Refused("a chart's horizontal axis is rounds, seconds, bytes or simulated_time, and not '",
+                 name, "'");
 }
 
 std::string Draw(const Chart& chart) {

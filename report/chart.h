@@ -16,10 +16,10 @@ struct Band {
   std::vector<Point> high;
 };
 
-// What the horizontal axis counts. The last two add up all rounds so far.
-enum class Across { kRounds, kSeconds, kBytes };
+// What the horizontal axis counts. All but the first add up the rounds so far.
+enum class Across { kRounds, kSeconds, kBytes, kSimulatedTime };
 
-// Reads "rounds", "seconds" or "bytes".
+// Reads "rounds", "seconds", "bytes" or "simulated_time".
 absl::StatusOr<Across> ParseAcross(std::string_view name);
 
 // One experiment's share of a chart.

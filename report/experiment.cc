@@ -50,6 +50,7 @@ std::vector<Summary> Experiment::Summarise(const std::string& path) const {
     for (size_t i = 0; i < runs.size(); ++i) {
       summary.cost.seconds += runs[i]->costs.at(round).seconds / count;
       summary.cost.bytes += runs[i]->costs.at(round).bytes / count;
+      summary.cost.simulated_time += runs[i]->costs.at(round).simulated_time / count;
       summary.mean += values[i] / count;
     }
     double squares = 0;
@@ -74,6 +75,7 @@ std::vector<Experiment> GroupBySeed(const std::vector<Record>& records) {
 
 double PlaceOf(const Summary& summary, Across across) {
   if (across == Across::kRounds) return summary.round;
+  if (across == Across::kSimulatedTime) return summary.cost.simulated_time;
   return across == Across::kSeconds ? summary.cost.seconds : summary.cost.bytes;
 }
 

@@ -104,4 +104,16 @@ absl::StatusOr<Table> FindTable(const std::vector<Record>& records, const std::s
   return table;
 }
 
+absl::StatusOr<Across> AcrossFor(const std::vector<Record>& records, std::string_view name) {
+  TRIB_ASSIGN_OR_RETURN(const Across across, ParseAcross(name));
+  for (const Record& run : records) {
+    if (across != Across::kSimulatedTime || run.costs.empty() ||
+        !std::isnan(run.costs.rbegin()->second.simulated_time))
+      continue;
+    return Refused(run.name, " has no simulated time; only a simulation with ", Option("speeds"),
+                   " or ", Option("buffer"), " has one");
+  }
+  return across;
+}
+
 }  // namespace tributary::report

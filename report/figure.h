@@ -19,6 +19,9 @@ absl::StatusOr<std::string> RenderSvg(const std::vector<Record>& records, const 
 // The numbers behind the chart. If `metric` is empty, the table has all metrics.
 absl::StatusOr<Table> FindTable(const std::vector<Record>& records, const std::string& metric);
 
+// Reads the name of an axis, and refuses one that a run does not have.
+absl::StatusOr<Across> AcrossFor(const std::vector<Record>& records, std::string_view name);
+
 }  // namespace tributary::report
 
 #endif  // TRIBUTARY_REPORT_FIGURE_H_

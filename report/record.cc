@@ -101,6 +101,7 @@ double NumberAt(const Json& line, const char* pointer) {
 void AddCost(const Json& line, Record& record) {
   Cost cost = record.costs.empty() ? Cost() : record.costs.rbegin()->second;
   cost.seconds += NumberAt(line, "/seconds");
+  cost.simulated_time = line.contains("simulated_time") ? NumberAt(line, "/simulated_time") : NAN;
   cost.bytes += line.contains(Json::json_pointer("/bytes/each_client"))
                     ? NumberAt(line, "/clients") * (NumberAt(line, "/bytes/each_client/down") +
                                                     NumberAt(line, "/bytes/each_client/up"))

@@ -34,6 +34,8 @@ struct Cost {
   double seconds = 0;
   // Sent to the clients and by them, if each ran on its own.
   double bytes = 0;
+  // It is NaN unless the run has a virtual clock.
+  double simulated_time = 0;
 };
 
 // The contents of a run's metrics.jsonl, settings.json and sites.json. The last two may be empty.

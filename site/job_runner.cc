@@ -67,6 +67,10 @@ JobRunner::JobRunner(Workplace& workplace, std::shared_ptr<Outbox<v1::FromWorker
       relay_(outbox_, number_),
       pool_(workplace.options.threads, &workplace.cores) {}
 
+JobRunner::~JobRunner() {
+  while (!calls_.empty()) End(calls_.begin()->first);
+}
+
 v1::FromWorker JobRunner::Message() const {
   v1::FromWorker message;
   message.set_job(number_);
@@ -197,55 +201,78 @@ void JobRunner::Print(const std::string& line) const {
 void JobRunner::Handle(Incoming envelope) {
   if (executor_ == nullptr) return;
   const v1::ToWorker& message = envelope.message;
+  Call* const call = OpenCall();
   if (message.has_open_stage()) {
-    stage_ = BeginStage(envelope);
+    const auto id = static_cast<int64_t>(message.open_stage().invocation());
+    if (open_ && *open_ != id) End(*open_);
+    open_ = id;
+    Begin(message.open_stage(), envelope);
   } else if (message.has_run_subround()) {
     const auto& run = message.run_subround();
-    Serve(run.request(), run.pulled(), [&] { return RunSubround(run, envelope); });
+    Serve(call, run.request(), run.pulled(), [&] { return RunSubround(*call, run, envelope); });
+  } else if (message.has_run_update()) {
+    ServeUpdate(envelope);
   } else if (message.has_run_party()) {
     const auto& run = message.run_party();
-    Serve(run.subround().request(), run.subround().pulled(),
-          [&] { return RunParty(run, envelope); });
+    Serve(call, run.subround().request(), run.subround().pulled(),
+          [&] { return RunParty(*call, run, envelope); });
   } else if (message.has_begin_sum()) {
     const auto& begin = message.begin_sum();
-    Serve(begin.request(), true, [&] { return BeginSum(begin, envelope); });
+    Serve(call, begin.request(), true, [&] { return BeginSum(*call, begin, envelope); });
   } else if (message.has_continue_sum()) {
     const auto& next = message.continue_sum();
-    Serve(next.request(), true, [&] { return ContinueSum(next, envelope); });
+    Serve(call, next.request(), true, [&] { return ContinueSum(*call, next, envelope); });
   } else if (message.has_record()) {
     relay_.Deliver(std::move(*envelope.message.mutable_record()));
-  } else if (message.has_pull() && results_) {
-    results_->Pull(message.pull());
+  } else if (message.has_pull() && call != nullptr) {
+    call->results->Pull(message.pull());
+  } else if (message.has_admit()) {
+    executor_->Admit(static_cast<int64_t>(message.admit().invocation()),
+                     static_cast<int64_t>(message.admit().staleness() & INT64_MAX));
   } else if (message.has_end_invocation()) {
-    EndInvocation();
+    End(static_cast<int64_t>(message.end_invocation()));
   }
+}
+
+absl::Time JobRunner::deadline() const {
+  absl::Time first = absl::InfiniteFuture();
+  for (const auto& [invocation, call] : calls_) first = std::min(first, call.deadline);
+  return first;
 }
 
 void JobRunner::Expire() {
-  deadline_ = absl::InfiniteFuture();
-  if (!results_ || results_->running == 0) return;
-  results_->is_overdue = true;
-  executor_->End(invocation_);
-}
-
-void JobRunner::EndInvocation() {
-  if (!results_) return;
-  std::exchange(results_, nullptr)->is_abandoned = true;
-  executor_->End(invocation_);
-  relay_.Clear();
-  stage_ = Failed("a subround is out of place");
-  deadline_ = absl::InfiniteFuture();
-}
-
-absl::StatusOr<JobRunner::OpenStage> JobRunner::BeginStage(Incoming& envelope) {
-  const v1::ToWorker::OpenStage& open = envelope.message.open_stage();
-  if (const auto id = static_cast<int64_t>(open.invocation()); !results_ || id != invocation_) {
-    EndInvocation();
-    invocation_ = id;
-    results_ = std::make_shared<HeldResults>(outbox_);
+  for (auto& [invocation, call] : calls_) {
+    if (call.deadline > absl::Now()) continue;
+    call.deadline = absl::InfiniteFuture();
+    if (call.results->running == 0) continue;
+    call.results->is_overdue = true;
+    executor_->End(invocation);
   }
+}
+
+JobRunner::Call* JobRunner::OpenCall() { return open_ ? &calls_.at(*open_) : nullptr; }
+
+void JobRunner::End(int64_t invocation) {
+  const auto call = calls_.extract(invocation);
+  if (!call) return;
+  call.mapped().results->is_abandoned = true;
+  executor_->End(invocation);
+  if (open_ != invocation) return;
+  open_.reset();
+  relay_.Clear();
+}
+
+JobRunner::Call& JobRunner::Begin(const v1::ToWorker::OpenStage& open, Incoming& envelope) {
+  Call& call = calls_[static_cast<int64_t>(open.invocation())];
+  if (call.results == nullptr) call.results = std::make_shared<HeldResults>(outbox_);
+  call.stage = BeginStage(open, envelope);
+  if (policy()) call.stage_limit = absl::Now() + policy()->max_seconds;
+  return call;
+}
+
+absl::StatusOr<JobRunner::OpenStage> JobRunner::BeginStage(const v1::ToWorker::OpenStage& open,
+                                                           Incoming& envelope) {
   if (guard_) TRIB_RETURN_IF_ERROR(guard_->Reconsider(setup_));
-  if (policy()) stage_limit_ = absl::Now() + policy()->max_seconds;
   const ExecutableEntry* const entry = setup_.executable->Find(open.entry_point());
   if (entry == nullptr || open.stage() >= entry->stages.size())
     return Failed("there is no such stage");
@@ -274,49 +301,81 @@ absl::StatusOr<Trust> JobRunner::ReadTrust() const {
   return trust;
 }
 
-// Calls `start` only if a stage is open.
-void JobRunner::Serve(uint64_t request, bool is_pulled, absl::FunctionRef<absl::Status()> start) {
-  if (!results_) return;
-  if (is_pulled) results_->Pull(request);
-  if (const absl::Status status = stage_.ok() ? start() : stage_.status(); !status.ok())
-    Finish(*results_, request, status);
+// Calls `start` only if there is a call, and its stage could be opened.
+void JobRunner::Serve(Call* call, uint64_t request, bool is_pulled,
+                      absl::FunctionRef<absl::Status()> start) {
+  if (call == nullptr) return;
+  if (is_pulled) call->results->Pull(request);
+  if (const absl::Status status = call->stage.ok() ? start() : call->stage.status(); !status.ok())
+    Finish(*call->results, request, status);
 }
 
-absl::Status JobRunner::RunSubround(const v1::ToWorker::RunSubround& run, Incoming& envelope) {
-  if (stage_->traffic->is_joint) return Failed("a joint stage runs only among parties");
-  TRIB_ASSIGN_OR_RETURN(SubroundRequest subround, AdmitSubround(run, envelope));
-  LocalExecutor::Done<SubroundResult> reply = ReplyWithResult(run.request(), subround);
-  executor_->Run(std::move(subround), stage_->rules, std::move(reply));
+void JobRunner::ServeUpdate(Incoming& envelope) {
+  const v1::ToWorker::RunUpdate& run = envelope.message.run_update();
+  Incoming of_stage{envelope.message, envelope.payload.Subcord(0, run.stage_bytes())};
+  envelope.payload.RemovePrefix(of_stage.payload.size());
+  Call& call = Begin(run.stage(), of_stage);
+  Serve(&call, run.subround().request(), true,
+        [&] { return RunUpdate(call, run.subround(), envelope); });
+}
+
+absl::Status JobRunner::RunSubround(Call& call, const v1::ToWorker::RunSubround& run,
+                                    Incoming& envelope) {
+  const OpenStage& stage = *call.stage;
+  if (stage.traffic->is_joint) return Failed("a joint stage runs only among parties");
+  TRIB_ASSIGN_OR_RETURN(SubroundRequest subround, AdmitSubround(stage, run, envelope));
+  LocalExecutor::Done<SubroundResult> reply = ReplyWithResult(call, run.request(), subround);
+  executor_->Run(std::move(subround), stage.rules, std::move(reply));
   return absl::OkStatus();
 }
 
-absl::Status JobRunner::RunParty(const v1::ToWorker::RunParty& run, Incoming& envelope) {
-  if (!stage_->traffic->is_joint) return Failed("only a joint stage has parties");
+absl::Status JobRunner::RunUpdate(Call& call, const v1::ToWorker::RunSubround& run,
+                                  Incoming& envelope) {
+  const OpenStage& stage = *call.stage;
+  if (stage.traffic->is_joint || stage.traffic->is_masked)
+    return Failed("an update can have neither secrets nor secure sums");
+  TRIB_ASSIGN_OR_RETURN(SubroundRequest subround, AdmitSubround(stage, run, envelope));
+  if (subround.clients.size() != 1) return Failed("an update is of one client");
+  LocalExecutor::Done<SubroundResult> reply = ReplyWithResult(call, run.request(), subround);
+  v1::FromWorker ready = Message();
+  ready.set_computed(run.request());
+  const auto ask = [outbox = outbox_, ready] { outbox->Send(ready); };
+  executor_->Run(UpdateRequest{std::move(subround)}, stage.rules, ask, std::move(reply));
+  return absl::OkStatus();
+}
+
+absl::Status JobRunner::RunParty(Call& call, const v1::ToWorker::RunParty& run,
+                                 Incoming& envelope) {
+  const OpenStage& stage = *call.stage;
+  if (!stage.traffic->is_joint) return Failed("only a joint stage has parties");
   const uint64_t request = run.subround().request();
   const uint32_t number = run.subround().slice();
   PartyRequest party;
-  TRIB_ASSIGN_OR_RETURN(party.subround, AdmitSubround(run.subround(), envelope));
+  TRIB_ASSIGN_OR_RETURN(party.subround, AdmitSubround(stage, run.subround(), envelope));
   if (party.subround.clients.size() != 1 || number >= run.parties())
     return Failed("a party is one client");
   TRIB_ASSIGN_OR_RETURN(party.port, relay_.Join(request, number, run.parties()));
-  LocalExecutor::Done<SubroundResult> reply = ReplyWithResult(request, party.subround);
-  executor_->Run(std::move(party), stage_->rules, std::move(reply));
+  LocalExecutor::Done<SubroundResult> reply = ReplyWithResult(call, request, party.subround);
+  executor_->Run(std::move(party), stage.rules, std::move(reply));
   return absl::OkStatus();
 }
 
-absl::Status JobRunner::BeginSum(const v1::ToWorker::BeginSum& begin, Incoming& envelope) {
-  BeginSumRequest sum{stage_->call};
+absl::Status JobRunner::BeginSum(Call& call, const v1::ToWorker::BeginSum& begin,
+                                 Incoming& envelope) {
+  const OpenStage& stage = *call.stage;
+  BeginSumRequest sum{stage.call};
   TRIB_ASSIGN_OR_RETURN(sum.clients, Catch(kFailed, [&] { return ReadClients(begin.clients()); }));
-  TRIB_ASSIGN_OR_RETURN(sum.question, ReadQuestion(envelope));
+  TRIB_ASSIGN_OR_RETURN(sum.question, ReadQuestion(stage, envelope));
   if (guard_) TRIB_RETURN_IF_ERROR(guard_->CheckClients(sum.stage, sum.clients));
-  executor_->Run(std::move(sum), stage_->rules, ReplyWithAnswer(begin.request()));
+  executor_->Run(std::move(sum), stage.rules, ReplyWithAnswer(call, begin.request()));
   return absl::OkStatus();
 }
 
-absl::Status JobRunner::ContinueSum(const v1::ToWorker::ContinueSum& next, Incoming& envelope) {
-  ContinueSumRequest sum{stage_->call};
-  TRIB_ASSIGN_OR_RETURN(sum.question, ReadQuestion(envelope));
-  executor_->Run(std::move(sum), ReplyWithAnswer(next.request()));
+absl::Status JobRunner::ContinueSum(Call& call, const v1::ToWorker::ContinueSum& next,
+                                    Incoming& envelope) {
+  ContinueSumRequest sum{call.stage->call};
+  TRIB_ASSIGN_OR_RETURN(sum.question, ReadQuestion(*call.stage, envelope));
+  executor_->Run(std::move(sum), ReplyWithAnswer(call, next.request()));
   return absl::OkStatus();
 }
 
@@ -333,20 +392,22 @@ absl::Status JobRunner::Read(Incoming& envelope,
   });
 }
 
-absl::StatusOr<SubroundRequest> JobRunner::AdmitSubround(const v1::ToWorker::RunSubround& run,
+absl::StatusOr<SubroundRequest> JobRunner::AdmitSubround(const OpenStage& stage,
+                                                         const v1::ToWorker::RunSubround& run,
                                                          Incoming& envelope) const {
   SubroundRequest subround;
   TRIB_RETURN_IF_ERROR(Read(envelope, [&](PayloadReader& payload) {
-    subround = ReadSubround(run, stage_->call, *setup_.executable, payload);
+    subround = ReadSubround(run, stage.call, *setup_.executable, payload);
   }));
   if (guard_) TRIB_RETURN_IF_ERROR(guard_->Check(subround));
   return subround;
 }
 
-absl::StatusOr<std::string> JobRunner::ReadQuestion(Incoming& envelope) const {
+absl::StatusOr<std::string> JobRunner::ReadQuestion(const OpenStage& stage,
+                                                    Incoming& envelope) const {
   std::string question;
   TRIB_RETURN_IF_ERROR(Read(envelope, [&](PayloadReader& payload) {
-    if (!stage_->traffic->is_masked) throw Error("malformed", "there is no such question");
+    if (!stage.traffic->is_masked) throw Error("malformed", "there is no such question");
     question = ReadSumMessage(payload);
   }));
   return question;
@@ -354,10 +415,10 @@ absl::StatusOr<std::string> JobRunner::ReadQuestion(Incoming& envelope) const {
 
 // Counts `request` as running. `pack` makes the message of a reply that has succeeded.
 template <typename Reply, typename Pack>
-LocalExecutor::Done<Reply> JobRunner::ReplyWith(uint64_t request, Pack pack) {
-  deadline_ = stage_limit_;
-  ++results_->running;
-  return [this, results = results_, request,
+LocalExecutor::Done<Reply> JobRunner::ReplyWith(Call& call, uint64_t request, Pack pack) {
+  call.deadline = call.stage_limit;
+  ++call.results->running;
+  return [this, results = call.results, request,
           pack = std::move(pack)](const absl::StatusOr<Reply>& reply) {
     --results->running;
     // Whatever becomes of the request, it is paid for before anything is said of it.
@@ -368,7 +429,7 @@ LocalExecutor::Done<Reply> JobRunner::ReplyWith(uint64_t request, Pack pack) {
   };
 }
 
-LocalExecutor::Done<SubroundResult> JobRunner::ReplyWithResult(uint64_t request,
+LocalExecutor::Done<SubroundResult> JobRunner::ReplyWithResult(Call& call, uint64_t request,
                                                                const SubroundRequest& subround) {
   auto pack = [this, invocation = subround.stage.invocation, stage = subround.stage.index,
                layout = ResultLayout(subround, *setup_.executable)](
@@ -382,15 +443,16 @@ LocalExecutor::Done<SubroundResult> JobRunner::ReplyWithResult(uint64_t request,
                      *packed.message.mutable_reply()->mutable_subround_done()->mutable_spent());
     return packed;
   };
-  return ReplyWith<SubroundResult>(request, std::move(pack));
+  return ReplyWith<SubroundResult>(call, request, std::move(pack));
 }
 
-LocalExecutor::Done<SumReply> JobRunner::ReplyWithAnswer(uint64_t request) {
-  return ReplyWith<SumReply>(request, [this](const SumReply& reply) -> absl::StatusOr<Outgoing> {
-    Outgoing packed{Message(), WriteSumMessage(reply.answer)};
-    packed.message.mutable_reply()->mutable_sum_answered();
-    return packed;
-  });
+LocalExecutor::Done<SumReply> JobRunner::ReplyWithAnswer(Call& call, uint64_t request) {
+  return ReplyWith<SumReply>(call, request,
+                             [this](const SumReply& reply) -> absl::StatusOr<Outgoing> {
+                               Outgoing packed{Message(), WriteSumMessage(reply.answer)};
+                               packed.message.mutable_reply()->mutable_sum_answered();
+                               return packed;
+                             });
 }
 
 // Returns what the server may be told of how a request has ended.

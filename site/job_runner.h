@@ -2,6 +2,7 @@
 #define TRIBUTARY_SITE_JOB_RUNNER_H_
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -38,7 +39,7 @@ class JobRunner {
   // `workplace` must outlive it.
   JobRunner(Workplace& workplace, std::shared_ptr<Outbox<v1::FromWorker>> outbox,
             const v1::ToWorker& opening);
-  ~JobRunner() { EndInvocation(); }
+  ~JobRunner();
 
   // How Open waits.
   struct Mailbox {
@@ -58,8 +59,9 @@ class JobRunner {
   // Starts what the message asks for, and does not wait for the result.
   void Handle(Envelope<v1::ToWorker> envelope);
 
-  // Expire stops a stage that has taken longer than the policy allows. It is due at the deadline.
-  absl::Time deadline() const { return deadline_; }
+  // Expire stops each stage that has taken longer than the policy allows. It is due at the
+  // deadline.
+  absl::Time deadline() const;
   void Expire();
 
  private:
@@ -71,6 +73,14 @@ class JobRunner {
     StageCall call;
     StageRules rules;
     const ir::Traffic* traffic;
+  };
+
+  // An invocation that has begun, and that the server has not ended.
+  struct Call {
+    std::shared_ptr<HeldResults> results;
+    absl::StatusOr<OpenStage> stage;
+    absl::Time stage_limit = absl::InfiniteFuture();
+    absl::Time deadline = absl::InfiniteFuture();
   };
 
   v1::FromWorker Message() const;
@@ -85,28 +95,34 @@ class JobRunner {
   absl::StatusOr<std::optional<std::string>> KeyForDigests() const;
   void Print(const std::string& line) const;
 
-  absl::StatusOr<OpenStage> BeginStage(Incoming& envelope);
+  Call& Begin(const v1::ToWorker::OpenStage& open, Incoming& envelope);
+  absl::StatusOr<OpenStage> BeginStage(const v1::ToWorker::OpenStage& open, Incoming& envelope);
   absl::StatusOr<Trust> ReadTrust() const;
-  void EndInvocation();
+  // Returns null unless an invocation has the open stage.
+  Call* OpenCall();
+  void End(int64_t invocation);
 
   // There is one of these for each kind of request. A failure becomes the request's reply.
-  absl::Status RunSubround(const v1::ToWorker::RunSubround& run, Incoming& envelope);
-  absl::Status RunParty(const v1::ToWorker::RunParty& run, Incoming& envelope);
-  absl::Status BeginSum(const v1::ToWorker::BeginSum& begin, Incoming& envelope);
-  absl::Status ContinueSum(const v1::ToWorker::ContinueSum& next, Incoming& envelope);
+  absl::Status RunSubround(Call& call, const v1::ToWorker::RunSubround& run, Incoming& envelope);
+  absl::Status RunUpdate(Call& call, const v1::ToWorker::RunSubround& run, Incoming& envelope);
+  absl::Status RunParty(Call& call, const v1::ToWorker::RunParty& run, Incoming& envelope);
+  absl::Status BeginSum(Call& call, const v1::ToWorker::BeginSum& begin, Incoming& envelope);
+  absl::Status ContinueSum(Call& call, const v1::ToWorker::ContinueSum& next, Incoming& envelope);
 
-  void Serve(uint64_t request, bool is_pulled, absl::FunctionRef<absl::Status()> start);
+  void ServeUpdate(Incoming& envelope);
+  void Serve(Call* call, uint64_t request, bool is_pulled, absl::FunctionRef<absl::Status()> start);
   absl::Status Read(Incoming& envelope, absl::FunctionRef<void(PayloadReader&)> read) const;
-  absl::StatusOr<SubroundRequest> AdmitSubround(const v1::ToWorker::RunSubround& run,
+  absl::StatusOr<SubroundRequest> AdmitSubround(const OpenStage& stage,
+                                                const v1::ToWorker::RunSubround& run,
                                                 Incoming& envelope) const;
-  absl::StatusOr<std::string> ReadQuestion(Incoming& envelope) const;
+  absl::StatusOr<std::string> ReadQuestion(const OpenStage& stage, Incoming& envelope) const;
 
   // What these return runs on the executor's threads, and so do the two methods after them.
-  LocalExecutor::Done<SubroundResult> ReplyWithResult(uint64_t request,
+  LocalExecutor::Done<SubroundResult> ReplyWithResult(Call& call, uint64_t request,
                                                       const SubroundRequest& subround);
-  LocalExecutor::Done<SumReply> ReplyWithAnswer(uint64_t request);
+  LocalExecutor::Done<SumReply> ReplyWithAnswer(Call& call, uint64_t request);
   template <typename Reply, typename Pack>
-  LocalExecutor::Done<Reply> ReplyWith(uint64_t request, Pack pack);
+  LocalExecutor::Done<Reply> ReplyWith(Call& call, uint64_t request, Pack pack);
   absl::Status CheckOutcome(const absl::Status& outcome, const HeldResults& results) const;
   void Finish(HeldResults& results, uint64_t request, absl::StatusOr<Outgoing> packed) const;
 
@@ -118,12 +134,9 @@ class JobRunner {
   std::optional<SiteGuard> guard_;
   Terms terms_;
   Relay relay_;
-  // The open invocation and its replies, which are null if none is open.
-  int64_t invocation_ = 0;
-  std::shared_ptr<HeldResults> results_;
-  absl::StatusOr<OpenStage> stage_;
-  absl::Time stage_limit_ = absl::InfiniteFuture();
-  absl::Time deadline_ = absl::InfiniteFuture();
+  // By invocation: each update that is running, and the one that OpenStage has named last.
+  std::map<int64_t, Call> calls_;
+  std::optional<int64_t> open_;
   // The pool's tasks use the members above, so it is destroyed before them, and after the executor
   // has cancelled those tasks.
   ThreadPool pool_;

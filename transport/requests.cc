@@ -77,10 +77,10 @@ absl::Cord WriteStage(const StageCall& stage, const Executable& executable,
 
 StageCall ReadStage(const v1::ToWorker::OpenStage& open, const Executable& executable,
                     PayloadReader& payload) {
-  StageCall stage{
-      .invocation = {static_cast<int64_t>(open.invocation()), open.entry_point(),
-                     static_cast<int64_t>(open.round()), static_cast<int64_t>(open.population())},
-      .index = static_cast<int>(open.stage())};
+  StageCall stage{.invocation = {static_cast<int64_t>(open.invocation()), open.entry_point(),
+                                 static_cast<int64_t>(open.round() & INT64_MAX),
+                                 static_cast<int64_t>(open.population())},
+                  .index = static_cast<int>(open.stage())};
   std::vector<Value> sent;
   for (const ir::Expr& variable : CodeOf(stage, executable).up_to_merge.server_inputs())
     sent.push_back(payload.Read(ir::Unplaced(variable.type())));
@@ -112,6 +112,7 @@ std::vector<Client> ReadClients(const v1::ToWorker::Clients& clients) {
 absl::Cord WriteSubround(SubroundRequest request, const Executable& executable,
                          v1::ToWorker::RunSubround& out) {
   out.set_slice(request.slice);
+  out.set_staleness(request.staleness);
   WriteClients(std::move(request.clients), executable, *out.mutable_clients());
   const FederatedBlock& block = CodeOf(request.stage, executable).up_to_merge;
   absl::Cord payload;
@@ -127,6 +128,7 @@ absl::Cord WriteSubround(SubroundRequest request, const Executable& executable,
 SubroundRequest ReadSubround(const v1::ToWorker::RunSubround& run, const StageCall& stage,
                              const Executable& executable, PayloadReader& payload) {
   SubroundRequest request{stage, static_cast<int>(run.slice()), ReadClients(run.clients())};
+  request.staleness = static_cast<int64_t>(run.staleness() & INT64_MAX);
   const ExecutableStage& code = CodeOf(stage, executable);
   const std::vector<ir::Expr>& inputs = code.up_to_merge.client_inputs();
   for (const uint32_t input : run.supplied()) {

@@ -7,6 +7,7 @@
 #include "cmd/cli/console.h"
 #include "launch/output_file.h"
 #include "launch/report_file.h"
+#include "report/figure.h"
 #include "runtime/store/run_files.h"
 
 namespace tributary {
@@ -30,11 +31,11 @@ bool IsOwnReport(const Flags& flags) {
 }
 
 absl::Status Write(const Flags& flags) {
-  TRIB_ASSIGN_OR_RETURN(const report::Across across, report::ParseAcross(flags.across));
   std::vector<report::Record> records;
   for (const std::filesystem::path& folder : flags.runs) {
     TRIB_ASSIGN_OR_RETURN(records.emplace_back(), report::Record::Read(folder));
   }
+  TRIB_ASSIGN_OR_RETURN(const report::Across across, report::AcrossFor(records, flags.across));
   if (!IsOwnReport(flags)) TRIB_RETURN_IF_ERROR(CheckNotOfRun(flags.output));
   TRIB_RETURN_IF_ERROR(SaveReport(records, flags.output, flags.metric, across));
   WriteNotice("wrote " + flags.output);

@@ -187,8 +187,13 @@ Expr MakeData(Data::Source source, const Location& at) {
   return Make(Data{source}, Type::Tensor(spec), at);
 }
 
-Error ClientIndexAtServer() {
-  return Error("placement", "tb.client_index() has no value at the server")
+bool IsData(const Expr& node, Data::Source source) {
+  return node.As<Data>() && node.As<Data>()->source == source;
+}
+
+Error OnlyAtClients(Data::Source source) {
+  return Error("placement", source == Data::Source::kClient ? "tb.client_index" : "tb.staleness",
+               "() has no value at the server")
       .Help("call it in a function that tb.federated_map runs at the clients");
 }
 

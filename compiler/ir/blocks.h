@@ -28,8 +28,9 @@ Expr MakeBlock(std::vector<Binding> bindings, Expr result, const Location& at = 
 Expr MakeLiteral(Tensor value, const Location& at = {});
 Expr MakeEmptyList(Type type, const Location& at = {});
 Expr MakeData(Data::Source source, const Location& at = {});
-// The error for code that reads Data::Source::kClient where there is no client.
-Error ClientIndexAtServer();
+bool IsData(const Expr& node, Data::Source source);
+// The error for code that reads kClient or kStaleness where there is no client.
+Error OnlyAtClients(Data::Source source);
 Expr MakeParameter(std::string name, DType dtype, const Location& at = {});
 Expr MakeAsset(std::shared_ptr<Asset> asset, const Location& at = {});
 Expr MakeIntrinsic(IntrinsicId id, const Type& parameter, const Location& at = {});

@@ -111,7 +111,8 @@ struct Data {
     kParameter,  // The run-time parameter `name`.
     kFractionBits,
     kAsset,
-    kClient,  // The place in the roster of the client that evaluates it.
+    kClient,     // The place in the roster of the client that evaluates it.
+    kStaleness,  // The server's steps since that client's state was sent.
   };
   Source source;
   std::string name;

@@ -41,8 +41,12 @@ bool IsExecutable(const Binding& binding) {
          (IsJoint(id) || !value.node().touches_secret);
 }
 
-bool IsClientIndex(const Expr& node) {
-  return node.As<Data>() && node.As<Data>()->source == Data::Source::kClient;
+void CheckNeedsNoClient(const Expr& value) {
+  Contains(value, [&value](const Expr& node) {
+    if (IsData(node, Data::Source::kClient) || IsData(node, Data::Source::kStaleness))
+      throw OnlyAtClients(node.As<Data>()->source).At(value.location());
+    return false;
+  });
 }
 
 void CheckBindings(const std::vector<Binding>& bindings, bool at_server) {
@@ -53,8 +57,7 @@ void CheckBindings(const std::vector<Binding>& bindings, bool at_server) {
     }
     const std::optional<IntrinsicId> id = CalledIntrinsic(binding.value);
     if (id && Info(*id).literal != nullptr) Info(*id).literal(ArgumentOf(binding.value));
-    if (at_server && Contains(binding.value, IsClientIndex))
-      throw ClientIndexAtServer().At(binding.value.location());
+    if (at_server) CheckNeedsNoClient(binding.value);
     if (at_server && RoleOf(binding) != Role::kServer) {
       throw Error("after-merge-structure", "only up_to_merge may use the clients' own values")
           .At(binding.value.location());

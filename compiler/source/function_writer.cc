@@ -151,6 +151,7 @@ Code FunctionWriter::Leaf(const ir::Expr& leaf) {
       return {absl::StrCat("tb.ops.asset('", data->asset->sha256(), "', ",
                            AnnotationOf(leaf.type()), ")")};
     if (data->source == kClient) return {"tb.client_index()"};
+    if (data->source == kStaleness) return {"tb.staleness()"};
     if (data->source == kFractionBits) return {"tb.secret.fraction_bits()"};
     return {data->source == kKey     ? "tb.ops.key()"
             : data->source == kRound ? "tb.round_number()"

@@ -56,7 +56,12 @@ class Machine {
       if (context.card && data.asset) context.card->Share({&registers_[target], 1});
     }
     Assign(routine_.arguments, arguments);
-    Value results = Run(routine_.body);
+    const std::span instructions = routine_.body.instructions;
+    Execute(instructions.first(routine_.staleness_due));
+    for (const plan::Register target : routine_.staleness)
+      registers_[target].tensor = Supply({ir::Data::Source::kStaleness});
+    Execute(instructions.subspan(routine_.staleness_due));
+    Value results = Read(routine_.body.results);
     for (const plan::Register argument : routine_.arguments) registers_[argument] = {};
     // The machine may outlive the job, and must not keep its memory on a card.
     for (const auto& [target, data] : routine_.data) registers_[target] = {};
@@ -83,8 +88,11 @@ class Machine {
       case ir::Data::Source::kAsset:
         return data.asset->elements();
       case ir::Data::Source::kClient:
-        if (context_->client == nullptr) throw ir::ClientIndexAtServer();
+        if (context_->client == nullptr) throw ir::OnlyAtClients(data.source);
         return context_->client->place;
+      case ir::Data::Source::kStaleness:
+        if (context_->client == nullptr) throw ir::OnlyAtClients(data.source);
+        return context_->staleness != nullptr ? (*context_->staleness)() : 0;
       case ir::Data::Source::kParameter:
         break;
     }
@@ -118,15 +126,15 @@ class Machine {
     for (size_t i = 0; i < targets.size(); ++i) registers_[targets[i]] = std::move(leaves[i]);
   }
 
-  void Execute(const plan::Block& block) {
-    for (const plan::Instruction& instruction : block.instructions) {
+  void Execute(std::span<const plan::Instruction> instructions) {
+    for (const plan::Instruction& instruction : instructions) {
       std::visit([&](const auto& kind) { Execute(kind, instruction); }, instruction.kind);
       for (const plan::Register dead : instruction.released) registers_[dead] = {};
     }
   }
 
   Value Run(const plan::Block& block) {
-    Execute(block);
+    Execute(block.instructions);
     return Read(block.results);
   }
 
@@ -182,7 +190,7 @@ class Machine {
       if (context_->cancelled.load(std::memory_order_relaxed))
         throw Error("cancelled", "the job was cancelled");
       if (context_->turn != nullptr) context_->turn->Offer();
-      Execute(loop.condition);
+      Execute(loop.condition.instructions);
       if (!Holds(loop.condition.results[0])) return;
     }
   }

@@ -42,6 +42,15 @@ ir::Expr WithFactors(const ir::Expr& function, std::vector<bool>& is_factored) {
       ir::MakeBlock({bindings.begin(), bindings.end()}, ir::MakeStruct(std::move(results))));
 }
 
+bool IsStaleness(const ir::Expr& node) { return ir::IsData(node, ir::Data::Source::kStaleness); }
+
+// Whether it is more than one pass over its inputs.
+bool IsCostly(const Segment& segment) {
+  return std::ranges::any_of(segment.nodes, [](const Segment::Node& node) {
+    return node.op != nullptr && node.op->primitive->traits.rows == RowRule::kMatmul;
+  });
+}
+
 class Lowering {
  public:
   explicit Lowering(Routine& routine) : routine_(routine) {}
@@ -51,7 +60,11 @@ class Lowering {
     if (!is_new) return known->second;
     if (const auto* literal = leaf.As<ir::Literal>())
       routine_.constants.emplace_back(known->second, literal->value);
-    if (const auto* data = leaf.As<ir::Data>()) routine_.data.emplace_back(known->second, *data);
+    if (IsStaleness(leaf)) {
+      routine_.staleness.push_back(known->second);
+    } else if (const auto* data = leaf.As<ir::Data>()) {
+      routine_.data.emplace_back(known->second, *data);
+    }
     return routine_.registers++;
   }
 
@@ -61,10 +74,17 @@ class Lowering {
     return registers;
   }
 
-  Block Lower(const ir::Expr& lambda) {
+  // With `awaits_staleness`, it also finds where that is due.
+  Block Lower(const ir::Expr& lambda, bool awaits_staleness = false) {
     Block block;
     OpenSegment open;
     for (const ir::Binding& binding : ir::BindingsOf(lambda)) {
+      if (awaits_staleness && ir::Contains(binding.value, IsStaleness)) {
+        awaits_staleness = false;
+        if (!open.nodes.empty() && IsCostly(std::get<Segment>(block.instructions.back().kind)))
+          open = {};
+        routine_.staleness_due = block.instructions.size() - (open.nodes.empty() ? 0 : 1);
+      }
       if (const auto* op = binding.value.As<ir::OpCall>();
           op && !op->op->primitive->evaluate && !binding.value.node().touches_secret) {
         AddOp(binding, WithOwnFill(*op, block, open), block, open);
@@ -78,6 +98,7 @@ class Lowering {
         block.instructions.push_back(LowerOther(binding));
       }
     }
+    if (awaits_staleness) routine_.staleness_due = block.instructions.size();
     block.results = UsesOf(ir::ResultOf(lambda));
     return block;
   }
@@ -306,11 +327,12 @@ Routine::Routine(const ir::Expr& lambda) {
     arguments = lowering.RegistersOf(*parameter);
   captures = ir::FreeVariables(normal);
   for (const ir::Expr& capture : captures) arguments.push_back(lowering.RegisterOf(capture));
-  body = lowering.Lower(normal);
+  body = lowering.Lower(normal, ir::Contains(normal, IsStaleness));
 
   Registers live;
   for (const auto& [target, value] : constants) live.insert(target);
   for (const auto& [target, source] : data) live.insert(target);
+  live.insert(staleness.begin(), staleness.end());
   Liveness().Mark(body, live);
 }
 

@@ -107,6 +107,10 @@ struct Routine {
   // These registers are never released.
   std::vector<std::pair<Register, Tensor>> constants;
   std::vector<std::pair<Register, ir::Data>> data;
+  // The server may step while a client trains, so these are filled as late as can be: before the
+  // instruction of the body that has this index.
+  std::vector<Register> staleness;
+  size_t staleness_due = 0;
 
   Block body;
   int registers = 0;

@@ -132,7 +132,12 @@ void Engine::Start(std::vector<ThreadPool::Task> subrounds, ThreadPool& pool) {
 
 void Engine::ForEachClient(int64_t count, absl::FunctionRef<void(int64_t, Lanes::AwaitTurn)> work,
                            absl::FunctionRef<void(int64_t)> finish) {
-  state_->launcher.lanes().ForEachClient(count, work, finish);
+  if (Lane::Current() != nullptr)
+    return state_->launcher.lanes().ForEachClient(count, work, finish);
+  for (int64_t client = 0; client < count; ++client) {
+    work(client, [] { return true; });
+    finish(client);
+  }
 }
 
 bool Engine::Run(const plan::Segment& segment, std::span<Leaf> registers) {

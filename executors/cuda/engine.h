@@ -32,7 +32,8 @@ class Engine {
   Engine(const Device& device, const JobContext& job);
   ~Engine();
 
-  // Runs each subround in a lane. See Lanes, for this and the next.
+  // Runs each subround in a lane. See Lanes, for this and the next. Outside a lane, the clients run
+  // one after another, as the server's code does.
   void Start(std::vector<ThreadPool::Task> subrounds, ThreadPool& pool);
   void ForEachClient(int64_t count,
                      absl::FunctionRef<void(int64_t, absl::FunctionRef<bool()> await_turn)> work,

@@ -1,5 +1,6 @@
 #include "executors/local/local_executor.h"
 
+#include <mutex>
 #include <new>
 #include <utility>
 #include <variant>
@@ -38,7 +39,11 @@ class LocalFuture final : public Future<Reply> {
     return [reply = reply_](absl::StatusOr<Reply> done) { reply->Set(std::move(done)); };
   }
 
-  bool IsComputed() const override { return reply_->status().has_value(); }
+  std::function<void()> Announcer() const {
+    return [is_announced = is_announced_] { *is_announced = true; };
+  }
+
+  bool IsComputed() const override { return *is_announced_ || reply_->status().has_value(); }
 
  private:
   std::optional<absl::StatusOr<Reply>> Receive(absl::Duration limit) override {
@@ -48,6 +53,7 @@ class LocalFuture final : public Future<Reply> {
 
   const std::function<void()> before_waiting_;
   const std::shared_ptr<Pending<Reply>> reply_ = std::make_shared<Pending<Reply>>();
+  const std::shared_ptr<std::atomic<bool>> is_announced_ = std::make_shared<std::atomic<bool>>();
 };
 
 template <typename Reply, typename... Arguments>
@@ -68,6 +74,11 @@ struct LocalExecutor::Job {
 
 // What the requests of one invocation share.
 struct LocalExecutor::Call {
+  void Cancel() {
+    cancelled = true;
+    staleness.Set(absl::CancelledError(""));
+  }
+
   PerClient Kept(int slice, const ir::Expr& variable) {
     const absl::MutexLock lock(mutex);
     const auto found = kept.find(std::pair(slice, variable));
@@ -110,6 +121,7 @@ struct LocalExecutor::Call {
   }
 
   std::atomic<bool> cancelled = false;
+  Pending<int64_t> staleness;  // Of an update.
   absl::Mutex mutex;
   absl::flat_hash_map<std::pair<int, ir::Expr>, PerClient> kept ABSL_GUARDED_BY(mutex);
   std::map<int, std::shared_ptr<secure_sum::Member>> members ABSL_GUARDED_BY(mutex);  // By stage.
@@ -141,6 +153,11 @@ class LocalExecutor::Execution {
     return Run(pool);
   }
 
+  SubroundResult RunAsUpdate(std::function<void()> ask_admission, ThreadPool& pool) {
+    ask_admission_ = std::move(ask_admission);
+    return Run(pool);
+  }
+
   // The partial may be on a card, unless the result is to be sent.
   SubroundResult Run(ThreadPool& pool, bool is_sent = true) {
     const std::unique_ptr<CellCheck> cells =
@@ -149,8 +166,8 @@ class LocalExecutor::Execution {
                                  call_.FindMember(request_.stage.index), cells.get());
     JobContext context = job_.setup.context;
     // A party that held a core while it waited could keep another party from it.
-    // Lanes wait for each other in the same way.
-    if (party_ || context.card) context.cores = nullptr;
+    // Lanes wait for each other in the same way, and an update waits for the server.
+    if (party_ || context.card || ask_admission_) context.cores = nullptr;
     std::vector<Value> sent = *request_.stage.sent;
     for (Value& value : sent) {
       if (context.card) party_ ? context.card->ToHost(value) : context.card->Share(value);
@@ -162,6 +179,8 @@ class LocalExecutor::Execution {
       slice.inputs.push_back(Input(variable, static_cast<int>(slice.inputs.size())));
     Context place{context, request_.stage.invocation, call_.cancelled};
     place.safeguards = &guards.safeguards();
+    const std::function<int64_t()> staleness = [this] { return Staleness(); };
+    place.staleness = &staleness;
     PlacedValues outputs = block.Run(std::move(sent), place, &slice);
     if (place.card) {
       is_sent ? place.card->ToHost(outputs[0].value)
@@ -183,6 +202,19 @@ class LocalExecutor::Execution {
   }
 
  private:
+  int64_t Staleness() {
+    if (!ask_admission_) {
+      // A server that chose it for one member of a secure sum could scale that one's part to zero.
+      const bool is_alone = !request_.stage.is_at_site && !traffic_.is_masked && !traffic_.is_joint;
+      return is_alone ? request_.staleness : 0;
+    }
+    std::call_once(has_asked_, ask_admission_);
+    const std::optional<absl::StatusOr<int64_t>> told =
+        call_.staleness.Take(absl::InfiniteDuration());
+    if (!told || !told->ok()) throw Error("cancelled", "the job was cancelled");
+    return **told;
+  }
+
   void ReadStates() {
     for (const Client& client : request_.clients) {
       absl::StatusOr<Value> state = job_.store->Read(client, *executable_.client_state());
@@ -263,6 +295,8 @@ class LocalExecutor::Execution {
   const ExecutableStage& stage_;
   const ir::Traffic& traffic_;
   std::optional<Party> party_;
+  std::function<void()> ask_admission_;  // Null unless it is an update.
+  std::once_flag has_asked_;
 };
 
 LocalExecutor::LocalExecutor(JobSetup setup, Catalog catalog, ThreadPool& pool,
@@ -272,7 +306,7 @@ LocalExecutor::LocalExecutor(JobSetup setup, Catalog catalog, ThreadPool& pool,
       job_(std::make_shared<Job>(std::move(setup), std::move(store))) {}
 
 LocalExecutor::~LocalExecutor() {
-  for (const auto& [invocation, call] : calls_) call->cancelled = true;
+  for (const auto& [invocation, call] : calls_) call->Cancel();
 }
 
 absl::StatusOr<Holdings> LocalExecutor::Open() {
@@ -307,6 +341,12 @@ FuturePtr<SubroundResult> LocalExecutor::Start(SubroundRequest request) {
   auto future = std::make_unique<LocalFuture<SubroundResult>>([this] { StartHeld(); });
   Hold(std::move(request), StageRules(), /*is_sent=*/false, future->Setter());
   if (job_->setup.context.card == nullptr) StartHeld();
+  return future;
+}
+
+FuturePtr<SubroundResult> LocalExecutor::Start(UpdateRequest request) {
+  auto future = std::make_unique<LocalFuture<SubroundResult>>();
+  Run(std::move(request), StageRules(), future->Announcer(), future->Setter());
   return future;
 }
 
@@ -370,6 +410,17 @@ void LocalExecutor::Run(SubroundRequest request, StageRules rules, Done<Subround
   StartHeld();
 }
 
+void LocalExecutor::Run(UpdateRequest request, StageRules rules,
+                        std::function<void()> ask_admission, Done<SubroundResult> done) {
+  const int64_t invocation = request.subround.stage.invocation.id;
+  ThreadPool& threads = update_threads_ ? *update_threads_ : update_threads_.emplace(pool_.size());
+  auto work = [request = std::move(request), rules = std::move(rules),
+               ask = std::move(ask_admission), &threads](const Job& job, Call& call) mutable {
+    return Execution(job, call, std::move(request.subround), rules).RunAsUpdate(ask, threads);
+  };
+  threads.Schedule(TaskOf(invocation, std::move(work), std::move(done)));
+}
+
 void LocalExecutor::Run(PartyRequest request, StageRules rules, Done<SubroundResult> done) {
   const int64_t invocation = request.subround.stage.invocation.id;
   ThreadPool& thread = party_threads_.try_emplace(request.port.member, 1).first->second;
@@ -398,8 +449,13 @@ void LocalExecutor::Run(ContinueSumRequest request, Done<SumReply> done) {
   pool_.Schedule(TaskOf(invocation, std::move(work), std::move(done)));
 }
 
+void LocalExecutor::Admit(int64_t invocation, int64_t staleness) {
+  if (const auto call = calls_.find(invocation); call != calls_.end())
+    call->second->staleness.Set(staleness);
+}
+
 void LocalExecutor::End(int64_t invocation) {
-  if (auto call = calls_.extract(invocation)) call.mapped()->cancelled = true;
+  if (auto call = calls_.extract(invocation)) call.mapped()->Cancel();
   held_.clear();
   if (job_->setup.context.card) job_->setup.context.card->EndInvocation();
   if (dealer_) dealer_->Stop();

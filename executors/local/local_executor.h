@@ -38,16 +38,18 @@ class LocalExecutor final : public Executor {
   // `pool` must outlive the requests that are started. Requests at a site need a `store`.
   LocalExecutor(JobSetup setup, Catalog catalog, ThreadPool& pool,
                 std::shared_ptr<ClientStore> store = nullptr);
-  // Cancels what is running, and waits only for parties and the dealer.
+  // Cancels what is running, and waits only for parties, updates and the dealer.
   ~LocalExecutor() override;
 
   absl::StatusOr<Holdings> Open() override;
   int threads() const override;
   FuturePtr<SubroundResult> Start(SubroundRequest request) override;
+  FuturePtr<SubroundResult> Start(UpdateRequest request) override;
   FuturePtr<SubroundResult> Start(PartyRequest request) override;
   FuturePtr<SumReply> Start(BeginSumRequest request) override;
   FuturePtr<SumReply> Start(ContinueSumRequest request) override;
   std::unique_ptr<AnyFuture> Start(DealRequest request) override;
+  void Admit(int64_t invocation, int64_t staleness) override;
   void End(int64_t invocation) override;
 
   // What Open has read, by index in the executable's datasets.
@@ -57,6 +59,8 @@ class LocalExecutor final : public Executor {
   // thread. The request must name a stage of its kind in the program, and its values must have the
   // types of their variables. A failure has an outline, as failure_outline.h describes.
   void Run(SubroundRequest request, StageRules rules, Done<SubroundResult> done);
+  void Run(UpdateRequest request, StageRules rules, std::function<void()> ask_admission,
+           Done<SubroundResult> done);
   void Run(PartyRequest request, StageRules rules, Done<SubroundResult> done);
   void Run(BeginSumRequest request, StageRules rules, Done<SumReply> done);
   void Run(ContinueSumRequest request, Done<SumReply> done);
@@ -82,6 +86,8 @@ class LocalExecutor final : public Executor {
   std::vector<ThreadPool::Task> held_;
   // Parties wait for each other, so each has a thread of its own.
   std::map<int, ThreadPool> party_threads_;
+  // Updates wait for the server, which may itself be waiting for a subround on the pool.
+  std::optional<ThreadPool> update_threads_;
   std::optional<LocalDealer> dealer_;
 };
 

@@ -29,7 +29,7 @@ Record Parse(const std::string& name, std::string lines, std::string settings, s
 void Save(const Records& runs, const std::filesystem::path& path, const std::string& metric,
           const std::string& across) {
   Checked(CheckNotOfRun(path));
-  Checked(SaveReport(runs, path, metric, Checked(report::ParseAcross(across))));
+  Checked(SaveReport(runs, path, metric, Checked(report::AcrossFor(runs, across))));
 }
 
 }  // namespace
@@ -38,10 +38,11 @@ void BindReports(nb::module_& module) {
   nb::class_<Record>(module, "Record")
       .def_static("parse", Parse, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
   module.def("render_page", [](const Records& runs) { return ToText(report::RenderPage(runs)); });
-  module.def("render_svg", [](const Records& runs, const std::string& metric,
-                              const std::string& across) {
-    return ToText(Checked(report::RenderSvg(runs, metric, Checked(report::ParseAcross(across)))));
-  });
+  module.def(
+      "render_svg", [](const Records& runs, const std::string& metric, const std::string& across) {
+        return ToText(
+            Checked(report::RenderSvg(runs, metric, Checked(report::AcrossFor(runs, across)))));
+      });
   module.def("render_csv", [](const Records& runs, const std::string& metric) {
     return ToText(report::AsCsv(Checked(report::FindTable(runs, metric))));
   });

@@ -17,6 +17,7 @@
 #include "python/native/request.h"
 #include "python/native/values.h"
 #include "runtime/store/initial_state.h"
+#include "runtime/store/replay.h"
 
 namespace tributary::python {
 namespace {
@@ -99,6 +100,10 @@ void BindOptions(nb::module_& module) {
       .def_rw("eval_every", &JobOptions::eval_every)
       .def_rw("min_clients", &JobOptions::min_clients)
       .def_rw("min_sites", &JobOptions::min_sites)
+      .def_rw("buffer", &JobOptions::buffer)
+      .def_rw("concurrency", &JobOptions::concurrency)
+      .def_rw("max_staleness", &JobOptions::max_staleness)
+      .def_rw("speeds", &JobOptions::speeds)
       .def_rw("clients", &JobOptions::clients)
       .def_rw("profile", &JobOptions::profile)
       .def_rw("check_numerics", &JobOptions::check_numerics)
@@ -171,6 +176,10 @@ void BindRequest(nb::module_& module) {
            })
       .def("start_from", StartFrom)
       .def("read_init", ReadInit)
+      .def("read_replay",
+           [](Request& self, const fs::path& folder, bool has_rounds) {
+             Unlocked([&] { return ReadReplay(folder, has_rounds, self.spec); });
+           })
       .def("check_options",
            [](const Request& self, const std::set<std::string>& given) {
              Checked(CheckOptionsFitPlace(given));

@@ -64,11 +64,16 @@ def _path(value: Any) -> Path:
     return Path(value).expanduser().absolute()
 
 
+def _folder(value: Any) -> Path:
+    return _path(value.folder if isinstance(value, Run) else value)
+
+
 # What each option must be, and how it is converted. Those of a job have a field of the same name
 # in the engine.
 _KINDS: list[tuple[str, tuple[str, Callable[[Any], Any]]]] = [
     ("seed", _whole(0, 64)),
     ("rounds cohort eval_every min_clients clients patience", _whole(0, 63)),
+    ("buffer concurrency max_staleness", _whole(0, 63)),
     ("subrounds fraction_bits threads workers lanes", _whole(0, 31)),
     ("min_sites", _whole(1, 31)),
     ("epsilon delta", ("a number", _number)),
@@ -78,11 +83,12 @@ _KINDS: list[tuple[str, tuple[str, Callable[[Any], Any]]]] = [
         ("True or False", _of_type(bool)),
     ),
     (
-        "maximize minimize partition server server_name proxy request_id job",
+        "maximize minimize partition server server_name proxy request_id job speeds",
         ("a text", _of_type(str)),
     ),
     ("device", ('"cpu", "cuda" or "cuda:N"', _device)),
     ("out tls", ("a path", _path)),
+    ("replay", ("a run that has a folder, or a path", _folder)),
     ("init", ("a run or a path", lambda value: value if isinstance(value, Run) else _path(value))),
 ]
 OPTIONS = {name: kind for names, kind in _KINDS for name in names.split()}
@@ -172,6 +178,8 @@ class Request:
         for name, value in given.items():
             if hasattr(native.Options, name):
                 setattr(self.native.options, name, value)
+        if "replay" in given:
+            self.native.read_replay(given["replay"], "rounds" in given)
         if "resume" in given and "out" not in given and "job" not in given:
             raise refuse("python", "resume= needs the run's folder in out=")
         if "job" in given and "resume" not in given:

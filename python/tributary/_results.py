@@ -145,7 +145,7 @@ class Run:
         )
 
     def plot(self, metric: str = "", x: str = "rounds") -> Figure:
-        """Draws a metric against "rounds", "seconds" or "bytes", or a part of the result."""
+        """Draws a part of the result, or a metric against the axis `x` of `trib report`."""
         return Figure([self._record()], metric, x)
 
     def save_trees(self, path: str | os.PathLike[str], part: str = "") -> None:

@@ -5,9 +5,11 @@
 #include "base/options.h"
 #include "base/status_macros.h"
 #include "runtime/job/arguments.h"
+#include "runtime/job/asynchronous_rounds.h"
 #include "runtime/job/goal.h"
 #include "runtime/job/privacy_account.h"
 #include "runtime/job/server_state.h"
+#include "runtime/schedule/speeds.h"
 
 namespace tributary {
 namespace {
@@ -49,6 +51,11 @@ absl::Status CheckOptions(const JobSpec& spec) {
   TRIB_RETURN_IF_ERROR(CheckRange("subrounds", options.subrounds, 1, kMaxSubrounds));
   TRIB_RETURN_IF_ERROR(CheckRange("rounds", options.rounds, 0));
   TRIB_RETURN_IF_ERROR(CheckRange("cohort", options.cohort, 1));
+  TRIB_RETURN_IF_ERROR(CheckRange("buffer", options.buffer, 1, kMaxSubrounds));
+  TRIB_RETURN_IF_ERROR(CheckRange("concurrency", options.concurrency, 1));
+  TRIB_RETURN_IF_ERROR(CheckRange("max_staleness", options.max_staleness, 0));
+  TRIB_RETURN_IF_ERROR(Speeds::Of(options).status());
+  TRIB_RETURN_IF_ERROR(AsynchronousRounds::Check(spec));
   TRIB_RETURN_IF_ERROR(CheckRange("eval_every", options.eval_every, 1));
   TRIB_RETURN_IF_ERROR(CheckRange("patience", options.patience, 1));
   TRIB_RETURN_IF_ERROR(CheckRange("min_clients", options.min_clients, 0));

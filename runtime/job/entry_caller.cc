@@ -1,11 +1,14 @@
 #include "runtime/job/entry_caller.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "base/error.h"
+#include "base/options.h"
 #include "base/status_macros.h"
 #include "runtime/schedule/cohort.h"
+#include "runtime/schedule/speeds.h"
 
 namespace tributary {
 namespace {
@@ -16,11 +19,8 @@ std::vector<std::string> NamesOf(std::span<const Participant> cohort,
                                  const std::set<std::string>& dropped) {
   std::vector<std::string> names;
   for (const Participant& each : cohort) {
-    if (each.holder == nullptr) {
-      names.push_back(each.client.name);
-    } else if (!dropped.contains(each.holder->name)) {
-      names.push_back(absl::StrCat(each.holder->name, "/", each.client.name));
-    }
+    if (each.holder == nullptr || !dropped.contains(each.holder->name))
+      names.push_back(NameOf(each));
   }
   return names;
 }
@@ -36,6 +36,12 @@ Coverage CoverageOf(std::span<const Participant> cohort, const std::set<std::str
 }
 
 }  // namespace
+
+EntryCaller::EntryCaller(const Job& job, int64_t epoch) : job_(job), last_invocation_(epoch << 32) {
+  if (job.spec.options.buffer)
+    asynchronous_.emplace(job.spec, job.events, job.membership,
+                          [this] { return ++last_invocation_; });
+}
 
 absl::StatusOr<EntryCaller::Outcome> EntryCaller::Call(std::string_view entry, int64_t round,
                                                        const PlacedValues& state) {
@@ -107,6 +113,8 @@ absl::StatusOr<EntryCaller::Outcome> EntryCaller::Attempt(std::string_view entry
   std::vector<Participant> sample;
   std::span<const Participant> cohort = Cohort(entry, round, sample);
   if (std::ranges::any_of(cohort, lacks_state)) {
+    // A site that runs initialize drops the states that its updates have stored.
+    if (asynchronous_) asynchronous_->driver().Abandon();
     TRIB_ASSIGN_OR_RETURN(const Outcome initial, Call(Program::kInitialize, 0, {}));
     spent_on_newcomers_.Add(initial.spent);
     cohort = Cohort(entry, round, sample);
@@ -162,21 +170,67 @@ absl::StatusOr<EntryCaller::Outcome> EntryCaller::Attempt(std::string_view entry
                             .options = job_.spec.options,
                             .clock = clock,
                             .notice = job_.events.notice};
-  TRIB_ASSIGN_OR_RETURN(
-      CallResult result,
-      RunMergeable(call, workers, {job_.setup.context, invocation, job_.cancelled}));
+  const Context context{job_.setup.context, invocation, job_.cancelled};
+  TRIB_ASSIGN_OR_RETURN(Outcome outcome, entry == Program::kStep ? RunStep(call, workers, context)
+                                                                 : Run(call, workers, context));
   if (entry == Program::kInitialize) {
-    for (auto& [client, value] : std::exchange(result.stored, {})) {
+    for (auto& [client, version, value] : std::exchange(outcome.stored, {})) {
       if (job_.client_states.Find(client) == nullptr)
-        job_.client_states.Set(client, invocation.id, std::move(value));
+        job_.client_states.Set(client, version, std::move(value));
     }
   }
-  std::vector<std::string> names;
-  const ir::Type& type = job_.spec.executable->program().Find(entry)->result().type();
-  if (type.Contains(ir::Placement::kClients)) names = NamesOf(cohort, dropped);
   job_.membership.NoteMissed(dropped);
-  return Outcome{std::move(result), invocation.id, clock.TimeNow() - start,
-                 CoverageOf(cohort, dropped, job_.membership), std::move(names)};
+  outcome.elapsed = clock.TimeNow() - start;
+  return outcome;
+}
+
+absl::StatusOr<EntryCaller::Outcome> EntryCaller::RunStep(EntryCall call, CallWorkers workers,
+                                                          const Context& context) {
+  const JobOptions& options = job_.spec.options;
+  if (!workers.cohort.empty() && workers.cohort[0].holder != nullptr) {
+    if (!options.speeds.empty())
+      return Refused(Option("speeds"), " is for a simulation, and this job runs at sites");
+    if (asynchronous_) call.driver = &asynchronous_->driver();
+    return Run(call, workers, context);
+  }
+  if (!asynchronous_) {
+    TRIB_ASSIGN_OR_RETURN(const Speeds speeds, Speeds::Of(options));
+    TRIB_ASSIGN_OR_RETURN(Outcome outcome, Run(call, workers, context));
+    if (!options.speeds.empty()) outcome.simulated_time = speeds.TimeOf(workers.cohort);
+    return outcome;
+  }
+  const int64_t round = context.invocation.round;
+  TRIB_ASSIGN_OR_RETURN(AsynchronousRounds::Plan plan,
+                        asynchronous_->PlanOf(round, workers.cohort));
+  call.simulated = &plan.call;
+  workers.cohort = plan.cohort;
+  TRIB_ASSIGN_OR_RETURN(Outcome outcome, Run(call, workers, context));
+  asynchronous_->Keep(round, call.state);
+  outcome.arrivals = std::move(plan.buffer.arrivals);
+  outcome.simulated_time = plan.buffer.time;
+  return outcome;
+}
+
+absl::StatusOr<EntryCaller::Outcome> EntryCaller::Run(const EntryCall& call,
+                                                      const CallWorkers& workers,
+                                                      const Context& context) {
+  TRIB_ASSIGN_OR_RETURN(CallResult result, RunMergeable(call, workers, context));
+  Outcome outcome{std::move(result)};
+  const bool has_names = call.entry.source.result().type().Contains(ir::Placement::kClients);
+  if (call.driver == nullptr) {
+    outcome.coverage = CoverageOf(workers.cohort, workers.dropped, job_.membership);
+    if (has_names) outcome.names = NamesOf(workers.cohort, workers.dropped);
+    return outcome;
+  }
+  std::ranges::transform(outcome.updates, std::back_inserter(outcome.arrivals), ArrivalOf);
+  outcome.coverage = CoverageOf({}, workers.dropped, job_.membership);
+  for (const size_t i : MergeOrder(outcome.arrivals)) {
+    // An update counts even if its site was lost after it had arrived.
+    outcome.coverage.sites.insert(outcome.updates[i].site->name);
+    outcome.coverage.absent.erase(outcome.updates[i].site->name);
+    if (has_names) outcome.names.push_back(outcome.arrivals[i].client);
+  }
+  return outcome;
 }
 
 }  // namespace tributary

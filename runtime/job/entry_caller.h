@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "runtime/job/asynchronous_rounds.h"
 #include "runtime/schedule/membership.h"
 #include "runtime/schedule/mergeable_context.h"
 
@@ -17,12 +18,15 @@ namespace tributary {
 class EntryCaller {
  public:
   struct Outcome : CallResult {
-    int64_t invocation;
     absl::Duration elapsed;
     Coverage coverage;
     // The names of the clients that took part, if the result has a value for each. A client at a
     // site is named SITE/CLIENT.
     std::vector<std::string> names;
+    // The buffer of an asynchronous step, in the order of arrival.
+    std::vector<Arrival> arrivals;
+    // How long a step took on a simulation's virtual clock.
+    std::optional<double> simulated_time;
   };
 
   struct Job {
@@ -41,7 +45,10 @@ class EntryCaller {
   };
 
   // Invocations are numbered above those of every earlier `epoch`.
-  EntryCaller(const Job& job, int64_t epoch) : job_(job), last_invocation_(epoch << 32) {}
+  EntryCaller(const Job& job, int64_t epoch);
+
+  // Null unless the job has the option `buffer`.
+  AsynchronousRounds* asynchronous() { return asynchronous_ ? &*asynchronous_ : nullptr; }
 
   // Clients that have no state yet get theirs from initialize, which is called again for them if
   // need be. What step stores is the caller's to accept.
@@ -56,6 +63,9 @@ class EntryCaller {
 
   absl::StatusOr<Outcome> Attempt(std::string_view entry, int64_t round, const PlacedValues& state,
                                   Losses& losses);
+  absl::StatusOr<Outcome> RunStep(EntryCall call, CallWorkers workers, const Context& context);
+  absl::StatusOr<Outcome> Run(const EntryCall& call, const CallWorkers& workers,
+                              const Context& context);
   absl::Status AwaitWorkers(std::string_view entry, int64_t round);
   void NoteUnmasked(std::string_view entry, int64_t round, std::span<const Participant> cohort,
                     const std::set<std::string>& dropped);
@@ -67,6 +77,7 @@ class EntryCaller {
   int64_t last_invocation_;
   // The privacy cost of calling initialize again for new clients. The next outcome includes it.
   Spending spent_on_newcomers_;
+  std::optional<AsynchronousRounds> asynchronous_;
 };
 
 }  // namespace tributary

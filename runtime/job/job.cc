@@ -28,7 +28,8 @@ RoundResult Measure(int64_t round, const Outcome& call) {
   return {.round = round,
           .elapsed = call.elapsed,
           .clients = call.clients,
-          .bytes = {call.bytes_sent, call.bytes_received, each, call.bytes_relayed}};
+          .bytes = {call.bytes_sent, call.bytes_received, each, call.bytes_relayed},
+          .arrivals = call.arrivals};
 }
 
 // Moves the last values of `call`, which have `type`, out of it.
@@ -88,6 +89,7 @@ absl::Status Job::Resume(const Checkpoint& last) {
   best_sha256_ = last.best_sha256;
   privacy_.Restore(last.spent, last.exact_release);
   last_step_ = last.last_step;
+  simulated_time_ = last.simulated_time;
   is_done_ = !program_.is_process() ||
              (last.is_final &&
               (last.round == spec_.options.rounds || goal_.HasLostPatience(last.round))) ||
@@ -97,10 +99,22 @@ absl::Status Job::Resume(const Checkpoint& last) {
   if (!program_.is_process()) return absl::OkStatus();
   TRIB_ASSIGN_OR_RETURN(absl::Cord file, host_.folder->ReadState());
   TRIB_RETURN_IF_ERROR(state_.Decode(std::move(file)));
+  TRIB_RETURN_IF_ERROR(RestoreEarlierStates(last));
   events_.notice(absl::StrCat("resuming after round ", last.round));
   if (!client_state()) return absl::OkStatus();
   TRIB_ASSIGN_OR_RETURN(std::vector<StoredClient> clients, host_.folder->ReadClients());
   return client_states_.Restore(std::move(clients), *client_state());
+}
+
+absl::Status Job::RestoreEarlierStates(const Checkpoint& last) {
+  for (const auto& [round, sha256] : last.earlier_states) {
+    TRIB_ASSIGN_OR_RETURN(absl::Cord file, host_.folder->ReadEarlierState(round));
+    ServerState earlier(program_);
+    TRIB_RETURN_IF_ERROR(earlier.Decode(std::move(file)));
+    if (AsynchronousRounds* const rounds = caller_.asynchronous())
+      rounds->earlier_states()[round + 1] = earlier.values();
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<RoundResult> Job::Step() {
@@ -181,8 +195,9 @@ absl::StatusOr<RoundResult> Job::RunRound(int64_t round) {
   RoundResult result = Measure(round, call);
   result.step = TakeResult(call, MetricsType());
   TRIB_RETURN_IF_ERROR(state_.Advance(std::move(call.values), call.nan_source));
-  for (auto& [client, value] : call.stored)
-    client_states_.Set(client, call.invocation, std::move(value));
+  for (auto& [client, version, value] : call.stored)
+    client_states_.Set(client, version, std::move(value));
+  if (call.simulated_time) simulated_time_ = simulated_time_.value_or(0) + *call.simulated_time;
   goal_.Observe(Program::kStep, round, result.step->value);
   return Finish(std::move(result));
 }
@@ -234,6 +249,7 @@ absl::StatusOr<RoundResult> Job::Finish(RoundResult result) {
   result.privacy = privacy_.Loss();
   result.released_without_noise = privacy_.exact_release();
   result.best = goal_.best();
+  result.simulated_time = simulated_time_;
   if (goal_.is_set() && !result.best && is_done_ && round > 0)
     events_.notice("there is no best state, since the metric was NaN each time");
 
@@ -244,8 +260,23 @@ absl::StatusOr<RoundResult> Job::Finish(RoundResult result) {
     checkpoint.state_sha256 = Sha256(file);
   }
   if (is_done_) result.state_sha256 = checkpoint.state_sha256;
+  CompareWithReplay(result);
   TRIB_RETURN_IF_ERROR(Commit(result, std::move(checkpoint), file));
   return result;
+}
+
+void Job::CompareWithReplay(const RoundResult& result) const {
+  const std::optional<Replay>& replay = spec_.replay;
+  if (!replay || result.round != std::ssize(replay->buffers) || replay->state_sha256.empty())
+    return;
+  events_.notice(
+      result.state_sha256 == replay->state_sha256
+          ? "the replay ends on the same state as its run"
+          : absl::StrCat("the replay ends on another state than its run; it needs the same "
+                         "program, ",
+                         Option("seed"), ", ", Option("init"),
+                         " and kind of processor, and the same clients "
+                         "in the same order"));
 }
 
 // A result is shown only once a crash cannot take it back.
@@ -267,11 +298,16 @@ absl::Status Job::Commit(const RoundResult& result, Checkpoint checkpoint,
     checkpoint.last_step = last_step_;
     checkpoint.exact_release = privacy_.exact_release();
     checkpoint.membership = membership_.Snapshot();
+    checkpoint.simulated_time = simulated_time_;
+    if (AsynchronousRounds* const rounds = caller_.asynchronous()) {
+      for (const auto& [round, kept] : rounds->earlier_states())
+        checkpoint.earlier_states.try_emplace(round - 1);
+    }
     std::vector<StoredClient> clients;
     if (client_state()) {
       TRIB_ASSIGN_OR_RETURN(clients, client_states_.TakeChanges(*client_state()));
     }
-    const absl::Status status = host_.folder->Commit(checkpoint, state, clients, line);
+    const absl::Status status = host_.folder->Commit(std::move(checkpoint), state, clients, line);
     if (!status.ok()) return Failed(status.message());
   }
   round_ = result.round;

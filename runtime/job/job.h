@@ -36,6 +36,7 @@ class Job {
   absl::Status Resume(const Checkpoint& last);
   absl::Status AwaitClients() { return membership_.Await(*host_.cancelled, *host_.pausing, {}); }
   absl::Status ReviewData() { return privacy_.Review(membership_.roster().overlaps()); }
+  absl::Status RestoreEarlierStates(const Checkpoint& last);
   absl::Status Initialize();
   absl::Status AdoptClients();
 
@@ -44,6 +45,7 @@ class Job {
   absl::StatusOr<RoundResult> EndAtLastCommit();
   absl::Status Evaluate(RoundResult& result);
   absl::StatusOr<RoundResult> Finish(RoundResult result);
+  void CompareWithReplay(const RoundResult& result) const;
   absl::Status Commit(const RoundResult& result, Checkpoint checkpoint, const absl::Cord& state);
 
   bool IsOutOfBudget(int64_t round);
@@ -68,6 +70,7 @@ class Job {
   Spending last_step_;
   JobIdentity identity_;
   std::string best_sha256_;
+  std::optional<double> simulated_time_;
   // The last round that is committed. Round 0 is the state that a process starts with.
   std::optional<int64_t> round_;
   bool is_done_ = false;

@@ -9,6 +9,7 @@
 #include <string>
 #include <utility>
 #include <variant>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/strings/cord.h"
@@ -16,6 +17,7 @@
 #include "data/catalog.h"
 #include "executors/executable.h"
 #include "executors/typed_value.h"
+#include "runtime/job/round_result.h"
 #include "secure/sharing/ring/ring.h"
 
 namespace tributary {
@@ -50,6 +52,10 @@ struct JobOptions {
   // This is only for a job in one process.
   bool quick_secure = false;
   std::optional<int64_t> min_sites;
+  std::optional<int64_t> buffer;
+  std::optional<int64_t> concurrency;
+  std::optional<int64_t> max_staleness;
+  std::string speeds;
 
   // Whether a round may go on without some of its sites.
   bool has_quorum() const { return min_clients || min_sites; }
@@ -75,6 +81,14 @@ class JobArgument {
   std::variant<std::string, TypedValue> given_;
 };
 
+// What an asynchronous run has logged, for a simulation that repeats it.
+struct Replay {
+  // The buffer of each round, from round 1 on.
+  std::vector<std::vector<Arrival>> buffers;
+  // Of the state after the last of them. It is empty if the run did not end there.
+  std::string state_sha256;
+};
+
 // All that an analyst asks for.
 struct JobSpec {
   std::shared_ptr<const Executable> executable;
@@ -89,6 +103,8 @@ struct JobSpec {
   // Another run's state.safetensors and clients.safetensors, to start from. Either may be empty.
   absl::Cord initial_state;
   absl::Cord initial_clients;
+  // This needs the option `buffer`. It does not travel to a server.
+  std::optional<Replay> replay;
 };
 
 // The observers of a job. A failure from `result` ends the job. A Session writes to standard error

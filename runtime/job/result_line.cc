@@ -1,7 +1,9 @@
 #include "runtime/job/result_line.h"
 
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
 #include "base/error.h"
+#include "base/options.h"
 #include "base/status_macros.h"
 #include "executors/json.h"
 #include "nlohmann/json.hpp"
@@ -34,6 +36,23 @@ RoundBytes ReadBytes(const Json& json) {
   return bytes;
 }
 
+std::vector<JsonObject> ToJson(const std::vector<Arrival>& arrivals) {
+  std::vector<JsonObject> objects;
+  for (const auto& [client, place, round, staleness] : arrivals) {
+    JsonObject& object = objects.emplace_back().Add("client", client).Add("place", place);
+    object.Add("round", round).Add("staleness", staleness);
+  }
+  return objects;
+}
+
+std::vector<Arrival> ReadArrivals(const Json& line) {
+  std::vector<Arrival> arrivals;
+  for (const Json& each : line.value("arrivals", Json::array()))
+    arrivals.push_back(
+        {each.at("client"), each.at("place"), each.at("round"), each.at("staleness")});
+  return arrivals;
+}
+
 absl::StatusOr<RoundResult> ReadStep(const Json& line, const ir::Type& metrics_type) {
   TRIB_ASSIGN_OR_RETURN(PlacedValues metrics,
                         ResultFromJson(line.at("metrics").dump(), metrics_type));
@@ -45,7 +64,8 @@ absl::StatusOr<RoundResult> ReadStep(const Json& line, const ir::Type& metrics_t
                      .step = std::move(step),
                      .elapsed = absl::Seconds(line.at("seconds").get<double>()),
                      .clients = line.at("clients"),
-                     .bytes = ReadBytes(line.at("bytes"))};
+                     .bytes = ReadBytes(line.at("bytes")),
+                     .arrivals = ReadArrivals(line)};
 }
 
 }  // namespace
@@ -60,11 +80,13 @@ std::string ToLine(const RoundResult& result) {
   line.Add("round", result.round);
   if (const auto& step = result.step) {
     line.AddJson("seconds", absl::StrFormat("%.6f", absl::ToDoubleSeconds(result.elapsed)));
+    if (result.simulated_time) line.AddJson("simulated_time", ToJson(*result.simulated_time));
     line.Add("clients", result.clients);
     AddUnlessEmpty(line, "sites", step->coverage.sites);
     AddUnlessEmpty(line, "absent", step->coverage.absent);
     AddUnlessEmpty(line, "cohort", step->clients);
     line.AddJson("metrics", ToJson(step->value)).Add("bytes", ToJson(result.bytes));
+    AddUnlessEmpty(line, "arrivals", ToJson(result.arrivals));
   }
   if (const auto& evaluation = result.evaluation) {
     line.AddJson("evaluation", ToJson(evaluation->value));
@@ -87,6 +109,24 @@ absl::StatusOr<RoundResult> StepFromLine(std::string_view line, const ir::Type& 
   } catch (const Json::exception& error) {
     return Refused("the run's last line cannot be read: ", error.what());
   }
+}
+
+absl::StatusOr<Replay> ReplayFromLines(std::string_view lines) {
+  Replay replay;
+  for (const std::string_view text : absl::StrSplit(lines, '\n', absl::SkipWhitespace())) {
+    const int64_t round = std::ssize(replay.buffers) + 1;
+    try {
+      const Json line = Json::parse(text);
+      if (!line.contains("arrivals")) return Refused("it is not of a run with ", Option("buffer"));
+      if (line.at("round") != round) return Refused("it lacks round ", round);
+      replay.buffers.push_back(ReadArrivals(line));
+      replay.state_sha256 = line.value("state_sha256", "");
+    } catch (const Json::exception& error) {
+      return Refused("its line ", round, " cannot be read: ", error.what());
+    }
+  }
+  if (replay.buffers.empty()) return Refused("it has no round");
+  return replay;
 }
 
 }  // namespace tributary

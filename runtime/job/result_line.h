@@ -6,6 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/json_object.h"
+#include "runtime/job/job_spec.h"
 #include "runtime/job/round_result.h"
 
 // A result as a line of JSON, which is how it is printed, stored and sent to an analyst.
@@ -18,6 +19,9 @@ std::string ToLine(const RoundResult& result);
 absl::StatusOr<RoundResult> StepFromLine(std::string_view line, const ir::Type& metrics_type);
 
 JsonObject ToJson(const PrivacyLoss& loss);
+
+// Reads the arrivals from all the lines of an asynchronous run.
+absl::StatusOr<Replay> ReplayFromLines(std::string_view lines);
 
 }  // namespace tributary
 

@@ -55,6 +55,14 @@ struct BestRound {
   double value;
 };
 
+// An update that an asynchronous round has taken.
+struct Arrival {
+  std::string client;  // A site's is named SITE/CLIENT.
+  int64_t place = 0;   // In the roster.
+  int64_t round = 0;   // The one in which the client was sent its state.
+  int64_t staleness = 0;
+};
+
 // What a step of a session gives.
 struct RoundResult {
   // This counts from 1. It is 0 for a main, and for a process that is asked for no rounds.
@@ -69,6 +77,10 @@ struct RoundResult {
   absl::Duration elapsed;
   int64_t clients = 0;
   RoundBytes bytes;
+  // The buffer of an asynchronous round, in the order of arrival.
+  std::vector<Arrival> arrivals;
+  // The time since the run began, if the simulation has a virtual clock.
+  std::optional<double> simulated_time;
 
   std::optional<PrivacyLoss> privacy;
   // If rows that go into a private sum also leave without noise, this is the place in the program,

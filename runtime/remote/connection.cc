@@ -83,9 +83,9 @@ std::shared_ptr<Connection::Expected> Connection::Expect(uint64_t job, uint64_t 
   return jobs_[job].expected[request] = expected;
 }
 
-void Connection::StopExpecting(uint64_t job) {
+void Connection::StopExpecting(uint64_t job, uint64_t request) {
   const absl::MutexLock lock(mutex_);
-  jobs_[job].expected.clear();
+  if (const auto open = jobs_.find(job); open != jobs_.end()) open->second.expected.erase(request);
 }
 
 uint64_t Connection::Ping() {

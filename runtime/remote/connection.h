@@ -48,7 +48,7 @@ class Connection final : public WorkerConnection, public std::enable_shared_from
   // Makes room for the reply to `request`, or to OpenJob if that is 0.
   std::shared_ptr<Expected> Expect(uint64_t job, uint64_t request, uint64_t max_bytes,
                                    const SwitchboardPort& port = {});
-  void StopExpecting(uint64_t job);
+  void StopExpecting(uint64_t job, uint64_t request);
 
   // Sends a ping, and returns its number for HasAnswered.
   uint64_t Ping();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <set>
 #include <utility>
 #include <variant>
 
@@ -117,6 +118,7 @@ class RemoteFuture final : public Future<typename Reader::Reply> {
                      route_.memory != nullptr ? route_.memory->limit() : INT64_MAX),
             port)),
         is_pulled_(is_pulled) {}
+  ~RemoteFuture() override { route_.connection->StopExpecting(route_.job, request_); }
 
   void Prefetch() override {
     if (std::exchange(is_pulled_, true)) return;
@@ -228,6 +230,21 @@ class RemoteExecutor final : public Executor {
     return SendSubround(std::move(request), message, *message.mutable_run_subround(), {});
   }
 
+  FuturePtr<SubroundResult> Start(UpdateRequest request) override {
+    v1::ToWorker message = route_.Message();
+    v1::ToWorker::RunUpdate& run = *message.mutable_run_update();
+    SubroundRequest& subround = request.subround;
+    updates_.insert(subround.stage.invocation.id);
+    absl::Cord payload = WriteStage(subround.stage, executable_, *run.mutable_stage());
+    run.set_stage_bytes(payload.size());
+    run.mutable_subround()->set_request(++last_request_);
+    auto future = std::make_unique<RemoteFuture<SubroundReader>>(
+        route_, last_request_, SubroundReader{{subround, executable_}}, true);
+    payload.Append(WriteSubround(std::move(subround), executable_, *run.mutable_subround()));
+    route_.connection->Send(std::move(message), std::move(payload));
+    return future;
+  }
+
   FuturePtr<SubroundResult> Start(PartyRequest request) override {
     v1::ToWorker message = route_.Message();
     v1::ToWorker::RunParty& run = *message.mutable_run_party();
@@ -264,10 +281,19 @@ class RemoteExecutor final : public Executor {
     return future;
   }
 
+  void Admit(int64_t invocation, int64_t staleness) override {
+    v1::ToWorker message = route_.Message();
+    message.mutable_admit()->set_invocation(invocation);
+    message.mutable_admit()->set_staleness(staleness);
+    route_.connection->Send(std::move(message));
+  }
+
   void End(int64_t invocation) override {
-    if (open_invocation_ != invocation) return;
-    open_invocation_.reset();
-    route_.connection->StopExpecting(route_.job);
+    if (open_invocation_ == invocation) {
+      open_invocation_.reset();
+    } else if (updates_.erase(invocation) == 0) {
+      return;
+    }
     v1::ToWorker message = route_.Message();
     message.set_end_invocation(invocation);
     route_.connection->Send(std::move(message));
@@ -276,9 +302,10 @@ class RemoteExecutor final : public Executor {
  private:
   // Sends the stage's inputs, unless it is the stage that the worker has open.
   void OpenStage(const StageCall& stage) {
-    if (open_invocation_ == stage.invocation.id && open_stage_ == stage.index) return;
+    const std::pair wanted(stage.index, stage.invocation.round);
+    if (open_invocation_ == stage.invocation.id && open_stage_ == wanted) return;
     open_invocation_ = stage.invocation.id;
-    open_stage_ = stage.index;
+    open_stage_ = wanted;
     v1::ToWorker message = route_.Message();
     absl::Cord payload = WriteStage(stage, executable_, *message.mutable_open_stage());
     route_.connection->Send(std::move(message), std::move(payload));
@@ -317,7 +344,8 @@ class RemoteExecutor final : public Executor {
   uint64_t last_request_ = 0;
   uint64_t ping_ = 0;
   std::optional<int64_t> open_invocation_;
-  int open_stage_ = 0;
+  std::pair<int, int64_t> open_stage_;  // Its index and its round.
+  std::set<int64_t> updates_;           // The invocations of those that have not been ended.
 };
 
 }  // namespace

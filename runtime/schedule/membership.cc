@@ -195,7 +195,9 @@ Membership::Verdict Membership::CountClients(bool has_sites, const std::string& 
     if (!has_sites) return Refused("the job has a quorum of sites, but no site holds its data");
     return Shortfall{absl::StrCat(Count(quorum, "site"), ", with ", sites, " so far", without)};
   }
-  const int64_t cohort = program.is_process() ? spec_.options.cohort.value_or(0) : 0;
+  const std::optional<int64_t>& buffer = spec_.options.buffer;
+  const int64_t cohort =
+      program.is_process() ? spec_.options.cohort.value_or(buffer.value_or(0)) : 0;
   const int64_t needed = std::max(spec_.options.min_clients.value_or(0), cohort);
   if (clients >= needed && program.uses_secrets()) {
     const absl::Status fits = secret::CheckPartyCount(clients);
@@ -204,7 +206,9 @@ Membership::Verdict Membership::CountClients(bool has_sites, const std::string& 
     if (dealer_ == nullptr) return Shortfall{"a dealer (trib-worker " + Option("dealer") + ")"};
   }
   if (clients >= needed) return std::nullopt;
-  const std::string option = Option(needed == cohort ? "cohort" : "min_clients");
+  const std::string option = Option(needed != cohort ? "min_clients"
+                                    : buffer         ? "buffer"
+                                                     : "cohort");
   if (!has_sites)
     return Refused(option, " is ", needed, ", but the job has only ", Count(clients, "client"));
   return Shortfall{
@@ -244,6 +248,10 @@ Membership::Verdict Membership::Review(const FleetMembers& present) {
   }
   pool_ = pool.empty() ? sites : pool;
   return CountClients(!sites.empty(), absent);
+}
+
+std::shared_ptr<const FleetMember> Membership::Keep(const FleetMember* site) const {
+  return *std::ranges::find(pool_, site, [](const auto& member) { return member.get(); });
 }
 
 std::vector<const FleetMember*> Membership::CurrentPool() {

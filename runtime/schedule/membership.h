@@ -65,6 +65,9 @@ class Membership {
   // How much of a cohort a round cannot do without.
   Headcount Quorum(const Headcount& cohort) const;
 
+  // Shares the ownership of a site that the roster has, which may then outlast the next Await.
+  std::shared_ptr<const FleetMember> Keep(const FleetMember* site) const;
+
   // Null unless the program uses secrets.
   const FleetMember* dealer() const { return dealer_.get(); }
   // The executors for clients that no site holds, including those that have joined since the last

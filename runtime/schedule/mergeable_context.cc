@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <numeric>
 #include <utility>
 
 #include "base/error.h"
@@ -30,8 +31,10 @@ std::string Describe(const Slice& slice) {
 }
 
 // The parties of a joint stage need each other, and the keys of a secure sum are at one worker.
-CallPlan PlanOf(const ir::Entry& entry, const CallWorkers& workers) {
-  CallPlan plan{.subrounds = workers.options.subrounds};
+CallPlan PlanOf(const EntryCall& call, const CallWorkers& workers) {
+  const ir::Entry& entry = call.entry.source;
+  CallPlan plan{.subrounds = call.simulated ? static_cast<int>(workers.cohort.size())
+                                            : workers.options.subrounds};
   for (size_t i = 0; i < entry.stages().size(); ++i) {
     const ir::Traffic& traffic = entry.traffic(i);
     if (traffic.is_joint) plan.subrounds = static_cast<int>(workers.cohort.size());
@@ -48,8 +51,8 @@ class MergeableContext {
       : call_(call),
         entry_(call.entry.source),
         context_(context),
-        values_(call.arguments.at_server),
-        dispatcher_(workers, PlanOf(entry_, workers), context.invocation.id, context.cancelled) {
+        values_(ParametersWith(call.state)),
+        dispatcher_(workers, PlanOf(call, workers), context.invocation.id, context.cancelled) {
     safeguards_.unmask = [this](int64_t sum, const Safeguards::Words& words) {
       if (secure_sums_) secure_sums_->collector().Unmask(sum, words);
     };
@@ -58,12 +61,6 @@ class MergeableContext {
     };
     context_.safeguards = &safeguards_;
     result_.clients = std::ssize(workers.cohort);
-    if (!TakesState(entry_)) return;
-    auto leaf = call.state.begin();
-    for (const ir::Expr& variable : ir::Leaves(entry_.parameters()[0].pattern)) {
-      Value& value = values_[variable] = leaf++->value;
-      if (context_.card) context_.card->Share(value);
-    }
   }
 
   absl::StatusOr<CallResult> Run() {
@@ -89,6 +86,19 @@ class MergeableContext {
   }
 
  private:
+  using Variables = ir::ExprMap<Value>;
+
+  Variables ParametersWith(const PlacedValues& state) const {
+    Variables values = call_.arguments.at_server;
+    if (!TakesState(entry_)) return values;
+    auto leaf = state.begin();
+    for (const ir::Expr& variable : ir::Leaves(entry_.parameters()[0].pattern)) {
+      Value& value = values[variable] = leaf++->value;
+      if (context_.card) context_.card->Share(value);
+    }
+    return values;
+  }
+
   // All of them travel together. The card keeps its copy of the state for the next round.
   void FetchResults() {
     Value leaves = LeavesAtServer(result_.values);
@@ -99,29 +109,72 @@ class MergeableContext {
     }
   }
 
-  std::vector<Value> ValuesOf(const std::vector<ir::Expr>& variables) const {
+  static std::vector<Value> ValuesOf(const std::vector<ir::Expr>& variables, const Variables& all) {
     std::vector<Value> values;
     values.reserve(variables.size());
-    for (const ir::Expr& variable : variables) values.push_back(values_.at(variable));
+    for (const ir::Expr& variable : variables) values.push_back(all.at(variable));
     return values;
   }
 
-  absl::Status RunAtServer(const FederatedBlock& block) {
+  static absl::Status RunBlock(const FederatedBlock& block, Variables& all,
+                               const Context& context) {
     return Catch(kFailed, [&] {
-      PlacedValues outputs = block.Run(ValuesOf(block.server_inputs()), context_);
+      PlacedValues outputs = block.Run(ValuesOf(block.server_inputs(), all), context);
       for (size_t i = 0; i < outputs.size(); ++i)
-        values_[block.outputs()[i]] = std::move(outputs[i].value);
+        all[block.outputs()[i]] = std::move(outputs[i].value);
     });
+  }
+
+  absl::Status RunAtServer(const FederatedBlock& block) {
+    return RunBlock(block, values_, context_);
+  }
+
+  StageCall CallOf(const Invocation& invocation, int stage, const Variables& all) const {
+    const std::vector<ir::Expr>& inputs = call_.entry.stages[stage].up_to_merge.server_inputs();
+    return {invocation, stage, std::make_shared<const std::vector<Value>>(ValuesOf(inputs, all)),
+            dispatcher_.is_at_sites()};
+  }
+
+  // Works out again what the clients of a buffer were sent. It has been printed once already.
+  absl::Status PrepareEarlierRounds(const SimulatedBuffer& buffer) {
+    JobContext quiet = context_.job;
+    quiet.print = nullptr;
+    sent_in_round_[context_.invocation.round] = stages_[0];
+    for (const Arrival& arrival : buffer.arrivals) {
+      if (sent_in_round_.contains(arrival.round)) continue;
+      Invocation then = context_.invocation;
+      then.round = arrival.round;
+      Variables all = ParametersWith(buffer.earlier_states.at(arrival.round));
+      TRIB_RETURN_IF_ERROR(
+          RunBlock(call_.entry.stages[0].prepare, all, {quiet, then, context_.cancelled}));
+      sent_in_round_[arrival.round] = CallOf(then, 0, all);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status DriveUpdates(ConsumeSubround consume) {
+    const auto request = [this](const Slice& slice) { return Request(0, slice); };
+    TRIB_ASSIGN_OR_RETURN(result_.updates,
+                          call_.driver->Fill(context_.invocation.round, dispatcher_.workers(),
+                                             context_.cancelled, request));
+    std::vector<Arrival> arrivals;
+    std::ranges::transform(result_.updates, std::back_inserter(arrivals), ArrivalOf);
+    int index = 0;
+    for (const size_t i : MergeOrder(arrivals)) {
+      UpdateDriver::Update& update = result_.updates[i];
+      SubroundResult result = std::exchange(update.result, {});
+      TRIB_RETURN_IF_ERROR(
+          consume({index++, {&update.participant, 1}, update.site.get()}, std::move(result)));
+      if (!result_.stored.empty()) result_.stored.back().version = update.invocation;
+    }
+    return absl::OkStatus();
   }
 
   absl::Status RunSubrounds(const ExecutableStage& code) {
     const int stage = static_cast<int>(stages_.size());
-    stages_.push_back(
-        {context_.invocation, stage,
-         std::make_shared<const std::vector<Value>>(ValuesOf(code.up_to_merge.server_inputs())),
-         dispatcher_.is_at_sites()});
+    stages_.push_back(CallOf(context_.invocation, stage, values_));
     result_.clients = 0;
-    Partials partials(code.merge, ValuesOf(code.merge.captures()),
+    Partials partials(code.merge, ValuesOf(code.merge.captures(), values_),
                       entry_.stages()[stage].merged.type().member(), context_);
     privacy::Composition spent;
     const ClientBytes client_bytes(entry_.stages()[stage]);
@@ -145,6 +198,8 @@ class MergeableContext {
 
   // Chooses the drivers of a stage, by what its traffic needs.
   absl::Status Drive(int stage, ConsumeSubround consume) {
+    if (call_.driver != nullptr) return DriveUpdates(consume);
+    if (call_.simulated != nullptr) TRIB_RETURN_IF_ERROR(PrepareEarlierRounds(*call_.simulated));
     const ir::Traffic& traffic = entry_.traffic(stage);
     const auto request = [this](int of, const Slice& slice) { return Request(of, slice); };
     dispatcher_.BeginStage(stage);
@@ -165,6 +220,11 @@ class MergeableContext {
 
   absl::StatusOr<SubroundRequest> Request(int stage, const Slice& slice) const {
     SubroundRequest request{.stage = stages_[stage], .slice = slice.index};
+    if (call_.simulated != nullptr) {
+      const Arrival& arrival = call_.simulated->arrivals[slice.index];
+      request.stage = sent_in_round_.at(arrival.round);
+      request.staleness = arrival.staleness;
+    }
     request.clients.reserve(slice.clients.size());
     for (const Participant& participant : slice.clients) {
       Client& client = request.clients.emplace_back(participant.client);
@@ -227,8 +287,8 @@ class MergeableContext {
     for (size_t i = 0; i < traffic.released.size(); ++i)
       std::ranges::move(result.released[i], std::back_inserter(released_[traffic.released[i]]));
     for (size_t i = 0; !traffic.stored.empty() && i < slice.clients.size(); ++i) {
-      auto& [client, state] = result_.stored.emplace_back(slice.clients[i], std::nullopt);
-      if (client.holder == nullptr) state = std::move(result.states[i]);
+      StoredState& state = result_.stored.emplace_back(slice.clients[i], context_.invocation.id);
+      if (state.participant.holder == nullptr) state.value = std::move(result.states[i]);
     }
     if (entry_.name() == Program::kStep && result_.nan_source.empty() && HasNan(result.partial))
       result_.nan_source = Describe(slice);
@@ -238,15 +298,29 @@ class MergeableContext {
   const ir::Entry& entry_;
   Safeguards safeguards_;
   Context context_;
-  ir::ExprMap<Value> values_;  // At the server.
+  Variables values_;  // At the server.
   ir::ExprMap<std::vector<Value>> released_;
-  std::vector<StageCall> stages_;  // Those that have begun.
+  std::vector<StageCall> stages_;               // Those that have begun.
+  std::map<int64_t, StageCall> sent_in_round_;  // In an asynchronous simulation.
   CallResult result_;
   Dispatcher dispatcher_;
   std::optional<SecureSumDriver> secure_sums_;  // Of the latest stage, if that has masks.
 };
 
 }  // namespace
+
+std::vector<size_t> MergeOrder(std::span<const Arrival> arrivals) {
+  std::vector<size_t> order(arrivals.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(
+      order, {}, [arrivals](size_t i) { return std::pair(arrivals[i].round, arrivals[i].place); });
+  return order;
+}
+
+Arrival ArrivalOf(const UpdateDriver::Update& update) {
+  return {NameOf(update.participant), update.participant.client.place, update.round,
+          update.staleness};
+}
 
 absl::StatusOr<CallResult> RunMergeable(const EntryCall& call, const CallWorkers& workers,
                                         const Context& context) {

@@ -1,7 +1,9 @@
 #ifndef TRIBUTARY_RUNTIME_SCHEDULE_MERGEABLE_CONTEXT_H_
 #define TRIBUTARY_RUNTIME_SCHEDULE_MERGEABLE_CONTEXT_H_
 
+#include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -11,8 +13,17 @@
 #include "runtime/job/privacy_account.h"
 #include "runtime/schedule/dispatcher.h"
 #include "runtime/schedule/secure_sum_driver.h"
+#include "runtime/schedule/update_driver.h"
 
 namespace tributary {
+
+// A call of step in an asynchronous simulation, where each client is a subround of its own.
+struct SimulatedBuffer {
+  // One for each client of the cohort.
+  std::vector<Arrival> arrivals;
+  // The states that they were sent in earlier rounds, by round.
+  const std::map<int64_t, PlacedValues>& earlier_states;
+};
 
 // One call of an entry point.
 struct EntryCall {
@@ -23,14 +34,25 @@ struct EntryCall {
   // If the entry point reads its clients' state, each client of the cohort has one here.
   const ClientStates& client_states;
   SecureSumEvents secure_sum_events;
+  // An asynchronous round has one of these. The driver chooses among the clients of the cohort.
+  const SimulatedBuffer* simulated = nullptr;
+  UpdateDriver* driver = nullptr;
+};
+
+// A state that a client has stored, with its value unless a site has that.
+struct StoredState {
+  Participant participant;
+  int64_t version;
+  std::optional<Value> value;
 };
 
 struct CallResult {
   // One for each leaf of the result, with nothing in those that the clients store.
   PlacedValues values;
   int64_t clients = 0;
-  // Each client that has stored a state, with the value unless a site has it.
-  std::vector<std::pair<Participant, std::optional<Value>>> stored;
+  std::vector<StoredState> stored;
+  // What the call's UpdateDriver gave, in the order of arrival and without the values.
+  std::vector<UpdateDriver::Update> updates;
   // Who sent the first partial that held a NaN, if the entry point is step.
   std::string nan_source;
   // The bytes of the elements that the server sent to subrounds and got from them, without retries.
@@ -43,6 +65,11 @@ struct CallResult {
   int64_t bytes_relayed = 0;
   Spending spent;
 };
+
+// Returns the indices of a buffer's updates in the order in which they are merged: by their rounds
+// and then by the roster. So the order of arrival within a buffer does not change the bits.
+std::vector<size_t> MergeOrder(std::span<const Arrival> arrivals);
+Arrival ArrivalOf(const UpdateDriver::Update& update);
 
 // The one scheduler, for simulation and deployment alike. For each stage it runs prepare, runs
 // up_to_merge on the slices of the cohort, merges the partials in the order of the slices, and runs

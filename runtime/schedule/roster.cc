@@ -44,6 +44,11 @@ std::vector<Participant> Numbered(int64_t count) {
 }  // namespace
 
 // The clients of a site are neighbours, and either all clients are at sites or none is.
+std::string NameOf(const Participant& participant) {
+  const std::string& name = participant.client.name;
+  return participant.holder == nullptr ? name : absl::StrCat(participant.holder->name, "/", name);
+}
+
 std::set<std::string> SitesOf(std::span<const Participant> clients) {
   std::set<std::string> sites;
   const FleetMember* last = nullptr;

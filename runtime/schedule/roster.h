@@ -25,6 +25,9 @@ struct Participant {
   const FleetMember* holder;
 };
 
+// The name by which a result knows it, which for a client at a site is SITE/CLIENT.
+std::string NameOf(const Participant& participant);
+
 // The names of the sites that hold any of `clients`.
 std::set<std::string> SitesOf(std::span<const Participant> clients);
 

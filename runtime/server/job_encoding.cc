@@ -79,7 +79,11 @@ JobOptions ReadOptions(const v1::SubmitRequest& request) {
       .maximize = request.maximize(),
       .minimize = request.minimize(),
       .patience = number(request.has_patience(), request.patience()),
-      .min_sites = number(request.has_min_sites(), request.min_sites())};
+      .min_sites = number(request.has_min_sites(), request.min_sites()),
+      .buffer = number(request.has_buffer(), request.buffer()),
+      .concurrency = number(request.has_concurrency(), request.concurrency()),
+      .max_staleness = number(request.has_max_staleness(), request.max_staleness()),
+      .speeds = request.speeds()};
   if (request.has_subrounds()) options.subrounds = static_cast<int>(request.subrounds());
   if (request.has_fraction_bits())
     options.fraction_bits = static_cast<int>(request.fraction_bits());
@@ -97,6 +101,10 @@ void WriteOptions(const JobOptions& options, v1::SubmitRequest& request) {
   if (options.eval_every) request.set_eval_every(*options.eval_every);
   if (options.min_clients) request.set_min_clients(*options.min_clients);
   if (options.min_sites) request.set_min_sites(*options.min_sites);
+  if (options.buffer) request.set_buffer(*options.buffer);
+  if (options.concurrency) request.set_concurrency(*options.concurrency);
+  if (options.max_staleness) request.set_max_staleness(*options.max_staleness);
+  request.set_speeds(options.speeds);
   if (options.clients) request.set_clients(*options.clients);
   if (options.round_timeout)
     request.set_round_timeout_seconds(absl::ToDoubleSeconds(*options.round_timeout));

@@ -36,6 +36,16 @@ std::string NameOfKey(std::string_view key) {
 
 std::string Given(const std::optional<int64_t>& value) { return value ? absl::StrCat(*value) : ""; }
 
+std::string Fingerprint(const std::optional<Replay>& replay) {
+  if (!replay) return "";
+  absl::Cord all;
+  for (const std::vector<Arrival>& buffer : replay->buffers) {
+    for (const Arrival& each : buffer)
+      all.Append(absl::StrCat(each.place, " ", each.round, " ", each.staleness, "\n"));
+  }
+  return Sha256(all);
+}
+
 // Longer values are digests, which would tell the user nothing.
 std::string Shown(const std::string& value) {
   if (value.size() > 32) return "";
@@ -78,6 +88,13 @@ JobIdentity IdentityOf(const JobSpec& spec) {
                           {Key("clients"), Given(spec.options.clients)},
                           {Key("maximize"), spec.options.maximize},
                           {Key("minimize"), spec.options.minimize}};
+  for (const auto& [option, value] :
+       {std::pair("buffer", Given(spec.options.buffer)),
+        std::pair("concurrency", Given(spec.options.concurrency)),
+        std::pair("max_staleness", Given(spec.options.max_staleness)),
+        std::pair("speeds", spec.options.speeds), std::pair("replay", Fingerprint(spec.replay))}) {
+    if (!value.empty()) identity[Key(option)] = value;
+  }
   if (executable.program().uses_secrets())
     identity[Key("fraction_bits")] = absl::StrCat(spec.options.fraction_bits);
   for (const auto& [name, argument] : spec.arguments)
@@ -142,6 +159,8 @@ std::string Checkpoint::Encode() const {
     stored.mutable_best()->set_state_sha256(best_sha256);
   }
   stored.set_exact_release(exact_release);
+  if (simulated_time) stored.set_simulated_time(*simulated_time);
+  stored.mutable_earlier_states()->insert(earlier_states.begin(), earlier_states.end());
   if (!spent.empty()) {
     Write(spent, *stored.mutable_spent());
     Write(last_step, *stored.mutable_last_step());
@@ -180,6 +199,8 @@ absl::StatusOr<Checkpoint> Checkpoint::Decode(std::string_view bytes) {
   TRIB_ASSIGN_OR_RETURN(checkpoint.spent, Read(stored.spent()));
   TRIB_ASSIGN_OR_RETURN(checkpoint.last_step, Read(stored.last_step()));
   checkpoint.exact_release = stored.exact_release();
+  if (stored.has_simulated_time()) checkpoint.simulated_time = stored.simulated_time();
+  checkpoint.earlier_states = {stored.earlier_states().begin(), stored.earlier_states().end()};
   return checkpoint;
 }
 

@@ -61,6 +61,8 @@ struct Checkpoint {
   Spending last_step;
   std::string exact_release;
   Coverage coverage;  // Only the result of a main has this.
+  std::optional<double> simulated_time;
+  std::map<int64_t, std::string> earlier_states;
 };
 
 }  // namespace tributary

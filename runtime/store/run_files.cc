@@ -28,8 +28,9 @@ constexpr const char* kMoving = "moving";
 constexpr int64_t kMaxJobFileBytes = 100;
 
 constexpr const char* kOfARun[] = {
-    kDatabase, "run.sqlite-wal", "run.sqlite-shm", kNextState, kState,  kClients, kBest,
-    kLines,    kSites,           kSettings,        kProgram,   kReport, kEvents,  kJob};
+    kDatabase,     "run.sqlite-wal", "run.sqlite-shm", kNextState, kState,  kClients, kBest,
+    kLines,        kSites,           kSettings,        kProgram,   kReport, kEvents,  kJob,
+    kEarlierStates};
 
 // A link counts even if it leads nowhere.
 bool IsTaken(const fs::path& path) {

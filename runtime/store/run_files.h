@@ -16,6 +16,8 @@ inline constexpr const char* kState = "state.safetensors";
 inline constexpr const char* kNextState = "state.next";
 inline constexpr const char* kClients = "clients.safetensors";
 inline constexpr const char* kBest = "best.safetensors";
+// A folder of the states that an asynchronous simulation still needs.
+inline constexpr const char* kEarlierStates = "earlier_states";
 // The sites that the result of a main covers.
 inline constexpr const char* kSites = "sites.json";
 inline constexpr const char* kDatabase = "run.sqlite";

@@ -27,6 +27,10 @@ absl::StatusOr<absl::Cord> ReadCord(const fs::path& path) {
   return absl::Cord(std::move(content));
 }
 
+fs::path EarlierState(const fs::path& folder, int64_t round) {
+  return folder / run_files::kEarlierStates / absl::StrCat(round, ".safetensors");
+}
+
 absl::Cord SitesFile(const Coverage& coverage) {
   const nlohmann::ordered_json names = {{"sites", coverage.sites}, {"absent", coverage.absent}};
   return absl::Cord(names.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n");
@@ -98,6 +102,36 @@ absl::StatusOr<absl::Cord> RunFolder::ReadState() const {
   return State();
 }
 
+absl::StatusOr<absl::Cord> RunFolder::ReadEarlierState(int64_t round) const {
+  const absl::MutexLock lock(mutex_);
+  TRIB_ASSIGN_OR_RETURN(absl::Cord state, ReadCord(EarlierState(path_, round)));
+  if (checkpoint_ && Sha256(state) == checkpoint_->earlier_states.at(round)) return state;
+  return run_files::ChecksumMismatch(EarlierState(path_, round));
+}
+
+absl::Status RunFolder::KeepEarlierStates(Checkpoint& next) const {
+  if (!checkpoint_) return absl::OkStatus();
+  for (auto& [round, sha256] : next.earlier_states) {
+    if (round != checkpoint_->round) {
+      sha256 = checkpoint_->earlier_states.at(round);
+      continue;
+    }
+    sha256 = checkpoint_->state_sha256;
+    TRIB_RETURN_IF_ERROR(MakeFolder(path_ / run_files::kEarlierStates));
+    TRIB_ASSIGN_OR_RETURN(const absl::Cord state, ReadCord(path_ / run_files::kState));
+    TRIB_RETURN_IF_ERROR(ReplaceFile(EarlierState(path_, round), state));
+  }
+  return absl::OkStatus();
+}
+
+// Removes those of the commit before that `last` no longer has.
+void RunFolder::DropEarlierStates(const Checkpoint& last) const {
+  if (!checkpoint_) return;
+  for (const auto& [round, sha256] : checkpoint_->earlier_states) {
+    if (!last.earlier_states.contains(round)) RemoveFile(EarlierState(path_, round));
+  }
+}
+
 absl::StatusOr<std::vector<StoredClient>> RunFolder::ReadClients() const {
   const absl::MutexLock lock(mutex_);
   return database_ ? database_->ReadClients() : std::vector<StoredClient>();
@@ -113,7 +147,7 @@ absl::Status RunFolder::RewriteLines() const {
   return ReplaceFile(path_ / run_files::kLines, lines);
 }
 
-absl::Status RunFolder::Commit(const Checkpoint& checkpoint, const absl::Cord& state,
+absl::Status RunFolder::Commit(Checkpoint checkpoint, const absl::Cord& state,
                                std::span<const StoredClient> clients, const std::string& line) {
   const absl::MutexLock lock(mutex_);
   if (!database_) {
@@ -122,6 +156,7 @@ absl::Status RunFolder::Commit(const Checkpoint& checkpoint, const absl::Cord& s
   }
   const fs::path next = path_ / run_files::kNextState;
   const bool repeats_round = checkpoint_ && checkpoint_->round == checkpoint.round;
+  TRIB_RETURN_IF_ERROR(KeepEarlierStates(checkpoint));
   if (!state.empty()) {
     if (const absl::Status written = WriteFile(next, state); !written.ok()) {
       RemoveFile(next);
@@ -133,7 +168,8 @@ absl::Status RunFolder::Commit(const Checkpoint& checkpoint, const absl::Cord& s
   // If this fails, only the next Open can tell whether it reached the disk, so the next state
   // stays.
   TRIB_RETURN_IF_ERROR(database_->Commit(checkpoint, clients, line, repeats_round));
-  checkpoint_ = checkpoint;
+  DropEarlierStates(checkpoint);
+  checkpoint_ = std::move(checkpoint);
   if (!clients.empty()) RemoveFile(path_ / run_files::kClients);
   TRIB_RETURN_IF_ERROR(KeepIfBest(state));
   if (!state.empty()) TRIB_RETURN_IF_ERROR(RenameFile(next, path_ / run_files::kState));

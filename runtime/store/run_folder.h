@@ -30,15 +30,17 @@ class RunFolder {
   absl::StatusOr<int64_t> Begin();
 
   std::optional<Checkpoint> checkpoint() const;
-  // Both refuse what does not match its checksum.
+  // These refuse what does not match its checksum.
   absl::StatusOr<absl::Cord> ReadState() const;
+  absl::StatusOr<absl::Cord> ReadEarlierState(int64_t round) const;
   absl::StatusOr<std::vector<StoredClient>> ReadClients() const;
   // The line of the last round that has one, or an empty text.
   absl::StatusOr<std::string> LastLine() const;
 
   // `state` is that of checkpoint.state_sha256, and `clients` are those that have changed. `line`,
-  // unless it is empty, is the round's result.
-  absl::Status Commit(const Checkpoint& checkpoint, const absl::Cord& state,
+  // unless it is empty, is the round's result. Each of the checkpoint's earlier states must be one
+  // of the last commit's, or that commit's own state. Their hashes are filled in.
+  absl::Status Commit(Checkpoint checkpoint, const absl::Cord& state,
                       std::span<const StoredClient> clients, const std::string& line);
 
   // Keeps what has changed about the membership until the next commit. That outlasts this process,
@@ -65,6 +67,8 @@ class RunFolder {
   absl::Status Load();
   absl::Status FinishRename() const;
   absl::Status KeepIfBest(const absl::Cord& state) const;
+  absl::Status KeepEarlierStates(Checkpoint& next) const;
+  void DropEarlierStates(const Checkpoint& last) const;
   absl::StatusOr<absl::Cord> State() const;
   absl::Status RewriteLines() const;
 

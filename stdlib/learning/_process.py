@@ -208,10 +208,17 @@ def _checked_rows(done, is_secure):
     return _cells.own(seen, "batches", count)[0]
 
 
+def _discounted(done):
+    """FedBuff (Nguyen et al., 2022): an update from an old state counts for less."""
+    share = float(1 / tb.sqrt(tb.float64(1 + tb.staleness())))
+    return {**done, "update": {name: x * share for name, x in done["update"].items()}}
+
+
 def run_cohort(process, state, sent, own, train):
     """Every client of the cohort trains, and the aggregator combines their updates."""
     client, sums = process.client, process.reporter.sums
-    trained = tb.federated_map(process.train, tb.federated_broadcast(sent), own, train)
+    given = tb.federated_broadcast(sent), own, train
+    trained = tb.federated_map(lambda *given: _discounted(process.train(*given)), *given)
     shape = tb.ops.placeholder(trained)
     done = client.finish(trained, own)
     cohort = _aggregators.Cohort(done["update"], done["rows"], sums)

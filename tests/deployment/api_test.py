@@ -34,7 +34,7 @@ class Api(Deployment):
         stub = worker_pb2_grpc.WorkersStub(self.channel(self.cluster.certify(name, "worker")))
         Message = worker_pb2.FromWorker
         outbox = queue.SimpleQueue()
-        outbox.put(Message(hello={"protocol_version": 3, "name": name.encode(), "threads": 1}))
+        outbox.put(Message(hello={"protocol_version": 4, "name": name.encode(), "threads": 1}))
         stream = stub.Connect(iter(outbox.get, None))
         self.addCleanup(outbox.put, None)
         self.assertTrue(next(stream).HasField("welcome"))

@@ -29,6 +29,7 @@ std::vector<Block> BlocksOf(const std::string& page) {
       blocks.back().text += line + "\n";
     }
   }
+  std::erase_if(blocks, [](const Block& block) { return block.language == "sh"; });
   return blocks;
 }
 
@@ -55,9 +56,10 @@ void Replay(const std::string& source, const std::string& console) {
 }
 
 TEST(Manual, EveryExampleGivesWhatThePageShows) {
-  for (const char* const page : {"docs/language.md", "docs/arrays.md", "docs/differentiation.md",
-                                 "docs/ragged.md", "docs/learning.md", "docs/algorithms.md",
-                                 "docs/analytics.md", "docs/secrets.md", "docs/privacy.md"}) {
+  for (const char* const page :
+       {"docs/language.md", "docs/arrays.md", "docs/differentiation.md", "docs/ragged.md",
+        "docs/learning.md", "docs/algorithms.md", "docs/asynchronous.md", "docs/analytics.md",
+        "docs/secrets.md", "docs/privacy.md"}) {
     const std::vector<Block> blocks = BlocksOf(page);
     ASSERT_GE(blocks.size(), 2) << page;
     for (size_t i = 0; i < blocks.size(); i += 2) {

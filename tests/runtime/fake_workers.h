@@ -86,6 +86,9 @@ class FakeWorker final : public Executor {
     if (member_) member_->Mask({request.clients[0].place}, 0, {{&word, 1}});
     return Reply(SubroundResult());
   }
+  FuturePtr<SubroundResult> Start(UpdateRequest request) override {
+    return Start(std::move(request.subround));
+  }
   FuturePtr<SubroundResult> Start(PartyRequest request) override {
     return Start(std::move(request.subround));
   }

@@ -62,6 +62,9 @@ class ScriptedExecutor final : public Executor {
     const bool is_lost = request.stage.index == 1 && request.slice == 3 && script_.losses-- > 0;
     return std::make_unique<Scripted>(real_.Start(std::move(request)), script_, is_lost);
   }
+  FuturePtr<SubroundResult> Start(UpdateRequest request) override {
+    return real_.Start(std::move(request));
+  }
   FuturePtr<SubroundResult> Start(PartyRequest request) override {
     return real_.Start(std::move(request));
   }

@@ -16,6 +16,7 @@
 #include "launch/limits.h"
 #include "launch/option_effects.h"
 #include "runtime/store/initial_state.h"
+#include "runtime/store/replay.h"
 
 namespace tributary {
 namespace {
@@ -40,6 +41,7 @@ absl::Status Run(const CLI::App& run, const RunFlags& flags) {
   TRIB_RETURN_IF_ERROR(CheckOptionsFitPlace(given));
   TRIB_ASSIGN_OR_RETURN(const Catalog catalog, Catalog::FromFlags(flags.data, flags.partition));
   TRIB_ASSIGN_OR_RETURN(JobSpec spec, MakeSpec(flags, catalog));
+  if (flags.replay) TRIB_RETURN_IF_ERROR(ReadReplay(*flags.replay, given.contains("rounds"), spec));
   TRIB_RETURN_IF_ERROR(CheckOptionsFitProgram(given, spec));
   if (!flags.server.address) return RunHere(std::move(spec), catalog, flags);
   for (const std::string& flag : flags.data) {
@@ -91,6 +93,21 @@ void AddJobFlags(CLI::App& run, JobOptions& options) {
   run.add_option("--delta", options.delta, "The delta that epsilon is for (default: 1e-5)");
   run.add_option("--fraction-bits", options.fraction_bits, "Of secret floats")
       ->capture_default_str();
+}
+
+void AddBufferFlags(CLI::App& run, RunFlags& flags) {
+  JobOptions& options = flags.options;
+  run.add_option("--buffer", options.buffer,
+                 "Run asynchronously: step whenever this many updates have arrived");
+  run.add_option("--concurrency", options.concurrency,
+                 "How many clients then train at once (default: all)");
+  run.add_option(
+      "--max-staleness", options.max_staleness,
+      "Drop an update after this many steps (default: 20 times the usual, at least 100)");
+  run.add_option("--speeds", options.speeds, "How long simulated clients take, on a virtual clock")
+      ->type_name("equal|lognormal:SIGMA");
+  run.add_option("--replay", flags.replay, "Repeat the arrivals of an asynchronous run")
+      ->type_name("DIR");
 }
 
 void AddPlaceFlags(CLI::App& run, RunFlags& flags) {
@@ -154,6 +171,7 @@ void AddRunCommand(CLI::App& app, Commands& commands) {
   AddArgumentFlag(run, flags->arguments);
   AddDataFlags(run, flags->data, flags->partition);
   AddJobFlags(run, flags->options);
+  AddBufferFlags(run, *flags);
   run.add_option("--out", flags->output.folder,
                  "Keep metrics.jsonl, state.safetensors and report.html there")
       ->type_name("DIR");

@@ -21,6 +21,7 @@ struct RunFlags {
   JobOptions options;
   OutputOptions output;
   std::optional<std::string> init;
+  std::optional<std::string> replay;
   LocalOptions local;
 
   ServerFlags server;

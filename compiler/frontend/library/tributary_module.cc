@@ -121,6 +121,7 @@ Object TributaryModule(Parameters& parameters, const std::filesystem::path& fold
   tb.Define("round_number()", Supplied(ir::Data::Source::kRound));
   tb.Define("population_size()", Supplied(ir::Data::Source::kPopulation));
   tb.Define("client_index()", Supplied(ir::Data::Source::kClient));
+  tb.Define("staleness()", Supplied(ir::Data::Source::kStaleness));
   for (const std::string family : {"linalg", "nn", "ops", "ragged", "random"}) {
     tb.Add(family, WithOps("tributary." + family, family + ".",
                            family == "ops"      ? BuildingBlocks(folder)

@@ -196,6 +196,14 @@ class Deployment(Training):
         self.assertEqual(deployed, self.hash(*command, "--device=cuda"))
         self.assertIn("one card (sm_90", self.cluster.ask("workers").finish()[0]["device"])
 
+    def test_a_site_trains_asynchronously_on_its_card(self):
+        command, out = self.command(range(5, 11), ADAM), self.folder / "out"
+        self.start("a", command[-1], "--device=cuda")
+        job = self.cluster.ask(*command[1:3], "--rounds=6", "--buffer=2", "--out", out)
+        deployed = job.finish()[-1]["metrics"]["loss"]
+        replayed = self.lines(*command, "--replay", out, "--device=cuda")[-1]["metrics"]["loss"]
+        self.assertAlmostEqual(deployed, replayed, 5)
+
     def test_a_jobs_limit_holds_on_the_card(self):
         command = self.command([2000], "batch_size=2000")
         self.start("pool/1", command[-1], "--device=cuda", "--job-memory=4MB")

@@ -41,7 +41,9 @@ def initialize():
 def step(state, rows: Clients[Rows]):
     trained = tb.federated_map(train, tb.federated_broadcast(state["weights"]), state["own"], rows)
     own = tb.federated_map(lambda t: t[0], trained)
-    change = tb.federated_mean(tb.federated_map(lambda o: o["momentum"], own))
+    change = tb.federated_mean(
+        tb.federated_map(lambda o: o["momentum"] / (1 + tb.staleness()), own)
+    )
     weights = tb.federated_map(lambda w, c: w - 0.05 * WIDTH * c, state["weights"], change)
     return {"weights": weights, "own": own}, {
         "loss": tb.federated_mean(tb.federated_map(lambda t: t[1], trained)),
