@@ -64,7 +64,7 @@ class _Algorithm(Protocol):
         client_optimizer: Optimizer | None = None,
         server_optimizer: Optimizer | None = None,
         *,
-        aggregator: _Function | None = None,
+        aggregator: Aggregator | _Function | None = None,
         augment: _Function | None = None,
         regularizer: _Function | None = None,
         client_state: Any = None,
@@ -126,7 +126,7 @@ def process(
     data: Any = None,
     send: Send | None = None,
     client: Client | None = None,
-    aggregator: _Function | None = None,
+    aggregator: Aggregator | _Function | None = None,
     server: Server | None = None,
     **options: Any,
 ) -> _Process: ...

@@ -51,7 +51,7 @@ def _lay_out(events, ties):
     counts = tb.flatten(events)
     is_tied = (counts > 1) & (ties == "efron")
     ends = tb.cumsum(counts)
-    numbers = tb.arange(ends[-1])
+    numbers = tb.arange(tb.sum(counts))
     slot = tb.searchsorted(ends, numbers, side="right")
     share = tb.where(is_tied[slot], (ends[slot] - 1 - numbers) / counts[slot], 0)
     return Slots(events, tb.nonzero(is_tied)[0], slot, _rank_among(is_tied)[slot], share)

@@ -200,10 +200,10 @@ def main(train: Clients[{"y": int64[None]}], test: Clients[{"y": int64[None]}]):
             ("scaffold", dp, "without noise"),
             ("fedavg", dp + ', preprocess=learning.standardize("x")', "fitted preprocess"),
             ("fedavg", "privacy=1.0", "privacy must be"),
-            ("fedavg", 'privacy=privacy.dp_fedavg(1.0, 1.0), personal="w"', "no personal"),
+            ("fedavg", 'privacy=privacy.dp_fedavg(1.0, 1.0), personal="w"', "with personal"),
             ("fedavg", "secure_bound=1.0, by_client=True", "by_client"),
-            ("fedavg", "secure_bound=1.0, aggregator=learning.median()", "no aggregator"),
-            ("pooled", "secure_bound=1.0", "sends the rows"),
+            ("fedavg", "secure_bound=1.0, aggregator=learning.median()", "with median"),
+            ("pooled", "secure_bound=1.0", "with pooled"),
         ]:
             self.assert_stops(self.command(PROCESS % (algorithm, options)), text)
 
