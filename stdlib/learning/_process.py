@@ -124,9 +124,12 @@ class Process(NamedTuple):
         has_state = self.aggregator.init is not _parts.nothing
         names = self.shared(task.start if has_state else work.trained.weights)
         update = _parts.conformed(work.update, self.shared(task.start), "a client's update", names)
+        update = {name: update[name] for name in names}
+        # Whatever a part makes of no rows, such as 0 / 0, must not reach the others.
+        if work.rows == 0:
+            update = _parts.zeros(update)
         return {
-            # Whatever a part makes of no rows, such as 0 / 0, must not reach the others.
-            "update": {name: tb.where(work.rows > 0, update[name], 0) for name in names},
+            "update": update,
             "statistics": statistics,
             "rows": work.rows,
             "counts": work.trained.counts,
@@ -210,8 +213,11 @@ def _checked_rows(done, is_secure):
 
 def _discounted(done):
     """FedBuff (Nguyen et al., 2022): an update from an old state counts for less."""
-    share = float(1 / tb.sqrt(tb.float64(1 + tb.staleness())))
-    return {**done, "update": {name: x * share for name, x in done["update"].items()}}
+    update = done["update"]
+    if tb.staleness() > 0:
+        share = float(1 / tb.sqrt(tb.float64(1 + tb.staleness())))
+        update = {name: x * share for name, x in update.items()}
+    return {**done, "update": update}
 
 
 def run_cohort(process, state, sent, own, train):
