@@ -6,6 +6,12 @@ cc_binary(
     deps = ["//tensor"],
 )
 
+cc_binary(
+    name = "many_sites",
+    srcs = ["many_sites.cc"],
+    deps = ["//site"],
+)
+
 # This is trib, with the two functions of base/tiles.h replaced.
 cc_binary(
     name = "trib_on_imagined_cores",

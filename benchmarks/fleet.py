@@ -1,23 +1,24 @@
-"""Fits a model of a round to a few workers on loopback, checks it on many, and predicts from it."""
+"""Fits a model of a round to few sites on loopback, checks it on many, and predicts from it."""
 
 import argparse
 import os
 import statistics
 import tempfile
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.cluster import ROOT, Cluster, Word, build
+import sites
+from harness.cluster import Cluster
 
 # Of the mlp, as float32.
 MODEL_BYTES = 4 * 199_210
-FITTED, CHECKED, PREDICTED = (4, 8, 16), (32, 100), (100, 1000)
-WINDOW_SECONDS = 4
+FITTED, CHECKED, PREDICTED = (125, 250, 500), (1000, 2000), (2000, 10_000)
+# The first rounds are slow, as each process touches its memory for the first time.
+WARMING, TIMED = 3, 8
 # What a prediction assumes of the server and its network.
 SERVER_CORES, LINK_BYTES, ROUND_TRIP_SECONDS = 8, 10e9 / 8, 0.03
-# The partials that runtime/schedule/subrounds.cc has on their way at once.
-IN_FLIGHT = 1 + (16 << 20) // MODEL_BYTES
+# The partials that runtime/schedule/mergeable_driver.cc has on their way at once, at that distance.
+IN_FLIGHT = 1 + int(ROUND_TRIP_SECONDS * 2.5e9) // MODEL_BYTES
 
 
 @dataclass
@@ -26,63 +27,72 @@ class Round:
 
     elapsed: float
     server: float
-    busiest_thread: float
-    workers: float
+    job_thread: float
+    sites: float
 
 
-def thread_seconds(pids: list[int]) -> dict[Path, float]:
-    threads = [path for pid in pids for path in Path(f"/proc/{pid}/task").glob("*/schedstat")]
-    return {path: int(path.read_text().split()[0]) / 1e9 for path in threads}
+@dataclass
+class Measured:
+    costs: Round
+    server_threads: int
+    server_megabytes: float
 
 
-def measure(cluster: Cluster, pids: list[int]) -> Round:
-    """Each worker gets the model, adds 1 to it, and sends it back."""
-    size: list[Word] = ["--clients", len(pids), "--subrounds", len(pids), "--rounds", 10**6]
-    program = ROOT / "benchmarks/programs/add_one.py"
-    job = cluster.ask("run", program, f"--set=size={MODEL_BYTES // 4}", *size)
-    job.await_results(3)
-    groups = [[cluster.server.pid], pids]
-    first, before = len(job.output), [thread_seconds(group) for group in groups]
-    time.sleep(WINDOW_SECONDS)
-    job.await_results()
-    lines, after = job.results[first:], [thread_seconds(group) for group in groups]
-    cluster.ask("cancel", cluster.ask("jobs").finish()[-1]["job"]).finish()
-    job.wait()
-    server, workers = (
-        [(seconds - old.get(thread, 0)) / len(lines) for thread, seconds in new.items()]
-        for old, new in zip(before, after, strict=True)
-    )
-    elapsed = statistics.median(line["seconds"] for line in lines)
-    return Round(elapsed, sum(server), max(server), sum(workers))
+def processor_seconds(stat: Path) -> float:
+    user, system = stat.read_text().rsplit(")", 1)[1].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
-def predict(rounds: dict[int, Round], workers: int) -> Round:
-    """Each cost is a line through the small fleets. Here, all processes share the same cores."""
+def threads_of(pid: int) -> list[Path]:
+    return list(Path(f"/proc/{pid}/task").glob("*"))
+
+
+def measure(cluster: Cluster, count: int, pids: list[int]) -> Measured:
+    """Each site gets the model, adds 1 to it, and sends it back."""
+    server = cluster.server.pid
+    job = sites.start_job(cluster, count, MODEL_BYTES, WARMING + TIMED + 2)
+
+    def spent_after(rounds: int) -> list[float]:
+        job.until("its rounds", lambda: len(job.output) >= rounds, patience=3600)
+        of_job = [x for x in threads_of(server) if (x / "comm").read_text() == "job\n"]
+        groups = [[Path(f"/proc/{server}")], of_job, [Path(f"/proc/{pid}") for pid in pids]]
+        return [sum(processor_seconds(x / "stat") for x in group) for group in groups]
+
+    before, after = spent_after(WARMING), spent_after(WARMING + TIMED)
+    threads = len(threads_of(server))
+    sites.check(job, count)
+    costs = [(new - old) / TIMED for old, new in zip(before, after, strict=True)]
+    elapsed = job.seconds_between_lines(WARMING - 1, WARMING + TIMED - 1)
+    return Measured(Round(elapsed, *costs), threads, cluster.server.megabytes("VmHWM"))
+
+
+def predict(rounds: dict[int, Measured], count: int) -> Round:
+    """Each cost is a line through the small fleets."""
 
     def line(cost: str) -> float:
-        costs = [getattr(rounds[count], cost) for count in FITTED]
+        costs = [getattr(rounds[size].costs, cost) for size in FITTED]
         slope, intercept = statistics.linear_regression(FITTED, costs)
-        return intercept + slope * workers
+        return intercept + slope * count
 
-    elapsed = (line("server") + line("workers")) / len(os.sched_getaffinity(0))
-    return Round(elapsed, line("server"), line("busiest_thread"), line("workers"))
+    return Round(*map(line, vars(rounds[FITTED[0]].costs)))
 
 
-def report(rounds: dict[int, Round]) -> None:
-    print("| Workers | A round | The server | Its busiest thread | The workers |")
-    print("|---" * 5 + "|")
+def report(rounds: dict[int, Measured]) -> None:
+    print("| Sites | A round | The server | The job's thread | The sites | Server's threads | MB |")
+    print("|---" * 7 + "|")
     for count, measured in rounds.items():
-        cells = [f"{1000 * seconds:.0f}" for seconds in vars(measured).values()]
+        cells = [f"{1000 * seconds:,.0f}" for seconds in vars(measured.costs).values()]
         for i, seconds in enumerate(vars(predict(rounds, count)).values()):
-            cells[i] += f" ({1000 * seconds:.0f})" if count in CHECKED else ""
-        print(f"| {count} | {' | '.join(cells)} |")
-    print("\n| Workers | The link, one way | Round trips | The busiest thread | Cores | A round |")
+            cells[i] += f" ({1000 * seconds:,.0f})" if count in CHECKED else ""
+        cells += [str(measured.server_threads), f"{measured.server_megabytes:,.0f}"]
+        print(f"| {count:,} | {' | '.join(cells)} |")
+    print("\n| Sites | The link, one way | Round trips | The job's thread | Cores | A round |")
     print("|---" * 6 + "|")
     for count in PREDICTED:
         model = predict(rounds, count)
         link = count * MODEL_BYTES / LINK_BYTES
         trips = ROUND_TRIP_SECONDS * (1 + count / IN_FLIGHT)
-        bounds = [link, trips, model.busiest_thread, model.server / SERVER_CORES]
+        bounds = [link, trips, model.job_thread, model.server / SERVER_CORES]
         # The model goes out, and then the slowest of these sets the pace at which partials return.
         cells = [f"{1000 * seconds:,.0f}" for seconds in [*bounds, link + max(bounds)]]
         print(f"| {count:,} | {' | '.join(cells)} |")
@@ -90,16 +100,16 @@ def report(rounds: dict[int, Round]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--commands", type=Path, help="a folder with trib and its kin, built")
-    commands = parser.parse_args().commands or build()
-    rounds: dict[int, Round] = {}
+    parser.add_argument("--commands", type=Path, help="bazel-bin/cmd, once many_sites is built too")
+    commands = parser.parse_args().commands or sites.build_with_sites()
+    rounds: dict[int, Measured] = {}
     pids: list[int] = []
     with tempfile.TemporaryDirectory() as folder, Cluster(commands, Path(folder)) as cluster:
         cluster.start_server()
         for count in FITTED + CHECKED:
-            pids += [cluster.start_worker(f"pool/{i}").pid for i in range(len(pids), count)]
-            cluster.server.await_text(" connected", times=count)
-            rounds[count] = measure(cluster, pids)
+            present = max(rounds, default=0)
+            pids += [x.pid for x in sites.start_sites(cluster, present, count - present)]
+            rounds[count] = measure(cluster, count, pids)
     report(rounds)
 
 

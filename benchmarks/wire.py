@@ -1,4 +1,4 @@
-"""Times rounds in which eight workers on loopback add 1 to a model, beside Flower's server."""
+"""Times rounds in which eight workers on loopback add 1 to a model, beside Flower and FLARE."""
 
 import argparse
 import os
@@ -6,84 +6,125 @@ import socket
 import statistics
 import sys
 import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import contest
 from harness.cluster import ROOT, Cluster, Process, Word, build
 
 WORKERS = 8
-# Elements of float32, and rounds.
-MODELS = {"4 kB": (1000, 200), "100 MB": (25_000_000, 4)}
+# Elements of float32, and the timed rounds of a peer and of Tributary.
+MODELS = {"4 kB": (1000, 200, 2000), "3 MB": (750_000, 15, 100), "100 MB": (25_000_000, 2, 5)}
+PATIENCE_SECONDS = 3600
 
 
-def measure(job: Process, server: Process, rounds: int) -> tuple[float, float]:
-    """The median round and the server's peak in MiB, of a job that takes one round more."""
-    job.until("its rounds", lambda: len(job.output) >= rounds, patience=3600)
-    peak = server.megabytes("VmHWM") * 1e6 / 2**20
-    lines = job.finish(3600)
+@dataclass
+class Result:
+    seconds: float
+    # The most memory of the server, and of one worker where that is known.
+    server: float
+    worker: float | None = None
+
+
+def checked(job: Process) -> list[Any]:
+    lines = job.finish(PATIENCE_SECONDS)
     if lines[-1]["metrics"]["last"] != len(lines):
         raise RuntimeError(f"a wrong result, from {job.words}")
-    return statistics.median(line["seconds"] for line in lines[1:]), peak
+    return lines
 
 
-def flower(cluster: Cluster, size: int, rounds: int) -> tuple[float, float]:
+def await_rounds(job: Process, rounds: int) -> None:
+    job.until("its rounds", lambda: len(job.output) >= rounds, PATIENCE_SECONDS)
+
+
+def flower(cluster: Cluster, size: int, rounds: int) -> Result:
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"
     words: list[Word] = [sys.executable, contest.PEERS / "flower_deployment.py", address]
     server = cluster.start(*words, WORKERS, size, rounds + 1)
     server.await_text("gRPC server running")
-    for _ in range(WORKERS):
-        cluster.start(*words)
-    return measure(server, server, rounds)
+    clients = [cluster.start(*words) for _ in range(WORKERS)]
+    await_rounds(server, rounds)
+    peaks = server.megabytes("VmHWM"), clients[0].megabytes("VmHWM")
+    return Result(statistics.median(line["seconds"] for line in checked(server)[1:]), *peaks)
+
+
+def flare(cluster: Cluster, size: int, rounds: int) -> Result:
+    script = contest.PEERS / "flare_simulation.py"
+    words: list[Word] = [*contest.ON_LOOPBACK, sys.executable, script]
+    lines = checked(cluster.start(*words, WORKERS, size, min(rounds, 30) + 1))
+    return Result(statistics.median(line["seconds"] for line in lines[1:]), lines[-1]["megabytes"])
 
 
 def job_words(size: int, rounds: int) -> list[Word]:
     program = ROOT / "benchmarks/programs/add_one.py"
-    return ["run", program, f"--set=size={size}", "--clients", WORKERS, "--rounds", rounds + 1]
+    return ["run", program, f"--set=size={size}", "--clients", WORKERS, "--rounds", rounds + 3]
 
 
-def like_flower(cluster: Cluster, size: int, rounds: int) -> tuple[float, float]:
+def measure(job: Process, server: Process, worker: Process, rounds: int) -> Result:
+    """By the clock, since a line's own `seconds` leave out its checkpoint."""
+    checked(job)
+    seconds = job.seconds_between_lines(1, rounds + 1)
+    return Result(seconds, server.megabytes("VmHWM"), worker.megabytes("VmHWM"))
+
+
+def without_tls(cluster: Cluster, size: int, rounds: int) -> Result:
     server = cluster.start(cluster.commands / "trib-server", "--insecure", "--listen=127.0.0.1:0")
     dial = ["--insecure", "--server", server.await_text("listening on ")]
-    for number in range(WORKERS):
-        worker = cluster.commands / "trib-worker"
-        cluster.start(worker, *dial, "--pool", "--threads=1", f"--name=pool/{number}")
+    worker: list[Word] = [cluster.commands / "trib-worker", *dial, "--pool", "--threads=1"]
+    workers = [cluster.start(*worker, f"--name=pool/{number}") for number in range(WORKERS)]
     server.await_text(" connected", times=WORKERS)
-    return measure(cluster.trib(*job_words(size, rounds), *dial), server, rounds)
+    return measure(cluster.trib(*job_words(size, rounds), *dial), server, workers[0], rounds)
 
 
-def guarded(cluster: Cluster, size: int, rounds: int) -> tuple[float, float]:
+def with_tls(cluster: Cluster, size: int, rounds: int) -> Result:
     server = cluster.start_server()
-    for number in range(WORKERS):
-        cluster.start_worker(f"pool/{number}")
+    workers = [cluster.start_worker(f"pool/{number}") for number in range(WORKERS)]
     server.await_text(" connected", times=WORKERS)
-    return measure(cluster.ask(*job_words(size, rounds)), server, rounds)
+    return measure(cluster.ask(*job_words(size, rounds)), server, workers[0], rounds)
 
 
-CONTENDERS = {
-    "Flower": flower,
-    "Tributary": like_flower,
-    "Tributary, with TLS and checkpoints": guarded,
-}
+Contender = Callable[[Cluster, int, int], Result]
+PEERS: dict[str, Contender] = {"Flower": flower, "NVIDIA FLARE": flare}
+OURS: dict[str, Contender] = {"Tributary": with_tls, "Tributary, without TLS": without_tls}
+
+
+def report(model: str, results: dict[str, list[Result]]) -> None:
+    times = {name: statistics.median(x.seconds for x in runs) for name, runs in results.items()}
+    for name, runs in results.items():
+        ratio = times["Flower"] / times[name]
+        server = max(run.server for run in runs)
+        workers = [run.worker for run in runs if run.worker is not None]
+        cells = [model, name, f"{times[name]:.3g}", f"{ratio:.2f}", f"{server:,.0f}"]
+        print(f"| {' | '.join(cells)} | {f'{max(workers):,.0f}' if workers else ''} |", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="benchmarks/run wire", description=__doc__)
     parser.add_argument("--commands", type=Path, help="a folder with trib and its kin, built")
-    commands = parser.parse_args().commands or build()
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
+    parser.add_argument("--repeats", type=int, default=3, help="of Flower and of Tributary")
+    options = parser.parse_args()
+    commands = options.commands or build()
     os.environ.update(contest.PEER_ENVIRONMENT)
-    print("| Model | Contender | Seconds a round | Ratio | Server's MiB |\n|---|---|---|---|---|")
-    for model, (size, rounds) in MODELS.items():
-        times = []
-        for name, contender in CONTENDERS.items():
-            with (
-                tempfile.TemporaryDirectory() as folder,
-                Cluster(commands, Path(folder)) as cluster,
-            ):
-                seconds, peak = contender(cluster, size, rounds)
-            times.append(seconds)
-            cells = f"{seconds:.3g} | {times[0] / seconds:.1f} | {peak:,.0f}"
-            print(f"| {model} | {name} | {cells} |", flush=True)
+    print("| Model | Contender | Seconds a round | Ratio | Server's MB | A worker's MB |")
+    print("|---" * 6 + "|")
+    for model in options.models:
+        size, of_peers, of_ours = MODELS[model]
+        results: dict[str, list[Result]] = {name: [] for name in PEERS | OURS}
+        for repeat in range(options.repeats):
+            for name, contender in (PEERS | OURS).items():
+                if contender is flare and repeat > 0:
+                    continue
+                with (
+                    tempfile.TemporaryDirectory() as folder,
+                    Cluster(commands, Path(folder)) as cluster,
+                ):
+                    rounds = of_peers if name in PEERS else of_ours
+                    results[name].append(contender(cluster, size, rounds))
+        report(model, results)
 
 
 if __name__ == "__main__":

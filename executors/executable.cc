@@ -69,6 +69,22 @@ void FindSpentVariables(ExecutableEntry& entry) {
   }
 }
 
+bool MergesAnywhere(const ir::Stage& stage) {
+  const ir::Node& merge = stage.merge.node();
+  const std::vector<ir::Type> partial = ir::Leaves(stage.partial.type().member());
+  const auto is_asset = [](const ir::Expr& node) {
+    return ir::IsData(node, ir::Data::Source::kAsset);
+  };
+  const auto is_alike = [](const ir::Type& a, const ir::Type& b) {
+    return a.is_tensor() && b.is_tensor() && a.spec().dtype == b.spec().dtype &&
+           a.spec().dims == b.spec().dims;
+  };
+  return ir::StaticBytes(stage.partial.type().member()) &&
+         std::ranges::equal(partial, ir::Leaves(merge.type.result()), is_alike) &&
+         !merge.has_effect && !merge.can_fail && ir::FreeVariables(stage.merge).empty() &&
+         !ir::Contains(stage.merge, is_asset);
+}
+
 ExecutableEntry Prepare(const ir::Entry& entry) {
   const ir::ExprSet shared = SharedVariables(entry);
   std::vector<ExecutableStage> stages;
@@ -80,9 +96,12 @@ ExecutableEntry Prepare(const ir::Entry& entry) {
     outputs.insert(outputs.end(), traffic.released.begin(), traffic.released.end());
     outputs.insert(outputs.end(), traffic.stored.begin(), traffic.stored.end());
     outputs.insert(outputs.end(), traffic.kept.begin(), traffic.kept.end());
+    const bool merges_anywhere = !traffic.is_joint && MergesAnywhere(stage);
     stages.push_back({ServerBlock(stage.prepare, shared),
                       FederatedBlock(stage.up_to_merge, std::move(outputs), &deliveries),
-                      LocalFunction(stage.merge), ServerBlock(stage.after_merge, shared)});
+                      LocalFunction(stage.merge), ServerBlock(stage.after_merge, shared),
+                      merges_anywhere,
+                      merges_anywhere ? LargeSums::Find(stage.merge) : std::nullopt});
   }
   ExecutableEntry prepared{entry, std::move(stages), FinishBlock(entry)};
   FindSpentVariables(prepared);
@@ -106,8 +125,25 @@ void ExecutableStage::Release() const {
   after_merge.Release();
 }
 
+Value ExecutableStage::Merge(Value left, Value right, int64_t first, Context context,
+                             std::span<const Value> captures) const {
+  std::ranges::move(right, std::back_inserter(left));
+  for (const Value& capture : captures) Append(left, capture);
+  context.merge = first;
+  return merge.Call(std::move(left), context);
+}
+
 bool TakesState(const ir::Entry& entry) {
   return entry.name() == Program::kStep || entry.name() == Program::kEvaluate;
+}
+
+bool Executable::has_secure_sums() const {
+  for (const ir::Entry& entry : program_.entries()) {
+    for (size_t stage = 0; stage < entry.stages().size(); ++stage) {
+      if (entry.traffic(stage).is_masked) return true;
+    }
+  }
+  return false;
 }
 
 absl::StatusOr<std::shared_ptr<const Executable>> Executable::Create(Program program) {

@@ -4,12 +4,14 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "compiler/program.h"
 #include "data/dataset.h"
+#include "executors/large_sums.h"
 #include "executors/local/federated_block.h"
 
 namespace tributary {
@@ -19,11 +21,19 @@ struct ExecutableStage {
   // once does that after each stage, since it may have thousands.
   void Release() const;
 
+  // Merges two partials, of which `right` starts with the slice `first`. Throws a located Error.
+  Value Merge(Value left, Value right, int64_t first, Context context,
+              std::span<const Value> captures = {}) const;
+
   FederatedBlock prepare;
   // Its outputs are the partial, then the values released, those stored and those kept.
   FederatedBlock up_to_merge;
   LocalFunction merge;
   FederatedBlock after_merge;
+  // Whether a worker can merge too. That takes a merge which needs nothing from the server, cannot
+  // print or fail, and gives a partial of the same static size as its operands.
+  bool merges_anywhere = false;
+  std::optional<LargeSums> large_sums;  // Only if it merges anywhere.
   // Whether it needs its clients' state: for up_to_merge, or to compare the next one with.
   bool reads_state = false;
   // Those of the executable's datasets whose rows its private sums take.
@@ -66,6 +76,8 @@ class Executable {
 
   // Whether it uses secrets or has a Party[T]. Every entry point then has the same clients.
   bool has_parties() const { return has_parties_; }
+
+  bool has_secure_sums() const;
 
   // Where the state has secrets, a client's has its shares, and ends in a mark of the sharing that
   // they are from. After that many words, the mark says for each leaf whether it may hold an

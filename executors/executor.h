@@ -2,8 +2,10 @@
 #define TRIBUTARY_EXECUTORS_EXECUTOR_H_
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -61,7 +63,7 @@ struct StageCall {
   bool is_at_site = false;
 };
 
-// Runs one slice of a mergeable stage.
+// One slice of a stage.
 struct SubroundRequest {
   StageCall stage;
   // A slice has the same number and the same clients in every stage of an invocation.
@@ -76,6 +78,7 @@ struct SubroundRequest {
   int64_t staleness = 0;
 };
 
+// The result of one subround, or of neighbouring ones that have been merged.
 struct SubroundResult {
   Value partial;
   // For each variable that the stage releases, a value for each client.
@@ -84,6 +87,27 @@ struct SubroundResult {
   std::vector<Value> states;
   // The privacy cost of this subround's private sums.
   privacy::Composition spent;
+  int subrounds = 1;
+  // Whether the subrounds' own partials have been searched for a NaN, and if so the first that held
+  // one, counted from 0.
+  bool is_searched = false;
+  std::optional<int> first_with_nan;
+};
+
+// Runs neighbouring slices of a mergeable stage, and merges their results as far as the MergeTree
+// of all the stage's slices allows. There may be several only if the stage merges anywhere.
+struct RangeRequest {
+  std::vector<SubroundRequest> subrounds;
+  int slices = 1;  // Of the whole stage.
+  // Whether the stage's large sums stay at the executor, until the stage ends.
+  bool holds_sums = false;
+};
+
+struct RangeResult {
+  // One for each node of the tree. Large sums that are held are undefined tensors here.
+  std::vector<SubroundResult> parts;
+  // Asks for a piece of a part's large sums, if they are held. It has a vector for each span.
+  std::function<FuturePtr<Value>(size_t part, size_t piece)> fetch;
 };
 
 // Runs one client of an asynchronous round at its site. It is an invocation of its own, which goes
@@ -139,6 +163,9 @@ class Executor {
   // How long ago its last message came.
   virtual absl::Duration silence() const { return absl::ZeroDuration(); }
 
+  // The shortest time that a message and its answer have taken.
+  virtual absl::Duration round_trip() const { return absl::ZeroDuration(); }
+
   // Returns what it holds, once it has verified the program and read its data. Call it once, after
   // it has answered. The status is kNotFound if it turned down a job for which it has no data.
   virtual absl::StatusOr<Holdings> Open() = 0;
@@ -146,7 +173,7 @@ class Executor {
   // How many subrounds it works on at once.
   virtual int threads() const = 0;
 
-  virtual FuturePtr<SubroundResult> Start(SubroundRequest request) = 0;
+  virtual FuturePtr<RangeResult> Start(RangeRequest request) = 0;
   virtual FuturePtr<SubroundResult> Start(UpdateRequest request) = 0;
   virtual FuturePtr<SubroundResult> Start(PartyRequest request) = 0;
   virtual FuturePtr<SumReply> Start(BeginSumRequest request) = 0;

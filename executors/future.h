@@ -23,6 +23,16 @@ class AnyFuture {
   // Waits up to `limit` for the reply, and must not be called again once it has given a status.
   // That is kUnavailable if the executor is lost, or has sent something that was not asked for.
   virtual std::optional<absl::Status> Await(absl::Duration limit) = 0;
+
+  // How far a request for a range of subrounds has come.
+  struct Progress {
+    int finished = 0;
+    // The executor has left this many of the last subrounds to others. Its reply lacks them.
+    int given_up = 0;
+  };
+  virtual Progress progress() const { return {}; }
+  // Asks the executor to give up some subrounds that it has not started. It may decline.
+  virtual void AskToShorten() {}
 };
 
 template <typename Reply>

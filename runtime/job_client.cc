@@ -19,7 +19,7 @@
 #include "runtime/store/run_files.h"
 #include "runtime/store/run_folder.h"
 #include "transport/channel_arguments.h"
-#include "transport/link.h"
+#include "transport/chunks.h"
 #include "transport/messages.h"
 
 namespace tributary {

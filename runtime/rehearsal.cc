@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_replace.h"
+#include "absl/synchronization/notification.h"
 #include "absl/time/clock.h"
 #include "base/error.h"
 #include "base/status_macros.h"
@@ -13,6 +14,7 @@
 #include "runtime/job/arguments.h"
 #include "runtime/job/checks.h"
 #include "runtime/remote/connection.h"
+#include "runtime/remote/sent_blocks.h"
 #include "runtime/schedule/fleet.h"
 #include "runtime/session.h"
 #include "site/worker_job.h"
@@ -39,23 +41,26 @@ class OneSite final : public Fleet {
                  .serves_one_job = true},
         workplace_{options_, CoreTurns(site.threads), std::move(folder)},
         connection_(std::make_shared<Connection>(
-            HelloOf(site), [this](const v1::ToWorker& message) { return ToSite(message); }, [] {})),
-        outbox_(std::make_shared<Outbox<v1::FromWorker>>([this](const v1::FromWorker& message) {
-          connection_->Receive(message);
-          return true;
+            HelloOf(site), [this](const v1::ToWorker* message) { ToSite(*message); }, [] {})),
+        outbox_(std::make_shared<Outbox<v1::FromWorker>>([this](const v1::FromWorker* message) {
+          connection_->Receive(*message);
+          outbox_->OnWritten(true);
         })) {}
 
   ~OneSite() override {
     member_ = nullptr;
-    connection_->Lose();
+    absl::Notification is_lost;
+    connection_->Lose([&is_lost] { is_lost.Notify(); });
+    is_lost.WaitForNotification();
     job_.reset();
-    outbox_->Close();
   }
 
   Presence Current(const JobSetup& setup) override {
     if (member_ == nullptr) {
       member_ = std::make_shared<FleetMember>(
-          FleetMember{.name = kName, .is_site = true, .executor = connection_->OpenJob(setup)});
+          FleetMember{.name = kName,
+                      .is_site = true,
+                      .executor = connection_->OpenJob(setup, std::make_shared<SentBlocks>())});
       while (!member_->executor->HasAnswered()) absl::SleepFor(absl::Milliseconds(2));
       member_->holdings = member_->executor->Open();
     }
@@ -65,16 +70,13 @@ class OneSite final : public Fleet {
   bool can_grow() const override { return false; }
 
  private:
-  bool ToSite(const v1::ToWorker& message) {
-    std::optional<Envelope<v1::ToWorker>> envelope =
-        inbox_.Add(message, [](const v1::ToWorker&) { return UINT64_MAX; });
-    if (!envelope) return true;
-    if (job_) {
-      job_->Post(*std::move(envelope));
-    } else {
-      job_.emplace(workplace_, outbox_, *std::move(envelope));
-    }
-    return true;
+  void ToSite(const v1::ToWorker& message) {
+    const auto allow = [](const v1::ToWorker&) { return Allowance{UINT64_MAX}; };
+    inbox_.Add(message, allow, [this](Envelope<v1::ToWorker> envelope) {
+      if (job_) return job_->Post(std::move(envelope));
+      job_.emplace(workplace_, outbox_, std::move(envelope));
+    });
+    connection_->OnWritten(true);
   }
 
   const WorkerOptions options_;

@@ -10,6 +10,7 @@
 #include "runtime/job/checks.h"
 #include "runtime/job/job.h"
 #include "tensor/diagnostics.h"
+#include "tensor/storage/block_cache.h"
 
 namespace tributary {
 namespace {
@@ -28,6 +29,10 @@ class JobSession final : public Session {
     if (!events_.notice) events_.notice = WriteToStandardError;
     if (host_.cancelled == nullptr) host_.cancelled = &kNever;
     if (host_.pausing == nullptr) host_.pausing = &kNever;
+    if (host_.folder == nullptr) return;
+    committer_.emplace(*host_.folder, events_.result);
+    events_.print = AfterResults(std::move(events_.print));
+    events_.notice = AfterResults(std::move(events_.notice));
   }
 
   absl::Status Start(std::unique_ptr<Fleet> fleet) {
@@ -38,7 +43,7 @@ class JobSession final : public Session {
     TRIB_ASSIGN_OR_RETURN(JobSetup setup, MakeSetup(arguments));
     TRIB_ASSIGN_OR_RETURN(const int64_t epoch, host_.folder != nullptr ? host_.folder->Begin() : 0);
     job_.emplace(spec_, std::move(arguments), std::move(setup), std::move(fleet), events_, host_,
-                 epoch);
+                 committer_ ? &*committer_ : nullptr, epoch);
     return Attempt([this] { return job_->Start(); });
   }
 
@@ -51,9 +56,26 @@ class JobSession final : public Session {
     return result;
   }
 
+  absl::Status RunFor(int64_t steps) override {
+    if (is_done()) return absl::OkStatus();
+    return Attempt([&]() -> absl::Status {
+      for (; steps > 0 && !job_->is_done(); --steps) TRIB_RETURN_IF_ERROR(job_->Step().status());
+      return absl::OkStatus();
+    });
+  }
+
   TypedValue state() const override { return job_->state(); }
 
  private:
+  // A message of a later round must not come before the result of an earlier one.
+  std::function<void(const std::string&)> AfterResults(
+      std::function<void(const std::string&)> show) {
+    return [this, show = std::move(show)](const std::string& text) {
+      if (committer_) committer_->AwaitAll().IgnoreError();
+      show(text);
+    };
+  }
+
   absl::StatusOr<JobSetup> MakeSetup(const Arguments& arguments) {
     const JobOptions& options = spec_.options;
     if (options.profile) profile_ = std::make_shared<Profile>();
@@ -81,6 +103,10 @@ class JobSession final : public Session {
     absl::Status status;
     // The text of a result may pass the memory limit, which throws.
     status.Update(Catch(kFailed, [&] { status = work(); }));
+    // A commit that has failed came before whatever else has.
+    if (const absl::Status stored = committer_ ? committer_->AwaitAll() : absl::OkStatus();
+        !stored.ok())
+      status = stored;
     has_failed_ = !status.ok();
     if (profile_ && is_done() && status.code() != kRefused) events_.print(profile_->ToString());
     // A loop of the program that is cancelled reports an ordinary failure.
@@ -88,10 +114,15 @@ class JobSession final : public Session {
     return status;
   }
 
+  // It is destroyed last.
+  struct GiveBackMemory {
+    ~GiveBackMemory() { ReleaseIdleMemory(); }
+  } give_back_;
   const JobSpec spec_;
   JobEvents events_;
   SessionHost host_;
   std::shared_ptr<Profile> profile_;
+  std::optional<Committer> committer_;
   std::optional<Job> job_;
   bool has_failed_ = false;
 };
@@ -113,11 +144,6 @@ absl::StatusOr<std::unique_ptr<Session>> Session::Create(JobSpec spec, std::uniq
   auto session = std::make_unique<JobSession>(std::move(spec), std::move(events), std::move(host));
   TRIB_RETURN_IF_ERROR(session->Start(std::move(fleet)));
   return session;
-}
-
-absl::Status Session::Run() {
-  while (!is_done()) TRIB_RETURN_IF_ERROR(Step().status());
-  return absl::OkStatus();
 }
 
 }  // namespace tributary

@@ -67,8 +67,11 @@ class Session {
   // struct for a main, and before the first step unless the session resumed a run.
   virtual TypedValue state() const = 0;
 
-  // Steps until the session is done.
-  absl::Status Run();
+  // Steps until the session is done, or has taken that many steps. It writes a round to the folder
+  // while the next one runs, where that is safe, so the observer of results may be called on
+  // another thread. The folder has every result when it returns.
+  virtual absl::Status RunFor(int64_t steps) = 0;
+  absl::Status Run() { return RunFor(INT64_MAX); }
 };
 
 }  // namespace tributary

@@ -7,10 +7,14 @@
 #include <memory>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "absl/synchronization/mutex.h"
+#include "executors/large_sums.h"
 #include "proto/worker.pb.h"
-#include "transport/link.h"
+#include "transport/inbox.h"
+#include "transport/outbox.h"
+#include "transport/requests.h"
 
 namespace tributary {
 
@@ -41,7 +45,32 @@ class HeldResults {
     SendIfDue(request);
   }
 
-  // How many requests have been started and have no reply yet.
+  // Keeps the partials of a range's parts, for their large sums.
+  void KeepSums(uint64_t request, const LargeSums& sums, std::vector<Value> partials) {
+    const absl::MutexLock lock(mutex_);
+    sums_[request] = {&sums, std::move(partials)};
+  }
+
+  // Returns nothing unless that piece is kept.
+  std::optional<Payload> CutPiece(const v1::ToWorker::FetchPiece& wanted) {
+    const absl::MutexLock lock(mutex_);
+    const auto found = sums_.find(wanted.range());
+    if (found == sums_.end()) return std::nullopt;
+    const auto& [sums, partials] = found->second;
+    if (wanted.part() >= partials.size() || wanted.piece() >= sums->pieces().size())
+      return std::nullopt;
+    Payload payload;
+    AppendValue(LargeSums::Cut(partials[wanted.part()], sums->pieces()[wanted.piece()]),
+                TypeOfPiece(*sums, wanted.piece()), payload);
+    return payload;
+  }
+
+  void DropSums() {
+    const absl::MutexLock lock(mutex_);
+    sums_.clear();
+  }
+
+  // How many requests are still being worked on.
   std::atomic<int> running = 0;
   // Why those are being stopped, if they are.
   std::atomic<bool> is_abandoned = false;
@@ -62,7 +91,9 @@ class HeldResults {
 
   const std::shared_ptr<Outbox<v1::FromWorker>> outbox_;
   absl::Mutex mutex_;
+  // Both are by request.
   std::map<uint64_t, Held> held_ ABSL_GUARDED_BY(mutex_);
+  std::map<uint64_t, std::pair<const LargeSums*, std::vector<Value>>> sums_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace tributary

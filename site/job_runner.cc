@@ -11,7 +11,6 @@
 #include "base/status_macros.h"
 #include "executors/cuda/engine.h"
 #include "executors/joint/delivery.h"
-#include "secure/privacy/encoding.h"
 #include "site/approval_wait.h"
 #include "site/asset_fetch.h"
 #include "tensor/diagnostics.h"
@@ -24,6 +23,22 @@ namespace {
 constexpr metrics::Metric kSubrounds{"subrounds_total", "Subrounds that ended here, by outcome"};
 constexpr metrics::Metric kReleased{"released_bytes_total", "Bytes of results given to the server"};
 constexpr size_t kMaxPrintedBytes = 1 << 20;
+// The blocks that a job keeps for later requests have at most a quarter of its memory, and this.
+constexpr int64_t kMaxCacheBytes = int64_t{4} << 30;
+
+// Counts a request as running for as long as it lives. A range may reply with a failure while some
+// of its subrounds go on.
+class Running {
+ public:
+  explicit Running(std::shared_ptr<HeldResults> results) : results_(std::move(results)) {
+    ++results_->running;
+  }
+  Running(const Running&) = delete;
+  ~Running() { --results_->running; }
+
+ private:
+  const std::shared_ptr<HeldResults> results_;
+};
 
 void Report(Profile& profile, v1::FromWorker::Reply& reply) {
   for (const Profile::Row& row : profile.TakeRows()) {
@@ -86,7 +101,11 @@ v1::FromWorker JobRunner::Open(const v1::ToWorker::OpenJob& request, absl::Cord 
     if (const absl::Status loaded = LoadAssets(mailbox); !loaded.ok()) holdings = loaded;
   }
   if (holdings.ok()) {
+    const Program& opened_program = setup_.executable->program();
+    is_quick_ = !policy() && !setup_.context.card && !opened_program.uses_secrets() &&
+                !setup_.executable->has_secure_sums();
     log_.With("analyst", request.analyst()).Info("opened program ", request.digest());
+    opened.set_cache_bytes(std::min(setup_.context.memory->limit() / 4, kMaxCacheBytes));
     for (const auto& [dataset, holding] : *holdings)
       ToProto(dataset, holding, *opened.add_holdings());
   } else {
@@ -112,7 +131,7 @@ absl::Status JobRunner::LoadAssets(const Mailbox& mailbox) const {
   };
   const auto take = [&mailbox]() -> std::optional<absl::Cord> {
     const std::optional<Incoming> next = mailbox.take();
-    return next ? std::optional(next->payload) : std::nullopt;
+    return next ? std::optional(next->payload.rest) : std::nullopt;
   };
   absl::Status fetched =
       FetchAssets(assets, {folder, options.asset_cache}, {ask, take, mailbox.pause}, log_);
@@ -206,16 +225,20 @@ void JobRunner::Handle(Incoming envelope) {
     const auto id = static_cast<int64_t>(message.open_stage().invocation());
     if (open_ && *open_ != id) End(*open_);
     open_ = id;
-    Begin(message.open_stage(), envelope);
-  } else if (message.has_run_subround()) {
-    const auto& run = message.run_subround();
-    Serve(call, run.request(), run.pulled(), [&] { return RunSubround(*call, run, envelope); });
+    Begin(message.open_stage(), envelope, [](const StageCall&, PayloadReader&) {});
+  } else if (message.has_run_range()) {
+    const auto& run = message.run_range();
+    Serve(call, run.request(), run.pulled(), [&] { return RunRange(*call, run, envelope); });
+  } else if (message.has_fetch_piece()) {
+    const auto& wanted = message.fetch_piece();
+    Serve(call, wanted.request(), true, [&] { return SendPiece(*call, wanted); });
+  } else if (message.has_shorten() && call != nullptr) {
+    if (const auto range = call->ranges[message.shorten()].lock()) range->Shorten();
   } else if (message.has_run_update()) {
     ServeUpdate(envelope);
   } else if (message.has_run_party()) {
     const auto& run = message.run_party();
-    Serve(call, run.subround().request(), run.subround().pulled(),
-          [&] { return RunParty(*call, run, envelope); });
+    Serve(call, run.request(), true, [&] { return RunParty(*call, run, envelope); });
   } else if (message.has_begin_sum()) {
     const auto& begin = message.begin_sum();
     Serve(call, begin.request(), true, [&] { return BeginSum(*call, begin, envelope); });
@@ -256,22 +279,26 @@ void JobRunner::End(int64_t invocation) {
   const auto call = calls_.extract(invocation);
   if (!call) return;
   call.mapped().results->is_abandoned = true;
+  call.mapped().results->DropSums();
   executor_->End(invocation);
   if (open_ != invocation) return;
   open_.reset();
   relay_.Clear();
 }
 
-JobRunner::Call& JobRunner::Begin(const v1::ToWorker::OpenStage& open, Incoming& envelope) {
+JobRunner::Call& JobRunner::Begin(const v1::ToWorker::OpenStage& open, Incoming& envelope,
+                                  ReadRest read_rest) {
   Call& call = calls_[static_cast<int64_t>(open.invocation())];
   if (call.results == nullptr) call.results = std::make_shared<HeldResults>(outbox_);
-  call.stage = BeginStage(open, envelope);
+  call.results->DropSums();
+  call.ranges.clear();
+  call.stage = BeginStage(open, envelope, read_rest);
   if (policy()) call.stage_limit = absl::Now() + policy()->max_seconds;
   return call;
 }
 
 absl::StatusOr<JobRunner::OpenStage> JobRunner::BeginStage(const v1::ToWorker::OpenStage& open,
-                                                           Incoming& envelope) {
+                                                           Incoming& envelope, ReadRest read_rest) {
   if (guard_) TRIB_RETURN_IF_ERROR(guard_->Reconsider(setup_));
   const ExecutableEntry* const entry = setup_.executable->Find(open.entry_point());
   if (entry == nullptr || open.stage() >= entry->stages.size())
@@ -281,13 +308,14 @@ absl::StatusOr<JobRunner::OpenStage> JobRunner::BeginStage(const v1::ToWorker::O
     Terms& terms = stage.rules.terms = terms_;
     terms["the stage"] = absl::StrCat(open.entry_point(), " ", open.stage(), " ", open.round(), " ",
                                       open.population());
-    terms["the values from the server"] = Sha256(envelope.payload);
+    terms["the values from the server"] = Sha256(envelope.payload.Join());
     TRIB_ASSIGN_OR_RETURN(stage.rules.trust, ReadTrust());
   }
   TRIB_RETURN_IF_ERROR(Read(envelope, [&](PayloadReader& payload) {
     stage.call = ReadStage(open, *setup_.executable, payload);
+    stage.call.is_at_site = guard_ && !executor_->datasets().empty();
+    read_rest(stage.call, payload);
   }));
-  stage.call.is_at_site = guard_ && !executor_->datasets().empty();
   if (guard_) stage.rules.site = guard_->RulesFor(stage.call.invocation, stage.call.index);
   return stage;
 }
@@ -312,33 +340,71 @@ void JobRunner::Serve(Call* call, uint64_t request, bool is_pulled,
 
 void JobRunner::ServeUpdate(Incoming& envelope) {
   const v1::ToWorker::RunUpdate& run = envelope.message.run_update();
-  Incoming of_stage{envelope.message, envelope.payload.Subcord(0, run.stage_bytes())};
-  envelope.payload.RemovePrefix(of_stage.payload.size());
-  Call& call = Begin(run.stage(), of_stage);
-  Serve(&call, run.subround().request(), true,
-        [&] { return RunUpdate(call, run.subround(), envelope); });
+  SubroundRequest subround;
+  Call& call = Begin(run.stage(), envelope, [&](const StageCall& stage, PayloadReader& payload) {
+    subround = ReadSubround(run.subround(), stage, *setup_.executable, payload);
+  });
+  Serve(&call, run.request(), true,
+        [&] { return RunUpdate(call, run.request(), std::move(subround)); });
 }
 
-absl::Status JobRunner::RunSubround(Call& call, const v1::ToWorker::RunSubround& run,
-                                    Incoming& envelope) {
+// Each subround is checked as if it came alone. What leaves is then a function of results that
+// could each have left.
+absl::Status JobRunner::RunRange(Call& call, const v1::ToWorker::RunRange& run,
+                                 Incoming& envelope) {
   const OpenStage& stage = *call.stage;
   if (stage.traffic->is_joint) return Failed("a joint stage runs only among parties");
-  TRIB_ASSIGN_OR_RETURN(SubroundRequest subround, AdmitSubround(stage, run, envelope));
-  LocalExecutor::Done<SubroundResult> reply = ReplyWithResult(call, run.request(), subround);
-  executor_->Run(std::move(subround), stage.rules, std::move(reply));
+  RangeRequest range{.slices = static_cast<int>(run.slices() & INT32_MAX)};
+  TRIB_RETURN_IF_ERROR(Read(envelope, [&](PayloadReader& payload) {
+    for (const v1::ToWorker::Subround& each : run.subrounds())
+      range.subrounds.push_back(ReadSubround(each, stage.call, *setup_.executable, payload));
+  }));
+  const ExecutableEntry& entry = *setup_.executable->Find(stage.call.invocation.entry);
+  const auto has_gap = [](const auto& left, const auto& right) {
+    return left.slice + 1 != right.slice;
+  };
+  if (range.subrounds.empty() ||
+      (range.subrounds.size() > 1 && !entry.stages[stage.call.index].merges_anywhere) ||
+      std::ranges::adjacent_find(range.subrounds, has_gap) != range.subrounds.end()) {
+    return Failed("these subrounds cannot be merged here");
+  }
+  for (SubroundRequest& subround : range.subrounds) TRIB_RETURN_IF_ERROR(Check(subround));
+  const auto progress = [outbox = outbox_, job = number_,
+                         request = run.request()](AnyFuture::Progress made) {
+    v1::FromWorker message;
+    message.set_job(job);
+    message.mutable_progress()->set_request(request);
+    message.mutable_progress()->set_finished(made.finished);
+    message.mutable_progress()->set_given_up(made.given_up);
+    outbox->Send(std::move(message));
+  };
+  LocalExecutor::Done<RangeResult> reply = ReplyWithRange(
+      call, run.request(), {range.subrounds, *setup_.executable, range.slices, run.holds_sums()});
+  call.ranges[run.request()] =
+      executor_->Run(std::move(range), stage.rules, {progress, std::move(reply)});
   return absl::OkStatus();
 }
 
-absl::Status JobRunner::RunUpdate(Call& call, const v1::ToWorker::RunSubround& run,
-                                  Incoming& envelope) {
+// The site has released the sums already, with the rest of their range's result.
+absl::Status JobRunner::SendPiece(Call& call, const v1::ToWorker::FetchPiece& wanted) const {
+  std::optional<Payload> piece = call.results->CutPiece(wanted);
+  if (!piece) return Failed("there is no such piece");
+  Outgoing packed{Message(), *std::move(piece)};
+  packed.message.mutable_reply()->set_request(wanted.request());
+  packed.message.mutable_reply()->mutable_piece_sent();
+  call.results->Put(std::move(packed));
+  return absl::OkStatus();
+}
+
+absl::Status JobRunner::RunUpdate(Call& call, uint64_t request, SubroundRequest subround) {
   const OpenStage& stage = *call.stage;
   if (stage.traffic->is_joint || stage.traffic->is_masked)
     return Failed("an update can have neither secrets nor secure sums");
-  TRIB_ASSIGN_OR_RETURN(SubroundRequest subround, AdmitSubround(stage, run, envelope));
+  TRIB_RETURN_IF_ERROR(Check(subround));
   if (subround.clients.size() != 1) return Failed("an update is of one client");
-  LocalExecutor::Done<SubroundResult> reply = ReplyWithResult(call, run.request(), subround);
+  LocalExecutor::Done<SubroundResult> reply = ReplyWithResult(call, request, subround);
   v1::FromWorker ready = Message();
-  ready.set_computed(run.request());
+  ready.set_computed(request);
   const auto ask = [outbox = outbox_, ready] { outbox->Send(ready); };
   executor_->Run(UpdateRequest{std::move(subround)}, stage.rules, ask, std::move(reply));
   return absl::OkStatus();
@@ -348,14 +414,16 @@ absl::Status JobRunner::RunParty(Call& call, const v1::ToWorker::RunParty& run,
                                  Incoming& envelope) {
   const OpenStage& stage = *call.stage;
   if (!stage.traffic->is_joint) return Failed("only a joint stage has parties");
-  const uint64_t request = run.subround().request();
   const uint32_t number = run.subround().slice();
   PartyRequest party;
-  TRIB_ASSIGN_OR_RETURN(party.subround, AdmitSubround(stage, run.subround(), envelope));
+  TRIB_RETURN_IF_ERROR(Read(envelope, [&](PayloadReader& payload) {
+    party.subround = ReadSubround(run.subround(), stage.call, *setup_.executable, payload);
+  }));
+  TRIB_RETURN_IF_ERROR(Check(party.subround));
   if (party.subround.clients.size() != 1 || number >= run.parties())
     return Failed("a party is one client");
-  TRIB_ASSIGN_OR_RETURN(party.port, relay_.Join(request, number, run.parties()));
-  LocalExecutor::Done<SubroundResult> reply = ReplyWithResult(call, request, party.subround);
+  TRIB_ASSIGN_OR_RETURN(party.port, relay_.Join(run.request(), number, run.parties()));
+  LocalExecutor::Done<SubroundResult> reply = ReplyWithResult(call, run.request(), party.subround);
   executor_->Run(std::move(party), stage.rules, std::move(reply));
   return absl::OkStatus();
 }
@@ -384,23 +452,14 @@ absl::Status JobRunner::Read(Incoming& envelope,
                              absl::FunctionRef<void(PayloadReader&)> read) const {
   return Catch(kFailed, [&] {
     const MemoryBudget::Scope memory(setup_.context.memory);
-    setup_.context.memory->CheckFits(
-        static_cast<int64_t>(envelope.message.payload_bytes() & INT64_MAX));
     PayloadReader reader(std::move(envelope.payload));
     read(reader);
     reader.ExpectEnd();
   });
 }
 
-absl::StatusOr<SubroundRequest> JobRunner::AdmitSubround(const OpenStage& stage,
-                                                         const v1::ToWorker::RunSubround& run,
-                                                         Incoming& envelope) const {
-  SubroundRequest subround;
-  TRIB_RETURN_IF_ERROR(Read(envelope, [&](PayloadReader& payload) {
-    subround = ReadSubround(run, stage.call, *setup_.executable, payload);
-  }));
-  if (guard_) TRIB_RETURN_IF_ERROR(guard_->Check(subround));
-  return subround;
+absl::Status JobRunner::Check(SubroundRequest& subround) const {
+  return guard_ ? guard_->Check(subround) : absl::OkStatus();
 }
 
 absl::StatusOr<std::string> JobRunner::ReadQuestion(const OpenStage& stage,
@@ -417,10 +476,8 @@ absl::StatusOr<std::string> JobRunner::ReadQuestion(const OpenStage& stage,
 template <typename Reply, typename Pack>
 LocalExecutor::Done<Reply> JobRunner::ReplyWith(Call& call, uint64_t request, Pack pack) {
   call.deadline = call.stage_limit;
-  ++call.results->running;
-  return [this, results = call.results, request,
+  return [this, results = call.results, running = std::make_shared<Running>(call.results), request,
           pack = std::move(pack)](const absl::StatusOr<Reply>& reply) {
-    --results->running;
     // Whatever becomes of the request, it is paid for before anything is said of it.
     absl::Status status = guard_ ? guard_->SaveLedger() : absl::OkStatus();
     if (results->is_abandoned) return;
@@ -429,21 +486,43 @@ LocalExecutor::Done<Reply> JobRunner::ReplyWith(Call& call, uint64_t request, Pa
   };
 }
 
-LocalExecutor::Done<SubroundResult> JobRunner::ReplyWithResult(Call& call, uint64_t request,
-                                                               const SubroundRequest& subround) {
-  auto pack = [this, invocation = subround.stage.invocation, stage = subround.stage.index,
-               layout = ResultLayout(subround, *setup_.executable)](
-                  const SubroundResult& result) -> absl::StatusOr<Outgoing> {
-    Outgoing packed{Message(), layout.Write(result)};
-    const auto bytes = static_cast<int64_t>(packed.payload.size());
-    if (guard_)
-      TRIB_RETURN_IF_ERROR(guard_->Release(invocation, stage, layout.clients(), bytes, result));
-    metrics::Count(kReleased, static_cast<double>(bytes));
-    privacy::ToProto(result.spent,
-                     *packed.message.mutable_reply()->mutable_subround_done()->mutable_spent());
+LocalExecutor::Done<RangeResult> JobRunner::ReplyWithRange(Call& call, uint64_t request,
+                                                           ResultLayout layout) {
+  auto pack = [this, request, results = call.results, invocation = call.stage->call.invocation,
+               stage = call.stage->call.index,
+               layout = std::move(layout)](const RangeResult& range) -> absl::StatusOr<Outgoing> {
+    Outgoing packed{Message()};
+    auto& done = *packed.message.mutable_reply()->mutable_subrounds_done();
+    const LargeSums* const held = layout.held_sums();
+    std::vector<Value> partials;
+    int first = 0;
+    for (const SubroundResult& part : range.parts) {
+      const int64_t before = packed.payload.size();
+      layout.Write(part, done, packed.payload);
+      const int64_t bytes = packed.payload.size() - before + (held != nullptr ? held->bytes() : 0);
+      const int64_t clients = layout.CountClients(first, part.subrounds);
+      if (guard_) TRIB_RETURN_IF_ERROR(guard_->Release(invocation, stage, clients, bytes, part));
+      metrics::Count(kReleased, static_cast<double>(bytes));
+      first += part.subrounds;
+      if (held != nullptr) partials.push_back(part.partial);
+    }
+    // Finish counts the request as one.
+    if (first > 1) metrics::Count(kSubrounds, first - 1, {{"outcome", "done"}});
+    if (held != nullptr) results->KeepSums(request, *held, std::move(partials));
     return packed;
   };
-  return ReplyWith<SubroundResult>(call, request, std::move(pack));
+  return ReplyWith<RangeResult>(call, request, std::move(pack));
+}
+
+LocalExecutor::Done<SubroundResult> JobRunner::ReplyWithResult(Call& call, uint64_t request,
+                                                               const SubroundRequest& subround) {
+  return [reply = ReplyWithRange(call, request, {{&subround, 1}, *setup_.executable})](
+             absl::StatusOr<SubroundResult> result) {
+    if (!result.ok()) return reply(result.status());
+    RangeResult range;
+    range.parts.push_back(*std::move(result));
+    reply(std::move(range));
+  };
 }
 
 LocalExecutor::Done<SumReply> JobRunner::ReplyWithAnswer(Call& call, uint64_t request) {

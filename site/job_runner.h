@@ -15,8 +15,7 @@
 #include "site/relay.h"
 #include "site/site_guard.h"
 #include "site/worker.h"
-#include "transport/link.h"
-#include "transport/payload.h"
+#include "transport/requests.h"
 
 namespace tributary {
 
@@ -33,7 +32,8 @@ struct Workplace {
 };
 
 // The worker's side of one job: it reads the server's requests, has the site's guard check them,
-// runs them, and replies. It trusts nothing that the server says. One thread calls its methods.
+// runs them, and replies. It trusts nothing that the server says. One thread at a time calls its
+// methods.
 class JobRunner {
  public:
   // `workplace` must outlive it.
@@ -53,11 +53,16 @@ class JobRunner {
   // the answer for the server.
   v1::FromWorker Open(const v1::ToWorker::OpenJob& request, absl::Cord program,
                       const Mailbox& mailbox);
-  // The largest payload that it takes.
-  int64_t memory_limit() const { return executor_ ? setup_.context.memory->limit() : 0; }
+  // Null unless the job is open.
+  std::shared_ptr<MemoryBudget> memory() const {
+    return executor_ ? setup_.context.memory : nullptr;
+  }
 
   // Starts what the message asks for, and does not wait for the result.
   void Handle(Envelope<v1::ToWorker> envelope);
+
+  // Whether Handle never reads a file, hashes a payload, waits for a card or sets a deadline.
+  bool is_quick() const { return is_quick_; }
 
   // Expire stops each stage that has taken longer than the policy allows. It is due at the
   // deadline.
@@ -81,6 +86,7 @@ class JobRunner {
     absl::StatusOr<OpenStage> stage;
     absl::Time stage_limit = absl::InfiniteFuture();
     absl::Time deadline = absl::InfiniteFuture();
+    std::map<uint64_t, std::weak_ptr<RangeRun>> ranges;  // Of the open stage, by request.
   };
 
   v1::FromWorker Message() const;
@@ -95,16 +101,20 @@ class JobRunner {
   absl::StatusOr<std::optional<std::string>> KeyForDigests() const;
   void Print(const std::string& line) const;
 
-  Call& Begin(const v1::ToWorker::OpenStage& open, Incoming& envelope);
-  absl::StatusOr<OpenStage> BeginStage(const v1::ToWorker::OpenStage& open, Incoming& envelope);
+  // `read_rest` reads whatever the payload has after the stage's values.
+  using ReadRest = absl::FunctionRef<void(const StageCall&, PayloadReader&)>;
+  Call& Begin(const v1::ToWorker::OpenStage& open, Incoming& envelope, ReadRest read_rest);
+  absl::StatusOr<OpenStage> BeginStage(const v1::ToWorker::OpenStage& open, Incoming& envelope,
+                                       ReadRest read_rest);
   absl::StatusOr<Trust> ReadTrust() const;
   // Returns null unless an invocation has the open stage.
   Call* OpenCall();
   void End(int64_t invocation);
 
   // There is one of these for each kind of request. A failure becomes the request's reply.
-  absl::Status RunSubround(Call& call, const v1::ToWorker::RunSubround& run, Incoming& envelope);
-  absl::Status RunUpdate(Call& call, const v1::ToWorker::RunSubround& run, Incoming& envelope);
+  absl::Status RunRange(Call& call, const v1::ToWorker::RunRange& run, Incoming& envelope);
+  absl::Status SendPiece(Call& call, const v1::ToWorker::FetchPiece& wanted) const;
+  absl::Status RunUpdate(Call& call, uint64_t request, SubroundRequest subround);
   absl::Status RunParty(Call& call, const v1::ToWorker::RunParty& run, Incoming& envelope);
   absl::Status BeginSum(Call& call, const v1::ToWorker::BeginSum& begin, Incoming& envelope);
   absl::Status ContinueSum(Call& call, const v1::ToWorker::ContinueSum& next, Incoming& envelope);
@@ -112,12 +122,12 @@ class JobRunner {
   void ServeUpdate(Incoming& envelope);
   void Serve(Call* call, uint64_t request, bool is_pulled, absl::FunctionRef<absl::Status()> start);
   absl::Status Read(Incoming& envelope, absl::FunctionRef<void(PayloadReader&)> read) const;
-  absl::StatusOr<SubroundRequest> AdmitSubround(const OpenStage& stage,
-                                                const v1::ToWorker::RunSubround& run,
-                                                Incoming& envelope) const;
+  absl::Status Check(SubroundRequest& subround) const;
   absl::StatusOr<std::string> ReadQuestion(const OpenStage& stage, Incoming& envelope) const;
 
   // What these return runs on the executor's threads, and so do the two methods after them.
+  LocalExecutor::Done<RangeResult> ReplyWithRange(Call& call, uint64_t request,
+                                                  ResultLayout layout);
   LocalExecutor::Done<SubroundResult> ReplyWithResult(Call& call, uint64_t request,
                                                       const SubroundRequest& subround);
   LocalExecutor::Done<SumReply> ReplyWithAnswer(Call& call, uint64_t request);
@@ -133,6 +143,7 @@ class JobRunner {
   JobSetup setup_;
   std::optional<SiteGuard> guard_;
   Terms terms_;
+  bool is_quick_ = false;
   Relay relay_;
   // By invocation: each update that is running, and the one that OpenStage has named last.
   std::map<int64_t, Call> calls_;

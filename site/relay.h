@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 #include "proto/worker.pb.h"
 #include "secure/handshake.h"
-#include "transport/link.h"
+#include "transport/outbox.h"
 
 namespace tributary {
 

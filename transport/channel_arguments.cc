@@ -22,6 +22,13 @@ constexpr std::pair<const char*, int> kBothSides[] = {
     {GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1},
     {GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0},
     {GRPC_ARG_MAX_RECEIVE_MESSAGE_LENGTH, kMaxMessageBytes},
+    // Left to itself, gRPC starts with a window of 64 kB, and widens it to tens of megabytes when
+    // the receiver is short of cores. This is twice what Linux lets TCP have in flight by default.
+    {GRPC_ARG_HTTP2_BDP_PROBE, 0},
+    {GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 8 << 20},
+    {GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 1 << 20},
+    // This leaves out compression, and the other filters that no call uses.
+    {GRPC_ARG_MINIMAL_STACK, 1},
     // Handing bytes to another thread costs more than ciphering them.
     {"grpc.secure_endpoint.decryption_offload_threshold", INT32_MAX},
     {"grpc.secure_endpoint.encryption_offload_threshold", INT32_MAX},

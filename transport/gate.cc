@@ -193,7 +193,7 @@ void Gate::Refresh(const std::filesystem::path& folder) {
     Log().Info("now using the certificate with serial number ", read->self.serial);
 }
 
-absl::StatusOr<std::unique_ptr<Gate::Pass>> Gate::Admit(grpc::ServerContext& call,
+absl::StatusOr<std::unique_ptr<Gate::Pass>> Gate::Admit(grpc::ServerContextBase& call,
                                                         std::initializer_list<Role> roles) {
   if (!state_->provider) return std::unique_ptr<Pass>(new Pass(*this, call, std::nullopt));
   const absl::StatusOr<Identity> caller = CallerOf(*call.auth_context());

@@ -13,7 +13,7 @@
 #include "secure/identity/identity.h"
 
 namespace grpc {
-class ServerContext;
+class ServerContextBase;
 class ServerCredentials;
 class Status;
 }  // namespace grpc
@@ -39,11 +39,11 @@ class Gate {
    private:
     friend Gate;
 
-    Pass(Gate& gate, grpc::ServerContext& call, std::optional<Identity> caller)
+    Pass(Gate& gate, grpc::ServerContextBase& call, std::optional<Identity> caller)
         : gate_(gate), call_(call), caller_(std::move(caller)) {}
 
     Gate& gate_;
-    grpc::ServerContext& call_;
+    grpc::ServerContextBase& call_;
     const std::optional<Identity> caller_;
     absl::Status standing_;  // The gate's mutex guards it.
   };
@@ -66,7 +66,7 @@ class Gate {
 
   // The status is kPermissionDenied unless the caller has one of `roles`. The pass must end before
   // the call.
-  absl::StatusOr<std::unique_ptr<Pass>> Admit(grpc::ServerContext& call,
+  absl::StatusOr<std::unique_ptr<Pass>> Admit(grpc::ServerContextBase& call,
                                               std::initializer_list<Role> roles);
 
  private:

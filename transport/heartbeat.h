@@ -17,14 +17,9 @@ class Heartbeat {
   static constexpr absl::Duration kInterval = absl::Seconds(10);
   static constexpr absl::Duration kLongestSilence = absl::Seconds(50);
 
-  // Reads the next message of `stream`. Only the time spent here counts as silence.
-  template <typename Stream, typename Message>
-  bool Read(Stream& stream, Message& message) {
-    reading_since_ = absl::GetCurrentTimeNanos();
-    const bool has_read = stream.Read(&message);
-    reading_since_ = INT64_MAX;
-    return has_read;
-  }
+  // Only the time between these two counts as silence.
+  void BeginRead() { reading_since_ = absl::GetCurrentTimeNanos(); }
+  void EndRead() { reading_since_ = INT64_MAX; }
 
   bool HasStopped() const {
     return absl::Now() - absl::FromUnixNanos(reading_since_) > kLongestSilence;

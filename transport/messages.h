@@ -14,7 +14,7 @@ class Holding;
 }  // namespace v1
 
 // A server turns away a worker whose version of proto/worker.proto is not this one.
-inline constexpr uint32_t kProtocolVersion = 4;
+inline constexpr uint32_t kProtocolVersion = 5;
 // The most bytes of an asset that answer one request.
 inline constexpr int64_t kAssetPartBytes = 1 << 20;
 

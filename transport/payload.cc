@@ -6,37 +6,66 @@
 
 #include "base/error.h"
 #include "tensor/ragged/kind.h"
+#include "tensor/storage/block_cache.h"
 
 namespace tributary {
 namespace {
 
-constexpr size_t kSharedBytes = 4096;
+constexpr size_t kLeastBlockBytes = 4096;
 
-void AppendSize(int64_t size, absl::Cord& payload) {
-  payload.Append(std::string_view(reinterpret_cast<const char*>(&size), sizeof size));
+// gRPC lets go of the last chunk on a thread of its own.
+absl::Cord Share(const Tensor& tensor) {
+  return absl::MakeCordFromExternal(tensor.bytes(), [held = tensor]() mutable {
+    const WithoutBlockCache uncached;
+    held = Tensor();
+  });
 }
 
 TensorSpec OffsetsSpec() { return {DType::kInt64, {kUnknown}}; }
 
-void AppendTensor(const Tensor& tensor, const TensorSpec& spec, absl::Cord& payload) {
-  if (spec.ragged_depth > 0) {
-    AppendTensor(ragged::PartsOf(tensor).offsets, OffsetsSpec(), payload);
-    return AppendTensor(ragged::PartsOf(tensor).values, ragged::SpecInside(spec), payload);
+struct Writer {
+  void AddSize(int64_t size) const {
+    bytes.Append(std::string_view(reinterpret_cast<const char*>(&size), sizeof size));
   }
-  for (int i = 0; i < spec.rank(); ++i) {
-    if (spec.dims[i] == kUnknown) AppendSize(tensor.dims()[i], payload);
-  }
-  if (tensor.dtype() == DType::kString) {
-    for (const std::string& text : tensor.values<std::string>()) {
-      AppendSize(std::ssize(text), payload);
-      payload.Append(text);
+
+  void AddTensor(const Tensor& tensor, const TensorSpec& spec) const {
+    if (spec.ragged_depth > 0) {
+      AddTensor(ragged::PartsOf(tensor).offsets, OffsetsSpec());
+      return AddTensor(ragged::PartsOf(tensor).values, ragged::SpecInside(spec));
     }
-  } else if (tensor.bytes().size() < kSharedBytes) {
-    payload.Append(tensor.bytes());
-  } else {
-    payload.Append(absl::MakeCordFromExternal(tensor.bytes(), [held = tensor] {}));
+    for (int i = 0; i < spec.rank(); ++i) {
+      if (spec.dims[i] == kUnknown) AddSize(tensor.dims()[i]);
+    }
+    if (tensor.dtype() == DType::kString) {
+      for (const std::string& text : tensor.values<std::string>()) {
+        AddSize(std::ssize(text));
+        bytes.Append(text);
+      }
+    } else if (tensor.bytes().size() < kLeastBlockBytes) {
+      bytes.Append(tensor.bytes());
+    } else if (blocks != nullptr) {
+      blocks->push_back({tensor});
+    } else {
+      bytes.Append(Share(tensor));
+    }
   }
-}
+
+  void AddValue(const Value& value, const ir::Type& type) const {
+    const Leaf* leaf = value.data();
+    for (const ir::Type& part : ir::Leaves(type)) {
+      if (part.is_tensor()) {
+        AddTensor(leaf++->tensor, part.spec());
+        continue;
+      }
+      AddSize(leaf->list.size());
+      for (const List* list = &leaf++->list; list->size() > 0; list = &list->rest())
+        AddValue(list->first(), part.member());
+    }
+  }
+
+  absl::Cord& bytes;
+  std::vector<Payload::Block>* blocks = nullptr;
+};
 
 [[noreturn]] void Malformed(const char* fault) {
   throw Error("malformed", "a value that arrived ", fault);
@@ -44,30 +73,43 @@ void AppendTensor(const Tensor& tensor, const TensorSpec& spec, absl::Cord& payl
 
 }  // namespace
 
-void AppendValue(const Value& value, const ir::Type& type, absl::Cord& payload) {
-  const Leaf* leaf = value.data();
-  for (const ir::Type& part : ir::Leaves(type)) {
-    if (part.is_tensor()) {
-      AppendTensor(leaf++->tensor, part.spec(), payload);
-      continue;
-    }
-    AppendSize(leaf->list.size(), payload);
-    for (const List* list = &leaf++->list; list->size() > 0; list = &list->rest()) {
-      AppendValue(list->first(), part.member(), payload);
-    }
+int64_t Payload::size() const {
+  size_t bytes = rest.size();
+  for (const Block& block : blocks) bytes += block.elements.bytes().size();
+  return static_cast<int64_t>(bytes);
+}
+
+absl::Cord Payload::Join() const {
+  absl::Cord all;
+  for (const Block& block : blocks) {
+    if (!block.is_held) all.Append(Share(block.elements));
   }
+  all.Append(rest);
+  return all;
+}
+
+void AppendValue(const Value& value, const ir::Type& type, Payload& payload) {
+  Writer{payload.rest, &payload.blocks}.AddValue(value, type);
+}
+
+void AppendValue(const Value& value, const ir::Type& type, absl::Cord& bytes) {
+  Writer{bytes}.AddValue(value, type);
+}
+
+PayloadReader::PayloadReader(Payload payload) : payload_(std::move(payload)), has_blocks_(true) {
+  if (payload_.fault) std::rethrow_exception(payload_.fault);
 }
 
 void PayloadReader::Copy(void* to, size_t bytes) {
-  if (bytes > rest_.size()) Malformed("is shorter than its type");
+  if (bytes > payload_.rest.size()) Malformed("is shorter than its type");
   auto* next = static_cast<char*>(to);
   size_t left = bytes;
-  for (auto chunk = rest_.chunk_begin(); left > 0; ++chunk) {
+  for (auto chunk = payload_.rest.chunk_begin(); left > 0; ++chunk) {
     const size_t count = std::min(left, chunk->size());
     next = std::copy_n(chunk->begin(), count, next);
     left -= count;
   }
-  rest_.RemovePrefix(bytes);
+  payload_.rest.RemovePrefix(bytes);
 }
 
 int64_t PayloadReader::ReadSize() {
@@ -86,21 +128,33 @@ Tensor PayloadReader::ReadTensor(TensorSpec spec) {
     if (dim == kUnknown) dim = ReadSize();
   }
   CheckValid(spec);
+  Tensor tensor = ReadElements(std::move(spec));
+  if (tensor.dtype() == DType::kBool &&
+      std::ranges::any_of(tensor.bytes(), [](uint8_t b) { return b > 1; })) {
+    Malformed("has a boolean that is neither 0 nor 1");
+  }
+  return tensor;
+}
+
+Tensor PayloadReader::ReadElements(TensorSpec spec) {
   const bool strings = spec.dtype == DType::kString;
   const size_t bytes = spec.size() * (strings ? sizeof(int64_t) : Width(spec.dtype));
-  if (bytes > rest_.size()) Malformed("is shorter than its type");
+  if (has_blocks_ && !strings && bytes >= kLeastBlockBytes) {
+    if (next_block_ == payload_.blocks.size()) Malformed("is shorter than its type");
+    const Tensor block = std::move(payload_.blocks[next_block_++].elements);
+    if (block.dtype() != spec.dtype || block.size() != spec.size())
+      Malformed("has an array of another type or size");
+    return block.View(std::move(spec));
+  }
+  if (bytes > payload_.rest.size()) Malformed("is shorter than its type");
   Tensor tensor = Tensor::Allocate(std::move(spec));
   if (!strings) Copy(tensor.mutable_data(), bytes);
   for (int64_t i = 0; strings && i < tensor.size(); ++i) {
     const size_t length = ReadSize();
-    if (length > rest_.size()) Malformed("is shorter than its type");
+    if (length > payload_.rest.size()) Malformed("is shorter than its type");
     std::string& text = tensor.mutable_data<std::string>()[i];
     text.resize(length);
     Copy(text.data(), length);
-  }
-  if (tensor.dtype() == DType::kBool &&
-      std::ranges::any_of(tensor.bytes(), [](uint8_t b) { return b > 1; })) {
-    Malformed("has a boolean that is neither 0 nor 1");
   }
   return tensor;
 }
@@ -113,7 +167,8 @@ Value PayloadReader::Read(const ir::Type& type) {
       continue;
     }
     const int64_t length = ReadSize();
-    if (length > std::max<int64_t>(rest_.size(), List::kMaxEmptyElements))
+    if (length >
+        std::max<int64_t>(payload_.rest.size() + payload_.blocks.size(), List::kMaxEmptyElements))
       Malformed("is shorter than its type");
     value.push_back({.list = List::Of(ReadEach(part.member(), length))});
   }
@@ -127,7 +182,8 @@ std::vector<Value> PayloadReader::ReadEach(const ir::Type& type, size_t count) {
 }
 
 void PayloadReader::ExpectEnd() const {
-  if (!rest_.empty()) Malformed("is longer than its type");
+  if (!payload_.rest.empty() || next_block_ < payload_.blocks.size())
+    Malformed("is longer than its type");
 }
 
 }  // namespace tributary

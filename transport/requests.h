@@ -3,12 +3,12 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "absl/strings/cord.h"
 #include "executors/executor.h"
 #include "proto/worker.pb.h"
 #include "transport/payload.h"
@@ -18,12 +18,12 @@
 // trusts neither the message nor the payload, and throws an Error unless it returns a status.
 namespace tributary {
 
-absl::Cord WriteSetup(const JobSetup& setup, v1::ToWorker::OpenJob& out);
+Payload WriteSetup(const JobSetup& setup, v1::ToWorker::OpenJob& out);
 // Verifies the whole program.
 absl::StatusOr<JobSetup> ReadSetup(const v1::ToWorker::OpenJob& open, std::string_view program);
 
-absl::Cord WriteStage(const StageCall& stage, const Executable& executable,
-                      v1::ToWorker::OpenStage& out);
+Payload WriteStage(const StageCall& stage, const Executable& executable,
+                   v1::ToWorker::OpenStage& out);
 // Requires that the program has the stage. The result is not at a site: only the worker can tell.
 StageCall ReadStage(const v1::ToWorker::OpenStage& open, const Executable& executable,
                     PayloadReader& payload);
@@ -32,32 +32,54 @@ void WriteClients(std::vector<Client> clients, const Executable& executable,
                   v1::ToWorker::Clients& out);
 std::vector<Client> ReadClients(const v1::ToWorker::Clients& clients);
 
-absl::Cord WriteSubround(SubroundRequest request, const Executable& executable,
-                         v1::ToWorker::RunSubround& out);
-SubroundRequest ReadSubround(const v1::ToWorker::RunSubround& run, const StageCall& stage,
+// This adds to `payload`.
+void WriteSubround(SubroundRequest request, const Executable& executable,
+                   v1::ToWorker::Subround& out, Payload& payload);
+SubroundRequest ReadSubround(const v1::ToWorker::Subround& run, const StageCall& stage,
                              const Executable& executable, PayloadReader& payload);
 
 // The payload that holds a question or an answer of a secure sum.
-absl::Cord WriteSumMessage(std::string serialised);
+Payload WriteSumMessage(std::string serialised);
 std::string ReadSumMessage(PayloadReader& payload);
 
-// The types of the values in the payload of one subround's result.
+// The type of the payload that holds a piece of large sums.
+ir::Type TypeOfPiece(const LargeSums& sums, size_t piece);
+
+// The types of the values in the reply to a range of subrounds. A party or an update is a range of
+// one.
 class ResultLayout {
  public:
-  ResultLayout(const SubroundRequest& request, const Executable& executable);
+  // Requires that the stage has large sums if it `holds_sums`.
+  ResultLayout(std::span<const SubroundRequest> subrounds, const Executable& executable,
+               int slices = 0, bool holds_sums = false);
 
   const ir::Type& partial() const { return partial_; }
-  int64_t clients() const { return clients_; }
-  // The size of the payload, unless only a run can tell.
-  std::optional<int64_t> Bytes() const;
+  // Null unless the large sums stay behind.
+  const LargeSums* held_sums() const { return held_sums_; }
+  int subrounds() const { return static_cast<int>(clients_.size()); }
+  // Counts the clients of `count` subrounds from `first` on.
+  int64_t CountClients(int first, int count) const;
 
-  // The privacy cost is not part of the payload.
-  absl::Cord Write(const SubroundResult& result) const;
-  SubroundResult Read(PayloadReader& payload) const;
+  // The size of the payload once the last `given_up` subrounds are left out, and the most that it
+  // can then be. There is neither if only a run can tell.
+  std::optional<int64_t> Bytes(int given_up = 0) const;
+  std::optional<int64_t> MostBytes() const;
+
+  // Adds one part to a reply.
+  void Write(const SubroundResult& part, v1::FromWorker::SubroundsDone& out,
+             Payload& payload) const;
+  std::vector<SubroundResult> Read(const v1::FromWorker::SubroundsDone& done, int given_up,
+                                   PayloadReader& payload) const;
 
  private:
+  bool IsHeld(size_t leaf) const { return held_sums_ != nullptr && held_sums_->Has(leaf); }
+  std::optional<int64_t> BytesOf(int64_t parts, int64_t clients) const;
+
   ir::Type partial_;
-  int64_t clients_;
+  const LargeSums* held_sums_ = nullptr;
+  int first_;
+  int slices_;
+  std::vector<int64_t> clients_;  // By subround.
   std::vector<ir::Type> released_;
   std::optional<ir::Type> state_;
 };

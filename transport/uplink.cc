@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/synchronization/mutex.h"
 #include "base/error.h"
+#include "base/files.h"
 #include "base/options.h"
 #include "base/status_macros.h"
 #include "grpcpp/grpcpp.h"
@@ -59,6 +60,9 @@ struct Uplink::Handshake {
   absl::Mutex mutex;
   std::optional<Identity> server ABSL_GUARDED_BY(mutex);
   absl::Status verdict ABSL_GUARDED_BY(mutex);
+  // This side's credentials as CheckServer has last read them, and the text that they came from.
+  std::optional<Credentials> own ABSL_GUARDED_BY(mutex);
+  std::string own_text ABSL_GUARDED_BY(mutex);
 };
 
 // gRPC has checked the chain and the dates. A role takes the place of a host name, so a server may
@@ -178,10 +182,20 @@ absl::Status Uplink::Explain(const grpc::Status& call) const {
 
 absl::Status Uplink::CheckServer() const {
   if (!destination_.tls) return absl::OkStatus();
-  const absl::StatusOr<Credentials> own = Credentials::Load(*destination_.tls);
+  std::string text;
+  for (const char* const file : {Credentials::kCertificateFile, Credentials::kRevokedFile})
+    text += ReadFile(*destination_.tls / file).value_or("");
   const absl::MutexLock lock(handshake_->mutex);
-  // A folder that is being renewed is inconsistent for a moment.
-  if (!own.ok() || !handshake_->server) return absl::OkStatus();
+  std::optional<Credentials>& own = handshake_->own;
+  // Checking the signatures costs far more than reading the files.
+  if (!own || text != handshake_->own_text) {
+    absl::StatusOr<Credentials> read = Credentials::Load(*destination_.tls);
+    // A folder that is being renewed is inconsistent for a moment.
+    if (!read.ok()) return absl::OkStatus();
+    own = *std::move(read);
+    handshake_->own_text = std::move(text);
+  }
+  if (!handshake_->server) return absl::OkStatus();
   WarnOfExpiry(own->self);
   WarnOfExpiry(*handshake_->server);
   return own->CheckValidity(*handshake_->server);

@@ -40,10 +40,12 @@ void ServiceFlags::AddTo(CLI::App& app) {
       ->type_name("ADDR");
 }
 
-absl::Status ServiceFlags::Apply() {
+absl::Status ServiceFlags::Apply(int threads) {
   // Otherwise the allocator returns the pages of each message, and faults them in for the next.
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
   mallopt(M_TRIM_THRESHOLD, 128 << 20);
+  // Otherwise each of gRPC's threads has an arena, which keeps the most that it has ever buffered.
+  mallopt(M_ARENA_MAX, threads);
   SetLogFormat(log_format_ == "json" ? LogFormat::kJson : LogFormat::kText);
   job_memory_ =
       job_memory_text_ ? ParseBytes(*job_memory_text_).value_or(0) : AllowedMemory() / 4 * 3;

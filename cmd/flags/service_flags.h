@@ -19,7 +19,8 @@ class ServiceFlags {
   void AddTo(CLI::App& app);
 
   // Sets up the log, and serves metrics while this object lives.
-  absl::Status Apply();
+  // `threads` is the number of those that compute.
+  absl::Status Apply(int threads);
 
   // Valid after Apply.
   int64_t job_memory() const { return job_memory_; }

@@ -1,4 +1,4 @@
-#include <malloc.h>
+#include <sys/resource.h>
 
 #include <optional>
 #include <string>
@@ -19,7 +19,16 @@ namespace {
 
 constexpr int kMaxRunningJobs = 256;
 
+// Each connection is an open file, and a process is often allowed only 1,024 unless it asks.
+void AllowManyConnections() {
+  rlimit files{};
+  if (getrlimit(RLIMIT_NOFILE, &files) != 0) return;
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+}
+
 absl::Status ServeUntilSignal(Server::Options options, absl::Duration drain) {
+  AllowManyConnections();
   const std::atomic<bool>& stop = CatchStopSignals();
   std::optional<TemporaryFolder> temporary;
   if (!options.state) {
@@ -58,9 +67,7 @@ int TribServer(int argc, char** argv) {
   service.AddTo(app);
   return Main(app, argc, argv, [&]() -> absl::Status {
     TRIB_ASSIGN_OR_RETURN(options.tls, security.Folder());
-    TRIB_RETURN_IF_ERROR(service.Apply());
-    // Otherwise each connection's thread keeps the pages of the largest partial that it has read.
-    mallopt(M_ARENA_MAX, 1);
+    TRIB_RETURN_IF_ERROR(service.Apply(/*threads=*/1));
     options.limits.memory = service.job_memory();
     options.limits.asset_cache = service.asset_cache();
     return ServeUntilSignal(options, service.drain());

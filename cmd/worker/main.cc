@@ -82,7 +82,7 @@ int TribWorker(int argc, char** argv) {
     }
     TRIB_ASSIGN_OR_RETURN(options.catalog, shared_data ? SharedCatalog::Open(*shared_data)
                                                        : Catalog::FromFlags(data, partition));
-    TRIB_RETURN_IF_ERROR(service.Apply());
+    TRIB_RETURN_IF_ERROR(service.Apply(options.threads));
     TRIB_ASSIGN_OR_RETURN(options.device, Device::Open(device));
     const bool is_site = !options.pool && !options.dealer;
     if (policy.file || (is_site && options.server.tls && !unrestricted)) options.policy = policy;

@@ -1,6 +1,8 @@
 #include "executors/local/federated_block.h"
 
 #include <algorithm>
+#include <iterator>
+#include <ranges>
 #include <utility>
 
 #include "base/error.h"
@@ -12,11 +14,28 @@
 #include "executors/cuda/engine.h"
 #include "executors/local/cell_check.h"
 #include "executors/local/failure_outline.h"
-#include "executors/local/pairwise_fold.h"
 #include "executors/local/safeguards.h"
+#include "executors/merge_tree.h"
 
 namespace tributary {
 namespace {
+
+// A float32 total that takes in one term after another drifts by a percent over a million terms. It
+// stays within a millionth if blocks of this many clients are added up, and then merged in pairs.
+constexpr int64_t kBlockClients = 16;
+
+// Any other total is exact, or has digits to spare.
+bool GoesInBlocks(const ir::Type& total) {
+  return std::ranges::any_of(ir::Leaves(total), [](const ir::Type& leaf) {
+    return leaf.is_tensor() && leaf.spec().dtype == DType::kFloat32;
+  });
+}
+
+bool HasSparseRows(const Value& value) {
+  return std::ranges::any_of(value, [](const Leaf& leaf) {
+    return leaf.tensor.defined() && leaf.tensor.sparse_rows() != nullptr;
+  });
+}
 
 // Masks a client's value, or unmasks the server's total.
 void ChangeMasks(int64_t sum, Value& value, const Context& context) {
@@ -80,6 +99,7 @@ class FederatedBlock::Compiler {
     for (size_t level = 0; level < by_level.size(); ++level) AddLevel(by_level[level], level);
     for (const ir::Expr& output : block_.outputs_) block_.output_slots_.push_back(SlotOf(output));
     FindLoadsAndSaves();
+    FindLastUses();
   }
 
  private:
@@ -171,10 +191,8 @@ class FederatedBlock::Compiler {
       }
       case ir::IntrinsicId::kMask:
       case ir::IntrinsicId::kUnmask: {
-        const ir::Expr words = ir::Select(argument, 0);
-        Step step = MakeStep({words}, nullptr, {binding.pattern});
+        Step step = MakeStep({ir::Select(argument, 0)}, nullptr, {binding.pattern});
         step.secure_sum = ir::SumNumberOf(argument);
-        step.takes_input = ir::IsPerClient(words) && uses_[words] == 1;
         return step;
       }
       case ir::IntrinsicId::kEvalAtServer:
@@ -208,7 +226,8 @@ class FederatedBlock::Compiler {
         ir::MakeReference("", ir::Type::Placed(parts[1].type(), ir::Placement::kServer));
     Aggregation& aggregation = pass.aggregations.emplace_back(
         Compute(parts[1], {total}), MakeStep({total, parts[0]}, &parts[2], {total}));
-    if (PairwiseFold::IsNeededFor(total.type().member()))
+    aggregation.shared_zero = SharedZero::For(parts[1]);
+    if (GoesInBlocks(total.type().member()))
       aggregation.merge.emplace(MakeStep({total}, &parts[3], {total}));
     next.server.push_back(MakeStep({total}, &parts[4], {binding.pattern}));
   }
@@ -239,6 +258,33 @@ class FederatedBlock::Compiler {
       read(output, static_cast<int>(block_.passes_.size()) - 1);
   }
 
+  // A step that is given the only handle on an array can overwrite it, or free it. The steps for
+  // clients run many times, so they take only the client's own values.
+  void FindLastUses() {
+    std::vector<bool> at_server(block_.server_slots_);
+    for (const Slot& output : block_.output_slots_) {
+      if (!output.is_per_client) at_server[output.index] = true;
+    }
+    for (Pass& pass : block_.passes_ | std::views::reverse) {
+      std::vector<bool> at_client(block_.client_slots_);
+      for (const int slot : pass.saves) at_client[slot] = true;
+      const auto read = [&](Step& step, bool is_repeated) {
+        for (Slot& input : step.inputs | std::views::reverse) {
+          auto is_needed = (input.is_per_client ? at_client : at_server)[input.index];
+          input.is_last_use = !is_needed && (input.is_per_client || !is_repeated);
+          is_needed = true;
+        }
+      };
+      for (Aggregation& aggregation : pass.aggregations | std::views::reverse) {
+        if (aggregation.merge) read(*aggregation.merge, true);
+        read(aggregation.accumulate, true);
+        read(aggregation.zero, true);
+      }
+      for (Step& step : pass.client | std::views::reverse) read(step, true);
+      for (Step& step : pass.server | std::views::reverse) read(step, false);
+    }
+  }
+
   FederatedBlock& block_;
   int* const deliveries_;
   ir::ExprMap<Slot> slots_;
@@ -261,7 +307,7 @@ class FederatedBlock::Execution {
     for (const Pass& pass : block_.passes_) {
       ClientValues none;
       for (const Step& step : pass.server) Apply(step, {}, none, context_);
-      for (const Aggregation& each : pass.aggregations) Apply(each.zero, {}, none, context_);
+      for (const Aggregation& each : pass.aggregations) Reset(each);
       if (!pass.client.empty() || !pass.aggregations.empty()) RunClients(pass);
     }
     PlacedValues outputs;
@@ -284,9 +330,10 @@ class FederatedBlock::Execution {
 
   // `leaves`, unless empty, stands in for the first input.
   void Apply(const Step& step, Value leaves, ClientValues& own, const Context& context) {
-    if (step.takes_input) leaves = std::exchange(At(step.inputs[0], own), {});
-    for (const Slot& input : std::span(step.inputs).subspan(!leaves.empty()))
+    for (const Slot& input : std::span(step.inputs).subspan(!leaves.empty())) {
       Append(leaves, At(input, own));
+      if (input.is_last_use) At(input, own).clear();
+    }
     if (step.secure_sum) {
       ChangeMasks(*step.secure_sum, leaves, context);
     } else if (step.joint) {
@@ -304,6 +351,18 @@ class FederatedBlock::Execution {
     }
     for (size_t i = 0; i < step.targets.size(); ++i)
       At(step.targets[i], own) = {std::move(leaves[i])};
+  }
+
+  void Reset(const Aggregation& aggregation, bool may_share = true) {
+    Value& total = server_[aggregation.zero.targets[0].index];
+    const auto compute = [&] {
+      ClientValues none;
+      Apply(aggregation.zero, {}, none, context_);
+      return std::move(total);
+    };
+    const bool is_shared =
+        may_share && aggregation.shared_zero != nullptr && context_.card == nullptr;
+    total = is_shared ? aggregation.shared_zero->Get(compute) : compute();
   }
 
   Value Load(int slot, int64_t client) const {
@@ -330,27 +389,26 @@ class FederatedBlock::Execution {
 
   // Hands the accumulator of a block of clients to `blocks`. After the last block it holds the
   // total of them all, and after any other it starts from zero again.
-  void EndBlock(const Aggregation& aggregation, PairwiseFold& blocks, bool is_last,
-                const Context& context) {
+  void EndBlock(const Aggregation& aggregation, MergeTree<Value>& blocks, int64_t block,
+                bool is_last, const Context& context) {
     ClientValues none;
     Value& total = server_[aggregation.zero.targets[0].index];
-    const auto merge = [&](Value both, int64_t block) {
+    const auto merge = [&](Value left, Value right, int64_t first) {
       Context of_block = context;
-      of_block.client = &slice_->clients[block * PairwiseFold::kClients];
-      Apply(*aggregation.merge, std::move(both), none, of_block);
+      of_block.client = &slice_->clients[first * kBlockClients];
+      std::ranges::move(right, std::back_inserter(left));
+      Apply(*aggregation.merge, std::move(left), none, of_block);
       return std::move(total);
     };
-    if (is_last) {
-      total = blocks.Finish(std::move(total), merge);
-    } else {
-      blocks.Add(std::move(total), merge);
-      Apply(aggregation.zero, {}, none, context_);
-    }
+    blocks.Add({block, block, std::move(total)}, merge);
+    if (!is_last) return Reset(aggregation);
+    blocks.End(merge);
+    total = std::move(blocks.Take()[0].value);
   }
 
   void RunClients(const Pass& pass) {
     const int64_t clients = std::ssize(slice_->clients);
-    std::vector<PairwiseFold> blocks(pass.aggregations.size());
+    std::vector<MergeTree<Value>> blocks(pass.aggregations.size());
     const auto produce = [&](int64_t client) {
       ClientValues own(block_.client_slots_);
       AsClient(client, [&](const Context& context) {
@@ -364,11 +422,15 @@ class FederatedBlock::Execution {
         const bool is_last = client + 1 == clients;
         for (size_t i = 0; i < blocks.size(); ++i) {
           const Aggregation& aggregation = pass.aggregations[i];
-          // Moving the accumulator in lets the function add in place.
           const Step& step = aggregation.accumulate;
+          const bool is_first = client == 0 || (aggregation.merge && client % kBlockClients == 0);
+          // The sum of tables with few rows stays as small only if it starts from such a table.
+          if (is_first && aggregation.shared_zero && HasSparseRows(At(step.inputs[1], own)))
+            Reset(aggregation, /*may_share=*/false);
+          // Moving the accumulator in lets the function add in place.
           Apply(step, std::move(server_[step.inputs[0].index]), own, context);
-          if (aggregation.merge && (is_last || (client + 1) % PairwiseFold::kClients == 0))
-            EndBlock(aggregation, blocks[i], is_last, context);
+          if (aggregation.merge && (is_last || (client + 1) % kBlockClients == 0))
+            EndBlock(aggregation, blocks[i], client / kBlockClients, is_last, context);
         }
       });
       for (const int slot : pass.saves) saved_[slot].push_back(std::move(own[slot]));

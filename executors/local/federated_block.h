@@ -2,6 +2,7 @@
 #define TRIBUTARY_EXECUTORS_LOCAL_FEDERATED_BLOCK_H_
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -10,6 +11,7 @@
 #include "compiler/ir/analysis.h"
 #include "executors/cpu/local_function.h"
 #include "executors/joint/joint_step.h"
+#include "executors/local/shared_zero.h"
 
 namespace tributary {
 
@@ -53,6 +55,8 @@ class FederatedBlock {
   struct Slot {
     bool is_per_client;
     int index;
+    // Whether a step may take the value from this input, because nothing reads it later.
+    bool is_last_use = false;
   };
 
   // Joins the leaves of its inputs, applies the function if it has one, and gives the result to
@@ -69,15 +73,14 @@ class FederatedBlock {
     std::optional<int64_t> secure_sum;
     // A call of `cells` or of group_totals, whose counts a site may check.
     std::optional<ir::Expr> counted;
-    // Whether it may move its input, because nothing else reads that.
-    bool takes_input = false;
   };
 
   // The first input and the target of each step are the accumulator, except that `zero` takes none.
   struct Aggregation {
     Step zero;
     Step accumulate;
-    std::optional<Step> merge;  // Only if the clients go in blocks, as PairwiseFold describes.
+    std::optional<Step> merge;                // Only if the clients go in blocks.
+    std::unique_ptr<SharedZero> shared_zero;  // It may be null.
   };
 
   // The work of one level. See compiler/mergeable/levels.h.

@@ -1,5 +1,7 @@
 #include "executors/local/local_executor.h"
 
+#include <algorithm>
+#include <iterator>
 #include <mutex>
 #include <new>
 #include <utility>
@@ -55,6 +57,31 @@ class LocalFuture final : public Future<Reply> {
   const std::shared_ptr<Pending<Reply>> reply_ = std::make_shared<Pending<Reply>>();
   const std::shared_ptr<std::atomic<bool>> is_announced_ = std::make_shared<std::atomic<bool>>();
 };
+
+// Calls `work` within the job's memory.
+template <typename Work>
+absl::StatusOr<std::invoke_result_t<Work>> Attempt(const JobContext& job, const Work& work) {
+  try {
+    const MemoryBudget::Scope memory(job.memory);
+    return work();
+  } catch (const Error& error) {
+    return WithOutline(error);
+  } catch (const std::bad_alloc&) {
+    return absl::ResourceExhaustedError("out of memory");
+  }
+}
+
+void Launch(std::vector<ThreadPool::Task> subrounds, const JobContext& job, ThreadPool& pool) {
+  if (job.card) return job.card->Start(std::move(subrounds), pool);
+  for (ThreadPool::Task& subround : subrounds) pool.Schedule(std::move(subround));
+}
+
+// Moving subrounds to another worker costs a few messages, and about two more partials.
+absl::Duration CostOfMoving(const ExecutableStage& code) {
+  constexpr double kBytesPerSecond = 1e9;
+  const int64_t bytes = ir::StaticBytes(code.up_to_merge.outputs()[0].type().member()).value_or(0);
+  return absl::Milliseconds(1) + absl::Seconds(2 * static_cast<double>(bytes) / kBytesPerSecond);
+}
 
 template <typename Reply, typename... Arguments>
 FuturePtr<Reply> StartOn(LocalExecutor& executor, Arguments... arguments) {
@@ -337,9 +364,10 @@ int LocalExecutor::threads() const {
 
 const std::map<int, NamedRows>& LocalExecutor::datasets() const { return job_->datasets; }
 
-FuturePtr<SubroundResult> LocalExecutor::Start(SubroundRequest request) {
-  auto future = std::make_unique<LocalFuture<SubroundResult>>([this] { StartHeld(); });
-  Hold(std::move(request), StageRules(), /*is_sent=*/false, future->Setter());
+FuturePtr<RangeResult> LocalExecutor::Start(RangeRequest request) {
+  auto future = std::make_unique<LocalFuture<RangeResult>>([this] { StartHeld(); });
+  const bool is_sent = request.subrounds.size() > 1;
+  Hold(std::move(request), StageRules(), is_sent, {.done = future->Setter()});
   if (job_->setup.context.card == nullptr) StartHeld();
   return future;
 }
@@ -369,45 +397,63 @@ std::unique_ptr<AnyFuture> LocalExecutor::Start(DealRequest request) {
   return future;
 }
 
-template <typename Reply, typename Work>
-ThreadPool::Task LocalExecutor::TaskOf(int64_t invocation, Work work, Done<Reply> done) {
+std::shared_ptr<LocalExecutor::Call> LocalExecutor::CallOf(int64_t invocation) {
   std::shared_ptr<Call>& call = calls_[invocation];
   if (call == nullptr) call = std::make_shared<Call>();
-  return [job = job_, call, work = std::move(work), done = std::move(done)]() mutable {
-    done([&]() -> absl::StatusOr<Reply> {
-      try {
-        const MemoryBudget::Scope memory(job->setup.context.memory);
-        return work(*job, *call);
-      } catch (const Error& error) {
-        return WithOutline(error);
-      } catch (const std::bad_alloc&) {
-        return absl::ResourceExhaustedError("out of memory");
-      }
-    }());
+  return call;
+}
+
+template <typename Reply, typename Work>
+ThreadPool::Task LocalExecutor::TaskOf(int64_t invocation, Work work, Done<Reply> done) {
+  return [job = job_, call = CallOf(invocation), work = std::move(work),
+          done = std::move(done)]() mutable {
+    done(Attempt(job->setup.context, [&] { return work(*job, *call); }));
   };
 }
 
-void LocalExecutor::Hold(SubroundRequest request, StageRules rules, bool is_sent,
-                         Done<SubroundResult> done) {
-  const int64_t invocation = request.stage.invocation.id;
-  auto work = [request = std::move(request), rules = std::move(rules), is_sent, &pool = pool_](
-                  const Job& job, Call& call) mutable {
-    return Execution(job, call, std::move(request), rules).Run(pool, is_sent);
+std::weak_ptr<RangeRun> LocalExecutor::Hold(RangeRequest request, StageRules rules, bool is_sent,
+                                            RangeRun::Observers observers) {
+  const StageCall& stage = request.subrounds[0].stage;
+  const std::shared_ptr<Call> call = CallOf(stage.invocation.id);
+  RangeRun::Work work{request.subrounds[0].slice, static_cast<int>(request.subrounds.size()),
+                      request.slices, threads()};
+  if (work.subrounds > 1) {
+    const ExecutableStage& code =
+        job_->setup.executable->Find(stage.invocation.entry)->stages[stage.index];
+    work.least_saving = CostOfMoving(code);
+    // A server has no card, so the merges that it could have done stay on the CPU.
+    work.merge = [job = job_, call, invocation = stage.invocation, &code](Value left, Value right,
+                                                                          int64_t first) {
+      Context context{job->setup.context, invocation, call->cancelled};
+      context.card = nullptr;
+      return Attempt(context.job,
+                     [&] { return code.Merge(std::move(left), std::move(right), first, context); });
+    };
+    work.launch = [job = job_, &pool = pool_](std::vector<ThreadPool::Task> subrounds) {
+      Launch(std::move(subrounds), job->setup.context, pool);
+    };
+  }
+  work.run = [job = job_, call, subrounds = std::move(request.subrounds), rules = std::move(rules),
+              is_sent, &pool = pool_](int index) mutable {
+    return Attempt(job->setup.context, [&] {
+      return Execution(*job, *call, std::move(subrounds[index]), rules).Run(pool, is_sent);
+    });
   };
-  held_.push_back(TaskOf(invocation, std::move(work), std::move(done)));
+  const auto range = std::make_shared<RangeRun>(std::move(work), std::move(observers));
+  std::ranges::move(range->Begin(), std::back_inserter(held_));
+  return range;
 }
 
 void LocalExecutor::StartHeld() {
-  if (held_.empty()) return;
-  if (const auto& card = job_->setup.context.card)
-    return card->Start(std::exchange(held_, {}), pool_);
-  for (ThreadPool::Task& subround : held_) pool_.Schedule(std::move(subround));
-  held_.clear();
+  if (!held_.empty()) Launch(std::exchange(held_, {}), job_->setup.context, pool_);
 }
 
-void LocalExecutor::Run(SubroundRequest request, StageRules rules, Done<SubroundResult> done) {
-  Hold(std::move(request), std::move(rules), /*is_sent=*/true, std::move(done));
+std::weak_ptr<RangeRun> LocalExecutor::Run(RangeRequest request, StageRules rules,
+                                           RangeRun::Observers observers) {
+  std::weak_ptr<RangeRun> range =
+      Hold(std::move(request), std::move(rules), /*is_sent=*/true, std::move(observers));
   StartHeld();
+  return range;
 }
 
 void LocalExecutor::Run(UpdateRequest request, StageRules rules,

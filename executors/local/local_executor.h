@@ -11,6 +11,7 @@
 #include "executors/executor.h"
 #include "executors/joint/local_dealer.h"
 #include "executors/local/named_rows.h"
+#include "executors/local/range_run.h"
 #include "executors/local/stage_rules.h"
 
 namespace tributary {
@@ -43,7 +44,7 @@ class LocalExecutor final : public Executor {
 
   absl::StatusOr<Holdings> Open() override;
   int threads() const override;
-  FuturePtr<SubroundResult> Start(SubroundRequest request) override;
+  FuturePtr<RangeResult> Start(RangeRequest request) override;
   FuturePtr<SubroundResult> Start(UpdateRequest request) override;
   FuturePtr<SubroundResult> Start(PartyRequest request) override;
   FuturePtr<SumReply> Start(BeginSumRequest request) override;
@@ -58,7 +59,8 @@ class LocalExecutor final : public Executor {
   // These do what Start does, under a worker's own rules, and hand the reply to `done` on another
   // thread. The request must name a stage of its kind in the program, and its values must have the
   // types of their variables. A failure has an outline, as failure_outline.h describes.
-  void Run(SubroundRequest request, StageRules rules, Done<SubroundResult> done);
+  std::weak_ptr<RangeRun> Run(RangeRequest request, StageRules rules,
+                              RangeRun::Observers observers);
   void Run(UpdateRequest request, StageRules rules, std::function<void()> ask_admission,
            Done<SubroundResult> done);
   void Run(PartyRequest request, StageRules rules, Done<SubroundResult> done);
@@ -70,13 +72,16 @@ class LocalExecutor final : public Executor {
   struct Call;
   class Execution;
 
+  std::shared_ptr<Call> CallOf(int64_t invocation);
+
   // Returns a task that calls `work(job, call)` within the job's memory.
   template <typename Reply, typename Work>
   ThreadPool::Task TaskOf(int64_t invocation, Work work, Done<Reply> done);
 
   // A simulation on a card holds its subrounds until one is awaited, so that all of them start
   // together and share launches.
-  void Hold(SubroundRequest request, StageRules rules, bool is_sent, Done<SubroundResult> done);
+  std::weak_ptr<RangeRun> Hold(RangeRequest request, StageRules rules, bool is_sent,
+                               RangeRun::Observers observers);
   void StartHeld();
 
   const Catalog catalog_;

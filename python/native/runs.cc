@@ -70,10 +70,11 @@ class Simulation {
       TRIB_RETURN_IF_ERROR(run_->Start(request_.data, request_.local, events, inbox_.cancelled()));
       has_started_ = true;
     }
-    for (; rounds > 0 && !run_->session().is_done(); --rounds) {
-      TRIB_ASSIGN_OR_RETURN(RoundResult done, run_->session().Step());
-      if (done.main) result_ = std::move(done.main->value);
-    }
+    Session& session = run_->session();
+    if (request_.spec.executable->program().is_process()) return session.RunFor(rounds);
+    if (rounds == 0 || session.is_done()) return absl::OkStatus();
+    TRIB_ASSIGN_OR_RETURN(RoundResult done, session.Step());
+    if (done.main) result_ = std::move(done.main->value);
     return absl::OkStatus();
   }
 

@@ -160,8 +160,12 @@ absl::StatusOr<EntryCaller::Outcome> EntryCaller::Attempt(std::string_view entry
           [&] {
             if (losses.broken_sums++ == 0) job_.membership.Expect(SitesOf(cohort));
           }};
-  const EntryCall call{*job_.spec.executable->Find(entry), job_.arguments.find(entry)->second,
-                       state, job_.client_states, secure_sum_events};
+  const EntryCall call{*job_.spec.executable->Find(entry),
+                       job_.arguments.find(entry)->second,
+                       state,
+                       job_.client_states,
+                       job_.spec.executable->client_state(),
+                       secure_sum_events};
   const CallWorkers workers{.cohort = cohort,
                             .pool = [this] { return job_.membership.CurrentPool(); },
                             .dealer = job_.membership.dealer(),

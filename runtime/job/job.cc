@@ -44,7 +44,7 @@ EntryResult TakeResult(Outcome& call, const ir::Type& type) {
 }  // namespace
 
 Job::Job(const JobSpec& spec, Arguments arguments, JobSetup setup, std::unique_ptr<Fleet> fleet,
-         const JobEvents& events, const SessionHost& host, int64_t epoch)
+         const JobEvents& events, const SessionHost& host, Committer* committer, int64_t epoch)
     : spec_(spec),
       program_(spec.executable->program()),
       arguments_(std::move(arguments)),
@@ -52,6 +52,7 @@ Job::Job(const JobSpec& spec, Arguments arguments, JobSetup setup, std::unique_p
       fleet_(std::move(fleet)),
       events_(events),
       host_(host),
+      committer_(committer),
       membership_(spec, arguments_, setup_, *fleet_, events),
       state_(program_),
       caller_({spec, arguments_, setup_, events, membership_, client_states_, *host.cancelled,
@@ -86,7 +87,6 @@ absl::Status Job::Resume(const Checkpoint& last) {
   TRIB_RETURN_IF_ERROR(last.CheckResumableBy(spec_));
   round_ = last.round;
   goal_.Restore(last.best);
-  best_sha256_ = last.best_sha256;
   privacy_.Restore(last.spent, last.exact_release);
   last_step_ = last.last_step;
   simulated_time_ = last.simulated_time;
@@ -257,11 +257,10 @@ absl::StatusOr<RoundResult> Job::Finish(RoundResult result) {
   absl::Cord file;
   if (host_.folder || is_done_) {
     TRIB_ASSIGN_OR_RETURN(file, state_.Encode());
-    checkpoint.state_sha256 = Sha256(file);
   }
-  if (is_done_) result.state_sha256 = checkpoint.state_sha256;
+  if (is_done_) result.state_sha256 = checkpoint.state_sha256 = Sha256(file);
   CompareWithReplay(result);
-  TRIB_RETURN_IF_ERROR(Commit(result, std::move(checkpoint), file));
+  TRIB_RETURN_IF_ERROR(Commit(result, std::move(checkpoint), std::move(file)));
   return result;
 }
 
@@ -279,39 +278,44 @@ void Job::CompareWithReplay(const RoundResult& result) const {
                          "in the same order"));
 }
 
-// A result is shown only once a crash cannot take it back.
-absl::Status Job::Commit(const RoundResult& result, Checkpoint checkpoint,
-                         const absl::Cord& state) {
+// A crash may undo a round whose commit is under way, along with the next. That does no harm unless
+// one of them has left a mark elsewhere: a site drops the states that its clients had before, an
+// unmasked sum binds the job to its sites, a party has been given a value, and a noisy state that
+// has been sent out must be paid for.
+bool Job::CanRunAhead() const {
+  if (program_.uses_secrets() || !privacy_.spent().empty()) return false;
+  return !membership_.has_sites() || (!client_state() && !spec_.executable->has_secure_sums());
+}
+
+absl::Status Job::Commit(const RoundResult& result, Checkpoint checkpoint, absl::Cord state) {
   // A round whose frozen weights changed under it has a wrong result.
   if (const absl::Status assets = spec_.executable->program().LoadAssets(); !assets.ok())
     return Failed(assets.message());
   const bool has_line = (result.round > 0 || is_done_) && (host_.folder || events_.result);
-  const std::string line = has_line ? ToLine(result) : "";
-  if (host_.folder) {
-    checkpoint.identity = identity_;
-    checkpoint.round = result.round;
-    checkpoint.is_final = is_done_;
-    if (result.best && result.best->round == result.round) best_sha256_ = checkpoint.state_sha256;
-    checkpoint.best = result.best;
-    checkpoint.best_sha256 = best_sha256_;
-    checkpoint.spent = privacy_.spent();
-    checkpoint.last_step = last_step_;
-    checkpoint.exact_release = privacy_.exact_release();
-    checkpoint.membership = membership_.Snapshot();
-    checkpoint.simulated_time = simulated_time_;
-    if (AsynchronousRounds* const rounds = caller_.asynchronous()) {
-      for (const auto& [round, kept] : rounds->earlier_states())
-        checkpoint.earlier_states.try_emplace(round - 1);
-    }
-    std::vector<StoredClient> clients;
-    if (client_state()) {
-      TRIB_ASSIGN_OR_RETURN(clients, client_states_.TakeChanges(*client_state()));
-    }
-    const absl::Status status = host_.folder->Commit(std::move(checkpoint), state, clients, line);
-    if (!status.ok()) return Failed(status.message());
+  std::string line = has_line ? ToLine(result) : "";
+  const bool is_first = !std::exchange(round_, result.round);
+  if (committer_ == nullptr) return has_line ? events_.result(line) : absl::OkStatus();
+  checkpoint.identity = identity_;
+  checkpoint.round = result.round;
+  checkpoint.is_final = is_done_;
+  checkpoint.best = result.best;
+  checkpoint.spent = privacy_.spent();
+  checkpoint.last_step = last_step_;
+  checkpoint.exact_release = privacy_.exact_release();
+  checkpoint.membership = membership_.Snapshot();
+  checkpoint.simulated_time = simulated_time_;
+  if (AsynchronousRounds* const rounds = caller_.asynchronous()) {
+    for (const auto& [round, kept] : rounds->earlier_states())
+      checkpoint.earlier_states.try_emplace(round - 1);
   }
-  round_ = result.round;
-  return has_line && events_.result ? events_.result(line) : absl::OkStatus();
+  std::vector<StoredClient> clients;
+  if (client_state()) {
+    TRIB_ASSIGN_OR_RETURN(clients, client_states_.TakeChanges(*client_state()));
+  }
+  TRIB_RETURN_IF_ERROR(committer_->Add(
+      {std::move(checkpoint), std::move(state), std::move(clients), std::move(line)}));
+  // The first commit sets an earlier run aside, and fixes the job's sites.
+  return is_first || !CanRunAhead() ? committer_->AwaitAll() : absl::OkStatus();
 }
 
 }  // namespace tributary

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "runtime/job/committer.h"
 #include "runtime/job/entry_caller.h"
 #include "runtime/job/goal.h"
 #include "runtime/job/server_state.h"
@@ -21,14 +22,16 @@ namespace tributary {
 // owns one, and all that it refers to. Its methods throw an Error if they pass the memory limit.
 class Job {
  public:
-  // `host` has both of its flags. `epoch` is above that of every earlier run of this job.
+  // `host` has both of its flags. `epoch` is above that of every earlier run of this job. There is
+  // a `committer` if the host has a folder.
   Job(const JobSpec& spec, Arguments arguments, JobSetup setup, std::unique_ptr<Fleet> fleet,
-      const JobEvents& events, const SessionHost& host, int64_t epoch);
+      const JobEvents& events, const SessionHost& host, Committer* committer, int64_t epoch);
 
   // Restores what the host's folder has of the job. It must come first.
   absl::Status Start();
 
   bool is_done() const { return is_done_; }
+  // The round's commit may still be under way when this returns.
   absl::StatusOr<RoundResult> Step();
   TypedValue state() const { return state_.typed(); }
 
@@ -46,8 +49,9 @@ class Job {
   absl::Status Evaluate(RoundResult& result);
   absl::StatusOr<RoundResult> Finish(RoundResult result);
   void CompareWithReplay(const RoundResult& result) const;
-  absl::Status Commit(const RoundResult& result, Checkpoint checkpoint, const absl::Cord& state);
+  absl::Status Commit(const RoundResult& result, Checkpoint checkpoint, absl::Cord state);
 
+  bool CanRunAhead() const;
   bool IsOutOfBudget(int64_t round);
   const ir::Type& ResultType(std::string_view entry) const;
   const ir::Type& MetricsType() const { return ResultType(Program::kStep).elements()[1]; }
@@ -60,6 +64,7 @@ class Job {
   const std::unique_ptr<Fleet> fleet_;
   const JobEvents& events_;
   const SessionHost& host_;
+  Committer* const committer_;
   Membership membership_;
   ServerState state_;
   ClientStates client_states_;
@@ -69,9 +74,8 @@ class Job {
   // The next round is expected to cost as much privacy as the last one did.
   Spending last_step_;
   JobIdentity identity_;
-  std::string best_sha256_;
   std::optional<double> simulated_time_;
-  // The last round that is committed. Round 0 is the state that a process starts with.
+  // The last round that has ended. Round 0 is the state that a process starts with.
   std::optional<int64_t> round_;
   bool is_done_ = false;
 };

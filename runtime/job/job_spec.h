@@ -110,7 +110,8 @@ struct JobSpec {
 // The observers of a job. A failure from `result` ends the job. A Session writes to standard error
 // in place of a `print` or a `notice` that is empty.
 struct JobEvents {
-  // This gets each result as a line of JSON, once the job's folder has it.
+  // This gets each result as a line of JSON, once the job's folder has it. It may be called on
+  // another thread than the session's, but for one line at a time.
   std::function<absl::Status(const std::string&)> result;
   // This gets each line that the program prints, and a profile's table. Any thread may call it.
   std::function<void(const std::string&)> print;

@@ -21,10 +21,21 @@ constexpr size_t kMaxDeviceBytes = 400;
 // A worker's profile counts are masked with this, so that their sums do not overflow.
 constexpr uint64_t kMaxCount = (uint64_t{1} << 48) - 1;
 
+void CountSent(const Payload& payload) {
+  size_t bytes = payload.rest.size();
+  for (const Payload::Block& block : payload.blocks)
+    bytes += block.is_held ? 0 : block.elements.bytes().size();
+  if (bytes > 0) metrics::Count(kSent, static_cast<double>(bytes));
+}
+
+void Raise(std::atomic<int>& count, uint32_t to) {
+  count = std::max(count.load(), static_cast<int>(to & INT32_MAX));
+}
+
 }  // namespace
 
 Connection::Connection(const v1::FromWorker::Hello& hello,
-                       std::function<bool(const v1::ToWorker&)> write,
+                       std::function<void(const v1::ToWorker*)> start_write,
                        std::function<void()> hang_up)
     : info_{hello.name(),
             hello.pool(),
@@ -35,16 +46,22 @@ Connection::Connection(const v1::FromWorker::Hello& hello,
             hello.dealer(),
             WithoutControls(hello.device().substr(0, kMaxDeviceBytes))},
       hang_up_(std::move(hang_up)),
-      outbox_(std::move(write)),
+      outbox_(std::move(start_write)),
       last_heard_(info_.since) {}
 
-std::unique_ptr<Executor> Connection::OpenJob(const JobSetup& setup) {
-  return MakeRemoteExecutor(shared_from_this(), setup);
+std::unique_ptr<Executor> Connection::OpenJob(const JobSetup& setup,
+                                              std::shared_ptr<SentBlocks> sent) {
+  return MakeRemoteExecutor(shared_from_this(), setup, std::move(sent));
 }
 
-void Connection::Send(v1::ToWorker message, absl::Cord payload) {
-  if (!payload.empty()) metrics::Count(kSent, static_cast<double>(payload.size()));
+void Connection::Send(v1::ToWorker message, Payload payload) {
+  CountSent(payload);
   outbox_.Send(std::move(message), std::move(payload));
+}
+
+void Connection::SendWithNext(v1::ToWorker message, Payload payload) {
+  CountSent(payload);
+  outbox_.SendWithNext(std::move(message), std::move(payload));
 }
 
 uint64_t Connection::AddJob(const JobSetup& setup) {
@@ -69,9 +86,9 @@ void Connection::SendAsset(uint64_t job, const Assets& assets,
   v1::ToWorker message;
   message.set_job(job);
   message.mutable_asset_part();
-  Send(std::move(message), found == assets.end()
-                               ? absl::Cord()
-                               : (*found)->content().Subcord(wanted.offset(), kAssetPartBytes));
+  Send(std::move(message),
+       {found == assets.end() ? absl::Cord()
+                              : (*found)->content().Subcord(wanted.offset(), kAssetPartBytes)});
 }
 
 std::shared_ptr<Connection::Expected> Connection::Expect(uint64_t job, uint64_t request,
@@ -88,12 +105,33 @@ void Connection::StopExpecting(uint64_t job, uint64_t request) {
   if (const auto open = jobs_.find(job); open != jobs_.end()) open->second.expected.erase(request);
 }
 
+bool Connection::IsExpecting(uint64_t job) const {
+  const absl::MutexLock lock(mutex_);
+  return !jobs_.at(job).expected.empty();
+}
+
 uint64_t Connection::Ping() {
+  absl::ReleasableMutexLock lock(mutex_);
   const uint64_t number = ++last_ping_;
+  last_ping_time_ = absl::Now();
+  lock.Release();
   v1::ToWorker message;
   message.set_ping(number);
   Send(std::move(message));
   return number;
+}
+
+void Connection::NotePong(uint64_t ping) {
+  if (ping <= last_pong_) return;
+  last_pong_ = ping;
+  if (ping != last_ping_) return;
+  const absl::Duration taken = last_heard_ - last_ping_time_;
+  round_trip_ = std::min(round_trip_.value_or(taken), taken);
+}
+
+absl::Duration Connection::round_trip() const {
+  const absl::MutexLock lock(mutex_);
+  return round_trip_.value_or(absl::ZeroDuration());
 }
 
 absl::Duration Connection::silence() const {
@@ -122,16 +160,19 @@ Connection::Expected* Connection::Find(uint64_t job, uint64_t request) {
 void Connection::Receive(v1::FromWorker message) {
   const absl::MutexLock lock(mutex_);
   last_heard_ = absl::Now();
-  const auto limit = [this](const v1::FromWorker& first) {
-    const Expected* const expected = Find(first.job(), first.reply().request());
-    return expected != nullptr ? expected->max_bytes : 0;
+  const auto allow = [this](const v1::FromWorker& first) -> Allowance {
+    Expected* const expected = Find(first.job(), first.reply().request());
+    if (expected == nullptr) return {};
+    expected->is_computed = true;
+    return {expected->max_bytes, jobs_.at(first.job()).setup->context.memory};
   };
-  if (auto envelope = inbox_.Add(std::move(message), limit)) Deliver(*std::move(envelope));
+  inbox_.Add(std::move(message), allow,
+             [this](Envelope<v1::FromWorker> envelope) { Deliver(std::move(envelope)); });
 }
 
 void Connection::Deliver(Envelope<v1::FromWorker> envelope) {
   const v1::FromWorker& message = envelope.message;
-  if (message.has_pong()) last_pong_ = std::max(last_pong_.load(), message.pong());
+  if (message.has_pong()) NotePong(message.pong());
   if (message.has_leaving()) is_leaving_ = true;
   if (message.has_leaving() && jobs_.empty()) hang_up_();
   const auto job = jobs_.find(message.job());
@@ -153,6 +194,12 @@ void Connection::Deliver(Envelope<v1::FromWorker> envelope) {
     if (Expected* const expected = Find(job->first, message.computed()))
       expected->is_computed = true;
   }
+  if (message.has_progress()) {
+    if (Expected* const expected = Find(job->first, message.progress().request())) {
+      Raise(expected->finished, message.progress().finished());
+      Raise(expected->given_up, message.progress().given_up());
+    }
+  }
   if (message.has_awaits_approval()) {
     if (Expected* const opening = Find(job->first, 0)) opening->awaits_approval = true;
   }
@@ -168,15 +215,17 @@ void Connection::Deliver(Envelope<v1::FromWorker> envelope) {
   waiting.mapped()->reply.Set(std::move(envelope));
 }
 
-void Connection::Lose() {
+void Connection::Lose(std::function<void()> then) {
   HangUp("");
-  outbox_.Close();
-  const absl::MutexLock lock(mutex_);
-  is_lost_ = true;
-  inbox_ = {};
-  for (const auto& [number, job] : jobs_) {
-    for (const auto& [request, expected] : job.expected) expected->reply.Set(Lost());
+  {
+    const absl::MutexLock lock(mutex_);
+    is_lost_ = true;
+    inbox_ = {};
+    for (const auto& [number, job] : jobs_) {
+      for (const auto& [request, expected] : job.expected) expected->reply.Set(Lost());
+    }
   }
+  outbox_.Close(std::move(then));
 }
 
 absl::Status Connection::Lost() const {

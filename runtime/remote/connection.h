@@ -6,13 +6,15 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 
 #include "executors/pending.h"
 #include "proto/worker.pb.h"
 #include "runtime/remote/registry.h"
 #include "secure/switchboard.h"
 #include "transport/heartbeat.h"
-#include "transport/link.h"
+#include "transport/inbox.h"
+#include "transport/outbox.h"
 
 namespace tributary {
 
@@ -26,19 +28,26 @@ class Connection final : public WorkerConnection, public std::enable_shared_from
     std::weak_ptr<Switchboard> switchboard;
     int member = 0;
     std::atomic<bool> is_computed = false;
+    // These two are as the worker's Progress has said, and never fall.
+    std::atomic<int> finished = 0;
+    std::atomic<int> given_up = 0;
     std::atomic<bool> awaits_approval = false;
     Pending<Envelope<v1::FromWorker>> reply;
   };
 
-  // Neither function is called after Lose.
-  Connection(const v1::FromWorker::Hello& hello, std::function<bool(const v1::ToWorker&)> write,
-             std::function<void()> hang_up);
+  // `start_write` is as for an Outbox. `hang_up` is not called after Lose.
+  Connection(const v1::FromWorker::Hello& hello,
+             std::function<void(const v1::ToWorker*)> start_write, std::function<void()> hang_up);
 
   const WorkerInfo& info() const override { return info_; }
   bool is_leaving() const override { return is_leaving_; }
-  std::unique_ptr<Executor> OpenJob(const JobSetup& setup) override;
+  std::unique_ptr<Executor> OpenJob(const JobSetup& setup,
+                                    std::shared_ptr<SentBlocks> sent) override;
 
-  void Send(v1::ToWorker message, absl::Cord payload = {});
+  // These three are as in an Outbox.
+  void Send(v1::ToWorker message, Payload payload = {});
+  void SendWithNext(v1::ToWorker message, Payload payload = {});
+  void OnWritten(bool is_ok) { outbox_.OnWritten(is_ok); }
 
   // Returns the job's number on this connection. `setup` must live until it is removed.
   uint64_t AddJob(const JobSetup& setup);
@@ -49,23 +58,27 @@ class Connection final : public WorkerConnection, public std::enable_shared_from
   std::shared_ptr<Expected> Expect(uint64_t job, uint64_t request, uint64_t max_bytes,
                                    const SwitchboardPort& port = {});
   void StopExpecting(uint64_t job, uint64_t request);
+  bool IsExpecting(uint64_t job) const;
 
   // Sends a ping, and returns its number for HasAnswered.
   uint64_t Ping();
   bool HasAnswered(uint64_t ping) const { return last_pong_ >= ping; }
   absl::Duration silence() const;
+  // The shortest time that a ping has taken, or zero.
+  absl::Duration round_trip() const;
 
-  // The thread that reads the stream does so through this.
+  // Whoever reads the stream keeps this up to date.
   Heartbeat& heartbeat() { return heartbeat_; }
 
-  // Ends the stream, so that the reading thread stops.
+  // Ends the stream, so that the reading stops.
   void HangUp(std::string_view cause);
   // Returns the first cause that HangUp was given, or an empty string.
   std::string cause_of_end() const;
 
-  // The reading thread calls Receive with each message, and Lose when the stream has ended.
+  // Whoever reads the stream calls Receive with each message, and Lose once when it has ended. Lose
+  // calls `then` when the last write has ended too.
   void Receive(v1::FromWorker message);
-  void Lose();
+  void Lose(std::function<void()> then);
 
  private:
   struct Job {
@@ -76,6 +89,7 @@ class Connection final : public WorkerConnection, public std::enable_shared_from
 
   Expected* Find(uint64_t job, uint64_t request) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Deliver(Envelope<v1::FromWorker> envelope) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void NotePong(uint64_t ping) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void SendAsset(uint64_t job, const Assets& assets, const v1::FromWorker::WantAsset& wanted);
   absl::Status Lost() const;
 
@@ -83,13 +97,15 @@ class Connection final : public WorkerConnection, public std::enable_shared_from
   const std::function<void()> hang_up_;
   Outbox<v1::ToWorker> outbox_;
   std::atomic<bool> is_leaving_ = false;
-  std::atomic<uint64_t> last_ping_ = 0;
   std::atomic<uint64_t> last_pong_ = 0;
   Heartbeat heartbeat_;
   mutable absl::Mutex mutex_;
   std::string cause_of_end_ ABSL_GUARDED_BY(mutex_);
   Inbox<v1::FromWorker> inbox_ ABSL_GUARDED_BY(mutex_);
   absl::Time last_heard_ ABSL_GUARDED_BY(mutex_);
+  uint64_t last_ping_ ABSL_GUARDED_BY(mutex_) = 0;
+  absl::Time last_ping_time_ ABSL_GUARDED_BY(mutex_);
+  std::optional<absl::Duration> round_trip_ ABSL_GUARDED_BY(mutex_);
   std::map<uint64_t, Job> jobs_ ABSL_GUARDED_BY(mutex_);
   uint64_t last_job_ ABSL_GUARDED_BY(mutex_) = 0;
   bool is_lost_ ABSL_GUARDED_BY(mutex_) = false;

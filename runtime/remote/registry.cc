@@ -1,11 +1,11 @@
 #include "runtime/remote/registry.h"
 
+#include <algorithm>
+#include <iterator>
 #include <map>
 #include <thread>
 #include <utility>
 
-#include "absl/cleanup/cleanup.h"
-#include "absl/synchronization/notification.h"
 #include "absl/time/clock.h"
 #include "base/error.h"
 #include "base/log.h"
@@ -22,12 +22,11 @@
 namespace tributary {
 namespace {
 
-using Stream = grpc::ServerReaderWriter<v1::ToWorker, v1::FromWorker>;
-
 constexpr metrics::Metric kWorkers{"workers", "Workers that are connected"};
 constexpr size_t kMaxNameBytes = 200;
 // How long a worker has to show that it is alive when another claims its name.
 constexpr absl::Duration kProofOfLife = absl::Seconds(3);
+constexpr absl::Duration kPoll = absl::Milliseconds(5);
 
 // Workers of a pool may share a certificate, each with a suffix of its own.
 absl::Status CheckHello(const v1::FromWorker::Hello& hello, const std::optional<Identity>& caller) {
@@ -62,13 +61,17 @@ std::string CauseOfEnd(const Connection& connection, const Gate::Pass& pass) {
 
 }  // namespace
 
-class WorkerRegistry::Service final : public v1::Workers::Service {
+class WorkerRegistry::Service final : public v1::Workers::CallbackService {
  public:
   explicit Service(Gate& gate) : gate_(gate) { metrics::Set(kWorkers, 0); }
-  ~Service() override { stopping_.Notify(); }
+  ~Service() override {
+    const absl::MutexLock lock(mutex_);
+    is_stopping_ = true;
+  }
 
-  grpc::Status Connect(grpc::ServerContext* context, Stream* stream) override {
-    return ToGrpc(Serve(*context, *stream));
+  grpc::ServerBidiReactor<v1::FromWorker, v1::ToWorker>* Connect(
+      grpc::CallbackServerContext* context) override {
+    return new Stream(*this, *context);
   }
 
   template <typename As = Connection>
@@ -81,62 +84,141 @@ class WorkerRegistry::Service final : public v1::Workers::Service {
   }
 
  private:
-  absl::Status Serve(grpc::ServerContext& context, Stream& stream) {
-    TRIB_ASSIGN_OR_RETURN(const auto pass, gate_.Admit(context, {Role::kWorker, Role::kDealer}));
-    v1::FromWorker message;
-    if (!stream.Read(&message) || !message.has_hello())
-      return Refused("a worker starts with Hello");
-    TRIB_RETURN_IF_ERROR(CheckHello(message.hello(), pass->caller()));
-    const std::string name = message.hello().name();
-    if (!Vacate(name))
-      return absl::AlreadyExistsError("the server already has a worker of this name");
-    const auto connection = std::make_shared<Connection>(
-        message.hello(), [&stream](const v1::ToWorker& next) { return stream.Write(next); },
-        [&context] { context.TryCancel(); });
-    // gRPC frees the stream even if this throws.
-    const absl::Cleanup end = [&] {
+  // One worker's call. gRPC runs its reactions on a few threads that all calls share.
+  class Stream final : public grpc::ServerBidiReactor<v1::FromWorker, v1::ToWorker> {
+   public:
+    Stream(Service& service, grpc::CallbackServerContext& context)
+        : service_(service),
+          context_(context),
+          pass_(service.gate_.Admit(context, {Role::kWorker, Role::kDealer})) {
+      pass_.ok() ? StartRead(&incoming_) : Finish(ToGrpc(pass_.status()));
+    }
+
+    const std::shared_ptr<Connection>& connection() const { return connection_; }
+
+    // The registry calls one of these two, once it knows whether the name is free.
+    void Serve() {
+      const WorkerInfo& info = connection_->info();
+      Log()
+          .With("worker", info.name)
+          .Info(info.is_dealer ? "dealer "
+                : info.is_pool ? "pool worker "
+                               : "site ",
+                info.name, " connected");
+      connection_->Ping();
+      Read();
+    }
+    void TurnAway() {
+      Finish(ToGrpc(absl::AlreadyExistsError("the server already has a worker of this name")));
+    }
+
+   private:
+    void Read() {
+      connection_->heartbeat().BeginRead();
+      StartRead(&incoming_);
+    }
+
+    void OnReadDone(bool is_ok) override {
+      if (connection_ == nullptr) return Greet(is_ok);
+      connection_->heartbeat().EndRead();
+      if (!is_ok) return End();
+      const absl::Status status =
+          Catch(kFailed, [this] { connection_->Receive(std::exchange(incoming_, {})); });
+      if (status.ok()) return Read();
+      connection_->HangUp(status.message());
+      End();
+    }
+
+    void OnWriteDone(bool is_ok) override { connection_->OnWritten(is_ok); }
+    void OnDone() override { delete this; }
+
+    void Greet(bool has_read) {
+      const absl::Status status = has_read && incoming_.has_hello()
+                                      ? CheckHello(incoming_.hello(), (*pass_)->caller())
+                                      : Refused("a worker starts with Hello");
+      if (!status.ok()) return Finish(ToGrpc(status));
+      connection_ = std::make_shared<Connection>(
+          incoming_.hello(), [this](const v1::ToWorker* next) { StartWrite(next); },
+          [this] { context_.TryCancel(); });
+      service_.Enter(*this);
+    }
+
+    void End() {
       // Whoever learns of the loss must not find the worker still listed.
-      Remove(connection);
-      connection->Lose();
-    };
-    if (Add(connection)) {
-      const Log log = Log().With("worker", name);
-      log.Info(connection->info().is_dealer ? "dealer "
-               : connection->info().is_pool ? "pool worker "
-                                            : "site ",
-               name, " connected");
-      while (connection->heartbeat().Read(stream, message))
-        connection->Receive(std::exchange(message, {}));
-      Remove(connection);
-      log.Info("worker ", name, " disconnected: ", CauseOfEnd(*connection, *pass));
+      service_.Remove(connection_);
+      const std::string& name = connection_->info().name;
+      Log()
+          .With("worker", name)
+          .Info("worker ", name, " disconnected: ", CauseOfEnd(*connection_, **pass_));
+      const std::shared_ptr<Connection> lost = connection_;
+      lost->Lose([this] { Finish(grpc::Status::CANCELLED); });
     }
-    return absl::CancelledError();
+
+    Service& service_;
+    grpc::CallbackServerContext& context_;
+    const absl::StatusOr<std::unique_ptr<Gate::Pass>> pass_;
+    v1::FromWorker incoming_;
+    std::shared_ptr<Connection> connection_;  // Null until Hello.
+  };
+
+  // A caller whose name another worker has. After a broken connection, that may be the caller's own
+  // earlier self.
+  struct Claim {
+    Stream* caller;
+    std::shared_ptr<Connection> holder;
+    uint64_t ping;
+    absl::Time limit;
+  };
+
+  void Enter(Stream& caller) {
+    const std::shared_ptr<Connection> holder = Add(caller.connection());
+    if (holder == nullptr) return caller.Serve();
+    Claim claim{&caller, holder, holder->Ping(), absl::Now() + kProofOfLife};
+    const absl::MutexLock lock(mutex_);
+    claims_.push_back(std::move(claim));
   }
 
-  void SendHeartbeats() {
-    while (!stopping_.WaitForNotificationWithTimeout(Heartbeat::kInterval)) {
-      for (const std::shared_ptr<Connection>& connection : workers()) {
-        connection->Ping();
-        if (connection->heartbeat().HasStopped())
-          connection->HangUp("it sent nothing for " +
-                             absl::FormatDuration(Heartbeat::kLongestSilence));
-      }
+  // Returns whether the claim is now settled.
+  bool Settle(const Claim& claim) {
+    if (claim.holder->HasAnswered(claim.ping)) {
+      claim.caller->TurnAway();
+      return true;
     }
-  }
-
-  // After a broken connection, the worker of this name may be the caller's own earlier self.
-  bool Vacate(const std::string& name) {
-    const std::shared_ptr<Connection> holder = Find(name);
-    if (holder == nullptr) return true;
-    const uint64_t ping = holder->Ping();
-    const absl::Time limit = absl::Now() + kProofOfLife;
-    while (Find(name) == holder && absl::Now() < limit) {
-      if (holder->HasAnswered(ping)) return false;
-      absl::SleepFor(absl::Milliseconds(5));
+    if (Find(claim.holder->info().name) == claim.holder) {
+      if (absl::Now() < claim.limit) return false;
+      Remove(claim.holder);
+      claim.holder->HangUp("it did not answer when another worker took its name");
     }
-    Remove(holder);
-    holder->HangUp("it did not answer when another worker took its name");
+    Enter(*claim.caller);
     return true;
+  }
+
+  void Supervise() {
+    std::vector<Claim> open;
+    for (absl::Time heartbeat = absl::Now() + Heartbeat::kInterval;;) {
+      {
+        const auto has_news = [this] { return is_stopping_ || !claims_.empty(); };
+        const absl::MutexLock lock(mutex_);
+        mutex_.AwaitWithDeadline(absl::Condition(&has_news),
+                                 open.empty() ? heartbeat : absl::Now() + kPoll);
+        if (is_stopping_) return;
+        std::ranges::move(claims_, std::back_inserter(open));
+        claims_.clear();
+      }
+      std::erase_if(open, [this](const Claim& claim) { return Settle(claim); });
+      if (absl::Now() < heartbeat) continue;
+      SendHeartbeats();
+      heartbeat = absl::Now() + Heartbeat::kInterval;
+    }
+  }
+
+  void SendHeartbeats() const {
+    for (const std::shared_ptr<Connection>& connection : workers()) {
+      connection->Ping();
+      if (connection->heartbeat().HasStopped())
+        connection->HangUp("it sent nothing for " +
+                           absl::FormatDuration(Heartbeat::kLongestSilence));
+    }
   }
 
   std::shared_ptr<Connection> Find(const std::string& name) const {
@@ -145,14 +227,16 @@ class WorkerRegistry::Service final : public v1::Workers::Service {
     return found == workers_.end() ? nullptr : found->second;
   }
 
-  bool Add(const std::shared_ptr<Connection>& connection) {
+  // Returns the worker that has the name already, or null if `connection` now has it.
+  std::shared_ptr<Connection> Add(const std::shared_ptr<Connection>& connection) {
     const absl::MutexLock lock(mutex_);
-    if (!workers_.emplace(connection->info().name, connection).second) return false;
+    const auto [found, is_new] = workers_.emplace(connection->info().name, connection);
+    if (!is_new) return found->second;
     metrics::Set(kWorkers, static_cast<double>(workers_.size()));
     v1::ToWorker welcome;
     welcome.mutable_welcome();
     connection->Send(std::move(welcome));
-    return true;
+    return nullptr;
   }
 
   void Remove(const std::shared_ptr<Connection>& connection) {
@@ -166,8 +250,9 @@ class WorkerRegistry::Service final : public v1::Workers::Service {
   mutable absl::Mutex mutex_;
   std::map<std::string, std::shared_ptr<Connection>, decltype(&NameLess)> workers_
       ABSL_GUARDED_BY(mutex_){NameLess};
-  absl::Notification stopping_;
-  std::jthread heartbeats_{[this] { SendHeartbeats(); }};
+  std::vector<Claim> claims_ ABSL_GUARDED_BY(mutex_);
+  bool is_stopping_ ABSL_GUARDED_BY(mutex_) = false;
+  std::jthread supervisor_{[this] { Supervise(); }};
 };
 
 WorkerRegistry::WorkerRegistry(Gate& gate) : service_(std::make_unique<Service>(gate)) {}

@@ -16,6 +16,7 @@ class Service;
 namespace tributary {
 
 class Gate;
+class SentBlocks;
 
 struct WorkerInfo {
   std::string name;
@@ -38,10 +39,13 @@ class WorkerConnection {
   virtual bool is_leaving() const = 0;
 
   // Sends it a job, and returns the executor that runs the job there. `setup` must outlive that.
-  virtual std::unique_ptr<Executor> OpenJob(const JobSetup& setup) = 0;
+  // All of a job's executors share `sent`.
+  virtual std::unique_ptr<Executor> OpenJob(const JobSetup& setup,
+                                            std::shared_ptr<SentBlocks> sent) = 0;
 };
 
-// Takes the calls of workers, and knows which are connected. Thread-safe.
+// Takes the calls of workers, and knows which are connected. A connection has no thread of its own.
+// Thread-safe.
 class WorkerRegistry {
  public:
   // `gate` must outlive it.

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "runtime/remote/registry.h"
+#include "runtime/remote/sent_blocks.h"
 
 namespace tributary {
 namespace {
@@ -46,13 +47,13 @@ class WorkerFleet final : public Fleet {
   using Offers = std::map<std::shared_ptr<WorkerConnection>, Offer>;
 
   // Offers the job if that is still to do, and says whether the worker is now among the members.
-  static bool TryAdd(WorkerConnection& worker, const JobSetup& setup, Offer& offer,
-                     Presence& presence) {
+  bool TryAdd(WorkerConnection& worker, const JobSetup& setup, Offer& offer,
+              Presence& presence) const {
     const WorkerInfo& info = worker.info();
     if (offer.member == nullptr) {
-      offer.member =
-          std::make_shared<FleetMember>(info.name, !info.is_pool, info.since, worker.OpenJob(setup),
-                                        Holdings(), info.is_dealer, info.device);
+      offer.member = std::make_shared<FleetMember>(info.name, !info.is_pool, info.since,
+                                                   worker.OpenJob(setup, sent_), Holdings(),
+                                                   info.is_dealer, info.device);
     }
     if (IsSiteOf(setup, info) && offer.member->executor->AwaitsApproval()) {
       presence.unapproved.push_back(info.name);
@@ -72,6 +73,7 @@ class WorkerFleet final : public Fleet {
 
   const WorkerRegistry& registry_;
   const bool can_grow_;
+  const std::shared_ptr<SentBlocks> sent_ = std::make_shared<SentBlocks>();
   Offers offers_;
 };
 

@@ -42,7 +42,8 @@ bool Lengthens(const ir::Expr& function) {
 
 }  // namespace
 
-ClientBytes::ClientBytes(const ir::Stage& stage) {
+ClientBytes::ClientBytes(const ir::Stage& stage)
+    : bytes_(ir::StaticBytes(stage.partial.type().member())) {
   for (const ir::Expr& partial : Unzipped(stage.partial, stage)) {
     const ir::Type type = ir::Unplaced(partial.type());
     // An aggregate takes the clients' value, a zero, and the function that accumulates.
@@ -51,16 +52,18 @@ ClientBytes::ClientBytes(const ir::Stage& stage) {
     parts_.push_back(
         {ir::Leaves(type).size(),
          aggregate.empty() ? std::nullopt : ir::StaticBytes(aggregate[0].type()),
+         ir::StaticBytes(type),
          !ir::StaticBytes(type) && Lengthens(aggregate.empty() ? stage.merge : aggregate[2])});
   }
 }
 
 int64_t ClientBytes::Of(const Value& partial, int64_t clients) const {
   int64_t total = 0;
-  auto next = partial.begin();
+  size_t next = 0;
   for (const Part& part : parts_) {
-    const auto first = std::exchange(next, next + part.leaves);
-    const int64_t bytes = BytesOf(Value(first, next));
+    const size_t first = std::exchange(next, next + part.leaves);
+    const int64_t bytes =
+        part.bytes ? *part.bytes : BytesOf({&partial[first], &partial[first] + part.leaves});
     const int64_t as_accumulators = part.is_collected ? bytes : bytes * clients;
     // A client whose value is the larger, as when that is all its rows, sends the accumulator.
     total +=

@@ -16,8 +16,11 @@ class ClientBytes {
  public:
   explicit ClientBytes(const ir::Stage& stage);
 
-  // The total for the `clients` whose subround gave `partial`.
+  // The total for the `clients` whose subrounds gave `partial`. It looks only at those parts of the
+  // partial whose types leave their sizes open.
   int64_t Of(const Value& partial, int64_t clients) const;
+  // The size of the partial itself.
+  int64_t OfPartial(const Value& partial) const { return bytes_ ? *bytes_ : BytesOf(partial); }
 
  private:
   // The leaves of the partial that come from one aggregation.
@@ -25,10 +28,13 @@ class ClientBytes {
     size_t leaves;
     // The size of a client's value, if its type tells.
     std::optional<int64_t> value_bytes;
+    // The same for the accumulator.
+    std::optional<int64_t> bytes;
     // Whether it sets the clients' values side by side, rather than combining them.
     bool is_collected;
   };
 
+  std::optional<int64_t> bytes_;
   std::vector<Part> parts_;
 };
 

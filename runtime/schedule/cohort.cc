@@ -1,6 +1,10 @@
 #include "runtime/schedule/cohort.h"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
+#include <numeric>
+#include <utility>
 
 #include "absl/container/flat_hash_set.h"
 #include "base/random.h"
@@ -30,6 +34,39 @@ std::vector<ClientRange> CutAtSites(std::span<const ClientRange> slices,
     }
   }
   return cut;
+}
+
+std::vector<int> DivideSlices(int first, std::span<const int64_t> clients,
+                              std::span<const int> threads) {
+  constexpr double kTolerance = 0.05;
+  std::vector<int> counts;
+  int64_t clients_left = std::reduce(clients.begin(), clients.end());
+  int64_t threads_left = std::reduce(threads.begin(), threads.end(), int64_t{0});
+  for (const int own : threads) {
+    const double share =
+        static_cast<double>(clients_left) * own / static_cast<double>(threads_left);
+    int count = 0;
+    int64_t taken = 0, sum = 0;
+    std::pair<int, double> best(-1, 0);
+    for (int i = 1;
+         i <= std::ssize(clients) && static_cast<double>(sum) <= share * (1 + kTolerance); ++i) {
+      sum += clients[i - 1];
+      const double error = std::abs(static_cast<double>(sum) - share);
+      const int roundness = std::countr_zero(static_cast<unsigned>(first + i));
+      const std::pair<int, double> merit(error <= kTolerance * share ? roundness + 1 : 0, -error);
+      if (merit <= best) continue;
+      best = merit;
+      count = i;
+      taken = sum;
+    }
+    threads_left -= own;
+    if (threads_left == 0) count = static_cast<int>(clients.size());
+    counts.push_back(count);
+    first += count;
+    clients = clients.subspan(count);
+    clients_left -= taken;
+  }
+  return counts;
 }
 
 // Floyd's algorithm, whose cost follows the cohort and not the population.

@@ -1,11 +1,13 @@
 #include "runtime/schedule/dispatcher.h"
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <optional>
 #include <ranges>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_join.h"
 #include "base/error.h"
 #include "base/options.h"
@@ -21,6 +23,10 @@ constexpr int kWindow = 3;
 constexpr int kTries = 3;
 // A wait for one reply is cut into pieces this long, between which deadlines are checked.
 constexpr absl::Duration kTick = absl::Milliseconds(20);
+// They are this long while a worker might run out of work.
+constexpr absl::Duration kBalanceTick = absl::Milliseconds(2);
+// A worker that has declined to give up slices is asked again after this time.
+constexpr absl::Duration kShortenAgain = absl::Milliseconds(100);
 constexpr absl::Duration kPoolRefresh = absl::Milliseconds(500);
 constexpr absl::Duration kFirstReminder = absl::Seconds(60);
 
@@ -58,6 +64,10 @@ Dispatcher::Dispatcher(const CallWorkers& workers, CallPlan plan, int64_t invoca
     slices_.push_back({{static_cast<int>(slices_.size()), cohort.subspan(begin, end - begin),
                         is_at_sites_ ? cohort[begin].holder : nullptr}});
   }
+  if (!is_at_sites_ || !plan_.drops_sites || slices_.size() < cohort.size()) return;
+  const Headcount whole = Headcount::Of(cohort);
+  closes_gaps_ =
+      whole.sites > 1 && Headcount{whole.clients - 1, whole.sites - 1}.Meets(workers.quorum);
 }
 
 Dispatcher::~Dispatcher() {
@@ -69,17 +79,34 @@ void Dispatcher::BeginStage(int stage) {
   head_ = 0;
 }
 
+Slice Dispatcher::RangeOf(int first, int count) const {
+  const std::span last = slices_[first + count - 1].clients;
+  return {first,
+          {slices_[first].clients.data(), last.data() + last.size()},
+          slices_[first].worker,
+          count};
+}
+
+std::optional<absl::Duration> Dispatcher::RoundTrip() {
+  if (!is_at_sites_) RefreshPool();
+  std::optional<absl::Duration> longest;
+  const auto add = [&longest](const FleetMember* worker) {
+    if (worker != nullptr && !IsInProcess(*worker))
+      longest = std::max(longest.value_or(absl::ZeroDuration()), worker->executor->round_trip());
+  };
+  std::ranges::for_each(pool_, add);
+  if (is_at_sites_) std::ranges::for_each(slices_, add, &Slice::worker);
+  return longest;
+}
+
 absl::StatusOr<std::vector<Slice>> Dispatcher::PlaceAll() {
+  TRIB_RETURN_IF_ERROR(Divide());
   std::vector<Slice> placed;
-  for (Progress& slice : slices_) {
+  for (const Progress& slice : slices_) {
     if (slice.is_dropped) continue;
-    if (slice.worker == nullptr) slice.worker = LeastBusy();
-    if (slice.worker == nullptr) return PoolIsEmpty();
-    ++loads_[slice.worker];
-    placed.push_back({slice.index, slice.clients, slice.worker});
+    loads_.try_emplace(slice.worker);
+    placed.push_back(RangeOf(slice.index));
   }
-  // The loads only served to spread the slices, since nothing has been started.
-  for (const Slice& slice : placed) loads_[slice.worker] = 0;
   return placed;
 }
 
@@ -91,28 +118,78 @@ std::set<const FleetMember*> Dispatcher::RemainingWorkers() const {
   return workers;
 }
 
+void Dispatcher::RefreshPool() {
+  const absl::Time now = Now();
+  if (now - pool_time_ <= kPoolRefresh) return;
+  pool_time_ = now;
+  pool_ = workers_.pool();
+  std::erase_if(pool_, [this](const FleetMember* worker) { return failed_.contains(worker); });
+}
+
 // Returns null if the pool is empty.
 const FleetMember* Dispatcher::LeastBusy() {
-  if (const absl::Time now = Now(); now - pool_time_ > kPoolRefresh) {
-    pool_time_ = now;
-    pool_ = workers_.pool();
-    std::erase_if(pool_, [this](const FleetMember* worker) { return failed_.contains(worker); });
-  }
+  RefreshPool();
   const auto busyness = [this](const FleetMember* worker) {
     return static_cast<double>(loads_[worker]) / worker->executor->threads();
   };
   return pool_.empty() ? nullptr : *std::ranges::min_element(pool_, {}, busyness);
 }
 
+// Gives each worker of the pool neighbouring slices, of those that have no worker.
+absl::Status Dispatcher::Divide() {
+  for (size_t first = 0; first < slices_.size();) {
+    std::vector<int64_t> clients;
+    for (size_t i = first; i < slices_.size() && slices_[i].worker == nullptr; ++i)
+      clients.push_back(std::ssize(slices_[i].clients));
+    if (clients.empty()) {
+      ++first;
+      continue;
+    }
+    RefreshPool();
+    if (pool_.empty()) return PoolIsEmpty();
+    std::vector<int> threads;
+    threads.reserve(pool_.size());
+    for (const FleetMember* const worker : pool_) threads.push_back(worker->executor->threads());
+    auto worker = pool_.begin();
+    for (const int count : DivideSlices(static_cast<int>(first), clients, threads)) {
+      for (Progress& slice : std::span(slices_).subspan(first, count)) {
+        slice.worker = *worker;
+        slice.stage = FirstNeededStage(0);
+      }
+      first += count;
+      ++worker;
+    }
+  }
+  return absl::OkStatus();
+}
+
+void Dispatcher::Join() {
+  for (size_t first = 0; first < slices_.size(); first = After(first)) {
+    Progress& slice = slices_[first];
+    while (After(first) < slices_.size() && slices_[After(first)].worker == slice.worker &&
+           slices_[After(first)].stage == slice.stage) {
+      ++slice.count;
+    }
+  }
+}
+
 absl::Status Dispatcher::Start(Progress& slice, StartAny start) {
-  TRIB_ASSIGN_OR_RETURN(slice.running, start(slice.stage, slice));
+  // An earlier stage may have a merge that a worker cannot run, so it is repeated slice by slice.
+  if (slice.stage < stage_) {
+    for (Progress& each : std::span(slices_).subspan(slice.index, slice.count)) {
+      each.count = 1;
+      each.stage = slice.stage;
+    }
+  }
+  TRIB_ASSIGN_OR_RETURN(slice.running, start(slice.stage, RangeOf(slice.index, slice.count)));
+  slice.seen = {};
   ++loads_[slice.worker];
   return absl::OkStatus();
 }
 
 // Starts slices in a pool until a worker's window is full. The head is started even then.
 absl::Status Dispatcher::StartWhatFits(StartAny start) {
-  for (; !is_at_sites_ && unstarted_ < slices_.size(); ++unstarted_) {
+  for (; !is_at_sites_ && unstarted_ < slices_.size(); unstarted_ = After(unstarted_)) {
     Progress& slice = slices_[unstarted_];
     if (slice.running) continue;
     const FleetMember* const worker = slice.worker != nullptr ? slice.worker : LeastBusy();
@@ -121,42 +198,120 @@ absl::Status Dispatcher::StartWhatFits(StartAny start) {
       break;
     }
     if (worker == nullptr) return PoolIsEmpty();
-    if (std::exchange(slice.worker, worker) == nullptr) slice.stage = FirstNeededStage(0);
+    if (slice.worker == nullptr) slice.stage = FirstNeededStage(0);
+    for (Progress& each : std::span(slices_).subspan(slice.index, slice.count))
+      each.worker = worker;
     TRIB_RETURN_IF_ERROR(Start(slice, start));
   }
   return absl::OkStatus();
 }
 
-absl::Status Dispatcher::RunAnyInOrder(StartAny start, ConsumeAny consume, size_t prefetched) {
-  stage_start_ = Now();
-  unstarted_ = 0;
-  for (Progress& slice : slices_) {
-    slice.stage = stage_;
-    // Sites have no one to share their work with, so they get all of it at once.
-    if (is_at_sites_ && !slice.is_dropped) TRIB_RETURN_IF_ERROR(Start(slice, start));
+// A slice that would have to repeat an earlier stage is not worth moving.
+bool Dispatcher::CanRebalance() const {
+  return pace_.joins_slices && !is_at_sites_ && plan_.moves_slices && FirstNeededStage(0) == stage_;
+}
+
+std::vector<const FleetMember*> Dispatcher::IdleWorkers() const {
+  absl::flat_hash_set<const FleetMember*> busy;
+  for (size_t i = head_; i < slices_.size(); i = After(i)) {
+    const Progress& slice = slices_[i];
+    if (!slice.running || !slice.running->IsComputed()) busy.insert(slice.worker);
   }
-  for (head_ = 0; head_ < slices_.size(); ++head_) {
-    TRIB_ASSIGN_OR_RETURN(const std::unique_ptr<AnyFuture> done, AwaitHead(start, prefetched));
-    if (done) TRIB_RETURN_IF_ERROR(consume(slices_[head_], *done));
+  std::vector<const FleetMember*> idle;
+  std::ranges::copy_if(pool_, std::back_inserter(idle),
+                       [&busy](const FleetMember* worker) { return !busy.contains(worker); });
+  return idle;
+}
+
+// For each worker that has nothing to do, asks one that has the most left to give up some of it.
+absl::Status Dispatcher::Rebalance(StartAny start) {
+  RefreshPool();
+  std::vector<Progress*> longest;
+  for (size_t i = head_; i < slices_.size(); i = After(i)) {
+    Progress& slice = slices_[i];
+    if (!slice.running || slice.count == 1) continue;
+    TRIB_RETURN_IF_ERROR(Split(slice, start));
+    if (slice.count > 1 && !slice.running->IsComputed()) longest.push_back(&slice);
+  }
+  if (longest.empty()) return absl::OkStatus();
+  std::ranges::stable_sort(longest, std::greater(), [](const Progress* slice) {
+    return slice->count - slice->running->progress().finished;
+  });
+  for (Progress* const slice : longest | std::views::take(IdleWorkers().size())) {
+    if (Now() - slice->asked_to_shorten < kShortenAgain) continue;
+    slice->asked_to_shorten = Now();
+    slice->running->AskToShorten();
   }
   return absl::OkStatus();
 }
 
+// Makes a request of their own of the slices that the worker of `slice` has given up.
+absl::Status Dispatcher::Split(Progress& slice, StartAny start) {
+  const int given_up = slice.running->progress().given_up;
+  const int count = given_up - std::exchange(slice.seen.given_up, given_up);
+  if (count == 0) return absl::OkStatus();
+  const std::vector<const FleetMember*> idle = IdleWorkers();
+  const FleetMember* const worker = idle.empty() ? slice.worker : idle[0];
+  slice.count -= count;
+  slice.asked_to_shorten = absl::InfinitePast();
+  const std::span rest = std::span(slices_).subspan(After(slice.index), count);
+  for (Progress& each : rest) each.worker = worker;
+  rest[0].count = count;
+  rest[0].stage = stage_;
+  return Start(rest[0], start);
+}
+
+absl::Status Dispatcher::RunAnyInOrder(StartAny start, ConsumeAny consume, const Pace& pace) {
+  pace_ = pace;
+  stage_start_ = Now();
+  head_ = unstarted_ = 0;
+  for (Progress& slice : slices_) {
+    slice.stage = stage_;
+    slice.count = 1;
+    slice.asked_to_shorten = absl::InfinitePast();
+  }
+  if (pace.joins_slices) {
+    TRIB_RETURN_IF_ERROR(Divide());
+    Join();
+  }
+  // Sites have no one to share their work with, so they get all of it at once.
+  for (size_t i = 0; is_at_sites_ && i < slices_.size(); i = After(i)) {
+    if (!slices_[i].is_dropped) TRIB_RETURN_IF_ERROR(Start(slices_[i], start));
+  }
+  for (; head_ < slices_.size(); head_ = After(head_)) {
+    TRIB_ASSIGN_OR_RETURN(const std::unique_ptr<AnyFuture> done, AwaitHead(start));
+    const Progress& slice = slices_[head_];
+    if (done) TRIB_RETURN_IF_ERROR(consume(RangeOf(slice.index, slice.count), *done));
+  }
+  return absl::OkStatus();
+}
+
+void Dispatcher::Prefetch() {
+  size_t left = 1 + pace_.prefetched;
+  for (size_t i = head_; i < slices_.size() && left > 0; i = After(i), --left) {
+    if (slices_[i].running) slices_[i].running->Prefetch();
+  }
+}
+
 // Returns the future that has the head's reply, or null if the head has dropped out.
-absl::StatusOr<std::unique_ptr<AnyFuture>> Dispatcher::AwaitHead(StartAny start,
-                                                                 size_t prefetched) {
+absl::StatusOr<std::unique_ptr<AnyFuture>> Dispatcher::AwaitHead(StartAny start) {
   Progress& slice = slices_[head_];
   const JobOptions& options = workers_.options;
   absl::Time since = Now();
   absl::Duration reminder =
       std::min(kFirstReminder, options.round_timeout.value_or(kFirstReminder));
+  const bool rebalances = CanRebalance();
   while (!slice.is_dropped) {
     if (cancelled_) return Cancelled();
     TRIB_RETURN_IF_ERROR(StartWhatFits(start));
-    for (size_t i = head_; i < std::min(slices_.size(), head_ + 1 + prefetched); ++i) {
-      if (slices_[i].running) slices_[i].running->Prefetch();
-    }
-    std::optional<absl::Status> status = slice.running->Await(kTick);
+    Prefetch();
+    // A long round does not notice a longer wait for other work.
+    const absl::Duration tick =
+        rebalances ? std::clamp((Now() - stage_start_) / 50, kBalanceTick, kTick) : kTick;
+    std::optional<absl::Status> status = slice.running->Await(tick);
+    if (rebalances) TRIB_RETURN_IF_ERROR(status ? Split(slice, start) : Rebalance(start));
+    const int finished = slice.running->progress().finished;
+    if (std::exchange(slice.seen.finished, finished) < finished && !is_at_sites_) since = Now();
     const absl::Duration waited = Now() - since;
     if (!status && IsLate(slice, since) && CanReplace(slice)) {
       status = absl::UnavailableError(
@@ -213,7 +368,8 @@ absl::Status Dispatcher::AwaitOne(const Sent& sent, absl::Time asked,
   for (absl::Duration reminder = kFirstReminder; !cancelled_;) {
     if (const std::optional<absl::Status> status = sent.future->Await(kTick)) return *status;
     if (IsInProcess(*sent.worker)) continue;
-    const absl::Duration waited = Now() - asked;
+    absl::Duration waited = Now() - asked;
+    if (sent.future->IsComputed()) waited = std::min(waited, sent.worker->executor->silence());
     if (waited > limit) {
       return absl::UnavailableError(absl::StrCat("worker ", name, " has not answered ", subject,
                                                  " in ", absl::FormatDuration(limit)));
@@ -258,7 +414,7 @@ void Dispatcher::Dismiss(const FleetMember& worker, const absl::Status& cause) c
 // A late site is given up only once the quorum is certain without it.
 bool Dispatcher::CanReplace(const Progress& slice) {
   if (is_at_sites_) return HasQuorumWithout(*slice.worker, true);
-  LeastBusy();  // This refreshes the pool.
+  RefreshPool();
   return std::ranges::any_of(pool_,
                              [&](const FleetMember* other) { return other != slice.worker; });
 }
@@ -308,11 +464,11 @@ absl::Status Dispatcher::DropSite(const FleetMember& site, const absl::Status& c
 bool Dispatcher::HasQuorumWithout(const FleetMember& site, bool only_computed) const {
   int64_t clients = 0;
   std::map<const FleetMember*, bool> is_whole;
-  for (size_t i = 0; i < slices_.size(); ++i) {
+  for (size_t i = 0; i < slices_.size(); i = After(i)) {
     const Progress& slice = slices_[i];
     if (slice.is_dropped || slice.worker == &site) continue;
     const bool counts = i < head_ || !only_computed || slice.running->IsComputed();
-    if (counts) clients += std::ssize(slice.clients);
+    if (counts) clients += std::ssize(RangeOf(slice.index, slice.count).clients);
     is_whole.try_emplace(slice.worker, true).first->second &= counts;
   }
   return Headcount{clients, std::ranges::count(is_whole | std::views::values, true)}.Meets(

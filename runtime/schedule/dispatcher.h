@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <set>
 #include <span>
 #include <string>
@@ -47,12 +48,13 @@ struct CallPlan {
   std::vector<bool> keeps_values;
 };
 
-// Neighbouring clients of the cohort, which one request covers.
+// Neighbouring clients of the cohort: one slice, or `count` slices from `index` on.
 struct Slice {
   int index = 0;
   std::span<const Participant> clients;
   // A slice stays with its worker while it can, since a stage may leave values there for the next.
   const FleetMember* worker = nullptr;
+  int count = 1;
 };
 
 // Places the slices of one call on workers, waits for replies, and recovers from workers that are
@@ -78,6 +80,14 @@ class Dispatcher {
   const CallWorkers& workers() const { return workers_; }
   int64_t invocation() const { return invocation_; }
   int stage() const { return stage_; }
+  int slices() const { return static_cast<int>(slices_.size()); }
+  // Returns `count` slices from `first` on, which have the same worker.
+  Slice RangeOf(int first, int count = 1) const;
+  // Whether the slices after one that drops out should move up in the tree of merges. The result is
+  // then that of a call which never had the site. No worker may merge in such a call.
+  bool closes_gaps() const { return closes_gaps_; }
+  // Whether the call's executors are other processes. If so, the longest round trip to any of them.
+  std::optional<absl::Duration> RoundTrip();
 
   // What follows is about this stage. Stages begin in order.
   void BeginStage(int stage);
@@ -88,15 +98,22 @@ class Dispatcher {
   // The workers of the slices that have not dropped out.
   std::set<const FleetMember*> RemainingWorkers() const;
 
-  // Gets one reply for each slice that does not drop out, and gives them to `consume` in order.
-  // `start` sends the request of a stage to the slice's worker. It is called again for a slice that
-  // moves, and then also for earlier stages. Only a bounded number of requests is unconsumed at a
-  // time, and `prefetched` replies may travel while one is consumed. If several slices fail, the
-  // result is the failure of the first.
+  struct Pace {
+    // How many replies may travel while one is consumed.
+    size_t prefetched = 1;
+    // Whether one request covers all the neighbouring slices that a worker has. A worker of a pool
+    // that runs out of work then takes some over from another.
+    bool joins_slices = false;
+  };
+
+  // Gets replies that cover each slice that does not drop out, and gives them to `consume` in
+  // order. `start` sends the request of a stage to the slice's worker. It is called again for a
+  // slice that moves, and then also for earlier stages. Only a bounded number of requests is
+  // unconsumed at a time. If several slices fail, the result is the failure of the first.
   template <typename Reply>
   absl::Status RunInOrder(
       absl::FunctionRef<absl::StatusOr<FuturePtr<Reply>>(int stage, const Slice&)> start,
-      absl::FunctionRef<absl::Status(const Slice&, Reply)> consume, size_t prefetched) {
+      absl::FunctionRef<absl::Status(const Slice&, Reply)> consume, const Pace& pace) {
     return RunAnyInOrder(
         [start](int stage, const Slice& slice) -> absl::StatusOr<std::unique_ptr<AnyFuture>> {
           return start(stage, slice);
@@ -104,11 +121,12 @@ class Dispatcher {
         [consume](const Slice& slice, AnyFuture& future) {
           return consume(slice, static_cast<Future<Reply>&>(future).Take());
         },
-        prefetched);
+        pace);
   }
 
   // Waits for the reply to a request that no other worker could answer, and that was sent at
   // `asked`. A worker that takes too long counts as lost; `subject` says what it has not answered.
+  // A reply that is on its way is late only if nothing arrives from its worker.
   absl::Status AwaitOne(const Sent& sent, absl::Time asked, std::string_view subject) const;
 
   // Waits for the replies to requests that depend on each other and on `helper`, which does not
@@ -125,23 +143,38 @@ class Dispatcher {
       absl::FunctionRef<absl::StatusOr<std::unique_ptr<AnyFuture>>(int stage, const Slice&)>;
   using ConsumeAny = absl::FunctionRef<absl::Status(const Slice&, AnyFuture&)>;
 
+  // A request for several slices is recorded in the first of them, whose `count` says how many it
+  // covers. The others have no request of their own.
   struct Progress : Slice {
     bool is_dropped = false;
     int tries = 0;
     int stage = 0;  // The stage of `running`, which is behind while earlier stages are repeated.
     std::unique_ptr<AnyFuture> running;
+    AnyFuture::Progress seen;
+    absl::Time asked_to_shorten = absl::InfinitePast();
   };
 
   absl::Time Now() const { return workers_.clock.TimeNow(); }
+  size_t After(size_t request) const { return request + slices_[request].count; }
 
   // Placement.
+  void RefreshPool();
   const FleetMember* LeastBusy();
+  absl::Status Divide();
+  void Join();
   absl::Status Start(Progress& slice, StartAny start);
   absl::Status StartWhatFits(StartAny start);
 
+  // Balance.
+  bool CanRebalance() const;
+  std::vector<const FleetMember*> IdleWorkers() const;
+  absl::Status Rebalance(StartAny start);
+  absl::Status Split(Progress& slice, StartAny start);
+
   // Deadlines.
-  absl::Status RunAnyInOrder(StartAny start, ConsumeAny consume, size_t prefetched);
-  absl::StatusOr<std::unique_ptr<AnyFuture>> AwaitHead(StartAny start, size_t prefetched);
+  absl::Status RunAnyInOrder(StartAny start, ConsumeAny consume, const Pace& pace);
+  absl::StatusOr<std::unique_ptr<AnyFuture>> AwaitHead(StartAny start);
+  void Prefetch();
   bool IsLate(const Progress& slice, absl::Time since) const;
   std::string Laggards() const;
 
@@ -157,6 +190,7 @@ class Dispatcher {
   const std::atomic<bool>& cancelled_;
   const bool is_at_sites_;
   std::vector<Progress> slices_;
+  bool closes_gaps_ = false;
 
   std::vector<const FleetMember*> pool_;
   absl::Time pool_time_ = absl::InfinitePast();
@@ -165,6 +199,7 @@ class Dispatcher {
   absl::flat_hash_map<const FleetMember*, int> loads_;
 
   int stage_ = 0;
+  Pace pace_;
   absl::Time stage_start_;
   size_t head_ = 0;       // The slice that is consumed next.
   size_t unstarted_ = 0;  // Every slice before this one has been started.

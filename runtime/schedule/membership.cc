@@ -258,9 +258,7 @@ std::vector<const FleetMember*> Membership::CurrentPool() {
   FleetMembers pool = pool_;
   if (sites_.empty()) {
     pool = Sort(fleet_.Current(setup_).members).value_or(Sorted()).pool;
-    for (const auto& member : pool) {
-      if (std::ranges::count(joined_, member) == 0) joined_.push_back(member);
-    }
+    joined_.insert(pool.begin(), pool.end());
   }
   std::vector<const FleetMember*> members;
   members.reserve(pool.size());

@@ -55,6 +55,7 @@ class Membership {
   const UnmaskedCall* FindUnmasked(std::string_view entry, int64_t round) const;
 
   absl::Clock& clock() const { return clock_; }
+  bool has_sites() const { return !sites_.empty(); }
   const Roster& roster() const { return roster_; }
   // The sites that the job has seen with its data, and that are gone, not ready or left out.
   std::set<std::string> MissingSites() const;
@@ -139,7 +140,7 @@ class Membership {
   FleetMembers pool_;
   std::shared_ptr<const FleetMember> dealer_;
   // This keeps alive the workers that have joined the pool since the last Await.
-  FleetMembers joined_;
+  std::set<std::shared_ptr<const FleetMember>> joined_;
   std::vector<std::string> unanswered_;
   // The sites whose stewards have yet to decide. A site stays here while its worker restarts.
   std::set<std::string> unapproved_;

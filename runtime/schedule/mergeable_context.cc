@@ -67,8 +67,7 @@ class MergeableContext {
     for (const ExecutableStage& stage : call_.entry.stages) {
       TRIB_RETURN_IF_ERROR(RunAtServer(stage.prepare));
       TRIB_RETURN_IF_ERROR(RunSubrounds(stage));
-      TRIB_RETURN_IF_ERROR(RunAtServer(stage.after_merge));
-      for (const ir::Expr& variable : stage.spent) values_.erase(variable);
+      TRIB_RETURN_IF_ERROR(RunBlock(stage.after_merge, values_, context_, stage.spent));
       if (!TakesState(entry_)) stage.Release();
     }
     TRIB_RETURN_IF_ERROR(RunAtServer(call_.entry.finish));
@@ -116,10 +115,13 @@ class MergeableContext {
     return values;
   }
 
-  static absl::Status RunBlock(const FederatedBlock& block, Variables& all,
-                               const Context& context) {
+  // The block gets the last handles on the `spent` variables, so that it can reuse their memory.
+  static absl::Status RunBlock(const FederatedBlock& block, Variables& all, const Context& context,
+                               std::span<const ir::Expr> spent = {}) {
     return Catch(kFailed, [&] {
-      PlacedValues outputs = block.Run(ValuesOf(block.server_inputs(), all), context);
+      std::vector<Value> inputs = ValuesOf(block.server_inputs(), all);
+      for (const ir::Expr& variable : spent) all.erase(variable);
+      PlacedValues outputs = block.Run(std::move(inputs), context);
       for (size_t i = 0; i < outputs.size(); ++i)
         all[block.outputs()[i]] = std::move(outputs[i].value);
     });
@@ -174,17 +176,19 @@ class MergeableContext {
     const int stage = static_cast<int>(stages_.size());
     stages_.push_back(CallOf(context_.invocation, stage, values_));
     result_.clients = 0;
-    Partials partials(code.merge, ValuesOf(code.merge.captures(), values_),
-                      entry_.stages()[stage].merged.type().member(), context_);
+    Partials partials(code, ValuesOf(code.merge.captures(), values_), context_,
+                      dispatcher_.closes_gaps());
+    const bool has_leaves = !ir::Leaves(PartialOf(stage)).empty();
     privacy::Composition spent;
     const ClientBytes client_bytes(entry_.stages()[stage]);
     TRIB_RETURN_IF_ERROR(
         Drive(stage, [&](const Slice& slice, SubroundResult result) -> absl::Status {
-          CountBytes(stage, std::ssize(slice.clients), result, client_bytes);
+          CountBytes(stage, slice, result, client_bytes);
           Collect(stage, slice, result);
           privacy::AddInParallel(spent, result.spent);
+          if (has_leaves && result.partial.empty()) return absl::OkStatus();
           const absl::Status status =
-              Catch(kFailed, [&] { partials.Add(slice.index, std::move(result.partial)); });
+              Catch(kFailed, [&] { partials.Add(slice, std::move(result.partial)); });
           if (status.ok()) return status;
           return {status.code(),
                   absl::StrCat(status.message(), "\nnote: on merging the partial of ",
@@ -212,10 +216,24 @@ class MergeableContext {
       TRIB_ASSIGN_OR_RETURN(const int64_t relayed, RunJointStage(dispatcher_, request, consume));
       result_.bytes_relayed += relayed;
     } else {
-      const ir::Type partial = entry_.stages()[stage].partial.type().member();
-      TRIB_RETURN_IF_ERROR(RunMergeableStage(dispatcher_, partial, request, consume));
+      const MergeableStage mergeable{call_.entry.stages[stage], context_, BytesOfClient(stage)};
+      TRIB_RETURN_IF_ERROR(RunMergeableStage(dispatcher_, mergeable, request, consume));
     }
     return secure_sums_ ? secure_sums_->CollectShares() : absl::OkStatus();
+  }
+
+  ir::Type PartialOf(int stage) const { return entry_.stages()[stage].partial.type().member(); }
+
+  // The values that came with the job do not count, since a worker keeps those anyway. The slices
+  // of an asynchronous simulation are of different rounds, so they cannot share a request.
+  std::optional<int64_t> BytesOfClient(int stage) const {
+    if (call_.simulated != nullptr) return std::nullopt;
+    const ir::Traffic& traffic = entry_.traffic(stage);
+    std::vector<ir::Type> types;
+    for (const ir::Expr& variable : traffic.released) types.push_back(variable.type().member());
+    const bool has_state = call_.entry.stages[stage].reads_state || !traffic.stored.empty();
+    if (has_state && !dispatcher_.is_at_sites()) types.push_back(*call_.client_state);
+    return ir::StaticBytes(ir::Type::Struct(std::move(types)));
   }
 
   absl::StatusOr<SubroundRequest> Request(int stage, const Slice& slice) const {
@@ -266,16 +284,18 @@ class MergeableContext {
                                          : upload->second->Of(participant.client.name);
   }
 
-  void CountBytes(int stage, int64_t clients, const SubroundResult& result,
+  // It counts each subround by itself, so that the figures do not depend on the workers.
+  void CountBytes(int stage, const Slice& slice, const SubroundResult& result,
                   const ClientBytes& client_bytes) {
+    const int64_t clients = std::ssize(slice.clients);
     int64_t sent = 0;
     for (const Value& value : *stages_[stage].sent) sent += BytesOf(value);
     int64_t released = 0;
     for (const std::vector<Value>& values : result.released) {
       for (const Value& value : values) released += BytesOf(value);
     }
-    result_.bytes_sent += sent;
-    result_.bytes_received += BytesOf(result.partial) + released;
+    result_.bytes_sent += sent * slice.count;
+    result_.bytes_received += client_bytes.OfPartial(result.partial) * slice.count + released;
     result_.bytes_to_each += sent * clients;
     result_.bytes_from_each += client_bytes.Of(result.partial, clients) + released;
   }
@@ -290,8 +310,13 @@ class MergeableContext {
       StoredState& state = result_.stored.emplace_back(slice.clients[i], context_.invocation.id);
       if (state.participant.holder == nullptr) state.value = std::move(result.states[i]);
     }
-    if (entry_.name() == Program::kStep && result_.nan_source.empty() && HasNan(result.partial))
+    if (entry_.name() != Program::kStep || !result_.nan_source.empty()) return;
+    if (result.first_with_nan) {
+      const int index = slice.index + *result.first_with_nan;
+      result_.nan_source = Describe(slice.count == 1 ? slice : dispatcher_.RangeOf(index));
+    } else if (!result.is_searched && HasNan(result.partial)) {
       result_.nan_source = Describe(slice);
+    }
   }
 
   const EntryCall& call_;

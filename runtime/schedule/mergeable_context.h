@@ -33,6 +33,7 @@ struct EntryCall {
   const PlacedValues& state;
   // If the entry point reads its clients' state, each client of the cohort has one here.
   const ClientStates& client_states;
+  const std::optional<ir::Type>& client_state;
   SecureSumEvents secure_sum_events;
   // An asynchronous round has one of these. The driver chooses among the clients of the cohort.
   const SimulatedBuffer* simulated = nullptr;

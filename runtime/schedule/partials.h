@@ -4,36 +4,35 @@
 #include <cstdint>
 #include <vector>
 
-#include "executors/context.h"
-#include "executors/cpu/local_function.h"
-#include "executors/local/pairwise_fold.h"
+#include "executors/executable.h"
+#include "executors/merge_tree.h"
+#include "runtime/schedule/dispatcher.h"
 
 namespace tributary {
 
 // Merges the partials of one stage at the server, as they come in slice order. Its methods throw an
-// Error. `merge` and `context` must outlive it.
+// Error. `code` and `context` must outlive it.
 class Partials {
  public:
-  // `captures` has a value for each variable that `merge` captures, and `merged` is the type of its
-  // result.
-  Partials(const LocalFunction& merge, std::vector<Value> captures, const ir::Type& merged,
-           const Context& context);
+  // `captures` has a value for each variable that the merge captures. `closes_gaps` is as in the
+  // Dispatcher.
+  Partials(const ExecutableStage& code, std::vector<Value> captures, const Context& context,
+           bool closes_gaps)
+      : code_(code), captures_(std::move(captures)), context_(context), closes_gaps_(closes_gaps) {}
 
-  void Add(int slice, Value partial);
+  // `slices` must be a node of the tree.
+  void Add(const Slice& slices, Value partial);
   Value Finish();
 
  private:
-  // `slice` is the first slice in the second operand. It gives each merge its own random draws.
-  Value Merge(Value both, int slice) const;
+  Value Merge(Value left, Value right, int64_t first) const;
 
-  const LocalFunction& merge_;
+  const ExecutableStage& code_;
   const std::vector<Value> captures_;
   const Context& context_;
-  const int64_t block_size_;
-  PairwiseFold blocks_;
-  std::vector<int> first_slices_;  // By block.
-  Value block_;
-  int64_t count_ = 0;
+  const bool closes_gaps_;
+  MergeTree<Value> tree_;
+  int64_t added_ = 0;
 };
 
 }  // namespace tributary

@@ -1,5 +1,8 @@
 #include "runtime/server/hosted_job.h"
 
+#include <pthread.h>
+
+#include <algorithm>
 #include <utility>
 
 #include "absl/time/clock.h"
@@ -13,7 +16,7 @@ namespace tributary {
 namespace {
 
 constexpr metrics::Metric kRoundSeconds{"round_seconds",
-                                        "Time from one commit of a job to its next"};
+                                        "Time from one result of a job to its next"};
 constexpr metrics::Metric kEnded{"jobs_ended_total", "Jobs that have ended, by status"};
 
 }  // namespace
@@ -84,11 +87,14 @@ JobEvents HostedJob::EventsInto(RunFolder& folder) {
     return [this, &folder, kind](const std::string& text) { Record(folder, kind, text); };
   };
   return {.result =
-              [this, &folder, last = absl::Now()](const std::string& /*line*/) mutable {
+              [this, &folder, last = absl::Now(),
+               round = info().round()](const std::string& /*line*/) mutable {
                 NoteProgress(folder);
                 const absl::Time before = std::exchange(last, absl::Now());
                 metrics::ObserveSeconds(kRoundSeconds, absl::ToDoubleSeconds(last - before));
-                log_.With("round", info().round()).Info("committed");
+                // Several rounds may share a commit.
+                round = std::min<decltype(round)>(round + 1, info().round());
+                log_.With("round", round).Info("committed");
                 return absl::OkStatus();
               },
           .print = record(JobEvent::Kind::kPrint),
@@ -99,6 +105,8 @@ absl::Status HostedJob::Run(std::unique_ptr<Fleet> fleet, int64_t memory,
                             const std::atomic<bool>& pausing) {
   TRIB_ASSIGN_OR_RETURN(const std::shared_ptr<RunFolder> folder, Folder());
   NoteProgress(*folder);
+  // Tools such as top then tell this thread, which merges, from those that move bytes.
+  pthread_setname_np(pthread_self(), "job");
   // One job's failure to allocate must not end the others.
   absl::Status outcome;
   TRIB_RETURN_IF_ERROR(Catch(kFailed, [&] {

@@ -9,8 +9,8 @@
 #include "runtime/remote/registry.h"
 #include "runtime/server/asset_upload.h"
 #include "runtime/server/job_queue.h"
+#include "transport/chunks.h"
 #include "transport/gate.h"
-#include "transport/link.h"
 
 namespace tributary {
 namespace {

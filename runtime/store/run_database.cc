@@ -122,8 +122,8 @@ absl::StatusOr<std::string> RunDatabase::LastLine() {
 }
 
 absl::Status RunDatabase::Commit(const Checkpoint& checkpoint,
-                                 std::span<const StoredClient> clients, const std::string& line,
-                                 bool repeats_round) {
+                                 std::span<const StoredClient> clients,
+                                 std::span<const RoundLine> lines, bool repeats_round) {
   return database_.Commit([&]() -> absl::Status {
     const std::string bytes = checkpoint.Encode();
     TRIB_RETURN_IF_ERROR(database_.Run("UPDATE run SET checkpoint = ?, sha256 = ?",
@@ -135,9 +135,11 @@ absl::Status RunDatabase::Commit(const Checkpoint& checkpoint,
     }
     if (repeats_round)
       TRIB_RETURN_IF_ERROR(database_.Run("DELETE FROM events WHERE round = ?", {checkpoint.round}));
-    if (line.empty()) return absl::OkStatus();
-    return database_.Run("INSERT INTO events VALUES (?, 1, ?, ?)",
-                         {++last_sequence_, checkpoint.round, line});
+    for (const auto& [round, text] : lines) {
+      TRIB_RETURN_IF_ERROR(
+          database_.Run("INSERT INTO events VALUES (?, 1, ?, ?)", {++last_sequence_, round, text}));
+    }
+    return absl::OkStatus();
   });
 }
 

@@ -23,6 +23,11 @@ struct StoredClient {
   absl::Cord state;  // A safetensors file, which is empty if a site has the state.
 };
 
+struct RoundLine {
+  int64_t round;
+  std::string text;
+};
+
 struct JobEvent {
   // The numbers are stored, and are those of proto/jobs.proto.
   enum class Kind { kResult = 1, kPrint = 2, kNotice = 3 };
@@ -54,9 +59,10 @@ class RunDatabase {
   absl::StatusOr<absl::Cord> Lines();
   absl::StatusOr<std::string> LastLine();
 
-  // Stores all of these or none. With `repeats_round`, `line` replaces the round's earlier line.
+  // Stores all of these or none. With `repeats_round`, the checkpoint's round loses its earlier
+  // line.
   absl::Status Commit(const Checkpoint& checkpoint, std::span<const StoredClient> clients,
-                      const std::string& line, bool repeats_round);
+                      std::span<const RoundLine> lines, bool repeats_round);
 
   // Adds a printed line or a notice. Old ones are deleted, but the latest 16 MB always stay.
   absl::Status AddMessage(JobEvent::Kind kind, std::string_view text);

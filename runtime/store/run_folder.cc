@@ -148,7 +148,8 @@ absl::Status RunFolder::RewriteLines() const {
 }
 
 absl::Status RunFolder::Commit(Checkpoint checkpoint, const absl::Cord& state,
-                               std::span<const StoredClient> clients, const std::string& line) {
+                               std::span<const StoredClient> clients,
+                               std::span<const RoundLine> lines) {
   const absl::MutexLock lock(mutex_);
   if (!database_) {
     TRIB_RETURN_IF_ERROR(run_files::SetAside(path_));
@@ -162,22 +163,23 @@ absl::Status RunFolder::Commit(Checkpoint checkpoint, const absl::Cord& state,
       RemoveFile(next);
       return written;
     }
-    TRIB_RETURN_IF_ERROR(SyncFolder(path_));
   }
   if (!checkpoint.membership.unmasked.empty()) RemoveFile(path_ / kMembership);
   // If this fails, only the next Open can tell whether it reached the disk, so the next state
   // stays.
-  TRIB_RETURN_IF_ERROR(database_->Commit(checkpoint, clients, line, repeats_round));
+  TRIB_RETURN_IF_ERROR(database_->Commit(checkpoint, clients, lines, repeats_round));
   DropEarlierStates(checkpoint);
   checkpoint_ = std::move(checkpoint);
   if (!clients.empty()) RemoveFile(path_ / run_files::kClients);
   TRIB_RETURN_IF_ERROR(KeepIfBest(state));
   if (!state.empty()) TRIB_RETURN_IF_ERROR(RenameFile(next, path_ / run_files::kState));
   if (repeats_round) return RewriteLines();
-  const fs::path lines = path_ / run_files::kLines;
-  if (line.empty() || std::ofstream(lines, std::ios::app) << line << '\n' << std::flush)
+  std::string text;
+  for (const RoundLine& line : lines) absl::StrAppend(&text, line.text, "\n");
+  const fs::path file = path_ / run_files::kLines;
+  if (text.empty() || std::ofstream(file, std::ios::app) << text << std::flush)
     return absl::OkStatus();
-  return Failed("cannot write ", lines.string(), ": ", std::generic_category().message(errno));
+  return Failed("cannot write ", file.string(), ": ", std::generic_category().message(errno));
 }
 
 // The file is not synced, which would slow each round. If it is lost, the sites still refuse to

@@ -37,11 +37,11 @@ class RunFolder {
   // The line of the last round that has one, or an empty text.
   absl::StatusOr<std::string> LastLine() const;
 
-  // `state` is that of checkpoint.state_sha256, and `clients` are those that have changed. `line`,
-  // unless it is empty, is the round's result. Each of the checkpoint's earlier states must be one
+  // `state` is that of checkpoint.state_sha256, and `clients` are those that have changed. `lines`
+  // are the results since the last commit. Each of the checkpoint's earlier states must be one
   // of the last commit's, or that commit's own state. Their hashes are filled in.
   absl::Status Commit(Checkpoint checkpoint, const absl::Cord& state,
-                      std::span<const StoredClient> clients, const std::string& line);
+                      std::span<const StoredClient> clients, std::span<const RoundLine> lines);
 
   // Keeps what has changed about the membership until the next commit. That outlasts this process,
   // but perhaps not the machine.

@@ -1,5 +1,7 @@
 #include "tensor/storage/block_cache.h"
 
+#include <malloc.h>
+
 #include <array>
 #include <bit>
 #include <map>
@@ -54,15 +56,22 @@ struct FreeListNode {
 struct Cache {
   std::array<FreeListNode*, ClassOf(kLargestCached).index + 1> lists;
   size_t bytes;
+  // Adding kMaxCachedBytes to this makes the cache count as full.
+  size_t reserved;
 };
 constinit thread_local Cache cache{};
 
+void DrainCache() {
+  for (FreeListNode*& list : cache.lists) {
+    while (list != nullptr) DeleteBlock(std::exchange(list, list->next));
+  }
+  cache.bytes = 0;
+}
+
 struct DrainAtThreadExit {
   ~DrainAtThreadExit() {
-    for (FreeListNode*& list : cache.lists) {
-      while (list != nullptr) DeleteBlock(std::exchange(list, list->next));
-    }
-    cache.bytes = kMaxCachedBytes;
+    DrainCache();
+    cache.reserved += kMaxCachedBytes;
   }
 };
 
@@ -81,9 +90,13 @@ class LargeBlocks {
       bytes_ -= bytes;
       return idle_.extract(found).mapped();
     }
-    for (const auto& [size, block] : std::exchange(idle_, {})) DeleteBlock(block);
-    bytes_ = 0;
+    DeleteIdle();
     return NewBlock(bytes);
+  }
+
+  void Release() {
+    const absl::MutexLock lock(mutex_);
+    DeleteIdle();
   }
 
   void Return(void* block, size_t bytes) {
@@ -95,6 +108,11 @@ class LargeBlocks {
 
  private:
   static constexpr size_t kMaxIdleBytes = size_t{512} << 20;
+
+  void DeleteIdle() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    for (const auto& [size, block] : std::exchange(idle_, {})) DeleteBlock(block);
+    bytes_ = 0;
+  }
 
   absl::Mutex mutex_;
   std::multimap<size_t, void*> idle_ ABSL_GUARDED_BY(mutex_);
@@ -118,12 +136,21 @@ void FreeBlock(void* block, size_t bytes) {
   if (!kReusesBlocks) return ::operator delete(block, kAlignment);
   if (bytes > kLargestCached) return LargeBlocks::Get().Return(block, bytes);
   const SizeClass size = ClassOf(bytes);
-  if (cache.bytes + size.bytes > kMaxCachedBytes)
+  if (cache.reserved + cache.bytes + size.bytes > kMaxCachedBytes)
     return size.bytes < kLeastShared ? DeleteBlock(block)
                                      : LargeBlocks::Get().Return(block, size.bytes);
   thread_local const DrainAtThreadExit drain;
   cache.bytes += size.bytes;
   cache.lists[size.index] = new (block) FreeListNode{cache.lists[size.index]};
+}
+
+WithoutBlockCache::WithoutBlockCache() { cache.reserved += kMaxCachedBytes; }
+WithoutBlockCache::~WithoutBlockCache() { cache.reserved -= kMaxCachedBytes; }
+
+void ReleaseIdleMemory() {
+  DrainCache();
+  LargeBlocks::Get().Release();
+  malloc_trim(0);
 }
 
 }  // namespace tributary

@@ -11,6 +11,18 @@ namespace tributary {
 void* AllocateBlock(size_t bytes);
 void FreeBlock(void* block, size_t bytes);
 
+// While it lives, its thread keeps nothing of what it frees. It is for the threads of a library,
+// which outlast every job and would never use the blocks again.
+class WithoutBlockCache {
+ public:
+  WithoutBlockCache();
+  WithoutBlockCache(const WithoutBlockCache&) = delete;
+  ~WithoutBlockCache();
+};
+
+// Gives the system the memory that this thread keeps, and all that no thread is using or keeping.
+void ReleaseIdleMemory();
+
 inline constexpr size_t kBlockAlignment = 64;
 
 // A sanitizer can guard only what it sees allocated and freed.

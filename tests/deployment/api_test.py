@@ -7,7 +7,7 @@ import threading
 import grpc
 from fixture import AGES, Deployment
 from harness.cluster import ROOT
-from protos import dial, jobs_pb2, jobs_pb2_grpc, worker_pb2, worker_pb2_grpc
+from protos import dial, jobs_pb2, jobs_pb2_grpc, unbatched, worker_pb2, worker_pb2_grpc
 
 HEALTH = "/grpc.health.v1.Health/Check"
 SERVING = b"\x08\x01"
@@ -34,24 +34,25 @@ class Api(Deployment):
         stub = worker_pb2_grpc.WorkersStub(self.channel(self.cluster.certify(name, "worker")))
         Message = worker_pb2.FromWorker
         outbox = queue.SimpleQueue()
-        outbox.put(Message(hello={"protocol_version": 4, "name": name.encode(), "threads": 1}))
+        outbox.put(Message(hello={"protocol_version": 5, "name": name.encode(), "threads": 1}))
         stream = stub.Connect(iter(outbox.get, None))
         self.addCleanup(outbox.put, None)
-        self.assertTrue(next(stream).HasField("welcome"))
+        requests = unbatched(stream)
+        self.assertTrue(next(requests).HasField("welcome"))
 
         def answers(request):
             if request.HasField("ping"):
                 yield {"pong": request.ping}
             if request.HasField("open_job"):
                 yield {"job_opened": {"holdings": [{"clients": [b"only"]}]}}
-            if request.HasField("run_subround"):
-                done = {"request": request.run_subround.request, "subround_done": {}}
+            if request.HasField("run_range"):
+                done = {"request": request.run_range.request, "subrounds_done": {"parts": [{}]}}
                 for chunk, declared in replies:
                     yield {"reply": done, "chunk": chunk, "payload_bytes": declared}
 
         def serve():
             try:
-                for request in stream:
+                for request in requests:
                     for answer in answers(request):
                         outbox.put(Message(job=request.job, **answer))
             except grpc.RpcError:

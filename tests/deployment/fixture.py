@@ -1,3 +1,4 @@
+import http.client
 import json
 import tempfile
 import unittest
@@ -63,6 +64,16 @@ class Deployment(unittest.TestCase):
 
     def assert_rounds(self, lines, last):
         self.assertEqual([line["round"] for line in lines], list(range(1, last + 1)))
+
+
+def scrape(process):
+    port = int(process.await_text("serving metrics on port "))
+    connection = http.client.HTTPConnection("127.0.0.1", port)
+    connection.request("GET", "/metrics")
+    lines = connection.getresponse().read().decode().splitlines()
+    connection.close()
+    samples = (line.rsplit(" ", 1) for line in lines if not line.startswith("#"))
+    return {name: float(value) for name, value in samples}
 
 
 def read_lines(path):

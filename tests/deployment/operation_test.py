@@ -1,19 +1,8 @@
-import http.client
 import json
 import signal
 
-from fixture import AGES, ENDLESS, Deployment
+from fixture import AGES, ENDLESS, Deployment, scrape
 from harness import personal
-
-
-def scrape(process):
-    port = int(process.await_text("serving metrics on port "))
-    connection = http.client.HTTPConnection("127.0.0.1", port)
-    connection.request("GET", "/metrics")
-    lines = connection.getresponse().read().decode().splitlines()
-    connection.close()
-    samples = (line.rsplit(" ", 1) for line in lines if not line.startswith("#"))
-    return {name: float(value) for name, value in samples}
 
 
 class Operation(Deployment):

@@ -22,7 +22,15 @@ sys.path.insert(0, GENERATED.name)
 
 from proto import jobs_pb2, jobs_pb2_grpc, secure_sum_pb2, worker_pb2, worker_pb2_grpc  # noqa: E402
 
-__all__ = ["dial", "jobs_pb2", "jobs_pb2_grpc", "secure_sum_pb2", "worker_pb2", "worker_pb2_grpc"]
+__all__ = [
+    "dial",
+    "jobs_pb2",
+    "jobs_pb2_grpc",
+    "secure_sum_pb2",
+    "unbatched",
+    "worker_pb2",
+    "worker_pb2_grpc",
+]
 
 
 def dial(cluster, folder=None):
@@ -32,3 +40,12 @@ def dial(cluster, folder=None):
     credentials = grpc.ssl_channel_credentials(*(file.read_bytes() for file in files))
     options = [("grpc.ssl_target_name_override", "hub"), ("grpc.enable_http_proxy", 0)]
     return grpc.secure_channel(cluster.address, credentials, options)
+
+
+def unbatched(stream):
+    """The messages of a worker's stream, one at a time."""
+    for batch in stream:
+        following = list(batch.following)
+        batch.ClearField("following")
+        yield batch
+        yield from following

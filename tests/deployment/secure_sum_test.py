@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import grpc
 from fixture import AGES, Deployment
 from harness.cluster import Process
-from protos import dial, secure_sum_pb2, worker_pb2_grpc
+from protos import dial, secure_sum_pb2, unbatched, worker_pb2_grpc
 
 STEPS = ["advertise", "share", "receive", "upload", "confirm", "unmask"]
 SUM = """
@@ -55,7 +55,7 @@ class Between(worker_pb2_grpc.WorkersServicer):
         steps = {}
 
         def recorded():
-            for message in from_site:
+            for message in unbatched(from_site):
                 if message.HasField("reply"):
                     self.answers[steps[message.reply.request]] = message
                 yield message
@@ -63,7 +63,7 @@ class Between(worker_pb2_grpc.WorkersServicer):
         stream = worker_pb2_grpc.WorkersStub(self.upstream).Connect(recorded())
         context.add_callback(stream.cancel)
         try:
-            for message in stream:
+            for message in unbatched(stream):
                 if self.intercept(message, steps):
                     return self.site.kill()
                 yield message
@@ -72,12 +72,12 @@ class Between(worker_pb2_grpc.WorkersServicer):
 
     def intercept(self, message, steps):
         kind = message.WhichOneof("kind")
-        if kind not in ["begin_sum", "continue_sum", "run_subround"]:
+        if kind not in ["begin_sum", "continue_sum", "run_range"]:
             return False
         question = secure_sum_pb2.SumQuestion.FromString(message.chunk[8:])
         step = steps[getattr(message, kind).request] = question.WhichOneof("step") or "upload"
         is_fatal = self.meddle(step, question)
-        if kind != "run_subround":
+        if kind != "run_range":
             content = question.SerializeToString()
             message.chunk = struct.pack("<q", len(content)) + content
             message.payload_bytes = len(message.chunk)

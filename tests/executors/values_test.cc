@@ -1,11 +1,7 @@
-#include "absl/synchronization/notification.h"
 #include "base/error.h"
 #include "executors/json.h"
-#include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "proto/worker.pb.h"
 #include "tests/compiler/type_text.h"
-#include "transport/link.h"
 #include "transport/payload.h"
 
 namespace tributary {
@@ -66,42 +62,6 @@ TEST(Values, AVeryLongListIsFreedWithoutRecursion) {
   const List tail = list.rest();
   list = {};
   EXPECT_EQ(tail.size(), 999'999);
-}
-
-TEST(Link, JobsTakeTurnsAndAPayloadArrivesWholeOrNotAtAll) {
-  std::string bytes(2 * kChunkBytes + 1, '\0');
-  for (size_t i = 0; i < bytes.size(); ++i) bytes[i] = static_cast<char>(i % 251);
-  std::vector<v1::ToWorker> stream;
-  absl::Notification all_are_queued;
-  Outbox<v1::ToWorker> outbox([&](const v1::ToWorker& sent) {
-    all_are_queued.WaitForNotification();
-    return stream.emplace_back(sent).IsInitialized();
-  });
-  for (const int job : {1, 2, 3}) {
-    v1::ToWorker message;
-    message.set_job(job);
-    message.set_pull(7);
-    outbox.Send(message, absl::Cord(bytes));
-  }
-  all_are_queued.Notify();
-  outbox.Close();
-
-  // Job 3 is past its limit.
-  const auto limit = [&](const v1::ToWorker& first) { return bytes.size() - (first.job() == 3); };
-  Inbox<v1::ToWorker> inbox;
-  std::vector<uint64_t> chunks;
-  std::vector<std::pair<uint64_t, bool>> envelopes;
-  for (const v1::ToWorker& message : stream) {
-    chunks.push_back(message.job());
-    const std::optional<Envelope<v1::ToWorker>> envelope = inbox.Add(message, limit);
-    if (!envelope) continue;
-    envelopes.emplace_back(envelope->message.job(), envelope->is_whole());
-    EXPECT_EQ(envelope->message.pull(), 7);
-    EXPECT_TRUE(envelope->payload == (envelope->is_whole() ? bytes : ""));
-  }
-  EXPECT_THAT(chunks, testing::ElementsAre(1, 2, 3, 1, 2, 3, 1, 2, 3));
-  EXPECT_THAT(envelopes,
-              testing::ElementsAre(std::pair(3, false), std::pair(1, true), std::pair(2, true)));
 }
 
 }  // namespace

@@ -3,10 +3,12 @@
 import json
 import os
 import signal
+import statistics
 import subprocess
 import threading
 import time
 from collections.abc import Callable
+from itertools import pairwise
 from pathlib import Path
 from typing import IO, Any, Self, TypeVar
 
@@ -28,9 +30,9 @@ def eventually(what: str, find: Callable[[], T | None], patience: float = PATIEN
     return found
 
 
-def build() -> Path:
-    """Returns the folder of the three commands."""
-    subprocess.run([ROOT / "bazelw", "build", "//cmd:all"], cwd=ROOT, check=True)
+def build(*more: str) -> Path:
+    """Builds the three commands and `more` targets, and returns the folder of the commands."""
+    subprocess.run([ROOT / "bazelw", "build", "//cmd:all", *more], cwd=ROOT, check=True)
     return ROOT / "bazel-bin/cmd"
 
 
@@ -41,6 +43,8 @@ class Process:
         self.words = [str(word) for word in words]
         self.output: list[str] = []
         self.errors: list[str] = []
+        # When each line of the output came.
+        self.times: list[float] = []
         self._child = subprocess.Popen(
             self.words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
         )
@@ -52,10 +56,11 @@ class Process:
         for reader in self._readers:
             reader.start()
 
-    @staticmethod
-    def _collect(stream: IO[str], lines: list[str]) -> None:
+    def _collect(self, stream: IO[str], lines: list[str]) -> None:
         with stream:
             for line in stream:
+                if lines is self.output:
+                    self.times.append(time.perf_counter())
                 lines.append(line.rstrip("\n"))
 
     @property
@@ -95,6 +100,12 @@ class Process:
     def await_results(self, more: int = 1) -> None:
         count = len(self.output) + more
         self.until(f"result {count}", lambda: len(self.output) >= count)
+
+    def seconds_between_lines(self, first: int, last: int) -> float:
+        """The median of up to five stretches of the output, since lines may come in bursts."""
+        step = -((first - last) // 5)
+        marks = self.times[first : last + 1 : step]
+        return statistics.median(after - before for before, after in pairwise(marks)) / step
 
     def signal(self, number: int) -> None:
         self._child.send_signal(number)

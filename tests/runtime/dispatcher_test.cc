@@ -1,5 +1,8 @@
 #include "runtime/schedule/dispatcher.h"
 
+#include <numeric>
+#include <vector>
+
 #include "base/error.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
@@ -181,6 +184,78 @@ TEST_F(Dispatching, AReplyOnItsWayIsLateOnlyIfItsWorkerIsSilent) {
   ASSERT_EQ(RunStage(), absl::OkStatus());
   EXPECT_THAT(dropped, ElementsAre("silent"));
   EXPECT_NEAR(seconds(), 36, 0.1);
+}
+
+class Joining : public Dispatching {
+ protected:
+  Joining() { pace.joins_slices = true; }
+
+  static std::vector<int> Below(int count) {
+    std::vector<int> all(count);
+    std::iota(all.begin(), all.end(), 0);
+    return all;
+  }
+};
+
+TEST_F(Joining, EqualWorkersGetOneRequestEach) {
+  const FakeWorker& a = AddToPool("a");
+  const FakeWorker& b = AddToPool("b");
+  AddClients(32);
+  ASSERT_EQ(RunStage(), absl::OkStatus());
+  EXPECT_EQ(merged, Below(32));
+  EXPECT_EQ(a.requests, 1);
+  EXPECT_EQ(b.requests, 1);
+  EXPECT_NEAR(seconds(), 16, 0.1);
+}
+
+TEST_F(Joining, AFastWorkerTakesOverFromASlowOneOnEitherSide) {
+  FakeWorker& a = AddToPool("a");
+  AddToPool("b");
+  FakeWorker& c = AddToPool("c");
+  a.latency = c.latency = Seconds(8);
+  AddClients(48);
+  ASSERT_EQ(RunStage(), absl::OkStatus());
+  EXPECT_EQ(merged, Below(48));
+  // The three finish 1.25 slices a second together, and a slow one alone would take 128 seconds.
+  EXPECT_LT(seconds(), 48 / 1.25 + 8);
+}
+
+TEST_F(Joining, AWorkerThatJoinsThePoolMidwayGetsWork) {
+  AddToPool("a");
+  AddClients(32);
+  clock.At(Seconds(2), [this] { AddToPool("b"); });
+  ASSERT_EQ(RunStage(), absl::OkStatus());
+  EXPECT_EQ(merged, Below(32));
+  EXPECT_LT(seconds(), 19);
+}
+
+TEST_F(Joining, TheSlicesOfALostWorkerRepeatEarlierStagesElsewhere) {
+  const FakeWorker& a = AddToPool("a");
+  AddToPool("b").fails_from = 1;
+  AddClients(4);
+  plan.keeps_values = {true, false};
+  for (int stage = 0; stage < 2; ++stage) ASSERT_EQ(RunStage(stage), absl::OkStatus());
+  EXPECT_EQ(merged, Below(4));
+  EXPECT_THAT(a.subrounds, ElementsAre(Pair(0, 0), Pair(0, 1), Pair(1, 0), Pair(1, 1), Pair(0, 2),
+                                       Pair(0, 3), Pair(1, 2), Pair(1, 3)));
+}
+
+TEST_F(Joining, TheTimeOutIsForEachSubround) {
+  AddToPool("a").latency = Seconds(4);
+  AddToPool("b").latency = Seconds(4);
+  AddClients(8);
+  options.round_timeout = Seconds(5);
+  ASSERT_EQ(RunStage(), absl::OkStatus());
+  EXPECT_THAT(notices, IsEmpty());
+}
+
+TEST_F(Joining, ASiteCountsWithAllTheClientsOfItsRequest) {
+  const FakeWorker& a = AddSite("a", 3);
+  AddSite("b", 2).fails_from = 0;
+  quorum.clients = 3;
+  ASSERT_EQ(RunStage(), absl::OkStatus());
+  EXPECT_EQ(merged, Below(3));
+  EXPECT_EQ(a.requests, 1);
 }
 
 TEST_F(Dispatching, CancellingEndsAWait) {

@@ -55,7 +55,7 @@ class FakeWorker final : public Executor {
  public:
   explicit FakeWorker(FakeClock& clock) : clock_(clock) {}
 
-  // Each reply is computed this long after its request, and then takes `transfer` to arrive.
+  // Each subround of a request takes this long, and the reply then takes `transfer` to arrive.
   absl::Duration latency = absl::Seconds(1);
   absl::Duration transfer;
   // The requests from this number on, counted from 0, end in `failure`.
@@ -81,16 +81,17 @@ class FakeWorker final : public Executor {
   int threads() const override { return 1; }
   void End(int64_t /*invocation*/) override { ++ends; }
 
-  FuturePtr<SubroundResult> Start(SubroundRequest request) override {
-    subrounds.emplace_back(request.stage.index, request.slice);
-    if (member_) member_->Mask({request.clients[0].place}, 0, {{&word, 1}});
-    return Reply(SubroundResult());
+  FuturePtr<RangeResult> Start(RangeRequest request) override {
+    for (const SubroundRequest& subround : request.subrounds) Note(subround);
+    return Reply(RangeResult{{SubroundResult()}}, static_cast<int>(request.subrounds.size()));
   }
   FuturePtr<SubroundResult> Start(UpdateRequest request) override {
-    return Start(std::move(request.subround));
+    Note(request.subround);
+    return Reply(SubroundResult());
   }
   FuturePtr<SubroundResult> Start(PartyRequest request) override {
-    return Start(std::move(request.subround));
+    Note(request.subround);
+    return Reply(SubroundResult());
   }
   FuturePtr<SumReply> Start(BeginSumRequest request) override {
     secure_sum::Member::Options options{.is_site = request.stage.is_at_site};
@@ -109,22 +110,32 @@ class FakeWorker final : public Executor {
   template <typename T>
   class Delayed final : public Future<T> {
    public:
-    Delayed(FakeWorker& worker, absl::StatusOr<T> reply)
+    Delayed(FakeWorker& worker, absl::StatusOr<T> reply, int subrounds)
         : worker_(worker),
           reply_(std::move(reply)),
-          computed_(worker.clock_.TimeNow() + worker.latency) {
+          start_(worker.clock_.TimeNow()),
+          each_(worker.latency),
+          subrounds_(subrounds) {
       worker.most_unconsumed = std::max(worker.most_unconsumed, ++worker.unconsumed_);
     }
     ~Delayed() override { --worker_.unconsumed_; }
 
-    bool IsComputed() const override {
-      return reply_.ok() && worker_.clock_.TimeNow() >= computed_;
+    bool IsComputed() const override { return reply_.ok() && worker_.clock_.TimeNow() >= end(); }
+
+    AnyFuture::Progress progress() const override {
+      const int64_t finished = (worker_.clock_.TimeNow() - start_) / each_;
+      return {static_cast<int>(std::min<int64_t>(finished, subrounds_ - given_up_)), given_up_};
+    }
+    void AskToShorten() override {
+      given_up_ += (subrounds_ - given_up_ - progress().finished) / 2;
     }
 
    private:
+    absl::Time end() const { return start_ + (subrounds_ - given_up_) * each_; }
+
     std::optional<absl::StatusOr<T>> Receive(absl::Duration limit) override {
       FakeClock& clock = worker_.clock_;
-      const absl::Time arrival = computed_ + worker_.transfer;
+      const absl::Time arrival = end() + worker_.transfer;
       clock.SleepUntil(std::min(arrival, clock.TimeNow() + limit));
       if (clock.TimeNow() < arrival) return std::nullopt;
       return reply_;
@@ -132,13 +143,21 @@ class FakeWorker final : public Executor {
 
     FakeWorker& worker_;
     const absl::StatusOr<T> reply_;
-    const absl::Time computed_;
+    const absl::Time start_;
+    const absl::Duration each_;
+    const int subrounds_;
+    int given_up_ = 0;
   };
 
+  void Note(const SubroundRequest& request) {
+    subrounds.emplace_back(request.stage.index, request.slice);
+    if (member_) member_->Mask({request.clients[0].place}, 0, {{&word, 1}});
+  }
+
   template <typename T>
-  FuturePtr<T> Reply(T reply) {
-    if (requests++ >= fails_from) return std::make_unique<Delayed<T>>(*this, failure);
-    return std::make_unique<Delayed<T>>(*this, std::move(reply));
+  FuturePtr<T> Reply(T reply, int count = 1) {
+    if (requests++ >= fails_from) return std::make_unique<Delayed<T>>(*this, failure, count);
+    return std::make_unique<Delayed<T>>(*this, std::move(reply), count);
   }
 
   FakeClock& clock_;
@@ -196,20 +215,24 @@ class FakeCall {
   // Runs the subrounds of a stage that has begun, and lists the slices that it merges in `merged`.
   absl::Status RunSubrounds() {
     merged.clear();
-    return dispatcher().RunInOrder<SubroundResult>(
-        [](int stage, const Slice& slice) -> absl::StatusOr<FuturePtr<SubroundResult>> {
-          return slice.worker->executor->Start(*MakeSubround(stage, slice));
+    return dispatcher().RunInOrder<RangeResult>(
+        [this](int stage, const Slice& slices) -> absl::StatusOr<FuturePtr<RangeResult>> {
+          RangeRequest range;
+          for (int i = slices.index; i < slices.index + slices.count; ++i)
+            range.subrounds.push_back(*MakeSubround(stage, dispatcher().RangeOf(i)));
+          return slices.worker->executor->Start(std::move(range));
         },
-        [this](const Slice& slice, const SubroundResult& /*result*/) {
-          merged.push_back(slice.index);
+        [this](const Slice& slices, const RangeResult& /*result*/) {
+          for (int i = 0; i < slices.count; ++i) merged.push_back(slices.index + i);
           return absl::OkStatus();
         },
-        1);
+        pace);
   }
 
   FakeClock clock;
   JobOptions options;
   CallPlan plan;
+  Dispatcher::Pace pace;
   Headcount quorum;
   std::atomic<bool> cancelled = false;
   std::set<std::string> dropped;

@@ -33,6 +33,22 @@ TEST(Cohort, SlicesAreContiguousAndLargerFirst) {
               ElementsAre(4, 1, 3, 2));
 }
 
+TEST(Cohort, WorkersGetSlicesInProportionToTheirThreads) {
+  using testing::ElementsAre;
+  const auto divide = [](int64_t cohort, const std::vector<int>& threads) {
+    std::vector<int64_t> clients;
+    for (const auto [begin, end] : SliceCohort(cohort, 32)) clients.push_back(end - begin);
+    return DivideSlices(0, clients, threads);
+  };
+  // The first half has 52 clients, which is close enough to end at a round index.
+  EXPECT_THAT(divide(100, {1, 1}), ElementsAre(16, 16));
+  // The first 16 slices have two clients each, and the others one.
+  EXPECT_THAT(divide(48, {1, 1}), ElementsAre(12, 20));
+  EXPECT_THAT(divide(64, {1, 3}), ElementsAre(8, 24));
+  EXPECT_THAT(divide(2, {1, 1, 1}), ElementsAre(1, 1, 0));
+  EXPECT_THAT(divide(0, {1, 1}), ElementsAre(1, 0));
+}
+
 TEST(Cohort, EverySampleIsAsLikelyAsAnother) {
   std::map<std::vector<int64_t>, int> counts;
   for (int round = 0; round < 10'000; ++round) ++counts[SampleCohort(5, 2, 1, round)];
@@ -57,9 +73,10 @@ class ScriptedExecutor final : public Executor {
   int threads() const override { return real_.threads(); }
   void End(int64_t invocation) override { real_.End(invocation); }
 
-  FuturePtr<SubroundResult> Start(SubroundRequest request) override {
+  FuturePtr<RangeResult> Start(RangeRequest request) override {
     script_.most_unmerged = std::max(script_.most_unmerged, ++script_.unmerged);
-    const bool is_lost = request.stage.index == 1 && request.slice == 3 && script_.losses-- > 0;
+    const SubroundRequest& first = request.subrounds[0];
+    const bool is_lost = first.stage.index == 1 && first.slice == 3 && script_.losses-- > 0;
     return std::make_unique<Scripted>(real_.Start(std::move(request)), script_, is_lost);
   }
   FuturePtr<SubroundResult> Start(UpdateRequest request) override {
@@ -79,13 +96,13 @@ class ScriptedExecutor final : public Executor {
   }
 
  private:
-  struct Scripted final : Future<SubroundResult> {
-    Scripted(FuturePtr<SubroundResult> started, Script& of, bool lost)
+  struct Scripted final : Future<RangeResult> {
+    Scripted(FuturePtr<RangeResult> started, Script& of, bool lost)
         : real(std::move(started)), script(of), is_lost(lost) {}
     ~Scripted() override { --script.unmerged; }
 
     bool IsComputed() const override { return real->IsComputed(); }
-    std::optional<absl::StatusOr<SubroundResult>> Receive(absl::Duration limit) override {
+    std::optional<absl::StatusOr<RangeResult>> Receive(absl::Duration limit) override {
       if (is_lost) return absl::UnavailableError("lost");
       const std::optional<absl::Status> status = real->Await(limit);
       if (!status) return std::nullopt;
@@ -93,7 +110,7 @@ class ScriptedExecutor final : public Executor {
       return real->Take();
     }
 
-    FuturePtr<SubroundResult> real;
+    FuturePtr<RangeResult> real;
     Script& script;
     bool is_lost;
   };

@@ -5,12 +5,16 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/str_join.h"
+#include "absl/synchronization/notification.h"
 #include "base/error.h"
 #include "base/folders.h"
 #include "compiler/compile.h"
+#include "executors/state_file.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "runtime/job/result_line.h"
+#include "runtime/schedule/fleet.h"
 #include "runtime/store/run_folder.h"
 
 namespace tributary {
@@ -57,6 +61,25 @@ JobSpec SpecOf(const char* source, JobOptions options = {}) {
   return {.executable = Executable::Create(Compile(source, "p.py").value()).value(),
           .options = std::move(options)};
 }
+
+// Reached only if something hangs.
+constexpr absl::Duration kPatience = absl::Minutes(1);
+
+class WatchedFleet final : public Fleet {
+ public:
+  WatchedFleet(std::unique_ptr<Fleet> real, std::function<void()> on_look)
+      : real_(std::move(real)), on_look_(std::move(on_look)) {}
+
+  Presence Current(const JobSetup& setup) override {
+    on_look_();
+    return real_->Current(setup);
+  }
+  bool can_grow() const override { return false; }
+
+ private:
+  const std::unique_ptr<Fleet> real_;
+  const std::function<void()> on_look_;
+};
 
 class SessionTest : public testing::Test {
  protected:
@@ -130,6 +153,44 @@ TEST_F(SessionTest, AnAbandonedRunCanEndAtTheRoundThatItHas) {
   lines[0].pop_back();
   EXPECT_THAT(lines[1], StartsWith(lines[0] + R"(, "evaluation": {"score": -10.0})"));
   EXPECT_TRUE(Start({.rounds = 1}, {.folder = folder.get()})->is_done());
+}
+
+TEST_F(SessionTest, RunGoesOnDuringACommitAndShowsOnlyWhatTheFolderHas) {
+  constexpr int kRounds = 40;
+  const TemporaryFolder path = TemporaryFolder::Create().value();
+  const auto folder = RunFolder::Open(path.path()).value();
+  std::atomic<bool> is_ahead = false;
+  std::atomic<int> started = 0;
+  absl::Notification third_has_started;
+  const JobEvents events{.result = [&](const std::string& line) {
+    lines.push_back(line);
+    EXPECT_GE(folder->checkpoint().value_or(Checkpoint()).round, std::ssize(lines));
+    if (lines.size() == 1) is_ahead = third_has_started.WaitForNotificationWithTimeout(kPatience);
+    return absl::OkStatus();
+  }};
+  auto fleet = std::make_unique<WatchedFleet>(MakeLocalFleet(data, 2), [&] {
+    // Each call of an entry point looks at the fleet up to twice.
+    if (++started == 10) third_has_started.Notify();
+  });
+  ASSERT_EQ(Session::Create(SpecOf(kAdding, {.rounds = kRounds}), std::move(fleet), events,
+                            {.folder = folder.get()})
+                .value()
+                ->Run(),
+            absl::OkStatus());
+  EXPECT_TRUE(is_ahead);
+  ASSERT_EQ(lines.size(), kRounds);
+  EXPECT_EQ(folder->Files().value().at("metrics.jsonl"), absl::StrJoin(lines, "\n") + "\n");
+  EXPECT_EQ(Number(Start({.rounds = kRounds}, {.folder = folder.get()})->state()), 10 * kRounds);
+}
+
+TEST_F(SessionTest, TheBestStateIsKeptAmongRoundsThatShareACommit) {
+  const TemporaryFolder path = TemporaryFolder::Create().value();
+  const auto folder = RunFolder::Open(path.path()).value();
+  const auto session = Start({.rounds = 30, .maximize = "score"}, {.folder = folder.get()});
+  ASSERT_EQ(session->Run(), absl::OkStatus());
+  absl::Cord best = folder->Files().value().at("best.safetensors");
+  const ir::Type type = ir::Type::Scalar(DType::kFloat32);
+  EXPECT_EQ(DecodeState(best.Flatten(), type).value()[0].tensor.As<float>(), 20);
 }
 
 TEST_F(SessionTest, APauseEndsItBetweenRounds) {
