@@ -13,6 +13,7 @@ from workloads import WORKLOADS, Task
 
 PROGRAMS = ROOT / "benchmarks/programs"
 REPEATS = 5
+ON_A_POOL = ["mlp", "logreg", "narrow", "unequal", "cnn"]
 
 
 def compare(title: str, commands: Mapping[str, list[Word]]) -> None:
@@ -36,6 +37,25 @@ def report_size(name: str, command: list[Word], rounds: int) -> None:
     print(f"| {name} | {rounds} | {seconds:.3g} | {peak:,.0f} |")
 
 
+def compare_pool(trib: Path, folder: Path, data: Path) -> None:
+    """All have the default of 32 subrounds."""
+    places = [["--threads=2"], ["--threads=1"], ["--workers=2", "--threads=1"]]
+    print("| Workload | Two threads, seconds | One thread | Two workers of one thread |")
+    print("|---" * 4 + "|")
+    for name in ON_A_POOL:
+        task = Task(folder / name, WORKLOADS[name], cores=2)
+        task.folder.mkdir()
+        prepare.prepare(task, data)
+        run: list[Word] = [trib, "run", task.folder / "imported.py"]
+        run += ["--data", task.folder / "data.toml", "--cohort", task.workload.cohort]
+        run += ["--rounds", task.workload.rounds]
+        runs = contest.in_turn({" ".join(flags): [*run, *flags] for flags in places}, REPEATS)
+        if len({each.lines[-1]["state_sha256"] for some in runs.values() for each in some}) > 1:
+            raise RuntimeError(f"the states of {name} differ")
+        base, *others = (statistics.median(x.seconds for x in some) for some in runs.values())
+        print(f"| {name} | {base:.3g} | {' | '.join(f'{x / base:.2f}' for x in others)} |")
+
+
 def measure(trib: Path, task: Task) -> None:
     def train(program: Path, *flags: Word) -> list[Word]:
         return [trib, "run", program, "--data", task.folder / "data.toml", *flags]
@@ -46,15 +66,6 @@ def measure(trib: Path, task: Task) -> None:
         "Imported from ONNX": task.folder / "imported.py",
     }
     compare("Form", {name: train(x, "--cohort=100", "--rounds=50") for name, x in forms.items()})
-
-    mlp = train(forms["Imported from ONNX"], "--cohort=100", "--rounds=15")
-    for title, slices in [("With 2 subrounds", ["--subrounds=2"]), ("With the default 32", [])]:
-        places = {
-            "Two threads": ["--threads=2"],
-            "One thread": ["--threads=1"],
-            "Two workers of one thread": ["--workers=2", "--threads=1"],
-        }
-        compare(title, {name: [*mlp, *slices, *flags] for name, flags in places.items()})
 
     print("\n| Simulation | Rounds | Seconds a round | Peak MB |\n|---|---|---|---|")
     for clients in (100_000, 1_000_000):
@@ -68,9 +79,13 @@ def measure(trib: Path, task: Task) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="benchmarks/run scaling", description=__doc__)
     prepare.add_options(parser)
+    parser.add_argument("--only-pool", action="store_true", help="only threads against workers")
     options = parser.parse_args()
     commands = options.commands or build()
     with tempfile.TemporaryDirectory() as folder:
+        compare_pool(commands / "trib", Path(folder), options.data)
+        if options.only_pool:
+            return
         task = Task(Path(folder), WORKLOADS["mlp"], cores=2)
         prepare.prepare(task, options.data)
         measure(commands / "trib", task)

@@ -163,6 +163,10 @@ class Executor {
   // How long ago its last message came.
   virtual absl::Duration silence() const { return absl::ZeroDuration(); }
 
+  // How long ago a part of any payload came. Heartbeats do not count.
+  virtual absl::Duration stall() const { return silence(); }
+  // How many bytes of clients' values it has room for, beside its work.
+  virtual int64_t spare_bytes() const { return INT64_MAX; }
   // The shortest time that a message and its answer have taken.
   virtual absl::Duration round_trip() const { return absl::ZeroDuration(); }
 

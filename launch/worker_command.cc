@@ -5,9 +5,8 @@
 namespace tributary {
 
 std::vector<std::string> CommandOf(const LocalWorker& worker, const LocalPool& pool) {
-  std::vector<std::string> words = {pool.program, "--server=" + worker.server,
-                                    "--tls=" + worker.tls.string(), "--quiet",
-                                    worker.name ? "--pool" : "--dealer"};
+  std::vector<std::string> words = {pool.program, "--server=" + worker.server, "--insecure",
+                                    "--quiet", worker.name ? "--pool" : "--dealer"};
   if (!worker.name) return words;
   words.insert(words.end(), {"--name=" + *worker.name, absl::StrCat("--threads=", pool.threads),
                              "--one-job", "--assets=" + worker.assets.string(),

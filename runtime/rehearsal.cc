@@ -71,7 +71,9 @@ class OneSite final : public Fleet {
 
  private:
   void ToSite(const v1::ToWorker& message) {
-    const auto allow = [](const v1::ToWorker&) { return Allowance{UINT64_MAX}; };
+    const auto allow = [this](const v1::ToWorker& first) {
+      return job_ ? job_->Allow(first) : Allowance{UINT64_MAX};
+    };
     inbox_.Add(message, allow, [this](Envelope<v1::ToWorker> envelope) {
       if (job_) return job_->Post(std::move(envelope));
       job_.emplace(workplace_, outbox_, std::move(envelope));

@@ -71,8 +71,7 @@ class JobSession final : public Session {
   std::function<void(const std::string&)> AfterResults(
       std::function<void(const std::string&)> show) {
     return [this, show = std::move(show)](const std::string& text) {
-      if (committer_) committer_->AwaitAll().IgnoreError();
-      show(text);
+      if (committer_) committer_->ShowInTurn(show, text);
     };
   }
 

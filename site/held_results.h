@@ -1,6 +1,7 @@
 #ifndef TRIBUTARY_SITE_HELD_RESULTS_H_
 #define TRIBUTARY_SITE_HELD_RESULTS_H_
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <map>
@@ -51,18 +52,24 @@ class HeldResults {
     sums_[request] = {&sums, std::move(partials)};
   }
 
+  struct Piece {
+    Payload payload;
+    bool is_repeated;  // Whether it or a later piece of its part has been cut before.
+  };
   // Returns nothing unless that piece is kept.
-  std::optional<Payload> CutPiece(const v1::ToWorker::FetchPiece& wanted) {
+  std::optional<Piece> CutPiece(const v1::ToWorker::FetchPiece& wanted) {
     const absl::MutexLock lock(mutex_);
     const auto found = sums_.find(wanted.range());
     if (found == sums_.end()) return std::nullopt;
-    const auto& [sums, partials] = found->second;
+    auto& [sums, partials, pieces_cut] = found->second;
     if (wanted.part() >= partials.size() || wanted.piece() >= sums->pieces().size())
       return std::nullopt;
-    Payload payload;
+    uint32_t& cut = pieces_cut[wanted.part()];
+    Piece piece{.is_repeated = wanted.piece() < cut};
+    cut = std::max(cut, wanted.piece() + 1);
     AppendValue(LargeSums::Cut(partials[wanted.part()], sums->pieces()[wanted.piece()]),
-                TypeOfPiece(*sums, wanted.piece()), payload);
-    return payload;
+                TypeOfPiece(*sums, wanted.piece()), piece.payload);
+    return piece;
   }
 
   void DropSums() {
@@ -82,10 +89,16 @@ class HeldResults {
     bool is_pulled = false;
   };
 
+  struct Sums {
+    const LargeSums* layout;
+    std::vector<Value> partials;
+    std::map<uint32_t, uint32_t> pieces_cut;  // By part.
+  };
+
   void SendIfDue(uint64_t request) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     Held& held = held_[request];
     if (!held.result || !held.is_pulled) return;
-    outbox_->Send(std::move(held.result->message), std::move(held.result->payload));
+    outbox_->Send(std::move(held.result->message), held.result->payload);
     held_.erase(request);
   }
 
@@ -93,7 +106,7 @@ class HeldResults {
   absl::Mutex mutex_;
   // Both are by request.
   std::map<uint64_t, Held> held_ ABSL_GUARDED_BY(mutex_);
-  std::map<uint64_t, std::pair<const LargeSums*, std::vector<Value>>> sums_ ABSL_GUARDED_BY(mutex_);
+  std::map<uint64_t, Sums> sums_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace tributary

@@ -50,6 +50,15 @@ void Report(Profile& profile, v1::FromWorker::Reply& reply) {
   }
 }
 
+// The same bytes would be other values if they were cut into other blocks.
+std::string DigestOf(const Payload& payload) {
+  absl::Cord all;
+  for (const Payload::Block& block : payload.blocks) all.Append(block.elements.spec().ToString());
+  all.Append("\n");
+  all.Append(payload.Join());
+  return Sha256(all);
+}
+
 // A server that told parties different things could shift their secrets, and learn from the result.
 Terms TermsOf(const v1::ToWorker::OpenJob& request, const JobContext& context) {
   Terms terms = {{"the job", request.id()},
@@ -233,7 +242,9 @@ void JobRunner::Handle(Incoming envelope) {
     const auto& wanted = message.fetch_piece();
     Serve(call, wanted.request(), true, [&] { return SendPiece(*call, wanted); });
   } else if (message.has_shorten() && call != nullptr) {
-    if (const auto range = call->ranges[message.shorten()].lock()) range->Shorten();
+    const auto found = call->ranges.find(message.shorten());
+    if (const auto range = found == call->ranges.end() ? nullptr : found->second.lock())
+      range->Shorten();
   } else if (message.has_run_update()) {
     ServeUpdate(envelope);
   } else if (message.has_run_party()) {
@@ -290,7 +301,10 @@ JobRunner::Call& JobRunner::Begin(const v1::ToWorker::OpenStage& open, Incoming&
                                   ReadRest read_rest) {
   Call& call = calls_[static_cast<int64_t>(open.invocation())];
   if (call.results == nullptr) call.results = std::make_shared<HeldResults>(outbox_);
-  call.results->DropSums();
+  if (open.stage() > call.furthest_stage) {
+    call.furthest_stage = open.stage();
+    call.results->DropSums();
+  }
   call.ranges.clear();
   call.stage = BeginStage(open, envelope, read_rest);
   if (policy()) call.stage_limit = absl::Now() + policy()->max_seconds;
@@ -308,7 +322,7 @@ absl::StatusOr<JobRunner::OpenStage> JobRunner::BeginStage(const v1::ToWorker::O
     Terms& terms = stage.rules.terms = terms_;
     terms["the stage"] = absl::StrCat(open.entry_point(), " ", open.stage(), " ", open.round(), " ",
                                       open.population());
-    terms["the values from the server"] = Sha256(envelope.payload.Join());
+    terms["the values from the server"] = DigestOf(envelope.payload);
     TRIB_ASSIGN_OR_RETURN(stage.rules.trust, ReadTrust());
   }
   TRIB_RETURN_IF_ERROR(Read(envelope, [&](PayloadReader& payload) {
@@ -385,11 +399,15 @@ absl::Status JobRunner::RunRange(Call& call, const v1::ToWorker::RunRange& run,
   return absl::OkStatus();
 }
 
-// The site has released the sums already, with the rest of their range's result.
+// The site has audited and counted the sums once, with the rest of their range's result.
 absl::Status JobRunner::SendPiece(Call& call, const v1::ToWorker::FetchPiece& wanted) const {
-  std::optional<Payload> piece = call.results->CutPiece(wanted);
+  std::optional<HeldResults::Piece> piece = call.results->CutPiece(wanted);
   if (!piece) return Failed("there is no such piece");
-  Outgoing packed{Message(), *std::move(piece)};
+  if (guard_) {
+    TRIB_RETURN_IF_ERROR(piece->is_repeated ? guard_->CountReleased(piece->payload.size())
+                                            : guard_->CheckApproval());
+  }
+  Outgoing packed{Message(), std::move(piece->payload)};
   packed.message.mutable_reply()->set_request(wanted.request());
   packed.message.mutable_reply()->mutable_piece_sent();
   call.results->Put(std::move(packed));

@@ -87,6 +87,8 @@ class JobRunner {
     absl::Time stage_limit = absl::InfiniteFuture();
     absl::Time deadline = absl::InfiniteFuture();
     std::map<uint64_t, std::weak_ptr<RangeRun>> ranges;  // Of the open stage, by request.
+    // An earlier stage is opened again when this worker takes over slices from another.
+    uint32_t furthest_stage = 0;
   };
 
   v1::FromWorker Message() const;

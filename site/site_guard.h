@@ -58,6 +58,11 @@ class SiteGuard {
   absl::Status Release(const Invocation& invocation, int stage, int64_t clients, int64_t bytes,
                        const SubroundResult& result) const;
 
+  // These two are for the pieces of a result that leave after Release. CountReleased is for those
+  // that leave once more, and checks the approval too.
+  absl::Status CheckApproval() const;
+  absl::Status CountReleased(int64_t bytes) const;
+
   // Enters the failure of a request in both logs, and returns what the server may know of it.
   absl::Status Report(const absl::Status& failure) const;
 
@@ -65,7 +70,6 @@ class SiteGuard {
   absl::Status Refuse(std::string_view rule, std::string_view reason) const;
 
  private:
-  absl::Status CheckApproval() const;
   absl::Status CheckProgram(const JobSetup& setup);
   absl::Status CheckDataset(int index);
   absl::Status CheckRowLevel();
@@ -75,7 +79,6 @@ class SiteGuard {
   absl::Status CheckSupplied(const SubroundRequest& request, const ExecutableEntry& entry) const;
   std::vector<int> DatasetsBehind(const ExecutableEntry& entry) const;
   void NumberClients(Holdings& holdings);
-  absl::Status CountReleased(int64_t bytes) const;
   absl::Status Reveal(const Invocation& invocation, int stage, const std::string& party,
                       int64_t bytes) const;
   bool withholds() const { return policy() && !folder_.is_rehearsal(); }

@@ -1,5 +1,7 @@
 #include "site/worker_job.h"
 
+#include <pthread.h>
+
 #include <optional>
 #include <utility>
 
@@ -48,6 +50,8 @@ void WorkerJob::Close() {
 
 void WorkerJob::Serve(Workplace& workplace, const std::shared_ptr<Outbox<v1::FromWorker>>& outbox,
                       Envelope<v1::ToWorker> opening) {
+  // The job's threads would otherwise have the name of gRPC's, which has started this one.
+  pthread_setname_np(pthread_self(), "job");
   JobRunner job(workplace, outbox, opening.message);
   const auto pause = [this](absl::Duration limit) {
     const absl::MutexLock lock(mutex_);

@@ -9,7 +9,10 @@ namespace tributary {
 
 std::string HostOf(const std::string& address) { return address.substr(0, address.rfind(':')); }
 
+bool IsSocketFile(const std::string& address) { return address.starts_with("unix:/"); }
+
 absl::StatusOr<std::string> ParseAddress(const std::string& text) {
+  if (IsSocketFile(text)) return text;
   const size_t colon = text.rfind(':');
   const std::string host = colon == std::string::npos ? "" : HostOf(text);
   const bool is_plain =

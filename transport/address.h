@@ -13,6 +13,9 @@ absl::StatusOr<std::string> ParseAddress(const std::string& text);
 // Returns the HOST of HOST:PORT.
 std::string HostOf(const std::string& address);
 
+// Whether it is unix:/PATH, by which local workers reach their server.
+bool IsSocketFile(const std::string& address);
+
 }  // namespace tributary
 
 #endif  // TRIBUTARY_TRANSPORT_ADDRESS_H_

@@ -27,8 +27,6 @@ constexpr std::pair<const char*, int> kBothSides[] = {
     {GRPC_ARG_HTTP2_BDP_PROBE, 0},
     {GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 8 << 20},
     {GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 1 << 20},
-    // This leaves out compression, and the other filters that no call uses.
-    {GRPC_ARG_MINIMAL_STACK, 1},
     // Handing bytes to another thread costs more than ciphering them.
     {"grpc.secure_endpoint.decryption_offload_threshold", INT32_MAX},
     {"grpc.secure_endpoint.encryption_offload_threshold", INT32_MAX},

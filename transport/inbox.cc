@@ -22,7 +22,7 @@ TensorSpec SpecOf(const v1::PayloadBlock& block) {
   if (!dtype || dtype == DType::kString) Malformed("has a block of no known type");
   TensorSpec spec{*dtype, {static_cast<int64_t>(block.elements() & INT64_MAX)}};
   CheckValid(spec);
-  if (spec.size() == 0) Malformed("has an empty block");
+  if (spec.size() * Width(spec.dtype) < kLeastBlockBytes) Malformed("has too small a block");
   return spec;
 }
 
@@ -78,7 +78,8 @@ void Inbox<Message>::Begin(Unfinished& next, const Allowance& allowance) {
     const TensorSpec spec = SpecOf(block);
     const uint64_t bytes = spec.size() * Width(spec.dtype);
     if (bytes > next.rest_bytes) Malformed("is smaller than its blocks");
-    if (block.id() != 0 && !kIsAtWorker<Message>) Malformed("asks the server to keep a block");
+    if (block.id() != 0 && !(kIsAtWorker<Message> && next.memory))
+      Malformed("has a block that may not be kept");
     next.rest_bytes -= bytes;
   }
 }

@@ -22,7 +22,7 @@ struct Envelope {
 // What the receiver of a message lets its payload take.
 struct Allowance {
   uint64_t bytes = 0;
-  // Its blocks count against this, unless it is null.
+  // Its blocks count against this. If it is null, none of them may be kept.
   std::shared_ptr<MemoryBudget> memory;
 };
 

@@ -27,6 +27,7 @@ absl::StatusOr<Listener> Listen(const std::string& address,
     return Refused("cannot listen on ", address,
                    ": the port is in use, or the host is not this machine");
   }
+  if (IsSocketFile(address)) return Listener{std::move(server), address};
   return Listener{std::move(server), absl::StrCat(HostOf(address), ":", port)};
 }
 

@@ -12,7 +12,7 @@ constexpr size_t kRoom = 1024;
 }  // namespace
 
 template <typename Message>
-void Outbox<Message>::SendWithNext(Message message, Payload payload) {
+void Outbox<Message>::SendWithNext(Message message, const Payload& payload) {
   message.set_payload_bytes(payload.size());
   for (const Payload::Block& block : payload.blocks) {
     v1::PayloadBlock& declared = *message.add_blocks();
@@ -28,8 +28,8 @@ void Outbox<Message>::SendWithNext(Message message, Payload payload) {
 }
 
 template <typename Message>
-void Outbox<Message>::Send(Message message, Payload payload) {
-  SendWithNext(std::move(message), std::move(payload));
+void Outbox<Message>::Send(Message message, const Payload& payload) {
+  SendWithNext(std::move(message), payload);
   {
     const absl::MutexLock lock(mutex_);
     is_due_ = true;

@@ -23,9 +23,9 @@ class Outbox {
       : start_write_(std::move(start_write)) {}
 
   // Both do nothing once it is closed, or the stream is broken.
-  void Send(Message message, Payload payload = {});
+  void Send(Message message, const Payload& payload = {});
   // The message waits for the next one that is sent, which saves a write.
-  void SendWithNext(Message message, Payload payload = {});
+  void SendWithNext(Message message, const Payload& payload = {});
 
   // Waits while many messages of `job` are queued, for a sender that could outrun the network.
   void AwaitRoom(uint64_t job);

@@ -11,8 +11,6 @@
 namespace tributary {
 namespace {
 
-constexpr size_t kLeastBlockBytes = 4096;
-
 // gRPC lets go of the last chunk on a thread of its own.
 absl::Cord Share(const Tensor& tensor) {
   return absl::MakeCordFromExternal(tensor.bytes(), [held = tensor]() mutable {

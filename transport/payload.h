@@ -11,6 +11,8 @@
 // Values as bytes, in the format that proto/worker.proto describes.
 namespace tributary {
 
+inline constexpr size_t kLeastBlockBytes = 4096;
+
 // What a message of a worker's stream carries. Large tensors stay tensors, so that neither end has
 // a second copy of them.
 struct Payload {

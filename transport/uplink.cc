@@ -26,7 +26,8 @@ constexpr std::string_view kHasExpired = ": its certificate has expired";
 
 bool IsLoopback(const std::string& address) {
   const std::string host = HostOf(address);
-  return host.starts_with("127.") || host == "localhost" || host == "[::1]";
+  return IsSocketFile(address) || host.starts_with("127.") || host == "localhost" ||
+         host == "[::1]";
 }
 
 // Left to itself, gRPC would also read grpc_proxy and http_proxy.
@@ -130,8 +131,9 @@ absl::StatusOr<Uplink> Uplink::Dial(const Destination& destination) {
         std::move(own), destination.server_name, uplink.handshake_));
     security = tls::TlsCredentials(options);
   }
-  uplink.channel_ = grpc::CreateCustomChannel("dns:///" + uplink.destination_.address, security,
-                                              ArgumentsFor(uplink.destination_));
+  const std::string& address = uplink.destination_.address;
+  uplink.channel_ = grpc::CreateCustomChannel(IsSocketFile(address) ? address : "dns:///" + address,
+                                              security, ArgumentsFor(uplink.destination_));
   return uplink;
 }
 

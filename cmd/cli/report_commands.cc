@@ -58,7 +58,7 @@ void AddReportCommand(CLI::App& app, Commands& commands) {
                    "The one that a figure or a table shows, or a part of the result")
       ->type_name("METRIC");
   command->add_option("--x-axis", flags->across, "What the charts are drawn against")
-      ->type_name("rounds|seconds|bytes")
+      ->type_name("rounds|seconds|bytes|simulated_time")
       ->capture_default_str();
   commands[command] = [flags] { return Write(*flags); };
 }

@@ -37,6 +37,13 @@ struct TracedAs final : Kind, Traced {
   const void* identity() const override { return &expr.node(); }
 };
 
+// A branch that shared such an array would keep it in memory even when the branch is not taken.
+bool IsLargeFill(const Op& op, const std::vector<Expr>& operands, const Type& result) {
+  constexpr int64_t kLeastBytes = 1 << 20;
+  return op.primitive->traits.rows == RowRule::kBroadcast && operands[0].As<Literal>() &&
+         StaticBytes(result).value_or(0) >= kLeastBytes;
+}
+
 }  // namespace
 
 Tensor ToTensor(const Expr& expr) {
@@ -240,7 +247,10 @@ Tensor Builder::Trace(const Op& op, const Tensors& operands, const Attributes& a
   std::tuple key(&op, exprs, attributes);
   for (const Scope* const scope : std::views::reverse(open_)) {
     const auto known = scope->emitted_ops_.find(key);
-    if (known != scope->emitted_ops_.end()) return ToTensor(known->second);
+    if (known != scope->emitted_ops_.end()) {
+      if (scope != open_.back() && IsLargeFill(op, exprs, known->second.type())) break;
+      return ToTensor(known->second);
+    }
     // The search stops at a function's boundary. Recomputing a value there is cheaper than sending
     // it, and the function has a different random key.
     if (scope->kind_ != ScopeKind::kInline) break;

@@ -57,6 +57,8 @@ class FederatedBlock {
     int index;
     // Whether a step may take the value from this input, because nothing reads it later.
     bool is_last_use = false;
+    // Failing that, the leaves that it may take.
+    std::vector<int> last_leaves;
   };
 
   // Joins the leaves of its inputs, applies the function if it has one, and gives the result to
@@ -65,6 +67,8 @@ class FederatedBlock {
     std::vector<Slot> inputs;
     std::optional<LocalFunction> function;
     std::vector<Slot> targets;
+    // The leaves of the first input that a map reads. Any other step reads them all.
+    std::optional<std::vector<int>> read_leaves;
     // A step that the parties run together has this in place of a function.
     std::optional<JointStep> joint;
     // The type of the result, if only one party applies the function.

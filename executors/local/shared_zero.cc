@@ -15,14 +15,14 @@ namespace {
 constexpr int64_t kLeastArrayBytes = 64 << 10;
 constexpr int64_t kLeastTotalBytes = 4 << 20;
 
-bool IsLarge(const Tensor& x) {
+bool IsLargeArray(const Tensor& x) {
   return x.dtype() != DType::kString && x.size() * Width(x.dtype()) >= kLeastArrayBytes;
 }
 
 bool CanShare(const Leaf& leaf) {
   const Tensor& x = leaf.tensor;
   if (!x.defined() || !x.is_dense()) return false;
-  return !IsLarge(x) || std::ranges::all_of(x.bytes(), [](char byte) { return byte == 0; });
+  return !IsLargeArray(x) || std::ranges::all_of(x.bytes(), [](char byte) { return byte == 0; });
 }
 
 std::shared_ptr<const void> MapZeros(size_t bytes) {
@@ -36,23 +36,27 @@ std::optional<Value> Share(Value zero) {
   if (!std::ranges::all_of(zero, CanShare)) return std::nullopt;
   size_t bytes = kLeastArrayBytes;
   for (const Leaf& leaf : zero) {
-    if (IsLarge(leaf.tensor)) bytes = std::max(bytes, leaf.tensor.bytes().size());
+    if (IsLargeArray(leaf.tensor)) bytes = std::max(bytes, leaf.tensor.bytes().size());
   }
   const std::shared_ptr<const void> zeros = MapZeros(bytes);
   for (Leaf& leaf : zero) {
     Tensor& x = leaf.tensor;
-    if (IsLarge(x)) x = Tensor::FromMemory(x.dtype(), x.dims(), zeros.get(), zeros).View(x.spec());
+    if (IsLargeArray(x))
+      x = Tensor::FromMemory(x.dtype(), x.dims(), zeros.get(), zeros).View(x.spec());
   }
   return zero;
 }
 
 }  // namespace
 
+bool SharedZero::IsLarge(const ir::Type& zero) {
+  return ir::StaticBytes(zero).value_or(0) >= kLeastTotalBytes;
+}
+
 std::unique_ptr<SharedZero> SharedZero::For(const ir::Expr& zero) {
   const auto is_data = [](const ir::Expr& node) { return node.As<ir::Data>() != nullptr; };
-  const bool is_worthwhile = ir::StaticBytes(zero.type()).value_or(0) >= kLeastTotalBytes &&
-                             !zero.node().has_effect && ir::FreeVariables(zero).empty() &&
-                             !ir::Contains(zero, is_data);
+  const bool is_worthwhile = IsLarge(zero.type()) && !zero.node().has_effect &&
+                             ir::FreeVariables(zero).empty() && !ir::Contains(zero, is_data);
   return is_worthwhile ? std::make_unique<SharedZero>() : nullptr;
 }
 

@@ -16,6 +16,7 @@ namespace tributary {
 // them in its own memory, which saves a copy of the model and a pass over it. Thread-safe.
 class SharedZero {
  public:
+  static bool IsLarge(const ir::Type& zero);
   // Returns null unless `zero` is large, and the same in every call.
   static std::unique_ptr<SharedZero> For(const ir::Expr& zero);
 

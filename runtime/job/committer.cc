@@ -20,6 +20,7 @@ namespace {
 constexpr absl::Duration kInterval = absl::Milliseconds(20);
 constexpr size_t kMostRounds = 64;
 constexpr size_t kMostSharedBytes = 4 << 20;
+constexpr size_t kMostMessageBytes = 16 << 20;
 
 bool IsBest(const Checkpoint& checkpoint) {
   return checkpoint.best && checkpoint.best->round == checkpoint.round;
@@ -50,7 +51,8 @@ absl::Status Committer::Add(Round round) {
   const bool can_share = CanShare(round);
   if (!can_share) TRIB_RETURN_IF_ERROR(AwaitAll());
   const auto has_room = [this] {
-    return waiting_.empty() || (waiting_.size() < kMostRounds && CanShare(waiting_.back()));
+    return messages_.empty() &&
+           (waiting_.empty() || (waiting_.size() < kMostRounds && CanShare(waiting_.back())));
   };
   const absl::MutexLock lock(mutex_);
   ++hurrying_;
@@ -70,11 +72,33 @@ absl::Status Committer::AwaitAll() {
   return status_;
 }
 
+void Committer::ShowInTurn(const std::function<void(const std::string&)>& show,
+                           const std::string& text) {
+  const auto has_room = [this] { return message_bytes_ < kMostMessageBytes; };
+  absl::ReleasableMutexLock lock(mutex_, absl::Condition(&has_room));
+  if (waiting_.empty() && !is_writing_) {
+    lock.Release();
+    return show(text);
+  }
+  message_bytes_ += text.size() + sizeof(messages_[0]);
+  messages_.emplace_back([show, text] { show(text); });
+}
+
+void Committer::ShowMessages() {
+  while (waiting_.empty() && !messages_.empty()) {
+    const std::vector<std::function<void()>> messages = std::exchange(messages_, {});
+    message_bytes_ = 0;
+    mutex_.unlock();
+    for (const std::function<void()>& show : messages) show();
+    mutex_.lock();
+  }
+}
+
 void Committer::Work() {
   pthread_setname_np(pthread_self(), "checkpoints");
   const WithoutBlockCache uncached;
   const auto has_work = [this] { return is_stopping_ || !waiting_.empty(); };
-  const auto is_urgent = [this] { return is_stopping_ || hurrying_ > 0; };
+  const auto is_urgent = [this] { return is_stopping_ || hurrying_ > 0 || !messages_.empty(); };
   const absl::MutexLock lock(mutex_);
   for (absl::Time next = absl::InfinitePast();;) {
     mutex_.Await(absl::Condition(&has_work));
@@ -87,9 +111,10 @@ void Committer::Work() {
     absl::Status status;
     status.Update(Catch(kFailed, [&] { status = Commit(std::move(rounds)); }));
     mutex_.lock();
-    is_writing_ = false;
     status_.Update(status);
     if (!status.ok()) waiting_.clear();
+    ShowMessages();
+    is_writing_ = false;
   }
 }
 

@@ -35,8 +35,13 @@ class Committer {
   absl::Status Add(Round round);
   absl::Status AwaitAll();
 
+  // Calls `show` once the results so far have been shown, and before any later one is. That may be
+  // on the committer's thread, since a caller should not have to wait for the disk.
+  void ShowInTurn(const std::function<void(const std::string&)>& show, const std::string& text);
+
  private:
   void Work();
+  void ShowMessages() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status Commit(std::vector<Round> rounds);
 
   RunFolder& folder_;
@@ -45,6 +50,9 @@ class Committer {
   absl::Mutex mutex_;
   // Of these, only the last still has its state.
   std::vector<Round> waiting_ ABSL_GUARDED_BY(mutex_);
+  // These come after all the rounds that are waiting.
+  std::vector<std::function<void()>> messages_ ABSL_GUARDED_BY(mutex_);
+  size_t message_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
   bool is_writing_ ABSL_GUARDED_BY(mutex_) = false;
   int hurrying_ ABSL_GUARDED_BY(mutex_) = 0;  // The threads that wait for it.
   bool is_stopping_ ABSL_GUARDED_BY(mutex_) = false;

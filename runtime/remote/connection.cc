@@ -54,14 +54,14 @@ std::unique_ptr<Executor> Connection::OpenJob(const JobSetup& setup,
   return MakeRemoteExecutor(shared_from_this(), setup, std::move(sent));
 }
 
-void Connection::Send(v1::ToWorker message, Payload payload) {
+void Connection::Send(v1::ToWorker message, const Payload& payload) {
   CountSent(payload);
-  outbox_.Send(std::move(message), std::move(payload));
+  outbox_.Send(std::move(message), payload);
 }
 
-void Connection::SendWithNext(v1::ToWorker message, Payload payload) {
+void Connection::SendWithNext(v1::ToWorker message, const Payload& payload) {
   CountSent(payload);
-  outbox_.SendWithNext(std::move(message), std::move(payload));
+  outbox_.SendWithNext(std::move(message), payload);
 }
 
 uint64_t Connection::AddJob(const JobSetup& setup) {
@@ -139,6 +139,11 @@ absl::Duration Connection::silence() const {
   return absl::Now() - last_heard_;
 }
 
+absl::Duration Connection::stall() const {
+  const absl::MutexLock lock(mutex_);
+  return absl::Now() - last_chunk_;
+}
+
 void Connection::HangUp(std::string_view cause) {
   const absl::MutexLock lock(mutex_);
   if (cause_of_end_.empty()) cause_of_end_ = cause;
@@ -160,6 +165,9 @@ Connection::Expected* Connection::Find(uint64_t job, uint64_t request) {
 void Connection::Receive(v1::FromWorker message) {
   const absl::MutexLock lock(mutex_);
   last_heard_ = absl::Now();
+  const auto has_chunk = [](const v1::FromWorker& each) { return !each.chunk().empty(); };
+  if (has_chunk(message) || std::ranges::any_of(message.following(), has_chunk))
+    last_chunk_ = last_heard_;
   const auto allow = [this](const v1::FromWorker& first) -> Allowance {
     Expected* const expected = Find(first.job(), first.reply().request());
     if (expected == nullptr) return {};

@@ -45,8 +45,8 @@ class Connection final : public WorkerConnection, public std::enable_shared_from
                                     std::shared_ptr<SentBlocks> sent) override;
 
   // These three are as in an Outbox.
-  void Send(v1::ToWorker message, Payload payload = {});
-  void SendWithNext(v1::ToWorker message, Payload payload = {});
+  void Send(v1::ToWorker message, const Payload& payload = {});
+  void SendWithNext(v1::ToWorker message, const Payload& payload = {});
   void OnWritten(bool is_ok) { outbox_.OnWritten(is_ok); }
 
   // Returns the job's number on this connection. `setup` must live until it is removed.
@@ -64,6 +64,7 @@ class Connection final : public WorkerConnection, public std::enable_shared_from
   uint64_t Ping();
   bool HasAnswered(uint64_t ping) const { return last_pong_ >= ping; }
   absl::Duration silence() const;
+  absl::Duration stall() const;
   // The shortest time that a ping has taken, or zero.
   absl::Duration round_trip() const;
 
@@ -103,6 +104,7 @@ class Connection final : public WorkerConnection, public std::enable_shared_from
   std::string cause_of_end_ ABSL_GUARDED_BY(mutex_);
   Inbox<v1::FromWorker> inbox_ ABSL_GUARDED_BY(mutex_);
   absl::Time last_heard_ ABSL_GUARDED_BY(mutex_);
+  absl::Time last_chunk_ ABSL_GUARDED_BY(mutex_) = absl::InfinitePast();
   uint64_t last_ping_ ABSL_GUARDED_BY(mutex_) = 0;
   absl::Time last_ping_time_ ABSL_GUARDED_BY(mutex_);
   std::optional<absl::Duration> round_trip_ ABSL_GUARDED_BY(mutex_);

@@ -34,8 +34,8 @@ class RemoteExecutor final : public Executor {
     if (connection->info().is_dealer) return;
     opened_ = connection->Expect(route_.job, 0, 0);
     v1::ToWorker message = route_.Message();
-    Payload program = WriteSetup(setup, *message.mutable_open_job());
-    connection->Send(std::move(message), std::move(program));
+    const Payload program = WriteSetup(setup, *message.mutable_open_job());
+    connection->Send(std::move(message), program);
   }
 
   ~RemoteExecutor() override {
@@ -56,6 +56,8 @@ class RemoteExecutor final : public Executor {
   }
   void MarkSuspect() override { ping_ = route_.connection->Ping(); }
   absl::Duration silence() const override { return route_.connection->silence(); }
+  absl::Duration stall() const override { return route_.connection->stall(); }
+  int64_t spare_bytes() const override { return spare_bytes_; }
   absl::Duration round_trip() const override { return route_.connection->round_trip(); }
   int threads() const override {
     const WorkerInfo& info = route_.connection->info();
@@ -71,7 +73,8 @@ class RemoteExecutor final : public Executor {
       const absl::Status failure = route_.Blame(FromProto(opened.failure()));
       return opened.uninvolved() ? absl::NotFoundError(failure.message()) : failure;
     }
-    kept_.set_capacity(static_cast<int64_t>(opened.cache_bytes() & INT64_MAX));
+    spare_bytes_ = static_cast<int64_t>(opened.cache_bytes() & INT64_MAX);
+    kept_.set_capacity(spare_bytes_);
     Holdings holdings;
     for (const v1::Holding& stored : opened.holdings()) {
       absl::StatusOr<Holding> holding = FromProto(stored);
@@ -101,7 +104,7 @@ class RemoteExecutor final : public Executor {
     auto future = std::make_unique<RemoteFuture<RangeReader>>(
         route_, last_request_, std::move(reader),
         Expectation{.is_pulled = run.pulled(), .subrounds = run.subrounds_size()});
-    route_.connection->Send(std::move(message), std::move(payload));
+    route_.connection->Send(std::move(message), payload);
     return future;
   }
 
@@ -117,7 +120,7 @@ class RemoteExecutor final : public Executor {
     auto future = std::make_unique<RemoteFuture<SubroundReader>>(
         route_, last_request_, SubroundReader{{{{&subround, 1}, executable_}}});
     AddSubround(std::move(subround), *run.mutable_subround(), payload);
-    route_.connection->Send(std::move(message), std::move(payload));
+    route_.connection->Send(std::move(message), payload);
     return future;
   }
 
@@ -133,7 +136,7 @@ class RemoteExecutor final : public Executor {
         Expectation{.port = request.port});
     Payload payload;
     AddSubround(std::move(request.subround), *run.mutable_subround(), payload);
-    route_.connection->Send(std::move(message), std::move(payload));
+    route_.connection->Send(std::move(message), payload);
     route_.Connect(request.port, last_request_);
     return future;
   }
@@ -198,7 +201,7 @@ class RemoteExecutor final : public Executor {
     v1::ToWorker message = route_.Message();
     Payload payload = WriteStage(stage, executable_, *message.mutable_open_stage());
     kept_.Mark(payload.blocks, Lifetime::kCall);
-    route_.connection->SendWithNext(std::move(message), std::move(payload));
+    route_.connection->SendWithNext(std::move(message), payload);
   }
 
   void Forget(const Invocation& next) {
@@ -247,6 +250,7 @@ class RemoteExecutor final : public Executor {
   KeptBlocks kept_;
   // The answer to OpenJob. It is null for a dealer, who is not sent the job.
   std::shared_ptr<Connection::Expected> opened_;
+  int64_t spare_bytes_ = 0;
   uint64_t last_request_ = 0;
   uint64_t ping_ = 0;
   std::optional<int64_t> open_invocation_;

@@ -47,7 +47,8 @@ struct Route {
 };
 
 // A reader knows the reply to one kind of request. Bytes is the size of the payload if that is
-// known in advance, Describe names the reply in a rejection, and Read throws an Error.
+// known in advance, once the worker has given up that many subrounds. MostBytes bounds it. Describe
+// names the reply in a rejection, and Read throws an Error.
 struct RangeReader {
   using Reply = RangeResult;
 
@@ -65,13 +66,18 @@ struct RangeReader {
   decltype(RangeResult::fetch) fetch;
 };
 
-struct SubroundReader : RangeReader {
+struct SubroundReader {
   using Reply = SubroundResult;
 
+  std::optional<int64_t> MostBytes() const { return range.MostBytes(); }
+  std::optional<int64_t> Bytes(int given_up) const { return range.Bytes(given_up); }
+  std::string Describe(std::string_view worker) const { return range.Describe(worker); }
   SubroundResult Read(const v1::FromWorker::Reply& reply, int given_up,
                       PayloadReader& payload) const {
-    return std::move(RangeReader::Read(reply, given_up, payload).parts[0]);
+    return std::move(range.Read(reply, given_up, payload).parts[0]);
   }
+
+  RangeReader range;
 };
 
 struct PieceReader {

@@ -1,21 +1,16 @@
 #include "runtime/remote/sent_blocks.h"
 
-#include <algorithm>
 #include <utility>
 
 namespace tributary {
-namespace {
-
-// A value that only step is sent must outlast the evaluate that comes between two rounds.
-constexpr int64_t kUnusedCalls = 2;
-
-}  // namespace
 
 uint64_t SentBlocks::IdOf(const Tensor& block, Lifetime lifetime) {
   const auto [found, is_new] = ids_.try_emplace(KeyOf(block), last_id_ + 1);
   if (is_new) entries_[++last_id_] = {block};
-  int64_t& last_call = entries_[found->second].last_call;
-  last_call = std::max(last_call, lifetime == Lifetime::kJob ? INT64_MAX : calls_);
+  Entry& entry = entries_[found->second];
+  entry.calls = &calls_[entry_];
+  if (entry.last_call != INT64_MAX)
+    entry.last_call = lifetime == Lifetime::kJob ? INT64_MAX : *entry.calls;
   return found->second;
 }
 
@@ -24,10 +19,11 @@ void SentBlocks::BeginCall(const Invocation& call) {
   if (call.entry == entry_ && call.round <= round_) return;
   entry_ = call.entry;
   round_ = call.round;
-  ++calls_;
+  ++calls_[entry_];
   version_ += static_cast<int64_t>(absl::erase_if(entries_, [this](const auto& numbered) {
     const Entry& entry = numbered.second;
-    if (!entry.block.IsUnique() && entry.last_call >= calls_ - kUnusedCalls) return false;
+    // Two blocks that share their memory are never unique, so age counts too.
+    if (!entry.block.IsUnique() && entry.last_call >= *entry.calls - 1) return false;
     ids_.erase(KeyOf(entry.block));
     return true;
   }));

@@ -2,6 +2,7 @@
 #define TRIBUTARY_RUNTIME_REMOTE_SENT_BLOCKS_H_
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -38,7 +39,10 @@ class SentBlocks {
   using Key = std::tuple<const void*, DType, int64_t>;
   struct Entry {
     Tensor block;
-    int64_t last_call;  // That of Lifetime::kJob is INT64_MAX.
+    // The count of the calls of the entry point that sent it last, and what that was then. A block
+    // of Lifetime::kJob has INT64_MAX.
+    const int64_t* calls = nullptr;
+    int64_t last_call = 0;
   };
 
   static Key KeyOf(const Tensor& block) { return {block.data(), block.dtype(), block.size()}; }
@@ -48,7 +52,7 @@ class SentBlocks {
   uint64_t last_id_ = 0;
   std::string entry_;  // These two are of the latest call.
   int64_t round_ = 0;
-  int64_t calls_ = 0;
+  std::map<std::string, int64_t> calls_;  // By entry point.
   int64_t version_ = 0;
 };
 

@@ -13,6 +13,7 @@
 #include "base/options.h"
 #include "base/status_macros.h"
 #include "runtime/schedule/cohort.h"
+#include "runtime/schedule/reminders.h"
 
 namespace tributary {
 namespace {
@@ -28,7 +29,6 @@ constexpr absl::Duration kBalanceTick = absl::Milliseconds(2);
 // A worker that has declined to give up slices is asked again after this time.
 constexpr absl::Duration kShortenAgain = absl::Milliseconds(100);
 constexpr absl::Duration kPoolRefresh = absl::Milliseconds(500);
-constexpr absl::Duration kFirstReminder = absl::Seconds(60);
 
 absl::Status Cancelled() { return absl::CancelledError("the job was cancelled"); }
 absl::Status PoolIsEmpty() { return absl::UnavailableError("no worker of the pool is left"); }
@@ -87,16 +87,22 @@ Slice Dispatcher::RangeOf(int first, int count) const {
           count};
 }
 
-std::optional<absl::Duration> Dispatcher::RoundTrip() {
-  if (!is_at_sites_) RefreshPool();
-  std::optional<absl::Duration> longest;
-  const auto add = [&longest](const FleetMember* worker) {
-    if (worker != nullptr && !IsInProcess(*worker))
-      longest = std::max(longest.value_or(absl::ZeroDuration()), worker->executor->round_trip());
+Dispatcher::Remotes Dispatcher::Survey() {
+  Remotes remotes;
+  const FleetMember* last = nullptr;
+  const auto add = [&](const FleetMember* worker) {
+    if (std::exchange(last, worker) == worker || IsInProcess(*worker)) return;
+    ++remotes.count;
+    remotes.round_trip = std::max(remotes.round_trip, worker->executor->round_trip());
+    remotes.spare_bytes = std::min(remotes.spare_bytes, worker->executor->spare_bytes());
   };
-  std::ranges::for_each(pool_, add);
-  if (is_at_sites_) std::ranges::for_each(slices_, add, &Slice::worker);
-  return longest;
+  if (is_at_sites_) {
+    std::ranges::for_each(slices_, add, &Slice::worker);
+  } else {
+    RefreshPool();
+    std::ranges::for_each(pool_, add);
+  }
+  return remotes;
 }
 
 absl::StatusOr<std::vector<Slice>> Dispatcher::PlaceAll() {
@@ -298,8 +304,7 @@ absl::StatusOr<std::unique_ptr<AnyFuture>> Dispatcher::AwaitHead(StartAny start)
   Progress& slice = slices_[head_];
   const JobOptions& options = workers_.options;
   absl::Time since = Now();
-  absl::Duration reminder =
-      std::min(kFirstReminder, options.round_timeout.value_or(kFirstReminder));
+  Reminders reminders(options.round_timeout);
   const bool rebalances = CanRebalance();
   while (!slice.is_dropped) {
     if (cancelled_) return Cancelled();
@@ -318,12 +323,11 @@ absl::StatusOr<std::unique_ptr<AnyFuture>> Dispatcher::AwaitHead(StartAny start)
           absl::StrCat("worker ", slice.worker->name, " is past ", Option("round_timeout")));
     }
     if (!status) {
-      if (IsInProcess(*slice.worker) || waited < reminder) continue;
-      const std::string time = absl::FormatDuration(reminder);
+      if (IsInProcess(*slice.worker) || waited < reminders.next()) continue;
+      const std::string time = absl::FormatDuration(reminders.next());
       if (IsLate(slice, since) && waited > options.wait.value_or(kLongWait))
         return Failed("gave up after ", time, " of waiting for ", Laggards());
-      workers_.notice(absl::StrCat("still waiting for ", Laggards(), " after ", time));
-      reminder = std::min(2 * reminder, reminder + absl::Hours(1));
+      reminders.Give(workers_.notice, Laggards());
       continue;
     }
     --loads_[slice.worker];
@@ -365,19 +369,16 @@ absl::Status Dispatcher::AwaitOne(const Sent& sent, absl::Time asked,
   const JobOptions& options = workers_.options;
   const absl::Duration limit = options.round_timeout.value_or(options.wait.value_or(kLongWait));
   const std::string& name = sent.worker->name;
-  for (absl::Duration reminder = kFirstReminder; !cancelled_;) {
+  for (Reminders reminders; !cancelled_;) {
     if (const std::optional<absl::Status> status = sent.future->Await(kTick)) return *status;
     if (IsInProcess(*sent.worker)) continue;
     absl::Duration waited = Now() - asked;
-    if (sent.future->IsComputed()) waited = std::min(waited, sent.worker->executor->silence());
+    if (sent.future->IsComputed()) waited = std::min(waited, sent.worker->executor->stall());
     if (waited > limit) {
       return absl::UnavailableError(absl::StrCat("worker ", name, " has not answered ", subject,
                                                  " in ", absl::FormatDuration(limit)));
     }
-    if (waited < reminder) continue;
-    workers_.notice(
-        absl::StrCat("still waiting for worker ", name, " after ", absl::FormatDuration(reminder)));
-    reminder *= 2;
+    if (waited >= reminders.next()) reminders.Give(workers_.notice, "worker " + name);
   }
   return Cancelled();
 }

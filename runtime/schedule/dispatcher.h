@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <optional>
 #include <set>
 #include <span>
 #include <string>
@@ -86,8 +85,14 @@ class Dispatcher {
   // Whether the slices after one that drops out should move up in the tree of merges. The result is
   // then that of a call which never had the site. No worker may merge in such a call.
   bool closes_gaps() const { return closes_gaps_; }
-  // Whether the call's executors are other processes. If so, the longest round trip to any of them.
-  std::optional<absl::Duration> RoundTrip();
+
+  // The call's executors that are other processes.
+  struct Remotes {
+    int count = 0;
+    absl::Duration round_trip;        // The longest.
+    int64_t spare_bytes = INT64_MAX;  // The least.
+  };
+  Remotes Survey();
 
   // What follows is about this stage. Stages begin in order.
   void BeginStage(int stage);

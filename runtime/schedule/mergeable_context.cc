@@ -178,31 +178,42 @@ class MergeableContext {
     result_.clients = 0;
     Partials partials(code, ValuesOf(code.merge.captures(), values_), context_,
                       dispatcher_.closes_gaps());
-    const bool has_leaves = !ir::Leaves(PartialOf(stage)).empty();
     privacy::Composition spent;
     const ClientBytes client_bytes(entry_.stages()[stage]);
-    TRIB_RETURN_IF_ERROR(
-        Drive(stage, [&](const Slice& slice, SubroundResult result) -> absl::Status {
-          CountBytes(stage, slice, result, client_bytes);
-          Collect(stage, slice, result);
-          privacy::AddInParallel(spent, result.spent);
-          if (has_leaves && result.partial.empty()) return absl::OkStatus();
-          const absl::Status status =
-              Catch(kFailed, [&] { partials.Add(slice, std::move(result.partial)); });
-          if (status.ok()) return status;
-          return {status.code(),
-                  absl::StrCat(status.message(), "\nnote: on merging the partial of ",
-                               Describe(slice))};
-        }));
+    const auto tally = [&](const Slice& slice, SubroundResult& result) {
+      CountBytes(stage, slice, result, client_bytes);
+      Collect(stage, slice, result);
+      privacy::AddInParallel(spent, result.spent);
+    };
+    const auto consume = [&](const Slice& slice, SubroundResult result) -> absl::Status {
+      tally(slice, result);
+      const absl::Status status =
+          Catch(kFailed, [&] { partials.Add(slice, std::move(result.partial)); });
+      if (status.ok()) return status;
+      return {status.code(), absl::StrCat(status.message(), "\nnote: on merging the partial of ",
+                                          Describe(slice))};
+    };
+    const auto note = [&](const Slice& slice, SubroundResult result) {
+      tally(slice, result);
+      return absl::OkStatus();
+    };
+    TRIB_ASSIGN_OR_RETURN(std::optional<Value> merged, Drive(stage, consume, note));
     privacy::Add(result_.spent.of_rows, spent);
-    TRIB_ASSIGN_OR_RETURN(Value merged, Catch(kFailed, [&] { return partials.Finish(); }));
-    values_[entry_.stages()[stage].merged] = std::move(merged);
+    if (!merged) {
+      TRIB_ASSIGN_OR_RETURN(merged, Catch(kFailed, [&] { return partials.Finish(); }));
+    }
+    values_[entry_.stages()[stage].merged] = std::move(merged).value_or(Value());
     return absl::OkStatus();
   }
 
-  // Chooses the drivers of a stage, by what its traffic needs.
-  absl::Status Drive(int stage, ConsumeSubround consume) {
-    if (call_.driver != nullptr) return DriveUpdates(consume);
+  // Chooses the drivers of a stage, by what its traffic needs. It is otherwise like
+  // RunMergeableStage.
+  absl::StatusOr<std::optional<Value>> Drive(int stage, ConsumeSubround consume,
+                                             ConsumeSubround note) {
+    if (call_.driver != nullptr) {
+      TRIB_RETURN_IF_ERROR(DriveUpdates(consume));
+      return std::nullopt;
+    }
     if (call_.simulated != nullptr) TRIB_RETURN_IF_ERROR(PrepareEarlierRounds(*call_.simulated));
     const ir::Traffic& traffic = entry_.traffic(stage);
     const auto request = [this](int of, const Slice& slice) { return Request(of, slice); };
@@ -212,28 +223,40 @@ class MergeableContext {
       secure_sums_.emplace(dispatcher_, stages_[stage], call_.secure_sum_events);
       TRIB_RETURN_IF_ERROR(secure_sums_->AgreeOnMasks());
     }
+    std::optional<Value> merged;
     if (traffic.is_joint) {
       TRIB_ASSIGN_OR_RETURN(const int64_t relayed, RunJointStage(dispatcher_, request, consume));
       result_.bytes_relayed += relayed;
     } else {
-      const MergeableStage mergeable{call_.entry.stages[stage], context_, BytesOfClient(stage)};
-      TRIB_RETURN_IF_ERROR(RunMergeableStage(dispatcher_, mergeable, request, consume));
+      const auto count = [&] { return CountOwnBytes(stage); };
+      const MergeableStage mergeable{call_.entry.stages[stage], context_, count};
+      TRIB_ASSIGN_OR_RETURN(merged,
+                            RunMergeableStage(dispatcher_, mergeable, request, consume, note));
     }
-    return secure_sums_ ? secure_sums_->CollectShares() : absl::OkStatus();
+    if (secure_sums_) TRIB_RETURN_IF_ERROR(secure_sums_->CollectShares());
+    return merged;
   }
 
-  ir::Type PartialOf(int stage) const { return entry_.stages()[stage].partial.type().member(); }
-
-  // The values that came with the job do not count, since a worker keeps those anyway. The slices
-  // of an asynchronous simulation are of different rounds, so they cannot share a request.
-  std::optional<int64_t> BytesOfClient(int stage) const {
+  // The slices of an asynchronous simulation are of different rounds, so they cannot share a
+  // request.
+  std::optional<int64_t> CountOwnBytes(int stage) const {
     if (call_.simulated != nullptr) return std::nullopt;
     const ir::Traffic& traffic = entry_.traffic(stage);
     std::vector<ir::Type> types;
+    types.reserve(traffic.released.size() + 1);
     for (const ir::Expr& variable : traffic.released) types.push_back(variable.type().member());
     const bool has_state = call_.entry.stages[stage].reads_state || !traffic.stored.empty();
     if (has_state && !dispatcher_.is_at_sites()) types.push_back(*call_.client_state);
-    return ir::StaticBytes(ir::Type::Struct(std::move(types)));
+    const std::span cohort = dispatcher_.workers().cohort;
+    const std::optional<int64_t> each = ir::StaticBytes(ir::Type::Struct(std::move(types)));
+    int64_t bytes = 0;
+    if (!each || __builtin_mul_overflow(*each, std::ssize(cohort), &bytes)) return std::nullopt;
+    SubroundRequest all{.stage = stages_[stage]};
+    if (!Catch(kFailed, [&] { Supply(cohort, all); }).ok()) return std::nullopt;
+    for (const auto& [input, values] : all.supplied) {
+      for (const Value& value : values) bytes += BytesOf(value);
+    }
+    return bytes;
   }
 
   absl::StatusOr<SubroundRequest> Request(int stage, const Slice& slice) const {

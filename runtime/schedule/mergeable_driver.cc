@@ -1,6 +1,7 @@
 #include "runtime/schedule/mergeable_driver.h"
 
 #include <algorithm>
+#include <bit>
 #include <functional>
 #include <utility>
 #include <vector>
@@ -11,9 +12,6 @@
 
 namespace tributary {
 namespace {
-
-// A request for many slices has all their clients' own values in memory at once.
-constexpr int64_t kMostBytesOfClients = 256 << 20;
 
 // How many bytes of partials may be on their way at once. Each has to be asked for, so this is what
 // a fast link carries in a round trip, as far as the job's memory allows.
@@ -26,43 +24,60 @@ int64_t WindowBytes(absl::Duration round_trip, const MemoryBudget* memory) {
                   memory != nullptr ? memory->limit() / kShareOfMemory : kMost);
 }
 
-size_t CountPrefetched(const ExecutableStage& code, int64_t window) {
-  constexpr int64_t kLeastBytes = 64 << 10, kOfUnknownSize = 2;
+// A worker that merges holds, and may return, a partial for each level of the tree on either side.
+int64_t MostParts(int slices) { return 2 * std::bit_width(static_cast<unsigned>(slices)); }
+
+// A request for many slices has all their clients' own values in memory at once.
+bool JoinsSlices(const Dispatcher& dispatcher, const MergeableStage& stage,
+                 const Dispatcher::Remotes& remotes, int64_t partial_bytes) {
+  constexpr int64_t kMostOwnBytes = 256 << 20;
+  if (!stage.code.merges_anywhere || dispatcher.closes_gaps()) return false;
+  const MemoryBudget* const memory = stage.context.job.memory.get();
+  const int64_t held = stage.code.large_sums ? stage.code.large_sums->bytes() : 0;
+  if (memory != nullptr &&
+      partial_bytes - held > memory->limit() / 2 / MostParts(dispatcher.slices()))
+    return false;
+  return stage.count_own_bytes().value_or(INT64_MAX) <=
+         std::min(kMostOwnBytes, remotes.spare_bytes);
+}
+
+Dispatcher::Pace PaceOf(const Dispatcher& dispatcher, const MergeableStage& stage,
+                        const Dispatcher::Remotes& remotes, int64_t window) {
+  constexpr int64_t kLeastBytes = 64 << 10;
+  if (remotes.count == 0) return {.prefetched = 0};
   const std::optional<int64_t> bytes =
-      ir::StaticBytes(code.up_to_merge.outputs()[0].type().member());
-  return bytes ? std::max<int64_t>(window / std::max(*bytes, kLeastBytes), 1) : kOfUnknownSize;
+      ir::StaticBytes(stage.code.up_to_merge.outputs()[0].type().member());
+  if (!bytes) return {.prefetched = 2};
+  const bool joins = JoinsSlices(dispatcher, stage, remotes, *bytes);
+  const int each = dispatcher.slices() / remotes.count;
+  const int64_t parts = joins ? std::clamp<int64_t>(each, 1, MostParts(std::max(each, 1))) : 1;
+  const int64_t replies = window / parts / std::max(*bytes, kLeastBytes);
+  return {static_cast<size_t>(std::max<int64_t>(replies, 1)), joins};
 }
 
-bool JoinsSlices(const Dispatcher& dispatcher, const MergeableStage& stage) {
-  const int64_t clients = std::max<int64_t>(std::ssize(dispatcher.workers().cohort), 1);
-  return stage.code.merges_anywhere && !dispatcher.closes_gaps() &&
-         stage.bytes_of_client.value_or(INT64_MAX) <= kMostBytesOfClients / clients;
-}
-
-absl::Status ConsumeMerged(std::vector<HeldPart> parts, Value total, ConsumeSubround consume) {
+absl::Status NoteAll(std::vector<HeldPart> parts, ConsumeSubround note) {
   for (HeldPart& part : parts) {
     SubroundResult& result = part.result;
     if (!std::exchange(result.is_searched, true) && HasNan(result.partial))
       result.first_with_nan = 0;
-    result.partial.clear();
+    TRIB_RETURN_IF_ERROR(note(part.slices, std::move(result)));
   }
-  parts.back().result.partial = std::move(total);
-  for (HeldPart& part : parts) TRIB_RETURN_IF_ERROR(consume(part.slices, std::move(part.result)));
   return absl::OkStatus();
 }
 
 }  // namespace
 
-absl::Status RunMergeableStage(Dispatcher& dispatcher, const MergeableStage& stage,
-                               MakeSubround make_subround, ConsumeSubround consume) {
-  const std::optional<absl::Duration> round_trip = dispatcher.RoundTrip();
-  const int64_t window =
-      WindowBytes(round_trip.value_or(absl::ZeroDuration()), stage.context.job.memory.get());
-  const Dispatcher::Pace pace{round_trip ? CountPrefetched(stage.code, window) : 0,
-                              round_trip && JoinsSlices(dispatcher, stage)};
+absl::StatusOr<std::optional<Value>> RunMergeableStage(Dispatcher& dispatcher,
+                                                       const MergeableStage& stage,
+                                                       MakeSubround make_subround,
+                                                       ConsumeSubround consume,
+                                                       ConsumeSubround note) {
+  const Dispatcher::Remotes remotes = dispatcher.Survey();
+  const int64_t window = WindowBytes(remotes.round_trip, stage.context.job.memory.get());
+  const Dispatcher::Pace pace = PaceOf(dispatcher, stage, remotes, window);
   // A worker of a pool would otherwise hold a partial for each of its slices. A check of the
   // numerics has to see each merge whole.
-  const bool holds_sums = round_trip && stage.code.large_sums &&
+  const bool holds_sums = remotes.count > 0 && stage.code.large_sums &&
                           (pace.joins_slices || dispatcher.is_at_sites()) &&
                           !stage.context.job.check_numerics;
 
@@ -91,10 +106,11 @@ absl::Status RunMergeableStage(Dispatcher& dispatcher, const MergeableStage& sta
     return absl::OkStatus();
   };
   TRIB_RETURN_IF_ERROR(dispatcher.RunInOrder<RangeResult>(start, take, pace));
-  if (!holds_sums) return absl::OkStatus();
+  if (!holds_sums) return std::nullopt;
   TRIB_ASSIGN_OR_RETURN(
       Value total, MergePiecewise(dispatcher, *stage.code.large_sums, stage.context, window, held));
-  return ConsumeMerged(std::move(held), std::move(total), consume);
+  TRIB_RETURN_IF_ERROR(NoteAll(std::move(held), note));
+  return total;
 }
 
 }  // namespace tributary

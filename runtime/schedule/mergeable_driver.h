@@ -16,15 +16,19 @@ using ConsumeSubround = absl::FunctionRef<absl::Status(const Slice&, SubroundRes
 struct MergeableStage {
   const ExecutableStage& code;
   const Context& context;
-  // The bytes that go to and from a worker for each client apart, unless only a run can tell.
-  std::optional<int64_t> bytes_of_client;
+  // Counts the bytes that go to and from workers for each client apart, over the whole cohort. It
+  // gives nothing if only a run can tell.
+  absl::FunctionRef<std::optional<int64_t>()> count_own_bytes;
 };
 
 // Drives a stage whose slices do not depend on each other. It gives `consume` results that cover
-// each slice once, in the order of the slices. Where it has merged the partials itself, the last
-// result has the total, and the others have an empty partial.
-absl::Status RunMergeableStage(Dispatcher& dispatcher, const MergeableStage& stage,
-                               MakeSubround make_subround, ConsumeSubround consume);
+// each slice once, in the order of the slices. But if it merges large sums while they arrive, it
+// gives those results to `note`, which must ignore their partials, and returns the merged value.
+absl::StatusOr<std::optional<Value>> RunMergeableStage(Dispatcher& dispatcher,
+                                                       const MergeableStage& stage,
+                                                       MakeSubround make_subround,
+                                                       ConsumeSubround consume,
+                                                       ConsumeSubround note);
 
 }  // namespace tributary
 

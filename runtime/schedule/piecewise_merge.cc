@@ -123,7 +123,7 @@ absl::StatusOr<Value> MergePiecewise(Dispatcher& dispatcher, const LargeSums& su
     Attempt attempt(dispatcher, sums, window, parts);
     absl::StatusOr<Value> merged;
     TRIB_RETURN_IF_ERROR(Catch(kFailed, [&] { merged = attempt.Run(context); }));
-    if (!absl::IsUnavailable(merged.status())) return merged;
+    if (!absl::IsUnavailable(merged.status()) && merged.status().code() != kRefused) return merged;
     const FleetMember& lost = *attempt.culprit();
     dispatcher.Dismiss(lost, merged.status());
     // No part has been consumed yet, so the site can still drop out as a whole.

@@ -22,7 +22,7 @@ struct HeldPart {
 // piece. So the server holds the result and `window` bytes, however many workers there are, and all
 // their links are busy at once.
 //
-// A site that is lost meanwhile is removed from `parts`, if the call can do without it.
+// A site that is lost or refuses meanwhile is removed from `parts`, if the call can do without it.
 absl::StatusOr<Value> MergePiecewise(Dispatcher& dispatcher, const LargeSums& sums,
                                      const Context& context, int64_t window,
                                      std::vector<HeldPart>& parts);

@@ -13,6 +13,7 @@
 #include "base/error.h"
 #include "base/options.h"
 #include "base/status_macros.h"
+#include "runtime/schedule/reminders.h"
 
 namespace tributary {
 namespace {
@@ -20,7 +21,6 @@ namespace {
 // One update is waited for this long, between looks at all the others.
 constexpr absl::Duration kTick = absl::Milliseconds(1);
 constexpr absl::Duration kLeastGrace = absl::Seconds(1);
-constexpr absl::Duration kFirstReminder = absl::Seconds(60);
 
 }  // namespace
 
@@ -145,7 +145,7 @@ class UpdateDriver::Round {
       next = running.erase(next);
       done.site->executor->End(done.invocation);
       last_news_ = Now();
-      reminder_ = kFirstReminder;
+      reminders_ = Reminders();
       if (absl::IsUnavailable(*status) || status->code() == kRefused)
         return DropSite(*done.site, *status);
       TRIB_RETURN_IF_ERROR(*status);
@@ -190,14 +190,13 @@ class UpdateDriver::Round {
     }
     const absl::Duration waited = Now() - last_news_;
     const bool gives_up = is_late && waited > options.wait.value_or(kLongWait);
-    if (waited < reminder_ && !gives_up) return absl::OkStatus();
+    if (waited < reminders_.next() && !gives_up) return absl::OkStatus();
     std::set<std::string> names;
     for (const Running& update : driver_.running_) names.insert(update.site->name);
     const std::string who = "site " + absl::StrJoin(names, ", ");
     const std::string time = absl::FormatDuration(absl::Trunc(waited, absl::Seconds(1)));
     if (gives_up) return Failed("gave up after ", time, " of waiting for ", who);
-    workers_.notice(absl::StrCat("still waiting for ", who, " after ", time));
-    reminder_ = std::min(2 * reminder_, reminder_ + absl::Hours(1));
+    reminders_.Give(workers_.notice, who);
     return absl::OkStatus();
   }
 
@@ -210,7 +209,7 @@ class UpdateDriver::Round {
   std::vector<Participant> idle_;
   Headcount remaining_;
   absl::Time last_news_;
-  absl::Duration reminder_ = kFirstReminder;
+  Reminders reminders_;
 };
 
 absl::StatusOr<std::vector<UpdateDriver::Update>> UpdateDriver::Fill(

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "absl/time/clock.h"
+#include "base/descriptor.h"
 #include "base/error.h"
 #include "base/folders.h"
 #include "base/spelling.h"
@@ -17,8 +18,6 @@
 #include "runtime/remote/registry.h"
 #include "runtime/remote/worker_fleet.h"
 #include "runtime/server/server.h"
-#include "secure/identity/authority.h"
-#include "secure/identity/credentials.h"
 
 namespace tributary {
 namespace {
@@ -60,34 +59,19 @@ class ChildProcess {
   pid_t pid_;
 };
 
-// Other users of this machine can reach loopback too, so even these connections are authenticated.
-absl::Status IssueCertificates(const std::filesystem::path& folder) {
-  constexpr absl::Duration kLifetime = absl::Hours(24 * 3650);
-  TRIB_RETURN_IF_ERROR(CreateAuthority(folder / "authority", kPoolName, kLifetime).status());
-  for (const Role role : {Role::kServer, Role::kWorker, Role::kDealer}) {
-    const std::filesystem::path own = folder / NameOf(role);
-    const char* const name = role == Role::kDealer ? "dealer" : kPoolName;
-    TRIB_RETURN_IF_ERROR(RequestCertificate(own, name, role).status());
-    const Signing signing{own / Credentials::kRequestFile, name, role, kLifetime, own};
-    TRIB_RETURN_IF_ERROR(SignRequest(folder / "authority", signing).status());
-  }
-  return absl::OkStatus();
-}
-
 class LocalWorkers final : public Fleet {
  public:
-  LocalWorkers(TemporaryFolder keys, std::unique_ptr<Server> server)
-      : keys_(std::move(keys)),
+  LocalWorkers(TemporaryFolder folder, Descriptor opened, std::unique_ptr<Server> server)
+      : folder_(std::move(folder)),
+        opened_(std::move(opened)),
         server_(std::move(server)),
         connected_(MakeWorkerFleet(server_->workers(), /*can_grow=*/false)) {}
 
   absl::Status Start(int count, bool has_dealer, const WorkerCommand& command) {
     std::string program;
     for (int number = 1; number <= count + (has_dealer ? 1 : 0); ++number) {
-      const Role role = number <= count ? Role::kWorker : Role::kDealer;
-      LocalWorker worker{server_->address(), keys_.path() / NameOf(role),
-                         keys_.path() / Asset::kFolder};
-      if (role == Role::kWorker) worker.name = absl::StrCat(kPoolName, "/", number);
+      LocalWorker worker{server_->address(), folder_.path() / Asset::kFolder};
+      if (number <= count) worker.name = absl::StrCat(kPoolName, "/", number);
       worker.index = number - 1;
       std::vector<std::string> words = command(worker);
       program = words.at(0);
@@ -106,7 +90,8 @@ class LocalWorkers final : public Fleet {
   bool can_grow() const override { return false; }
 
  private:
-  const TemporaryFolder keys_;
+  const TemporaryFolder folder_;
+  const Descriptor opened_;
   const std::unique_ptr<Server> server_;
   std::deque<ChildProcess> children_;
   const std::unique_ptr<Fleet> connected_;
@@ -116,11 +101,15 @@ class LocalWorkers final : public Fleet {
 
 absl::StatusOr<std::unique_ptr<Fleet>> StartLocalWorkers(int count, bool has_dealer,
                                                          const WorkerCommand& command) {
-  TRIB_ASSIGN_OR_RETURN(TemporaryFolder keys, TemporaryFolder::Create());
-  TRIB_RETURN_IF_ERROR(IssueCertificates(keys.path()));
-  TRIB_ASSIGN_OR_RETURN(std::unique_ptr<Server> server,
-                        Server::Start({"127.0.0.1:0", keys.path() / NameOf(Role::kServer)}));
-  auto workers = std::make_unique<LocalWorkers>(std::move(keys), std::move(server));
+  // Other users cannot enter this folder, whereas they could reach a port on loopback.
+  TRIB_ASSIGN_OR_RETURN(TemporaryFolder folder, TemporaryFolder::Create());
+  // The folder's own path may be longer than the address of a socket can be.
+  Descriptor opened(folder.path(), O_PATH | O_DIRECTORY);
+  const std::string socket =
+      absl::StrCat("unix:/proc/", getpid(), "/fd/", opened.number(), "/pool");
+  TRIB_ASSIGN_OR_RETURN(std::unique_ptr<Server> server, Server::Start({socket}));
+  auto workers =
+      std::make_unique<LocalWorkers>(std::move(folder), std::move(opened), std::move(server));
   TRIB_RETURN_IF_ERROR(workers->Start(count, has_dealer, command));
   return workers;
 }

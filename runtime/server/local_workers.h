@@ -15,9 +15,8 @@ namespace tributary {
 
 // What one worker process on this machine must be told.
 struct LocalWorker {
-  // The address to dial, and the folder with the worker's certificate.
+  // The address to dial. Only this user can reach it, so it needs no certificate.
   std::string server;
-  std::filesystem::path tls;
   // A folder in which the workers share the program's assets.
   std::filesystem::path assets;
   // A member of the pool takes this name. The dealer has none.
@@ -29,8 +28,8 @@ struct LocalWorker {
 // Returns the program and the arguments that start such a worker.
 using WorkerCommand = std::function<std::vector<std::string>(const LocalWorker&)>;
 
-// Starts a pool of `count` worker processes on loopback, and a dealer if asked. They end with the
-// fleet, or with the calling thread, however that ends.
+// Starts a pool of `count` worker processes on this machine, and a dealer if asked. They end with
+// the fleet, or with the calling thread, however that ends.
 absl::StatusOr<std::unique_ptr<Fleet>> StartLocalWorkers(int count, bool has_dealer,
                                                          const WorkerCommand& command);
 

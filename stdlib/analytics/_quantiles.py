@@ -48,7 +48,7 @@ def at_ranks(lines, ranks, secure_bound, bits=_BITS, zero_bits=0):
     """Returns the pooled values that have the `ranks`, counted from 0, in each of some columns.
 
     Each client has a matrix whose `lines` are its sorted columns, and the server a line of ranks
-    for each. The values are known to end in `zero_bits` zeros.
+    for each, in an array of a fixed shape. The values are known to end in `zero_bits` zeros.
     """
 
     def count_below(lines, found, shift):
@@ -62,7 +62,9 @@ def at_ranks(lines, ranks, secure_bound, bits=_BITS, zero_bits=0):
         steps = tb.sum(below <= ranks[..., None], axis=-1) - 1
         return tb.minimum(found + (steps << shift), _INFINITY)
 
-    found = tb.federated_map(lambda ranks: tb.full(ranks.shape, -(2**62) * 2, int64), ranks)
+    # The first guesses do not depend on the ranks, so they need not wait a stage for those.
+    lowest = tb.full(tb.ops.placeholder(ranks).shape, -(2**62) * 2, int64)
+    found = tb.federated_value(lowest, tb.SERVER)
     for shift in [*range(64 - bits, zero_bits, -bits), zero_bits]:
         below = tb.federated_map(count_below, lines, tb.federated_broadcast(found), shift)
         below = _cells.add_counts(below, secure_bound)

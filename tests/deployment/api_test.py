@@ -111,6 +111,11 @@ class Api(Deployment):
         worker = jobs_pb2_grpc.JobsStub(self.channel(self.cluster.certify("a", "worker")))
         self.assert_status("PERMISSION_DENIED", worker.Cancel, jobs_pb2.JobName())
 
+    def test_a_message_above_the_limit_is_not_read(self):
+        submit = self.analyst().stream_unary("/tributary.v1.Jobs/Submit")
+        request = jobs_pb2.SubmitRequest(program=bytes(513 << 20)).SerializeToString()
+        self.assert_status("RESOURCE_EXHAUSTED", submit, iter([request]))
+
     def test_a_partial_of_the_wrong_size_is_rejected_and_its_worker_named(self):
         self.hospital("a", [5])
         self.play_site("short", [(b"1234", 4)])

@@ -50,7 +50,23 @@ def step(state, heart: Clients[{"age": int64[None]}]):
     weights = tb.federated_map(lambda rows: abs(tb.sum(rows["age"]) - 1), heart)
     mean = tb.federated_mean(own, weights)
     top = tb.federated_max(tb.federated_map(lambda model: model["b"], own))
-    return {"w": mean["w"], "b": mean["b"], "frozen": state["frozen"]}, tb.federated_map(tb.sum, top)
+    after = {"w": mean["w"], "b": mean["b"], "frozen": state["frozen"]}
+    return after, tb.federated_map(tb.sum, top)
+"""
+
+# The first stage leaves a value at each client, and the second has large sums.
+TWO_STAGES = """
+def spread(age, top):
+    w = tb.zeros(3_000_000) + tb.float32(age / top)
+    for _ in range(4 * age):
+        w = tb.sin(w)
+    return w
+
+@tb.computation
+def main(heart: Clients[{"age": int64[None]}]):
+    ages = tb.federated_map(lambda rows: tb.sum(rows["age"]), heart)
+    own = tb.federated_map(spread, ages, tb.federated_broadcast(tb.federated_max(ages)))
+    return tb.federated_map(tb.sum, tb.federated_sum(own))
 """
 MODEL_BYTES = 4 * 50_000
 LARGE = ["--set", "size=3000001"]
@@ -146,6 +162,17 @@ class Traffic(Deployment):
         lost.kill()
         self.assert_as_simulated(run.finish(), self.clients([2, 3, 4]), program, *LARGE)
         self.assertNotIn("starting step again", run.log)
+
+    def test_a_worker_that_repeats_an_earlier_stage_keeps_the_sums_of_the_later_one(self):
+        program = self.program(TWO_STAGES)
+        data = self.clients([150, 2])
+        slow, fast = self.start_pool(2, "--data", data)
+        run = self.ask("run", program)
+        done = 'tributary_subrounds_total{outcome="done"}'
+        eventually("both stages of one slice", lambda: scrape(fast).get(done) == 2)
+        slow.kill()
+        self.assertEqual(run.finish(), self.trib("run", program, "--data", data).finish())
+        self.assertIn("moving its subrounds", run.log)
 
     def test_a_connection_costs_the_server_no_thread(self):
         def threads():

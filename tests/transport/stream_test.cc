@@ -122,6 +122,14 @@ TEST_F(Stream, ABlockOfAnotherTypeOrSizeIsRejected) {
   }
 }
 
+TEST_F(Stream, ABlockThatNoBudgetCoversIsNotKept) {
+  Payload payload = PayloadOf(Counting(2000));
+  payload.blocks[0].id = 1;
+  outbox.Send(Pull(1), payload);
+  Flush();
+  EXPECT_THROW(Take(TypeOf(Counting(2000))), Error);
+}
+
 TEST_F(Stream, ClosingWaitsForTheWriteThatIsUnderWay) {
   outbox.Send(Pull(1), PayloadOf(Counting(kChunkBytes)));
   bool is_closed = false;
@@ -134,17 +142,20 @@ TEST_F(Stream, ClosingWaitsForTheWriteThatIsUnderWay) {
 
 class Keeping : public Stream {
  protected:
-  Keeping() { kept.set_capacity(100'000); }
+  Keeping() {
+    kept.set_capacity(100'000);
+    allowance.memory = std::make_shared<MemoryBudget>(1'000'000, "the limit");
+  }
 
   // Returns whether `x` had to travel.
   bool SendInRound(int64_t round, const Tensor& x, Lifetime lifetime = Lifetime::kCall) {
-    forgotten = kept.BeginCall({.entry = "step", .round = round});
+    forgotten = kept.BeginCall({.entry = entry, .round = round});
     v1::ToWorker forget = Pull(1);
     forget.mutable_forget()->mutable_ids()->Assign(forgotten.begin(), forgotten.end());
     outbox.SendWithNext(std::move(forget));
     Payload payload = PayloadOf(x);
     kept.Mark(payload.blocks, lifetime);
-    outbox.Send(Pull(1), std::move(payload));
+    outbox.Send(Pull(1), payload);
     bytes_written = 0;
     Flush();
     EXPECT_TRUE(Identical(Take(TypeOf(x)), x));
@@ -152,6 +163,7 @@ class Keeping : public Stream {
   }
 
   KeptBlocks kept{std::make_shared<SentBlocks>()};
+  std::string entry = "step";
   std::vector<uint64_t> forgotten;
 };
 
@@ -172,6 +184,17 @@ TEST_F(Keeping, OnlyWhatCameWithTheJobOutlastsCallsThatDoNotUseIt) {
   for (int round = 2; round < 6; ++round) SendInRound(round, Counting(1));
   EXPECT_TRUE(SendInRound(6, state));
   EXPECT_FALSE(SendInRound(6, rows, Lifetime::kJob));
+}
+
+TEST_F(Keeping, WhatOnlyEvaluateIsSentOutlastsTheRoundsBetween) {
+  const Tensor x = Counting(2000);
+  for (int round = 1; round < 10; ++round) {
+    entry = "step";
+    SendInRound(round, Counting(1));
+    entry = "evaluate";
+    if (round % 4 != 0) continue;
+    EXPECT_EQ(SendInRound(round, x), round == 4);
+  }
 }
 
 TEST_F(Keeping, WhatDoesNotFitIsSentEachTime) {

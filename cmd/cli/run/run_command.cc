@@ -114,7 +114,8 @@ void AddPlaceFlags(CLI::App& run, RunFlags& flags) {
   run.add_option("--threads", flags.local.threads,
                  "Threads here, or in each of --workers (default: the allowed cores)")
       ->check(CLI::Range(1, kMaxThreads));
-  run.add_option("--workers", flags.local.workers, "Run on this many worker processes, on loopback")
+  run.add_option("--workers", flags.local.workers,
+                 "Run on this many worker processes on this machine")
       ->check(CLI::Range(1, kMaxWorkers));
   AddDeviceFlags(run, flags.local.device);
   CLI::Option* const server = flags.server.AddTo(run, "Run on a server's workers");
