@@ -1,6 +1,7 @@
 #include "base/metrics.h"
 
 #include <exception>
+#include <utility>
 
 #include "base/error.h"
 #include "prometheus/counter.h"
@@ -41,7 +42,11 @@ class HttpEndpoint final : public Endpoint {
 }  // namespace
 
 void Count(const Metric& counter, double amount, const Labels& labels) {
-  FamilyOf(prometheus::BuildCounter(), counter).Add(labels).Increment(amount);
+  // Finding a counter in the registry costs more than the message that it counts.
+  thread_local std::map<std::pair<const Metric*, Labels>, prometheus::Counter*> known;
+  prometheus::Counter*& found = known[{&counter, labels}];
+  if (found == nullptr) found = &FamilyOf(prometheus::BuildCounter(), counter).Add(labels);
+  found->Increment(amount);
 }
 
 void Set(const Metric& gauge, double value, const Labels& labels) {

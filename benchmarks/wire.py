@@ -52,7 +52,7 @@ def flower(cluster: Cluster, size: int, rounds: int) -> Result:
 
 
 def flare(cluster: Cluster, size: int, rounds: int) -> Result:
-    script = contest.PEERS / "flare_simulation.py"
+    script = contest.PEERS / "flare_deployment.py"
     words: list[Word] = [*contest.ON_LOOPBACK, sys.executable, script]
     lines = checked(cluster.start(*words, WORKERS, size, min(rounds, 30) + 1))
     return Result(statistics.median(line["seconds"] for line in lines[1:]), lines[-1]["megabytes"])

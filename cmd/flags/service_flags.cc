@@ -1,6 +1,7 @@
 #include "cmd/flags/service_flags.h"
 
 #include <malloc.h>
+#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -46,6 +47,11 @@ absl::Status ServiceFlags::Apply(int threads) {
   mallopt(M_TRIM_THRESHOLD, 128 << 20);
   // Otherwise each of gRPC's threads has an arena, which keeps the most that it has ever buffered.
   mallopt(M_ARENA_MAX, threads);
+  // gRPC wakes a thread for each step of each message. Under this policy, which the threads that
+  // start later inherit, the woken thread does not push aside the one that is about to finish that
+  // step.
+  const sched_param priority{};
+  if (sched_getscheduler(0) == SCHED_OTHER) sched_setscheduler(0, SCHED_BATCH, &priority);
   SetLogFormat(log_format_ == "json" ? LogFormat::kJson : LogFormat::kText);
   job_memory_ =
       job_memory_text_ ? ParseBytes(*job_memory_text_).value_or(0) : AllowedMemory() / 4 * 3;

@@ -18,7 +18,7 @@ class ServiceFlags {
  public:
   void AddTo(CLI::App& app);
 
-  // Sets up the log, and serves metrics while this object lives.
+  // Sets up the allocator, the scheduler and the log, and serves metrics while this object lives.
   // `threads` is the number of those that compute.
   absl::Status Apply(int threads);
 

@@ -17,8 +17,8 @@ namespace {
 
 // A commit waits for the disk several times, so commits start at most this often unless someone is
 // waiting for one.
-constexpr absl::Duration kInterval = absl::Milliseconds(20);
-constexpr size_t kMostRounds = 64;
+constexpr absl::Duration kInterval = absl::Milliseconds(50);
+constexpr size_t kMostRounds = 128;
 constexpr size_t kMostSharedBytes = 4 << 20;
 constexpr size_t kMostMessageBytes = 16 << 20;
 

@@ -68,6 +68,15 @@ def main(heart: Clients[{"age": int64[None]}]):
     own = tb.federated_map(spread, ages, tb.federated_broadcast(tb.federated_max(ages)))
     return tb.federated_map(tb.sum, tb.federated_sum(own))
 """
+ADD_ONE = """
+@tb.computation
+def initialize():
+    return tb.federated_eval(lambda: tb.zeros(20_000_000), tb.SERVER)
+
+@tb.computation
+def step(state):
+    return tb.federated_mean(tb.federated_map(lambda w: w + 1, tb.federated_broadcast(state))), {}
+"""
 MODEL_BYTES = 4 * 50_000
 LARGE = ["--set", "size=3000001"]
 
@@ -186,12 +195,12 @@ class Traffic(Deployment):
         self.assertLess(threads(), before + 12)
 
     def test_a_large_model_takes_few_copies_and_its_memory_is_given_back(self):
-        workers = self.start_pool(4, "--data", self.clients([2, 3, 4, 5]))
+        workers = self.start_pool(4)
         processes = [self.cluster.server, workers[0]]
         if "san.so" in Path(f"/proc/{workers[0].pid}/maps").read_text():
             self.skipTest("a sanitizer keeps the memory that is freed")
         idle = [process.megabytes() for process in processes]
-        self.ask("run", self.program(MODEL), "--set", "size=20000000", "--rounds", 3).finish()
+        self.ask("run", self.program(ADD_ONE), "--clients", 4, "--rounds", 3).finish()
         for process, before in zip(processes, idle, strict=True):
             self.assertLess(process.megabytes("VmHWM") - before, 4 * 80, process.words)
             eventually("its memory", lambda p=process, limit=before + 40: p.megabytes() < limit)

@@ -1,11 +1,12 @@
-"""NVIDIA FLARE's FedAvg with a process for each client, which adds 1 to the model.
+"""NVIDIA FLARE's FedAvg, as its local deployment with TLS. Each client adds 1 to the model.
 
-FLARE polls, by default every 0.5 to 2 seconds. Here it does so every 10 milliseconds.
+FLARE polls, by default every 0.2 to 2 seconds. Here it does so every 10 milliseconds. Its simulator
+is slower than this, since it sleeps for half a second after each task.
 """
 
 import json
+import os
 import resource
-import subprocess
 import sys
 import tempfile
 import time
@@ -18,6 +19,7 @@ from nvflare.apis.executor import Executor
 from nvflare.app_common.abstract.fl_model import FLModel, ParamsType
 from nvflare.app_common.utils.fl_model_utils import FLModelUtils
 from nvflare.app_common.workflows.fedavg import FedAvg
+from nvflare.recipe import PocEnv
 
 POLL_SECONDS = 0.01
 
@@ -41,6 +43,8 @@ class Timed(FedAvg):  # type: ignore[misc]
         self.last_end = time.perf_counter()
 
     def load_model(self) -> Any:
+        # The controller's own argument does not reach this one.
+        self.communicator._task_check_period = POLL_SECONDS
         return FLModel(params={"w": np.zeros(self.size, np.float32)})
 
     def save_model(self, model: Any) -> None:
@@ -56,7 +60,7 @@ class Timed(FedAvg):  # type: ignore[misc]
 
 def main(clients: int, size: int, rounds: int) -> None:
     # FLARE's processes find these classes by the name of their module.
-    import flare_simulation as named
+    import flare_deployment as named
 
     with tempfile.TemporaryDirectory() as folder:
         lines = Path(folder, "lines")
@@ -64,11 +68,17 @@ def main(clients: int, size: int, rounds: int) -> None:
         job.to_server(named.Timed(size, str(lines), clients, rounds))
         job.to_server({"server": {"task_request_interval": POLL_SECONDS}})
         job.to_clients(named.AddOne(), tasks=["train"])
-        job.export_job(folder)
-        simulator = [Path(sys.executable).with_name("nvflare"), "simulator", Path(folder, "add")]
-        flags = ["-w", f"{folder}/work", "-n", str(clients), "-t", str(clients)]
-        subprocess.run([*map(str, simulator), *flags], stdout=sys.stderr, check=True)
-        print(lines.read_text(), end="")
+        path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+        os.environ.update(HOME=folder, NVFLARE_POC_WORKSPACE=f"{folder}/poc", PATH=path)
+        # FLARE logs to standard output.
+        results = os.fdopen(os.dup(1), "w")
+        os.dup2(2, 1)
+        deployment = PocEnv(num_clients=clients)
+        try:
+            deployment.get_job_result(deployment.deploy(job))
+        finally:
+            deployment.stop()
+        print(lines.read_text(), end="", file=results, flush=True)
 
 
 if __name__ == "__main__":
