@@ -80,7 +80,8 @@ Parts Cast(C call) {
 }  // namespace
 
 void AddArithmeticRules(Rules& rules) {
-  rules["add"] = rules["subtract"] = {.apply = AddOrSubtract, .may_overflow = true};
+  for (const char* const name : {"add", "subtract"})
+    rules[name] = {.apply = AddOrSubtract, .may_overflow = true};
   rules["negative"] = {.apply = Moved<>, .may_overflow = true};
   rules["floor_divide"] = {.apply = [](C call) { return AsNumber(Quotient(call), call.dtype()); },
                            .may_overflow = true};

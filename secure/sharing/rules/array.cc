@@ -150,10 +150,10 @@ void AddArrayRules(Rules& rules) {
                                  "ops.reshape", "stop_gradient"}) {
     rules[name] = {Moved<>};
   }
-  rules["ops.sum"] =
-      rules["ops.sum_to_shape"] = {.apply = Total, .secret_operands = 1, .may_overflow = true};
-  rules["ops.cumulative_sum"] =
-      rules["ops.segment_sum"] = {.apply = PartialSums, .secret_operands = 1, .may_overflow = true};
+  for (const char* const name : {"ops.sum", "ops.sum_to_shape"})
+    rules[name] = {.apply = Total, .secret_operands = 1, .may_overflow = true};
+  for (const char* const name : {"ops.cumulative_sum", "ops.segment_sum"})
+    rules[name] = {.apply = PartialSums, .secret_operands = 1, .may_overflow = true};
   rules["ops.segment_repeat"] = {.apply = Moved<1>, .secret_operands = 1};
   rules["ops.take"] = {Take};
   rules["ops.narrow"] = {Narrow};

@@ -126,7 +126,7 @@ void AddFunctionRules(Rules& rules) {
     return {functions::Exp(Clamped(c[0])), UpTo(ValueLimit(FractionBits()))};
   }};
   rules["expm1"] = {MadeOfExp<false>};
-  rules["sinh"] = rules["cosh"] = {MadeOfExp<true>};
+  for (const char* const name : {"sinh", "cosh"}) rules[name] = {MadeOfExp<true>};
   rules["log"] = {[](C c) -> Parts { return {functions::Log(AboveZero(c[0])), UpTo(64)}; }};
   rules["sqrt"] = {[](C c) -> Parts {
     return {functions::Sqrt(AboveZero(c[0])), UpTo(2 * std::sqrt(ValueLimit(FractionBits())))};
