@@ -13,8 +13,8 @@ from harness.cluster import Cluster
 # Of the mlp, as float32.
 MODEL_BYTES = 4 * 199_210
 FITTED, CHECKED, PREDICTED = (125, 250, 500), (1000, 2000), (2000, 10_000)
-# The first rounds are slow, as each process touches its memory for the first time.
-WARMING, TIMED = 3, 8
+# The first rounds are slow, until each process has touched all the memory that a round can need.
+WARMING, TIMED = 8, 10
 # What a prediction assumes of the server and its network.
 SERVER_CORES, LINK_BYTES, ROUND_TRIP_SECONDS = 8, 10e9 / 8, 0.03
 # The partials that runtime/schedule/mergeable_driver.cc has on their way at once, at that distance.
@@ -67,12 +67,11 @@ def measure(cluster: Cluster, count: int, pids: list[int]) -> Measured:
 
 
 def predict(rounds: dict[int, Measured], count: int) -> Round:
-    """Each cost is a line through the small fleets."""
+    """Each cost is in proportion to the sites, at the rate that fits the small fleets."""
 
     def line(cost: str) -> float:
         costs = [getattr(rounds[size].costs, cost) for size in FITTED]
-        slope, intercept = statistics.linear_regression(FITTED, costs)
-        return intercept + slope * count
+        return statistics.linear_regression(FITTED, costs, proportional=True).slope * count
 
     return Round(*map(line, vars(rounds[FITTED[0]].costs)))
 

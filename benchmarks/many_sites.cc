@@ -4,7 +4,6 @@
 
 #include <malloc.h>
 
-#include <atomic>
 #include <filesystem>
 #include <iostream>
 #include <span>
@@ -25,7 +24,6 @@ namespace tributary {
 namespace {
 
 absl::Status RunSites(std::span<char*> words) {
-  static const std::atomic<bool> kNever = false;
   int first = 0, count = 0;
   if (words.size() != 6 || !absl::SimpleAtoi(words[3], &first) ||
       !absl::SimpleAtoi(words[4], &count)) {
@@ -50,7 +48,7 @@ absl::Status RunSites(std::span<char*> words) {
   std::vector<std::jthread> threads;
   threads.reserve(sites.size());
   for (const WorkerOptions& site : sites)
-    threads.emplace_back([&site] { std::cerr << RunWorker(site, kNever).ToString() + "\n"; });
+    threads.emplace_back([&site] { std::cerr << RunWorker(site, {}).ToString() + "\n"; });
   return absl::OkStatus();
 }
 

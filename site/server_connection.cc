@@ -1,10 +1,12 @@
 #include "site/server_connection.h"
 
+#include <atomic>
 #include <map>
+#include <optional>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
-#include "absl/synchronization/notification.h"
+#include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
 #include "base/error.h"
 #include "base/log.h"
@@ -20,6 +22,7 @@ namespace tributary {
 namespace {
 
 constexpr metrics::Metric kConnected{"connected", "1 while this worker is connected to its server"};
+// How often a worker that drains looks whether it may go.
 constexpr absl::Duration kTick = absl::Milliseconds(100);
 // An idle worker that stops gives the server this long to hear of that, and to hang up.
 constexpr absl::Duration kFarewell = absl::Seconds(1);
@@ -30,7 +33,7 @@ class ServerConnection final : public grpc::ClientBidiReactor<v1::FromWorker, v1
   ServerConnection(const Uplink& uplink, Workplace& workplace, WorkerJobs& ending)
       : uplink_(uplink), workplace_(workplace), ending_(ending) {}
 
-  ConnectionEnd Run(const std::atomic<bool>& stop) {
+  ConnectionEnd Run(const std::stop_token& stop) {
     const auto stub = v1::Workers::NewStub(uplink_.channel());
     stub->async()->Connect(&context_, this);
     // Jobs write from their own threads, so the call must last until the outbox is closed.
@@ -39,8 +42,8 @@ class ServerConnection final : public grpc::ClientBidiReactor<v1::FromWorker, v1
     Read();
     StartCall();
     const absl::Cleanup unwind = [this] {
-      if (!ended_.HasBeenNotified()) context_.TryCancel();
-      ended_.WaitForNotification();
+      if (!AwaitEnd(absl::ZeroDuration())) context_.TryCancel();
+      AwaitEnd(absl::InfiniteDuration());
       while (!jobs_.empty()) Close(jobs_.begin()->first);
     };
     absl::Status cause = Watch(stop);
@@ -70,8 +73,22 @@ class ServerConnection final : public grpc::ClientBidiReactor<v1::FromWorker, v1
   void OnWriteDone(bool is_ok) override { outbox_->OnWritten(is_ok); }
 
   void OnDone(const grpc::Status& status) override {
+    const absl::MutexLock lock(mutex_);
     status_ = status;
-    ended_.Notify();
+    has_ended_ = true;
+  }
+
+  // Returns whether the call has ended. A stop cuts the wait short.
+  bool AwaitEnd(absl::Duration limit, const std::stop_token& stop = {}) {
+    bool is_stopped = false;
+    const std::stop_callback wake(stop, [&] {
+      const absl::MutexLock lock(mutex_);
+      is_stopped = true;
+    });
+    const auto has_news = [&] { return has_ended_ || is_stopped; };
+    const absl::MutexLock lock(mutex_);
+    mutex_.AwaitWithTimeout(absl::Condition(&has_news), limit);
+    return has_ended_;
   }
 
   void Receive() {
@@ -140,33 +157,35 @@ class ServerConnection final : public grpc::ClientBidiReactor<v1::FromWorker, v1
 
   // The server closes each job at the end of its current call, once it knows that we are leaving.
   // Returns the fault of the server's for which it has ended the connection, if any.
-  absl::Status Watch(const std::atomic<bool>& stop) {
+  absl::Status Watch(const std::stop_token& stop) {
     absl::Status fault;
     absl::Time next_heartbeat = absl::Now() + Heartbeat::kInterval;
-    absl::Time leaving_since = absl::InfiniteFuture();
-    absl::Time next_check = absl::Now() + Uplink::kCheckInterval;
-    while (!ended_.WaitForNotificationWithTimeout(kTick)) {
+    std::optional<absl::Time> leaving_since;
+    while (!(leaving_since ? AwaitEnd(kTick) : AwaitEnd(Uplink::kCheckInterval, stop))) {
       const absl::Time now = absl::Now();
-      if (stop && is_welcomed_ && leaving_since == absl::InfiniteFuture()) {
-        Log().Info("draining");
+      if (stop.stop_requested() && !leaving_since) {
         leaving_since = now;
-        v1::FromWorker leaving;
-        leaving.mutable_leaving();
-        outbox_->Send(std::move(leaving));
+        Leave();
       }
       const absl::Duration drain = workplace_.options.drain;
       const absl::Duration patience = open_jobs_ == 0 ? std::min(drain, kFarewell) : drain;
-      if (stop && (!is_welcomed_ || now >= leaving_since + patience)) context_.TryCancel();
+      if (leaving_since && now >= *leaving_since + patience) context_.TryCancel();
       if (is_welcomed_ && now > next_heartbeat) {
         next_heartbeat = now + Heartbeat::kInterval;
         Pong(0);
       }
-      if (now < next_check) continue;
-      next_check = now + Uplink::kCheckInterval;
       fault.Update(CheckServer());
       if (!fault.ok()) context_.TryCancel();
     }
     return fault;
+  }
+
+  void Leave() {
+    if (!is_welcomed_) return context_.TryCancel();
+    Log().Info("draining");
+    v1::FromWorker leaving;
+    leaving.mutable_leaving();
+    outbox_->Send(std::move(leaving));
   }
 
   absl::Status CheckServer() const {
@@ -198,13 +217,14 @@ class ServerConnection final : public grpc::ClientBidiReactor<v1::FromWorker, v1
   std::atomic<int> open_jobs_ = 0;
   std::atomic<bool> is_welcomed_ = false;
   Heartbeat heartbeat_;
-  absl::Notification ended_;
+  absl::Mutex mutex_;
+  bool has_ended_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace
 
 ConnectionEnd ServeConnection(const Uplink& uplink, Workplace& workplace, WorkerJobs& ending,
-                              const std::atomic<bool>& stop) {
+                              const std::stop_token& stop) {
   return ServerConnection(uplink, workplace, ending).Run(stop);
 }
 

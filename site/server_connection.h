@@ -1,8 +1,8 @@
 #ifndef TRIBUTARY_SITE_SERVER_CONNECTION_H_
 #define TRIBUTARY_SITE_SERVER_CONNECTION_H_
 
-#include <atomic>
 #include <memory>
+#include <stop_token>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -18,10 +18,10 @@ struct ConnectionEnd {
   bool was_welcomed = false;
 };
 
-// Is the worker's end of one connection to the server, until that ends. Once `stop` is set, it
+// Is the worker's end of one connection to the server, until that ends. On `stop`, it
 // drains. Jobs that are closed go to `ending`, so that no one waits for their last kernel.
 ConnectionEnd ServeConnection(const Uplink& uplink, Workplace& workplace, WorkerJobs& ending,
-                              const std::atomic<bool>& stop);
+                              const std::stop_token& stop);
 
 // Sets the metric that says so.
 void NoteConnected(bool is_connected);

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "absl/strings/match.h"
-#include "absl/time/clock.h"
+#include "absl/synchronization/notification.h"
 #include "base/backoff.h"
 #include "base/error.h"
 #include "base/log.h"
@@ -17,8 +17,6 @@
 
 namespace tributary {
 namespace {
-
-constexpr absl::Duration kTick = absl::Milliseconds(50);
 
 // gRPC has only the name of the code for a stream that the server has cancelled.
 std::string_view CauseOf(const absl::Status& end) {
@@ -66,7 +64,7 @@ void WarnOfPool(const Catalog& catalog) {
 
 }  // namespace
 
-absl::Status RunWorker(const WorkerOptions& options, const std::atomic<bool>& stop) {
+absl::Status RunWorker(const WorkerOptions& options, const std::stop_token& stop) {
   Workplace workplace{options, CoreTurns(options.threads)};
   if (options.pool) {
     WarnOfPool(options.catalog);
@@ -76,7 +74,7 @@ absl::Status RunWorker(const WorkerOptions& options, const std::atomic<bool>& st
   WorkerJobs ending;
   Backoff backoff;
   std::string reported;
-  for (bool was_welcomed = false; !stop;) {
+  for (bool was_welcomed = false; !stop.stop_requested();) {
     NoteConnected(false);
     const absl::StatusOr<Uplink> uplink = Uplink::Dial(options.server);
     absl::Status status = uplink.status();
@@ -87,7 +85,8 @@ absl::Status RunWorker(const WorkerOptions& options, const std::atomic<bool>& st
         was_welcomed = true;
         backoff = {};
         reported.clear();
-        if (!stop) Log().Info("lost the server at ", options.server.address, ": ", CauseOf(status));
+        if (!stop.stop_requested())
+          Log().Info("lost the server at ", options.server.address, ": ", CauseOf(status));
         status = absl::OkStatus();
       }
     }
@@ -96,10 +95,12 @@ absl::Status RunWorker(const WorkerOptions& options, const std::atomic<bool>& st
     if (status.code() == kRefused && !SaysServerExpired(status) &&
         (!was_welcomed || IsRevocationError(status)))
       return Annotate(status, "worker " + options.name + " cannot join");
-    if (!status.ok() && !stop && std::exchange(reported, status.message()) != reported)
+    if (!status.ok() && !stop.stop_requested() &&
+        std::exchange(reported, status.message()) != reported)
       Log().Info("waiting for the server at ", options.server.address, ": ", reported);
-    for (const absl::Time next = absl::Now() + backoff.Next(); !stop && absl::Now() < next;)
-      absl::SleepFor(std::min(kTick, next - absl::Now()));
+    absl::Notification stopped;
+    const std::stop_callback wake(stop, [&stopped] { stopped.Notify(); });
+    stopped.WaitForNotificationWithTimeout(backoff.Next());
   }
   Log().Info("stopped");
   return absl::OkStatus();

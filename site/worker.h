@@ -1,10 +1,10 @@
 #ifndef TRIBUTARY_SITE_WORKER_H_
 #define TRIBUTARY_SITE_WORKER_H_
 
-#include <atomic>
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <stop_token>
 #include <string>
 
 #include "absl/status/status.h"
@@ -46,8 +46,8 @@ struct WorkerOptions {
 
 // Dials the server and runs the subrounds that it sends, and dials again whenever the server is
 // not there. A site first reads all of its files, and refuses any fault in them. Returns once
-// `stop` is set and it has drained, or if the server turns it away.
-absl::Status RunWorker(const WorkerOptions& options, const std::atomic<bool>& stop);
+// a stop is requested and it has drained, or if the server turns it away.
+absl::Status RunWorker(const WorkerOptions& options, const std::stop_token& stop);
 
 }  // namespace tributary
 

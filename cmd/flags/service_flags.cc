@@ -42,9 +42,10 @@ void ServiceFlags::AddTo(CLI::App& app) {
 }
 
 absl::Status ServiceFlags::Apply(int threads) {
-  // Otherwise the allocator returns the pages of each message, and faults them in for the next.
+  // Otherwise the allocator returns the pages of each round, and faults them in for the next. The
+  // end of a job returns them.
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
-  mallopt(M_TRIM_THRESHOLD, 128 << 20);
+  mallopt(M_TRIM_THRESHOLD, -1);
   // Otherwise each of gRPC's threads has an arena, which keeps the most that it has ever buffered.
   mallopt(M_ARENA_MAX, threads);
   // gRPC wakes a thread for each step of each message. Under this policy, which the threads that

@@ -90,7 +90,7 @@ int TribWorker(int argc, char** argv) {
     options.asset_cache = service.asset_cache();
     if (options.assets.empty() && options.state) options.assets = *options.state / Asset::kFolder;
     options.drain = service.drain();
-    return RunWorker(options, CatchStopSignals());
+    return RunWorker(options, StopOnSignals());
   });
 }
 
