@@ -33,9 +33,9 @@ TEST(Examples, ASessionTrainsOnRowsInMemoryWithoutGrpc) {
   EXPECT_THAT(run.output, HasSubstr("round 20: 5 clients, loss "));
   EXPECT_NEAR(NumberAfter(run.output, "slope = "), 3, 1e-3);
   EXPECT_NEAR(NumberAfter(run.output, "intercept = "), -1, 1e-3);
-  // A binary holds the names of the libraries that it needs, and of the functions that it calls.
-  EXPECT_NE(ReadFile("examples/regression").value().find("grpc"), std::string::npos);
-  EXPECT_EQ(ReadFile("examples/in_memory").value().find("grpc"), std::string::npos);
+  // A binary holds the names of the libraries that it needs.
+  EXPECT_NE(ReadFile("examples/regression").value().find("libgrpc.so."), std::string::npos);
+  EXPECT_EQ(ReadFile("examples/in_memory").value().find("libgrpc.so."), std::string::npos);
 }
 
 TEST(Examples, TracedCppTrainsOnAServer) {

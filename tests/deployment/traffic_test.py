@@ -158,6 +158,12 @@ class Traffic(Deployment):
             self.assert_fails(run, "it came from client 005")
 
     def test_a_site_that_is_lost_while_its_sums_arrive_leaves_no_trace(self):
+        self.disturb_sums(lambda site, _: site.kill())
+
+    def test_a_site_whose_sums_stall_is_left_out_after_the_timeout(self):
+        self.disturb_sums(lambda _, relay: setattr(relay, "is_frozen", True), "--round-timeout", 10)
+
+    def disturb_sums(self, disturb, *flags):
         self.cluster.start_server()
         relay = self.enterContext(Relay(self.cluster.address, rate=8e6))
         relay.sent = bytearray()
@@ -166,9 +172,9 @@ class Traffic(Deployment):
             self.cluster.start_worker(name, "--data", self.clients([age], name))
         self.cluster.server.await_text(" connected", times=4)
         program = self.program(MODEL)
-        run = self.ask("run", program, *LARGE, "--min-sites", 3)
+        run = self.ask("run", program, *LARGE, "--min-sites", 3, *flags)
         run.until("a part of the sums", lambda: len(relay.sent) > 3e6)
-        lost.kill()
+        disturb(lost, relay)
         self.assert_as_simulated(run.finish(), self.clients([2, 3, 4]), program, *LARGE)
         self.assertNotIn("starting step again", run.log)
 

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import IO, Any, Self, TypeVar
 
 ROOT = Path(__file__).absolute().parents[2]
-# Reached only if something hangs.
-PATIENCE_SECONDS = 120
+# Reached only if something hangs. A build under a sanitizer needs more.
+PATIENCE_SECONDS = int(os.environ.get("TRIBUTARY_PATIENCE", "120"))
 
 T = TypeVar("T")
 Word = str | int | float | Path
@@ -39,7 +39,8 @@ def build(*more: str) -> Path:
 class Process:
     """A running command, and the lines that it has written so far."""
 
-    def __init__(self, *words: Word) -> None:
+    def __init__(self, *words: Word, on_sanitizer: Callable[[], None] = lambda: None) -> None:
+        self._on_sanitizer = on_sanitizer
         self.words = [str(word) for word in words]
         self.output: list[str] = []
         self.errors: list[str] = []
@@ -62,6 +63,8 @@ class Process:
                 if lines is self.output:
                     self.times.append(time.perf_counter())
                 lines.append(line.rstrip("\n"))
+                if line.startswith("SUMMARY: ") and "Sanitizer:" in line:
+                    self._on_sanitizer()
 
     @property
     def log(self) -> str:
@@ -164,8 +167,13 @@ class Cluster:
                 raise RuntimeError(f"a sanitizer stopped {process.words}:\n{process.log}")
 
     def start(self, *words: Word) -> Process:
-        self._processes.append(Process(*words))
+        self._processes.append(Process(*words, on_sanitizer=self._abandon))
         return self._processes[-1]
+
+    def _abandon(self) -> None:
+        """Spares a test the wait for a process that a sanitizer has stopped."""
+        for process in self._processes:
+            process.signal(signal.SIGKILL)
 
     def trib(self, *words: Word) -> Process:
         return self.start(self.commands / "trib", *words)

@@ -2,8 +2,12 @@ load("@rules_cc//cc:defs.bzl", "cc_library")
 
 # --config=tsan links this into every binary.
 cc_library(
-    name = "abseil_locks",
-    srcs = ["abseil_locks.cc"],
+    name = "thread_order",
+    srcs = [
+        "abseil_locks.cc",
+        "grpc_callbacks.cc",
+        "original.h",
+    ],
     visibility = ["//visibility:public"],
     deps = ["@libraries//:abseil"],
     alwayslink = True,

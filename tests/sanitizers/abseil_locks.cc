@@ -1,9 +1,12 @@
 // The prebuilt Abseil does not tell ThreadSanitizer of its locks. These functions stand in front of
 // its own, for gRPC as well as for us, and do.
-#include <dlfcn.h>
 #include <sanitizer/tsan_interface.h>
 
+#include <mutex>
+
+#include "absl/status/status.h"
 #include "absl/synchronization/mutex.h"
+#include "tests/sanitizers/original.h"
 
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
 extern "C" {
@@ -22,7 +25,13 @@ const char* __tsan_default_suppressions() {
          "called_from_lib:libabsl_status.so\n"
          "called_from_lib:libcrypto.so\n"
          "called_from_lib:libssl.so\n"
-         "called_from_lib:libdnnl.so\n";
+         "called_from_lib:libdnnl.so\n"
+         // These free what gRPC has counted the references to.
+         "race:tributary::Uplink::Verifier::~Verifier\n"
+         "race:grpc::ProtoBufferWriter::WriteCord\n"
+         // These find a callback, before grpc_callbacks.cc can order it.
+         "race_top:grpc::internal::CallbackWithSuccessTag::StaticRun\n"
+         "race_top:RemoteInvoker\n";
 }
 const char* __tsan_default_options() { return "halt_on_error=1:atexit_sleep_ms=0"; }
 }
@@ -31,13 +40,6 @@ const char* __tsan_default_options() { return "halt_on_error=1:atexit_sleep_ms=0
 namespace {
 
 using absl::synchronization_internal::KernelTimeout;
-
-// Abseil's own definition of the function that calls this.
-[[gnu::noinline]] void* Original() {
-  Dl_info caller;
-  dladdr(__builtin_return_address(0), &caller);
-  return dlsym(RTLD_NEXT, caller.dli_sname);
-}
 
 enum Order { kReleases = 1, kAcquires = 2 };
 
@@ -86,4 +88,12 @@ bool absl::Mutex::AwaitCommon(const Condition& condition, KernelTimeout timeout)
 bool absl::CondVar::WaitCommon(Mutex* mutex, KernelTimeout timeout) {
   static void* const original = Original();
   return Call<bool>(original, kReleases | kAcquires, mutex, this, mutex, timeout);
+}
+
+// The last owner of a status frees it after the others have let it go.
+void absl::status_internal::StatusRep::Unref() const {
+  static auto* const original = reinterpret_cast<void (*)(const StatusRep*)>(Original());
+  static std::mutex order;
+  const std::scoped_lock lock(order);
+  original(this);
 }
