@@ -49,7 +49,9 @@ class Objective(NamedTuple):
         """Returns what to minimise, the metrics' counts, and the weights that the loss returned."""
         batch = self.augment(rows)
         value, returned = self.call(w, batch)
-        more = {} if self.metrics is None else self.metrics(_trees.refill(self.like, w), batch)
+        more = {}
+        if self.metrics is not None:
+            more = tb.ops.aside(lambda: self.metrics(_trees.refill(self.like, w), batch))
         assert isinstance(more, dict), "metrics(weights, batch) must give a dict"
         counts = _metrics.tally({"loss": value, **more}, _trees.count_rows(rows))
         return self.penalized(value, w, batch), (counts, returned)

@@ -436,8 +436,12 @@ class ModesTest(TorchCase):
     def notices(self, net, loss):
         model = tb.from_torch(net, torch.randn(2, 3))
         rows = {"train": {"x": torch.randn(4, 3), "y": torch.randn(4, 3)}}
+
+        def metrics(w, batch):
+            return {"mean": tb.mean(model(w, batch.x))}
+
         with contextlib.redirect_stdout(self.errors):
-            tb.compile(tb.learning.fedavg(model.weights, loss(model)), data=rows)
+            tb.compile(tb.learning.fedavg(model.weights, loss(model), metrics=metrics), data=rows)
         return self.errors.getvalue().count("differentiated in evaluation mode")
 
     def test_training_in_evaluation_mode_is_pointed_out_where_the_modes_differ(self):

@@ -127,6 +127,10 @@ class Interpreter {
     return phase_;
   }
 
+  // Whether the code being traced gives only values that are not differentiated, as metrics are. It
+  // changes nothing that is traced.
+  bool& is_aside() { return is_aside_; }
+
   // Counts work against kMaxSteps.
   void Charge(int64_t steps);
 
@@ -219,6 +223,7 @@ class Interpreter {
   int64_t draws_ = 0;
   std::optional<int64_t> seed_;
   Phase phase_;
+  bool is_aside_ = false;
 };
 
 template <typename Code>

@@ -1,14 +1,15 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "base/options.h"
 #include "compiler/frontend/interpreter/interpreter.h"
 #include "compiler/frontend/library/library.h"
 #include "compiler/frontend/values/layout.h"
 #include "compiler/ir/traced_values.h"
 
-// Built-ins with which a library can inspect the functions and values that it is given. None of
-// them runs such a function.
+// Built-ins with which a library can inspect the functions and values that it is given. Only
+// `aside` runs such a function.
 namespace tributary::frontend {
 namespace {
 
@@ -49,6 +50,13 @@ Object MovesStatistics(Interpreter& in, const Objects& a) {
   return Tensor(in.phase().statistics_moved > before);
 }
 
+Object Aside(Interpreter& in, const Objects& a) {
+  const absl::Cleanup restore = [&in, was = std::exchange(in.is_aside(), true)] {
+    in.is_aside() = was;
+  };
+  return in.Call(a[0], {});
+}
+
 // The floating fields get the widest dtype of `weights`, which may be a function that makes them.
 Object RowsOf(Interpreter& in, const Objects& a) {
   const auto draws = in.WithNewDraws();
@@ -83,6 +91,7 @@ void AddIntrospection(Namespace& ops) {
   ops.Define("rows_of(dataset, weights)", RowsOf);
   ops.Define("changed(f, arrays)", Changed);
   ops.Define("moves_statistics(f)", MovesStatistics);
+  ops.Define("aside(f)", Aside);
   ops.Define("is_placed(x)", [](Interpreter&, const Objects& a) -> Object {
     return Tensor::Bool(HoldsPlaced(a[0]));
   });

@@ -53,7 +53,7 @@ models::Model::Result Apply(Interpreter& in, const models::Model& model, const O
   }
   const auto is_traced = [](const auto& weight) { return !weight.second.is_dense(); };
   if (is_plain_call && model.has_two_modes() && !model.has_fixed_draws() &&
-      in.builder().derivatives() > 0 && std::ranges::any_of(weights, is_traced) &&
+      in.builder().derivatives() > 0 && !in.is_aside() && std::ranges::any_of(weights, is_traced) &&
       in.builder().location().known()) {
     in.world().Notice(absl::StrCat(in.builder().location().InProgram().ToString(),
                                    ": this model is differentiated in evaluation mode, so its "
