@@ -88,7 +88,11 @@ class TreesTest(Library):
 
         def peak(trees):
             words = [ROOT / "cmd/trib", *self.command(source % trees, "--data", "d=rows.npz")]
-            with subprocess.Popen(words, cwd=self.folder, stdout=subprocess.DEVNULL) as process:
+            # AddressSanitizer would otherwise keep what is freed.
+            env = {**os.environ, "ASAN_OPTIONS": "quarantine_size_mb=0"}
+            with subprocess.Popen(
+                words, cwd=self.folder, env=env, stdout=subprocess.DEVNULL
+            ) as process:
                 _, status, usage = os.wait4(process.pid, 0)
             self.assertEqual(status, 0)
             return usage.ru_maxrss

@@ -10,6 +10,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -61,6 +62,9 @@ struct Driver {
   std::ofstream log{Setting("LOG"), std::ios::app};
   size_t used = 0;
   Ranges memory, pinned;
+  // A leak checker cannot follow a card's addresses, and a card's stream lasts as long as the
+  // process.
+  std::set<void*> blocks;
   // The bytes of the arrays that the kernel now running has found.
   long long declared = 0;
   // As on a card, a kernel's fault makes every later call fail.
@@ -224,6 +228,7 @@ CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
     if (bytes > driver.total - driver.used) return CUDA_ERROR_OUT_OF_MEMORY;
     *address = reinterpret_cast<CUdeviceptr>(Poisoned(bytes)) | kCardBit;
     driver.memory[*address] = bytes;
+    driver.blocks.insert(OnHost(*address));
     driver.used += bytes;
     driver.Log(absl::StrCat("allocate ", bytes));
     return CUDA_SUCCESS;
@@ -237,6 +242,7 @@ CUresult cuMemFree(CUdeviceptr address) {
     if (range.empty()) return CUDA_ERROR_INVALID_VALUE;
     driver.used -= range.mapped();
     driver.Log(absl::StrCat("free ", range.mapped()));
+    driver.blocks.erase(OnHost(address));
     ::operator delete(OnHost(address), std::align_val_t{256});
     return CUDA_SUCCESS;
   });
