@@ -85,7 +85,7 @@ genrule(
         "//python:modules",
         "//python:sources",
     ],
-    outs = ["tributary_fl-1.0.0-cp311-abi3-manylinux_2_34_x86_64.whl"],
+    outs = ["tributary_fl-2.0.0-cp311-abi3-manylinux_2_34_x86_64.whl"],
     cmd = " ".join([
         "$$(readlink -f $(location @nanobind//:python3)) -B $(location //bazel:make_wheel.py) $@",
         "--commands $(location :commands) --patchelf $(location @libraries//:patchelf)",

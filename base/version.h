@@ -4,7 +4,7 @@
 namespace tributary {
 
 // The release. The wheel's name, in the top BUILD file, must have the same.
-inline constexpr char kVersion[] = "1.0.0";
+inline constexpr char kVersion[] = "2.0.0";
 
 }  // namespace tributary
 

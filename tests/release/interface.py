@@ -98,8 +98,25 @@ def of_stubs(root):
         yield from of_stub(scope, ast.parse(path.read_text()).body)
 
 
+def of_package(root):
+    """The names that only Python has, and the options that its runs take."""
+
+    def statements(module):
+        return ast.parse((root / f"python/tributary/{module}.py").read_text()).body
+
+    for line in statements("_api"):
+        if isinstance(line, ast.ImportFrom):
+            names = {alias.name for alias in line.names}
+            body = statements(line.module)
+            yield from of_stub("tb", [x for x in body if getattr(x, "name", None) in names])
+    (kinds,) = (x.value for x in statements("_requests") if isinstance(x, ast.AnnAssign))
+    for row in kinds.elts:
+        yield from (f"tb.run({option}=)" for option in row.elts[0].value.split())
+
+
 def listings(root, commands):
-    return {"proto": of_protos(root), "commands": of_commands(commands), "library": of_stubs(root)}
+    library = [*of_stubs(root), *of_package(root)]
+    return {"proto": of_protos(root), "commands": of_commands(commands), "library": library}
 
 
 def promised_protos(facts):

@@ -45,6 +45,7 @@ class Interface(unittest.TestCase):
         promised = set().union(*interface.promises(ROOT, ROOT / "cmd").values())
         messages = ["Program", "Checkpoint", "PrivateSteps", "SubmitRequest", "Failure"]
         shown = ["tb.federated_zip", "tb.learning.fedavg", "tb.ops.matmul", "trib run --seed"]
+        shown += ["tb.from_torch(1: example)", "tb.Run.history", "tb.run(cohort=)"]
         self.assertLessEqual({*shown, *(f"tributary.v1.{name}" for name in messages)}, promised)
         internal = {"tb.ops.placeholder", "tributary.v1.ToWorker"}
         offered = set().union(*interface.listings(ROOT, ROOT / "cmd").values())

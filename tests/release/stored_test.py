@@ -1,6 +1,7 @@
 """Opens the files that each release has stored."""
 
 import contextlib
+import gzip
 import json
 import shutil
 import sqlite3
@@ -8,6 +9,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
+import numpy as np
 import scene
 from harness.cluster import ROOT, Cluster
 
@@ -26,6 +28,8 @@ class Stored:
         folder = Path(self.enterContext(tempfile.TemporaryDirectory())) / "copy"
         shutil.copytree(self.release, folder, copy_function=shutil.copyfile)
         self.enterContext(contextlib.chdir(folder))
+        for asset in list(folder.glob("assets/*.gz")):
+            asset.with_suffix("").write_bytes(gzip.decompress(asset.read_bytes()))
         self.cluster = self.enterContext(Cluster(ROOT / "cmd", folder))
         self.trib, self.ask = self.cluster.trib, self.cluster.ask
 
@@ -60,7 +64,7 @@ class Stored:
         done, going = self.ask("jobs").finish()
         self.assertEqual(done["status"], "done")
         self.assertGreaterEqual(going["round"], 2)
-        # This is the changelog's step for a site whose table is as small as this one.
+        # This is the changelog's step for a site whose table is as small as that of 1.0.
         Path("policy.toml").write_text("min_cell = 1\n" + Path("policy.toml").read_text())
         scene.start_site(self.cluster)
         logs = self.ask("logs", going["job"], "--follow")
@@ -127,8 +131,29 @@ class Stored:
             scene.start_site(self.cluster)
 
 
+class StoredSince2(Stored):
+    """Adds the files that release 1.0 did not have."""
+
+    def test_an_asynchronous_run_resumes_from_its_earlier_states(self):
+        run = self.trib("run", "buffered/run.pb", *scene.ASYNCHRONOUS, "--resume", "--rounds", 6)
+        metrics = [line["metrics"] for line in run.finish()]
+        self.assertEqual([each["now"] for each in metrics], [6, 8, 10])
+        self.assertGreater(metrics[0]["late"], 0)
+
+    def test_a_program_with_an_asset_keeps_its_approval(self):
+        with scene.start_consortium(self.cluster) as strict:
+            self.assertEqual(strict.ask("run", "table.pb").finish(), [2 * scene.total_after(1)])
+
+    def test_a_checked_model_gives_what_pytorch_did(self):
+        known = json.loads(Path("model.json").read_text())
+        (result,) = self.trib("run", "checked.py", "--arg", f"x={known['x']}").finish()
+        for mode in ["eval", "train"]:
+            np.testing.assert_allclose(result[mode], known[mode], atol=1e-5)
+
+
 def load_tests(loader, suite, _):
     for release in scene.RELEASES:
-        case = type(f"Release {release.name}", (Stored, unittest.TestCase), {"release": release})
+        tests = Stored if release.name.startswith("1.") else StoredSince2
+        case = type(f"Release {release.name}", (tests, unittest.TestCase), {"release": release})
         suite.addTests(loader.loadTestsFromTestCase(case))
     return suite
