@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import types
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -366,6 +367,15 @@ class InterfaceTest(TorchCase):
         model.save("trained.onnx", run.state["weights"])
         for file in ("exported.onnx", "trained.onnx"):
             np.testing.assert_equal(tb.load_onnx(file).weights, run.state["weights"])
+
+    def test_a_saved_file_names_no_folder_of_this_machine(self):
+        net = Net(lambda m, x: m.drop(m.layer(x)) * 2, layer=nn.Linear(3, 2), drop=nn.Dropout())
+        tb.from_torch(net, torch.randn(2, 3)).save("net.onnx")
+        saved = Path("net.onnx").read_bytes()
+        for file in ("torch_test.py", "torch/nn/modules/linear.py"):
+            self.assertIn(f'File ".../{file}"'.encode(), saved)
+        for folder in (Path(__file__).parent, Path(torch.__file__).parents[1], Path.cwd()):
+            self.assertNotIn(bytes(folder), saved)
 
     def test_wrong_weights_leave_the_module_alone(self):
         net = nn.Linear(3, 2)

@@ -4,7 +4,6 @@ import json
 import sys
 from pathlib import Path
 
-import onnx
 import torch
 import tributary as tb
 
@@ -13,13 +12,6 @@ torch.manual_seed(0)
 net = torch.nn.Sequential(torch.nn.Linear(2, 3), torch.nn.BatchNorm1d(3), torch.nn.Linear(3, 1))
 x = torch.tensor([[1.0, 2.0], [-3.0, 0.5], [4.0, -1.0]])
 tb.from_torch(net, x).save(folder / "model.onnx")
-
-# The nodes' stack traces would name this machine's folders.
-model = onnx.load(folder / "model.onnx")
-for graph in [model.graph, *(each.algorithm for each in model.training_info)]:
-    for entry in (entry for node in graph.node for entry in node.metadata_props):
-        entry.value = entry.value.replace(sys.prefix, "")
-onnx.save(model, folder / "model.onnx")
 
 known = {"x": x.tolist(), "eval": net.eval()(x).tolist(), "train": net.train()(x).tolist()}
 (folder / "model.json").write_text(json.dumps(known) + "\n")

@@ -1,8 +1,10 @@
 """Joins exported graphs into the file that compiler/onnx/torch/checked.h describes."""
 
+import functools
 import os
 import re
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,6 +47,19 @@ def _rename(top: onnx.GraphProto, new_name: Callable[[str], str]) -> None:
             node.output[:] = [name and new_name(name) for name in node.output]
 
 
+@functools.cache
+def _within_package(file: str) -> str:
+    root = next(each for each in Path(file).parents if not (each / "__init__.py").exists())
+    return f".../{Path(file).relative_to(root)}"
+
+
+def _shareable(trace: str) -> str:
+    """A stack trace without the wrapper's frames, or the folders of this machine."""
+    frames = re.split(r"(?m)^(?= *File )", trace)
+    trace = "".join(each for each in frames if _OUR_FOLDER not in each)
+    return re.sub(r'(?<=File ")/[^"]+', lambda file: _within_package(file[0]), trace)
+
+
 def _forget_wrapper(top: onnx.GraphProto) -> None:
     """Messages name a node's layer by its metadata, in which the wrapper comes first."""
     del top.metadata_props[:]
@@ -57,8 +72,7 @@ def _forget_wrapper(top: onnx.GraphProto) -> None:
                         each.removeprefix(INNER).removeprefix(".") for each in scopes
                     )
                 elif entry.key == "pkg.torch.onnx.stack_trace":
-                    frames = re.split(r"(?m)^(?= *File )", entry.value)
-                    entry.value = "".join(each for each in frames if _OUR_FOLDER not in each)
+                    entry.value = _shareable(entry.value)
 
 
 def _switch_on_attention_dropout(graph: onnx.GraphProto) -> None:
