@@ -31,7 +31,9 @@ const char* __tsan_default_suppressions() {
          "race:grpc::ProtoBufferWriter::WriteCord\n"
          // These find a callback, before grpc_callbacks.cc can order it.
          "race_top:grpc::internal::CallbackWithSuccessTag::StaticRun\n"
-         "race_top:RemoteInvoker\n";
+         "race_top:RemoteInvoker\n"
+         // A process may exit before gRPC has joined a thread of its own.
+         "thread:grpc_core::Thread::Thread\n";
 }
 const char* __tsan_default_options() { return "halt_on_error=1:atexit_sleep_ms=0"; }
 }
