@@ -99,7 +99,9 @@ Finished RunTrib(std::vector<std::string> arguments) {
 }
 
 void Eventually(const std::string& what, const std::function<bool()>& holds) {
-  const absl::Time limit = absl::Now() + absl::Seconds(90);
+  // Reached only if something hangs. A build under a sanitizer needs more.
+  const char* const patience = std::getenv("TRIBUTARY_PATIENCE");
+  const absl::Time limit = absl::Now() + absl::Seconds(patience ? std::stoi(patience) : 120);
   while (!holds()) {
     ASSERT_LT(absl::Now(), limit) << "gave up waiting for " << what;
     absl::SleepFor(absl::Milliseconds(3));
