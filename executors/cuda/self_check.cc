@@ -22,6 +22,12 @@ Tensor RandomInput(const TensorSpec& spec, RandomStream& stream) {
   return AsType(Tensor::Of(spec.dims, values), spec.dtype);
 }
 
+// A faulty card may leave any byte in a bool, so those are read as bytes.
+Tensor Widen(const Tensor& x) {
+  if (x.dtype() != DType::kBool) return AsType(x, DType::kFloat64);
+  return Widen(Tensor::FromMemory(DType::kUint8, x.dims(), x.bytes().data(), nullptr));
+}
+
 }  // namespace
 
 absl::Status Compare(const Tensor& got, const Tensor& expected, double tolerance) {
@@ -29,7 +35,7 @@ absl::Status Compare(const Tensor& got, const Tensor& expected, double tolerance
     return Failed("the card gave ", got.spec(), " where the CPU gives ", expected.spec());
   if (Identical(got.View(expected.spec()), expected)) return absl::OkStatus();
   if (got.dtype() == DType::kString) return Failed("the texts differ");
-  const Tensor wide_got = AsType(got, DType::kFloat64), wide = AsType(expected, DType::kFloat64);
+  const Tensor wide_got = Widen(got), wide = Widen(expected);
   const std::span<const double> a = wide_got.values<double>(), b = wide.values<double>();
   double largest = 0;
   for (const double x : b) largest = std::max(largest, std::isfinite(x) ? std::abs(x) : 0);

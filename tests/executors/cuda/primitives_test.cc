@@ -116,6 +116,10 @@ TEST(Compare, TellsResultsApart) {
   EXPECT_FALSE(cuda::Compare(floats(1), floats(INFINITY), 1e-4).ok());
   EXPECT_FALSE(cuda::Compare(floats(-0.0F), floats(0), 0).ok());
   EXPECT_FALSE(cuda::Compare(Tensor::Scalar(INT64_MAX), Tensor::Scalar(INT64_MAX - 1), 1).ok());
+  const uint8_t garbage = 8;
+  const Tensor no_bool = Tensor::FromMemory(DType::kBool, {}, &garbage, nullptr);
+  EXPECT_EQ(cuda::Compare(no_bool, Tensor::Bool(true), 0).message(),
+            "element 0 of bool is 8 on the card, and 1 on the CPU");
 }
 
 }  // namespace
